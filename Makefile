@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PYTHON REPO
+
+.PHONY: run test test-slow lint setup setup-dev lock
+
+run: setup
+	@$(BIN)/fullbench quickstart $${REPO:+"$$REPO"} $(ARGS)
+
+test: lint
+	$(BIN)/pytest -n 2 --dist worksteal
+
+test-slow: setup-dev
+	$(BIN)/pytest -m slow
+
+lint: setup-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	DJANGO_SETTINGS_MODULE=tests.settings $(BIN)/python manage.py makemigrations --check --dry-run
+
+setup:
+	@sh deploy/setup.sh run
+
+setup-dev:
+	@sh deploy/setup.sh dev
+
+# Pins every dependency, with hashes, after a change to pyproject.toml.
+lock:
+	$(BIN)/uv pip compile -q pyproject.toml --universal --python-version 3.11 --generate-hashes --no-header \
+		--no-annotate -o deploy/requirements.txt
+	$(BIN)/uv pip compile -q pyproject.toml --universal --python-version 3.11 --generate-hashes --no-header \
+		--no-annotate --extra dev -c deploy/requirements.txt -o deploy/requirements-dev.txt

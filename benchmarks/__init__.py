@@ -1,0 +1,1 @@
+"""From mined commits to scored results."""

@@ -1,0 +1,52 @@
+import re
+from datetime import date
+
+from django.db import IntegrityError, transaction
+
+from benchmarks.models import Benchmark
+from fullbench.refusal import Refusal
+from fullbench.workspaces.models import Member, Workspace
+from mining import sources
+from mining.models import Source
+
+
+def create_benchmark(
+    member: Member, name: str, repository: str, recipe: str, since: date, until: date | None
+) -> Benchmark:
+    """`repository` is what `sources.locate` gave."""
+    name = name.strip().lower()
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,59}", name):
+        raise Refusal(
+            "bad_name", f"{name[:70]!r} cannot be a benchmark's name.", "Use up to 60 letters, digits, dots and dashes."
+        )
+    source = sources.new_source(member, repository, recipe, since, until)
+    if not source.is_private and member.workspace.kind != Workspace.Kind.TEAM:
+        raise Refusal("team_required", "Only a team workspace can hold a public benchmark.", "Create one first.")
+    try:
+        with transaction.atomic():
+            source.save()
+            return Benchmark.objects.create(workspace=member.workspace, name=name, source=source)
+    except IntegrityError as error:
+        raise _taken(member, name, source) from error
+
+
+def create_or_update(
+    member: Member, name: str, repository: str, recipe: str, since: date, until: date | None
+) -> Benchmark:
+    benchmark = Benchmark.objects.of(member).filter(name=name.strip().lower()).first()
+    if benchmark is None:
+        return create_benchmark(member, name, repository, recipe, since, until)
+    source = benchmark.source
+    if source.repository != repository or recipe.strip().lower() not in ("", source.recipe):
+        raise _taken(member, benchmark.name, source)
+    sources.move_window(member, source, since, until)
+    return benchmark
+
+
+def _taken(member: Member, name: str, source: Source) -> Refusal:
+    ours = Benchmark.objects.of(member)
+    if same := ours.filter(name=name).first():
+        message = f"{name} is already the benchmark of {same.source}, with the {same.source.recipe} recipe."
+        return Refusal("name_taken", message, "Choose another name.")
+    twin = ours.filter(source__repository=source.repository, source__recipe=source.recipe).first()
+    return Refusal("already_exists", f"This workspace already has a benchmark of {source}.", f"Use the name {twin}.")

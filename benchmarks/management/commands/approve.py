@@ -1,0 +1,25 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from benchmarks.tasks import specs
+from benchmarks.terminal import tasks
+from benchmarks.terminal.base import BenchmarkCommand
+from fullbench.cli.base import Fields
+from fullbench.refusal import Refusal
+
+
+class Command(BenchmarkCommand):
+    help = "Approve the specs of some commits, or every clean one."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("shas", metavar="SHA", nargs="*", help="commits whose specs to approve")
+        parser.add_argument("--all", action="store_true", help="approve each spec that neither leaks nor is too thin")
+
+    def act_on_benchmark(self, **options: Any) -> Fields:
+        if options["all"] == bool(options["shas"]):
+            raise Refusal("usage", "Say which specs to approve.", "Give either --all or some commits.")
+        chosen = None if options["all"] else [self.task(sha) for sha in options["shas"]]
+        specs.approve_specs(self.member, self.benchmark, chosen)
+        return tasks.show_specs(self.terminal, self.benchmark, only_problems=True)

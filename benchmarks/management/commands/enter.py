@@ -1,0 +1,37 @@
+import os
+import sys
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from benchmarks.tasks import trying
+from benchmarks.terminal.base import BenchmarkCommand
+from fullbench.cli.base import Fields
+
+
+class Command(BenchmarkCommand):
+    help = "Open a shell, or run a command, in the sandbox exactly as an agent gets it."
+    names_a_commit = True
+    suggests_next = False
+    _after_dashes: list[str] = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("argv", metavar="-- COMMAND", nargs="*", help="default: bash")
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        # Taken off here, because argparse loses track of positionals that options stand between.
+        end = argv.index("--") if "--" in argv else len(argv)
+        self._after_dashes = argv[end + 1 :]
+        super().run_from_argv(argv[:end])
+
+    def act_on_benchmark(self, **options: Any) -> Fields:
+        task, argv = self.task(options["sha"]), [*options["argv"], *self._after_dashes] or ["bash"]
+        is_interactive = sys.stdin.isatty() and sys.stdout.isatty() and not options["json"]
+        terminal = os.environ.get("TERM", "xterm") if is_interactive else ""
+        result = trying.enter(self.member, task, argv, terminal, capture=options["json"])
+        if result.stopped:
+            self.terminal.note(f"Stopped at the sandbox's {result.stopped} limit.")
+        self.exit_status = result.exit_code
+        streams = {"stdout": result.stdout.decode(errors="replace"), "stderr": result.stderr.decode(errors="replace")}
+        return {"sha": task.commit.sha, "exit_code": result.exit_code, **streams}

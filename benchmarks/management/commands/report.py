@@ -1,0 +1,19 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from benchmarks.runs.models import Version
+from benchmarks.terminal import runs
+from benchmarks.terminal.base import BenchmarkCommand
+from fullbench.cli.base import Fields, whole_number
+
+
+class Command(BenchmarkCommand):
+    help = "Show the leaderboard."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("number", metavar="VERSION", nargs="?", type=whole_number(1, 10**6), help="default: newest")
+
+    def act_on_benchmark(self, **options: Any) -> Fields:
+        return runs.report(self.terminal, Version.objects.numbered(self.benchmark, options["number"]))

@@ -1,0 +1,37 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from benchmarks.tasks import specs
+from benchmarks.terminal import tasks
+from benchmarks.terminal.base import BenchmarkCommand, shorten
+from fullbench.cli import files
+from fullbench.cli.base import Fields
+from fullbench.refusal import Refusal
+from fullbench.text import one_line
+
+
+class Command(BenchmarkCommand):
+    help = "Show one commit's spec, or replace it."
+    names_a_commit = True
+    suggests_next = False
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("--file", help="the new text, which will be public; - for standard input")
+
+    def act_on_benchmark(self, **options: Any) -> Fields:
+        task = self.task(options["sha"])
+        if options["file"] is not None:
+            specs.edit_spec(self.member, task, files.read_text(options["file"], 4 * specs.MOST_CHARACTERS))
+        if not (spec := task.spec):
+            raise Refusal("no_spec", f"{task} has no spec yet.", f"Run `fullbench draft {self.benchmark}`.")
+        # Standard output is the text alone, so that it can be saved, edited and given back.
+        self.terminal.say(spec.text)
+        self.terminal.note(f"\n{task}: {spec.get_origin_display()}; {tasks.spec_state(task)}.")
+        for leak in spec.leaks:
+            line = spec.text.count("\n", 0, leak["start"]) + 1
+            self.terminal.note(f"Line {line} {leak['message']}: {shorten(one_line(leak['text']), 100)}")
+        if spec.state == "clean":
+            self.terminal.note(f"Next: fullbench approve {self.benchmark} {task}")
+        return {"specs": [tasks.spec_fields(task)]}

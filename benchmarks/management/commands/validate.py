@@ -1,0 +1,39 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from benchmarks.tasks.models import Task
+from benchmarks.terminal import tasks
+from benchmarks.terminal.base import BenchmarkCommand
+from fullbench.cli.base import Fields, whole_number
+
+
+class Command(BenchmarkCommand):
+    help = "Prepare each task, and prove it sound."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument(
+            "--commit", metavar="SHA", action="extend", nargs="+", help="only these, with each check's log"
+        )
+        parser.add_argument("--limit", metavar="N", type=whole_number(1, 10**6), help="at most this many, oldest first")
+
+    def act_on_benchmark(self, **options: Any) -> Fields:
+        named = [self.task(sha) for sha in options["commit"]] if options["commit"] else None
+        tasks.validate(self.terminal, self.member, self.benchmark, named, options["limit"])
+        done = [task for task in Task.objects.of(self.benchmark).exclude(validation=None) if not named or task in named]
+        for task in done if named else ():
+            self._show_checks(task)
+        tasks.show_validations(self.terminal, self.benchmark, done)
+        if not named and any(task.validity == "invalid" for task in done):
+            self.terminal.say(f"To see a task's logs: fullbench validate {self.benchmark} --commit SHA", "dim")
+        return {"tasks": [tasks.validation_fields(task) for task in done]}
+
+    def _show_checks(self, task: Task) -> None:
+        assert task.validation
+        self.terminal.say(f"{task}  {task.commit.subject}", "bold")
+        for check in task.validation.checks:
+            self.terminal.say(f"  {check['name']:<16}{check['result']:<16}{check['summary']}")
+        if check := task.validation.failed_check:
+            self.terminal.say(f"\n{check['log']}")
+        self.terminal.say()

@@ -1,0 +1,47 @@
+from typing import Self
+
+from django.db import models
+from django.urls import reverse
+
+from fullbench.refusal import Refusal
+from fullbench.text import some
+from fullbench.workspaces.models import Member, User, Workspace
+from mining.models import Source
+
+
+class BenchmarkQuerySet(models.QuerySet["Benchmark"]):
+    def of(self, member: Member) -> Self:
+        return self.filter(workspace=member.workspace_id).select_related("source")
+
+    def visible_to(self, user: User) -> Self:
+        return self.filter(workspace__members__user=user).select_related("source")
+
+    def named(self, name: str) -> "Benchmark":
+        if benchmark := self.filter(name=name.strip().lower()).first():
+            return benchmark
+        names = list(self.values_list("name", flat=True))
+        step = f"There are: {some(names)}." if names else "Make one with `fullbench mine`."
+        raise Refusal("not_found", f"There is no benchmark named {name[:60]!r}.", step)
+
+
+class Benchmark(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="benchmarks")
+    name = models.CharField(max_length=60)
+    source = models.OneToOneField(Source, models.CASCADE)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = BenchmarkQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="one_benchmark_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("benchmark", args=[self.pk])
+
+    def lock(self) -> None:
+        """Makes changes to this benchmark take turns, until the transaction ends."""
+        Benchmark.objects.select_for_update(no_key=True).get(pk=self.pk)

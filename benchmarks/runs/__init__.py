@@ -1,0 +1,1 @@
+"""Versions, the catalogue, entrants and attempts."""

@@ -1,0 +1,151 @@
+"""The action that freezes a version, and the job that tries the controls on its tasks."""
+
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+
+from benchmarks.models import Benchmark
+from benchmarks.runs import accounting, controls
+from benchmarks.runs.accounting import Account, Exclusion
+from benchmarks.runs.models import ControlCheck, Version, VersionTask
+from benchmarks.tasks import grading, objects
+from benchmarks.tasks.definitions import Definition
+from benchmarks.tasks.models import Revision, Task
+from fullbench import storage
+from fullbench.jobs import lanes, leases
+from fullbench.jobs.kinds import Record
+from fullbench.jobs.models import JobQuerySet, State
+from fullbench.refusal import Refusal
+from fullbench.text import count, some
+from fullbench.values import canonical, digest_of
+from fullbench.workspaces.models import Member, Role
+from mining.dates import today
+
+AGENT_MINUTES = 30
+FEWEST_TASKS = 2
+
+_CURES = {
+    "draft": "`fullbench draft {name}`",
+    "approval": "`fullbench approve {name} --all`",
+    "edit": "`fullbench spec {name} SHA --file FILE` for each spec that says too little",
+    "validation": "`fullbench validate {name}`",
+}
+
+
+def freeze(member: Member, benchmark: Benchmark, agent_minutes: int = AGENT_MINUTES, again: bool = False) -> Version:
+    """A version that has its number once its `checks` are done. If nothing has changed, the one there is."""
+    member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
+    source, found = benchmark.source, _settled(benchmark)
+    revisions = [_revision(task) for task in found.ready]
+    exclusions = [exclusion.as_json() for exclusion in found.left_out]
+    content = digest_of([[each.digest for each in revisions], exclusions, agent_minutes, str(source.since)])
+    late_exclusions, late_edits = accounting.late_changes(benchmark)
+    with transaction.atomic():
+        benchmark.lock()
+        latest = benchmark.versions.order_by("pk").last()
+        if latest and latest.content_digest == content and not (again and (latest.number or latest.refusal)):
+            if leases.requeue(checks(latest).filter(state=State.FAILED)):
+                latest.refusal = ""
+                latest.save(update_fields=["refusal"])
+                lanes.wake("sandbox")
+            return latest
+        version = benchmark.versions.create(
+            content_digest=content,
+            agent_seconds=agent_minutes * 60,
+            since=source.since,
+            until=min(source.until or today(), source.mined_at.date() if source.mined_at else today()),
+            commits=source.window_commits().count(),
+            ineligible=source.window_commits().by_reason(),
+            exclusions=exclusions,
+            late_exclusions=late_exclusions,
+            late_edits=late_edits,
+        )
+        entries = [_entry(version, task, revision) for task, revision in zip(found.ready, revisions, strict=True)]
+        VersionTask.objects.bulk_create(entries)
+        ControlCheck.objects.bulk_create(ControlCheck(version=version, revision=e.revision, ref=e.ref) for e in entries)
+        lanes.wake("sandbox")
+    return version
+
+
+def checks(version: Version) -> JobQuerySet[ControlCheck]:
+    return JobQuerySet(ControlCheck).filter(version=version)
+
+
+def _settled(benchmark: Benchmark) -> Account:
+    if benchmark.source.state in ("queued", "mining") or benchmark.source.has_more:
+        raise Refusal("mining_unfinished", "Mining has not finished the window.", "Run `fullbench mine` again.")
+    found = accounting.account(benchmark)
+    if found.waiting:
+        lists = [f"  awaiting {what}: {some(list(map(str, tasks)), 20)}" for what, tasks in found.waiting.items()]
+        cures = [cure.format(name=benchmark) for what, cure in _CURES.items() if what in found.waiting]
+        raise Refusal(
+            "commits_undecided",
+            "\n".join(["Every eligible commit must be ready or left out, and these are neither:", *lists]),
+            f"Run {', then '.join(cures)}; or `fullbench exclude {benchmark} SHA --reason TEXT`.",
+        )
+    if len(found.ready) < FEWEST_TASKS:
+        raise Refusal(
+            "too_few_tasks",
+            f"A version needs {FEWEST_TASKS} tasks, and {benchmark} has {len(found.ready)} ready.",
+            "Mine a wider window, with an earlier --since.",
+        )
+    return found
+
+
+def _revision(task: Task) -> Revision:
+    assert task.spec
+    assert task.validation
+    digest = storage.put(canonical(Definition(statement=task.spec.text, blueprint=task.validation.blueprint())))
+    stored = {"statement": task.spec.text, "packs": task.validation.packs}
+    return Revision.objects.get_or_create(benchmark=task.benchmark, digest=digest, defaults=stored)[0]
+
+
+def _entry(version: Version, task: Task, revision: Revision) -> VersionTask:
+    assert task.spec
+    assert task.validation
+    return VersionTask(
+        version=version,
+        revision=revision,
+        ref=task.commit.sha[:12],
+        public_date=task.commit.public_date,
+        task=task,
+        spec_origin=task.spec.origin,
+        strength=task.validation.strength,
+    )
+
+
+def work(check: ControlCheck) -> Record:
+    blueprint = check.revision.definition().blueprint
+    with objects.workbench(blueprint, check.revision.packs) as bench:
+        for name, expected in controls.CONTROLS.items():
+            verdict = grading.grade_left(bench, blueprint, controls.run_control(bench, blueprint, name))
+            if verdict.outcome != expected:
+                check.wrong = f"The control {name} {verdict.outcome}: {grading.REASONS[verdict.reason]}."
+
+    def record() -> None:
+        check.save(update_fields=["wrong"])
+        seal_if_checked(check)
+
+    return record
+
+
+def seal_if_checked(check: ControlCheck) -> None:
+    """Called in the transaction that ends each check. The last one gives the version its number."""
+    check.version.benchmark.lock()
+    version = Version.objects.get(pk=check.version_id)
+    if version.number or checks(version).unfinished().exists():
+        return
+    wrong = dict(checks(version).exclude(wrong="").values_list("ref", "wrong"))
+    left = version.tasks.exclude(ref__in=wrong).count()
+    if failed := checks(version).filter(state=State.FAILED).first():
+        version.refusal = f"The controls could not be run on {failed.ref}. {failed.error}"
+    elif left < FEWEST_TASKS:
+        version.refusal = f"The controls leave {count(left, 'task')}. {' '.join(set(wrong.values()))}"
+    else:
+        for entry in version.tasks.filter(ref__in=wrong).select_related("task__commit"):
+            sha = entry.task.commit.sha if entry.task else entry.ref
+            version.exclusions.append(Exclusion(sha=sha, code="control", reason=wrong[entry.ref]).as_json())
+            entry.delete()
+        version.number = (version.benchmark.versions.aggregate(last=Max("number"))["last"] or 0) + 1
+        version.frozen_at = timezone.now()
+    version.save()

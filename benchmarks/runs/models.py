@@ -1,0 +1,206 @@
+from functools import cached_property
+from typing import Self
+
+from django.core.validators import RegexValidator
+from django.db import models
+from django.db.models import Q
+
+from benchmarks.models import Benchmark
+from benchmarks.runs.setups import SetupFacts
+from benchmarks.tasks.models import Revision, Task
+from fullbench.jobs.models import Job, JobQuerySet
+from fullbench.refusal import Refusal
+from fullbench.workspaces.models import User
+
+VALID = ("passed", "failed")
+
+
+class VersionQuerySet(models.QuerySet["Version"]):
+    def frozen(self, benchmark: Benchmark) -> Self:
+        return self.filter(benchmark=benchmark).exclude(number=None).order_by("number")
+
+    def numbered(self, benchmark: Benchmark, number: int | None = None) -> "Version":
+        """The newest, if no number is given."""
+        versions = self.frozen(benchmark)
+        if version := (versions.filter(number=number) if number else versions).last():
+            return version
+        what = f"version {number}" if number else "frozen version"
+        raise Refusal("no_version", f"{benchmark} has no {what}.", f"Run `fullbench freeze {benchmark}`.")
+
+
+class Version(models.Model):
+    """A fixed set of task revisions. It gets its number once the controls have been run on each."""
+
+    benchmark = models.ForeignKey(Benchmark, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField(null=True)
+    frozen_at = models.DateTimeField(null=True)
+    refusal = models.TextField(blank=True, help_text="Why it never got a number.")
+    content_digest = models.CharField(max_length=64)
+    agent_seconds = models.PositiveIntegerField()
+    since = models.DateField()
+    until = models.DateField()
+    commits = models.PositiveIntegerField(help_text="In the window, eligible or not.")
+    ineligible = models.JSONField(help_text="How many, by reason.")
+    exclusions = models.JSONField(help_text="Each eligible commit that is left out: its sha, code and reason.")
+    late_exclusions = models.PositiveIntegerField(help_text="Made after the task was first run.")
+    late_edits = models.PositiveIntegerField(help_text="Made after the task was first run.")
+
+    objects = VersionQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["benchmark", "number"], name="one_version_a_number")]
+
+    def __str__(self) -> str:
+        return f"{self.benchmark}, version {self.number}"
+
+
+class VersionTask(models.Model):
+    version = models.ForeignKey(Version, models.CASCADE, related_name="tasks")
+    revision = models.ForeignKey(Revision, models.RESTRICT)
+    ref = models.CharField(max_length=64, help_text="Its name in pages and snapshots.")
+    public_date = models.DateField()
+    # Where it came from. Only a label: an imported task has none.
+    task = models.ForeignKey(Task, models.RESTRICT, null=True, related_name="frozen")
+    spec_origin = models.CharField(max_length=20)
+    strength = models.PositiveSmallIntegerField(null=True)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["version", "ref"], name="one_task_a_ref")]
+
+
+class ControlCheck(Job):
+    """Both controls, once, on a task that is being frozen."""
+
+    version = models.ForeignKey(Version, models.CASCADE, related_name="control_checks")
+    revision = models.ForeignKey(Revision, models.RESTRICT)
+    ref = models.CharField(max_length=64)
+    wrong = models.TextField(blank=True)
+
+
+_PRICE = "US dollars for a million tokens. Leave it empty if unknown."
+
+
+class CatalogueEntry(models.Model):
+    provider = models.CharField(max_length=40)
+    model = models.CharField(max_length=200)
+    clients = models.JSONField(help_text='Such as ["codex"].')
+    effort = models.CharField(max_length=20, blank=True)
+    input_price = models.DecimalField(max_digits=12, decimal_places=6, null=True, blank=True, help_text=_PRICE)
+    cache_read_price = models.DecimalField(max_digits=12, decimal_places=6, null=True, blank=True)
+    cache_write_price = models.DecimalField(max_digits=12, decimal_places=6, null=True, blank=True)
+    output_price = models.DecimalField(max_digits=12, decimal_places=6, null=True, blank=True)
+    cutoff = models.CharField(
+        max_length=10,
+        blank=True,
+        validators=[RegexValidator(r"^2\d{3}-(0[1-9]|1[0-2])(-[0-3]\d)?\Z", "Write YYYY-MM or YYYY-MM-DD.")],
+        help_text="The training cutoff, only if it is documented.",
+    )
+    cutoff_source = models.URLField(blank=True)
+
+    class Meta:
+        verbose_name_plural = "catalogue entries"
+        ordering = ["provider", "model"]
+        constraints = [
+            models.UniqueConstraint(fields=["provider", "model"], name="one_entry_a_model"),
+            models.CheckConstraint(
+                condition=Q(cutoff="") | ~Q(cutoff_source=""),
+                name="cutoff_has_source",
+                violation_error_message="A cutoff needs the source that documents it.",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.model
+
+
+class Setup(models.Model):
+    digest = models.CharField(max_length=64, unique=True)
+    data = models.JSONField()
+
+    @cached_property
+    def facts(self) -> SetupFacts:
+        return SetupFacts.model_validate(self.data)
+
+
+class Run(models.Model):
+    version = models.ForeignKey(Version, models.CASCADE, related_name="runs")
+    number = models.PositiveIntegerField()
+    repetitions = models.PositiveSmallIntegerField()
+    budget_microdollars = models.BigIntegerField(null=True)
+    started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    started_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["version", "number"], name="one_run_a_number")]
+
+    def attempts(self) -> JobQuerySet["Attempt"]:
+        return JobQuerySet(Attempt).filter(entrant__run=self)
+
+    def is_finished(self) -> bool:
+        return not self.attempts().filter(outcome="").exists()
+
+    def spent(self) -> int:
+        """The model cost of every try, in microdollars."""
+        tries = Try.objects.filter(attempt__entrant__run=self)
+        return tries.aggregate(total=models.Sum("microdollars"))["total"] or 0
+
+
+class Entrant(models.Model):
+    """A setup in a run, with the catalogue's facts as they stood when the run started."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="entrants")
+    setup = models.ForeignKey(Setup, models.PROTECT)
+    key_variable = models.CharField(max_length=60, blank=True, help_text="Where a worker finds the provider's key.")
+    prices = models.JSONField()
+    cutoff = models.CharField(max_length=10, blank=True)
+    cutoff_source = models.URLField(blank=True)
+    unranked_by_owner = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["run", "setup"], name="each_setup_once")]
+
+
+class Attempt(Job):
+    """One entrant on one task, once. It is written down before anything runs, and never deleted."""
+
+    entrant = models.ForeignKey(Entrant, models.CASCADE, related_name="attempts")
+    task = models.ForeignKey(VersionTask, models.RESTRICT, related_name="attempts")
+    arm = models.CharField(max_length=1)
+    repetition = models.PositiveSmallIntegerField()
+    outcome = models.CharField(max_length=20, blank=True)
+    verdict = models.JSONField(null=True)
+    graded = models.OneToOneField("Try", models.RESTRICT, null=True, related_name="+")
+    reserved_microdollars = models.BigIntegerField(default=0, help_text="Its share of the budget while it runs.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["entrant", "task", "arm", "repetition"], name="each_attempt_once")
+        ]
+
+
+class Try(models.Model):
+    """One go of the agent's at an attempt. Files are named by their SHA-256 in storage."""
+
+    attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="tries")
+    epoch = models.PositiveIntegerField()
+    started_at = models.DateTimeField(auto_now_add=True)
+    backend = models.CharField(max_length=20)
+    image_digest = models.CharField(max_length=64)
+    attestation = models.JSONField()
+    traffic = models.JSONField(null=True)
+    microdollars = models.BigIntegerField(null=True)
+    milliseconds = models.BigIntegerField(null=True)
+    stopped = models.CharField(max_length=10, blank=True)
+    transcript = models.CharField(max_length=64, blank=True)
+    log = models.CharField(max_length=64, blank=True)
+    patch = models.CharField(max_length=64, blank=True)
+    patch_absent = models.CharField(max_length=10, blank=True)
+    # Why it gave nothing to grade: provider_error, infra_error, budget or interrupted.
+    loss = models.CharField(max_length=20, blank=True)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["attempt", "epoch"], name="one_try_a_claim")]

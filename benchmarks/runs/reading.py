@@ -1,0 +1,123 @@
+"""A version's rows, in the form that scoring takes and snapshots hold."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils.text import slugify
+
+from benchmarks.runs.models import Attempt, Entrant, Try, Version
+from benchmarks.runs.setups import SetupFacts
+from benchmarks.scoring import leaderboard
+from benchmarks.scoring.inputs import ScoredAttempt, ScoredEntrant, ScoredTask
+from benchmarks.scoring.results import Results
+from fullbench.jobs.models import State
+from fullbench.values import Value
+from sandboxes.gateway.metering import Prices
+from sandboxes.gateway.session import Traffic
+
+
+class Ground(Value):
+    """Where some of an entrant's attempts ran."""
+
+    backend: str
+    image_digest: str
+    egress_attested: bool
+
+
+class RecordedEntrant(ScoredEntrant):
+    facts: SetupFacts
+    repetitions: int
+    prices: Prices
+    cutoff_source: str
+    # As the provider reported them. Empty is "unavailable".
+    model_revisions: tuple[str, ...]
+    removed_from_requests: tuple[str, ...]
+    grounds: tuple[Ground, ...]
+
+
+@dataclass(frozen=True)
+class Standings:
+    entrants: list[RecordedEntrant]
+    results: Results
+
+    @property
+    def is_demo(self) -> bool:
+        return any(entrant.facts.is_scripted for entrant in self.entrants)
+
+
+def standings(version: Version) -> Standings:
+    tasks = [ScoredTask(ref=task.ref, public_date=task.public_date) for task in version.tasks.all()]
+    entrants = list(_entrants(version))
+    return Standings(entrants, leaderboard.score(tasks, entrants))
+
+
+def _entrants(version: Version) -> Iterator[RecordedEntrant]:
+    attempts: dict[int, list[ScoredAttempt]] = {}
+    rows = Attempt.objects.filter(entrant__run__version=version).order_by("task", "arm", "repetition")
+    columns = ("microdollars", "milliseconds", "stopped", "patch", "patch_absent")
+    for row in rows.values(
+        *("entrant", "task__ref", "arm", "repetition", "outcome", "state", "verdict__reason"),
+        *(f"graded__{column}" for column in columns),
+    ):
+        attempts.setdefault(row["entrant"], []).append(_attempt(row))
+    tries: dict[int, list[dict[str, Any]]] = {}
+    for go in Try.objects.filter(attempt__entrant__run__version=version).values(
+        "attempt__entrant", "backend", "image_digest", "attestation", "traffic"
+    ):
+        tries.setdefault(go["attempt__entrant"], []).append(dict(go))
+    entrants = list(Entrant.objects.filter(run__version=version).select_related("run", "setup"))
+    unfinished = {e.run_id for e in entrants if any(a.outcome in ("pending", "cancelled") for a in attempts[e.pk])}
+    for entrant in entrants:
+        yield _entrant(entrant, attempts[entrant.pk], tries.get(entrant.pk, []), entrant.run_id not in unfinished)
+
+
+def _attempt(row: Any) -> ScoredAttempt:
+    return ScoredAttempt(
+        task=row["task__ref"],
+        arm=row["arm"],
+        repetition=row["repetition"],
+        outcome=row["outcome"] or ("cancelled" if row["state"] == State.CANCELLED else "pending"),
+        reason=row["verdict__reason"] or "",
+        microdollars=row["graded__microdollars"],
+        milliseconds=row["graded__milliseconds"],
+        stopped=row["graded__stopped"] or None,
+        patch=row["graded__patch"] or None,
+        patch_absent=row["graded__patch_absent"] or None,
+    )
+
+
+def _entrant(
+    entrant: Entrant, attempts: list[ScoredAttempt], tries: list[dict[str, Any]], finished: bool
+) -> RecordedEntrant:
+    facts = entrant.setup.facts
+    traffic = [Traffic.model_validate(go["traffic"]) for go in tries if go["traffic"]]
+    models = sorted({model for seen in traffic for model in seen.models})
+    # A provider may answer with the model's name and the date of its revision.
+    asked = re.compile(re.escape(facts.agent.model if facts.agent else "") + r"(-\d{8}|-\d{4}-\d\d-\d\d)?")
+    grounds = {(go["backend"], go["image_digest"], all(go["attestation"]["checks"].values())) for go in tries}
+    slug = slugify(re.sub(r"\W", "-", facts.name))
+    return RecordedEntrant(
+        id=slug if entrant.run.number == 1 else f"{slug}-run-{entrant.run.number}",
+        name=facts.name,
+        setup=entrant.setup.digest,
+        run=entrant.run.number,
+        run_finished=finished,
+        is_control=facts.agent is None,
+        cutoff=entrant.cutoff or None,
+        limit_microdollars=facts.limit_microdollars,
+        irregularities=(
+            *(f"answered as {model}" for model in models if not asked.fullmatch(model)),
+            *sorted({f"used {tool}" for seen in traffic for tool in seen.server_tools}),
+        ),
+        unranked_by_owner=entrant.unranked_by_owner,
+        attempts=tuple(attempts),
+        facts=facts,
+        repetitions=entrant.run.repetitions,
+        prices=Prices.model_validate(entrant.prices),
+        cutoff_source=entrant.cutoff_source,
+        model_revisions=tuple(models),
+        removed_from_requests=tuple(sorted({what for seen in traffic for what in seen.removed})),
+        grounds=tuple(Ground(backend=a, image_digest=b, egress_attested=c) for a, b, c in sorted(grounds)),
+    )

@@ -1,0 +1,78 @@
+"""Exact arithmetic, so that every machine gets the same parts per million."""
+
+import math
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+
+from fullbench.values import Value
+
+Z = Fraction(196, 100)
+MILLION = 10**6
+
+
+class Interval(Value):
+    """A figure and its 95% bounds, in parts per million."""
+
+    score: int
+    lower: int
+    upper: int
+
+
+def pass_rate(tasks: Iterable[tuple[int, int]]) -> Interval | None:
+    """From each task's passes and valid attempts: a corrected Wilson interval on a padded effective size."""
+    measured = [(passes, valid) for passes, valid in tasks if valid]
+    if not measured:
+        return None
+    rates = [Fraction(passes, valid) for passes, valid in measured]
+    count = len(rates)
+    mean = sum(rates, Fraction()) / count
+    spread = sum(((rate - mean) ** 2 for rate in rates), Fraction())
+    size = min(Fraction(sum(valid for _, valid in measured)), count * (count * mean * (1 - mean) + 1) / (spread + 1))
+    correction = 1 / (2 * size)
+
+    def wilson(rate: Fraction, side: int) -> Fraction:
+        return (2 * size * rate + Z**2 + side * Z * _root(Z**2 + 4 * size * rate * (1 - rate))) / (2 * (size + Z**2))
+
+    lower = Fraction(0) if mean - correction <= 0 else wilson(mean - correction, -1)
+    upper = Fraction(1) if mean + correction >= 1 else wilson(mean + correction, +1)
+    return _published(mean, max(lower, Fraction(0)), min(upper, Fraction(1)))
+
+
+def paired_difference(differences: Sequence[Fraction]) -> Interval | None:
+    """From each task's difference in pass rate, padded with one imaginary win for each side."""
+    if not differences:
+        return None
+    count, total = len(differences), sum(differences, Fraction())
+    middle = total / (count + 2)
+    variance = ((sum((each**2 for each in differences), Fraction()) + 2) / (count + 2) - middle**2) / (count + 1)
+    reach = Z * _root(variance)
+    return _published(total / count, max(middle - reach, Fraction(-1)), min(middle + reach, Fraction(1)))
+
+
+def sign_test(wins: int, losses: int) -> int:
+    """The exact two-sided p-value, in parts per million."""
+    from scipy.special import comb
+
+    tosses = wins + losses
+    tail = sum(int(comb(tosses, heads, exact=True)) for heads in range(min(wins, losses) + 1))
+    return half_up(min(Fraction(1), Fraction(2 * tail, 2**tosses)) * MILLION)
+
+
+def width_at_half(tasks: int) -> int:
+    """How wide a score of 50% is, in parts per million, when each task is always or never solved."""
+    interval = pass_rate([(6 * (task % 2), 6) for task in range(tasks)])
+    return interval.upper - interval.lower if interval else MILLION
+
+
+def half_up(value: Fraction) -> int:
+    return math.floor(value + Fraction(1, 2))
+
+
+def _root(value: Fraction) -> Fraction:
+    """Rounded up at 18 decimals."""
+    scaled = math.ceil(value * 10**36)
+    return Fraction(math.isqrt(scaled - 1) + 1 if scaled else 0, 10**18)
+
+
+def _published(score: Fraction, lower: Fraction, upper: Fraction) -> Interval:
+    return Interval(score=half_up(score * MILLION), lower=math.floor(lower * MILLION), upper=math.ceil(upper * MILLION))

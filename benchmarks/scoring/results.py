@@ -1,0 +1,88 @@
+"""What scoring gives."""
+
+from datetime import date
+from typing import Literal
+
+from benchmarks.scoring.intervals import Interval
+from fullbench.values import Value
+
+Unranked = Literal[
+    "control",
+    "unmeasured",
+    "unfinished",
+    "by_owner",
+    "irregular",
+    "attempts_lost",
+    "spending_limit",
+    "cutoff_too_recent",
+    "no_cutoff",
+]
+
+
+class Counts(Value):
+    scheduled: int
+    attempted: int
+    valid: int
+    passed: int
+    provider_errors: int
+    infra_errors: int
+    cancelled: int
+    stopped_at_limit: int
+
+
+class Arms(Value):
+    """Two identical arms differ only by noise."""
+
+    a: Interval | None
+    b: Interval | None
+    sign_test: int
+    differ: bool
+
+
+class OtherRun(Value):
+    """A run of the same entrant that does not count."""
+
+    id: str
+    finished: bool
+    counts: Counts
+    all_tasks: Interval | None
+
+
+class Row(Value):
+    id: str
+    name: str
+    rank: int | None
+    unranked: Unranked | None
+    tied_with: tuple[str, ...]
+    headline: Interval | None
+    all_tasks: Interval | None
+    counts: Counts
+    microdollars_per_solve: int | None
+    cost_unavailable: Literal["none_passed", "price_unknown"] | None
+    median_milliseconds: int | None
+    arms: Arms
+    reruns: int
+    other_runs: tuple[OtherRun, ...]
+
+
+class Pair(Value):
+    a: str
+    b: str
+    tasks: int
+    difference: Interval
+    ahead: str | None
+
+
+class Results(Value):
+    # The first public date that is fresh for every ranked entrant. None when the headline is all tasks.
+    fresh_since: date | None
+    headline_tasks: int
+    all_tasks: int
+    rows: tuple[Row, ...]
+    pairs: tuple[Pair, ...]
+    solved_by_all: tuple[str, ...]
+    solved_by_none: tuple[str, ...]
+
+    @property
+    def ranked(self) -> list[Row]:
+        return [row for row in self.rows if row.rank]

@@ -1,0 +1,72 @@
+"""The figures of one entrant."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from fractions import Fraction
+from statistics import median
+from typing import Literal
+
+from benchmarks.scoring import intervals
+from benchmarks.scoring.inputs import ScoredAttempt, ScoredEntrant
+from benchmarks.scoring.intervals import Interval
+from benchmarks.scoring.results import Arms, Counts
+
+_SIGNIFICANT = 50_000
+
+
+class Tally:
+    def __init__(self, attempts: Iterable[ScoredAttempt]) -> None:
+        self.attempts = list(attempts)
+        self.valid = [attempt for attempt in self.attempts if attempt.is_valid]
+        self._tries = Counter(attempt.task for attempt in self.valid)
+        self._passes = Counter(attempt.task for attempt in self.valid if attempt.outcome == "passed")
+        self.rates = {task: Fraction(self._passes[task], tries) for task, tries in self._tries.items()}
+
+    def interval(self, tasks: Collection[str]) -> Interval | None:
+        return intervals.pass_rate((self._passes[task], self._tries[task]) for task in tasks)
+
+    def counts(self) -> Counts:
+        outcomes = Counter(attempt.outcome for attempt in self.attempts)
+        return Counts(
+            scheduled=len(self.attempts),
+            attempted=len(self.attempts) - outcomes["pending"] - outcomes["cancelled"],
+            valid=len(self.valid),
+            passed=outcomes["passed"],
+            provider_errors=outcomes["provider_error"],
+            infra_errors=outcomes["infra_error"],
+            cancelled=outcomes["cancelled"],
+            stopped_at_limit=sum(attempt.stopped is not None for attempt in self.valid),
+        )
+
+    def cost_per_solve(self) -> int | Literal["none_passed", "price_unknown"]:
+        if not (passed := self._passes.total()):
+            return "none_passed"
+        if any(attempt.microdollars is None for attempt in self.valid):
+            return "price_unknown"
+        return intervals.half_up(Fraction(sum(attempt.microdollars or 0 for attempt in self.valid), passed))
+
+    def median_milliseconds(self) -> int | None:
+        times = [Fraction(attempt.milliseconds) for attempt in self.valid if attempt.milliseconds is not None]
+        return intervals.half_up(median(times)) if times else None
+
+    def arms(self) -> Arms:
+        a, b = (Tally(attempt for attempt in self.valid if attempt.arm == arm) for arm in "ab")
+        differences = a.differences(b, self.rates)
+        p = intervals.sign_test(sum(each > 0 for each in differences), sum(each < 0 for each in differences))
+        return Arms(a=a.interval(self.rates), b=b.interval(self.rates), sign_test=p, differ=p < _SIGNIFICANT)
+
+    def differences(self, other: "Tally", tasks: Iterable[str]) -> list[Fraction]:
+        return [self.rates[task] - other.rates[task] for task in tasks if task in self.rates and task in other.rates]
+
+    def lost_too_many(self, tasks: Collection[str]) -> bool:
+        lost = len(self.attempts) - len(self.valid)
+        return any(task not in self.rates for task in tasks) or lost * 20 > len(self.attempts)
+
+    def often_out_of_money(self) -> bool:
+        return sum(attempt.stopped == "spending" for attempt in self.attempts) * 10 > len(self.attempts)
+
+
+def has_higher_limit(rival: ScoredEntrant, entrant: ScoredEntrant) -> bool:
+    if entrant.limit_microdollars is None:
+        return False
+    return rival.limit_microdollars is None or rival.limit_microdollars > entrant.limit_microdollars

@@ -1,0 +1,1 @@
+"""Specs, validation and grading."""

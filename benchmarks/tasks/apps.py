@@ -1,0 +1,12 @@
+from django.apps import AppConfig
+
+
+class TasksConfig(AppConfig):
+    name = "benchmarks.tasks"
+
+    def ready(self) -> None:
+        from benchmarks.tasks import models, specs, validating
+        from fullbench.jobs import kinds
+
+        kinds.register(kinds.Kind(models.Draft, "quick", specs.work))
+        kinds.register(kinds.Kind(models.Validation, "sandbox", validating.work))

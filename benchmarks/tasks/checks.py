@@ -1,0 +1,163 @@
+"""The checks that prove a task sound. They stop at the first that fails."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from benchmarks.tasks import breaking, grading, sealing
+from benchmarks.tasks.deciding import decide
+from benchmarks.tasks.definitions import Blueprint
+from benchmarks.tasks.preparing import Prepared
+from fullbench.text import count, some, tail
+from fullbench.values import Value
+from mining.dates import today
+from sandboxes.environments import BuildFailed
+from sandboxes.reports import file_of
+from sandboxes.workbench import TestRun
+
+NAMES = ("builds", "fails_before", "passes_after", "sealed", "stable", "rejects_broken")
+RUNS = 3
+MOST_BROKEN_FIXES = 5
+
+Result = Literal["passed", "failed", "not_applicable"]
+
+
+class Check(Value):
+    name: str
+    result: Result
+    summary: str
+    log: str = ""
+
+
+class Invalid(Exception):
+    def __init__(self, name: str, summary: str, log: str = "") -> None:
+        self.check = Check(name=name, result="failed", summary=summary, log=tail(log, 16000))
+
+
+@dataclass
+class Findings:
+    checks: dict[str, Check] = field(default_factory=dict)
+    dropped_tests: Sequence[str] = ()
+    strength: int | None = None
+
+    def note(self, name: str, summary: str, log: str = "", result: Result = "passed") -> None:
+        self.checks[name] = Check(name=name, result=result, summary=summary, log=log)
+
+    def all_checks(self) -> list[Check]:
+        unreached = (Check(name=name, result="not_applicable", summary="An earlier check failed.") for name in NAMES)
+        return [self.checks.get(check.name, check) for check in unreached]
+
+
+class Examination:
+    def __init__(self, prepared: Prepared, findings: Findings) -> None:
+        self.prepared, self.findings = prepared, findings
+        self.bench, self.draft = prepared.bench, prepared.blueprint
+        self.fix, _ = grading.admit(self.bench, self.draft, grading.reference_patch(self.bench, self.draft))
+
+    def run(self) -> Blueprint:
+        """The finished blueprint. Raises Invalid."""
+        self.findings.note("builds", "The environment builds.", "\n".join(self.draft.harness.environment.lock.values()))
+        try:
+            own = self.prepared.recipe.tests_for(self.prepared.project, self.prepared.test_files)
+            # The commit's own tests go first, since most invalid tasks show it there, and quickly.
+            first = self._fails_before(own)
+            self._sealed()
+            blueprint = self._stable(own, first)
+        except BuildFailed as error:
+            raise Invalid("builds", "The project does not build with its fix.", str(error)) from error
+        self._rejects_broken(blueprint)
+        return blueprint
+
+    def _before(self, selection: Sequence[str]) -> TestRun:
+        return self.bench.run_tests((), self.draft.hidden, selection)
+
+    def _after(self, selection: Sequence[str], seconds: int = 0) -> TestRun:
+        return self.bench.run_tests(self.fix, self.draft.hidden, selection, seconds)
+
+    def _fails_before(self, selection: list[str]) -> tuple[TestRun, TestRun]:
+        after = self._after(selection)
+        if after.result.stopped or not after.passed():
+            why = grading.REASONS[grading.STOP_REASONS[after.result.stopped]] if after.result.stopped else "none passes"
+            raise Invalid("passes_after", f"With the upstream fix, the tests do not pass: {why}.", after.result.log)
+        before = self._before(selection)
+        found = decide([before.statuses], [after.statuses], today()).fail_to_pass
+        if not found:
+            stuck = [test for test, status in after.statuses.items() if status in ("failed", "timeout")]
+            also = f" These fail even with it: {some(stuck, 3)}." if stuck else ""
+            log = after.result.log if stuck else before.result.log
+            raise Invalid("fails_before", f"No test fails without the fix and passes with it.{also}", log)
+        self.findings.note("fails_before", f"Failing without the fix: {count(len(found), 'test')}.", before.result.log)
+        return before, after
+
+    def _sealed(self) -> None:
+        if copies := sealing.copies_of_fix(self.prepared):
+            raise Invalid("sealed", f"The agent could read the fix in {some(copies, 3)}.")
+        self.findings.note("sealed", "Nothing that the agent can read holds the fix.")
+
+    def _guard(self, own: list[str]) -> tuple[list[str], list[TestRun]]:
+        """The widest choice of test files that fits the budget, and the run that showed so if it can count."""
+        prepared = self.prepared
+        related = prepared.recipe.tests_for(prepared.project, [*prepared.test_files, *prepared.code_files])
+        for choice in ([], related):
+            run = self._after(choice, prepared.recipe.suite_seconds)
+            if not run.result.stopped and (files := set(map(file_of, run.passed()))):
+                return sorted(files.union(own)), [run] if files.issuperset(own) else []
+        return own, []
+
+    def _stable(self, own: list[str], first: tuple[TestRun, TestRun]) -> Blueprint:
+        selection, after = self._guard(own) if own else (sorted(set(map(file_of, first[1].passed()))), [])
+        graded = [self._after(selection) for _ in range(RUNS - len(after))]
+        before = [self._before(selection) for _ in range(RUNS)]
+        after += graded
+        # The first two runs were of fewer files. What they say of those is one more chance to catch a flake.
+        deciding = decide(
+            [*(run.statuses for run in before), {**before[0].statuses, **first[0].statuses}],
+            [*(run.statuses for run in after), {**after[0].statuses, **first[1].statuses}],
+            today(),
+        )
+        self.findings.dropped_tests, dropped = deciding.wavering, "\n".join(deciding.wavering)
+        if not deciding.fail_to_pass:
+            raise Invalid("stable", "No test fails in every run before the fix and passes in every run after.", dropped)
+        wavering = f", but for {count(len(deciding.wavering), 'test')}, now dropped" if dropped else ""
+        self.findings.note("stable", f"{RUNS} runs before and {RUNS} after agree{wavering}.", tail(dropped))
+
+        slowest = max(run.result.seconds for run in after)
+        seconds = max(self.draft.harness.test_seconds, 60 * math.ceil(slowest * 4 / 60))
+        blueprint = self.draft.model_copy(
+            update={
+                "harness": self.draft.harness.model_copy(update={"test_seconds": seconds}),
+                "selection": tuple(selection),
+                "fail_to_pass": deciding.fail_to_pass,
+                "pass_to_pass": deciding.pass_to_pass,
+            }
+        )
+        for verdict in (grading.judge(blueprint, run) for run in graded):
+            if verdict.outcome != "passed":
+                raise Invalid(
+                    "passes_after", f"The upstream fix fails: {grading.REASONS[verdict.reason]}.", verdict.log
+                )
+        total = len(deciding.fail_to_pass) + len(deciding.pass_to_pass)
+        self.findings.note("passes_after", f"Passing with the fix: {count(total, 'test')}.", graded[-1].result.log)
+        return blueprint
+
+    def _rejects_broken(self, blueprint: Blueprint) -> None:
+        files = tuple(sorted(set(map(file_of, blueprint.fail_to_pass))))
+        quick = blueprint.model_copy(update={"selection": files, "pass_to_pass": ()})
+        caught: dict[str, bool] = {}
+        for name, changes in breaking.broken_fixes(self.prepared):
+            verdict = grading.grade_changes(self.bench, quick, changes)
+            if verdict.outcome == "passed":
+                verdict = grading.grade_changes(self.bench, blueprint, changes)
+            if verdict.reason != "build_failed":
+                caught[name] = verdict.outcome == "failed"
+            if len(caught) == MOST_BROKEN_FIXES:
+                break
+        if not caught:
+            self.findings.note("rejects_broken", "The fix has no part that can be left out.", result="not_applicable")
+            return
+        self.findings.strength = strength = sum(caught.values())
+        log = "\n".join(f"{'caught' if was else 'missed'}: {name}" for name, was in caught.items())
+        if not strength:
+            raise Invalid("rejects_broken", "The tests pass whichever part of the fix is left out.", log)
+        self.findings.note("rejects_broken", f"Broken fixes caught: {strength} of {len(caught)}.", log)

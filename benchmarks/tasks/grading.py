@@ -1,0 +1,130 @@
+"""Deciding an outcome, in a fresh verifier with no network."""
+
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import Literal
+
+from benchmarks.tasks.definitions import Blueprint
+from fullbench.git import Change
+from fullbench.text import tail
+from fullbench.values import Value
+from sandboxes.agents import AgentRun
+from sandboxes.environments import BuildFailed
+from sandboxes.harness import matcher
+from sandboxes.reports import file_of
+from sandboxes.trees import DoesNotApply
+from sandboxes.workbench import TestRun, Workbench
+
+MOST_PATCH_BYTES = 64 * 2**20
+
+STOP_REASONS = {"time": "timeout", "memory": "out_of_memory", "disk": "out_of_disk", "output": "too_much_output"}
+REASONS = {
+    "": "every deciding test passed",
+    "tests_failed": "a deciding test did not pass",
+    "empty_patch": "the patch changes nothing",
+    "does_not_apply": "the patch does not apply",
+    "build_failed": "the patch breaks the build",
+    "tampered": "the test that must fail was not reported as failed",
+    "timeout": "the tests did not end in time",
+    "out_of_memory": "the memory limit was passed",
+    "out_of_disk": "the disk limit was passed",
+    "too_much_output": "the output limit was passed",
+    "not_captured": "what the agent left could not be read as a patch",
+}
+
+
+class Verdict(Value):
+    outcome: Literal["passed", "failed"] = "failed"
+    reason: str = ""
+    dropped_paths: tuple[str, ...] = ()
+    failed_tests: tuple[str, ...] = ()
+    log: str = ""
+
+
+def grade(bench: Workbench, blueprint: Blueprint, patch: bytes) -> Verdict:
+    """Whatever the patch does ends in a verdict. Only a fault of ours raises."""
+    try:
+        changes, dropped = admit(bench, blueprint, patch)
+    except DoesNotApply as error:
+        return Verdict(reason="does_not_apply", log=str(error))
+    if not changes and not dropped:
+        return Verdict(reason="empty_patch")
+    return grade_changes(bench, blueprint, changes).model_copy(update={"dropped_paths": tuple(dropped)})
+
+
+def grade_left(bench: Workbench, blueprint: Blueprint, run: AgentRun) -> Verdict:
+    """Grades what an agent left, however it ended, unless it filled its disk."""
+    if run.client.stopped == "disk":
+        return Verdict(reason="out_of_disk")
+    if not run.capture.ok:
+        return Verdict(reason="not_captured", log=tail(run.capture.stderr))
+    return grade(bench, blueprint, run.capture.stdout)
+
+
+def grade_changes(bench: Workbench, blueprint: Blueprint, changes: Sequence[Change]) -> Verdict:
+    try:
+        verdict = judge(blueprint, bench.run_tests(changes, blueprint.hidden, blueprint.selection))
+        # One more run, so that a rare flake does not sink a right patch.
+        if verdict.reason == "tests_failed" and set(verdict.failed_tests).isdisjoint(blueprint.fail_to_pass):
+            verdict = judge(blueprint, bench.run_tests(changes, blueprint.hidden, blueprint.selection))
+    except BuildFailed as error:
+        return Verdict(reason="build_failed", log=str(error))
+    return verdict
+
+
+def judge(blueprint: Blueprint, run: TestRun) -> Verdict:
+    deciding = (*blueprint.fail_to_pass, *blueprint.pass_to_pass)
+    failed = tuple(test for test in deciding if run.statuses.get(test) != "passed")
+    if run.result.stopped:
+        reason = STOP_REASONS[run.result.stopped]
+    elif run.canary == "passed" or (run.canary != "failed" and not failed):
+        reason = "tampered"
+    elif any(run.statuses.get(test, run.statuses.get(file_of(test))) == "timeout" for test in failed):
+        reason = "timeout"
+    else:
+        reason = "tests_failed" if failed else ""
+    return Verdict(outcome="failed" if reason else "passed", reason=reason, failed_tests=failed, log=run.result.log)
+
+
+def admit(bench: Workbench, blueprint: Blueprint, patch: bytes) -> tuple[list[Change], list[str]]:
+    """The patch's changes that count, and the protected paths that it touched."""
+    if not patch.strip():
+        return [], []
+    changes = bench.trees.changes(bench.base, _applied(bench, patch))
+    is_protected = matcher(blueprint.harness.protected)
+    guarded = {change.path for change in changes if is_protected(change.path)}
+    # A file or link in the place of a folder would take the protected files in that folder with it.
+    within = (*guarded, *(change.path for change in blueprint.hidden))
+    guarded |= {str(folder) for path in within for folder in PurePosixPath(path).parents}
+    kept = [change for change in changes if change.path not in guarded]
+    return kept, [change.path for change in changes if change.path in guarded]
+
+
+def reference_patch(bench: Workbench, blueprint: Blueprint) -> bytes:
+    return bench.trees.diff(bench.base, bench.trees.with_changes(bench.base, blueprint.reference))
+
+
+def _applied(bench: Workbench, patch: bytes) -> str:
+    errors = []
+    for reading, options in _readings(patch):
+        try:
+            return bench.trees.with_patch(bench.base, reading, *options)
+        except DoesNotApply as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _readings(patch: bytes) -> Iterator[tuple[bytes, tuple[str, ...]]]:
+    """A patch as git wrote it is read as it is. One that an editor or Windows has saved is mended first."""
+    if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        patch = patch.decode("utf-16", errors="replace").encode()
+    patch = patch.removeprefix(codecs.BOM_UTF8)
+    if re.match(rb"[^\n]*\r\n", patch) and not re.search(rb"(?<!\r)\n", patch):
+        patch = patch.replace(b"\r\n", b"\n")
+    patch += b"" if patch.endswith(b"\n") else b"\n"
+    unprefixed = re.search(rb"(?m)^\+\+\+ ", patch) and not re.search(rb'(?m)^(--- "?a|\+\+\+ "?b)/', patch)
+    if unprefixed:
+        yield patch, ("-p0",)
+    yield patch, ()

@@ -1,0 +1,153 @@
+from typing import Self
+
+from django.db import models
+
+from benchmarks.models import Benchmark
+from benchmarks.tasks.definitions import Blueprint, Definition
+from fullbench import storage
+from fullbench.jobs.models import Job, State
+from fullbench.refusal import Refusal
+from fullbench.workspaces.models import User
+from mining.models import Commit, Source
+
+
+class TaskQuerySet(models.QuerySet["Task"]):
+    def of(self, benchmark: Benchmark) -> Self:
+        """The tasks in the benchmark's window, oldest first."""
+        tasks = self.filter(benchmark=benchmark, commit__committed_at__range=benchmark.source.window())
+        related = tasks.select_related("benchmark__source", "commit", "spec", "draft", "validation")
+        return related.order_by("commit__committed_at", "commit_id")
+
+    def make_missing(self, benchmark: Benchmark) -> Self:
+        """Like `of`, after giving each newly mined eligible commit its task."""
+        commits = benchmark.source.window_commits().eligible().filter(task=None).values_list("pk", flat=True)
+        self.bulk_create([Task(benchmark=benchmark, commit_id=pk) for pk in commits], ignore_conflicts=True)
+        return self.of(benchmark)
+
+    def named(self, benchmark: Benchmark, sha: str) -> "Task":
+        commit = benchmark.source.window_commits().named(sha)
+        if commit.reason:
+            why = commit.get_reason_display()
+            raise Refusal("not_eligible", f"{commit} is not eligible: {why}.", "Choose an eligible commit.")
+        return self.make_missing(benchmark).get(commit=commit)
+
+
+class Task(models.Model):
+    """An eligible commit on its way into a version."""
+
+    benchmark = models.ForeignKey(Benchmark, models.CASCADE, related_name="tasks")
+    commit = models.OneToOneField(Commit, models.CASCADE)
+    # The newest of each.
+    spec = models.ForeignKey("Spec", models.SET_NULL, null=True, related_name="+")
+    draft = models.ForeignKey("Draft", models.SET_NULL, null=True, related_name="+")
+    validation = models.ForeignKey("Validation", models.SET_NULL, null=True, related_name="+")
+    exclusion = models.TextField(blank=True, help_text="Why a person left it out. This is published.")
+    excluded_at = models.DateTimeField(null=True)
+    excluded_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+
+    objects = TaskQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return str(self.commit)
+
+    @property
+    def validity(self) -> str:
+        """valid, invalid, error or pending."""
+        return self.validation.verdict if self.validation else "pending"
+
+
+class Spec(models.Model):
+    """One wording of a task's statement. An edit makes a new row."""
+
+    class Origin(models.TextChoices):
+        COMMIT_MESSAGE = "commit_message", "from the commit message"
+        EDITED = "edited", "edited by a person"
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="specs")
+    text = models.TextField(blank=True)
+    origin = models.CharField(max_length=20, choices=Origin)
+    leaks = models.JSONField(default=list)
+    is_thin = models.BooleanField()
+    created_at = models.DateTimeField(auto_now_add=True)
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    approved_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(approved_at=None) | models.Q(leaks=[], is_thin=False), name="approved_is_clean"
+            )
+        ]
+
+    @property
+    def state(self) -> str:
+        """approved, leaks, thin or clean."""
+        return "approved" if self.approved_at else "leaks" if self.leaks else "thin" if self.is_thin else "clean"
+
+
+class Draft(Job):
+    task = models.ForeignKey(Task, models.CASCADE, related_name="drafts")
+
+
+class Validation(Job):
+    task = models.ForeignKey(Task, models.CASCADE, related_name="validations")
+    checks = models.JSONField(default=list, help_text="Each check that was reached: its name, result and log.")
+    dropped_tests = models.JSONField(default=list)
+    strength = models.PositiveSmallIntegerField(null=True, help_text="How many broken fixes the tests caught.")
+    seconds = models.FloatField(null=True)
+    # Only a valid task has these: its blueprint, and the packs that hold its git objects, by SHA-256.
+    blueprint_digest = models.CharField(max_length=64, blank=True)
+    packs = models.JSONField(default=list)
+
+    @property
+    def verdict(self) -> str:
+        if self.state == State.DONE:
+            return "valid" if self.blueprint_digest else "invalid"
+        return "error" if self.state == State.FAILED else "pending"
+
+    @property
+    def failed_check(self) -> dict[str, str] | None:
+        return next((check for check in self.checks if check["result"] == "failed"), None)
+
+    @property
+    def why(self) -> str:
+        """Why it is not valid."""
+        return f"{check['name']}: {check['summary']}" if (check := self.failed_check) else self.error
+
+    def blueprint(self) -> Blueprint:
+        return Blueprint.model_validate_json(storage.get(self.blueprint_digest))
+
+
+class Revision(models.Model):
+    """A statement and a blueprint, together and for good. Its definition is the stored file of that digest."""
+
+    benchmark = models.ForeignKey(Benchmark, models.CASCADE, related_name="revisions")
+    digest = models.CharField(max_length=64)
+    statement = models.TextField()
+    packs = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["benchmark", "digest"], name="each_revision_once")]
+
+    def definition(self) -> Definition:
+        return Definition.model_validate_json(storage.get(self.digest))
+
+
+class Lock(models.Model):
+    """The environment that some declared dependencies were resolved to, for later commits to share."""
+
+    source = models.ForeignKey(Source, models.CASCADE, related_name="locks")
+    declared = models.CharField(max_length=64)
+    as_of = models.DateTimeField()
+    environment = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["source", "declared", "as_of"], name="each_lock_once")]
+
+
+class SharedPack(models.Model):
+    """One whole tree of a source. Each task stores only the objects that this lacks."""
+
+    source = models.OneToOneField(Source, models.CASCADE)
+    tree = models.CharField(max_length=64)
+    digest = models.CharField(max_length=64)

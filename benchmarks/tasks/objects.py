@@ -1,0 +1,47 @@
+"""A task's git objects in durable storage, so that a run never needs the upstream repository."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchmarks.tasks.definitions import Blueprint
+from benchmarks.tasks.models import SharedPack
+from fullbench import caches, storage
+from fullbench.git import Repository
+from fullbench.refusal import Fault
+from mining.models import Source
+from sandboxes import trees
+from sandboxes.environments import BuildFailed
+from sandboxes.trees import Trees
+from sandboxes.workbench import Workbench
+
+
+def store(source: Source, holder: Trees, blueprint: Blueprint) -> list[str]:
+    """Returns the packs that together hold the task."""
+    base = blueprint.base_tree
+    shared = SharedPack.objects.filter(source=source).first()
+    if shared is None:
+        whole = storage.put(holder.pack([base]))
+        shared, _ = SharedPack.objects.get_or_create(source=source, defaults={"tree": base, "digest": whole})
+    holder.borrow(_unpacked(shared.digest))
+    solved = holder.with_changes(base, [*blueprint.reference, *blueprint.hidden])
+    return [shared.digest, storage.put(holder.pack([base, solved], without=[shared.tree]))]
+
+
+@contextmanager
+def workbench(blueprint: Blueprint, packs: Sequence[str]) -> Iterator[Workbench]:
+    """A validated task, ready to be worked on or graded."""
+    with trees.borrowing(map(_unpacked, packs)) as holder:
+        bench = Workbench(holder, blueprint.base_tree, blueprint.harness)
+        try:
+            bench.prepare()
+        except BuildFailed as error:
+            raise Fault(f"The task's environment could not be built again.\n{error}") from error
+        yield bench
+
+
+def _unpacked(digest: str) -> Path:
+    return (
+        caches.entry("objects", digest, lambda folder: Repository.create(folder).add_pack(storage.get(digest)))
+        / "objects"
+    )

@@ -1,0 +1,48 @@
+"""Looks through all that an agent can read for a copy of the project that has the fix already."""
+
+import glob
+from pathlib import PurePosixPath
+
+from benchmarks.tasks.preparing import Prepared
+from fullbench.git import decode_path
+from fullbench.refusal import Fault
+from sandboxes.protocol import WORK, Command
+
+_FIND = r"""find /opt /usr /etc /work -type f \( -false "$@" \) -size -4096k -printf '\0%p\0' -exec cat {} \;"""
+
+
+def copies_of_fix(prepared: Prepared) -> list[str]:
+    before, after = prepared.project.before, prepared.project.after
+    fixed = [path for path in prepared.code_files if path in after]
+    names = {PurePosixPath(path).name for path in fixed}
+    wanted = [word for name in sorted(names) for word in ("-o", "-name", glob.escape(name))]
+    with prepared.bench.for_agent() as box:
+        result = box.sandbox.run(Command(["sh", "-c", _FIND, "find", *wanted]))
+    if result.stopped:
+        raise Fault(f"The search for copies of the fix was stopped at its {result.stopped} limit.")
+    fields = result.stdout.split(b"\0")[1:]
+    found = {decode_path(path): _lines(content) for path, content in zip(fields[0::2], fields[1::2], strict=False)}
+    # Lines that only move between the changed files are not the fix.
+    old = set().union(*(_lines(before.get(path, b"")) for path in prepared.code_files))
+    return sorted(
+        {
+            place
+            for path in fixed
+            for place, lines in found.items()
+            if PurePosixPath(place).name == PurePosixPath(path).name
+            and place.removeprefix(f"{WORK}/") not in prepared.code_files
+            and _holds_fix(lines, _lines(before.get(path, b"")), _lines(after[path]), old)
+        }
+    )
+
+
+def _holds_fix(copy: set[bytes], before: set[bytes], after: set[bytes], old: set[bytes]) -> bool:
+    if not after or len(copy & after) * 2 < len(after):
+        return False
+    if added := after - old:
+        return len(copy & added) * 5 >= len(added) * 4
+    return bool(before - after) and len(copy & after) * 10 >= len(after) * 9 and copy.isdisjoint(before - after)
+
+
+def _lines(content: bytes) -> set[bytes]:
+    return {line.strip() for line in content.splitlines() if len(line.strip()) > 3}

@@ -1,0 +1,106 @@
+"""Actions on specs, and the drafting job."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.db.models.functions import Now
+
+from benchmarks.models import Benchmark
+from benchmarks.tasks import leaks, upstream, wording
+from benchmarks.tasks.models import Draft, Spec, Task
+from fullbench.jobs import lanes
+from fullbench.jobs.kinds import Record
+from fullbench.jobs.models import JobQuerySet, State
+from fullbench.refusal import Refusal
+from fullbench.text import clean
+from fullbench.workspaces.models import Member, Role
+from sandboxes.recipes import recipe_named
+
+MOST_CHARACTERS = 50_000
+
+
+def draft_specs(member: Member, benchmark: Benchmark) -> JobQuerySet[Draft]:
+    """Queues a draft for each task that has no spec, and returns the jobs to wait for."""
+    member.require(Role.OWNER, benchmark.workspace_id)
+    with transaction.atomic():
+        benchmark.lock()
+        tasks = list(Task.objects.make_missing(benchmark).filter(spec=None, exclusion=""))
+        for task in tasks:
+            if not task.draft or task.draft.state == State.FAILED:
+                task.draft = task.drafts.create()
+                task.save(update_fields=["draft"])
+        lanes.wake("quick")
+    return JobQuerySet(Draft).filter(pk__in=[task.draft_id for task in tasks])
+
+
+def work(draft: Draft) -> Record:
+    spec = _checked(draft.task, wording.from_message(draft.task.commit.message), Spec.Origin.COMMIT_MESSAGE)
+
+    def record() -> None:
+        spec.save()
+        # A person may have written one meanwhile.
+        Task.objects.filter(pk=draft.task_id, spec=None).update(spec=spec)
+
+    return record
+
+
+def edit_spec(member: Member, task: Task, text: str) -> Spec:
+    """Replaces the spec, which withdraws its approval."""
+    member.require(Role.OWNER, task.benchmark.workspace_id)
+    text = wording.tidy(clean(text))
+    if not text:
+        raise Refusal("empty_spec", "The spec is empty.", "Describe the behaviour that the change should bring.")
+    if len(text) > MOST_CHARACTERS:
+        raise Refusal("spec_too_long", f"The spec is over {MOST_CHARACTERS:,} characters.", "Shorten it.")
+    spec = _checked(task, text, Spec.Origin.EDITED)
+    if task.spec and task.spec.text == spec.text:
+        return task.spec
+    with transaction.atomic():
+        spec.created_by = member.user
+        spec.save()
+        if not Task.objects.filter(pk=task.pk, spec=task.spec).update(spec=spec):
+            raise Refusal("spec_changed", "Someone changed this spec meanwhile.", "Read it again, then edit it.")
+    task.spec = spec
+    return spec
+
+
+def approve_specs(member: Member, benchmark: Benchmark, tasks: Sequence[Task] | None = None) -> int:
+    """Approves those tasks' specs, all or none; or, with no tasks given, every clean one."""
+    member.require(Role.OWNER, benchmark.workspace_id)
+    for task in tasks or ():
+        _require_clean(task)
+    ours = Task.objects.of(benchmark)
+    chosen = ours if tasks is None else ours.filter(spec__in=[task.spec_id for task in tasks])
+    waiting = Spec.objects.filter(pk__in=chosen.values("spec"), leaks=[], is_thin=False, approved_at=None)
+    return waiting.update(approved_at=Now())
+
+
+def _require_clean(task: Task) -> None:
+    edit = f"Replace it with `fullbench spec {task.benchmark} {task} --file FILE`."
+    if not task.spec:
+        raise Refusal("no_spec", f"{task} has no spec yet.", f"Run `fullbench draft {task.benchmark}`.")
+    if task.spec.leaks:
+        raise Refusal("spec_leaks", f"The spec of {task} {task.spec.leaks[0]['message']}.", edit)
+    if task.spec.is_thin:
+        raise Refusal("spec_too_thin", f"The spec of {task} says too little to act on.", edit)
+
+
+def _checked(task: Task, text: str, origin: Spec.Origin) -> Spec:
+    source, commit = task.benchmark.source, task.commit
+    with upstream.reading(source.repository, commit) as (_, project):
+        notes = recipe_named(source.recipe).interface(project, commit.code_files, commit.test_files)
+        notes = [clean(note) for note in notes]
+        text = wording.with_notes(text, notes)
+        secrets = leaks.Secrets(
+            commit.sha,
+            source.repository,
+            commit.subject,
+            project.before,
+            project.after,
+            commit.code_files,
+            commit.test_files,
+        )
+        found = leaks.find(text, secrets, allowed_lines=wording.note_lines(notes))
+    return Spec(
+        task=task, text=text, origin=origin, leaks=[leak.as_json() for leak in found], is_thin=wording.is_thin(text)
+    )

@@ -1,0 +1,51 @@
+"""Trying a task by hand: grading a patch of one's own, or looking around as an agent would."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from benchmarks.tasks import grading, objects, preparing
+from benchmarks.tasks.models import Task
+from fullbench.refusal import Refusal
+from fullbench.workspaces.models import Member, Role
+from sandboxes.environments import BuildFailed
+from sandboxes.protocol import Command, Result
+from sandboxes.workbench import Workbench
+
+_A_DAY = 86400
+
+
+def grade_patch(member: Member, task: Task, patch: bytes) -> grading.Verdict:
+    member.require(Role.OWNER, task.benchmark.workspace_id)
+    if not task.validation or task.validity != "valid":
+        state = "is invalid" if task.validity == "invalid" else "has not been validated"
+        step = f"Run `fullbench validate {task.benchmark} --commit {task}`."
+        raise Refusal("not_valid", f"{task} {state}, so no tests decide it.", step)
+    blueprint = task.validation.blueprint()
+    with objects.workbench(blueprint, task.validation.packs) as bench:
+        return grading.grade(bench, blueprint, patch)
+
+
+def enter(member: Member, task: Task, argv: Sequence[str], terminal: str = "", capture: bool = False) -> Result:
+    """Runs a command in the agent's sandbox, on our own streams unless they are captured."""
+    member.require(Role.OWNER, task.benchmark.workspace_id)
+    with _workbench(task) as bench, bench.for_agent() as box:
+        variables = dict(bench.harness.variables)
+        if terminal:
+            # The sandbox is cut off from our terminal's session, so it gets a terminal of its own.
+            argv, variables["TERM"] = ["script", "-qec", shlex.join(argv), "/dev/null"], terminal
+        command = Command(argv, variables, seconds=_A_DAY)
+        return box.sandbox.run(command) if capture else box.sandbox.attach(command)
+
+
+@contextmanager
+def _workbench(task: Task) -> Iterator[Workbench]:
+    if task.validation and task.validity == "valid":
+        with objects.workbench(task.validation.blueprint(), task.validation.packs) as bench:
+            yield bench
+        return
+    try:
+        with preparing.prepare(task) as prepared:
+            yield prepared.bench
+    except BuildFailed as error:
+        raise Refusal("build_failed", f"The environment of {task} does not build.\n{error}") from error

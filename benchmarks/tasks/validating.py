@@ -1,0 +1,57 @@
+"""The action that validates tasks, and its job."""
+
+import time
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from benchmarks.models import Benchmark
+from benchmarks.tasks import objects, preparing
+from benchmarks.tasks.checks import Examination, Findings, Invalid
+from benchmarks.tasks.models import Task, Validation
+from fullbench import storage
+from fullbench.jobs import lanes
+from fullbench.jobs.kinds import Record
+from fullbench.jobs.models import JobQuerySet
+from fullbench.text import clean, tail
+from fullbench.values import canonical
+from fullbench.workspaces.models import Member, Role
+from sandboxes.environments import BuildFailed
+
+
+def validate_tasks(
+    member: Member, benchmark: Benchmark, tasks: Sequence[Task] | None = None, limit: int | None = None
+) -> JobQuerySet[Validation]:
+    """Queues the tasks that have no verdict, and returns the jobs to wait for. Naming an invalid one retries it."""
+    member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
+    with transaction.atomic():
+        benchmark.lock()
+        ours = Task.objects.make_missing(benchmark)
+        if tasks is None:
+            chosen = [task for task in ours.filter(exclusion="") if task.validity in ("pending", "error")]
+        else:
+            chosen = [task for task in ours.filter(pk__in=[task.pk for task in tasks]) if task.validity != "valid"]
+        for task in chosen[:limit]:
+            if not task.validation or task.validity != "pending":
+                task.validation = task.validations.create()
+                task.save(update_fields=["validation"])
+        lanes.wake("sandbox")
+    return JobQuerySet(Validation).filter(pk__in=[task.validation_id for task in chosen[:limit]])
+
+
+def work(validation: Validation) -> Record:
+    started, findings, task = time.monotonic(), Findings(), validation.task
+    try:
+        with preparing.prepare(task) as prepared:
+            blueprint = Examination(prepared, findings).run()
+            validation.packs = objects.store(task.benchmark.source, prepared.bench.trees, blueprint)
+            validation.blueprint_digest = storage.put(canonical(blueprint))
+    except BuildFailed as error:
+        findings.note("builds", "The environment does not build.", tail(str(error), 16000), "failed")
+    except Invalid as invalid:
+        findings.checks[invalid.check.name] = invalid.check
+    validation.checks = [check.as_json() for check in findings.all_checks()]
+    validation.dropped_tests = [clean(test) for test in findings.dropped_tests]
+    validation.strength, validation.seconds = findings.strength, time.monotonic() - started
+    fields = ["checks", "dropped_tests", "strength", "seconds", "blueprint_digest", "packs"]
+    return lambda: validation.save(update_fields=fields)

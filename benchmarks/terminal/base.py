@@ -1,0 +1,60 @@
+import argparse
+import re
+from decimal import Decimal
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from benchmarks import steps
+from benchmarks.models import Benchmark
+from benchmarks.tasks.models import Task
+from fullbench.cli import base
+from fullbench.cli.terminal import Terminal
+from fullbench.jobs import foreground
+from fullbench.jobs.models import J, JobQuerySet
+from fullbench.workspaces.local import local_member
+from fullbench.workspaces.models import Member
+
+
+class BenchmarkCommand(base.Command):
+    """A command whose first argument is a benchmark's name."""
+
+    member: Member
+    benchmark: Benchmark
+    names_a_commit = False
+    suggests_next = True
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name", metavar="NAME", help="the benchmark")
+        if self.names_a_commit:
+            parser.add_argument("sha", metavar="SHA", help="the commit; its first digits will do")
+
+    def act(self, **options: Any) -> base.Fields:
+        self.member = local_member()
+        self.benchmark = Benchmark.objects.of(self.member).named(options["name"])
+        fields = self.act_on_benchmark(**options)
+        if self.suggests_next:
+            self.terminal.next(steps.next_command(self.benchmark))
+        return {"name": self.benchmark.name, **fields}
+
+    def act_on_benchmark(self, **options: Any) -> base.Fields:
+        raise NotImplementedError
+
+    def task(self, sha: str) -> Task:
+        return Task.objects.named(self.benchmark, sha)
+
+
+def wait(terminal: Terminal, label: str, jobs: JobQuerySet[J]) -> None:
+    with terminal.progress(label) as show:
+        foreground.finish(jobs, show)
+
+
+def microdollars(typed: str) -> int:
+    match = re.fullmatch(r"\$?\s*(\d{1,3}(,\d{3}){1,2}(\.\d+)?|\d{0,9}\.?\d{1,9})\s*(usd|\$)?", typed.strip().lower())
+    if not match or not (amount := int(Decimal(match[1].replace(",", "")) * 10**6)):
+        raise argparse.ArgumentTypeError(f"{typed!r} is not an amount of US dollars above 0, such as 25 or 0.50")
+    return amount
+
+
+def shorten(text: str, most: int = 60) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"

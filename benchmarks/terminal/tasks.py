@@ -1,0 +1,96 @@
+from collections.abc import Sequence
+
+from benchmarks import steps
+from benchmarks.models import Benchmark
+from benchmarks.tasks import specs, validating
+from benchmarks.tasks.models import Task
+from benchmarks.terminal.base import shorten, wait
+from fullbench.cli.base import Fields
+from fullbench.cli.terminal import Terminal
+from fullbench.jobs.models import JobQuerySet
+from fullbench.refusal import Refusal
+from fullbench.workspaces.models import Member
+from mining import sources
+from mining.models import MiningRun, Reason
+from sandboxes import backends
+
+
+def mine(terminal: Terminal, member: Member, benchmark: Benchmark) -> None:
+    source = benchmark.source
+    sources.mine(member, source)
+    wait(terminal, "Mining", JobQuerySet(MiningRun).filter(source=source).unfinished())
+    source.refresh_from_db()
+    step = steps.mine(benchmark)
+    if step.state == "failed":
+        raise Refusal("mining_failed", step.summary, "Run the command again when that is mended.")
+    terminal.say(f"Mined {source}, {source.since} to {source.until or 'now'}: {step.summary}.")
+    reasons = source.window_commits().by_reason()
+    terminal.table(["", ""], [(f"{number:,}", Reason(reason).label) for reason, number in reasons.items()])
+
+
+def draft(terminal: Terminal, member: Member, benchmark: Benchmark) -> None:
+    wait(terminal, "Drafting specs", specs.draft_specs(member, benchmark))
+
+
+def validate(
+    terminal: Terminal, member: Member, benchmark: Benchmark, tasks: Sequence[Task] | None, limit: int | None
+) -> None:
+    backends.chosen()
+    wait(terminal, "Validating", validating.validate_tasks(member, benchmark, tasks, limit))
+
+
+def spec_fields(task: Task) -> Fields:
+    spec = task.spec
+    return {
+        "sha": task.commit.sha,
+        "text": spec.text if spec else "",
+        "leaks": spec.leaks if spec else [],
+        "approved": bool(spec and spec.approved_at),
+        "thin": bool(spec and spec.is_thin),
+        "origin": spec.origin if spec else None,
+        "excluded": bool(task.exclusion),
+    }
+
+
+def spec_state(task: Task) -> str:
+    if task.exclusion:
+        return "excluded"
+    if not task.spec:
+        return f"not drafted. {task.draft.error if task.draft else ''}".strip(". ")
+    if task.spec.leaks:
+        return f"leaks: {task.spec.leaks[0]['message']}"
+    return {"thin": "too thin: needs an edit", "clean": "clean"}.get(task.spec.state, task.spec.state)
+
+
+def show_specs(terminal: Terminal, benchmark: Benchmark, only_problems: bool = False) -> Fields:
+    tasks = list(Task.objects.of(benchmark))
+    shown = [task for task in tasks if not only_problems or spec_state(task) not in ("approved", "excluded")]
+    terminal.table(["Commit", "Subject", "Spec"], [(t, shorten(t.commit.subject), spec_state(t)) for t in shown])
+    terminal.say(f"Specs: {steps.specs(benchmark).summary}.")
+    return {"specs": [spec_fields(task) for task in tasks if task.spec]}
+
+
+def validation_fields(task: Task) -> Fields:
+    validation = task.validation
+    assert validation
+    blueprint = validation.blueprint() if task.validity == "valid" else None
+    return {
+        "sha": task.commit.sha,
+        "state": task.validity,
+        "checks": {check["name"]: check["result"] for check in validation.checks},
+        "fail_to_pass": list(blueprint.fail_to_pass) if blueprint else [],
+        "pass_to_pass": list(blueprint.pass_to_pass) if blueprint else [],
+        "dropped_tests": validation.dropped_tests,
+        "strength": validation.strength,
+        "reason": validation.why,
+        "seconds": validation.seconds,
+        "logs": {check["name"]: f"{check['summary']}\n{check['log']}".strip() for check in validation.checks},
+    }
+
+
+def show_validations(terminal: Terminal, benchmark: Benchmark, tasks: Sequence[Task]) -> None:
+    rows = [
+        (t, shorten(t.commit.subject, 50), t.validity, shorten(t.validation.why, 200)) for t in tasks if t.validation
+    ]
+    terminal.table(["Commit", "Subject", "State", "Why"], rows)
+    terminal.say(f"Tasks: {steps.validate(benchmark).summary}.")

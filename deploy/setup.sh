@@ -1,0 +1,82 @@
+#!/bin/sh
+# Installs what `make run` ("run") or `make test` ("dev") needs, and does nothing when all is in place.
+set -eu
+cd "$(dirname "$0")/.."
+mode=${1:-run}
+python=${PYTHON:-python3}
+packages=""
+
+say() { printf '%s\n' "$*" >&2; }
+fail() { say "$*"; exit 1; }
+has() { command -v "$1" >/dev/null 2>&1; }
+want() { packages="$packages $*"; }
+is() { [ -r /etc/os-release ] && grep -Eq "^ID(_LIKE)?=.*$1" /etc/os-release; }
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then
+        "$@"
+    elif has sudo; then
+        sudo "$@"
+    else
+        fail "That needs root, and sudo is not installed. As root, run: $*"
+    fi
+}
+
+find_missing_packages() {
+    "$python" -c 'import ensurepip' 2>/dev/null ||
+        want "$("$python" -c 'import sys; print("python%d.%d-venv" % sys.version_info[:2])')"
+    has git || want git
+    has bwrap || want bubblewrap
+    has mmdebstrap || want mmdebstrap
+    has setpriv || want util-linux
+    [ -e /etc/ssl/certs/ca-certificates.crt ] || want ca-certificates
+    [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || want debian-archive-keyring
+    [ "$mode" = dev ] || return 0
+    ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || has initdb || want postgresql
+    # Ubuntu has Chromium only as a snap, so there Playwright fetches its own.
+    has chromium || is ubuntu || want chromium
+}
+
+install_packages() {
+    [ -n "$packages" ] || return 0
+    is debian || fail "Fullbench needs these, by their Debian names:$packages
+Install them with this system's package manager, then run make again."
+    say "Installing system packages with apt-get:$packages"
+    as_root apt-get update -qq >&2
+    # shellcheck disable=SC2086
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $packages >&2
+}
+
+# Ubuntu 24.04 and later let a program use user namespaces only if an AppArmor profile says so.
+allow_user_namespaces() {
+    [ "$(cat /proc/sys/kernel/apparmor_restrict_unprivileged_userns 2>/dev/null)" = 1 ] || return 0
+    [ ! -e /etc/apparmor.d/fullbench-bwrap ] || return 0
+    if [ "$(id -u)" != 0 ] && bwrap --unshare-all --ro-bind / / true 2>/dev/null; then return 0; fi
+    say "Installing the AppArmor profile /etc/apparmor.d/fullbench-bwrap, which lets bubblewrap make sandboxes."
+    as_root install -m 644 deploy/bwrap.apparmor /etc/apparmor.d/fullbench-bwrap
+    as_root apparmor_parser -r /etc/apparmor.d/fullbench-bwrap
+}
+
+make_environment() {
+    requirements=deploy/requirements.txt
+    [ "$mode" = run ] || requirements=deploy/requirements-dev.txt
+    wanted=$({ pwd; cat pyproject.toml "$requirements"; } | cksum)
+    [ "$(cat ".venv/.installed-$mode" 2>/dev/null)" != "$wanted" ] || return 0
+    say "Installing Fullbench and its pinned dependencies into .venv"
+    [ -x .venv/bin/pip ] || "$python" -m venv .venv
+    .venv/bin/python -m pip install -q --disable-pip-version-check --require-hashes -r "$requirements" >&2
+    .venv/bin/python -m pip install -q --disable-pip-version-check --no-deps -e . >&2
+    if [ "$mode" = dev ] && ! has chromium; then
+        say "Installing Chromium and its system libraries through Playwright"
+        .venv/bin/playwright install --with-deps chromium >&2
+    fi
+    printf '%s\n' "$wanted" >".venv/.installed-$mode"
+}
+
+"$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
+    fail "Fullbench needs Python 3.11 or later. Install it, or name it: make PYTHON=python3.12 run"
+[ "$(uname -s)" = Linux ] || fail "Fullbench's sandboxes need Linux, with bubblewrap and mmdebstrap."
+find_missing_packages
+install_packages
+allow_user_namespaces
+make_environment

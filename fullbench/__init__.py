@@ -1,0 +1,1 @@
+"""What every app stands on: settings, the command line, workspaces and jobs."""

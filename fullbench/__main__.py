@@ -1,0 +1,3 @@
+from fullbench.cli.main import main
+
+main()

@@ -1,0 +1,90 @@
+"""Folders in FULLBENCH_CACHE_DIR: entries that any process can rebuild, and scratch space."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from django.conf import settings
+from filelock import FileLock, Timeout
+
+from fullbench import interrupts, processes
+
+
+def folder(kind: str) -> Path:
+    settings.CACHE_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path: Path = settings.CACHE_DIR / kind
+    path.mkdir(exist_ok=True)
+    return path
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Shuts out other threads and processes. A holder that dies lets go."""
+    lock = FileLock(path.with_name(f"{path.name}.lock"))
+    while True:
+        with suppress(Timeout):
+            lock.acquire(timeout=0.2)
+            break
+        interrupts.check()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def entry(kind: str, key: str, build: Callable[[Path], object]) -> Path:
+    """The folder for this key. `build` fills an empty one, once; it appears whole or not at all."""
+    path = folder(kind) / key
+    if not path.is_dir():
+        with locked(path):
+            if not path.is_dir():
+                with scratch() as place:
+                    (draft := place / "entry").mkdir()
+                    build(draft)
+                    processes.run(["chmod", "-R", "u+w,a+rX", draft])
+                    draft.rename(path)
+    return path
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A private folder that is removed afterwards, or by `clear_abandoned` if this process is killed."""
+    path = Path(tempfile.mkdtemp(dir=folder("scratch")))
+    holder = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(holder, fcntl.LOCK_EX)
+        yield path
+    finally:
+        try:
+            remove(path)
+        finally:
+            os.close(holder)
+
+
+def clear_abandoned() -> None:
+    for path in folder("scratch").iterdir():
+        with suppress(FileNotFoundError, BlockingIOError):
+            # A folder is unlocked for an instant after it is made.
+            if time.time() - path.stat().st_mtime < 60:
+                continue
+            holder = os.open(path, os.O_RDONLY)
+            try:
+                fcntl.flock(holder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                remove(path)
+            finally:
+                os.close(holder)
+
+
+def remove(path: Path) -> None:
+    """Removes a tree that untrusted code may have left unreadable, or deeper than Python can walk."""
+    try:
+        shutil.rmtree(path)
+    except (OSError, RecursionError):
+        with suppress(processes.ProcessFailed):
+            processes.run(["chmod", "-R", "u+rwX", path])
+        processes.run(["rm", "-rf", path])

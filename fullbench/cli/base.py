@@ -1,0 +1,121 @@
+"""What every command shares: --json, exit statuses, and errors as a sentence with a next step."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from django.conf import settings
+from django.core.management.base import BaseCommand, CommandParser
+from django.db import OperationalError, connections
+
+from fullbench import install, notices
+from fullbench.cli.terminal import Terminal
+from fullbench.refusal import Fault, Refusal
+from fullbench.text import one_line
+
+Fields = dict[str, Any]
+
+_DJANGO_OPTIONS = "--version --verbosity --settings --pythonpath --traceback --no-color --force-color"
+
+
+class _Parser(CommandParser):
+    wants_json = False
+
+    def parse_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:  # type: ignore[override]
+        self.wants_json = "--json" in (args or ())
+        return super().parse_args(args, namespace)  # type: ignore[call-overload]
+
+    def error(self, message: str) -> NoReturn:
+        if self.wants_json:
+            Terminal(as_json=True).result({"error": {"code": "usage", "message": message}})
+        self.exit(2, f"{self.prog}: {message}\nSee `{self.prog} --help`.\n")
+
+
+class Command(BaseCommand):
+    """Subclasses define `act`, which tells people through `self.terminal` and returns the --json fields."""
+
+    requires_system_checks = []
+    suppressed_base_arguments = set(_DJANGO_OPTIONS.split())
+    needs_database = True
+    exit_status = 0
+    terminal: Terminal
+
+    def act(self, **options: Any) -> Fields | None:
+        raise NotImplementedError
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        parser = super().create_parser(prog_name, subcommand, allow_abbrev=False, **kwargs)
+        parser.__class__ = _Parser
+        parser.add_argument("--json", action="store_true", help="print one JSON object, and nothing else")
+        return parser
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        self.terminal = Terminal(as_json=options["json"])
+        notices.logger.handlers, notices.logger.propagate = [_Notices(self.terminal)], False
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            if self.needs_database:
+                install.install()
+            if (fields := self.act(**options)) is not None:
+                self.terminal.result(fields)
+        except KeyboardInterrupt:
+            self._end(Refusal("interrupted", "Stopped.", "Run the command again to go on from here."), 130)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except Exception as error:
+            if options["traceback"]:
+                raise
+            self._end(_as_refusal(error), 1)
+        finally:
+            notices.logger.handlers, notices.logger.propagate = [], True
+        if self.exit_status:
+            connections.close_all()
+            sys.exit(self.exit_status)
+
+    def _end(self, refusal: Refusal, status: int) -> None:
+        self.terminal.refusal(refusal)
+        self.exit_status = 2 if refusal.code == "usage" else status
+
+
+def whole_number(low: int, high: int) -> Any:
+    def parse(text: str) -> int:
+        with suppress(ValueError):
+            if low <= int(text) <= high:
+                return int(text)
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {low} to {high:,}")
+
+    return parse
+
+
+def _as_refusal(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, Fault):
+        return Refusal("infra_error", str(error), "Try again, or run `fullbench doctor`.")
+    if isinstance(error, OperationalError):
+        return Refusal("database_error", f"The database failed: {one_line(str(error))}", "Check DATABASE_URL.")
+    if isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename}: " if error.filename else ""
+        return Refusal("system_error", f"{place}{error.strerror}.", "Run `fullbench doctor`.")
+    step = "Run the command again with --traceback to see where."
+    with suppress(OSError), (settings.DATA_DIR / "errors.log").open("a") as log:
+        traceback.print_exception(error, file=log)
+        step = f"The details are in {log.name}."
+    return Refusal("internal_error", f"Fullbench has a bug: {type(error).__name__}: {error}", step)
+
+
+class _Notices(logging.Handler):
+    def __init__(self, terminal: Terminal) -> None:
+        super().__init__()
+        self._terminal = terminal
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._terminal.note(record.getMessage())

@@ -1,0 +1,34 @@
+"""Reading the files that people name on the command line."""
+
+import codecs
+import sys
+from pathlib import Path
+
+from fullbench.refusal import Refusal
+
+
+def read_bytes(name: str, limit: int) -> bytes:
+    """`-` is standard input."""
+    try:
+        if name == "-":
+            content = sys.stdin.buffer.read(limit + 1)
+        else:
+            with Path(name).expanduser().open("rb") as file:
+                content = file.read(limit + 1)
+    except OSError as error:
+        raise Refusal("unreadable_file", f"{name} cannot be read: {error.strerror}.", "Check the path.") from error
+    if len(content) > limit:
+        raise Refusal("file_too_large", f"{name} is over the limit of {limit:,} bytes.", "Check the path.")
+    return content
+
+
+def read_text(name: str, limit: int) -> str:
+    content = read_bytes(name, limit)
+    try:
+        return content.decode("utf-16" if is_utf16(content) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Refusal("not_utf8", f"{name} is not UTF-8 text.", "Save it as UTF-8 and try again.") from error
+
+
+def is_utf16(content: bytes) -> bool:
+    return content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

@@ -1,0 +1,98 @@
+"""What a command prints. Everything passes through `clean`, so upstream text cannot steer the terminal."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
+
+from fullbench.refusal import Refusal
+from fullbench.text import clean, one_line
+
+
+class _Console(Console):
+    def __init__(self, stderr: bool) -> None:
+        super().__init__(stderr=stderr, markup=False, emoji=False, highlight=False)
+        if not self.is_terminal:
+            self.width = 200
+
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+class Terminal:
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self._err = _Console(stderr=True)
+        # With --json, stdout is kept for the one object.
+        self._out = self._err if as_json else _Console(stderr=False)
+        self._answered = False
+
+    def say(self, text: str = "", style: str = "") -> None:
+        if not self.as_json:
+            self.announce(text, style)
+
+    def announce(self, text: str, style: str = "") -> None:
+        """Like `say`, for what a person needs to see even beside --json."""
+        self._out.print(clean(text), style=style, soft_wrap=True)
+
+    def note(self, text: str) -> None:
+        self._err.print(clean(text), style="dim", soft_wrap=True)
+
+    def next(self, command: str) -> None:
+        if command:
+            self.say(f"\nNext: {command}", "bold")
+
+    def table(self, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        table = Table(box=None, pad_edge=False, show_header=any(headings))
+        for heading in headings:
+            table.add_column(heading, overflow="fold")
+        for row in rows:
+            table.add_row(*(one_line(str(cell)) for cell in row))
+        if table.row_count and not self.as_json:
+            self._out.print(table)
+
+    def result(self, fields: dict[str, Any]) -> None:
+        if self.as_json and not self._answered:
+            print(json.dumps(fields, indent=2), flush=True)
+        self._answered = True
+
+    def refusal(self, refusal: Refusal) -> None:
+        self.result({"error": {"code": refusal.code, "message": refusal.message, "next": refusal.next_step}})
+        self._err.print(clean(refusal.message), style="red", soft_wrap=True)
+        if refusal.next_step:
+            self._err.print(clean(refusal.next_step), soft_wrap=True)
+
+    def confirm(self, question: str) -> None:
+        if not sys.stdin.isatty():
+            raise Refusal("confirmation_required", "Nothing starts until you confirm.", "Add --yes to confirm.")
+        self._err.print(f"{question} [y/N] ", end="")
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise Refusal("declined", "Nothing was started.")
+
+    @contextmanager
+    def progress(self, label: str) -> Iterator[Callable[[int, int], None]]:
+        """A bar on a terminal; elsewhere a line at the start, then one every 15 seconds."""
+        columns = TextColumn(label), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+        bar = Progress(*columns, console=self._err, transient=True, disable=not self._err.is_terminal)
+        task = bar.add_task("", total=None)
+        said = float("-inf")
+
+        def show(done: int, total: int) -> None:
+            nonlocal said
+            bar.update(task, completed=done, total=total if total > 1 else None)
+            if bar.disable and done < total and time.monotonic() - said > 15:
+                said = time.monotonic()
+                self.note(f"{label}: {done:,} of {total:,}" if total > 1 else f"{label}…")
+
+        bar.start()
+        try:
+            yield show
+        finally:
+            if not bar.disable:
+                bar.stop()

@@ -1,0 +1,40 @@
+"""What `fullbench doctor` checks of the settings."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from django.conf import settings
+from django.db import DatabaseError, connection
+
+from fullbench import install
+from fullbench.registry import Finding
+from fullbench.text import one_line
+
+_ROOM = 3 * 2**30
+
+
+def examine() -> Iterator[Finding]:
+    yield _folder("data folder", settings.DATA_DIR, "FULLBENCH_DATA_DIR")
+    yield _folder("cache folder", settings.CACHE_DIR, "FULLBENCH_CACHE_DIR")
+    yield _database()
+    git = shutil.which("git")
+    yield Finding("settings", "git", bool(git), git or "git is not installed.", "Install git.")
+
+
+def _folder(name: str, path: Path, setting: str) -> Finding:
+    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
+    cure = f"Set {setting} to a folder that you can write, with 3 GB free."
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        return Finding("settings", name, False, f"{path} cannot be written.", cure)
+    free = shutil.disk_usage(nearest).free
+    return Finding("settings", name, free >= _ROOM, f"{path}, {free / 2**30:.0f} GB free", cure)
+
+
+def _database() -> Finding:
+    try:
+        state = "ready" if install.is_installed() else "made on first use"
+    except (DatabaseError, OSError) as error:
+        return Finding("settings", "database", False, one_line(str(error)), "Check DATABASE_URL.")
+    return Finding("settings", "database", True, f"{connection.display_name}, {state}")

@@ -1,0 +1,1 @@
+"""Background work. The domain row is the record; the queue carries only wake-ups."""

@@ -1,0 +1,22 @@
+"""One django-q2 cluster. Left alone, its processes would outlive their supervisor and go on taking jobs."""
+
+import os
+import signal
+import sys
+
+import django
+from django.core.management import call_command
+
+
+def main() -> None:
+    # A process and not a thread, because the cluster forks.
+    if os.fork() == 0:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        sys.stdin.buffer.read()
+        os.killpg(0, signal.SIGKILL)
+    django.setup()
+    call_command("qcluster")
+
+
+if __name__ == "__main__":
+    main()

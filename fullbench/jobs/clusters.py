@@ -1,0 +1,65 @@
+"""Keeps one django-q2 cluster at work in each lane."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from fullbench import processes
+from fullbench.jobs import lanes
+from fullbench.jobs.kinds import Lane
+
+logger = logging.getLogger(__name__)
+
+STALL_SECONDS = 90.0
+
+
+class Cluster:
+    def __init__(self, lane: Lane, folder: Path) -> None:
+        self.lane = lane
+        self._pulse = folder / lane
+        self._start()
+
+    def _start(self) -> None:
+        self._pulse.touch()
+        self._last_idle = time.time()
+        env = {**os.environ, "Q_CLUSTER_NAME": self.lane, lanes.PULSE_VARIABLE: str(self._pulse)}
+        # The cluster holds the far end of this pipe, and ends when it closes: so also when we are killed.
+        self.process = processes.start(
+            [sys.executable, "-P", "-m", "fullbench.jobs.cluster_main"],
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=sys.stderr.fileno(),
+            stderr=None,
+        )
+
+    def tend(self) -> None:
+        """Restarts a cluster that has died, or that has wedged: it lives, yet takes none of the waiting work."""
+        if lanes.has_work(self.lane):
+            lanes.wake(self.lane)
+        else:
+            self._last_idle = time.time()
+        silence = time.time() - max(self._last_idle, self._pulse.stat().st_mtime)
+        if self.process.poll() is not None or silence > STALL_SECONDS:
+            logger.warning("The %s lane stopped making progress; restarting it.", self.lane)
+            self._kill()
+            self._start()
+
+    def dismiss(self) -> None:
+        """Asks it to hand its jobs back and end."""
+        self._pulse.unlink(missing_ok=True)
+        self.process.send_signal(signal.SIGTERM)
+
+    def join(self) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(10)
+        self._kill()
+
+    def _kill(self) -> None:
+        processes.kill(self.process)
+        if self.process.stdin:
+            self.process.stdin.close()

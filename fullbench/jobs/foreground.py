@@ -1,0 +1,53 @@
+"""A command does its own jobs, on all cores, so that it needs no server."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+
+from django.db import connection
+
+from fullbench import caches, interrupts
+from fullbench.jobs import lanes, leases
+from fullbench.jobs.kinds import KINDS, Kind
+from fullbench.jobs.models import J, JobQuerySet
+from fullbench.refusal import Refusal
+
+Progress = Callable[[int, int], object]
+
+
+def finish(jobs: JobQuerySet[J], progress: Progress = lambda done, total: None) -> None:
+    """Returns when none of the jobs is unfinished. Workers may help. Ctrl-C hands the running ones back."""
+    kind = KINDS[jobs.model]
+    stop = threading.Event()
+    caches.clear_abandoned()
+    with ThreadPoolExecutor(lanes.slots(kind.lane)) as pool:
+        slots = [pool.submit(_work, kind, jobs, stop) for _ in range(lanes.slots(kind.lane))]
+        try:
+            while True:
+                total = jobs.count()
+                progress(total - jobs.unfinished().count(), total)
+                ended, busy = wait(slots, timeout=0.5, return_when=FIRST_EXCEPTION)
+                for slot in ended:
+                    slot.result()
+                if not busy:
+                    break
+                leases.reclaim_expired()
+        finally:
+            stop.set()
+    if jobs.unfinished().exists():
+        raise Refusal("cannot_work", "Some of the work cannot be done by this process.", "Run `fullbench doctor`.")
+    progress(total, total)
+
+
+def _work(kind: Kind[J], jobs: JobQuerySet[J], stop: threading.Event) -> None:
+    try:
+        with interrupts.on(stop):
+            while not stop.is_set():
+                if job := leases.claim(kind, jobs):
+                    leases.perform(kind, job)
+                elif jobs.unfinished().filter(kind.able()).exists():
+                    stop.wait(0.2)
+                else:
+                    return
+    finally:
+        connection.close()

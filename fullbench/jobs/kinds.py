@@ -1,0 +1,45 @@
+"""The kinds of job. Apps add theirs when Django loads them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, Literal
+
+from django.db.models import Q
+
+from fullbench.jobs.models import J, JobQuerySet
+
+Lane = Literal["quick", "sandbox"]
+LANES: tuple[Lane, ...] = ("quick", "sandbox")
+
+# Writes a job's result. It is called at most once, in the transaction that marks the job done.
+Record = Callable[[], object]
+
+
+class Paused(Exception):
+    """Raised by work that may not start yet. The job waits, with this reason, until it is queued again."""
+
+
+@dataclass(frozen=True)
+class Kind(Generic[J]):
+    model: type[J]
+    lane: Lane
+    # The slow part, outside any transaction. A Refusal fails the job; any other error is retried.
+    work: Callable[[J], Record]
+    # Called in the transaction that marks the job failed.
+    give_up: Callable[[J], object] = lambda job: None
+    # Which of these jobs this process is able to do.
+    able: Callable[[], Q] = Q
+
+    def jobs(self) -> JobQuerySet[J]:
+        return JobQuerySet(self.model)
+
+
+KINDS: dict[type[Any], Kind[Any]] = {}
+
+
+def register(kind: Kind[Any]) -> None:
+    KINDS[kind.model] = kind
+
+
+def in_lane(lane: Lane) -> list[Kind[Any]]:
+    return [kind for kind in KINDS.values() if kind.lane == lane]

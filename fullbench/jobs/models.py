@@ -1,0 +1,44 @@
+from typing import Self, TypeVar
+
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+
+J = TypeVar("J", bound="Job")
+
+
+class State(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    PAUSED = "paused"
+
+
+class JobQuerySet(models.QuerySet[J]):
+    def unfinished(self) -> Self:
+        return self.filter(state__in=[State.QUEUED, State.RUNNING])
+
+    def due(self) -> Self:
+        return self.filter(Q(not_before=None) | Q(not_before__lte=Now()), state=State.QUEUED)
+
+    def expired(self) -> Self:
+        return self.filter(state=State.RUNNING, lease__lt=Now())
+
+
+class Job(models.Model):
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
+    epoch = models.PositiveIntegerField(default=0, help_text="Raised by each claim; only its holder may write.")
+    lease = models.DateTimeField(null=True)
+    not_before = models.DateTimeField(null=True)
+    faults = models.PositiveIntegerField(default=0, help_text="Tries that ended in an error.")
+    lapses = models.PositiveIntegerField(default=0, help_text="Tries whose worker was lost.")
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True)
+
+    objects = JobQuerySet.as_manager()
+
+    class Meta:
+        abstract = True

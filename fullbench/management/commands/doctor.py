@@ -1,0 +1,27 @@
+from dataclasses import asdict
+from typing import Any
+
+from fullbench import registry
+from fullbench.cli import base
+
+
+class Command(base.Command):
+    help = "Check the sandboxes, egress, toolchains and settings, and say how to mend each."
+    needs_database = False
+
+    def act(self, **options: Any) -> base.Fields:
+        findings = []
+        for check in registry.doctor_checks:
+            for finding in check():
+                findings.append(finding)
+                mark = "ok  " if finding.ok else "FAIL"
+                self.terminal.say(f"{mark}  {finding.name:<14}{finding.detail}", "" if finding.ok else "red")
+                if not finding.ok and finding.cure:
+                    self.terminal.say(f"{'':<20}{finding.cure}")
+        backends, recipes = (
+            {finding.name: finding.ok for finding in findings if finding.group == group}
+            for group in ("backends", "recipes")
+        )
+        ok = any(backends.values()) and all(finding.ok for finding in findings if finding.group != "backends")
+        self.exit_status = 0 if ok else 1
+        return {"ok": ok, "backends": backends, "recipes": recipes, "findings": list(map(asdict, findings))}

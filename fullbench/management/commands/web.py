@@ -1,0 +1,27 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from fullbench import serving, site
+from fullbench.cli import base
+from fullbench.workspaces.local import sign_in_link
+
+
+class Command(base.Command):
+    help = "Run the site alone."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "--port", type=base.whole_number(0, 65535), default=site.DEFAULT_PORT, help="default: %(default)s"
+        )
+        parser.add_argument("--host", default="127.0.0.1", help="the address to listen on; default: %(default)s")
+
+    def act(self, **options: Any) -> None:
+        with serving.web(site.listen(options["host"], options["port"])):
+            link = sign_in_link()
+            self.terminal.say(f"Fullbench is at {site.origin()}\nSign in (this link works once): {link}")
+            self.terminal.result({"url": site.origin(), "sign_in": link})
+            self.until_stopped()
+
+    def until_stopped(self) -> None:
+        serving.wait_until_stopped()

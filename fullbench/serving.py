@@ -1,0 +1,72 @@
+"""The long-running parts: the web server and the workers."""
+
+import logging
+import signal
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+from django.db import Error, connection
+
+from fullbench import caches
+from fullbench.jobs import lanes
+from fullbench.jobs.clusters import Cluster
+from fullbench.refusal import Fault
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def web(listener: socket.socket) -> Iterator[None]:
+    """Serves the site from a thread."""
+    config = uvicorn.Config("fullbench.asgi:application", lifespan="off", log_config=None, access_log=False)
+    config.timeout_graceful_shutdown = 5
+    config.load()
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    try:
+        while not server.started:
+            if not thread.is_alive():
+                raise Fault("The web server did not start.")
+            time.sleep(0.02)
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def work_until_stopped() -> None:
+    lanes.schedule_sweep()
+    with caches.scratch() as folder:
+        clusters = [Cluster(lane, folder) for lane in lanes.LANES]
+        try:
+            for _ in _ticks():
+                try:
+                    for cluster in clusters:
+                        cluster.tend()
+                except Error as error:
+                    logger.warning("The database did not answer: %s", error)
+                    connection.close()
+        finally:
+            for cluster in clusters:
+                cluster.dismiss()
+            for cluster in clusters:
+                cluster.join()
+
+
+def wait_until_stopped() -> None:
+    for _ in _ticks():
+        pass
+
+
+def _ticks() -> Iterator[None]:
+    """Yields every two seconds, until Ctrl-C or SIGTERM."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    while not stop.wait(2):
+        yield

@@ -1,0 +1,181 @@
+"""Every setting, read from the environment. docs/settings.md describes them. Nothing here writes a file."""
+
+import os
+import secrets
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+import environ
+import platformdirs
+
+django_stubs_ext.monkeypatch()
+
+env = environ.Env()
+
+
+def _text(name: str, default: str = "") -> str:
+    return os.environ.get(name, "").strip() or default
+
+
+def _number(name: str, default: int) -> int:
+    value = _text(name, str(default))
+    if not (value.isascii() and value.isdigit() and int(value) > 0):
+        raise environ.ImproperlyConfigured(f"{name} must be a whole number above 0, not {value!r}.")
+    return int(value)
+
+
+def _folder(name: str, default: str) -> Path:
+    return Path(_text(name, default)).expanduser().resolve()
+
+
+def _list(name: str) -> list[str]:
+    return [item.strip() for item in _text(name).split(",") if item.strip()]
+
+
+DATA_DIR = _folder("FULLBENCH_DATA_DIR", platformdirs.user_data_dir("fullbench"))
+CACHE_DIR = _folder("FULLBENCH_CACHE_DIR", platformdirs.user_cache_dir("fullbench"))
+ORIGIN = _text("FULLBENCH_ORIGIN").rstrip("/")
+OPERATOR = _text("FULLBENCH_OPERATOR")
+SLOTS = _number("FULLBENCH_SLOTS", os.cpu_count() or 1)
+
+# The quickstart's sample project has a host that cannot exist, and is read through a mirror like any other.
+SAMPLE_HOST = "sample.invalid"
+SAMPLE_DIR = DATA_DIR / "samples"
+GIT_HOSTS = ["github.com", "gitlab.com", *(host.lower() for host in _list("FULLBENCH_GIT_HOSTS"))]
+GIT_MIRRORS = [*_list("FULLBENCH_GIT_MIRRORS"), f"https://{SAMPLE_HOST}/={SAMPLE_DIR.as_uri()}/"]
+
+SANDBOX = _text("FULLBENCH_SANDBOX")
+SANDBOX_UID = _number("FULLBENCH_SANDBOX_UID", 60900)
+DEBIAN_URL = _text("FULLBENCH_DEBIAN_URL", "http://deb.debian.org/debian")
+CONDA_CHANNEL = _text("FULLBENCH_CONDA_CHANNEL", "conda-forge")
+PYPI_URL = _text("FULLBENCH_PYPI_URL", _text("PIP_INDEX_URL", "https://pypi.org/simple"))
+NPM_URL = _text("FULLBENCH_NPM_URL", _text("NPM_CONFIG_REGISTRY", "https://registry.npmjs.org")).rstrip("/")
+PROVIDER_URLS = {"openai": _text("FULLBENCH_OPENAI_URL"), "anthropic": _text("FULLBENCH_ANTHROPIC_URL")}
+
+MINIMUM_TASKS = _number("FULLBENCH_MINIMUM_TASKS", 50)
+MINIMUM_ENTRANTS = _number("FULLBENCH_MINIMUM_ENTRANTS", 2)
+MINIMUM_REPETITIONS = _number("FULLBENCH_MINIMUM_REPETITIONS", 3)
+
+SIGNING_KEY = _text("FULLBENCH_SIGNING_KEY")
+SECRET_KEY_FILE = None if _text("FULLBENCH_SECRET_KEY") else DATA_DIR / "secrets" / "django.key"
+if SECRET_KEY_FILE and os.access(SECRET_KEY_FILE, os.R_OK):
+    SECRET_KEY = SECRET_KEY_FILE.read_text().strip()
+else:
+    # On a first start, fullbench.install keeps this one.
+    SECRET_KEY = _text("FULLBENCH_SECRET_KEY") or secrets.token_urlsafe(50)
+
+DEBUG = env.bool("FULLBENCH_DEBUG", False)
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *filter(None, [urlsplit(ORIGIN).hostname])]
+CSRF_TRUSTED_ORIGINS = [ORIGIN] if ORIGIN else []
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = ORIGIN.startswith("https://")
+
+if _text("DATABASE_URL"):
+    DATABASES = {"default": env.db_url_config(_text("DATABASE_URL"))}
+else:
+    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "fullbench.sqlite3"}}
+if DATABASES["default"].get("ENGINE") == "django.db.backends.sqlite3":
+    # A deferred transaction that starts to write fails at once under contention; an immediate one waits.
+    DATABASES["default"]["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode=WAL",
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+STORAGES = {
+    "default": {"BACKEND": "fullbench.storage.AtomicFileStorage", "OPTIONS": {"location": DATA_DIR / "files"}},
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+
+INSTALLED_APPS = [
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "django_q",
+    "fullbench",
+    "fullbench.workspaces",
+    "sandboxes",
+    "mining",
+    "benchmarks",
+    "benchmarks.tasks",
+    "benchmarks.runs",
+    "publishing",
+    "moderation",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "fullbench.urls"
+AUTH_USER_MODEL = "workspaces.User"
+LOGIN_URL = "sign-in"
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
+
+# A wheel holds templates/ and static/ inside this package; a checkout has them beside it.
+_PACKAGE = Path(__file__).resolve().parent
+_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [] if _ASSETS == _PACKAGE else [_ASSETS / "static"]
+SERVESTATIC_USE_FINDERS = True
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+# The queue carries only wake-ups, so its own time-out and redelivery are set never to interfere.
+Q_CLUSTER = {
+    "name": "quick",
+    "orm": "default",
+    "workers": 2,
+    "timeout": 2 * 86400,
+    "retry": 7 * 86400,
+    "max_attempts": 1,
+    "ack_failures": True,
+    "save_limit": -1,
+    "queue_limit": 1,
+    "bulk": 1,
+    "catch_up": False,
+    "log_level": "WARNING",
+    "ALT_CLUSTERS": {"sandbox": {"workers": SLOTS, "scheduler": False}},
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django.request": {"level": "ERROR"}, "fullbench.notices": {"level": "INFO"}},
+}

@@ -1,0 +1,34 @@
+"""Making outside text safe to store and to show."""
+
+import re
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SURROGATES = re.compile(r"[\ud800-\udfff]")
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def clean(text: str | bytes) -> str:
+    """Text that any database, JSON encoder and terminal takes as it is."""
+    if isinstance(text, bytes):
+        text = text.decode(errors="replace")
+    text = _COLOURS.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    return _SURROGATES.sub("\ufffd", _CONTROLS.sub("", text))
+
+
+def one_line(text: str) -> str:
+    return " ".join(clean(text).split())
+
+
+def tail(text: str | bytes, limit: int = 8000) -> str:
+    """The end of a log, which is where its cause usually is."""
+    kept = clean(text[-limit:]).strip()
+    return f"…{kept}" if len(text) > limit else kept
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some(names: list[str], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -1,0 +1,23 @@
+from django.contrib.auth import login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET
+
+from fullbench.workspaces.local import SignInTokens, find_local_member
+
+
+@require_GET
+def sign_in(request: HttpRequest) -> HttpResponse:
+    return render(request, "workspaces/sign_in.html")
+
+
+@require_GET
+@never_cache
+def sign_in_by_link(request: HttpRequest, token: str) -> HttpResponse:
+    member = find_local_member()
+    if member and member.user.is_active and SignInTokens().check_token(member.user, token):
+        login(request, member.user)
+    elif not request.user.is_authenticated:
+        return render(request, "workspaces/sign_in.html", {"expired": True}, status=403)
+    return redirect("/benchmarks")

@@ -1,0 +1,1 @@
+"""Reads a repository's history, and records which commits can become tasks."""

@@ -1,0 +1,42 @@
+"""Repository addresses as people paste them."""
+
+import re
+from collections.abc import Collection
+
+from fullbench.refusal import Refusal
+
+_FORM = re.compile(r"(?:(?:https?://)?(?P<host>[^/]*[.:@][^/]*|localhost)/)?(?P<path>[^?#]*)(?:[?#].*)?")
+_NAME = re.compile(r"(?!\.+$)[a-z0-9_.][a-z0-9_.-]*")
+_EXAMPLE = "Give it as https://github.com/OWNER/REPOSITORY."
+
+
+def canonical_url(pasted: str, hosts: Collection[str]) -> str:
+    text = re.sub(r"^git@([^:/]+):/?", r"\1/", pasted.strip().lower())
+    scheme = re.match(r"([a-z][a-z0-9+.-]*)(?:://|::)", text)
+    if scheme and scheme[1] not in ("http", "https"):
+        raise _refused(f"Repositories are read over HTTPS, not {scheme[1]}.")
+    if len(text) > 400 or not (match := _FORM.fullmatch(text)):
+        raise _refused("That is not the address of a repository.")
+    host = (match["host"] or "github.com").removeprefix("www.")
+    if "@" in host or ":" in host:
+        # It is not repeated, since it may hold a password.
+        raise _refused("The address may not hold a user name, a password or a port.")
+    if host not in hosts:
+        allowed = ", ".join(each for each in hosts if not each.endswith(".invalid"))
+        raise Refusal(
+            "host_not_allowed",
+            f"{host!r} is not among the allowed hosts: {allowed}.",
+            "The operator can allow more with FULLBENCH_GIT_HOSTS.",
+        )
+    # GitLab has subgroups, and puts /-/ before the pages of a repository.
+    names = re.split(r"/-/|(?<=\.git)/", match["path"])[0].strip("/").split("/")
+    pages = [at for at, name in enumerate(names) if at >= 2 and (host == "github.com" or name in ("tree", "blob"))]
+    names = names[: pages[0]] if pages else names
+    names[-1] = names[-1].removesuffix(".git")
+    if len(names) < 2 or not all(map(_NAME.fullmatch, names)):
+        raise _refused(f"{pasted.strip()[:100]!r} is not the address of a repository.")
+    return f"https://{host}/{'/'.join(names)}"
+
+
+def _refused(message: str) -> Refusal:
+    return Refusal("bad_repository", message, _EXAMPLE)

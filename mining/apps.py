@@ -1,0 +1,13 @@
+from django.apps import AppConfig
+
+
+class MiningConfig(AppConfig):
+    name = "mining"
+
+    def ready(self) -> None:
+        from fullbench import registry
+        from fullbench.jobs import kinds
+        from mining import mirrors, models, passes
+
+        kinds.register(kinds.Kind(models.MiningRun, "quick", passes.work))
+        registry.doctor_checks.append(mirrors.examine)

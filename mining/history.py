@@ -1,0 +1,114 @@
+"""Reads commits out of git: one process for a whole batch."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from fullbench.git import Repository, decode_path
+from fullbench.text import clean
+
+_FORMAT = "%x01%H%x00%P%x00%at%x00%ct%x00%an%x00%cn%x00%B"
+_LAST_SECOND = 253402300799
+_PEOPLE_TRAILER = re.compile(r"(?im)^[ \t]*(?:[\w-]+-(?:by|with|to)|cc|from|author|authored|reviewers?):.*\n?")
+_ADDRESS = re.compile(r"(?:(?:[A-Z][\w.'-]{0,40} ){0,4}<)?(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}>?")
+_MERGED_FROM = re.compile(r"^(Merge pull request #\d+) from \S+")
+_MOST_MESSAGE = 20_000
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    old_path: str
+    is_deleted: bool
+    is_submodule: bool
+    # None for a binary file.
+    lines: tuple[int, int] | None
+
+
+@dataclass(frozen=True)
+class Entry:
+    sha: str
+    parents: tuple[str, ...]
+    authored_at: datetime
+    committed_at: datetime
+    message: str
+    files: tuple[FileChange, ...]
+
+
+def in_window(mirror: Repository, head: str, first: datetime, last: datetime) -> list[str]:
+    """Oldest first. git's own --since stops at the first old commit, so one wrong clock would hide the rest."""
+    rows = [
+        line.split() for line in mirror.text("rev-list", "--timestamp", "--topo-order", "--reverse", head).splitlines()
+    ]
+    return [sha for stamp, sha in sorted(rows, key=lambda row: int(row[0])) if first <= _moment(stamp) <= last]
+
+
+def read(mirror: Repository, shas: Sequence[str]) -> Iterator[Entry]:
+    options = ("--raw", "--numstat", "-z", "-M", "--root", "--encoding=UTF-8", f"--format={_FORMAT}")
+    return parse(_log(mirror, shas, *options))
+
+
+def patch_ids(mirror: Repository, shas: Sequence[str]) -> dict[str, str]:
+    patches = _log(mirror, shas, "--patch", "-M", "--format=commit %H")
+    pairs = (line.split() for line in mirror.text("patch-id", "--stable", stdin=patches).splitlines())
+    return {sha: patch_id for patch_id, sha in pairs}
+
+
+def _log(mirror: Repository, shas: Sequence[str], *options: str) -> bytes:
+    if not shas:
+        return b""
+    wanted = "".join(f"{sha}\n" for sha in shas).encode()
+    return mirror.run(
+        "log", "--no-walk=unsorted", "--stdin", "--ignore-missing", "--no-mailmap", *options, stdin=wanted
+    )
+
+
+def parse(log: bytes) -> Iterator[Entry]:
+    fields = deque(log.split(b"\0"))
+    while fields:
+        if not (first := fields.popleft().lstrip(b"\n")):
+            continue
+        parents, authored, committed, author, committer, message = (_text(fields.popleft()) for _ in range(6))
+        files = tuple(_files(fields))
+        committed_at = _moment(committed)
+        authored_at = _moment(authored) if authored else committed_at
+        message = without_people(message, [author, committer])
+        yield Entry(first[1:].decode(), tuple(parents.split()), authored_at, committed_at, message, files)
+
+
+def _files(fields: deque[bytes]) -> Iterator[FileChange]:
+    raw = []
+    while fields and fields[0].lstrip(b"\n").startswith(b":"):
+        old_mode, new_mode, _, _, status = fields.popleft().lstrip(b"\n:").decode().split()
+        paths = [decode_path(fields.popleft()) for _ in range(2 if status[0] in "RC" else 1)]
+        raw.append((paths, status == "D", "160000" in (old_mode, new_mode)))
+    for paths, is_deleted, is_submodule in raw:
+        added, removed, path = fields.popleft().split(b"\t", 2)
+        for _ in range(0 if path else 2):
+            fields.popleft()
+        lines = None if added == b"-" else (int(added), int(removed))
+        yield FileChange(paths[-1], paths[0], is_deleted, is_submodule, lines)
+
+
+def without_people(message: str, names: Iterable[str]) -> str:
+    message = _MERGED_FROM.sub(r"\1", _PEOPLE_TRAILER.sub("", clean(message[:_MOST_MESSAGE])))
+    message = _ADDRESS.sub("", message) if "@" in message else message
+    # A name of one word may well be a word of the project's, such as "root".
+    for name in names:
+        if " " in name.strip():
+            message = message.replace(name, "a contributor")
+    return message.strip()
+
+
+def _text(field: bytes) -> str:
+    try:
+        return field.decode()
+    except UnicodeDecodeError:
+        # git has already converted every message that names its encoding.
+        return field.decode("cp1252", errors="replace")
+
+
+def _moment(stamp: str) -> datetime:
+    return datetime.fromtimestamp(min(max(int(stamp or 0), 0), _LAST_SECOND), UTC)

@@ -1,0 +1,100 @@
+"""Local copies of repositories, fetched anonymously."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from django.conf import settings
+
+from fullbench import caches, git, processes
+from fullbench.git import Repository
+from fullbench.processes import ProcessFailed
+from fullbench.refusal import Fault, Refusal
+from fullbench.registry import Finding
+from fullbench.values import digest_of
+
+HEAD = "refs/heads/main"
+
+_NOT_THERE = re.compile(
+    r"not found|could not read (Username|Password)|Authentication failed|does not appear to be a git repository"
+    r"|returned error: 40[134]"
+)
+
+
+def fetch(repository: str) -> Repository:
+    """Brings the default branch and the tags up to date. Objects are never pruned, so a force-push loses none."""
+    mirror = _mirror(repository)
+    with caches.locked(mirror.path):
+        for stale in mirror.path.glob("**/*.lock"):
+            stale.unlink()
+        try:
+            options = ("--quiet", "--force", "--no-recurse-submodules", "--update-shallow", "--prune")
+            mirror.run("fetch", *options, *_remote(repository), f"HEAD:{HEAD}", "refs/tags/*:refs/tags/*")
+        except ProcessFailed as error:
+            raise _explain(repository, error) from error
+    return mirror
+
+
+def holding(repository: str, sha: str) -> Repository:
+    """The mirror, fetched only if it lacks that commit."""
+    for mirror in (find(repository) for find in (_mirror, fetch)):
+        if not mirror.text("cat-file", "--batch-check", stdin=f"{sha}\n".encode()).endswith("missing"):
+            return mirror
+    raise Refusal("commit_gone", f"{repository} no longer holds the commit {sha[:10]}.", "Exclude that commit.")
+
+
+def require_readable(repository: str) -> None:
+    try:
+        processes.run(
+            ["git", "ls-remote", *_remote(repository), "HEAD"], env=git.environment(), cwd=Path("/"), seconds=120
+        )
+    except ProcessFailed as error:
+        raise _explain(repository, error) from error
+
+
+def examine() -> Iterator[Finding]:
+    try:
+        _mappings()
+    except Refusal as refusal:
+        yield Finding("settings", "git mirrors", False, refusal.message, refusal.next_step)
+
+
+def _mirror(repository: str) -> Repository:
+    return Repository(caches.entry("mirrors", digest_of(repository)[:32], Repository.create))
+
+
+def _mappings() -> dict[str, str]:
+    pairs = [[side.strip() for side in pair.split("=", 1)] for pair in settings.GIT_MIRRORS]
+    if not all(len(pair) == 2 and all(pair) for pair in pairs):
+        raise Refusal(
+            "bad_setting",
+            "FULLBENCH_GIT_MIRRORS must hold PREFIX=REPLACEMENT pairs, with commas between them.",
+            "For example: https://github.com/=file:///srv/mirrors/",
+        )
+    return {prefix.lower(): replacement for prefix, replacement in pairs}
+
+
+def _remote(repository: str) -> list[str]:
+    mappings = _mappings()
+    if prefix := max(filter(repository.startswith, mappings), key=len, default=""):
+        repository = mappings[prefix] + repository.removeprefix(prefix)
+    if repository.startswith(("/", "file://")):
+        # Whoever owns the folder, serving objects from it runs none of its hooks or settings.
+        return ["--upload-pack=git -c safe.directory='*' upload-pack", "--", repository]
+    return ["--", repository]
+
+
+def _explain(repository: str, error: ProcessFailed) -> Exception:
+    if "couldn't find remote ref HEAD" in error.stderr:
+        return Refusal("empty_repository", f"{repository} has no commits on its default branch.", "Push some first.")
+    if not _NOT_THERE.search(error.stderr):
+        cause = re.sub(r"//[^/@\s]*@", "//", error.stderr)
+        return Fault(f"{repository} could not be read. {cause}")
+    if repository.startswith("/"):
+        return Refusal("not_a_repository", f"{repository} is not a git repository.", "Name the top of a checkout.")
+    mirrored = " (It was looked for in its mirror.)" if _remote(repository)[-1] != repository else ""
+    return Refusal(
+        "repository_not_public",
+        f"{repository} is private, or does not exist.{mirrored}",
+        "Check the address. For private code, mine a local checkout.",
+    )

@@ -1,0 +1,119 @@
+import re
+from datetime import UTC, datetime, time
+from typing import Self
+
+from django.db import models
+from django.db.models import F, Q
+
+from fullbench.jobs.models import Job, State
+from fullbench.refusal import Refusal
+from fullbench.workspaces.models import Workspace
+
+
+class Source(models.Model):
+    """A repository, a recipe and a window of dates."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE)
+    repository = models.TextField(help_text="A canonical URL, or a local path.")
+    is_private = models.BooleanField(default=False)
+    recipe = models.CharField(max_length=40)
+    since = models.DateField()
+    until = models.DateField(null=True)
+    has_more = models.BooleanField(default=True, help_text="The window may hold commits not yet recorded.")
+    mined_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["workspace", "repository", "recipe"], condition=Q(is_private=False), name="one_public_source"
+            ),
+            models.CheckConstraint(condition=Q(until=None) | Q(until__gte=F("since")), name="window_in_order"),
+        ]
+
+    def __str__(self) -> str:
+        return self.repository
+
+    def window(self) -> tuple[datetime, datetime]:
+        """Inclusive at both ends."""
+        last = self.until or datetime.max.replace(tzinfo=UTC).date()
+        return datetime.combine(self.since, time.min, UTC), datetime.combine(last, time.max, UTC)
+
+    def window_commits(self) -> "CommitQuerySet":
+        return Commit.objects.filter(source=self, committed_at__range=self.window())
+
+    def latest_run(self) -> "MiningRun | None":
+        return self.runs.order_by("pk").last()
+
+    @property
+    def state(self) -> str:
+        run = self.latest_run()
+        names: dict[str, str] = {State.QUEUED: "queued", State.RUNNING: "mining", State.FAILED: "failed"}
+        return names.get(run.state, "idle") if run else "idle"
+
+
+class MiningRun(Job):
+    source = models.ForeignKey(Source, models.CASCADE, related_name="runs")
+
+
+class Reason(models.TextChoices):
+    """Why a commit is not eligible. The first that applies is recorded."""
+
+    MERGE = "merge", "a merge"
+    ROOT = "root", "no parent"
+    REVERT = "revert", "a revert"
+    BINARY = "binary", "changes a binary file"
+    SUBMODULE = "submodule", "changes a submodule"
+    TOO_MANY_FILES = "too_many_files", "too many files"
+    TOO_MANY_LINES = "too_many_lines", "too many lines"
+    NO_TESTS = "no_tests", "adds or changes no test"
+    NO_CODE = "no_code", "changes no code"
+    DUPLICATE = "duplicate", "the same patch as an earlier commit"
+
+
+class CommitQuerySet(models.QuerySet["Commit"]):
+    def eligible(self) -> Self:
+        return self.filter(reason="")
+
+    def by_reason(self) -> dict[str, int]:
+        counts = dict(self.order_by().values_list("reason").annotate(models.Count("pk")))
+        return {reason: counts[reason] for reason in Reason.values if reason in counts}
+
+    def named(self, typed: str) -> "Commit":
+        prefix = typed.strip().lower()
+        if not re.fullmatch(r"[0-9a-f]{4,64}", prefix):
+            raise Refusal("bad_commit", f"{typed[:70]!r} is not a commit id.", "Give four or more of its digits.")
+        found = list(self.filter(sha__startswith=prefix)[:2])
+        if not found:
+            raise Refusal("not_found", f"No mined commit in the window starts with {prefix}.", "Check the id.")
+        if len(found) > 1:
+            raise Refusal("ambiguous_commit", f"More than one commit starts with {prefix}.", "Give more digits.")
+        return found[0]
+
+
+class Commit(models.Model):
+    """Never changed once recorded. It holds no author's name or address."""
+
+    source = models.ForeignKey(Source, models.CASCADE, related_name="commits")
+    sha = models.CharField(max_length=64)
+    parent = models.CharField(max_length=64, blank=True)
+    message = models.TextField(blank=True)
+    committed_at = models.DateTimeField()
+    public_date = models.DateField()
+    public_date_origin = models.CharField(max_length=20)
+    reason = models.CharField(max_length=20, choices=Reason, blank=True)
+    test_files = models.JSONField(default=list)
+    code_files = models.JSONField(default=list)
+    shape = models.CharField(max_length=64, blank=True, help_text="A hash of paths and line counts.")
+
+    objects = CommitQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["committed_at", "pk"]
+        constraints = [models.UniqueConstraint(fields=["source", "sha"], name="each_commit_once")]
+
+    def __str__(self) -> str:
+        return self.sha[:10]
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]

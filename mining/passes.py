@@ -1,0 +1,75 @@
+"""The mining job."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from django.db import transaction
+from django.db.models.functions import Now
+
+from fullbench.git import Repository
+from fullbench.jobs.kinds import Record
+from mining import history, mirrors, selection
+from mining.models import Commit, MiningRun, Reason, Source
+from sandboxes.recipes import recipe_named
+
+ELIGIBLE_IN_A_PASS = 500
+MOST_PASSES = 20
+_BATCH = 2000
+
+
+def work(run: MiningRun) -> Record:
+    source = run.source
+    mirror = mirrors.fetch(source.repository)
+    known = set(source.commits.values_list("sha", flat=True))
+    waiting = [sha for sha in history.in_window(mirror, mirrors.HEAD, *source.window()) if sha not in known]
+    left = len(waiting)
+    for commits in islice(_passes(source, mirror, waiting), MOST_PASSES):
+        _record(source, mirror, commits)
+        left -= len(commits)
+    # If the window was moved meanwhile, the run that was queued for the new one has the last word.
+    same_window = Source.objects.filter(pk=source.pk, since=source.since, until=source.until)
+    return lambda: same_window.update(has_more=left > 0, mined_at=Now())
+
+
+def _passes(source: Source, mirror: Repository, shas: list[str]) -> Iterator[list[Commit]]:
+    recipe, commits, eligible = recipe_named(source.recipe), [], 0
+    for start in range(0, len(shas), _BATCH):
+        for entry in history.read(mirror, shas[start : start + _BATCH]):
+            chosen = selection.select(entry, recipe)
+            day, origin = selection.public_date(entry)
+            commit = Commit(
+                source=source,
+                sha=entry.sha,
+                parent=entry.parents[0] if entry.parents else "",
+                message=entry.message,
+                committed_at=entry.committed_at,
+                public_date=day,
+                public_date_origin=origin,
+                reason=chosen.reason,
+                test_files=chosen.test_files,
+                code_files=chosen.code_files,
+                shape="" if chosen.reason else selection.shape(entry),
+            )
+            commits.append(commit)
+            eligible += not chosen.reason
+            if eligible == ELIGIBLE_IN_A_PASS:
+                yield commits
+                commits, eligible = [], 0
+    if commits:
+        yield commits
+
+
+def _record(source: Source, mirror: Repository, commits: list[Commit]) -> None:
+    new = {commit.sha: commit for commit in commits if not commit.reason}
+    recorded = source.commits.filter(reason="", shape__in={commit.shape for commit in new.values()})
+    shapes = dict(recorded.values_list("sha", "shape")) | {sha: commit.shape for sha, commit in new.items()}
+    alike = Counter(shapes.values())
+    suspects = [sha for sha, shape in shapes.items() if alike[shape] > 1]
+    patch_ids, seen = history.patch_ids(mirror, suspects) if suspects else {}, set()
+    for sha in filter(patch_ids.__contains__, suspects):
+        if patch_ids[sha] in seen and sha in new:
+            new[sha].reason = Reason.DUPLICATE
+        seen.add(patch_ids[sha])
+    with transaction.atomic():
+        Commit.objects.bulk_create(commits, ignore_conflicts=True)

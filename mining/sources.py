@@ -1,0 +1,62 @@
+"""Actions on a source."""
+
+import os
+from datetime import date
+from pathlib import Path
+
+from django.conf import settings
+from django.db import transaction
+
+from fullbench.jobs import lanes
+from fullbench.jobs.models import State
+from fullbench.refusal import Refusal
+from fullbench.text import clean
+from fullbench.workspaces.models import Member, Role
+from mining import addresses, dates, mirrors
+from mining.models import MiningRun, Source
+from sandboxes import recipes
+
+
+def locate(typed: str, *, allow_local: bool = False) -> str:
+    """A canonical URL; or, for the command line alone, the absolute path of a local checkout."""
+    text = typed.strip()
+    if allow_local and text and len(text) < 1000 and (text.startswith(("/", ".", "~")) or os.path.isdir(text)):
+        path = Path(os.path.expanduser(text)).resolve()
+        if not path.is_dir() or clean(str(path)) != str(path):
+            raise Refusal("not_a_repository", f"{path} is not a folder that can be mined.", "Check the path.")
+        return str(path)
+    return addresses.canonical_url(text, [*settings.GIT_HOSTS, settings.SAMPLE_HOST])
+
+
+def new_source(member: Member, repository: str, recipe: str, since: date, until: date | None) -> Source:
+    """An unsaved source whose repository has been read. With no recipe, the one that suits its files."""
+    member.require(Role.OWNER, member.workspace_id)
+    dates.check_window(since, until)
+    named = recipes.recipe_named(recipe) if recipe else None
+    with mirrors.fetch(repository).files(mirrors.HEAD) as files:
+        chosen = named or recipes.suggest(files)
+    return Source(
+        workspace=member.workspace,
+        repository=repository,
+        is_private=repository.startswith("/"),
+        recipe=chosen.name,
+        since=since,
+        until=until,
+    )
+
+
+def move_window(member: Member, source: Source, since: date, until: date | None) -> None:
+    """Commits that fall outside the new window stay recorded, and frozen versions keep theirs."""
+    member.require(Role.OWNER, source.workspace_id)
+    dates.check_window(since, until)
+    if (since, until) != (source.since, source.until):
+        source.since, source.until, source.has_more = since, until, True
+        source.save(update_fields=["since", "until", "has_more"])
+
+
+def mine(member: Member, source: Source) -> MiningRun:
+    member.require(Role.OWNER, source.workspace_id)
+    with transaction.atomic():
+        run = source.runs.filter(state=State.QUEUED).first() or source.runs.create()
+        lanes.wake("quick")
+    return run

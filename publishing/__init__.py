@@ -1,0 +1,1 @@
+"""Signed snapshots, the public site, verifying, and the quickstart."""

@@ -1,0 +1,104 @@
+"""From a version's rows to its snapshot."""
+
+from datetime import datetime
+from importlib import metadata
+
+from django.conf import settings
+from django.db.models import Max
+
+from benchmarks import scoring
+from benchmarks.runs.accounting import Exclusion
+from benchmarks.runs.models import VALID, Run, Version, VersionTask
+from benchmarks.runs.reading import Standings
+from fullbench import site
+from publishing import conditions, snapshots
+from publishing.models import Creator
+from publishing.snapshots import PageFacts, RunFacts, Snapshot, TaskFacts
+from sandboxes.recipes import recipe_named
+
+
+def compose(version: Version, standings: Standings, page: PageFacts, creator: Creator, now: datetime) -> Snapshot:
+    source = version.benchmark.source
+    recipe = recipe_named(source.recipe)
+    runs = Run.objects.filter(version__benchmark__workspace=creator.workspace).select_related("version")
+    is_local = creator.workspace.is_local
+    assert version.number
+    assert version.frozen_at
+    return Snapshot(
+        format=1,
+        kind="publication",
+        scoring_rules=scoring.RULES,
+        origin=site.origin(),
+        demo=standings.is_demo,
+        small_sample=conditions.is_small_sample(standings),
+        published_at=_stamp(now),
+        fullbench_version=metadata.version("fullbench"),
+        page=page,
+        creator=snapshots.CreatorFacts(handle=creator.handle, name=creator.name, link=creator.link),
+        operator=snapshots.OperatorFacts(
+            name=settings.OPERATOR or (creator.name if is_local else site.origin()), is_creator=is_local
+        ),
+        source=snapshots.SourceFacts(
+            repository=source.repository,
+            recipe=source.recipe,
+            since=version.since,
+            until=version.until,
+            most_files=recipe.most_files,
+            most_lines=recipe.most_lines,
+            commits=version.commits,
+            ineligible=version.ineligible,
+        ),
+        version=snapshots.VersionFacts(
+            number=version.number,
+            frozen_at=_stamp(version.frozen_at),
+            agent_seconds=version.agent_seconds,
+            exclusions=tuple(map(Exclusion.model_validate, version.exclusions)),
+            late_exclusions=version.late_exclusions,
+            late_edits=version.late_edits,
+        ),
+        tasks=tuple(map(_task, version.tasks.select_related("revision", "task__commit"))),
+        entrants=tuple(standings.entrants),
+        results=standings.results,
+        runs=tuple(map(_run, runs.filter(version__benchmark__source__repository=source.repository))),
+        # A private benchmark is of this repository if the two have a commit in common.
+        private_runs=runs.filter(
+            version__benchmark__source__is_private=True,
+            version__tasks__task__commit__sha__in=source.commits.values("sha"),
+        )
+        .distinct()
+        .count(),
+    )
+
+
+def _task(entry: VersionTask) -> TaskFacts:
+    blueprint = entry.revision.definition().blueprint
+    assert entry.task
+    return TaskFacts(
+        ref=entry.ref,
+        public_date=entry.public_date,
+        digest=entry.revision.digest,
+        commit=entry.task.commit.sha,
+        public_date_origin=entry.task.commit.public_date_origin,
+        statement=entry.revision.statement,
+        statement_origin=entry.spec_origin,
+        fail_to_pass=len(blueprint.fail_to_pass),
+        pass_to_pass=len(blueprint.pass_to_pass),
+        strength=entry.strength,
+    )
+
+
+def _run(run: Run) -> RunFacts:
+    last = run.attempts().aggregate(last=Max("finished_at"))["last"]
+    return RunFacts(
+        version=run.version.number or 0,
+        number=run.number,
+        started_at=_stamp(run.started_at),
+        finished_at=_stamp(last) if run.is_finished() else None,
+        entrants=tuple(entrant.setup.facts.name for entrant in run.entrants.select_related("setup")),
+        scheduled=run.attempts().count(),
+        valid=run.attempts().filter(outcome__in=VALID).count(),
+    )
+
+
+def _stamp(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"

@@ -1,0 +1,51 @@
+"""What a version must have before it can be published."""
+
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from benchmarks.runs.reading import Standings
+
+# Under these a page is labelled a small sample, whatever the operator allows.
+_STANDARD = {"tasks": 50, "entrants": 2, "repetitions": 3}
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    what: str
+    has: int
+    needs: int
+
+    @property
+    def setting(self) -> str:
+        return f"FULLBENCH_MINIMUM_{self.what.upper()}"
+
+
+def shortfalls(standings: Standings) -> list[Shortfall]:
+    """The minimums that it misses. None applies to a demonstration."""
+    needed = {what: getattr(settings, f"MINIMUM_{what.upper()}") for what in _STANDARD}
+    return [] if standings.is_demo else _missed(standings, needed)
+
+
+def is_small_sample(standings: Standings) -> bool:
+    return bool(_missed(standings, _STANDARD))
+
+
+def unattested(standings: Standings) -> list[str]:
+    ranked = {row.id for row in standings.results.ranked}
+    return [
+        entrant.name
+        for entrant in standings.entrants
+        if entrant.id in ranked and not all(ground.egress_attested for ground in entrant.grounds)
+    ]
+
+
+def _missed(standings: Standings, needed: dict[str, int]) -> list[Shortfall]:
+    ranked = {row.id for row in standings.results.ranked}
+    repetitions = [entrant.repetitions for entrant in standings.entrants if entrant.id in ranked]
+    has = {
+        "tasks": standings.results.all_tasks,
+        "entrants": len(ranked),
+        "repetitions": min(repetitions, default=needed["repetitions"]),
+    }
+    return [Shortfall(what, has[what], needs) for what, needs in needed.items() if has[what] < needs]

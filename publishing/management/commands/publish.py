@@ -1,0 +1,29 @@
+import shlex
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from benchmarks.runs.models import Version
+from benchmarks.terminal.base import BenchmarkCommand
+from fullbench.cli.base import Fields
+from publishing import publications, terminal
+
+
+class Command(BenchmarkCommand):
+    help = "Sign the newest version's results, and put them on a public page."
+    suggests_next = False
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("--address", required=True, help="the page will be at /b/ADDRESS")
+        parser.add_argument("--title", required=True)
+        parser.add_argument("--description", default="")
+
+    def act_on_benchmark(self, **options: Any) -> Fields:
+        version = Version.objects.numbered(self.benchmark)
+        publication = publications.publish(
+            self.member, version, options["address"], options["title"], options["description"]
+        )
+        fields = terminal.show_publication(self.terminal, publication)
+        self.terminal.next(f"fullbench serve, or fullbench verify {shlex.quote(fields['snapshot'])}")
+        return fields

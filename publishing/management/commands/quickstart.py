@@ -1,0 +1,46 @@
+from contextlib import ExitStack
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from benchmarks.terminal.base import microdollars
+from fullbench import serving, site
+from fullbench.cli import base
+from fullbench.refusal import Refusal
+from fullbench.workspaces.local import local_member, sign_in_link
+from mining import dates
+from publishing.quickstart.journey import Journey
+
+
+class Command(base.Command):
+    help = "Do everything, from a repository to a signed page."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("repository", metavar="REPO", nargs="?", help="default: a small sample, with --scripted")
+        parser.add_argument("--since", metavar="DATE", help="default: a year before the window's end")
+        parser.add_argument("--until", metavar="DATE", help="default: leave the window open")
+        parser.add_argument("--budget", metavar="USD", type=microdollars, help="pause the run at this model cost")
+        parser.add_argument("--scripted", action="store_true", help="run the real clients on made-up models, for free")
+        parser.add_argument("--port", type=base.whole_number(0, 65535), help="default: 8000, or else any free one")
+        parser.add_argument("--no-serve", action="store_true", help="do not start the site")
+        parser.add_argument("--yes", "-y", action="store_true", help="do not ask before running real models")
+
+    def act(self, **options: Any) -> None:
+        since, until = (dates.parse(options[end]) if options[end] else None for end in ("since", "until"))
+        journey = Journey(self.terminal, local_member(), options["repository"], since, until)
+        with ExitStack() as stack:
+            if not options["no_serve"]:
+                stack.enter_context(serving.web(self._listen(options["port"])))
+                self.terminal.announce(f"Watch it happen (this link signs you in, once): {sign_in_link()}\n")
+            self.terminal.result(journey.travel(options["scripted"], options["budget"], options["yes"]))
+            if not options["no_serve"]:
+                self.terminal.announce(f"\nOpen {journey.url()}\nStop the site with Ctrl-C.", "bold")
+                serving.work_until_stopped()
+
+    def _listen(self, port: int | None) -> Any:
+        try:
+            return site.listen("127.0.0.1", site.DEFAULT_PORT if port is None else port)
+        except Refusal:
+            if port is not None:
+                raise
+            return site.listen("127.0.0.1", 0)

@@ -1,0 +1,150 @@
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import date, timedelta
+from itertools import count
+
+from benchmarks import creating, figures
+from benchmarks.models import Benchmark
+from benchmarks.runs import keys, reading
+from benchmarks.runs.controls import CONTROLS
+from benchmarks.runs.models import VALID, Setup, Version
+from benchmarks.runs.starting import Order
+from benchmarks.tasks import exclusions, specs
+from benchmarks.tasks.models import Task
+from benchmarks.terminal import runs, tasks
+from fullbench import site
+from fullbench.cli.base import Fields
+from fullbench.cli.terminal import Terminal
+from fullbench.refusal import Refusal
+from fullbench.workspaces.models import Member
+from mining import dates, sources
+from publishing import conditions, publications
+from publishing import terminal as telling
+from publishing.models import Page, Publication
+from publishing.quickstart import sample
+from sandboxes import egress
+
+SCRIPTED = ["claude-code:scripted-owl", "codex:scripted-wren", *CONTROLS]
+REAL = {"ANTHROPIC_API_KEY": "claude-code:claude-sonnet-5-5", "OPENAI_API_KEY": "codex:gpt-6.2-sol"}
+
+_TOO_THIN = "The commit message says too little to serve as a spec, and nobody wrote one."
+_UNPUBLISHED = {"address": None, "snapshot": None, "keys": None}
+
+
+class Journey:
+    """Each step skips what is already done, so running it again goes on from where it stopped."""
+
+    def __init__(
+        self, terminal: Terminal, member: Member, typed: str | None, since: date | None, until: date | None
+    ) -> None:
+        self.terminal, self.member, self.is_sample = terminal, member, not typed
+        self.seconds: dict[str, float] = {}
+        repository = sources.locate(typed, allow_local=True) if typed else sample.ensure()
+        known = Benchmark.objects.of(member).filter(source__repository=repository).first()
+        if known and not since and not until:
+            since, until = known.source.since, known.source.until
+        since = since or min(until or dates.today(), dates.today()) - timedelta(days=365)
+        name = (
+            known.name
+            if known
+            else _free(repository.rpartition("/")[2], Benchmark.objects.values_list("name", flat=True))
+        )
+        self.benchmark = creating.create_or_update(member, name, repository, "", since, until)
+
+    def url(self) -> str:
+        return (
+            site.origin() + (Page.objects.filter(benchmark=self.benchmark).first() or self.benchmark).get_absolute_url()
+        )
+
+    def travel(self, scripted: bool, budget: int | None, confirmed: bool) -> Fields:
+        scripted = scripted or self.is_sample
+        entrants = SCRIPTED if scripted else [name for variable, name in REAL.items() if keys.has_key(variable)]
+        egress.require_closed()
+        self._make_tasks()
+        with self._timing("freeze"):
+            version = runs.freeze(self.terminal, self.member, self.benchmark)
+            earlier = [setup.facts for setup in Setup.objects.filter(entrant__run__version=version)]
+            if entrants and any(facts.agent and facts.is_scripted != scripted for facts in earlier):
+                version = runs.freeze(self.terminal, self.member, self.benchmark, again=True)
+        fields = {"name": self.benchmark.name, "version": version.number, "seconds": self.seconds, **_UNPUBLISHED}
+        if not entrants:
+            self.terminal.announce(
+                f"\nThe tasks are ready. To measure real models, set {' or '.join(REAL)} and run this again. "
+                "To see a demonstration, add --scripted."
+            )
+            return fields
+        with self._timing("run"):
+            trouble = ""
+            if not _has_run(version, entrants):
+                trouble = runs.run(
+                    self.terminal, self.member, version, Order(entrants, budget=budget), confirmed or scripted
+                )
+            fields |= runs.report(self.terminal, version)
+        if trouble:
+            raise Refusal("run_unfinished", trouble)
+        with self._timing("publish"):
+            return fields | self._publish(version)
+
+    def _make_tasks(self) -> None:
+        terminal, member, benchmark = self.terminal, self.member, self.benchmark
+        with self._timing("mine"):
+            tasks.mine(terminal, member, benchmark)
+        with self._timing("specs"):
+            tasks.draft(terminal, member, benchmark)
+            specs.approve_specs(member, benchmark)
+            tasks.show_specs(terminal, benchmark, only_problems=True)
+            for task in Task.objects.of(benchmark).filter(exclusion="", spec__is_thin=True, spec__leaks=[]):
+                exclusions.exclude_commit(member, task, _TOO_THIN)
+        with self._timing("validate"):
+            wanted = Task.objects.of(benchmark).filter(exclusion="").exclude(spec__approved_at=None)
+            tasks.validate(terminal, member, benchmark, [task for task in wanted if task.validity != "invalid"], None)
+            tasks.show_validations(terminal, benchmark, list(wanted.all()))
+
+    def _publish(self, version: Version) -> Fields:
+        benchmark, source = self.benchmark, self.benchmark.source
+        page = Page.objects.filter(benchmark=benchmark).first()
+        taken = [*publications.RESERVED, *Page.objects.values_list("address", flat=True)]
+        address = page.address if page else _free(benchmark.name, taken)
+        title = page.title if page else f"Coding agents on {source.repository.split('/', 3)[-1]}"[:120]
+        publication = Publication.objects.filter(version=version).first()
+        if source.is_private:
+            self.terminal.announce("\nA benchmark of a local path is private, so it ends at this report.")
+            return {}
+        if not publication and (short := conditions.shortfalls(reading.standings(version))):
+            lowered = " ".join(f"{each.setting}={each.has}" for each in short)
+            self.terminal.announce(
+                "\nThat is under the minimums for publishing. To publish it, labelled as a small sample:\n"
+                f"  {lowered} fullbench publish {benchmark} --address {address} --title TITLE"
+            )
+            return {}
+        publication = publication or publications.publish(
+            self.member, version, address, title, page.description if page else ""
+        )
+        fields = telling.show_publication(self.terminal, publication)
+        if not telling.verify(self.terminal, fields["snapshot"], fields["keys"])["ok"]:
+            raise Refusal("not_verified", "The published snapshot does not verify.", "Run `fullbench verify` on it.")
+        return fields
+
+    @contextmanager
+    def _timing(self, step: str) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self.seconds[step] = round(time.monotonic() - started, 1)
+        self.terminal.note(f"[{step}: {figures.duration(self.seconds[step])}]\n")
+
+
+def _has_run(version: Version, entrants: list[str]) -> bool:
+    return any(
+        {entrant.setup.facts.name for entrant in run.entrants.all()} == set(entrants)
+        and not run.attempts().exclude(outcome__in=VALID).exists()
+        for run in version.runs.all()
+    )
+
+
+def _free(wanted: str, taken: Iterable[str]) -> str:
+    """A name that is good for a benchmark and for an address."""
+    stem, used = re.sub(r"[^a-z0-9]+", "-", wanted.lower())[:30].strip("-"), set(taken)
+    stem = stem if len(stem) >= 3 else f"{stem}-bench".strip("-")
+    return next(name for number in count(1) if (name := stem if number == 1 else f"{stem}-{number}") not in used)

@@ -1,0 +1,43 @@
+"""Generates the sample project: a small kitchen library with a real git history."""
+
+import tomllib
+from datetime import UTC, datetime, timedelta
+from importlib.resources import files
+from pathlib import Path
+
+from django.conf import settings
+
+from fullbench import caches
+from fullbench.git import Repository
+
+_PATH = "sample/larder"
+
+
+def ensure() -> str:
+    """Returns its address, which a built-in mirror mapping leads to."""
+    path = Path(settings.SAMPLE_DIR) / _PATH
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with caches.locked(path):
+        if not (path / "refs/heads/main").exists():
+            caches.remove(path)
+            Repository.create(path).run("fast-import", "--quiet", stdin=_history())
+    return f"https://{settings.SAMPLE_HOST}/{_PATH}"
+
+
+def _history() -> bytes:
+    commits = tomllib.loads(files(__package__).joinpath("sample.toml").read_text(encoding="utf-8"))["commit"]
+    tree: dict[str, str] = {}
+    stream = b""
+    for number, commit in enumerate(commits):
+        when = datetime.now(UTC) - timedelta(days=9 * (len(commits) - number))
+        stream += b"commit refs/heads/main\ncommitter Sample <sample@sample.invalid> %d +0000\n" % when.timestamp()
+        stream += _data(commit["message"])
+        for edit in commit["edit"]:
+            path, old = edit["path"], tree.get(edit["path"], "")
+            tree[path] = old.replace(edit["replace"], edit["with"]) if "replace" in edit else old + edit["append"]
+            stream += f"M 100644 inline {path}\n".encode() + _data(tree[path])
+    return stream
+
+
+def _data(text: str) -> bytes:
+    return b"data %d\n%s\n" % (len(text.encode()), text.encode())

@@ -1,0 +1,105 @@
+"""Format 1 of a snapshot: all that is needed to draw and recompute a page. It holds no floats.
+
+Snapshots are kept for good. A field may be added, with a default; none may change or go.
+"""
+
+from datetime import date
+from typing import Literal
+
+from benchmarks.runs.accounting import Exclusion
+from benchmarks.runs.reading import RecordedEntrant
+from benchmarks.scoring.inputs import ScoredTask
+from benchmarks.scoring.results import Results
+from fullbench.values import Value
+
+FORMAT = 1
+
+
+class PageFacts(Value):
+    address: str
+    title: str
+    description: str
+
+
+class CreatorFacts(Value):
+    handle: str
+    name: str
+    link: str
+
+
+class OperatorFacts(Value):
+    name: str
+    is_creator: bool
+
+
+class SourceFacts(Value):
+    repository: str
+    recipe: str
+    since: date
+    until: date
+    most_files: int
+    most_lines: int
+    commits: int
+    ineligible: dict[str, int]
+
+
+class VersionFacts(Value):
+    number: int
+    frozen_at: str
+    agent_seconds: int
+    exclusions: tuple[Exclusion, ...]
+    late_exclusions: int
+    late_edits: int
+
+
+class TaskFacts(ScoredTask):
+    # Of its definition, which is a blob: trees, hidden files, lock, commands, limits and deciding tests.
+    digest: str
+    commit: str
+    public_date_origin: str
+    statement: str
+    statement_origin: str
+    fail_to_pass: int
+    pass_to_pass: int
+    strength: int | None
+
+    @property
+    def title(self) -> str:
+        return self.statement.partition("\n")[0].lstrip("# ")
+
+
+class RunFacts(Value):
+    version: int
+    number: int
+    started_at: str
+    finished_at: str | None
+    entrants: tuple[str, ...]
+    scheduled: int
+    valid: int
+
+
+class Snapshot(Value):
+    format: Literal[1]
+    kind: Literal["publication"]
+    scoring_rules: Literal[1]
+    origin: str
+    demo: bool
+    small_sample: bool
+    published_at: str
+    fullbench_version: str
+    page: PageFacts
+    creator: CreatorFacts
+    operator: OperatorFacts
+    source: SourceFacts
+    version: VersionFacts
+    tasks: tuple[TaskFacts, ...]
+    entrants: tuple[RecordedEntrant, ...]
+    results: Results
+    # Every run of the workspace's on this repository, in any version. Private ones are only counted.
+    runs: tuple[RunFacts, ...]
+    private_runs: int
+
+    def blobs(self) -> frozenset[str]:
+        """The files that it names, by SHA-256."""
+        patches = (attempt.patch for entrant in self.entrants for attempt in entrant.attempts)
+        return frozenset([*(task.digest for task in self.tasks), *filter(None, patches)])

@@ -1,0 +1,162 @@
+"""Sandboxes from Linux namespaces, through bubblewrap. Needs no daemon, overlay or cgroup."""
+
+import os
+import re
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from django.conf import settings
+
+from fullbench import caches, processes
+from fullbench.refusal import Fault, Refusal
+from sandboxes import images
+from sandboxes.backends.watchdog import Watchdog
+from sandboxes.protocol import FILES, HOME, OUT, VARIABLES, WORK, Command, Plan, Result, Sandbox
+
+_ISOLATION = [
+    *("--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent", "--new-session"),
+    *("--uid", "1000", "--gid", "1000", "--cap-drop", "ALL", "--hostname", "sandbox", "--as-pid-1"),
+]
+_KERNEL_FOLDERS = [
+    *("--proc", "/proc", "--dev", "/dev", "--size", str(512 * 2**20), "--perms", "1777", "--tmpfs", "/dev/shm"),
+    *("--remount-ro", "/dev", "--size", "65536", "--tmpfs", "/opt", "--size", "65536", "--tmpfs", "/run"),
+]
+# Process 1. It opens the ways out, runs the command, and by ending takes every other process with it.
+_FIRST_PROCESS = f"""
+echo 1000 >/proc/self/oom_score_adj
+for port in $1; do
+    socat TCP-LISTEN:$port,bind=127.0.0.1,fork,reuseaddr,nodelay UNIX-CONNECT:/run/$port </dev/null >/dev/null 2>&1 &
+    until grep -q ":$(printf %04X $port) 00000000:0000 0A" /proc/net/tcp; do sleep 0.002; done
+done
+shift
+cd {WORK} && "$@"
+exit $?
+"""
+_INSTALL = "On Debian or Ubuntu: sudo apt-get install bubblewrap mmdebstrap debian-archive-keyring"
+_NAMESPACES = (
+    "Allow unprivileged user namespaces. Ubuntu 24.04 and later block them through AppArmor, and `make run` "
+    "installs a profile that allows them for bubblewrap. Elsewhere, look at the sysctls "
+    "user.max_user_namespaces and kernel.unprivileged_userns_clone. A container usually blocks them."
+)
+
+
+class Bubblewrap:
+    name = "bubblewrap"
+
+    def problem(self) -> Refusal | None:
+        missing = [tool for tool in ("bwrap", "mmdebstrap", "setpriv") if not shutil.which(tool)]
+        if missing or not images.KEYRING.exists():
+            return Refusal("no_sandbox", f"Not installed: {', '.join(missing) or images.KEYRING}.", _INSTALL)
+        version = re.findall(r"\d+", processes.run(["bwrap", "--version"]).decode())
+        if tuple(map(int, version[:2])) < (0, 8):
+            return Refusal("no_sandbox", f"bubblewrap {'.'.join(version)} is too old.", "Install 0.8 or later.")
+        try:
+            probe = ["bwrap", *_ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+            processes.run([*_unprivileged(), *probe], cwd=Path("/"), seconds=30)
+        except Fault as error:
+            return Refusal("no_sandbox", f"bubblewrap cannot make a sandbox here. {error}", _NAMESPACES)
+        return None
+
+    def image_digest(self, image: images.Image) -> str:
+        return images.built_digest(image)
+
+    @contextmanager
+    def open(self, plan: Plan) -> Iterator[Sandbox]:
+        with caches.scratch() as folder:
+            yield _Sandbox(plan, folder)
+
+
+class _Sandbox:
+    def __init__(self, plan: Plan, folder: Path) -> None:
+        self._limits = plan.limits
+        places = (WORK, OUT, HOME, "/tmp", *plan.outputs)
+        self._writable = {place: folder / str(number) for number, place in enumerate(places)}
+        self._read_only = {FILES: folder / "files", **plan.layers}
+        self._root = images.root(plan.image)
+        for path in (*self._writable.values(), folder / "files"):
+            path.mkdir()
+        for name, content in plan.files.items():
+            (folder / "files" / name).write_text(content, encoding="utf-8")
+        if plan.work:
+            plan.work(self._writable[WORK])
+        if os.geteuid() == 0:
+            owner = f"{settings.SANDBOX_UID}:{settings.SANDBOX_UID}"
+            processes.run(["chown", "-R", "-h", "-P", owner, *folder.iterdir()])
+
+    def run(self, command: Command) -> Result:
+        return self._run(command, attached=False)
+
+    def attach(self, command: Command) -> Result:
+        return self._run(command, attached=True)
+
+    def read(self, name: str, limit: int) -> bytes | None:
+        path = self._writable[OUT] / name
+        if not os.path.lexists(path) or not stat.S_ISREG(path.lstat().st_mode):
+            return None
+        path.chmod(0o600)
+        with path.open("rb") as file:
+            return file.read(limit)
+
+    def export(self, output: str, to: Path) -> None:
+        self._writable.pop(output).rename(to)
+
+    def _run(self, command: Command, attached: bool) -> Result:
+        sockets = {f"/run/{port}": path for port, path in command.ports.items()}
+        sources = [self._root, *self._read_only.values(), *sockets.values(), *self._writable.values()]
+        prefix, seen = _reach(sources)
+        options = [*_ISOLATION, "--ro-bind", seen[self._root], "/", *_KERNEL_FOLDERS]
+        for flag, mounts in (("--ro-bind", {**self._read_only, **sockets}), ("--bind", self._writable)):
+            for place, path in mounts.items():
+                options += [flag, seen[path], place]
+        options += ["--remount-ro", "/opt", "--remount-ro", "/run", "--chdir", "/", "--clearenv"]
+        for name, value in {**VARIABLES, **command.variables}.items():
+            options += ["--setenv", name, value]
+        inside = [
+            *("/usr/bin/prlimit", f"--nproc={self._limits.processes}", "--core=0"),
+            f"--fsize={(self._limits.disk_mb + 1) * 2**20}",
+            *("/bin/sh", "-c", _FIRST_PROCESS, "sandbox", " ".join(map(str, command.ports)), *command.argv),
+        ]
+        watchdog = Watchdog(self._limits, list(self._writable.values()), _owner())
+        # Options go by a file, so that an attempt's token is not in the host's process list.
+        with tempfile.TemporaryFile() as file:
+            file.write(b"".join(os.fsencode(option) + b"\0" for option in options))
+            file.seek(0)
+            try:
+                return watchdog.run(
+                    lambda status: [*prefix, "bwrap", "--args", str(file.fileno()), *status, *inside],
+                    command,
+                    pass_fd=file.fileno(),
+                    attached=attached,
+                )
+            finally:
+                # Or a command could keep the next one from starting, and pass that off as our fault.
+                for path in self._writable.values():
+                    path.chmod(0o755)
+
+
+def _owner() -> int | None:
+    return int(settings.SANDBOX_UID) if os.geteuid() == 0 else None
+
+
+def _unprivileged() -> list[str]:
+    """Started by root, the user inside would be the host's root, and no process limit would hold."""
+    uid = _owner()
+    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"] if uid else []
+
+
+def _reach(sources: list[Path]) -> tuple[list[str], Mapping[Path, str]]:
+    """How to start bubblewrap so that it can reach these paths, and the names it then knows them by.
+
+    Root's folders are closed to the unprivileged user, so root first binds them where that user can go.
+    """
+    if not _owner():
+        return [], {path: str(path) for path in sources}
+    seen = {path: f"/tmp/{number}" for number, path in enumerate(sources)}
+    stage = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/", "--tmpfs", "/tmp", "--chdir", "/"]
+    for path, name in seen.items():
+        stage += ["--bind", str(path), name]
+    return [*stage, *_unprivileged()], seen

@@ -1,0 +1,70 @@
+"""The HTTP that the gateway and the scripted provider both speak."""
+
+import json
+from http.server import BaseHTTPRequestHandler
+from typing import Any
+
+from sandboxes.gateway.protocol import Json
+
+MOST_REQUEST_BYTES = 32 * 2**20
+
+
+class Rejected(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class JsonHandler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def answer(self) -> None:
+        raise NotImplementedError
+
+    def do_POST(self) -> None:
+        try:
+            self.answer()
+        except Rejected as error:
+            kind = {401: "authentication_error", 429: "rate_limit_error"}.get(error.status, "invalid_request_error")
+            body = {"type": "error", "error": {"type": kind, "message": str(error)}}
+            # The request's body may be unread, so the connection cannot be used again.
+            self.send_whole(error.status, json.dumps(body).encode(), {"connection": "close"})
+
+    def do_GET(self) -> None:
+        self.send_whole(404, b"", {"connection": "close"})
+
+    do_HEAD = do_PUT = do_DELETE = do_GET
+
+    def read_json(self) -> Json:
+        length = self.headers.get("content-length", "")
+        if not (length.isascii() and length.isdigit()):
+            raise Rejected(411, "The request must give its length.")
+        if len(length) > 10 or int(length) > MOST_REQUEST_BYTES:
+            raise Rejected(413, f"The request is over {MOST_REQUEST_BYTES:,} bytes.")
+        try:
+            request = json.loads(self.rfile.read(int(length)))
+        except (ValueError, RecursionError):
+            request = None
+        if not isinstance(request, dict):
+            raise Rejected(400, "The request must be a JSON object.")
+        return request
+
+    def send_whole(self, status: int, body: bytes, headers: dict[str, str] | None = None) -> None:
+        self._begin(status, {"content-type": "application/json", **(headers or {}), "content-length": str(len(body))})
+        self.wfile.write(body)
+
+    def begin_stream(self, content_type: str = "text/event-stream") -> None:
+        self._begin(200, {"content-type": content_type, "transfer-encoding": "chunked"})
+
+    def send_chunk(self, chunk: bytes) -> None:
+        """An empty one ends the stream."""
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+
+    def _begin(self, status: int, headers: dict[str, str]) -> None:
+        self.send_response_only(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass

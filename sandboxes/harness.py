@@ -1,0 +1,71 @@
+"""How one tree is built and tested, as plain data. A recipe writes it once; nothing later reads the recipe."""
+
+import secrets
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from pathlib import PurePosixPath
+from typing import Literal
+
+from pathspec import GitIgnoreSpec
+
+from fullbench.values import Value
+from sandboxes.protocol import Limits
+
+
+class Environment(Value):
+    """The dependencies. Equal environments share one build."""
+
+    image: str
+    toolchains: tuple[str, ...]
+    # Seen only by builds, so that what they bundle is never in an agent's sight.
+    build_toolchains: tuple[str, ...]
+    lock: dict[str, str]
+    # Installs exactly the lock: what tests need into /opt/env, what only building needs into /opt/builder.
+    script: str
+
+
+class Canary(Value):
+    """A test that must fail. In each template, NAME stands for a random word."""
+
+    file: str
+    content: str
+    test: str
+
+    def hatch(self, beside: str) -> tuple[str, bytes, str]:
+        """A new one's path, content and test id."""
+        name = "".join(secrets.choice("abcdefghijklmnopqrstuvwxyz") for _ in range(12))
+        path = str(PurePosixPath(beside).with_name(self.file.replace("NAME", name)))
+        return path, self.content.replace("NAME", name).encode(), f"{path}::{self.test.replace('NAME', name)}"
+
+
+class Harness(Value):
+    recipe: str
+    recipe_revision: int
+    environment: Environment
+    variables: dict[str, str]
+    files: dict[str, str]
+    # Runs offline before the tests. What it puts in /opt/project, and adds to the tree, is kept.
+    set_up: str
+    # Its result on the base tree is reused unless a patch touches one of these.
+    set_up_inputs: tuple[str, ...]
+    agent_builds: bool
+    # Runs the test files listed in /fullbench/selection.json, or all of them for an empty list.
+    test: tuple[str, ...]
+    report: Literal["events"]
+    canary: Canary
+    protected: tuple[str, ...]
+    # What running things leaves in a tree, and is no part of a patch.
+    litter: tuple[str, ...]
+    limits: Limits
+    test_seconds: int
+
+
+@lru_cache(maxsize=256)
+def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """Patterns are written as in .gitignore."""
+    return GitIgnoreSpec.from_lines(patterns).match_file
+
+
+def literal_patterns(paths: Iterable[str]) -> tuple[str, ...]:
+    escapes = str.maketrans({"\n": "?", "\r": "?"} | {char: f"\\{char}" for char in "\\*?[] !#"})
+    return tuple(f"/{path.translate(escapes)}" for path in paths)

@@ -1,0 +1,120 @@
+"""A sandbox's root: Debian packages, unpacked once. No install script runs, so building needs no privilege."""
+
+import hashlib
+import os
+import platform
+from pathlib import Path
+
+from django.conf import settings
+
+from fullbench import caches, processes
+from fullbench.notices import notice
+from fullbench.refusal import Refusal
+from fullbench.values import Value, digest_of
+
+KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+
+
+class Image(Value):
+    name: str
+    suite: str
+    packages: tuple[str, ...]
+    # What the packages' install scripts would have made.
+    links: dict[str, str]
+    files: dict[str, str]
+
+    @property
+    def definition_digest(self) -> str:
+        return digest_of(self)
+
+
+_PACKAGES = """
+    base-files bash bsdutils coreutils dash debianutils diffutils findutils g++ gawk gcc git grep gzip hostname
+    less libc-bin libc6-dev make ncurses-base ncurses-bin netbase patch pkgconf procps ripgrep sed socat tar
+    tzdata util-linux xz-utils
+"""
+BASE = Image(
+    name="base",
+    suite="bookworm",
+    packages=tuple(_PACKAGES.split()),
+    links={
+        "usr/bin/awk": "gawk",
+        "usr/bin/c++": "g++",
+        "usr/bin/cc": "gcc",
+        "usr/bin/pager": "less",
+        "usr/bin/which": "which.debianutils",
+        "etc/localtime": "/usr/share/zoneinfo/UTC",
+    },
+    files={
+        "etc/passwd": "root:x:0:0::/root:/bin/bash\nagent:x:1000:1000::/home/agent:/bin/bash\n",
+        "etc/group": "root:x:0:\nagent:x:1000:\n",
+        "etc/hostname": "sandbox\n",
+        "etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+        "etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+        "etc/resolv.conf": "",
+        # Debian's own profile would reset PATH in the login shells that agents start.
+        "etc/profile": "",
+    },
+)
+IMAGES = {BASE.name: BASE}
+
+
+def architecture() -> str:
+    machine = platform.machine().lower()
+    if name := {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}.get(machine):
+        return name
+    raise Refusal("unsupported_machine", f"Sandboxes cannot run on {machine}.", "Use an amd64 or arm64 machine.")
+
+
+def root(image: Image) -> Path:
+    return _entry(image) / "root"
+
+
+def built_digest(image: Image) -> str:
+    return (_entry(image) / "digest").read_text()
+
+
+def _entry(image: Image) -> Path:
+    key = f"{image.name}-{architecture()}-{image.definition_digest[:16]}"
+    return caches.entry("images", key, lambda entry: _build(image, entry))
+
+
+def _build(image: Image, entry: Path) -> None:
+    notice("Building the sandbox image. This happens once, and takes about half a minute.")
+    tree = entry / "root"
+    for name in ("bin", "sbin", "lib", "lib64"):
+        (tree / "usr" / name).mkdir(parents=True)
+        (tree / name).symlink_to(f"usr/{name}")
+    processes.run(
+        [
+            *("mmdebstrap", "--quiet", "--mode=chrootless", "--variant=extract", "--format=directory"),
+            *("--skip=check/empty", "--skip=check/chrootless", f"--keyring={KEYRING}"),
+            *('--aptopt=APT::Sandbox::User "root"', '--aptopt=Acquire::Retries "3"'),
+            f"--include={','.join(image.packages)}",
+            *(image.suite, tree, f"deb {settings.DEBIAN_URL} {image.suite} main"),
+        ]
+    )
+    # etc/apt holds the host's mirror and proxy, which may come with a password.
+    for name in ("dev", "etc/apt", "usr/share/doc", "usr/share/info", "usr/share/locale", "usr/share/man"):
+        caches.remove(tree / name)
+    for name in ("dev", "fullbench", "home/agent", "opt", "out", "work"):
+        (tree / name).mkdir(parents=True, exist_ok=True)
+    for name in (*image.links, *image.files):
+        (tree / name).unlink(missing_ok=True)
+    for name, target in image.links.items():
+        (tree / name).symlink_to(target)
+    for name, content in image.files.items():
+        (tree / name).write_text(content)
+    (entry / "digest").write_text(_content_digest(tree))
+
+
+def _content_digest(tree: Path) -> str:
+    total = hashlib.sha256()
+    for path in sorted(tree.rglob("*")):
+        total.update(os.fsencode(path.relative_to(tree)) + b"\0")
+        if path.is_symlink():
+            total.update(os.fsencode(path.readlink()))
+        elif path.is_file():
+            with path.open("rb") as file:
+                total.update(hashlib.file_digest(file, "sha256").digest())
+    return total.hexdigest()

@@ -1,0 +1,37 @@
+"""Taking what has changed out of a sandbox."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from fullbench.git import VERBATIM
+from sandboxes.protocol import Command, Result, Sandbox
+
+BASE = "/opt/base"
+
+# It uses a git folder of its own, on a fresh tmpfs, so nothing that the agent configured is read or run.
+_CAPTURE = f"""
+export HOME=/nonexistent GIT_CONFIG_NOSYSTEM=1 GIT_DIR=/dev/shm/git GIT_WORK_TREE=$PWD
+mkdir -p $GIT_DIR/objects/info $GIT_DIR/info
+cp -R {BASE}/HEAD {BASE}/refs {BASE}/index $GIT_DIR
+chmod -R u+w $GIT_DIR
+echo {BASE}/objects >$GIT_DIR/objects/info/alternates
+printf %s '{VERBATIM}' >$GIT_DIR/info/attributes
+cat >$GIT_DIR/info/exclude
+chmod -R u+rwX . || true
+find . -mindepth 1 \\( -name .git -o ! \\( -type f -o -type d -o -type l \\) \\) -prune -exec rm -rf {{}} +
+git add --all --ignore-errors "$@" || test $? = 1
+git diff-index --cached --patch --binary --full-index --no-renames HEAD
+"""
+
+
+def capture(box: Sandbox, ignore: Iterable[str], *, everything: bool = False) -> Result:
+    """The patch, as standard output, from the commit in BASE to the work tree. It ends the work tree's git."""
+    argv = ["sh", "-ec", _CAPTURE, "capture", *(["--force"] if everything else [])]
+    return box.run(Command(argv, stdin="".join(f"{line}\n" for line in ignore).encode(), seconds=300))
+
+
+def add_history(base: Path, work: Path, ignore: Iterable[str]) -> None:
+    """Makes the work tree a repository with that one commit."""
+    shutil.copytree(base, work / ".git")
+    (work / ".git/info/exclude").write_text("".join(f"{line}\n" for line in ignore), encoding="utf-8")

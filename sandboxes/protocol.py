@@ -1,0 +1,106 @@
+"""What every backend offers. tests/sandboxes/test_contract.py holds each of them to it."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from fullbench.refusal import Fault, Refusal
+from fullbench.text import tail
+from fullbench.values import Value
+from sandboxes.images import BASE, Image
+
+WORK = "/work"
+OUT = "/out"
+FILES = "/fullbench"
+HOME = "/home/agent"
+PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+VARIABLES = {"PATH": PATH, "HOME": HOME, "USER": "agent", "LANG": "C.UTF-8", "TZ": "UTC", "SHELL": "/bin/bash"}
+
+Stop = Literal["time", "memory", "disk", "output", "asked"]
+
+
+class SandboxFault(Fault):
+    """The sandbox did not start, or was ended from outside. Nothing run inside one can cause this."""
+
+
+class Limits(Value):
+    memory_mb: int = 4096
+    disk_mb: int = 4096
+    output_mb: int = 64
+    processes: int = 1024
+
+
+@dataclass(frozen=True)
+class Plan:
+    image: Image = BASE
+    limits: Limits = field(default_factory=Limits)
+    # Cache entries, which never change, by where they are to be seen under /opt.
+    layers: Mapping[str, Path] = field(default_factory=dict)
+    # Small read-only files, by their names in FILES.
+    files: Mapping[str, str] = field(default_factory=dict)
+    # Fills an empty folder with what WORK starts with.
+    work: Callable[[Path], object] | None = None
+    # Empty folders under /opt that can be written and exported. WORK, OUT, HOME and /tmp are always writable.
+    outputs: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    variables: Mapping[str, str] = field(default_factory=dict)
+    stdin: bytes = b""
+    seconds: float = 600
+    # The only ways out: a loopback port inside, to the Unix socket outside that it leads to.
+    ports: Mapping[int, Path] = field(default_factory=dict)
+    # Setting this ends the command, as "asked".
+    stop: threading.Event | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    exit_code: int
+    stdout: bytes
+    stderr: bytes
+    seconds: float
+    stopped: Stop | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0 and not self.stopped
+
+    @property
+    def log(self) -> str:
+        ending = f"Stopped at its {self.stopped} limit." if self.stopped else ""
+        return "\n".join(filter(None, [tail(self.stdout), tail(self.stderr), ending]))
+
+
+class Sandbox(Protocol):
+    """Files last from one command to the next. Processes do not."""
+
+    def run(self, command: Command) -> Result:
+        """Starts in WORK, and returns once every process is gone. Raises SandboxFault or Interrupted."""
+
+    def attach(self, command: Command) -> Result:
+        """Like `run`, but on this process's own standard input, output and error."""
+
+    def read(self, name: str, limit: int) -> bytes | None:
+        """At most `limit` bytes of the regular file of that name in OUT. Follows no link."""
+
+    def export(self, output: str, to: Path) -> None:
+        """Hands over one of the plan's outputs. No command can be run afterwards."""
+
+
+class Backend(Protocol):
+    name: str
+
+    def problem(self) -> Refusal | None:
+        """Why it cannot work on this machine, and the cure."""
+
+    def image_digest(self, image: Image) -> str:
+        """The digest of the image as it was built here."""
+
+    def open(self, plan: Plan) -> AbstractContextManager[Sandbox]:
+        """Nothing of the sandbox is left on exit."""

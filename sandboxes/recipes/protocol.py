@@ -1,0 +1,57 @@
+"""A recipe classifies files, chooses an environment and writes the harness."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, Protocol
+
+from fullbench.values import Value
+from sandboxes.harness import Environment, Harness
+
+FileKind = Literal["test", "code", "other"]
+
+
+@dataclass(frozen=True)
+class Project:
+    """A repository on both sides of one change."""
+
+    before: Mapping[str, bytes]
+    after: Mapping[str, bytes]
+    date: datetime
+    # The nearest tag behind the change, for projects that take their version from git.
+    tag: str = ""
+
+
+class Recipe(Protocol):
+    name: str
+    most_files: int
+    most_lines: int
+    # The whole suite guards against regressions only if it runs in this time.
+    suite_seconds: int
+    # What `fullbench doctor` installs and runs.
+    toolchains: tuple[str, ...]
+    self_test: str
+
+    def suits(self, paths: Collection[str]) -> bool: ...
+
+    def classify(self, path: str) -> FileKind: ...
+
+    def parses(self, path: str, content: bytes) -> bool:
+        """False if this file, as it stands, would keep the project from building."""
+
+    def declared(self, project: Project) -> Value:
+        """Everything that resolving depends on, but the date. It runs none of the project's code."""
+
+    def resolve(self, project: Project) -> Environment:
+        """Locks the declared dependencies as of the project's date. Raises BuildFailed."""
+
+    def harness(self, project: Project, environment: Environment) -> Harness: ...
+
+    def runner_settings(self, project: Project) -> Mapping[str, bytes]:
+        """Files to hide with the tests, so that the runner's settings are upstream's whatever a patch does."""
+
+    def tests_for(self, project: Project, paths: Sequence[str]) -> list[str]:
+        """The test files that are among those paths, read them, or test them."""
+
+    def interface(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
+        """What the change introduces and its tests use: names, signatures and exact texts."""

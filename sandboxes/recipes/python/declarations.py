@@ -1,0 +1,163 @@
+"""What a Python project says that it needs, wherever it says so."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from sandboxes.recipes.python import requirements, setup_py
+from sandboxes.recipes.python.layout import ini, text, toml
+
+_FOR_TESTS = re.compile(r"(unit[-_]?)?test(s|ing)?")
+_FOR_DEVELOPMENT = re.compile(r"dev(el|elop|elopment)?")
+_REQUIREMENTS_FILE = re.compile(
+    r"(?:requirements[-_./](?P<after>\w+)|(?P<before>\w+)[-_/]requirements|requirements)\.(?:txt|in)"
+)
+
+
+@dataclass
+class Declarations:
+    name: str = ""
+    requires_python: str = ""
+    classifiers: list[str] = field(default_factory=list)
+    runtime: list[str] = field(default_factory=list)
+    extras: dict[str, list[str]] = field(default_factory=dict)
+    # Dependency groups, requirements files and tox's deps, by name.
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    build: list[str] = field(default_factory=list)
+    locked: list[str] = field(default_factory=list)
+
+    def for_tests(self) -> list[str]:
+        """What the tests need: the groups named for testing, or failing that for development."""
+        named = [*self.extras.items(), *self.groups.items()]
+        for wanted in (_FOR_TESTS, _FOR_DEVELOPMENT):
+            if lines := [line for name, group in named if wanted.fullmatch(name.lower()) for line in group]:
+                return lines
+        return []
+
+    def flatten(self, lines: Iterable[str]) -> tuple[str, ...]:
+        """Valid requirements, with each that names the project itself replaced by its extras."""
+        extras = {canonicalize_name(name): group for name, group in self.extras.items()}
+        found, waiting = set(), requirements.parse(lines)
+        while waiting:
+            requirement = waiting.pop()
+            if canonicalize_name(requirement.name) not in (self.name, requirements.SELF):
+                found.add(str(requirement))
+                continue
+            for extra in requirement.extras:
+                waiting += requirements.parse(extras.pop(canonicalize_name(extra), []))
+        return tuple(sorted(found))
+
+
+def read(files: Mapping[str, bytes]) -> Declarations:
+    found, pyproject = Declarations(), toml(files, "pyproject.toml")
+    _setuptools(found, files)
+    _poetry(found, _table(pyproject, "tool", "poetry"))
+    _pyproject(found, files, pyproject)
+    _requirements_files(found, files)
+    _tox(found, files)
+    for lock in ("uv.lock", "poetry.lock", "pdm.lock"):
+        packages = [each for each in _list(toml(files, lock).get("package")) if isinstance(each, dict)]
+        found.locked += [f"{each.get('name')}=={each['version']}" for each in packages if "version" in each]
+    found.name = canonicalize_name(found.name)
+    return found
+
+
+def _pyproject(found: Declarations, files: Mapping[str, bytes], pyproject: dict[str, Any]) -> None:
+    project = _table(pyproject, "project")
+    found.name = str(project.get("name", found.name))
+    found.requires_python = str(project.get("requires-python", found.requires_python))
+    found.classifiers += _lines(project.get("classifiers"))
+    found.runtime += _lines(project.get("dependencies"))
+    for path in _lines(_table(pyproject, "tool", "setuptools", "dynamic", "dependencies").get("file")):
+        found.runtime += requirements.in_file(files, path)
+    found.extras |= {name: _lines(group) for name, group in _table(project, "optional-dependencies").items()}
+    groups = _table(pyproject, "tool", "pdm", "dev-dependencies") | _table(pyproject, "dependency-groups")
+    for name in groups:
+        _add(found, name, _group(groups, name, set()))
+    _add(found, "dev", _lines(_table(pyproject, "tool", "uv").get("dev-dependencies")))
+    for name, hatch in _table(pyproject, "tool", "hatch", "envs").items():
+        lines = _lines(_table(hatch).get("dependencies")) + _lines(_table(hatch).get("extra-dependencies"))
+        _add(found, {"default": "dev", "hatch-test": "test"}.get(name, name), lines)
+    found.build += _lines(_table(pyproject, "build-system").get("requires")) or ["setuptools"]
+
+
+def _group(groups: dict[str, Any], name: str, seen: set[str]) -> list[str]:
+    seen.add(name)
+    lines = _lines(groups.get(name))
+    for item in _list(groups.get(name)):
+        if (included := _table(item).get("include-group")) and str(included) not in seen:
+            lines += _group(groups, str(included), seen)
+    return lines
+
+
+def _setuptools(found: Declarations, files: Mapping[str, bytes]) -> None:
+    config = ini(files, "setup.cfg")
+    given = {
+        **config.get("metadata", {}),
+        **config.get("options", {}),
+        "extras_require": config.get("options.extras_require", {}),
+        **setup_py.arguments(files.get("setup.py", b"")),
+    }
+    found.name = str(given.get("name", ""))
+    found.requires_python = str(given.get("python_requires", ""))
+    found.classifiers += _lines(given.get("classifiers"))
+    found.runtime += _lines(given.get("install_requires"))
+    found.build += _lines(given.get("setup_requires"))
+    found.extras |= {name: _lines(group) for name, group in _table(given, "extras_require").items()}
+    _add(found, "test", _lines(given.get("tests_require")))
+
+
+def _poetry(found: Declarations, poetry: dict[str, Any]) -> None:
+    def lines(table: dict[str, Any], names: Iterable[str]) -> list[str]:
+        return [line for name in names if name in table for line in requirements.from_poetry(name, table[name])]
+
+    declared = dict(_table(poetry, "dependencies"))
+    found.name = str(poetry.get("name", found.name))
+    found.requires_python = requirements.poetry_range(declared.pop("python", "")) or found.requires_python
+    found.runtime += lines(declared, [name for name in declared if not _table(declared[name]).get("optional")])
+    found.extras |= {name: lines(declared, _lines(names)) for name, names in _table(poetry, "extras").items()}
+    groups = [(name, _table(group, "dependencies")) for name, group in _table(poetry, "group").items()]
+    for name, table in [*groups, ("dev", _table(poetry, "dev-dependencies"))]:
+        _add(found, name, lines(table, table))
+
+
+def _requirements_files(found: Declarations, files: Mapping[str, bytes]) -> None:
+    for path in files:
+        if not (match := _REQUIREMENTS_FILE.fullmatch(path)):
+            continue
+        if path.endswith(".in") and f"{path[:-3]}.txt" in files:
+            continue
+        if name := match["after"] or match["before"]:
+            _add(found, name, requirements.in_file(files, path))
+        elif not found.runtime and "dependencies" not in _table(toml(files, "pyproject.toml"), "project"):
+            found.runtime += requirements.in_file(files, path)
+
+
+def _tox(found: Declarations, files: Mapping[str, bytes]) -> None:
+    if "[testenv]" not in text(files, "tox.ini"):
+        return
+    testenv = ini(files, "tox.ini").get("testenv", {})
+    deps = testenv.get("deps", "").replace("{toxinidir}/", "").splitlines()
+    extras = re.findall(r"(?m)(?:^|,)\s*([\w-]+)\s*(?=,|$)", testenv.get("extras", ""))
+    _add(found, "test", requirements.expand(files, deps) + [f"{requirements.SELF}[{extra}]" for extra in extras])
+
+
+def _add(found: Declarations, group: str, lines: list[str]) -> None:
+    found.groups.setdefault(group, []).extend(filter(str.strip, lines))
+
+
+def _table(value: Any, *keys: str) -> dict[str, Any]:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _lines(value: Any) -> list[str]:
+    return value.splitlines() if isinstance(value, str) else [item for item in _list(value) if isinstance(item, str)]

@@ -1,0 +1,112 @@
+"""Where a Python project keeps its tests, its code and its runner's settings."""
+
+import configparser
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from sandboxes.harness import matcher
+from sandboxes.recipes.protocol import FileKind
+
+TEST_MODULES = ("test_*.py", "*_test.py", "*_tests.py", "tests.py")
+TESTS = (*TEST_MODULES, "conftest.py", "tests/", "test/", "/testing/", "/test.py", "*_tests/", "__snapshots__/")
+COMPILED = ("*.c", "*.h", "*.cc", "*.cpp", "*.hpp", "*.pyx", "*.pxd", "*.pxi")
+_CODE = ("*.py", "*.pyi", *COMPILED)
+_NEITHER = (
+    *("/doc/", "/docs/", "/example/", "/examples/", "/benchmarks/", "/changelog.d/", "/changes/", "/news/"),
+    *("/.*/", "/ci/", "/noxfile.py"),
+)
+# In the order in which pytest looks for them, each with the section that makes it count.
+_SETTINGS = {
+    "pytest.toml": "",
+    ".pytest.toml": "",
+    "pytest.ini": "",
+    ".pytest.ini": "",
+    "pyproject.toml": r"\[tool\.pytest",
+    "tox.ini": r"\[pytest\]",
+    "setup.cfg": r"\[tool:pytest\]",
+}
+_STEERING = (
+    *("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "/tox.ini", "/.fullbench*"),
+    *("sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "__pycache__", "*.dist-info", "*.egg-info"),
+)
+_RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "unittest", "py")
+
+
+def classify(path: str) -> FileKind:
+    if matcher(_NEITHER)(path):
+        return "other"
+    if matcher(TESTS)(path):
+        return "test"
+    return "code" if matcher(_CODE)(path) else "other"
+
+
+def protected(before: Mapping[str, bytes]) -> tuple[str, ...]:
+    # A module may shadow the runner's only if the project is that module.
+    own = {re.split(r"[./]", path.removeprefix("src/"))[0] for path in before}
+    foreign = [name for name in _RUNNER_MODULES if name not in own]
+    shadows = [f"{root}/{name}{end}" for name in foreign for root in ("", "/src") for end in ("", ".py", ".*so")]
+    return (*TESTS, *_STEERING, *shadows)
+
+
+def settings_copy(files: Mapping[str, bytes]) -> tuple[str, bytes]:
+    """The name and content of the copy of pytest's settings that the verifier uses."""
+    for name, section in _SETTINGS.items():
+        if name in files and re.search(f"(?m)^\\s*{section}", text(files, name)):
+            if name.endswith("pytest.toml"):
+                # Under any other name, pytest looks for its table where pyproject.toml has it.
+                return ".fullbench.toml", re.sub(rb"(?m)^\s*\[pytest\]", b"[tool.pytest]", files[name])
+            return f".fullbench{PurePosixPath(name).suffix}", files[name]
+    return ".fullbench.ini", b"[pytest]\n"
+
+
+def tests_for(files: Mapping[str, bytes], paths: Sequence[str]) -> list[str]:
+    modules = [path for path in files if path.endswith(".py") and classify(path) == "test" and _has_tests(files, path)]
+    found = set(modules).intersection(paths)
+    for path in map(PurePosixPath, set(paths) - found):
+        stem = path.parent.name if path.stem == "__init__" else path.stem
+        if classify(str(path)) == "code":
+            named = re.compile(rf"(^|[/_]){re.escape(stem.strip('_'))}[/_.]")
+            found.update(filter(named.search, modules))
+        elif path.name == "conftest.py":
+            found.update(module for module in modules if PurePosixPath(module).is_relative_to(path.parent))
+        else:
+            found.update(_readers(files, modules, [path.name, stem, *reversed(path.parent.parts[1:])]))
+    return sorted(found)
+
+
+def _readers(files: Mapping[str, bytes], modules: list[str], clues: list[str]) -> list[str]:
+    """The modules that hold the first clue that any of them holds."""
+    for clue in filter(None, clues):
+        word = re.compile(rf"\b{re.escape(clue)}\b")
+        if readers := [name for name in modules if word.search(name) or word.search(text(files, name))]:
+            return readers
+    return []
+
+
+def _has_tests(files: Mapping[str, bytes], path: str) -> bool:
+    if matcher(TEST_MODULES)(path):
+        return True
+    return not path.endswith("conftest.py") and bool(re.search(r"(?m)^\s*(async )?def test", text(files, path)))
+
+
+def text(files: Mapping[str, bytes], path: str) -> str:
+    return files.get(path, b"").decode("utf-8-sig", errors="replace")
+
+
+def toml(files: Mapping[str, bytes], path: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text(files, path))
+    except tomllib.TOMLDecodeError:
+        return {}
+
+
+def ini(files: Mapping[str, bytes], path: str) -> dict[str, dict[str, str]]:
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        parser.read_string(text(files, path))
+    except configparser.Error:
+        return {}
+    return {name: dict(parser[name]) for name in parser.sections()}

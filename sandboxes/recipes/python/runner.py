@@ -1,0 +1,132 @@
+"""Runs inside the verifier, under the project's Python (3.8 or later). Never imported on the host.
+
+pytest runs in a child. When a test ends that child or hangs it, the test is reported so, and a new child
+goes on with the rest.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import signal
+import sys
+import time
+from typing import Any, Iterator, TextIO  # noqa: UP035
+
+MOST_RESTARTS = 20
+
+
+def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -> int:
+    import pytest
+
+    pid = os.getpid()
+    statuses: dict[str, list[str]] = {}
+
+    def send(**event: str) -> None:
+        if os.getpid() == pid:
+            os.write(pipe, json.dumps(event).encode() + b"\n")
+
+    class Reporter:
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_cmdline_main(self, config: Any) -> None:
+            # Whatever the project's settings say: one process, file order, and no early stop.
+            overrides = {"numprocesses": 0, "dist": "no", "maxfail": 0, "randomly_seed": 0, "stepwise": False}
+            for name, value in overrides.items():
+                if hasattr(config.option, name):
+                    setattr(config.option, name, value)
+
+        def pytest_collectstart(self, collector: Any) -> None:
+            if collector.nodeid.endswith(".py"):
+                send(start=collector.nodeid)
+
+        def pytest_collectreport(self, report: Any) -> None:
+            if report.failed:
+                send(test=report.nodeid, status="failed")
+
+        @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+        def pytest_collection_modifyitems(self, items: list[Any]) -> Iterator[None]:
+            send(start="")
+            collected = list(items)
+            yield
+            # A project that runs only marked tests must still run one that has no mark and its own file.
+            kept = {id(item) for item in items}
+            items += [item for item in collected if id(item) not in kept and is_lone(item.nodeid)]
+            items[:] = [item for item in items if item.nodeid not in done]
+
+        def pytest_runtest_logstart(self, nodeid: str) -> None:
+            statuses[nodeid] = []
+            send(start=nodeid)
+
+        def pytest_runtest_logreport(self, report: Any) -> None:
+            status = "skipped" if hasattr(report, "wasxfail") and report.passed else report.outcome
+            if status != "passed" or report.when == "call":
+                statuses.setdefault(report.nodeid, []).append(status)
+
+        def pytest_runtest_logfinish(self, nodeid: str) -> None:
+            seen = set(statuses.pop(nodeid, []))
+            send(test=nodeid, status="passed" if seen == {"passed"} else "failed" if "failed" in seen else "skipped")
+
+    files = [path for path in selection if path not in done and os.path.exists(path)]
+    if selection and not files:
+        return 0
+    options = ["-c", settings, "--rootdir", os.getcwd(), "--continue-on-collection-errors", "--color=no", "-q"]
+    ignored = [f"--ignore={path}" for path in done if path.endswith(".py")]
+    sys.argv = ["pytest"]
+    return int(pytest.main([*options, "--tb=short", *ignored, *[f"./{path}" for path in files]], [Reporter()]))
+
+
+def is_lone(test: str) -> bool:
+    path, _, name = test.partition("::")
+    return os.path.basename(path) == f"{name}.py"
+
+
+def follow(child: int, pipe: int, report: TextIO, done: set[str], patience: float) -> tuple[str, str]:
+    """Copies the child's results to the report. Returns what it was in the middle of, and how that ended."""
+    current, pending, heard, ended = "", b"", time.monotonic(), False
+    while True:
+        if select.select([pipe], [], [], 0 if ended else 0.05)[0] and (chunk := os.read(pipe, 2**16)):
+            *lines, pending = (pending + chunk).split(b"\n")
+            heard = time.monotonic()
+            for event in map(json.loads, lines):
+                current = event.get("start", "")
+                if "test" in event:
+                    done.add(event["test"])
+                    print(json.dumps(event), file=report, flush=True)
+        elif ended:
+            return current, "failed"
+        elif time.monotonic() - heard > patience:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+            return current, "timeout"
+        else:
+            time.sleep(0.002)
+            ended = os.waitpid(child, os.WNOHANG)[0] != 0
+
+
+def main() -> None:
+    settings, patience = sys.argv[1], float(sys.argv[2])
+    with open("/fullbench/selection.json", encoding="utf-8") as file:
+        selection = json.load(file)
+    done: set[str] = set()
+    for _ in range(MOST_RESTARTS):
+        reading, writing = os.pipe()
+        child = os.fork()
+        if child == 0:
+            code = run_pytest(settings, selection, done, writing)
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(code)
+        os.close(writing)
+        with open("/out/report.jsonl", "a") as report:
+            culprit, status = follow(child, reading, report, done, patience)
+            if not culprit:
+                return
+            print(json.dumps({"test": culprit, "status": status}), file=report)
+        print(f"\n{culprit} {'hung' if status == 'timeout' else 'took the runner down'}.", flush=True)
+        done.add(culprit)
+        os.close(reading)
+
+
+if __name__ == "__main__":
+    main()

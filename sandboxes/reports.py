@@ -1,0 +1,28 @@
+"""Reading a runner's structured report. Console output is never read for results."""
+
+import json
+from typing import Literal, get_args
+
+Status = Literal["passed", "skipped", "failed", "timeout"]
+_BEST_FIRST: tuple[Status, ...] = get_args(Status)
+
+REPORT = "report.jsonl"
+MOST_BYTES = 128 * 2**20
+
+
+def read_events(report: bytes) -> dict[str, Status]:
+    """One JSON object a line: {"test": "FILE::NAME", "status": …}. A test named twice gets the worse status."""
+    statuses: dict[str, Status] = {}
+    for line in report.split(b"\n"):
+        try:
+            event = json.loads(line)
+            test, status = event["test"].encode(errors="backslashreplace").decode(), event["status"]
+            test = test.replace("\0", "\\x00")
+            statuses[test] = max(status, statuses.get(test, "passed"), key=_BEST_FIRST.index)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            continue
+    return statuses
+
+
+def file_of(test: str) -> str:
+    return test.partition("::")[0]

@@ -1,0 +1,49 @@
+"""Replies in the form of Anthropic's Messages API."""
+
+import json
+import secrets
+
+from sandboxes.gateway.protocol import Json, objects_in
+
+
+def turns_taken(request: Json) -> int:
+    return sum(block.get("type") == "tool_result" for block in objects_in(request.get("messages"), skip=["input"]))
+
+
+def reply(request: Json, command: str | None, input_tokens: int) -> tuple[Json, list[Json]]:
+    """The whole message, and the events that stream it."""
+    block: Json
+    if command is None:
+        block, opening, stop = {"type": "text", "text": "Done."}, {"text": ""}, "end_turn"
+        delta = {"type": "text_delta", "text": block["text"]}
+    else:
+        block = {
+            "type": "tool_use",
+            "id": f"toolu_{secrets.token_hex(12)}",
+            "name": "Bash",
+            "input": {"command": command},
+        }
+        opening, stop = {"input": {}}, "tool_use"  # type: ignore[dict-item]
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+    cached = input_tokens * 4 // 5 if turns_taken(request) else 0
+    usage = {"input_tokens": input_tokens - cached, "cache_read_input_tokens": cached, "cache_creation_input_tokens": 0}
+    output = {"output_tokens": len(str(block)) // 4}
+    message = {
+        "id": f"msg_{secrets.token_hex(12)}",
+        "type": "message",
+        "role": "assistant",
+        "model": request.get("model"),
+        "content": [block],
+        "stop_reason": stop,
+        "stop_sequence": None,
+        "usage": usage | output,
+    }
+    start = message | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+    return message, [
+        {"type": "message_start", "message": start},
+        {"type": "content_block_start", "index": 0, "content_block": block | opening},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": stop, "stop_sequence": None}, "usage": output},
+        {"type": "message_stop"},
+    ]

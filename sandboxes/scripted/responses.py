@@ -1,0 +1,56 @@
+"""Replies in the form of OpenAI's Responses API."""
+
+import json
+import secrets
+import time
+
+from sandboxes.gateway.protocol import Json, objects_in
+
+
+def turns_taken(request: Json) -> int:
+    outputs = ("function_call_output", "custom_tool_call_output")
+    return sum(item.get("type") in outputs for item in objects_in(request.get("input"), skip=["tools"]))
+
+
+def reply(request: Json, command: str | None, input_tokens: int) -> tuple[Json, list[Json]]:
+    """The whole response, and the events that stream it."""
+    item = {"id": f"item_{secrets.token_hex(12)}", "status": "completed", **_item(request, command)}
+    output_tokens = len(str(item)) // 4
+    response = {
+        "id": f"resp_{secrets.token_hex(12)}",
+        "object": "response",
+        "created_at": int(time.time()),
+        "model": request.get("model"),
+        "status": "completed",
+        "output": [item],
+        "parallel_tool_calls": False,
+        "tool_choice": "auto",
+        "tools": [],
+        "usage": {
+            "input_tokens": input_tokens,
+            "input_tokens_details": {"cached_tokens": input_tokens * 4 // 5 if turns_taken(request) else 0},
+            "output_tokens": output_tokens,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": input_tokens + output_tokens,
+        },
+    }
+    events: list[Json] = [
+        {"type": "response.created", "response": response | {"status": "in_progress", "output": [], "usage": None}},
+        {"type": "response.output_item.added", "output_index": 0, "item": item},
+        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        {"type": "response.completed", "response": response},
+    ]
+    return response, [event | {"sequence_number": number} for number, event in enumerate(events)]
+
+
+def _item(request: Json, command: str | None) -> Json:
+    if command is None:
+        text = {"type": "output_text", "text": "Done.", "annotations": []}
+        return {"type": "message", "role": "assistant", "content": [text]}
+    call = {"call_id": f"call_{secrets.token_hex(12)}"}
+    arguments = json.dumps({"cmd": command, "yield_time_ms": 30000})
+    if any(tool.get("name") == "exec_command" for tool in request.get("tools") or []):
+        return call | {"type": "function_call", "name": "exec_command", "arguments": arguments}
+    # With newer models, Codex offers one tool, which takes JavaScript.
+    program = f"text(await tools.exec_command({arguments}))"
+    return call | {"type": "custom_tool_call", "namespace": "functions", "name": "exec", "input": program}

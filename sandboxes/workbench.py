@@ -1,0 +1,146 @@
+"""A project in a sandbox: set up, then tested or handed to an agent."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from fullbench import caches
+from fullbench.git import Change, Repository
+from fullbench.values import digest_of
+from sandboxes import environments, images, patches, reports
+from sandboxes.backends import open_sandbox
+from sandboxes.environments import BuildFailed
+from sandboxes.harness import Harness, literal_patterns, matcher
+from sandboxes.protocol import Command, Plan, Result, Sandbox
+from sandboxes.trees import DoesNotApply, Trees
+
+PROJECT = "/opt/project"
+
+
+@dataclass(frozen=True)
+class TestRun:
+    __test__ = False
+
+    statuses: Mapping[str, reports.Status]
+    canary: reports.Status | None
+    result: Result
+
+    def passed(self) -> set[str]:
+        return {test for test, status in self.statuses.items() if status == "passed"}
+
+
+@dataclass(frozen=True)
+class AgentBox:
+    sandbox: Sandbox
+    ignored: Sequence[str]
+
+    def capture(self) -> Result:
+        return patches.capture(self.sandbox, self.ignored)
+
+
+@dataclass(frozen=True)
+class Workbench:
+    trees: Trees
+    base: str
+    harness: Harness
+
+    def prepare(self) -> None:
+        """Builds the environment and sets the base tree up, unless both are cached. Raises BuildFailed."""
+        self._base_set_up()
+
+    def run_tests(
+        self, changes: Sequence[Change], hidden: Sequence[Change], selection: Sequence[str], seconds: int = 0
+    ) -> TestRun:
+        """Tests the base tree with the changes and then the hidden files laid over it, in a fresh sandbox."""
+        harness, canary_id = self.harness, None
+        if selection:
+            path, content, canary_id = harness.canary.hatch(beside=selection[0])
+            hidden, selection = [*hidden, self.trees.add_file(path, content)], sorted([*selection, path])
+        with self._set_up_for(changes) as built:
+            laid = [*self._outputs(built), *changes, *hidden]
+            # Later entries win, so a path must appear once.
+            laid = list({change.path: change for change in laid}.values())
+            plan = Plan(
+                images.IMAGES[harness.environment.image],
+                harness.limits,
+                {**environments.layers(harness.environment), PROJECT: built / "project"},
+                {**harness.files, "selection.json": json.dumps(list(selection))},
+                work=lambda folder: self.trees.check_out(self.base, folder, laid),
+            )
+            with open_sandbox(plan) as box:
+                result = box.run(Command(harness.test, harness.variables, seconds=seconds or harness.test_seconds))
+                statuses = reports.read_events(box.read(reports.REPORT, reports.MOST_BYTES) or b"")
+        canary = statuses.pop(canary_id, None) if canary_id else None
+        return TestRun(statuses, canary, result)
+
+    @contextmanager
+    def for_agent(self, extra: Mapping[str, Path] | None = None) -> Iterator[AgentBox]:
+        """The base tree as a repository with one commit, ready to run its own tests."""
+        harness, built, history = self.harness, self._base_set_up(), self.trees.one_commit(self.base)
+        outputs = self._outputs(built)
+        ignored = harness.litter + literal_patterns(change.path for change in outputs)
+
+        def fill(folder: Path) -> None:
+            self.trees.check_out(self.base, folder, outputs)
+            patches.add_history(history, folder, ignored)
+
+        layers = environments.layers(harness.environment, building=harness.agent_builds)
+        layers |= {PROJECT: built / "project", patches.BASE: history, **(extra or {})}
+        with open_sandbox(Plan(images.IMAGES[harness.environment.image], harness.limits, layers, work=fill)) as box:
+            yield AgentBox(box, ignored)
+
+    @contextmanager
+    def _set_up_for(self, changes: Sequence[Change]) -> Iterator[Path]:
+        is_input = matcher(self.harness.set_up_inputs)
+        if not any(is_input(change.path) for change in changes):
+            yield self._base_set_up()
+            return
+        with caches.scratch() as folder:
+            self._set_up(self.trees.with_changes(self.base, changes), folder)
+            yield folder
+
+    def _base_set_up(self) -> Path:
+        harness = self.harness
+        inputs = [self.base, harness.environment.as_json(), harness.set_up, harness.variables, images.architecture()]
+        return caches.entry("projects", digest_of(inputs)[:32], lambda entry: self._set_up(self.base, entry))
+
+    def _set_up(self, tree: str, into: Path) -> None:
+        harness = self.harness
+        layers = environments.layers(harness.environment, building=True)
+        with caches.scratch() as history:
+            self.trees.write_one_commit(tree, history)
+            plan = Plan(
+                images.IMAGES[harness.environment.image],
+                harness.limits,
+                {**layers, patches.BASE: history},
+                harness.files,
+                work=lambda folder: self.trees.check_out(tree, folder),
+                outputs=[PROJECT],
+            )
+            with open_sandbox(plan) as box:
+                result = box.run(Command(["sh", "-ec", harness.set_up], harness.variables))
+                if not result.ok or not (result := patches.capture(box, (), everything=True)).ok:
+                    raise BuildFailed(result.log)
+                box.export(PROJECT, into / "project")
+        self._keep_new_files(tree, result.stdout, into)
+
+    def _keep_new_files(self, tree: str, patch: bytes, into: Path) -> None:
+        """Edits to the project's own files are not kept, so that every patch applies to the upstream tree."""
+        store, added = Repository.create(into / "git"), []
+        if patch:
+            try:
+                after = self.trees.with_patch(tree, patch)
+            except DoesNotApply as error:
+                raise BuildFailed(f"What the set-up left could not be kept: {error}") from error
+            store.add_pack(self.trees.pack([after], without=[tree]))
+            with self.trees.files(tree) as before:
+                added = [change.as_json() for change in self.trees.changes(tree, after) if change.path not in before]
+        (into / "outputs.json").write_text(json.dumps(added))
+
+    def _outputs(self, built: Path) -> list[Change]:
+        outputs = [Change(**change) for change in json.loads((built / "outputs.json").read_text())]
+        if outputs:
+            self.trees.borrow(built / "git/objects")
+        return outputs
