@@ -31,8 +31,8 @@ def mine(benchmark: Benchmark) -> Step:
     if run and run.state == State.FAILED:
         return Step("Mine", "failed", run.error, f"{command}{source.since}{until}")
     if source.has_more or source.state != "idle":
-        state = "waiting" if source.state == "idle" else "working"
-        return Step("Mine", state, f"{summary}, with more to read", f"{command}{source.since}{until}")  # type: ignore[arg-type]
+        summary, command = f"{summary}, with more to read", f"{command}{source.since}{until}"
+        return Step("Mine", "waiting" if source.state == "idle" else "working", summary, command)
     if eligible < freezing.FEWEST_TASKS:
         return Step("Mine", "waiting", f"{summary}; a version needs two", f"{command}EARLIER_DATE")
     return Step("Mine", "done", summary)

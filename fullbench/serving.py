@@ -14,6 +14,7 @@ from django.db import Error, connection
 from fullbench import caches
 from fullbench.jobs import lanes
 from fullbench.jobs.clusters import Cluster
+from fullbench.jobs.kinds import LANES
 from fullbench.refusal import Fault
 
 logger = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ def web(listener: socket.socket) -> Iterator[None]:
 def work_until_stopped() -> None:
     lanes.schedule_sweep()
     with caches.scratch() as folder:
-        clusters = [Cluster(lane, folder) for lane in lanes.LANES]
+        clusters = [Cluster(lane, folder) for lane in LANES]
         try:
             for _ in _ticks():
                 try:

@@ -1,8 +1,11 @@
+from collections.abc import Callable
+
+from django.http import HttpResponse
 from django.urls import path
 
 from publishing import keyring, views
 
-_OF_A_VERSION = [
+_OF_A_VERSION: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("", views.page, "page"),
     ("/snapshot.json", views.snapshot, "snapshot"),
     ("/blobs/<slug:digest>", views.blob, "blob"),

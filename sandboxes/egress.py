@@ -63,12 +63,12 @@ def attest(backend: Backend) -> Attestation:
 def require_closed() -> Attestation:
     """This process's attestation, made on first use."""
     with _first_use:
-        return _closed(backends.chosen())
+        return _closed()
 
 
 @cache
-def _closed(backend: Backend) -> Attestation:
-    attestation = attest(backend)
+def _closed() -> Attestation:
+    attestation = attest(backends.chosen())
     if attestation.failures:
         raise Refusal(
             "egress_open",

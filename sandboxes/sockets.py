@@ -22,7 +22,7 @@ def on_unix_socket(handler: Handler) -> Iterator[Path]:
     parent = None if len(os.fsencode(tempfile.gettempdir())) < 70 else "/tmp"
     with tempfile.TemporaryDirectory(prefix="fullbench-", dir=parent) as folder:
         path = Path(folder) / "socket"
-        listener = socket.create_server(str(path), family=socket.AF_UNIX)  # type: ignore[arg-type]
+        listener = socket.create_server(str(path), family=socket.AF_UNIX)
         path.chmod(0o666)
         with _serving(listener, handler):
             yield path

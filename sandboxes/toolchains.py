@@ -6,14 +6,24 @@ from pathlib import Path
 
 from django.conf import settings
 
-from fullbench import caches
+from fullbench import caches, processes
 from fullbench.notices import notice
 from fullbench.refusal import Fault
 from fullbench.text import tail
+from fullbench.values import digest_of
+from sandboxes.backends import open_sandbox
 from sandboxes.images import architecture
+from sandboxes.protocol import Command, Plan
 
-# pip carries copies of other projects, any of which may be the one under test.
-_UNWANTED = ("lib/python3*/ensurepip/_bundled", "share/man", "share/doc")
+# Run in a sandbox once a toolchain is in its place.
+_FINISHING = {
+    # pip carries copies of other projects, any of which may be the one under test. And the bytecode that
+    # comes with the packages is stale, which in a read-only layer would cost every start half a second.
+    "/opt/python": """
+        rm -rf lib/python3*/ensurepip/_bundled lib/python3*/test
+        bin/python -m compileall -qq -f -j0 --invalidation-mode unchecked-hash lib/python3.*/ || true
+    """
+}
 
 
 def layers(toolchains: Iterable[str]) -> dict[str, Path]:
@@ -26,20 +36,24 @@ def _place(toolchain: str) -> str:
 
 
 def _entry(toolchain: str) -> Path:
-    key = f"{toolchain.replace('=', '-')}-{architecture()}"
+    key = f"{toolchain.replace('=', '-')}-{architecture()}-{digest_of(_FINISHING.get(_place(toolchain)))[:8]}"
     return caches.entry("toolchains", key, lambda prefix: _build(toolchain, prefix))
 
 
 def _build(toolchain: str, prefix: Path) -> None:
     notice(f"Installing {toolchain.replace('=', ' ')} for the sandboxes. This happens once.")
+    place = _place(toolchain)
     with caches.scratch() as downloads:
         try:
-            asyncio.run(_install(toolchain, prefix, downloads))
+            asyncio.run(_install(toolchain, downloads / "prefix", downloads))
         except Exception as error:  # rattler's errors share no base class
             raise Fault(f"{toolchain} could not be installed: {tail(str(error), 600)}") from error
-    for pattern in _UNWANTED:
-        for path in list(prefix.glob(pattern)):
-            caches.remove(path)
+        processes.run(["chmod", "-R", "a+rX", downloads / "prefix"])
+        with open_sandbox(Plan(layers={"/opt/unpacked": downloads / "prefix"}, outputs=[place])) as box:
+            script = f"cp -a /opt/unpacked/. {place}; cd {place}; rm -rf share/man share/doc; {_FINISHING.get(place, '')}"
+            if not (result := box.run(Command(["sh", "-ec", script]))).ok:
+                raise Fault(f"{toolchain} could not be installed: {result.log}")
+            box.export(place, prefix)
 
 
 async def _install(toolchain: str, prefix: Path, downloads: Path) -> None:

@@ -6,26 +6,31 @@ from collections.abc import Sequence
 NOTES_HEADING = "## Interface notes"
 _NOTES_INTRODUCTION = "The solution is expected to use these names and texts."
 
-_REFERENCE = r"(?:(?:[\w.-]+/[\w.-]+)?#\d+|\b(?:gh|pr|bpo)-\d+|(?<!\w)!\d+|https?://[^\s<>)]+)"
-_LEAD = (
-    r"(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|refs?|references?|related(?: to)?|see(?: also)?|follow[- ]?up(?: to)?)"
-)
+_HASH = r"\b(?=[0-9a-f]*[a-f])(?=[0-9a-f]*\d)[0-9a-f]{7,64}\b"
+_NUMBER = r"(?:\b[\w.-]+/[\w.-]+)?#\d{1,6}\b|\b(?:gh|pr|bpo)-\d+|(?<!\w)!\d+"
+_REFERENCE = rf"(?:{_NUMBER}|{_HASH}|https?://[^\s<>),]+(?![^\s<>),]))"
+_REFERENCES = rf"(?:[ \t,]*(?:(?:and|issue|pr) )?{_REFERENCE})+"
+_LEAD = r"(?:fix(?:e[sd])?|clos(?:e[sd]?|ing)|resolve[sd]?|refs?|references?|related(?: to)?|see(?: also)?)"
 _REMOVED = [
     re.compile(pattern, re.IGNORECASE | re.MULTILINE)
     for pattern in (
         r"^[ \t]*(?:change-id|link|git-svn-id|[\w-]*(?:revid|-url|-on|-revision)):.*$",
         r"^[ \t]*\(cherry picked from.*$|^.{0,4}generated with .*$",
         r"^[ \t]*fixes: [0-9a-f]{7,}.*$",
-        # A line, or a bracket, that holds nothing but references.
-        rf"^[ \t*-]*{_LEAD}?:?(?:[ \t,]*(?:and |issue |pr )?{_REFERENCE})+[ \t.]*$",
-        rf"[ \t]*[(\[]{_LEAD}?:?(?:[ ,]*{_REFERENCE})+[)\]]",
-        rf"(?<=[.,;])[ \t]+{_LEAD}:?(?:[ ,]*{_REFERENCE})+\.?",
-        r"[ \t]?(?:(?:[\w.-]+/[\w.-]+)?#\d{1,6}\b|\b(?:gh|pr)-\d+)",
-        r"[ \t]?<?https?://\S+/(?:commits?|pulls?|issues|merge_requests|compare|discussions|blob)/[^\s)]*",
-        r"[ \t]?\b(?=[0-9a-f]*[a-f])(?=[0-9a-f]*\d)[0-9a-f]{7,64}\b",
-        r"[ ,]*\b(?:thanks(?: to)?|(?:reported |suggested )?by|cc|from)(?:[ ,]+(?:and )?@[\w-]+(?![\w.(]\w))+",
+        # A line, a bracket or a closing clause that holds nothing but references.
+        rf"^[ \t*-]*{_LEAD}?:?{_REFERENCES}[ \t.]*$",
+        rf"[ \t]?[(\[]{_LEAD}?:?{_REFERENCES}[)\]]",
+        rf"(?:,|(?<=[.;]))[ \t]+{_LEAD}:?{_REFERENCES}\.?",
+        rf"[ \t]{_LEAD}:?{_REFERENCES}$",
+        r"[ ,]{0,2}\b(?:thanks(?: to)?|(?:reported |suggested )?by|cc)(?:[ ,]+(?:and )?@[\w-]+\b(?![.(]\w))+",
     )
 ]
+# Inside a sentence, something has to stand in for it.
+_IN_A_SENTENCE = re.compile(
+    rf"{_NUMBER}|{_HASH}|https?://\S+/(?:commits?|pulls?|issues|merge_requests|compare|discussions|blob)/[^\s)]*\w",
+    re.IGNORECASE,
+)
+_STAND_IN = "[link removed]"
 _EMPTY_WORDS = """
     a add added an and bug bugs change changes cleanup code comments feedback fix fixed fixes fixup for in issue it
     minor more of review small some test tests the this to typo update updates wip with
@@ -35,7 +40,7 @@ _EMPTY_WORDS = """
 def from_message(message: str) -> str:
     for pattern in _REMOVED:
         message = pattern.sub("", message)
-    return tidy(message)
+    return tidy(_IN_A_SENTENCE.sub(_STAND_IN, message))
 
 
 def tidy(text: str) -> str:
@@ -56,6 +61,6 @@ def with_notes(text: str, notes: Sequence[str]) -> str:
 
 def is_thin(text: str) -> bool:
     """Too little to act on. In scripts written without spaces, every two characters count as a word."""
-    body = text.partition(NOTES_HEADING)[0].lower()
+    body = text.partition(NOTES_HEADING)[0].replace(_STAND_IN, "").lower()
     words = re.findall(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]*\w", body)
     return len(words) < 4 or len({word.strip(":*`") for word in words} - set(_EMPTY_WORDS.split())) < 2

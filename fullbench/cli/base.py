@@ -30,7 +30,7 @@ class _Parser(CommandParser):
 
     def parse_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:  # type: ignore[override]
         self.wants_json = "--json" in (args or ())
-        return super().parse_args(args, namespace)  # type: ignore[call-overload]
+        return super().parse_args(args, namespace)
 
     def error(self, message: str) -> NoReturn:
         if self.wants_json:

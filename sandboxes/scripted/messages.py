@@ -13,6 +13,7 @@ def turns_taken(request: Json) -> int:
 def reply(request: Json, command: str | None, input_tokens: int) -> tuple[Json, list[Json]]:
     """The whole message, and the events that stream it."""
     block: Json
+    opening: Json
     if command is None:
         block, opening, stop = {"type": "text", "text": "Done."}, {"text": ""}, "end_turn"
         delta = {"type": "text_delta", "text": block["text"]}
@@ -23,7 +24,7 @@ def reply(request: Json, command: str | None, input_tokens: int) -> tuple[Json, 
             "name": "Bash",
             "input": {"command": command},
         }
-        opening, stop = {"input": {}}, "tool_use"  # type: ignore[dict-item]
+        opening, stop = {"input": {}}, "tool_use"
         delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
     cached = input_tokens * 4 // 5 if turns_taken(request) else 0
     usage = {"input_tokens": input_tokens - cached, "cache_read_input_tokens": cached, "cache_creation_input_tokens": 0}
@@ -38,7 +39,7 @@ def reply(request: Json, command: str | None, input_tokens: int) -> tuple[Json, 
         "stop_sequence": None,
         "usage": usage | output,
     }
-    start = message | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+    start: Json = message | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
     return message, [
         {"type": "message_start", "message": start},
         {"type": "content_block_start", "index": 0, "content_block": block | opening},

@@ -39,7 +39,7 @@ def _definitions(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.AS
             if isinstance(node, ast.ClassDef):
                 yield from _definitions(node, f"{prefix}{node.name}.")
             elif prefix:
-                yield from ((prefix + each.attr, each) for each in ast.walk(node) if _is_set_on_self(each))  # type: ignore[attr-defined]
+                yield from ((prefix + each.attr, each) for each in _set_on_self(node))
         elif isinstance(node, ast.Assign | ast.AnnAssign):
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
             yield from ((prefix + target.id, target) for target in targets if isinstance(target, ast.Name))
@@ -49,8 +49,10 @@ def _definitions(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.AS
             yield from _definitions(node, prefix)
 
 
-def _is_set_on_self(node: ast.AST) -> bool:
-    return isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == "self"
+def _set_on_self(method: ast.AST) -> Iterator[ast.Attribute]:
+    for node in ast.walk(method):
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == "self":
+            yield node
 
 
 def _introduced(name: str, node: ast.AST, old: ast.AST | None) -> set[str]:

@@ -6,6 +6,7 @@ goes on with the rest.
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import select
@@ -18,6 +19,8 @@ MOST_RESTARTS = 20
 
 
 def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -> int:
+    # Nearly all that collecting allocates lives to the end, so searching it for garbage only takes time.
+    gc.disable()
     import pytest
 
     pid = os.getpid()
@@ -53,6 +56,10 @@ def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -
             kept = {id(item) for item in items}
             items += [item for item in collected if id(item) not in kept and is_lone(item.nodeid)]
             items[:] = [item for item in items if item.nodeid not in done]
+
+        def pytest_collection_finish(self) -> None:
+            gc.freeze()
+            gc.enable()
 
         def pytest_runtest_logstart(self, nodeid: str) -> None:
             statuses[nodeid] = []

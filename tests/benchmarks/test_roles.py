@@ -1,0 +1,77 @@
+"""Every action, tried by each role and by an outsider."""
+
+from datetime import UTC, date, datetime
+
+import pytest
+
+from benchmarks import creating
+from benchmarks.models import Benchmark
+from benchmarks.runs import freezing, starting
+from benchmarks.runs.models import Version
+from benchmarks.tasks import exclusions, specs, trying, validating
+from benchmarks.tasks.models import Task
+from fullbench.refusal import Refusal
+from mining import sources
+from mining.models import Source
+from publishing import publications
+
+pytestmark = pytest.mark.postgresql
+DAY = date(2026, 1, 1)
+OWNERS = {
+    "mine": lambda who, task: sources.mine(who, task.benchmark.source),
+    "move the window": lambda who, task: sources.move_window(who, task.benchmark.source, DAY, None),
+    "draft": lambda who, task: specs.draft_specs(who, task.benchmark),
+    "edit": lambda who, task: specs.edit_spec(who, task, ""),
+    "approve": lambda who, task: specs.approve_specs(who, task.benchmark),
+    "grade": lambda who, task: trying.grade_patch(who, task, b""),
+    "enter": lambda who, task: trying.enter(who, task, ["true"]),
+}
+PRIMARY_OWNER = {
+    "validate": lambda who, task: validating.validate_tasks(who, task.benchmark),
+    "exclude": lambda who, task: exclusions.exclude_commit(who, task, "For a good reason."),
+    "include": lambda who, task: exclusions.include_commit(who, task),
+    "freeze": lambda who, task: freezing.freeze(who, task.benchmark),
+    "run": lambda who, task: starting.start_run(who, Version(benchmark=task.benchmark), starting.Order([], 99)),
+    "publish": lambda who, task: publications.publish(who, Version(benchmark=task.benchmark), "", ""),
+}
+
+
+@pytest.fixture
+def task(people, mirrors):
+    workspace = people.owner.workspace
+    source = Source.objects.create(workspace=workspace, repository="https://github.com/a/b", recipe="python", since=DAY)
+    source.commits.create(sha="a" * 40, committed_at=datetime(2026, 2, 1, tzinfo=UTC), public_date=DAY)
+    return Task.objects.make_missing(Benchmark.objects.create(workspace=workspace, name="b", source=source)).get()
+
+
+def barred(action, who, task):
+    try:
+        action(who, task)
+    except Refusal as refusal:
+        return refusal.code if refusal.code in ("role_required", "not_found") else None
+    return None
+
+
+@pytest.mark.parametrize("name", [*OWNERS, *PRIMARY_OWNER])
+def test_who_may(people, task, name):
+    action = (OWNERS | PRIMARY_OWNER)[name]
+    assert {role: barred(action, who, task) for role, who in vars(people).items()} == {
+        "outsider": "not_found",
+        "member": "role_required",
+        "owner": None if name in OWNERS else "role_required",
+        "primary_owner": None,
+    }
+
+
+def test_a_member_cannot_create_a_benchmark(people):
+    with pytest.raises(Refusal, match="role of owner"):
+        creating.create_benchmark(people.member, "b", "https://github.com/a/b", "", DAY, None)
+
+
+def test_only_the_workspace_sees_its_pages(people, task, client):
+    page = task.benchmark.get_absolute_url()
+    assert [client.get(url).status_code for url in (page, "/benchmarks")] == [302, 302]
+    for who, status in ((people.member, 200), (people.outsider, 404)):
+        client.force_login(who.user)
+        assert client.get(page).status_code == status
+        assert (page in client.get("/benchmarks").text) == (status == 200)

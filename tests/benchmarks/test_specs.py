@@ -1,0 +1,54 @@
+import pytest
+
+
+def spec(cli, sha, text=None, **options):
+    given = [] if text is None else ["--file", "-"]
+    [found] = cli.json("spec", "calc", sha[:7], *given, stdin=text or "", **options)["specs"]
+    return found
+
+
+def test_drafts_come_from_the_message_with_notes_on_new_names(stages):
+    stage = stages("validated")
+    fix, double = stage.said["draft"]["specs"]
+    assert (fix["sha"], fix["text"], fix["leaks"]) == (stage.fix, "Make addition give the sum of its arguments", [])
+    assert double["text"].endswith("- `calc.py`: `def double(number)`")
+    assert [each["approved"] for each in (fix, double, *stage.said["approve"]["specs"])] == [False, False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("text", "leaks", "code"),
+    [
+        ("The function should `return a + b` now.", 1, "spec_leaks"),
+        ("Do as in {fix}, please.", 1, "spec_leaks"),
+        ("Mend the addition", 0, "spec_too_thin"),
+    ],
+)
+def test_a_leaking_or_thin_spec_cannot_be_approved(at, text, leaks, code):
+    cli = at("validated")
+    assert len(spec(cli, cli.fix, text.format(fix=cli.fix))["leaks"]) == leaks
+    assert cli.refusal("approve", "calc", cli.fix)["code"] == code
+    assert [each["approved"] for each in cli.json("approve", "calc", "--all")["specs"]] == [False, True]
+
+
+def test_an_edit_withdraws_approval_and_giving_the_same_text_back_does_not(at):
+    cli = at("validated")
+    assert spec(cli, cli.double, cli.run("spec", "calc", cli.double).stdout)["approved"]
+    edited = spec(cli, cli.double, "There should be a function that doubles.")
+    assert (edited["approved"], edited["origin"], edited["text"].count("def double")) == (False, "edited", 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_as_windows_saves_it_gives_the_same_spec(at, tmp_path, encoding):
+    cli, text = at("validated"), "Addition should give the sum.\n\nÉven for negatives."
+    (tmp_path / "spec.md").write_bytes(f"{text} \n".replace("\n", "\r\n").encode(encoding))
+    assert cli.json("spec", "calc", cli.fix, "--file", tmp_path / "spec.md")["specs"][0]["text"] == text
+
+
+def test_bad_input_is_refused_and_the_spec_is_kept(at):
+    cli = at("validated")
+    assert cli.refusal("spec", "calc", cli.fix, "--file", "-", stdin=" \n")["code"] == "empty_spec"
+    assert cli.refusal("spec", "calc", cli.fix, "--file", "-", stdin="x " * 200_000)["code"] == "file_too_large"
+    assert cli.refusal("spec", "calc", cli.fix, "--file", "missing.md")["code"] == "unreadable_file"
+    assert cli.refusal("spec", "calc", cli.base)["code"] == "not_eligible"
+    assert cli.refusal("spec", "calc", "main")["code"] == "bad_commit"
+    assert spec(cli, cli.fix)["approved"]

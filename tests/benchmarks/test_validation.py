@@ -1,0 +1,178 @@
+"""One history with a commit for each way in which a task can be sound or unsound, validated for real."""
+
+from datetime import date
+
+import pytest
+
+from benchmarks.tasks.deciding import decide
+from tests.support.cli import Cli
+from tests.support.repos import Repo
+
+GAP = "\n" * 9
+PASSED = dict.fromkeys(["builds", "fails_before", "passes_after", "sealed", "stable"], "passed")
+VENDORED = "def first():\n    return 'one'\n\n\ndef second():\n    return 'two'\n\n\ndef third():\n    return 'old'\n"
+ODD_TESTS = """import datetime, os, socket, uuid
+import pytest
+import odd
+
+def test_fixed():
+    assert odd.VALUE == 2
+
+@pytest.mark.parametrize("name", [str(uuid.uuid4()), str(datetime.date.today())])
+def test_unstable(name):
+    pass
+
+def test_needs_the_network():
+    assert [name for _, name in socket.if_nameindex() if name.startswith("e")]
+"""
+
+
+def check(module, condition):
+    return f"import {module}\n\n\ndef test_it():\n    assert {condition}\n"
+
+
+def cases():
+    """Each is the files before, and the commit's own."""
+    return {
+        "two hunks": (
+            {"hunks.py": f"A = 1{GAP}B = 1\n"},
+            {"hunks.py": f"A = 2{GAP}B = 2\n", "tests/test_hunks.py": check("hunks", "hunks.A == 2")},
+        ),
+        "weak tests": (
+            {"weak.py": f"A = 1{GAP}B = 1\n"},
+            {"weak.py": f"A = 2{GAP}B = 2\n", "tests/test_weak.py": check("weak", "weak.A + weak.B > 2")},
+        ),
+        "no failure before": (
+            {"same.py": "A = 1\n"},
+            {"same.py": "A = 1  # One.\n", "tests/test_same.py": check("same", "same.A")},
+        ),
+        "fails after": (
+            {"still.py": "A = 1\n"},
+            {"still.py": "A = 2\n", "tests/test_still.py": check("still", "still.A == 3")},
+        ),
+        "crashes before": (
+            {"crash.py": "import os\ndef go(): os.abort()\n"},
+            {
+                "crash.py": "def go(): return 1\n",
+                "tests/test_crash.py": check("crash", "crash.go()") + "\n\ndef test_later():\n    pass\n",
+            },
+        ),
+        "odd tests": ({"odd.py": "VALUE = 1\n"}, {"odd.py": "VALUE = 2\n", "tests/test_odd.py": ODD_TESTS}),
+        "vendored": (
+            {"lib.py": VENDORED, "vendor/later/lib.py": VENDORED.replace("old", "new")},
+            {"lib.py": VENDORED.replace("old", "new"), "tests/test_lib.py": check("lib", "lib.third() == 'new'")},
+        ),
+        "fixture only": (
+            {
+                "fix.py": "A = 'x'\n",
+                "tests/data/a.txt": "x",
+                "tests/test_fix.py": check("fix", "fix.A == open('tests/data/a.txt').read()"),
+            },
+            {"fix.py": "A = 'y'\n", "tests/data/a.txt": "y"},
+        ),
+        "executable bit": (
+            {"tool.py": "#!/bin/sh\n"},
+            {"tool.py": 0o755, "tests/test_tool.py": check("os", "os.system('./tool.py') == 0")},
+        ),
+        "broken build": (
+            {"late.py": "A = 1\n", "requirements.txt": "pytest>=9999\n"},
+            {"late.py": "A = 2\n", "tests/test_late.py": check("late", "late.A == 2")},
+        ),
+    }
+
+
+@pytest.fixture(scope="module")
+def validated(once):
+    def build(folder):
+        repo, shas = Repo(folder / "mirrors/acme/cases"), {}
+        repo.commit("Start", {"start.py": ""})
+        for name, (before, change) in cases().items():
+            repo.commit("Set the scene", before, committed="2020-01-01T00:00:00Z")
+            shas[name] = repo.commit(name, change)
+        cli = Cli(folder / "data", folder / "mirrors")
+        cli.json("mine", "acme/cases", "--name", "cases", "--since", "2026-01-01")
+        tasks = {task["sha"]: task for task in cli.json("validate", "cases")["tasks"]}
+        return {name: tasks[sha] for name, sha in shas.items()}
+
+    return once("cases", build)[1]
+
+
+def test_a_sound_task_has_its_deciding_tests_and_a_known_failure_decides_nothing(stages):
+    fix, double = stages("validated").said["validate"]["tasks"]
+    assert (fix["state"], fix["checks"]) == ("valid", PASSED | {"rejects_broken": "not_applicable"})
+    assert fix["fail_to_pass"] == ["tests/test_add.py::test_add"]
+    assert fix["pass_to_pass"] == [
+        "extra/tests/test_extra.py::test_extra",
+        "tests/test_old.py::test_negate",
+        *(f"tests/test_old.py::test_shout[{text}]" for text in ("\\xe9", "a b", "a c", "x::y[0]")),
+    ]
+    assert double["fail_to_pass"] == ["tests/test_twice.py::test_twice"]
+
+
+@pytest.mark.parametrize(
+    ("case", "failed"),
+    [
+        ("weak tests", "rejects_broken"),
+        ("no failure before", "fails_before"),
+        ("fails after", "passes_after"),
+        ("vendored", "sealed"),
+        ("broken build", "builds"),
+    ],
+)
+def test_an_unsound_task_is_invalid_at_the_check_that_it_fails(validated, case, failed):
+    task = validated[case]
+    assert task["state"] == "invalid"
+    assert [name for name, result in task["checks"].items() if result == "failed"] == [failed]
+
+
+@pytest.mark.parametrize(
+    ("case", "module"),
+    [("two hunks", "hunks"), ("crashes before", "crash"), ("fixture only", "fix"), ("executable bit", "tool")],
+)
+def test_a_sound_task_is_valid(validated, case, module):
+    task = validated[case]
+    assert (task["state"], task["fail_to_pass"]) == ("valid", [f"tests/test_{module}.py::test_it"]), task["reason"]
+
+
+def test_the_strength_is_the_number_of_broken_fixes_caught(validated):
+    assert (validated["two hunks"]["checks"]["rejects_broken"], validated["two hunks"]["strength"]) == ("passed", 1)
+
+
+def test_a_test_behind_one_that_takes_the_runner_down_is_still_run(validated):
+    assert "tests/test_crash.py::test_later" in validated["crashes before"]["pass_to_pass"]
+
+
+def test_unstable_ids_and_tests_that_need_the_network_decide_nothing(validated):
+    task = validated["odd tests"]
+    assert [test for test in task["fail_to_pass"] + task["pass_to_pass"] if "odd" in test] == [
+        "tests/test_odd.py::test_fixed"
+    ]
+    assert len(task["dropped_tests"]) >= 2
+
+
+def test_a_broken_build_says_what_broke(validated):
+    assert "pytest>=9999" in validated["broken build"]["logs"]["builds"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kind"),
+    [
+        ("fff", "ppp", "fail_to_pass"),
+        ("ftf", "ppp", "fail_to_pass"),
+        ("ppp", "ppp", "pass_to_pass"),
+        ("fpf", "ppp", "wavering"),
+        ("fff", "pfp", "wavering"),
+        ("fff", "p-p", "wavering"),
+        ("sss", "ppp", None),
+        ("---", "ppp", None),
+        ("fff", "fff", None),
+    ],
+)
+def test_only_a_test_whose_runs_agree_decides(before, after, kind):
+    names = {"p": "passed", "f": "failed", "s": "skipped", "t": "timeout"}
+
+    def runs(letters):
+        return [{"a.py::other": "skipped"} | ({"a.py::t": names[each]} if each in names else {}) for each in letters]
+
+    found = vars(decide(runs(before), runs(after), date(2026, 1, 1)))
+    assert {name: tests for name, tests in found.items() if tests} == ({kind: ("a.py::t",)} if kind else {})

@@ -1,0 +1,116 @@
+import json
+import os
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from filelock import FileLock
+from hypothesis import HealthCheck, settings
+
+from fullbench.workspaces.models import Member, Role, User, Workspace
+from tests.support import calc as calc_project
+from tests.support.cli import Cli
+from tests.support.repos import Repo
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """Builds a folder once for all of pytest's workers. The builder returns JSON."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if os.environ.get("PYTEST_XDIST_WORKER") else root
+
+    def build(name, builder):
+        folder = root / f"once-{name}"
+        with FileLock(f"{folder}.lock"):
+            if not (folder / "facts.json").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                (folder / "facts.json").write_text(json.dumps(builder(folder)))
+        return folder, json.loads((folder / "facts.json").read_text())
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def stages(once):
+    """Data folders, each one step further than the last: installed, validated, frozen, published."""
+
+    def installed(folder):
+        commits = calc_project.make(folder / "mirrors")
+        Cli(folder / "data", folder / "mirrors").refusal("report", "none")
+        return commits
+
+    def stage(name):
+        first, commits = once("installed", installed)
+        steps = {
+            "validated": (
+                "installed",
+                [
+                    ("mine", calc_project.URL, "--name", "calc", "--since", "2026-01-01"),
+                    ("draft", "calc"),
+                    ("approve", "calc", "--all"),
+                    ("validate", "calc"),
+                ],
+            ),
+            "frozen": ("validated", [("freeze", "calc")]),
+            "published": (
+                "frozen",
+                [
+                    ("run", "calc", "--yes", "--entrant", "claude-code:scripted-owl", "codex:scripted-wren", "nothing"),
+                    ("publish", "calc", "--address", "calc", "--title", "Calc <script>alert(1)</script> × é"),
+                ],
+            ),
+        }
+
+        def advance(folder):
+            earlier, commands = steps[name]
+            shutil.copytree(stage(earlier).data, folder / "data")
+            return {command[0]: Cli(folder / "data", first / "mirrors").json(*command) for command in commands}
+
+        folder, said = (first, {}) if name == "installed" else once(name, advance)
+        return SimpleNamespace(data=folder / "data", mirrors=first / "mirrors", said=said, **commits)
+
+    return stage
+
+
+@pytest.fixture
+def at(stages, tmp_path):
+    """The command line, on a copy of the calc benchmark at some stage."""
+
+    def copy(name):
+        stage = stages(name)
+        shutil.copytree(stage.data, tmp_path / "data")
+        shutil.copytree(stage.mirrors, tmp_path / "mirrors")
+        cli = Cli(tmp_path / "data", tmp_path / "mirrors")
+        cli.base, cli.fix, cli.double, cli.said = stage.base, stage.fix, stage.double, stage.said
+        cli.repo = Repo.existing(tmp_path / "mirrors/acme/calc")
+        return cli
+
+    return copy
+
+
+@pytest.fixture
+def people(db):
+    """One of each role in a team workspace, and an outsider."""
+    team, other = (Workspace.objects.create(name=name, kind="team") for name in ("Team", "Other"))
+    places = {role.value: (team, role) for role in Role} | {"outsider": (other, Role.PRIMARY_OWNER)}
+    return SimpleNamespace(
+        **{
+            name: Member.objects.create(
+                workspace=place, role=role, user=User.objects.create_user(f"{name}@example.org")
+            )
+            for name, (place, role) in places.items()
+        }
+    )
+
+
+@pytest.fixture
+def mirrors(tmp_path, settings):
+    """The folder that github.com is read from."""
+    settings.GIT_MIRRORS = [f"https://github.com/={tmp_path.as_uri()}/mirrors/"]
+    return tmp_path / "mirrors"

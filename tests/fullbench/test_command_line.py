@@ -1,0 +1,78 @@
+import json
+import os
+import re
+import tempfile
+
+import pytest
+from django.core.management import get_commands
+
+from fullbench.cli.main import COMMANDS
+from tests.support.cli import Cli
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    return Cli(tmp_path / "data", tmp_path / "mirrors")
+
+
+def test_help_lists_the_product_s_commands_and_no_others(fresh):
+    ours = {name for name, app in get_commands().items() if re.match("fullbench|benchmarks|publishing|mining", app)}
+    assert set(re.findall(r"(?m)^  (\S+)", fresh.run("--help").stdout)) == ours == set(COMMANDS)
+
+
+def test_with_no_arguments_it_suggests_a_command_and_changes_nothing(fresh):
+    assert "Next: fullbench quickstart" in fresh.run().stdout
+    assert json.loads(fresh.run("--json").stdout) == {"benchmarks": [], "next": "fullbench quickstart"}
+    assert not fresh.data.exists()
+
+
+def test_the_status_names_the_next_step(at):
+    assert "Next: fullbench freeze calc" in at("validated").run().stdout
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["migrate"], ["mine"], ["validate", "x", "--limit", "0"], ["run", "x", "--entrant", "a", "--budget", "nan"]],
+)
+def test_wrong_usage_exits_with_2_and_is_json_when_asked(fresh, arguments):
+    assert fresh.refusal(*arguments, status=2)["code"] == "usage"
+
+
+def test_first_use_makes_the_database_and_keeps_secrets_private(fresh):
+    assert fresh.refusal("report", "none")["code"] == "not_found"
+    secret = fresh.data / "secrets/django.key"
+    assert (secret.stat().st_mode & 0o777, fresh.data.stat().st_mode & 0o777) == (0o600, 0o700)
+    before = secret.read_text()
+    fresh.refusal("report", "none")
+    assert secret.read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"FULLBENCH_SLOTS": "many"}, "FULLBENCH_SLOTS"),
+        ({"FULLBENCH_DATA_DIR": "/etc/passwd/data"}, "/etc/passwd"),
+        ({"DATABASE_URL": "postgres:///none?host=/nonexistent"}, "database"),
+        ({"DATABASE_URL": "nonsense"}, "DATABASE_URL"),
+    ],
+)
+def test_a_wrong_setting_is_named(fresh, variables, cause):
+    assert cause in fresh.refusal("report", "none", **variables)["message"]
+
+
+def test_the_doctor_finds_this_machine_well(fresh):
+    found = fresh.json("doctor")
+    assert (found["ok"], found["backends"]["bubblewrap"], found["recipes"]["python"]) == (True, True, True)
+
+
+def test_the_doctor_explains_blocked_user_namespaces(fresh):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        with open(f"{folder}/bwrap", "w") as stand_in:
+            stand_in.write(
+                '#!/bin/sh\n[ "$1" = --version ] && exec echo 0.9.0\necho "uid map: Permission denied" >&2; exit 1'
+            )
+        os.chmod(stand_in.name, 0o755)
+        found = fresh.json("doctor", status=1, PATH=f"{folder}:{os.environ['PATH']}")
+    assert (found["ok"], found["backends"]["bubblewrap"], found["recipes"]["python"]) == (False, False, False)
+    assert any("AppArmor" in finding["cure"] for finding in found["findings"] if not finding["ok"])

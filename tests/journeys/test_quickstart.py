@@ -1,0 +1,92 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support import calc
+from tests.support.cli import Cli, first_json
+from tests.support.repos import Repo
+from tests.support.users import ROOT, as_ordinary_user
+
+UV = Path(sys.executable).with_name("uv")
+
+
+def installed(tmp_path, how):
+    """The command, in an environment of its own, outside the checkout."""
+    copy = Repo(tmp_path / "checkout")
+    listed = subprocess.run(
+        ["git", "-c", "safe.directory=*", "ls-files", "-coz", "--exclude-standard"],
+        cwd=ROOT,
+        capture_output=True,
+        check=True,
+    )
+    copy.commit(
+        "All",
+        {name: (ROOT / name).read_bytes() for name in listed.stdout.decode().split("\0") if (ROOT / name).is_file()},
+    )
+    home = tmp_path / "venv"
+    if how == "wheel":
+        subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel"], cwd=copy.path, check=True)
+        [wheel] = copy.path.glob("dist/*.whl")
+        subprocess.run([UV, "venv", "-q", "--python", sys.executable, home], check=True)
+        pinned = ["-c", ROOT / "deploy/requirements.txt"]
+        subprocess.run(
+            [UV, "pip", "install", "-q", "--system-certs", "--compile-bytecode", "-p", home, *pinned, wheel], check=True
+        )
+    else:
+        subprocess.run([sys.executable, "-m", "venv", home], check=True)
+        subprocess.run([home / "bin/pip", "install", "-q", f"git+{copy.path.as_uri()}"], check=True)
+    shutil.rmtree(copy.path)
+    return str(home / "bin/fullbench")
+
+
+@pytest.mark.parametrize("how", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
+def test_an_installed_copy_takes_the_sample_to_a_styled_page_that_verifies(tmp_path, how):
+    cli = Cli(tmp_path / "data", tmp_path / "mirrors", installed(tmp_path, how))
+    with cli.background("quickstart", "--port", 0, "--json") as quickstart:
+        done = first_json(quickstart)
+        page = httpx.get(done["url"]).text
+        stylesheet = httpx.get(done["url"].split("/b/")[0] + re.search(r'stylesheet" href="([^"]+)', page)[1])
+        assert ("no model was measured" in page, ".board" in stylesheet.text) == (True, True)
+        assert cli.json("verify", done["url"])["ok"]
+    assert quickstart.returncode == 0
+    assert cli.json("verify", done["snapshot"], "--keys", done["keys"])["ok"]
+    passed = {entrant["name"]: entrant["passed"] for entrant in done["entrants"]}
+    assert (done["all_tasks"], passed["reference"], passed["nothing"]) == (5, 30, 0)
+    assert 30 > passed["claude-code:scripted-owl"] > passed["codex:scripted-wren"] > 0
+
+    assert cli.json("quickstart", "--no-serve")["digest"] == done["digest"]
+    assert cli.sql("SELECT count(*) FROM runs_try") == [(120,)]
+
+
+def test_with_no_key_it_freezes_the_tasks_and_says_what_to_set(at):
+    cli = at("installed")
+    thin = cli.repo.commit("wip", {"more.py": "A = 1\n", "tests/test_more.py": "import more\n"})
+    output = cli.run("quickstart", calc.URL, "--since", "2026-01-01", "--no-serve").stdout
+    assert "set ANTHROPIC_API_KEY or OPENAI_API_KEY" in output
+    frozen = cli.json("freeze", "calc")
+    assert (frozen["version"], len(frozen["tasks"]), [each["sha"] for each in frozen["exclusions"]]) == (1, 2, [thin])
+
+
+@pytest.mark.slow
+def test_an_ordinary_user_gets_there_from_empty_folders():
+    script = (
+        'd=$(mktemp -d); FULLBENCH_DATA_DIR=$d/data FULLBENCH_CACHE_DIR=$d/cache "$0" quickstart --no-serve; rm -rf $d'
+    )
+    done = as_ordinary_user(["sh", "-ec", script, Path(sys.executable).with_name("fullbench")])
+    assert (done.returncode, "Verified:" in done.stdout) == (0, True), done.stderr
+
+
+def test_set_up_names_what_is_missing_on_a_system_that_it_cannot_install_on(tmp_path):
+    for tool in ("dirname", "uname", "id", "git", "setpriv", "mmdebstrap"):
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    # With a grep that finds nothing, /etc/os-release names no Debian.
+    (tmp_path / "grep").symlink_to(shutil.which("false"))
+    env = {**os.environ, "PATH": str(tmp_path), "PYTHON": sys.executable}
+    done = subprocess.run(["/bin/sh", ROOT / "deploy/setup.sh"], env=env, capture_output=True, text=True)
+    assert (done.returncode, "by their Debian names: bubblewrap\n" in done.stderr) == (1, True)

@@ -1,0 +1,108 @@
+import base64
+import copy
+import hashlib
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from nacl.signing import SigningKey, VerifyKey
+
+from publishing import signatures, verifying
+from tests.support.cli import Cli
+
+FIXTURES = Path(__file__).with_name("format-1")
+
+
+@pytest.fixture(scope="module")
+def site(stages):
+    stage = stages("published")
+    stage.content = Path(stage.said["publish"]["snapshot"]).read_bytes()
+    stage.keys = Path(stage.said["publish"]["keys"]).read_bytes()
+    stage.key = SigningKey(base64.b64decode((stage.data / "secrets/signing.key").read_text()))
+    return stage
+
+
+def failure(content, keys):
+    found = verifying.verify(content, lambda key_id, origin: (keys, "the keys"))
+    return None if found.ok else found.checks[-1]
+
+
+def resigned(site, change, key=None):
+    snapshot = copy.deepcopy(json.loads(site.content)["snapshot"])
+    change(snapshot)
+    return json.dumps(signatures.sign(snapshot, key or site.key), indent=1).encode()
+
+
+def test_a_snapshot_verifies_with_none_of_our_code(site):
+    document, [key] = json.loads(site.content), json.loads(site.keys)["keys"]
+    signed = json.dumps(document["snapshot"], sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()
+    assert hashlib.sha256(signed).hexdigest() == document["signature"]["digest"] == site.said["publish"]["digest"]
+    assert VerifyKey(base64.b64decode(key["public_key"])).verify(
+        signed, base64.b64decode(document["signature"]["value"])
+    )
+
+
+def test_a_snapshot_of_format_1_verifies_for_good():
+    assert failure((FIXTURES / "snapshot.json").read_bytes(), (FIXTURES / "keys.json").read_bytes()) is None
+
+
+def test_white_space_makes_no_difference(site):
+    assert failure(resigned(site, lambda snapshot: None), site.keys) is None
+
+
+@given(st.data())
+def test_any_changed_byte_fails(site, data):
+    at = data.draw(st.integers(0, len(site.content) - 1))
+    byte = data.draw(st.integers(0, 255).filter(lambda byte: byte != site.content[at]))
+    assert failure(site.content[:at] + bytes([byte]) + site.content[at + 1 :], site.keys)
+
+
+def test_each_byte_of_the_signature_counts(site):
+    for at in range(site.content.index(b',"snapshot":')):
+        assert failure(site.content[:at] + bytes([site.content[at] + 1]) + site.content[at + 1 :], site.keys), at
+
+
+@pytest.mark.parametrize(
+    ("change", "check", "says"),
+    [
+        (lambda s: s["results"]["rows"][0]["headline"].update(score=123), "scores", "headline.score is 123 in the"),
+        (lambda s: s["results"]["rows"][1].update(rank=2), "scores", "[codex:scripted-wren].rank is 2"),
+        (lambda s: s["results"]["rows"].pop(), "scores", "results.rows"),
+        (lambda s: s["entrants"][2]["attempts"][0].update(outcome="passed"), "scores", "[nothing]"),
+        (lambda s: s["entrants"][0]["attempts"].pop(), "attempts", "should have 12 attempts"),
+        (lambda s: s["entrants"][0].update(name="codex:gpt-5.5"), "attempts", "does not agree with its setup"),
+        (lambda s: s.update(demo=False), "attempts", "demonstration"),
+        (lambda s: s.update(format=2), "format", "Upgrade"),
+        (lambda s: s.update(scoring_rules=2), "format", "scoring_rules is 2"),
+        (lambda s: s["entrants"][0].update(cutoff="2026-13"), "format", "cutoff"),
+        (lambda s: s.pop("tasks"), "format", "tasks"),
+    ],
+)
+def test_a_change_that_is_signed_with_the_real_key_is_named(site, change, check, says):
+    found = failure(resigned(site, change), site.keys)
+    assert found.name == check
+    assert says in found.detail
+
+
+def test_another_key_s_signature_fails(site):
+    assert "not in the keys" in failure(resigned(site, lambda snapshot: None, SigningKey.generate()), site.keys).detail
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"[]", b"{", b"\xff", b"[" * 10**5, b'{"a":1,"a":1}', b'{"signature":{},"snapshot":{"a":1.0}}'],
+    ids=lambda content: repr(content[:12]),
+)
+def test_what_is_no_signed_document_gets_one_sentence(site, content):
+    assert failure(content, site.keys).name == "document"
+
+
+def test_the_command_needs_no_database_and_says_why_it_fails(site, tmp_path):
+    cli, files = Cli(tmp_path / "data", tmp_path), site.said["publish"]
+    assert cli.json("verify", files["snapshot"], "--keys", files["keys"])["ok"]
+    assert cli.refusal("verify", files["snapshot"])["code"] == "no_keys"
+    (tmp_path / "changed.json").write_bytes(site.content.replace(b'"title":"Calc', b'"title":"Talc'))
+    assert "changed after it was signed" in cli.run("verify", "changed.json", "--keys", files["keys"], status=1).stdout
+    assert not cli.data.exists()

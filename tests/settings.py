@@ -1,0 +1,27 @@
+"""The product's settings, with nothing of the person who runs the tests: no key, no data, no setting."""
+
+import atexit
+import os
+import re
+import shutil
+import tempfile
+
+import platformdirs
+
+for name in list(os.environ):
+    if re.match(r"FULLBENCH_|OPENAI_|ANTHROPIC_|OPENROUTER_|CLAUDE|CODEX_|DATABASE_URL$", name):
+        del os.environ[name]
+
+_data = tempfile.mkdtemp(prefix="fullbench-tests-")
+atexit.register(shutil.rmtree, _data, ignore_errors=True)
+os.environ["FULLBENCH_DATA_DIR"] = _data
+os.environ["FULLBENCH_CACHE_DIR"] = os.environ.get("TEST_CACHE_DIR") or platformdirs.user_cache_dir("fullbench-tests")
+os.environ["FULLBENCH_SLOTS"] = "2"
+os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
+
+from fullbench.settings import *  # noqa: E402, F403
+from fullbench.settings import DATABASES  # noqa: E402
+
+if not os.environ.pop("DATABASE_URL"):
+    # A file, because jobs run in threads.
+    DATABASES["default"]["TEST"] = {"NAME": f"{_data}/test.sqlite3"}

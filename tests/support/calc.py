@@ -1,0 +1,59 @@
+"""A small project. At its base `add` subtracts; FIX repairs that, and a second commit adds `double`."""
+
+from tests.support.repos import Repo
+
+URL = "https://github.com/acme/calc"
+BROKEN = "def add(a, b):\n    return a - b\n\n\ndef negate(a):\n    return -a\n\n\ndef shout(text):\n    return text.upper()\n"
+FIXED = BROKEN.replace("return a - b", "return a + b  # quetzalcoatlus")
+OLD_TESTS = """import pytest
+
+import calc
+
+
+def test_negate():
+    assert calc.negate(2) == -2
+
+
+@pytest.mark.parametrize("text", ["a b", "a c", "x::y[0]", "é"])
+def test_shout(text):
+    assert calc.shout(text) == text.upper()
+
+
+@pytest.mark.xfail
+def test_known_failure():
+    assert calc.negate(0) == 1
+
+
+def test_always_fails():
+    assert calc.negate(0) == 1
+"""
+ADD_TEST = "import calc\n\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n"
+PYPROJECT = '[tool.pytest.ini_options]\naddopts = "-x --color=yes"\n'
+
+
+def make(mirrors):
+    repo = Repo(mirrors / "acme/calc")
+    base = repo.commit(
+        "Start",
+        {
+            "calc.py": BROKEN,
+            "pyproject.toml": PYPROJECT,
+            "tests/test_old.py": OLD_TESTS,
+            "extra/tests/test_extra.py": "import calc\n\n\ndef test_extra():\n    assert calc.negate(-1) == 1\n",
+            ".gitattributes": "* text=auto\n",
+        },
+    )
+    fix = repo.commit(
+        "Make addition give the sum of its arguments (#12)\n\nSigned-off-by: Planted Author <planted@example.org>",
+        {"calc.py": FIXED, "tests/test_add.py": ADD_TEST, "tests/test_old.py": OLD_TESTS + "# Upstream's edit.\n"},
+    )
+    repo.git("tag", "v1.0")
+    repo.git("branch", "the-fix")
+    double = repo.commit(
+        "Offer a way to get twice a number, für alle",
+        {
+            "calc.py": FIXED + "\n\ndef double(number):\n    return number * 2\n",
+            "tests/test_twice.py": "from calc import double\n\n\ndef test_twice():\n    assert double(4) == 8\n",
+        },
+    )
+    return {"base": base, "fix": fix, "double": double}

@@ -1,0 +1,74 @@
+"""The installed `fullbench` command, run as a person or a script would."""
+
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+FULLBENCH = str(Path(sys.executable).with_name("fullbench"))
+
+
+class Cli:
+    def __init__(self, data, mirrors, program=FULLBENCH):
+        self.data, self.mirrors, self.program = Path(data), Path(mirrors), program
+        self.env = {
+            "FULLBENCH_DATA_DIR": str(data),
+            "FULLBENCH_GIT_MIRRORS": f"https://github.com/={self.mirrors.as_uri()}/",
+        }
+
+    def _options(self, env):
+        return {"env": {**os.environ, **self.env, **env}, "cwd": self.data.parent, "text": True}
+
+    def run(self, *args, status=0, stdin="", **env):
+        done = subprocess.run([self.program, *map(str, args)], input=stdin, capture_output=True, **self._options(env))
+        assert "Traceback (most" not in done.stderr, done.stderr
+        assert done.returncode == status, f"{done.stdout}\n{done.stderr}"
+        return done
+
+    def json(self, *args, **options):
+        return json.loads(self.run(args[0], "--json", *args[1:], **options).stdout)
+
+    def refusal(self, *args, status=1, **options):
+        return self.json(*args, status=status, **options)["error"]
+
+    @contextmanager
+    def background(self, *args, **env):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+        with subprocess.Popen([self.program, *map(str, args)], **pipes, **self._options(env)) as process:
+            try:
+                yield process
+            finally:
+                process.send_signal(signal.SIGTERM)
+                process.wait(60)
+
+    def sql(self, query, *values):
+        connection = sqlite3.connect(self.data / "fullbench.sqlite3", timeout=30, isolation_level=None)
+        try:
+            return connection.execute(query, values).fetchall()
+        finally:
+            connection.close()
+
+    def blob(self, digest):
+        return (self.data / "files/blobs" / digest[:2] / digest).read_bytes()
+
+
+def first_json(process):
+    text = ""
+    while not text.endswith("\n}\n"):
+        line = process.stdout.readline()
+        assert line, f"The command ended after: {text}"
+        text += line
+    return json.loads(text)
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.1)
+    return value

@@ -1,0 +1,49 @@
+"""Starts a real PostgreSQL server, and runs the database tests and a whole journey on it."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support import calc
+from tests.support.cli import Cli
+from tests.support.users import DROP, NOBODY, ROOT
+
+
+@pytest.fixture
+def database_url():
+    initdb = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
+    assert initdb, "PostgreSQL is not installed."
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        if DROP:
+            os.chown(folder, NOBODY, NOBODY)
+
+        def run(program, *args):
+            subprocess.run([*DROP, Path(initdb).with_name(program), "-D", f"{folder}/data", *args], cwd="/", check=True)
+
+        run("initdb", "--username=tests", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
+        run("pg_ctl", "start", "-w", "-l", f"{folder}/log", "-o", f"-k {folder} -c listen_addresses= -c fsync=off")
+        try:
+            yield f"postgres://tests@/postgres?host={folder}"
+        finally:
+            run("pg_ctl", "stop", "-m", "immediate")
+
+
+def test_the_database_tests_pass(database_url):
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    argv = [sys.executable, "-m", "pytest", "-q", "-m", "postgresql and not slow"]
+    done = subprocess.run(argv, cwd=ROOT, env=env | {"TEST_DATABASE_URL": database_url}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_a_journey_ends_verified(database_url, tmp_path):
+    calc.make(tmp_path / "mirrors")
+    cli = Cli(tmp_path / "data", tmp_path / "mirrors")
+    cli.env["DATABASE_URL"] = database_url
+    done = cli.json("quickstart", calc.URL, "--since", "2026-01-01", "--scripted", "--no-serve")
+    assert cli.json("verify", done["snapshot"])["ok"]
+    assert not (cli.data / "fullbench.sqlite3").exists()
