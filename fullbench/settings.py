@@ -71,6 +71,8 @@ CSRF_TRUSTED_ORIGINS = [ORIGIN] if ORIGIN else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = ORIGIN.startswith("https://")
 
 if _text("DATABASE_URL"):
+    if not _text("DATABASE_URL").startswith(("postgres://", "postgresql://", "sqlite://")):
+        raise environ.ImproperlyConfigured("DATABASE_URL must look like postgres://USER:PASSWORD@HOST/NAME.")
     DATABASES = {"default": env.db_url_config(_text("DATABASE_URL"))}
 else:
     DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "fullbench.sqlite3"}}

@@ -15,7 +15,7 @@ def canonical_url(pasted: str, hosts: Collection[str]) -> str:
     scheme = re.match(r"([a-z][a-z0-9+.-]*)(?:://|::)", text)
     if scheme and scheme[1] not in ("http", "https"):
         raise _refused(f"Repositories are read over HTTPS, not {scheme[1]}.")
-    if len(text) > 400 or not (match := _FORM.fullmatch(text)):
+    if len(text) > 400 or text.startswith("/") or not (match := _FORM.fullmatch(text)):
         raise _refused("That is not the address of a repository.")
     host = (match["host"] or "github.com").removeprefix("www.")
     if "@" in host or ":" in host:

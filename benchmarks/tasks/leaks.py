@@ -21,7 +21,8 @@ Kind = Literal["reference", "hidden_test", "diff", "link"]
 # So many words and signs in a row are a quotation, wherever the lines break.
 _RUN = 12
 _TOKEN = re.compile(r"""\w+|[^\w\s'"`‘’“”\\;]""")
-_LINE_MARKS = re.compile(r"(?m)^[ \t]*(?:>[ \t]*)*(?:\+|```\w*)?")
+_QUOTE_MARKS = r"(?m)^[ \t]*(?:>[ \t]*)*(?:```\w*)?"
+_LINE_MARKS = (re.compile(_QUOTE_MARKS), re.compile(rf"{_QUOTE_MARKS}[+-]?"))
 _DIFF = re.compile(r"(?m)^[ \t>]*(?:diff --git .*|@@ -\d.*@@.*|--- .*\n[ \t>]*\+\+\+ .*|```(?:diff|patch)\b)")
 _FORGE_LINK = r"/(?:-/)?(?:commits?|pulls?|merge_requests|compare)/[\w.]+"
 _OPENS_SIGNATURE = re.compile(r"\s*(?:(?:export|default|async)\s+)*(?:def|class|function|interface)\b")
@@ -81,8 +82,8 @@ def find(text: str, secrets: Secrets, allowed_lines: Collection[str] = ()) -> li
     masked = "\n".join(" " * len(line) if line.strip() in allowed_lines else line for line in text.split("\n"))
     spans: list[tuple[int, int, Kind]] = [(*match.span(), "diff") for match in _DIFF.finditer(masked)]
     spans += [(start, end, "link") for start, end in _links(masked, secrets)]
-    # A sign at the start of a line may be a mark of quoting or a part of the code, so both are tried.
-    for reading in {masked, _LINE_MARKS.sub(lambda marks: " " * len(marks[0]), masked)}:
+    # A sign at the start of a line may be a mark of quoting or a part of the code, so each reading is tried.
+    for reading in {masked, *(marks.sub(lambda found: " " * len(found[0]), masked) for marks in _LINE_MARKS)}:
         spans += _quotations(reading, secrets.quotations)
     merged: list[tuple[int, int, Kind]] = []
     for start, end, kind in sorted(spans):

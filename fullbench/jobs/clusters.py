@@ -39,15 +39,16 @@ class Cluster:
 
     def tend(self) -> None:
         """Restarts a cluster that has died, or that has wedged: it lives, yet takes none of the waiting work."""
-        if lanes.has_work(self.lane):
-            lanes.wake(self.lane)
-        else:
+        if not (has_work := lanes.has_work(self.lane)):
             self._last_idle = time.time()
         silence = time.time() - max(self._last_idle, self._pulse.stat().st_mtime)
         if self.process.poll() is not None or silence > STALL_SECONDS:
             logger.warning("The %s lane stopped making progress; restarting it.", self.lane)
             self._kill()
             self._start()
+        # Only now, since a wedged cluster may have been holding the database's lock.
+        if has_work:
+            lanes.wake(self.lane)
 
     def dismiss(self) -> None:
         """Asks it to hand its jobs back and end."""

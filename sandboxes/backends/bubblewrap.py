@@ -159,4 +159,5 @@ def _reach(sources: list[Path]) -> tuple[list[str], Mapping[Path, str]]:
     stage = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/", "--tmpfs", "/tmp", "--chdir", "/"]
     for path, name in seen.items():
         stage += ["--bind", str(path), name]
-    return [*stage, *_unprivileged()], seen
+    # --die-with-parent crosses to another user only from a parent that may signal it, which bubblewrap may not.
+    return [*stage, "sh", "-c", '"$@"; exit $?', "stage", *_unprivileged()], seen

@@ -7,7 +7,7 @@ import stat
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -150,10 +150,22 @@ class Watchdog:
         return sum(resident.values()) > limit
 
     def _disk_used(self, members: list[psutil.Process]) -> int:
-        files = {facts.st_ino: facts for folder in self._folders for facts in _walk(folder)}
-        files |= {facts.st_ino: facts for member in members for facts in _deleted_but_open(member.pid)}
-        # A whole block for each, so that a million empty files count too.
-        return sum(max(4096, facts.st_blocks * 512) for facts in files.values())
+        used = _size(facts for member in members for facts in _deleted_but_open(member.pid))
+        try:
+            return used + _size(facts for folder in self._folders for facts in _walk(folder))
+        except OSError:
+            return used + self._size_of_closed_folders()
+
+    def _size_of_closed_folders(self) -> int:
+        """For folders that were made unreadable or very deep. In a user namespace we can read all that is ours."""
+        opener = ["bwrap", "--unshare-user", "--uid", "0", "--cap-add", "CAP_DAC_READ_SEARCH", "--ro-bind", "/", "/"]
+        script = 'du -scB1 "$@" 2>&- | tail -n1 | cut -f1'
+        return int(processes.run([*([] if self._owner else opener), "sh", "-c", script, "du", *self._folders]))
+
+
+def _size(files: Iterable[os.stat_result]) -> int:
+    # A whole block for each, so that a million empty files count too.
+    return sum({facts.st_ino: max(4096, facts.st_blocks * 512) for facts in files}.values())
 
 
 def _descendants(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
@@ -166,9 +178,9 @@ def _descendants(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
 def _walk(folder: Path) -> Iterator[os.stat_result]:
     waiting = [str(folder)]
     while waiting:
-        with suppress(OSError), os.scandir(waiting.pop()) as entries:
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(waiting.pop()) as entries:
             for entry in entries:
-                with suppress(OSError):
+                with suppress(FileNotFoundError):
                     facts = entry.stat(follow_symlinks=False)
                     if stat.S_ISDIR(facts.st_mode):
                         waiting.append(entry.path)

@@ -46,6 +46,7 @@ def test_a_wedged_cluster_is_restarted_and_none_outlives_a_killed_supervisor(at)
     with subprocess.Popen([sys.executable, "-c", program], env=env) as supervisor:
         try:
             assert mines(cli)
+            assert eventually(lambda: not cli.sql("SELECT id FROM django_q_ormq WHERE key = 'quick'"))
             wedged = [each for each in family(supervisor) if each.environ().get("Q_CLUSTER_NAME") == "quick"]
             for member in wedged:
                 member.send_signal(signal.SIGSTOP)
