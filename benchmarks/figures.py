@@ -13,7 +13,6 @@ from sandboxes.clients import CLIENTS
 DEMO_NOTICE = "This is a demonstration: the models are made up and follow a script, so no model was measured."
 
 _UNRANKED = {
-    "control": "Control",
     "unmeasured": "Unmeasured: no valid attempt",
     "unfinished": "Run unfinished",
     "by_owner": "Unranked by the creator",
@@ -23,7 +22,7 @@ _UNRANKED = {
     "cutoff_too_recent": "Cutoff too recent to compare",
     "no_cutoff": "No documented cutoff",
 }
-_CONTROLS = {"reference": "applies the upstream fix", "nothing": "changes nothing"}
+_CONTROLS = {"reference": "Control: the upstream fix", "nothing": "Control: no change"}
 _NO_COST = {"none_passed": "none solved", "price_unknown": "price unknown"}
 
 
@@ -106,7 +105,7 @@ def _notes(row: Row, by_id: dict[str, RecordedEntrant]) -> list[str]:
     ]
     agent, limit = entrant.facts.agent, entrant.limit_microdollars
     notes = [
-        row.unranked and _UNRANKED[row.unranked] + (f": {why}" if why else ""),
+        row.unranked in _UNRANKED and _UNRANKED[row.unranked] + (f": {why}" if why else ""),
         row.tied_with and f"Tied with {', '.join(by_id[other].name for other in row.tied_with)}",
         agent and agent.route == "operator" and "Not reached at the provider's own address",
         limit and f"Limited to {dollars(limit)} an attempt",

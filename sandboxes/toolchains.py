@@ -50,7 +50,9 @@ def _build(toolchain: str, prefix: Path) -> None:
             raise Fault(f"{toolchain} could not be installed: {tail(str(error), 600)}") from error
         processes.run(["chmod", "-R", "a+rX", downloads / "prefix"])
         with open_sandbox(Plan(layers={"/opt/unpacked": downloads / "prefix"}, outputs=[place])) as box:
-            script = f"cp -a /opt/unpacked/. {place}; cd {place}; rm -rf share/man share/doc; {_FINISHING.get(place, '')}"
+            script = (
+                f"cp -a /opt/unpacked/. {place}; cd {place}; rm -rf share/man share/doc; {_FINISHING.get(place, '')}"
+            )
             if not (result := box.run(Command(["sh", "-ec", script]))).ok:
                 raise Fault(f"{toolchain} could not be installed: {result.log}")
             box.export(place, prefix)

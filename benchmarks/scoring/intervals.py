@@ -27,14 +27,18 @@ def pass_rate(tasks: Iterable[tuple[int, int]]) -> Interval | None:
     count = len(rates)
     mean = sum(rates, Fraction()) / count
     spread = sum(((rate - mean) ** 2 for rate in rates), Fraction())
-    size = min(Fraction(sum(valid for _, valid in measured)), count * (count * mean * (1 - mean) + 1) / (spread + 1))
+    return _wilson(count, sum(valid for _, valid in measured), mean, spread)
+
+
+def _wilson(tasks: int, attempts: int, mean: Fraction, spread: Fraction) -> Interval:
+    size = min(Fraction(attempts), tasks * (tasks * mean * (1 - mean) + 1) / (spread + 1))
     correction = 1 / (2 * size)
 
-    def wilson(rate: Fraction, side: int) -> Fraction:
+    def bound(rate: Fraction, side: int) -> Fraction:
         return (2 * size * rate + Z**2 + side * Z * _root(Z**2 + 4 * size * rate * (1 - rate))) / (2 * (size + Z**2))
 
-    lower = Fraction(0) if mean - correction <= 0 else wilson(mean - correction, -1)
-    upper = Fraction(1) if mean + correction >= 1 else wilson(mean + correction, +1)
+    lower = Fraction(0) if mean - correction <= 0 else bound(mean - correction, -1)
+    upper = Fraction(1) if mean + correction >= 1 else bound(mean + correction, +1)
     return _published(mean, max(lower, Fraction(0)), min(upper, Fraction(1)))
 
 
@@ -59,9 +63,9 @@ def sign_test(wins: int, losses: int) -> int:
 
 
 def width_at_half(tasks: int) -> int:
-    """How wide a score of 50% is, in parts per million, when each task is always or never solved."""
-    interval = pass_rate([(6 * (task % 2), 6) for task in range(tasks)])
-    return interval.upper - interval.lower if interval else MILLION
+    """How wide a score of 50% is, in parts per million, when most tasks are always or never solved."""
+    interval = _wilson(tasks, 6 * tasks, Fraction(1, 2), Fraction(18, 100) * tasks)
+    return interval.upper - interval.lower
 
 
 def half_up(value: Fraction) -> int:

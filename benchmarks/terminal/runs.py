@@ -41,7 +41,7 @@ def show_estimate(terminal: Terminal, estimate: Estimate) -> None:
         cap = "uncapped (see --budget and --limit)" if most is None else dollars(most)
         terminal.announce(f"Model cost, on your provider's bill: {likely}. The most it can be: {cap}.")
     terminal.announce(
-        f"With {estimate.tasks} tasks, a score of 50% is {estimate.interval_width / 1e4:.0f} points wide."
+        f"With {estimate.tasks} tasks, a score of 50% is about {estimate.interval_width / 1e4:.0f} points wide."
     )
 
 
@@ -71,7 +71,7 @@ def report(terminal: Terminal, version: Version) -> Fields:
         ["Rank", "Entrant", "Score", "95% interval", "Passed", "Per solve", "Time"], map(_cells, board.lines)
     )
     for line in board.lines:
-        if line.notes and line.notes != ["Control"]:
+        if line.notes:
             terminal.say(f"{line.row.name}: {'. '.join(line.notes)}.", "dim")
     terminal.say(
         f"{board.conclusion} {board.basis if standings.results.ranked else ''}" if board.lines else "No run yet."

@@ -87,7 +87,7 @@ def test_ranks_count_those_wholly_above():
 
 
 def test_tasks_buy_precision():
-    assert [round(intervals.width_at_half(number) / 10_000) for number in (30, 50, 200)] == [37, 29, 14]
+    assert [round(intervals.width_at_half(number) / 10_000) for number in (30, 50, 200)] == [32, 25, 12]
 
 
 @given(TALLIES, st.randoms())

@@ -1,0 +1,52 @@
+"""What is offered to other programs is pinned here, and the docs agree with the code."""
+
+import pkgutil
+import re
+
+from django.core.management import get_commands, load_command_class
+
+from fullbench.cli.main import COMMANDS
+from tests.support.users import ROOT
+
+NAMES = ["fullbench.asgi.application", "fullbench.cli.main.main"]
+OPTIONS = {
+    "quickstart": "--since --until --budget --scripted --port --no-serve --yes",
+    "mine": "--name --recipe --since --until",
+    "spec": "--file",
+    "approve": "--all",
+    "validate": "--commit --limit",
+    "grade": "--patch",
+    "exclude": "--reason --undo",
+    "freeze": "--minutes --again",
+    "run": "--entrant --repetitions --budget --limit --dry-run --yes",
+    "publish": "--address --title --description",
+    "verify": "--keys",
+    "serve": "--port --host",
+    "web": "--port --host",
+    **dict.fromkeys(["status", "doctor", "draft", "enter", "report", "worker"], ""),
+}
+
+
+def doc(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def test_the_python_names_on_offer():
+    assert re.findall(r"(?m)^\| `([\w.]+)`", doc("compatibility.md")) == NAMES
+    assert all(callable(pkgutil.resolve_name(name)) for name in NAMES)
+
+
+def test_every_command_keeps_its_options_and_each_is_documented():
+    assert set(COMMANDS) == set(OPTIONS)
+    for name, options in OPTIONS.items():
+        usage = load_command_class(get_commands()[name], name).create_parser("fullbench", name).format_help()
+        offered = set(re.findall(r"(?m)^  (--[\w-]+)", usage))
+        assert offered == {*options.split(), "--json"}, name
+        [row] = [line for line in doc("commands.md").splitlines() if re.match(rf"\|[^|]*`{name}\b", line)]
+        assert [option for option in options.split() if option not in row] == []
+
+
+def test_every_setting_is_documented():
+    read = set(re.findall(r"FULLBENCH_\w+", (ROOT / "fullbench/settings.py").read_text()))
+    assert len(read) > 15
+    assert set(re.findall(r"FULLBENCH_\w+", doc("settings.md"))) == read
