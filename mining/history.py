@@ -12,7 +12,13 @@ from fullbench.text import clean
 _FORMAT = "%x01%H%x00%P%x00%at%x00%ct%x00%an%x00%cn%x00%B"
 _LAST_SECOND = 253402300799
 _PEOPLE_TRAILER = re.compile(r"(?im)^[ \t]*(?:[\w-]+-(?:by|with|to)|cc|from|author|authored|reviewers?):.*\n?")
-_ADDRESS = re.compile(r"(?:(?:[A-Z][\w.'-]{0,40} ){0,4}<)?(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}>?")
+_NAME = r"[A-ZÀ-Þ][\w'-]{0,40}(?: [A-ZÀ-Þ][\w'-]{0,40}){0,3}"
+_EMAIL = r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}"
+_WITH_ADDRESS = re.compile(rf"(?:(?:{_NAME}|a contributor) )?[<(]{_EMAIL}[>)]|{_EMAIL}")
+_CREDITED = re.compile(
+    rf"\b((?i:thanks to|credit to|(?:reported|suggested|patch|spotted|contributed|reviewed) by) ){_NAME}"
+)
+_SOMEONE = "a contributor"
 _MERGED_FROM = re.compile(r"^(Merge pull request #\d+) from \S+")
 _MOST_MESSAGE = 20_000
 
@@ -94,12 +100,12 @@ def _files(fields: deque[bytes]) -> Iterator[FileChange]:
 
 def without_people(message: str, names: Iterable[str]) -> str:
     message = _MERGED_FROM.sub(r"\1", _PEOPLE_TRAILER.sub("", clean(message[:_MOST_MESSAGE])))
-    message = _ADDRESS.sub("", message) if "@" in message else message
     # A name of one word may well be a word of the project's, such as "root".
     for name in names:
         if " " in name.strip():
-            message = message.replace(name, "a contributor")
-    return message.strip()
+            message = message.replace(name, _SOMEONE)
+    message = _WITH_ADDRESS.sub(_SOMEONE, message) if "@" in message else message
+    return _CREDITED.sub(rf"\1{_SOMEONE}", message).strip()
 
 
 def _text(field: bytes) -> str:

@@ -1,5 +1,6 @@
 """Finding what `fullbench verify` is pointed at, and the keys to check it with."""
 
+import os
 import re
 from urllib.parse import urlsplit
 
@@ -22,6 +23,10 @@ def document_url(url: str) -> str:
 
 def read(place: str, step: str = "Check the address, and that the site is running.") -> bytes:
     if not is_url(place):
+        if re.match(r"[\w.:-]+/b/", place) and not os.path.exists(place):
+            raise Refusal(
+                "unreadable_file", f"There is no file {place}.", "For a page, start with https:// or http://."
+            )
         return files.read_bytes(place, MOST_BYTES)
     content = bytearray()
     try:

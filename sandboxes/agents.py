@@ -28,7 +28,7 @@ def run_agent(bench: Workbench, client: Client, session: Session, effort: str, p
                 stdin=prompt.encode(),
                 seconds=seconds,
                 ports={server.PORT: socket},
-                stop=session.exhausted,
+                stop=session.over,
             )
             result = box.sandbox.run(command)
         return AgentRun(result, box.capture())

@@ -59,7 +59,11 @@ class Workbench:
             path, content, canary_id = harness.canary.hatch(beside=selection[0])
             hidden, selection = [*hidden, self.trees.add_file(path, content)], sorted([*selection, path])
         with self._set_up_for(changes) as built:
-            laid = [*self._outputs(built), *changes, *hidden]
+            # A patch's build scripts may no more write a protected file than the patch may.
+            is_protected = matcher(harness.protected)
+            laid = [change for change in self._outputs(built) if not is_protected(change.path)]
+            laid += [change for change in self._outputs(self._base_set_up()) if is_protected(change.path)]
+            laid += [*changes, *hidden]
             # Later entries win, so a path must appear once.
             laid = list({change.path: change for change in laid}.values())
             plan = Plan(

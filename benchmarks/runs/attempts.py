@@ -1,7 +1,11 @@
 """The attempt job: the agent has its go, and what it left is graded."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from django.db import Error, connection
+from django.db.models.functions import Now
 
 from benchmarks.runs import budgets, controls, keeping, keys, scripted
 from benchmarks.runs.entrants import PROMPT
@@ -12,6 +16,7 @@ from benchmarks.tasks.definitions import Definition
 from benchmarks.tasks.grading import Verdict
 from fullbench import storage
 from fullbench.jobs.kinds import Record
+from fullbench.jobs.models import State
 from fullbench.refusal import Fault, Refusal
 from fullbench.text import tail
 from sandboxes import agents, backends, egress, images
@@ -19,7 +24,7 @@ from sandboxes.agents import AgentRun
 from sandboxes.clients import CLIENTS
 from sandboxes.gateway.metering import Prices
 from sandboxes.gateway.providers import PROVIDERS, origin_of
-from sandboxes.gateway.session import Route, Session
+from sandboxes.gateway.session import Route, Session, Traffic
 from sandboxes.scripted import provider as scripted_provider
 from sandboxes.workbench import Workbench
 
@@ -28,6 +33,10 @@ class ProviderFault(Fault):
     def __init__(self, message: str, retry_after: int) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class KeyRejected(Refusal):
+    """A Refusal, since trying again would not help."""
 
 
 def work(attempt: Attempt) -> Record:
@@ -47,6 +56,10 @@ def give_up(attempt: Attempt) -> None:
     last = attempt.tries.filter(epoch=attempt.epoch).first()
     attempt.outcome = "provider_error" if last and last.loss == "provider_error" else "infra_error"
     attempt.save(update_fields=["outcome"])
+    if last and last.traffic and Traffic.model_validate(last.traffic).key_is_bad:
+        # The rest would fare no better. Resuming the run gives them their turn.
+        waiting = attempt.entrant.attempts.filter(state=State.QUEUED)
+        waiting.update(state=State.FAILED, outcome=attempt.outcome, error=attempt.error, finished_at=Now())
 
 
 def _record(attempt: Attempt, go: Try, verdict: Verdict) -> None:
@@ -68,7 +81,7 @@ def _have_a_go(attempt: Attempt, bench: Workbench, definition: Definition) -> tu
     try:
         if facts.agent:
             with _route(attempt, facts.agent, bench, definition, allowance) as route:
-                run = _run_agent(go, facts.agent, bench, definition, Session(route))
+                run = _run_agent(go, facts.agent, bench, definition, Session(route, partial(_save_spending, go)))
         else:
             run, go.microdollars = controls.run_control(bench, definition.blueprint, facts.name), 0
             _keep(go, run, [])
@@ -77,8 +90,11 @@ def _have_a_go(attempt: Attempt, bench: Workbench, definition: Definition) -> tu
             go.loss = "budget"
             budgets.pause(attempt.entrant.run)
         go.loss = ""
-    except Fault as fault:
-        go.loss = "provider_error" if isinstance(fault, ProviderFault) else "infra_error"
+    except (ProviderFault, KeyRejected):
+        go.loss, go.stopped = "provider_error", ""
+        raise
+    except Fault:
+        go.loss = "infra_error"
         raise
     finally:
         go.save()
@@ -115,12 +131,22 @@ def _run_agent(go: Try, agent: AgentFacts, bench: Workbench, definition: Definit
         go.traffic, go.microdollars = session.traffic.as_json(), session.microdollars
     _keep(go, run, [session.token, session.route.key])
     traffic = session.traffic
+    if traffic.key_is_bad:
+        variable = go.attempt.entrant.key_variable
+        raise KeyRejected("key_rejected", f"{session.route.provider.title} rejected the key in {variable}.")
     # Every client exits with 1 on any error, so only the gateway can tell whose fault it was.
     if not traffic.requests:
         raise Fault(f"{client.title} never reached the model. {tail(run.client.log, 1000)}")
     if not traffic.answered or (traffic.ended_in_condition and not run.client.ok):
         raise ProviderFault(traffic.last_error or "The provider never answered.", traffic.retry_after)
     return run
+
+
+def _save_spending(go: Try, session: Session) -> None:
+    """After each reply, from the gateway's thread, so that a killed worker's spending still counts."""
+    with suppress(Error):
+        Try.objects.filter(pk=go.pk).update(traffic=session.traffic.as_json(), microdollars=session.microdollars)
+    connection.close()
 
 
 def _keep(go: Try, run: AgentRun, secrets: list[str]) -> None:

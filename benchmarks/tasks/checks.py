@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from benchmarks.tasks import breaking, grading, sealing
@@ -13,6 +13,7 @@ from fullbench.text import count, some, tail
 from fullbench.values import Value
 from mining.dates import today
 from sandboxes.environments import BuildFailed
+from sandboxes.harness import matcher
 from sandboxes.reports import file_of
 from sandboxes.workbench import TestRun
 
@@ -45,7 +46,7 @@ class Findings:
         self.checks[name] = Check(name=name, result=result, summary=summary, log=log)
 
     def all_checks(self) -> list[Check]:
-        unreached = (Check(name=name, result="not_applicable", summary="An earlier check failed.") for name in NAMES)
+        unreached = (Check(name=name, result="not_applicable", summary="Not reached.") for name in NAMES)
         return [self.checks.get(check.name, check) for check in unreached]
 
 
@@ -70,10 +71,15 @@ class Examination:
         return blueprint
 
     def _before(self, selection: Sequence[str]) -> TestRun:
-        return self.bench.run_tests((), self.draft.hidden, selection)
+        return self._hidden_only(self.bench.run_tests((), self.draft.hidden, selection))
 
     def _after(self, selection: Sequence[str], seconds: int = 0) -> TestRun:
-        return self.bench.run_tests(self.fix, self.draft.hidden, selection, seconds)
+        return self._hidden_only(self.bench.run_tests(self.fix, self.draft.hidden, selection, seconds))
+
+    def _hidden_only(self, run: TestRun) -> TestRun:
+        """A test in a file that a patch may change, such as a doctest, cannot judge that patch."""
+        is_protected = matcher(self.draft.harness.protected)
+        return replace(run, statuses={test: was for test, was in run.statuses.items() if is_protected(file_of(test))})
 
     def _fails_before(self, selection: list[str]) -> tuple[TestRun, TestRun]:
         after = self._after(selection)

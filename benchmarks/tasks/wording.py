@@ -7,7 +7,7 @@ NOTES_HEADING = "## Interface notes"
 _NOTES_INTRODUCTION = "The solution is expected to use these names and texts."
 
 _HASH = r"\b(?=[0-9a-f]*[a-f])(?=[0-9a-f]*\d)[0-9a-f]{7,64}\b"
-_NUMBER = r"(?:\b[\w.-]+/[\w.-]+)?#\d{1,6}\b|\b(?:gh|pr|bpo)-\d+|(?<!\w)!\d+"
+_NUMBER = r"(?:\b[\w.-]+/[\w.-]+)?#\d{1,6}\b|\b(?:(?:gh|bpo)-|pr[- ]|pull request )\d+|(?<!\w)!\d+"
 _REFERENCE = rf"(?:{_NUMBER}|{_HASH}|https?://[^\s<>),]+(?![^\s<>),]))"
 _REFERENCES = rf"(?:[ \t,]*(?:(?:and|issue|pr) )?{_REFERENCE})+"
 _LEAD = r"(?:fix(?:e[sd])?|clos(?:e[sd]?|ing)|resolve[sd]?|refs?|references?|related(?: to)?|see(?: also)?)"

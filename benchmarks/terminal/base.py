@@ -50,7 +50,9 @@ def wait(terminal: Terminal, label: str, jobs: JobQuerySet[J]) -> None:
 
 
 def microdollars(typed: str) -> int:
-    match = re.fullmatch(r"\$?\s*(\d{1,3}(,\d{3}){1,2}(\.\d+)?|\d{0,9}\.?\d{1,9})\s*(usd|\$)?", typed.strip().lower())
+    match = re.fullmatch(
+        r"\$?\s*(\d{1,3}(,\d{3}){1,2}(\.\d+)?|\d{1,9}|\d{0,9}\.\d{1,9})\s*(usd|\$)?", typed.strip().lower()
+    )
     if not match or not (amount := int(Decimal(match[1].replace(",", "")) * 10**6)):
         raise argparse.ArgumentTypeError(f"{typed!r} is not an amount of US dollars above 0, such as 25 or 0.50")
     return amount

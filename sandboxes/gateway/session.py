@@ -4,6 +4,7 @@ import secrets
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from fullbench.text import one_line
@@ -40,13 +41,20 @@ class Traffic(Value):
     ended_in_condition: bool = False
     retry_after: int = 0
 
+    @property
+    def key_is_bad(self) -> bool:
+        """Only before the first answer, since after that an agent could have provoked the rejection."""
+        return not self.answered and "key_rejected" in self.conditions
+
 
 class Session:
-    def __init__(self, route: Route) -> None:
+    def __init__(self, route: Route, on_reply: Callable[["Session"], object] = lambda session: None) -> None:
         self.route = route
         self.token = f"fb-{secrets.token_hex(24)}"
         self.traffic = Traffic()
-        self.exhausted = threading.Event()
+        # Set when the agent should be stopped: it has reached its spending limit, or the key is no good.
+        self.over = threading.Event()
+        self._on_reply = on_reply
         # Under a spending limit requests go one at a time, so that parallel ones cannot pass it together.
         self._width = 1 if route.limit_microdollars is not None else 8
         self._turns = threading.Semaphore(self._width)
@@ -60,7 +68,7 @@ class Session:
 
     @property
     def is_open(self) -> bool:
-        return not self._closed and not self.exhausted.is_set()
+        return not self._closed and not self.over.is_set()
 
     def turn(self) -> threading.Semaphore:
         return self._turns
@@ -96,8 +104,9 @@ class Session:
                 retry_after=retry_after,
             )
             limit, cost = self.route.limit_microdollars, self.microdollars
-            if limit is not None and (cost is None or cost >= limit):
-                self.exhausted.set()
+            if self.traffic.key_is_bad or (limit is not None and (cost is None or cost >= limit)):
+                self.over.set()
+            self._on_reply(self)
 
 
 def _with(known: tuple[str, ...], new: list[str]) -> tuple[str, ...]:

@@ -104,6 +104,24 @@ def test_a_regression_in_one_of_two_like_named_tests_fails(grade):
     assert (verdict.outcome, verdict.failed_tests) == ("failed", ("tests/test_old.py::test_shout[a b]",))
 
 
+NO_OP = "def pytest_collection_modifyitems(items):\n    for item in items:\n        if item.name == 'test_add': item.runtest = lambda: None\n"
+PACKAGED = "[project]\nname = 'calc'\nversion = '1'\n[tool.setuptools]\npy-modules = ['calc', 'plug']\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": f"{PACKAGED}[project.entry-points.pytest11]\nx = 'plug'\n"},
+        {
+            "setup.py": "import shutil, setuptools\nshutil.copy('plug.py', 'conftest.py')\nsetuptools.setup(py_modules=[])"
+        },
+    ],
+    ids=["entry point", "build script"],
+)
+def test_packaging_cannot_bring_a_plugin_in(grade, files):
+    assert grade({"plug.py": NO_OP, **files}).failed_tests == ("tests/test_add.py::test_add",)
+
+
 def test_a_link_cannot_stand_in_for_a_folder_of_tests(grade):
     verdict = grade({**RIGHT, "mine/checks/x.py": "", "extra": Path("mine")})
     assert (verdict.outcome, verdict.dropped_paths) == ("passed", ("extra", "extra/tests/test_extra.py"))

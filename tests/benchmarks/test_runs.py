@@ -96,6 +96,19 @@ def test_a_rejected_key_is_a_provider_error_and_no_score(at):
         command = ("run", "calc", "--yes", "--entrant", "claude-code:claude-sonnet-5-5")
         [row] = cli.json(*command, ANTHROPIC_API_KEY=KEY, FULLBENCH_ANTHROPIC_URL=provider.origin)["entrants"]
     assert (row["provider_errors"], row["valid"], row["all_tasks"], row["unranked"]) == (12, 0, None, "unmeasured")
+    assert cli.sql("SELECT DISTINCT error FROM runs_attempt") == [("Anthropic rejected the key in ANTHROPIC_API_KEY.",)]
+    assert cli.sql("SELECT count(*) FROM runs_try")[0][0] <= 2
+
+
+def test_what_a_killed_worker_had_spent_still_counts(at):
+    cli = at("frozen")
+    with scripted.serving(["sleep 25"], KEY) as provider:
+        cli.env |= {"OPENAI_API_KEY": KEY, "FULLBENCH_OPENAI_URL": provider.origin, "FULLBENCH_SLOTS": "1"}
+        with cli.background(*SOL) as process:
+            eventually(lambda: cli.sql("SELECT 1 FROM runs_try WHERE microdollars > 0 AND loss = 'interrupted'"))
+            process.kill()
+        estimate = cli.json(*SOL, "--budget", 1, "--dry-run")["estimate"]
+    assert (estimate["resumes"], estimate["most_microdollars"] < 10**6) == (1, True)
 
 
 def test_a_sandbox_that_never_starts_is_our_error_and_resuming_mends_it(at):

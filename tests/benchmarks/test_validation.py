@@ -74,6 +74,16 @@ def cases():
             {"tool.py": "#!/bin/sh\n"},
             {"tool.py": 0o755, "tests/test_tool.py": check("os", "os.system('./tool.py') == 0")},
         ),
+        "own names and doctests": (
+            {
+                "named.py": "A = 1\n",
+                "pytest.ini": "[pytest]\npython_functions = should_*\naddopts = --doctest-modules\n",
+            },
+            {
+                "named.py": '"""\n>>> A\n2\n"""\nA = 2\n',
+                "tests/test_named.py": check("named", "named.A == 2").replace("test_it", "should_be_two"),
+            },
+        ),
         "broken build": (
             {"late.py": "A = 1\n", "requirements.txt": "pytest>=9999\n"},
             {"late.py": "A = 2\n", "tests/test_late.py": check("late", "late.A == 2")},
@@ -148,6 +158,11 @@ def test_unstable_ids_and_tests_that_need_the_network_decide_nothing(validated):
         "tests/test_odd.py::test_fixed"
     ]
     assert len(task["dropped_tests"]) >= 2
+
+
+def test_a_project_may_name_its_tests_as_it_likes_and_a_doctest_in_its_code_decides_nothing(validated):
+    task = validated["own names and doctests"]
+    assert (task["fail_to_pass"], task["pass_to_pass"]) == (["tests/test_named.py::should_be_two"], [])
 
 
 def test_a_broken_build_says_what_broke(validated):

@@ -32,7 +32,13 @@ def test_the_status_names_the_next_step(at):
 
 @pytest.mark.parametrize(
     "arguments",
-    [["migrate"], ["mine"], ["validate", "x", "--limit", "0"], ["run", "x", "--entrant", "a", "--budget", "nan"]],
+    [
+        ["migrate"],
+        ["mine"],
+        ["validate", "x", "--limit", "0"],
+        ["run", "x", "--entrant", "a", "--budget", "nan"],
+        ["run", "x", "--entrant", "a", "--budget", "9" * 17],
+    ],
 )
 def test_wrong_usage_exits_with_2_and_is_json_when_asked(fresh, arguments):
     assert fresh.refusal(*arguments, status=2)["code"] == "usage"

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from fullbench.refusal import Refusal
 from mining import dates
 from mining.addresses import canonical_url
+from mining.history import without_people
 
 HOSTS = ["github.com", "gitlab.com"]
 
@@ -72,3 +73,16 @@ def test_a_window_cannot_start_in_the_future_or_end_before_it_starts():
         dates.check_window(dates.today() + timedelta(days=2), None)
     with pytest.raises(Refusal, match="before it starts"):
         dates.check_window(date(2026, 2, 2), date(2026, 2, 1))
+
+
+@pytest.mark.parametrize(
+    ("message", "kept"),
+    [
+        ("Thanks to Jane Doe for the report.", "Thanks to a contributor for the report."),
+        ("Patch by Ann Author (ann@example.org).", "Patch by a contributor."),
+        ("Reported by Jane Doe <jane@example.org> on the list.", "Reported by a contributor on the list."),
+        ("Sort by Name, and pin a@1.2", "Sort by Name, and pin a@1.2"),
+    ],
+)
+def test_people_are_taken_out_of_a_message_and_the_sentence_stands(message, kept):
+    assert without_people(message, ["Ann Author"]) == kept

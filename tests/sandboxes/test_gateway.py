@@ -86,7 +86,7 @@ def test_parallel_requests_cannot_pass_the_spending_limit_together(provider):
     with scripted.serving([], KEY) as upstream, gateway(provider, upstream.origin, limit=1) as (session, post):
         with ThreadPoolExecutor(8) as pool:
             statuses = sorted(pool.map(lambda _: post().status_code, range(8)))
-        assert session.exhausted.is_set()
+        assert session.over.is_set()
     assert (statuses, len(upstream.requests)) == ([200] + [400] * 7, 1)
 
 

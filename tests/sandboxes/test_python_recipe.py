@@ -7,7 +7,7 @@ from packaging.specifiers import SpecifierSet
 
 from sandboxes.recipes import RECIPES
 from sandboxes.recipes.protocol import Project
-from sandboxes.recipes.python import interpreters, requirements
+from sandboxes.recipes.python import interpreters, layout, requirements
 
 PYTHON = RECIPES["python"]
 
@@ -106,3 +106,28 @@ def test_interface_notes_name_what_the_tests_use_and_no_more():
         "`m.py`: `class Bad(ValueError)`",
         "`m.py` uses the text `no such unit: {}`",
     ]
+
+
+def test_interface_notes_name_keys_keywords_and_aliases():
+    after = {
+        "m.py": "from functools import cache as memo\ndef f(**given):\n    return {'n': given.get('clamp')}\n",
+        "test_m.py": "from m import memo\nassert f(clamp=True)['n']\n",
+    }
+    notes = PYTHON.interface(project(after, {"m.py": "def f(**given): pass"}), ["m.py"], ["test_m.py"])
+    assert notes == ["`m.py`: `memo`", "`m.py` uses the text `n`", "`m.py` uses the text `clamp`"]
+
+
+def test_the_developers_plugins_are_installed_beside_the_test_group():
+    files = {"requirements-test.txt": "aid", "requirements-dev.txt": "ruff\npytest-timeout"}
+    assert PYTHON.declared(project(files)).tests == ("aid", "pytest", "pytest-timeout")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": '[project.entry-points.pytest11]\nown = "a.plugin"\n\n[tool.x]\ny = "z"'},
+        {"setup.py": "setup(entry_points={'pytest11': ['own = a.plugin']}, name='z')"},
+    ],
+)
+def test_a_project_s_own_plugin_is_known(files):
+    assert layout.own_plugins(project(files).after) == ["a.plugin"]

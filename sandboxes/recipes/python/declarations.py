@@ -32,10 +32,13 @@ class Declarations:
     def for_tests(self) -> list[str]:
         """What the tests need: the groups named for testing, or failing that for development."""
         named = [*self.extras.items(), *self.groups.items()]
-        for wanted in (_FOR_TESTS, _FOR_DEVELOPMENT):
-            if lines := [line for name, group in named if wanted.fullmatch(name.lower()) for line in group]:
-                return lines
-        return []
+        testing, development = (
+            [line for name, group in named if wanted.fullmatch(name.lower()) for line in group]
+            for wanted in (_FOR_TESTS, _FOR_DEVELOPMENT)
+        )
+        # The runner's settings may count on any plugin that its developers have.
+        plugins = [line for line in development if re.match(r"\s*pytest[-_]", line)]
+        return [*testing, *plugins] if testing else development
 
     def flatten(self, lines: Iterable[str]) -> tuple[str, ...]:
         """Valid requirements, with each that names the project itself replaced by its extras."""

@@ -44,7 +44,7 @@ def _definitions(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.AS
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
             yield from ((prefix + target.id, target) for target in targets if isinstance(target, ast.Name))
         elif isinstance(node, ast.ImportFrom) and not prefix:
-            yield from ((alias.asname or alias.name, alias) for alias in node.names if node.level)
+            yield from ((alias.asname or alias.name, alias) for alias in node.names if node.level or alias.asname)
         elif isinstance(node, ast.If | ast.Try):
             yield from _definitions(node, prefix)
 
@@ -91,13 +91,11 @@ def _texts(project: Project, path: str, module: ast.Module, tests: Sequence[str]
     for string in dict.fromkeys(each for each in _strings(module) if each not in old):
         pieces = [piece.strip() for piece in re.split(r"\{[^{}]*\}|%[srd]", string)]
         quoted = any(len(piece) >= 8 and piece in written and piece not in old_text for piece in pieces)
-        if (
-            quoted
-            or any(each in string for each in expected)
-            or re.search(rf"""["']{re.escape(string)}["']""", written)
-        ):
+        # A key or an option: in quotes, or passed as a keyword.
+        named = re.search(rf"""["']{re.escape(string)}["']|\b{re.escape(string)}=(?!=)""", written)
+        if quoted or named or any(each in string for each in expected):
             found.append(string.strip().replace("\n", "\\n"))
-    return [each for each in found if 3 <= len(each) <= 300]
+    return [each for each in found if re.search(r"\w", each) and len(each) <= 300]
 
 
 def _strings(module: ast.Module) -> Iterator[str]:

@@ -62,6 +62,13 @@ def settings_copy(files: Mapping[str, bytes]) -> tuple[str, bytes]:
     return ".fullbench.ini", b"[pytest]\n"
 
 
+def own_plugins(files: Mapping[str, bytes]) -> list[str]:
+    """The modules that the project itself registers with pytest."""
+    declared = "\n".join(text(files, name) for name in ("pyproject.toml", "setup.cfg", "setup.py"))
+    sections = re.findall(r"(?s)pytest11\W*(.*?)(?=\n\[|[\]}]|\Z)", declared)
+    return [module for section in sections for module in re.findall(r"""=\s*["']?([\w.:]+)""", section)]
+
+
 def tests_for(files: Mapping[str, bytes], paths: Sequence[str]) -> list[str]:
     modules = [path for path in files if path.endswith(".py") and classify(path) == "test" and _has_tests(files, path)]
     found = set(modules).intersection(paths)

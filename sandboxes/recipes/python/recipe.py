@@ -131,7 +131,10 @@ class Python:
                 **dict.fromkeys(pretend, version[0] if version else "0.0.1"),
                 **({"BUILDER": "/opt/builder"} if compiled else {}),
             },
-            files={"runner.py": files(__package__).joinpath("runner.py").read_text(encoding="utf-8")},
+            files={
+                "runner.py": files(__package__).joinpath("runner.py").read_text(encoding="utf-8"),
+                "plugins.txt": "\n".join(layout.own_plugins(project.after)),
+            },
             # Pure Python imports from the work tree even if it cannot be installed, so there the tests decide.
             set_up=(_SET_UP if compiled else f"{_SET_UP.rstrip()} || true") if packaged else "true",
             set_up_inputs=_PACKAGING + (layout.COMPILED if compiled else ()),

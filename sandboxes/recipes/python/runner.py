@@ -13,6 +13,8 @@ import select
 import signal
 import sys
 import time
+from importlib.metadata import distributions
+from pathlib import Path
 from typing import Any, Iterator, TextIO  # noqa: UP035
 
 MOST_RESTARTS = 20
@@ -38,6 +40,17 @@ def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -
             for name, value in overrides.items():
                 if hasattr(config.option, name):
                     setattr(config.option, name, value)
+
+        def pytest_configure(self, config: Any) -> None:
+            # A test that is named after its file is collected, whatever the project calls its own.
+            for path in selection:
+                name = os.path.basename(path)[:-3]
+                if (
+                    path.endswith(".py")
+                    and os.path.isfile(path)
+                    and f"def {name}()".encode() in Path(path).read_bytes()
+                ):
+                    config.addinivalue_line("python_functions", name)
 
         def pytest_collectstart(self, collector: Any) -> None:
             if collector.nodeid.endswith(".py"):
@@ -79,8 +92,17 @@ def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -
         return 0
     options = ["-c", settings, "--rootdir", os.getcwd(), "--continue-on-collection-errors", "--color=no", "-q"]
     ignored = [f"--ignore={path}" for path in done if path.endswith(".py")]
+    options += [f"-pno:{name}" for name in added_plugins()]
     sys.argv = ["pytest"]
     return int(pytest.main([*options, "--tb=short", *ignored, *[f"./{path}" for path in files]], [Reporter()]))
+
+
+def added_plugins() -> list[str]:
+    """The plugins that the project's metadata registers now, and upstream's does not."""
+    upstream = Path("/fullbench/plugins.txt").read_text().split()
+    places = [place for place in sys.path if place.startswith(("/opt/project", "/work"))]
+    points = [point for found in distributions(path=places) for point in found.entry_points]
+    return [point.name for point in points if point.group == "pytest11" and point.value not in upstream]
 
 
 def is_lone(test: str) -> bool:
