@@ -1,8 +1,10 @@
 """Folders in FULLBENCH_CACHE_DIR: entries that any process can rebuild, and scratch space."""
 
 import fcntl
+import hashlib
 import os
 import shutil
+import stat
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -49,6 +51,26 @@ def entry(kind: str, key: str, build: Callable[[Path], object]) -> Path:
                     processes.run(["chmod", "-R", "u+w,a+rX", draft])
                     draft.rename(path)
     return path
+
+
+def share_files(tree: Path) -> None:
+    """Makes each file a hard link to the one copy of its content. Their times are then no longer their own."""
+    store = folder("shared")
+    for parent, _, names in os.walk(tree):
+        interrupts.check()
+        for path in (Path(parent, name) for name in names):
+            # A file that cannot be shared simply stays as it is.
+            with suppress(OSError):
+                if not stat.S_ISREG(mode := path.lstat().st_mode):
+                    continue
+                with path.open("rb") as file:
+                    twin = store / f"{hashlib.file_digest(file, 'sha256').hexdigest()}-{stat.S_IMODE(mode):o}"
+                try:
+                    os.link(path, twin)
+                except FileExistsError:
+                    if not twin.samefile(path):
+                        os.link(twin, spare := path.with_name(twin.name))
+                        spare.replace(path)
 
 
 @contextmanager

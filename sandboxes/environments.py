@@ -51,6 +51,7 @@ def layers(environment: Environment, *, building: bool = False) -> dict[str, Pat
         with built_online(environment.image, tools, environment.lock, environment.script) as box:
             box.export(ENV, entry / "env")
             box.export(BUILDER, entry / "builder")
+        caches.share_files(entry)
 
     entry = caches.entry("environments", digest_of([environment.as_json(), images.architecture()])[:32], build)
     if building:

@@ -25,7 +25,7 @@ class Environment(Value):
 
 
 class Canary(Value):
-    """A test that must fail. In each template, NAME stands for a random word."""
+    """A test that must fail. In each template, NAME stands for a random word, and LIKE for its neighbour's name."""
 
     file: str
     content: str
@@ -34,7 +34,8 @@ class Canary(Value):
     def hatch(self, beside: str) -> tuple[str, bytes, str]:
         """A new one's path, content and test id."""
         name = "".join(secrets.choice("abcdefghijklmnopqrstuvwxyz") for _ in range(12))
-        path = str(PurePosixPath(beside).with_name(self.file.replace("NAME", name)))
+        neighbour = PurePosixPath(beside)
+        path = str(neighbour.with_name(self.file.replace("NAME", name).replace("LIKE", neighbour.name)))
         return path, self.content.replace("NAME", name).encode(), f"{path}::{self.test.replace('NAME', name)}"
 
 

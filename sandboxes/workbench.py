@@ -107,7 +107,14 @@ class Workbench:
 
     def _base_set_up(self) -> Path:
         harness = self.harness
-        inputs = [self.base, harness.environment.as_json(), harness.set_up, harness.variables, images.architecture()]
+        inputs = [
+            self.base,
+            harness.environment.as_json(),
+            harness.set_up,
+            harness.variables,
+            harness.files,
+            images.architecture(),
+        ]
         return caches.entry("projects", digest_of(inputs)[:32], lambda entry: self._set_up(self.base, entry))
 
     def _set_up(self, tree: str, into: Path) -> None:

@@ -58,7 +58,9 @@ class Examination:
 
     def run(self) -> Blueprint:
         """The finished blueprint. Raises Invalid."""
-        self.findings.note("builds", "The environment builds.", "\n".join(self.draft.harness.environment.lock.values()))
+        self.findings.note(
+            "builds", f"The environment builds, on {', '.join(self.draft.harness.environment.toolchains)}."
+        )
         try:
             own = self.prepared.recipe.tests_for(self.prepared.project, self.prepared.test_files)
             # The commit's own tests go first, since most invalid tasks show it there, and quickly.

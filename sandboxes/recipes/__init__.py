@@ -1,10 +1,11 @@
 from collections.abc import Collection
 
 from fullbench.refusal import Refusal
+from sandboxes.recipes.node.recipe import Node
 from sandboxes.recipes.protocol import Recipe
 from sandboxes.recipes.python.recipe import Python
 
-RECIPES: dict[str, Recipe] = {recipe.name: recipe for recipe in [Python()]}
+RECIPES: dict[str, Recipe] = {"python": Python(), "node": Node()}
 
 
 def recipe_named(name: str) -> Recipe:
@@ -14,9 +15,9 @@ def recipe_named(name: str) -> Recipe:
 
 
 def suggest(paths: Collection[str]) -> Recipe:
-    for recipe in RECIPES.values():
-        if recipe.suits(paths):
-            return recipe
+    """Of those that suit the files, the one that takes the most of them for code."""
+    if suited := [recipe for recipe in RECIPES.values() if recipe.suits(paths)]:
+        return max(suited, key=lambda recipe: sum(recipe.classify(path) == "code" for path in paths))
     raise Refusal(
         "no_recipe",
         "No recipe suits this repository's files.",

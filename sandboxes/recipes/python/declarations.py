@@ -7,8 +7,9 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from sandboxes.recipes.files import table, text
 from sandboxes.recipes.python import requirements, setup_py
-from sandboxes.recipes.python.layout import ini, text, toml
+from sandboxes.recipes.python.layout import ini, toml
 
 _FOR_TESTS = re.compile(r"(unit[-_]?)?test(s|ing)?")
 _FOR_DEVELOPMENT = re.compile(r"dev(el|elop|elopment)?")
@@ -57,7 +58,7 @@ class Declarations:
 def read(files: Mapping[str, bytes]) -> Declarations:
     found, pyproject = Declarations(), toml(files, "pyproject.toml")
     _setuptools(found, files)
-    _poetry(found, _table(pyproject, "tool", "poetry"))
+    _poetry(found, table(pyproject, "tool", "poetry"))
     _pyproject(found, files, pyproject)
     _requirements_files(found, files)
     _tox(found, files)
@@ -69,29 +70,29 @@ def read(files: Mapping[str, bytes]) -> Declarations:
 
 
 def _pyproject(found: Declarations, files: Mapping[str, bytes], pyproject: dict[str, Any]) -> None:
-    project = _table(pyproject, "project")
+    project = table(pyproject, "project")
     found.name = str(project.get("name", found.name))
     found.requires_python = str(project.get("requires-python", found.requires_python))
     found.classifiers += _lines(project.get("classifiers"))
     found.runtime += _lines(project.get("dependencies"))
-    for path in _lines(_table(pyproject, "tool", "setuptools", "dynamic", "dependencies").get("file")):
+    for path in _lines(table(pyproject, "tool", "setuptools", "dynamic", "dependencies").get("file")):
         found.runtime += requirements.in_file(files, path)
-    found.extras |= {name: _lines(group) for name, group in _table(project, "optional-dependencies").items()}
-    groups = _table(pyproject, "tool", "pdm", "dev-dependencies") | _table(pyproject, "dependency-groups")
+    found.extras |= {name: _lines(group) for name, group in table(project, "optional-dependencies").items()}
+    groups = table(pyproject, "tool", "pdm", "dev-dependencies") | table(pyproject, "dependency-groups")
     for name in groups:
         _add(found, name, _group(groups, name, set()))
-    _add(found, "dev", _lines(_table(pyproject, "tool", "uv").get("dev-dependencies")))
-    for name, hatch in _table(pyproject, "tool", "hatch", "envs").items():
-        lines = _lines(_table(hatch).get("dependencies")) + _lines(_table(hatch).get("extra-dependencies"))
+    _add(found, "dev", _lines(table(pyproject, "tool", "uv").get("dev-dependencies")))
+    for name, hatch in table(pyproject, "tool", "hatch", "envs").items():
+        lines = _lines(table(hatch).get("dependencies")) + _lines(table(hatch).get("extra-dependencies"))
         _add(found, {"default": "dev", "hatch-test": "test"}.get(name, name), lines)
-    found.build += _lines(_table(pyproject, "build-system").get("requires")) or ["setuptools"]
+    found.build += _lines(table(pyproject, "build-system").get("requires")) or ["setuptools"]
 
 
 def _group(groups: dict[str, Any], name: str, seen: set[str]) -> list[str]:
     seen.add(name)
     lines = _lines(groups.get(name))
     for item in _list(groups.get(name)):
-        if (included := _table(item).get("include-group")) and str(included) not in seen:
+        if (included := table(item).get("include-group")) and str(included) not in seen:
             lines += _group(groups, str(included), seen)
     return lines
 
@@ -109,22 +110,22 @@ def _setuptools(found: Declarations, files: Mapping[str, bytes]) -> None:
     found.classifiers += _lines(given.get("classifiers"))
     found.runtime += _lines(given.get("install_requires"))
     found.build += _lines(given.get("setup_requires"))
-    found.extras |= {name: _lines(group) for name, group in _table(given, "extras_require").items()}
+    found.extras |= {name: _lines(group) for name, group in table(given, "extras_require").items()}
     _add(found, "test", _lines(given.get("tests_require")))
 
 
 def _poetry(found: Declarations, poetry: dict[str, Any]) -> None:
-    def lines(table: dict[str, Any], names: Iterable[str]) -> list[str]:
-        return [line for name in names if name in table for line in requirements.from_poetry(name, table[name])]
+    def lines(held: dict[str, Any], names: Iterable[str]) -> list[str]:
+        return [line for name in names if name in held for line in requirements.from_poetry(name, held[name])]
 
-    declared = dict(_table(poetry, "dependencies"))
+    declared = dict(table(poetry, "dependencies"))
     found.name = str(poetry.get("name", found.name))
     found.requires_python = requirements.poetry_range(declared.pop("python", "")) or found.requires_python
-    found.runtime += lines(declared, [name for name in declared if not _table(declared[name]).get("optional")])
-    found.extras |= {name: lines(declared, _lines(names)) for name, names in _table(poetry, "extras").items()}
-    groups = [(name, _table(group, "dependencies")) for name, group in _table(poetry, "group").items()]
-    for name, table in [*groups, ("dev", _table(poetry, "dev-dependencies"))]:
-        _add(found, name, lines(table, table))
+    found.runtime += lines(declared, [name for name in declared if not table(declared[name]).get("optional")])
+    found.extras |= {name: lines(declared, _lines(names)) for name, names in table(poetry, "extras").items()}
+    groups = [(name, table(group, "dependencies")) for name, group in table(poetry, "group").items()]
+    for name, held in [*groups, ("dev", table(poetry, "dev-dependencies"))]:
+        _add(found, name, lines(held, held))
 
 
 def _requirements_files(found: Declarations, files: Mapping[str, bytes]) -> None:
@@ -135,7 +136,7 @@ def _requirements_files(found: Declarations, files: Mapping[str, bytes]) -> None
             continue
         if name := match["after"] or match["before"]:
             _add(found, name, requirements.in_file(files, path))
-        elif not found.runtime and "dependencies" not in _table(toml(files, "pyproject.toml"), "project"):
+        elif not found.runtime and "dependencies" not in table(toml(files, "pyproject.toml"), "project"):
             found.runtime += requirements.in_file(files, path)
 
 
@@ -150,12 +151,6 @@ def _tox(found: Declarations, files: Mapping[str, bytes]) -> None:
 
 def _add(found: Declarations, group: str, lines: list[str]) -> None:
     found.groups.setdefault(group, []).extend(filter(str.strip, lines))
-
-
-def _table(value: Any, *keys: str) -> dict[str, Any]:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
 
 
 def _list(value: Any) -> list[Any]:

@@ -4,15 +4,15 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
+from sandboxes.recipes.files import new_lines
 from sandboxes.recipes.protocol import Project
-from sandboxes.recipes.python.layout import text
 from sandboxes.recipes.python.syntax import parse
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
-    written = "\n".join(_new_lines(project, path) for path in tests)
+    written = new_lines(project, tests)
     words = set(re.findall(r"\w+", written))
     found = []
     for path in (path for path in code if path.endswith(".py")):
@@ -25,11 +25,6 @@ def notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> list[s
                 found.append(f"`{path}`: `{_signature(name, node)}`")
         found += [f"`{path}` uses the text `{each}`" for each in _texts(project, path, new, tests, written)]
     return list(dict.fromkeys(found))
-
-
-def _new_lines(project: Project, path: str) -> str:
-    old = set(text(project.before, path).splitlines())
-    return "\n".join(line for line in text(project.after, path).splitlines() if line not in old)
 
 
 def _definitions(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.AST]]:

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from sandboxes.harness import matcher
+from sandboxes.recipes.files import readers, text
 from sandboxes.recipes.protocol import FileKind
 
 TEST_MODULES = ("test_*.py", "*_test.py", "*_tests.py", "tests.py")
@@ -80,27 +81,14 @@ def tests_for(files: Mapping[str, bytes], paths: Sequence[str]) -> list[str]:
         elif path.name == "conftest.py":
             found.update(module for module in modules if PurePosixPath(module).is_relative_to(path.parent))
         else:
-            found.update(_readers(files, modules, [path.name, stem, *reversed(path.parent.parts[1:])]))
+            found.update(readers(files, modules, path))
     return sorted(found)
-
-
-def _readers(files: Mapping[str, bytes], modules: list[str], clues: list[str]) -> list[str]:
-    """The modules that hold the first clue that any of them holds."""
-    for clue in filter(None, clues):
-        word = re.compile(rf"\b{re.escape(clue)}\b")
-        if readers := [name for name in modules if word.search(name) or word.search(text(files, name))]:
-            return readers
-    return []
 
 
 def _has_tests(files: Mapping[str, bytes], path: str) -> bool:
     if matcher(TEST_MODULES)(path):
         return True
     return not path.endswith("conftest.py") and bool(re.search(r"(?m)^\s*(async )?def test", text(files, path)))
-
-
-def text(files: Mapping[str, bytes], path: str) -> str:
-    return files.get(path, b"").decode("utf-8-sig", errors="replace")
 
 
 def toml(files: Mapping[str, bytes], path: str) -> dict[str, Any]:

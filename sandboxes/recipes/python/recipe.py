@@ -31,6 +31,7 @@ compile build.in build.txt
 """
 # The work tree comes last on the path, so that nothing in it can shadow the runner or the standard library.
 _INSTALL = """
+export PYC_INVALIDATION_MODE=UNCHECKED_HASH
 uv venv -q --allow-existing --python /opt/python/bin/python /opt/env
 uv pip install -q --python /opt/env/bin/python --no-deps --compile-bytecode --link-mode copy -r /fullbench/tests.txt
 uv pip install -q --python /opt/env/bin/python --no-deps --compile-bytecode --link-mode copy -r /fullbench/build.txt \\

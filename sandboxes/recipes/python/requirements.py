@@ -7,7 +7,7 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from sandboxes.recipes.python.layout import text
+from sandboxes.recipes.files import text
 
 # Stands for the project itself, in `-e .[test]` and the like.
 SELF = "fullbench-this-project"

@@ -1,0 +1,79 @@
+"""Where a Node project keeps its tests, its code and its runner's settings."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from sandboxes.harness import literal_patterns, matcher
+from sandboxes.recipes.files import readers, text
+from sandboxes.recipes.protocol import FileKind
+
+SCRIPT = re.compile(r"(?<!\.d)\.[cm]?[jt]sx?$")
+_NAMED_AS_TESTS = ("*.test.*", "*.spec.*", "*.test-d.*", "*_test.*s", "*-test.*s", "test.*s")
+_TESTS = (*_NAMED_AS_TESTS, "test/", "tests/", "/spec/", "__tests__/", "__mocks__/", "__snapshots__/", "__fixtures__/")
+_CODE = ("*.js", "*.cjs", "*.mjs", "*.jsx", "*.ts", "*.cts", "*.mts", "*.tsx", "*.vue", "*.svelte")
+_NEITHER = (
+    *("doc/", "docs/", "/example/", "/examples/", "/website/", "bench/", "benchmark/", "benchmarks/", "/scripts/"),
+    *("/.*", "*.config.*", "node_modules/"),
+)
+_SETTINGS = (
+    *("jest.config.*", "*jest*.config.*", "vitest.*", "vite.config.*", ".mocharc*", "mocha.opts", "/.fullbench*"),
+    *("babel.config.*", ".babelrc*", ".swcrc", "tsconfig*.json"),
+)
+_STEERING = ("node_modules", ".npmrc", ".pnp.*", "jest.setup.*", "setupTests.*")
+_HELPERS = ("fixtures/", "__fixtures__/", "__mocks__/", "helpers/", "support/")
+_DEFINES_A_TEST = re.compile(r"(?m)(?<![\w.])(?:describe|it|test|suite)(?:\.\w+)*\s*[(`]")
+
+
+def classify(path: str) -> FileKind:
+    if matcher(_NEITHER)(path):
+        return "other"
+    if matcher(_TESTS)(path):
+        return "test"
+    return "code" if matcher(_CODE)(path) else "other"
+
+
+def protected(files: Mapping[str, bytes], arguments: Iterable[str]) -> tuple[str, ...]:
+    """Beside the usual names, the files that the runner's command line and settings load."""
+    named = {posixpath.normpath(argument.rpartition("=")[2]) for argument in arguments}
+    for path in filter(matcher(_SETTINGS), files):
+        for loaded in re.findall(r"(?is)setup\w*['\"]?\s*:\s*(\[.*?\]|\S+)", text(files, path)):
+            for name in re.findall(r"""["'](?:<rootDir>/)?([^"']+)["']""", loaded):
+                named |= {posixpath.normpath(posixpath.join(root, name)) for root in ("", posixpath.dirname(path))}
+    return (*_TESTS, *_SETTINGS, *_STEERING, *literal_patterns(sorted(named.intersection(files))))
+
+
+def test_modules(files: Mapping[str, bytes]) -> list[str]:
+    scripts = [path for path in files if SCRIPT.search(path) and classify(path) == "test" and ".test-d." not in path]
+    is_named, is_helper = matcher(_NAMED_AS_TESTS), matcher(_HELPERS)
+    return [
+        path
+        for path in scripts
+        if is_named(path) or (not is_helper(path) and _DEFINES_A_TEST.search(text(files, path)))
+    ]
+
+
+def tests_for(files: Mapping[str, bytes], paths: Sequence[str]) -> list[str]:
+    modules = test_modules(files)
+    found = set(modules).intersection(paths)
+    for path in map(PurePosixPath, set(paths) - found):
+        stem = path.name.partition(".")[0]
+        if path.suffix == ".snap":
+            found.update({str(path.parent.parent / path.stem)}.intersection(modules))
+        elif classify(str(path)) == "code":
+            stem = path.parent.name if stem == "index" else stem
+            found.update(module for module in modules if stem in PurePosixPath(module).name.split("."))
+        elif ".test-d." not in path.name:
+            found.update(readers(files, modules, path))
+    return sorted(found)
+
+
+def manifest(files: Mapping[str, bytes], path: str = "package.json") -> dict[str, Any]:
+    try:
+        content = json.loads(text(files, path))
+    except (ValueError, RecursionError):
+        return {}
+    return content if isinstance(content, dict) else {}

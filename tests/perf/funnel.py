@@ -1,0 +1,76 @@
+"""How many of a repository's eligible commits become valid tasks, and why the others do not.
+
+    .venv/bin/python tests/perf/funnel.py REPO [--since DATE] [--sample N] [--rebuild]
+
+It uses the `fullbench` command. Set FULLBENCH_DATA_DIR and FULLBENCH_CACHE_DIR to folders of its own: their size is
+measured, and --rebuild empties the cache of all but the image, the toolchains and the clients.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+SHARED = ("images", "toolchains", "clients")
+
+
+def fullbench(*args, stdin=b""):
+    argv = [sys.executable, "-m", "fullbench", *args, "--json"]
+    answer = json.loads(subprocess.run(argv, input=stdin, stdout=subprocess.PIPE).stdout)
+    return sys.exit(1) if "error" in answer else answer
+
+
+def evenly_spaced(items, most):
+    return items if len(items) <= most else [items[(2 * at + 1) * len(items) // (2 * most)] for at in range(most)]
+
+
+def megabytes(folders):
+    return int(subprocess.check_output(["du", "-sck", *folders]).split()[-2]) / 1024
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("repository")
+    parser.add_argument("--since", default="2025-01-01")
+    parser.add_argument("--sample", type=int, default=20)
+    parser.add_argument("--rebuild", action="store_true", help="then grade each reference again, on an emptied cache")
+    options = parser.parse_args()
+    data, cache = (Path(os.environ[f"FULLBENCH_{name}_DIR"]) for name in ("DATA", "CACHE"))
+    name = re.sub(r"\W+", "-", options.repository.rstrip("/").rpartition("/")[2].lower())
+
+    mined = fullbench("mine", options.repository, "--name", name, "--since", options.since)
+    eligible = [commit["sha"] for commit in mined["commits"] if commit["eligible"]]
+    tasks = fullbench("validate", name, "--commit", *evenly_spaced(eligible, options.sample))["tasks"]
+    valid = {task["sha"]: task["seconds"] for task in tasks if task["state"] == "valid"}
+    for task in tasks:
+        print(task["sha"][:10], task["state"], f"{task['seconds'] or 0:.0f} s", task["reason"][:160])
+    print(f"{name}: {len(valid)} valid of {len(tasks)} sampled, from {len(eligible)} eligible")
+    if not valid:
+        return
+    own = [folder for folder in cache.iterdir() if folder.name not in SHARED]
+    print(f"Median time for a valid task: {statistics.median(valid.values()):.0f} s")
+    print(f"Disk for each, beyond the image and toolchains: {megabytes([data, *own]) / len(valid):.1f} MB")
+    if options.rebuild:
+        print(f"References that pass on an emptied cache: {rebuilt(name, valid, eligible, own)} of {len(valid)}")
+
+
+def rebuilt(name, valid, eligible, folders):
+    """Freezing runs the reference control on each task."""
+    for sha in eligible:
+        if sha in valid:
+            fullbench("spec", name, sha, "--file", "-", stdin=b"This statement only stands in, for a measurement.")
+        else:
+            fullbench("exclude", name, sha, "--reason", "Not valid, or not in the sample.")
+    fullbench("approve", name, "--all")
+    for folder in folders:
+        shutil.rmtree(folder)
+    return len(fullbench("freeze", name)["tasks"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+import json
+from datetime import date
+
+import pytest
+
+from sandboxes.recipes import RECIPES, suggest
+from sandboxes.recipes.node import dependencies, scripts
+from tests.sandboxes.test_python_recipe import project
+
+NODE = RECIPES["node"]
+
+
+def package(extra=None, **fields):
+    return project({"package.json": json.dumps(fields), **(extra or {})}).after
+
+
+@pytest.mark.parametrize(
+    ("kind", "paths"),
+    [
+        ("test", "test/a.js src/a.test.ts src/__tests__/b.tsx test/fixtures/a.md a.spec.mjs src/__snapshots__/a.snap"),
+        ("code", "index.js lib/a.cjs packages/x/src/a.ts typings/index.d.ts src/latest.js"),
+        ("other", "README.md package.json docs/a.js jest.config.js .github/a.js examples/a.test.js"),
+    ],
+)
+def test_files_are_classified(kind, paths):
+    assert {path: NODE.classify(path) for path in paths.split()} == dict.fromkeys(paths.split(), kind)
+
+
+def test_the_recipe_with_the_most_code_is_suggested():
+    assert suggest(["package.json", "a.js", "b.js", "tool.py"]).name == "node"
+    assert suggest(["package.json", "a.js", "b.py", "c.py"]).name == "python"
+
+
+@pytest.mark.parametrize(
+    ("given", "name", "arguments"),
+    [
+        (
+            {"test": "npm run lint && yarn unit", "lint": "eslint .", "unit": "npx jest -c a.json --coverage"},
+            "jest",
+            ["-c", "a.json"],
+        ),
+        (
+            {"test": "c8 mocha --require ts-node/register --reporter dot 'test/**'"},
+            "mocha",
+            ["--require", "ts-node/register"],
+        ),
+        ({"test": "node --import=tsx --test test/*.ts"}, "node", ["--import=tsx"]),
+        ({"test": "tsx --test"}, "node", ["--import=tsx"]),
+        ({"test": "npm test", "test:unit": "vitest run"}, "vitest", []),
+    ],
+)
+def test_the_runner_and_its_options_come_from_the_scripts(given, name, arguments):
+    runner = scripts.runner(package(scripts=given))
+    assert (runner.name, list(runner.arguments)) == (name, arguments)
+
+
+def test_a_build_runs_only_when_the_tests_need_one():
+    given = {"build": "tsc", "test": "mocha"}
+    assert scripts.build_script(package({"a.test.js": "require('./src/a')"}, scripts=given)) == ""
+    assert scripts.build_script(package({"test/a.test.js": "require('../dist/a')"}, scripts=given)) == "build"
+    assert scripts.build_script(package(scripts=given | {"pretest": "npm run build"})) == "build"
+
+
+@pytest.mark.parametrize(
+    ("engines", "nvmrc", "year", "major"),
+    [
+        ("", "", 2026, 22),
+        (">=24.1", "", 2026, 24),
+        ("^18.17 || ^20", "", 2026, 20),
+        (">= 12", "v20.1", 2026, 20),
+        ("", "", 2023, 18),
+    ],
+)
+def test_the_interpreter_is_one_that_the_project_supported(engines, nvmrc, year, major):
+    declared = dependencies.declared(package({".nvmrc": nvmrc}, engines={"node": engines}), date(year, 3, 1))
+    assert declared.node.startswith(f"{major}.")
+
+
+def test_interface_notes_name_what_the_tests_use_and_no_more():
+    after = {
+        "a.ts": "export function clamp(value: number) {\n  const inner = 1;\n  throw new Error(`out of range: ${value}`);\n}\nfunction unused() {}\n",
+        "a.test.ts": "const inner = () => clamp(9);\nexpect(inner).toThrow('out of range: 9');\n",
+    }
+    assert NODE.interface(project(after, {"a.ts": ""}), ["a.ts"], ["a.test.ts"]) == [
+        "`a.ts`: `function clamp(value: number)`",
+        "`a.ts` uses the text `out of range: {}`",
+    ]
