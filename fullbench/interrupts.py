@@ -1,11 +1,10 @@
 """How slow work learns that it must stop: its job's lease was lost, or its process is shutting down."""
 
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_signals: ContextVar[tuple[threading.Event, ...]] = ContextVar("interrupts", default=())
+_conditions: ContextVar[tuple[Callable[[], bool], ...]] = ContextVar("interrupts", default=())
 
 
 class Interrupted(BaseException):
@@ -13,14 +12,14 @@ class Interrupted(BaseException):
 
 
 @contextmanager
-def on(signal: threading.Event) -> Iterator[None]:
-    token = _signals.set((*_signals.get(), signal))
+def on(condition: Callable[[], bool]) -> Iterator[None]:
+    token = _conditions.set((*_conditions.get(), condition))
     try:
         yield
     finally:
-        _signals.reset(token)
+        _conditions.reset(token)
 
 
 def check() -> None:
-    if any(signal.is_set() for signal in _signals.get()):
+    if any(condition() for condition in _conditions.get()):
         raise Interrupted

@@ -31,5 +31,8 @@ class Step:
 
 doctor_checks: list[Callable[[], Iterable[Finding]]] = []
 
+# Called by each sweep, so about once a minute. Each queues whatever has come due.
+chores: list[Callable[[], None]] = []
+
 # Each takes a benchmark. They stand in the order of INSTALLED_APPS, which is the order of the work.
 steps: list[Callable[[Any], Step]] = []

@@ -44,6 +44,7 @@ SAMPLE_HOST = "sample.invalid"
 SAMPLE_DIR = DATA_DIR / "samples"
 GIT_HOSTS = ["github.com", "gitlab.com", *(host.lower() for host in _list("FULLBENCH_GIT_HOSTS"))]
 GIT_MIRRORS = [*_list("FULLBENCH_GIT_MIRRORS"), f"https://{SAMPLE_HOST}/={SAMPLE_DIR.as_uri()}/"]
+REPOSITORY_MB = _number("FULLBENCH_REPOSITORY_MB", 2048)
 
 SANDBOX = _text("FULLBENCH_SANDBOX")
 SANDBOX_UID = _number("FULLBENCH_SANDBOX_UID", 60900)
@@ -51,7 +52,13 @@ DEBIAN_URL = _text("FULLBENCH_DEBIAN_URL", "http://deb.debian.org/debian")
 CONDA_CHANNEL = _text("FULLBENCH_CONDA_CHANNEL", "conda-forge")
 PYPI_URL = _text("FULLBENCH_PYPI_URL", _text("PIP_INDEX_URL", "https://pypi.org/simple"))
 NPM_URL = _text("FULLBENCH_NPM_URL", _text("NPM_CONFIG_REGISTRY", "https://registry.npmjs.org")).rstrip("/")
-PROVIDER_URLS = {"openai": _text("FULLBENCH_OPENAI_URL"), "anthropic": _text("FULLBENCH_ANTHROPIC_URL")}
+PROVIDER_URLS = {
+    "openai": _text("FULLBENCH_OPENAI_URL"),
+    "anthropic": _text("FULLBENCH_ANTHROPIC_URL"),
+    "openrouter": _text("FULLBENCH_OPENROUTER_URL"),
+}
+DRAFT_MODEL = _text("FULLBENCH_DRAFT_MODEL")
+DRAFT_KEY = _text("FULLBENCH_DRAFT_KEY")
 
 MINIMUM_TASKS = _number("FULLBENCH_MINIMUM_TASKS", 50)
 MINIMUM_ENTRANTS = _number("FULLBENCH_MINIMUM_ENTRANTS", 2)

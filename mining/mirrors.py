@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
 
-from fullbench import caches, git, processes
+from fullbench import caches, git, interrupts, processes
 from fullbench.git import Repository
 from fullbench.processes import ProcessFailed
 from fullbench.refusal import Fault, Refusal
@@ -28,8 +29,23 @@ def fetch(repository: str) -> Repository:
         for stale in mirror.path.glob("**/*.lock"):
             stale.unlink()
         try:
+            # What comes is left as one pack, whose size can be watched.
+            command = ("-c", "fetch.unpackLimit=1", "fetch")
             options = ("--quiet", "--force", "--no-recurse-submodules", "--update-shallow", "--prune")
-            mirror.run("fetch", *options, *_remote(repository), f"HEAD:{HEAD}", "refs/tags/*:refs/tags/*")
+            with interrupts.on(lambda: _is_too_large(mirror)):
+                mirror.run(*command, *options, *_remote(repository), f"HEAD:{HEAD}", "refs/tags/*:refs/tags/*")
+                interrupts.check()
+        except interrupts.Interrupted:
+            was_too_large = _is_too_large(mirror)
+            for partial in mirror.objects.glob("pack/tmp_*"):
+                partial.unlink()
+            if not was_too_large:
+                raise
+            raise Refusal(
+                "repository_too_large",
+                f"{repository} is over the limit of {settings.REPOSITORY_MB:,} MB.",
+                "The operator can raise FULLBENCH_REPOSITORY_MB.",
+            ) from None
         except ProcessFailed as error:
             raise _explain(repository, error) from error
     return mirror
@@ -61,6 +77,13 @@ def examine() -> Iterator[Finding]:
 
 def _mirror(repository: str) -> Repository:
     return Repository(caches.entry("mirrors", digest_of(repository)[:32], Repository.create))
+
+
+def _is_too_large(mirror: Repository) -> bool:
+    with suppress(FileNotFoundError):
+        used = sum(path.stat().st_size for path in (mirror.objects / "pack").iterdir())
+        return used > int(settings.REPOSITORY_MB) * 2**20
+    return False
 
 
 def _mappings() -> dict[str, str]:

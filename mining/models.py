@@ -21,6 +21,8 @@ class Source(models.Model):
     until = models.DateField(null=True)
     has_more = models.BooleanField(default=True, help_text="The window may hold commits not yet recorded.")
     mined_at = models.DateTimeField(null=True)
+    licence = models.TextField(blank=True)
+    hidden_since = models.DateTimeField(null=True, help_text="When the repository was found to be public no more.")
 
     class Meta:
         constraints = [
@@ -42,7 +44,7 @@ class Source(models.Model):
         return Commit.objects.filter(source=self, committed_at__range=self.window())
 
     def latest_run(self) -> "MiningRun | None":
-        return self.runs.order_by("pk").last()
+        return self.runs.filter(only_checks=False).order_by("pk").last()
 
     @property
     def state(self) -> str:
@@ -53,6 +55,7 @@ class Source(models.Model):
 
 class MiningRun(Job):
     source = models.ForeignKey(Source, models.CASCADE, related_name="runs")
+    only_checks = models.BooleanField(default=False, help_text="It only sees whether the repository is still public.")
 
 
 class Reason(models.TextChoices):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 from django.db import transaction
@@ -9,7 +10,8 @@ from django.db.models.functions import Now
 
 from fullbench.git import Repository
 from fullbench.jobs.kinds import Record
-from mining import history, mirrors, selection
+from fullbench.refusal import Refusal
+from mining import history, licences, mirrors, selection
 from mining.models import Commit, MiningRun, Reason, Source
 from sandboxes.recipes import recipe_named
 
@@ -20,7 +22,13 @@ _BATCH = 2000
 
 def work(run: MiningRun) -> Record:
     source = run.source
-    mirror = mirrors.fetch(source.repository)
+    with _noting_if_public(source):
+        if run.only_checks:
+            mirrors.require_readable(source.repository)
+            return lambda: None
+        mirror = mirrors.fetch(source.repository)
+    with mirror.files(mirrors.HEAD) as files:
+        licence = licences.detect(files)
     known = set(source.commits.values_list("sha", flat=True))
     waiting = [sha for sha in history.in_window(mirror, mirrors.HEAD, *source.window()) if sha not in known]
     left = len(waiting)
@@ -29,7 +37,20 @@ def work(run: MiningRun) -> Record:
         left -= len(commits)
     # If the window was moved meanwhile, the run that was queued for the new one has the last word.
     same_window = Source.objects.filter(pk=source.pk, since=source.since, until=source.until)
-    return lambda: same_window.update(has_more=left > 0, mined_at=Now())
+    return lambda: same_window.update(has_more=left > 0, mined_at=Now(), licence=licence)
+
+
+@contextmanager
+def _noting_if_public(source: Source) -> Iterator[None]:
+    """A network error is a Fault, and shows nothing either way."""
+    row = Source.objects.filter(pk=source.pk)
+    try:
+        yield
+    except Refusal as refusal:
+        if refusal.code == "repository_not_public":
+            row.filter(hidden_since=None).update(hidden_since=Now())
+        raise
+    row.update(hidden_since=None)
 
 
 def _passes(source: Source, mirror: Repository, shas: list[str]) -> Iterator[list[Commit]]:

@@ -1,11 +1,13 @@
 """Actions on a source."""
 
 import os
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Q
+from django.db.models.functions import Now
 
 from fullbench.jobs import lanes
 from fullbench.jobs.models import State
@@ -57,6 +59,13 @@ def move_window(member: Member, source: Source, since: date, until: date | None)
 def mine(member: Member, source: Source) -> MiningRun:
     member.require(Role.OWNER, source.workspace_id)
     with transaction.atomic():
-        run = source.runs.filter(state=State.QUEUED).first() or source.runs.create()
+        run = source.runs.filter(state=State.QUEUED, only_checks=False).first() or source.runs.create()
         lanes.wake("quick")
     return run
+
+
+def queue_weekly_runs() -> None:
+    """Mines each open window again, and sees whether each other public repository still is."""
+    recent = MiningRun.objects.filter(created_at__gt=Now() - timedelta(weeks=1))
+    due = Source.objects.filter(Q(until=None) | Q(is_private=False)).exclude(pk__in=recent.values("source"))
+    MiningRun.objects.bulk_create(MiningRun(source=source, only_checks=source.until is not None) for source in due)

@@ -61,11 +61,13 @@ class Spec(models.Model):
 
     class Origin(models.TextChoices):
         COMMIT_MESSAGE = "commit_message", "from the commit message"
+        MODEL = "model", "drafted by a model"
         EDITED = "edited", "edited by a person"
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="specs")
     text = models.TextField(blank=True)
     origin = models.CharField(max_length=20, choices=Origin)
+    drafted_by = models.TextField(blank=True, help_text="The model, as PROVIDER:MODEL.")
     leaks = models.JSONField(default=list)
     is_thin = models.BooleanField()
     created_at = models.DateTimeField(auto_now_add=True)

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from benchmarks.models import Benchmark
-from benchmarks.tasks import leaks, upstream, wording
+from benchmarks.tasks import drafting, leaks, upstream, wording
 from benchmarks.tasks.models import Draft, Spec, Task
 from fullbench.jobs import lanes
 from fullbench.jobs.kinds import Record
@@ -14,6 +14,7 @@ from fullbench.jobs.models import JobQuerySet, State
 from fullbench.refusal import Refusal
 from fullbench.text import clean
 from fullbench.workspaces.models import Member, Role
+from mining import mirrors
 from sandboxes.recipes import recipe_named
 
 MOST_CHARACTERS = 50_000
@@ -22,6 +23,7 @@ MOST_CHARACTERS = 50_000
 def draft_specs(member: Member, benchmark: Benchmark) -> JobQuerySet[Draft]:
     """Queues a draft for each task that has no spec, and returns the jobs to wait for."""
     member.require(Role.OWNER, benchmark.workspace_id)
+    drafting.drafter_for(benchmark.source)
     with transaction.atomic():
         benchmark.lock()
         tasks = list(Task.objects.make_missing(benchmark).filter(spec=None, exclusion=""))
@@ -34,7 +36,14 @@ def draft_specs(member: Member, benchmark: Benchmark) -> JobQuerySet[Draft]:
 
 
 def work(draft: Draft) -> Record:
-    spec = _checked(draft.task, wording.from_message(draft.task.commit.message), Spec.Origin.COMMIT_MESSAGE)
+    task, commit, source = draft.task, draft.task.commit, draft.task.benchmark.source
+    if drafter := drafting.drafter_for(source):
+        mirror = mirrors.holding(source.repository, commit.sha)
+        text = drafter.draft(commit.message, mirror.diff(commit.parent, commit.sha))
+        spec = _checked(task, text[:MOST_CHARACTERS], Spec.Origin.MODEL)
+        spec.drafted_by = f"{drafter.provider}:{drafter.model}"
+    else:
+        spec = _checked(task, wording.from_message(commit.message), Spec.Origin.COMMIT_MESSAGE)
 
     def record() -> None:
         spec.save()

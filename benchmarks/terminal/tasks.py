@@ -24,6 +24,7 @@ def mine(terminal: Terminal, member: Member, benchmark: Benchmark) -> None:
     if step.state == "failed":
         raise Refusal("mining_failed", step.summary, "Run the command again when that is mended.")
     terminal.say(f"Mined {source}, {source.since} to {source.until or 'now'}: {step.summary}.")
+    terminal.say(f"Licence: {source.licence}." if source.licence else "No licence was found. That blocks nothing.")
     reasons = source.window_commits().by_reason()
     terminal.table(["", ""], [(f"{number:,}", Reason(reason).label) for reason, number in reasons.items()])
 
@@ -48,6 +49,7 @@ def spec_fields(task: Task) -> Fields:
         "approved": bool(spec and spec.approved_at),
         "thin": bool(spec and spec.is_thin),
         "origin": spec.origin if spec else None,
+        "drafted_by": spec.drafted_by or None if spec else None,
         "excluded": bool(task.exclusion),
     }
 

@@ -41,7 +41,7 @@ def finish(jobs: JobQuerySet[J], progress: Progress = lambda done, total: None) 
 
 def _work(kind: Kind[J], jobs: JobQuerySet[J], stop: threading.Event) -> None:
     try:
-        with interrupts.on(stop):
+        with interrupts.on(stop.is_set):
             while not stop.is_set():
                 if job := leases.claim(kind, jobs):
                     leases.perform(kind, job)

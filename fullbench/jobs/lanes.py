@@ -1,7 +1,6 @@
 """What django-q2 runs: wake-ups with no payload, and the scheduled sweep."""
 
 import os
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +12,7 @@ from django_q.brokers import get_broker
 from django_q.models import OrmQ, Schedule
 from django_q.tasks import async_task
 
-from fullbench import caches, interrupts
+from fullbench import caches, interrupts, registry
 from fullbench.jobs import kinds, leases
 from fullbench.jobs.kinds import LANES, Lane
 
@@ -40,7 +39,7 @@ def wake(lane: Lane) -> None:
 def take_work(lane: Lane) -> None:
     # A shift ends so that no wake-up comes near the queue's own time-out.
     shift_ends = time.monotonic() + _SHIFT_SECONDS
-    with interrupts.on(_Dismissed()):
+    with interrupts.on(_is_dismissed):
         while _take_one_of_each(lane):
             if time.monotonic() > shift_ends:
                 wake(lane)
@@ -50,6 +49,8 @@ def take_work(lane: Lane) -> None:
 def sweep() -> None:
     leases.reclaim_expired()
     caches.clear_abandoned()
+    for chore in registry.chores:
+        chore()
     for lane in LANES:
         if any(kind.jobs().due().exists() for kind in kinds.in_lane(lane)):
             wake(lane)
@@ -65,21 +66,19 @@ def _take_one_of_each(lane: Lane) -> bool:
     for kind in kinds.in_lane(lane):
         _pulse()
         close_old_connections()
-        if not _Dismissed().is_set() and (job := leases.claim(kind)):
+        if not _is_dismissed() and (job := leases.claim(kind)):
             leases.perform(kind, job, alive=_pulse)
             worked = True
     return worked
 
 
 def _pulse() -> None:
-    if (path := os.environ.get(PULSE_VARIABLE)) and not _Dismissed().is_set():
+    if path := os.environ.get(PULSE_VARIABLE):
         with suppress(FileNotFoundError):
             os.utime(path)
 
 
-class _Dismissed(threading.Event):
-    """Set once the supervisor has taken the pulse file away, which is how it asks for jobs to be handed back."""
-
-    def is_set(self) -> bool:
-        path = os.environ.get(PULSE_VARIABLE)
-        return path is not None and not Path(path).exists()
+def _is_dismissed() -> bool:
+    """The supervisor takes the pulse file away to ask for the jobs to be handed back."""
+    path = os.environ.get(PULSE_VARIABLE)
+    return path is not None and not Path(path).exists()

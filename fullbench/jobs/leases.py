@@ -115,7 +115,7 @@ def _heartbeat(job: Job, alive: Callable[[], object]) -> Iterator[None]:
     thread = threading.Thread(target=beat, daemon=True)
     thread.start()
     try:
-        with interrupts.on(lost):
+        with interrupts.on(lost.is_set):
             yield
     finally:
         finished.set()

@@ -10,12 +10,12 @@ def turns_taken(request: Json) -> int:
     return sum(block.get("type") == "tool_result" for block in objects_in(request.get("messages"), skip=["input"]))
 
 
-def reply(request: Json, command: str | None, input_tokens: int) -> tuple[Json, list[Json]]:
+def reply(request: Json, command: str | None, words: str, input_tokens: int) -> tuple[Json, list[Json]]:
     """The whole message, and the events that stream it."""
     block: Json
     opening: Json
     if command is None:
-        block, opening, stop = {"type": "text", "text": "Done."}, {"text": ""}, "end_turn"
+        block, opening, stop = {"type": "text", "text": words}, {"text": ""}, "end_turn"
         delta = {"type": "text_delta", "text": block["text"]}
     else:
         block = {

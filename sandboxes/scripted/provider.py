@@ -7,23 +7,24 @@ from typing import Any
 from sandboxes import sockets
 from sandboxes.gateway.exchange import JsonHandler, Rejected
 from sandboxes.gateway.protocol import Json
-from sandboxes.scripted import messages, responses
+from sandboxes.scripted import chat, messages, responses
 
 KEY = "scripted-key"
-_FORMATS = {"/v1/messages": messages, "/v1/responses": responses}
+_FORMATS = {"/v1/messages": messages, "/v1/responses": responses, "/v1/chat/completions": chat}
 
 
 @dataclass
 class ScriptedProvider:
     commands: Sequence[str]
     key: str = KEY
+    words: str = "Done."
     origin: str = ""
     requests: list[Json] = field(default_factory=list)
 
 
 @contextmanager
 def serving(commands: Sequence[str], key: str = KEY) -> Iterator[ScriptedProvider]:
-    """Listens on loopback. Each conversation runs the commands, one a turn, and then says that it is done."""
+    """Listens on loopback. Each conversation runs the commands, one a turn, and then says its `words`."""
     provider = ScriptedProvider(commands, key)
     with sockets.on_loopback(lambda *args: _Handler(provider, *args)) as port:
         provider.origin = f"http://127.0.0.1:{port}"
@@ -43,8 +44,9 @@ class _Handler(JsonHandler):
             raise Rejected(404, "No such route.")
         self.provider.requests.append(request)
         turn, commands = wire.turns_taken(request), self.provider.commands
+        command = commands[turn] if turn < len(commands) else None
         # About four bytes make a token.
-        whole, events = wire.reply(request, commands[turn] if turn < len(commands) else None, len(str(request)) // 4)
+        whole, events = wire.reply(request, command, self.provider.words, len(str(request)) // 4)
         if not request.get("stream"):
             return self.send_whole(200, json.dumps(whole).encode())
         self.begin_stream()

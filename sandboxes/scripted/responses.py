@@ -12,9 +12,9 @@ def turns_taken(request: Json) -> int:
     return sum(item.get("type") in outputs for item in objects_in(request.get("input"), skip=["tools"]))
 
 
-def reply(request: Json, command: str | None, input_tokens: int) -> tuple[Json, list[Json]]:
+def reply(request: Json, command: str | None, words: str, input_tokens: int) -> tuple[Json, list[Json]]:
     """The whole response, and the events that stream it."""
-    item = {"id": f"item_{secrets.token_hex(12)}", "status": "completed", **_item(request, command)}
+    item = {"id": f"item_{secrets.token_hex(12)}", "status": "completed", **_item(request, command, words)}
     output_tokens = len(str(item)) // 4
     response = {
         "id": f"resp_{secrets.token_hex(12)}",
@@ -43,9 +43,9 @@ def reply(request: Json, command: str | None, input_tokens: int) -> tuple[Json, 
     return response, [event | {"sequence_number": number} for number, event in enumerate(events)]
 
 
-def _item(request: Json, command: str | None) -> Json:
+def _item(request: Json, command: str | None, words: str) -> Json:
     if command is None:
-        text = {"type": "output_text", "text": "Done.", "annotations": []}
+        text = {"type": "output_text", "text": words, "annotations": []}
         return {"type": "message", "role": "assistant", "content": [text]}
     call = {"call_id": f"call_{secrets.token_hex(12)}"}
     arguments = json.dumps({"cmd": command, "yield_time_ms": 30000})

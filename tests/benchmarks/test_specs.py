@@ -1,4 +1,9 @@
+import json
+
 import pytest
+
+from sandboxes.scripted import provider as scripted
+from tests.support import calc
 
 
 def spec(cli, sha, text=None, **options):
@@ -52,3 +57,37 @@ def test_bad_input_is_refused_and_the_spec_is_kept(at):
     assert cli.refusal("spec", "calc", cli.base)["code"] == "not_eligible"
     assert cli.refusal("spec", "calc", "main")["code"] == "bad_commit"
     assert spec(cli, cli.fix)["approved"]
+
+
+def with_a_drafter(cli, provider, stand_in):
+    url = {f"FULLBENCH_{provider.upper()}_URL": stand_in.origin}
+    cli.env |= {"FULLBENCH_DRAFT_MODEL": f"{provider}:some/model", "FULLBENCH_DRAFT_KEY": scripted.KEY, **url}
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "openai", "openrouter"])
+def test_a_model_drafts_from_quoted_data_with_no_tools_and_its_draft_is_checked(at, provider):
+    cli = at("installed")
+    cli.json("mine", calc.URL, "--name", "calc", "--since", "2026-01-01")
+    with scripted.serving([]) as stand_in:
+        with_a_drafter(cli, provider, stand_in)
+        stand_in.words = "Doubling is missing\n\nIt should `return number * 2`."
+        fix, double = cli.json("draft", "calc")["specs"]
+    assert (fix["text"], fix["origin"], fix["drafted_by"]) == (stand_in.words, "model", f"{provider}:some/model")
+    assert (len(fix["leaks"]), len(double["leaks"]), "`def double(number)`" in double["text"]) == (0, 1, True)
+    for request in stand_in.requests:
+        data = json.loads(request.get("input") or request["messages"][-1]["content"])
+        assert (set(data), "+++ b/calc.py" in data["diff"], "tools" in request) == ({"message", "diff"}, True, False)
+    assert len(stand_in.requests) == 2
+
+
+def test_private_code_goes_to_no_model_and_a_rejected_key_is_named(at):
+    cli = at("installed")
+    cli.json("mine", cli.repo.path, "--name", "own", "--since", "2026-01-01")
+    cli.json("mine", calc.URL, "--name", "calc", "--since", "2026-01-01")
+    with scripted.serving([]) as stand_in:
+        with_a_drafter(cli, "openai", stand_in)
+        assert {each["origin"] for each in cli.json("draft", "own")["specs"]} == {"commit_message"}
+        assert "openai rejected the key" in cli.run("draft", "calc", FULLBENCH_DRAFT_KEY="wrong").stdout
+        assert stand_in.requests == []
+        assert cli.refusal("draft", "calc", FULLBENCH_DRAFT_MODEL="gpt")["code"] == "bad_setting"
+        assert len(cli.json("draft", "calc")["specs"]) == 2

@@ -9,7 +9,7 @@ import psutil
 
 from tests.support.cli import eventually
 
-QUEUE = "INSERT INTO mining_miningrun (source_id, state, epoch, faults, lapses, error, created_at) VALUES (1, 'queued', 0, 0, 0, '', '2026-01-01')"
+QUEUE = "INSERT INTO mining_miningrun (source_id, state, epoch, faults, lapses, error, only_checks, created_at) VALUES (1, 'queued', 0, 0, 0, '', 0, '2026-01-01')"
 
 
 def mines(cli):

@@ -118,7 +118,7 @@ def test_no_process_outlives_a_command_that_ends_by_itself(box, marker):
 def test_an_interrupt_kills_it(box, marker):
     signal = threading.Event()
     threading.Timer(0.5, signal.set).start()
-    with pytest.raises(interrupts.Interrupted), interrupts.on(signal):
+    with pytest.raises(interrupts.Interrupted), interrupts.on(signal.is_set):
         sh(box, f"sleep {marker}")
     assert survivors(marker) == []
 

@@ -31,6 +31,7 @@ class Command(base.Command):
             "name": benchmark.name,
             "repository": source.repository,
             "recipe": source.recipe,
+            "licence": source.licence or None,
             "private": source.is_private,
             "has_more": source.has_more,
             "commits": [_fields(commit) for commit in source.window_commits()],

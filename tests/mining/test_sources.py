@@ -1,0 +1,104 @@
+"""Sources, read from a real git server over HTTP."""
+
+import os
+import random
+import subprocess
+from datetime import date, timedelta
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from django.db.models.functions import Now
+
+from fullbench.jobs import lanes, leases
+from fullbench.refusal import Refusal
+from mining import licences, sources
+from mining.models import MiningRun
+from sandboxes import sockets
+from tests.mining.test_mining import both
+from tests.support.repos import Repo
+
+pytestmark = pytest.mark.django_db(transaction=True)
+DAY = date(2026, 1, 1)
+
+
+@pytest.fixture
+def forge(tmp_path, settings, monkeypatch):
+    forge = SimpleNamespace(status=200, credentials=set(), repo=Repo(tmp_path / "acme/lib"))
+    forge.repo.commit("Start", {**both(), "LICENSE": Path("/usr/share/common-licenses/Apache-2.0").read_text()})
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            forge.credentials.add(self.headers["authorization"])
+            if forge.status != 200:
+                return self.send_error(forge.status)
+            path, _, query = self.path.partition("?")
+            env = {"GIT_PROJECT_ROOT": str(tmp_path), "GIT_HTTP_EXPORT_ALL": "1", "REQUEST_METHOD": self.command}
+            env |= {"PATH_INFO": path, "QUERY_STRING": query, "CONTENT_TYPE": self.headers.get("content-type", "")}
+            body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            answer = subprocess.run(["git", "http-backend"], env=os.environ | env, input=body, capture_output=True)
+            return self.wfile.write(b"HTTP/1.0 200 OK\r\n" + answer.stdout)
+
+        do_POST = do_GET
+
+    monkeypatch.setattr(leases, "BACK_OFF", timedelta())
+    with sockets.on_loopback(Handler) as port:
+        settings.GIT_MIRRORS, settings.CACHE_DIR = [f"https://github.com/=http://127.0.0.1:{port}/"], tmp_path / "cache"
+        yield forge
+
+
+def mined(people, until=None):
+    source = sources.new_source(people.owner, "https://github.com/acme/lib", "", DAY, until)
+    source.save()
+    sources.mine(people.owner, source)
+    return worked(source)
+
+
+def worked(source, days_later=0):
+    MiningRun.objects.update(created_at=Now() - timedelta(days=days_later))
+    lanes.sweep()
+    lanes.take_work("quick")
+    source.refresh_from_db()
+    return source
+
+
+def test_it_is_read_anonymously_and_its_licence_is_found(people, forge):
+    source = mined(people)
+    assert (source.state, source.licence, source.commits.count(), forge.credentials) == (
+        "idle",
+        "Apache-2.0",
+        1,
+        {None},
+    )
+    assert [licences.detect(files) for files in ({"README": b""}, {"COPYING": b"Mine \xff"})] == ["", "other"]
+
+
+@pytest.mark.parametrize("status", [401, 404])
+def test_a_private_or_missing_repository_is_refused_with_no_prompt(people, forge, status):
+    forge.status = status
+    with pytest.raises(Refusal, match="private, or does not exist"):
+        mined(people)
+
+
+def test_a_huge_repository_is_refused(people, forge, settings):
+    forge.repo.commit("Large", {"large.bin": random.Random(1).randbytes(2 * 2**20)})
+    settings.REPOSITORY_MB = 1
+    with pytest.raises(Refusal, match="over the limit of 1 MB"):
+        mined(people)
+
+
+@pytest.mark.parametrize(("until", "commits"), [(None, 2), (date(2026, 12, 1), 1)])
+def test_only_an_open_window_is_mined_again_after_a_week(people, forge, until, commits):
+    source = mined(people, until)
+    forge.repo.commit("New", both())
+    assert worked(source, days_later=6).commits.count() == 1
+    assert worked(source, days_later=8).commits.count() == commits
+
+
+@pytest.mark.parametrize("until", [None, date(2026, 12, 1)])
+def test_the_weekly_check_tells_private_from_an_outage(people, forge, until):
+    source, seen = mined(people, until), []
+    for forge.status in (503, 404, 503, 200):
+        seen.append(worked(source, days_later=8).hidden_since is not None)
+    assert seen == [False, True, True, False]
