@@ -1,5 +1,6 @@
 """What a command prints. Everything passes through `clean`, so upstream text cannot steer the terminal."""
 
+import io
 import json
 import sys
 import time
@@ -28,6 +29,10 @@ class _Console(Console):
 class Terminal:
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
+        # Files are read as UTF-8 whatever the locale, so what is printed must be too, to be given back.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8")
         self._err = _Console(stderr=True)
         # With --json, stdout is kept for the one object.
         self._out = self._err if as_json else _Console(stderr=False)

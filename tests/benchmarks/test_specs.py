@@ -49,6 +49,11 @@ def test_a_file_as_windows_saves_it_gives_the_same_spec(at, tmp_path, encoding):
     assert cli.json("spec", "calc", cli.fix, "--file", tmp_path / "spec.md")["specs"][0]["text"] == text
 
 
+def test_a_spec_is_printed_whole_in_an_ascii_locale(at):
+    cli = at("validated")
+    assert "für alle" in cli.run("spec", "calc", cli.double, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0").stdout
+
+
 def test_bad_input_is_refused_and_the_spec_is_kept(at):
     cli = at("validated")
     assert cli.refusal("spec", "calc", cli.fix, "--file", "-", stdin=" \n")["code"] == "empty_spec"
