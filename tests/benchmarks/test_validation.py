@@ -191,3 +191,19 @@ def test_only_a_test_whose_runs_agree_decides(before, after, kind):
 
     found = vars(decide(runs(before), runs(after), date(2026, 1, 1)))
     assert {name: tests for name, tests in found.items() if tests} == ({kind: ("a.py::t",)} if kind else {})
+
+
+def test_a_dependency_that_wants_the_project_gets_the_work_tree_and_no_release(at):
+    cli = at("installed")
+    repo = Repo(cli.mirrors / "acme/six")
+    needs = '[project]\nname = "six"\nversion = "0.1"\n[dependency-groups]\ntest = ["python-dateutil"]\n'
+    repo.commit("Start", {"pyproject.toml": needs, "six.py": "A = 1\n"})
+    fix = repo.commit("Fix", {"six.py": "A = 2\n", "tests/test_six.py": check("six", "six.A == 2")})
+    cli.json("mine", "acme/six", "--name", "six", "--since", "2026-01-01")
+    search = "find /opt /work -name six.py -o -name dateutil; python -c 'from importlib.metadata import *; print(version(\"six\"))'"
+    *found, version = cli.run("enter", "six", fix, "--", "sh", "-c", search).stdout.split()
+    assert (sorted(path.rpartition("/")[2] for path in found), "/work/six.py" in found) == (
+        ["dateutil", "six.py"],
+        True,
+    )
+    assert version == "0.1"
