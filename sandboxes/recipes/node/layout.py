@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -28,6 +29,7 @@ _HELPERS = ("fixtures/", "__fixtures__/", "__mocks__/", "helpers/", "support/")
 _DEFINES_A_TEST = re.compile(r"(?m)(?<![\w.])(?:describe|it|test|suite)(?:\.\w+)*\s*[(`]")
 
 
+@lru_cache(maxsize=2**16)
 def classify(path: str) -> FileKind:
     if matcher(_NEITHER)(path):
         return "other"

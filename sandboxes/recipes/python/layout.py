@@ -4,6 +4,7 @@ import configparser
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -36,6 +37,7 @@ _STEERING = (
 _RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "unittest", "py")
 
 
+@lru_cache(maxsize=2**16)
 def classify(path: str) -> FileKind:
     if matcher(_NEITHER)(path):
         return "other"
