@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fullbench import caches
 from fullbench.refusal import Fault
+from fullbench.text import tail
 from fullbench.values import digest_of
 from sandboxes import images, proxy, toolchains
 from sandboxes.backends import open_sandbox
@@ -37,7 +38,7 @@ def built_online(image: str, tools: Sequence[str], files: Mapping[str, str], scr
             result = box.run(Command(["sh", "-ec", script], variables, seconds=BUILD_SECONDS, ports=ports))
         if not result.ok:
             if way_out.outage or _INDEX_TROUBLE.search(result.log):
-                raise Fault(way_out.outage or result.log)
+                raise Fault(f"{tail(result.log, 1500)}\n{way_out.outage}".strip())
             refusals = [f"The build may not reach {host}." for host in sorted(set(way_out.refused))]
             raise BuildFailed("\n".join([result.log, *refusals]))
         yield box

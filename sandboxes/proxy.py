@@ -63,10 +63,17 @@ def build_proxy() -> Iterator[BuildProxy]:
     proxy = BuildProxy()
     indexes = {_target(url) for url in (settings.PYPI_URL, settings.NPM_URL)}
 
+    known: dict[Address, list[Address]] = {}
+
+    def resolve(target: Address) -> list[Address]:
+        # An install opens hundreds of connections, which would flood a resolver.
+        known[target] = known.get(target) or _resolve(target)
+        return known[target]
+
     def connect(target: Address) -> socket.socket:
         # A company's mirror may be at a private address, and serve its files under other names there.
-        allowed = {address for index in indexes for address in _resolve(index)}
-        addresses = _resolve(target)
+        allowed = {address for index in indexes for address in resolve(index)}
+        addresses = resolve(target)
         usable = [address for address in addresses if address in allowed or is_public(address[0])]
         if addresses and not usable:
             proxy.refused.append(f"{target[0]}:{target[1]}")

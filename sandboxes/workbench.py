@@ -77,6 +77,8 @@ class Workbench:
                 result = box.run(Command(harness.test, harness.variables, seconds=seconds or harness.test_seconds))
                 statuses = reports.read_events(box.read(reports.REPORT, reports.MOST_BYTES) or b"")
         canary = statuses.pop(canary_id, None) if canary_id else None
+        # Some runners report the canary's file as failed too.
+        statuses.pop(reports.file_of(canary_id or ""), None)
         return TestRun(statuses, canary, result)
 
     @contextmanager
