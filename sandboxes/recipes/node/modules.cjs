@@ -65,7 +65,7 @@ const steps = {
       if (entry.name === "node_modules" && fs.existsSync(path.dirname(twin))) {
         fs.mkdirSync(twin, { recursive: true });
         for (const name of fs.readdirSync(place)) {
-          if (name === ".bin" || !name.startsWith(".")) link(path.join(place, name), path.join(twin, name));
+          if (!/^\.(?!bin$|pnpm$)/.test(name)) link(path.join(place, name), path.join(twin, name));
         }
       } else if (entry.isDirectory()) {
         steps.link(place);
