@@ -46,6 +46,8 @@ GIT_HOSTS = ["github.com", "gitlab.com", *(host.lower() for host in _list("FULLB
 GIT_MIRRORS = [*_list("FULLBENCH_GIT_MIRRORS"), f"https://{SAMPLE_HOST}/={SAMPLE_DIR.as_uri()}/"]
 REPOSITORY_MB = _number("FULLBENCH_REPOSITORY_MB", 2048)
 
+SUITE_SECONDS = _number("FULLBENCH_SUITE_SECONDS", 60)
+
 SANDBOX = _text("FULLBENCH_SANDBOX")
 SANDBOX_UID = _number("FULLBENCH_SANDBOX_UID", 60900)
 DEBIAN_URL = _text("FULLBENCH_DEBIAN_URL", "http://deb.debian.org/debian")

@@ -107,7 +107,7 @@ class Examination:
         """The widest choice of test files that fits the budget, and the run that showed so if it can count."""
         prepared = self.prepared
         related = prepared.recipe.tests_for(prepared.project, [*prepared.test_files, *prepared.code_files])
-        for choice in ([], related):
+        for choice in ([], related) if related != own else ([],):
             run = self._after(choice, prepared.recipe.suite_seconds)
             if not run.result.stopped and (files := set(map(file_of, run.passed()))):
                 return sorted(files.union(own)), [run] if files.issuperset(own) else []

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from importlib.resources import files
 
+from django.conf import settings
 from pygments.lexers.javascript import TypeScriptLexer
 from pygments.token import Punctuation
 
@@ -44,7 +45,7 @@ class Node:
     name = "node"
     most_files = 30
     most_lines = 1500
-    suite_seconds = 60
+    suite_seconds: int = settings.SUITE_SECONDS
     toolchains: tuple[str, ...] = (f"nodejs={dependencies.USUAL_NODE}",)
     self_test = "echo Node $(/opt/nodejs/bin/node --version)"
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from importlib.resources import files
 
+from django.conf import settings
 from packaging.utils import canonicalize_name
 
 from fullbench.values import Value
@@ -63,7 +64,7 @@ class Python:
     name = "python"
     most_files = 30
     most_lines = 1500
-    suite_seconds = 60
+    suite_seconds: int = settings.SUITE_SECONDS
     toolchains: tuple[str, ...] = (f"python={next(iter(interpreters.PYTHONS))}", _UV)
     self_test = "/opt/python/bin/python --version; /opt/uv/bin/uv --version"
 
