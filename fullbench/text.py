@@ -4,6 +4,10 @@ import re
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SURROGATES = re.compile(r"[\ud800-\udfff]")
+_CAUSES = [
+    re.compile(pattern)
+    for pattern in (r"may not reach|Because |ERR_PNPM", r"^\w*Error\b.*: |Cannot find ", r"(?i)\berror\b(?! code)")
+]
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -23,6 +27,15 @@ def tail(text: str | bytes, limit: int = 8000) -> str:
     """The end of a log, which is where its cause usually is."""
     kept = clean(text[-limit:]).strip()
     return f"…{kept}" if len(text) > limit else kept
+
+
+def cause(log: str) -> str:
+    """The line of a log that most likely says what went wrong."""
+    lines = [one_line(line).removeprefix("E ") for line in log.splitlines() if line.strip()] or ["It printed nothing."]
+    for pattern in _CAUSES:
+        if line := next(filter(pattern.search, lines), ""):
+            return line[:300]
+    return lines[-1][:300]
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

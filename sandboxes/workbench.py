@@ -58,24 +58,25 @@ class Workbench:
         if selection:
             path, content, canary_id = harness.canary.hatch(beside=selection[0])
             hidden, selection = [*hidden, self.trees.add_file(path, content)], sorted([*selection, path])
-        with self._set_up_for(changes) as built:
+        base, built = self._base_set_up(), self._set_up_for(changes)
+        laid = self._outputs(base)
+        if built:
             # A patch's build scripts may no more write a protected file than the patch may.
             is_protected = matcher(harness.protected)
-            laid = [change for change in self._outputs(built) if not is_protected(change.path)]
-            laid += [change for change in self._outputs(self._base_set_up()) if is_protected(change.path)]
-            laid += [*changes, *hidden]
-            # Later entries win, so a path must appear once.
-            laid = list({change.path: change for change in laid}.values())
-            plan = Plan(
-                images.IMAGES[harness.environment.image],
-                harness.limits,
-                {**environments.layers(harness.environment), PROJECT: built / "project"},
-                {**harness.files, "selection.json": json.dumps(list(selection))},
-                work=lambda folder: self.trees.check_out(self.base, folder, laid),
-            )
-            with open_sandbox(plan) as box:
-                result = box.run(Command(harness.test, harness.variables, seconds=seconds or harness.test_seconds))
-                statuses = reports.read_events(box.read(reports.REPORT, reports.MOST_BYTES) or b"")
+            laid = [change for change in laid if is_protected(change.path)]
+            laid += [change for change in self._outputs(built) if not is_protected(change.path)]
+        # Later entries win, so a path must appear once.
+        laid = list({change.path: change for change in (*laid, *changes, *hidden)}.values())
+        plan = Plan(
+            images.IMAGES[harness.environment.image],
+            harness.limits,
+            {**environments.layers(harness.environment), PROJECT: (built or base) / "project"},
+            {**harness.files, "selection.json": json.dumps(list(selection))},
+            work=lambda folder: self.trees.check_out(self.base, folder, laid),
+        )
+        with open_sandbox(plan) as box:
+            result = box.run(Command(harness.test, harness.variables, seconds=seconds or harness.test_seconds))
+            statuses = reports.read_events(box.read(reports.REPORT, reports.MOST_BYTES) or b"")
         canary = statuses.pop(canary_id, None) if canary_id else None
         # Some runners report the canary's file as failed too.
         statuses.pop(reports.file_of(canary_id or ""), None)
@@ -97,27 +98,26 @@ class Workbench:
         with open_sandbox(Plan(images.IMAGES[harness.environment.image], harness.limits, layers, work=fill)) as box:
             yield AgentBox(box, ignored)
 
-    @contextmanager
-    def _set_up_for(self, changes: Sequence[Change]) -> Iterator[Path]:
+    def _set_up_for(self, changes: Sequence[Change]) -> Path | None:
+        """None if the base tree's will do. It is kept with the trees, and so only for as long as this bench."""
         is_input = matcher(self.harness.set_up_inputs)
         if not any(is_input(change.path) for change in changes):
-            yield self._base_set_up()
-            return
-        with caches.scratch() as folder:
-            self._set_up(self.trees.with_changes(self.base, changes), folder)
-            yield folder
+            return None
+        tree = self.trees.with_changes(self.base, changes)
+        folder = self.trees.path / "set-ups" / self._set_up_key(tree)
+        if not (folder / "outputs.json").exists():
+            caches.remove(folder)
+            folder.mkdir(parents=True)
+            self._set_up(tree, folder)
+        return folder
 
     def _base_set_up(self) -> Path:
+        return caches.entry("projects", self._set_up_key(self.base), lambda entry: self._set_up(self.base, entry))
+
+    def _set_up_key(self, tree: str) -> str:
         harness = self.harness
-        inputs = [
-            self.base,
-            harness.environment.as_json(),
-            harness.set_up,
-            harness.variables,
-            harness.files,
-            images.architecture(),
-        ]
-        return caches.entry("projects", digest_of(inputs)[:32], lambda entry: self._set_up(self.base, entry))
+        inputs = [tree, harness.environment.as_json(), harness.set_up, harness.variables, harness.files]
+        return digest_of([*inputs, images.architecture()])[:32]
 
     def _set_up(self, tree: str, into: Path) -> None:
         harness = self.harness

@@ -1,6 +1,7 @@
 """The checks that prove a task sound. They stop at the first that fails."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -9,11 +10,13 @@ from benchmarks.tasks import breaking, grading, sealing
 from benchmarks.tasks.deciding import decide
 from benchmarks.tasks.definitions import Blueprint
 from benchmarks.tasks.preparing import Prepared
-from fullbench.text import count, some, tail
+from fullbench.text import cause, count, one_line, some, tail
 from fullbench.values import Value
 from mining.dates import today
 from sandboxes.environments import BuildFailed
 from sandboxes.harness import matcher
+from sandboxes.recipes.files import text
+from sandboxes.recipes.protocol import Loss
 from sandboxes.reports import file_of
 from sandboxes.workbench import TestRun
 
@@ -32,8 +35,15 @@ class Check(Value):
 
 
 class Invalid(Exception):
-    def __init__(self, name: str, summary: str, log: str = "") -> None:
+    """With a `loss`, another way of preparing the task may yet make it valid."""
+
+    def __init__(self, name: str, summary: str, log: str = "", loss: Loss | None = None) -> None:
+        self.loss = loss
         self.check = Check(name=name, result="failed", summary=summary, log=tail(log, 16000))
+
+
+def unbuilt(error: BuildFailed) -> Invalid:
+    return Invalid("builds", f"The environment does not build: {cause(str(error))}", str(error), "fix_fails")
 
 
 @dataclass
@@ -41,6 +51,9 @@ class Findings:
     checks: dict[str, Check] = field(default_factory=dict)
     dropped_tests: Sequence[str] = ()
     strength: int | None = None
+    loss: Loss | None = None
+    # Only when every check held.
+    blueprint: Blueprint | None = None
 
     def note(self, name: str, summary: str, log: str = "", result: Result = "passed") -> None:
         self.checks[name] = Check(name=name, result=result, summary=summary, log=log)
@@ -50,7 +63,16 @@ class Findings:
         return [self.checks.get(check.name, check) for check in unreached]
 
 
-class Examination:
+def examine(prepared: Prepared) -> Findings:
+    findings = Findings()
+    try:
+        findings.blueprint = _Examination(prepared, findings).run()
+    except Invalid as invalid:
+        findings.checks[invalid.check.name], findings.loss = invalid.check, invalid.loss
+    return findings
+
+
+class _Examination:
     def __init__(self, prepared: Prepared, findings: Findings) -> None:
         self.prepared, self.findings = prepared, findings
         self.bench, self.draft = prepared.bench, prepared.blueprint
@@ -58,9 +80,12 @@ class Examination:
 
     def run(self) -> Blueprint:
         """The finished blueprint. Raises Invalid."""
-        self.findings.note(
-            "builds", f"The environment builds, on {', '.join(self.draft.harness.environment.toolchains)}."
-        )
+        try:
+            self.bench.prepare()
+        except BuildFailed as error:
+            raise unbuilt(error) from error
+        toolchains = ", ".join(self.draft.harness.environment.toolchains)
+        self.findings.note("builds", f"The environment builds, on {toolchains}.")
         try:
             own = self.prepared.recipe.tests_for(self.prepared.project, self.prepared.test_files)
             # The commit's own tests go first, since most invalid tasks show it there, and quickly.
@@ -68,8 +93,8 @@ class Examination:
             self._sealed()
             blueprint = self._stable(own, first)
         except BuildFailed as error:
-            raise Invalid("builds", "The project does not build with its fix.", str(error)) from error
-        self._rejects_broken(blueprint)
+            raise Invalid("builds", "The project does not build with its fix.", str(error), "fix_fails") from error
+        self._rejects_broken(blueprint, own, first[1].passed())
         return blueprint
 
     def _before(self, selection: Sequence[str]) -> TestRun:
@@ -86,17 +111,27 @@ class Examination:
     def _fails_before(self, selection: list[str]) -> tuple[TestRun, TestRun]:
         after = self._after(selection)
         if after.result.stopped or not after.passed():
-            why = grading.REASONS[grading.STOP_REASONS[after.result.stopped]] if after.result.stopped else "none passes"
-            raise Invalid("passes_after", f"With the upstream fix, the tests do not pass: {why}.", after.result.log)
+            why = f"{grading.REASONS[grading.STOP_REASONS[stop]]}." if (stop := after.result.stopped) else ""
+            why = why or f"none passes. {self._cause(after.result.log)}"
+            summary = f"With the upstream fix, the tests do not pass: {why}"
+            raise Invalid("passes_after", summary, after.result.log, None if after.result.stopped else "fix_fails")
         before = self._before(selection)
         found = decide([before.statuses], [after.statuses], today()).fail_to_pass
         if not found:
             stuck = [test for test, status in after.statuses.items() if status in ("failed", "timeout")]
-            also = f" These fail even with it: {some(stuck, 3)}." if stuck else ""
+            also = f" These fail even with it: {some(stuck, 3)}. {self._cause(after.result.log)}" if stuck else ""
             log = after.result.log if stuck else before.result.log
-            raise Invalid("fails_before", f"No test fails without the fix and passes with it.{also}", log)
+            summary = f"No test fails without the fix and passes with it.{also}"
+            raise Invalid("fails_before", summary, log, "fix_fails" if stuck else "nothing_fails")
         self.findings.note("fails_before", f"Failing without the fix: {count(len(found), 'test')}.", before.result.log)
         return before, after
+
+    def _cause(self, log: str) -> str:
+        line, listed = cause(log), text(self.prepared.project.after, ".gitmodules")
+        for path in re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", listed):
+            if path in line:
+                return f"They read the submodule {one_line(path)}, and submodules are not fetched."
+        return line
 
     def _sealed(self) -> None:
         if copies := sealing.copies_of_fix(self.prepared):
@@ -149,9 +184,15 @@ class Examination:
         self.findings.note("passes_after", f"Passing with the fix: {count(total, 'test')}.", graded[-1].result.log)
         return blueprint
 
-    def _rejects_broken(self, blueprint: Blueprint) -> None:
-        files = tuple(sorted(set(map(file_of, blueprint.fail_to_pass))))
-        quick = blueprint.model_copy(update={"selection": files, "pass_to_pass": ()})
+    def _rejects_broken(self, blueprint: Blueprint, own: list[str], pass_alone: set[str]) -> None:
+        # The commit's own tests catch most, and quickly. Only those that need no other file to pass are asked.
+        quick = blueprint.model_copy(
+            update={
+                "selection": tuple(own) or blueprint.selection,
+                "fail_to_pass": tuple(test for test in blueprint.fail_to_pass if test in pass_alone),
+                "pass_to_pass": (),
+            }
+        )
         caught: dict[str, bool] = {}
         for name, changes in breaking.broken_fixes(self.prepared):
             verdict = grading.grade_changes(self.bench, quick, changes)

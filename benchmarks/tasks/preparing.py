@@ -1,19 +1,22 @@
 """Splitting a commit into hidden tests and a reference patch, and fixing how it is built and tested."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from benchmarks.tasks import upstream
 from benchmarks.tasks.definitions import Blueprint
 from benchmarks.tasks.models import Lock, Task
 from fullbench import caches
+from fullbench.git import Change
 from fullbench.values import digest_of
 from mining.models import Source
 from sandboxes import trees
-from sandboxes.harness import Environment, matcher
+from sandboxes.environments import BuildFailed
+from sandboxes.harness import Environment, Harness, matcher
 from sandboxes.recipes import recipe_named
-from sandboxes.recipes.protocol import Project, Recipe
+from sandboxes.recipes.protocol import Loss, Project, Recipe
+from sandboxes.trees import Trees
 from sandboxes.workbench import Workbench
 
 
@@ -28,35 +31,59 @@ class Prepared:
     code_files: list[str]
 
 
-@contextmanager
-def prepare(task: Task) -> Iterator[Prepared]:
-    """Raises BuildFailed."""
-    source, commit = task.benchmark.source, task.commit
-    recipe = recipe_named(source.recipe)
-    with upstream.reading(source.repository, commit) as (mirror, project), trees.borrowing([mirror.objects]) as holder:
-        harness = recipe.harness(project, _environment(source, recipe, project))
-        changes, is_hidden = mirror.changes(commit.parent, commit.sha), matcher(harness.protected)
-        settings = [holder.add_file(path, content) for path, content in recipe.runner_settings(project).items()]
+@dataclass(frozen=True)
+class Preparer:
+    source: Source
+    recipe: Recipe
+    project: Project
+    holder: Trees
+    base: str
+    changes: list[Change]
+
+    def usual(self) -> Prepared:
+        """Raises BuildFailed."""
+        return self._with(self.recipe.harness(self.project, self._environment(shared=True)))
+
+    def others(self, first: Prepared, loss: Loss) -> Iterator[Prepared]:
+        """What else to try when the usual way is lost: the recipe's second try, then dependencies of the very day."""
+        environment = first.blueprint.harness.environment
+        if harness := self.recipe.second_try(self.project, environment, loss):
+            yield self._with(harness)
+        with suppress(BuildFailed):
+            if (own := self._environment(shared=False)) != environment:
+                yield self._with(self.recipe.harness(self.project, own))
+
+    def _with(self, harness: Harness) -> Prepared:
+        recipe, project, is_hidden = self.recipe, self.project, matcher(harness.protected)
+        settings = [self.holder.add_file(path, content) for path, content in recipe.runner_settings(project).items()]
         blueprint = Blueprint(
-            base_tree=mirror.text("rev-parse", f"{commit.parent}^{{tree}}"),
-            hidden=(*(change for change in changes if is_hidden(change.path)), *settings),
-            reference=tuple(change for change in changes if not is_hidden(change.path)),
+            base_tree=self.base,
+            hidden=(*(change for change in self.changes if is_hidden(change.path)), *settings),
+            reference=tuple(change for change in self.changes if not is_hidden(change.path)),
             harness=harness,
         )
-        bench = Workbench(holder, blueprint.base_tree, harness)
-        bench.prepare()
         code = [change.path for change in blueprint.reference if recipe.classify(change.path) == "code"]
-        yield Prepared(recipe, project, bench, blueprint, commit.test_files, code)
+        bench = Workbench(self.holder, self.base, harness)
+        return Prepared(recipe, project, bench, blueprint, list(project.tests), code)
+
+    def _environment(self, shared: bool) -> Environment:
+        """A commit shares the latest resolution of its declared dependencies that is not from its future."""
+        declared, date = digest_of(self.recipe.declared(self.project)), self.project.date
+        locks = self.source.locks.filter(declared=declared)
+        with caches.locked(caches.folder("resolving") / declared):
+            lock = (locks.filter(as_of__lte=date) if shared else locks.filter(as_of=date)).order_by("as_of").last()
+            if lock is None:
+                resolved = {"environment": self.recipe.resolve(self.project).as_json()}
+                lock, _ = Lock.objects.get_or_create(
+                    source=self.source, declared=declared, as_of=date, defaults=resolved
+                )
+        return Environment.model_validate(lock.environment)
 
 
-def _environment(source: Source, recipe: Recipe, project: Project) -> Environment:
-    """Commits that declare the same dependencies share one resolution of them."""
-    declared = digest_of(recipe.declared(project))
-    with caches.locked(caches.folder("resolving") / declared):
-        lock = source.locks.filter(declared=declared).order_by("pk").first()
-        if lock is None:
-            resolved = {"environment": recipe.resolve(project).as_json()}
-            lock, _ = Lock.objects.get_or_create(
-                source=source, declared=declared, as_of=project.date, defaults=resolved
-            )
-    return Environment.model_validate(lock.environment)
+@contextmanager
+def preparer(task: Task) -> Iterator[Preparer]:
+    source, commit = task.benchmark.source, task.commit
+    with upstream.reading(source.repository, commit) as (mirror, project), trees.borrowing([mirror.objects]) as holder:
+        base = mirror.text("rev-parse", f"{commit.parent}^{{tree}}")
+        changes = mirror.changes(commit.parent, commit.sha)
+        yield Preparer(source, recipe_named(source.recipe), project, holder, base, changes)

@@ -45,7 +45,7 @@ def _workbench(task: Task) -> Iterator[Workbench]:
             yield bench
         return
     try:
-        with preparing.prepare(task) as prepared:
-            yield prepared.bench
+        with preparing.preparer(task) as preparer:
+            yield preparer.usual().bench
     except BuildFailed as error:
         raise Refusal("build_failed", f"The environment of {task} does not build.\n{error}") from error

@@ -16,4 +16,4 @@ def reading(repository: str, commit: Commit) -> Iterator[tuple[Repository, Proje
     with suppress(ProcessFailed):
         tag = mirror.text("describe", "--tags", "--abbrev=0", "--match=*[0-9]*", commit.parent)
     with mirror.files(commit.parent) as before, mirror.files(commit.sha) as after:
-        yield mirror, Project(before, after, commit.committed_at, tag)
+        yield mirror, Project(before, after, commit.committed_at, tag, commit.test_files)

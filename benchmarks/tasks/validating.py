@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from django.db import transaction
 
 from benchmarks.models import Benchmark
-from benchmarks.tasks import objects, preparing
-from benchmarks.tasks.checks import Examination, Findings, Invalid
+from benchmarks.tasks import checks, objects, preparing
+from benchmarks.tasks.checks import Findings
 from benchmarks.tasks.models import Task, Validation
 from fullbench import storage
 from fullbench.jobs import lanes
 from fullbench.jobs.kinds import Record
 from fullbench.jobs.models import JobQuerySet
-from fullbench.text import clean, tail
+from fullbench.text import clean
 from fullbench.values import canonical
 from fullbench.workspaces.models import Member, Role
 from sandboxes.environments import BuildFailed
@@ -40,18 +40,28 @@ def validate_tasks(
 
 
 def work(validation: Validation) -> Record:
-    started, findings, task = time.monotonic(), Findings(), validation.task
-    try:
-        with preparing.prepare(task) as prepared:
-            blueprint = Examination(prepared, findings).run()
-            validation.packs = objects.store(task.benchmark.source, prepared.bench.trees, blueprint)
+    started, task = time.monotonic(), validation.task
+    with preparing.preparer(task) as preparer:
+        findings = _best(preparer)
+        if blueprint := findings.blueprint:
+            validation.packs = objects.store(task.benchmark.source, preparer.holder, blueprint)
             validation.blueprint_digest = storage.put(canonical(blueprint))
-    except BuildFailed as error:
-        findings.note("builds", "The environment does not build.", tail(str(error), 16000), "failed")
-    except Invalid as invalid:
-        findings.checks[invalid.check.name] = invalid.check
     validation.checks = [check.as_json() for check in findings.all_checks()]
     validation.dropped_tests = [clean(test) for test in findings.dropped_tests]
     validation.strength, validation.seconds = findings.strength, time.monotonic() - started
     fields = ["checks", "dropped_tests", "strength", "seconds", "blueprint_digest", "packs"]
     return lambda: validation.save(update_fields=fields)
+
+
+def _best(preparer: preparing.Preparer) -> Findings:
+    """Those of the first way in which the commit's tests can judge it; failing that, of the usual way."""
+    try:
+        usual = preparer.usual()
+    except BuildFailed as error:
+        return Findings(checks={"builds": checks.unbuilt(error).check})
+    tried = [checks.examine(usual)]
+    for other in preparer.others(usual, tried[0].loss) if tried[0].loss else ():
+        tried.append(checks.examine(other))
+        if not tried[-1].loss:
+            return tried[-1]
+    return tried[0]

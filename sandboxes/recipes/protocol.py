@@ -9,6 +9,8 @@ from fullbench.values import Value
 from sandboxes.harness import Environment, Harness
 
 FileKind = Literal["test", "code", "other"]
+# Why a commit's own tests could not judge it: some fail even with its fix, or none fails without.
+Loss = Literal["fix_fails", "nothing_fails"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Project:
     date: datetime
     # The nearest tag behind the change, for projects that take their version from git.
     tag: str = ""
+    # The test files that the change adds or edits.
+    tests: Sequence[str] = ()
 
 
 class Recipe(Protocol):
@@ -46,6 +50,9 @@ class Recipe(Protocol):
         """Locks the declared dependencies as of the project's date. Raises BuildFailed."""
 
     def harness(self, project: Project, environment: Environment) -> Harness: ...
+
+    def second_try(self, project: Project, environment: Environment, loss: Loss) -> Harness | None:
+        """A costlier harness that may make good that loss, if there is one."""
 
     def runner_settings(self, project: Project) -> Mapping[str, bytes]:
         """Files to hide with the tests, so that the runner's settings are upstream's whatever a patch does."""

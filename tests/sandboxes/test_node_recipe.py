@@ -56,9 +56,12 @@ def test_the_runner_and_its_options_come_from_the_scripts(given, name, arguments
 
 def test_a_build_runs_only_when_the_tests_need_one():
     given = {"build": "tsc", "test": "mocha"}
-    assert scripts.build_script(package({"a.test.js": "require('./src/a')"}, scripts=given)) == ""
-    assert scripts.build_script(package({"test/a.test.js": "require('../dist/a')"}, scripts=given)) == "build"
-    assert scripts.build_script(package(scripts=given | {"pretest": "npm run build"})) == "build"
+    assert scripts.needed_build(package({"a.test.js": "require('./src/a')"}, scripts=given)) == ""
+    assert (
+        scripts.needed_build(package({"test/a.test.js": "require('../dist/a')"}, scripts=given))
+        == "cd ./ && npm run build"
+    )
+    assert scripts.needed_build(package(scripts=given | {"pretest": "npm run build"})) == "cd ./ && npm run build"
 
 
 @pytest.mark.parametrize(

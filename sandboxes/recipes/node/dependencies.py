@@ -50,7 +50,7 @@ def manifests(files: Mapping[str, bytes]) -> list[str]:
     """The root's, and those that may be its workspaces'."""
     if "workspaces" not in layout.manifest(files) and "pnpm-workspace.yaml" not in files:
         return ["package.json"]
-    return [path for path in files if path.rpartition("/")[2] == "package.json" and "node_modules/" not in path]
+    return layout.all_manifests(files)
 
 
 def _install(manager: str, version: str, lock: str) -> str:

@@ -21,10 +21,11 @@ _NEITHER = (
     *("/.*", "*.config.*", "node_modules/"),
 )
 _SETTINGS = (
-    *("jest.config.*", "*jest*.config.*", "vitest.*", "vite.config.*", ".mocharc*", "mocha.opts", "/.fullbench*"),
+    *("jest.config.*", "*jest*.config.*", "vitest.*", "vite.config.*", ".mocharc*", "mocha.opts"),
     *("babel.config.*", ".babelrc*", ".swcrc", "tsconfig*.json"),
 )
 _STEERING = ("node_modules", ".npmrc", ".pnp.*", "jest.setup.*", "setupTests.*")
+_LOADED = re.compile(r"""(?is)\b(?:\w*setup\w*|require|file|testEnvironment|runner)['"]?\s*:\s*(\[.*?\]|[^\n,]+)""")
 _HELPERS = ("fixtures/", "__fixtures__/", "__mocks__/", "helpers/", "support/")
 _DEFINES_A_TEST = re.compile(r"(?m)(?<![\w.])(?:describe|it|test|suite)(?:\.\w+)*\s*[(`]")
 
@@ -38,13 +39,17 @@ def classify(path: str) -> FileKind:
     return "code" if matcher(_CODE)(path) else "other"
 
 
-def protected(files: Mapping[str, bytes], arguments: Iterable[str]) -> tuple[str, ...]:
+def protected(files: Mapping[str, bytes], folder: str, arguments: Iterable[str]) -> tuple[str, ...]:
     """Beside the usual names, the files that the runner's command line and settings load."""
-    named = {posixpath.normpath(argument.rpartition("=")[2]) for argument in arguments}
-    for path in filter(matcher(_SETTINGS), files):
-        for loaded in re.findall(r"(?is)setup\w*['\"]?\s*:\s*(\[.*?\]|\S+)", text(files, path)):
-            for name in re.findall(r"""["'](?:<rootDir>/)?([^"']+)["']""", loaded):
+    named = {posixpath.normpath(folder + argument.rpartition("=")[2]) for argument in arguments}
+    for path in [*filter(matcher(_SETTINGS), files), f"{folder}package.json"]:
+        content = text(files, path)
+        if path.endswith("package.json"):
+            content = json.dumps([manifest(files, path).get(runner) for runner in ("jest", "mocha")])
+        for loaded in _LOADED.findall(content):
+            for name in re.findall(r"[\w.@/-]+", loaded.replace("<rootDir>/", "")):
                 named |= {posixpath.normpath(posixpath.join(root, name)) for root in ("", posixpath.dirname(path))}
+    named |= {f"{name}.{ending}" for name in named for ending in ("js", "cjs", "mjs", "ts")}
     return (*_TESTS, *_SETTINGS, *_STEERING, *literal_patterns(sorted(named.intersection(files))))
 
 
@@ -71,6 +76,10 @@ def tests_for(files: Mapping[str, bytes], paths: Sequence[str]) -> list[str]:
         elif ".test-d." not in path.name:
             found.update(readers(files, modules, path))
     return sorted(found)
+
+
+def all_manifests(files: Mapping[str, bytes]) -> list[str]:
+    return [path for path in files if path.rpartition("/")[2] == "package.json" and "node_modules/" not in path]
 
 
 def manifest(files: Mapping[str, bytes], path: str = "package.json") -> dict[str, Any]:

@@ -1,5 +1,6 @@
 // Runs in sandboxes. Dependencies are installed once, beside a bare copy of the project's manifests in
 // /opt/env, and each work tree links to them.
+const { spawnSync } = require("node:child_process");
 const fs = require("node:fs");
 const path = require("node:path");
 
@@ -9,6 +10,22 @@ const json = (file) => JSON.parse(fs.readFileSync(file, "utf8"));
 
 function entries(folder) {
   return fs.readdirSync(folder, { withFileTypes: true }).map((entry) => [path.join(folder, entry.name), entry]);
+}
+
+function manifestAt(place) {
+  try {
+    const manifest = json(place);
+    return typeof manifest === "object" && manifest;
+  } catch {
+    return undefined;
+  }
+}
+
+// Each installed package's folder and manifest, those inside it first.
+function* packages(folder) {
+  for (const [place, entry] of entries(folder)) if (entry.isDirectory()) yield* packages(place);
+  const manifest = /node_modules\/(@[^/]+\/)?[^/@]+$/.test(folder) && manifestAt(path.join(folder, "package.json"));
+  if (manifest) yield [folder, manifest];
 }
 
 function link(target, place) {
@@ -28,6 +45,22 @@ const steps = {
     }
   },
 
+  // One at a time, because many only fetch what no test needs, and those that tests do need must not fail with them.
+  runInstallScripts() {
+    for (const [cwd, { name, scripts }] of packages(ENV)) {
+      const commands = ["preinstall", "install", "postinstall"]
+        .filter((script) => scripts?.[script])
+        .map((script) => ["npm", "run", "--ignore-scripts", script]);
+      if (!scripts?.preinstall && !scripts?.install && fs.existsSync(path.join(cwd, "binding.gyp"))) {
+        commands.unshift(["node", "/opt/nodejs/lib/node_modules/npm/node_modules/node-gyp/bin/node-gyp.js", "rebuild"]);
+      }
+      const options = { cwd, stdio: "inherit", timeout: 600_000, killSignal: "SIGKILL" };
+      if (commands.some(([program, ...words]) => spawnSync(program, words, options).status !== 0)) {
+        console.log(`The install script of ${name} failed. The build goes on without it.`);
+      }
+    }
+  },
+
   // Whatever stands for the project, or is a release of it that may hold the fix, leads to the work tree.
   seal() {
     const own = new Map();
@@ -38,21 +71,17 @@ const steps = {
       }
       fs.rmSync(name, { force: true });
     }
+    for (const [folder, { name, version }] of packages(ENV)) {
+      const ours = own.get(name);
+      if (ours && isAtLeast(version, ours.version ?? 0)) link(ours.folder, folder);
+      // Its type checker writes this into its own folder, which is about to be read-only.
+      else if (name === "vitest") link("/tmp/vitest.tsbuildinfo", path.join(folder, "dist/tsconfig.tmp.tsbuildinfo"));
+    }
     const visit = (folder) => {
       for (const [place, entry] of entries(folder)) {
-        if (entry.isSymbolicLink()) {
-          const target = path.relative(ENV, path.resolve(folder, fs.readlinkSync(place)));
-          if (!/^\.\.|(^|\/)node_modules(\/|$)/.test(target)) link(path.join(WORK, target), place);
-        } else if (entry.isDirectory()) {
-          visit(place);
-        } else if (entry.name === "package.json" && /node_modules\/(@[^/]+\/)?[^/]+$/.test(folder)) {
-          let found = {};
-          try {
-            found = json(place);
-          } catch {}
-          const ours = own.get(found.name);
-          if (ours && isAtLeast(found.version, ours.version ?? 0)) return link(ours.folder, folder);
-        }
+        if (entry.isDirectory()) visit(place);
+        const target = entry.isSymbolicLink() && path.relative(ENV, path.resolve(folder, fs.readlinkSync(place)));
+        if (target !== false && !/^\.\.|(^|\/)node_modules(\/|$)/.test(target)) link(path.join(WORK, target), place);
       }
     };
     visit(ENV);
@@ -73,12 +102,26 @@ const steps = {
     }
   },
 
-  // A patch's own package scripts are never run.
-  scripts() {
-    for (const [name, scripts] of Object.entries(json("/fullbench/scripts.json"))) {
-      if (fs.existsSync(name)) fs.writeFileSync(name, JSON.stringify({ ...json(name), scripts }));
-    }
+  // Whatever a patch does to a manifest, its scripts and the runner's settings in it are upstream's.
+  restoreSettings() {
+    const { fields, upstream } = json("/fullbench/settings.json");
+    const visit = (folder) => {
+      for (const [place, entry] of entries(folder)) {
+        if (entry.isDirectory() && entry.name !== "node_modules") visit(place);
+        const manifest = entry.name === "package.json" && manifestAt(place);
+        if (!manifest) continue;
+        const wanted = upstream[path.relative(WORK, place)] ?? {};
+        const changed = fields.filter((field) => JSON.stringify(manifest[field]) !== JSON.stringify(wanted[field]));
+        for (const field of changed) manifest[field] = wanted[field];
+        if (changed.length) {
+          fs.rmSync(place);
+          fs.writeFileSync(place, JSON.stringify(manifest));
+        }
+      }
+    };
+    visit(WORK);
   },
 };
 
-steps[process.argv[2]]();
+module.exports = steps;
+if (require.main === module) steps[process.argv[2]]();

@@ -1,15 +1,16 @@
-// A reporter for node:test.
-const fs = require("node:fs");
+// A reporter for node:test, which is given one file at a time.
+const events = require("./events.cjs");
 
-module.exports = async function* (events) {
+const file = process.argv[1];
+
+module.exports = async function* (stream) {
   const titles = [];
-  for await (const { type, data } of events) {
+  for await (const { type, data } of stream) {
     if (type === "test:start") titles.splice(data.nesting, Infinity, data.name);
     if ((type === "test:pass" || type === "test:fail") && data.details.type !== "suite") {
-      const title = [...titles.slice(0, data.nesting), data.name].join(" > ");
       const status = data.skip || data.todo ? "skipped" : type === "test:pass" ? "passed" : "failed";
-      fs.appendFileSync("/out/raw.json", `${JSON.stringify({ title, status })}\n`);
-      if (status === "failed") yield `${title}: ${data.details.error?.cause?.stack ?? data.details.error}\n`;
+      events.result(file, [...titles.slice(0, data.nesting), data.name], status, data);
+      if (status === "failed") yield `${data.name}: ${data.details.error?.cause?.stack ?? data.details.error}\n`;
     }
   }
 };

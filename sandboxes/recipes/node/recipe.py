@@ -1,7 +1,7 @@
 """The node recipe: npm, pnpm or yarn for dependencies, and jest, vitest, mocha or node:test for tests."""
 
 import json
-import shlex
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from importlib.resources import files
@@ -14,17 +14,26 @@ from sandboxes import environments, images
 from sandboxes.environments import BuildFailed
 from sandboxes.harness import Canary, Environment, Harness
 from sandboxes.protocol import PATH, Limits
-from sandboxes.recipes.files import table
 from sandboxes.recipes.node import dependencies, interface, layout, scripts
 from sandboxes.recipes.node.dependencies import Declared
-from sandboxes.recipes.protocol import FileKind, Project
+from sandboxes.recipes.protocol import FileKind, Loss, Project
+from sandboxes.recipes.python import interpreters
 
-_ONE_FILE_SECONDS = 60
+# Seconds that a runner may go without a result. jest and vitest first compile all that a file imports.
+_PATIENCE = {"jest": 120, "vitest": 120, "mocha": 60, "node": 60}
+_REPORTERS = {"jest": "jest.cjs", "vitest": "vitest.mjs", "mocha": "mocha.cjs", "node": "node.cjs"}
+_UPSTREAM_FIELDS = ("scripts", "jest", "mocha", "babel", "vitest")
+_NATIVE = re.compile(r"""node-gyp|node-addon-api|prebuild-install|[\s"'/](nan|bindings)["@]""")
 _UNPACK = """
 export CI=1 NPM_CONFIG_AUDIT=false NPM_CONFIG_FUND=false NPM_CONFIG_UPDATE_NOTIFIER=false PATH=/opt/builder/bin:$PATH
 fetch() { npm install --global --prefix /opt/builder --ignore-scripts "$1"; }
 cd /opt/env
 node /fullbench/modules.cjs unpack
+"""
+_FINISH = """
+export npm_config_nodedir=/opt/nodejs JOBS=2 PUPPETEER_SKIP_DOWNLOAD=1 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1
+CYPRESS_INSTALL_BINARY=0 node /fullbench/modules.cjs runInstallScripts
+node /fullbench/modules.cjs seal
 """
 _RESOLVE = """
 resolve="npm install --package-lock-only --ignore-scripts --omit-lockfile-registry-resolved"
@@ -74,36 +83,61 @@ class Node:
             given = {**_bundle(read), "date": project.date.isoformat()}
             with environments.built_online(images.BASE.name, toolchains, given, _UNPACK + _RESOLVE) as box:
                 read[dependencies.NPM_LOCK] = (box.read(dependencies.NPM_LOCK, 2**26) or b"").decode(errors="replace")
-        script = f"{_UNPACK}{declared.install}\nnode /fullbench/modules.cjs seal\n"
         return Environment(
-            image=images.BASE.name, toolchains=toolchains, build_toolchains=(), lock=_bundle(read), script=script
+            image=images.BASE.name,
+            toolchains=toolchains,
+            # node-gyp is written in Python.
+            build_toolchains=(interpreters.USUAL,) if any(map(_NATIVE.search, read.values())) else (),
+            lock=_bundle(read),
+            script=_UNPACK + declared.install + _FINISH,
         )
 
     def harness(self, project: Project, environment: Environment) -> Harness:
-        runner, build = _runner(project), scripts.build_script(project.after)
-        settings = [word for name in self.runner_settings(project) for word in ("--config", name)]
-        plan = runner.as_json() | {"arguments": [*runner.arguments, *settings], "fileSeconds": _ONE_FILE_SECONDS}
-        upstream = {
-            path: table(layout.manifest(project.after, path), "scripts")
-            for path in dependencies.manifests(project.after)
+        runner = _runner(project)
+        return self._harness(project, environment, scripts.needed_build(project.after, runner.folder))
+
+    def second_try(self, project: Project, environment: Environment, loss: Loss) -> Harness | None:
+        """Building and checking types are slow, so they are done only where the tests turn out to need them."""
+        runner = _runner(project)
+        needed = scripts.needed_build(project.after, runner.folder)
+        if loss == "fix_fails" and not needed and (build := scripts.any_build(project.after, runner.folder)):
+            return self._harness(project, environment, build)
+        if runner.name == "vitest" and scripts.checks_types(project.after):
+            return self._harness(project, environment, needed, check_types=True)
+        return None
+
+    def _harness(self, project: Project, environment: Environment, build: str, check_types: bool = False) -> Harness:
+        runner, manifests = _runner(project), layout.all_manifests(project.after)
+        plan = runner.as_json() | {
+            "arguments": [*runner.arguments, *(["--typecheck"] if check_types else [])],
+            "checkTypes": check_types,
+            "patience": _PATIENCE[runner.name] * (3 if check_types else 1),
+            "suite": [path for path in layout.test_modules(project.after) if path.startswith(runner.folder)],
         }
+        upstream = {path: _settings_in(layout.manifest(project.after, path)) for path in manifests}
         set_up = "node /fullbench/modules.cjs link"
         if build:
             # Where the tree before the fix does not build, its tests fail, which is all that is asked of it.
-            set_up += f"\nnode /fullbench/modules.cjs scripts\nnpm run {shlex.quote(build)} || true"
+            set_up += f"\nnode /fullbench/modules.cjs restoreSettings\n({build}) || true"
+        programs = dict.fromkeys(f"/work/{folder}node_modules/.bin" for folder in (runner.folder, ""))
         return Harness(
             recipe=self.name,
-            recipe_revision=1,
+            recipe_revision=2,
             environment=environment,
             variables={
-                "PATH": f"/work/node_modules/.bin:/opt/nodejs/bin:/opt/builder/bin:{PATH}",
+                "PATH": ":".join([*programs, "/opt/nodejs/bin:/opt/builder/bin", PATH]),
                 "CI": "1",
                 "NPM_CONFIG_UPDATE_NOTIFIER": "false",
+                # Or pnpm would go looking for another pnpm, or install again, with no network.
+                "npm_config_manage_package_manager_versions": "false",
+                "pnpm_config_verify_deps_before_run": "false",
             },
             files={
-                **{name: _source(name) for name in ("modules.cjs", "runner.cjs", "mocha.cjs", "node.cjs")},
-                "runner.json": json.dumps(plan | {"suite": layout.test_modules(project.after)}),
-                "scripts.json": json.dumps(upstream),
+                **{
+                    name: _source(name) for name in ("modules.cjs", "runner.cjs", "events.cjs", _REPORTERS[runner.name])
+                },
+                "runner.json": json.dumps(plan),
+                "settings.json": json.dumps({"fields": _UPSTREAM_FIELDS, "upstream": upstream}),
             },
             set_up=set_up,
             set_up_inputs=("*",) if build else (),
@@ -111,33 +145,32 @@ class Node:
             test=("node", "/fullbench/runner.cjs"),
             report="events",
             canary=Canary(file="NAME.LIKE", content=f"// @ts-nocheck\n{_CANARIES[runner.name]}\n", test="NAME"),
-            protected=layout.protected(project.after, runner.arguments),
+            protected=layout.protected(project.after, runner.folder, runner.arguments),
             litter=("node_modules", "/coverage/", "*.tsbuildinfo", ".nyc_output/"),
             limits=Limits(),
             test_seconds=600,
         )
 
     def runner_settings(self, project: Project) -> Mapping[str, bytes]:
-        """The runner's table in package.json, as a file of its own."""
-        runner = _runner(project)
-        has_file = any(word.startswith(("--config", "-c")) for word in runner.arguments) or any(
-            path.startswith(("jest.config.", ".mocharc")) for path in project.after
-        )
-        if has_file or runner.name not in ("jest", "mocha"):
-            return {}
-        return {".fullbench.json": json.dumps(table(layout.manifest(project.after), runner.name)).encode()}
+        """None, since runner.cjs puts upstream's back into each manifest."""
+        return {}
 
     def tests_for(self, project: Project, paths: Sequence[str]) -> list[str]:
-        return layout.tests_for(project.after, paths)
+        folder = _runner(project).folder
+        return [path for path in layout.tests_for(project.after, paths) if path.startswith(folder)]
 
     def interface(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
         return interface.notes(project, code, tests)
 
 
 def _runner(project: Project) -> scripts.Runner:
-    if runner := scripts.runner(project.after):
+    if runner := scripts.runner(project.after, project.tests):
         return runner
     raise BuildFailed("The project's tests are run by none of jest, vitest, mocha and node:test.")
+
+
+def _settings_in(manifest: Mapping[str, object]) -> dict[str, object]:
+    return {field: manifest[field] for field in _UPSTREAM_FIELDS if field in manifest}
 
 
 def _bundle(read: Mapping[str, str]) -> dict[str, str]:

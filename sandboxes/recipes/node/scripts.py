@@ -3,16 +3,21 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, Literal
 
 from fullbench.values import Value
+from sandboxes.harness import matcher
 from sandboxes.recipes.files import table, text
-from sandboxes.recipes.node import layout
+from sandboxes.recipes.node import dependencies, layout
 
 Name = Literal["jest", "vitest", "mocha", "node"]
 
 _MANAGERS = ("npm", "pnpm", "yarn")
+_IN_WORKSPACES = ("-r", "--recursive", "--filter", "--workspaces", "--workspace", "-ws")
+_VARIABLE = re.compile(r"[A-Z_]+=")
+_BUILDS = ("build", "compile")
 _LOADERS = ("--import", "--require", "-r", "--loader", "--experimental-loader", "--conditions")
 # The options that are kept, each of which takes a value. The rest choose files, reports or coverage.
 _KEPT: dict[Name, tuple[str, ...]] = {
@@ -27,33 +32,73 @@ class Runner(Value):
     name: Name
     arguments: tuple[str, ...] = ()
     variables: dict[str, str] = {}
+    # Where it is run: the top, or a workspace's folder with its closing slash.
+    folder: str = ""
 
 
-def runner(files: Mapping[str, bytes]) -> Runner | None:
-    """The first runner that the test scripts call; failing that, the first that the project depends on."""
-    package = layout.manifest(files)
-    scripts = table(package, "scripts")
-    for script in sorted(
-        (name for name in scripts if "test" in name), key=lambda name: (name != "test", "unit" not in name)
-    ):
-        if found := next(filter(None, map(_called, _commands(scripts, script))), None):
-            return found
-    needs = table(package, "devDependencies") | table(package, "dependencies")
-    names: tuple[Name, ...] = ("vitest", "jest", "mocha")
-    if name := next((name for name in names if name in needs), None):
-        return Runner(name=name)
+def runner(files: Mapping[str, bytes], tests: Sequence[str] = ()) -> Runner | None:
+    """The one that the root's test script calls, or else that of the workspace with those tests in it, or a guess."""
+    homes = (path.removesuffix("package.json") for path in dependencies.manifests(files))
+    holding = [home for home in homes if layout.classify(f"{home}a.js") != "test" and _holds(home, tests)]
+    folders = sorted({"", *holding}, key=len, reverse=True)
+    found = chain(
+        [_in_scripts(files, "", only="test")],
+        (_in_scripts(files, folder) for folder in folders),
+        (_in_dependencies(files, folder) for folder in folders),
+    )
+    if chosen := next(filter(None, found), None):
+        return chosen
     return Runner(name="node") if any("node:test" in text(files, path) for path in layout.test_modules(files)) else None
 
 
-def build_script(files: Mapping[str, bytes]) -> str:
-    """The script that must run before the tests, if one must."""
-    scripts = table(layout.manifest(files), "scripts")
+def needed_build(files: Mapping[str, bytes], folder: str = "") -> str:
+    """The shell command that must run before the tests, if one plainly must."""
+    scripts = _scripts(files, folder)
     for words in (words for script in ("pretest", "test") for words in _commands(scripts, script, follow=False)):
         if _called(words):
             break
         if re.match("build|compile", name := _script_called(words, scripts)):
-            return name
-    return "build" if "build" in scripts and _tests_import_built_files(files) else ""
+            return _running(folder, name)
+    return _running("", "build") if "build" in _scripts(files, "") and _tests_import_built_files(files) else ""
+
+
+def any_build(files: Mapping[str, bytes], folder: str = "") -> str:
+    """The shell command that builds the project, if it has one. The root's builds every workspace."""
+    builds = (_running(place, name) for place in ("", folder) for name in _BUILDS if name in _scripts(files, place))
+    return next(builds, "")
+
+
+def checks_types(files: Mapping[str, bytes]) -> bool:
+    """Whether the project has vitest check types."""
+    settings = filter(matcher(("vitest.*", "vite.config.*", "/package.json")), files)
+    return any(re.search(r"typecheck\s*:\s*\{|--typecheck", text(files, path)) for path in settings)
+
+
+def _holds(folder: str, tests: Sequence[str]) -> bool:
+    return any(test.startswith(folder) for test in tests)
+
+
+def _scripts(files: Mapping[str, bytes], folder: str) -> dict[str, Any]:
+    return table(layout.manifest(files, f"{folder}package.json"), "scripts")
+
+
+def _running(folder: str, script: str) -> str:
+    return f"cd {shlex.quote(f'./{folder}')} && npm run {shlex.quote(script)}"
+
+
+def _in_scripts(files: Mapping[str, bytes], folder: str, only: str = "") -> Runner | None:
+    scripts = _scripts(files, folder)
+    names = [only] if only else [name for name in scripts if "test" in name]
+    names.sort(key=lambda name: (name != "test", "unit" not in name))
+    found = next(filter(None, (_called(words) for name in names for words in _commands(scripts, name))), None)
+    return found and found.model_copy(update={"folder": folder})
+
+
+def _in_dependencies(files: Mapping[str, bytes], folder: str) -> Runner | None:
+    package = layout.manifest(files, f"{folder}package.json")
+    needs = table(package, "devDependencies") | table(package, "dependencies")
+    names: tuple[Name, ...] = ("vitest", "jest", "mocha")
+    return next((Runner(name=name, folder=folder) for name in names if name in needs), None)
 
 
 def _tests_import_built_files(files: Mapping[str, bytes]) -> bool:
@@ -74,19 +119,23 @@ def _commands(scripts: dict[str, Any], name: str, follow: bool = True, depth: in
         except ValueError:
             continue
         if follow and depth < 5 and (called := _script_called(words, scripts)):
-            yield from _commands(scripts, called, depth=depth + 1)
+            # What is set for a script is set for all that it calls.
+            variables = [word for word in words if _VARIABLE.match(word)]
+            yield from ([*variables, *inner] for inner in _commands(scripts, called, depth=depth + 1))
         else:
             yield words
 
 
 def _script_called(words: list[str], scripts: dict[str, Any]) -> str:
+    if any(word.partition("=")[0] in _IN_WORKSPACES for word in words):
+        return ""
     start = next((at for at, word in enumerate(words) if word in _MANAGERS), len(words))
     name = next((word for word in words[start + 1 :] if word not in ("run", "run-script") and word[:1] != "-"), "")
     return name if name in scripts else ""
 
 
 def _called(words: list[str]) -> Runner | None:
-    variables = dict(word.split("=", 1) for word in words if re.match(r"[A-Z_]+=", word))
+    variables = dict(word.split("=", 1) for word in words if _VARIABLE.match(word))
     programs = [posixpath.basename(word).removesuffix(".js").lstrip("_") for word in words]
     for name, kept in _KEPT.items():
         if name == "node" and "--test" not in words:

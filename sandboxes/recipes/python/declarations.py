@@ -1,7 +1,7 @@
 """What a Python project says that it needs, wherever it says so."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ from sandboxes.recipes.python.layout import ini, toml
 
 _FOR_TESTS = re.compile(r"(unit[-_]?)?test(s|ing)?")
 _FOR_DEVELOPMENT = re.compile(r"dev(el|elop|elopment)?")
+_MODULES = {"pillow": "pil", "beautifulsoup4": "bs4", "scikit-learn": "sklearn", "attrs": "attr"}
 _REQUIREMENTS_FILE = re.compile(
     r"(?:requirements[-_./](?P<after>\w+)|(?P<before>\w+)[-_/]requirements|requirements)\.(?:txt|in)"
 )
@@ -30,8 +31,8 @@ class Declarations:
     build: list[str] = field(default_factory=list)
     locked: list[str] = field(default_factory=list)
 
-    def for_tests(self) -> list[str]:
-        """What the tests need: the groups named for testing, or failing that for development."""
+    def for_tests(self, imported: Collection[str] = ()) -> list[str]:
+        """The groups named for testing, or failing that for development, and what else of any group is imported."""
         named = [*self.extras.items(), *self.groups.items()]
         testing, development = (
             [line for name, group in named if wanted.fullmatch(name.lower()) for line in group]
@@ -39,7 +40,15 @@ class Declarations:
         )
         # The runner's settings may count on any plugin that its developers have.
         plugins = [line for line in development if re.match(r"\s*pytest[-_]", line)]
-        return [*testing, *plugins] if testing else development
+        chosen = [*testing, *plugins] if testing else development
+        modules = {_bare(name) for name in imported} - {_bare(each.name) for each in requirements.parse(chosen)}
+        modules -= {_bare(name) for name in (self.name, *(each.name for each in requirements.parse(self.runtime)))}
+        # Groups may disagree on a version, so the first to name a package speaks for it.
+        for _, group in named:
+            found = [each for each in requirements.parse(group) if _bare(each.name) in modules]
+            chosen += map(str, found)
+            modules -= {_bare(each.name) for each in found}
+        return chosen
 
     def flatten(self, lines: Iterable[str]) -> tuple[str, ...]:
         """Valid requirements, with each that names the project itself replaced by its extras."""
@@ -147,6 +156,12 @@ def _tox(found: Declarations, files: Mapping[str, bytes]) -> None:
     deps = testenv.get("deps", "").replace("{toxinidir}/", "").splitlines()
     extras = re.findall(r"(?m)(?:^|,)\s*([\w-]+)\s*(?=,|$)", testenv.get("extras", ""))
     _add(found, "test", requirements.expand(files, deps) + [f"{requirements.SELF}[{extra}]" for extra in extras])
+
+
+def _bare(name: str) -> str:
+    """What a package's name and its module's usually have in common."""
+    name = canonicalize_name(name)
+    return _MODULES.get(name) or re.sub(r"^(python-|py-?)(?=...)|-(python|py|binary)$|-", "", name)
 
 
 def _add(found: Declarations, group: str, lines: list[str]) -> None:

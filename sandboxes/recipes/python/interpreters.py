@@ -15,6 +15,7 @@ PYTHONS = {
     "3.14.8": 2025,
     "3.8.20": 2019,
 }
+USUAL = f"python={next(iter(PYTHONS))}"
 
 
 def choose(requires: str, classifiers: Sequence[str], day: date) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from sandboxes.harness import matcher
 from sandboxes.recipes.files import readers, text
-from sandboxes.recipes.protocol import FileKind
+from sandboxes.recipes.protocol import FileKind, Project
 
 TEST_MODULES = ("test_*.py", "*_test.py", "*_tests.py", "tests.py")
 TESTS = (*TEST_MODULES, "conftest.py", "tests/", "test/", "/testing/", "/test.py", "*_tests/", "__snapshots__/")
@@ -34,6 +34,7 @@ _STEERING = (
     *("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "/tox.ini", "/.fullbench*"),
     *("sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "__pycache__", "*.dist-info", "*.egg-info"),
 )
+_IMPORT = re.compile(r"""(?m)(?:^\s*(?:import|from)\s+|importorskip\(\s*["'])(\w+)""")
 _RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "unittest", "py")
 
 
@@ -85,6 +86,13 @@ def tests_for(files: Mapping[str, bytes], paths: Sequence[str]) -> list[str]:
         else:
             found.update(readers(files, modules, path))
     return sorted(found)
+
+
+def imported_by_tests(project: Project) -> set[str]:
+    """The top-level modules that the change's tests, and the conftest.py files above them, may import."""
+    paths = {path for path in project.tests if path.endswith(".py")}
+    paths |= {str(folder / "conftest.py") for path in project.tests for folder in PurePosixPath(path).parents}
+    return {name for path in paths for name in _IMPORT.findall(text(project.after, path))}
 
 
 def _has_tests(files: Mapping[str, bytes], path: str) -> bool:

@@ -12,7 +12,7 @@ from sandboxes import environments, images
 from sandboxes.environments import BuildFailed
 from sandboxes.harness import Canary, Environment, Harness, matcher
 from sandboxes.protocol import PATH, Limits
-from sandboxes.recipes.protocol import FileKind, Project
+from sandboxes.recipes.protocol import FileKind, Loss, Project
 from sandboxes.recipes.python import declarations, interface, interpreters, layout, requirements, syntax
 
 _UV = "uv=0.12.21"
@@ -65,7 +65,7 @@ class Python:
     most_files = 30
     most_lines = 1500
     suite_seconds: int = settings.SUITE_SECONDS
-    toolchains: tuple[str, ...] = (f"python={next(iter(interpreters.PYTHONS))}", _UV)
+    toolchains: tuple[str, ...] = (interpreters.USUAL, _UV)
     self_test = "/opt/python/bin/python --version; /opt/uv/bin/uv --version"
 
     def suits(self, paths: Collection[str]) -> bool:
@@ -90,7 +90,7 @@ class Python:
         return _Declared(
             python=python,
             name=found.name,
-            tests=found.flatten([*found.runtime, *found.for_tests(), "pytest"]),
+            tests=found.flatten([*found.runtime, *found.for_tests(layout.imported_by_tests(project)), "pytest"]),
             fallback=found.flatten([*found.runtime, "pytest"]),
             build=found.flatten(build),
             preferred=found.flatten(found.locked),
@@ -151,6 +151,9 @@ class Python:
             limits=Limits(),
             test_seconds=600,
         )
+
+    def second_try(self, project: Project, environment: Environment, loss: Loss) -> Harness | None:
+        return None
 
     def runner_settings(self, project: Project) -> Mapping[str, bytes]:
         return dict([layout.settings_copy(project.after)])

@@ -14,6 +14,7 @@ import signal
 import sys
 import time
 from importlib.metadata import distributions
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Iterator, TextIO  # noqa: UP035
 
@@ -93,6 +94,8 @@ def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -
     options = ["-c", settings, "--rootdir", os.getcwd(), "--continue-on-collection-errors", "--color=no", "-q"]
     ignored = [f"--ignore={path}" for path in done if path.endswith(".py")]
     options += [f"-pno:{name}" for name in added_plugins()]
+    # Measuring coverage decides nothing, and can triple the time.
+    options += ["--no-cov"] if find_spec("pytest_cov") and "no:cov" not in Path(settings).read_text() else []
     sys.argv = ["pytest"]
     return int(pytest.main([*options, "--tb=short", *ignored, *[f"./{path}" for path in files]], [Reporter()]))
 

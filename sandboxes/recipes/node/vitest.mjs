@@ -1,0 +1,50 @@
+// A reporter for vitest. It reads the tree of tasks, which has kept its shape while the hooks have changed.
+import { createRequire } from "node:module";
+
+const events = createRequire("/fullbench/")("./events.cjs");
+const { checkTypes } = createRequire("/fullbench/")("./runner.json");
+const isOver = (task) => ["pass", "fail", "skip", "todo"].includes(task.result?.state);
+
+function report(file, tasks, titles) {
+  // The type checker blames the file for an error outside its tests.
+  const spoiled = file.meta?.typecheck && file.result?.errors?.length;
+  for (const task of tasks) {
+    const status = spoiled ? "failed" : !task.fails && { pass: "passed", fail: "failed" }[task.result?.state];
+    if (task.tasks) report(file, task.tasks, [...titles, task.name]);
+    else events.result(file.filepath, [...titles, task.name], status || "skipped", task, file.id);
+  }
+}
+
+export default class {
+  reported = new Set();
+
+  onInit(vitest) {
+    this.vitest = vitest;
+    // The command line's own switch for this does not reach a workspace's projects.
+    for (const { config } of vitest.projects) {
+      if (config.typecheck && !checkTypes) config.typecheck.enabled = false;
+    }
+  }
+
+  look(atEnd) {
+    const running = [];
+    for (const file of this.vitest.state.getFiles()) {
+      if (this.reported.has(file.id)) continue;
+      if (atEnd || (isOver(file) && !file.meta?.typecheck)) {
+        this.reported.add(file.id);
+        report(file, file.tasks, []);
+        if (file.result?.errors?.length) events.broken(file.filepath);
+        events.done(file.filepath);
+      } else if (["run", "queued"].includes(file.result?.state) || file.mode === "queued") {
+        running.push(file.filepath);
+      }
+    }
+    events.busy(running);
+    if (atEnd) events.finished();
+  }
+
+  onTestModuleQueued = () => this.look(false);
+  onTaskUpdate = () => this.look(false);
+  onFinished = () => this.look(true);
+  onTestRunEnd = () => this.look(true);
+}
