@@ -138,22 +138,26 @@ class _Examination:
             raise Invalid("sealed", f"The agent could read the fix in {some(copies, 3)}.")
         self.findings.note("sealed", "Nothing that the agent can read holds the fix.")
 
-    def _guard(self, own: list[str]) -> tuple[list[str], list[TestRun]]:
+    def _guard(self, own: list[str], first: TestRun) -> tuple[list[str], list[TestRun]]:
         """The widest choice of test files that fits the budget, and the run that showed so if it can count."""
-        prepared = self.prepared
+        prepared, budget = self.prepared, self.prepared.recipe.suite_seconds
+        if not own:
+            return sorted(set(map(file_of, first.passed()))), []
         related = prepared.recipe.tests_for(prepared.project, [*prepared.test_files, *prepared.code_files])
-        for choice in ([], related) if related != own else ([],):
-            run = self._after(choice, prepared.recipe.suite_seconds)
-            if not run.result.stopped and (files := set(map(file_of, run.passed()))):
-                return sorted(files.union(own)), [run] if files.issuperset(own) else []
+        for choice in ([], related):
+            if choice != own and first.result.seconds < budget:
+                run = self._after(choice, budget)
+                if not run.result.stopped and (files := set(map(file_of, run.passed()))):
+                    return sorted(files.union(own)), [run] if files.issuperset(own) else []
         return own, []
 
     def _stable(self, own: list[str], first: tuple[TestRun, TestRun]) -> Blueprint:
-        selection, after = self._guard(own) if own else (sorted(set(map(file_of, first[1].passed()))), [])
+        selection, after = self._guard(own, first[1])
+        before, after = ([first[0]], [first[1]]) if selection == own else ([], after)
         graded = [self._after(selection) for _ in range(RUNS - len(after))]
-        before = [self._before(selection) for _ in range(RUNS)]
+        before += [self._before(selection) for _ in range(RUNS - len(before))]
         after += graded
-        # The first two runs were of fewer files. What they say of those is one more chance to catch a flake.
+        # The first two runs may have been of fewer files. What they say of those is one more chance to catch a flake.
         deciding = decide(
             [*(run.statuses for run in before), {**before[0].statuses, **first[0].statuses}],
             [*(run.statuses for run in after), {**after[0].statuses, **first[1].statuses}],
