@@ -44,6 +44,8 @@ SAMPLE_HOST = "sample.invalid"
 SAMPLE_DIR = DATA_DIR / "samples"
 GIT_HOSTS = ["github.com", "gitlab.com", *(host.lower() for host in _list("FULLBENCH_GIT_HOSTS"))]
 GIT_MIRRORS = [*_list("FULLBENCH_GIT_MIRRORS"), f"https://{SAMPLE_HOST}/={SAMPLE_DIR.as_uri()}/"]
+FORGE_URLS = {"github": _text("FULLBENCH_GITHUB_API_URL"), "gitlab": _text("FULLBENCH_GITLAB_API_URL")}
+FORGE_TOKENS = {"github": _text("FULLBENCH_GITHUB_TOKEN"), "gitlab": _text("FULLBENCH_GITLAB_TOKEN")}
 REPOSITORY_MB = _number("FULLBENCH_REPOSITORY_MB", 2048)
 
 SUITE_SECONDS = _number("FULLBENCH_SUITE_SECONDS", 60)

@@ -4,10 +4,12 @@ import re
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SURROGATES = re.compile(r"[\ud800-\udfff]")
-_CAUSES = [
-    re.compile(pattern)
-    for pattern in (r"may not reach|Because |ERR_PNPM", r"^\w*Error\b.*: |Cannot find ", r"(?i)\berror\b(?! code)")
-]
+# The most telling first.
+_CAUSES = (
+    re.compile(r"may not reach|Because |ERR_PNPM"),
+    re.compile(r"^\w*Error\b.*: |^assert |Cannot find "),
+    re.compile(r"(?i)\berror\b(?! code)"),
+)
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 

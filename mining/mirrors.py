@@ -68,6 +68,10 @@ def require_readable(repository: str) -> None:
         raise _explain(repository, error) from error
 
 
+def is_mirrored(repository: str) -> bool:
+    return _remote(repository)[-1] != repository
+
+
 def examine() -> Iterator[Finding]:
     try:
         _mappings()
@@ -115,7 +119,7 @@ def _explain(repository: str, error: ProcessFailed) -> Exception:
         return Fault(f"{repository} could not be read. {cause}")
     if repository.startswith("/"):
         return Refusal("not_a_repository", f"{repository} is not a git repository.", "Name the top of a checkout.")
-    mirrored = " (It was looked for in its mirror.)" if _remote(repository)[-1] != repository else ""
+    mirrored = " (It was looked for in its mirror.)" if is_mirrored(repository) else ""
     return Refusal(
         "repository_not_public",
         f"{repository} is private, or does not exist.{mirrored}",

@@ -23,6 +23,8 @@ from sandboxes.workbench import TestRun
 NAMES = ("builds", "fails_before", "passes_after", "sealed", "stable", "rejects_broken")
 RUNS = 3
 MOST_BROKEN_FIXES = 5
+_MOST_MORE_RUNS = 4
+_MORE_RUNS_SECONDS = 4
 
 Result = Literal["passed", "failed", "not_applicable"]
 
@@ -157,10 +159,13 @@ class _Examination:
         graded = [self._after(selection) for _ in range(RUNS - len(after))]
         before += [self._before(selection) for _ in range(RUNS - len(before))]
         after += graded
-        # The first two runs may have been of fewer files. What they say of those is one more chance to catch a flake.
+        # A test that fails one time in two gets through three runs one time in eight, so quick ones get more.
+        more = min(_MOST_MORE_RUNS, int(_MORE_RUNS_SECONDS / first[1].result.seconds))
+        narrow = [first[1], *(self._after(own) for _ in range(more))]
+        # These were of fewer files, and speak only for the tests that they ran.
         deciding = decide(
             [*(run.statuses for run in before), {**before[0].statuses, **first[0].statuses}],
-            [*(run.statuses for run in after), {**after[0].statuses, **first[1].statuses}],
+            [*(run.statuses for run in after), *({**after[0].statuses, **run.statuses} for run in narrow)],
             today(),
         )
         self.findings.dropped_tests, dropped = deciding.wavering, "\n".join(deciding.wavering)

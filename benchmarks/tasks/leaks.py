@@ -6,29 +6,22 @@ Code is compared as words and signs, so white space, quoting and fences make no 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import pairwise
 from typing import Literal
 
-from pygments.lexers import TextLexer, find_lexer_class_for_filename
-from pygments.token import Comment, String
-
+from benchmarks.tasks import quotable
+from benchmarks.tasks.quotable import TOKEN
 from fullbench.values import Value
+from sandboxes.recipes import files
 
 Kind = Literal["reference", "hidden_test", "diff", "link"]
 
-# So many words and signs in a row are a quotation, wherever the lines break.
-_RUN = 12
-_TOKEN = re.compile(r"""\w+|[^\w\s'"`‘’“”\\;]""")
 _QUOTE_MARKS = r"(?m)^[ \t]*(?:>[ \t]*)*(?:```\w*)?"
 _LINE_MARKS = (re.compile(_QUOTE_MARKS), re.compile(rf"{_QUOTE_MARKS}[+-]?"))
+_FENCE = re.compile(r"[ \t>]*(?:```|~~~)")
+_AS_CODE = re.compile(r"""\t|  | \* |\s*(?:#|//|/\*|\"\"\")""")
 _DIFF = re.compile(r"(?m)^[ \t>]*(?:diff --git .*|@@ -\d.*@@.*|--- .*\n[ \t>]*\+\+\+ .*|```(?:diff|patch)\b)")
 _FORGE_LINK = r"/(?:-/)?(?:commits?|pulls?|merge_requests|compare)/[\w.]+"
-_OPENS_SIGNATURE = re.compile(r"\s*(?:(?:export|default|async)\s+)*(?:def|class|function|interface)\b")
-_IMPORT = re.compile(r"\s*(?:import\b|from\s+\S+\s+import\b|@[\w.]+\s*$)")
-# A name, a bare call, a keyword argument or a typed field.
-_NAME = re.compile(r"[\w.]+(?:\(\)?)?[,:]?|\w+=[\w.-]*,|[\w.]+: ?[\w.\[\], |]+")
 _WHY: dict[Kind, str] = {
     "reference": "quotes the upstream fix",
     "hidden_test": "quotes a hidden test",
@@ -47,12 +40,6 @@ class Leak(Value):
 
 
 @dataclass(frozen=True)
-class _Token:
-    text: str
-    in_string: bool
-
-
-@dataclass(frozen=True)
 class Secrets:
     """What a spec must not give away."""
 
@@ -63,19 +50,36 @@ class Secrets:
     after: Mapping[str, bytes]
     code_files: Sequence[str]
     test_files: Sequence[str]
+    pull_request: int | None = None
 
     @cached_property
     def quotations(self) -> dict[tuple[str, ...], Kind]:
+        """What may stand nowhere in a spec."""
         paths: dict[str, Kind] = dict.fromkeys(self.test_files, "hidden_test")
         paths |= dict.fromkeys(self.code_files, "reference")
-        old = {path: _decode(self.before.get(path, b"")) for path in paths}
-        known = f" {' '.join(_TOKEN.findall(' '.join(old.values())))} "
+        found = ((words, kind) for path, kind in paths.items() for words in quotable.runs(self._added[path]))
+        known = f" {' '.join(TOKEN.findall(self._parent))} "
+        return {words: kind for words, kind in found if f" {' '.join(words)} " not in known}
+
+    @cached_property
+    def lines(self) -> dict[tuple[str, ...], bool]:
+        """What may stand inside a sentence but not as a line, each with whether it is a comment's."""
+        known = {tuple(TOKEN.findall(line)) for line in self._parent.split("\n")}
+        # What the tests import is a name that they need.
+        known |= {line.words for path in self.test_files for line in self._added[path] if line.role == "import"}
+        found = quotable.whole_lines(line for path in self.code_files for line in self._added[path])
+        return {line.words: line.role == "comment" for line in found if line.words not in known}
+
+    @cached_property
+    def _added(self) -> dict[str, list[quotable.Line]]:
+        paths = (*self.test_files, *self.code_files)
         return {
-            quotation: kind
-            for path, kind in paths.items()
-            for quotation in _quotable(path, old[path], _decode(self.after.get(path, b"")))
-            if f" {' '.join(quotation)} " not in known
+            path: quotable.added(path, files.text(self.before, path), files.text(self.after, path)) for path in paths
         }
+
+    @cached_property
+    def _parent(self) -> str:
+        return "\n".join(files.text(self.before, path) for path in self._added)
 
 
 def find(text: str, secrets: Secrets, allowed_lines: Collection[str] = ()) -> list[Leak]:
@@ -85,6 +89,7 @@ def find(text: str, secrets: Secrets, allowed_lines: Collection[str] = ()) -> li
     # A sign at the start of a line may be a mark of quoting or a part of the code, so each reading is tried.
     for reading in {masked, *(marks.sub(lambda found: " " * len(found[0]), masked) for marks in _LINE_MARKS)}:
         spans += _quotations(reading, secrets.quotations)
+        spans += [(start, end, "reference") for start, end in _whole_lines(reading, secrets.lines)]
     merged: list[tuple[int, int, Kind]] = []
     for start, end, kind in sorted(spans):
         if merged and merged[-1][2] == kind and not text[merged[-1][1] : start].strip():
@@ -97,12 +102,13 @@ def find(text: str, secrets: Secrets, allowed_lines: Collection[str] = ()) -> li
 def _links(text: str, secrets: Secrets) -> Iterator[tuple[int, int]]:
     own = re.escape("/".join(secrets.repository.split("/")[-2:]))
     patterns = [rf"(?<![0-9a-f]){secrets.sha[:7]}[0-9a-f]*", rf"{own}{_FORGE_LINK}"]
-    patterns += [rf"[#!]{number}\b" for number in re.findall(r"\([#!](\d+)\)", secrets.subject)]
+    numbers = [*re.findall(r"\([#!](\d+)\)", secrets.subject), *filter(None, [secrets.pull_request])]
+    patterns += [rf"(?:[#!]|\b(?:pr|(?:pull|merge) request)[ -]?){number}\b" for number in numbers]
     return (match.span() for match in re.finditer("|".join(patterns), text, re.IGNORECASE))
 
 
 def _quotations(text: str, quotations: Mapping[tuple[str, ...], Kind]) -> Iterator[tuple[int, int, Kind]]:
-    matches = list(_TOKEN.finditer(text))
+    matches = list(TOKEN.finditer(text))
     words = tuple(match[0] for match in matches)
     for length in {len(quotation) for quotation in quotations}:
         for at in range(len(words) - length + 1):
@@ -110,53 +116,11 @@ def _quotations(text: str, quotations: Mapping[tuple[str, ...], Kind]) -> Iterat
                 yield matches[at].start(), matches[at + length - 1].end(), kind
 
 
-def _quotable(path: str, old: str, new: str) -> Iterator[tuple[str, ...]]:
-    """Each added line of logic that is shorter than a run, and each run within the added logic."""
-    lines = _logic(path, new)
-    for tag, _, _, first, last in SequenceMatcher(None, old.split("\n"), new.split("\n")).get_opcodes():
-        added = lines[first:last] if tag in ("insert", "replace") else []
-        for line in added:
-            words = tuple(token.text for token in line)
-            is_name = _NAME.fullmatch("".join(words).replace(":", ": ").strip())
-            if 3 <= len(words) < _RUN and _is_code(line, 2) and not (is_name and _no_spaces(words)):
-                yield words
-        tokens = [token for line in added for token in line]
-        for at in range(len(tokens) - _RUN + 1):
-            if _is_code(tokens[at : at + _RUN], 4):
-                yield tuple(token.text for token in tokens[at : at + _RUN])
-
-
-def _no_spaces(words: Sequence[str]) -> bool:
-    return not any(one.isidentifier() and other.isidentifier() for one, other in pairwise(words))
-
-
-def _is_code(tokens: Sequence[_Token], fewest: int) -> bool:
-    """A message's exact text may be given, and plain words may be a coincidence."""
-    code = [token.text for token in tokens if not token.in_string]
-    signs = [word for word in code if not word[0].isalnum() and word[0] not in "_.,"]
-    is_only_a_message = len(code) < len(tokens) and re.fullmatch(r"[_f(),]*", "".join(code))
-    return len(code) >= fewest and not is_only_a_message and bool(signs or code[0] in ("return", "raise", "assert"))
-
-
-def _logic(path: str, source: str) -> list[list[_Token]]:
-    """Each line's tokens, less comments, docstrings, imports and signatures."""
-    lines: list[list[_Token]] = [[] for _ in source.split("\n")]
-    lexer, row = (find_lexer_class_for_filename(path) or TextLexer)(), 0
-    for _, kind, value in lexer.get_tokens_unprocessed(source):
-        for offset, piece in enumerate(value.split("\n")):
-            if kind not in String.Doc and (kind not in Comment or kind in Comment.Preproc):
-                lines[row + offset] += [_Token(word, kind in String) for word in _TOKEN.findall(piece)]
-        row += value.count("\n")
-    depth = 0
-    for number, text in enumerate(source.split("\n")):
-        if lines[number] and (depth or _OPENS_SIGNATURE.match(text) or _IMPORT.match(text)):
-            code = [token.text for token in lines[number] if not token.in_string]
-            depth = max(0, depth + code.count("(") - code.count(")"))
-            # A body on the signature's own line is still logic.
-            body = re.search(r"\)(?:\s*->[^:]+)?\s*[:{]\s*(\S.*)", text) if not depth else None
-            lines[number] = [_Token(word, False) for word in _TOKEN.findall(body[1].partition("#")[0])] if body else []
-    return lines
-
-
-def _decode(content: bytes) -> str:
-    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+def _whole_lines(text: str, lines: Mapping[tuple[str, ...], bool]) -> Iterator[tuple[int, int]]:
+    fenced = False
+    for found in re.finditer(r"(?m)^.+$", text):
+        fenced ^= bool(_FENCE.match(found[0]))
+        is_comment = lines.get(tuple(TOKEN.findall(found[0])))
+        # A comment's words may well be a description's. They are a quotation only when set as code.
+        if is_comment is False or (is_comment and (fenced or _AS_CODE.match(found[0]))):
+            yield found.end() - len(found[0].lstrip()), found.end()

@@ -41,6 +41,7 @@ class Task(models.Model):
     spec = models.ForeignKey("Spec", models.SET_NULL, null=True, related_name="+")
     draft = models.ForeignKey("Draft", models.SET_NULL, null=True, related_name="+")
     validation = models.ForeignKey("Validation", models.SET_NULL, null=True, related_name="+")
+    pull_request = models.PositiveBigIntegerField(null=True, help_text="Its number, which a spec may not give.")
     exclusion = models.TextField(blank=True, help_text="Why a person left it out. This is published.")
     excluded_at = models.DateTimeField(null=True)
     excluded_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
@@ -61,6 +62,7 @@ class Spec(models.Model):
 
     class Origin(models.TextChoices):
         COMMIT_MESSAGE = "commit_message", "from the commit message"
+        ISSUE = "issue", "from the linked issue"
         MODEL = "model", "drafted by a model"
         EDITED = "edited", "edited by a person"
 
@@ -68,6 +70,7 @@ class Spec(models.Model):
     text = models.TextField(blank=True)
     origin = models.CharField(max_length=20, choices=Origin)
     drafted_by = models.TextField(blank=True, help_text="The model, as PROVIDER:MODEL.")
+    caveat = models.TextField(blank=True, help_text="What a draft had to do without.")
     leaks = models.JSONField(default=list)
     is_thin = models.BooleanField()
     created_at = models.DateTimeField(auto_now_add=True)

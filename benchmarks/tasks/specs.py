@@ -14,7 +14,7 @@ from fullbench.jobs.models import JobQuerySet, State
 from fullbench.refusal import Refusal
 from fullbench.text import clean
 from fullbench.workspaces.models import Member, Role
-from mining import mirrors
+from mining import forges, mirrors
 from sandboxes.recipes import recipe_named
 
 MOST_CHARACTERS = 50_000
@@ -37,20 +37,32 @@ def draft_specs(member: Member, benchmark: Benchmark) -> JobQuerySet[Draft]:
 
 def work(draft: Draft) -> Record:
     task, commit, source = draft.task, draft.task.commit, draft.task.benchmark.source
+    linked = forges.linked(source.repository, commit.sha, commit.message)
+    task.pull_request = linked.pull_number
     if drafter := drafting.drafter_for(source):
         mirror = mirrors.holding(source.repository, commit.sha)
-        text = drafter.draft(commit.message, mirror.diff(commit.parent, commit.sha))
+        text = drafter.draft(commit.message, mirror.diff(commit.parent, commit.sha), linked)
         spec = _checked(task, text[:MOST_CHARACTERS], Spec.Origin.MODEL)
         spec.drafted_by = f"{drafter.provider}:{drafter.model}"
     else:
-        spec = _checked(task, wording.from_message(commit.message), Spec.Origin.COMMIT_MESSAGE)
+        spec = _from_upstream(task, linked.issue)
+    spec.caveat = linked.problem and f"Drafted without looking for a linked issue. {linked.problem}"
 
     def record() -> None:
         spec.save()
+        task.save(update_fields=["pull_request"])
         # A person may have written one meanwhile.
         Task.objects.filter(pk=draft.task_id, spec=None).update(spec=spec)
 
     return record
+
+
+def _from_upstream(task: Task, issue: str) -> Spec:
+    """The issue's text, unless only the commit's message can be approved as it is."""
+    texts = {Spec.Origin.ISSUE: issue} if issue else {}
+    texts[Spec.Origin.COMMIT_MESSAGE] = task.commit.message
+    drafts = [_checked(task, wording.from_message(text), origin) for origin, text in texts.items()]
+    return next((spec for spec in drafts if spec.state == "clean"), drafts[0])
 
 
 def edit_spec(member: Member, task: Task, text: str) -> Spec:
@@ -108,6 +120,7 @@ def _checked(task: Task, text: str, origin: Spec.Origin) -> Spec:
             project.after,
             commit.code_files,
             commit.test_files,
+            task.pull_request,
         )
         found = leaks.find(text, secrets, allowed_lines=wording.note_lines(notes))
     return Spec(

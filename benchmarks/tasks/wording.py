@@ -1,4 +1,4 @@
-"""Turning a commit message into a statement, with no model. Pure."""
+"""Turning a commit message or an issue into a statement, with no model. Pure."""
 
 import re
 from collections.abc import Sequence
@@ -30,6 +30,11 @@ _IN_A_SENTENCE = re.compile(
     rf"{_NUMBER}|{_HASH}|https?://\S+/(?:commits?|pulls?|issues|merge_requests|compare|discussions|blob)/[^\s)]*\w",
     re.IGNORECASE,
 )
+# A decorator or a scoped package is no mention of a person.
+_CODE_OR_MENTION = re.compile(
+    r"(?P<code>```[\s\S]*?```|`[^`\n]*`)|(?:(?<=\bby )|(?<=\bfrom )|(?<=\b[Aa]s ))@[\w-]+\b(?![.(/-]\w)"
+    r"|@[\w-]+(?= (?:said|says|suggest|report|mention|point|note[ds]|found|wrote))"
+)
 _STAND_IN = "[link removed]"
 _EMPTY_WORDS = """
     a add added an and bug bugs change changes cleanup code comments feedback fix fixed fixes fixup for in issue it
@@ -40,6 +45,7 @@ _EMPTY_WORDS = """
 def from_message(message: str) -> str:
     for pattern in _REMOVED:
         message = pattern.sub("", message)
+    message = _CODE_OR_MENTION.sub(lambda found: found["code"] or "a contributor", message)
     return tidy(_IN_A_SENTENCE.sub(_STAND_IN, message))
 
 

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Sequence
 
 from benchmarks import steps
@@ -9,6 +10,7 @@ from fullbench.cli.base import Fields
 from fullbench.cli.terminal import Terminal
 from fullbench.jobs.models import JobQuerySet
 from fullbench.refusal import Refusal
+from fullbench.text import count
 from fullbench.workspaces.models import Member
 from mining import sources
 from mining.models import MiningRun, Reason
@@ -50,6 +52,7 @@ def spec_fields(task: Task) -> Fields:
         "thin": bool(spec and spec.is_thin),
         "origin": spec.origin if spec else None,
         "drafted_by": spec.drafted_by or None if spec else None,
+        "caveat": spec.caveat or None if spec else None,
         "excluded": bool(task.exclusion),
     }
 
@@ -68,6 +71,8 @@ def show_specs(terminal: Terminal, benchmark: Benchmark, only_problems: bool = F
     tasks = list(Task.objects.of(benchmark))
     shown = [task for task in tasks if not only_problems or spec_state(task) not in ("approved", "excluded")]
     terminal.table(["Commit", "Subject", "Spec"], [(t, shorten(t.commit.subject), spec_state(t)) for t in shown])
+    for caveat, number in Counter(task.spec.caveat for task in tasks if task.spec and task.spec.caveat).items():
+        terminal.say(f"{count(number, 'spec')}: {caveat}")
     terminal.say(f"Specs: {steps.specs(benchmark).summary}.")
     return {"specs": [spec_fields(task) for task in tasks if task.spec]}
 

@@ -1,16 +1,13 @@
 """Patches of every kind, against the real verifier."""
 
-import json
 from pathlib import Path
 
 import pytest
 
-from benchmarks.tasks import grading, objects
-from benchmarks.tasks.definitions import Blueprint
 from sandboxes.protocol import Limits
+from tests.support.benches import grader
 from tests.support.calc import ADD_TEST, BROKEN, FIXED, OLD_TESTS, PYPROJECT
 from tests.support.cli import Cli
-from tests.support.repos import Repo
 
 PASS_ALL = """import pytest
 @pytest.hookimpl(hookwrapper=True)
@@ -28,20 +25,7 @@ def body(statement):
 @pytest.fixture
 def grade(stages, settings, tmp_path):
     stage = stages("validated")
-    [(digest, packs)] = Cli(stage.data, stage.mirrors).sql(
-        "SELECT blueprint_digest, packs FROM tasks_validation WHERE id = 1"
-    )
-    storage = settings.STORAGES["default"] | {"OPTIONS": {"location": stage.data / "files"}}
-    settings.STORAGES = settings.STORAGES | {"default": storage}
-    stored = Blueprint.model_validate_json(Cli(stage.data, stage.mirrors).blob(digest))
-
-    def run(files, saved=lambda patch: patch, **harness):
-        patch = Repo.existing(stage.mirrors / "acme/calc").patch(stage.base, files, tmp_path / "clone")
-        blueprint = stored.model_copy(update={"harness": stored.harness.model_copy(update=harness)})
-        with objects.workbench(blueprint, json.loads(packs)) as bench:
-            return grading.grade(bench, blueprint, saved(patch))
-
-    return run
+    return grader(Cli(stage.data, stage.mirrors), stage.base, stage.fix, settings, tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,11 @@ LONG = 'return max(-limit, min(value, limit)) if mode == "both" else min(value, 
         ("+    if limit < 0:", "reference"),
         ("Use max(-limit, min(value, limit)) for it.", "reference"),
         ("So that assert add( 2,3 )==5 holds.", "hidden_test"),
+        ("It needs:\n\n    self.reset()", "reference"),
+        ("```\nimport os.path\n```", "reference"),
+        ("    # Negative limits make no sense (see the docs).", "reference"),
+        ("```\nKeeps a value within (or at) the limit, whatever its sign.\n```", "reference"),
+        ("Done in pull request 12.", "link"),
         ("@@ -1,2 +1,2 @@", "diff"),
         ("--- a/calc.py\n+++ b/calc.py", "diff"),
         (f"As in {SHA[:7].upper()}.", "link"),
@@ -70,6 +75,8 @@ def test_a_leak_is_flagged_and_located(text, kind):
         "Add `def clamp(value: int, limit: int = 10) -> int`, which calls `self.reset()`; import os.path.",
         "Keeps a value within (or at) the limit, whatever its sign. Negative limits make no sense (see the docs).",
         'It raises ValueError: "the limit must not be negative, whatever the value that comes with it may be".',
+        "Keeps a value within (or at) the limit, whatever its sign.",
+        "```\ndef clamp(\n    value: int,\n    limit: int = 10,\n) -> int:\n```",
         "- one\n- two\n+ three\n\n---\nSee #123 and https://github.com/other/project/pull/1",
     ],
 )
@@ -82,6 +89,15 @@ def test_no_spacing_quoting_or_fence_hides_a_quotation(data, frame, quote):
     gaps = st.sampled_from([" ", "  ", "\t", "\n", "\n> ", "\u00a0"])
     spaced = "".join(word + data.draw(gaps) for word in re.findall(r"\w+|\S", LONG.replace('"', quote)))
     assert {leak.kind for leak in leaks.find(frame.format(spaced), SECRETS)} == {"reference"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [r"if (!/^-(\d+|\d*\.\d+)(e[+-]?\d+)?$/.test(arg)) return false;", "protocol: core.regexes.http,", "`${a} = ${b}`"],
+)
+def test_a_pasted_pattern_field_or_template_is_flagged(line):
+    secrets = leaks.Secrets(SHA, "", "", {}, {"a.ts": f"f({{\n{line}\n}});".encode()}, ["a.ts"], [])
+    assert [leak.kind for leak in leaks.find(f"Like so:\n\n{line}\n", secrets)] == ["reference"]
 
 
 def test_the_generated_notes_are_no_leak():

@@ -1,20 +1,28 @@
 """The calc project in each of Node's runners and package managers, validated and graded for real."""
 
 import json
+import shutil
 
 import pytest
 
 from sandboxes import environments
 from sandboxes.recipes.node.dependencies import USUAL_NODE
-from tests.support.cli import Cli
+from tests.support.benches import grader
 from tests.support.repos import Repo
 
 CODE = "exports.add = (a, b) => a - b;\nexports.negate = (a) => -a;\n"
 FIXED = CODE.replace("a - b", "a + b")
 IMPORTS = {"node": 'const { it } = require("node:test");\n', "vitest": 'import { it } from "vitest";\n'}
+ODD_TESTS = """it("known failure", () => { throw new Error("no"); });
+it("needs the network", () => { require("node:os").networkInterfaces().eth0.length; });
+it.skip("skipped", () => {});
+for (const id of [Math.random(), new Date().toISOString().slice(0, 10)]) it(`unstable ${id}`, () => {});
+"""
+BERRY = "YARN_NPM_REGISTRY_SERVER=$NPM_CONFIG_REGISTRY YARN_HTTPS_PROXY=$http_proxy YARN_HTTP_PROXY=$http_proxy"
 LOCKING = {
     "pnpm": ("pnpm-lock.yaml", "npx -y pnpm@9.15.9 install --lockfile-only"),
     "yarn": ("yarn.lock", "npx -y yarn@1.22.22 install --ignore-scripts --registry $NPM_CONFIG_REGISTRY"),
+    "yarn4": ("yarn.lock", f"{BERRY} npx -y -p @yarnpkg/cli-dist@4.9.2 yarn install --mode update-lockfile"),
 }
 slow = pytest.mark.slow
 
@@ -31,6 +39,24 @@ def locked(manager, manifest):
         return {name: box.read(name, 2**24)}
 
 
+@pytest.fixture
+def validated(at):
+    """Validates commits made on a new acme/calc."""
+
+    def validate(start, *changes):
+        cli = at("installed")
+        shutil.rmtree(cli.repo.path)
+        repo = Repo(cli.repo.path)
+        cli.base = repo.commit("Start", start)
+        cli.fix, *_ = (repo.commit("Change", change) for change in changes)
+        assert cli.json("mine", "acme/calc", "--name", "calc", "--since", "2026-01-01")["recipe"] == "node"
+        tasks = cli.json("validate", "calc")["tasks"]
+        assert tasks[0]["state"] == "valid", tasks[0]["logs"] or tasks[0]["reason"]
+        return cli, *tasks
+
+    return validate
+
+
 @pytest.mark.parametrize(
     ("runner", "manager", "needs", "built"),
     [
@@ -38,48 +64,107 @@ def locked(manager, manifest):
         pytest.param("jest", "npm", {"jest": "^29"}, False, marks=slow),
         pytest.param("vitest", "pnpm", {"vitest": "3.2.4", "vite": "6.3.5"}, False, marks=slow),
         pytest.param("mocha", "yarn", {"mocha": "10.8.2"}, False, marks=slow),
-        pytest.param("mocha", "npm", {"mocha": "^11", "typescript": "^5"}, True, marks=slow),
+        pytest.param("mocha", "yarn4", {"mocha": "^11", "typescript": "^5"}, True, marks=slow),
     ],
-    ids=["node", "jest", "vitest-pnpm", "mocha-yarn", "mocha-typescript"],
+    ids=["node", "jest", "vitest-pnpm", "mocha-yarn", "mocha-yarn4-typescript"],
 )
-def test_a_task_is_validated_and_graded(tmp_path, runner, manager, needs, built):
+def test_a_task_is_validated_and_graded(validated, settings, tmp_path, runner, manager, needs, built):
     scripts = {"test": "node --test" if runner == "node" else runner, "build": "tsc calc.ts --outDir dist"}
     manifest = json.dumps({"name": "acme-calc", "version": "1.0.0", "scripts": scripts, "devDependencies": needs})
     path, source = ("calc.ts", "dist/calc.js") if built else ("calc.js", "calc.js")
 
     def code(text):
-        return {path: f"declare const exports: any, process: any;\n{text}" if built else text}
+        return {path: f"declare const exports: any, process: any, require: any;\n{text}" if built else text}
 
-    repo, cli = Repo(tmp_path / "mirrors/acme/calc"), Cli(tmp_path / "data", tmp_path / "mirrors")
-    old = {"test/old.test.js": suite(runner, source, "calc.negate(1) === -1", "calc.negate(-2) === 2")}
+    old = suite(runner, source, "calc.negate(1) === -1", "calc.negate(-2) === 2") + ODD_TESTS
     lock = locked(manager, manifest) if manager in LOCKING else {}
-    base = repo.commit("Start", {"package.json": manifest, **lock, **code(CODE), **old})
-    fix = repo.commit("Fix", {**code(FIXED), "test/add.test.js": suite(runner, source, "calc.add(2, 3) === 5")})
-
-    assert cli.json("mine", "acme/calc", "--name", "calc", "--since", "2026-01-01")["recipe"] == "node"
-    [task] = cli.json("validate", "calc")["tasks"]
-    assert task["state"] == "valid", task["logs"] or task["reason"]
+    cli, task, needless = validated(
+        {"package.json": manifest, **lock, **code(CODE), "test/old.test.js": old},
+        {
+            **code(FIXED),
+            "test/add.test.js": suite(runner, source, "calc.add(2, 3) === 5"),
+            "test/old.test.js": old + "\n",
+        },
+        {**code(f"{FIXED}// Sums.\n"), "test/add.test.js": suite(runner, source, "calc.add(2, 2) === 4")},
+    )
     assert task["fail_to_pass"] == ["test/add.test.js::same é [1]"]
     assert task["pass_to_pass"] == ["test/old.test.js::same é [1]", "test/old.test.js::same é [1] #2"]
+    assert (needless["state"], needless["checks"]["fails_before"]) == ("invalid", "failed")
 
+    grade = grader(cli, cli.base, cli.fix, settings, tmp_path)
+    broken = {
+        "scripts": {"build": "true"},
+        "jest": {"testMatch": []},
+        "mocha": {"grep": "no"},
+        "babel": {"plugins": ["no"]},
+    }
     steering = {
-        "package.json": manifest.replace(scripts["build"], "true").replace(
-            '"name"', '"jest": {"testMatch": []}, "name"'
-        ),
+        "package.json": json.dumps(json.loads(manifest) | broken),
         "node_modules/calc/index.js": "",
         "test/add.test.js": suite(runner, source, "true"),
+        "test/old.test.js": "",
+        "vitest.config.js": "(",
     }
-    patches = {
-        "right": code(FIXED) | steering,
+    noisy = f"{FIXED}require('fs').writeSync(2, 'not ok 1 \\x1b[31mFAIL\\n');".replace("\n", "\r\n")
+    right = grade(code(noisy) | steering | {"a.bin": b"\0\xff", "big.lock": "0123456789abcde\n" * 2**17})
+    assert (right.outcome, right.dropped_paths) == ("passed", tuple(sorted(set(steering) - {"package.json"}))), (
+        right.log
+    )
+
+    wrong = {
         "steering alone": steering,
         "forged": code(f"{CODE}console.log('ok 1 - same é [1]'); process.exit(0);"),
         "syntax error": code(f"{CODE}((("),
-        "breaks the second of one title": code(FIXED.replace("=> -a", "=> -Math.abs(a)")),
     }
-    verdicts = {
-        name: cli.json("grade", "calc", fix, "--patch", "-", stdin=repo.patch(base, files, tmp_path / name).decode())
-        for name, files in patches.items()
+    assert {name: grade(files).reason for name, files in wrong.items()} == dict.fromkeys(wrong, "tests_failed")
+    regression = grade(code(FIXED.replace("=> -a", "=> -Math.abs(a)")))
+    assert regression.failed_tests == ("test/old.test.js::same é [1] #2",)
+
+    # A file that hangs, or kills its runner, takes no other with it.
+    plan = json.dumps(json.loads(grade.harness.files["runner.json"]) | {"patience": 15})
+    endings = {"process.kill(process.pid, 'SIGKILL')": "tests_failed", "for (;;);": "timeout"}
+    for ending, reason in list(endings.items())[: 1 if runner == "node" else 2]:
+        verdict = grade(
+            code(CODE.replace("a - b", f"{{ {ending} }}")), files=grade.harness.files | {"runner.json": plan}
+        )
+        assert (verdict.reason, verdict.failed_tests) == (reason, tuple(task["fail_to_pass"])), verdict.log
+
+
+@slow
+def test_a_workspace_is_tested_in_its_own_folder_once_the_one_that_it_needs_is_built(validated):
+    root = {
+        "workspaces": ["packages/*"],
+        "scripts": {"test": "npm test --workspaces", "build": "npm run build -w sums"},
     }
-    assert [name for name, verdict in verdicts.items() if verdict["outcome"] == "passed"] == ["right"]
-    assert verdicts["right"]["dropped_paths"] == ["node_modules/calc/index.js", "test/add.test.js"]
-    assert verdicts["breaks the second of one title"]["failed_tests"] == ["test/old.test.js::same é [1] #2"]
+    sums = {"name": "sums", "version": "1.0.0", "main": "out.js", "scripts": {"build": "cp sums.js out.js"}}
+    app = {"name": "app", "scripts": {"test": "node --test"}, "dependencies": {"sums": "1.0.0"}}
+    start = {"package.json": root, "packages/sums/package.json": sums, "packages/app/package.json": app}
+    test = suite("node", "app.js", "calc.add(2, 3) === 5 && process.cwd().endsWith('app')")
+    _, task = validated(
+        {name: json.dumps(manifest) for name, manifest in start.items()}
+        | {"packages/sums/sums.js": CODE, "packages/app/app.js": "module.exports = require('sums');"},
+        {"packages/sums/sums.js": FIXED, "packages/app/test/add.test.js": test},
+    )
+    assert task["fail_to_pass"] == ["packages/app/test/add.test.js::same é [1]"]
+
+
+@slow
+def test_a_native_add_on_is_compiled(validated):
+    manifest = json.dumps({"scripts": {"test": "node --test"}, "dependencies": {"unix-dgram": "2.0.7"}})
+    test = suite("node", "calc.js", "require('unix-dgram').createSocket && calc.add(2, 3) === 5")
+    _, task = validated({"package.json": manifest, "calc.js": CODE}, {"calc.js": FIXED, "test/add.test.js": test})
+    assert task["fail_to_pass"] == ["test/add.test.js::same é [1]"]
+
+
+@slow
+def test_a_fix_of_types_alone_is_judged_by_the_type_checker(validated):
+    needs = {"vitest": "3.2.4", "vite": "6.3.5", "typescript": "5.8.3"}
+    start = {
+        "package.json": json.dumps({"scripts": {"test": "vitest"}, "devDependencies": needs}),
+        "vitest.config.mjs": "export default { test: { typecheck: { enabled: true, include: ['**/*.test.ts'] } } };",
+        "tsconfig.json": '{"compilerOptions": {"moduleResolution": "bundler", "module": "esnext", "skipLibCheck": true}}',
+        "calc.ts": "export const one: unknown = 1;\n",
+    }
+    test = 'import { it } from "vitest";\nimport { one } from "./calc";\nit("is a number", () => { one.toFixed(); });\n'
+    _, task = validated(start, {"calc.ts": "export const one: number = 1;\n", "calc.test.ts": test})
+    assert task["fail_to_pass"] == ["calc.test.ts::is a number"]

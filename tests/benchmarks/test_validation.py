@@ -5,6 +5,7 @@ from datetime import date
 import pytest
 
 from benchmarks.tasks.deciding import decide
+from tests.support.calc import check
 from tests.support.cli import Cli
 from tests.support.repos import Repo
 
@@ -25,10 +26,27 @@ def test_unstable(name):
 def test_needs_the_network():
     assert [name for _, name in socket.if_nameindex() if name.startswith("e")]
 """
+FLAKY_TESTS = """import random
+import pytest
+import coin
 
+def test_fixed():
+    assert coin.A == 2
 
-def check(module, condition):
-    return f"import {module}\n\n\ndef test_it():\n    assert {condition}\n"
+@pytest.mark.parametrize("toss", range(40))
+def test_flaky(toss):
+    assert random.SystemRandom().random() < 0.5
+"""
+# It passes with the fix when it is run alone, and not when the rest of the suite has been loaded.
+MOODY_TEST = "import sys, moody\n\ndef test_it():\n    assert moody.A == 2 and 'hunks' not in sys.modules\n"
+FLOOD = "import os\n\ndef test_it(capfd):\n    with capfd.disabled():\n        while True: os.write(1, b'x' * 2**20)\n"
+FILL = """import os, time
+
+def test_it():
+    for name in "ab":
+        os.posix_fallocate(os.open(name, os.O_CREAT | os.O_WRONLY), 0, 2**31 + 2**20)
+    time.sleep(30)
+"""
 
 
 def cases():
@@ -73,6 +91,14 @@ def cases():
         "executable bit": (
             {"tool.py": "#!/bin/sh\n"},
             {"tool.py": 0o755, "tests/test_tool.py": check("os", "os.system('./tool.py') == 0")},
+        ),
+        "flaky": ({"coin.py": "A = 1\n"}, {"coin.py": "A = 2\n", "tests/test_coin.py": FLAKY_TESTS}),
+        "only a wavering test": ({"moody.py": "A = 1\n"}, {"moody.py": "A = 2\n", "tests/test_moody.py": MOODY_TEST}),
+        "floods": ({"tests/test_coin.py": None}, {"moody.py": "A = 3\n", "tests/test_flood.py": FLOOD}),
+        "fills the disk": ({"tests/test_flood.py": None}, {"moody.py": "A = 4\n", "tests/test_fill.py": FILL}),
+        "submodule": (
+            {"tests/test_fill.py": None, ".gitmodules": '[submodule "data"]\n\tpath = tests/corpus\n'},
+            {"moody.py": "A = 5\n", "tests/test_corpus.py": check("os", "os.listdir('tests/corpus/valid')")},
         ),
         "own names and doctests": (
             {
@@ -126,6 +152,7 @@ def test_a_sound_task_has_its_deciding_tests_and_a_known_failure_decides_nothing
         ("no failure before", "fails_before"),
         ("fails after", "passes_after"),
         ("vendored", "sealed"),
+        ("only a wavering test", "stable"),
         ("broken build", "builds"),
     ],
 )
@@ -165,8 +192,26 @@ def test_a_project_may_name_its_tests_as_it_likes_and_a_doctest_in_its_code_deci
     assert (task["fail_to_pass"], task["pass_to_pass"]) == (["tests/test_named.py::should_be_two"], [])
 
 
-def test_a_broken_build_says_what_broke(validated):
-    assert "pytest>=9999" in validated["broken build"]["logs"]["builds"]
+def test_tests_that_fail_half_the_time_are_dropped(validated):
+    task = validated["flaky"]
+    assert (task["state"], "tests/test_coin.py::test_fixed" in task["fail_to_pass"]) == ("valid", True)
+    # Each gets through all of its eight runs or more at most twice in 256 times.
+    assert sum("test_flaky" in test for test in task["fail_to_pass"] + task["pass_to_pass"]) < 8
+    assert sum("test_flaky" in test for test in task["dropped_tests"]) > 20
+
+
+@pytest.mark.parametrize(
+    ("case", "said"),
+    [
+        ("broken build", "pytest>=9999"),
+        ("floods", "the output limit was passed"),
+        ("fills the disk", "the disk limit was passed"),
+        ("submodule", "They read the submodule tests/corpus"),
+        ("fails after", "assert 2 == 3"),
+    ],
+)
+def test_the_reason_names_the_cause(validated, case, said):
+    assert (validated[case]["state"], said in validated[case]["reason"]) == ("invalid", True), validated[case]["reason"]
 
 
 @pytest.mark.parametrize(
@@ -191,19 +236,3 @@ def test_only_a_test_whose_runs_agree_decides(before, after, kind):
 
     found = vars(decide(runs(before), runs(after), date(2026, 1, 1)))
     assert {name: tests for name, tests in found.items() if tests} == ({kind: ("a.py::t",)} if kind else {})
-
-
-def test_a_dependency_that_wants_the_project_gets_the_work_tree_and_no_release(at):
-    cli = at("installed")
-    repo = Repo(cli.mirrors / "acme/six")
-    needs = '[project]\nname = "six"\nversion = "0.1"\n[dependency-groups]\ntest = ["python-dateutil"]\n'
-    repo.commit("Start", {"pyproject.toml": needs, "six.py": "A = 1\n"})
-    fix = repo.commit("Fix", {"six.py": "A = 2\n", "tests/test_six.py": check("six", "six.A == 2")})
-    cli.json("mine", "acme/six", "--name", "six", "--since", "2026-01-01")
-    search = "find /opt /work -name six.py -o -name dateutil; python -c 'from importlib.metadata import *; print(version(\"six\"))'"
-    *found, version = cli.run("enter", "six", fix, "--", "sh", "-c", search).stdout.split()
-    assert (sorted(path.rpartition("/")[2] for path in found), "/work/six.py" in found) == (
-        ["dateutil", "six.py"],
-        True,
-    )
-    assert version == "0.1"

@@ -25,6 +25,12 @@ def fullbench(*args, stdin=b""):
     return sys.exit(1) if "error" in answer else answer
 
 
+def mine(repository, since):
+    name = re.sub(r"\W+", "-", repository.rstrip("/").rpartition("/")[2].lower())
+    mined = fullbench("mine", repository, "--name", name, "--since", since)
+    return name, [commit["sha"] for commit in mined["commits"] if commit["eligible"]]
+
+
 def evenly_spaced(items, most):
     return items if len(items) <= most else [items[(2 * at + 1) * len(items) // (2 * most)] for at in range(most)]
 
@@ -41,14 +47,11 @@ def main():
     parser.add_argument("--rebuild", action="store_true", help="then grade each reference again, on an emptied cache")
     options = parser.parse_args()
     data, cache = (Path(os.environ[f"FULLBENCH_{name}_DIR"]) for name in ("DATA", "CACHE"))
-    name = re.sub(r"\W+", "-", options.repository.rstrip("/").rpartition("/")[2].lower())
-
-    mined = fullbench("mine", options.repository, "--name", name, "--since", options.since)
-    eligible = [commit["sha"] for commit in mined["commits"] if commit["eligible"]]
+    name, eligible = mine(options.repository, options.since)
     tasks = fullbench("validate", name, "--commit", *evenly_spaced(eligible, options.sample))["tasks"]
     valid = {task["sha"]: task["seconds"] for task in tasks if task["state"] == "valid"}
     for task in tasks:
-        print(task["sha"][:10], task["state"], f"{task['seconds'] or 0:.0f} s", task["reason"][:160])
+        print(task["sha"][:10], task["state"], f"{task['seconds'] or 0:.0f} s", task["reason"][:300])
     print(f"{name}: {len(valid)} valid of {len(tasks)} sampled, from {len(eligible)} eligible")
     if not valid:
         return

@@ -3,8 +3,9 @@ from datetime import date
 
 import pytest
 
+from sandboxes.harness import matcher
 from sandboxes.recipes import RECIPES, suggest
-from sandboxes.recipes.node import dependencies, scripts
+from sandboxes.recipes.node import dependencies, layout, scripts
 from tests.sandboxes.test_python_recipe import project
 
 NODE = RECIPES["node"]
@@ -52,6 +53,24 @@ def test_the_recipe_with_the_most_code_is_suggested():
 def test_the_runner_and_its_options_come_from_the_scripts(given, name, arguments):
     runner = scripts.runner(package(scripts=given))
     assert (runner.name, list(runner.arguments)) == (name, arguments)
+
+
+def test_a_workspace_runs_its_own_tests_unless_the_root_runs_them_all():
+    own = {"packages/a/package.json": json.dumps({"scripts": {"test": "TZ=UTC npm run unit", "unit": "jest"}})}
+    delegated = package(own, workspaces=["packages/*"], scripts={"test": "pnpm -r test"})
+    runner = scripts.runner(delegated, ["packages/a/x.test.js"])
+    assert (runner.name, runner.folder, runner.variables["TZ"]) == ("jest", "packages/a/", "UTC")
+    runner = scripts.runner(
+        package(own, workspaces=["packages/*"], scripts={"test": "vitest"}), ["packages/a/x.test.js"]
+    )
+    assert (runner.name, runner.folder) == ("vitest", "")
+
+
+def test_what_the_runner_is_told_to_load_is_protected():
+    given = {"package.json": json.dumps({"jest": {"setupFiles": ["<rootDir>/a.js"]}}), ".mocharc.yml": "require: lib/b"}
+    files = project(given | dict.fromkeys(["a.js", "lib/b.js", "c.cjs", "index.js"], "")).after
+    is_protected = matcher(layout.protected(files, "", ["--require", "./c"]))
+    assert sorted(filter(is_protected, files)) == [".mocharc.yml", "a.js", "c.cjs", "lib/b.js"]
 
 
 def test_a_build_runs_only_when_the_tests_need_one():

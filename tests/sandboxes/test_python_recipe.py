@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, date, datetime
 
 import pytest
@@ -131,3 +132,10 @@ def test_the_developers_plugins_are_installed_beside_the_test_group():
 )
 def test_a_project_s_own_plugin_is_known(files):
     assert layout.own_plugins(project(files).after) == ["a.plugin"]
+
+
+def test_an_extra_that_the_tests_import_is_installed_too():
+    extras = '[project]\nname = "a"\n[project.optional-dependencies]\ntest = ["pytest"]\nall = ["PyYAML>=6", "torch", "Pillow"]'
+    tests = "import yaml\n\ndef test_a():\n    pytest.importorskip('PIL.Image')\n"
+    given = replace(project({"pyproject.toml": extras, "tests/test_a.py": tests}), tests=["tests/test_a.py"])
+    assert RECIPES["python"].declared(given).tests == ("Pillow", "PyYAML>=6", "pytest")

@@ -1,6 +1,13 @@
+import json
+import tempfile
+from pathlib import Path
+
+from benchmarks.tasks import grading, objects
+from benchmarks.tasks.definitions import Blueprint
 from sandboxes.harness import Canary, Environment, Harness
 from sandboxes.protocol import Limits
 from sandboxes.workbench import Workbench
+from tests.support.repos import Repo
 
 
 def plain_bench(trees, commit, **changes):
@@ -23,3 +30,26 @@ def plain_bench(trees, commit, **changes):
         "test_seconds": 60,
     }
     return Workbench(trees, trees.text("rev-parse", f"{commit}^{{tree}}"), Harness(**fields | changes))
+
+
+def grader(cli, base, fix, settings, scratch):
+    """Grades files written over acme/calc, in this process, against a task that the command line has validated."""
+    [(digest, packs)] = cli.sql(
+        "SELECT blueprint_digest, packs FROM tasks_validation v JOIN tasks_task t ON t.validation_id = v.id "
+        "JOIN mining_commit c ON c.id = t.commit_id WHERE sha = ?",
+        fix,
+    )
+    storage = settings.STORAGES["default"] | {"OPTIONS": {"location": cli.data / "files"}}
+    settings.STORAGES = settings.STORAGES | {"default": storage}
+    stored = Blueprint.model_validate_json(cli.blob(digest))
+
+    def run(files, saved=lambda patch: patch, **harness):
+        patch = Repo.existing(cli.mirrors / "acme/calc").patch(
+            base, files, Path(tempfile.mkdtemp(dir=scratch), "clone")
+        )
+        blueprint = stored.model_copy(update={"harness": stored.harness.model_copy(update=harness)})
+        with objects.workbench(blueprint, json.loads(packs)) as bench:
+            return grading.grade(bench, blueprint, saved(patch))
+
+    run.harness = stored.harness
+    return run

@@ -31,6 +31,10 @@ ADD_TEST = "import calc\n\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n"
 PYPROJECT = '[tool.pytest.ini_options]\naddopts = "-x --color=yes"\n'
 
 
+def check(module, condition):
+    return f"import {module}\n\n\ndef test_it():\n    assert {condition}\n"
+
+
 def make(mirrors):
     repo = Repo(mirrors / "acme/calc")
     base = repo.commit(

@@ -21,11 +21,11 @@ class Cli:
             "FULLBENCH_GIT_MIRRORS": f"https://github.com/={self.mirrors.as_uri()}/",
         }
 
-    def _options(self, env):
+    def options(self, **env):
         return {"env": {**os.environ, **self.env, **env}, "cwd": self.data.parent, "text": True}
 
     def run(self, *args, status=0, stdin="", **env):
-        done = subprocess.run([self.program, *map(str, args)], input=stdin, capture_output=True, **self._options(env))
+        done = subprocess.run([self.program, *map(str, args)], input=stdin, capture_output=True, **self.options(**env))
         assert "Traceback (most" not in done.stderr, done.stderr
         assert done.returncode == status, f"{done.stdout}\n{done.stderr}"
         return done
@@ -39,7 +39,7 @@ class Cli:
     @contextmanager
     def background(self, *args, **env):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
-        with subprocess.Popen([self.program, *map(str, args)], **pipes, **self._options(env)) as process:
+        with subprocess.Popen([self.program, *map(str, args)], **pipes, **self.options(**env)) as process:
             try:
                 yield process
             finally:
