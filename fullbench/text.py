@@ -7,7 +7,7 @@ _SURROGATES = re.compile(r"[\ud800-\udfff]")
 # The most telling first.
 _CAUSES = (
     re.compile(r"may not reach|Because |ERR_PNPM"),
-    re.compile(r"^\w*Error\b.*: |^assert |Cannot find "),
+    re.compile(r"^(E )?\w*Error\b.*: |^E assert |Cannot find "),
     re.compile(r"(?i)\berror\b(?! code)"),
 )
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
@@ -33,10 +33,10 @@ def tail(text: str | bytes, limit: int = 8000) -> str:
 
 def cause(log: str) -> str:
     """The line of a log that most likely says what went wrong."""
-    lines = [one_line(line).removeprefix("E ") for line in log.splitlines() if line.strip()] or ["It printed nothing."]
+    lines = [one_line(line) for line in log.splitlines() if line.strip()] or ["It printed nothing."]
     for pattern in _CAUSES:
         if line := next(filter(pattern.search, lines), ""):
-            return line[:300]
+            return line.removeprefix("E ")[:300]
     return lines[-1][:300]
 
 

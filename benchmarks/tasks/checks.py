@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from benchmarks.tasks import breaking, grading, sealing
-from benchmarks.tasks.deciding import decide
+from benchmarks.tasks.deciding import Deciding, decide
 from benchmarks.tasks.definitions import Blueprint
 from benchmarks.tasks.preparing import Prepared
 from fullbench.text import cause, count, one_line, some, tail
@@ -159,17 +159,9 @@ class _Examination:
         graded = [self._after(selection) for _ in range(RUNS - len(after))]
         before += [self._before(selection) for _ in range(RUNS - len(before))]
         after += graded
-        # A test that fails one time in two gets through three runs one time in eight, so quick ones get more.
-        more = min(_MOST_MORE_RUNS, int(_MORE_RUNS_SECONDS / first[1].result.seconds))
-        narrow = [first[1], *(self._after(own) for _ in range(more))]
-        # These were of fewer files, and speak only for the tests that they ran.
-        deciding = decide(
-            [*(run.statuses for run in before), {**before[0].statuses, **first[0].statuses}],
-            [*(run.statuses for run in after), *({**after[0].statuses, **run.statuses} for run in narrow)],
-            today(),
-        )
+        deciding = self._decide(own, first, before, after)
         self.findings.dropped_tests, dropped = deciding.wavering, "\n".join(deciding.wavering)
-        if not deciding.fail_to_pass:
+        if first[1].passed().isdisjoint(deciding.fail_to_pass):
             raise Invalid("stable", "No test fails in every run before the fix and passes in every run after.", dropped)
         wavering = f", but for {count(len(deciding.wavering), 'test')}, now dropped" if dropped else ""
         self.findings.note("stable", f"{RUNS} runs before and {RUNS} after agree{wavering}.", tail(dropped))
@@ -192,6 +184,25 @@ class _Examination:
         total = len(deciding.fail_to_pass) + len(deciding.pass_to_pass)
         self.findings.note("passes_after", f"Passing with the fix: {count(total, 'test')}.", graded[-1].result.log)
         return blueprint
+
+    def _decide(
+        self, own: list[str], first: tuple[TestRun, TestRun], before: list[TestRun], after: list[TestRun]
+    ) -> Deciding:
+        """A test that fails half the time gets through three runs one time in eight, so some get more."""
+
+        def decided(narrow: list[TestRun]) -> Deciding:
+            # Runs of fewer files speak only for the tests that they ran.
+            return decide(
+                [*(run.statuses for run in before), {**before[0].statuses, **first[0].statuses}],
+                [*(run.statuses for run in after), *({**after[0].statuses, **run.statuses} for run in narrow)],
+                today(),
+            )
+
+        # One that the commit did not touch, and that seems to have been mended by it, is more likely a flake.
+        untouched = (test for test in decided([first[1]]).fail_to_pass if test not in first[1].statuses)
+        suspects = {file_of(test) for test in untouched if test in before[0].statuses}
+        more = _MOST_MORE_RUNS if suspects else min(_MOST_MORE_RUNS, int(_MORE_RUNS_SECONDS / first[1].result.seconds))
+        return decided([first[1], *(self._after(sorted(suspects.union(own))) for _ in range(more))])
 
     def _rejects_broken(self, blueprint: Blueprint, own: list[str], pass_alone: set[str]) -> None:
         # The commit's own tests catch most, and quickly. Only those that need no other file to pass are asked.

@@ -93,8 +93,11 @@ def cases():
             {"tool.py": 0o755, "tests/test_tool.py": check("os", "os.system('./tool.py') == 0")},
         ),
         "flaky": ({"coin.py": "A = 1\n"}, {"coin.py": "A = 2\n", "tests/test_coin.py": FLAKY_TESTS}),
-        "only a wavering test": ({"moody.py": "A = 1\n"}, {"moody.py": "A = 2\n", "tests/test_moody.py": MOODY_TEST}),
-        "floods": ({"tests/test_coin.py": None}, {"moody.py": "A = 3\n", "tests/test_flood.py": FLOOD}),
+        "only a wavering test": (
+            {"moody.py": "A = 1\n", "tests/test_coin.py": None},
+            {"moody.py": "A = 2\n", "tests/test_moody.py": MOODY_TEST},
+        ),
+        "floods": ({}, {"moody.py": "A = 3\n", "tests/test_flood.py": FLOOD}),
         "fills the disk": ({"tests/test_flood.py": None}, {"moody.py": "A = 4\n", "tests/test_fill.py": FILL}),
         "submodule": (
             {"tests/test_fill.py": None, ".gitmodules": '[submodule "data"]\n\tpath = tests/corpus\n'},

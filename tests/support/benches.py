@@ -43,7 +43,7 @@ def grader(cli, base, fix, settings, scratch):
     settings.STORAGES = settings.STORAGES | {"default": storage}
     stored = Blueprint.model_validate_json(cli.blob(digest))
 
-    def run(files, saved=lambda patch: patch, **harness):
+    def run(files, /, saved=lambda patch: patch, **harness):
         patch = Repo.existing(cli.mirrors / "acme/calc").patch(
             base, files, Path(tempfile.mkdtemp(dir=scratch), "clone")
         )
