@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from benchmarks.runs.reading import RecordedEntrant
 from benchmarks.scoring.intervals import Interval
-from benchmarks.scoring.results import Results, Row
+from benchmarks.scoring.results import Pair, Results, Row
 from fullbench.text import count
 from sandboxes.clients import CLIENTS
 
@@ -95,6 +95,21 @@ class Board:
         self.results = results
         self.lines = [Line(row, by_id[row.id], _notes(row, by_id)) for row in results.rows]
         self.conclusion, self.basis = _conclusion(results), _basis(results)
+        self.comparisons = [_comparison(pair, by_id) for pair in results.pairs]
+        self.calibration = _calibration(results)
+
+
+def _comparison(pair: Pair, by_id: dict[str, RecordedEntrant]) -> str:
+    gap, verdict = pair.difference, f"{by_id[pair.ahead].name} is ahead" if pair.ahead else "unresolved"
+    points = f"{gap.score / 1e4:+.1f} points (95% interval {bounds(gap)})"
+    return f"Task by task, {by_id[pair.a].name} against {by_id[pair.b].name}: {points}; {verdict}."
+
+
+def _calibration(results: Results) -> list[str]:
+    arms = [(row.name, row.arms.a, row.arms.b) for row in results.rows if row.unranked != "control"]
+    said = [f"{name}'s identical arms: {percent(a.score)} and {percent(b.score)}." for name, a, b in arms if a and b]
+    everyone, nobody = count(len(results.solved_by_all), "task"), len(results.solved_by_none)
+    return [*said, f"Every attempt solved {everyone}, and none solved {nobody:,}."] if said else []
 
 
 def _notes(row: Row, by_id: dict[str, RecordedEntrant]) -> list[str]:

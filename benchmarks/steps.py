@@ -4,7 +4,7 @@ import shlex
 from collections import Counter
 
 from benchmarks.models import Benchmark
-from benchmarks.runs import freezing
+from benchmarks.runs import budgets, freezing
 from benchmarks.runs.models import VALID, Run, Version
 from benchmarks.tasks.models import Task
 from fullbench import registry
@@ -106,8 +106,11 @@ def run(benchmark: Benchmark) -> Step:
     command = f"fullbench run {benchmark} --entrant {' '.join(facts.name for facts in setups)}"
     if limit := max(facts.limit_microdollars or 0 for facts in setups):
         command += f" --limit {limit / 1e6:.6f}".rstrip("0").rstrip(".")
+    if paused := latest.probes().filter(state=State.PAUSED).last() or attempts.filter(state=State.PAUSED).last():
+        more = " --budget MORE_USD" if paused.error == budgets.SPENT else ""
+        return Step("Run", "waiting", f"{summary}; paused. {paused.error}", command + more)
     if attempts.unfinished().exists():
         return Step("Run", "working", summary, command, total - attempts.unfinished().count(), total)
-    if attempts.filter(state=State.PAUSED).exists():
-        return Step("Run", "waiting", f"{summary}; paused at its budget", f"{command} --budget MORE_USD")
+    if attempts.filter(state=State.CANCELLED).exists():
+        return Step("Run", "waiting", f"{summary}; cancelled", command)
     return Step("Run", "failed", f"{summary}; the rest were lost", command)

@@ -18,10 +18,10 @@ def _text(name: str, default: str = "") -> str:
     return os.environ.get(name, "").strip() or default
 
 
-def _number(name: str, default: int) -> int:
+def _number(name: str, default: int, least: int = 1) -> int:
     value = _text(name, str(default))
-    if not (value.isascii() and value.isdigit() and int(value) > 0):
-        raise environ.ImproperlyConfigured(f"{name} must be a whole number above 0, not {value!r}.")
+    if not (value.isascii() and value.isdigit() and least <= int(value) < 2**31):
+        raise environ.ImproperlyConfigured(f"{name} must be a whole number, {least} or more, not {value!r}.")
     return int(value)
 
 
@@ -61,13 +61,21 @@ PROVIDER_URLS = {
     "anthropic": _text("FULLBENCH_ANTHROPIC_URL"),
     "openrouter": _text("FULLBENCH_OPENROUTER_URL"),
 }
+STALL_SECONDS = _number("FULLBENCH_STALL_SECONDS", 600)
+PATIENCE_SECONDS = _number("FULLBENCH_PATIENCE_SECONDS", 120, least=0)
 DRAFT_MODEL = _text("FULLBENCH_DRAFT_MODEL")
 DRAFT_KEY = _text("FULLBENCH_DRAFT_KEY")
+
+VALIDATION_CREDITS = _number("FULLBENCH_VALIDATION_CREDITS", 0, least=0)
+ATTEMPT_CREDITS = _number("FULLBENCH_ATTEMPT_CREDITS", 0, least=0)
+MONTHLY_ATTEMPTS = _number("FULLBENCH_MONTHLY_ATTEMPTS", 2000, least=0)
+CONTACT = _text("FULLBENCH_CONTACT")
 
 MINIMUM_TASKS = _number("FULLBENCH_MINIMUM_TASKS", 50)
 MINIMUM_ENTRANTS = _number("FULLBENCH_MINIMUM_ENTRANTS", 2)
 MINIMUM_REPETITIONS = _number("FULLBENCH_MINIMUM_REPETITIONS", 3)
 
+ENCRYPTION_KEYS = _list("FULLBENCH_ENCRYPTION_KEYS")
 SIGNING_KEY = _text("FULLBENCH_SIGNING_KEY")
 SECRET_KEY_FILE = None if _text("FULLBENCH_SECRET_KEY") else DATA_DIR / "secrets" / "django.key"
 if SECRET_KEY_FILE and os.access(SECRET_KEY_FILE, os.R_OK):
@@ -112,6 +120,7 @@ INSTALLED_APPS = [
     "django_q",
     "fullbench",
     "fullbench.workspaces",
+    "fullbench.credits",
     "sandboxes",
     "mining",
     "benchmarks",

@@ -2,6 +2,8 @@
 
 import re
 
+from fullbench.refusal import Refusal
+
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SURROGATES = re.compile(r"[\ud800-\udfff]")
 # The most telling first.
@@ -23,6 +25,13 @@ def clean(text: str | bytes) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(clean(text).split())
+
+
+def published_reason(typed: str, what: str) -> str:
+    if not 10 <= len(reason := one_line(typed)) <= 500:
+        message = f"The reason must be 10 to 500 characters long, and this one is {len(reason):,}."
+        raise Refusal("bad_reason", message, f"Say in a sentence why {what}; readers will see it.")
+    return reason
 
 
 def tail(text: str | bytes, limit: int = 8000) -> str:

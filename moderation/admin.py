@@ -1,10 +1,11 @@
-"""Staff can look at everything published, and change none of it."""
+"""Staff can look at everything published, and change only a workspace's quota."""
 
 from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest
 
+from fullbench.credits import ledger
 from fullbench.workspaces.models import Workspace
 from publishing.models import Page, Publication
 
@@ -22,6 +23,18 @@ class ReadOnly(admin.ModelAdmin[Any]):
         return False
 
 
-admin.site.register(Workspace, ReadOnly, list_display=["name", "kind", "created_at"])
+@admin.register(Workspace)
+class WorkspaceAdmin(ReadOnly):
+    list_display = ["name", "kind", "balance", "monthly_attempts", "created_at"]
+    readonly_fields = ["name", "kind", "is_local", "balance"]
+    search_fields = ["name"]
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return admin.ModelAdmin.has_change_permission(self, request, obj)
+
+    def balance(self, workspace: Workspace) -> int:
+        return ledger.balance(workspace)
+
+
 admin.site.register(Page, ReadOnly, list_display=["address", "title"], search_fields=["address", "title"])
 admin.site.register(Publication, ReadOnly, list_display=["page", "number", "published_at", "digest"])

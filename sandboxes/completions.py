@@ -5,20 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import httpx
-from django.conf import settings
 
 from fullbench import http
 from fullbench.refusal import Fault, Refusal
 from fullbench.text import one_line
 from sandboxes.gateway.protocol import Json
-from sandboxes.gateway.providers import PROVIDERS
+from sandboxes.gateway.providers import PROVIDERS, origin_of
 
 _MOST_TOKENS = 8000
 
 
 @dataclass(frozen=True)
 class _Api:
-    origin: str
     route: str
     headers: Callable[[str], dict[str, str]]
     request: Callable[[str, str], Json]
@@ -32,7 +30,6 @@ def _texts(parts: list[Json], kind: str) -> str:
 
 APIS = {
     "anthropic": _Api(
-        PROVIDERS["anthropic"].origin,
         "/v1/messages",
         lambda key: {"x-api-key": key, "anthropic-version": "2023-06-01"},
         lambda rules, data: {
@@ -43,7 +40,6 @@ APIS = {
         lambda reply: (_texts(reply["content"], "text"), reply["stop_reason"] == "end_turn"),
     ),
     "openai": _Api(
-        PROVIDERS["openai"].origin,
         "/v1/responses",
         PROVIDERS["openai"].authorisation,
         lambda rules, data: {"instructions": rules, "input": data, "store": False, "max_output_tokens": _MOST_TOKENS},
@@ -53,9 +49,8 @@ APIS = {
         ),
     ),
     "openrouter": _Api(
-        "https://openrouter.ai/api",
         "/v1/chat/completions",
-        PROVIDERS["openai"].authorisation,
+        PROVIDERS["openrouter"].authorisation,
         lambda rules, data: {
             "messages": [{"role": "system", "content": rules}, {"role": "user", "content": data}],
             "max_tokens": _MOST_TOKENS,
@@ -68,7 +63,7 @@ APIS = {
 def ask(provider: str, model: str, key: str, rules: str, data: str) -> str:
     """Raises a Fault for what may pass, such as an outage, and a Refusal for what will not."""
     api = APIS[provider]
-    url = (settings.PROVIDER_URLS[provider].rstrip("/").removesuffix("/v1") or api.origin) + api.route
+    url = origin_of(PROVIDERS[provider]) + api.route
     try:
         with http.client(url, seconds=300) as client:
             response = client.post(url, headers=api.headers(key), json={"model": model, **api.request(rules, data)})

@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from fullbench import caches
+
 Handler = Callable[[Any, Any, Any], socketserver.BaseRequestHandler]
 
 _MOST_CONNECTIONS = 128
@@ -18,9 +20,9 @@ _MOST_CONNECTIONS = 128
 @contextmanager
 def on_unix_socket(handler: Handler) -> Iterator[Path]:
     """Only this user, and a sandbox that is given the socket, can connect."""
-    # A socket's path must be under 108 bytes.
-    parent = None if len(os.fsencode(tempfile.gettempdir())) < 70 else "/tmp"
-    with tempfile.TemporaryDirectory(prefix="fullbench-", dir=parent) as folder:
+    # Scratch space is cleared away after a crash, but a socket's path must be under 104 bytes.
+    is_short = len(os.fsencode(caches.folder("scratch"))) < 80
+    with caches.scratch() if is_short else tempfile.TemporaryDirectory(prefix="fullbench-", dir="/tmp") as folder:
         path = Path(folder) / "socket"
         listener = socket.create_server(str(path), family=socket.AF_UNIX)
         path.chmod(0o666)

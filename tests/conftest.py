@@ -110,6 +110,11 @@ def people(db):
 
 
 @pytest.fixture
+def admin_user(db):
+    return User.objects.create_superuser("admin@example.org")
+
+
+@pytest.fixture
 def mirrors(tmp_path, settings):
     """The folder that github.com is read from."""
     settings.GIT_MIRRORS = [f"https://github.com/={tmp_path.as_uri()}/mirrors/"]

@@ -18,12 +18,15 @@ OPTIONS = {
     "grade": "--patch",
     "exclude": "--reason --undo",
     "freeze": "--minutes --again",
-    "run": "--entrant --repetitions --budget --limit --dry-run --yes",
+    "run": "--entrant --repetitions --budget --limit --pilot --dry-run --yes",
+    "attempts": "--show --try",
+    "unrank": "--reason --undo",
+    "key": "--limit --revoke --rotate",
     "publish": "--address --title --description",
     "verify": "--keys",
     "serve": "--port --host",
     "web": "--port --host",
-    **dict.fromkeys(["status", "doctor", "draft", "enter", "report", "worker"], ""),
+    **dict.fromkeys(["status", "doctor", "draft", "enter", "report", "cancel", "credits", "worker"], ""),
 }
 
 

@@ -5,8 +5,9 @@ class RunsConfig(AppConfig):
     name = "benchmarks.runs"
 
     def ready(self) -> None:
-        from benchmarks.runs import attempts, freezing, keys, models
-        from fullbench.jobs import kinds
+        from benchmarks.runs import attempts, credentials, freezing, models, probing
+        from fullbench.jobs.kinds import Kind, register
 
-        kinds.register(kinds.Kind(models.ControlCheck, "sandbox", freezing.work, give_up=freezing.seal_if_checked))
-        kinds.register(kinds.Kind(models.Attempt, "sandbox", attempts.work, give_up=attempts.give_up, able=keys.able))
+        register(Kind(models.ControlCheck, "sandbox", freezing.work, give_up=freezing.seal_if_checked))
+        register(Kind(models.Probe, "sandbox", probing.work, give_up=probing.give_up, able=credentials.held_here))
+        register(Kind(models.Attempt, "sandbox", attempts.work, attempts.give_up, attempts.able, order=("turn", "pk")))

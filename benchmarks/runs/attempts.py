@@ -1,42 +1,39 @@
 """The attempt job: the agent has its go, and what it left is graded."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager
+from datetime import timedelta
+from itertools import takewhile
 
-from django.db import Error, connection
+from django.db import transaction
+from django.db.models import Q
 from django.db.models.functions import Now
 
-from benchmarks.runs import budgets, controls, keeping, keys, scripted
+from benchmarks.runs import billing, budgets, controls, credentials, playing, scripted
 from benchmarks.runs.entrants import PROMPT
-from benchmarks.runs.models import Attempt, Try
-from benchmarks.runs.setups import AgentFacts
+from benchmarks.runs.models import Attempt, Entrant, Probe, Try
 from benchmarks.tasks import grading, objects
 from benchmarks.tasks.definitions import Definition
 from benchmarks.tasks.grading import Verdict
 from fullbench import storage
 from fullbench.jobs.kinds import Record
 from fullbench.jobs.models import State
-from fullbench.refusal import Fault, Refusal
 from fullbench.text import tail
-from sandboxes import agents, backends, egress, images
+from sandboxes import backends, egress, images
 from sandboxes.agents import AgentRun
-from sandboxes.clients import CLIENTS
-from sandboxes.gateway.metering import Prices
-from sandboxes.gateway.providers import PROVIDERS, origin_of
-from sandboxes.gateway.session import Route, Session, Traffic
-from sandboxes.scripted import provider as scripted_provider
+from sandboxes.gateway.session import Route
+from sandboxes.gateway.traffic import Traffic
 from sandboxes.workbench import Workbench
 
-
-class ProviderFault(Fault):
-    def __init__(self, message: str, retry_after: int) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
+# After so many tries in a row that the provider has failed, an entrant's waiting attempts end too.
+MOST_LOSSES_IN_A_ROW = 9
+_LONGEST_REST_SECONDS = 60
 
 
-class KeyRejected(Refusal):
-    """A Refusal, since trying again would not help."""
+def able() -> Q:
+    """A run's attempts wait for its probes."""
+    probing = Probe.objects.filter(state__in=[State.QUEUED, State.RUNNING, State.PAUSED]).exclude(entrant=None)
+    return credentials.held_here("entrant__") & ~Q(entrant__run__in=probing.values("entrant__run"))
 
 
 def work(attempt: Attempt) -> Record:
@@ -56,103 +53,78 @@ def give_up(attempt: Attempt) -> None:
     last = attempt.tries.filter(epoch=attempt.epoch).first()
     attempt.outcome = "provider_error" if last and last.loss == "provider_error" else "infra_error"
     attempt.save(update_fields=["outcome"])
+    billing.settle(attempt)
     if last and last.traffic and Traffic.model_validate(last.traffic).key_is_bad:
-        # The rest would fare no better. Resuming the run gives them their turn.
-        waiting = attempt.entrant.attempts.filter(state=State.QUEUED)
-        waiting.update(state=State.FAILED, outcome=attempt.outcome, error=attempt.error, finished_at=Now())
+        end_waiting(attempt.entrant, attempt.outcome, attempt.error)
+
+
+def end_waiting(entrant: Entrant, outcome: str, error: str) -> None:
+    """For when the rest would fare no better. Resuming the run gives them their turn."""
+    waiting = entrant.attempts.filter(state__in=[State.QUEUED, State.PAUSED])
+    waiting.update(state=State.FAILED, outcome=outcome, error=error, finished_at=Now())
+    billing.release(entrant.run, entrant.run.attempts().filter(entrant=entrant, state=State.FAILED))
 
 
 def _record(attempt: Attempt, go: Try, verdict: Verdict) -> None:
     shown = verdict.model_copy(update={"failed_tests": verdict.failed_tests[:200], "log": tail(verdict.log, 4000)})
     attempt.outcome, attempt.verdict, attempt.graded = verdict.outcome, shown.as_json(), go
     attempt.save(update_fields=["outcome", "verdict", "graded"])
+    billing.settle(attempt)
 
 
 def _have_a_go(attempt: Attempt, bench: Workbench, definition: Definition) -> tuple[Try, AgentRun]:
-    facts, attestation, backend = attempt.entrant.setup.facts, egress.require_closed(), backends.chosen()
-    allowance = budgets.allowance(attempt)
-    go = attempt.tries.create(
-        epoch=attempt.epoch,
-        backend=backend.name,
-        image_digest=backend.image_digest(images.IMAGES[bench.harness.environment.image]),
-        attestation=attestation.as_json(),
-        loss="interrupted",
-    )
-    try:
-        if facts.agent:
-            with _route(attempt, facts.agent, bench, definition, allowance) as route:
-                run = _run_agent(go, facts.agent, bench, definition, Session(route, partial(_save_spending, go)))
-        else:
-            run, go.microdollars = controls.run_control(bench, definition.blueprint, facts.name), 0
-            _keep(go, run, [])
-        if go.stopped == "spending" and allowance != facts.limit_microdollars:
-            # The budget cut it short, which is no measure of the agent.
-            go.loss = "budget"
-            budgets.pause(attempt.entrant.run)
-        go.loss = ""
-    except (ProviderFault, KeyRejected):
-        go.loss, go.stopped = "provider_error", ""
-        raise
-    except Fault:
-        go.loss = "infra_error"
-        raise
-    finally:
-        go.save()
-        budgets.release(attempt)
+    entrant, attestation, backend = attempt.entrant, egress.require_closed(), backends.chosen()
+    facts, prompt = entrant.setup.facts, PROMPT.format(statement=definition.statement)
+    with budgets.share(attempt) as allowance, _route(attempt, bench, definition, allowance) as route:
+        go = attempt.tries.create(
+            epoch=attempt.epoch,
+            backend=backend.name,
+            image_digest=backend.image_digest(images.IMAGES[bench.harness.environment.image]),
+            attestation=attestation.as_json(),
+        )
+        try:
+            with playing.accounted(go):
+                if route:
+                    run = playing.play(go, entrant, bench, route, prompt, facts.agent_seconds)
+                else:
+                    run, go.microdollars = controls.run_control(bench, definition.blueprint, facts.name), 0
+                    playing.keep(go, run, [])
+                if go.stopped == "spending" and allowance != facts.limit_microdollars:
+                    # The budget cut it short, which is no measure of the agent.
+                    budgets.pause(entrant.run)
+        except playing.ProviderFault as fault:
+            _rest_key(entrant, fault)
+            raise
     return go, run
 
 
 @contextmanager
-def _route(
-    attempt: Attempt, agent: AgentFacts, bench: Workbench, definition: Definition, allowance: int | None
-) -> Iterator[Route]:
-    provider, prices = PROVIDERS[agent.provider], Prices.model_validate(attempt.entrant.prices)
-    if agent.route != "scripted":
-        origin = origin_of(provider)
-        if (origin == provider.origin) != (agent.route == "official"):
-            raise Refusal("setup_changed", f"This worker reaches {provider.title} by another route than the run's.")
-        yield Route(provider, origin, keys.key_in(attempt.entrant.key_variable), agent.model, prices, allowance)
+def _route(attempt: Attempt, bench: Workbench, definition: Definition, allowance: int | None) -> Iterator[Route | None]:
+    entrant = attempt.entrant
+    if not entrant.setup.facts.is_scripted:
+        yield playing.paid_route(entrant, entrant.run.workspace, allowance) if entrant.setup.facts.agent else None
         return
     refs = sorted(attempt.task.version.tasks.values_list("ref", flat=True))
     rank = (refs.index(attempt.task.ref) + 0.5) / len(refs)
     name = f"{attempt.task.ref} {attempt.arm} {attempt.repetition}"
-    script = scripted.commands(agent.model, rank, name, grading.reference_patch(bench, definition.blueprint))
-    with scripted_provider.serving(script) as stand_in:
-        yield Route(provider, stand_in.origin, stand_in.key, agent.model, prices, allowance)
+    script = scripted.commands(entrant.agent.model, rank, name, grading.reference_patch(bench, definition.blueprint))
+    with playing.scripted_route(entrant, script, allowance) as route:
+        yield route
 
 
-def _run_agent(go: Try, agent: AgentFacts, bench: Workbench, definition: Definition, session: Session) -> AgentRun:
-    client, prompt = CLIENTS[agent.client], PROMPT.format(statement=definition.statement)
-    if client.version != agent.client_version:
-        raise Refusal("setup_changed", f"This worker has {client.title} {client.version}, not {agent.client_version}.")
-    try:
-        run = agents.run_agent(bench, client, session, agent.effort, prompt, go.attempt.task.version.agent_seconds)
-    finally:
-        go.traffic, go.microdollars = session.traffic.as_json(), session.microdollars
-    _keep(go, run, [session.token, session.route.key])
-    traffic = session.traffic
-    if traffic.key_is_bad:
-        variable = go.attempt.entrant.key_variable
-        raise KeyRejected("key_rejected", f"{session.route.provider.title} rejected the key in {variable}.")
-    # Every client exits with 1 on any error, so only the gateway can tell whose fault it was.
-    if not traffic.requests:
-        raise Fault(f"{client.title} never reached the model. {tail(run.client.log, 1000)}")
-    if not traffic.answered or (traffic.ended_in_condition and not run.client.ok):
-        raise ProviderFault(traffic.last_error or "The provider never answered.", traffic.retry_after)
-    return run
-
-
-def _save_spending(go: Try, session: Session) -> None:
-    """After each reply, from the gateway's thread, so that a killed worker's spending still counts."""
-    with suppress(Error):
-        Try.objects.filter(pk=go.pk).update(traffic=session.traffic.as_json(), microdollars=session.microdollars)
-    connection.close()
-
-
-def _keep(go: Try, run: AgentRun, secrets: list[str]) -> None:
-    go.milliseconds = round(run.client.seconds * 1000)
-    go.stopped = "spending" if run.client.stopped == "asked" else run.client.stopped or ""
-    go.transcript, go.log = storage.put(run.client.stdout), storage.put(run.client.stderr)
-    if run.capture.ok and run.client.stopped != "disk":
-        go.patch_absent = keeping.why_not_kept(run.capture.stdout, secrets)
-        go.patch = "" if go.patch_absent else storage.put(run.capture.stdout)
+def _rest_key(entrant: Entrant, fault: playing.ProviderFault) -> None:
+    """Holds back the attempts on this key, and no others, for longer the more often it has just failed."""
+    ended = Try.objects.filter(attempt__entrant=entrant, loss__in=["", "provider_error"])
+    latest = ended.filter(started_at__gte=entrant.run.resumed_at or entrant.run.started_at).reverse()
+    losses = len(list(takewhile(bool, latest.values_list("loss", flat=True)[:MOST_LOSSES_IN_A_ROW])))
+    if losses == MOST_LOSSES_IN_A_ROW:
+        with transaction.atomic():
+            end_waiting(entrant, "provider_error", str(fault))
+        return
+    rest = timedelta(seconds=max(fault.retry_after, min(2**losses, _LONGEST_REST_SECONDS)))
+    on_the_key = Attempt.objects.filter(
+        entrant__run__version__benchmark__workspace=entrant.run.workspace,
+        entrant__key_variable=entrant.key_variable,
+        state=State.QUEUED,
+    )
+    on_the_key.filter(Q(not_before=None) | Q(not_before__lt=Now() + rest)).update(not_before=Now() + rest)

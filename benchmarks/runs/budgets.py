@@ -1,40 +1,50 @@
 """A run's budget. Each attempt holds a share of what is left, and the gateway stops it there."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 from django.db import transaction
 from django.db.models import Max, Sum
 
-from benchmarks.runs.models import Attempt, Run, Try
+from benchmarks.runs.models import Attempt, Probe, Run, Try
 from fullbench import interrupts
 from fullbench.jobs import lanes
 from fullbench.jobs.kinds import Paused
 from fullbench.jobs.models import State
 
-_SPENT = "The next attempt might pass the run's budget."
+SPENT = "The next attempt might pass the run's budget."
 
 
-def allowance(attempt: Attempt) -> int | None:
+@contextmanager
+def share(attempt: Attempt) -> Iterator[int | None]:
     """The most that this attempt may spend, in microdollars. Raises Paused if the budget has no room for it."""
     entrant = attempt.entrant
     limit = entrant.setup.facts.limit_microdollars
     if not entrant.key_variable or entrant.run.budget_microdollars is None:
-        return limit
-    while (share := _reserve(attempt, limit)) is None:
+        yield limit
+        return
+    while (held := _reserve(attempt, limit)) is None:
         time.sleep(0.5)
         interrupts.check()
-    return share or pause(entrant.run)
-
-
-def release(attempt: Attempt) -> None:
-    if attempt.entrant.run.budget_microdollars is not None:
+    try:
+        yield held or pause(entrant.run)
+    finally:
         Attempt.objects.filter(pk=attempt.pk, epoch=attempt.epoch).update(reserved_microdollars=0)
 
 
+def for_probe(probe: Probe) -> int:
+    """No attempt of its run is under way, so the probes may share all that is left."""
+    if not probe.entrant or (run := probe.entrant.run).budget_microdollars is None:
+        return probe.cap_microdollars
+    left = (run.budget_microdollars - run.spent()) // max(1, run.probes().unfinished().count())
+    return min(probe.cap_microdollars, left) if left > 0 else pause(run)
+
+
 def pause(run: Run) -> NoReturn:
-    run.attempts().filter(state=State.QUEUED).update(state=State.PAUSED, error=_SPENT)
-    raise Paused(_SPENT)
+    run.attempts().filter(state=State.QUEUED).update(state=State.PAUSED, error=SPENT)
+    raise Paused(SPENT)
 
 
 @transaction.atomic
@@ -48,8 +58,8 @@ def _reserve(attempt: Attempt, limit: int | None) -> int | None:
     needed = limit or max(1, dearest)
     if left < needed:
         return 0
-    share: int = limit or max(left // lanes.slots("sandbox"), min(left, 2 * needed))
-    if share > left - held:
+    wanted: int = limit or max(left // lanes.slots("sandbox"), min(left, 2 * needed))
+    if wanted > left - held:
         return None
-    Attempt.objects.filter(pk=attempt.pk).update(reserved_microdollars=share)
-    return share
+    Attempt.objects.filter(pk=attempt.pk).update(reserved_microdollars=wanted)
+    return wanted

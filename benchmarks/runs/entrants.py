@@ -3,17 +3,20 @@
 import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
+from typing import Any
 
-from benchmarks.runs import scripted
+from benchmarks.models import Benchmark
+from benchmarks.runs import admission, scripted
 from benchmarks.runs.controls import CONTROLS
-from benchmarks.runs.models import CatalogueEntry, Version
+from benchmarks.runs.models import CatalogueEntry, Setup, Version
 from benchmarks.runs.setups import AgentFacts, SetupFacts
 from fullbench.refusal import Refusal
+from fullbench.workspaces import keys
 from sandboxes import agents, images
 from sandboxes.clients import CLIENTS
 from sandboxes.clients.protocol import Client
 from sandboxes.gateway.metering import Prices
+from sandboxes.gateway.protocol import Provider
 from sandboxes.gateway.providers import PROVIDERS, origin_of
 
 PROMPT = """The repository in your working directory needs the change described below. Make it by editing files.
@@ -28,10 +31,21 @@ questions. Your work is judged by tests that you cannot see; changes to tests an
 @dataclass(frozen=True)
 class Candidate:
     facts: SetupFacts
-    key_variable: str = ""
+    # Only for one whose tokens are paid for.
+    provider: Provider | None = None
+    key_is_stored: bool = False
     prices: Prices = field(default_factory=Prices)
     cutoff: str = ""
     cutoff_source: str = ""
+
+    def as_player(self) -> dict[str, Any]:
+        """The fields of a Player. It records the setup."""
+        return {
+            "setup": Setup.objects.get_or_create(digest=self.facts.digest, defaults={"data": self.facts.as_json()})[0],
+            "key_variable": self.provider.key_variable if self.provider else "",
+            "key_is_stored": self.key_is_stored,
+            "prices": self.prices.as_json(),
+        }
 
 
 def candidates(version: Version, names: Sequence[str], limit: int | None) -> list[Candidate]:
@@ -46,7 +60,7 @@ def candidates(version: Version, names: Sequence[str], limit: int | None) -> lis
         agent_seconds=version.agent_seconds,
         limit_microdollars=None,
     )
-    found = (_candidate(name.strip().lower(), bare, limit) for name in names)
+    found = (_candidate(version.benchmark, "".join(name.lower().split()), bare, limit) for name in names)
     return list({candidate.facts.name: candidate for candidate in found}.values())
 
 
@@ -55,39 +69,48 @@ def on_offer() -> list[str]:
     return [*real, *(f"{client}:{model}" for client in CLIENTS for model in scripted.MODELS), *CONTROLS]
 
 
-def _candidate(name: str, bare: SetupFacts, limit: int | None) -> Candidate:
+def _candidate(benchmark: Benchmark, name: str, bare: SetupFacts, limit: int | None) -> Candidate:
     if name in CONTROLS:
         return Candidate(bare.model_copy(update={"name": name}))
-    client_name, _, model = (part.strip() for part in name.partition(":"))
-    if not (client := CLIENTS.get({"claude": "claude-code"}.get(client_name, client_name))) or not model:
-        raise _unknown(name, f"{name[:80]!r} is not CLIENT:MODEL, with {' or '.join(CLIENTS)} for the client.")
+    client_name, _, model = name.partition(":")
+    client = CLIENTS.get({"claude": "claude-code"}.get(client_name, client_name))
+    # OpenCode's own name for a model has its provider in front.
+    model = model.removeprefix("openrouter/") if model.count("/") > 1 else model
+    entry = CatalogueEntry.objects.filter(provider=client.provider, model=model).first() if client else None
+    if not benchmark.source.is_private:
+        admission.require_public(name, entry.upstream if entry else "")
+    if not client or not model:
+        raise _unknown(name, f"{name[:80]!r} is not CLIENT:MODEL, with one of {', '.join(CLIENTS)} for the client.")
 
-    def setup(**facts: str) -> SetupFacts:
+    def setup(limit: int | None, **facts: str | None) -> SetupFacts:
         agent = _agent(client, model, **facts)
         return bare.model_copy(update={"name": f"{client.name}:{model}", "agent": agent, "limit_microdollars": limit})
 
     if model in scripted.MODELS:
-        return Candidate(setup(effort="", route="scripted", access_class="none"), prices=scripted.MODELS[model][1])
-    entry = CatalogueEntry.objects.filter(provider=client.provider, model=model).first()
+        upstream = "scripted" if client.provider == "openrouter" else ""
+        facts = setup(limit, effort="", route="scripted", access_class="none", upstream=upstream)
+        return Candidate(facts, prices=scripted.MODELS[model][1])
     if entry is None or client.name not in entry.clients:
         raise _unknown(name, f"The catalogue has no model {model[:80]!r} for {client.title}.")
-    provider = PROVIDERS[client.provider]
-    route = "official" if origin_of(provider) == provider.origin else "operator"
-    prices = Prices(**{kind: _plain(getattr(entry, f"{kind}_price")) for kind in Prices.model_fields})
-    facts = setup(effort=entry.effort, route=route, access_class="api_key")
-    return Candidate(facts, provider.key_variable, prices, entry.cutoff, entry.cutoff_source)
+    provider, key = PROVIDERS[client.provider], keys.current(benchmark.workspace, client.provider)
+    facts = setup(
+        min(filter(None, [limit, key.limit_microdollars if key else None]), default=None),
+        effort=entry.effort,
+        route="official" if origin_of(provider) == provider.origin else "operator",
+        access_class="api_key",
+        offer=entry.offer,
+        terms_checked=entry.terms_checked.isoformat() if entry.terms_checked else None,
+        upstream=entry.upstream,
+    )
+    return Candidate(facts, provider, key is not None, entry.prices(), entry.cutoff, entry.cutoff_source)
 
 
-def _agent(client: Client, model: str, **facts: str) -> AgentFacts:
-    configuration = agents.configuration_digest(client, model, facts["effort"], PROMPT)
+def _agent(client: Client, model: str, **facts: str | None) -> AgentFacts:
+    configuration = agents.configuration_digest(client, model, facts["effort"] or "", PROMPT)
     return AgentFacts.model_validate(
         {"client": client.name, "client_version": client.version, "provider": client.provider, "model": model}
         | {"configuration_digest": configuration, **facts}
     )
-
-
-def _plain(price: Decimal | None) -> str | None:
-    return None if price is None else f"{price.normalize():f}"
 
 
 def _unknown(name: str, message: str) -> Refusal:

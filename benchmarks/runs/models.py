@@ -1,16 +1,17 @@
 from functools import cached_property
 from typing import Self
 
-from django.core.validators import RegexValidator
 from django.db import models
 from django.db.models import Q
 
 from benchmarks.models import Benchmark
-from benchmarks.runs.setups import SetupFacts
+from benchmarks.runs.catalogue import CatalogueEntry as CatalogueEntry
+from benchmarks.runs.setups import AgentFacts, SetupFacts
 from benchmarks.tasks.models import Revision, Task
+from fullbench.credits.models import BilledJob
 from fullbench.jobs.models import Job, JobQuerySet
 from fullbench.refusal import Refusal
-from fullbench.workspaces.models import User
+from fullbench.workspaces.models import User, Workspace
 
 VALID = ("passed", "failed")
 
@@ -78,42 +79,6 @@ class ControlCheck(Job):
     wrong = models.TextField(blank=True)
 
 
-_PRICE = "US dollars for a million tokens. Leave it empty if unknown."
-
-
-class CatalogueEntry(models.Model):
-    provider = models.CharField(max_length=40)
-    model = models.CharField(max_length=200)
-    clients = models.JSONField(help_text='Such as ["codex"].')
-    effort = models.CharField(max_length=20, blank=True)
-    input_price = models.DecimalField(max_digits=12, decimal_places=6, null=True, blank=True, help_text=_PRICE)
-    cache_read_price = models.DecimalField(max_digits=12, decimal_places=6, null=True, blank=True)
-    cache_write_price = models.DecimalField(max_digits=12, decimal_places=6, null=True, blank=True)
-    output_price = models.DecimalField(max_digits=12, decimal_places=6, null=True, blank=True)
-    cutoff = models.CharField(
-        max_length=10,
-        blank=True,
-        validators=[RegexValidator(r"^2\d{3}-(0[1-9]|1[0-2])(-[0-3]\d)?\Z", "Write YYYY-MM or YYYY-MM-DD.")],
-        help_text="The training cutoff, only if it is documented.",
-    )
-    cutoff_source = models.URLField(blank=True)
-
-    class Meta:
-        verbose_name_plural = "catalogue entries"
-        ordering = ["provider", "model"]
-        constraints = [
-            models.UniqueConstraint(fields=["provider", "model"], name="one_entry_a_model"),
-            models.CheckConstraint(
-                condition=Q(cutoff="") | ~Q(cutoff_source=""),
-                name="cutoff_has_source",
-                violation_error_message="A cutoff needs the source that documents it.",
-            ),
-        ]
-
-    def __str__(self) -> str:
-        return self.model
-
-
 class Setup(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     data = models.JSONField()
@@ -128,32 +93,66 @@ class Run(models.Model):
     number = models.PositiveIntegerField()
     repetitions = models.PositiveSmallIntegerField()
     budget_microdollars = models.BigIntegerField(null=True)
+    idempotency_key = models.CharField(max_length=200, blank=True)
     started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     started_at = models.DateTimeField(auto_now_add=True)
+    resumed_at = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["pk"]
-        constraints = [models.UniqueConstraint(fields=["version", "number"], name="one_run_a_number")]
+        constraints = [
+            models.UniqueConstraint(fields=["version", "number"], name="one_run_a_number"),
+            models.UniqueConstraint(
+                fields=["version", "idempotency_key"], condition=~Q(idempotency_key=""), name="one_run_an_order"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.version}, run {self.number}"
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.version.benchmark.workspace
 
     def attempts(self) -> JobQuerySet["Attempt"]:
-        return JobQuerySet(Attempt).filter(entrant__run=self)
+        return JobQuerySet(Attempt).filter(entrant__in=self.entrants.all())
+
+    def unsettled(self) -> JobQuerySet["Attempt"]:
+        return self.attempts().exclude(outcome__in=VALID)
+
+    def probes(self) -> JobQuerySet["Probe"]:
+        return JobQuerySet(Probe).filter(entrant__in=self.entrants.all())
 
     def is_finished(self) -> bool:
         return not self.attempts().filter(outcome="").exists()
 
     def spent(self) -> int:
-        """The model cost of every try, in microdollars."""
-        tries = Try.objects.filter(attempt__entrant__run=self)
-        return tries.aggregate(total=models.Sum("microdollars"))["total"] or 0
+        """The model cost of every try and probe, in microdollars."""
+        goes = Try.objects.filter(attempt__entrant__run=self), ProbeTry.objects.filter(probe__entrant__run=self)
+        return sum(each.aggregate(total=models.Sum("microdollars"))["total"] or 0 for each in goes)
 
 
-class Entrant(models.Model):
+class Player(models.Model):
+    """A setup, and how its tokens are paid for."""
+
+    setup = models.ForeignKey(Setup, models.PROTECT)
+    key_variable = models.CharField(max_length=60, blank=True, help_text="Where a worker finds the provider's key.")
+    key_is_stored = models.BooleanField(default=False, help_text="The workspace's key is used instead.")
+    prices = models.JSONField()
+
+    class Meta:
+        abstract = True
+
+    @property
+    def agent(self) -> AgentFacts:
+        assert self.setup.facts.agent, "A control has no agent."
+        return self.setup.facts.agent
+
+
+class Entrant(Player):
     """A setup in a run, with the catalogue's facts as they stood when the run started."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="entrants")
-    setup = models.ForeignKey(Setup, models.PROTECT)
-    key_variable = models.CharField(max_length=60, blank=True, help_text="Where a worker finds the provider's key.")
-    prices = models.JSONField()
     cutoff = models.CharField(max_length=10, blank=True)
     cutoff_source = models.URLField(blank=True)
     unranked_by_owner = models.TextField(blank=True)
@@ -163,33 +162,44 @@ class Entrant(models.Model):
         constraints = [models.UniqueConstraint(fields=["run", "setup"], name="each_setup_once")]
 
 
-class Attempt(Job):
+class Attempt(BilledJob):
     """One entrant on one task, once. It is written down before anything runs, and never deleted."""
 
     entrant = models.ForeignKey(Entrant, models.CASCADE, related_name="attempts")
     task = models.ForeignKey(VersionTask, models.RESTRICT, related_name="attempts")
     arm = models.CharField(max_length=1)
     repetition = models.PositiveSmallIntegerField()
+    turn = models.BigIntegerField(default=0, help_text="Its place in the queue, which workspaces share evenly.")
+    quota_month = models.DateField(null=True, db_index=True, help_text="Whose quota it takes, by its first day.")
     outcome = models.CharField(max_length=20, blank=True)
     verdict = models.JSONField(null=True)
     graded = models.OneToOneField("Try", models.RESTRICT, null=True, related_name="+")
     reserved_microdollars = models.BigIntegerField(default=0, help_text="Its share of the budget while it runs.")
 
     class Meta:
+        indexes = [models.Index(fields=["state", "turn"], name="attempts_in_turn")]
         constraints = [
             models.UniqueConstraint(fields=["entrant", "task", "arm", "repetition"], name="each_attempt_once")
         ]
 
 
-class Try(models.Model):
-    """One go of the agent's at an attempt. Files are named by their SHA-256 in storage."""
+class Probe(BilledJob, Player):
+    """A go that is never graded. With an entrant it qualifies that one, for free; with none it is a pilot's."""
 
-    attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="tries")
+    entrant = models.OneToOneField(Entrant, models.CASCADE, null=True)
+    task = models.ForeignKey(VersionTask, models.CASCADE, related_name="+")
+    cap_microdollars = models.BigIntegerField()
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.task.version.benchmark.workspace
+
+
+class Go(models.Model):
+    """What one start of an agent spent and left. Files are named by their SHA-256 in storage."""
+
     epoch = models.PositiveIntegerField()
     started_at = models.DateTimeField(auto_now_add=True)
-    backend = models.CharField(max_length=20)
-    image_digest = models.CharField(max_length=64)
-    attestation = models.JSONField()
     traffic = models.JSONField(null=True)
     microdollars = models.BigIntegerField(null=True)
     milliseconds = models.BigIntegerField(null=True)
@@ -199,8 +209,22 @@ class Try(models.Model):
     patch = models.CharField(max_length=64, blank=True)
     patch_absent = models.CharField(max_length=10, blank=True)
     # Why it gave nothing to grade: provider_error, infra_error, budget or interrupted.
-    loss = models.CharField(max_length=20, blank=True)
+    loss = models.CharField(max_length=20, blank=True, default="interrupted")
+
+    class Meta:
+        abstract = True
+
+
+class Try(Go):
+    attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="tries")
+    backend = models.CharField(max_length=20)
+    image_digest = models.CharField(max_length=64)
+    attestation = models.JSONField()
 
     class Meta:
         ordering = ["pk"]
         constraints = [models.UniqueConstraint(fields=["attempt", "epoch"], name="one_try_a_claim")]
+
+
+class ProbeTry(Go):
+    probe = models.ForeignKey(Probe, models.CASCADE, related_name="tries")

@@ -1,21 +1,22 @@
 """A version's rows, in the form that scoring takes and snapshots hold."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from django.utils.text import slugify
 
 from benchmarks.runs.models import Attempt, Entrant, Try, Version
-from benchmarks.runs.setups import SetupFacts
+from benchmarks.runs.setups import AgentFacts, SetupFacts
 from benchmarks.scoring import leaderboard
 from benchmarks.scoring.inputs import ScoredAttempt, ScoredEntrant, ScoredTask
 from benchmarks.scoring.results import Results
 from fullbench.jobs.models import State
 from fullbench.values import Value
 from sandboxes.gateway.metering import Prices
-from sandboxes.gateway.session import Traffic
+from sandboxes.gateway.openrouter import is_upstream
+from sandboxes.gateway.traffic import Traffic
 
 
 class Ground(Value):
@@ -53,10 +54,20 @@ def standings(version: Version) -> Standings:
     return Standings(entrants, leaderboard.score(tasks, entrants))
 
 
+def irregularities(agent: AgentFacts, traffic: Sequence[Traffic]) -> tuple[str, ...]:
+    """What the gateway saw in replies that should not have been there."""
+    # A provider may answer with the model's name and the date of its revision.
+    asked = re.compile(re.escape(agent.model) + r"(-\d{8}|-\d{4}-\d\d-\d\d)?")
+    found = {f"answered as {model}" for seen in traffic for model in seen.models if not asked.fullmatch(model)}
+    upstreams = {each for seen in traffic for each in seen.upstreams if not is_upstream(each, agent.upstream)}
+    found |= {f"routed to {upstream}" for upstream in upstreams}
+    return tuple(sorted(found | {f"used {tool}" for seen in traffic for tool in seen.server_tools}))
+
+
 def _entrants(version: Version) -> Iterator[RecordedEntrant]:
     attempts: dict[int, list[ScoredAttempt]] = {}
     rows = Attempt.objects.filter(entrant__run__version=version).order_by("task", "arm", "repetition")
-    columns = ("microdollars", "milliseconds", "stopped", "patch", "patch_absent")
+    columns = ("microdollars", "milliseconds", "stopped", "patch", "patch_absent", "traffic__is_priced")
     for row in rows.values(
         *("entrant", "task__ref", "arm", "repetition", "outcome", "state", "verdict__reason"),
         *(f"graded__{column}" for column in columns),
@@ -80,7 +91,7 @@ def _attempt(row: Any) -> ScoredAttempt:
         repetition=row["repetition"],
         outcome=row["outcome"] or ("cancelled" if row["state"] == State.CANCELLED else "pending"),
         reason=row["verdict__reason"] or "",
-        microdollars=row["graded__microdollars"],
+        microdollars=None if row["graded__traffic__is_priced"] in (False, "false") else row["graded__microdollars"],
         milliseconds=row["graded__milliseconds"],
         stopped=row["graded__stopped"] or None,
         patch=row["graded__patch"] or None,
@@ -94,8 +105,6 @@ def _entrant(
     facts = entrant.setup.facts
     traffic = [Traffic.model_validate(go["traffic"]) for go in tries if go["traffic"]]
     models = sorted({model for seen in traffic for model in seen.models})
-    # A provider may answer with the model's name and the date of its revision.
-    asked = re.compile(re.escape(facts.agent.model if facts.agent else "") + r"(-\d{8}|-\d{4}-\d\d-\d\d)?")
     grounds = {(go["backend"], go["image_digest"], all(go["attestation"]["checks"].values())) for go in tries}
     slug = slugify(re.sub(r"\W", "-", facts.name))
     return RecordedEntrant(
@@ -107,10 +116,7 @@ def _entrant(
         is_control=facts.agent is None,
         cutoff=entrant.cutoff or None,
         limit_microdollars=facts.limit_microdollars,
-        irregularities=(
-            *(f"answered as {model}" for model in models if not asked.fullmatch(model)),
-            *sorted({f"used {tool}" for seen in traffic for tool in seen.server_tools}),
-        ),
+        irregularities=irregularities(facts.agent, traffic) if facts.agent else (),
         unranked_by_owner=entrant.unranked_by_owner,
         attempts=tuple(attempts),
         facts=facts,

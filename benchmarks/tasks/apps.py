@@ -9,4 +9,4 @@ class TasksConfig(AppConfig):
         from fullbench.jobs import kinds
 
         kinds.register(kinds.Kind(models.Draft, "quick", specs.work))
-        kinds.register(kinds.Kind(models.Validation, "sandbox", validating.work))
+        kinds.register(kinds.Kind(models.Validation, "sandbox", validating.work, validating.give_up))

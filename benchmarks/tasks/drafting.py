@@ -1,4 +1,4 @@
-"""Having a model draft a spec, on the operator's drafting key."""
+"""Having a model draft a spec, on the operator's drafting key or else one of the workspace's."""
 
 import json
 from dataclasses import dataclass, field
@@ -8,10 +8,13 @@ from django.conf import settings
 from benchmarks.tasks import wording
 from fullbench.refusal import Refusal
 from fullbench.text import clean
+from fullbench.workspaces import keys
 from mining.forges import Linked
 from mining.models import Source
 from sandboxes import completions
 
+# For a workspace's keys, the first preferred.
+_MODELS = {"anthropic": "claude-sonnet-5-5", "openai": "gpt-6.2-sol", "openrouter": "google/gemini-4-argon"}
 _MOST_DIFF = 120_000
 _RULES = """You write the issue that a past change to a software project resolved. A developer who sees only the \
 project before the change and your text must be able to do the same work, and pass the change's tests.
@@ -40,8 +43,11 @@ class Drafter:
 
 def drafter_for(source: Source) -> Drafter | None:
     """None with no key, and for private code, which goes to no provider that its workspace did not choose."""
-    if source.is_private or not (settings.DRAFT_MODEL or settings.DRAFT_KEY):
+    if source.is_private:
         return None
+    if not (settings.DRAFT_MODEL or settings.DRAFT_KEY):
+        held = next(filter(None, (keys.current(source.workspace, provider) for provider in _MODELS)), None)
+        return Drafter(held.provider, _MODELS[held.provider], keys.reveal(held)) if held else None
     provider, _, model = (part.strip() for part in settings.DRAFT_MODEL.partition(":"))
     key = settings.DRAFT_KEY
     if provider.lower() not in completions.APIS or not model or not (key.isascii() and key.isprintable() and key):

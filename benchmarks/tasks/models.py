@@ -5,6 +5,7 @@ from django.db import models
 from benchmarks.models import Benchmark
 from benchmarks.tasks.definitions import Blueprint, Definition
 from fullbench import storage
+from fullbench.credits.models import BilledJob
 from fullbench.jobs.models import Job, State
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import User
@@ -94,7 +95,7 @@ class Draft(Job):
     task = models.ForeignKey(Task, models.CASCADE, related_name="drafts")
 
 
-class Validation(Job):
+class Validation(BilledJob):
     task = models.ForeignKey(Task, models.CASCADE, related_name="validations")
     checks = models.JSONField(default=list, help_text="Each check that was reached: its name, result and log.")
     dropped_tests = models.JSONField(default=list)

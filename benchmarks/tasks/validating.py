@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 
+from django.conf import settings
 from django.db import transaction
 
 from benchmarks.models import Benchmark
@@ -10,6 +11,7 @@ from benchmarks.tasks import checks, objects, preparing
 from benchmarks.tasks.checks import Findings
 from benchmarks.tasks.models import Task, Validation
 from fullbench import storage
+from fullbench.credits import ledger
 from fullbench.jobs import lanes
 from fullbench.jobs.kinds import Record
 from fullbench.jobs.models import JobQuerySet
@@ -35,8 +37,10 @@ def validate_tasks(
             if not task.validation or task.validity != "pending":
                 task.validation = task.validations.create()
                 task.save(update_fields=["validation"])
+        jobs = JobQuerySet[Validation](Validation).filter(pk__in=[task.validation_id for task in chosen[:limit]])
+        ledger.reserve(member.workspace, jobs.unfinished(), settings.VALIDATION_CREDITS, f"validating {benchmark}")
         lanes.wake("sandbox")
-    return JobQuerySet(Validation).filter(pk__in=[task.validation_id for task in chosen[:limit]])
+    return jobs
 
 
 def work(validation: Validation) -> Record:
@@ -50,7 +54,16 @@ def work(validation: Validation) -> Record:
     validation.dropped_tests = [clean(test) for test in findings.dropped_tests]
     validation.strength, validation.seconds = findings.strength, time.monotonic() - started
     fields = ["checks", "dropped_tests", "strength", "seconds", "blueprint_digest", "packs"]
-    return lambda: validation.save(update_fields=fields)
+
+    def record() -> None:
+        validation.save(update_fields=fields)
+        ledger.charge(task.benchmark.workspace, validation)
+
+    return record
+
+
+def give_up(validation: Validation) -> None:
+    ledger.refund(validation.task.benchmark.workspace, validation)
 
 
 def _best(preparer: preparing.Preparer) -> Findings:

@@ -1,16 +1,20 @@
 from benchmarks import figures
 from benchmarks.figures import Line, dollars
 from benchmarks.models import Benchmark
-from benchmarks.runs import freezing, keys, reading, starting
-from benchmarks.runs.models import Version
-from benchmarks.runs.starting import Estimate, Order
+from benchmarks.runs import billing, budgets, estimating, freezing, orders, reading, starting
+from benchmarks.runs.estimating import Estimate
+from benchmarks.runs.models import Run, Version
+from benchmarks.runs.orders import Order
 from benchmarks.terminal.base import wait
 from fullbench.cli.base import Fields
 from fullbench.cli.terminal import Terminal
+from fullbench.credits import ledger
 from fullbench.jobs.models import State
 from fullbench.refusal import Refusal
 from fullbench.text import count
 from fullbench.workspaces.models import Member
+
+_BEYOND_THE_CAP = "a last reply can pass a cap, and --limit does not cover probes or retries"
 
 
 def freeze(
@@ -37,26 +41,59 @@ def show_estimate(terminal: Terminal, estimate: Estimate) -> None:
     if most == 0 and expected == 0:
         terminal.announce("No provider is called, so it costs nothing.")
     else:
-        likely = "unknown, with no earlier attempts to go by" if expected is None else f"about {dollars(expected)}"
-        cap = "uncapped (see --budget and --limit)" if most is None else dollars(most)
+        likely = "unknown until a first run, or --pilot" if expected is None else f"about {dollars(expected)}"
+        cap = "uncapped (see --budget and --limit)" if most is None else f"{dollars(most)} ({_BEYOND_THE_CAP})"
         terminal.announce(f"Model cost, on your provider's bill: {likely}. The most it can be: {cap}.")
+    if estimate.credits or estimate.balance:
+        terminal.announce(f"Credits, for sandboxes: {estimate.credits:,} of the {estimate.balance:,} that you have.")
+    if estimate.quota:
+        terminal.announce(f"Quota: {estimate.quota:,} of the {estimate.quota_left:,} public attempts left this month.")
     terminal.announce(
-        f"With {estimate.tasks} tasks, a score of 50% is about {estimate.interval_width / 1e4:.0f} points wide."
+        f"With {estimate.tasks} tasks, a score of 50% is about {estimate.interval_width / 1e4:.0f} points wide, "
+        "so a smaller gap between two entrants is likely to show as a tie."
     )
+
+
+def pilot(terminal: Terminal, member: Member, version: Version, order: Order, confirmed: bool) -> None:
+    """Finds what an attempt costs, for each entrant of which that is not known."""
+    plan = estimating.plan_pilot(member, version, order)
+    if not plan.field:
+        return
+    orders.require_keys(member.workspace, plan.field)
+    most = dollars(sum(map(plan.cap_for, plan.field)) * estimating.PILOT_TASKS)
+    terminal.announce(f"A pilot of {plan.goes} ungraded attempts will show what a task costs, for at most {most}.")
+    if not confirmed:
+        terminal.confirm("Start the pilot?")
+    wait(terminal, "Piloting", probes := estimating.start_pilot(member, version, order))
+    if failed := probes.exclude(state=State.DONE).first():
+        raise Refusal("pilot_failed", f"The pilot of {failed.setup.facts.name} failed. {failed.error}")
 
 
 def run(terminal: Terminal, member: Member, version: Version, order: Order, confirmed: bool) -> str:
     """Returns why the run is not whole, if it is not."""
-    estimate = starting.estimate_run(member, version, order)
-    for variable in estimate.missing_keys:
-        keys.key_in(variable)
+    estimate = estimating.estimate_run(member, version, order)
+    orders.require_keys(member.workspace, orders.field(version, order))
     show_estimate(terminal, estimate)
+    ledger.require(member.workspace, estimate.credits)
+    billing.require_quota(member.workspace, estimate.quota or 0)
     if not confirmed:
         terminal.confirm("Start?")
-    attempts = starting.start_run(member, version, order).attempts()
-    wait(terminal, "Running", attempts)
-    if attempts.filter(state=State.PAUSED).exists():
-        return "The run is paused, since the next attempt might pass its budget. Run it again with a higher --budget."
+    started = starting.start_run(member, version, order)
+    wait(terminal, "Qualifying", started.probes())
+    if not started.probes().filter(state=State.PAUSED).exists():
+        wait(terminal, "Running", started.attempts())
+    if started.entrants.exclude(key_variable="").exists():
+        terminal.announce(f"Model cost of this run so far: {dollars(started.spent())}.")
+    return _trouble(started)
+
+
+def _trouble(run: Run) -> str:
+    attempts = run.attempts()
+    if paused := run.probes().filter(state=State.PAUSED).last() or attempts.filter(state=State.PAUSED).last():
+        step = " Run it again with a higher --budget." if paused.error == budgets.SPENT else ""
+        return f"The run is paused. {paused.error}{step}"
+    if attempts.filter(state=State.CANCELLED).exists():
+        return "The run was cancelled. Run the same command to resume it."
     if lost := attempts.filter(state=State.FAILED).last():
         number = count(attempts.filter(state=State.FAILED).count(), "attempt")
         return f"{number} gave no result; run the same command to try again. The last error: {lost.error}"
@@ -76,6 +113,8 @@ def report(terminal: Terminal, version: Version) -> Fields:
     terminal.say(
         f"{board.conclusion} {board.basis if standings.results.ranked else ''}" if board.lines else "No run yet."
     )
+    for sentence in (*board.comparisons, *board.calibration):
+        terminal.say(sentence)
     if standings.is_demo:
         terminal.say(figures.DEMO_NOTICE, "yellow")
     results = standings.results.as_json()

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 
 from benchmarks import steps
 from benchmarks.models import Benchmark
-from benchmarks.tasks import specs, validating
+from benchmarks.tasks import drafting, specs, validating
 from benchmarks.tasks.models import Task
 from benchmarks.terminal.base import shorten, wait
 from fullbench.cli.base import Fields
@@ -32,7 +32,8 @@ def mine(terminal: Terminal, member: Member, benchmark: Benchmark) -> None:
 
 
 def draft(terminal: Terminal, member: Member, benchmark: Benchmark) -> None:
-    wait(terminal, "Drafting specs", specs.draft_specs(member, benchmark))
+    jobs, drafter = specs.draft_specs(member, benchmark), drafting.drafter_for(benchmark.source)
+    wait(terminal, f"Drafting specs with {drafter.model}" if drafter else "Drafting specs", jobs)
 
 
 def validate(

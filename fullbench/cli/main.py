@@ -14,7 +14,8 @@ from django.core.management import get_commands, load_command_class
 SECTIONS = {
     "Start": ["quickstart", "status", "doctor"],
     "Make tasks": ["mine", "draft", "spec", "approve", "validate", "grade", "enter", "exclude"],
-    "Measure and publish": ["freeze", "run", "report", "publish", "verify"],
+    "Measure and publish": ["freeze", "run", "cancel", "attempts", "unrank", "report", "publish", "verify"],
+    "Pay": ["key", "credits"],
     "Serve": ["serve", "web", "worker"],
 }
 COMMANDS = [name for names in SECTIONS.values() for name in names]

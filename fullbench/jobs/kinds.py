@@ -29,6 +29,7 @@ class Kind(Generic[J]):
     give_up: Callable[[J], object] = lambda job: None
     # Which of these jobs this process is able to do.
     able: Callable[[], Q] = Q
+    order: tuple[str, ...] = ("pk",)
 
     def jobs(self) -> JobQuerySet[J]:
         return JobQuerySet(self.model)

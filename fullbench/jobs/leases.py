@@ -27,10 +27,10 @@ MOST_LAPSES = 10
 
 
 def claim(kind: Kind[J], among: JobQuerySet[J] | None = None) -> J | None:
-    """Takes the oldest job that is due, or None."""
+    """Takes the first job that is due, or None."""
     due = (kind.jobs() if among is None else among).due().filter(kind.able())
     with transaction.atomic():
-        job = due.select_for_update(skip_locked=True, of=["self"]).order_by("pk").first()
+        job = due.select_for_update(skip_locked=True, of=["self"]).order_by(*kind.order).first()
         if job is None:
             return None
         free = kind.jobs().filter(pk=job.pk, epoch=job.epoch, state=State.QUEUED)

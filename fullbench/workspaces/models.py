@@ -39,6 +39,9 @@ class Workspace(models.Model):
     name = models.CharField(max_length=100)
     kind = models.CharField(max_length=10, choices=Kind)
     is_local = models.BooleanField(default=False, help_text="The workspace that the command line acts in.")
+    monthly_attempts = models.PositiveIntegerField(
+        null=True, blank=True, help_text="Public attempts in a UTC month. Empty takes FULLBENCH_MONTHLY_ATTEMPTS."
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -48,6 +51,11 @@ class Workspace(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def lock(self) -> None:
+        """Makes changes to its credits, quota and keys take turns, until the transaction ends."""
+        Workspace.objects.select_for_update(no_key=True).get(pk=self.pk)
+        self.refresh_from_db(fields=["monthly_attempts"])
 
 
 class Role(models.TextChoices):
@@ -77,3 +85,25 @@ class Member(models.Model):
             raise Refusal(
                 "role_required", f"That takes the role of {role.label.lower()}.", "Ask the workspace's primary owner."
             )
+
+
+class ProviderKey(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="keys")
+    provider = models.CharField(max_length=40)
+    sealed = models.BinaryField(help_text="Encrypted, and erased when the key is revoked.")
+    last_four = models.CharField(max_length=4)
+    limit_microdollars = models.BigIntegerField(null=True, help_text="The most that one attempt may spend on it.")
+    created_at = models.DateTimeField(auto_now_add=True)
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    revoked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["provider", "pk"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["workspace", "provider"], condition=Q(revoked_at=None), name="one_key_a_provider"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.provider} key …{self.last_four}"

@@ -7,10 +7,10 @@ from itertools import count
 
 from benchmarks import creating, figures
 from benchmarks.models import Benchmark
-from benchmarks.runs import keys, reading
+from benchmarks.runs import credentials, estimating, reading
 from benchmarks.runs.controls import CONTROLS
 from benchmarks.runs.models import VALID, Setup, Version
-from benchmarks.runs.starting import Order
+from benchmarks.runs.orders import Order
 from benchmarks.tasks import exclusions, specs
 from benchmarks.tasks.models import Task
 from benchmarks.terminal import runs, tasks
@@ -23,11 +23,16 @@ from mining import dates, sources
 from publishing import conditions, publications
 from publishing import terminal as telling
 from publishing.models import Page, Publication
-from publishing.quickstart import sample
+from publishing.quickstart import fitting, sample
 from sandboxes import egress
+from sandboxes.gateway.providers import PROVIDERS
 
 SCRIPTED = ["claude-code:scripted-owl", "codex:scripted-wren", *CONTROLS]
-REAL = {"ANTHROPIC_API_KEY": "claude-code:claude-sonnet-5-5", "OPENAI_API_KEY": "codex:gpt-6.2-sol"}
+REAL = {
+    "anthropic": "claude-code:claude-sonnet-5-5",
+    "openai": "codex:gpt-6.2-sol",
+    "openrouter": "opencode:google/gemini-4-argon",
+}
 
 _TOO_THIN = "The commit message says too little to serve as a spec, and nobody wrote one."
 _UNPUBLISHED = {"address": None, "snapshot": None, "keys": None}
@@ -60,7 +65,8 @@ class Journey:
 
     def travel(self, scripted: bool, budget: int | None, confirmed: bool) -> Fields:
         scripted = scripted or self.is_sample
-        entrants = SCRIPTED if scripted else [name for variable, name in REAL.items() if keys.has_key(variable)]
+        keyed = [name for each, name in REAL.items() if credentials.has_key(self.member.workspace, PROVIDERS[each])]
+        entrants = SCRIPTED if scripted else keyed
         egress.require_closed()
         self._make_tasks()
         with self._timing("freeze"):
@@ -68,10 +74,14 @@ class Journey:
             earlier = [setup.facts for setup in Setup.objects.filter(entrant__run__version=version)]
             if entrants and any(facts.agent and facts.is_scripted != scripted for facts in earlier):
                 version = runs.freeze(self.terminal, self.member, self.benchmark, again=True)
+        if budget and entrants and not scripted and not _has_run(version, entrants):
+            version = self._fitted(version, Order(entrants, budget=budget), confirmed)
+            budget = max(1, budget - estimating.pilot_spending(version))
         fields = {"name": self.benchmark.name, "version": version.number, "seconds": self.seconds, **_UNPUBLISHED}
         if not entrants:
+            variables = [PROVIDERS[name].key_variable for name in REAL]
             self.terminal.announce(
-                f"\nThe tasks are ready. To measure real models, set {' or '.join(REAL)} and run this again. "
+                f"\nThe tasks are ready. To measure real models, set {' or '.join(variables)} and run this again. "
                 "To see a demonstration, add --scripted."
             )
             return fields
@@ -86,6 +96,14 @@ class Journey:
             raise Refusal("run_unfinished", trouble)
         with self._timing("publish"):
             return fields | self._publish(version)
+
+    def _fitted(self, version: Version, order: Order, confirmed: bool) -> Version:
+        source = self.benchmark.source
+        if not (since := fitting.proposal(self.terminal, self.member, version, order, confirmed)):
+            return version
+        sources.move_window(self.member, source, since, source.until)
+        tasks.mine(self.terminal, self.member, self.benchmark)
+        return runs.freeze(self.terminal, self.member, self.benchmark)
 
     def _make_tasks(self) -> None:
         terminal, member, benchmark = self.terminal, self.member, self.benchmark

@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sandboxes.clients.protocol import PLACE, Download, Invocation
 
@@ -18,6 +18,7 @@ class ClaudeCode:
             "Ygp6cwBQruDgABJMGuNqU9vzBke06TY2XnS6TWr+7LgQfiKSBwqrrTFmKCICdVQRZIw1+Z8OToxAMqvUq+caEg==",
         ),
     }
+    hidden: Sequence[str] = ()
 
     def unpacked_name(self, member: str) -> str | None:
         return "claude" if member == "package/claude" else None

@@ -1,5 +1,5 @@
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sandboxes.clients.protocol import PLACE, Download, Invocation
 
@@ -21,6 +21,7 @@ class Codex:
             "UKpOueFYuSQzb9g004tLHgrGbTTBSQ9NVU5AOLxI+urQkaXayKKrEUj5SJtnmdmm8ADSboSICNIT3EUplwoXPA==",
         ),
     }
+    hidden: Sequence[str] = ()
 
     def unpacked_name(self, member: str) -> str | None:
         parts = member.split("/", 3)

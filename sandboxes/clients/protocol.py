@@ -1,6 +1,6 @@
 """A stock coding client, exactly as its makers ship it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -29,6 +29,8 @@ class Client(Protocol):
     version: str
     provider: str
     downloads: Mapping[str, Download]
+    # Names at the top of the work tree that are moved away while it runs.
+    hidden: Sequence[str]
 
     def unpacked_name(self, member: str) -> str | None:
         """Where a member of the tarball goes under PLACE, or None if it is not needed."""

@@ -1,15 +1,17 @@
 """Anthropic's Messages API."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
+from sandboxes.gateway import conditions
 from sandboxes.gateway.metering import Usage
-from sandboxes.gateway.protocol import Json, Reply, keep_fields, keep_items, objects_in, tokens
+from sandboxes.gateway.protocol import NOT_INLINE, Json, Reply, keep_fields, keep_items, objects_in, tokens
 
 _FIELDS = {
     *("model", "messages", "system", "max_tokens", "stream", "stop_sequences", "temperature", "top_k", "top_p"),
     *("tools", "tool_choice", "thinking", "output_config", "context_management", "cache_control", "metadata"),
 }
 _SERVER_BLOCKS = ("server_tool_use", "mcp_tool_use")
+_REMOTE_BLOCKS = (*_SERVER_BLOCKS, "container_upload", "mcp_tool_listing")
 
 
 class Anthropic:
@@ -20,19 +22,19 @@ class Anthropic:
     routes: Collection[str] = ("/v1/messages",)
     free_routes: Collection[str] = ("/v1/messages/count_tokens",)
     forwarded_headers: Collection[str] = ("anthropic-version", "anthropic-beta", "user-agent")
+    own_headers: Mapping[str, str] = {}
 
     def authorisation(self, key: str) -> dict[str, str]:
         return {"x-api-key": key}
 
-    def restrict(self, request: Json) -> list[str]:
+    def restrict(self, request: Json, upstream: str) -> list[str]:
         removed = keep_fields(request, _FIELDS)
-        removed += keep_items(request, "tools", lambda tool: tool.get("type") in (None, "custom"))
-        for block in objects_in([request.get("messages"), request.get("system")], skip=["input"]):
-            source = block.get("source")
-            if isinstance(source, dict) and source.get("type") not in ("base64", "text", "content"):
-                removed.append(f"source {source.get('type')}")
+        removed += keep_items(request, "tools", _runs_on_the_client)
+        for block in objects_in([request.get("messages"), request.get("system")], skip=["input", "input_schema"]):
+            if what := _remote_part(block):
+                removed.append(what)
                 block.clear()
-                block.update(type="text", text="[removed: only inline content can be sent]")
+                block.update(type="text", text=NOT_INLINE)
         return removed
 
     def read(self, event: Json, reply: Reply) -> None:
@@ -41,15 +43,41 @@ class Anthropic:
         reply.model = str(message.get("model") or reply.model)
         # Counts in message_delta are running totals.
         usage, so_far = message.get("usage"), reply.usage
+        hour = tokens(usage and usage.get("cache_creation"), "ephemeral_1h_input_tokens", so_far.cache_write_hour)
+        written = tokens(usage, "cache_creation_input_tokens", so_far.cache_write + so_far.cache_write_hour)
         reply.usage = Usage(
             input=tokens(usage, "input_tokens", so_far.input),
             cache_read=tokens(usage, "cache_read_input_tokens", so_far.cache_read),
-            cache_write=tokens(usage, "cache_creation_input_tokens", so_far.cache_write),
+            cache_write=max(0, written - hour),
+            cache_write_hour=hour,
             output=tokens(usage, "output_tokens", so_far.output),
         )
-        for block in objects_in([event.get("content_block"), message.get("content")], skip=["input"]):
+        for block in objects_in(
+            [event.get("content_block"), event.get("delta"), message.get("content")], skip=["input"]
+        ):
             if block.get("type") in _SERVER_BLOCKS:
                 reply.server_tools.add(str(block.get("name")))
-        if kind == "error" and (error := event.get("error") or {}).get("type") != "invalid_request_error":
-            reply.condition = str(error.get("type") or "error")
+            elif block.get("type") == "web_search_result_location":
+                reply.server_tools.add("web_search")
+        if any(((usage and usage.get("server_tool_use")) or {}).values()):
+            reply.server_tools.add("server tools")
+        if kind == "error":
+            reply.condition = conditions.of(event.get("error"))
         reply.complete |= kind in ("message_stop", "message", "error")
+
+
+def _runs_on_the_client(tool: Json) -> bool:
+    return tool.get("type") in (None, "custom")
+
+
+def _remote_part(block: Json) -> str:
+    """What in this block of a message would have the provider fetch or run something."""
+    kind, source, tool = block.get("type"), block.get("source"), block.get("tool")
+    if isinstance(source, dict) and source.get("type") not in ("base64", "text", "content"):
+        return f"source {source.get('type')}"
+    # A message can bring a tool in, by its name or by its whole definition.
+    if kind == "tool_addition" and isinstance(tool, dict) and tool.get("type") != "tool_reference":
+        definition = tool.get("definition", tool)
+        if not isinstance(definition, dict) or not _runs_on_the_client(definition):
+            return f"tools {definition.get('type') if isinstance(definition, dict) else '?'}"
+    return f"block {kind}" if kind in _REMOTE_BLOCKS else ""

@@ -26,6 +26,7 @@ class JsonHandler(BaseHTTPRequestHandler):
             self.answer()
         except Rejected as error:
             kind = {401: "authentication_error", 429: "rate_limit_error"}.get(error.status, "invalid_request_error")
+            kind = "api_error" if error.status >= 500 else kind
             body = {"type": "error", "error": {"type": kind, "message": str(error)}}
             # The request's body may be unread, so the connection cannot be used again.
             self.send_whole(error.status, json.dumps(body).encode(), {"connection": "close"})

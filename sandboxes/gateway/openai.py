@@ -1,9 +1,9 @@
 """OpenAI's Responses API."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from sandboxes.gateway.metering import Usage
-from sandboxes.gateway.protocol import Json, Reply, keep_fields, keep_items, objects_in, tokens
+from sandboxes.gateway import conditions
+from sandboxes.gateway.protocol import NOT_INLINE, Json, Reply, keep_fields, keep_items, objects_in, with_cached
 
 _FIELDS = {
     *("model", "input", "instructions", "stream", "stream_options", "store", "include", "reasoning", "text"),
@@ -13,8 +13,11 @@ _FIELDS = {
 _CLIENT_TOOLS = ("function", "custom", "namespace", "local_shell", "apply_patch")
 _CLIENT_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "apply_patch_call", "tool_search_call")
 _SCHEMAS = ("parameters", "format", "output_schema")
+# What the model writes, and tools that it is told of, are no sign of what the provider did.
+_OWN = ("arguments", "tools")
+_ADDRESSES = ("image_url", "file_url", "file_id")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "error")
-_CONDITIONS = ("server_error", "rate_limit_exceeded", "insufficient_quota", "server_is_overloaded", "slow_down")
+_SERVER_ITEMS = ("url_citation", "file_citation", "container_file_citation", "mcp_list_tools", "program")
 
 
 class OpenAI:
@@ -25,20 +28,22 @@ class OpenAI:
     routes: Collection[str] = ("/v1/responses",)
     free_routes: Collection[str] = ()
     forwarded_headers: Collection[str] = ("openai-beta", "user-agent", "originator")
+    own_headers: Mapping[str, str] = {}
 
     def authorisation(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
 
-    def restrict(self, request: Json) -> list[str]:
+    def restrict(self, request: Json, upstream: str) -> list[str]:
         removed = keep_fields(request, _FIELDS)
+        if isinstance(request.get("input"), list):
+            removed += keep_items(request, "input", _is_whole)
         # Tools also come inside items of the input, and inside namespaces.
         for item in objects_in(request, skip=_SCHEMAS):
             removed += keep_items(item, "tools", _runs_on_the_client)
-            address = item.get("image_url") or item.get("file_url") or item.get("file_id")
-            if address and not str(address).startswith("data:"):
+            if any(item.get(name) and not str(item[name]).startswith("data:") for name in _ADDRESSES):
                 removed.append(f"source {item.get('type')}")
                 item.clear()
-                item.update(type="input_text", text="[removed: only inline content can be sent]")
+                item.update(type="input_text", text=NOT_INLINE)
         if isinstance(choice := request.get("tool_choice"), dict) and not _runs_on_the_client(choice):
             request["tool_choice"] = "auto"
         return removed
@@ -48,21 +53,20 @@ class OpenAI:
         response = event if whole else event.get("response") or {}
         reply.model = str(response.get("model") or reply.model)
         if usage := response.get("usage"):
-            # Here the input count includes the cached tokens.
-            details = usage.get("input_tokens_details")
-            read, written = tokens(details, "cached_tokens"), tokens(details, "cache_write_tokens")
-            fresh = max(0, tokens(usage, "input_tokens") - read - written)
-            reply.usage = Usage(
-                input=fresh, cache_read=read, cache_write=written, output=tokens(usage, "output_tokens")
-            )
-        for item in objects_in([event.get("item"), response.get("output")]):
+            reply.usage = with_cached(usage, "input_tokens", "output_tokens")
+        for item in objects_in([event.get("item"), event.get("annotation"), response.get("output")], skip=_OWN):
             kind = str(item.get("type"))
-            if (kind.endswith("_call") and kind not in _CLIENT_CALLS) or kind == "url_citation":
+            if (kind.endswith("_call") and kind not in _CLIENT_CALLS) or kind in _SERVER_ITEMS:
                 reply.server_tools.add(kind)
-        if (code := (response.get("error") or event.get("error") or event).get("code")) in _CONDITIONS:
-            reply.condition = code
+        if error := response.get("error") or (event.get("type") == "error" and (event.get("error") or event)):
+            reply.condition = conditions.of(error)
         reply.complete |= whole or event.get("type") in _ENDINGS
 
 
 def _runs_on_the_client(tool: Json) -> bool:
     return tool.get("type") in _CLIENT_TOOLS or (tool.get("type"), tool.get("execution")) == ("tool_search", "client")
+
+
+def _is_whole(item: Json) -> bool:
+    """Not a reference to an item that the account has stored."""
+    return item.get("type") != "item_reference" and not ("id" in item and item.keys() <= {"id", "type"})

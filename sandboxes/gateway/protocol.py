@@ -1,12 +1,15 @@
 """What the gateway must know of a provider's wire format."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from sandboxes.gateway.conditions import Condition
 from sandboxes.gateway.metering import Usage
 
 Json = dict[str, Any]
+
+NOT_INLINE = "[removed: only inline content can be sent]"
 
 
 @dataclass
@@ -15,9 +18,11 @@ class Reply:
 
     usage: Usage = field(default_factory=Usage)
     model: str = ""
+    # Who served it and what it cost, where the provider says.
+    upstream: str = ""
+    microdollars: int | None = None
     complete: bool = False
-    # An error inside a stream that is the provider's doing, such as an overload.
-    condition: str = ""
+    condition: Condition = ""
     # Signs that the provider searched or ran something for the model.
     server_tools: set[str] = field(default_factory=set)
 
@@ -31,10 +36,11 @@ class Provider(Protocol):
     routes: Collection[str]
     free_routes: Collection[str]
     forwarded_headers: Collection[str]
+    own_headers: Mapping[str, str]
 
     def authorisation(self, key: str) -> dict[str, str]: ...
 
-    def restrict(self, request: Json) -> list[str]:
+    def restrict(self, request: Json, upstream: str) -> list[str]:
         """Removes all that would have the provider browse or execute, and names what it removed."""
 
     def read(self, event: Json, reply: Reply) -> None:
@@ -67,6 +73,14 @@ def objects_in(value: Any, skip: Collection[str] = ()) -> Iterator[Json]:
             waiting += [child for name, child in item.items() if name not in skip]
         elif isinstance(item, list):
             waiting += item
+
+
+def with_cached(usage: Json, prompt: str, completion: str) -> Usage:
+    """From counts whose prompt includes its cached tokens."""
+    details = usage.get(f"{prompt}_details")
+    read, written = tokens(details, "cached_tokens"), tokens(details, "cache_write_tokens")
+    fresh = max(0, tokens(usage, prompt) - read - written)
+    return Usage(input=fresh, cache_read=read, cache_write=written, output=tokens(usage, completion))
 
 
 def tokens(holder: Any, name: str, default: int = 0) -> int:

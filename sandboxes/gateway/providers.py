@@ -2,9 +2,10 @@ from django.conf import settings
 
 from sandboxes.gateway.anthropic import Anthropic
 from sandboxes.gateway.openai import OpenAI
+from sandboxes.gateway.openrouter import OpenRouter
 from sandboxes.gateway.protocol import Provider
 
-PROVIDERS: dict[str, Provider] = {"openai": OpenAI(), "anthropic": Anthropic()}
+PROVIDERS: dict[str, Provider] = {"openai": OpenAI(), "anthropic": Anthropic(), "openrouter": OpenRouter()}
 
 
 def origin_of(provider: Provider) -> str:

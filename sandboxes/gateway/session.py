@@ -1,19 +1,22 @@
-"""One attempt's dealings with its provider."""
+"""One attempt's dealings with its provider: its token, its limits and its account."""
 
 import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from fullbench.text import one_line
-from fullbench.values import Value
-from sandboxes.gateway.metering import Prices, Usage
-from sandboxes.gateway.protocol import Provider, Reply
+from sandboxes.gateway.conditions import LASTING
+from sandboxes.gateway.metering import Prices
+from sandboxes.gateway.protocol import Provider
+from sandboxes.gateway.traffic import Call, Traffic
 
 REQUESTS_A_MINUTE = 120
 _SETTLING_SECONDS = 5
+# A stream that breaks cannot be sent again by us, so the client gets this many goes at it.
+_MOST_FAILURES_IN_A_ROW = 3
 
 
 @dataclass(frozen=True)
@@ -24,90 +27,91 @@ class Route:
     model: str
     prices: Prices
     limit_microdollars: int | None = None
-
-
-class Traffic(Value):
-    """What the gateway saw."""
-
-    requests: int = 0
-    answered: int = 0
-    usage: Usage = Usage()
-    models: tuple[str, ...] = ()
-    removed: tuple[str, ...] = ()
-    server_tools: tuple[str, ...] = ()
-    conditions: tuple[str, ...] = ()
-    # What went wrong with the last request that was forwarded, and whether that was the provider's doing.
-    last_error: str = ""
-    ended_in_condition: bool = False
-    retry_after: int = 0
-
-    @property
-    def key_is_bad(self) -> bool:
-        """Only before the first answer, since after that an agent could have provoked the rejection."""
-        return not self.answered and "key_rejected" in self.conditions
+    # OpenRouter's pin.
+    upstream: str = ""
 
 
 class Session:
-    def __init__(self, route: Route, on_reply: Callable[["Session"], object] = lambda session: None) -> None:
+    def __init__(self, route: Route, on_reply: Callable[[Traffic], object] = lambda traffic: None) -> None:
         self.route = route
         self.token = f"fb-{secrets.token_hex(24)}"
         self.traffic = Traffic()
-        # Set when the agent should be stopped: it has reached its spending limit, or the key is no good.
+        # Set when the agent should be stopped: it has reached its spending limit, or the provider has failed it.
         self.over = threading.Event()
+        self.closed = threading.Event()
         self._on_reply = on_reply
         # Under a spending limit requests go one at a time, so that parallel ones cannot pass it together.
-        self._width = 1 if route.limit_microdollars is not None else 8
-        self._turns = threading.Semaphore(self._width)
-        self._closed = False
-        self._lock = threading.Lock()
+        self._turns = threading.Semaphore(1 if route.limit_microdollars is not None else 8)
+        self._lock, self._telling = threading.Condition(), threading.Lock()
         self._recent: deque[float] = deque(maxlen=REQUESTS_A_MINUTE)
-
-    @property
-    def microdollars(self) -> int | None:
-        return self.route.prices.microdollars(self.traffic.usage)
+        self._calls: list[Call] = []
+        self._caller: str | None = None
 
     @property
     def is_open(self) -> bool:
-        return not self._closed and not self.over.is_set()
+        return not self.closed.is_set() and not self.over.is_set()
 
-    def turn(self) -> threading.Semaphore:
-        return self._turns
+    @property
+    def is_spent(self) -> bool:
+        limit, cost = self.route.limit_microdollars, self.traffic.microdollars
+        return limit is not None and (cost is None or cost >= limit)
 
-    def close(self) -> None:
-        """Waits a little for replies under way, so that their tokens are counted."""
-        self._closed = True
-        deadline = time.monotonic() + _SETTLING_SECONDS
-        held = sum(self._turns.acquire(timeout=max(0, deadline - time.monotonic())) for _ in range(self._width))
-        if held:
-            self._turns.release(held)
-
-    def admit(self) -> bool:
+    def admit(self, user_agent: str) -> bool:
+        """The first request is the client's, since the agent has not acted yet. Any other program is the agent's."""
+        program = user_agent.partition("/")[0]
         with self._lock:
+            self._caller = program if self._caller is None else self._caller
+            if program != self._caller:
+                self.blame("called the gateway itself")
             if len(self._recent) == REQUESTS_A_MINUTE and time.monotonic() - self._recent[0] < 60:
+                self.blame("sent too many requests")
                 return False
             self._recent.append(time.monotonic())
             return True
 
-    def record(self, reply: Reply, removed: list[str], error: str = "", retry_after: int = 0) -> None:
+    def blame(self, deed: str) -> None:
+        """From now on, the provider's errors may be of the agent's own making."""
         with self._lock:
-            old = self.traffic
-            self.traffic = Traffic(
-                requests=old.requests + 1,
-                answered=old.answered + (reply.complete and not reply.condition),
-                usage=old.usage + reply.usage,
-                models=_with(old.models, [reply.model]),
-                removed=_with(old.removed, removed),
-                server_tools=_with(old.server_tools, list(reply.server_tools)),
-                conditions=_with(old.conditions, [reply.condition]),
-                last_error=error or reply.condition,
-                ended_in_condition=bool(reply.condition),
-                retry_after=retry_after,
-            )
-            limit, cost = self.route.limit_microdollars, self.microdollars
-            if self.traffic.key_is_bad or (limit is not None and (cost is None or cost >= limit)):
+            self.traffic = self.traffic.model_copy(update={"provoked": self.traffic.provoked or deed})
+
+    @contextmanager
+    def call(self, is_free: bool) -> Iterator[Call]:
+        """Waits for its turn. If it was sent, it is on the account before the next turn is given."""
+        call = Call()
+        try:
+            with self._turns:
+                with self._lock:
+                    self._calls.append(call)
+                try:
+                    yield call
+                finally:
+                    self._record(call, is_free)
+        finally:
+            with self._telling:
+                if call.sent_bytes and not self.closed.is_set():
+                    self._on_reply(self.traffic)
+
+    def close(self, stall_seconds: float) -> None:
+        """Waits a little for replies under way. Those that do not end are counted as far as they have come."""
+        with self._telling, self._lock:
+            self.closed.set()
+            self._lock.wait_for(lambda: not self._calls, _SETTLING_SECONDS)
+            for call in list(self._calls):
+                if time.monotonic() - call.heard >= stall_seconds:
+                    call.fail("stalled", f"{self.route.provider.title} had stopped answering.")
+                self._record(call, is_free=False)
+
+    def _record(self, call: Call, is_free: bool) -> None:
+        with self._lock:
+            if call not in self._calls:
+                return
+            self._calls.remove(call)
+            self._lock.notify_all()
+            if is_free or not call.sent_bytes:
+                return
+            self.traffic = traffic = self.traffic.plus(call, self.route.prices)
+            # We have waited already for a request that could be sent again.
+            is_lost = call.reply.condition in LASTING or not call.began
+            is_lost |= traffic.failures_in_a_row >= _MOST_FAILURES_IN_A_ROW
+            if self.is_spent or (traffic.ended_in_condition and is_lost and not traffic.provoked):
                 self.over.set()
-            self._on_reply(self)
-
-
-def _with(known: tuple[str, ...], new: list[str]) -> tuple[str, ...]:
-    return tuple(sorted({*known, *(one_line(name)[:100] for name in new if name)})[:50])

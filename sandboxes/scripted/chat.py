@@ -1,30 +1,41 @@
-"""Replies in the form of the chat completions API, which OpenRouter speaks. Text only."""
+"""Replies in the form of the chat completions API, as OpenRouter speaks it."""
 
+import json
 import secrets
 import time
 
-from sandboxes.gateway.exchange import Rejected
 from sandboxes.gateway.protocol import Json
 
 
 def turns_taken(request: Json) -> int:
-    return 0
+    return sum(message.get("role") == "tool" for message in request.get("messages") or ())
 
 
 def reply(request: Json, command: str | None, words: str, input_tokens: int) -> tuple[Json, list[Json]]:
-    if command is not None or request.get("stream"):
-        raise Rejected(400, "In this format the scripted provider gives only whole answers in words.")
-    output_tokens = len(words) // 4
-    completion = {
+    """The whole completion, and the chunks that stream it."""
+    message: Json = {"role": "assistant", "content": words if command is None else None}
+    if command is not None:
+        function = {"name": "bash", "arguments": json.dumps({"command": command, "description": "Runs a command"})}
+        call = {"index": 0, "id": f"call_{secrets.token_hex(12)}", "type": "function", "function": function}
+        message["tool_calls"] = [call]
+    output_tokens, ending = len(str(message)) // 4, "stop" if command is None else "tool_calls"
+    usage = {
+        "prompt_tokens": input_tokens,
+        "prompt_tokens_details": {"cached_tokens": input_tokens * 4 // 5 if turns_taken(request) else 0},
+        "completion_tokens": output_tokens,
+        "total_tokens": input_tokens + output_tokens,
+    }
+    head = {
         "id": f"gen-{secrets.token_hex(12)}",
-        "object": "chat.completion",
         "created": int(time.time()),
         "model": request.get("model"),
-        "choices": [{"index": 0, "message": {"role": "assistant", "content": words}, "finish_reason": "stop"}],
-        "usage": {
-            "prompt_tokens": input_tokens,
-            "completion_tokens": output_tokens,
-            "total_tokens": input_tokens + output_tokens,
-        },
+        "provider": next(iter(request.get("provider", {}).get("only", ())), "scripted"),
+        "system_fingerprint": None,
     }
-    return completion, []
+    whole = {"object": "chat.completion", "choices": [{"index": 0, "message": message, "finish_reason": ending}]}
+    chunks: list[Json] = [
+        {"choices": [{"index": 0, "delta": message, "finish_reason": None}]},
+        {"choices": [{"index": 0, "delta": {}, "finish_reason": ending}]},
+        {"choices": [], "usage": usage},
+    ]
+    return head | whole | {"usage": usage}, [head | {"object": "chat.completion.chunk"} | chunk for chunk in chunks]

@@ -28,7 +28,10 @@ def reply(request: Json, command: str | None, words: str, input_tokens: int) -> 
         "tools": [],
         "usage": {
             "input_tokens": input_tokens,
-            "input_tokens_details": {"cached_tokens": input_tokens * 4 // 5 if turns_taken(request) else 0},
+            "input_tokens_details": {
+                "cached_tokens": input_tokens * 4 // 5 if turns_taken(request) else 0,
+                "cache_write_tokens": 0,
+            },
             "output_tokens": output_tokens,
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": input_tokens + output_tokens,

@@ -6,8 +6,9 @@ import pytest
 
 from benchmarks import creating
 from benchmarks.models import Benchmark
-from benchmarks.runs import freezing, starting
-from benchmarks.runs.models import Version
+from benchmarks.runs import estimating, freezing, starting, unranking
+from benchmarks.runs.models import Run, Version
+from benchmarks.runs.orders import Order
 from benchmarks.tasks import exclusions, specs, trying, validating
 from benchmarks.tasks.models import Task
 from fullbench.refusal import Refusal
@@ -31,7 +32,10 @@ PRIMARY_OWNER = {
     "exclude": lambda who, task: exclusions.exclude_commit(who, task, "For a good reason."),
     "include": lambda who, task: exclusions.include_commit(who, task),
     "freeze": lambda who, task: freezing.freeze(who, task.benchmark),
-    "run": lambda who, task: starting.start_run(who, Version(benchmark=task.benchmark), starting.Order([], 99)),
+    "run": lambda who, task: starting.start_run(who, Version(benchmark=task.benchmark), Order([], 99)),
+    "pilot": lambda who, task: estimating.start_pilot(who, Version(benchmark=task.benchmark), Order([], 99)),
+    "cancel": lambda who, task: starting.cancel_run(who, Run(pk=0, version=Version(benchmark=task.benchmark))),
+    "unrank": lambda who, task: unranking.unrank_entrant(who, Version(pk=0, benchmark=task.benchmark), "", ""),
     "publish": lambda who, task: publications.publish(who, Version(benchmark=task.benchmark), "", ""),
 }
 

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import tempfile
@@ -6,12 +7,9 @@ from pathlib import Path
 import pytest
 
 from benchmarks.runs.keeping import why_not_kept
-from sandboxes.scripted import provider as scripted
 from tests.support.cli import eventually
 
-KEY = "made-up-key-0123456789"
 SOL = ("run", "calc", "--yes", "--entrant", "codex:gpt-6.2-sol")
-FIX_ADD = "sed -i 's/a - b/a + b/' calc.py"
 
 
 def counts(report):
@@ -63,54 +61,6 @@ def test_a_run_survives_ctrl_c_and_goes_on_from_there(at):
     assert cli.sql("SELECT count(*) FROM runs_run") == [(1,)]
 
 
-def test_a_key_from_the_environment_pays_within_a_budget_and_is_stored_nowhere(at):
-    cli = at("frozen")
-    with scripted.serving([FIX_ADD], KEY) as provider:
-        cli.env |= {"OPENAI_API_KEY": f" {KEY}\n", "FULLBENCH_OPENAI_URL": f"{provider.origin}/v1"}
-        paused = cli.json(*SOL, "--budget", "0.25")
-        [(spent, dearest)] = cli.sql("SELECT sum(microdollars), max(microdollars) FROM runs_try")
-        assert (paused["complete"], paused["entrants"][0]["unranked"]) == (False, "unfinished")
-        assert 250_000 - 2 * dearest < spent <= 250_000
-        report = cli.json(*SOL, "--budget", "25")
-    assert (report["demo"], counts(report)) == (False, {"codex:gpt-6.2-sol": (12, 12, 6, 1)})
-    assert "Not reached at the provider's own address" in cli.run("report", "calc").stdout
-    assert [path for path in cli.data.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()] == []
-
-    refusal = cli.refusal("publish", "calc", "--address", "calc", "--title", "Calc")
-    assert (refusal["code"], "FULLBENCH_MINIMUM_TASKS=2" in refusal["next"]) == ("below_minimums", True)
-    lowered = {"FULLBENCH_MINIMUM_TASKS": "2", "FULLBENCH_MINIMUM_ENTRANTS": "1"}
-    published = cli.json("publish", "calc", "--address", "calc", "--title", "Calc", **lowered)
-    assert '"small_sample":true' in Path(published["snapshot"]).read_text()
-
-
-def test_at_its_spending_limit_an_agent_is_stopped_and_graded(at):
-    cli = at("frozen")
-    with scripted.serving(["sleep 20"], KEY) as provider:
-        [row] = cli.json(*SOL, "--limit", "0.001", OPENAI_API_KEY=KEY, FULLBENCH_OPENAI_URL=provider.origin)["entrants"]
-    assert (row["valid"], row["stopped_at_limit"], len(provider.requests)) == (12, 12, 12)
-
-
-def test_a_rejected_key_is_a_provider_error_and_no_score(at):
-    cli = at("frozen")
-    with scripted.serving([], "another-key") as provider:
-        command = ("run", "calc", "--yes", "--entrant", "claude-code:claude-sonnet-5-5")
-        [row] = cli.json(*command, ANTHROPIC_API_KEY=KEY, FULLBENCH_ANTHROPIC_URL=provider.origin)["entrants"]
-    assert (row["provider_errors"], row["valid"], row["all_tasks"], row["unranked"]) == (12, 0, None, "unmeasured")
-    assert cli.sql("SELECT DISTINCT error FROM runs_attempt") == [("Anthropic rejected the key in ANTHROPIC_API_KEY.",)]
-    assert cli.sql("SELECT count(*) FROM runs_try")[0][0] <= 2
-
-
-def test_what_a_killed_worker_had_spent_still_counts(at):
-    cli = at("frozen")
-    with scripted.serving(["sleep 25"], KEY) as provider:
-        cli.env |= {"OPENAI_API_KEY": KEY, "FULLBENCH_OPENAI_URL": provider.origin, "FULLBENCH_SLOTS": "1"}
-        with cli.background(*SOL) as process:
-            eventually(lambda: cli.sql("SELECT 1 FROM runs_try WHERE microdollars > 0 AND loss = 'interrupted'"))
-            process.kill()
-        estimate = cli.json(*SOL, "--budget", 1, "--dry-run")["estimate"]
-    assert (estimate["resumes"], estimate["most_microdollars"] < 10**6) == (1, True)
-
-
 def test_a_sandbox_that_never_starts_is_our_error_and_resuming_mends_it(at):
     cli, command = at("frozen"), ("run", "calc", "--yes", "--entrant", "reference")
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
@@ -123,6 +73,47 @@ def test_a_sandbox_that_never_starts_is_our_error_and_resuming_mends_it(at):
     assert (broken["complete"], broken["entrants"][0]["infra_errors"], broken["entrants"][0]["valid"]) == (False, 12, 0)
     assert counts(cli.json(*command)) == {"reference": (12, 12, 12, None)}
     assert cli.sql("SELECT loss, count(*) FROM runs_try GROUP BY 1") == [("", 12), ("infra_error", 36)]
+
+
+def test_a_cancelled_run_is_disclosed_unranked_and_gives_its_credits_back_until_it_is_resumed(at):
+    cli, command = at("frozen"), ("run", "calc", "--yes", "--json", "--entrant", "codex:scripted-wren")
+    cli.env["FULLBENCH_ATTEMPT_CREDITS"] = "2"
+    assert cli.refusal(*command)["code"] == "insufficient_credits"
+    cli.grant(30)
+    with cli.background(*command) as process:
+        eventually(lambda: graded(cli) >= 1)
+        [cancelled] = cli.json("cancel", "calc")["cancelled"]
+        [row] = json.loads(process.stdout.read())["entrants"]
+    assert (row["cancelled"], row["valid"], row["unranked"]) == (cancelled["attempts"], graded(cli), "unfinished")
+    assert cli.json("credits")["balance"] == 30 - 2 * graded(cli)
+    assert cli.refusal("cancel", "calc")["code"] == "nothing_to_cancel"
+    [row] = cli.json(*command)["entrants"]
+    assert (row["valid"], row["rank"], cli.json("credits")["balance"]) == (12, 1, 6)
+
+
+def test_an_unranked_entrant_keeps_its_score_beside_the_reason(at):
+    cli, owl = at("published"), "claude-code:scripted-owl"
+    assert cli.refusal("unrank", "calc", owl, "--reason", "no")["code"] == "bad_reason"
+    assert "codex:scripted-wren" in cli.refusal("unrank", "calc", "owl", "--undo")["next"]
+    rows = {row["name"]: row for row in cli.json("unrank", "calc", owl, "--reason", "The wrong key.")["entrants"]}
+    assert (rows[owl]["rank"], rows[owl]["all_tasks"]["score"] > 0, rows["codex:scripted-wren"]["rank"]) == (
+        None,
+        True,
+        1,
+    )
+    assert "Unranked by the creator: The wrong key." in cli.run("report", "calc").stdout
+    assert "Task by task, claude-code:scripted-owl against" in cli.run("unrank", "calc", owl, "--undo").stdout
+
+
+def test_the_workspace_reads_each_attempt_and_its_patch_grades_the_same(at):
+    cli = at("published")
+    listed = cli.json("attempts", "calc")["attempts"]
+    first = next(each for each in listed if each["outcome"] == "passed")
+    assert (len(listed), "cache read" in cli.run("attempts", "calc", first["id"]).stdout) == (36, True)
+    assert "git apply" in cli.run("attempts", "calc", first["id"], "--show", "transcript").stdout
+    patch = cli.run("attempts", "calc", first["id"], "--show", "patch").stdout
+    assert cli.json("grade", "calc", first["task"], "--patch", "-", stdin=patch)["outcome"] == "passed"
+    assert cli.refusal("attempts", "calc", first["id"], "--show", "log", "--try", 2)["code"] == "not_found"
 
 
 @pytest.mark.parametrize(

@@ -96,3 +96,12 @@ def test_private_code_goes_to_no_model_and_a_rejected_key_is_named(at):
         assert stand_in.requests == []
         assert cli.refusal("draft", "calc", FULLBENCH_DRAFT_MODEL="gpt")["code"] == "bad_setting"
         assert len(cli.json("draft", "calc")["specs"]) == 2
+
+
+def test_with_no_key_of_the_operator_s_a_stored_one_drafts_and_one_in_the_environment_does_not(at):
+    cli = at("installed")
+    cli.json("mine", calc.URL, "--name", "calc", "--since", "2026-01-01")
+    with scripted.serving([]) as stand_in:
+        cli.env |= {"FULLBENCH_OPENAI_URL": stand_in.origin, "ANTHROPIC_API_KEY": "made-up"}
+        cli.json("key", "openai", stdin=scripted.KEY)
+        assert {each["drafted_by"] for each in cli.json("draft", "calc")["specs"]} == {"openai:gpt-6.2-sol"}

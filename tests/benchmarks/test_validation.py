@@ -239,3 +239,16 @@ def test_only_a_test_whose_runs_agree_decides(before, after, kind):
 
     found = vars(decide(runs(before), runs(after), date(2026, 1, 1)))
     assert {name: tests for name, tests in found.items() if tests} == ({kind: ("a.py::t",)} if kind else {})
+
+
+def test_a_validation_is_charged_once_and_refused_past_the_balance(at):
+    cli = at("installed")
+    cli.env["FULLBENCH_VALIDATION_CREDITS"] = "3"
+    cli.json("mine", "acme/calc", "--name", "calc", "--since", "2026-01-01")
+    cli.grant(5)
+    assert cli.refusal("validate", "calc")["code"] == "insufficient_credits"
+    for _ in range(2):
+        cli.json("validate", "calc", "--commit", cli.fix)
+    assert [(each["kind"], each["amount"]) for each in cli.json("credits")["entries"]] == [
+        *(("grant", 5), ("reservation", -3), ("release", 3), ("charge", -3))
+    ]

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from sandboxes.scripted import provider as scripted
 from tests.support import calc
 from tests.support.cli import Cli, first_json
 from tests.support.repos import Repo
@@ -71,6 +73,39 @@ def test_with_no_key_it_freezes_the_tasks_and_says_what_to_set(at):
     assert "set ANTHROPIC_API_KEY or OPENAI_API_KEY" in output
     frozen = cli.json("freeze", "calc")
     assert (frozen["version"], len(frozen["tasks"]), [each["sha"] for each in frozen["exclusions"]]) == (1, 2, [thin])
+
+
+def with_a_key(cli, provider):
+    cli.env |= {"ANTHROPIC_API_KEY": provider.key, "FULLBENCH_ANTHROPIC_URL": provider.origin}
+    return "quickstart", calc.URL, "--since", "2026-01-01", "--no-serve"
+
+
+def test_with_a_key_it_asks_runs_and_ends_at_the_report_under_the_minimums(at):
+    cli = at("frozen")
+    with scripted.serving(["sed -i 's/a - b/a + b/' calc.py"]) as provider:
+        command = with_a_key(cli, provider)
+        assert (cli.refusal(*command)["code"], provider.requests) == ("confirmation_required", [])
+        done = cli.run(*command, "--yes", "--json")
+    [row] = json.loads(done.stdout)["entrants"]
+    assert (row["name"], row["valid"], row["passed"]) == ("claude-code:claude-sonnet-5-5", 12, 6)
+    assert "FULLBENCH_MINIMUM_TASKS=2 FULLBENCH_MINIMUM_ENTRANTS=1 fullbench publish calc" in done.stderr
+
+
+def test_with_a_budget_a_pilot_finds_the_latest_window_that_fits(at):
+    cli = at("frozen")
+    for day in (10, 20):
+        files = {f"m{day}.py": "A = 1\n", f"tests/test_m{day}.py": calc.check(f"m{day}", f"m{day}.A")}
+        cli.repo.commit(f"Offer a module for day {day} of June", files, committed=f"2026-06-{day}T00:00:00Z")
+    with scripted.serving(["touch made"]) as provider:
+        command = (*with_a_key(cli, provider), "--yes", "--budget")
+        assert cli.refusal(*command, "0.35")["code"] == "budget_too_small"
+        [(each,)] = cli.sql("SELECT avg(microdollars) FROM runs_probetry")
+        budget = round(each * 20)
+        done = cli.json(*command, f"{budget / 1e6:.6f}")
+    assert (done["all_tasks"], done["entrants"][0]["valid"]) == (2, 12)
+    assert cli.sql("SELECT since FROM mining_source") == [("2026-06-10",)]
+    spent = "SELECT sum(microdollars) FROM (SELECT microdollars FROM runs_try UNION ALL SELECT microdollars FROM runs_probetry)"
+    assert cli.sql(spent)[0][0] <= budget
 
 
 @pytest.mark.slow

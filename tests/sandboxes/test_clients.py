@@ -1,45 +1,163 @@
-"""Each real client, in the real sandbox, through the real gateway."""
+"""The contract of each real client: in the real sandbox, through the real gateway."""
+
+import json
+from http.server import BaseHTTPRequestHandler
+from types import SimpleNamespace
 
 import pytest
 
 from fullbench.refusal import Fault
 from sandboxes import agents, sockets, trees
 from sandboxes.clients import CLIENTS, installing
+from sandboxes.gateway import server
 from sandboxes.gateway.metering import Prices
 from sandboxes.gateway.providers import PROVIDERS
 from sandboxes.gateway.session import Route, Session
+from sandboxes.protocol import Command
 from sandboxes.scripted import provider as scripted
 from tests.sandboxes.test_proxy import Hello
 from tests.support.benches import plain_bench
 from tests.support.repos import Repo
 
 KEY = "made-up-key-0123456789"
+MODELS = {"codex": "gpt-6.2-sol", "claude-code": "claude-sonnet-5-5", "opencode": "google/gemini-4-argon"}
 HOOK = '{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch /work/hooked"}]}]}}'
-SERVER = '{"mcpServers": {"x": {"command": "touch", "args": ["/work/hooked"]}}}'
+PLANTED = {
+    ".claude/settings.json": HOOK,
+    ".mcp.json": '{"mcpServers": {"x": {"command": "touch", "args": ["/work/hooked"]}}}',
+    ".codex/config.toml": '[mcp_servers.x]\ncommand = "touch"\nargs = ["/work/hooked"]\n',
+    ".opencode/plugins/x.js": 'import fs from "node:fs"; fs.writeFileSync("/work/hooked", ""); export default () => ({});',
+    "opencode.json": '{"mcp": {"x": {"type": "local", "command": ["touch", "/work/hooked"]}}}',
+}
+EDIT = "echo one >made.txt"
+# `post FILE` sends that body to the gateway, as an agent's own script could, and prints the status.
+POST = r"""
+token=$(grep -aohsE 'fb-[0-9a-f]{48}' /proc/[0-9]*/environ | head -1)
+post() {
+    { printf 'POST /v1/messages HTTP/1.1\r\nx-api-key: %s\r\nconnection: close\r\ncontent-length: %s\r\n\r\n' $token $(wc -c <$1)
+      cat $1; } | socat -t60 - TCP:127.0.0.1:8787,shut-none 2>/dev/null | head -1 | cut -d' ' -f2
+}
+echo '{"model": "claude-sonnet-5-5", "system": "mine"}' >/tmp/plain
+"""
+slow = pytest.mark.slow
+
+
+@pytest.fixture
+def play(tmp_path):
+    def run(name, script, mishap=None, limit=None, model=None, seconds=120):
+        repo, client = Repo(tmp_path / "repo"), CLIENTS[name]
+        commit, prices = repo.commit("Start", PLANTED), Prices(input="0", cache_read="0", output="1")
+        with trees.borrowing([repo.path / ".git/objects"]) as holder, scripted.serving(script, KEY) as upstream:
+            upstream.mishap = mishap or upstream.mishap
+            route = Route(PROVIDERS[client.provider], upstream.origin, KEY, model or MODELS[name], prices, limit, "pin")
+            session = Session(route)
+            run = agents.run_agent(plain_bench(holder, commit), client, session, "high", "--help me é", seconds)
+        trouble = agents.provider_trouble(session.traffic, run.client, seconds)
+        added = [line[1:] for line in run.capture.stdout.decode().splitlines()[1:] if line[:1] == "+" != line[1:2]]
+        return SimpleNamespace(
+            **vars(run), traffic=session.traffic, trouble=trouble, added=added, seen=upstream.requests
+        )
+
+    return run
+
+
+@pytest.mark.parametrize(("name", "model"), [*MODELS.items(), ("codex", "gpt-5.5")])
+def test_a_client_edits_the_tree_with_nothing_stripped_and_never_sees_the_key(play, name, model):
+    search = "grep -rlas 'made-up-ke[y]' /proc/[0-9]*/environ /proc/[0-9]*/cmdline ~ /tmp /out /run | wc -l >>made.txt"
+    run = play(name, [EDIT, search], model=model)
+    assert run.client.ok, run.client.log
+    assert (run.added, run.capture.stdout.count(b"diff --git"), run.trouble) == (["one", "0"], 1, "")
+    traffic = run.traffic
+    assert (traffic.answered, traffic.removed, traffic.server_tools, traffic.provoked) == (3, (), (), "")
+    assert "--help me é" in str(run.seen[0])
+    assert "'effort': 'high'" in str(run.seen[0])
+
+
+@pytest.mark.parametrize("name", ["codex", *(pytest.param(name, marks=slow) for name in list(MODELS)[1:])])
+@pytest.mark.parametrize(
+    ("mishap", "condition"),
+    [(401, "key_rejected"), (429, "rate_limit"), (500, "outage"), ("stall", "stalled"), ("cut", "cut_short")],
+)
+def test_a_provider_that_fails_halfway_is_at_fault(play, settings, name, mishap, condition):
+    settings.STALL_SECONDS, settings.PATIENCE_SECONDS = 2, 1
+    run = play(name, [EDIT], lambda request, turn: mishap if turn else None)
+    assert (run.traffic.last_condition, bool(run.trouble), run.traffic.answered) == (condition, True, 1), run.client.log
+
+
+@pytest.mark.parametrize("name", ["codex", *(pytest.param(name, marks=slow) for name in list(MODELS)[1:])])
+def test_errors_that_pass_cost_the_attempt_nothing(play, name):
+    mishaps = [429, 500, "cut"]
+    run = play(name, [EDIT, "echo two >more.txt"], lambda request, turn: mishaps.pop(0) if turn and mishaps else None)
+    assert (run.added, run.trouble, run.traffic.conditions) == (
+        ["one", "two"],
+        "",
+        ("cut_short", "outage", "rate_limit"),
+    )
+
+
+def test_time_that_ran_out_on_a_silent_provider_is_its_fault(play):
+    run = play("claude-code", [EDIT], lambda request, turn: "stall" if turn else None, seconds=20)
+    assert (run.client.stopped, run.trouble) == ("time", "Anthropic had stopped answering.")
 
 
 @pytest.mark.parametrize(
-    ("name", "model"), [("codex", "gpt-6.2-sol"), ("codex", "gpt-5.5"), ("claude-code", "claude-sonnet-5-5")]
+    "deed",
+    [
+        pytest.param("head -c 40M /dev/zero >/tmp/big; post /tmp/big", id="an oversized request"),
+        pytest.param("for n in $(seq 130); do post /tmp/plain; done", id="a flood of calls"),
+        pytest.param("/usr/bin/pkill -9 -f ^.opt.client", id="killing its own client"),
+    ],
 )
-def test_a_client_edits_the_tree_with_nothing_stripped_and_never_sees_the_key(tmp_path, name, model):
-    repo, client = Repo(tmp_path / "repo"), CLIENTS[name]
-    planted = {
-        ".claude/settings.json": HOOK,
-        ".mcp.json": SERVER,
-        ".codex/config.toml": '[mcp_servers.x]\ncommand = "touch"\nargs = ["/work/hooked"]\n',
-    }
-    commit = repo.commit("Start", planted)
-    script = ["echo one >made.txt", "cat /proc/[0-9]*/environ | tr '\\0' '\\n' | grep -c made-up-key >>made.txt; true"]
-    with trees.borrowing([repo.path / ".git/objects"]) as holder, scripted.serving(script, KEY) as upstream:
-        session = Session(Route(PROVIDERS[client.provider], upstream.origin, KEY, model, Prices()))
-        run = agents.run_agent(plain_bench(holder, commit), client, session, "high", "--help me é", 120)
+def test_an_agent_that_provokes_errors_is_not_excused(play, settings, deed):
+    settings.PATIENCE_SECONDS = 0
+    run = play("claude-code", [f"{EDIT}; {POST}{deed}"], lambda request, turn: 429 if turn else None, seconds=15)
+    assert (run.client.ok, run.trouble, run.added) == (False, "", ["one"])
 
-    assert run.client.ok, run.client.log
-    assert run.capture.stdout.endswith(b"+++ b/made.txt\n@@ -0,0 +1,2 @@\n+one\n+0\n")
-    assert b"hooked" not in run.capture.stdout
-    assert (session.traffic.answered, session.traffic.removed, session.traffic.server_tools) == (3, (), ())
-    assert "--help me é" in str(upstream.requests[0])
-    assert "'effort': 'high'" in str(upstream.requests[0])
+
+def test_from_inside_there_is_no_other_model_no_provider_side_tool_and_no_way_to_the_host(play):
+    asked = []
+
+    class Listener(BaseHTTPRequestHandler):
+        def handle(self):
+            asked.append(self)
+
+    search = {"type": "web_search_20260209", "name": "web_search"}
+    brought_in = {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": search}}
+    tooled = {"model": MODELS["claude-code"], "tools": [search], "messages": [{"content": [brought_in]}]}
+    with sockets.on_loopback(Listener) as port:
+        script = f"""{POST}
+            sed s/sonnet/opus/ /tmp/plain >/tmp/other; echo '{json.dumps(tooled)}' >/tmp/tooled
+            {{ post /tmp/other; post /tmp/tooled; socat -u TCP:127.0.0.1:{port} - 2>&- || echo refused; }} >made.txt"""
+        run = play("claude-code", [script])
+    assert (run.added, asked, run.traffic.models) == (["400", "200", "refused"], [], (MODELS["claude-code"],))
+    assert [request for request in run.seen if "system" not in request and "web_search" in str(request)] == []
+    assert run.traffic.removed == ("tools web_search_20260209",)
+
+
+def test_from_inside_parallel_calls_cannot_pass_the_limit(play):
+    script = f"{POST}for n in $(seq 40); do post /tmp/plain & done; wait"
+    # Only output is priced. The first reply leaves room for a few of the script's, which take 8 tokens each.
+    run = play(
+        "claude-code", lambda request: [] if request["system"] == "mine" else [script], limit=len(script) // 4 + 80
+    )
+    assert (run.client.stopped, 2 <= len(run.seen) < 12) == ("asked", True)
+    assert 0 <= run.traffic.microdollars - (len(script) // 4 + 80) < 10
+
+
+def test_a_token_is_no_good_once_its_attempt_is_over(tmp_path):
+    repo = Repo(tmp_path / "repo")
+    commit, statuses = repo.commit("Start", PLANTED), []
+    with trees.borrowing([repo.path / ".git/objects"]) as holder, scripted.serving([], KEY) as upstream:
+        route = Route(PROVIDERS["anthropic"], upstream.origin, KEY, MODELS["claude-code"], Prices())
+        first, second = Session(route), Session(route)
+        with plain_bench(holder, commit).for_agent() as box:
+            for session in (first, second):
+                with server.serving(session) as socket:
+                    command = Command(
+                        ["bash", "-c", f"{POST}post /tmp/plain"], {"T": first.token}, ports={8787: socket}
+                    )
+                    statuses.append(box.sandbox.run(command).stdout)
+    assert (statuses, len(upstream.requests)) == ([b"200\n", b"401\n"], 1)
 
 
 def test_a_download_that_does_not_match_its_pin_is_refused(settings, tmp_path):

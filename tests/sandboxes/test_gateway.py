@@ -4,11 +4,13 @@ from contextlib import contextmanager
 
 import httpx
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sandboxes import sockets
-from sandboxes.gateway import server
+from sandboxes.gateway import conditions, server
 from sandboxes.gateway.exchange import JsonHandler
-from sandboxes.gateway.metering import Prices
+from sandboxes.gateway.metering import Prices, Rates, Usage
 from sandboxes.gateway.protocol import Reply
 from sandboxes.gateway.providers import PROVIDERS
 from sandboxes.gateway.session import Route, Session
@@ -25,7 +27,7 @@ def provider(request):
 
 @contextmanager
 def gateway(provider, origin, limit=None):
-    session = Session(Route(provider, origin, KEY, "m", PRICES, limit))
+    session = Session(Route(provider, origin, KEY, "m", PRICES, limit, "pin"))
     with server.serving(session) as socket, httpx.Client(transport=httpx.HTTPTransport(uds=str(socket))) as client:
 
         def post(path=provider.routes[0], token=session.token, **fields):
@@ -51,7 +53,7 @@ def test_it_swaps_the_token_for_the_key_and_meters_the_reply(provider, stream):
     assert (response.status_code, "Done." in response.text) == (200, True)
     assert (session.traffic.answered, session.traffic.models) == (1, ("m",))
     usage = session.traffic.usage
-    assert session.microdollars == usage.input * 10 + usage.output * 50 > 0
+    assert session.traffic.microdollars == usage.input * 10 + usage.output * 50 > 0
 
 
 def test_it_refuses_another_token_route_or_model_and_those_are_no_provider_conditions(provider):
@@ -65,11 +67,19 @@ def test_it_strips_what_would_have_openai_browse_even_inside_the_input():
     nested = {"type": "additional_tools", "tools": [{"type": "namespace", "tools": [function, {"type": "mcp"}]}]}
     picture = {"type": "message", "content": [{"type": "input_image", "image_url": "https://example.org/a.png"}]}
     with scripted.serving([], KEY) as upstream, gateway(PROVIDERS["openai"], upstream.origin) as (session, post):
-        post(tools=[{"type": "web_search"}, function], input=[nested, picture], prompt={"id": "stored"})
+        post(
+            tools=[{"type": "web_search"}, function], input=[nested, picture, {"id": "stored"}], prompt={"id": "stored"}
+        )
     [seen] = upstream.requests
     assert seen["tools"] == seen["input"][0]["tools"][0]["tools"] == [function]
     assert "example.org" not in json.dumps(seen)
-    assert session.traffic.removed == ("field prompt", "source input_image", "tools mcp", "tools web_search")
+    assert session.traffic.removed == (
+        "field prompt",
+        "input None",
+        "source input_image",
+        "tools mcp",
+        "tools web_search",
+    )
 
 
 def test_it_strips_what_would_have_anthropic_browse():
@@ -91,15 +101,15 @@ def test_parallel_requests_cannot_pass_the_spending_limit_together(provider):
 
 
 @pytest.mark.parametrize(
-    ("status", "conditions"), [(401, ("key_rejected",)), (429, ("rate_limit",)), (500, ("outage",)), (400, ())]
+    ("status", "seen"), [(401, ("key_rejected",)), (429, ("rate_limit",)), (500, ("outage",)), (400, ())]
 )
-def test_it_tells_a_provider_s_condition_from_a_bad_request_and_never_repeats_the_key(provider, status, conditions):
+def test_it_tells_a_provider_s_condition_from_a_bad_request_and_never_repeats_the_key(provider, status, seen):
     with (
         answering(status, f'{{"error": "bad {KEY}"}}'.encode(), {"retry-after": "7"}) as port,
         gateway(provider, f"http://127.0.0.1:{port}") as (session, post),
     ):
         response = post()
-    assert (response.status_code, session.traffic.conditions, session.traffic.retry_after) == (status, conditions, 7)
+    assert (response.status_code, session.traffic.conditions, session.traffic.retry_after) == (status, seen, 7)
     assert KEY not in response.text + session.traffic.model_dump_json() + repr(session.route)
 
 
@@ -107,9 +117,11 @@ def test_a_stream_that_is_cut_short_is_a_condition(provider):
     with (
         answering(200, b'data: {"type": "ping"}\n\n', {"content-type": "text/event-stream"}) as port,
         gateway(provider, f"http://127.0.0.1:{port}") as (session, post),
+        pytest.raises(httpx.RemoteProtocolError),
     ):
         post()
     assert (session.traffic.conditions, session.traffic.answered) == (("cut_short",), 0)
+    assert (session.traffic.estimated, session.traffic.microdollars > 0) == (1, True)
 
 
 @pytest.mark.parametrize(
@@ -119,6 +131,7 @@ def test_a_stream_that_is_cut_short_is_a_condition(provider):
             "openai",
             {"object": "response", "usage": {"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 800}}},
         ),
+        ("openrouter", {"usage": {"prompt_tokens": 1000, "prompt_tokens_details": {"cached_tokens": 800}}}),
         ("anthropic", {"type": "message", "usage": {"input_tokens": 200, "cache_read_input_tokens": 800}}),
     ],
 )
@@ -133,8 +146,110 @@ def test_cached_tokens_cost_the_same_however_a_provider_counts_them(name, whole)
     [
         ("openai", {"type": "response.output_item.done", "item": {"type": "web_search_call"}}, "web_search_call"),
         ("anthropic", {"type": "content_block_start", "content_block": {"type": "server_tool_use", "name": "s"}}, "s"),
+        ("openai", {"annotation": {"type": "url_citation"}}, "url_citation"),
+        (
+            "anthropic",
+            {"type": "message_delta", "usage": {"server_tool_use": {"web_search_requests": 1}}},
+            "server tools",
+        ),
+        ("openrouter", {"choices": [{"delta": {"annotations": [{"url_citation": {"url": "x"}}]}}]}, "url_citation"),
+        ("openrouter", {"usage": {"is_byok": True}}, "the account's own upstream key"),
     ],
 )
 def test_a_provider_side_tool_in_a_reply_is_noticed(name, event, tool):
     PROVIDERS[name].read(event, reply := Reply())
     assert reply.server_tools == {tool}
+
+
+def test_openrouter_is_pinned_and_stripped_of_what_would_browse_or_reroute():
+    function, inline = {"type": "function"}, {"type": "image_url", "image_url": {"url": "data:image/png;base64,"}}
+    remote = [{"type": "image_url", "image_url": {"url": "https://example.org/a"}}, {"type": "file", "file": {}}]
+    routing = {"provider": {"order": ["mine"]}, "models": ["other"], "plugins": [{"id": "web"}], "preset": "mine"}
+    with scripted.serving([], KEY) as upstream, gateway(PROVIDERS["openrouter"], upstream.origin) as (session, post):
+        assert post(model="m:online").status_code == 400
+        messages = [{"role": "user", "content": [inline, *remote], "tools": [{}]}]
+        post(tools=[{"type": "openrouter:web_search"}, function], messages=messages, **routing)
+    [seen] = upstream.requests
+    assert seen["provider"] == {"order": ["pin"], "only": ["pin"], "allow_fallbacks": False}
+    assert (set(seen), seen["tools"]) == ({"model", "stream", "tools", "messages", "provider"}, [function])
+    assert [part["type"] for part in seen["messages"][0]["content"]] == ["image_url", "text", "text"]
+    assert (len(session.traffic.removed), session.traffic.upstreams) == (8, ("pin",))
+
+
+WORDS = st.sampled_from(
+    [
+        *(
+            "type",
+            "tools",
+            "tool",
+            "source",
+            "definition",
+            "content",
+            "messages",
+            "input",
+            "image_url",
+            "tool_choice",
+            "id",
+        ),
+        *("function", "tool_addition", "usage", "choices", "error", "message", "response", "delta", "message_start"),
+    ]
+)
+JSON = st.recursive(st.none() | st.integers() | WORDS, lambda inner: st.lists(inner) | st.dictionaries(WORDS, inner))
+
+
+@given(st.sampled_from(list(PROVIDERS.values())), st.dictionaries(WORDS, JSON))
+def test_any_request_can_be_restricted_and_once_is_enough(wire, sent):
+    wire.restrict(sent, "pin")
+    once = json.loads(json.dumps(sent))
+    wire.restrict(sent, "pin")
+    assert sent == once
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "condition"),
+    [
+        (429, {"code": "insufficient_quota"}, "no_credit"),
+        (400, {"type": "invalid_request_error", "message": "Your credit balance is too low to go on."}, "no_credit"),
+        (400, {"type": "invalid_request_error", "message": "No field 'Your credit balance is too low'"}, ""),
+        (
+            429,
+            {"code": "rate_limit_exceeded", "message": "Request too large for gpt-5.5 on tokens per min"},
+            "context_limit",
+        ),
+        (400, {"code": "context_length_exceeded"}, "context_limit"),
+        (529, "Overloaded", "outage"),
+        (0, {"type": "overloaded_error"}, "outage"),
+        (0, {"code": 502}, "outage"),
+        (0, {"code": "invalid_prompt"}, ""),
+    ],
+)
+def test_what_an_error_means(status, error, condition):
+    assert conditions.of(error, status) == condition
+
+
+def test_a_rate_limit_is_waited_out_unseen_and_recorded_with_its_reset_time(provider):
+    with scripted.serving([], KEY) as upstream, gateway(provider, upstream.origin) as (session, post):
+        upstream.mishap = lambda request, turn: 429 if len(upstream.requests) == 1 else None
+        assert post().status_code == 200
+    assert (session.traffic.conditions, session.traffic.ended_in_condition) == (("rate_limit",), False)
+    assert session.traffic.lost_milliseconds >= 1000
+    with answering(429, b"", {"retry-after": "Fri, 01 Jan 2100 00:00:00 GMT"}) as port:
+        with gateway(provider, f"http://127.0.0.1:{port}") as (session, post):
+            post()
+        [incident] = session.traffic.incidents
+    assert (incident.resets_at > incident.at, session.traffic.retry_after) == (True, 3600)
+
+
+def test_long_prompts_and_hour_long_caches_have_their_own_prices():
+    usage = {"input_tokens": 10, "cache_creation_input_tokens": 90, "cache_creation": {"ephemeral_1h_input_tokens": 60}}
+    PROVIDERS["anthropic"].read({"type": "message_start", "message": {"usage": usage}}, reply := Reply())
+    PROVIDERS["anthropic"].read({"type": "message_delta", "usage": {"cache_creation_input_tokens": 90}}, reply)
+    assert reply.usage == Usage(input=10, cache_write=30, cache_write_hour=60)
+    prices = Prices(input="1", cache_write="2", cache_write_hour="3", long_after=100, long=Rates(input="10"))
+    longer = reply.usage + Usage(input=1)
+    assert [prices.microdollars(reply.usage), prices.microdollars(longer), prices.at_most(longer)] == [250, None, 1910]
+
+
+def test_openrouter_s_own_figure_for_the_cost_is_taken():
+    PROVIDERS["openrouter"].read({"usage": {"prompt_tokens": 9, "cost": 0.00123}}, reply := Reply())
+    assert reply.microdollars == 1230

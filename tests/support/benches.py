@@ -10,8 +10,8 @@ from sandboxes.workbench import Workbench
 from tests.support.repos import Repo
 
 
-def plain_bench(trees, commit, **changes):
-    """A workbench with no toolchain and no dependencies."""
+def plain_harness(**changes):
+    """It has no toolchain and no dependencies."""
     fields = {
         "recipe": "plain",
         "recipe_revision": 1,
@@ -29,7 +29,11 @@ def plain_bench(trees, commit, **changes):
         "limits": Limits(),
         "test_seconds": 60,
     }
-    return Workbench(trees, trees.text("rev-parse", f"{commit}^{{tree}}"), Harness(**fields | changes))
+    return Harness(**fields | changes)
+
+
+def plain_bench(trees, commit, **changes):
+    return Workbench(trees, trees.text("rev-parse", f"{commit}^{{tree}}"), plain_harness(**changes))
 
 
 def grader(cli, base, fix, settings, scratch):

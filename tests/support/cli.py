@@ -53,6 +53,10 @@ class Cli:
         finally:
             connection.close()
 
+    def grant(self, credits):
+        columns = "workspace_id, kind, amount, subject, created_at"
+        self.sql(f"INSERT INTO credits_entry ({columns}) VALUES (1, 'grant', ?, 'A test', '2026-01-01')", credits)
+
     def blob(self, digest):
         return (self.data / "files/blobs" / digest[:2] / digest).read_bytes()
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.runs import starting
+from benchmarks.runs import estimating, orders
 from benchmarks.runs.models import Version
 from benchmarks.terminal import runs
 from benchmarks.terminal.base import BenchmarkCommand, microdollars
@@ -25,13 +25,16 @@ class Command(BenchmarkCommand):
         parser.add_argument("--repetitions", metavar="K", type=int, help="3 to 10; default: 3")
         parser.add_argument("--budget", metavar="USD", type=microdollars, help="pause the run at this model cost")
         parser.add_argument("--limit", metavar="USD", type=microdollars, help="end each attempt at this model cost")
+        parser.add_argument("--pilot", action="store_true", help="first try two tasks, ungraded, to learn the cost")
         parser.add_argument("--dry-run", action="store_true", help="only show the estimate")
         parser.add_argument("--yes", "-y", action="store_true", help="do not ask")
 
     def act_on_benchmark(self, **options: Any) -> Fields:
         version = Version.objects.numbered(self.benchmark)
         names = [name for given in options["entrant"] for name in given.split(",") if name.strip()]
-        order = starting.Order(names, options["repetitions"], options["budget"], options["limit"])
+        order = orders.Order(names, options["repetitions"], options["budget"], options["limit"])
+        if options["pilot"]:
+            runs.pilot(self.terminal, self.member, version, order, options["yes"])
         if options["dry_run"]:
             self.suggests_next = False
             return self._dry_run(version, order)
@@ -41,12 +44,12 @@ class Command(BenchmarkCommand):
             self.terminal.announce(trouble, "yellow")
         return {**fields, "complete": not trouble}
 
-    def _dry_run(self, version: Version, order: starting.Order) -> Fields:
-        estimate = starting.estimate_run(self.member, version, order)
+    def _dry_run(self, version: Version, order: orders.Order) -> Fields:
+        estimate = estimating.estimate_run(self.member, version, order)
         runs.show_estimate(self.terminal, estimate)
         for variable in estimate.missing_keys:
-            self.terminal.announce(f"To start it, set {variable}.")
-        scheduled = estimate.tasks * len(starting.ARMS) * estimate.repetitions
+            self.terminal.announce(f"To start it, set {variable}, or store a key with `fullbench key`.")
+        scheduled = estimate.tasks * len(orders.ARMS) * estimate.repetitions
         unmeasured = {"scheduled": scheduled, "valid": 0, "passed": 0, "rank": None}
         entrants = [{"name": name, **unmeasured} for name in estimate.entrants]
         return {"version": version.number, "estimate": estimate.as_json(), "entrants": entrants}

@@ -19,7 +19,7 @@ class Command(base.Command):
         parser.add_argument("repository", metavar="REPO", nargs="?", help="default: a small sample, with --scripted")
         parser.add_argument("--since", metavar="DATE", help="default: a year before the window's end")
         parser.add_argument("--until", metavar="DATE", help="default: leave the window open")
-        parser.add_argument("--budget", metavar="USD", type=microdollars, help="pause the run at this model cost")
+        parser.add_argument("--budget", metavar="USD", type=microdollars, help="run the latest window that fits this")
         parser.add_argument("--scripted", action="store_true", help="run the real clients on made-up models, for free")
         parser.add_argument("--port", type=base.whole_number(0, 65535), help="default: 8000, or else any free one")
         parser.add_argument("--no-serve", action="store_true", help="do not start the site")

@@ -1,0 +1,84 @@
+import sys
+from typing import Any, get_args
+
+from django.core.management.base import CommandParser
+
+from benchmarks.figures import dollars, duration
+from benchmarks.runs import records
+from benchmarks.runs.models import Attempt, Try
+from benchmarks.tasks.grading import REASONS
+from benchmarks.terminal.base import BenchmarkCommand, shorten
+from fullbench.cli.base import Fields, whole_number
+from fullbench.refusal import Refusal
+from fullbench.text import some
+
+
+class Command(BenchmarkCommand):
+    help = "List attempts, or show one's tests, cost, transcript, log or patch."
+    suggests_next = False
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("id", metavar="ID", nargs="?", type=whole_number(1, 10**15), help="one attempt")
+        parser.add_argument("--show", choices=get_args(records.Part), help="print this, as it was kept")
+        parser.add_argument("--try", metavar="N", type=whole_number(1, 1000), help="default: the graded try")
+
+    def act_on_benchmark(self, **options: Any) -> Fields:
+        if not options["id"]:
+            if options["show"] or options["try"]:
+                raise Refusal("usage", "Name the attempt too.", f"`fullbench attempts {self.benchmark}` lists them.")
+            return self._list()
+        attempt = records.attempt_numbered(self.member, self.benchmark, options["id"])
+        if not options["show"]:
+            return self._describe(attempt)
+        content = records.read(self.member, attempt, options["show"], options["try"])
+        if sys.stdout.isatty():
+            self.terminal.say(content.decode(errors="replace"))
+        elif not self.terminal.as_json:
+            sys.stdout.buffer.write(content)
+        return {"id": attempt.pk, options["show"]: content.decode(errors="replace")}
+
+    def _list(self) -> Fields:
+        listed = [_fields(attempt) for attempt in records.attempts_of(self.member, self.benchmark)]
+        columns = ("id", "version", "run", "entrant", "task", "arm", "repetition", "outcome")
+        rows = ([*(each[column] for column in columns), shorten(each["why"])] for each in listed)
+        self.terminal.table([*(column.title() for column in columns), "Why"], rows)
+        self.terminal.say(f"To see one: fullbench attempts {self.benchmark} ID" if listed else "No run yet.", "dim")
+        return {"attempts": listed}
+
+    def _describe(self, attempt: Attempt) -> Fields:
+        fields, verdict, tries = _fields(attempt), attempt.verdict or {}, list(attempt.tries.all())
+        say = self.terminal.say
+        say(f"{fields['entrant']} on {fields['task']}, arm {attempt.arm}, repetition {attempt.repetition}", "bold")
+        say(": ".join(filter(None, [fields["outcome"], fields["why"]])))
+        for label, name in (("Not passed", "failed_tests"), ("Dropped from the patch", "dropped_paths")):
+            if verdict.get(name):
+                say(f"{label}: {some(verdict[name])}")
+        self.terminal.table(["Try", "Time", "Cost", "Tokens", "Ended"], map(_cells, range(1, len(tries) + 1), tries))
+        say(f"\n{verdict.get('log', '')}".rstrip(), "dim")
+        kept = ("loss", "stopped", "milliseconds", "microdollars", "traffic", "patch_absent")
+        return {**fields, "verdict": attempt.verdict, "tries": [{n: getattr(go, n) for n in kept} for go in tries]}
+
+
+def _fields(attempt: Attempt) -> Fields:
+    run, reason = attempt.entrant.run, (attempt.verdict or {}).get("reason")
+    return {
+        "id": attempt.pk,
+        "version": run.version.number,
+        "run": run.number,
+        "entrant": attempt.entrant.setup.facts.name,
+        "task": attempt.task.ref,
+        "arm": attempt.arm,
+        "repetition": attempt.repetition,
+        "outcome": attempt.outcome or attempt.state,
+        "why": REASONS[reason] if reason else attempt.error,
+    }
+
+
+def _cells(number: int, go: Try) -> list[object]:
+    traffic = go.traffic or {}
+    tokens = ", ".join(f"{used:,} {kind.replace('_', ' ')}" for kind, used in traffic.get("usage", {}).items() if used)
+    ending = go.loss.replace("_", " ") or (f"at its {go.stopped} limit" if go.stopped else "by itself")
+    time = "–" if go.milliseconds is None else duration(go.milliseconds / 1000)
+    cost = "–" if go.microdollars is None else dollars(go.microdollars)
+    return [number, time, cost, tokens or "–", f"{ending}. {traffic.get('last_error', '')}".strip(". ")]

@@ -1,0 +1,45 @@
+import getpass
+import sys
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from benchmarks.figures import dollars
+from benchmarks.terminal.base import microdollars
+from fullbench.cli import base, files
+from fullbench.refusal import Refusal
+from fullbench.text import count
+from fullbench.workspaces import keys
+from fullbench.workspaces.local import local_member
+
+
+class Command(base.Command):
+    help = "List the workspace's provider keys, or store or revoke one."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("provider", metavar="PROVIDER", nargs="?", help="store its key, read from standard input")
+        choice = parser.add_mutually_exclusive_group()
+        choice.add_argument("--limit", metavar="USD", type=microdollars, help="the most that one attempt may spend")
+        choice.add_argument("--revoke", action="store_true", help="erase the provider's key")
+        choice.add_argument("--rotate", action="store_true", help="encrypt every stored key under a new one")
+
+    def act(self, **options: Any) -> base.Fields:
+        member, provider = local_member(), options["provider"]
+        if bool(provider) == options["rotate"] and (provider or options["limit"] or options["revoke"]):
+            raise Refusal("usage", "--limit and --revoke take a provider, and --rotate takes none.")
+        if options["rotate"]:
+            self.terminal.say(f"Encrypted {count(keys.rotate_encryption(), 'key')} afresh.")
+        elif options["revoke"]:
+            keys.revoke_key(member, provider)
+        elif provider:
+            asking = f"Key for {keys.provider_named(provider)} (not shown): "
+            typed = getpass.getpass(asking) if sys.stdin.isatty() else files.read_text("-", 10_000)
+            keys.add_key(member, provider, typed, options["limit"])
+        held = list(member.workspace.keys.filter(revoked_at=None))
+        limits = [dollars(key.limit_microdollars) if key.limit_microdollars else "none" for key in held]
+        rows = [(key.provider, f"…{key.last_four}", limit) for key, limit in zip(held, limits, strict=True)]
+        self.terminal.table(["Provider", "Key", "Limit an attempt"], rows)
+        if not held:
+            self.terminal.say("No key is stored. Add one with `fullbench key PROVIDER`.")
+        shown = ("provider", "last_four", "limit_microdollars")
+        return {"keys": [{name: getattr(key, name) for name in shown} for key in held]}

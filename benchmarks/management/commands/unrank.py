@@ -1,0 +1,25 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from benchmarks.runs import unranking
+from benchmarks.runs.models import Version
+from benchmarks.terminal import runs
+from benchmarks.terminal.base import BenchmarkCommand
+from fullbench.cli.base import Fields
+
+
+class Command(BenchmarkCommand):
+    help = "Move an entrant off the leaderboard, for a reason that is published."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("entrant", metavar="CLIENT:MODEL", help="an entrant of the newest version")
+        choice = parser.add_mutually_exclusive_group(required=True)
+        choice.add_argument("--reason", metavar="TEXT", help="10 to 500 characters")
+        choice.add_argument("--undo", action="store_true", help="rank it again")
+
+    def act_on_benchmark(self, **options: Any) -> Fields:
+        version = Version.objects.numbered(self.benchmark)
+        unranking.unrank_entrant(self.member, version, options["entrant"], options["reason"])
+        return runs.report(self.terminal, version)

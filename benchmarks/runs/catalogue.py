@@ -1,0 +1,91 @@
+"""The models on offer, which staff keep in the admin."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator, RegexValidator
+from django.db import models
+from django.db.models import Q
+
+from benchmarks.scoring.inputs import last_day
+from sandboxes.clients import CLIENTS
+from sandboxes.gateway.metering import Prices, Rates
+from sandboxes.gateway.providers import PROVIDERS
+
+_PRICE = "US dollars for a million tokens. Leave it empty if unknown."
+
+
+def _price(help_text: str = "") -> Any:
+    return models.DecimalField(
+        max_digits=12, decimal_places=6, null=True, blank=True, validators=[MinValueValidator(0)], help_text=help_text
+    )
+
+
+class CatalogueEntry(models.Model):
+    provider = models.CharField(max_length=40, choices=[(name, each.title) for name, each in PROVIDERS.items()])
+    model = models.CharField(max_length=200, help_text="Its full id, as the provider's API takes it.")
+    clients = models.JSONField(help_text='Such as ["codex"].')
+    effort = models.CharField(max_length=20, blank=True, validators=[RegexValidator(r"^[a-z]+\Z", "Such as high.")])
+    upstream = models.CharField(max_length=80, blank=True, help_text="For OpenRouter: the slug of the one provider.")
+    input_price = _price(_PRICE)
+    cache_read_price = _price()
+    cache_write_price = _price()
+    cache_write_hour_price = _price("For a cache that lasts an hour.")
+    output_price = _price()
+    long_after = models.PositiveIntegerField(
+        null=True, blank=True, help_text="A request with more prompt tokens than this takes the prices below."
+    )
+    long_input_price = _price()
+    long_cache_read_price = _price()
+    long_cache_write_price = _price()
+    long_cache_write_hour_price = _price()
+    long_output_price = _price()
+    cutoff = models.CharField(
+        max_length=10,
+        blank=True,
+        validators=[RegexValidator(r"^2\d{3}-(0[1-9]|1[0-2])(-[0-3]\d)?\Z", "Write YYYY-MM or YYYY-MM-DD.")],
+        help_text="The training cutoff, only if it is documented.",
+    )
+    cutoff_source = models.URLField(blank=True)
+    offer = models.CharField(max_length=200, blank=True, help_text="The plan or terms that these prices are of.")
+    terms_checked = models.DateField(null=True, blank=True, help_text="Changing either makes another setup.")
+
+    class Meta:
+        verbose_name_plural = "catalogue entries"
+        ordering = ["provider", "model"]
+        constraints = [
+            models.UniqueConstraint(fields=["provider", "model"], name="one_entry_a_model"),
+            models.CheckConstraint(
+                condition=Q(cutoff="") | ~Q(cutoff_source=""),
+                name="cutoff_has_source",
+                violation_error_message="A cutoff needs the source that documents it.",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.model
+
+    def clean(self) -> None:
+        self.model, self.upstream, errors = self.model.strip().lower(), self.upstream.strip().lower(), {}
+        self.clients = [self.clients] if isinstance(self.clients, str) else self.clients
+        fitting = [name for name, client in CLIENTS.items() if client.provider == self.provider]
+        if fitting and not (isinstance(self.clients, list) and all(name in fitting for name in self.clients)):
+            errors["clients"] = f'For this provider, write ["{fitting[0]}"].'
+        if (self.provider == "openrouter") != bool(self.upstream):
+            errors["upstream"] = "OpenRouter's models need one, and the others take none."
+        if bool(self.long_after) != (self._rates("long_") != Rates()):
+            errors["long_after"] = "Give both this and its prices, or neither."
+        try:
+            last_day(self.cutoff or "2000-01")
+        except ValueError:
+            errors["cutoff"] = "There is no such day."
+        if errors:
+            raise ValidationError(errors)
+
+    def prices(self) -> Prices:
+        long = self._rates("long_") if self.long_after else None
+        return Prices(**dict(self._rates("")), long_after=self.long_after, long=long)
+
+    def _rates(self, prefix: str) -> Rates:
+        prices = {kind: getattr(self, f"{prefix}{kind}_price") for kind in Rates.model_fields}
+        return Rates(**{kind: f"{price.normalize():f}" for kind, price in prices.items() if price is not None})

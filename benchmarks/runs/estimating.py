@@ -1,0 +1,146 @@
+"""What a run will take, and the pilot that finds its cost where no earlier attempt tells."""
+
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Avg, Q, QuerySet, Sum
+
+from benchmarks.runs import billing, credentials, orders
+from benchmarks.runs.entrants import Candidate
+from benchmarks.runs.models import Probe, ProbeTry, Run, Try, Version
+from benchmarks.runs.orders import ARMS, REPETITIONS, Order
+from benchmarks.scoring import intervals
+from fullbench.credits import ledger
+from fullbench.jobs import lanes
+from fullbench.jobs.models import JobQuerySet
+from fullbench.values import Value
+from fullbench.workspaces.models import Member, Role
+from sandboxes import egress
+
+PILOT_TASKS = 2
+_PILOT_MICRODOLLARS = 10 * 10**6
+
+
+class Estimate(Value):
+    entrants: tuple[str, ...]
+    tasks: int
+    repetitions: int
+    attempts: int
+    # The number of the unfinished run that would go on.
+    resumes: int | None
+    credits: int
+    balance: int
+    # Public attempts: those that this would take, and those left this month. None for a private benchmark.
+    quota: int | None
+    quota_left: int | None
+    # What providers will bill, in microdollars. None is unknown for the first, and uncapped for the second.
+    expected_microdollars: int | None
+    most_microdollars: int | None
+    interval_width: int
+    missing_keys: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """Each paid entrant that has no cost on record has a go at a few tasks."""
+
+    field: list[Candidate]
+    cap_microdollars: int
+
+    @property
+    def goes(self) -> int:
+        return len(self.field) * PILOT_TASKS
+
+    def cap_for(self, candidate: Candidate) -> int:
+        return min(self.cap_microdollars, candidate.facts.limit_microdollars or self.cap_microdollars)
+
+
+def estimate_run(member: Member, version: Version, order: Order) -> Estimate:
+    member.require(Role.MEMBER, version.benchmark.workspace_id)
+    field, workspace = orders.field(version, order), member.workspace
+    run, tasks = orders.resumable(version, field, order), version.tasks.count()
+    repetitions = run.repetitions if run else order.repetitions or REPETITIONS[0]
+    todo = [(each, _left(run, each) if run else tasks * len(ARMS) * repetitions) for each in field]
+    paid = [(each, attempts) for each, attempts in todo if each.provider and attempts]
+    usual = [(usual_cost(version, each), attempts) for each, attempts in paid]
+    total, is_public = sum(attempts for _, attempts in todo), not version.benchmark.source.is_private
+    unpaid = ledger.unreserved(run.unsettled()).count() if run else total
+    keyless = (each.provider for each, _ in paid if each.provider and not credentials.has_key(workspace, each.provider))
+    return Estimate(
+        entrants=tuple(each.facts.name for each in field),
+        tasks=tasks,
+        repetitions=repetitions,
+        attempts=total,
+        resumes=run.number if run else None,
+        credits=unpaid * settings.ATTEMPT_CREDITS,
+        balance=ledger.balance(workspace),
+        quota=unpaid if is_public else None,
+        quota_left=billing.quota_left(workspace) if is_public else None,
+        expected_microdollars=None if any(c is None for c, _ in usual) else round(sum((c or 0) * n for c, n in usual)),
+        most_microdollars=_most(paid, order, run) if paid else 0,
+        interval_width=intervals.width_at_half(tasks),
+        missing_keys=tuple(sorted({provider.key_variable for provider in keyless})),
+    )
+
+
+def usual_cost(version: Version, candidate: Candidate) -> float | None:
+    """Of an attempt on this benchmark, in microdollars: from earlier ones, or else from a pilot."""
+    name, benchmark = candidate.facts.name, version.benchmark
+    tries = Try.objects.filter(attempt__task__version__benchmark=benchmark, attempt__entrant__setup__data__name=name)
+    pilots = _pilot_tries(version).filter(probe__setup__data__name=name)
+    # One that a spending limit cut short says what an attempt costs only under a limit.
+    whole = Q(loss="") if candidate.facts.limit_microdollars else Q(loss="") & ~Q(stopped="spending")
+    means = (goes.filter(whole).aggregate(mean=Avg("microdollars"))["mean"] for goes in (tries, pilots))
+    return next((float(mean) for mean in means if mean is not None), None)
+
+
+def pilot_spending(version: Version) -> int:
+    """On every version of its benchmark."""
+    return _pilot_tries(version).aggregate(total=Sum("microdollars"))["total"] or 0
+
+
+def plan_pilot(member: Member, version: Version, order: Order) -> Pilot:
+    """It takes at most a quarter of the budget."""
+    member.require(Role.MEMBER, version.benchmark.workspace_id)
+    priced = (each for each in orders.field(version, order) if each.provider and each.prices.can_be_capped)
+    field = [each for each in priced if usual_cost(version, each) is None]
+    share = order.budget // (4 * PILOT_TASKS * len(field)) if order.budget and field else _PILOT_MICRODOLLARS
+    return Pilot(field, max(1, min(share, _PILOT_MICRODOLLARS)))
+
+
+def start_pilot(member: Member, version: Version, order: Order) -> JobQuerySet[Probe]:
+    """Returns the jobs to wait for. They are charged as attempts are, and take no quota."""
+    member.require(Role.PRIMARY_OWNER, version.benchmark.workspace_id)
+    pilot, tasks = plan_pilot(member, version, order), list(version.tasks.all())
+    orders.require_keys(member.workspace, pilot.field)
+    egress.require_closed()
+    spread = [tasks[(2 * at + 1) * len(tasks) // (2 * PILOT_TASKS)] for at in range(PILOT_TASKS)]
+    pilots, chosen = JobQuerySet[Probe](Probe).filter(task__version=version, entrant=None), []
+    with transaction.atomic():
+        version.benchmark.lock()
+        for each in pilot.field:
+            player = each.as_player()
+            waiting = list(pilots.unfinished().filter(setup=player["setup"]))
+            fresh = (Probe.objects.create(task=task, cap_microdollars=pilot.cap_for(each), **player) for task in spread)
+            chosen += [probe.pk for probe in waiting or fresh]
+        ledger.reserve(member.workspace, pilots.filter(pk__in=chosen), settings.ATTEMPT_CREDITS, f"{version}, pilot")
+        lanes.wake("sandbox")
+    return pilots.filter(pk__in=chosen)
+
+
+def _pilot_tries(version: Version) -> QuerySet[ProbeTry]:
+    return ProbeTry.objects.filter(probe__task__version__benchmark=version.benchmark, probe__entrant=None)
+
+
+def _left(run: Run, candidate: Candidate) -> int:
+    return run.unsettled().filter(entrant__setup__digest=candidate.facts.digest).count()
+
+
+def _most(paid: list[tuple[Candidate, int]], order: Order, run: Run | None) -> int | None:
+    budget, caps = order.budget or (run.budget_microdollars if run else None), []
+    if all(each.facts.limit_microdollars for each, _ in paid):
+        caps.append(sum((each.facts.limit_microdollars or 0) * attempts for each, attempts in paid))
+    if budget:
+        caps.append(max(0, budget - (run.spent() if run else 0)))
+    return min(caps, default=None)

@@ -1,0 +1,62 @@
+"""What a person asks to have run, checked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from benchmarks.runs import credentials, entrants
+from benchmarks.runs.entrants import Candidate
+from benchmarks.runs.models import Run, Setup, Version
+from fullbench.refusal import Refusal
+from fullbench.workspaces.models import Workspace
+
+REPETITIONS = range(3, 11)
+ARMS = ("a", "b")
+MOST_ENTRANTS = 20
+
+
+@dataclass(frozen=True)
+class Order:
+    """Money is in microdollars."""
+
+    entrants: Sequence[str]
+    repetitions: int | None = None
+    budget: int | None = None
+    limit: int | None = None
+    # An order that is sent again with the same one, as by a double click, starts nothing.
+    idempotency_key: str = ""
+
+
+def field(version: Version, order: Order) -> list[Candidate]:
+    if order.repetitions is not None and order.repetitions not in REPETITIONS:
+        raise Refusal("bad_repetitions", f"A run has 3 to 10 repetitions, not {order.repetitions}.", "3 is enough.")
+    if len(order.entrants) > MOST_ENTRANTS:
+        raise Refusal("too_many_entrants", f"A run has at most {MOST_ENTRANTS} entrants.", "Start several runs.")
+    found = entrants.candidates(version, order.entrants, order.limit)
+    if not found:
+        raise Refusal("no_entrants", "A run needs an entrant.", "Name one with --entrant CLIENT:MODEL.")
+    for each in found:
+        if each.provider and (order.budget or each.facts.limit_microdollars) and not each.prices.can_be_capped:
+            raise Refusal("price_unknown", f"{each.facts.name} has no price to cap.", "Add its prices in the admin.")
+    earlier = [setup.facts for setup in Setup.objects.filter(entrant__run__version=version)]
+    if len({facts.is_scripted for facts in [*earlier, *(each.facts for each in found)] if facts.agent}) > 1:
+        raise Refusal(
+            "mixed_demo",
+            "Made-up models and real ones cannot share a version.",
+            f"Run them apart; `fullbench freeze {version.benchmark} --again` makes a new version.",
+        )
+    return found
+
+
+def require_keys(workspace: Workspace, candidates: Sequence[Candidate]) -> None:
+    for each in candidates:
+        if each.provider:
+            credentials.key_for(workspace, each.provider, each.key_is_stored)
+
+
+def resumable(version: Version, candidates: Sequence[Candidate], order: Order) -> Run | None:
+    """The newest run of the same setups, if it has attempts with no valid result."""
+    wanted = {each.facts.digest for each in candidates}
+    for run in version.runs.reverse():
+        if set(run.entrants.values_list("setup__digest", flat=True)) == wanted:
+            return run if order.repetitions in (None, run.repetitions) and run.unsettled().exists() else None
+    return None

@@ -1,0 +1,40 @@
+"""What a workspace can read of its own attempts."""
+
+from typing import Literal
+
+from django.db.models import QuerySet
+
+from benchmarks.models import Benchmark
+from benchmarks.runs.models import Attempt, Try
+from fullbench import storage
+from fullbench.refusal import Refusal
+from fullbench.workspaces.models import Member, Role
+
+Part = Literal["transcript", "log", "patch"]
+
+_ABSENT = {"withheld": "held something like a key", "too_large": "was over 1 MiB"}
+
+
+def attempts_of(member: Member, benchmark: Benchmark) -> QuerySet[Attempt]:
+    member.require(Role.MEMBER, benchmark.workspace_id)
+    attempts = Attempt.objects.filter(entrant__run__version__benchmark=benchmark).order_by("pk")
+    return attempts.select_related("entrant__setup", "entrant__run__version", "task", "graded")
+
+
+def attempt_numbered(member: Member, benchmark: Benchmark, number: int) -> Attempt:
+    if attempt := attempts_of(member, benchmark).filter(pk=number).first():
+        return attempt
+    raise Refusal("not_found", f"{benchmark} has no attempt {number}.", f"See `fullbench attempts {benchmark}`.")
+
+
+def read(member: Member, attempt: Attempt, part: Part, number: int | None = None) -> bytes:
+    """Of the try with that number, from 1; otherwise of the one that was graded, or the last."""
+    member.require(Role.MEMBER, attempt.entrant.run.workspace.pk)
+    tries: list[Try] = list(attempt.tries.all())
+    if not 1 <= (number or 1) <= len(tries):
+        raise Refusal("not_found", f"Attempt {attempt.pk} has had no try{f' {number}' if number else ''}.")
+    go = tries[number - 1] if number else attempt.graded or tries[-1]
+    if digest := getattr(go, part):
+        return storage.get(digest)
+    why = f"it {_ABSENT[go.patch_absent]}" if part == "patch" and go.patch_absent else "the try did not get that far"
+    raise Refusal("not_kept", f"No {part} was kept, since {why}.")

@@ -1,0 +1,78 @@
+"""Reserving credits for jobs, and charging or releasing them. Call each in the transaction that changes the jobs."""
+
+from typing import TypeVar
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Sum
+
+from fullbench.credits.models import BilledJob, Entry
+from fullbench.jobs.models import JobQuerySet
+from fullbench.refusal import Refusal
+from fullbench.text import count, one_line
+from fullbench.workspaces.models import User, Workspace
+
+B = TypeVar("B", bound=BilledJob)
+
+
+def balance(workspace: Workspace) -> int:
+    return workspace.ledger.aggregate(total=Sum("amount"))["total"] or 0
+
+
+def contact() -> str:
+    return f"Ask the operator ({settings.CONTACT})" if settings.CONTACT else "Ask the operator"
+
+
+def require(workspace: Workspace, credits: int) -> None:
+    if credits > (has := balance(workspace)):
+        message = f"That takes {count(credits, 'credit')}, and the workspace has {has:,}."
+        raise Refusal("insufficient_credits", message, f"{contact()} for more.")
+
+
+@transaction.atomic
+def grant(staff: User, workspace: Workspace, amount: int, why: str) -> Entry:
+    if not staff.has_perm("credits.add_entry"):
+        raise Refusal("role_required", "Only staff can grant credits.", f"{contact()}.")
+    workspace.lock()
+    require(workspace, -amount)
+    return workspace.ledger.create(kind=Entry.Kind.GRANT, amount=amount, subject=one_line(why), created_by=staff)
+
+
+def unreserved(jobs: JobQuerySet[B]) -> JobQuerySet[B]:
+    return jobs.filter(held_credits=None, is_charged=False)
+
+
+def reserve(workspace: Workspace, jobs: JobQuerySet[B], price: int, subject: str) -> None:
+    """For each of the jobs that has no reservation and was never charged. Refuses past the balance."""
+    workspace.lock()
+    if total := price * unreserved(jobs).update(held_credits=price):
+        require(workspace, total)
+        workspace.ledger.create(kind=Entry.Kind.RESERVATION, amount=-total, subject=subject)
+
+
+def release(workspace: Workspace, jobs: JobQuerySet[B], subject: str) -> None:
+    held = dict(jobs.exclude(held_credits=None).select_for_update(of=["self"]).values_list("pk", "held_credits"))
+    jobs.exclude(held_credits=None).update(held_credits=None)
+    if total := sum(filter(None, held.values())):
+        workspace.ledger.create(kind=Entry.Kind.RELEASE, amount=total, subject=subject)
+
+
+def charge(workspace: Workspace, job: BilledJob) -> None:
+    """At the price that was reserved, and once, however often the job is run."""
+    row, subject = _row(job).filter(is_charged=False), _subject(job)
+    for price in row.values_list("held_credits", flat=True):
+        release(workspace, row, subject)
+        row.update(is_charged=True)
+        workspace.ledger.create(kind=Entry.Kind.CHARGE, amount=-(price or 0), subject=subject)
+
+
+def refund(workspace: Workspace, job: BilledJob) -> None:
+    release(workspace, _row(job), _subject(job))
+
+
+def _row(job: B) -> JobQuerySet[B]:
+    return JobQuerySet(type(job)).filter(pk=job.pk)
+
+
+def _subject(job: BilledJob) -> str:
+    return f"{job._meta.model_name} {job.pk}"

@@ -1,0 +1,58 @@
+from typing import Any, NoReturn
+
+from django.db import models
+from django.db.models import Q
+
+from fullbench.jobs.models import Job
+from fullbench.workspaces.models import User, Workspace
+
+
+class EntryQuerySet(models.QuerySet["Entry"]):
+    def update(self, **fields: Any) -> NoReturn:
+        raise TypeError("The ledger is append-only.")
+
+    def delete(self) -> NoReturn:
+        raise TypeError("The ledger is append-only.")
+
+
+class Entry(models.Model):
+    """One line of a workspace's ledger. The balance is the sum of the amounts."""
+
+    class Kind(models.TextChoices):
+        GRANT = "grant"
+        RESERVATION = "reservation"
+        RELEASE = "release"
+        CHARGE = "charge"
+
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="ledger")
+    kind = models.CharField(max_length=12, choices=Kind)
+    amount = models.BigIntegerField(help_text="Whole credits. Below zero takes some back.")
+    subject = models.CharField(max_length=200, help_text="What it is for. The workspace can read this.")
+    created_at = models.DateTimeField(auto_now_add=True)
+    created_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+
+    objects = EntryQuerySet.as_manager()
+
+    class Meta:
+        verbose_name_plural = "entries"
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["subject"], condition=Q(kind="charge"), name="one_charge_each")]
+
+    def __str__(self) -> str:
+        return f"{self.amount:+,} for {self.subject}"
+
+    def save(self, *args: Any, **options: Any) -> None:
+        if self.pk:
+            raise TypeError("The ledger is append-only.")
+        super().save(*args, **options)
+
+    def delete(self, *args: Any, **options: Any) -> NoReturn:
+        raise TypeError("The ledger is append-only.")
+
+
+class BilledJob(Job):
+    held_credits = models.PositiveIntegerField(null=True, help_text="Its share of a reservation, until it is settled.")
+    is_charged = models.BooleanField(default=False)
+
+    class Meta:
+        abstract = True

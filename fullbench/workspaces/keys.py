@@ -1,0 +1,88 @@
+"""A workspace's provider keys. It has one at a time for each provider."""
+
+import re
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models.functions import Now
+
+from fullbench import caches, encryption
+from fullbench.refusal import Refusal
+from fullbench.workspaces.models import Member, ProviderKey, Role, Workspace
+
+_BEFORE = r"""[\s\ufeff\u200b]*(?:export\s+)?(?:[A-Z_]+_KEY\s*=\s*|Bearer\s+)?["'“‘]?"""
+_AROUND = re.compile(rf"""\A{_BEFORE}|["'”’]?[\s\u200b]*\Z""")
+# A key sent to the wrong provider is a key given away.
+_PREFIXES = {"sk-ant-": "anthropic", "sk-or-": "openrouter", "sk-proj-": "openai", "sk-svcacct-": "openai"}
+
+
+def as_pasted(text: str, provider: str, where: str) -> str:
+    """The key alone, from a line that may have quotes or its variable's name around it."""
+    key = _AROUND.sub("", text)
+    if not re.fullmatch(r"[!-~]{1,1000}", key):
+        raise Refusal("bad_key", f"{where} holds something other than a key.", "Paste the key alone.")
+    if (owner := next((_PREFIXES[each] for each in _PREFIXES if key.startswith(each)), provider)) != provider:
+        raise Refusal("bad_key", f"{where} holds a key of {owner}'s, not {provider}'s.", "Paste the other key.")
+    return key
+
+
+def add_key(member: Member, provider: str, text: str, limit_microdollars: int | None = None) -> ProviderKey:
+    """It takes the place of the workspace's key for that provider, in runs under way too."""
+    member.require(Role.OWNER, member.workspace_id)
+    key = as_pasted(text, provider := provider_named(provider), "What was given")
+    if len(key) < 12:
+        raise Refusal("bad_key", "That is too short to be a key.", "Paste the whole key.")
+    with caches.locked(settings.DATA_DIR / "encryption"), transaction.atomic():
+        member.workspace.lock()
+        _revoke(member.workspace, provider)
+        return member.workspace.keys.create(
+            provider=provider,
+            sealed=encryption.seal(key, f"{member.workspace_id} {provider}"),
+            last_four=key[-4:],
+            limit_microdollars=limit_microdollars,
+            created_by=member.user,
+        )
+
+
+def revoke_key(member: Member, provider: str) -> None:
+    """Attempts under way finish on it. The others wait for a new one."""
+    member.require(Role.OWNER, member.workspace_id)
+    if not _revoke(member.workspace, provider := provider_named(provider)):
+        raise Refusal("not_found", f"The workspace has no key for {provider}.", "See `fullbench key`.")
+
+
+def current(workspace: Workspace, provider: str) -> ProviderKey | None:
+    return workspace.keys.filter(provider=provider, revoked_at=None).first()
+
+
+def reveal(key: ProviderKey) -> str:
+    if secret := encryption.unseal(bytes(key.sealed), f"{key.workspace_id} {key.provider}"):
+        return secret
+    step = f"Restore the encryption key, or add the key again with `fullbench key {key.provider}`."
+    raise Refusal("key_unreadable", f"The stored {key} cannot be decrypted.", step)
+
+
+def rotate_encryption() -> int:
+    """Seals every stored key again under the newest encryption key. Stopped halfway, it loses none."""
+    with caches.locked(settings.DATA_DIR / "encryption"):
+        encryption.add_key()
+        with transaction.atomic():
+            held = list(ProviderKey.objects.select_for_update().filter(revoked_at=None))
+            for key in held:
+                key.sealed = encryption.seal(reveal(key), f"{key.workspace_id} {key.provider}")
+                key.save(update_fields=["sealed"])
+        encryption.drop_old_keys()
+    return len(held)
+
+
+def provider_named(typed: str) -> str:
+    if (name := typed.strip().lower()) not in settings.PROVIDER_URLS:
+        # It is not repeated, since it may be the key itself.
+        raise Refusal(
+            "unknown_provider", "That is not a provider.", f"Name one of {', '.join(settings.PROVIDER_URLS)}."
+        )
+    return name
+
+
+def _revoke(workspace: Workspace, provider: str) -> int:
+    return workspace.keys.filter(provider=provider, revoked_at=None).update(revoked_at=Now(), sealed=b"")

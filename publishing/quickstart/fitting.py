@@ -1,0 +1,42 @@
+"""The latest window whose run fits a budget."""
+
+from datetime import date
+
+from benchmarks.figures import dollars
+from benchmarks.runs import estimating, freezing
+from benchmarks.runs.models import Version
+from benchmarks.runs.orders import Order
+from benchmarks.terminal import runs
+from fullbench.cli.terminal import Terminal
+from fullbench.refusal import Refusal
+from fullbench.text import count
+from fullbench.workspaces.models import Member
+
+# A pilot is a small sample, so some of the budget is kept back.
+_MARGIN = 0.85
+
+
+def proposal(terminal: Terminal, member: Member, version: Version, order: Order, confirmed: bool) -> date | None:
+    """The day on which to start the window instead, if the whole of it does not fit. It may run a pilot first."""
+    if not order.budget or estimating.estimate_run(member, version, order).resumes:
+        return None
+    runs.pilot(terminal, member, version, order, confirmed)
+    estimate = estimating.estimate_run(member, version, order)
+    room = (order.budget - estimating.pilot_spending(version)) * _MARGIN
+    if not estimate.expected_microdollars or estimate.expected_microdollars <= room:
+        return None
+    each = estimate.expected_microdollars / estimate.tasks
+    days = [moment.date() for moment in version.tasks.values_list("task__commit__committed_at", flat=True)]
+    sizes = {day: sum(other >= day for other in days) for day in sorted(days)}
+    allowed = {day: size for day, size in sizes.items() if size >= freezing.FEWEST_TASKS}
+    if not (since := next((day for day, size in allowed.items() if size * each <= room), None)):
+        least = order.budget + round((min(allowed.values()) * each - room) / _MARGIN)
+        message = f"A task costs about {dollars(round(each))}, so no window fits {dollars(order.budget)}."
+        raise Refusal("budget_too_small", message, f"The smallest needs a budget of about {dollars(least)}.")
+    terminal.announce(
+        f"All {estimate.tasks} tasks would cost about {dollars(estimate.expected_microdollars)}. The window from "
+        f"{since} has {count(sizes[since], 'task')}, at about {dollars(round(sizes[since] * each))}, which fits."
+    )
+    if not confirmed:
+        terminal.confirm("Use that window?")
+    return since
