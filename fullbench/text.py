@@ -8,7 +8,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]
 _SURROGATES = re.compile(r"[\ud800-\udfff]")
 # The most telling first.
 _CAUSES = (
-    re.compile(r"may not reach|Because |ERR_PNPM"),
+    re.compile(r"may not reach|Because |ERR_PNPM| hung\.$| took the runner down\.$"),
     re.compile(r"^(E )?\w*Error\b.*: |^E assert |Cannot find "),
     re.compile(r"(?i)\berror\b(?! code)"),
 )

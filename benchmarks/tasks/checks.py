@@ -16,7 +16,7 @@ from mining.dates import today
 from sandboxes.environments import BuildFailed
 from sandboxes.harness import matcher
 from sandboxes.recipes.files import text
-from sandboxes.recipes.protocol import Loss
+from sandboxes.recipes.protocol import LEFT_OUT, Loss
 from sandboxes.reports import file_of
 from sandboxes.workbench import TestRun
 
@@ -45,7 +45,7 @@ class Invalid(Exception):
 
 
 def unbuilt(error: BuildFailed) -> Invalid:
-    return Invalid("builds", f"The environment does not build: {cause(str(error))}", str(error), "fix_fails")
+    return Invalid("builds", f"The environment does not build: {cause(str(error))}", str(error), "unbuilt")
 
 
 @dataclass
@@ -86,8 +86,9 @@ class _Examination:
             self.bench.prepare()
         except BuildFailed as error:
             raise unbuilt(error) from error
-        toolchains = ", ".join(self.draft.harness.environment.toolchains)
-        self.findings.note("builds", f"The environment builds, on {toolchains}.")
+        environment = self.draft.harness.environment
+        without = f" It lacks what could not be fetched: {gone}." if (gone := environment.lock.get(LEFT_OUT)) else ""
+        self.findings.note("builds", f"The environment builds, on {', '.join(environment.toolchains)}.{without}")
         try:
             own = self.prepared.recipe.tests_for(self.prepared.project, self.prepared.test_files)
             # The commit's own tests go first, since most invalid tasks show it there, and quickly.
@@ -107,8 +108,8 @@ class _Examination:
 
     def _hidden_only(self, run: TestRun) -> TestRun:
         """A test in a file that a patch may change, such as a doctest, cannot judge that patch."""
-        is_protected = matcher(self.draft.harness.protected)
-        return replace(run, statuses={test: was for test, was in run.statuses.items() if is_protected(file_of(test))})
+        hidden = set(filter(matcher(self.draft.harness.protected), set(map(file_of, run.statuses))))
+        return replace(run, statuses={test: was for test, was in run.statuses.items() if file_of(test) in hidden})
 
     def _fails_before(self, selection: list[str]) -> tuple[TestRun, TestRun]:
         after = self._after(selection)

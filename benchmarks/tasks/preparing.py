@@ -44,10 +44,21 @@ class Preparer:
         """Raises BuildFailed."""
         return self._with(self.recipe.harness(self.project, self._environment(shared=True)))
 
+    def mended(self, unbuilt: Prepared, log: str) -> Prepared | None:
+        """Without the dependencies that can no longer be fetched. Later commits share that."""
+        if not (environment := self.recipe.mended(unbuilt.blueprint.harness.environment, log)):
+            return None
+        self.source.locks.update_or_create(
+            declared=digest_of(self.recipe.declared(self.project)),
+            as_of=self.project.date,
+            defaults={"environment": environment.as_json()},
+        )
+        return self._with(self.recipe.harness(self.project, environment))
+
     def others(self, first: Prepared, loss: Loss) -> Iterator[Prepared]:
         """What else to try when the usual way is lost: the recipe's second try, then dependencies of the very day."""
         environment = first.blueprint.harness.environment
-        if harness := self.recipe.second_try(self.project, environment, loss):
+        if loss != "unbuilt" and (harness := self.recipe.second_try(self.project, environment, loss)):
             yield self._with(harness)
         with suppress(BuildFailed):
             if (own := self._environment(shared=False)) != environment:

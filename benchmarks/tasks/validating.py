@@ -20,6 +20,9 @@ from fullbench.values import canonical
 from fullbench.workspaces.models import Member, Role
 from sandboxes.environments import BuildFailed
 
+# A build stops at the first dependency that it cannot fetch.
+_MOST_MENDS = 3
+
 
 def validate_tasks(
     member: Member, benchmark: Benchmark, tasks: Sequence[Task] | None = None, limit: int | None = None
@@ -72,9 +75,9 @@ def _best(preparer: preparing.Preparer) -> Findings:
         usual = preparer.usual()
     except BuildFailed as error:
         return Findings(checks={"builds": checks.unbuilt(error).check})
-    tried = [checks.examine(usual)]
-    for other in preparer.others(usual, tried[0].loss) if tried[0].loss else ():
-        tried.append(checks.examine(other))
-        if not tried[-1].loss:
-            return tried[-1]
-    return tried[0]
+    first = checks.examine(usual)
+    for _ in range(_MOST_MENDS):
+        if first.loss == "unbuilt" and (mended := preparer.mended(usual, first.checks["builds"].log)):
+            usual, first = mended, checks.examine(mended)
+    others = map(checks.examine, preparer.others(usual, first.loss) if first.loss else ())
+    return next((findings for findings in others if not findings.loss), first)

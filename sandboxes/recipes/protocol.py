@@ -9,8 +9,10 @@ from fullbench.values import Value
 from sandboxes.harness import Environment, Harness
 
 FileKind = Literal["test", "code", "other"]
-# Why a commit's own tests could not judge it: some fail even with its fix, or none fails without.
-Loss = Literal["fix_fails", "nothing_fails"]
+# Why a commit's own tests could not judge it: they have no environment, fail even with its fix, or pass without.
+Loss = Literal["unbuilt", "fix_fails", "nothing_fails"]
+# A file in an environment's lock.
+LEFT_OUT = "left-out.txt"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,9 @@ class Recipe(Protocol):
 
     def resolve(self, project: Project) -> Environment:
         """Locks the declared dependencies as of the project's date. Raises BuildFailed."""
+
+    def mended(self, environment: Environment, log: str) -> Environment | None:
+        """It, less what its build's log says can no longer be fetched, and with those names in its LEFT_OUT."""
 
     def harness(self, project: Project, environment: Environment) -> Harness: ...
 

@@ -20,6 +20,7 @@ for (const id of [Math.random(), new Date().toISOString().slice(0, 10)]) it(`uns
 """
 BERRY = "YARN_NPM_REGISTRY_SERVER=$NPM_CONFIG_REGISTRY YARN_HTTPS_PROXY=$http_proxy YARN_HTTP_PROXY=$http_proxy"
 LOCKING = {
+    "npm": ("package-lock.json", "npm install --package-lock-only"),
     "pnpm": ("pnpm-lock.yaml", "npx -y pnpm@9.15.9 install --lockfile-only"),
     "yarn": ("yarn.lock", "npx -y yarn@1.22.22 install --ignore-scripts --registry $NPM_CONFIG_REGISTRY"),
     "yarn4": ("yarn.lock", f"{BERRY} npx -y -p @yarnpkg/cli-dist@4.9.2 yarn install --mode update-lockfile"),
@@ -77,7 +78,7 @@ def test_a_task_is_validated_and_graded(validated, settings, tmp_path, runner, m
         return {path: f"declare const exports: any, process: any, require: any;\n{text}" if built else text}
 
     old = suite(runner, source, "calc.negate(1) === -1", "calc.negate(-2) === 2") + ODD_TESTS
-    lock = locked(manager, manifest) if manager in LOCKING else {}
+    lock = locked(manager, manifest) if manager != "npm" else {}
     cli, task, needless = validated(
         {"package.json": manifest, **lock, **code(CODE), "test/old.test.js": old},
         {
@@ -168,3 +169,17 @@ def test_a_fix_of_types_alone_is_judged_by_the_type_checker(validated):
     test = 'import { it } from "vitest";\nimport { one } from "./calc";\nit("is a number", () => { one.toFixed(); });\n'
     _, task = validated(start, {"calc.ts": "export const one: number = 1;\n", "calc.test.ts": test})
     assert task["fail_to_pass"] == ["calc.test.ts::is a number"]
+
+
+@slow
+@pytest.mark.parametrize("manager", ["npm", "pnpm"])
+def test_a_locked_package_that_has_been_withdrawn_is_left_out_and_named(validated, manager):
+    needs = {"is-number": "7.0.0", "left-pad": "1.3.0"}
+    manifest = json.dumps({"name": "acme-calc", "scripts": {"test": "node --test"}, "devDependencies": needs})
+    start = {"package.json": manifest.encode(), **locked(manager, manifest)}
+    test = suite("node", "calc.js", "require('is-number')(1) && calc.add(2, 3) === 5")
+    _, task = validated(
+        {name: content.replace(b"1.3.0", b"1.3.99") for name, content in start.items()} | {"calc.js": CODE},
+        {"calc.js": FIXED, "test/add.test.js": test},
+    )
+    assert task["logs"]["builds"].endswith("could not be fetched: left-pad.")

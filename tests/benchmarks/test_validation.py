@@ -252,3 +252,13 @@ def test_a_validation_is_charged_once_and_refused_past_the_balance(at):
     assert [(each["kind"], each["amount"]) for each in cli.json("credits")["entries"]] == [
         *(("grant", 5), ("reservation", -3), ("release", 3), ("charge", -3))
     ]
+
+
+@pytest.mark.slow
+def test_a_test_that_hangs_is_named_and_stops_no_other_commit(at):
+    cli = at("installed")
+    cli.repo.commit("Hang", {"slow.py": "import time\n", "tests/test_slow.py": check("slow", "slow.time.sleep(999)")})
+    cli.json("mine", "acme/calc", "--name", "calc", "--since", "2026-01-01")
+    *others, task = cli.json("validate", "calc")["tasks"]
+    assert [each["state"] for each in others] == ["valid", "valid"]
+    assert task["reason"].endswith("tests/test_slow.py::test_it hung.")

@@ -14,9 +14,9 @@ from sandboxes import environments, images
 from sandboxes.environments import BuildFailed
 from sandboxes.harness import Canary, Environment, Harness
 from sandboxes.protocol import PATH, Limits
-from sandboxes.recipes.node import dependencies, interface, layout, scripts
+from sandboxes.recipes.node import dependencies, interface, layout, scripts, unfetchable
 from sandboxes.recipes.node.dependencies import Declared
-from sandboxes.recipes.protocol import FileKind, Loss, Project
+from sandboxes.recipes.protocol import LEFT_OUT, FileKind, Loss, Project
 from sandboxes.recipes.python import interpreters
 
 # Seconds that a runner may go without a result. jest and vitest first compile all that a file imports.
@@ -91,6 +91,13 @@ class Node:
             lock=_bundle(read),
             script=_UNPACK + declared.install + _FINISH,
         )
+
+    def mended(self, environment: Environment, log: str) -> Environment | None:
+        read, gone = unfetchable.without(json.loads(environment.lock["files.json"]), log)
+        lock = {**_bundle(read), LEFT_OUT: " ".join([*environment.lock.get(LEFT_OUT, "").split(), *gone])}
+        # pnpm then drops them from its lock, and keeps every other version.
+        script = environment.script.replace("pnpm install --frozen-lockfile", "pnpm install --no-frozen-lockfile")
+        return environment.model_copy(update={"lock": lock, "script": script}) if gone else None
 
     def harness(self, project: Project, environment: Environment) -> Harness:
         runner = _runner(project)

@@ -116,6 +116,10 @@ class Python:
             image=images.BASE.name, toolchains=(python,), build_toolchains=(_UV,), lock=lock, script=_INSTALL
         )
 
+    def mended(self, environment: Environment, log: str) -> Environment | None:
+        """Never needed: a project's lock is only a preference, so resolving passes over what is gone."""
+        return None
+
     def harness(self, project: Project, environment: Environment) -> Harness:
         is_compiled, is_packaging = matcher(layout.COMPILED), matcher(_PACKAGING)
         compiled = any(is_compiled(path) and layout.classify(path) == "code" for path in project.after)
