@@ -31,12 +31,12 @@ class Canary(Value):
     content: str
     test: str
 
-    def hatch(self, beside: str) -> tuple[str, bytes, str]:
-        """A new one's path, content and test id."""
+    def hatch(self, beside: str) -> tuple[str, str, bytes, str]:
+        """A new one's name, path, content and test id."""
         name = "".join(secrets.choice("abcdefghijklmnopqrstuvwxyz") for _ in range(12))
         neighbour = PurePosixPath(beside)
         path = str(neighbour.with_name(self.file.replace("NAME", name).replace("LIKE", neighbour.name)))
-        return path, self.content.replace("NAME", name).encode(), f"{path}::{self.test.replace('NAME', name)}"
+        return name, path, self.content.replace("NAME", name).encode(), f"{path}::{self.test.replace('NAME', name)}"
 
 
 class Harness(Value):
@@ -47,7 +47,8 @@ class Harness(Value):
     files: dict[str, str]
     # Runs offline before the tests. What it puts in /opt/project, and adds to the tree, is kept.
     set_up: str
-    # Its result on the base tree is reused unless a patch touches one of these.
+    # Its result on the base tree is reused unless a patch touches one of these. With "*" it is a build of the whole
+    # project, and what it does to the project's own files is tested too.
     set_up_inputs: tuple[str, ...]
     agent_builds: bool
     # Runs the test files listed in /fullbench/selection.json, or all of them for an empty list.

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
 
 from fullbench import caches
 from fullbench.git import Change, Repository
@@ -17,6 +17,10 @@ from sandboxes.protocol import Command, Plan, Result, Sandbox
 from sandboxes.trees import DoesNotApply, Trees
 
 PROJECT = "/opt/project"
+# What logs call the canary.
+CANARY = "canary_that_must_fail"
+# Set while the tree before the fix is set up.
+IS_BASE = "FULLBENCH_BASE_TREE"
 
 
 @dataclass(frozen=True)
@@ -54,19 +58,20 @@ class Workbench:
         self, changes: Sequence[Change], hidden: Sequence[Change], selection: Sequence[str], seconds: int = 0
     ) -> TestRun:
         """Tests the base tree with the changes and then the hidden files laid over it, in a fresh sandbox."""
-        harness, canary_id = self.harness, None
+        harness, canary_name, canary_id = self.harness, "", None
         if selection:
-            path, content, canary_id = harness.canary.hatch(beside=selection[0])
-            hidden, selection = [*hidden, self.trees.add_file(path, content)], sorted([*selection, path])
-        base, built = self._base_set_up(), self._set_up_for(changes)
+            canary_name, path, content, canary_id = harness.canary.hatch(beside=selection[0])
+            hidden, selection = [*hidden, self.trees.add_file(path, content)], _with_canary(selection, path)
+        base, built, is_protected = self._base_set_up(), self._set_up_for(changes), matcher(harness.protected)
         laid = self._outputs(base)
         if built:
             # A patch's build scripts may no more write a protected file than the patch may.
-            is_protected = matcher(harness.protected)
             laid = [change for change in laid if is_protected(change.path)]
             laid += [change for change in self._outputs(built) if not is_protected(change.path)]
+        edits = self._outputs(built or base, "edits") if "*" in harness.set_up_inputs else []
+        edits = [change for change in edits if not is_protected(change.path)]
         # Later entries win, so a path must appear once.
-        laid = list({change.path: change for change in (*laid, *changes, *hidden)}.values())
+        laid = list({change.path: change for change in (*laid, *changes, *edits, *hidden)}.values())
         plan = Plan(
             images.IMAGES[harness.environment.image],
             harness.limits,
@@ -80,6 +85,9 @@ class Workbench:
         canary = statuses.pop(canary_id, None) if canary_id else None
         # Some runners report the canary's file as failed too.
         statuses.pop(reports.file_of(canary_id or ""), None)
+        if canary_name:
+            out, err = (said.replace(canary_name.encode(), CANARY.encode()) for said in (result.stdout, result.stderr))
+            result = replace(result, stdout=out, stderr=err)
         return TestRun(statuses, canary, result)
 
     @contextmanager
@@ -112,7 +120,7 @@ class Workbench:
         return folder
 
     def _base_set_up(self) -> Path:
-        return caches.entry("projects", self._set_up_key(self.base), lambda entry: self._set_up(self.base, entry))
+        return caches.entry("set-ups", self._set_up_key(self.base), lambda entry: self._set_up(self.base, entry))
 
     def _set_up_key(self, tree: str) -> str:
         harness = self.harness
@@ -133,15 +141,16 @@ class Workbench:
                 outputs=[PROJECT],
             )
             with open_sandbox(plan) as box:
-                result = box.run(Command(["sh", "-ec", harness.set_up], harness.variables))
+                variables = {**harness.variables, **({IS_BASE: "1"} if tree == self.base else {})}
+                result = box.run(Command(["sh", "-ec", harness.set_up], variables))
                 if not result.ok or not (result := patches.capture(box, (), everything=True)).ok:
                     raise BuildFailed(result.log)
                 box.export(PROJECT, into / "project")
-        self._keep_new_files(tree, result.stdout, into)
+        self._keep_outputs(tree, result.stdout, into)
 
-    def _keep_new_files(self, tree: str, patch: bytes, into: Path) -> None:
-        """Edits to the project's own files are not kept, so that every patch applies to the upstream tree."""
-        store, added = Repository.create(into / "git"), []
+    def _keep_outputs(self, tree: str, patch: bytes, into: Path) -> None:
+        """Edits to the project's own files are kept apart: an agent's patch must apply to the upstream tree."""
+        store, changes = Repository.create(into / "git"), []
         if patch:
             try:
                 after = self.trees.with_patch(tree, patch)
@@ -149,11 +158,19 @@ class Workbench:
                 raise BuildFailed(f"What the set-up left could not be kept: {error}") from error
             store.add_pack(self.trees.pack([after], without=[tree]))
             with self.trees.files(tree) as before:
-                added = [change.as_json() for change in self.trees.changes(tree, after) if change.path not in before]
-        (into / "outputs.json").write_text(json.dumps(added))
+                changes = [(change.as_json(), change.path in before) for change in self.trees.changes(tree, after)]
+        for kind, edited in (("edits", True), ("outputs", False)):
+            (into / f"{kind}.json").write_text(json.dumps([change for change, was in changes if was == edited]))
 
-    def _outputs(self, built: Path) -> list[Change]:
-        outputs = [Change(**change) for change in json.loads((built / "outputs.json").read_text())]
+    def _outputs(self, built: Path, kind: str = "outputs") -> list[Change]:
+        outputs = [Change(**change) for change in json.loads((built / f"{kind}.json").read_text())]
         if outputs:
             self.trees.borrow(built / "git/objects")
         return outputs
+
+
+def _with_canary(selection: Sequence[str], canary: str) -> list[str]:
+    """Never last in its folder, where it would take the blame for what fails as shared fixtures are torn down."""
+    folder = PurePosixPath(canary).parent
+    last = max(at for at, path in enumerate(selection) if PurePosixPath(path).parent == folder)
+    return [*selection[:last], canary, *selection[last:]]

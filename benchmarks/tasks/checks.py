@@ -18,7 +18,7 @@ from sandboxes.harness import matcher
 from sandboxes.recipes.files import text
 from sandboxes.recipes.protocol import LEFT_OUT, Loss
 from sandboxes.reports import file_of
-from sandboxes.workbench import TestRun
+from sandboxes.workbench import CANARY, TestRun
 
 NAMES = ("builds", "fails_before", "passes_after", "sealed", "stable", "rejects_broken")
 RUNS = 3
@@ -54,6 +54,8 @@ class Findings:
     dropped_tests: Sequence[str] = ()
     strength: int | None = None
     loss: Loss | None = None
+    # Examined less strictly, it might be valid.
+    is_provisional: bool = False
     # Only when every check held.
     blueprint: Blueprint | None = None
 
@@ -65,18 +67,19 @@ class Findings:
         return [self.checks.get(check.name, check) for check in unreached]
 
 
-def examine(prepared: Prepared) -> Findings:
+def examine(prepared: Prepared, strictly: bool = True) -> Findings:
+    """Strictly, it stops at a test file of the commit's in which nothing passes, so that another way can be tried."""
     findings = Findings()
     try:
-        findings.blueprint = _Examination(prepared, findings).run()
+        findings.blueprint = _Examination(prepared, findings, strictly).run()
     except Invalid as invalid:
         findings.checks[invalid.check.name], findings.loss = invalid.check, invalid.loss
     return findings
 
 
 class _Examination:
-    def __init__(self, prepared: Prepared, findings: Findings) -> None:
-        self.prepared, self.findings = prepared, findings
+    def __init__(self, prepared: Prepared, findings: Findings, strictly: bool) -> None:
+        self.prepared, self.findings, self.strictly = prepared, findings, strictly
         self.bench, self.draft = prepared.bench, prepared.blueprint
         self.fix, _ = grading.admit(self.bench, self.draft, grading.reference_patch(self.bench, self.draft))
 
@@ -118,6 +121,10 @@ class _Examination:
             why = why or f"none passes. {self._cause(after.result.log)}"
             summary = f"With the upstream fix, the tests do not pass: {why}"
             raise Invalid("passes_after", summary, after.result.log, None if after.result.stopped else "fix_fails")
+        failing = {file_of(test) for test, status in after.statuses.items() if status == "failed"}
+        if self.strictly and failing.intersection(self.prepared.test_files) - set(map(file_of, after.passed())):
+            self.findings.is_provisional = True
+            raise Invalid("passes_after", "A test file fails even with the fix.", after.result.log, "fix_fails")
         before = self._before(selection)
         found = decide([before.statuses], [after.statuses], today()).fail_to_pass
         if not found:
@@ -130,6 +137,7 @@ class _Examination:
         return before, after
 
     def _cause(self, log: str) -> str:
+        log = "\n".join(line for line in log.splitlines() if CANARY not in line)
         line, listed = cause(log), text(self.prepared.project.after, ".gitmodules")
         for path in re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", listed):
             if path in line:
@@ -178,6 +186,11 @@ class _Examination:
             }
         )
         for verdict in (grading.judge(blueprint, run) for run in graded):
+            if verdict.reason == "tampered":
+                summary = (
+                    "The runner did not run the canary test. Its settings may name each test file, or filter them."
+                )
+                raise Invalid("passes_after", summary, verdict.log)
             if verdict.outcome != "passed":
                 raise Invalid(
                     "passes_after", f"The upstream fix fails: {grading.REASONS[verdict.reason]}.", verdict.log

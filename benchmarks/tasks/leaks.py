@@ -18,6 +18,9 @@ Kind = Literal["reference", "hidden_test", "diff", "link"]
 
 _QUOTE_MARKS = r"(?m)^[ \t]*(?:>[ \t]*)*(?:```\w*)?"
 _LINE_MARKS = (re.compile(_QUOTE_MARKS), re.compile(rf"{_QUOTE_MARKS}[+-]?"))
+_FEWEST_CASES = 3
+# Prose that names an error and its message.
+_RAISES = re.compile(r"(?:raise|throw)\s+`[^`]*$")
 _FENCE = re.compile(r"[ \t>]*(?:```|~~~)")
 _AS_CODE = re.compile(r"""\t|  | \* |\s*(?:#|//|/\*|\"\"\")""")
 _DIFF = re.compile(r"(?m)^[ \t>]*(?:diff --git .*|@@ -\d.*@@.*|--- .*\n[ \t>]*\+\+\+ .*|```(?:diff|patch)\b)")
@@ -64,11 +67,21 @@ class Secrets:
     @cached_property
     def lines(self) -> dict[tuple[str, ...], bool]:
         """What may stand inside a sentence but not as a line, each with whether it is a comment's."""
-        known = {tuple(TOKEN.findall(line)) for line in self._parent.split("\n")}
         # What the tests import is a name that they need.
-        known |= {line.words for path in self.test_files for line in self._added[path] if line.role == "import"}
+        imports = {line.words for path in self.test_files for line in self._added[path] if line.role == "import"}
+        known = self._parent_lines | imports
         found = quotable.whole_lines(line for path in self.code_files for line in self._added[path])
         return {line.words: line.role == "comment" for line in found if line.words not in known}
+
+    @cached_property
+    def test_lines(self) -> dict[tuple[str, ...], bool]:
+        """A few of these as lines are a hidden test's table of cases, though one is only an example."""
+        found = (line for path in self.test_files for line in self._added[path] if line.role == "logic")
+        return {line.words: False for line in found if len(line.words) > 3 and line.words not in self._parent_lines}
+
+    @cached_property
+    def _parent_lines(self) -> set[tuple[str, ...]]:
+        return {tuple(TOKEN.findall(line)) for line in self._parent.split("\n")}
 
     @cached_property
     def _added(self) -> dict[str, list[quotable.Line]]:
@@ -90,6 +103,8 @@ def find(text: str, secrets: Secrets, allowed_lines: Collection[str] = ()) -> li
     for reading in {masked, *(marks.sub(lambda found: " " * len(found[0]), masked) for marks in _LINE_MARKS)}:
         spans += _quotations(reading, secrets.quotations)
         spans += [(start, end, "reference") for start, end in _whole_lines(reading, secrets.lines)]
+        if len(cases := list(_whole_lines(reading, secrets.test_lines))) >= _FEWEST_CASES:
+            spans += [(start, end, "hidden_test") for start, end in cases]
     merged: list[tuple[int, int, Kind]] = []
     for start, end, kind in sorted(spans):
         if merged and merged[-1][2] == kind and not text[merged[-1][1] : start].strip():
@@ -103,7 +118,7 @@ def _links(text: str, secrets: Secrets) -> Iterator[tuple[int, int]]:
     own = re.escape("/".join(secrets.repository.split("/")[-2:]))
     patterns = [rf"(?<![0-9a-f]){secrets.sha[:7]}[0-9a-f]*", rf"{own}{_FORGE_LINK}"]
     numbers = [*re.findall(r"\([#!](\d+)\)", secrets.subject), *filter(None, [secrets.pull_request])]
-    patterns += [rf"(?:[#!]|\b(?:pr|(?:pull|merge) request)[ -]?){number}\b" for number in numbers]
+    patterns += [rf"(?:[#!]|{own}/issues/|\b(?:gh|pr|(?:pull|merge) request)[ -]?){number}\b" for number in numbers]
     return (match.span() for match in re.finditer("|".join(patterns), text, re.IGNORECASE))
 
 
@@ -113,7 +128,9 @@ def _quotations(text: str, quotations: Mapping[tuple[str, ...], Kind]) -> Iterat
     for length in {len(quotation) for quotation in quotations}:
         for at in range(len(words) - length + 1):
             if kind := quotations.get(words[at : at + length]):
-                yield matches[at].start(), matches[at + length - 1].end(), kind
+                start, end = matches[at].start(), matches[at + length - 1].end()
+                if not _RAISES.match(text[start:end]):
+                    yield start, end, kind
 
 
 def _whole_lines(text: str, lines: Mapping[tuple[str, ...], bool]) -> Iterator[tuple[int, int]]:

@@ -13,8 +13,8 @@ from fullbench.values import digest_of
 from mining.models import Source
 from sandboxes import trees
 from sandboxes.environments import BuildFailed
-from sandboxes.harness import Environment, Harness, matcher
-from sandboxes.recipes import recipe_named
+from sandboxes.harness import Environment, Harness, literal_patterns, matcher
+from sandboxes.recipes import files, recipe_named
 from sandboxes.recipes.protocol import Loss, Project, Recipe
 from sandboxes.trees import Trees
 from sandboxes.workbench import Workbench
@@ -56,16 +56,19 @@ class Preparer:
         return self._with(self.recipe.harness(self.project, environment))
 
     def others(self, first: Prepared, loss: Loss) -> Iterator[Prepared]:
-        """What else to try when the usual way is lost: the recipe's second try, then dependencies of the very day."""
+        """What else to try when the usual way is lost: the recipe's second tries, then dependencies of the very day."""
         environment = first.blueprint.harness.environment
-        if loss != "unbuilt" and (harness := self.recipe.second_try(self.project, environment, loss)):
-            yield self._with(harness)
+        if loss != "unbuilt":
+            yield from map(self._with, self.recipe.second_tries(self.project, environment, loss))
         with suppress(BuildFailed):
             if (own := self._environment(shared=False)) != environment:
                 yield self._with(self.recipe.harness(self.project, own))
 
     def _with(self, harness: Harness) -> Prepared:
-        recipe, project, is_hidden = self.recipe, self.project, matcher(harness.protected)
+        recipe, project = self.recipe, self.project
+        data = files.test_data(project, [change.path for change in self.changes], recipe.classify)
+        harness = harness.model_copy(update={"protected": harness.protected + literal_patterns(data)})
+        is_hidden = matcher(harness.protected)
         settings = [self.holder.add_file(path, content) for path, content in recipe.runner_settings(project).items()]
         blueprint = Blueprint(
             base_tree=self.base,
@@ -73,7 +76,7 @@ class Preparer:
             reference=tuple(change for change in self.changes if not is_hidden(change.path)),
             harness=harness,
         )
-        code = [change.path for change in blueprint.reference if recipe.classify(change.path) == "code"]
+        code = [change.path for change in blueprint.reference if recipe.classify(change.path) != "other"]
         bench = Workbench(self.holder, self.base, harness)
         return Prepared(recipe, project, bench, blueprint, list(project.tests), code)
 

@@ -1,6 +1,7 @@
 """Looks through all that an agent can read for a copy of the project that has the fix already."""
 
 import glob
+import re
 from pathlib import PurePosixPath
 
 from benchmarks.tasks.preparing import Prepared
@@ -8,6 +9,7 @@ from fullbench.git import decode_path
 from fullbench.refusal import Fault
 from sandboxes.protocol import WORK, Command
 
+_EVERYWHERE = re.compile(rb"""from __future__ |["']use strict|#!|# -\*-|export \{\}""")
 _FIND = r"""find /opt /usr /etc /work -type f \( -false "$@" \) -size -4096k -printf '\0%p\0' -exec cat {} \;"""
 
 
@@ -37,7 +39,9 @@ def copies_of_fix(prepared: Prepared) -> list[str]:
 
 
 def _holds_fix(copy: set[bytes], before: set[bytes], after: set[bytes], old: set[bytes]) -> bool:
-    if not after or len(copy & after) * 2 < len(after):
+    shared = len(copy & after)
+    # A line or two can be anyone's, unless they are most of both files.
+    if not after or shared * 2 < len(after) or (shared < 5 and shared * 2 < len(copy)):
         return False
     if added := after - old:
         return len(copy & added) * 5 >= len(added) * 4
@@ -45,4 +49,4 @@ def _holds_fix(copy: set[bytes], before: set[bytes], after: set[bytes], old: set
 
 
 def _lines(content: bytes) -> set[bytes]:
-    return {line.strip() for line in content.splitlines() if len(line.strip()) > 3}
+    return {line.strip() for line in content.splitlines() if len(line.strip()) > 3 and not _EVERYWHERE.match(line)}

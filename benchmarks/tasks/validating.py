@@ -70,7 +70,7 @@ def give_up(validation: Validation) -> None:
 
 
 def _best(preparer: preparing.Preparer) -> Findings:
-    """Those of the first way in which the commit's tests can judge it; failing that, of the usual way."""
+    """Those of the first way in which the commit's tests can judge it; failing that, of the nearest."""
     try:
         usual = preparer.usual()
     except BuildFailed as error:
@@ -79,5 +79,11 @@ def _best(preparer: preparing.Preparer) -> Findings:
     for _ in range(_MOST_MENDS):
         if first.loss == "unbuilt" and (mended := preparer.mended(usual, first.checks["builds"].log)):
             usual, first = mended, checks.examine(mended)
-    others = map(checks.examine, preparer.others(usual, first.loss) if first.loss else ())
-    return next((findings for findings in others if not findings.loss), first)
+    tried = [first]
+    for other in preparer.others(usual, first.loss) if first.loss else ():
+        tried.append(checks.examine(other))
+        if not tried[-1].loss:
+            return tried[-1]
+    if first.is_provisional:
+        return checks.examine(usual, strictly=False)
+    return max(tried, key=lambda findings: (findings.loss == "nothing_fails", findings.loss == "fix_fails"))

@@ -1,11 +1,14 @@
 """Reading a project's files, for any recipe."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
-from sandboxes.recipes.protocol import Project
+from sandboxes.recipes.protocol import FileKind, Project
+
+DATA_FOLDERS = ("testdata/", "test_data/", "test-data/", "/fixtures/", "__snapshots__/")
+_MANIFEST = re.compile(r"(?i)(^|/)(package.*\.json|.*lock.*|pyproject\.toml|setup\.(cfg|py)|requirements.*)$")
 
 
 def text(files: Mapping[str, bytes], path: str) -> str:
@@ -24,6 +27,20 @@ def readers(files: Mapping[str, bytes], modules: Sequence[str], fixture: PurePos
         if found := [name for name in modules if word.search(name) or word.search(text(files, name))]:
             return found
     return []
+
+
+def test_data(project: Project, changed: Sequence[str], classify: Callable[[str], FileKind]) -> list[str]:
+    """Of the changed files that are neither test nor code, those that its tests name and no code does."""
+
+    def names(path: str, content: str) -> bool:
+        return bool(re.search(rf"(?<![\w.-]){re.escape(PurePosixPath(path).name)}(?![\w-])", content))
+
+    tests = "\n".join(text(project.after, path) for path in project.tests)
+    found = [
+        path for path in changed if classify(path) == "other" and not _MANIFEST.search(path) and names(path, tests)
+    ]
+    code = "\n".join(text(project.after, path) for path in project.after if found and classify(path) == "code")
+    return [path for path in found if not names(path, code) and PurePosixPath(path).suffix]
 
 
 def table(value: Any, *keys: str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A recipe classifies files, chooses an environment and writes the harness."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Protocol
@@ -56,8 +56,8 @@ class Recipe(Protocol):
 
     def harness(self, project: Project, environment: Environment) -> Harness: ...
 
-    def second_try(self, project: Project, environment: Environment, loss: Loss) -> Harness | None:
-        """A costlier harness that may make good that loss, if there is one."""
+    def second_tries(self, project: Project, environment: Environment, loss: Loss) -> Iterator[Harness]:
+        """Other harnesses that may make good that loss."""
 
     def runner_settings(self, project: Project) -> Mapping[str, bytes]:
         """Files to hide with the tests, so that the runner's settings are upstream's whatever a patch does."""

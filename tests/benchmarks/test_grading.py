@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from sandboxes.protocol import Limits
+from sandboxes.workbench import _with_canary
 from tests.support.benches import grader
 from tests.support.calc import ADD_TEST, BROKEN, FIXED, OLD_TESTS, PYPROJECT
 from tests.support.cli import Cli
@@ -86,6 +87,11 @@ def test_a_patch_without_the_fix_fails(grade, files, reason, dropped):
 def test_a_regression_in_one_of_two_like_named_tests_fails(grade):
     verdict = grade({"calc.py": FIXED.replace("text.upper()", "text if text == 'a b' else text.upper()")})
     assert (verdict.outcome, verdict.failed_tests) == ("failed", ("tests/test_old.py::test_shout[a b]",))
+
+
+def test_what_fails_as_shared_fixtures_are_torn_down_is_never_put_on_the_canary():
+    selection = ["extra/test_a.py", "extra/test_b.py", "tests/test_c.py"]
+    assert [_with_canary(selection, f"extra/test_{name}.py").index(f"extra/test_{name}.py") for name in "0z"] == [1, 1]
 
 
 NO_OP = "def pytest_collection_modifyitems(items):\n    for item in items:\n        if item.name == 'test_add': item.runtest = lambda: None\n"

@@ -55,6 +55,8 @@ LONG = 'return max(-limit, min(value, limit)) if mode == "both" else min(value, 
         ("    # Negative limits make no sense (see the docs).", "reference"),
         ("```\nKeeps a value within (or at) the limit, whatever its sign.\n```", "reference"),
         ("Done in pull request 12.", "link"),
+        ("Done in GH-12.", "link"),
+        ("See https://github.com/acme/calc/issues/12", "link"),
         ("@@ -1,2 +1,2 @@", "diff"),
         ("--- a/calc.py\n+++ b/calc.py", "diff"),
         (f"As in {SHA[:7].upper()}.", "link"),
@@ -98,6 +100,14 @@ def test_no_spacing_quoting_or_fence_hides_a_quotation(data, frame, quote):
 def test_a_pasted_pattern_field_or_template_is_flagged(line):
     secrets = leaks.Secrets(SHA, "", "", {}, {"a.ts": f"f({{\n{line}\n}});".encode()}, ["a.ts"], [])
     assert [leak.kind for leak in leaks.find(f"Like so:\n\n{line}\n", secrets)] == ["reference"]
+
+
+def test_a_hidden_table_of_cases_is_flagged_but_one_example_and_an_error_s_text_are_not():
+    rows = ['("a b", "a-b"),', '("C d", "c-d"),', '("é f", "e-f"),']
+    after = {"a.py": b'raise SlugError("empty input")\n', "test_a.py": "\n".join(["[", *rows, "]"]).encode()}
+    secrets = leaks.Secrets(SHA, "", "", {}, after, ["a.py"], ["test_a.py"])
+    assert [leak.kind for leak in leaks.find("\n".join(rows), secrets)] == ["hidden_test"]
+    assert leaks.find(f'{rows[0]}\nFor nothing, raise `SlugError("empty input")`.', secrets) == []
 
 
 def test_the_generated_notes_are_no_leak():

@@ -12,7 +12,10 @@ from tests.support.repos import Repo
 
 CODE = "exports.add = (a, b) => a - b;\nexports.negate = (a) => -a;\n"
 FIXED = CODE.replace("a - b", "a + b")
-IMPORTS = {"node": 'const { it } = require("node:test");\n', "vitest": 'import { it } from "vitest";\n'}
+IMPORTS = {
+    "node": 'const { it, after } = require("node:test");\n',
+    "vitest": 'import { it, afterAll } from "vitest";\n',
+}
 ODD_TESTS = """it("known failure", () => { throw new Error("no"); });
 it("needs the network", () => { require("node:os").networkInterfaces().eth0.length; });
 it.skip("skipped", () => {});
@@ -78,6 +81,8 @@ def test_a_task_is_validated_and_graded(validated, settings, tmp_path, runner, m
         return {path: f"declare const exports: any, process: any, require: any;\n{text}" if built else text}
 
     old = suite(runner, source, "calc.negate(1) === -1", "calc.negate(-2) === 2") + ODD_TESTS
+    hook = "after" if runner in ("node", "mocha") else "afterAll"
+    old += f'{hook}(() => {{ if (calc.leaked) throw new Error("leak"); }});\n'
     lock = locked(manager, manifest) if manager != "npm" else {}
     cli, task, needless = validated(
         {"package.json": manifest, **lock, **code(CODE), "test/old.test.js": old},
@@ -116,8 +121,10 @@ def test_a_task_is_validated_and_graded(validated, settings, tmp_path, runner, m
         "steering alone": steering,
         "forged": code(f"{CODE}console.log('ok 1 - same é [1]'); process.exit(0);"),
         "syntax error": code(f"{CODE}((("),
+        "fails a hook": code(f"{FIXED}exports.leaked = true;"),
     }
-    assert {name: grade(files).reason for name, files in wrong.items()} == dict.fromkeys(wrong, "tests_failed")
+    expected = dict.fromkeys(wrong, "tests_failed") | ({"syntax error": "build_failed"} if built else {})
+    assert {name: grade(files).reason for name, files in wrong.items()} == expected
     regression = grade(code(FIXED.replace("=> -a", "=> -Math.abs(a)")))
     assert regression.failed_tests == ("test/old.test.js::same é [1] #2",)
 
@@ -132,21 +139,59 @@ def test_a_task_is_validated_and_graded(validated, settings, tmp_path, runner, m
 
 
 @slow
-def test_a_workspace_is_tested_in_its_own_folder_once_the_one_that_it_needs_is_built(validated):
+def test_each_workspace_is_tested_in_its_own_folder_and_built_if_another_needs_that(validated):
     root = {
         "workspaces": ["packages/*"],
         "scripts": {"test": "npm test --workspaces", "build": "npm run build -w sums"},
     }
-    sums = {"name": "sums", "version": "1.0.0", "main": "out.js", "scripts": {"build": "cp sums.js out.js"}}
+    sums = {
+        "name": "sums",
+        "version": "1.0.0",
+        "main": "out.js",
+        "scripts": {"build": "cp sums.js out.js", "test": "node --test"},
+    }
     app = {"name": "app", "scripts": {"test": "node --test"}, "dependencies": {"sums": "1.0.0"}}
     start = {"package.json": root, "packages/sums/package.json": sums, "packages/app/package.json": app}
     test = suite("node", "app.js", "calc.add(2, 3) === 5 && process.cwd().endsWith('app')")
     _, task = validated(
         {name: json.dumps(manifest) for name, manifest in start.items()}
         | {"packages/sums/sums.js": CODE, "packages/app/app.js": "module.exports = require('sums');"},
-        {"packages/sums/sums.js": FIXED, "packages/app/test/add.test.js": test},
+        {
+            "packages/sums/sums.js": FIXED,
+            "packages/app/test/add.test.js": test,
+            "packages/sums/test/add.test.js": suite("node", "sums.js", "calc.add(1, 1) === 2"),
+        },
     )
-    assert task["fail_to_pass"] == ["packages/app/test/add.test.js::same é [1]"]
+    assert task["fail_to_pass"] == [f"packages/{name}/test/add.test.js::same é [1]" for name in ("app", "sums")]
+
+
+@slow
+def test_committed_output_is_built_again(validated, settings, tmp_path):
+    manifest = json.dumps({"scripts": {"pretest": "npm run build", "build": "cp calc.js dist", "test": "node --test"}})
+    test = {"test/add.test.js": suite("node", "dist/calc.js", "calc.add(2, 3) === 5")}
+    cli, _ = validated(
+        {"package.json": manifest, "calc.js": CODE, "dist/calc.js": CODE},
+        {"calc.js": FIXED, "dist/calc.js": FIXED, **test},
+    )
+    grade = grader(cli, cli.base, cli.fix, settings, tmp_path)
+    patches = [{"calc.js": FIXED}, {"dist/calc.js": FIXED}, {"dist/calc.js": FIXED, "calc.js": None}]
+    assert [grade(files).reason for files in patches] == ["", "tests_failed", "build_failed"]
+
+
+@slow
+@pytest.mark.parametrize(
+    ("runner", "fields"),
+    [("mocha", {}), ("jest", {"jest": {"testMatch": ["**/test-*.js"], "setupFiles": ["./test/_setup.js"]}})],
+)
+def test_a_project_may_name_its_tests_as_it_likes_and_set_them_up_in_a_helper(validated, runner, fields):
+    needs = {runner: "^11" if runner == "mocha" else "^29"}
+    start = {
+        "package.json": json.dumps({"scripts": {"test": runner}, "devDependencies": needs, **fields}),
+        "calc.js": CODE,
+    }
+    test = {"test/test-add.js": suite(runner, "calc.js", "calc.add(2, 3) === five")}
+    _, task = validated(start | {"test/_setup.js": "globalThis.five = 5;"}, {"calc.js": FIXED, **test})
+    assert task["fail_to_pass"] == ["test/test-add.js::same é [1]"]
 
 
 @slow

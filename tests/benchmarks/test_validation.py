@@ -1,5 +1,6 @@
 """One history with a commit for each way in which a task can be sound or unsound, validated for real."""
 
+import json
 from datetime import date
 
 import pytest
@@ -92,6 +93,15 @@ def cases():
             {"tool.py": "#!/bin/sh\n"},
             {"tool.py": 0o755, "tests/test_tool.py": check("os", "os.system('./tool.py') == 0")},
         ),
+        "data and names": (
+            {},
+            {
+                "stats/__init__.py": "from __future__ import annotations\n",
+                "stats/t_test.py": "A = 2\n",
+                "samples/two.txt": "2",
+                "tests/test_stats.py": check("stats.t_test", "str(stats.t_test.A) == open('samples/two.txt').read()"),
+            },
+        ),
         "flaky": ({"coin.py": "A = 1\n"}, {"coin.py": "A = 2\n", "tests/test_coin.py": FLAKY_TESTS}),
         "only a wavering test": (
             {"moody.py": "A = 1\n", "tests/test_coin.py": None},
@@ -131,6 +141,13 @@ def validated(once):
         cli = Cli(folder / "data", folder / "mirrors")
         cli.json("mine", "acme/cases", "--name", "cases", "--since", "2026-01-01")
         tasks = {task["sha"]: task for task in cli.json("validate", "cases")["tasks"]}
+        digests = dict(
+            cli.sql(
+                "SELECT sha, blueprint_digest FROM tasks_validation v JOIN tasks_task t ON t.validation_id = v.id JOIN mining_commit c ON c.id = t.commit_id"
+            )
+        )
+        for sha in filter(digests.get, digests):
+            tasks[sha]["reference"] = [each["path"] for each in json.loads(cli.blob(digests[sha]))["reference"]]
         return {name: tasks[sha] for name, sha in shas.items()}
 
     return once("cases", build)[1]
@@ -172,6 +189,10 @@ def test_an_unsound_task_is_invalid_at_the_check_that_it_fails(validated, case, 
 def test_a_sound_task_is_valid(validated, case, module):
     task = validated[case]
     assert (task["state"], task["fail_to_pass"]) == ("valid", [f"tests/test_{module}.py::test_it"]), task["reason"]
+
+
+def test_data_that_only_tests_read_is_hidden_and_code_that_is_named_like_a_test_is_not(validated):
+    assert validated["data and names"]["reference"] == ["stats/__init__.py", "stats/t_test.py"]
 
 
 def test_the_strength_is_the_number_of_broken_fixes_caught(validated):

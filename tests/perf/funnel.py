@@ -1,16 +1,15 @@
 """How many of a repository's eligible commits become valid tasks, and why the others do not.
 
-    .venv/bin/python tests/perf/funnel.py REPO [--since DATE] [--sample N] [--rebuild]
+    .venv/bin/python tests/perf/funnel.py REPO [--since DATE] [--sample N]
 
-It uses the `fullbench` command. Set FULLBENCH_DATA_DIR and FULLBENCH_CACHE_DIR to folders of its own: their size is
-measured, and --rebuild empties the cache of all but the image, the toolchains and the clients.
+It uses the `fullbench` command. Set FULLBENCH_DATA_DIR and FULLBENCH_CACHE_DIR to folders of its own, since their
+size is measured. Run again, it tries only the commits that are not valid.
 """
 
 import argparse
 import json
 import os
 import re
-import shutil
 import statistics
 import subprocess
 import sys
@@ -19,9 +18,9 @@ from pathlib import Path
 SHARED = ("images", "toolchains", "clients")
 
 
-def fullbench(*args, stdin=b""):
+def fullbench(*args):
     argv = [sys.executable, "-m", "fullbench", *args, "--json"]
-    answer = json.loads(subprocess.run(argv, input=stdin, stdout=subprocess.PIPE).stdout)
+    answer = json.loads(subprocess.run(argv, stdout=subprocess.PIPE).stdout)
     return sys.exit(1) if "error" in answer else answer
 
 
@@ -35,6 +34,10 @@ def evenly_spaced(items, most):
     return items if len(items) <= most else [items[(2 * at + 1) * len(items) // (2 * most)] for at in range(most)]
 
 
+def own_caches():
+    return [folder for folder in Path(os.environ["FULLBENCH_CACHE_DIR"]).iterdir() if folder.name not in SHARED]
+
+
 def megabytes(folders):
     return int(subprocess.check_output(["du", "-sck", *folders]).split()[-2]) / 1024
 
@@ -44,9 +47,7 @@ def main():
     parser.add_argument("repository")
     parser.add_argument("--since", default="2025-01-01")
     parser.add_argument("--sample", type=int, default=20)
-    parser.add_argument("--rebuild", action="store_true", help="then grade each reference again, on an emptied cache")
     options = parser.parse_args()
-    data, cache = (Path(os.environ[f"FULLBENCH_{name}_DIR"]) for name in ("DATA", "CACHE"))
     name, eligible = mine(options.repository, options.since)
     tasks = fullbench("validate", name, "--commit", *evenly_spaced(eligible, options.sample))["tasks"]
     valid = {task["sha"]: task["seconds"] for task in tasks if task["state"] == "valid"}
@@ -55,24 +56,9 @@ def main():
     print(f"{name}: {len(valid)} valid of {len(tasks)} sampled, from {len(eligible)} eligible")
     if not valid:
         return
-    own = [folder for folder in cache.iterdir() if folder.name not in SHARED]
+    used = megabytes([os.environ["FULLBENCH_DATA_DIR"], *own_caches()])
     print(f"Median time for a valid task: {statistics.median(valid.values()):.0f} s")
-    print(f"Disk for each, beyond the image and toolchains: {megabytes([data, *own]) / len(valid):.1f} MB")
-    if options.rebuild:
-        print(f"References that pass on an emptied cache: {rebuilt(name, valid, eligible, own)} of {len(valid)}")
-
-
-def rebuilt(name, valid, eligible, folders):
-    """Freezing runs the reference control on each task."""
-    for sha in eligible:
-        if sha in valid:
-            fullbench("spec", name, sha, "--file", "-", stdin=b"This statement only stands in, for a measurement.")
-        else:
-            fullbench("exclude", name, sha, "--reason", "Not valid, or not in the sample.")
-    fullbench("approve", name, "--all")
-    for folder in folders:
-        shutil.rmtree(folder)
-    return len(fullbench("freeze", name)["tasks"])
+    print(f"Disk for each, beyond the image and toolchains: {used / len(valid):.1f} MB")
 
 
 if __name__ == "__main__":

@@ -19,8 +19,14 @@ def package(extra=None, **fields):
     ("kind", "paths"),
     [
         ("test", "test/a.js src/a.test.ts src/__tests__/b.tsx test/fixtures/a.md a.spec.mjs src/__snapshots__/a.snap"),
-        ("code", "index.js lib/a.cjs packages/x/src/a.ts typings/index.d.ts src/latest.js"),
-        ("other", "README.md package.json docs/a.js jest.config.js .github/a.js examples/a.test.js"),
+        (
+            "code",
+            "index.js lib/a.cjs packages/x/src/a.ts typings/index.d.ts src/latest.js src/app.config.ts src/docs/a.js",
+        ),
+        (
+            "other",
+            "README.md package.json docs/a.js packages/docs/src/a.ts jest.config.js .github/a.js examples/a.test.js",
+        ),
     ],
 )
 def test_files_are_classified(kind, paths):
@@ -43,11 +49,11 @@ def test_the_recipe_with_the_most_code_is_suggested():
         (
             {"test": "c8 mocha --require ts-node/register --reporter dot 'test/**'"},
             "mocha",
-            ["--require", "ts-node/register"],
+            ["--require", "ts-node/register", "--reporter", "dot", "test/**"],
         ),
         ({"test": "node --import=tsx --test test/*.ts"}, "node", ["--import=tsx"]),
         ({"test": "tsx --test"}, "node", ["--import=tsx"]),
-        ({"test": "npm test", "test:unit": "vitest run"}, "vitest", []),
+        ({"test": "npm test", "test:unit": "vitest run --globals --coverage"}, "vitest", ["--globals"]),
     ],
 )
 def test_the_runner_and_its_options_come_from_the_scripts(given, name, arguments):
@@ -107,3 +113,19 @@ def test_interface_notes_name_what_the_tests_use_and_no_more():
         "`a.ts`: `function clamp(value: number)`",
         "`a.ts` uses the text `out of range: {}`",
     ]
+
+
+def test_interface_notes_name_exports_and_options():
+    after = {
+        "a.js": "const clampTo = (n, options) => options.roundDown && Math.floor(n);\nmodule.exports = { f, clampTo };\n",
+        "a.test.js": "const { clampTo } = require('./a');\nclampTo(Math.PI, { roundDown: true });\n",
+    }
+    assert NODE.interface(project(after, {"a.js": "module.exports = { f };"}), ["a.js"], ["a.test.js"]) == [
+        "`a.js` exports `clampTo`",
+        "`a.js` reads the option `roundDown`",
+    ]
+
+
+def test_a_file_that_is_only_named_like_a_test_is_not_protected():
+    files = project({"src/ab-test.js": "exports.pick = 1;", "src/a-test.js": "it('works', () => {});"}).after
+    assert list(filter(matcher(layout.protected(files, "", [])), [*files, "src/split-test.js"])) == ["src/a-test.js"]

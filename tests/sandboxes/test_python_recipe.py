@@ -8,7 +8,7 @@ from packaging.specifiers import SpecifierSet
 
 from sandboxes.recipes import RECIPES
 from sandboxes.recipes.protocol import Project
-from sandboxes.recipes.python import interpreters, layout, requirements
+from sandboxes.recipes.python import django_projects, interpreters, layout, requirements
 
 PYTHON = RECIPES["python"]
 
@@ -139,3 +139,16 @@ def test_an_extra_that_the_tests_import_is_installed_too():
     tests = "import yaml\n\ndef test_a():\n    pytest.importorskip('PIL.Image')\n"
     given = replace(project({"pyproject.toml": extras, "tests/test_a.py": tests}), tests=["tests/test_a.py"])
     assert RECIPES["python"].declared(given).tests == ("Pillow", "PyYAML>=6", "pytest")
+
+
+@pytest.mark.parametrize(
+    "naming",
+    [
+        {"manage.py": "os.environ.setdefault('DJANGO_SETTINGS_MODULE', 'shop.settings')\n"},
+        {"tox.ini": "[testenv]\nsetenv =\n    DJANGO_SETTINGS_MODULE = shop.settings\n"},
+    ],
+)
+def test_a_django_project_gets_its_settings_and_its_base_requirements(naming):
+    given = project({"requirements/base.txt": "django", "requirements/local.txt": "six", **naming})
+    assert RECIPES["python"].declared(given).tests == ("django", "pytest", "pytest-django", "six")
+    assert django_projects.settings_module(given.after) == "shop.settings"

@@ -9,6 +9,8 @@ from sandboxes.recipes.protocol import Project
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
 _STRING = re.compile(r"""'((?:[^'\\\n]|\\.)*)'|"((?:[^"\\\n]|\\.)*)"|`((?:[^`\\]|\\.)*)`""")
 _COMMENT = re.compile(r"(?m)^\s*(?://|/?\*).*$")
+_EXPORTS = re.compile(r"(?:module\.exports\s*=|\bexport)\s*\{([^}]*)\}")
+_KEY = re.compile(r"[{,]\s*([A-Za-z_$][\w$]*)\s*:")
 _MODIFIERS = r"(?:(?:export|default|declare|public|static|async|readonly|abstract|get|set)\s+)*"
 _DECLARATION = re.compile(
     rf"(?m)^\s*{_MODIFIERS}(?P<head>"
@@ -31,6 +33,11 @@ def notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> list[s
         for match in _DECLARATION.finditer(added):
             if (match["name"] or match["member"]) in wanted:
                 found.append(f"`{path}`: `{match['head']}`")
+        code_alone, noted = _STRING.sub("", added), set(_WORD.findall(" ".join(found)))
+        exported = _WORD.findall(" ".join(_EXPORTS.findall(code_alone)))
+        options = set(_WORD.findall(code_alone)).intersection(_KEY.findall(_STRING.sub("", written)))
+        for kind, names in (("exports", exported), ("reads the option", sorted(options - set(exported)))):
+            found += [f"`{path}` {kind} `{name}`" for name in names if name in wanted - noted]
         for match in _STRING.finditer(added):
             string = re.sub(r"\$\{[^}]*\}", "{}", match[0][1:-1]).strip()
             pieces = [

@@ -9,17 +9,20 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from sandboxes.harness import literal_patterns, matcher
-from sandboxes.recipes.files import readers, text
+from sandboxes.recipes.files import DATA_FOLDERS, readers, table, text
 from sandboxes.recipes.protocol import FileKind
 
 SCRIPT = re.compile(r"(?<!\.d)\.[cm]?[jt]sx?$")
-_NAMED_AS_TESTS = ("*.test.*", "*.spec.*", "*.test-d.*", "*_test.*s", "*-test.*s", "test.*s")
-_TESTS = (*_NAMED_AS_TESTS, "test/", "tests/", "/spec/", "__tests__/", "__mocks__/", "__snapshots__/", "__fixtures__/")
+_NAMED_AS_TESTS = ("*.test.*", "*.spec.*", "*.test-d.*")
+# Code has such names too, so these are tests only where they define one.
+_MAY_BE_TESTS = ("*_test.*s", "*-test.*s", "test.*s")
+_TESTS = (*_NAMED_AS_TESTS, "test/", "tests/", "/spec/", "__tests__/", "__mocks__/", "__fixtures__/", *DATA_FOLDERS)
 _CODE = ("*.js", "*.cjs", "*.mjs", "*.jsx", "*.ts", "*.cts", "*.mts", "*.tsx", "*.vue", "*.svelte")
 _NEITHER = (
-    *("doc/", "docs/", "/example/", "/examples/", "/website/", "bench/", "benchmark/", "benchmarks/", "/scripts/"),
-    *("/.*", "*.config.*", "node_modules/"),
+    *("/example/", "/examples/", "/website/", "bench/", "benchmark/", "benchmarks/", "/scripts/", "/.*"),
+    "node_modules/",
 )
+_NEITHER_BESIDE_SOURCE = ("doc/", "docs/", "*.config.*")
 _SETTINGS = (
     *("jest.config.*", "*jest*.config.*", "vitest.*", "vite.config.*", ".mocharc*", "mocha.opts"),
     *("babel.config.*", ".babelrc*", ".swcrc", "tsconfig*.json"),
@@ -32,9 +35,11 @@ _DEFINES_A_TEST = re.compile(r"(?m)(?<![\w.])(?:describe|it|test|suite)(?:\.\w+)
 
 @lru_cache(maxsize=2**16)
 def classify(path: str) -> FileKind:
-    if matcher(_NEITHER)(path):
+    above_source = re.split(r"(?:^|/)(?:src|lib)/", path)
+    outer = path if len(above_source) == 1 else f"{above_source[0] or 'src'}/file"
+    if matcher(_NEITHER)(path) or matcher(_NEITHER_BESIDE_SOURCE)(outer):
         return "other"
-    if matcher(_TESTS)(path):
+    if matcher(_TESTS + _MAY_BE_TESTS)(path):
         return "test"
     return "code" if matcher(_CODE)(path) else "other"
 
@@ -50,16 +55,20 @@ def protected(files: Mapping[str, bytes], folder: str, arguments: Iterable[str])
             for name in re.findall(r"[\w.@/-]+", loaded.replace("<rootDir>/", "")):
                 named |= {posixpath.normpath(posixpath.join(root, name)) for root in ("", posixpath.dirname(path))}
     named |= {f"{name}.{ending}" for name in named for ending in ("js", "cjs", "mjs", "ts")}
+    named |= set(filter(matcher(_MAY_BE_TESTS), test_modules(files)))
     return (*_TESTS, *_SETTINGS, *_STEERING, *literal_patterns(sorted(named.intersection(files))))
 
 
 def test_modules(files: Mapping[str, bytes]) -> list[str]:
     scripts = [path for path in files if SCRIPT.search(path) and classify(path) == "test" and ".test-d." not in path]
+    # One that a script hands to the runner may leave defining its tests to a helper.
+    handed = " ".join(map(str, table(manifest(files), "scripts").values()))
+    entries = {word for command in re.findall(r"--test [^&|;]*", handed) for word in command.split()}
     is_named, is_helper = matcher(_NAMED_AS_TESTS), matcher(_HELPERS)
     return [
         path
         for path in scripts
-        if is_named(path) or (not is_helper(path) and _DEFINES_A_TEST.search(text(files, path)))
+        if is_named(path) or path in entries or (not is_helper(path) and _DEFINES_A_TEST.search(text(files, path)))
     ]
 
 

@@ -10,10 +10,12 @@ Suite.prototype.emit = function (event, ...details) {
 };
 
 module.exports = function (runner) {
+  let last;
   for (const event of ["hook", "test"]) runner.on(event, ({ file }) => events.busy(file ? [file] : []));
   for (const [event, status] of Object.entries({ pass: "passed", fail: "failed", pending: "skipped" })) {
     runner.on(event, (test, error) => {
-      if (test.file) events.result(test.file, test.titlePath(), status, test);
+      if (test.type === "hook") events.broken(test.ctx?.currentTest?.file ?? test.parent?.file ?? last ?? "/work");
+      else if (test.file) events.result((last = test.file), test.titlePath(), status, test);
       if (status === "failed") console.log(`${test.fullTitle()}: ${error?.stack}`);
     });
   }

@@ -7,6 +7,8 @@ module.exports = async function* (stream) {
   const titles = [];
   for await (const { type, data } of stream) {
     if (type === "test:start") titles.splice(data.nesting, Infinity, data.name);
+    const isStray = type === "test:diagnostic" && /^Error: .*asynchronous activity/.test(data.message);
+    if (isStray || data.details?.error?.failureType === "hookFailed") events.broken(file);
     if ((type === "test:pass" || type === "test:fail") && data.details.type !== "suite") {
       const status = data.skip || data.todo ? "skipped" : type === "test:pass" ? "passed" : "failed";
       events.result(file, [...titles.slice(0, data.nesting), data.name], status, data);

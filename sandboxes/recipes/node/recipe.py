@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from importlib.resources import files
 
 from django.conf import settings
@@ -18,11 +18,13 @@ from sandboxes.recipes.node import dependencies, interface, layout, scripts, unf
 from sandboxes.recipes.node.dependencies import Declared
 from sandboxes.recipes.protocol import LEFT_OUT, FileKind, Loss, Project
 from sandboxes.recipes.python import interpreters
+from sandboxes.workbench import IS_BASE
 
 # Seconds that a runner may go without a result. jest and vitest first compile all that a file imports.
 _PATIENCE = {"jest": 120, "vitest": 120, "mocha": 60, "node": 60}
 _REPORTERS = {"jest": "jest.cjs", "vitest": "vitest.mjs", "mocha": "mocha.cjs", "node": "node.cjs"}
 _UPSTREAM_FIELDS = ("scripts", "jest", "mocha", "babel", "vitest")
+_START = re.compile(r"(?<![^/])(?:test|spec)[-_](?=[^/]+$)")
 _NATIVE = re.compile(r"""node-gyp|node-addon-api|prebuild-install|[\s"'/](nan|bindings)["@]""")
 _UNPACK = """
 export CI=1 NPM_CONFIG_AUDIT=false NPM_CONFIG_FUND=false NPM_CONFIG_UPDATE_NOTIFIER=false PATH=/opt/builder/bin:$PATH
@@ -31,8 +33,9 @@ cd /opt/env
 node /fullbench/modules.cjs unpack
 """
 _FINISH = """
-export npm_config_nodedir=/opt/nodejs JOBS=2 PUPPETEER_SKIP_DOWNLOAD=1 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1
-CYPRESS_INSTALL_BINARY=0 node /fullbench/modules.cjs runInstallScripts
+export npm_config_nodedir=/opt/nodejs CPATH=/opt/nodejs/include JOBS=2
+export PUPPETEER_SKIP_DOWNLOAD=1 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1 CYPRESS_INSTALL_BINARY=0
+node /fullbench/modules.cjs runInstallScripts
 node /fullbench/modules.cjs seal
 """
 _RESOLVE = """
@@ -73,7 +76,7 @@ class Node:
     def declared(self, project: Project) -> Declared:
         if not layout.manifest(project.after):
             raise BuildFailed("The repository has no readable package.json at its top.")
-        _runner(project)
+        _runners(project)
         return dependencies.declared(project.after, project.date.date())
 
     def resolve(self, project: Project) -> Environment:
@@ -100,32 +103,35 @@ class Node:
         return environment.model_copy(update={"lock": lock, "script": script}) if gone else None
 
     def harness(self, project: Project, environment: Environment) -> Harness:
-        runner = _runner(project)
-        return self._harness(project, environment, scripts.needed_build(project.after, runner.folder))
+        return self._harness(project, environment, scripts.needed_build(project.after, _runners(project)[0].folder))
 
-    def second_try(self, project: Project, environment: Environment, loss: Loss) -> Harness | None:
+    def second_tries(self, project: Project, environment: Environment, loss: Loss) -> Iterator[Harness]:
         """Building and checking types are slow, so they are done only where the tests turn out to need them."""
-        runner = _runner(project)
+        runner = _runners(project)[0]
         needed = scripts.needed_build(project.after, runner.folder)
-        if loss == "fix_fails" and not needed and (build := scripts.any_build(project.after, runner.folder)):
-            return self._harness(project, environment, build)
+        if loss == "fix_fails" and (build := scripts.any_build(project.after, runner.folder) or needed):
+            # A build that ends in an error even upstream may still have made all that the tests need.
+            yield self._harness(project, environment, f"({build}) || true")
         if runner.name == "vitest" and scripts.checks_types(project.after):
-            return self._harness(project, environment, needed, check_types=True)
-        return None
+            yield self._harness(project, environment, needed, check_types=True)
 
     def _harness(self, project: Project, environment: Environment, build: str, check_types: bool = False) -> Harness:
-        runner, manifests = _runner(project), layout.all_manifests(project.after)
-        plan = runner.as_json() | {
-            "arguments": [*runner.arguments, *(["--typecheck"] if check_types else [])],
+        runners, manifests = _runners(project), layout.all_manifests(project.after)
+        runner = runners[0]
+        plan = {
+            "runners": [each.as_json() for each in runners],
             "checkTypes": check_types,
             "patience": _PATIENCE[runner.name] * (3 if check_types else 1),
-            "suite": [path for path in layout.test_modules(project.after) if path.startswith(runner.folder)],
+            "suite": _within(runners, layout.test_modules(project.after)),
         }
         upstream = {path: _settings_in(layout.manifest(project.after, path)) for path in manifests}
         set_up = "node /fullbench/modules.cjs link"
         if build:
             # Where the tree before the fix does not build, its tests fail, which is all that is asked of it.
-            set_up += f"\nnode /fullbench/modules.cjs restoreSettings\n({build}) || true"
+            set_up += f'\nnode /fullbench/modules.cjs restoreSettings\n({build}) || test -n "${IS_BASE}"'
+        protected = (each for one in runners for each in layout.protected(project.after, one.folder, one.arguments))
+        # A runner may know its tests by how their names start.
+        start = next((found[0] for path in project.tests if (found := _START.search(path))), "")
         programs = dict.fromkeys(f"/work/{folder}node_modules/.bin" for folder in (runner.folder, ""))
         return Harness(
             recipe=self.name,
@@ -151,8 +157,8 @@ class Node:
             agent_builds=True,
             test=("node", "/fullbench/runner.cjs"),
             report="events",
-            canary=Canary(file="NAME.LIKE", content=f"// @ts-nocheck\n{_CANARIES[runner.name]}\n", test="NAME"),
-            protected=layout.protected(project.after, runner.folder, runner.arguments),
+            canary=Canary(file=f"{start}NAME.LIKE", content=f"// @ts-nocheck\n{_CANARIES[runner.name]}\n", test="NAME"),
+            protected=tuple(dict.fromkeys(protected)),
             litter=("node_modules", "/coverage/", "*.tsbuildinfo", ".nyc_output/"),
             limits=Limits(),
             test_seconds=600,
@@ -163,17 +169,23 @@ class Node:
         return {}
 
     def tests_for(self, project: Project, paths: Sequence[str]) -> list[str]:
-        folder = _runner(project).folder
-        return [path for path in layout.tests_for(project.after, paths) if path.startswith(folder)]
+        return _within(_runners(project), layout.tests_for(project.after, paths))
 
     def interface(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
         return interface.notes(project, code, tests)
 
 
-def _runner(project: Project) -> scripts.Runner:
-    if runner := scripts.runner(project.after, project.tests):
-        return runner
-    raise BuildFailed("The project's tests are run by none of jest, vitest, mocha and node:test.")
+def _runners(project: Project) -> list[scripts.Runner]:
+    if not (runners := scripts.runners(project.after, project.tests)):
+        raise BuildFailed("The project's tests are run by none of jest, vitest, mocha and node:test.")
+    own = layout.tests_for(project.after, project.tests) if runners[0].folder else []
+    if beyond := sorted(set(own).intersection(project.tests).difference(_within(runners, own))):
+        raise BuildFailed(f"The commit's tests need more than one runner: {runners[0].name} does not run {beyond[0]}.")
+    return runners
+
+
+def _within(runners: Sequence[scripts.Runner], paths: Sequence[str]) -> list[str]:
+    return [path for path in paths if any(path.startswith(runner.folder) for runner in runners)]
 
 
 def _settings_in(manifest: Mapping[str, object]) -> dict[str, object]:

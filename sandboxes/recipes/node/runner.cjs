@@ -6,10 +6,14 @@ const { createRequire } = require("node:module");
 const path = require("node:path");
 const { RAW } = require("./events.cjs");
 const { restoreSettings } = require("./modules.cjs");
-const { name, arguments: options, variables, folder, suite, patience } = require("./runner.json");
+const plan = require("./runner.json");
 const selection = require("./selection.json");
 
 const whole = (files) => files.map((file) => path.join("/work", file));
+const MOCHA_UNWANTED = `_ spec reporter R reporter-option reporter-options O bail b parallel p watch w config package
+  grep g fgrep f invert i forbid-only forbid-pending sort S`.split(/\s+/);
+// Of the workspace whose turn it is.
+let options, variables, suite;
 
 // Resolves to the events, and to how it ended: "timeout" after too long a silence, "failed", or nothing.
 function run(argv) {
@@ -28,7 +32,7 @@ function run(argv) {
     };
     const watch = setInterval(() => {
       if (size !== (size = fs.statSync(RAW).size)) heard = performance.now();
-      if (performance.now() - heard > patience * 1000) end("timeout");
+      if (performance.now() - heard > plan.patience * 1000) end("timeout");
     }, 200);
     child.on("exit", (code) => end(code === 0 ? "" : "failed"));
     child.on("error", (error) => {
@@ -38,9 +42,12 @@ function run(argv) {
   });
 }
 
+// No test has passed in a file that failed as a whole: in a hook, by a stray error, or by never ending.
 function report(events) {
-  const lines = events.filter((event) => event.test).map(({ test, status }) => `${JSON.stringify({ test, status })}\n`);
-  fs.appendFileSync("/out/report.jsonl", lines.join(""));
+  const results = events.filter((event) => event.test);
+  const spoiled = new Map(results.filter(({ test, file }) => test === file).map(({ file, status }) => [file, status]));
+  const lines = results.map(({ file, test, status }) => JSON.stringify({ test, status: spoiled.get(file) ?? status }));
+  fs.appendFileSync("/out/report.jsonl", lines.map((line) => `${line}\n`).join(""));
 }
 
 // `command` is given the files to run. With none, it runs those that the project's settings choose.
@@ -50,11 +57,11 @@ async function together(command, files) {
     if (events.some((event) => event.finished)) return report(events);
     const culprits = events.findLast((event) => event.busy)?.busy ?? [];
     const over = new Set([...culprits, ...events.map((event) => event.done)]);
-    report(events.filter((event) => over.has(event.file)));
     for (const file of culprits) {
       console.log(`\n${file} ${ending === "timeout" ? "hung" : "took the runner down"}.`);
-      report([{ test: file, status: ending || "failed" }]);
+      events.push({ file, test: file, status: ending || "failed" });
     }
+    report(events.filter((event) => over.has(event.file)));
     const asked = files.length ? files : suite;
     files = asked.filter((file) => !over.has(file));
     if (!files.length || files.length === asked.length) return;
@@ -62,40 +69,65 @@ async function together(command, files) {
 }
 
 const runners = {
-  jest() {
+  jest(files) {
     const reporters = ["--reporters=default", "--reporters=/fullbench/jest.cjs"];
-    const fixed = ["--ci", "--coverage=false", "--bail=0", "--maxWorkers=2", "--forceExit", "--watchman=false"];
+    const workers = options.some((word) => ["--runInBand", "-i"].includes(word)) ? [] : ["--maxWorkers=2"];
+    const fixed = ["--ci", "--coverage=false", "--bail=0", ...workers, "--forceExit", "--watchman=false"];
     const chosen = (files) => (files.length ? ["--runTestsByPath", ...files] : []);
-    return together((files) => ["jest", ...options, ...reporters, ...fixed, ...chosen(files)], selection);
+    return together((files) => ["jest", ...options, ...reporters, ...fixed, ...chosen(files)], files);
   },
 
-  vitest() {
+  vitest(files) {
     const fixed = ["--coverage.enabled=false", "--bail=0", "--reporter=dot", "--reporter=/fullbench/vitest.mjs"];
-    return together((files) => ["vitest", "run", ...options, ...fixed, ...files], selection);
+    const types = plan.checkTypes ? ["--typecheck"] : [];
+    return together((files) => ["vitest", "run", ...options, ...types, ...fixed, ...files], files);
   },
 
-  async mocha() {
+  async mocha(files) {
     const cli = path.join(path.dirname(createRequire(`${process.cwd()}/`).resolve("mocha/package.json")), "lib/cli");
-    const module = await import(path.join(cli, fs.readdirSync(cli).find((file) => /^options\.[cm]?js$/.test(file))));
-    const settings = module.loadOptions(options);
-    for (const unwanted of ["_", "spec", "reporter", "R", "bail", "b", "parallel", "p", "watch", "w", "config"]) {
-      delete settings[unwanted];
+    const load = (name) => import(path.join(cli, fs.readdirSync(cli).find((file) => path.parse(file).name === name)));
+    const settings = (await load("options")).loadOptions(options);
+    // mocha loads all that its patterns match, and files that define no test may set the others up.
+    const helpers = [];
+    for (const pattern of settings._.length ? settings._ : ["./test"]) {
+      try {
+        const { default: lookUp, lookupFiles = lookUp } = await load("lookup-files");
+        const found = [lookupFiles(pattern, settings.extension ?? ["js", "cjs", "mjs"], settings.recursive)].flat();
+        helpers.push(...found.map((file) => path.resolve(file)).filter((file) => !whole(suite).includes(file)));
+      } catch {}
     }
+    for (const unwanted of MOCHA_UNWANTED) delete settings[unwanted];
     fs.writeFileSync("/out/mocharc.json", JSON.stringify(settings));
     const fixed = ["--no-package", "--exit", "--require", "/fullbench/mocha.cjs", "--reporter", "/fullbench/mocha.cjs"];
-    const command = (files) => ["mocha", "--config", "/out/mocharc.json", ...fixed, ...files];
-    return together(command, selection.length ? selection : suite);
+    const command = (files) => ["mocha", "--config", "/out/mocharc.json", ...fixed, ...new Set([...helpers, ...files])];
+    return together(command, files.length ? files : suite);
   },
 
-  async node() {
+  async node(files) {
     const reporter = ["--test-reporter=/fullbench/node.cjs", "--test-reporter-destination=stdout"];
-    for (const file of selection.length ? selection : suite) {
+    for (const file of files.length ? files : suite) {
       const [events, ending] = await run(["node", ...options, ...reporter, ...whole([file])]);
-      report(ending ? [...events, { test: file, status: ending }] : events);
+      // It exits alike when one of its tests fails.
+      const isExplained = ending === "failed" && events.some((event) => event.status === "failed");
+      report(ending && !isExplained ? [...events, { file, test: file, status: ending }] : events);
     }
   },
 };
 
-restoreSettings();
-process.chdir(path.join("/work", folder));
-runners[name]();
+async function main() {
+  restoreSettings();
+  const deepestFirst = [...plan.runners].sort((one, other) => other.folder.length - one.folder.length);
+  for (const runner of plan.runners) {
+    const isOurs = (file) => deepestFirst.find(({ folder }) => file.startsWith(folder)) === runner;
+    const home = path.join("/work", runner.folder);
+    const files = selection.filter(isOurs);
+    [options, suite] = [runner.arguments, plan.suite.filter(isOurs)];
+    variables = { PATH: `${home}/node_modules/.bin:${process.env.PATH}`, ...runner.variables };
+    if (selection.length ? files.length : suite.length || runner === plan.runners[0]) {
+      process.chdir(home);
+      await runners[runner.name](files);
+    }
+  }
+}
+
+main();

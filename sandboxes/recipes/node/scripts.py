@@ -4,7 +4,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any, Literal
 
 from fullbench.values import Value
@@ -19,13 +19,18 @@ _IN_WORKSPACES = ("-r", "--recursive", "--filter", "--workspaces", "--workspace"
 _VARIABLE = re.compile(r"[A-Z_]+=")
 _BUILDS = ("build", "compile")
 _LOADERS = ("--import", "--require", "-r", "--loader", "--experimental-loader", "--conditions")
-# The options that are kept, each of which takes a value. The rest choose files, reports or coverage.
+# The options that are kept, with a value and without. The rest choose files, reports or coverage. mocha's are all
+# kept here, for runner.cjs to sort out with mocha's own parser.
 _KEPT: dict[Name, tuple[str, ...]] = {
-    "jest": ("--config", "-c", "--env", "--testTimeout"),
-    "vitest": ("--config", "-c", "--environment", "--project"),
-    "mocha": (*_LOADERS, "--config", "--ui", "-u", "--timeout", "-t", "--file", "--node-option"),
-    "node": _LOADERS,
+    "jest": ("--config", "-c", "--env", "--testEnvironment", "--testTimeout", "--setupFiles", "--setupFilesAfterEnv"),
+    "vitest": ("--config", "-c", "--environment", "--project", "--pool", "--mode", "--testTimeout", "--test-timeout"),
+    "mocha": (),
+    "node": (*_LOADERS, "--env-file"),
 }
+_KEPT_ALONE = (
+    *("--runInBand", "-i", "--globals", "--dom", "--no-isolate", "--no-file-parallelism", "--no-threads"),
+    *("--test-force-exit", "--expose-gc"),
+)
 
 
 class Runner(Value):
@@ -51,14 +56,23 @@ def runner(files: Mapping[str, bytes], tests: Sequence[str] = ()) -> Runner | No
     return Runner(name="node") if any("node:test" in text(files, path) for path in layout.test_modules(files)) else None
 
 
+def runners(files: Mapping[str, bytes], tests: Sequence[str]) -> list[Runner]:
+    """That one first. If it is a workspace's, also the other workspaces' that are of its kind."""
+    if not (first := runner(files, tests)) or not first.folder:
+        return [first] if first else []
+    homes = [path.removesuffix("package.json") for path in dependencies.manifests(files)]
+    others = (_in_scripts(files, home) or _in_dependencies(files, home) for home in homes if home != first.folder)
+    alike = (each for each in others if each and each.name == first.name)
+    return [first, *(each for each in alike if layout.classify(f"{each.folder}a.js") != "test")]
+
+
 def needed_build(files: Mapping[str, bytes], folder: str = "") -> str:
     """The shell command that must run before the tests, if one plainly must."""
     scripts = _scripts(files, folder)
-    for words in (words for script in ("pretest", "test") for words in _commands(scripts, script, follow=False)):
-        if _called(words):
-            break
-        if re.match("build|compile", name := _script_called(words, scripts)):
-            return _running(folder, name)
+    steps = (words for script in ("pretest", "test") for words in _commands(scripts, script, follow=False))
+    called = (_script_called(words, scripts) for words in takewhile(lambda words: not _called(words), steps))
+    if builds := [name for name in called if re.match("build|compile", name)]:
+        return _running(folder, *builds)
     return _running("", "build") if "build" in _scripts(files, "") and _tests_import_built_files(files) else ""
 
 
@@ -82,8 +96,8 @@ def _scripts(files: Mapping[str, bytes], folder: str) -> dict[str, Any]:
     return table(layout.manifest(files, f"{folder}package.json"), "scripts")
 
 
-def _running(folder: str, script: str) -> str:
-    return f"cd {shlex.quote(f'./{folder}')} && npm run {shlex.quote(script)}"
+def _running(folder: str, *scripts: str) -> str:
+    return " && ".join([f"cd {shlex.quote(f'./{folder}')}", *(f"npm run {shlex.quote(name)}" for name in scripts)])
 
 
 def _in_scripts(files: Mapping[str, bytes], folder: str, only: str = "") -> Runner | None:
@@ -148,7 +162,9 @@ def _called(words: list[str]) -> Runner | None:
             flags += ["--import=tsx"] if programs[at - 1] == "tsx" else []
             if name in ("jest", "vitest"):
                 variables["NODE_OPTIONS"], flags = " ".join([variables.get("NODE_OPTIONS", ""), *flags]).strip(), []
-            return Runner(name=name, arguments=(*flags, *_options(words[at:], kept)), variables=variables)
+            rest = list(takewhile(lambda word: not re.match(r"\d?[|<>]", word), words[at:]))
+            arguments = (*flags, *(rest if name == "mocha" else _options(rest, kept)))
+            return Runner(name=name, arguments=arguments, variables=variables)
     return None
 
 
@@ -156,5 +172,5 @@ def _options(words: list[str], kept: tuple[str, ...]) -> Iterator[str]:
     for word, following in zip(words, [*words[1:], ""], strict=False):
         if word in kept:
             yield from (word, following)
-        elif word.partition("=")[0] in kept:
+        elif word.partition("=")[0] in (*kept, *_KEPT_ALONE):
             yield word

@@ -6,10 +6,9 @@ const { checkTypes } = createRequire("/fullbench/")("./runner.json");
 const isOver = (task) => ["pass", "fail", "skip", "todo"].includes(task.result?.state);
 
 function report(file, tasks, titles) {
-  // The type checker blames the file for an error outside its tests.
-  const spoiled = file.meta?.typecheck && file.result?.errors?.length;
   for (const task of tasks) {
-    const status = spoiled ? "failed" : !task.fails && { pass: "passed", fail: "failed" }[task.result?.state];
+    if (task.tasks && task.result?.errors?.length && !file.meta?.typecheck) events.broken(file.filepath);
+    const status = !task.fails && { pass: "passed", fail: "failed" }[task.result?.state];
     if (task.tasks) report(file, task.tasks, [...titles, task.name]);
     else events.result(file.filepath, [...titles, task.name], status || "skipped", task, file.id);
   }
@@ -40,7 +39,11 @@ export default class {
       }
     }
     events.busy(running);
-    if (atEnd) events.finished();
+    if (!atEnd) return;
+    for (const error of this.vitest.state.getUnhandledErrors()) {
+      if (error?.VITEST_TEST_PATH) events.broken(error.VITEST_TEST_PATH);
+    }
+    events.finished();
   }
 
   onTestModuleQueued = () => this.look(false);

@@ -12,7 +12,8 @@ from sandboxes.recipes.python import requirements, setup_py
 from sandboxes.recipes.python.layout import ini, toml
 
 _FOR_TESTS = re.compile(r"(unit[-_]?)?test(s|ing)?")
-_FOR_DEVELOPMENT = re.compile(r"dev(el|elop|elopment)?")
+_FOR_DEVELOPMENT = re.compile(r"dev(el|elop|elopment)?|local")
+_FOR_RUNNING = ("base", "common", "core", "default", "main", "prod", "production", "runtime")
 _MODULES = {"pillow": "pil", "beautifulsoup4": "bs4", "scikit-learn": "sklearn", "attrs": "attr"}
 _REQUIREMENTS_FILE = re.compile(
     r"(?:requirements[-_./](?P<after>\w+)|(?P<before>\w+)[-_/]requirements|requirements)\.(?:txt|in)"
@@ -138,15 +139,17 @@ def _poetry(found: Declarations, poetry: dict[str, Any]) -> None:
 
 
 def _requirements_files(found: Declarations, files: Mapping[str, bytes]) -> None:
+    is_declared = "dependencies" in table(toml(files, "pyproject.toml"), "project")
     for path in files:
         if not (match := _REQUIREMENTS_FILE.fullmatch(path)):
             continue
         if path.endswith(".in") and f"{path[:-3]}.txt" in files:
             continue
-        if name := match["after"] or match["before"]:
-            _add(found, name, requirements.in_file(files, path))
-        elif not found.runtime and "dependencies" not in table(toml(files, "pyproject.toml"), "project"):
-            found.runtime += requirements.in_file(files, path)
+        name, lines = match["after"] or match["before"], requirements.in_file(files, path)
+        if name:
+            _add(found, name, lines)
+        if (not name or name in _FOR_RUNNING) and not is_declared and not found.runtime:
+            found.runtime += lines
 
 
 def _tox(found: Declarations, files: Mapping[str, bytes]) -> None:

@@ -8,12 +8,13 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
-from sandboxes.harness import matcher
-from sandboxes.recipes.files import readers, text
+from sandboxes.harness import literal_patterns, matcher
+from sandboxes.recipes.files import DATA_FOLDERS, readers, text
 from sandboxes.recipes.protocol import FileKind, Project
 
 TEST_MODULES = ("test_*.py", "*_test.py", "*_tests.py", "tests.py")
-TESTS = (*TEST_MODULES, "conftest.py", "tests/", "test/", "/testing/", "/test.py", "*_tests/", "__snapshots__/")
+_TEST_FOLDERS = ("tests/", "test/", "/testing/", "*_tests/", *DATA_FOLDERS)
+TESTS = (*TEST_MODULES, "conftest.py", "/test.py", *_TEST_FOLDERS)
 COMPILED = ("*.c", "*.h", "*.cc", "*.cpp", "*.hpp", "*.pyx", "*.pxd", "*.pxi")
 _CODE = ("*.py", "*.pyi", *COMPILED)
 _NEITHER = (
@@ -35,6 +36,7 @@ _STEERING = (
     *("sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "__pycache__", "*.dist-info", "*.egg-info"),
 )
 _IMPORT = re.compile(r"""(?m)(?:^\s*(?:import|from)\s+|importorskip\(\s*["'])(\w+)""")
+_DEFINES_A_TEST = re.compile(r"(?m)^\s*(async )?def test|^\s*(import|from) (pytest|unittest|django\.test)\b|TestCase")
 _RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "unittest", "py")
 
 
@@ -47,12 +49,15 @@ def classify(path: str) -> FileKind:
     return "code" if matcher(_CODE)(path) else "other"
 
 
-def protected(before: Mapping[str, bytes]) -> tuple[str, ...]:
+def protected(project: Project) -> tuple[str, ...]:
     # A module may shadow the runner's only if the project is that module.
-    own = {re.split(r"[./]", path.removeprefix("src/"))[0] for path in before}
+    own = {re.split(r"[./]", path.removeprefix("src/"))[0] for path in project.before}
     foreign = [name for name in _RUNNER_MODULES if name not in own]
     shadows = [f"{root}/{name}{end}" for name in foreign for root in ("", "/src") for end in ("", ".py", ".*so")]
-    return (*TESTS, *_STEERING, *shadows)
+    # Such as t_test.py in a statistics package.
+    named = [path for path in project.after if matcher(TEST_MODULES)(path) and not matcher(_TEST_FOLDERS)(path)]
+    code = [path for path in named if not _DEFINES_A_TEST.search(text(project.after, path))]
+    return (*TESTS, *(f"!{pattern}" for pattern in literal_patterns(code)), *_STEERING, *shadows)
 
 
 def settings_copy(files: Mapping[str, bytes]) -> tuple[str, bytes]:

@@ -1,7 +1,7 @@
 """The python recipe: uv for dependencies, and pytest for suites written for pytest or unittest."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from importlib.resources import files
 
 from django.conf import settings
@@ -13,7 +13,15 @@ from sandboxes.environments import BuildFailed
 from sandboxes.harness import Canary, Environment, Harness, matcher
 from sandboxes.protocol import PATH, Limits
 from sandboxes.recipes.protocol import FileKind, Loss, Project
-from sandboxes.recipes.python import declarations, interface, interpreters, layout, requirements, syntax
+from sandboxes.recipes.python import (
+    declarations,
+    django_projects,
+    interface,
+    interpreters,
+    layout,
+    requirements,
+    syntax,
+)
 
 _UV = "uv=0.12.21"
 _PACKAGING = ("/pyproject.toml", "/setup.py", "/setup.cfg")
@@ -87,11 +95,12 @@ class Python:
         backends = {canonicalize_name(requirement.name) for requirement in requirements.parse(build)}
         build += ["wheel"] if "setuptools" in backends else []
         build += ["editables"] if backends & {"hatchling", "pdm-backend"} else []
+        runner = ["pytest", "pytest-django"] if django_projects.settings_module(project.after) else ["pytest"]
         return _Declared(
             python=python,
             name=found.name,
-            tests=found.flatten([*found.runtime, *found.for_tests(layout.imported_by_tests(project)), "pytest"]),
-            fallback=found.flatten([*found.runtime, "pytest"]),
+            tests=found.flatten([*found.runtime, *found.for_tests(layout.imported_by_tests(project)), *runner]),
+            fallback=found.flatten([*found.runtime, *runner]),
             build=found.flatten(build),
             preferred=found.flatten(found.locked),
         )
@@ -125,6 +134,7 @@ class Python:
         compiled = any(is_compiled(path) and layout.classify(path) == "code" for path in project.after)
         packaged = any(map(is_packaging, project.before))
         version = re.search(r"\d+(\.\d+)*", project.tag)
+        django = django_projects.settings_module(project.after)
         pretend = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "POETRY_DYNAMIC_VERSIONING_BYPASS")
         return Harness(
             recipe=self.name,
@@ -135,6 +145,7 @@ class Python:
                 "VIRTUAL_ENV": "/opt/env",
                 "PYTHONHASHSEED": "0",
                 **dict.fromkeys(pretend, version[0] if version else "0.0.1"),
+                **({django_projects.VARIABLE: django} if django else {}),
                 **({"BUILDER": "/opt/builder"} if compiled else {}),
             },
             files={
@@ -147,17 +158,15 @@ class Python:
             agent_builds=compiled,
             test=("python", "/fullbench/runner.py", layout.settings_copy(project.after)[0], str(_ONE_TEST_SECONDS)),
             report="events",
-            canary=Canary(
-                file="test_NAME.py", content="def test_NAME():\n    assert len('NAME') == 0\n", test="test_NAME"
-            ),
-            protected=layout.protected(project.before),
+            canary=Canary(file="test_NAME.py", content="def test_NAME():\n    assert not 'NAME'\n", test="test_NAME"),
+            protected=layout.protected(project),
             litter=("__pycache__/", "*.pyc", "*.egg-info/", ".*_cache/", ".hypothesis/", ".coverage", ".venv/"),
             limits=Limits(),
             test_seconds=600,
         )
 
-    def second_try(self, project: Project, environment: Environment, loss: Loss) -> Harness | None:
-        return None
+    def second_tries(self, project: Project, environment: Environment, loss: Loss) -> Iterator[Harness]:
+        return iter(())
 
     def runner_settings(self, project: Project) -> Mapping[str, bytes]:
         return dict([layout.settings_copy(project.after)])
