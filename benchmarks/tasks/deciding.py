@@ -24,8 +24,9 @@ def decide(before: Sequence[Statuses], after: Sequence[Statuses], today: date) -
     dates = [day.strftime(form) for day in days for form in _DATE_FORMS]
     dates += [f"{day.year}, {day.month}, {day.day}" for day in days]
     loaded = [{file_of(test) for test in run if "::" in test} for run in before]
+    shaky = {_family(test) for runs in (before, after) for test in _with("passed", runs) & _with("failed", runs)}
     fail_to_pass, pass_to_pass, wavering = [], [], []
-    for test in sorted({test for run in after for test, status in run.items() if status == "passed"}):
+    for test in sorted(_with("passed", after)):
         was = {_status(test, run, files) for run, files in zip(before, loaded, strict=True)}
         # An id that holds the date is steady today, and gone next week.
         if len(was) > 1 or any(run.get(test) != "passed" for run in after) or any(day in test for day in dates):
@@ -33,8 +34,18 @@ def decide(before: Sequence[Statuses], after: Sequence[Statuses], today: date) -
         elif was == {"failed"}:
             fail_to_pass.append(test)
         elif was == {"passed"}:
-            pass_to_pass.append(test)
+            # Where one case of a parametrised test races, the others likely do too, and have only been lucky.
+            (wavering if _family(test) in shaky else pass_to_pass).append(test)
     return Deciding(tuple(fail_to_pass), tuple(pass_to_pass), tuple(wavering))
+
+
+def _with(wanted: str, runs: Sequence[Statuses]) -> set[str]:
+    return {test for run in runs for test, status in run.items() if status == wanted}
+
+
+def _family(test: str) -> tuple[str, str]:
+    file, _, name = test.partition("::")
+    return file, name.partition("[")[0] if name.endswith("]") else name
 
 
 def _status(test: str, run: Statuses, loaded: set[str]) -> str:

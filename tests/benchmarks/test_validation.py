@@ -262,6 +262,12 @@ def test_only_a_test_whose_runs_agree_decides(before, after, kind):
     assert {name: tests for name, tests in found.items() if tests} == ({kind: ("a.py::t",)} if kind else {})
 
 
+def test_the_lucky_cases_of_a_test_that_races_guard_nothing():
+    steady = dict.fromkeys(["a.py::t[1]", "a.py::t[2]", "a.py::u[1]"], "passed")
+    found = decide([steady] * 3, [steady, steady | {"a.py::t[1]": "failed"}, steady], date(2026, 1, 1))
+    assert (found.pass_to_pass, found.wavering) == (("a.py::u[1]",), ("a.py::t[1]", "a.py::t[2]"))
+
+
 def test_a_validation_is_charged_once_and_refused_past_the_balance(at):
     cli = at("installed")
     cli.env["FULLBENCH_VALIDATION_CREDITS"] = "3"
