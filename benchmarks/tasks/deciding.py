@@ -25,7 +25,9 @@ def decide(before: Sequence[Statuses], after: Sequence[Statuses], today: date) -
     dates += [f"{day.year}, {day.month}, {day.day}" for day in days]
     loaded = [{file_of(test) for test in run if "::" in test} for run in before]
     shaky = {_family(test) for runs in (before, after) for test in _with("passed", runs) & _with("failed", runs)}
-    fail_to_pass, pass_to_pass, wavering = [], [], []
+    fail_to_pass: list[str] = []
+    pass_to_pass: list[str] = []
+    wavering: list[str] = []
     for test in sorted(_with("passed", after)):
         was = {_status(test, run, files) for run, files in zip(before, loaded, strict=True)}
         # An id that holds the date is steady today, and gone next week.
