@@ -11,7 +11,8 @@ from fullbench.workspaces.models import Workspace
 from mining.access import ANONYMOUS, Access, indexes, to
 from mining.tuning import Tuning
 from sandboxes.indexes import Indexes
-from sandboxes.recipes import commands, recipe_named
+from sandboxes.recipes import recipe_named
+from sandboxes.recipes.commands.recipe import ANY_PROJECT
 from sandboxes.recipes.protocol import Recipe
 
 IMPORTED = "imported"
@@ -48,7 +49,7 @@ class Source(models.Model):
     @property
     def rules(self) -> Recipe:
         if self.is_imported:
-            return commands.ANY_PROJECT
+            return ANY_PROJECT
         return self.tuning.over(self.recipe, self.workspace_id) if self.is_tuned else recipe_named(self.recipe)
 
     @property

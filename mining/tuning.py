@@ -15,7 +15,8 @@ from fullbench.yamlfiles import Many, Section, one_of, optional, read_by, wrong
 from mining import addresses
 from sandboxes.harness import Environment, Harness, matcher
 from sandboxes.recipes import recipe_named
-from sandboxes.recipes.commands import Commands, OwnCommands
+from sandboxes.recipes.commands.recipe import OwnCommands
+from sandboxes.recipes.commands.settings import Commands
 from sandboxes.recipes.protocol import FileKind, Project, Recipe
 
 

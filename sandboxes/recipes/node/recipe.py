@@ -4,20 +4,19 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from importlib.resources import files
 
 from pygments.lexers.javascript import TypeScriptLexer
 from pygments.token import Punctuation
 
-from sandboxes import environments, images
 from sandboxes.builds import BuildFailed
 from sandboxes.harness import Canary, Environment, Harness
 from sandboxes.protocol import PATH, Limits
-from sandboxes.recipes.node import dependencies, interface, layout, scripts, unfetchable
+from sandboxes.recipes.node import dependencies, interface, layout, scripts
+from sandboxes.recipes.node import environment as node_environment
 from sandboxes.recipes.node.dependencies import Declared
+from sandboxes.recipes.node.environment import read_script
 from sandboxes.recipes.ordinary import Ordinary
-from sandboxes.recipes.protocol import LEFT_OUT, FileKind, Loss, Project
-from sandboxes.recipes.python import interpreters
+from sandboxes.recipes.protocol import FileKind, Loss, Project
 from sandboxes.workbench import IS_BASE
 
 # Seconds that a runner may go without a result. jest and vitest first compile all that a file imports.
@@ -25,25 +24,6 @@ _PATIENCE = {"jest": 120, "vitest": 120, "mocha": 60, "node": 60}
 _REPORTERS = {"jest": "jest.cjs", "vitest": "vitest.mjs", "mocha": "mocha.cjs", "node": "node.cjs"}
 _UPSTREAM_FIELDS = ("scripts", "jest", "mocha", "babel", "vitest")
 _START = re.compile(r"(?<![^/])(?:test|spec)[-_](?=[^/]+$)")
-_NATIVE = re.compile(r"""node-gyp|node-addon-api|prebuild-install|[\s"'/](nan|bindings)["@]""")
-_UNPACK = """
-export CI=1 NPM_CONFIG_AUDIT=false NPM_CONFIG_FUND=false NPM_CONFIG_UPDATE_NOTIFIER=false PATH=/opt/builder/bin:$PATH
-fetch() { npm install --global --prefix /opt/builder --ignore-scripts "$1"; }
-cd /opt/env
-node /fullbench/modules.cjs unpack
-"""
-_FINISH = """
-export npm_config_nodedir=/opt/nodejs CPATH=/opt/nodejs/include JOBS=2
-export PUPPETEER_SKIP_DOWNLOAD=1 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1 CYPRESS_INSTALL_BINARY=0
-node /fullbench/modules.cjs runInstallScripts
-node /fullbench/modules.cjs seal
-"""
-_RESOLVE = """
-resolve="npm install --package-lock-only --ignore-scripts --omit-lockfile-registry-resolved"
-resolve="$resolve --before $(cat /fullbench/date)"
-$resolve || $resolve --legacy-peer-deps
-cp package-lock.json /out
-"""
 _THROWS = '("NAME", () => { throw new Error("NAME"); })'
 _CANARIES = {
     "jest": f"test{_THROWS};",
@@ -74,30 +54,13 @@ class Node(Ordinary):
         if not layout.manifest(project.after):
             raise BuildFailed("The repository has no readable package.json at its top.")
         _runners(project)
-        return dependencies.declared(project.after, project.date.date())
+        return node_environment.declared(project)
 
     def resolve(self, project: Project) -> Environment:
-        declared = self.declared(project)
-        toolchains, read = (f"nodejs={declared.node}",), dict(declared.files)
-        if not declared.is_locked:
-            given = {**_bundle(read), "date": project.date.isoformat()}
-            with environments.built_online(images.BASE.name, toolchains, given, _UNPACK + _RESOLVE) as box:
-                read[dependencies.NPM_LOCK] = (box.read(dependencies.NPM_LOCK, 2**26) or b"").decode(errors="replace")
-        return Environment(
-            image=images.BASE.name,
-            toolchains=toolchains,
-            # node-gyp is written in Python.
-            build_toolchains=(interpreters.USUAL,) if any(map(_NATIVE.search, read.values())) else (),
-            lock=_bundle(read),
-            script=_UNPACK + declared.install + _FINISH,
-        )
+        return node_environment.resolve(project)
 
     def mended(self, environment: Environment, log: str) -> Environment | None:
-        read, gone = unfetchable.without(json.loads(environment.lock["files.json"]), log)
-        lock = {**_bundle(read), LEFT_OUT: " ".join([*environment.lock.get(LEFT_OUT, "").split(), *gone])}
-        # pnpm then drops them from its lock, and keeps every other version.
-        script = environment.script.replace("pnpm install --frozen-lockfile", "pnpm install --no-frozen-lockfile")
-        return environment.model_copy(update={"lock": lock, "script": script}) if gone else None
+        return node_environment.mended(environment, log)
 
     def harness(self, project: Project, environment: Environment) -> Harness:
         return self._harness(project, environment, scripts.needed_build(project.after, _runners(project)[0].folder))
@@ -111,6 +74,8 @@ class Node(Ordinary):
             yield self._harness(project, environment, f"({build}) || true")
         if runner.name == "vitest" and scripts.checks_types(project.after):
             yield self._harness(project, environment, needed, check_types=True)
+        for other in node_environment.alternatives(project, environment, loss):
+            yield self.harness(project, other)
 
     def _harness(self, project: Project, environment: Environment, build: str, check_types: bool = False) -> Harness:
         runners, manifests = _runners(project), layout.all_manifests(project.after)
@@ -130,6 +95,7 @@ class Node(Ordinary):
         # A runner may know its tests by how their names start.
         start = next((found[0] for path in project.tests if (found := _START.search(path))), "")
         programs = dict.fromkeys(f"/work/{folder}node_modules/.bin" for folder in (runner.folder, ""))
+        runner_files = ("modules.cjs", "runner.cjs", "events.cjs", _REPORTERS[runner.name])
         return Harness(
             recipe=self.name,
             recipe_revision=2,
@@ -143,9 +109,7 @@ class Node(Ordinary):
                 "pnpm_config_verify_deps_before_run": "false",
             },
             files={
-                **{
-                    name: _source(name) for name in ("modules.cjs", "runner.cjs", "events.cjs", _REPORTERS[runner.name])
-                },
+                **{name: read_script(name) for name in runner_files},
                 "runner.json": json.dumps(plan),
                 "settings.json": json.dumps({"fields": _UPSTREAM_FIELDS, "upstream": upstream}),
             },
@@ -187,11 +151,3 @@ def _within(runners: Sequence[scripts.Runner], paths: Sequence[str]) -> list[str
 
 def _settings_in(manifest: Mapping[str, object]) -> dict[str, object]:
     return {field: manifest[field] for field in _UPSTREAM_FIELDS if field in manifest}
-
-
-def _bundle(read: Mapping[str, str]) -> dict[str, str]:
-    return {"files.json": json.dumps(read, sort_keys=True), "modules.cjs": _source("modules.cjs")}
-
-
-def _source(name: str) -> str:
-    return files(__package__).joinpath(name).read_text(encoding="utf-8")
