@@ -2,15 +2,19 @@
 
 import json
 import logging
-from typing import Any
+import re
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.db import transaction
 
 from fullbench.credits.models import Entry, Purchase
 from fullbench.refusal import Fault, Refusal
-from fullbench.text import count, dollars
+from fullbench.text import count, dollars, one_line
 from fullbench.workspaces.models import Member, Role
+
+if TYPE_CHECKING:
+    from stripe import StripeError
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +22,7 @@ logger = logging.getLogger(__name__)
 LEAST_CENTS, MOST_CENTS = 50, 1_000_000
 # A delayed method of payment completes its session unpaid, and the second comes when the money does.
 _EVENTS = ("checkout.session.completed", "checkout.session.async_payment_succeeded")
+_KEY = re.compile(r"\b[a-z]k_(?:live|test|org)_[\w*]+")
 
 
 def is_on_sale() -> bool:
@@ -46,6 +51,8 @@ def start_checkout(member: Member, credits: int, back: str) -> str:
         session = client.v1.checkout.sessions.create(
             {
                 "mode": "payment",
+                # A new account has this on. Stripe would then be the seller, and would demand a tax code.
+                "managed_payments": {"enabled": False},
                 "line_items": [
                     {
                         "quantity": 1,
@@ -58,11 +65,16 @@ def start_checkout(member: Member, credits: int, back: str) -> str:
             }
         )
     except stripe.StripeError as error:
-        # Its message may quote the operator's key.
-        logger.error("Stripe made no Checkout session: %s, status %s", type(error).__name__, error.http_status)
+        logger.error("Stripe made no Checkout session: %s", _reason(error))
         raise Fault("Stripe could not start the payment, and nothing was charged.") from error
     member.workspace.purchases.create(session=session.id, credits=credits, cents_each=price, created_by=member.user)
     return str(session.url)
+
+
+def _reason(error: "StripeError") -> str:
+    """Returns what Stripe said, less the operator's key, which it may quote whole or with its middle hidden."""
+    said = _KEY.sub("[key]", one_line(error.user_message or "").replace(settings.STRIPE_KEY, "[key]"))
+    return f"{type(error).__name__}, status {error.http_status}, request {error.request_id}: {said[:1000]}"
 
 
 def take_event(body: bytes, signature: str) -> None:

@@ -27,12 +27,16 @@ def stripe(settings):
         def do_POST(self):
             asked.append(dict(parse_qsl(self.rfile.read(int(self.headers["content-length"])).decode())))
             session = {"id": f"cs_{len(asked)}", "object": "checkout.session", "url": f"{settings.STRIPE_URL}/pay"}
-            is_good = (self.path, self.headers["authorization"]) == ("/v1/checkout/sessions", f"Bearer {KEY}")
-            self.send_response(200 if is_good else 401)
+            key = self.headers["authorization"].removeprefix("Bearer ")
+            status, body = 200, session
+            if (self.path, key) != ("/v1/checkout/sessions", KEY):
+                status, body = 401, {"error": {"message": f"Invalid API Key provided: {key[:8]}****{key[-4:]}"}}
+            # As on a new account, Managed Payments is on unless the request turns it off.
+            elif asked[-1].get("managed_payments[enabled]") != "false":
+                status, body = 400, {"error": {"message": "Invalid line_items[0]: the product tax code is missing."}}
+            self.send_response(status)
             self.end_headers()
-            self.wfile.write(
-                json.dumps(session if is_good else {"error": {"message": "Invalid API Key: wrong"}}).encode()
-            )
+            self.wfile.write(json.dumps(body).encode())
 
         def log_message(self, *args):
             pass
@@ -122,3 +126,11 @@ def test_a_bad_amount_or_a_failure_at_stripe_is_said_and_nothing_is_recorded(buy
     assert "whole number" in buy("1.5").context["refused"].errors["credits"][0]
     settings.STRIPE_KEY = "wrong"
     assert ("nothing was charged" in buy("100").text, people.owner.workspace.purchases.count()) == (True, 0)
+
+
+def test_the_reason_that_stripe_gives_is_logged_without_the_key(buy, settings, caplog):
+    settings.STRIPE_KEY = "sk_test_revoked_9876"
+    buy("100")
+    assert "status 401" in caplog.text
+    assert "Invalid API Key provided: [key]" in caplog.text
+    assert "9876" not in caplog.text
