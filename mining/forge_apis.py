@@ -19,6 +19,8 @@ _OWN_HOSTS = {"github": "/api/v3", "gitlab": "/api/v4"}
 # GitHub asks for this long where it names no time.
 _USUAL_WAIT = 60
 _MOST_PAGES = 1000
+# Version 2026-03-10 no longer gives a pull request's `merge_commit_sha`, by which its commit is found.
+_GITHUB_VERSION = "2022-11-28"
 
 
 class Unanswered(Exception):
@@ -58,9 +60,12 @@ class Project:
         return None if response is None else response.json()
 
     def ask(self, url: str) -> httpx.Response | None:
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        if self.kind == "github":
+            headers["X-GitHub-Api-Version"] = _GITHUB_VERSION
         try:
             with http.client(self.api, seconds=20, follow_redirects=True, authority=self.authority) as client:
-                response = client.get(url, headers={"Authorization": f"Bearer {self.token}"} if self.token else {})
+                response = client.get(url, headers=headers)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             cause = "'s certificate is not trusted" if "CERTIFICATE" in str(error) else " could not be reached"
             raise Unanswered(f"{self.api}{cause}.") from error

@@ -25,7 +25,11 @@ def forge(settings):
             forge.asked.append((self.path, self.headers["authorization"]))
             self.send_response(forge.status or (200 if self.path in forge.answers else 404))
             self.end_headers()
-            self.wfile.write(json.dumps(forge.answers.get(self.path, {"message": "Not Found"})).encode())
+            body = json.dumps(forge.answers.get(self.path, {"message": "Not Found"}))
+            # As GitHub will answer once its default is the version of 2026-03-10.
+            if self.path.startswith("/repos/") and self.headers["x-github-api-version"] != "2022-11-28":
+                body = body.replace("merge_commit_sha", "dropped")
+            self.wfile.write(body.encode())
 
     with sockets.on_loopback(Handler) as port:
         forge.url = f"http://127.0.0.1:{port}"
@@ -49,6 +53,11 @@ def on_github(forge, sha, body=None, merged_as=None):
         "/repos/acme/calc/issues/7": {"number": 7, "title": "Sums are wrong", "body": body},
         "/repos/acme/calc/issues/8": {"number": 8, "title": "Another", "body": None, "pull_request": {}},
     }
+
+
+def test_github_is_asked_in_the_version_that_names_a_pull_request_s_merge_commit(forge):
+    on_github(forge, SHA)
+    assert linked(calc.URL, SHA, "Mend sums").issue.startswith("Sums are wrong")
 
 
 def test_an_issue_speaks_only_for_the_commit_that_closes_it(forge):
