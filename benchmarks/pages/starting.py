@@ -44,7 +44,7 @@ class OrderForm(Form):
     budget = dollars("Budget, in US dollars", "Optional. The run pauses before it might pass this.")
     limit = dollars("Limit an attempt, in US dollars", "Optional. An attempt is stopped and graded at this cost.")
     fields_by_code = dict.fromkeys(
-        ["unknown_entrant", "mixed_demo", "too_many_entrants", "price_unknown"], "entrant"
+        ["unknown_entrant", "withdrawn_model", "mixed_demo", "too_many_entrants", "price_unknown"], "entrant"
     ) | {"budget_too_small": "budget"}
 
 
@@ -137,7 +137,7 @@ class StartRun(VersionPage):
         return estimating.pilots_of(self.version)
 
     def _offers(self) -> list[Context]:
-        entries, workspace = list(CatalogueEntry.objects.public()), self.member.workspace
+        entries, workspace = list(CatalogueEntry.objects.on_offer()), self.member.workspace
         keyless = {name: each for name, each in PROVIDERS.items() if not credentials.has_key(workspace, each)}
         real: list[Context] = [
             {

@@ -11,13 +11,13 @@ from fullbench import registry
 @admin.register(CatalogueEntry)
 class CatalogueAdmin(admin.ModelAdmin[CatalogueEntry]):
     list_display = ["model", "provider", "upstream", "effort", "input_price", "output_price", "cutoff"]
-    list_filter = ["provider", "access_class"]
+    list_filter = ["provider", "access_class", "is_withdrawn"]
     formfield_overrides = {URLField: {"assume_scheme": "https"}}
     search_fields = ["model"]
 
     def save_model(self, request: HttpRequest, obj: CatalogueEntry, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
         for announce in (
-            registry.on_new_model if not change and CatalogueEntry.objects.public().filter(pk=obj.pk) else []
+            registry.on_new_model if not change and CatalogueEntry.objects.on_offer().filter(pk=obj.pk) else []
         ):
             announce(obj)

@@ -27,6 +27,10 @@ class CatalogueQuerySet(models.QuerySet["CatalogueEntry"]):
     def public(self) -> Self:
         return self.filter(provider__in=PUBLIC_PROVIDERS, access_class=CatalogueEntry.Access.API_KEY)
 
+    def on_offer(self) -> Self:
+        """Returns the entries that a new public run can have."""
+        return self.public().filter(is_withdrawn=False)
+
 
 class CatalogueEntry(models.Model):
     class Access(models.TextChoices):

@@ -33,6 +33,7 @@ class Candidate:
     prices: Prices = field(default_factory=Prices)
     cutoff: str = ""
     cutoff_source: str = ""
+    is_withdrawn: bool = False
 
     def as_player(self) -> dict[str, Any]:
         """The fields of a Player. It records the setup."""
@@ -67,8 +68,14 @@ def as_typed(name: str) -> str:
 
 
 def on_offer() -> list[str]:
-    real = [f"{client}:{entry.model}" for entry in CatalogueEntry.objects.public() for client in entry.clients]
+    real = [f"{client}:{entry.model}" for entry in CatalogueEntry.objects.on_offer() for client in entry.clients]
     return [*real, *(f"{client}:{model}" for client in PUBLIC_CLIENTS for model in scripted.MODELS), *CONTROLS]
+
+
+def withdrawn(name: str) -> Refusal:
+    """Returns the refusal of an entrant whose model staff have withdrawn."""
+    message = f"{name} has been withdrawn from the catalogue, since it is no longer available."
+    return Refusal("withdrawn_model", message, f"On offer: {', '.join(on_offer())}.")
 
 
 @lru_cache(maxsize=2**14)
@@ -112,7 +119,9 @@ def _candidate(benchmark: Benchmark, name: str, bare: SetupFacts, limit: int | N
         terms_checked=entry.terms_checked.isoformat() if entry.terms_checked else None,
         upstream=entry.upstream,
     )
-    return Candidate(facts, provider, key is not None, entry.prices(), entry.cutoff, entry.cutoff_source)
+    return Candidate(
+        facts, provider, key is not None, entry.prices(), entry.cutoff, entry.cutoff_source, entry.is_withdrawn
+    )
 
 
 def _agent(client: Client, model: str, **facts: str | None) -> AgentFacts:

@@ -43,6 +43,10 @@ def field(version: Version, order: Order) -> list[Candidate]:
     found = entrants.candidates(version, order.entrants, order.limit)
     if not found:
         raise Refusal("no_entrants", "A run needs an entrant.", "Name one with --entrant CLIENT:MODEL.")
+    # A run that has started may be finished, or the results of all its entrants would stay unranked.
+    withdrawn = [each.facts.name for each in found if each.is_withdrawn and not version.benchmark.source.is_private]
+    if withdrawn and not resumable(version, found, order):
+        raise entrants.withdrawn(withdrawn[0])
     for each in found:
         if each.provider and (order.budget or each.facts.limit_microdollars) and not each.prices.can_be_capped:
             raise Refusal("price_unknown", f"{each.facts.name} has no price to cap.", "Add its prices in the admin.")

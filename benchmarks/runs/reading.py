@@ -16,6 +16,7 @@ from benchmarks.scoring.results import Results
 from fullbench.jobs.models import State
 from fullbench.values import Value
 from sandboxes.gateway.metering import Prices
+from sandboxes.gateway.model_names import is_same_model
 from sandboxes.gateway.openrouter import is_upstream
 from sandboxes.gateway.traffic import Traffic
 
@@ -65,9 +66,7 @@ def irregularities(facts: SetupFacts, traffic: Sequence[Traffic]) -> tuple[str, 
     """What the gateway saw in replies that should not have been there. An evaluation's routes are its own affair."""
     if isinstance(facts, EvaluatedFacts) or not (agent := facts.agent):
         return ()
-    # A provider may answer with the model's name and the date of its revision.
-    asked = re.compile(re.escape(agent.model) + r"(-\d{8}|-\d{4}-\d\d-\d\d)?")
-    found = {f"answered as {model}" for seen in traffic for model in seen.models if not asked.fullmatch(model)}
+    found = {f"answered as {name}" for seen in traffic for name in seen.models if not is_same_model(name, agent.model)}
     upstreams = {each for seen in traffic for each in seen.upstreams if not is_upstream(each, agent.upstream)}
     found |= {f"routed to {upstream}" for upstream in upstreams}
     return tuple(sorted(found | {f"used {tool}" for seen in traffic for tool in seen.server_tools}))

@@ -58,7 +58,7 @@ def list_models(caller: Caller, page: PageNumber = 1) -> Listing[Offer]:
             cutoff=entry.cutoff or None,
             prices=entry.prices(),
         )
-        for entry in CatalogueEntry.objects.public()
+        for entry in CatalogueEntry.objects.on_offer()
         for client in entry.clients
     ]
     offers += [

@@ -71,14 +71,14 @@ def creator(request: HttpRequest, handle: str) -> HttpResponse:
 def models(request: HttpRequest) -> HttpResponse:
     newest = Appearance.objects.filter(publication__in=Publication.objects.live().newest()).order_by()
     boards = dict(newest.values_list("model").annotate(Count("publication", distinct=True)))
-    rows = [(entry, entry.prices(), boards.get(entry.model, 0)) for entry in CatalogueEntry.objects.public()]
+    rows = [(entry, entry.prices(), boards.get(entry.model, 0)) for entry in CatalogueEntry.objects.on_offer()]
     return render(request, "publishing/models.html", {"rows": rows})
 
 
 @public
 def model(request: HttpRequest, name: str) -> HttpResponse:
     name = one_line(name).lower().rstrip("/")
-    entries = list(CatalogueEntry.objects.public().filter(model=name))
+    entries = list(CatalogueEntry.objects.on_offer().filter(model=name))
     appearances = Appearance.objects.filter(model=name, publication__in=Publication.objects.live())
     # Of each page, the newest version that it entered.
     latest: dict[int, int] = {}
@@ -116,7 +116,10 @@ def sitemap(request: HttpRequest) -> HttpResponse:
         *((reverse(name), None) for name in ("home", "pages", "models")),
         *((each.page.get_absolute_url(), each.published_at) for each in live.newest()),
         *((each.get_absolute_url(), None) for each in Creator.objects.shown()),
-        *((reverse("model", args=[name]), None) for name in sorted({e.model for e in CatalogueEntry.objects.public()})),
+        *(
+            (reverse("model", args=[name]), None)
+            for name in sorted({e.model for e in CatalogueEntry.objects.on_offer()})
+        ),
         *((each.get_absolute_url(), each.published_at) for each in live[:_MOST_URLS]),
     ]
     context = {"origin": site.origin(), "urls": urls[:_MOST_URLS]}

@@ -7,7 +7,7 @@ from benchmarks import creating, figures
 from benchmarks.models import Benchmark
 from benchmarks.runs import credentials, estimating, reading
 from benchmarks.runs.controls import CONTROLS
-from benchmarks.runs.models import Setup, Version
+from benchmarks.runs.models import CatalogueEntry, Setup, Version
 from benchmarks.runs.orders import Order
 from benchmarks.tasks import exclusions, specs
 from benchmarks.tasks.models import Task
@@ -63,8 +63,7 @@ class Journey:
 
     def travel(self, scripted: bool, budget: int | None, confirmed: bool) -> Fields:
         scripted = scripted or self.is_sample
-        keyed = [name for each, name in REAL.items() if credentials.has_key(self.member.workspace, PROVIDERS[each])]
-        entrants = SCRIPTED if scripted else keyed
+        entrants = SCRIPTED if scripted else self._real_entrants()
         egress.require_closed()
         self._make_tasks(confirmed)
         with self._timing("freeze"):
@@ -94,6 +93,26 @@ class Journey:
             raise Refusal("run_unfinished", trouble)
         with self._timing("publish"):
             return fields | self._publish(version)
+
+    def _real_entrants(self) -> list[str]:
+        """Returns an entrant for each provider that has a key: the usual one, or else another that is on offer."""
+        chosen = []
+        for provider, usual in REAL.items():
+            if not credentials.has_key(self.member.workspace, PROVIDERS[provider]):
+                continue
+            client = usual.partition(":")[0]
+            entries = CatalogueEntry.objects.on_offer().filter(provider=provider).exclude(output_price=None)
+            offered = [f"{client}:{each.model}" for each in entries.order_by("output_price") if client in each.clients]
+            if usual in offered:
+                chosen.append(usual)
+            elif offered:
+                self.terminal.announce(
+                    f"{usual} is no longer on offer. The cheapest that is, {offered[0]}, runs instead."
+                )
+                chosen.append(offered[0])
+            else:
+                self.terminal.announce(f"The catalogue has no model of {PROVIDERS[provider].title} on offer.")
+        return chosen
 
     def _fitted(self, version: Version, order: Order, confirmed: bool) -> Version:
         source = self.benchmark.source
