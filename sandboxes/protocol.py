@@ -72,6 +72,14 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class Output:
+    """What a command has printed so far."""
+
+    stdout: bytearray = field(default_factory=bytearray)
+    stderr: bytearray = field(default_factory=bytearray)
+
+
+@dataclass(frozen=True)
 class Command:
     argv: Sequence[str]
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -81,6 +89,8 @@ class Command:
     ports: Mapping[int, Path] = field(default_factory=dict)
     # Setting this ends the command, as "asked".
     stop: threading.Event | None = None
+    # If given, it is filled as the command runs, so it can be read meanwhile and after an interruption.
+    output: Output | None = None
 
     def __post_init__(self) -> None:
         # A backend passes these on with a NUL between each, so one within could add options of its own.
