@@ -38,6 +38,7 @@ find_missing_packages() {
     has bwrap || want bubblewrap
     has mmdebstrap || want mmdebstrap
     has setpriv || want util-linux
+    "$python" -c 'import ctypes; ctypes.CDLL("libseccomp.so.2")' 2>/dev/null || want libseccomp2
     [ -e /etc/ssl/certs/ca-certificates.crt ] || want ca-certificates
     [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || want debian-archive-keyring
     [ "$mode" = dev ] || return 0

@@ -6,8 +6,8 @@ import re
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from cachetools.func import ttl_cache
@@ -15,7 +15,7 @@ from cachetools.func import ttl_cache
 from fullbench import caches, processes
 from fullbench.refusal import Fault, Refusal
 from sandboxes import images
-from sandboxes.backends import orphans, owning
+from sandboxes.backends import orphans, owning, seccomp
 from sandboxes.backends.watchdog import Watchdog
 from sandboxes.protocol import (
     FILES,
@@ -48,11 +48,12 @@ shift
 cd {WORK} && "$@"
 exit $?
 """
-_INSTALL = "On Debian or Ubuntu: sudo apt-get install bubblewrap mmdebstrap debian-archive-keyring"
+_INSTALL = "On Debian or Ubuntu: sudo apt-get install bubblewrap libseccomp2 mmdebstrap debian-archive-keyring"
 _NAMESPACES = (
     "Allow unprivileged user namespaces. Ubuntu 24.04 and later block them through AppArmor, and `make run` "
     "installs a profile that allows them for bubblewrap. Elsewhere, look at the sysctls "
-    "user.max_user_namespaces and kernel.unprivileged_userns_clone. A container usually blocks them."
+    "user.max_user_namespaces and kernel.unprivileged_userns_clone. A container usually blocks them. "
+    "With Compose, run `sh deploy/setup.sh compose` on the host, and then `docker compose up -d`."
 )
 _OVERLAYS = "It takes Linux 5.11 or later, and FULLBENCH_CACHE_DIR on a local file system such as ext4, XFS or Btrfs."
 
@@ -67,6 +68,12 @@ class Bubblewrap:
         if too_old := _older_than(8):
             return Refusal("no_sandbox", f"bubblewrap {too_old} is too old.", "Install 0.8 or later.")
         try:
+            seccomp.filters(self.architecture())
+        except SandboxFault as error:
+            return Refusal("no_sandbox", str(error), _INSTALL)
+        except Refusal as refusal:
+            return refusal
+        try:
             probe = ["bwrap", *_ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "true"]
             processes.run([*_unprivileged(), *probe], cwd=Path("/"), seconds=30)
         except Fault as error:
@@ -74,8 +81,8 @@ class Bubblewrap:
         return None
 
     def overlay_problem(self) -> Refusal | None:
-        if too_old := _older_than(10):
-            return Refusal("no_overlays", f"bubblewrap {too_old} has no overlays.", "Install 0.10 or later.")
+        if too_old := _older_than(11):
+            return Refusal("no_overlays", f"bubblewrap {too_old} has no overlays.", "Install 0.11 or later.")
         with caches.scratch() as folder:
             (folder / "file").touch()
             owning.hand_over(folder)
@@ -99,7 +106,8 @@ class Bubblewrap:
     def open(self, plan: Plan) -> Iterator[Sandbox]:
         _end_orphans()
         with caches.scratch() as folder:
-            yield _Sandbox(plan, folder, images.root(plan.image, self.architecture()))
+            filters = seccomp.filters(self.architecture(), may_fix_addresses=plan.image == images.KERNEL)
+            yield _Sandbox(plan, folder, images.root(plan.image, self.architecture()), filters)
 
 
 @ttl_cache(ttl=60)
@@ -109,8 +117,9 @@ def _end_orphans() -> None:
 
 
 class _Sandbox:
-    def __init__(self, plan: Plan, folder: Path, root: Path) -> None:
+    def __init__(self, plan: Plan, folder: Path, root: Path, filters: Sequence[bytes]) -> None:
         self._limits, self._root = plan.limits, root
+        self._filters = filters
         places = (*WRITABLE, *plan.outputs)
         self._writable = {place: folder / str(number) for number, place in enumerate(places)}
         self._read_only = {FILES: folder / "files", **plan.layers}
@@ -158,15 +167,17 @@ class _Sandbox:
             *("/bin/sh", "-c", _FIRST_PROCESS, "sandbox", " ".join(map(str, command.ports)), *command.argv),
         ]
         watchdog = Watchdog(self._limits, list(self._writable.values()), owning.other_user())
-        # Options go by a file, so that an attempt's token is not in the host's process list.
-        with tempfile.TemporaryFile() as file:
-            file.write(b"".join(os.fsencode(option) + b"\0" for option in options))
-            file.seek(0)
+        with ExitStack() as files:
+            filter_fds = [files.enter_context(_readable(program)) for program in self._filters]
+            for fd in filter_fds:
+                options += ["--add-seccomp-fd", str(fd)]
+            # Options go by a file, so that an attempt's token is not in the host's process list.
+            options_fd = files.enter_context(_readable(b"".join(os.fsencode(option) + b"\0" for option in options)))
             try:
                 return watchdog.run(
-                    lambda status: [*prefix, "bwrap", "--args", str(file.fileno()), *status, *inside],
+                    lambda status: [*prefix, "bwrap", "--args", str(options_fd), *status, *inside],
                     command,
-                    pass_fd=file.fileno(),
+                    pass_fds=[options_fd, *filter_fds],
                     attached=attached,
                 )
             finally:
@@ -182,6 +193,15 @@ class _Sandbox:
         written, spared = (f"{seen[self._folder]}/{each.name}" for each in (self._writable[WORK], spare))
         under = [word for path in self._under_work for word in ("--overlay-src", seen[path])]
         return [*under, "--overlay", written, spared, WORK]
+
+
+@contextmanager
+def _readable(content: bytes) -> Iterator[int]:
+    """Yields a file descriptor from which bubblewrap can read this content."""
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.seek(0)
+        yield file.fileno()
 
 
 def _kernel_folders(limits: Limits) -> list[str]:

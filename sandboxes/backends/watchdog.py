@@ -7,7 +7,7 @@ import stat
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -27,7 +27,9 @@ class Watchdog:
         self._open: set[int] = set()
         self._next_look = 0.0
 
-    def run(self, argv: Callable[[list[str]], list[str]], command: Command, pass_fd: int, attached: bool) -> Result:
+    def run(
+        self, argv: Callable[[list[str]], list[str]], command: Command, pass_fds: Sequence[int], attached: bool
+    ) -> Result:
         """`argv` is given the options that make bubblewrap report its status."""
         with ExitStack() as ours:
             with ExitStack() as theirs:
@@ -43,7 +45,7 @@ class Watchdog:
                     stdin=None if attached else given,
                     stdout=None if attached else out_end,
                     stderr=None if attached else err_end,
-                    pass_fds=(pass_fd, status_end),
+                    pass_fds=(*pass_fds, status_end),
                 )
             try:
                 stopped = self._watch(process, command, started, status)

@@ -61,7 +61,7 @@ def test_the_command_builds_the_image_or_names_what_the_machine_lacks(at):
     cli = at("installed")
     older = f'[ "$1" = --version ] && exec echo bubblewrap 0.8.0\nexec {shutil.which("bwrap")} "$@"'
     with path_with("bwrap", older) as path:
-        assert "0.10 or later" in cli.refusal("image", RECIPE, PATH=path)["next"]
+        assert "0.11 or later" in cli.refusal("image", RECIPE, PATH=path)["next"]
     assert cli.sql("SELECT name FROM benchmarks_builtimage") == []
     assert cli.json("image", " Linux-Kernel-KUnit")["image"] == "kernel"
     assert cli.json("credits", FULLBENCH_ATTEMPT_CREDITS="2")["prices"] == {
