@@ -34,6 +34,8 @@ class Watchdog:
         with ExitStack() as ours:
             with ExitStack() as theirs:
                 (status, status_end), (out, out_end), (err, err_end) = (self._pipe(ours, theirs) for _ in range(3))
+                if command.output:
+                    self._received[out], self._received[err] = command.output.stdout, command.output.stderr
                 given = theirs.enter_context(tempfile.TemporaryFile())
                 given.write(command.stdin)
                 given.seek(0)

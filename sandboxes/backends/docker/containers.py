@@ -17,7 +17,7 @@ from docker.errors import APIError
 from fullbench import caches, interrupts
 from sandboxes.backends.docker import archives, engine
 from sandboxes.backends.docker.link import Conversation, Link, Sink
-from sandboxes.protocol import FILES, MB, RESERVE_MB, VARIABLES, Command, Limits, Result, SandboxFault, Stop
+from sandboxes.protocol import FILES, MB, RESERVE_MB, VARIABLES, Command, Limits, Output, Result, SandboxFault, Stop
 
 # The scratch folder that its process holds for as long as it wants the container.
 SCRATCH = "fullbench.scratch"
@@ -58,7 +58,8 @@ class Container:
         self, command: Command, confinement: Confinement = _ROOT, stdin: int | None = None, sinks: Sequence[Sink] = ()
     ) -> Result:
         """What is printed is in the result, unless `sinks` take it: standard output, and then standard error."""
-        out, err, most = bytearray(), bytearray(), self._limits.output_mb * MB
+        output = command.output or Output()
+        out, err, most = output.stdout, output.stderr, self._limits.output_mb * MB
         with ExitStack() as stack:
             if stdin is None:
                 given = stack.enter_context(tempfile.TemporaryFile())
