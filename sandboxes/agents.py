@@ -19,8 +19,8 @@ from sandboxes.workbench import AgentBox, Workbench
 
 _PUT_AWAY = f'for name; do if [ -e "$name" ]; then mv "$name" {OUT}; fi; done'
 _PUT_BACK = f'for name; do if [ ! -e "$name" ]; then mv "{OUT}/$name" .; fi; done'
-# SIGHUP, SIGINT, SIGKILL and SIGTERM, as a shell reports them.
-_KILLED = (129, 130, 137, 143)
+# How a shell reports a process that a signal ended.
+_KILLED = range(129, 193)
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,9 @@ def provider_trouble(traffic: Traffic, client: Result, seconds: int) -> str:
         return traffic.last_error or "The provider never answered."
     if traffic.provoked or (client.exit_code in _KILLED and not client.stopped):
         return ""
-    if traffic.ended_in_condition and client.stopped in (None, "asked", "time"):
+    # A client ends with an error when its own request gets an unknown one. If it went on, the request was the agent's.
+    is_the_clients = traffic.last_condition != "unknown_error" or (client.exit_code != 0 and not client.stopped)
+    if traffic.ended_in_condition and is_the_clients and client.stopped in (None, "asked", "time"):
         return traffic.last_error
     if client.stopped == "time" and traffic.lost_milliseconds > seconds * 100:
         return f"The agent ran out of time after losing {traffic.lost_milliseconds // 1000} s to the provider's errors."

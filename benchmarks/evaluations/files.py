@@ -97,7 +97,9 @@ class Step(Section):
     prompt: Text = optional("", "In the place of the usual opening. It may use {{task}} and {{previous}}.")
     provider: Annotated[str, *one_of([*PROVIDERS, COMPATIBLE], _PROVIDERS)] = optional("", "Default: the tool's own.")
     endpoint: Annotated[str, read_by(hosts.base_url)] = optional("", "For azure and compatible: its address.")
-    api: Annotated[str, *one_of(["chat", "responses", "messages"])] = optional("", "For compatible: its format.")
+    api: Annotated[str, *one_of(["chat", "responses", "messages"])] = optional(
+        "", "For compatible and copilot: its format."
+    )
     region: Annotated[str, _matching(r"[a-z]{2}(-[a-z]+)+-\d", "a region, such as us-east-1", _lowered)] = optional(
         "", "For bedrock."
     )

@@ -14,6 +14,7 @@ from fullbench import hosts
 from fullbench.refusal import Refusal
 from sandboxes import agents
 from sandboxes.clients import CLIENTS
+from sandboxes.gateway.endpoints import copilot_api
 from sandboxes.gateway.metering import Prices
 from sandboxes.gateway.protocol import Provider
 from sandboxes.gateway.providers import COMPATIBLE, PROVIDERS, PUBLIC_PROVIDERS, origin_of, provider_at
@@ -23,7 +24,7 @@ _AZURE = re.compile(r"https://[\w-]+\.(openai|cognitiveservices|services\.ai)\.a
 _TAKEN_BY = {
     "endpoint": (("azure", COMPATIBLE), True),
     "region": (("bedrock",), True),
-    "api": ((COMPATIBLE,), False),
+    "api": ((COMPATIBLE, "copilot"), False),
     "upstream": (("openrouter",), False),
 }
 
@@ -72,7 +73,7 @@ def route(
     if client.name == "claude-code" and chosen["effort"] in ("none", "minimal"):
         # It would pass over the flag, and the result would be of another effort than it says.
         raise Misfit(f"The least that {client.title} takes is low.", "effort")
-    where = _where(step, is_local)
+    where = _where(step, model, is_local)
     provider = provider_at(where["provider"], where["endpoint"], where["region"], where["api"])
     if provider.wire not in client.wires or (provider.name == "copilot" and client.name != "copilot"):
         fitting = [
@@ -124,7 +125,7 @@ def route(
     return Routed(facts, provider, prices, entry, caution or _uncached(model, prices, provider))
 
 
-def _where(step: Step, is_local: bool) -> dict[str, str]:
+def _where(step: Step, model: str, is_local: bool) -> dict[str, str]:
     client, endpoint = CLIENTS[step.tool], step.endpoint
     implied = (
         ("azure" if _AZURE.match(endpoint) else COMPATIBLE)
@@ -153,6 +154,11 @@ def _where(step: Step, is_local: bool) -> dict[str, str]:
         except Refusal as refusal:
             raise Misfit(refusal.message, "endpoint", code=refusal.code, next_step=refusal.next_step) from refusal
     api = (step.api or client.wires[0]) if name == COMPATIBLE else ""
+    if name == "copilot":
+        if step.api == "messages":
+            raise Misfit("For the provider copilot, this is chat or responses.", "api")
+        # Chat is left empty, as it is in the setups that are already stored.
+        api = "responses" if (step.api or copilot_api(model)) == "responses" else ""
     endpoint = re.sub(r"/(chat/completions|responses|messages)$", "", endpoint)
     return {"provider": name, "endpoint": endpoint, "region": step.region, "api": api}
 

@@ -17,10 +17,10 @@ from fullbench.workspaces.models import Workspace
 from sandboxes import agents
 from sandboxes.agents import AgentRun
 from sandboxes.clients import transcripts
-from sandboxes.gateway.forwarding import SHORTEST_KEY
 from sandboxes.gateway.metering import Prices
 from sandboxes.gateway.protocol import Provider
 from sandboxes.gateway.providers import origin_of
+from sandboxes.gateway.refusals import SHORTEST_KEY
 from sandboxes.gateway.session import Route, Session
 from sandboxes.gateway.traffic import Traffic
 from sandboxes.protocol import Result, Stop
@@ -135,7 +135,7 @@ def play(
                 go.traffic, go.microdollars = session.traffic.as_json(), session.traffic.microdollars
             done.append(result)
             own, traffic, left = session.traffic.since(traffic), session.traffic, left - result.seconds
-            if not result.ok or not own.answered or own.ended_in_condition or left <= 0 or session.is_spent:
+            if not result.ok or agents.provider_trouble(own, result, seconds) or left <= 0 or session.is_spent:
                 break
             said = transcripts.last_words(result.stdout, tool.client.turns_in)
         run = AgentRun(
@@ -171,8 +171,10 @@ def _require_fair(
         is_stored = _is_stored(player, route.provider)
         key = "the workspace's key" if is_stored else f"the key in {route.provider.key_variable}"
         rejected = f"rejected {key}" if route.key else "takes a key, and the workspace has none for it"
-        said = f"{route.provider.title} {rejected}." if traffic.last_condition == "key_rejected" else traffic.last_error
-        raise KeyRejected("key_rejected", said, "`fullbench key` replaces it." if is_stored else "")
+        if traffic.last_condition != "key_rejected":
+            raise KeyRejected("key_rejected", traffic.last_error)
+        step = "`fullbench key` replaces it." if is_stored else ""
+        raise KeyRejected("key_rejected", f"{route.provider.title} {rejected}.", step)
     # A later step may be left too little time to start.
     if not traffic.requests and result.stopped == "time" and result.seconds < seconds / 2:
         return

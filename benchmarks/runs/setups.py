@@ -31,7 +31,7 @@ class StepFacts(AgentFacts):
     name: str = ""
     endpoint: str = ""
     region: str = ""
-    # The format of a compatible endpoint.
+    # The format of a compatible endpoint. For Copilot it is `responses`, or empty for chat completions.
     api: str = ""
     options: dict[str, str] = {}
     # With {{task}} and {{previous}} to fill in. If empty, it is the one of public runs.

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 
-from sandboxes.gateway import conditions
 from sandboxes.gateway.metering import Usage
 from sandboxes.gateway.protocol import NOT_INLINE, Json, Reply, Wire, keep_fields, keep_items, objects_in, tokens
 
@@ -12,6 +11,10 @@ _FIELDS = {
 }
 _SERVER_BLOCKS = ("server_tool_use", "mcp_tool_use")
 _REMOTE_BLOCKS = (*_SERVER_BLOCKS, "container_upload", "mcp_tool_listing")
+_STOP_REASONS = (
+    *("end_turn", "tool_use", "stop_sequence", "pause_turn", "compaction", "refusal", "max_tokens"),
+    *("model_context_window_exceeded", "schema_enforcement_failed"),
+)
 
 
 class Anthropic:
@@ -65,9 +68,12 @@ class Anthropic:
                 reply.server_tools.add("web_search")
         if any(((usage and usage.get("server_tool_use")) or {}).values()):
             reply.server_tools.add("server tools")
-        if kind == "error":
-            reply.condition = conditions.of(event.get("error"))
-        reply.complete |= kind in ("message_stop", "message", "error")
+        reply.has_output |= kind == "content_block_start" or (kind == "message" and bool(message.get("content")))
+        if reason := (event["delta"] if kind == "message_delta" and "delta" in event else message).get("stop_reason"):
+            reply.stop_reason = reason if reason in _STOP_REASONS else ""
+        if kind == "error" or event.get("error"):
+            reply.fail(event.get("error"))
+        reply.complete |= kind in ("message_stop", "message")
 
 
 def _runs_on_the_client(tool: Json) -> bool:

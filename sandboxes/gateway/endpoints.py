@@ -1,5 +1,6 @@
 """Other services that speak one of the three providers' formats. Only a private benchmark may use them."""
 
+import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
@@ -8,6 +9,9 @@ from sandboxes.gateway.anthropic import Anthropic
 from sandboxes.gateway.openai import OpenAI
 from sandboxes.gateway.openrouter import OpenRouter
 from sandboxes.gateway.protocol import Json, Provider, Reply, Wire
+
+# These are GPT from 5.5 on, the small models of 5.4, the Codex models and Microsoft's own.
+_ONLY_AS_RESPONSES = re.compile(r"gpt-(5\.([5-9]|\d\d|4-mini|4-nano)|[6-9]|[12]\d|[\d.]+-codex)|mai-code")
 
 
 class Chat(OpenRouter):
@@ -29,7 +33,7 @@ class Chat(OpenRouter):
         reply.microdollars = None
 
 
-class Copilot(Chat):
+class _AtCopilot:
     name = "copilot"
     title = "GitHub Copilot"
     origin = "https://api.githubcopilot.com"
@@ -38,6 +42,19 @@ class Copilot(Chat):
 
     def target(self, route: str) -> str:
         return route.removeprefix("/v1")
+
+
+class Copilot(_AtCopilot, Chat):
+    pass
+
+
+class CopilotResponses(_AtCopilot, OpenAI):
+    pass
+
+
+def copilot_api(model: str) -> str:
+    """Returns the API to ask Copilot by: `responses` for a model that it serves in no other way, or else `chat`."""
+    return "responses" if _ONLY_AS_RESPONSES.match(model.lower()) else "chat"
 
 
 class Azure(OpenAI):

@@ -1,6 +1,7 @@
 """The HTTP that the gateway and the scripted provider both speak."""
 
 import json
+from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
@@ -33,6 +34,13 @@ def encoded(request: Json) -> bytes:
         return json.dumps(request).encode()
 
 
+def error_body(status: int, message: str) -> bytes:
+    """Returns an error in the form that all the clients can read."""
+    kind = {401: "authentication_error", 429: "rate_limit_error"}.get(status, "invalid_request_error")
+    error = {"type": "api_error" if status >= 500 else kind, "message": message}
+    return json.dumps({"type": "error", "error": error}).encode()
+
+
 class JsonHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
@@ -43,11 +51,8 @@ class JsonHandler(BaseHTTPRequestHandler):
         try:
             self.answer()
         except Rejected as error:
-            kind = {401: "authentication_error", 429: "rate_limit_error"}.get(error.status, "invalid_request_error")
-            kind = "api_error" if error.status >= 500 else kind
-            body = {"type": "error", "error": {"type": kind, "message": str(error)}}
             # The request's body may be unread, so the connection cannot be used again.
-            self.send_whole(error.status, json.dumps(body).encode(), {"connection": "close"})
+            self.send_whole(error.status, error_body(error.status, str(error)), {"connection": "close"})
 
     def do_GET(self) -> None:
         self.send_whole(404, b"", {"connection": "close"})
@@ -67,6 +72,13 @@ class JsonHandler(BaseHTTPRequestHandler):
         if not isinstance(request, dict):
             raise Rejected(400, "The request must be a JSON object.")
         return request
+
+    def tell(self, send: Callable[..., None], *args: Any) -> None:
+        """Calls one of the methods that send, and goes on even if the client has gone."""
+        try:
+            send(*args)
+        except OSError:
+            self.close_connection = True
 
     def send_whole(self, status: int, body: bytes, headers: dict[str, str] | None = None) -> None:
         self._begin(status, {"content-type": "application/json", **(headers or {}), "content-length": str(len(body))})

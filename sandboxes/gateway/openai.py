@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 
-from sandboxes.gateway import conditions
 from sandboxes.gateway.protocol import NOT_INLINE, Json, Reply, Wire, keep_fields, keep_items, objects_in, with_cached
 
 _FIELDS = {
@@ -17,7 +16,8 @@ _SCHEMAS = ("parameters", "format", "output_schema")
 _OWN = ("arguments", "tools")
 _ADDRESSES = ("image_url", "file_url", "file_id")
 _MAY_REACH_OUT = {"tools", *_ADDRESSES}
-_ENDINGS = ("response.completed", "response.incomplete", "response.failed", "error")
+# A response may be incomplete for these reasons and still be the model's own.
+_OWN_REASONS = ("max_output_tokens", "max_messages", "content_filter")
 _SERVER_ITEMS = ("url_citation", "file_citation", "container_file_citation", "mcp_list_tools", "program")
 
 
@@ -65,9 +65,20 @@ class OpenAI:
             kind = str(item.get("type"))
             if (kind.endswith("_call") and kind not in _CLIENT_CALLS) or kind in _SERVER_ITEMS:
                 reply.server_tools.add(kind)
-        if error := response.get("error") or (event.get("type") == "error" and (event.get("error") or event)):
-            reply.condition = conditions.of(error)
-        reply.complete |= whole or event.get("type") in _ENDINGS
+        name = str(event.get("type"))
+        if whole or (name == "response.completed" and response.get("status")):
+            name = f"response.{response.get('status')}"
+        reply.has_output |= name.startswith("response.output_item.") or name.endswith(".delta")
+        reply.has_output |= bool(response.get("output"))
+        if error := response.get("error") or event.get("error") or (name == "error" and event):
+            reply.fail(error)
+        elif name == "response.completed":
+            reply.complete, reply.stop_reason = True, "completed"
+        elif name == "response.incomplete":
+            reason = (response.get("incomplete_details") or {}).get("reason")
+            reply.complete, reply.stop_reason = True, reason if reason in _OWN_REASONS else ""
+        elif name in ("response.failed", "response.cancelled"):
+            reply.fail(None)
 
 
 def _runs_on_the_client(tool: Json) -> bool:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Mapping
 from decimal import Decimal
 
-from sandboxes.gateway import conditions
 from sandboxes.gateway.metering import whole
 from sandboxes.gateway.protocol import NOT_INLINE, Json, Reply, Wire, keep_fields, keep_items, objects_in, with_cached
 
@@ -18,6 +17,12 @@ _MESSAGE_FIELDS = {
     *("role", "content", "name", "tool_calls", "tool_call_id", "refusal", "reasoning", "reasoning_content"),
     *("reasoning_details", "cache_control"),
 }
+_WRITTEN = ("content", "tool_calls", "function_call", "refusal", "reasoning", "reasoning_content", "reasoning_details")
+# The second line has those of other servers that speak this format. Any other reason, such as `error`, is a failure.
+_STOP_REASONS = (
+    *("stop", "tool_calls", "function_call", "length", "content_filter"),
+    *("eos", "eos_token", "end_turn", "stop_sequence", "tool_use", "max_tokens", "model_length"),
+)
 # A request names an upstream by its slug and a reply by its title, which is otherwise the same in other letters.
 _TITLES = {"googlevertex": "google"}
 
@@ -75,10 +80,15 @@ class OpenRouter:
             said = choice.get("delta") or choice.get("message") or {}
             if event.get("citations") or any(each.get("url_citation") for each in said.get("annotations") or ()):
                 reply.server_tools.add("url_citation")
-            reply.complete |= bool(choice.get("finish_reason"))
-        errors = [each["error"] for each in (event, *(event.get("choices") or ())) if each.get("error")]
-        if errors:
-            reply.condition, reply.complete = conditions.of(errors[0]), True
+            reply.has_output |= any(said.get(name) for name in _WRITTEN)
+            if choice.get("native_finish_reason") == "MALFORMED_FUNCTION_CALL":
+                # Gemini ends with an error when the model writes a tool call that cannot be parsed.
+                reply.fail({"code": "tool_use_failed", "message": "The model wrote a malformed tool call."})
+            elif reason := str(choice.get("finish_reason") or "").lower():
+                reply.complete, reply.stop_reason = True, reason if reason in _STOP_REASONS else ""
+        for each in (event, *(event.get("choices") or ())):
+            if each.get("error") or each.get("object") == "error":
+                reply.fail(each.get("error") or each)
 
 
 def is_upstream(title: str, slug: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from sandboxes.gateway import conditions
 from sandboxes.gateway.conditions import Condition
 from sandboxes.gateway.metering import Usage
 
@@ -12,6 +13,16 @@ Json = dict[str, Any]
 Wire = Literal["responses", "messages", "openrouter", "chat", "bedrock"]
 
 NOT_INLINE = "[removed: only inline content can be sent]"
+_MAY_BE_EMPTY = (
+    "refusal",
+    "content_filter",
+    "length",
+    "max_tokens",
+    "max_output_tokens",
+    "model_context_window_exceeded",
+)
+# No reply has this many tokens of one kind, and a larger count would overflow what is stored.
+_MOST_TOKENS = 10**9
 
 
 @dataclass
@@ -23,10 +34,29 @@ class Reply:
     # Who served it and what it cost, where the provider says.
     upstream: str = ""
     microdollars: int | None = None
+    # Whether the model has written anything.
+    has_output: bool = False
+    # Why the model stopped, if the reply gave a reason that is the model's own.
+    stop_reason: str = ""
+    # Whether its last event has come, be that an error.
     complete: bool = False
     condition: Condition = ""
+    # The provider's words, for an error inside the reply.
+    error: str = ""
     # Signs that the provider searched or ran something for the model.
     server_tools: set[str] = field(default_factory=set)
+
+    @property
+    def is_answer(self) -> bool:
+        """Whether it is known to be a whole turn of the model's. A filter or a limit may leave one empty."""
+        has_turn = self.has_output or self.usage.output > 0 or self.stop_reason in _MAY_BE_EMPTY
+        return self.complete and not self.condition and bool(self.stop_reason) and has_turn
+
+    def fail(self, error: Any) -> None:
+        """Takes in an error that ends the reply. Of several, the first that is recognised counts."""
+        if self.condition in ("", "unknown_error"):
+            self.condition, self.error = conditions.of(error), conditions.message_of(error) or self.error
+        self.complete = True
 
 
 class Provider(Protocol):
@@ -93,4 +123,4 @@ def with_cached(usage: Json, prompt: str, completion: str) -> Usage:
 
 def tokens(holder: Any, name: str, default: int = 0) -> int:
     value = holder.get(name) if isinstance(holder, dict) else None
-    return value if isinstance(value, int) and value >= 0 else default
+    return value if isinstance(value, int) and 0 <= value < _MOST_TOKENS else default

@@ -21,6 +21,8 @@ COMPATIBLE = "compatible"
 def provider_at(name: str, endpoint: str = "", region: str = "", wire: str = "") -> Provider:
     if name == COMPATIBLE:
         return endpoints.compatible(wire, endpoint)
+    if name == "copilot" and wire == "responses":
+        return endpoints.CopilotResponses()
     return Bedrock(region) if region else endpoints.Azure(endpoint) if endpoint else PROVIDERS[name]
 
 

@@ -59,6 +59,10 @@ class _Handler(JsonHandler):
             if not self.session.is_open:
                 raise Rejected(400, "This attempt has reached its spending limit, or has ended.")
             call.removed = provider.restrict(request, self.route.upstream)
+            if request.get("stream") is not None:
+                # A provider might read any other value otherwise than we do.
+                request["stream"] = bool(request["stream"])
+            call.is_streamed = route.endswith("-stream") or bool(request.get("stream"))
             path = provider.target(route).replace("MODEL", quote(self.route.model, safe=""))
             url = self.route.origin + path + ("?beta=true" if query == "beta=true" else "")
             outgoing = self.upstream.build_request("POST", url, content=encoded(request), headers=headers)
@@ -70,4 +74,4 @@ class _Handler(JsonHandler):
         if not all(value.isascii() and value.isprintable() and len(value) < 2000 for value in given.values()):
             raise Rejected(400, "A header is too long, or not plain text.")
         ours = {"content-type": "application/json", **provider.own_headers, **provider.authorisation(self.route.key)}
-        return given | ours
+        return {**given, **ours, **self.route.key_headers}

@@ -4,7 +4,7 @@ import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -31,6 +31,8 @@ class Route:
     upstream: str = ""
     # The origin is a user's to choose, and may not lead into the operator's network.
     only_public: bool = False
+    # What must be sent with this key, such as the id of its Anthropic workspace.
+    key_headers: Mapping[str, str] = field(default_factory=dict)
 
 
 class Session:
@@ -79,7 +81,7 @@ class Session:
     @contextmanager
     def call(self, is_free: bool) -> Iterator[Call]:
         """Waits for its turn. If it was sent, it is on the account before the next turn is given."""
-        call = Call()
+        call = Call(is_free=is_free)
         try:
             with self._turns:
                 with self._lock:
@@ -87,7 +89,7 @@ class Session:
                 try:
                     yield call
                 finally:
-                    self._record(call, is_free)
+                    self._record(call)
         finally:
             with self._telling:
                 if call.sent_bytes and not self.closed.is_set():
@@ -101,19 +103,21 @@ class Session:
             for call in list(self._calls):
                 if time.monotonic() - call.heard >= stall_seconds:
                     call.fail("stalled", f"{self.route.provider.title} had stopped answering.")
-                self._record(call, is_free=False)
+                self._record(call)
 
-    def _record(self, call: Call, is_free: bool) -> None:
+    def _record(self, call: Call) -> None:
         with self._lock:
             if call not in self._calls:
                 return
             self._calls.remove(call)
             self._lock.notify_all()
-            if is_free or not call.sent_bytes:
+            if call.is_free or not call.sent_bytes:
                 return
             self.traffic = traffic = self.traffic.plus(call, self.route.prices)
             # We have waited already for a request that could be sent again.
             is_lost = call.reply.condition in LASTING or not call.began
             is_lost |= traffic.failures_in_a_row >= _MOST_FAILURES_IN_A_ROW
+            # An unknown error may be the answer to a request of the agent's own, so the client is left to give up.
+            is_lost &= call.reply.condition != "unknown_error"
             if self.is_spent or (traffic.ended_in_condition and is_lost and not traffic.provoked):
                 self.over.set()

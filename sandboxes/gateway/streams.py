@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from zlib import crc32
@@ -10,7 +11,12 @@ import httpx
 
 from sandboxes.gateway.protocol import Json
 
-_FAILURES = {b"throttlingException": 429, b"validationException": 400}
+# A header's value follows its name, its type and two bytes of length.
+_EXCEPTION = re.compile(rb"(?s):(?:exception-type|error-code)\x07\x00(.)(.*)")
+
+
+def is_stream(content_type: str) -> bool:
+    return "vnd.amazon.eventstream" in content_type or "event-stream" in content_type
 
 
 def events(content_type: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -21,29 +27,35 @@ def events(content_type: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _server_sent(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    pending = b""
+    pending = bytearray()
     for chunk in chunks:
-        *lines, pending = (pending + chunk).split(b"\n")
-        yield from (line[5:] for line in lines if line.startswith(b"data:"))
-    yield pending.removeprefix(b"data:")
+        pending += chunk
+        # Splitting only now keeps one long line from being searched again with each chunk.
+        if b"\n" in chunk:
+            *lines, pending = pending.split(b"\n")
+            yield from (bytes(line[5:]) for line in lines if line.startswith(b"data:"))
+    yield bytes(pending.removeprefix(b"data:"))
 
 
 def _of_aws(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """A frame is its length, its headers' length and their checksum; then headers, a payload and a checksum."""
-    pending = b""
+    pending = bytearray()
     for chunk in chunks:
         pending += chunk
         while len(pending) >= 16 and len(pending) >= (size := int.from_bytes(pending[:4])):
-            frame, pending = pending[:size], pending[size:]
+            frame = bytes(pending[:size])
+            del pending[:size]
             if size < 16 or crc32(frame[:-4]) != int.from_bytes(frame[-4:]):
                 raise httpx.RemoteProtocolError("A frame is damaged.")
             start = 12 + int.from_bytes(frame[4:8])
-            with suppress(ValueError, LookupError, TypeError, AttributeError):
+            with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 yield _event(frame[12:start], json.loads(frame[start:-4] or b"{}"))
 
 
 def _event(headers: bytes, payload: Json) -> bytes:
-    if b":exception-type" not in headers and b":error-code" not in headers:
+    if not (found := _EXCEPTION.search(headers)):
         return base64.b64decode(payload["bytes"])
-    status = next((status for name, status in _FAILURES.items() if name in headers), 500)
-    return json.dumps({"type": "error", "error": {"code": status, "message": payload.get("message")}}).encode()
+    # In a stream, an exception's name starts with a small letter.
+    name = found[2][: ord(found[1])].decode()
+    error = {"type": name[:1].upper() + name[1:], "message": payload.get("message") or name}
+    return json.dumps({"type": "error", "error": error}).encode()

@@ -27,6 +27,9 @@ class Incident(Value):
 class Call:
     """One request of the sandbox's, however many times it is sent."""
 
+    # Whether its route is one that costs nothing, and whether it asks for its reply as a stream.
+    is_free: bool = False
+    is_streamed: bool = False
     reply: Reply = field(default_factory=Reply)
     removed: list[str] = field(default_factory=list)
     sent_bytes: int = 0
@@ -42,10 +45,10 @@ class Call:
 
     def fail(self, condition: Condition, error: str, retry_after: int = 0) -> None:
         self.reply.condition, self.error, self.retry_after = condition, error, retry_after
-        if condition:
-            resets_at = _stamp(retry_after) if retry_after else None
-            self.incidents.append(Incident(condition=condition, at=_stamp(0), resets_at=resets_at, said=error))
-        if condition in PASSING:
+        resets_at = _stamp(retry_after) if retry_after else None
+        self.incidents.append(Incident(condition=condition, at=_stamp(0), resets_at=resets_at, said=error))
+        # An agent could bring an unknown error about, so the time that one takes does not excuse it.
+        if condition in PASSING and condition != "unknown_error":
             self.lost_seconds = time.monotonic() - self.started
 
 
@@ -85,14 +88,16 @@ class Traffic(Value):
 
     def plus(self, call: Call, prices: Prices) -> "Traffic":
         reply, usage = call.reply, call.reply.usage
-        is_estimate = call.began and usage == Usage() and (not reply.complete or not reply.condition)
+        # A failure costs only what the provider reports, unless it broke off what the model was already writing.
+        is_billed = call.began and (not reply.condition or (reply.has_output and not reply.complete))
+        is_estimate = is_billed and usage == Usage()
         if is_estimate:
             usage = Usage(input=call.sent_bytes // _BYTES_A_TOKEN)
         cost = prices.at_most(usage) if reply.microdollars is None else reply.microdollars
         failed = reply.condition in (*PASSING, *LASTING)
         return Traffic(
             requests=self.requests + 1,
-            answered=self.answered + (reply.complete and not reply.condition),
+            answered=self.answered + reply.is_answer,
             usage=self.usage + usage,
             microdollars=None if cost is None or self.microdollars is None else self.microdollars + cost,
             is_priced=self.is_priced and (reply.microdollars is not None or prices.microdollars(usage) is not None),

@@ -12,6 +12,10 @@ _TEXT = 7
 
 
 def chunk(event: Json) -> bytes:
+    """Returns the frame of one of the model's events, or of an event that names an `exception`."""
+    if "exception" in event:
+        headers = {":message-type": "exception", ":exception-type": event["exception"]}
+        return frame(headers | {":content-type": "application/json"}, {"message": event["message"]})
     payload = {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}
     return frame({":message-type": "event", ":event-type": "chunk", ":content-type": "application/json"}, payload)
 

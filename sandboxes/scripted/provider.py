@@ -4,24 +4,27 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import unquote
 
 from sandboxes import sockets
 from sandboxes.gateway.exchange import JsonHandler, Rejected
 from sandboxes.gateway.protocol import Json
 from sandboxes.scripted import chat, frames, messages, responses
+from sandboxes.scripted.failures import FAILURES, Failure
 
 KEY = "scripted-key"
 _FORMATS = {
     **dict.fromkeys(["/v1/messages"], messages),
-    **dict.fromkeys(["/v1/responses", "/openai/v1/responses"], responses),
+    **dict.fromkeys(["/v1/responses", "/responses", "/openai/v1/responses"], responses),
     **dict.fromkeys(["/v1/chat/completions", "/chat/completions"], chat),
 }
 _BEDROCK = re.compile(r"/model/([^/]+)/invoke(-with-response-stream)?")
 
-# A status to answer with, or what becomes of the stream after its first event.
-Mishap = int | Literal["stall", "cut"] | None
+# A failure or its name; a status to answer with; or `stall` or `cut`, for the stream after its first event.
+Mishap = Failure | str | int | None
+# Copilot serves these models only as responses.
+_ONLY_AS_RESPONSES = re.compile(r"gpt-(5\.[5-9]|[6-9]|.*-codex)")
 
 
 @dataclass
@@ -32,6 +35,8 @@ class ScriptedProvider:
     words: str = "Done."
     # Given each request, and how many commands its conversation has run.
     mishap: Callable[[Json, int], Mishap] = lambda request, turn: None
+    # If given, the key belongs to no single Anthropic workspace, and each request must name this one.
+    workspace_id: str = ""
     origin: str = ""
     requests: list[Json] = field(default_factory=list)
     closing: threading.Event = field(default_factory=threading.Event)
@@ -68,18 +73,34 @@ class _Handler(JsonHandler):
             raise Rejected(404, "No such route.")
         provider.requests.append(request)
         turn = wire.turns_taken(request)
-        if isinstance(mishap := provider.mishap(request, turn), int):
-            raise Rejected(mishap, "This is as the script has it.")
+        mishap = self._mishap(request, path, turn)
+        if isinstance(mishap, int):
+            # With the status 400, this is how a malformed request is refused.
+            raise Rejected(mishap, "messages: This is as the script has it.")
         commands = provider.commands(request) if callable(provider.commands) else provider.commands
         command = commands[turn] if turn < len(commands) else None
         # About four bytes make a token.
         whole, events = wire.reply(request, command, provider.words, len(str(request)) // 4)
-        if request.get("stream"):
+        if isinstance(mishap, Failure):
+            if mishap.events and request.get("stream"):
+                self._stream([*events[: mishap.after], *mishap.events], None, bool(on_bedrock))
+            else:
+                self.send_whole(mishap.status, mishap.body, dict(mishap.headers))
+        elif request.get("stream"):
             self._stream(events, mishap, bool(on_bedrock))
         elif mishap:
             self._go_wrong(mishap)
         else:
             self.send_whole(200, json.dumps(whole).encode())
+
+    def _mishap(self, request: Json, path: str, turn: int) -> Mishap:
+        if self.provider.workspace_id and self.headers["anthropic-workspace-id"] != self.provider.workspace_id:
+            return FAILURES["anthropic_no_workspace"]
+        is_copilots_chat = path == "/chat/completions" and "copilot-integration-id" in self.headers
+        if is_copilots_chat and _ONLY_AS_RESPONSES.match(str(request.get("model"))):
+            return FAILURES["copilot_responses_only"]
+        mishap = self.provider.mishap(request, turn)
+        return FAILURES[mishap] if isinstance(mishap, str) and mishap not in ("stall", "cut") else mishap
 
     def _stream(self, events: list[Json], mishap: Mishap, is_framed: bool) -> None:
         self.begin_stream(frames.CONTENT_TYPE if is_framed else "text/event-stream")
@@ -88,7 +109,7 @@ class _Handler(JsonHandler):
             self.send_chunk(frames.chunk(event) if is_framed else f"{name}data: {json.dumps(event)}\n\n".encode())
             if mishap:
                 return self._go_wrong(mishap)
-        if "type" not in events[0]:
+        if "type" not in events[0] and not is_framed:
             self.send_chunk(b"data: [DONE]\n\n")
         return self.send_chunk(b"")
 

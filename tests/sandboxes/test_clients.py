@@ -12,7 +12,7 @@ from sandboxes import agents, sockets, trees
 from sandboxes.clients import CLIENTS, installing, transcripts
 from sandboxes.gateway import endpoints, server
 from sandboxes.gateway.metering import Prices
-from sandboxes.gateway.providers import PROVIDERS
+from sandboxes.gateway.providers import PROVIDERS, provider_at
 from sandboxes.gateway.session import Route, Session
 from sandboxes.protocol import Command
 from sandboxes.scripted import provider as scripted
@@ -22,15 +22,17 @@ from tests.support.repos import Repo
 
 KEY = "made-up-key-0123456789"
 MODELS = {"codex": "gpt-6.2-sol", "claude-code": "claude-sonnet-5-5", "opencode": "google/gemini-4-argon"}
-MODELS |= {"copilot": "gpt-5.5", "claude-code on bedrock": "us.anthropic.claude-sonnet-5-5-v1:0"}
+MODELS |= {"copilot": "gpt-5.4", "claude-code on bedrock": "us.anthropic.claude-sonnet-5-5-v1:0"}
 # Every other pair of a client and a format that an evaluation can make.
 OTHER_ROUTES = {
     "codex on azure": "our-deployment",
     "opencode on compatible": "qwen4-coder",
+    "copilot on copilot's responses": "gpt-6.2-sol",
     "copilot on openai": "gpt-5.5",
     "copilot on anthropic": "claude-sonnet-5-5",
     "copilot on openrouter": "google/gemini-4-argon",
 }
+ROUTES = PROVIDERS | {"copilot's responses": provider_at("copilot", wire="responses")}
 HOOK = '{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch /work/hooked"}]}]}}'
 PLANTED = {
     ".claude/settings.json": HOOK,
@@ -62,7 +64,7 @@ def play(tmp_path):
         commit, prices = repo.commit("Start", PLANTED), Prices(input="0", cache_read="0", output="1")
         with trees.borrowing([repo.path / ".git/objects"]) as holder, scripted.serving(script, KEY) as upstream:
             upstream.mishap = mishap or upstream.mishap
-            provider = PROVIDERS.get(provider or client.provider) or endpoints.compatible("chat", upstream.origin)
+            provider = ROUTES.get(provider or client.provider) or endpoints.compatible("chat", upstream.origin)
             session = Session(Route(provider, upstream.origin, KEY, model or MODELS[name], prices, limit, "pin"))
             with agents.desk(plain_bench(holder, commit), [tool], approved) as desk:
                 run = agents.AgentRun(desk.run(tool, session, "--help me é", seconds), desk.box.capture())

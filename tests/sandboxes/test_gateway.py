@@ -133,10 +133,8 @@ def test_parallel_requests_cannot_pass_the_spending_limit_together(provider):
     assert (statuses, len(upstream.requests)) == ([200] + [400] * 7, 1)
 
 
-@pytest.mark.parametrize(
-    ("status", "seen"), [(401, ("key_rejected",)), (429, ("rate_limit",)), (500, ("outage",)), (400, ())]
-)
-def test_it_tells_a_provider_s_condition_from_a_bad_request_and_never_repeats_the_key(provider, status, seen):
+@pytest.mark.parametrize(("status", "seen"), [(401, ("key_rejected",)), (429, ("rate_limit",)), (500, ("outage",))])
+def test_it_records_a_provider_s_condition_and_never_repeats_the_key(provider, status, seen):
     with (
         answering(status, f'{{"error": "bad {KEY}"}}'.encode(), {"retry-after": "7"}) as port,
         gateway(provider, f"http://127.0.0.1:{port}") as (session, post),
@@ -154,7 +152,7 @@ def test_a_stream_that_is_cut_short_is_a_condition(provider):
     ):
         post()
     assert (session.traffic.conditions, session.traffic.answered) == (("cut_short",), 0)
-    assert (session.traffic.estimated, session.traffic.microdollars > 0) == (1, True)
+    assert (session.traffic.estimated, session.traffic.microdollars) == (0, 0)
 
 
 @pytest.mark.parametrize(
@@ -243,7 +241,11 @@ def test_any_request_can_be_restricted_and_once_is_enough(wire, sent):
     [
         (429, {"code": "insufficient_quota"}, "no_credit"),
         (400, {"type": "invalid_request_error", "message": "Your credit balance is too low to go on."}, "no_credit"),
-        (400, {"type": "invalid_request_error", "message": "No field 'Your credit balance is too low'"}, ""),
+        (
+            400,
+            {"type": "invalid_request_error", "message": "No field 'Your credit balance is too low'"},
+            "unknown_error",
+        ),
         (
             429,
             {"code": "rate_limit_exceeded", "message": "Request too large for gpt-5.5 on tokens per min"},
@@ -251,15 +253,22 @@ def test_any_request_can_be_restricted_and_once_is_enough(wire, sent):
         ),
         (403, {"type": "permission_error"}, "not_allowed"),
         (403, {"code": 403, "metadata": {"error_type": "permission_denied"}}, "not_allowed"),
-        (403, {"code": 403, "metadata": {"reasons": ["violence"]}}, ""),
+        (403, {"code": 403, "metadata": {"reasons": ["violence"]}}, "against_policy"),
         (404, {"code": "model_not_found"}, "not_allowed"),
-        (404, {"code": 404, "message": "No endpoints found that support image input"}, ""),
+        (404, {"code": 404, "message": "No endpoints found that support image input"}, "malformed"),
         (413, {"type": "request_too_large"}, "context_limit"),
         (400, {"code": "context_length_exceeded"}, "context_limit"),
         (529, "Overloaded", "outage"),
         (0, {"type": "overloaded_error"}, "outage"),
         (0, {"code": 502}, "outage"),
-        (0, {"code": "invalid_prompt"}, ""),
+        (0, {"code": "invalid_prompt"}, "malformed"),
+        (0, {"code": "credit_balance_exhausted"}, "no_credit"),
+        (0, {"code": "429", "message": "Too fast."}, "rate_limit"),
+        (429, {"code": "context_length_exceeded"}, "rate_limit"),
+        (400, {"message": "The model returned the following errors: prompt is too long"}, "context_limit"),
+        (400, {"code": 400, "metadata": {"raw": '{"error": {"message": "prompt is too long"}}'}}, "context_limit"),
+        (400, {"type": "invalid_request_error", "message": "Something else."}, "unknown_error"),
+        (0, None, "unknown_error"),
     ],
 )
 def test_what_an_error_means(status, error, condition):

@@ -44,7 +44,11 @@ def test_bedrock_is_held_to_the_model_in_its_path_and_to_the_client_s_own_tools(
 
 @pytest.mark.parametrize(
     ("name", "condition"),
-    [("throttlingException", "rate_limit"), ("modelStreamErrorException", "outage"), ("validationException", "")],
+    [
+        ("throttlingException", "rate_limit"),
+        ("modelStreamErrorException", "outage"),
+        ("validationException", "unknown_error"),
+    ],
 )
 def test_an_exception_inside_bedrock_s_stream_is_read_as_what_it_is(name, condition):
     frame, reply = frames.frame({":message-type": "exception", ":exception-type": name}, {"message": "No."}), Reply()
