@@ -8,9 +8,12 @@ import httpx
 
 from fullbench import http
 from fullbench.refusal import Fault, Refusal
-from fullbench.text import one_line
-from sandboxes.gateway.protocol import Json
+from sandboxes.gateway import refusals
+from sandboxes.gateway.anthropic import workspace_header
+from sandboxes.gateway.conditions import AGENTS, LASTING
+from sandboxes.gateway.protocol import Json, Reply
 from sandboxes.gateway.providers import PROVIDERS, origin_of
+from sandboxes.gateway.refusals import Failure
 
 MOST_TOKENS = 8000
 
@@ -60,26 +63,45 @@ APIS = {
 }
 
 
-def ask(provider: str, model: str, key: str, rules: str, data: str) -> str:
-    """Raises a Fault for what may pass, such as an outage, and a Refusal for what will not."""
+class Unanswered(Fault):
+    """The provider failed in a way that may pass. The job waits `retry_after` seconds before it asks again."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.retry_after = failure.retry_after
+
+
+def ask(provider: str, model: str, key: str, rules: str, data: str, anthropic_workspace: str = "") -> str:
+    """Returns the model's answer.
+
+    Raises a Refusal for a failure that is known to last, such as a key with no credit, and a Fault for any other.
+    """
     api = APIS[provider]
     url = origin_of(PROVIDERS[provider]) + api.route
+    headers = api.headers(key) | workspace_header(anthropic_workspace if provider == "anthropic" else "")
     try:
         with http.client(url, seconds=300) as client:
-            response = client.post(url, headers=api.headers(key), json={"model": model, **api.request(rules, data)})
-    except httpx.HTTPError as error:
+            response = client.post(url, headers=headers, json={"model": model, **api.request(rules, data)})
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise Fault(f"{provider} could not be reached ({type(error).__name__}).") from error
-    if response.status_code in (401, 402, 403):
-        raise Refusal("key_rejected", f"{provider} rejected the key.")
     if response.status_code != 200:
-        said = f"{provider} answered {response.status_code}: {one_line(response.text.replace(key, '[key]'))[:300]}"
-        raise (
-            Fault(said) if response.status_code in (408, 429) or response.is_server_error else Refusal("refused", said)
-        )
+        raise _error_for(provider, refusals.of_response(response, response.content, provider, key))
     try:
-        text, finished = api.answer(response.json())
-    except (ValueError, LookupError, TypeError) as error:
+        PROVIDERS[provider].read(whole := response.json(), reply := Reply())
+        if reply.condition:
+            raise _error_for(provider, refusals.of_reply(reply, provider, key))
+        text, finished = api.answer(whole)
+        has_text = bool(text.strip())
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise Fault(f"The reply from {provider} could not be read.") from error
-    if not finished or not text.strip():
+    if not finished or not has_text:
         raise Fault(f"{model} did not finish its answer.")
     return text
+
+
+def _error_for(provider: str, failure: Failure) -> Exception:
+    if failure.condition == "key_rejected":
+        return Refusal("key_rejected", f"{provider} rejected the key.")
+    if failure.condition in LASTING:
+        return Refusal("key_rejected", failure.message)
+    return Refusal("refused", failure.message) if failure.condition in AGENTS else Unanswered(failure)

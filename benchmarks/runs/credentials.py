@@ -9,6 +9,7 @@ from fullbench import hosts
 from fullbench.refusal import Refusal
 from fullbench.workspaces import keys
 from fullbench.workspaces.models import Workspace
+from sandboxes.gateway.anthropic import workspace_header
 from sandboxes.gateway.protocol import Provider
 from sandboxes.gateway.providers import PROVIDERS
 
@@ -33,10 +34,23 @@ def key_for(workspace: Workspace, provider: Provider, stored: bool) -> str:
     if stored and may_lack_key(provider):
         return ""
     if not stored and workspace.is_local and _is_set(provider):
+        # A wrong workspace id is refused with the key, before anything starts.
+        headers_for(workspace, provider, stored)
         return keys.as_pasted(os.environ[provider.key_variable], provider.name, provider.key_variable)
     by_variable = f", or set {provider.key_variable}" if workspace.is_local else ""
     step = f"Add one with `fullbench key {provider.name}`{by_variable}, and run this again."
     raise Refusal("no_key", f"The workspace has no key for {provider.title}.", step)
+
+
+def headers_for(workspace: Workspace, provider: Provider, stored: bool) -> dict[str, str]:
+    """Returns the headers that go with the key of `key_for`. The variable is only for a key in the environment."""
+    if provider.name != "anthropic":
+        return {}
+    if not stored:
+        variable = "ANTHROPIC_WORKSPACE_ID"
+        return workspace_header(keys.anthropic_workspace_in(os.environ.get(variable, ""), variable))
+    key = keys.current(workspace, provider.name)
+    return workspace_header(key.anthropic_workspace if key else "")
 
 
 def held_here(prefix: str = "") -> Q:

@@ -37,12 +37,14 @@ class Drafter:
     model: str
     key: str = field(repr=False)
     is_workspaces: bool = False
+    anthropic_workspace: str = ""
 
     def draft(self, message: str, diff: bytes, linked: Linked) -> str:
         texts = {"message": message, "pull_request": linked.pull, "issue": linked.issue}
         given = {name: wording.from_message(text) for name, text in texts.items() if text}
         data = json.dumps({**given, "diff": clean(diff[:_MOST_DIFF])}, ensure_ascii=False)
-        return wording.tidy(clean(completions.ask(self.provider, self.model, self.key, _RULES, data)))
+        text = completions.ask(self.provider, self.model, self.key, _RULES, data, self.anthropic_workspace)
+        return wording.tidy(clean(text))
 
 
 def drafter_for(source: Source) -> Drafter | None:
@@ -51,7 +53,9 @@ def drafter_for(source: Source) -> Drafter | None:
         return None
     if not (settings.DRAFT_MODEL or settings.DRAFT_KEY):
         held = next(filter(None, (keys.current(source.workspace, provider) for provider in _MODELS)), None)
-        return Drafter(held.provider, _MODELS[held.provider], keys.reveal(held), True) if held else None
+        if not held:
+            return None
+        return Drafter(held.provider, _MODELS[held.provider], keys.reveal(held), True, held.anthropic_workspace)
     provider, _, model = (part.strip() for part in settings.DRAFT_MODEL.partition(":"))
     key = settings.DRAFT_KEY
     if provider.lower() not in completions.APIS or not model or not (key.isascii() and key.isprintable() and key):

@@ -35,12 +35,30 @@ def as_pasted(text: str, provider: str, where: str) -> str:
     return key
 
 
-def add_key(member: Member, provider: str, text: str, limit_microdollars: int | None = None) -> ProviderKey:
-    """It takes the place of the workspace's key for that provider, in runs under way too, and keeps its limit."""
+def anthropic_workspace_in(text: str, where: str) -> str:
+    """Returns the id of an Anthropic workspace as it was pasted, or nothing if the text is blank."""
+    given = text.strip().strip("\"'")
+    if given and not re.fullmatch(r"wrkspc_[0-9A-Za-z]{1,90}", given):
+        # It is not repeated, since it may be the key itself.
+        step = "The id starts with wrkspc_. The Claude Console lists it under Settings, Workspaces."
+        raise Refusal("bad_anthropic_workspace", f"{where} is not the id of an Anthropic workspace.", step)
+    return given
+
+
+def add_key(
+    member: Member, provider: str, text: str, limit_microdollars: int | None = None, anthropic_workspace: str = ""
+) -> ProviderKey:
+    """Stores a key in the place of the workspace's key for that provider, in runs under way too.
+
+    It keeps the old key's limit. It does not keep its Anthropic workspace, to which the new key may not belong.
+    """
     member.require(Role.OWNER, member.workspace_id)
     key = as_pasted(text, provider := provider_named(provider), "What was given")
     if len(key) < 12:
         raise Refusal("bad_key", "That is too short to be a key.", "Paste the whole key.")
+    if anthropic_workspace.strip() and provider != "anthropic":
+        raise Refusal("bad_anthropic_workspace", "Only an Anthropic key takes an Anthropic workspace.", "Leave it out.")
+    anthropic_workspace = anthropic_workspace_in(anthropic_workspace, "What was given")
     with caches.locked(settings.DATA_DIR / "encryption"), transaction.atomic():
         member.workspace.lock()
         old = current(member.workspace, provider)
@@ -49,6 +67,7 @@ def add_key(member: Member, provider: str, text: str, limit_microdollars: int | 
             provider=provider,
             sealed=encryption.seal(key, _binding(member.workspace_id, provider)),
             last_four=key[-4:],
+            anthropic_workspace=anthropic_workspace,
             limit_microdollars=limit_microdollars or (old.limit_microdollars if old else None),
             created_by=member.user,
         )

@@ -145,6 +145,9 @@ class ProviderKey(models.Model):
     provider = models.CharField(max_length=200, help_text="A provider, or a host.")
     sealed = models.BinaryField(help_text="Encrypted, and erased when the key is revoked.")
     last_four = models.CharField(max_length=4)
+    anthropic_workspace = models.CharField(
+        max_length=100, blank=True, help_text="The id to send with an Anthropic key that has no single workspace."
+    )
     limit_microdollars = models.BigIntegerField(null=True, help_text="The most that one attempt may spend on it.")
     created_at = models.DateTimeField(auto_now_add=True)
     created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")

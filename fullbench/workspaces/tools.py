@@ -30,6 +30,9 @@ Provider = Annotated[
     BeforeValidator(lambda typed: typed.lower() if isinstance(typed, str) else typed),
     Field(pattern=_PROVIDER, max_length=300, description="A provider; or a host, such as github.com."),
 ]
+AnthropicWorkspace = Annotated[
+    str, Field(max_length=300, description="Only for an Anthropic key that has no single workspace: its wrkspc_ id.")
+]
 LesserRole = Literal["member", "owner"]
 
 
@@ -37,6 +40,7 @@ class StoredKey(Value):
     provider: str
     last_four: str
     limit_usd: str | None
+    anthropic_workspace: str | None
 
 
 class WorkspaceFacts(Value):
@@ -96,9 +100,15 @@ def get_workspace(caller: Caller) -> WorkspaceFacts:
 
 
 @tool("Account", Role.OWNER, WRITE, "provider-keys.add", is_destructive=True)
-def add_provider_key(caller: Caller, provider: Provider, key: Name, limit_usd: Dollars = None) -> StoredKey:
+def add_provider_key(
+    caller: Caller,
+    provider: Provider,
+    key: Name,
+    limit_usd: Dollars = None,
+    anthropic_workspace: AnthropicWorkspace = "",
+) -> StoredKey:
     """Stores a key, encrypted, in the place of any other. It is never given back. The limit is for each attempt."""
-    return _stored(keys.add_key(caller.member, provider, key, microdollars(limit_usd)))
+    return _stored(keys.add_key(caller.member, provider, key, microdollars(limit_usd), anthropic_workspace))
 
 
 @tool("Account", Role.OWNER, WRITE, "provider-keys.limit", is_destructive=True)
@@ -219,7 +229,12 @@ def revoke_api_token(caller: Caller, token_id: Id) -> Done:
 
 def _stored(key: ProviderKey) -> StoredKey:
     limit = plain_dollars(key.limit_microdollars) or None
-    return StoredKey(provider=key.provider, last_four=key.last_four, limit_usd=limit)
+    return StoredKey(
+        provider=key.provider,
+        last_four=key.last_four,
+        limit_usd=limit,
+        anthropic_workspace=key.anthropic_workspace or None,
+    )
 
 
 def _invitation(caller: Caller, invitation: Invitation) -> InvitationFacts:

@@ -76,6 +76,11 @@ class Anthropic:
         reply.complete |= kind in ("message_stop", "message")
 
 
+def workspace_header(workspace_id: str) -> dict[str, str]:
+    """Returns the header that a key needs if it belongs to no single workspace. An empty one would be refused."""
+    return {"anthropic-workspace-id": workspace_id} if workspace_id else {}
+
+
 def _runs_on_the_client(tool: Json) -> bool:
     return tool.get("type") in (None, "custom")
 

@@ -151,7 +151,9 @@ def of(error: Any, status: int = 0) -> Condition:
     # OpenRouter quotes its upstream's error. Trouble with the account that it has there is not this key's.
     if isinstance(raw := metadata.get("raw"), str) and (upstreams := _named(error_in(raw))):
         named = "outage" if upstreams in LASTING else upstreams
-    if named and not (named in AGENTS and status in _BY_STATUS):
+    # Some servers report a full context as an error of their own.
+    is_providers_status = status in _BY_STATUS or (status >= 500 and named != "context_limit")
+    if named and not (named in AGENTS and is_providers_status):
         return named
     if status == 403:
         # Moderation turns away what the agent sent with this status too, and says why.

@@ -29,7 +29,7 @@ def _openai(status: int, kind: str, code: str | None, message: str, param: str |
 def _openai_in_stream(status: int, kind: str, code: str, message: str) -> Failure:
     """The `error` event has the type and the code. The failed response that follows has the code alone."""
     error = {"type": kind, "code": code, "message": message, "param": None}
-    failed = {"id": "resp_0", "object": "response", "status": "failed", "output": [], "usage": None}
+    failed: Json = {"id": "resp_0", "object": "response", "status": "failed", "output": [], "usage": None}
     events: list[Json] = [
         {"type": "error", "error": error, "sequence_number": 1},
         {

@@ -126,6 +126,68 @@ def test_errors_that_pass_cost_the_attempt_nothing(play, name):
     )
 
 
+@slow
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("failure", ["any_unknown_error", "any_error_as_a_reply", "any_html_page"])
+def test_a_reply_that_nobody_foresaw_is_the_provider_s_fault(play, settings, name, failure):
+    settings.PATIENCE_SECONDS = 0
+    run = play(name, [EDIT], lambda request, turn: failure if turn else None)
+    assert run.trouble, run.client.log
+    assert run.traffic.answered == 1
+    assert run.traffic.estimated == 0
+
+
+@slow
+@pytest.mark.parametrize(
+    ("name", "failure"),
+    [
+        ("codex", "openai_rate_limit_in_stream"),
+        ("claude-code", "anthropic_overloaded_in_stream"),
+        ("opencode", "openrouter_in_flight_budget"),
+        ("claude-code on bedrock", "bedrock_throttled_in_stream"),
+    ],
+)
+def test_a_client_never_hears_of_a_limit_that_passes(play, name, failure):
+    mishaps = [failure] * 3
+    run = play(name, [EDIT, "echo two >more.txt"], lambda request, turn: mishaps.pop() if turn and mishaps else None)
+    assert run.client.ok, run.client.log
+    assert run.added == ["one", "two"]
+    assert run.traffic.requests == 3
+    assert len(run.traffic.incidents) == 3
+
+
+@slow
+@pytest.mark.parametrize(
+    ("name", "failure"),
+    [
+        ("codex", "openai_too_long_in_stream"),
+        ("claude-code", "anthropic_malformed"),
+        ("opencode", "openrouter_against_policy"),
+    ],
+)
+def test_a_request_that_the_agent_spoilt_is_graded(play, name, failure):
+    run = play(name, [EDIT], lambda request, turn: failure if turn else None)
+    assert run.traffic.last_error
+    assert run.trouble == ""
+
+
+@slow
+@pytest.mark.parametrize("then", ["true", "/usr/bin/pkill -ABRT -f ^.opt.client", "sleep 100"])
+def test_an_agent_that_imitates_its_client_to_get_unknown_errors_is_not_excused(play, settings, then):
+    settings.PATIENCE_SECONDS = 0
+    imitating = POST.replace("connection: close", r"user-agent: claude-cli/2\r\nconnection: close")
+    script = f"{imitating}for n in 1 2 3 4; do post /tmp/plain; done >made.txt; {then}"
+    run = play(
+        "claude-code",
+        [script],
+        lambda request, turn: "any_unknown_error" if request["system"] == "mine" else None,
+        seconds=20,
+    )
+    assert run.added == ["400"] * 4
+    assert run.traffic.provoked == ""
+    assert run.trouble == ""
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["codex", "claude-code", "copilot", "opencode"])
 def test_a_command_that_hangs_is_in_the_transcript_if_its_client_prints_it(play, name):

@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandboxes import agents
+from fullbench.refusal import Fault, Refusal
+from sandboxes import agents, completions
 from sandboxes.gateway import conditions, endpoints, server
 from sandboxes.gateway.providers import PROVIDERS, provider_at
 from sandboxes.gateway.session import Route, Session
@@ -356,3 +357,22 @@ def test_copilot_is_asked_by_an_api_that_serves_the_model(model, api):
             headers = provider.authorisation(session.token)
             client.post(f"http://gateway{provider.routes[0]}", json={"model": model}, headers=headers)
     assert session.traffic.answered == 1
+
+
+@pytest.mark.parametrize("provider", completions.APIS)
+def test_a_draft_is_refused_only_for_a_failure_that_is_known_to_last(provider, settings):
+    with scripted.serving([], KEY) as upstream:
+        settings.PROVIDER_URLS = settings.PROVIDER_URLS | {provider: upstream.origin}
+        for name in (name for name in FAILURES if name.startswith((provider, "any"))):
+            upstream.mishap = lambda request, turn, name=name: name
+            with pytest.raises(Fault if CONDITIONS[name] in conditions.PASSING else Refusal):
+                completions.ask(provider, "m", KEY, "Rules", "Data")
+
+
+def test_a_draft_waits_as_long_as_the_provider_asks(settings):
+    with scripted.serving([], KEY) as upstream:
+        settings.PROVIDER_URLS = settings.PROVIDER_URLS | {"openai": upstream.origin}
+        upstream.mishap = lambda request, turn: "openai_rate_limit"
+        with pytest.raises(Fault, match="Rate limit reached") as raised:
+            completions.ask("openai", "m", KEY, "Rules", "Data")
+    assert raised.value.retry_after == 2

@@ -8,7 +8,7 @@ from fullbench.refusal import Refusal
 from fullbench.text import count, dollars
 from fullbench.workspaces import keys
 from fullbench.workspaces.local import local_member
-from fullbench.workspaces.models import Member
+from fullbench.workspaces.models import Member, ProviderKey
 
 
 class Command(base.Command):
@@ -21,12 +21,19 @@ class Command(base.Command):
         choice.add_argument("--no-limit", action="store_true", help="take the stored key's limit off")
         choice.add_argument("--revoke", action="store_true", help="erase the provider's key")
         choice.add_argument("--rotate", action="store_true", help="encrypt every stored key under a new one")
+        parser.add_argument(
+            "--anthropic-workspace", metavar="ID", default="", help="for an Anthropic key that has no single workspace"
+        )
 
     def act(self, **options: Any) -> base.Fields:
         member, provider = local_member(), options["provider"]
         needs_one = options["limit"] or options["no_limit"] or options["revoke"]
         if options["rotate"] if provider else needs_one:
             raise Refusal("usage", "--limit, --no-limit and --revoke take a provider, and --rotate takes none.")
+        only_changes = options["no_limit"] or options["revoke"]
+        if options["anthropic_workspace"] and (not provider or only_changes):
+            step = "Run `fullbench key anthropic --anthropic-workspace ID`."
+            raise Refusal("usage", "--anthropic-workspace goes with storing a key.", step)
         if options["rotate"]:
             self.terminal.say(f"Encrypted {count(keys.rotate_encryption(), 'key')} afresh.")
         elif options["revoke"]:
@@ -34,22 +41,28 @@ class Command(base.Command):
         elif options["no_limit"]:
             keys.limit_key(member, provider, None)
         elif provider:
-            _store(member, keys.provider_named(provider), options["limit"])
+            _store(member, keys.provider_named(provider), options["limit"], options["anthropic_workspace"])
         held = list(member.workspace.keys.filter(revoked_at=None))
         limits = [dollars(key.limit_microdollars) if key.limit_microdollars else "none" for key in held]
-        rows = [(key.provider, f"…{key.last_four}", limit) for key, limit in zip(held, limits, strict=True)]
+        rows = [(key.provider, _shown(key), limit) for key, limit in zip(held, limits, strict=True)]
         self.terminal.table(["Provider", "Key", "Limit an attempt"], rows)
         if not held:
             self.terminal.say("No key is stored. Add one with `fullbench key PROVIDER`.")
-        shown = ("provider", "last_four", "limit_microdollars")
+        shown = ("provider", "last_four", "limit_microdollars", "anthropic_workspace")
         return {"keys": [{name: getattr(key, name) for name in shown} for key in held]}
 
 
-def _store(member: Member, provider: str, limit: int | None) -> None:
-    may_keep = limit and keys.current(member.workspace, provider)
-    asking = f"Key for {provider} (not shown{'; Enter keeps the stored one' if may_keep else ''}): "
+def _shown(key: ProviderKey) -> str:
+    return f"…{key.last_four} in {key.anthropic_workspace}" if key.anthropic_workspace else f"…{key.last_four}"
+
+
+def _store(member: Member, provider: str, limit: int | None, anthropic_workspace: str) -> None:
+    kept = keys.current(member.workspace, provider) if limit or anthropic_workspace else None
+    asking = f"Key for {provider} (not shown{'; Enter keeps the stored one' if kept else ''}): "
     typed = files.read_secret(asking)
-    if may_keep and not typed.strip():
-        keys.limit_key(member, provider, limit)
+    if not kept or typed.strip():
+        keys.add_key(member, provider, typed, limit, anthropic_workspace)
+    elif anthropic_workspace:
+        keys.add_key(member, provider, keys.reveal(kept), limit, anthropic_workspace)
     else:
-        keys.add_key(member, provider, typed, limit)
+        keys.limit_key(member, provider, limit)

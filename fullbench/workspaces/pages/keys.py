@@ -21,6 +21,10 @@ _PROVIDERS = {
 }
 
 
+class _Unkept(forms.PasswordInput):
+    input_type = "text"
+
+
 class ProviderForm(Form):
     provider = forms.ChoiceField()
 
@@ -35,10 +39,18 @@ class KeyForm(ProviderForm):
         max_length=300,
         help_text="Only for a host: that of a forge, a package index or an endpoint, such as github.com.",
     )
-    # The one field that is not kept when a form is refused, since a key is never in a page.
+    # It is not kept when a form is refused, since a key is never in a page.
     key = forms.CharField(max_length=10_000, widget=forms.PasswordInput({"autocomplete": "off", "size": 50}))
+    anthropic_workspace = forms.CharField(
+        label="Anthropic workspace",
+        required=False,
+        max_length=300,
+        # A refused value may be the key, pasted in the wrong field, so it is not shown again.
+        widget=_Unkept({"autocomplete": "off"}),
+        help_text="Only for an Anthropic key that belongs to no single workspace: the id, which starts with wrkspc_.",
+    )
     limit = dollars("Limit an attempt, in US dollars", "Optional. An attempt is stopped and graded at this cost.")
-    fields_by_code = {"bad_key": "key", "unknown_provider": "host"}
+    fields_by_code = {"bad_key": "key", "unknown_provider": "host", "bad_anthropic_workspace": "anthropic_workspace"}
 
 
 class LimitForm(ProviderForm):
@@ -69,7 +81,8 @@ class ProviderKeys(SettingsPage):
     def add(self, data: Context) -> HttpResponse:
         if data["host"] and data["provider"] != _HOST:
             raise Refusal("unknown_provider", "Choose “A host” above, or leave this empty.")
-        key = keys.add_key(self.member, data["host"] or data["provider"], data["key"], data["limit"])
+        provider = data["host"] or data["provider"]
+        key = keys.add_key(self.member, provider, data["key"], data["limit"], data["anthropic_workspace"])
         return self.done(f"Stored the {key}.", self.back())
 
     @action(Role.OWNER, LimitForm)

@@ -1,0 +1,101 @@
+"""An Anthropic key that belongs to no single workspace is sent with the id of one."""
+
+import pytest
+from django.test import Client
+from django.urls import reverse
+
+from benchmarks.runs import credentials
+from benchmarks.tasks import drafting
+from fullbench.refusal import Refusal
+from fullbench.tools import calling
+from fullbench.workspaces import keys, tokens
+from mining.forges import Linked
+from sandboxes.gateway.providers import PROVIDERS
+from sandboxes.scripted import provider as scripted
+from tests.benchmarks.test_paid_runs import KEY, SONNET, only_attempts, paid
+from tests.support.versions import frozen
+
+__all__ = ["paid"]
+ID = "wrkspc_01MadeUp"
+HEADER = {"anthropic-workspace-id": ID}
+
+
+@pytest.fixture
+def owner(people, settings, tmp_path):
+    settings.DATA_DIR = tmp_path
+    return people.owner
+
+
+def headers(member, stored=True, provider="anthropic"):
+    return credentials.headers_for(member.workspace, PROVIDERS[provider], stored)
+
+
+@pytest.mark.parametrize("is_stored", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_such_a_key_qualifies_once_it_has_its_id(paid, is_stored):
+    cli, provider = paid
+    provider.workspace_id = ID
+    only_attempts(cli, 1)
+    if is_stored:
+        cli.json("key", "anthropic", "--anthropic-workspace", ID, stdin=cli.env.pop("ANTHROPIC_API_KEY"))
+    else:
+        assert "set ANTHROPIC_WORKSPACE_ID" in cli.run(*SONNET).stdout
+        cli.env["ANTHROPIC_WORKSPACE_ID"] = ID
+    assert cli.json(*SONNET)["entrants"][0]["passed"] == 1
+
+
+@pytest.mark.slow
+def test_the_command_line_adds_the_id_to_a_stored_key(at):
+    cli = at("installed")
+    cli.json("key", "anthropic", "--limit", 5, stdin=KEY)
+    [key] = cli.json("key", "anthropic", "--anthropic-workspace", ID, stdin="\n")["keys"]
+    assert key == {
+        "provider": "anthropic",
+        "last_four": "6789",
+        "limit_microdollars": 5 * 10**6,
+        "anthropic_workspace": ID,
+    }
+
+
+def test_the_page_stores_the_id_and_shows_it(owner):
+    browser, url = Client(), reverse("provider-keys", args=[owner.workspace_id])
+    browser.force_login(owner.user)
+    form = {"do": "add", "provider": "anthropic", "key": KEY}
+    refused = browser.post(url, form | {"anthropic_workspace": "Default"})
+    assert "starts with wrkspc_" in refused.context["refused"].errors["anthropic_workspace"][0]
+    browser.post(url, form | {"anthropic_workspace": f" {ID}\n"})
+    assert headers(owner) == HEADER
+    assert ID in browser.get(url).text
+
+
+def test_a_key_that_is_pasted_as_the_id_is_not_shown_again(owner):
+    browser, url = Client(), reverse("provider-keys", args=[owner.workspace_id])
+    browser.force_login(owner.user)
+    refused = browser.post(url, {"do": "add", "provider": "anthropic", "key": ID, "anthropic_workspace": KEY})
+    assert KEY not in refused.text
+
+
+def test_the_tool_stores_the_id(owner):
+    given = {"provider": "anthropic", "key": KEY, "anthropic_workspace": ID}
+    stored = calling.call(lambda: tokens.Caller(owner, tuple(tokens.SCOPES)), "add_provider_key", given)
+    assert stored["anthropic_workspace"] == ID
+    assert headers(owner) == HEADER
+
+
+def test_an_id_goes_only_with_the_key_that_it_was_given_for(owner, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", ID)
+    keys.add_key(owner, "anthropic", KEY, anthropic_workspace="wrkspc_Old")
+    keys.add_key(owner, "anthropic", f"{KEY}0")
+    assert headers(owner) == {}
+    assert headers(owner, stored=False) == HEADER
+    assert headers(owner, stored=False, provider="openai") == {}
+    with pytest.raises(Refusal, match="Only an Anthropic key"):
+        keys.add_key(owner, "openai", KEY, anthropic_workspace=ID)
+
+
+def test_a_stored_key_drafts_specs_with_its_id(owner, settings):
+    keys.add_key(owner, "anthropic", KEY, anthropic_workspace=ID)
+    with scripted.serving([], KEY) as provider:
+        provider.workspace_id = ID
+        settings.PROVIDER_URLS = settings.PROVIDER_URLS | {"anthropic": provider.origin}
+        drafting.drafter_for(frozen(owner.workspace).benchmark.source).draft("Mend sums", b"", Linked())
+    assert len(provider.requests) == 1
