@@ -14,7 +14,7 @@ from sandboxes.gateway import server
 from sandboxes.gateway.protocol import Wire
 from sandboxes.gateway.session import Session
 from sandboxes.gateway.traffic import Traffic
-from sandboxes.protocol import OUT, VARIABLES, Command, Result, Sandbox
+from sandboxes.protocol import OUT, VARIABLES, Command, Output, Result, Sandbox
 from sandboxes.workbench import AgentBox, Workbench
 
 _PUT_AWAY = f'for name; do if [ -e "$name" ]; then mv "$name" {OUT}; fi; done'
@@ -67,7 +67,7 @@ class Desk:
     # By each tool's own place.
     places: Mapping[str, str]
 
-    def run(self, tool: Tool, session: Session, prompt: str, seconds: float) -> Result:
+    def run(self, tool: Tool, session: Session, prompt: str, seconds: float, output: Output | None = None) -> Result:
         invocation = tool.invocation(session.route.model, session.token, session.route.provider.wire)
         program, *arguments = invocation.argv
         with _hiding(self.box.sandbox, tool.client), server.serving(session, seconds) as socket:
@@ -78,6 +78,7 @@ class Desk:
                 seconds=seconds,
                 ports={**self.ports, server.PORT: socket},
                 stop=session.over,
+                output=output,
             )
             return self.box.sandbox.run(command)
 

@@ -275,5 +275,15 @@ class Try(Go):
         return "under way" if self.is_under_way else super().ending
 
 
+class TranscriptPiece(models.Model):
+    """What a try's client printed in a few seconds. It is kept until the try stores its whole transcript."""
+
+    go = models.ForeignKey(Try, models.CASCADE, related_name="pieces")
+    content = models.BinaryField()
+
+    class Meta:
+        ordering = ["pk"]
+
+
 class ProbeTry(Go):
     probe = models.ForeignKey(Probe, models.CASCADE, related_name="tries")

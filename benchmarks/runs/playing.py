@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from django.db import Error, connection
 
-from benchmarks.runs import credentials, keeping
+from benchmarks.runs import credentials, keeping, recording
 from benchmarks.runs.models import Go, Player
 from benchmarks.runs.setups import EvaluatedFacts, StepFacts
 from fullbench import hosts, outages, storage
@@ -51,12 +52,14 @@ def paid_routes(player: Player, workspace: Workspace, allowance: int | None) -> 
             raise Refusal("setup_changed", f"This worker reaches {provider.title} by another route than the run's.")
         try:
             key = credentials.key_for(workspace, provider, _is_stored(player, provider))
+            headers = credentials.headers_for(workspace, provider, _is_stored(player, provider))
         except Refusal as refusal:
             raise Paused(str(refusal)) from refusal
         is_users = origin == step.endpoint and not hosts.may_be_private(
             urlsplit(origin).hostname or "", workspace.is_local
         )
-        routes.append(Route(provider, origin, key, step.model, prices, allowance, step.upstream, only_public=is_users))
+        route = Route(provider, origin, key, step.model, prices, allowance, step.upstream, only_public=is_users)
+        routes.append(replace(route, key_headers=headers))
     return routes
 
 
@@ -99,6 +102,7 @@ def accounted(go: Go) -> Iterator[None]:
         raise
     finally:
         outages.patiently(go.save)
+        recording.drop_pieces(go)
 
 
 def play(
@@ -125,12 +129,13 @@ def play(
         float(seconds),
         [route.key for route in routes if len(route.key) >= SHORTEST_KEY],
     )
-    with agents.desk(bench, tools, approved) as desk:
+    with recording.recorded(go) as printed, agents.desk(bench, tools, approved) as desk:
         for step, tool, route in zip(steps, tools, routes, strict=True):
             session = Session(route, lambda traffic: _save_spending(go, traffic))
             session.traffic, secrets = traffic, [*secrets, session.token]
+            output = printed.start_step(transcripts.heading(step.name, step.client) if len(steps) > 1 else b"")
             try:
-                result = desk.run(tool, session, prompt(step, said), left)
+                result = desk.run(tool, session, prompt(step, said), left, output)
             finally:
                 go.traffic, go.microdollars = session.traffic.as_json(), session.traffic.microdollars
             done.append(result)

@@ -66,6 +66,8 @@ def read(member: Member, attempt: Attempt, part: Part, number: int | None = None
     go = try_of(attempt, number)
     if digest := getattr(go, part):
         return storage.get(digest)
+    if part == "transcript" and (so_far := b"".join(go.pieces.values_list("content", flat=True))):
+        return so_far
     if part == "patch" and go.patch_absent:
         why = f"it {_ABSENT[go.patch_absent]}"
     elif go.loss != "interrupted":

@@ -2,12 +2,14 @@
 
 An entry that staff have edited is left alone. So is one whose route has results here, since another route is another
 setup, and those results would be paid for again.
+
+It also adds the table for the transcripts of tries that are under way.
 """
 
 from decimal import Decimal
 from typing import Any
 
-from django.db import migrations
+from django.db import migrations, models
 
 MODEL = "deepseek/deepseek-v4.1-flash-1017"
 AS_SHIPPED = {
@@ -43,4 +45,15 @@ def pin_to_fireworks(apps: Any, schema_editor: Any) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [("runs", "0010_evaluation_notes")]
-    operations = [migrations.RunPython(pin_to_fireworks, migrations.RunPython.noop)]
+    operations = [
+        migrations.CreateModel(
+            name="TranscriptPiece",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("content", models.BinaryField()),
+                ("go", models.ForeignKey(on_delete=models.CASCADE, related_name="pieces", to="runs.try")),
+            ],
+            options={"ordering": ["pk"]},
+        ),
+        migrations.RunPython(pin_to_fireworks, migrations.RunPython.noop),
+    ]
