@@ -8,13 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from fullbench import processes
+from fullbench import hosts, processes
 from fullbench.values import Value
 
-_INHERITED = (
-    *("PATH", "TMPDIR", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE", "SSL_CERT_DIR"),
-    *("http_proxy", "https_proxy", "no_proxy", "HTTPS_PROXY", "NO_PROXY"),
-)
+_INHERITED = ("PATH", "TMPDIR", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _FIXED = {
     "HOME": "/nonexistent",
     "LC_ALL": "C",
@@ -142,4 +139,4 @@ class Files(Mapping[str, bytes]):
 
 
 def environment() -> dict[str, str]:
-    return {name: os.environ[name] for name in _INHERITED if name in os.environ} | _FIXED
+    return {name: os.environ[name] for name in _INHERITED if name in os.environ} | hosts.proxy_variables() | _FIXED

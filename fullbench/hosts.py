@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 import socket
+import urllib.request
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -56,6 +57,32 @@ def is_public(address: str) -> bool:
     ip = ipaddress.ip_address(address)
     ip = getattr(ip, "ipv4_mapped", None) or ip
     return ip.is_global and not ip.is_multicast
+
+
+def is_loopback(address: str) -> bool:
+    return ipaddress.ip_address(address).is_loopback
+
+
+def as_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    """Returns the IP address that a host is written as, or None if it is a name."""
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
+
+
+def proxy_variables() -> dict[str, str]:
+    """Returns this machine's proxy settings under their lower-case names, which are all that apt and git read."""
+    return {f"{scheme}_proxy": value for scheme, value in urllib.request.getproxies_environment().items()}
+
+
+def proxy_for(scheme: str, host_and_port: str) -> str:
+    """Returns the URL of the proxy that this machine's variables name for a host, or "" if it is reached directly."""
+    proxies = urllib.request.getproxies_environment()
+    if urllib.request.proxy_bypass_environment(host_and_port, proxies):  # type: ignore[attr-defined]
+        return ""
+    url = proxies.get(scheme) or proxies.get("all", "")
+    return f"http://{url}" if url and "://" not in url else url
 
 
 def may_be_private(host: str, is_local: bool) -> bool:

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from fullbench import caches, hosts, interrupts
+from fullbench import caches, hosts, interrupts, logins
 from fullbench.refusal import Fault
 from fullbench.values import digest_of
 
@@ -91,8 +91,11 @@ def chunks(response: httpx.Response) -> Iterator[bytes]:
 
 
 def download(url: str) -> Iterator[bytes]:
+    """Yields the body. A login in the URL is sent as a header, so that no log or error holds it."""
+    headers = {"Authorization": login} if (login := logins.authorization(url)) else {}
+    url = logins.without_login(url)
     try:
-        with client(url, follow_redirects=True) as session, session.stream("GET", url) as response:
+        with client(url, follow_redirects=True) as session, session.stream("GET", url, headers=headers) as response:
             if response.status_code != 200:
                 raise BadStatus(url, response)
             yield from chunks(response)

@@ -11,7 +11,20 @@ from sandboxes.proxy import BuildProxy
 
 BUILD_LIMITS = Limits(disk_mb=16384)
 BUILD_SECONDS = 1800
-_INDEX_TROUBLE = re.compile(r"HTTP status server error|429 Too Many Requests|No space left on device")
+_STATUS = r"(?:408|429|50[0234]|52\d)"
+# How tools word a failure that may pass. The proxy cannot see one inside a tunnel to a host that is not an index.
+_PASSING_FAILURE = re.compile(
+    "|".join(
+        [
+            r"HTTP status server error|No space left on device",
+            r"(?i:Bad Gateway|Service (?:Temporarily )?Unavailable|Gateway Time-?out|Internal Server Error)",
+            r"(?i:Too ?Many ?Requests|Connection reset by peer|(?:Read|Operation|Connection) timed out|i/o timeout)",
+            r"TLS handshake timeout|socket hang up|\b(?:ECONNRESET|ETIMEDOUT|ESOCKETTIMEDOUT|ERR_SOCKET_TIMEOUT)\b",
+            rf"\b(?:E|ERR_PNPM_FETCH_){_STATUS}\b|too many {_STATUS} error responses",
+            rf"(?i:\b(?:HTTP(?:/[\d.]+)?|error|status|code|response|got)[ :=]+{_STATUS}\b(?![.:]\d))",
+        ]
+    )
+)
 
 
 class BuildFailed(Exception):
@@ -19,13 +32,24 @@ class BuildFailed(Exception):
 
 
 def require_built(result: Result, way_out: BuildProxy, *hints: str) -> None:
+    """Raises Fault if the build met a failure that may pass, and BuildFailed if it failed by itself."""
     if result.ok:
+        # npm passes over an optional package that it cannot fetch, and the environment would be cached without it.
+        if failures := list(way_out.never_served.values()):
+            raise Fault(f"The build went on without something that it asked the package index for. {failures[0]}")
         return
     log = indexes.in_use().without_logins(result.log)
-    if way_out.outage or _INDEX_TROUBLE.search(log):
+    if way_out.outage:
         raise Fault(f"{tail(log, 1500)}\n{way_out.outage}".strip())
+    require_lasting(log)
     refusals = [f"The build may not reach {host}." for host in sorted(set(way_out.refused))]
     raise BuildFailed("\n".join([log, *refusals, *hints]))
+
+
+def require_lasting(log: str) -> None:
+    """Raises Fault if the log of a failed step shows a failure that may pass, such as a registry's 502."""
+    if _PASSING_FAILURE.search(log):
+        raise Fault(tail(indexes.in_use().without_logins(log), 1500))
 
 
 def require_no_login(run: Callable[[Command], Result], *places: str) -> None:

@@ -13,7 +13,7 @@ from django.core.files.base import File
 from django.core.files.storage import default_storage
 from pydantic import Field
 
-from fullbench import caches, processes
+from fullbench import caches, hosts, logins, processes
 from fullbench.notices import notice
 from fullbench.outages import patiently
 from fullbench.refusal import Fault, Refusal
@@ -151,15 +151,7 @@ def _build(image: Image, architecture: str, entry: Path) -> None:
     for name in ("bin", "sbin", "lib", "lib64"):
         (tree / "usr" / name).mkdir(parents=True)
         (tree / name).symlink_to(f"usr/{name}")
-    processes.run(
-        [
-            *("mmdebstrap", "--quiet", "--mode=chrootless", "--variant=extract", "--format=directory"),
-            *("--skip=check/empty", "--skip=check/chrootless", "--skip=check/qemu", f"--keyring={KEYRING}"),
-            *('--aptopt=APT::Sandbox::User "root"', '--aptopt=Acquire::Retries "3"'),
-            *(f"--architectures={architecture}", f"--include={','.join(image.packages)}"),
-            *(image.suite, tree, f"deb {settings.DEBIAN_URL} {image.suite} main"),
-        ]
-    )
+    _unpack_packages(image, architecture, tree)
     for name in ("dev", *UNWANTED):
         caches.remove(tree / name)
     for name in ("dev", *MOUNT_POINTS):
@@ -173,6 +165,22 @@ def _build(image: Image, architecture: str, entry: Path) -> None:
     # Older than any build that is kept, or make would compile again whatever includes one of these.
     for header in (tree / "usr").rglob("*.h"):
         os.utime(header, (_LONG_AGO, _LONG_AGO), follow_symlinks=False)
+
+
+def _unpack_packages(image: Image, architecture: str, tree: Path) -> None:
+    argv: list[str | Path] = [
+        *("mmdebstrap", "--quiet", "--mode=chrootless", "--variant=extract", "--format=directory"),
+        *("--skip=check/empty", "--skip=check/chrootless", "--skip=check/qemu", f"--keyring={KEYRING}"),
+        *('--aptopt=APT::Sandbox::User "root"', '--aptopt=Acquire::Retries "3"'),
+        *(f"--architectures={architecture}", f"--include={','.join(image.packages)}"),
+        *(image.suite, tree, "-"),
+    ]
+    # The mirror's URL may hold a password, which anyone on this machine could read in a command line.
+    sources = f"deb {settings.DEBIAN_URL} {image.suite} main\n"
+    try:
+        processes.run(argv, stdin=sources.encode(), env={**os.environ, **hosts.proxy_variables()})
+    except processes.ProcessFailed as error:
+        raise Fault(logins.redacted(str(error), settings.DEBIAN_URL)) from None
 
 
 def _content_digest(tree: Path) -> str:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
+from fullbench import logins as url_logins
 from sandboxes import proxy
 from sandboxes.protocol import FILES
 
@@ -29,8 +30,10 @@ class Indexes:
     private_hosts: frozenset[str] = frozenset()
 
     def variables(self) -> dict[str, str]:
-        found = dict.fromkeys(("UV_DEFAULT_INDEX", "PIP_INDEX_URL"), self.pypi or settings.PYPI_URL)
-        found["NPM_CONFIG_REGISTRY"] = self.npm or settings.NPM_URL
+        # The proxy adds the operator's logins to the requests, so the sandbox never holds them.
+        pypi = self.pypi or url_logins.without_login(settings.PYPI_URL)
+        found = dict.fromkeys(("UV_DEFAULT_INDEX", "PIP_INDEX_URL"), pypi)
+        found["NPM_CONFIG_REGISTRY"] = self.npm or url_logins.without_login(settings.NPM_URL)
         logins = {"NETRC": f"{FILES}/netrc", "NPM_CONFIG_USERCONFIG": f"{FILES}/npmrc"} if self.logins else {}
         return proxy.variables() | found | logins
 
@@ -47,11 +50,14 @@ class Indexes:
     def way_out(self, *more: str) -> AbstractContextManager[proxy.BuildProxy]:
         own = [url for url in (self.pypi, self.npm) if url]
         trusted = [url for url in own if urlsplit(url).hostname in self.private_hosts]
-        return proxy.build_proxy([settings.PYPI_URL, settings.NPM_URL, *trusted, *more], own)
+        return proxy.build_proxy([settings.PYPI_URL, settings.NPM_URL, *trusted, *more], own, self.authority)
 
     def without_logins(self, log: str) -> str:
         for secret in self._secrets():
             log = log.replace(secret, "[key]")
+        # An index may quote the login that it was sent.
+        for url in (settings.PYPI_URL, settings.NPM_URL, settings.DEBIAN_URL):
+            log = url_logins.redacted(log, url)
         return log
 
     def _secrets(self) -> list[str]:

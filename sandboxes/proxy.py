@@ -1,35 +1,27 @@
 """A sandbox's way to a network: a build's to public addresses and the indexes, an agent's to approved hosts."""
 
-import selectors
-import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
 
-from fullbench import hosts, http
+from fullbench import hosts, http, logins
 from fullbench.hosts import Address
-from sandboxes import sockets
+from sandboxes import connecting, forwarding
+from sandboxes.connecting import Connection, Origin, UnknownHost
 from sandboxes.protocol import FILES
 
 PORT = 3128
-
-
-@dataclass
-class BuildProxy:
-    socket: Path = Path()
-    refused: list[str] = field(default_factory=list)
-    # Set when a package index could not be reached, which is no fault of the repository.
-    outage: str = ""
+# 407 comes from this machine's own proxy, and the range from 520 is Cloudflare's.
+_PASSING_STATUSES = {407, 408, 429, 500, 502, 503, 504, *range(520, 531)}
 
 
 def variables(folder: str = FILES) -> dict[str, str]:
     """`folder` is where the sandbox has `files`."""
     proxies = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
-    trust = ("SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO")
+    trust = (
+        *("SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO"),
+        *("CURL_CA_BUNDLE", "CARGO_HTTP_CAINFO"),
+    )
     return {
         **dict.fromkeys(proxies, f"http://127.0.0.1:{PORT}"),
         **dict.fromkeys(trust, f"{folder}/{http.AUTHORITIES}"),
@@ -37,118 +29,127 @@ def variables(folder: str = FILES) -> dict[str, str]:
 
 
 def files(authority: str = "") -> dict[str, str]:
-    return {http.AUTHORITIES: f"{http.authorities()}\n{authority}"}
+    return {http.AUTHORITIES: f"{http.authorities()}\n{_own_authority()}\n{authority}"}
+
+
+def authorities_folder() -> Path:
+    """Returns a cached folder with the same file as `files`, to be a layer of an agent's sandbox."""
+    return http.authorities_file(_own_authority()).parent
+
+
+def _own_authority() -> str:
+    # The cryptography package is slow to load.
+    from sandboxes import certificates
+
+    return certificates.authority()
+
+
+class BuildProxy(forwarding.Rules):
+    """Lets a build reach public addresses and the package indexes, and notes the failures that are not its own.
+
+    Requests to an index are read, even over HTTPS. That shows a 502 which the package manager keeps quiet about, and
+    lets the proxy add the login in the index's URL, which the sandbox then never holds.
+    """
+
+    def __init__(self, indexes: Sequence[str], others: Sequence[str], authority: str) -> None:
+        self.socket = Path()
+        self.authority = authority
+        self.refused: list[str] = []
+        # Set when a host failed in a way that may pass, which is no fault of the repository.
+        self.outage = ""
+        # What an index failed to give, and did not give at a later request either.
+        self.never_served: dict[tuple[Address, str], str] = {}
+        self._trusted = {Origin.of(url).address for url in indexes}
+        self._indexes = self._trusted | {Origin.of(url).address for url in others}
+        self._logins = {Origin.of(url): login for url in indexes if (login := logins.authorization(url))}
+        self._unread: set[Address] = set()
+        self._resolved: dict[Address, list[Address]] = {}
+
+    def connect(self, origin: Origin, *, is_tunnel: bool) -> Connection:
+        # A company's mirror may be at a private address, and serve its files under other names there.
+        of_indexes = {address for index in self._trusted for address in self._resolve(index)}
+        allowed = of_indexes | self._trusted
+        try:
+            return connecting.connect(origin, self._resolve(origin.address), allowed.__contains__, is_tunnel=is_tunnel)
+        except PermissionError:
+            self.refused.append(str(origin))
+            if origin.address in self._trusted:
+                self.outage = f"This machine's proxy refused the package index at {origin.host}."
+            raise PermissionError("Builds may reach only public addresses") from None
+        except ConnectionError as error:
+            if origin.address in self._indexes:
+                self.outage = f"The package index at {origin.host} could not be reached. {error}"
+            # A name with no address is gone for good, unless the resolver is down and gives none for any name.
+            elif not isinstance(error, UnknownHost) or not of_indexes:
+                self.outage = f"{origin.host} could not be reached. {error}"
+            raise
+
+    def reads_tunnel(self, origin: Origin) -> bool:
+        return origin.address in self._indexes - self._unread
+
+    def on_tls_failure(self, origin: Origin) -> None:
+        # The build may bring authorities of its own, and then only a plain tunnel can work.
+        if origin not in self._logins:
+            self._unread.add(origin.address)
+
+    def admit(self, origin: Origin, method: str, path: str) -> dict[str, str]:
+        # A repository's install script may download with the operator's login, and may not publish with it.
+        if method in ("GET", "HEAD") and origin in self._logins:
+            return {"Authorization": self._logins[origin]}
+        return {}
+
+    def on_answer(self, origin: Origin, method: str, path: str, status: int | None) -> None:
+        if status is not None and status not in _PASSING_STATUSES:
+            self.never_served.pop((origin.address, path), None)
+            return
+        self.outage = f"{origin.host} answered {status}." if status else f"{origin.host} broke off its answer."
+        # Installers ask for a wheel's metadata only to save time, and do without it.
+        if origin.address in self._indexes and method == "GET" and not path.endswith(".metadata"):
+            self.never_served[origin.address, path] = self.outage
+
+    def _resolve(self, target: Address) -> list[Address]:
+        # An install opens hundreds of connections, which would flood a resolver.
+        self._resolved[target] = self._resolved.get(target) or hosts.resolve(target)
+        return self._resolved[target]
 
 
 @contextmanager
-def build_proxy(indexes: Sequence[str], others: Sequence[str] = ()) -> Iterator[BuildProxy]:
+def build_proxy(indexes: Sequence[str], others: Sequence[str] = (), authority: str = "") -> Iterator[BuildProxy]:
     """The indexes may be at private addresses. The others may not, and only their outages are told apart."""
-    proxy = BuildProxy()
-    trusted, needed = set(map(_target, indexes)), set(map(_target, others))
-    known: dict[Address, list[Address]] = {}
-
-    def resolve(target: Address) -> list[Address]:
-        # An install opens hundreds of connections, which would flood a resolver.
-        known[target] = known.get(target) or hosts.resolve(target)
-        return known[target]
-
-    def connect(target: Address) -> socket.socket:
-        # A company's mirror may be at a private address, and serve its files under other names there.
-        allowed = {address for index in trusted for address in resolve(index)}
-        addresses = resolve(target)
-        try:
-            return _connected(addresses, lambda address: address in allowed or hosts.is_public(address[0]))
-        except PermissionError:
-            proxy.refused.append(f"{target[0]}:{target[1]}")
-            raise
-        except ConnectionError:
-            if target in trusted | needed or allowed.intersection(addresses):
-                proxy.outage = f"The package index at {target[0]} could not be reached."
-            raise
-
-    with _serving(connect, "Builds may reach only public addresses") as proxy.socket:
+    proxy = BuildProxy(indexes, others, authority)
+    with forwarding.serving(proxy) as proxy.socket:
         yield proxy
 
 
-def approved_only(approved: Mapping[str, bool]) -> AbstractContextManager[Path]:
-    """For an agent. Each is HOST, for ports 80 and 443, or HOST:PORT; with whether it may be at a private address."""
+class _AgentProxy(forwarding.Rules):
+    """Lets an agent reach the approved hosts. Every request is read, since any of them may be a package index."""
 
-    def connect(target: Address) -> socket.socket:
-        host, port = target
-        may_be_private = approved.get(f"{host}:{port}", approved.get(host) if port in (80, 443) else None)
+    def __init__(self, approved: Mapping[str, bool], names_project: Callable[[str], bool]) -> None:
+        self._approved = approved
+        self._names_project = names_project
+
+    def connect(self, origin: Origin, *, is_tunnel: bool) -> Connection:
+        usual = self._approved.get(origin.host) if origin.port in (80, 443) else None
+        may_be_private = self._approved.get(str(origin), usual)
         if may_be_private is None:
-            raise PermissionError
-        return _connected(hosts.resolve(target), lambda address: may_be_private or hosts.is_public(address[0]))
+            raise PermissionError("That host is not approved")
+        addresses = hosts.resolve(origin.address)
+        try:
+            return connecting.connect(origin, addresses, lambda address: may_be_private, is_tunnel=is_tunnel)
+        except PermissionError:
+            raise PermissionError("That host is at an address that may not be reached") from None
 
-    return _serving(connect, "That host is not approved")
-
-
-def _connected(addresses: Sequence[Address], is_allowed: Callable[[Address], bool]) -> socket.socket:
-    """By an address that was checked, since a second look-up could give another."""
-    usable = list(filter(is_allowed, addresses))
-    if addresses and not usable:
-        raise PermissionError
-    for address in usable:
-        with suppress(OSError):
-            return socket.create_connection(address, timeout=30)
-    raise ConnectionError
+    def admit(self, origin: Origin, method: str, path: str) -> dict[str, str]:
+        if self._names_project(path):
+            raise PermissionError("The project's own packages may not be fetched")
+        return {}
 
 
-def _serving(connect: Callable[[Address], socket.socket], why_not: str) -> AbstractContextManager[Path]:
-    class Handler(BaseHTTPRequestHandler):
-        rbufsize = 0
+def approved_only(
+    approved: Mapping[str, bool], names_project: Callable[[str], bool] = lambda path: False
+) -> AbstractContextManager[Path]:
+    """Serves an agent's proxy, which refuses each request whose path `names_project`.
 
-        def do_CONNECT(self) -> None:
-            tunnel = self.command == "CONNECT"
-            try:
-                upstream = connect(_target(f"https://{self.path}" if tunnel else self.path))
-            except (PermissionError, ValueError):
-                return self.send_error(403, why_not)
-            except ConnectionError:
-                return self.send_error(502)
-            with upstream:
-                if tunnel:
-                    self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
-                else:
-                    upstream.sendall(self._plain_request())
-                return _relay(self.connection, upstream)
-
-        do_GET = do_HEAD = do_POST = do_CONNECT
-
-        def _plain_request(self) -> bytes:
-            path = urlsplit(self.path)._replace(scheme="", netloc="").geturl() or "/"
-            given = [(name, value) for name, value in self.headers.items() if name.lower() != "host"]
-            headers = [f"{name}: {value}" for name, value in given if "connection" not in name.lower()]
-            lines = [
-                f"{self.command} {path} HTTP/1.1",
-                f"Host: {urlsplit(self.path).netloc}",
-                *headers,
-                "Connection: close",
-                "",
-                "",
-            ]
-            return "\r\n".join(lines).encode("latin-1")
-
-        def log_message(self, format: str, *args: Any) -> None:
-            pass
-
-    return sockets.on_unix_socket(Handler)
-
-
-def _target(url: str) -> Address:
-    parts = urlsplit(url)
-    if not parts.hostname:
-        raise ValueError(url)
-    return parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
-
-
-def _relay(one: socket.socket, other: socket.socket) -> None:
-    with selectors.DefaultSelector() as selector:
-        for ends in ((one, other), (other, one)):
-            selector.register(ends[0], selectors.EVENT_READ, ends)
-        while ready := selector.select(300):
-            for key, _ in ready:
-                source, sink = key.data
-                if not (chunk := source.recv(2**18)):
-                    return
-                sink.sendall(chunk)
+    Each approved host is HOST, for ports 80 and 443, or HOST:PORT; with whether it may be at a private address.
+    """
+    return forwarding.serving(_AgentProxy(approved, names_project))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from fullbench import caches, processes
+from fullbench import caches, logins, processes
 from fullbench.notices import notice
 from fullbench.refusal import Fault
 from fullbench.text import tail
@@ -41,6 +41,9 @@ def place_of(toolchain: str) -> str:
 
 def _entry(toolchain: str) -> Path:
     key = f"{toolchain.replace('=', '-')}-{architecture()}-{digest_of(FINISHING.get(place_of(toolchain)))[:8]}"
+    if logins.authorization(settings.CONDA_CHANNEL):
+        # A layer under the usual key may hold the channel's password, if an earlier version made it.
+        key += "-private"
     return caches.entry("toolchains", key, lambda prefix: _build(toolchain, prefix))
 
 
@@ -51,7 +54,10 @@ def _build(toolchain: str, prefix: Path) -> None:
         try:
             asyncio.run(_install(toolchain, downloads / "prefix", downloads))
         except Exception as error:  # rattler's errors share no base class
-            raise Fault(f"{toolchain} could not be installed: {tail(str(error), 600)}") from error
+            said = logins.redacted(str(error), settings.CONDA_CHANNEL)
+            raise Fault(f"{toolchain} could not be installed: {tail(said, 600)}") from None
+        # These records hold each package's URL, with any password of the channel's, and agents can read the layer.
+        caches.remove(downloads / "prefix/conda-meta")
         processes.run(["chmod", "-R", "a+rX", downloads / "prefix"])
         with open_sandbox(Plan(layers={"/opt/unpacked": downloads / "prefix"}, outputs=[place])) as box:
             script = (

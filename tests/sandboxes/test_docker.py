@@ -20,7 +20,7 @@ from docker.types import Mount
 
 from fullbench import caches
 from fullbench.refusal import Fault
-from sandboxes import egress, images, proxy, sockets
+from sandboxes import connecting, egress, images, sockets
 from sandboxes.backends import named
 from sandboxes.backends.docker import archives, backend, building, containers, leftovers, volumes
 from sandboxes.backends.docker.engine import OWNER, owner
@@ -209,7 +209,7 @@ def test_an_engine_is_reached_over_tls(engine, tmp_path, monkeypatch):
         def handle(self):
             with tls.wrap_socket(self.request.dup(), server_side=True) as near, socket.socket(socket.AF_UNIX) as far:
                 far.connect(engine.socket)
-                proxy._relay(near, far)
+                connecting.relay(near, far)
 
     with sockets.on_loopback(Front) as port:
         monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{port}")
