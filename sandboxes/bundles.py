@@ -7,10 +7,10 @@ from collections.abc import Mapping
 
 from sandboxes.protocol import FILES
 
-_NAME = "inputs.b64"
+NAME = "inputs.b64"
 # Each acts in the current folder.
-UNPACK = f"base64 -d {FILES}/{_NAME} | tar -x"
-REMOVE = f"base64 -d {FILES}/{_NAME} | tar -t --quoting-style=literal | xargs -r -d '\\n' rm -f --"
+UNPACK = f"base64 -d {FILES}/{NAME} | tar -x"
+REMOVE = f"base64 -d {FILES}/{NAME} | tar -t --quoting-style=literal | xargs -r -d '\\n' rm -f --"
 
 
 def of(files: Mapping[str, bytes]) -> dict[str, str]:
@@ -20,4 +20,4 @@ def of(files: Mapping[str, bytes]) -> dict[str, str]:
             member = tarfile.TarInfo(path)
             member.size, member.mode = len(content), 0o755 if content.startswith(b"#!") else 0o644
             archive.addfile(member, io.BytesIO(content))
-    return {_NAME: base64.b64encode(packed.getvalue()).decode()}
+    return {NAME: base64.b64encode(packed.getvalue()).decode()}

@@ -70,6 +70,14 @@ def _install(manager: str, version: str, lock: str) -> str:
     return "npm ci --ignore-scripts || npm ci --ignore-scripts --legacy-peer-deps"
 
 
+def supported_nodes(files: Mapping[str, bytes], day: date) -> list[str]:
+    """Returns the versions that `engines` allows and that were out by that day, from oldest to newest."""
+    engines = str(table(layout.manifest(files), "engines").get("node", ""))
+    # Each even version comes out in April.
+    released = [version for version, year in NODES.items() if date(year, 4, 1) <= day]
+    return [version for version in released if _allows(engines, int(version.partition(".")[0]))]
+
+
 def _node(files: Mapping[str, bytes], day: date) -> str:
     majors = {int(version.partition(".")[0]): version for version in NODES}
     pinned = re.match(r"\s*v?(\d+)", text(files, ".nvmrc") or text(files, ".node-version"))

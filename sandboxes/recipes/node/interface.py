@@ -1,9 +1,10 @@
 """Finds what a change introduces and its tests use, from its words: no parser here reads every dialect."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from sandboxes.recipes.files import new_lines, text
+from sandboxes.recipes.files import new_lines, table, text
+from sandboxes.recipes.node import layout
 from sandboxes.recipes.protocol import Project
 
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
@@ -49,4 +50,23 @@ def notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> list[s
                 and any(each in written and each not in old for each in pieces)
             ):
                 found.append(f"`{path}` uses the text `{string}`")
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys([*found, *_new_commands(project, tests)]))
+
+
+def _new_commands(project: Project, tests: Sequence[str]) -> Iterator[str]:
+    """Yields a note for each new `bin` of a package.json that the tests run, by its name, its file or that field."""
+    in_tests = "\n".join(text(project.after, path) for path in tests)
+    for path in layout.all_manifests(project.after):
+        before = _commands(project.before, path)
+        for name, file in _commands(project.after, path).items():
+            clues = "|".join(map(re.escape, (name, file.removeprefix("./"))))
+            if name not in before and re.search(rf"(?<![\w-])(?:{clues})(?![\w-])|\.bin\b(?!/)", in_tests):
+                yield f"`{name}` is a new command in the `bin` of `{path}`, and runs `{file}`"
+
+
+def _commands(files: Mapping[str, bytes], path: str) -> dict[str, str]:
+    manifest = layout.manifest(files, path)
+    if isinstance(manifest.get("bin"), str):
+        # A lone file is a command with the package's name, less its scope.
+        return {str(manifest.get("name", "")).rpartition("/")[2]: manifest["bin"]}
+    return {name: str(file) for name, file in table(manifest, "bin").items()}

@@ -6,6 +6,8 @@ const path = require("node:path");
 
 const ENV = "/opt/env";
 const WORK = "/work";
+// The manifests and the lock of the tree whose dependencies are being installed.
+const MANIFESTS = `/fullbench/${process.env.FULLBENCH_MANIFESTS || "files.json"}`;
 const json = (file) => JSON.parse(fs.readFileSync(file, "utf8"));
 
 function entries(folder) {
@@ -39,7 +41,7 @@ function isAtLeast(version, floor) {
 
 const steps = {
   unpack() {
-    for (const [name, content] of Object.entries(json("/fullbench/files.json"))) {
+    for (const [name, content] of Object.entries(json(MANIFESTS))) {
       fs.mkdirSync(path.dirname(name), { recursive: true });
       fs.writeFileSync(name, content);
     }
@@ -64,7 +66,7 @@ const steps = {
   // Whatever stands for the project, or is a release of it that may hold the fix, leads to the work tree.
   seal() {
     const own = new Map();
-    for (const [name, content] of Object.entries(json("/fullbench/files.json"))) {
+    for (const [name, content] of Object.entries(json(MANIFESTS))) {
       if (path.basename(name) === "package.json") {
         const manifest = JSON.parse(content);
         if (manifest.name) own.set(manifest.name, { ...manifest, folder: path.join(WORK, path.dirname(name)) });

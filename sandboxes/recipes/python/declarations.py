@@ -67,14 +67,14 @@ class Declarations:
 
 
 def read(files: Mapping[str, bytes]) -> Declarations:
-    found, pyproject = Declarations(), _toml(files, "pyproject.toml")
+    found, pyproject = Declarations(), toml(files, "pyproject.toml")
     _setuptools(found, files)
     _poetry(found, table(pyproject, "tool", "poetry"))
     _pyproject(found, files, pyproject)
     _requirements_files(found, files)
     _tox(found, files)
     for lock in ("uv.lock", "poetry.lock", "pdm.lock"):
-        packages = [each for each in _list(_toml(files, lock).get("package")) if isinstance(each, dict)]
+        packages = [each for each in _list(toml(files, lock).get("package")) if isinstance(each, dict)]
         found.locked += [f"{each.get('name')}=={each['version']}" for each in packages if "version" in each]
     found.name = canonicalize_name(found.name)
     return found
@@ -109,7 +109,7 @@ def _group(groups: dict[str, Any], name: str, seen: set[str]) -> list[str]:
 
 
 def _setuptools(found: Declarations, files: Mapping[str, bytes]) -> None:
-    config = _ini(files, "setup.cfg")
+    config = ini(files, "setup.cfg")
     given = {
         **config.get("metadata", {}),
         **config.get("options", {}),
@@ -140,7 +140,7 @@ def _poetry(found: Declarations, poetry: dict[str, Any]) -> None:
 
 
 def _requirements_files(found: Declarations, files: Mapping[str, bytes]) -> None:
-    is_declared = "dependencies" in table(_toml(files, "pyproject.toml"), "project")
+    is_declared = "dependencies" in table(toml(files, "pyproject.toml"), "project")
     for path in files:
         if not (match := _REQUIREMENTS_FILE.fullmatch(path)):
             continue
@@ -156,20 +156,20 @@ def _requirements_files(found: Declarations, files: Mapping[str, bytes]) -> None
 def _tox(found: Declarations, files: Mapping[str, bytes]) -> None:
     if "[testenv]" not in text(files, "tox.ini"):
         return
-    testenv = _ini(files, "tox.ini").get("testenv", {})
+    testenv = ini(files, "tox.ini").get("testenv", {})
     deps = testenv.get("deps", "").replace("{toxinidir}/", "").splitlines()
     extras = re.findall(r"(?m)(?:^|,)\s*([\w-]+)\s*(?=,|$)", testenv.get("extras", ""))
     _add(found, "test", requirements.expand(files, deps) + [f"{requirements.SELF}[{extra}]" for extra in extras])
 
 
-def _toml(files: Mapping[str, bytes], path: str) -> dict[str, Any]:
+def toml(files: Mapping[str, bytes], path: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text(files, path))
     except tomllib.TOMLDecodeError:
         return {}
 
 
-def _ini(files: Mapping[str, bytes], path: str) -> dict[str, dict[str, str]]:
+def ini(files: Mapping[str, bytes], path: str) -> dict[str, dict[str, str]]:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_string(text(files, path))

@@ -3,9 +3,11 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from sandboxes.recipes.files import new_lines
 from sandboxes.recipes.protocol import Project
+from sandboxes.recipes.python import entry_points
 from sandboxes.recipes.python.syntax import parse
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -24,7 +26,16 @@ def notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> list[s
             if _introduced(name, node, before.get(name)) & words:
                 found.append(f"`{path}`: `{_signature(name, node)}`")
         found += [f"`{path}` uses the text `{each}`" for each in _texts(project, path, new, tests, written)]
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys([*found, *_new_entry_points(replace(project, tests=tests))]))
+
+
+def _new_entry_points(project: Project) -> Iterator[str]:
+    new = entry_points.declared(project.after) - entry_points.declared(project.before)
+    for group, name in entry_points.named_by_tests(project, new):
+        if group == entry_points.COMMANDS:
+            yield f"`{name}` is a new console script, which the project's packaging installs"
+        else:
+            yield f"`{name}` is a new entry point in the group `{group}`"
 
 
 def _definitions(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.AST]]:
