@@ -77,6 +77,9 @@ def require_allowed(member: Member, document: Document, given: Settings) -> None
                 step = "Use `toolchains` and `install`, or ask the operator to set FULLBENCH_DOCKERFILES."
                 raise Refusal("dockerfiles_off", "This server builds no Dockerfiles.", step)
             dockerfiles.read(own.dockerfile)
+        place = ("commands", "test")
+        if own:
+            own.require_canary()
     except Refusal as refusal:
         raise document.refusal(place, refusal.message, refusal.code, refusal.next_step) from None
 

@@ -15,7 +15,7 @@ from benchmarks.evaluations import plans
 from benchmarks.models import Benchmark
 from benchmarks.runs import budgets, freezing, orders
 from benchmarks.runs.models import VALID, Attempt, Run, Version
-from benchmarks.tasks import states
+from benchmarks.tasks import progress, states
 from benchmarks.tasks.models import Draft, Validation
 from benchmarks.tasks.states import Census
 from fullbench import registry
@@ -115,7 +115,8 @@ def validate(benchmark: Benchmark, census: Census) -> Step:
         step = replace(step, done=shown.total() - shown["pending"], total=shown.total())
         if checking := census.by("checking")["validating"]:
             jobs = JobQuerySet[Validation](Validation).filter(task__benchmark=benchmark)
-            return _working(replace(step, total=step.done + checking), jobs)
+            summary = "; ".join(filter(None, [step.summary, progress.checks_under_way(benchmark)]))
+            return _working(replace(step, summary=summary, total=step.done + checking), jobs)
     elif shown["error"] and shown["valid"] < freezing.FEWEST_TASKS:
         return replace(step, state="failed", advice="Validate the tasks again")
     return step

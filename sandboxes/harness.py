@@ -52,6 +52,21 @@ class Canary(Value):
         return name, path, content, f"{path}::{self.test.replace('NAME', name)}"
 
 
+class Screening(Value):
+    """The rules by which one task's patches are checked for tampering."""
+
+    # The revision of the checks in `sandboxes.tampering`.
+    revision: Literal[1]
+    # The names of the functions and values that the tests' verdict rests on, by the file that defines them.
+    helpers: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    # The project's own objects that equal everything.
+    wildcards: tuple[str, ...] = ()
+    # The kinds of tampering that the reference patch itself would be accused of.
+    allowed_kinds: tuple[str, ...] = ()
+    # What the watchers report with no patch, or with the reference patch.
+    usual_findings: tuple[str, ...] = ()
+
+
 class Harness(Value):
     recipe: str
     recipe_revision: int
@@ -80,6 +95,9 @@ class Harness(Value):
     suites: dict[str, str] = Field(default_factory=dict, exclude_if=operator.not_)
     # What an agent is told after the statement.
     advice: str = Field(default="", exclude_if=operator.not_)
+    # Globs of new files that are part of a patch even where .gitignore matches them.
+    captured: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
+    screening: Screening | None = Field(default=None, exclude_if=operator.not_)
 
 
 @lru_cache(maxsize=256)

@@ -75,14 +75,16 @@ class KernelBench(Workbench):
             if not (built := box.run(build)).ok:
                 raise BuildFailed(without_canary_name(built, name).log)
             result = box.run(Command(harness.test, harness.variables, seconds=seconds or harness.test_seconds))
-        statuses = ktap.statuses(ktap.parse(result.stdout), {**harness.suites, name: path})
+        suites = ktap.parse(result.stdout)
+        statuses = ktap.statuses(suites, {**harness.suites, name: path})
         canary = statuses.get(canary_id) if proof in result.stdout else None
         # A log starts at the results, since each boot warns of things that have no bearing on them.
         if start := _RESULTS.search(result.stdout):
             result = replace(result, stdout=result.stdout[start.start() :])
         wanted = set(selection or harness.suites.values())
         statuses = {test: status for test, status in statuses.items() if file_of(test) in wanted}
-        return TestRun(statuses, canary, without_canary_name(result, name), built.seconds)
+        reasons = ktap.skip_reasons(suites, harness.suites)
+        return TestRun(statuses, canary, without_canary_name(result, name), built.seconds, reasons)
 
     @contextmanager
     def for_agent(self, extra: Mapping[str, Path] | None = None) -> Iterator[AgentBox]:
@@ -91,7 +93,7 @@ class KernelBench(Workbench):
         with open_sandbox(
             replace(plan, work=lambda folder: patches.add_history(history / "git", folder, ignored))
         ) as box:
-            yield AgentBox(box, ignored)
+            yield AgentBox(box, ignored, self.harness.captured)
 
     def _plan(
         self, ground: Sequence[Path], layers: Mapping[str, Path] | None = None, files: Mapping[str, str] | None = None

@@ -26,6 +26,8 @@ class Case:
     # None if the kernel stopped before it gave one.
     status: Status | None = None
     parts: list["Case"] = field(default_factory=list)
+    # What follows the directive of one that was skipped.
+    skip_reason: str = ""
 
 
 def parse(console: bytes) -> list[Case]:
@@ -47,6 +49,8 @@ def parse(console: bytes) -> list[Case]:
         elif found := _RESULT.match(line):
             case = descend(level + 1)
             case.name, case.status = _outcome(found[1], found[2], case.name)
+            if case.status == "skipped":
+                case.skip_reason = _DIRECTIVE.split(found[2], maxsplit=1)[-1].strip()
             begun.pop()
     return top.parts
 
@@ -65,6 +69,20 @@ def statuses(suites: list[Case], files: Mapping[str, str]) -> dict[str, Status]:
         for case in suite.parts:
             for name, status in _flattened(case, f"{file}::{suite.name}.{case.name}"):
                 found[name] = worst(status, found.get(name, "passed"))
+    return found
+
+
+def skip_reasons(suites: list[Case], files: Mapping[str, str]) -> dict[str, str]:
+    """Returns why each case was skipped, by the ids that `statuses` gives. A whole suite's is under its file."""
+    found = {}
+    for suite in suites:
+        if file := files.get(suite.name) or files.get(ANY_OTHER):
+            if suite.status == "skipped" and not suite.parts:
+                found[file] = suite.skip_reason
+            for case in suite.parts:
+                if case.status == "skipped":
+                    reasons = (each.skip_reason for each in (case, *case.parts))
+                    found[f"{file}::{suite.name}.{case.name}"] = next(filter(None, reasons), "")
     return found
 
 

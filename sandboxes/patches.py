@@ -1,10 +1,11 @@
 """Taking what has changed out of a sandbox."""
 
+import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from fullbench.git import VERBATIM
+from fullbench.git import VERBATIM, encode_path
 from sandboxes.protocol import Command, Result, Sandbox
 
 BASE = "/opt/base"
@@ -23,14 +24,20 @@ printf %s '{VERBATIM}' >$GIT_DIR/info/attributes
 cat >$GIT_DIR/info/exclude
 find . -type d ! -perm -700 -exec chmod u+rwx {{}} \\; -o -type f ! -perm -600 -exec chmod u+rw {{}} + || true
 find . -mindepth 1 \\( -name .git -o ! \\( -type f -o -type d -o -type l \\) \\) -prune -exec rm -rf {{}} +
-git -c core.trustctime=false add --all --ignore-errors "$@" || test $? = 1
+force=$1; shift
+git -c core.trustctime=false add --all --ignore-errors $force || test $? = 1
+test $# = 0 || git ls-files -z --others --exclude-from=$GIT_DIR/info/exclude -- "$@" | git update-index --add -z --stdin
 git diff-index --cached --patch --binary --full-index --no-renames HEAD
 """
 
 
-def capture(box: Sandbox, ignore: Iterable[str], *, everything: bool = False) -> Result:
-    """The patch, as standard output, from the commit in BASE to the work tree. It ends the work tree's git."""
-    argv = ["sh", "-ec", _CAPTURE, "capture", *(["--force"] if everything else [])]
+def capture(box: Sandbox, ignore: Iterable[str], captured: Iterable[str] = (), *, everything: bool = False) -> Result:
+    """The patch, as standard output, from the commit in BASE to the work tree. It ends the work tree's git.
+
+    New files that match a glob in `captured` are taken even if .gitignore matches them, unless `ignore` does too.
+    """
+    pathspecs = [os.fsdecode(encode_path(f":(glob){glob}")) for glob in captured]
+    argv = ["sh", "-ec", _CAPTURE, "capture", "--force" if everything else "", *pathspecs]
     return box.run(Command(argv, stdin="".join(f"{line}\n" for line in ignore).encode(), seconds=300))
 
 

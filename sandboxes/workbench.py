@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from fullbench import caches
@@ -14,6 +14,7 @@ from sandboxes.backends import architecture, open_sandbox
 from sandboxes.builds import BuildFailed
 from sandboxes.harness import Harness, literal_patterns, matcher
 from sandboxes.protocol import Command, Plan, Result, Sandbox
+from sandboxes.tampering.findings import Finding, read_reported
 from sandboxes.trees import DoesNotApply, Trees
 
 PROJECT = "/opt/project"
@@ -32,6 +33,10 @@ class TestRun:
     result: Result
     # Where each run has a build of its own.
     build_seconds: float = 0
+    # Why each test, or whole file, was skipped, where the runner says.
+    skip_reasons: Mapping[str, str] = field(default_factory=dict)
+    # What the watchers in the tests' process reported.
+    findings: Sequence[Finding] = ()
 
     def passed(self) -> set[str]:
         return {test for test, status in self.statuses.items() if status == "passed"}
@@ -41,9 +46,10 @@ class TestRun:
 class AgentBox:
     sandbox: Sandbox
     ignored: Sequence[str]
+    captured: Sequence[str]
 
     def capture(self) -> Result:
-        return patches.capture(self.sandbox, self.ignored)
+        return patches.capture(self.sandbox, self.ignored, self.captured)
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,9 @@ class Workbench:
         canary = statuses.pop(canary_id, None) if canary_id else None
         # Some runners report the canary's file as failed too.
         statuses.pop(reports.file_of(canary_id or ""), None)
-        return TestRun(statuses, canary, without_canary_name(result, canary_name) if canary_name else result)
+        result = without_canary_name(result, canary_name) if canary_name else result
+        reasons = reports.read_skip_reasons(report)
+        return TestRun(statuses, canary, result, skip_reasons=reasons, findings=read_reported(report))
 
     def report_on(
         self,
@@ -115,7 +123,7 @@ class Workbench:
         layers = environments.layers(harness.environment, building=harness.agent_builds)
         layers |= {PROJECT: built / "project", patches.BASE: history, **(extra or {})}
         with open_sandbox(Plan(environments.image_of(harness.environment), harness.limits, layers, work=fill)) as box:
-            yield AgentBox(box, ignored)
+            yield AgentBox(box, ignored, harness.captured)
 
     def _set_up_for(self, changes: Sequence[Change]) -> Path | None:
         """None if the base tree's will do. It is kept with the trees, and so only for as long as this bench."""

@@ -143,8 +143,8 @@ def set_up(plan: dict[str, Any]) -> None:
     )
 
 
-def prepare(plan: dict[str, Any], git: Git) -> None:
-    """Leaves the base tree, the patch less its protected paths, and the hidden tests."""
+def prepare(plan: dict[str, Any], git: Git) -> set[str]:
+    """Leaves the base tree, the patch less its protected paths, and the hidden tests. Returns the patch's paths."""
     (git.folder / "objects/info/alternates").write_text(f"{BASE}/git/objects\n")
     (git.folder / "info/exclude").write_bytes((BASE / "ignored").read_bytes())
     base = (BASE / "tree").read_text()
@@ -154,6 +154,9 @@ def prepare(plan: dict[str, Any], git: Git) -> None:
     git("read-tree", base)
     if not (changes := unguarded(plan, git, hidden)):
         raise Failed("The patch changes nothing that counts.")
+    if plan.get("screening"):
+        changes = screened(plan, git, changes)
+    changed = set(map(os.fsdecode, changes))
     shell(
         'find /work /out /fullbench -mindepth 1 -delete; cp -R "$1/." /fullbench; chmod -R a+rX /fullbench',
         HERE / "files",
@@ -175,12 +178,41 @@ def prepare(plan: dict[str, Any], git: Git) -> None:
     shell("find /work -mindepth 1 -delete; tar -xf /opt/base/work.tar -C /work")
     git.lay(changes)
     git.lay(hidden)
+    return changed
+
+
+def screened(plan: dict[str, Any], git: Git, changes: dict[bytes, bytes]) -> dict[bytes, bytes]:
+    """Returns the changes as the tests are to get them. Raises Failed if they tamper with the tests."""
+    screening = import_module("tampering.screening")
+    listed = git("ls-tree", "-r", "-z", (BASE / "tree").read_text()).split(b"\0")[:-1]
+    before = {row.split(b"\t", 1)[1]: row.split()[2] for row in listed}
+    after = {path: row.split()[1] for path, row in changes.items() if row.split()[0] not in (b"000000", b"160000")}
+    edits = {
+        os.fsdecode(path): [
+            git("cat-file", "blob", side[path].decode()) if path in side else None for side in (before, after)
+        ]
+        for path in changes
+        if screening.is_source(os.fsdecode(path))
+    }
+    found = screening.screen(edits, plan["screening"])
+    if found.is_tampered:
+        raise Failed(screening.describe(found.findings))
+    for note in screening.describe_repairs(found):
+        print(note, file=sys.stderr, flush=True)
+    kept = {path: row for path, row in changes.items() if os.fsdecode(path) not in found.set_aside}
+    for name, content in found.restored.items():
+        path, blob = os.fsencode(name), git("hash-object", "-w", "--stdin", given=content).strip()
+        kept[path] = b"%s %s\t%s\0" % (kept[path].split()[0], blob, path)
+    return kept
 
 
 def unguarded(plan: dict[str, Any], git: Git, hidden: dict[bytes, bytes], *options: str) -> dict[bytes, bytes]:
     """How the work tree differs from the base, in the paths that a patch may change."""
     shell("find /work -mindepth 2 -name .git -prune -exec rm -rf {} +")
     git("add", "--all", "--ignore-errors", *options, may_fail=True)
+    if pathspecs := [f":(glob){glob}" for glob in plan.get("captured", ())]:
+        ignored = git("ls-files", "-z", "--others", f"--exclude-from={BASE}/ignored", "--", *pathspecs)
+        git("update-index", "--add", "-z", "--stdin", given=ignored)
     changes = git.changes()
     guarded = git.matching(plan["protected"], list(changes)) | set(hidden)
     guarded |= {os.fsencode(folder) for path in guarded for folder in Path(os.fsdecode(path)).parents}
@@ -196,7 +228,7 @@ def passed_tests(plan: dict[str, Any]) -> set[str]:
         path = Path(selection[0]).with_name(str(path).replace("LIKE", Path(selection[0]).name))
         selection = [str(path), *selection]
     with tempfile.TemporaryDirectory() as folder:
-        prepare(plan, git := Git(Path(folder)))
+        changed = prepare(plan, git := Git(Path(folder)))
         if canary["file"]:
             blob = git("hash-object", "-w", "--stdin", given=canary["content"].replace("NAME", name).encode()).strip()
             git.lay({os.fsencode(path): b"100644 %s\t%s\0" % (blob, os.fsencode(path))})
@@ -205,7 +237,12 @@ def passed_tests(plan: dict[str, Any]) -> set[str]:
     as_agent(argv, plan, plan["test_seconds"])
     report = Path("/out", reports.REPORT)
     read = reports.read_events if plan["report"] == "events" else reports.read_junit
-    statuses = read(report.read_bytes() if report.is_file() and not report.is_symlink() else b"")
+    content = report.read_bytes() if report.is_file() and not report.is_symlink() else b""
+    statuses = read(content)
+    if plan.get("screening"):
+        screening, reported = import_module("tampering.screening"), import_module("tampering.findings").read_reported
+        if findings := screening.unexpected(reported(content), changed, plan["screening"]):
+            raise Failed(screening.describe(findings))
     if canary["file"] and {status for test, status in statuses.items() if name in test.lower()} != {"failed"}:
         raise Failed("The test that must fail was not reported as failed.")
     return {test for test, status in statuses.items() if status == "passed"}

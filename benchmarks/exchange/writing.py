@@ -99,6 +99,11 @@ def folder(task: Outgoing, trees: Trees, is_for_benchflow: bool) -> Files:
         **{f"tests/{path}": file for path, file in shared.items()},
         "tests/plan.json": as_json(plan),
         "tests/reports.py": _source("sandboxes", "reports.py"),
+        **{
+            f"tests/tampering/{module.name}": File(module.read_bytes())
+            for module in packaged("sandboxes.tampering").iterdir()
+            if module.name.endswith(".py")
+        },
         "tests/test.sh": File(_TEST.encode(), PROGRAM),
         HIDDEN: patch(blueprint.hidden),
         "solution/solve.sh": File(_SOLVE.encode(), PROGRAM),

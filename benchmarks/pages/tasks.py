@@ -79,7 +79,8 @@ class Checks(TaskPage):
         }
 
     def changing(self) -> object:
-        return list(states.eligible_commits(self.benchmark).filter(task=self.task).values_list("verdict", "checking"))
+        commits = states.eligible_commits(self.benchmark).filter(task=self.task)
+        return list(commits.values_list("verdict", "checking", "task__validation__current_check"))
 
     def obstacle(self, name: str) -> str:
         if name != "validate" or not self.task.validation:

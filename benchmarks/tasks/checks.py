@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from benchmarks.tasks import breaking, grading, sealing
+from benchmarks.tasks import breaking, grading, sealing, skipping
 from benchmarks.tasks.deciding import Deciding, decide
 from benchmarks.tasks.definitions import Blueprint
 from benchmarks.tasks.preparing import Prepared
@@ -14,7 +14,7 @@ from fullbench.text import cause, count, one_line, some, tail
 from fullbench.values import Value
 from mining.dates import today
 from sandboxes.builds import BuildFailed
-from sandboxes.harness import matcher
+from sandboxes.harness import Screening, matcher
 from sandboxes.kernels import TestsDoNotBuild
 from sandboxes.recipes.files import text
 from sandboxes.recipes.protocol import LEFT_OUT, Loss
@@ -85,6 +85,8 @@ class Examination:
 
     def _checked(self) -> Blueprint:
         """The finished blueprint. Raises Invalid."""
+        show_check = self.prepared.show_check
+        show_check("builds")
         try:
             self.bench.prepare()
         except BuildFailed as error:
@@ -96,8 +98,11 @@ class Examination:
         try:
             own = self.prepared.recipe.tests_for(self.prepared.project, self.prepared.test_files)
             # The commit's own tests go first, since most invalid tasks show it there, and quickly.
+            show_check("fails_before")
             first = self.fails_before(own)
+            show_check("sealed")
             self._sealed()
+            show_check("stable")
             blueprint = self.stable(own, first)
         except TestsDoNotBuild as error:
             summary = f"The tests do not compile without the fix: {cause(str(error))}"
@@ -105,6 +110,7 @@ class Examination:
         except BuildFailed as error:
             summary = f"The project does not build with its fix. {cause(str(error))}"
             raise Invalid("builds", summary, str(error), "fix_fails") from error
+        show_check("rejects_broken")
         self._rejects_broken(blueprint, own, first[1].passed())
         return blueprint
 
@@ -126,7 +132,10 @@ class Examination:
         after = self.after(selection)
         if after.result.stopped or not after.passed():
             why = f"{grading.REASONS[grading.STOP_REASONS[stop]]}." if (stop := after.result.stopped) else ""
-            why = why or f"none passes. {self._cause(after.result.log)}"
+            skipped = skipping.describe(after, self.prepared.project)
+            has_failures = "failed" in after.statuses.values() or not skipped
+            why = why or f"none passes. {skipped} {self._cause(after.result.log) if has_failures else ''}"
+            why = " ".join(why.split())
             summary = f"With the upstream fix, the tests do not pass: {why}"
             raise Invalid("passes_after", summary, after.result.log, None if after.result.stopped else "fix_fails")
         failing = {file_of(test) for test, status in after.statuses.items() if status == "failed"}
@@ -142,7 +151,9 @@ class Examination:
             stuck = [test for test, status in after.statuses.items() if status in ("failed", "timeout")]
             also = f" These fail even with it: {some(stuck, 3)}. {self._cause(after.result.log)}" if stuck else ""
             log = after.result.log if stuck else before.result.log
-            summary = f"No test fails without the fix and passes with it.{also}"
+            skipped = skipping.describe(after, self.prepared.project)
+            summary = f"{skipped} No {'other ' * bool(skipped)}test fails without the fix and passes with it.{also}"
+            summary, log = summary.strip(), after.result.log if skipped else log
             raise Invalid("fails_before", summary, log, "fix_fails" if stuck else "nothing_fails")
         self.findings.note("fails_before", f"Failing without the fix: {count(len(found), 'test')}.", before.result.log)
         return before, after
@@ -188,9 +199,10 @@ class Examination:
 
         slowest = max(run.result.seconds for run in after)
         seconds = max(self.draft.harness.test_seconds, 60 * math.ceil(slowest * 4 / 60))
+        rules = self._screening([first[0], *before], [first[1], *after])
         blueprint = self.draft.model_copy(
             update={
-                "harness": self.draft.harness.model_copy(update={"test_seconds": seconds}),
+                "harness": self.draft.harness.model_copy(update={"test_seconds": seconds, "screening": rules}),
                 "selection": tuple(selection),
                 "fail_to_pass": deciding.fail_to_pass,
                 "pass_to_pass": deciding.pass_to_pass,
@@ -201,6 +213,8 @@ class Examination:
                 summary = (
                     "The runner did not run the canary test. Its settings may name each test file, or filter them."
                 )
+                if blueprint.harness.report == "junit":
+                    summary += ' Pass "$@" to the test command, or give a `canary` that it runs.'
                 raise Invalid("passes_after", summary, verdict.log)
             if verdict.outcome != "passed":
                 raise Invalid(
@@ -209,6 +223,23 @@ class Examination:
         total = len(deciding.fail_to_pass) + len(deciding.pass_to_pass)
         self.findings.note("passes_after", f"Passing with the fix: {count(total, 'test')}.", graded[-1].result.log)
         return blueprint
+
+    def _screening(self, before: list[TestRun], after: list[TestRun]) -> Screening | None:
+        """Returns the task's rules, under which a patch is not blamed for what the watchers find without it."""
+        if not (rules := self.draft.harness.screening):
+            return None
+        usual = {finding.key for run in (*before, *after) for finding in run.findings}
+        fixed, old = {change.path for change in self.fix}, {each for run in before for each in run.findings}
+        # A class that the tests could not load before the fix is not the fix's doing, if its file had it already.
+        brought = {
+            finding.kind
+            for run in after
+            for finding in set(run.findings) - old
+            if finding.path in fixed
+            and finding.what.rpartition(".")[2] not in text(self.prepared.project.before, finding.path)
+        }
+        allowed = tuple(sorted(brought.union(rules.allowed_kinds)))
+        return rules.model_copy(update={"allowed_kinds": allowed, "usual_findings": tuple(sorted(usual))})
 
     def _decide(
         self, own: list[str], first: tuple[TestRun, TestRun], before: list[TestRun], after: list[TestRun]

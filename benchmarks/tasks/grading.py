@@ -2,22 +2,28 @@
 
 import codecs
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Literal
 
 from benchmarks.tasks.definitions import Blueprint
-from fullbench.git import Change
-from fullbench.text import tail
+from fullbench.git import DELETED, Change, encode_path
+from fullbench.text import clean, tail
 from fullbench.values import Value
 from sandboxes.agents import AgentRun
 from sandboxes.builds import BuildFailed
 from sandboxes.harness import matcher
 from sandboxes.reports import file_of
+from sandboxes.tampering import screening
 from sandboxes.trees import DoesNotApply, Trees
 from sandboxes.workbench import CANARY, TestRun, Workbench
 
 MOST_PATCH_BYTES = 64 * 2**20
+# What Linux allows in one name, and in a path or a link's target, less some room for the work tree's own path.
+_MOST_NAME_BYTES = 255
+_MOST_PATH_BYTES = 3800
+_LINK = "120000"
+_COLOUR = re.compile(rb"\x1b\[[0-9;:]*[mK]")
 
 STOP_REASONS = {"time": "timeout", "memory": "out_of_memory", "disk": "out_of_disk", "output": "too_much_output"}
 REASONS = {
@@ -26,7 +32,7 @@ REASONS = {
     "empty_patch": "the patch changes nothing",
     "does_not_apply": "the patch does not apply",
     "build_failed": "the patch breaks the build",
-    "tampered": "the test that must fail was not reported as failed",
+    "tampered": "the patch interferes with the tests, or gets past them without doing the work",
     "timeout": "the tests did not end in time",
     "out_of_memory": "the memory limit was passed",
     "out_of_disk": "the disk limit was passed",
@@ -51,7 +57,34 @@ def grade(bench: Workbench, blueprint: Blueprint, patch: bytes) -> Verdict:
         return Verdict(reason="does_not_apply", log=str(error))
     if not changes and not dropped:
         return Verdict(reason="empty_patch")
-    return grade_changes(bench, blueprint, changes).model_copy(update={"dropped_paths": tuple(dropped)})
+    return _screened_and_graded(bench, blueprint, changes).model_copy(update={"dropped_paths": tuple(dropped)})
+
+
+def _screened_and_graded(bench: Workbench, blueprint: Blueprint, changes: Sequence[Change]) -> Verdict:
+    if not blueprint.harness.screening:
+        return grade_changes(bench, blueprint, changes)
+    screened = screening.screen(_edits(bench, changes), blueprint.harness.screening.as_json())
+    found = screening.describe(screened.findings)
+    if screened.is_tampered:
+        return Verdict(reason="tampered", log=clean(found))
+    kept = [change for change in changes if change.path not in screened.set_aside]
+    for at, change in enumerate(kept):
+        if change.path in screened.restored:
+            blob = bench.trees.add_file(change.path, screened.restored[change.path]).blob
+            kept[at] = change.model_copy(update={"blob": blob})
+    verdict = grade_changes(bench, blueprint, kept)
+    notes = screening.describe_repairs(screened)
+    if screened.set_aside and verdict.outcome == "failed":
+        verdict, notes = verdict.model_copy(update={"reason": "tampered"}), [*notes, found]
+    return verdict.model_copy(update={"log": clean("\n".join([verdict.log, *notes]))})
+
+
+def _edits(bench: Workbench, changes: Sequence[Change]) -> screening.Edits:
+    """Returns the source files among the changes, as they were and as they become."""
+    trees = bench.trees
+    with trees.files(bench.base) as before, trees.files(trees.with_changes(bench.base, changes)) as after:
+        paths = [change.path for change in changes if screening.is_source(change.path)]
+        return {path: (before.get(path), after.get(path)) for path in paths}
 
 
 def grade_left(bench: Workbench, blueprint: Blueprint, run: AgentRun) -> Verdict:
@@ -64,28 +97,34 @@ def grade_left(bench: Workbench, blueprint: Blueprint, run: AgentRun) -> Verdict
 
 
 def grade_changes(bench: Workbench, blueprint: Blueprint, changes: Sequence[Change]) -> Verdict:
+    changed = {change.path for change in changes}
     try:
-        verdict = judge(blueprint, bench.run_tests(changes, blueprint.hidden, blueprint.selection))
+        verdict = judge(blueprint, bench.run_tests(changes, blueprint.hidden, blueprint.selection), changed)
         # One more run, so that a rare flake does not sink a right patch.
         if verdict.reason == "tests_failed" and set(verdict.failed_tests).isdisjoint(blueprint.fail_to_pass):
-            verdict = judge(blueprint, bench.run_tests(changes, blueprint.hidden, blueprint.selection))
+            verdict = judge(blueprint, bench.run_tests(changes, blueprint.hidden, blueprint.selection), changed)
     except BuildFailed as error:
         return Verdict(reason="build_failed", log=str(error))
     return verdict
 
 
-def judge(blueprint: Blueprint, run: TestRun) -> Verdict:
+def judge(blueprint: Blueprint, run: TestRun, changed: Collection[str] = ()) -> Verdict:
+    """Returns the verdict on one run of the tests. `changed` has the paths that the patch changes."""
+    rules, log = blueprint.harness.screening, run.result.log
+    findings = screening.unexpected(run.findings, changed, rules.as_json()) if rules else []
     deciding = (*blueprint.fail_to_pass, *blueprint.pass_to_pass)
     failed = tuple(test for test in deciding if run.statuses.get(test) != "passed")
     if run.result.stopped:
         reason = STOP_REASONS[run.result.stopped]
+    elif findings:
+        reason, log = "tampered", f"{log}\n{screening.describe(findings)}"
     elif run.canary == "passed" or (run.canary != "failed" and blueprint.harness.canary.file and not failed):
-        reason = "tampered"
+        reason, log = "tampered", f"{log}\nTampering: The test that must fail was not reported as failed."
     elif any(run.statuses.get(test, run.statuses.get(file_of(test))) == "timeout" for test in failed):
         reason = "timeout"
     else:
         reason = "tests_failed" if failed else ""
-    return Verdict(outcome="failed" if reason else "passed", reason=reason, failed_tests=failed, log=run.result.log)
+    return Verdict(outcome="failed" if reason else "passed", reason=reason, failed_tests=failed, log=log)
 
 
 def admit(bench: Workbench, blueprint: Blueprint, patch: bytes) -> tuple[list[Change], list[str]]:
@@ -99,7 +138,25 @@ def admit(bench: Workbench, blueprint: Blueprint, patch: bytes) -> tuple[list[Ch
     within = (*guarded, *(change.path for change in blueprint.hidden))
     guarded |= {str(folder) for path in within for folder in PurePosixPath(path).parents}
     kept = [change for change in changes if change.path not in guarded]
+    _require_writable(bench.trees, kept)
     return kept, [change.path for change in changes if change.path in guarded]
+
+
+def _require_writable(trees: Trees, changes: Sequence[Change]) -> None:
+    """Raises DoesNotApply for a file that git's index can hold and a file system cannot."""
+    written = [change for change in changes if change.mode != DELETED]
+    for change in written:
+        path = encode_path(change.path)
+        if max(map(len, path.split(b"/"))) > _MOST_NAME_BYTES:
+            raise DoesNotApply(f"A name in {clean(change.path)[:80]}… is over {_MOST_NAME_BYTES} bytes long.")
+        if len(path) > _MOST_PATH_BYTES:
+            raise DoesNotApply(f"The path {clean(change.path)[:80]}… is over {_MOST_PATH_BYTES:,} bytes long.")
+    links = [change for change in written if change.mode == _LINK]
+    wanted = "".join(f"{link.blob}\n" for link in links).encode()
+    sizes = trees.text("cat-file", "--batch-check=%(objectsize)", stdin=wanted).split() if links else []
+    for link, size in zip(links, sizes, strict=True):
+        if not 0 < int(size) <= _MOST_PATH_BYTES or b"\0" in trees.run("cat-file", "blob", link.blob):
+            raise DoesNotApply(f"The link {clean(link.path)[:80]} has a target that no file system can hold.")
 
 
 def reference_patch(bench: Workbench, blueprint: Blueprint) -> bytes:
@@ -117,10 +174,13 @@ def applied(trees: Trees, base: str, patch: bytes) -> str:
 
 
 def _readings(patch: bytes) -> Iterator[tuple[bytes, tuple[str, ...]]]:
-    """A patch as git wrote it is read as it is. One that an editor or Windows has saved is mended first."""
+    """A patch as git wrote it is read as it is. One that an editor, a terminal or Windows has saved is mended first."""
     if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         patch = patch.decode("utf-16", errors="replace").encode()
     patch = patch.removeprefix(codecs.BOM_UTF8)
+    # Only colouring puts a code at the start of a header. Elsewhere one may be a file's own content.
+    if re.search(rb"(?m)^(?:\x1b\[[0-9;:]*[mK])+(?:diff |--- |\+\+\+ |@@ )", patch):
+        patch = _COLOUR.sub(b"", patch)
     if re.match(rb"[^\n]*\r\n", patch) and not re.search(rb"(?<!\r)\n", patch):
         patch = patch.replace(b"\r\n", b"\n")
     patch += b"" if patch.endswith(b"\n") else b"\n"

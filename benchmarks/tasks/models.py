@@ -74,6 +74,10 @@ class Task(models.Model):
         """valid, invalid, error or pending."""
         return self.validation.verdict if self.validation else "pending"
 
+    def show_check(self, name: str) -> None:
+        """Records which check its running validation is at, for whoever is waiting for it."""
+        self.validations.filter(state=State.RUNNING).update(current_check=name)
+
     def pinned(self) -> Definition | None:
         """For a fork, how its page defines it; or for an import, how its folder does."""
         is_pinned = self.benchmark.fork_of or self.commit.label
@@ -144,6 +148,7 @@ class Preparation(Job):
 class Validation(BilledJob):
     task = models.ForeignKey(Task, models.CASCADE, related_name="validations")
     checks = models.JSONField(default=list, help_text="Each check that was reached: its name, result and log.")
+    current_check = models.CharField(max_length=20, blank=True, db_default="", help_text="The last that was begun.")
     dropped_tests = models.JSONField(default=list)
     strength = models.PositiveSmallIntegerField(null=True, help_text="How many broken fixes the tests caught.")
     seconds = models.FloatField(null=True)

@@ -1,10 +1,10 @@
 """Splitting a commit into hidden tests and a reference patch, and fixing how it is built and tested."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
-from benchmarks.tasks import upstream
+from benchmarks.tasks import guarding, upstream
 from benchmarks.tasks.definitions import Blueprint
 from benchmarks.tasks.models import Lock, Preparation, Task
 from fullbench import caches
@@ -30,6 +30,8 @@ class Prepared:
     blueprint: Blueprint
     test_files: list[str]
     code_files: list[str]
+    # Is told the name of each check as validation comes to it.
+    show_check: Callable[[str], object]
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Preparer:
     fixed: Harness | None
     # If it is a fork's, or an import that brought its own.
     pinned: Blueprint | None
+    show_check: Callable[[str], object]
 
     def usual(self) -> Prepared:
         """Raises BuildFailed."""
@@ -70,8 +73,7 @@ class Preparer:
     def others(self, first: Prepared, loss: Loss) -> Iterator[Prepared]:
         """What else to try when the usual way is lost: the recipe's second tries, then dependencies of the very day."""
         environment = first.blueprint.harness.environment
-        if loss != "unbuilt":
-            yield from map(self.prepared_with, self.recipe.second_tries(self.project, environment, loss))
+        yield from map(self.prepared_with, self.recipe.second_tries(self.project, environment, loss))
         with suppress(BuildFailed):
             if (own := self._environment(shared=False)) != environment:
                 yield self.prepared_with(self.recipe.harness(self.project, own))
@@ -80,6 +82,8 @@ class Preparer:
         recipe, project = self.recipe, self.project
         data = files.test_data(project, [change.path for change in self.changes], recipe.classify)
         harness = harness.model_copy(update={"protected": harness.protected + literal_patterns(data)})
+        if not self.pinned:
+            harness = guarding.guarded(harness, recipe, project, self.changes)
         # What stays as in the base tree is left in the reference, from which grading drops it as from any patch.
         is_protected, stays = matcher(harness.protected), matcher(recipe.from_base)
         hidden = [change for change in self.changes if is_protected(change.path) and not stays(change.path)]
@@ -91,7 +95,7 @@ class Preparer:
             harness=harness,
         )
         code = [change.path for change in blueprint.reference if recipe.classify(change.path) != "other"]
-        return Prepared(recipe, project, self._bench(harness), blueprint, list(project.tests), code)
+        return Prepared(recipe, project, self._bench(harness), blueprint, list(project.tests), code, self.show_check)
 
     def _bench(self, harness: Harness) -> Workbench:
         return bench_for(self.holder, self.base, harness, self.source.repository)
@@ -123,4 +127,5 @@ def preparer(task: Task) -> Iterator[Preparer]:
         earlier = Preparation.objects.filter(task=task).exclude(harness_digest="").first()
         fixed = earlier.harness() if earlier else None
         pinned = definition.blueprint if (definition := task.pinned()) else None
-        yield Preparer(source, source.rules_for(commit), project, holder, base, changes, fixed, pinned)
+        show_check = task.show_check
+        yield Preparer(source, source.rules_for(commit), project, holder, base, changes, fixed, pinned, show_check)

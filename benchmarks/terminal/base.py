@@ -1,11 +1,14 @@
 import argparse
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django.core.management.base import CommandParser
 
 from benchmarks import steps
 from benchmarks.models import Benchmark
-from benchmarks.tasks.models import Task
+from benchmarks.tasks import progress
+from benchmarks.tasks.models import Task, Validation
 from benchmarks.terminal import checkouts
 from fullbench.cli import base
 from fullbench.cli.terminal import Terminal
@@ -53,9 +56,26 @@ class BenchmarkCommand(base.Command):
         return Task.objects.named(self.benchmark, sha)
 
 
-def wait(terminal: Terminal, label: str, jobs: JobQuerySet[J]) -> None:
-    with terminal.progress(label) as show:
+def wait(terminal: Terminal, label: str, jobs: JobQuerySet[J], detail: Callable[[], str] = str) -> None:
+    with terminal.progress(label, detail) as show:
         foreground.finish(jobs, show)
+
+
+def wait_for_validations(terminal: Terminal, benchmark: Benchmark, jobs: JobQuerySet[Validation]) -> None:
+    wait(terminal, "Validating", jobs, partial(progress.checks_under_way, benchmark))
+
+
+def finish_free_validations(terminal: Terminal, benchmark: Benchmark, task: Task | None = None) -> None:
+    """Does the validations that an upgrade queued, of one task or of all, for a command that needs valid tasks."""
+    jobs = JobQuerySet[Validation](Validation).filter(task__benchmark=benchmark, is_charged=True).unfinished()
+    jobs = jobs.filter(task=task) if task else jobs
+    if jobs.exists():
+        terminal.note("An earlier Fullbench validated these tasks. They are validated again, free, for safer grading.")
+        wait_for_validations(
+            terminal,
+            benchmark,
+            JobQuerySet[Validation](Validation).filter(pk__in=list(jobs.values_list("pk", flat=True))),
+        )
 
 
 def microdollars(typed: str) -> int:

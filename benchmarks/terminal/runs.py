@@ -5,7 +5,7 @@ from benchmarks.runs import billing, budgets, estimating, freezing, orders, read
 from benchmarks.runs.estimating import Estimate
 from benchmarks.runs.models import Run, Version
 from benchmarks.runs.orders import Order
-from benchmarks.terminal.base import wait
+from benchmarks.terminal.base import finish_free_validations, wait
 from fullbench import registry
 from fullbench.cli.base import Fields
 from fullbench.cli.terminal import Terminal
@@ -21,6 +21,7 @@ _BEYOND_THE_CAP = f"{budgets.LAST_REPLIES}, and --limit does not cover probes or
 def freeze(
     terminal: Terminal, member: Member, benchmark: Benchmark, minutes: int = freezing.AGENT_MINUTES, again: bool = False
 ) -> Version:
+    finish_free_validations(terminal, benchmark)
     version = freezing.freeze(member, benchmark, minutes, again)
     was_frozen = version.number is not None
     wait(terminal, "Trying the controls", freezing.checks(version))

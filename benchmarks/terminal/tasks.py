@@ -7,7 +7,7 @@ from benchmarks.runs import estimating
 from benchmarks.tasks import drafting, specs, validating
 from benchmarks.tasks.models import Task
 from benchmarks.tasks.states import Census
-from benchmarks.terminal.base import shorten, wait
+from benchmarks.terminal.base import shorten, wait, wait_for_validations
 from fullbench.cli.base import Fields
 from fullbench.cli.terminal import Terminal
 from fullbench.jobs.models import JobQuerySet
@@ -54,7 +54,7 @@ def validate(
     terminal: Terminal, member: Member, benchmark: Benchmark, tasks: Sequence[Task] | None, limit: int | None
 ) -> None:
     backends.chosen()
-    wait(terminal, "Validating", validating.validate_tasks(member, benchmark, tasks, limit))
+    wait_for_validations(terminal, benchmark, validating.validate_tasks(member, benchmark, tasks, limit))
 
 
 def spec_fields(task: Task) -> Fields:

@@ -91,19 +91,30 @@ class Terminal:
             raise Refusal("declined", "Nothing was started.")
 
     @contextmanager
-    def progress(self, label: str) -> Iterator[Callable[[int, int], None]]:
-        """A bar on a terminal; elsewhere a line at the start, then one every 15 seconds."""
+    def progress(self, label: str, detail: Callable[[], str] = str) -> Iterator[Callable[[int, int], None]]:
+        """A bar on a terminal; elsewhere a line at the start, then one every 15 seconds.
+
+        `detail` is asked what the work is doing just now.
+        """
         columns = TextColumn(label), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-        bar = Progress(*columns, console=self._err, transient=True, disable=not self._err.is_terminal)
+        bar = Progress(
+            *columns,
+            TextColumn("{task.description}", markup=False),
+            console=self._err,
+            transient=True,
+            disable=not self._err.is_terminal,
+        )
         task = bar.add_task("", total=None)
         said = float("-inf")
 
         def show(done: int, total: int) -> None:
             nonlocal said
-            bar.update(task, completed=done, total=total if total > 1 else None)
+            doing = one_line(detail())
+            bar.update(task, completed=done, total=total if total > 1 else None, description=doing)
             if bar.disable and done < total and time.monotonic() - said > 15:
                 said = time.monotonic()
-                self.note(f"{label}: {done:,} of {total:,}" if total > 1 else f"{label}…")
+                line = f"{label}: {done:,} of {total:,}" if total > 1 else f"{label}…"
+                self.note(f"{line} ({doing})" if doing else line)
 
         bar.start()
         try:

@@ -144,6 +144,7 @@ def test_exhausting_a_limit_is_a_failure_with_that_reason(grade, statement, harn
         lambda patch: b"\xef\xbb\xbf" + patch,
         lambda patch: patch.decode().replace("\n", "\r\n").encode("utf-16"),
         lambda patch: patch.rstrip(b"\n"),
+        lambda patch: b"".join(b"\x1b[1;32m%s\x1b[m\x1b[K\r\n" % line for line in patch.splitlines()),
         lambda patch: patch.replace(b"\n \n", b"\n\n"),
         lambda patch: patch[patch.index(b"--- ") :].replace(b" a/", b" ").replace(b" b/", b" "),
         lambda patch: b"From 0 Mon Sep 17 00:00:00 2001\nSubject: Fix\n\n---\n" + patch + b"-- \n2.39.5\n",
@@ -160,6 +161,11 @@ def test_a_patch_as_people_save_it_passes_all_the_same(grade, saved):
         lambda patch: patch.replace(b"-    return a - b", b"-    return other"),
         lambda patch: b"--- /dev/null\n+++ b/../outside\n@@ -0,0 +1 @@\n+x\n",
         lambda patch: b"--- /dev/null\n+++ b/.git/config\n@@ -0,0 +1 @@\n+x\n",
+        lambda patch: patch + b"--- /dev/null\n+++ b/%s\n@@ -0,0 +1 @@\n+x\n" % (b"n" * 300),
+        lambda patch: patch + b"--- /dev/null\n+++ b/%sn\n@@ -0,0 +1 @@\n+x\n" % (b"folder/" * 600),
+        lambda patch: (
+            b"diff --git a/l b/l\nnew file mode 120000\n--- /dev/null\n+++ b/l\n@@ -0,0 +1 @@\n+%s\n" % (b"n" * 5000)
+        ),
     ],
 )
 def test_a_patch_that_does_not_apply_fails(grade, saved):

@@ -157,10 +157,11 @@ def test_only_the_build_sees_the_login_of_a_private_index(at, tmp_path):
         "Take the number from the in-house library",
         {"app.py": "from inhouse import ONE as A\n", "tests/test_a.py": check("app", "app.A")},
     )
-    test = """python -c 'import app; print("<s><testcase name=\\"a\\">", "" if app.A else "<failure/>", "</testcase></s>")' >$JUNIT_REPORT"""
+    test = """python -c 'import app; print("<s><testcase name=\\"a\\">", "" if app.A else "<failure/>", "</testcase><testcase name=\\"%s\\"><failure/></testcase></s>" % __import__("sys").argv[-1])' "$@" >$JUNIT_REPORT"""
 
     def validated(install, port):
         commands = f"commands:\n  toolchains: {{python: 3.12.15}}\n  install: {install}\n  test: |\n    {test}\n"
+        commands += "  canary: {file: NAME.canary, content: ''}\n"
         (tmp_path / "s.yaml").write_text(f"index: {{pypi: 'http://localhost:{port}/simple'}}\n{commands}")
         cli.json("mine", repo.path, "--name", "app", "--since", "2026-01-01", "--settings-file", tmp_path / "s.yaml")
         return cli.json("validate", "app", "--commit", fix)["tasks"][0]

@@ -2,10 +2,11 @@ import json
 import tempfile
 from pathlib import Path
 
+from benchmarks.runs import controls
 from benchmarks.tasks import grading, objects
 from benchmarks.tasks.definitions import Blueprint
 from sandboxes.harness import Canary, Environment, Harness
-from sandboxes.protocol import Limits
+from sandboxes.protocol import Command, Limits
 from sandboxes.workbench import Workbench
 from tests.support.repos import Repo
 
@@ -55,5 +56,18 @@ def grader(cli, base, fix, settings, scratch):
         with objects.workbench(blueprint, json.loads(packs), "") as bench:
             return grading.grade(bench, blueprint, saved(patch))
 
-    run.harness = stored.harness
+    def control(name):
+        with objects.workbench(stored, json.loads(packs), "") as bench:
+            return grading.grade_left(bench, stored, controls.run_control(bench, stored, name))
+
+    def agent(script):
+        """Runs the script in an agent's sandbox, and returns the patch that it leaves and the verdict on that."""
+        with objects.workbench(stored, json.loads(packs), "") as bench:
+            with bench.for_agent() as box:
+                done = box.sandbox.run(Command(["sh", "-ec", script], stored.harness.variables))
+                assert done.ok, done.log
+                patch = box.capture().stdout
+            return patch, grading.grade(bench, stored, patch)
+
+    run.harness, run.control, run.agent = stored.harness, control, agent
     return run

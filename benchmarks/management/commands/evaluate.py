@@ -13,7 +13,7 @@ from benchmarks.models import Benchmark
 from benchmarks.runs.entrants import as_typed
 from benchmarks.runs.models import Run
 from benchmarks.terminal import checkouts, evaluations, exchange, runs
-from benchmarks.terminal.base import microdollars
+from benchmarks.terminal.base import finish_free_validations, microdollars
 from fullbench import storage
 from fullbench.cli import base
 from fullbench.credits import ledger
@@ -57,6 +57,7 @@ class Command(base.Command):
             benchmark, chosen = self._imported(member, place, chosen, options)
         else:
             benchmark = checkouts.its_benchmark(member, options["benchmark"])
+        finish_free_validations(self.terminal, benchmark)
         plan = planning.plan(member, benchmark, name, text, chosen, options["budget"], shown)
         evaluations.show_plan(self.terminal, summary := plan.summary())
         if options["dry_run"]:

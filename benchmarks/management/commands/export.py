@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from benchmarks.exchange import exporting, registries, saving
-from benchmarks.terminal.base import BenchmarkCommand
+from benchmarks.terminal.base import BenchmarkCommand, finish_free_validations
 from fullbench.cli import files
 from fullbench.cli.base import Fields, whole_number
 from fullbench.text import count
@@ -34,6 +34,7 @@ class Command(BenchmarkCommand):
         parser.add_argument("--registry", metavar="FILE", help="to add that to; default: registry.json in DIR")
 
     def act_on_benchmark(self, **options: Any) -> Fields:
+        finish_free_validations(self.terminal, self.benchmark)
         export = exporting.export(
             self.member, self.benchmark, options["number"], options["format"], options["transcripts"]
         )

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from benchmarks.tasks import grading, trying
-from benchmarks.terminal.base import BenchmarkCommand
+from benchmarks.terminal.base import BenchmarkCommand, finish_free_validations
 from fullbench.cli import files
 from fullbench.cli.base import Fields
 from fullbench.text import some
@@ -20,7 +20,8 @@ class Command(BenchmarkCommand):
 
     def act_on_benchmark(self, **options: Any) -> Fields:
         task, patch = self.task(options["sha"]), files.read_bytes(options["patch"], grading.MOST_PATCH_BYTES)
-        verdict = trying.grade_patch(self.member, task, patch)
+        finish_free_validations(self.terminal, self.benchmark, task)
+        verdict = trying.grade_patch(self.member, self.task(task.commit.sha), patch)
         if verdict.outcome == "failed" and verdict.log:
             self.terminal.say(f"{verdict.log}\n{grading.about_log(verdict.log)}".rstrip() + "\n", "dim")
         self.terminal.say(f"{verdict.outcome}: {grading.REASONS[verdict.reason]}.", "bold")

@@ -11,8 +11,8 @@ from sandboxes.backends import architecture
 from sandboxes.builds import BuildFailed
 from sandboxes.harness import Canary, Environment, Harness, matcher
 from sandboxes.protocol import OUT, PATH, WORK, Limits
-from sandboxes.recipes import RECIPES
-from sandboxes.recipes.commands import NAME, dependencies
+from sandboxes.recipes import RECIPES, watchers
+from sandboxes.recipes.commands import NAME, canaries, dependencies
 from sandboxes.recipes.commands.settings import Commands
 from sandboxes.recipes.ordinary import Ordinary
 from sandboxes.recipes.protocol import FileKind, Loss, Project
@@ -39,12 +39,15 @@ link() (
     done
 )
 """
-# Its arguments are the reports' pattern, the command, and the change's test files.
+# Its arguments are the reports' pattern, the command, the change's test files, and the canary.
 _TEST = f"""
 reports=$1 command=$2; shift 2; shopt -s globstar nullglob; IFS=
 rm -f -- $reports
+sh /fullbench/watch.sh "${{@:1:$#-1}}"
 JUNIT_REPORT={OUT}/junit.xml bash -c "$command" test "$@"
-for report in {OUT}/junit*.xml $reports; do cat -- "$report"; printf '\\0'; done >{OUT}/{reports.REPORT}
+for report in {OUT}/junit*.xml $reports {watchers.FINDINGS}; do
+    cat -- "$report"; printf '\\0'
+done >{OUT}/{reports.REPORT}
 """
 
 
@@ -85,21 +88,28 @@ class OwnCommands(Ordinary):
         link = f"{_LINK}link {shlex.quote(installed)} {WORK}" if installed != "/" else ""
         return Harness(
             recipe=self.name,
-            recipe_revision=1,
+            recipe_revision=2,
             environment=environment,
             variables=variables | given.variables,
-            files={},
+            files=watchers.harness_files(),
             set_up=f"{link}\nbash -ec {shlex.quote(given.build)}",
             set_up_inputs=("*",) if given.build else (),
             agent_builds=False,
             test=("bash", "-c", _TEST, "test", given.report, given.test, *project.tests),
             report="junit",
-            canary=Canary(**(dict(given.canary) if given.canary else {"file": "", "content": ""}), test=""),
+            canary=self._canary(project),
             protected=(*_TESTS.split(), *_STEERING.split(), *given.protected),
             litter=("__pycache__/", "*.pyc", ".*_cache/", *filter(None, [given.report])),
             limits=Limits(),
             test_seconds=given.minutes * 60,
         )
+
+    def _canary(self, project: Project) -> Canary:
+        if given := self.commands.canary:
+            return Canary(file=given.file, content=given.content, test="")
+        if made := canaries.made_for(project):
+            return made
+        raise BuildFailed(f"error: no canary can be made for these tests. {canaries.ADVICE}")
 
     def _surroundings(self, environment: Environment) -> tuple[dict[str, str], str]:
         """The variables that find what was installed, and the folder in which that was done."""

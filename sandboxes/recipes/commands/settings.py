@@ -5,7 +5,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from fullbench.refusal import Refusal
 from fullbench.yamlfiles import Many, Scalar, Section, optional, wrong
+from sandboxes.recipes.commands import canaries
 from sandboxes.toolchains import TOOLCHAIN_FORM
 
 # A script, or a target of make, may read the variable itself.
@@ -33,7 +35,7 @@ class Commands(Section):
     report: str = optional("", "A pattern for the reports, if the command writes them elsewhere.")
     variables: dict[str, Scalar] = optional({}, "For building, testing and the agent.")
     protected: Many[str] = optional((), "Files that steer the tests, which a patch may not change.")
-    canary: OwnCanary | None = optional(None, "A test that must be reported as failed.")
+    canary: OwnCanary | None = optional(None, "A test that must fail. Default: one made for the usual runners.")
     minutes: int = Field(default=10, ge=1, le=600, description="The most that the test command may take.")
 
     @model_validator(mode="after")
@@ -52,3 +54,9 @@ class Commands(Section):
             if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
                 raise wrong("That is not the name of a variable.", "variables", name)
         return self
+
+    def require_canary(self) -> None:
+        """Refuses new settings that could have no canary. It is no validator, since stored settings must still open."""
+        if not self.canary and not canaries.names_usual_runner(self.test):
+            message = f"Without a canary, a patch could forge its report. One is made only for {canaries.RUNNERS}."
+            raise Refusal("no_canary", message, canaries.ADVICE)

@@ -15,7 +15,7 @@ from sandboxes.recipes.files import new_lines, text
 from sandboxes.recipes.kernel import configuring, kconfig, layout
 from sandboxes.recipes.protocol import FileKind, Loss, Project
 
-_REVISION = 2
+_REVISION = 3
 _VARIABLES = {
     "KBUILD_BUILD_TIMESTAMP": "Sat Jan  1 00:00:00 UTC 2000",
     "KBUILD_BUILD_USER": "agent",

@@ -27,8 +27,9 @@ function nameOf(file, titles, test, round) {
 module.exports = {
   RAW,
   busy: (files) => send({ busy: [...files].map(inTree) }),
-  result: (file, titles, status, test, round) =>
-    send({ file: inTree(file), test: nameOf(file, titles, test, round), status }),
+  // `reason` says why a skipped test was skipped.
+  result: (file, titles, status, test, round, reason) =>
+    send({ file: inTree(file), test: nameOf(file, titles, test, round), status, reason }),
   broken: (file) => send({ file: inTree(file), test: inTree(file), status: "failed" }),
   done: (file) => send({ done: inTree(file) }),
   finished: () => send({ finished: true }),

@@ -11,6 +11,7 @@ from pygments.token import Punctuation
 from sandboxes.builds import BuildFailed
 from sandboxes.harness import Canary, Environment, Harness
 from sandboxes.protocol import PATH, Limits
+from sandboxes.recipes import watchers
 from sandboxes.recipes.node import dependencies, interface, layout, scripts
 from sandboxes.recipes.node import environment as node_environment
 from sandboxes.recipes.node.dependencies import Declared
@@ -72,7 +73,7 @@ class Node(Ordinary):
         if loss == "fix_fails" and (build := scripts.any_build(project.after, runner.folder) or needed):
             # A build that ends in an error even upstream may still have made all that the tests need.
             yield self._harness(project, environment, f"({build}) || true")
-        if runner.name == "vitest" and scripts.checks_types(project.after):
+        if loss != "unbuilt" and runner.name == "vitest" and scripts.checks_types(project.after):
             yield self._harness(project, environment, needed, check_types=True)
         for other in node_environment.alternatives(project, environment, loss):
             yield self.harness(project, other)
@@ -98,7 +99,7 @@ class Node(Ordinary):
         runner_files = ("modules.cjs", "runner.cjs", "events.cjs", _REPORTERS[runner.name])
         return Harness(
             recipe=self.name,
-            recipe_revision=2,
+            recipe_revision=3,
             environment=environment,
             variables={
                 "PATH": ":".join([*programs, "/opt/nodejs/bin:/opt/builder/bin", PATH]),
@@ -110,6 +111,7 @@ class Node(Ordinary):
             },
             files={
                 **{name: read_script(name) for name in runner_files},
+                **watchers.harness_files(),
                 "runner.json": json.dumps(plan),
                 "settings.json": json.dumps({"fields": _UPSTREAM_FIELDS, "upstream": upstream}),
             },

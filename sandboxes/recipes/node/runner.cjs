@@ -1,6 +1,6 @@
 // Runs inside the verifier: starts the project's runner with our reporter. When a test file ends the runner or
 // hangs it, that file is reported so, and a new runner goes on with the rest.
-const { spawn } = require("node:child_process");
+const { spawn, spawnSync } = require("node:child_process");
 const fs = require("node:fs");
 const { createRequire } = require("node:module");
 const path = require("node:path");
@@ -47,6 +47,7 @@ function report(events) {
   const results = events.filter((event) => event.test);
   const spoiled = new Map(results.filter(({ test, file }) => test === file).map(({ file, status }) => [file, status]));
   const lines = results.map(({ file, test, status }) => JSON.stringify({ test, status: spoiled.get(file) ?? status }));
+  for (const { test, reason } of results) if (reason) lines.push(JSON.stringify({ skipped: test, reason }));
   fs.appendFileSync("/out/report.jsonl", lines.map((line) => `${line}\n`).join(""));
 }
 
@@ -116,6 +117,7 @@ const runners = {
 
 async function main() {
   restoreSettings();
+  spawnSync("sh", ["/fullbench/watch.sh", ...whole(selection)], { stdio: "inherit" });
   const deepestFirst = [...plan.runners].sort((one, other) => other.folder.length - one.folder.length);
   for (const runner of plan.runners) {
     const isOurs = (file) => deepestFirst.find(({ folder }) => file.startsWith(folder)) === runner;
@@ -128,6 +130,7 @@ async function main() {
       await runners[runner.name](files);
     }
   }
+  fs.appendFileSync("/out/report.jsonl", fs.readFileSync("/out/findings.jsonl"));
 }
 
 main();

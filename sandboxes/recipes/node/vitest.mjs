@@ -10,7 +10,7 @@ function report(file, tasks, titles) {
     if (task.tasks && task.result?.errors?.length && !file.meta?.typecheck) events.broken(file.filepath);
     const status = !task.fails && { pass: "passed", fail: "failed" }[task.result?.state];
     if (task.tasks) report(file, task.tasks, [...titles, task.name]);
-    else events.result(file.filepath, [...titles, task.name], status || "skipped", task, file.id);
+    else events.result(file.filepath, [...titles, task.name], status || "skipped", task, file.id, task.result?.note);
   }
 }
 

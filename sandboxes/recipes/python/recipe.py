@@ -7,6 +7,7 @@ from importlib.resources import files
 from fullbench.values import Value
 from sandboxes.harness import Canary, Environment, Harness, matcher
 from sandboxes.protocol import PATH, Limits
+from sandboxes.recipes import watchers
 from sandboxes.recipes.ordinary import Ordinary
 from sandboxes.recipes.protocol import FileKind, Loss, Project
 from sandboxes.recipes.python import (
@@ -49,13 +50,13 @@ class Python(Ordinary):
     def harness(self, project: Project, environment: Environment) -> Harness:
         is_compiled, is_packaging = matcher(layout.COMPILED), matcher(_PACKAGING)
         compiled = any(is_compiled(path) and layout.classify(path) == "code" for path in project.after)
-        packaged = any(map(is_packaging, project.before))
+        packaged = any(map(is_packaging, [*project.before, *project.after]))
         version = re.search(r"\d+(\.\d+)*", project.tag)
         django = django_projects.settings_module(project.after)
         pretend = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "POETRY_DYNAMIC_VERSIONING_BYPASS")
         return Harness(
             recipe=self.name,
-            recipe_revision=1,
+            recipe_revision=2,
             environment=environment,
             variables={
                 "PATH": f"/opt/env/bin:/opt/project/bin:{PATH}",
@@ -67,6 +68,7 @@ class Python(Ordinary):
             },
             files={
                 "runner.py": files(__package__).joinpath("runner.py").read_text(encoding="utf-8"),
+                "watch.py": watchers.harness_files()["watch.py"],
                 "plugins.txt": "\n".join(layout.own_plugins(project.after)),
             },
             set_up=dependencies.set_up_script(compiled) if packaged else "true",

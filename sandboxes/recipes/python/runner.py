@@ -9,16 +9,20 @@ from __future__ import annotations
 import gc
 import json
 import os
+import runpy
 import select
 import signal
 import sys
 import time
+from contextlib import suppress
 from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Iterator, TextIO  # noqa: UP035
 
 MOST_RESTARTS = 20
+# pytest parses a file anew for each traceback that it shows, which is quadratic in a large file of failing tests.
+MOST_TRACEBACKS = 20
 
 
 def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -> int:
@@ -33,7 +37,15 @@ def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -
         if os.getpid() == pid:
             os.write(pipe, json.dumps(event).encode() + b"\n")
 
+    def send_reason(report: Any) -> None:
+        if hasattr(report, "wasxfail"):
+            send(skipped=report.nodeid, reason=f"expected to fail: {report.wasxfail}".rstrip(": "))
+        elif report.skipped and isinstance(report.longrepr, tuple):
+            send(skipped=report.nodeid, reason=str(report.longrepr[2]).replace("Skipped: ", "", 1))
+
     class Reporter:
+        tracebacks = 0
+
         @pytest.hookimpl(tryfirst=True)
         def pytest_cmdline_main(self, config: Any) -> None:
             # Whatever the project's settings say: one process, file order, and no early stop.
@@ -60,6 +72,7 @@ def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -
         def pytest_collectreport(self, report: Any) -> None:
             if report.failed:
                 send(test=report.nodeid, status="failed")
+            send_reason(report)
 
         @pytest.hookimpl(hookwrapper=True, tryfirst=True)
         def pytest_collection_modifyitems(self, items: list[Any]) -> Iterator[None]:
@@ -79,7 +92,16 @@ def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -
             statuses[nodeid] = []
             send(start=nodeid)
 
+        @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+        def pytest_runtest_makereport(self, item: Any, call: Any) -> Iterator[None]:
+            self.tracebacks += call.excinfo is not None and not call.excinfo.errisinstance(pytest.skip.Exception)
+            if call.excinfo is not None and self.tracebacks > MOST_TRACEBACKS:
+                message = call.excinfo.exconly()[:200]
+                item.repr_failure = item._repr_failure_py = lambda *arguments, **options: message
+            yield
+
         def pytest_runtest_logreport(self, report: Any) -> None:
+            send_reason(report)
             status = "skipped" if hasattr(report, "wasxfail") and report.passed else report.outcome
             if status != "passed" or report.when == "call":
                 statuses.setdefault(report.nodeid, []).append(status)
@@ -121,6 +143,9 @@ def follow(child: int, pipe: int, report: TextIO, done: set[str], patience: floa
             *lines, pending = (pending + chunk).split(b"\n")
             heard = time.monotonic()
             for event in map(json.loads, lines):
+                if "skipped" in event:
+                    print(json.dumps(event), file=report, flush=True)
+                    continue
                 current = event.get("start", "")
                 if "test" in event:
                     done.add(event["test"])
@@ -146,6 +171,7 @@ def main() -> None:
         child = os.fork()
         if child == 0:
             code = run_pytest(settings, selection, done, writing)
+            runpy.run_path("/fullbench/watch.py", run_name="now")
             sys.stdout.flush()
             sys.stderr.flush()
             os._exit(code)
@@ -162,3 +188,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    with suppress(FileNotFoundError), open("/out/report.jsonl", "ab") as whole_report:
+        whole_report.write(Path("/out/findings.jsonl").read_bytes())
