@@ -5,7 +5,7 @@ import re
 from urllib.parse import unquote
 
 # The second form is a password with a bare slash in it. A port, as in host:8080/feed@view, is not one.
-_LOGIN = re.compile(r"(?<=://)([^/]*|[^/:@\[]*:(?!\d+/)[^@]*)@")
+_LOGIN = re.compile(r"(?<=://)([^/]*|[^/:@\[]*:(?!\d+/)(?:(?!://)[^@])*)@")
 
 
 def without_login(url: str) -> str:

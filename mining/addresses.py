@@ -6,7 +6,7 @@ from collections.abc import Collection
 from fullbench.hosts import is_name
 from fullbench.refusal import Refusal
 
-_FORM = re.compile(r"(?:(?:https?://)?(?P<host>[^/]*[.:@][^/]*|localhost)/)?(?P<path>[^?#]*)(?:[?#].*)?")
+_FORM = re.compile(r"(?:(?:https?://)?(?P<host>[^/.:@]*[.:@][^/]*|localhost)/)?(?P<path>[^?#]*)(?:[?#].*)?")
 _NAME = re.compile(r"(?!\.+$)[a-z0-9_.][a-z0-9_.-]*")
 _EXAMPLE = "Give it as https://github.com/OWNER/REPOSITORY."
 

@@ -9,7 +9,8 @@ from mining import history
 from mining.forge_apis import Project, Unanswered
 
 _CLOSES = r"(?i)\b(?:fix(?:e[sd]|ing)?|clos(?:e[sd]?|ing)|resolv(?:e[sd]?|ing)):?\s+(?:issue\s+)?"
-_COMMENT = re.compile(r"(?s)<!--.*?-->")
+# A comment that is never closed is matched too, and kept, so that the text is searched only once.
+_COMMENT = re.compile(r"(?s)<!--.*?(?:(?P<end>-->)|\Z)")
 _REST_SECONDS = 60
 _PULLS = {"github": "/commits/{}/pulls", "gitlab": "/repository/commits/{}/merge_requests"}
 # By address and token: until when not to ask, and why. A forge may ban a client that keeps asking past its limit.
@@ -78,4 +79,5 @@ def last_commits(pull: dict[str, Any]) -> list[Any]:
 
 def text_of(item: dict[str, Any]) -> str:
     body = item.get("body") or item.get("description") or ""
-    return history.without_people(f"{item['title']}\n\n{_COMMENT.sub('', body)}", ())
+    body = _COMMENT.sub(lambda found: "" if found["end"] else found[0], body)
+    return history.without_people(f"{item['title']}\n\n{body}", ())

@@ -28,7 +28,7 @@ _LINK = re.compile(
     r"(?im)^(?:Link: *https?://(?:lore\.kernel\.org|lkml\.kernel\.org|(?:patch\.)?msgid\.link)/(?:[\w.-]+/)?"
     r"|Message-Id: *<)([^\s/<>\"]+(?:@|%40)[^\s/<>\"#]+)"
 )
-_TAGS = re.compile(r"(?:\s*\[[^\]]*\])*")
+_TAGS = re.compile(r"\A(?:\s*\[[^\]]*\])*")
 
 
 class Unknown(Fault):

@@ -97,7 +97,7 @@ def _mappings() -> dict[str, str]:
 def _why_shut_out(repository: str, said: str, has_token: bool) -> Refusal | None:
     host = repository.split("/")[2].partition(":")[0]
     # git quotes the address, which may have that word in it.
-    if re.search("(?i)certificate", re.sub(r"\w+://\S+", "", said)):
+    if re.search("(?i)certificate", re.sub(r"\b\w++://\S+", "", said)):
         step = "Give its certificate authority as `certificate` in the settings."
         return Refusal("untrusted_certificate", f"The certificate of {host} is not trusted.", step)
     if "returned error: 30" in said:

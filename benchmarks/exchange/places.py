@@ -21,7 +21,7 @@ from mining import access, addresses, mirrors
 from mining.tuning import Tuning
 
 _IN_GIT = re.compile(
-    r"(?:https?://)?(?P<repository>(?:[\w-]+(?:\.[\w-]+)+(?::\d+)?/)?[^/@]+/[^/@]+)/?(?P<path>[^@]*)@(?P<ref>\w[\w./+-]*)"
+    r"(?:https?://)?(?P<repository>(?:[\w-]+(?:\.[\w-]+)+(?::\d+)?/)?[^/@]+/[^/@]++)/?(?P<path>[^@]*)@(?P<ref>\w[\w./+-]*)"
 )
 
 
@@ -61,7 +61,7 @@ def opened(member: Member, typed: str, registry: str = "", any_runner: bool = Fa
             yield Dataset(name, reading.in_folder(folders.on_disk(path), str(path)), _on_disk(path))
         elif found := _IN_GIT.fullmatch(typed):
             # A group's repository ends at .git, or at GitLab's own mark.
-            deep = re.fullmatch(r"(?:https?://)?(.+?)(?:\.git(?:/|$)|/-/)(.*)", typed.rpartition("@")[0])
+            deep = re.fullmatch(r"(?s)(?:https?://)?(.+?)(?:\.git(?:/|$)|/-/)(.*)", typed.rpartition("@")[0])
             repository, folder = deep.groups() if deep else (found["repository"], found["path"])
             listed, reference = _fetched(stack, member, addresses.private_url(repository), found["ref"], folder)
             name = next(part for part in reversed(f"{repository}/{folder}".split("/")) if part not in ("", "tasks"))

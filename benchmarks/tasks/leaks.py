@@ -60,9 +60,9 @@ class Secrets:
         """What may stand nowhere in a spec."""
         paths: dict[str, Kind] = dict.fromkeys(self.test_files, "hidden_test")
         paths |= dict.fromkeys(self.code_files, "reference")
-        found = ((words, kind) for path, kind in paths.items() for words in quotable.runs(self._added[path]))
-        known = f" {' '.join(TOKEN.findall(self._parent))} "
-        return {words: kind for words, kind in found if f" {' '.join(words)} " not in known}
+        found = {words: kind for path, kind in paths.items() for words in quotable.runs(self._added[path])}
+        known = {words for _, words in _occurrences(tuple(TOKEN.findall(self._parent)), found)}
+        return {words: kind for words, kind in found.items() if words not in known}
 
     @cached_property
     def lines(self) -> dict[tuple[str, ...], bool]:
@@ -96,7 +96,8 @@ class Secrets:
 
 
 def find(text: str, secrets: Secrets, allowed_lines: Collection[str] = ()) -> list[Leak]:
-    masked = "\n".join(" " * len(line) if line.strip() in allowed_lines else line for line in text.split("\n"))
+    allowed = set(allowed_lines)
+    masked = "\n".join(" " * len(line) if line.strip() in allowed else line for line in text.split("\n"))
     spans: list[tuple[int, int, Kind]] = [(*match.span(), "diff") for match in _DIFF.finditer(masked)]
     spans += [(start, end, "link") for start, end in _links(masked, secrets)]
     # A sign at the start of a line may be a mark of quoting or a part of the code, so each reading is tried.
@@ -116,21 +117,36 @@ def find(text: str, secrets: Secrets, allowed_lines: Collection[str] = ()) -> li
 
 def _links(text: str, secrets: Secrets) -> Iterator[tuple[int, int]]:
     own = re.escape("/".join(secrets.repository.split("/")[-2:]))
-    patterns = [rf"(?<![0-9a-f]){secrets.sha[:7]}[0-9a-f]*", rf"{own}{_FORGE_LINK}"]
-    numbers = [*re.findall(r"\([#!](\d+)\)", secrets.subject), *filter(None, [secrets.pull_request])]
-    patterns += [rf"(?:[#!]|{own}/issues/|\b(?:gh|pr|(?:pull|merge) request)[ -]?){number}\b" for number in numbers]
-    return (match.span() for match in re.finditer("|".join(patterns), text, re.IGNORECASE))
+    patterns = [
+        rf"(?<![0-9a-f]){secrets.sha[:7]}[0-9a-f]*",
+        rf"{own}{_FORGE_LINK}",
+        rf"(?:[#!]|{own}/issues/|\b(?:gh|pr|(?:pull|merge) request)[ -]?)(?P<number>\d++)\b",
+    ]
+    numbers = {*re.findall(r"\([#!](\d+)\)", secrets.subject), str(secrets.pull_request)}
+    for match in re.finditer("|".join(patterns), text, re.IGNORECASE):
+        if not match["number"] or match["number"] in numbers or match["number"].startswith(secrets.sha[:7]):
+            yield match.span()
 
 
 def _quotations(text: str, quotations: Mapping[tuple[str, ...], Kind]) -> Iterator[tuple[int, int, Kind]]:
     matches = list(TOKEN.finditer(text))
-    words = tuple(match[0] for match in matches)
-    for length in {len(quotation) for quotation in quotations}:
-        for at in range(len(words) - length + 1):
-            if kind := quotations.get(words[at : at + length]):
-                start, end = matches[at].start(), matches[at + length - 1].end()
-                if not _RAISES.match(text[start:end]):
-                    yield start, end, kind
+    for at, quotation in _occurrences(tuple(match[0] for match in matches), quotations):
+        start, end = matches[at].start(), matches[at + len(quotation) - 1].end()
+        if not _RAISES.match(text, start, end):
+            yield start, end, quotations[quotation]
+
+
+def _occurrences(
+    words: tuple[str, ...], quotations: Collection[tuple[str, ...]]
+) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Yields each place in the words at which a quotation starts, with that quotation. Each has three words or more."""
+    lengths: dict[tuple[str, ...], set[int]] = {}
+    for quotation in quotations:
+        lengths.setdefault(quotation[:3], set()).add(len(quotation))
+    for at in range(len(words)):
+        for length in lengths.get(words[at : at + 3], ()):
+            if (found := words[at : at + length]) in quotations:
+                yield at, found
 
 
 def _whole_lines(text: str, lines: Mapping[tuple[str, ...], bool]) -> Iterator[tuple[int, int]]:

@@ -1,9 +1,9 @@
 """What a change adds to a file, as the words and signs by which a quotation of it can be known. Pure."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from itertools import groupby, pairwise
 from typing import Literal
 
@@ -14,6 +14,8 @@ TOKEN = re.compile(r"""\w+|[^\w\s'"`‘’“”\\;]""")
 
 # So many words and signs in a row are a quotation, wherever the lines break.
 _RUN = 12
+# A longer line is known by its start.
+_LONGEST = 100
 _OPENS_SIGNATURE = re.compile(r"\s*(?:(?:export|default|async)\s+)*(?:def|class|function|interface)\b|\s*@[\w.]+\s*$")
 _IMPORT = re.compile(r"\s*(?:import\b|from\s+\S+\s+import\b)")
 # A name, a bare call, a keyword argument or a typed field.
@@ -41,11 +43,7 @@ class Line:
 
 def added(path: str, old: str, new: str) -> list[Line]:
     old, new = (text.replace("\r\n", "\n") for text in (old, new))
-    hunks = {
-        row: first
-        for tag, _, _, first, last in SequenceMatcher(None, old.split("\n"), new.split("\n")).get_opcodes()
-        for row in (range(first, last) if tag in ("insert", "replace") else ())
-    }
+    hunks = _hunks(old.split("\n"), new.split("\n"))
     lines, depth = [], 0
     role: Literal["logic", "comment", "import", "signature"] = "logic"
     for row, (text, tokens) in enumerate(zip(new.split("\n"), _lexed(path, new), strict=True)):
@@ -56,7 +54,7 @@ def added(path: str, old: str, new: str) -> list[Line]:
             code = [token.text for token in tokens if not token.in_string]
             depth = max(0, depth + code.count("(") - code.count(")"))
             # A body on the signature's own line is still logic.
-            body = re.search(r"\)(?:\s*->[^:]+)?\s*[:{]\s*(\S.*)", text) if not depth else None
+            body = re.search(r"\)\s*+(?:->[^:]{1,300})?[:{]\s*+(\S.*)", text) if not depth else None
             logic = [_Token(word, False) for word in TOKEN.findall(body[1].partition("#")[0])] if body else []
         if row in hunks:
             lines.append(Line(hunks[row], tuple(TOKEN.findall(text)), role if tokens else "comment", logic))
@@ -71,7 +69,7 @@ def runs(lines: Iterable[Line]) -> Iterator[tuple[str, ...]]:
             tokens += line.logic
             words = tuple(token.text for token in line.logic)
             if len(words) >= 3 and _is_code(line.logic, 2) and not _matches(_NAME, words):
-                yield words
+                yield words[:_LONGEST]
         for at in range(len(tokens) - _RUN + 1):
             if _is_code(tokens[at : at + _RUN], 4):
                 yield tuple(token.text for token in tokens[at : at + _RUN])
@@ -84,6 +82,31 @@ def whole_lines(lines: Iterable[Line]) -> Iterator[Line]:
         is_message = _is_only_a_string(line.logic) and not _NOT_PROSE.search("".join(line.words))
         if is_long_enough and line.role != "signature" and not is_message and not _matches(_LISTED, line.words):
             yield line
+
+
+def _hunks(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
+    """Returns, for each added row, the first row of its hunk.
+
+    This is Heckel's method, which takes linear time. A line that each side has once is unchanged, and so are the equal
+    lines next to an unchanged one. The places before the first line and after the last count as unchanged lines.
+    """
+    in_old, in_new = Counter(old), Counter(new)
+    old_rows = {line: row for row, line in enumerate(old)}
+    was_at = {row: old_rows[line] for row, line in enumerate(new) if in_old[line] == in_new[line] == 1}
+    was_at |= {-1: -1, len(new): len(old)}
+    taken = set(was_at.values())
+    for rows, step in ((range(len(new)), 1), (range(len(new) - 1, -1, -1), -1)):
+        for row in rows:
+            if row not in was_at and row - step in was_at:
+                beside = was_at[row - step] + step
+                if beside not in taken and old[beside] == new[row]:
+                    was_at[row] = beside
+                    taken.add(beside)
+    hunks: dict[int, int] = {}
+    for row in range(len(new)):
+        if row not in was_at:
+            hunks[row] = hunks.get(row - 1, row)
+    return hunks
 
 
 def _matches(name: re.Pattern[str], words: Sequence[str]) -> bool:

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 NOTES_HEADING = "## Interface notes"
 _NOTES_INTRODUCTION = "The solution is expected to use these names and texts."
 
+# A search tries a pattern at every place in a text. So each repeat that could run over many such places has a bound,
+# and none gives back what it has matched. The time then grows no faster than the text.
 _HASH = r"\b(?=[0-9a-f]*[a-f])(?=[0-9a-f]*\d)[0-9a-f]{7,64}\b"
-_NUMBER = r"(?:\b[\w.-]+/[\w.-]+)?#\d{1,6}\b|\b(?:(?:gh|bpo)-|pr[- ]|pull request )\d+|(?<!\w)!\d+"
-_REFERENCE = rf"(?:{_NUMBER}|{_HASH}|https?://[^\s<>),]+(?![^\s<>),]))"
-_REFERENCES = rf"(?:[ \t,]*(?:(?:and|issue|pr) )?{_REFERENCE})+"
+_NUMBER = r"(?:\b[\w.-]{1,100}+/[\w.-]{1,100}+)?#\d{1,6}\b|\b(?:(?:gh|bpo)-|pr[- ]|pull request )\d+|(?<!\w)!\d+"
+_REFERENCE = rf"(?:{_NUMBER}|{_HASH}|https?://[^\s<>),]{{1,2000}}+(?![^\s<>),]))"
+_REFERENCES = rf"(?>(?:[ \t,]*+(?:(?:and|issue|pr) )?{_REFERENCE}){{1,50}})"
 _LEAD = r"(?:fix(?:e[sd])?|clos(?:e[sd]?|ing)|resolve[sd]?|refs?|references?|related(?: to)?|see(?: also)?)"
 _REMOVED = [
     re.compile(pattern, re.IGNORECASE | re.MULTILINE)
@@ -18,7 +20,7 @@ _REMOVED = [
         r"^[ \t]*\(cherry picked from.*$|^.{0,4}generated with .*$",
         r"^[ \t]*fixes: [0-9a-f]{7,}.*$",
         # A line, a bracket or a closing clause that holds nothing but references.
-        rf"^[ \t*-]*{_LEAD}?:?{_REFERENCES}[ \t.]*$",
+        rf"^[ \t*-]*+{_LEAD}?:?{_REFERENCES}[ \t.]*$",
         rf"[ \t]?[(\[]{_LEAD}?:?{_REFERENCES}[)\]]",
         rf"(?:,|(?<=[.;]))[ \t]+{_LEAD}:?{_REFERENCES}\.?",
         rf"[ \t]{_LEAD}:?{_REFERENCES}$",
@@ -27,7 +29,8 @@ _REMOVED = [
 ]
 # Inside a sentence, something has to stand in for it.
 _IN_A_SENTENCE = re.compile(
-    rf"{_NUMBER}|{_HASH}|https?://\S+/(?:commits?|pulls?|issues|merge_requests|compare|discussions|blob)/[^\s)]*\w",
+    rf"{_NUMBER}|{_HASH}"
+    r"|https?://\S{1,500}/(?:commits?|pulls?|issues|merge_requests|compare|discussions|blob)/[^\s)]{0,2000}\w",
     re.IGNORECASE,
 )
 # A decorator or a scoped package is no mention of a person.
@@ -68,5 +71,7 @@ def with_notes(text: str, notes: Sequence[str]) -> str:
 def is_thin(text: str) -> bool:
     """Too little to act on. In scripts written without spaces, every two characters count as a word."""
     body = text.partition(NOTES_HEADING)[0].replace(_STAND_IN, "").lower()
-    words = re.findall(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]*\w", body)
+    pieces = re.findall(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+", body)
+    # A word ends at its last letter or digit, so a piece of punctuation alone is none.
+    words = [found[0] for piece in pieces if (found := re.match(r".*\w", piece))]
     return len(words) < 4 or len({word.strip(":*`") for word in words} - set(_EMPTY_WORDS.split())) < 2

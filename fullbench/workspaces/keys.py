@@ -14,7 +14,7 @@ from fullbench.refusal import Refusal
 from fullbench.workspaces.models import Member, ProviderKey, Role, Workspace
 
 _BEFORE = r"""[\s\ufeff\u200b]*(?:export\s+)?(?:["']?[\w-]*key["']?\s*[=:]\s*|Bearer\s+)?["'“‘`]?"""
-_AROUND = re.compile(rf"""(?i)\A{_BEFORE}|["'”’`]?[,;]?[\s\u200b]*\Z""")
+_AROUND = re.compile(rf"""(?i)\A{_BEFORE}|["'”’`]?[,;]?[\s\u200b]{{0,20}}\Z""")
 # A key sent to the wrong provider is a key given away.
 _PREFIXES = {"sk-ant-": "anthropic", "sk-or-": "openrouter", "sk-proj-": "openai", "sk-svcacct-": "openai"}
 _USUAL_VARIABLES = {"github.com": ("GH_TOKEN", "GITHUB_TOKEN"), "gitlab.com": ("GITLAB_TOKEN",)}
@@ -22,7 +22,7 @@ _USUAL_VARIABLES = {"github.com": ("GH_TOKEN", "GITHUB_TOKEN"), "gitlab.com": ("
 
 def as_pasted(text: str, provider: str, where: str) -> str:
     """The key alone, from a line that may have quotes or its variable's name around it."""
-    key = _AROUND.sub("", text)
+    key = _AROUND.sub("", text.strip())
     if re.search(r"\.{3}|\*{3}|[…•]", key):
         raise Refusal("bad_key", f"{where} holds a key with its middle hidden.", "A provider shows it whole only once.")
     if re.fullmatch(r"[$<{].*|[A-Z]+(_[A-Z]+)+", key):

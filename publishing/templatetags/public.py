@@ -39,6 +39,10 @@ def markdown(source: str) -> SafeString:
     tokens = parser.parse(source)
     for token in tokens:
         token.tag = "h3" if token.type.startswith("heading_") else token.tag
+        links_open = 0
+        for child in token.children or ():
+            child.meta["is_in_link"] = links_open > 0
+            links_open += child.nesting if child.tag == "a" else 0
     cleaned = nh3.clean(
         parser.renderer.render(tokens, parser.options, {}),
         tags=set(_TAGS.split()),
@@ -51,6 +55,6 @@ def markdown(source: str) -> SafeString:
 
 
 def _as_link(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
-    image, is_in_link = tokens[at], sum(token.nesting for token in tokens[:at] if token.tag == "a")
+    image = tokens[at]
     words = image.content or "image"
-    return escape(words) if is_in_link else format_html('<a href="{}">{}</a>', image.attrs["src"], words)
+    return escape(words) if image.meta["is_in_link"] else format_html('<a href="{}">{}</a>', image.attrs["src"], words)

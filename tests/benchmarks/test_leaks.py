@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.tasks import leaks, wording
+from benchmarks.tasks import leaks, quotable, wording
 
 SHA = "0a1b2c3d4e5f60718293a4b5c6d7e8f901234567"
 BEFORE = "def add(a, b):\n    return a - b\n\n\ndef total(items):\n    return sum(items) + 0\n"
@@ -154,3 +154,22 @@ def test_a_draft_never_points_to_the_fix(words):
 )
 def test_what_is_too_thin(text, thin):
     assert wording.is_thin(wording.with_notes(text, ["`a.py`: `def one(two, three, four)`"])) == thin
+
+
+def test_punctuation_alone_is_no_word_however_long():
+    assert wording.is_thin("!" * 49_500)
+    assert wording.is_thin("Fix... the --- bug !!! ??? ***")
+    assert not wording.is_thin(f"Sums come out wrong{'!' * 49_500}")
+
+
+@given(st.lists(st.sampled_from(["a", "b", "}", ""]), max_size=8), st.data())
+def test_a_line_that_the_parent_lacks_is_always_among_the_added(old, data):
+    at = data.draw(st.integers(0, len(old)))
+    added = quotable.added("notes.txt", "\n".join([*old, "end"]), "\n".join([*old[:at], "new", *old[at:], "end"]))
+    assert [line.words for line in added] == [("new",)]
+
+
+def test_a_line_of_any_length_is_found_when_it_is_quoted():
+    line = "x = " + " + ".join(f"f({number})" for number in range(200))
+    secrets = leaks.Secrets(SHA, "https://github.com/acme/calc", "", {}, {"calc.py": line.encode()}, ["calc.py"], [])
+    assert [leak.text for leak in leaks.find(f"Write {line} there.", secrets)] == [line]

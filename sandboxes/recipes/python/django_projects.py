@@ -16,6 +16,6 @@ def settings_module(files: Mapping[str, bytes]) -> str:
     own = (layout.settings_copy(files)[1], files.get("conftest.py", b""), files.get("tests/conftest.py", b""))
     sees_to_it = any(re.search(rf"{VARIABLE}|--ds\b|settings\.configure".encode(), each) for each in own)
     # tox.ini may be pytest's settings, and name it only for tox.
-    if sees_to_it and not re.search(rb"(?m)^\s*setenv\b", own[0]):
+    if sees_to_it and not re.search(rb"(?m)^[ \t]*setenv\b", own[0]):
         return ""
     return next((found[1] for place in _PLACES if (found := _NAMED.search(text(files, place)))), "")
