@@ -222,7 +222,10 @@ def _conclusion(results: Results, labels: Mapping[str, str]) -> str:
         return f"{labels[leader.id]} leads with {score}, clear of every other {among}entrant."
     rivals = [labels[row.id] for row in ranked if row.id in leader.tied_with]
     others = " and ".join(rivals) if len(rivals) < 3 else f"{len(rivals)} others"
-    tie = f"but is tied with {others}: their intervals overlap"
+    tied_scores = [row.headline for row in ranked if row.id in leader.tied_with and row.headline]
+    overlaps_all = all(other.upper >= leader.headline.lower for other in tied_scores)
+    why = "their intervals overlap" if overlaps_all else "among this many entrants, the gap could be chance"
+    tie = f"but is tied with {others}: {why}"
     return f"{labels[leader.id]} has the highest {among}score, {score}, {tie}."
 
 

@@ -55,7 +55,8 @@ def board(page: Snapshot, guests: Sequence[Guest]) -> Board:
             names = {"id": prefix + row.id, "name": f"{row.name} ({credit})", "other_runs": others}
             rows.append(row.model_copy(update=names))
             owners[prefix + row.id] = guest
-    merged = Board(joining.joined(page.results, rows) if rows else page.results, entrants)
+    results = joining.joined(page.results, rows, page.tasks, entrants, page.scoring_rules) if rows else page.results
+    merged = Board(results, entrants)
     merged.lines = [_credited(line, owners[line.row.id]) if line.row.id in owners else line for line in merged.lines]
     return merged
 

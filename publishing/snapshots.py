@@ -10,6 +10,7 @@ from typing import Literal
 
 from benchmarks.runs.accounting import Exclusion
 from benchmarks.runs.reading import RecordedEntrant
+from benchmarks.scoring import Rules
 from benchmarks.scoring.inputs import ScoredTask
 from benchmarks.scoring.results import Results
 from fullbench.values import Value
@@ -110,7 +111,7 @@ class Measurement(Value):
     """What a publication and a contribution both hold."""
 
     format: Literal[1]
-    scoring_rules: Literal[1]
+    scoring_rules: Rules
     origin: str
     demo: bool
     published_at: str

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from statistics import NormalDist
 
 from fullbench.values import Value
 
@@ -46,14 +47,25 @@ def _wilson(tasks: int, attempts: int, mean: Fraction, spread: Fraction) -> Inte
     return _published(mean, max(lower, Fraction(0)), min(upper, Fraction(1)))
 
 
-def paired_difference(differences: Sequence[Fraction]) -> Interval | None:
-    """From each task's difference in pass rate, padded with one imaginary win for each side."""
+def critical_value(comparisons: int) -> Fraction:
+    """Returns the z at which that many two-sided intervals all hold 95% of the time (Bonferroni's correction).
+
+    It is rounded up to two decimals, so that no machine's floating point can change it.
+    """
+    return Fraction(math.ceil(100 * NormalDist().inv_cdf(1 - 0.025 / comparisons)), 100)
+
+
+def paired_difference(differences: Sequence[Fraction], comparisons: int = 1) -> Interval | None:
+    """Returns the mean of the tasks' differences in pass rate, with bounds that allow for that many comparisons.
+
+    The bounds are padded with one imaginary win for each side.
+    """
     if not differences:
         return None
     count, (total, squares) = len(differences), _sums([each.as_integer_ratio() for each in differences])
     middle = total / (count + 2)
     variance = ((squares + 2) / (count + 2) - middle**2) / (count + 1)
-    reach = Z * _root(variance)
+    reach = critical_value(comparisons) * _root(variance)
     return _published(total / count, max(middle - reach, Fraction(-1)), min(middle + reach, Fraction(1)))
 
 

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from datetime import date
 
-from benchmarks.scoring import leaderboard
+from benchmarks.scoring import RULES, Rules, leaderboard, ranking
 from benchmarks.scoring.inputs import ScoredEntrant, ScoredTask, last_day
 from benchmarks.scoring.results import Results, Row, Unranked
 from benchmarks.scoring.tallies import Tally, has_higher_limit
 
 
-def score(tasks: Sequence[ScoredTask], guests: Sequence[ScoredEntrant], fresh_since: date | None) -> Results:
+def score(
+    tasks: Sequence[ScoredTask], guests: Sequence[ScoredEntrant], fresh_since: date | None, rules: Rules = RULES
+) -> Results:
     """On the headline tasks of the leaderboard that they join, whatever their own cutoffs."""
-    return leaderboard.score(tasks, guests, lambda *_: (fresh_since, {}))
+    return leaderboard.score(tasks, guests, lambda *_: (fresh_since, {}), rules)
 
 
 def staleness(cutoff: str | None, tasks: Sequence[ScoredTask], fresh_since: date | None) -> Unranked | None:
@@ -26,14 +28,16 @@ def is_outspent(guest: ScoredEntrant, hosts: Sequence[ScoredEntrant]) -> bool:
     return any(has_higher_limit(host, guest) for host in hosts) and Tally(guest.attempts).often_out_of_money()
 
 
-def joined(results: Results, guests: Sequence[Row]) -> Results:
-    """Only ranks, ties and the order are worked out again."""
-    rows = [*results.rows, *guests]
-    board = {row.id: row.headline for row in rows if row.rank and row.headline}
-    placed = (
-        row.model_copy(update={"rank": leaderboard.rank(row.id, board), "tied_with": leaderboard.ties(row.id, board)})
-        if row.id in board
-        else row
-        for row in rows
-    )
-    return results.model_copy(update={"rows": tuple(sorted(placed, key=leaderboard.order))})
+def joined(
+    results: Results,
+    guests: Sequence[Row],
+    tasks: Sequence[ScoredTask],
+    entrants: Sequence[ScoredEntrant],
+    rules: Rules = RULES,
+) -> Results:
+    """Adds the guests' rows, and works the ranks, ties and pairs out again. `entrants` has the hosts and the guests."""
+    since = results.fresh_since
+    headline = [task.ref for task in tasks if not since or task.public_date >= since]
+    tallies = {entrant.id: Tally(entrant.attempts) for entrant in entrants}
+    rows, pairs = ranking.rank_rows([*results.rows, *guests], tallies, headline, rules)
+    return results.model_copy(update={"rows": rows, "pairs": pairs})

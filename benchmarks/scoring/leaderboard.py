@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
-from itertools import combinations
 
-from benchmarks.scoring import intervals
+from benchmarks.scoring import RULES, Rules, ranking
 from benchmarks.scoring.inputs import ScoredEntrant, ScoredTask, last_day
 from benchmarks.scoring.intervals import Interval
-from benchmarks.scoring.results import OtherRun, Pair, Results, Row, Unranked
+from benchmarks.scoring.results import OtherRun, Results, Row, Unranked
 from benchmarks.scoring.tallies import Tally, has_higher_limit
 
 FRESH_AFTER = timedelta(days=30)
@@ -18,7 +17,10 @@ Freshness = Callable[[Sequence[ScoredTask], Sequence[ScoredEntrant]], tuple[date
 
 
 def score(
-    tasks: Sequence[ScoredTask], entrants: Sequence[ScoredEntrant], freshness: Freshness | None = None
+    tasks: Sequence[ScoredTask],
+    entrants: Sequence[ScoredEntrant],
+    freshness: Freshness | None = None,
+    rules: Rules = RULES,
 ) -> Results:
     refs = [task.ref for task in tasks]
     tallies = {entrant.id: Tally(entrant.attempts) for entrant in entrants}
@@ -35,48 +37,24 @@ def score(
     fresh_since, too_recent = (freshness or _freshness)(tasks, contenders)
     unranked |= too_recent
     headline = [task.ref for task in tasks if not fresh_since or task.public_date >= fresh_since]
-    board = {
-        entrant.id: interval
-        for entrant in contenders
-        if not unranked[entrant.id] and (interval := tallies[entrant.id].interval(headline))
-    }
+    headline_scores = {each.id: tallies[each.id].interval(headline) for each in contenders if not unranked[each.id]}
 
-    rows = [_row(history, tallies, refs, board, unranked[history[-1].id]) for history in runs.values()]
-    rows.sort(key=order)
+    unplaced = [
+        _row(history, tallies, refs, headline_scores.get(history[-1].id), unranked[history[-1].id])
+        for history in runs.values()
+    ]
+    rows, pairs = ranking.rank_rows(unplaced, tallies, headline, rules)
     agents = [tallies[entrant.id].rates for entrant in counted if not entrant.is_control]
     seen = {ref: {rates[ref] for rates in agents if ref in rates} for ref in refs}
     return Results(
         fresh_since=fresh_since,
         headline_tasks=len(headline),
         all_tasks=len(refs),
-        rows=tuple(rows),
-        pairs=tuple(
-            pair
-            for a, b in combinations([row.id for row in rows if row.rank], 2)
-            if (pair := head_to_head(a, b, tallies, headline))
-        ),
+        rows=rows,
+        pairs=pairs,
         solved_by_all=tuple(ref for ref in refs if seen[ref] == {1}),
         solved_by_none=tuple(ref for ref in refs if seen[ref] == {0}),
     )
-
-
-def rank(who: str, board: Mapping[str, Interval]) -> int:
-    """One more than the number who are wholly above. Overlap is not transitive, so ties cannot be grouped."""
-    return 1 + sum(other.lower > board[who].upper for other in board.values())
-
-
-def ties(who: str, board: Mapping[str, Interval]) -> tuple[str, ...]:
-    own = board[who]
-    overlapping = (name for name, other in board.items() if other.lower <= own.upper and own.lower <= other.upper)
-    return tuple(sorted(name for name in overlapping if name != who))
-
-
-def head_to_head(a: str, b: str, tallies: Mapping[str, Tally], tasks: Sequence[str]) -> Pair | None:
-    differences = tallies[a].differences(tallies[b], tasks)
-    if not (interval := intervals.paired_difference(differences)):
-        return None
-    ahead = a if interval.lower > 0 else b if interval.upper < 0 else None
-    return Pair(a=a, b=b, tasks=len(differences), difference=interval, ahead=ahead)
 
 
 def _bar(entrant: ScoredEntrant, tally: Tally, rivals: Sequence[ScoredEntrant], refs: list[str]) -> Unranked | None:
@@ -113,19 +91,20 @@ def _row(
     history: Sequence[ScoredEntrant],
     tallies: Mapping[str, Tally],
     refs: list[str],
-    board: Mapping[str, Interval],
+    headline: Interval | None,
     unranked: Unranked | None,
 ) -> Row:
+    """Returns the row of a setup's counted run, which has no rank or ties yet."""
     *others, entrant = history
-    tally, is_ranked = tallies[entrant.id], entrant.id in board
+    tally = tallies[entrant.id]
     cost = tally.cost_per_solve()
     return Row(
         id=entrant.id,
         name=entrant.name,
-        rank=rank(entrant.id, board) if is_ranked else None,
+        rank=None,
         unranked=unranked,
-        tied_with=ties(entrant.id, board) if is_ranked else (),
-        headline=board.get(entrant.id),
+        tied_with=(),
+        headline=headline,
         all_tasks=tally.interval(refs),
         counts=tally.counts(),
         microdollars_per_solve=cost if isinstance(cost, int) else None,
@@ -143,8 +122,3 @@ def _row(
             for other in sorted(others, key=lambda other: other.run)
         ),
     )
-
-
-def order(row: Row) -> tuple[bool, bool, int, int, str]:
-    interval = row.headline or row.all_tasks
-    return (row.rank is None, row.unranked == "control", row.rank or 0, -(interval.score if interval else -1), row.id)

@@ -11,7 +11,8 @@ from benchmarks.scoring.inputs import ScoredAttempt, ScoredEntrant
 from benchmarks.scoring.intervals import Interval
 from benchmarks.scoring.results import Arms, Counts
 
-_SIGNIFICANT = 50_000
+# A p-value of 5%, in parts per million.
+SIGNIFICANT = 50_000
 
 
 class Tally:
@@ -53,7 +54,7 @@ class Tally:
         a, b = (Tally(attempt for attempt in self.valid if attempt.arm == arm) for arm in "ab")
         differences = a.differences(b, self.rates)
         p = intervals.sign_test(sum(each > 0 for each in differences), sum(each < 0 for each in differences))
-        return Arms(a=a.interval(self.rates), b=b.interval(self.rates), sign_test=p, differ=p < _SIGNIFICANT)
+        return Arms(a=a.interval(self.rates), b=b.interval(self.rates), sign_test=p, differ=p < SIGNIFICANT)
 
     def differences(self, other: "Tally", tasks: Iterable[str]) -> list[Fraction]:
         return [self.rates[task] - other.rates[task] for task in tasks if task in self.rates and task in other.rates]

@@ -55,8 +55,9 @@ def loads(content: bytes) -> Any:
 
 
 def strictly(model: type[V], content: bytes, what: str) -> V:
+    """Reads JSON as that model, with no coercion. Unknown fields are passed over, since later releases may add some."""
     try:
-        return model.model_validate_json(content, strict=True)
+        return model.model_validate_json(content, strict=True, extra="ignore")
     except ValidationError as error:
         raise Failed(f"{what}: {_first(error)}.") from error
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, get_args
 
 from benchmarks import scoring
 from benchmarks.runs.reading import Standings
@@ -80,13 +80,15 @@ def _checks(content: bytes, find_keys: KeyFinder, found: Verification) -> Iterat
     found.snapshot = snapshot = _snapshot(document)
     yield f"It is a {snapshot.kind} in format {snapshot.format}, under scoring rules {snapshot.scoring_rules}."
 
-    _require_whole(snapshot)
+    _require_whole(snapshot, raw)
     yield f"All {count(sum(len(entrant.attempts) for entrant in snapshot.entrants), 'scheduled attempt')} are there."
 
     if isinstance(snapshot, Contributed):
-        recomputed = joining.score(snapshot.tasks, snapshot.entrants, snapshot.results.fresh_since)
+        recomputed = joining.score(
+            snapshot.tasks, snapshot.entrants, snapshot.results.fresh_since, snapshot.scoring_rules
+        )
     else:
-        recomputed = leaderboard.score(snapshot.tasks, snapshot.entrants)
+        recomputed = leaderboard.score(snapshot.tasks, snapshot.entrants, rules=snapshot.scoring_rules)
     if difference := next(_differences(raw["results"], recomputed.as_json(), "results"), None):
         raise Failed(difference)
     is_small = conditions.is_small_sample(Standings(list(snapshot.entrants), recomputed))
@@ -96,21 +98,21 @@ def _checks(content: bytes, find_keys: KeyFinder, found: Verification) -> Iterat
 
 
 def _snapshot(document: Signed) -> Snapshot | Contributed:
-    for name, known in (("format", snapshots.FORMAT), ("scoring_rules", scoring.RULES)):
-        if (stated := document.raw.get(name)) != known:
+    for name, known in (("format", (snapshots.FORMAT,)), ("scoring_rules", get_args(scoring.Rules))):
+        if (stated := document.raw.get(name)) not in known:
             raise Failed(f"Its {name} is {str(stated)[:30]}, which this Fullbench does not know. Upgrade it.")
     what = f"It does not follow format {snapshots.FORMAT}"
     is_contribution = document.raw.get("kind") == "contribution"
     return document.read_as(Contributed, what) if is_contribution else document.read_as(Snapshot, what)
 
 
-def _require_whole(snapshot: Measurement) -> None:
+def _require_whole(snapshot: Measurement, raw: dict[str, Any]) -> None:
     refs, ids = [task.ref for task in snapshot.tasks], [entrant.id for entrant in snapshot.entrants]
     if len(set(refs)) < len(refs) or len(set(ids)) < len(ids):
         raise Failed("It names a task or an entrant twice.")
     if snapshot.demo != any(entrant.facts.is_scripted for entrant in snapshot.entrants):
         raise Failed("Whether it is marked as a demonstration does not agree with its entrants.")
-    for entrant in snapshot.entrants:
+    for entrant, raw_entrant in zip(snapshot.entrants, raw["entrants"], strict=True):
         facts, scheduled = entrant.facts, len(refs) * 2 * entrant.repetitions
         held = {(attempt.task, attempt.arm, attempt.repetition) for attempt in entrant.attempts}
         if len(entrant.attempts) != scheduled or held != set(product(refs, "ab", range(1, entrant.repetitions + 1))):
@@ -118,7 +120,8 @@ def _require_whole(snapshot: Measurement) -> None:
                 f"{entrant.name} should have {scheduled} attempts, each once, and has {len(entrant.attempts)}."
             )
         claimed = (entrant.setup, entrant.name, entrant.is_control, entrant.limit_microdollars)
-        as_signed = digest_of(facts.model_dump(mode="json", exclude_unset=True))
+        # The signed form has any field that a later release added to the setup.
+        as_signed = digest_of(raw_entrant["facts"])
         if claimed != (as_signed, facts.name, facts.agent is None, facts.limit_microdollars):
             raise Failed(f"{entrant.name} does not agree with its setup.")
 

@@ -7,7 +7,7 @@ from django.http import Http404
 
 from benchmarks.figures import Line, Match
 from benchmarks.pages.grid import MARKS
-from benchmarks.scoring import leaderboard
+from benchmarks.scoring import ranking
 from benchmarks.scoring.inputs import ScoredAttempt
 from benchmarks.scoring.tallies import Tally
 from benchmarks.tasks.grading import REASONS
@@ -112,13 +112,14 @@ def pair(edition: Edition, links: Links, a: str, b: str) -> str:
 
 
 def duel(edition: Edition, a: str, b: str) -> Duel:
-    own = {row.id for row in edition.snapshot.results.rows}
-    lines, tasks = {line.row.id: line for line in edition.board.lines if line.row.id in own}, edition.headline
+    lines = {line.row.id: line for line in edition.board.lines}
+    tasks = edition.headline
     if a == b or a not in lines or b not in lines:
         raise Http404
     one, other = (Tally(lines[who].entrant.attempts) for who in (a, b))
     refs = [task.ref for task in tasks]
-    paired = leaderboard.head_to_head(a, b, {a: one, b: other}, refs)
+    comparisons = ranking.comparisons_among(len(edition.board.results.ranked), edition.snapshot.scoring_rules)
+    paired = ranking.head_to_head(a, b, {a: one, b: other}, refs, comparisons)
     rows = [
         (task, _share(one, task), _share(other, task), next(iter(one.differences(other, [task.ref])), None))
         for task in tasks

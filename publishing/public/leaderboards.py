@@ -6,7 +6,6 @@ from typing import Any
 from django.template.loader import render_to_string
 
 from benchmarks.figures import Match, percent
-from benchmarks.scoring import leaderboard
 from benchmarks.scoring.tallies import Tally
 from fullbench.text import dollars
 from mining.models import Reason
@@ -91,10 +90,8 @@ def answers(edition: Edition) -> list[tuple[str, str, str]]:
         return []
     tied = [line for line in edition.board.lines if line.row.id in leader.row.tied_with]
     results = edition.board.results
-    tallies = {line.row.id: Tally(line.entrant.attempts) for line in (leader, *tied)}
-    tasks = [task.ref for task in edition.headline]
-    pairs = [leaderboard.head_to_head(leader.row.id, line.row.id, tallies, tasks) for line in tied]
-    beaten = [pair for pair in pairs if pair and pair.ahead == leader.row.id]
+    tied_pairs = [pair for pair in results.pairs if {pair.a, pair.b} & set(leader.row.tied_with)]
+    beaten = [pair for pair in tied_pairs if pair.ahead == leader.row.id]
     if not tied:
         is_alone = len(results.ranked) == 1
         lead = ("No rival", "Only one entrant is ranked") if is_alone else ("Yes", "No other interval reaches its own")

@@ -49,7 +49,7 @@ def linked(edition: Edition, number: int | None) -> Iterator[tuple[str, tuple[st
         if "<" not in part.route and (part.of_each_version or not number):
             yield name, ()
     yield from (("page-task", (task.ref,)) for task in edition.snapshot.tasks)
-    for pair in edition.snapshot.results.pairs:
+    for pair in edition.board.results.pairs:
         yield from ((name, (pair.a, pair.b)) for name in ("page-pair", "pair-card"))
     yield from (("contribution", (guest.ref,)) for guest in edition.guests)
     yield from (("blob", (digest,)) for digest in sorted(edition.blobs))

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from benchmarks.scoring import intervals, leaderboard
+from benchmarks.scoring import intervals, leaderboard, ranking
 from benchmarks.scoring.inputs import ScoredAttempt, ScoredEntrant, ScoredTask
 from benchmarks.scoring.intervals import Interval
 
@@ -83,8 +83,9 @@ def test_the_head_to_head_s_vectors(a, b, expected):
 def test_ranks_count_those_wholly_above():
     spans = {"A": (60, 80), "B": (45, 65), "C": (30, 50), "D": (5, 25)}
     board = {name: Interval(score=low, lower=low, upper=high) for name, (low, high) in spans.items()}
-    assert [leaderboard.rank(name, board) for name in board] == [1, 1, 2, 4]
-    assert [leaderboard.ties(name, board) for name in board] == [("B",), ("A", "C"), ("B",), ()]
+    leads = ranking.separated_pairs(board)
+    assert [ranking.rank(name, leads) for name in board] == [1, 1, 2, 4]
+    assert [ranking.ties(name, board, leads) for name in board] == [("B",), ("A", "C"), ("B",), ()]
 
 
 def test_tasks_buy_precision():

@@ -13,6 +13,7 @@ NAMES = [
     "public_site",
     "scale",
     "slots",
+    "equal_entrants",
     "harbor",
     "kernel_grading",
     "kernel_configs",

@@ -225,5 +225,8 @@ def test_verify_checks_a_page_s_contributions_and_each_against_its_page(fork, gu
 @given(st.lists(st.lists(st.integers(0, 6), min_size=8, max_size=8), min_size=2, max_size=5))
 def test_ranking_a_guest_gives_the_ranks_that_it_would_have_had_from_the_start(shares):
     *hosts, visitor = [entrant(f"e{number}", each) for number, each in enumerate(shares)]
-    joined = joining.joined(leaderboard.score(tasks(8), hosts), joining.score(tasks(8), [visitor], None).rows)
-    assert joined.rows == leaderboard.score(tasks(8), [*hosts, visitor]).rows
+    guests = joining.score(tasks(8), [visitor], None).rows
+    joined = joining.joined(leaderboard.score(tasks(8), hosts), guests, tasks(8), [*hosts, visitor])
+    together = leaderboard.score(tasks(8), [*hosts, visitor])
+    assert joined.rows == together.rows
+    assert joined.pairs == together.pairs

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nacl.signing import SigningKey, VerifyKey
 
+from fullbench.values import digest_of
 from publishing import schema, signatures
 from publishing.checking import auditing, verifying
 from publishing.checking.fetching import Source
@@ -116,7 +117,7 @@ def test_each_byte_of_the_signature_counts(site):
         (lambda s: s.update(demo=False), "attempts", "demonstration"),
         (lambda s: s.update(small_sample=False), "scores", "small sample"),
         (lambda s: s.update(format=2), "format", "Upgrade"),
-        (lambda s: s.update(scoring_rules=2), "format", "scoring_rules is 2"),
+        (lambda s: s.update(scoring_rules=3), "format", "scoring_rules is 3"),
         (lambda s: s["entrants"][0].update(cutoff="2026-13"), "format", "cutoff"),
         (lambda s: s.pop("tasks"), "format", "tasks"),
     ],
@@ -125,6 +126,28 @@ def test_a_change_that_is_signed_with_the_real_key_is_named(site, change, check,
     found = failure(resigned(site, change), site.keys)
     assert found.name == check
     assert says in found.detail
+
+
+def add_fields(snapshot):
+    entrant = snapshot["entrants"][0]
+    places = [snapshot, snapshot["page"], snapshot["tasks"][0], entrant, entrant["attempts"][0], entrant["facts"]]
+    for place in [*places, snapshot["results"], snapshot["results"]["rows"][0]]:
+        place["added_later"] = {"any": ["value", 1]}
+    entrant["setup"] = digest_of(entrant["facts"])
+
+
+def test_a_snapshot_with_fields_that_a_later_release_added_verifies(site):
+    assert failure(resigned(site, add_fields), site.keys) is None
+
+
+def test_an_added_field_is_under_the_signature(site):
+    changed = resigned(site, add_fields).replace(b'"value",', b'"other",', 1)
+    assert failure(changed, site.keys).name == "digest"
+
+
+def test_a_field_added_to_a_setup_is_part_of_its_digest(site):
+    changed = resigned(site, lambda snapshot: snapshot["entrants"][0]["facts"].update(added_later=1))
+    assert "does not agree with its setup" in failure(changed, site.keys).detail
 
 
 def test_another_key_s_signature_fails(site):

@@ -1,0 +1,93 @@
+"""Comparing the ranked entrants with each other: their paired differences, ranks and ties."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+from benchmarks.scoring import Rules, intervals
+from benchmarks.scoring.intervals import Interval
+from benchmarks.scoring.results import Pair, Row
+from benchmarks.scoring.tallies import SIGNIFICANT, Tally
+
+
+def rank_rows(
+    rows: Sequence[Row], tallies: Mapping[str, Tally], tasks: Sequence[str], rules: Rules
+) -> tuple[tuple[Row, ...], tuple[Pair, ...]]:
+    """Ranks the rows that have a headline score. Returns all rows in leaderboard order, and each ranked pair."""
+    board = {row.id: row.headline for row in rows if row.headline}
+    comparisons = comparisons_among(len(board), rules)
+
+    def is_ahead(a: str, b: str) -> bool:
+        pair = head_to_head(a, b, tallies, tasks, comparisons)
+        return pair is not None and pair.ahead == a
+
+    leads = separated_pairs(board)
+    if rules != 1:
+        # Among many equal entrants, two intervals can part by chance. The paired test allows for their number.
+        leads = _transitive_closure({(a, b) for a, b in leads if is_ahead(a, b)})
+        rows = _with_corrected_arm_tests(rows)
+    placed = [
+        row.model_copy(update={"rank": rank(row.id, leads), "tied_with": ties(row.id, board, leads)})
+        if row.id in board
+        else row
+        for row in rows
+    ]
+    placed.sort(key=_leaderboard_order)
+    ranked_ids = [row.id for row in placed if row.rank]
+    pairs = (head_to_head(a, b, tallies, tasks, comparisons) for a, b in combinations(ranked_ids, 2))
+    return tuple(placed), tuple(pair for pair in pairs if pair)
+
+
+def comparisons_among(ranked: int, rules: Rules) -> int:
+    """Returns the number of comparisons that each paired interval allows for, on a board of that many entrants."""
+    return 1 if rules == 1 else max(1, math.comb(ranked, 2))
+
+
+def head_to_head(a: str, b: str, tallies: Mapping[str, Tally], tasks: Sequence[str], comparisons: int) -> Pair | None:
+    """Compares two entrants task by task. Returns None if they have no measured task in common."""
+    differences = tallies[a].differences(tallies[b], tasks)
+    if not (interval := intervals.paired_difference(differences, comparisons)):
+        return None
+    ahead = a if interval.lower > 0 else b if interval.upper < 0 else None
+    return Pair(a=a, b=b, tasks=len(differences), difference=interval, ahead=ahead)
+
+
+def separated_pairs(board: Mapping[str, Interval]) -> set[tuple[str, str]]:
+    """Returns each (better, worse) pair of entrants where the first one's interval lies wholly above the other's."""
+    return {(a, b) for a in board for b in board if board[a].lower > board[b].upper}
+
+
+def rank(who: str, leads: set[tuple[str, str]]) -> int:
+    """Returns one more than the number of entrants that lead this one. Ties are not transitive, so none is grouped."""
+    return 1 + sum(worse == who for _, worse in leads)
+
+
+def ties(who: str, board: Mapping[str, Interval], leads: set[tuple[str, str]]) -> tuple[str, ...]:
+    """Returns the entrants that neither lead this one nor trail it."""
+    others = (other for other in board if other != who)
+    return tuple(sorted(other for other in others if (who, other) not in leads and (other, who) not in leads))
+
+
+def _with_corrected_arm_tests(rows: Sequence[Row]) -> list[Row]:
+    """Each agent's two arms are tested for a difference, so that warning allows for the number of agents."""
+    tests = max(1, sum(row.unranked != "control" for row in rows))
+    corrected = []
+    for row in rows:
+        arms = row.arms.model_copy(update={"differ": row.arms.sign_test * tests < SIGNIFICANT})
+        corrected.append(row.model_copy(update={"arms": arms}))
+    return corrected
+
+
+def _transitive_closure(leads: set[tuple[str, str]]) -> set[tuple[str, str]]:
+    """Adds (A, C) wherever A leads B and B leads C, so that a lead always gives a better rank."""
+    closed = set(leads)
+    for middle in {worse for _, worse in leads}:
+        above = [better for better, worse in closed if worse == middle]
+        below = [worse for better, worse in closed if better == middle]
+        closed.update((better, worse) for better in above for worse in below)
+    return closed
+
+
+def _leaderboard_order(row: Row) -> tuple[bool, bool, int, int, str]:
+    interval = row.headline or row.all_tasks
+    return (row.rank is None, row.unranked == "control", row.rank or 0, -(interval.score if interval else -1), row.id)
