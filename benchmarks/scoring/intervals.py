@@ -47,11 +47,17 @@ def _wilson(tasks: int, attempts: int, mean: Fraction, spread: Fraction) -> Inte
     return _published(mean, max(lower, Fraction(0)), min(upper, Fraction(1)))
 
 
-def critical_value(comparisons: int) -> Fraction:
-    """Returns the z at which that many two-sided intervals all hold 95% of the time (Bonferroni's correction).
+def critical_value(comparisons: int, tasks: int) -> Fraction:
+    """Returns how many standard errors wide that many intervals must be, for all to hold 95% of the time."""
+    z = bonferroni_z(comparisons)
+    if comparisons == 1:
+        return z
+    # This far into the tail, a variance that is estimated from few tasks matters. The term approximates Student's t.
+    return z + (z**3 + z) / (4 * (tasks + 1))
 
-    It is rounded up to two decimals, so that no machine's floating point can change it.
-    """
+
+def bonferroni_z(comparisons: int) -> Fraction:
+    """Returns the normal quantile of 1 - 0.025 / comparisons, rounded up so that no floating point can change it."""
     return Fraction(math.ceil(100 * NormalDist().inv_cdf(1 - 0.025 / comparisons)), 100)
 
 
@@ -65,7 +71,7 @@ def paired_difference(differences: Sequence[Fraction], comparisons: int = 1) -> 
     count, (total, squares) = len(differences), _sums([each.as_integer_ratio() for each in differences])
     middle = total / (count + 2)
     variance = ((squares + 2) / (count + 2) - middle**2) / (count + 1)
-    reach = critical_value(comparisons) * _root(variance)
+    reach = critical_value(comparisons, count) * _root(variance)
     return _published(total / count, max(middle - reach, Fraction(-1)), min(middle + reach, Fraction(1)))
 
 

@@ -4,7 +4,7 @@ import random
 from fractions import Fraction
 
 import pytest
-from scipy.stats import norm
+from scipy.stats import norm, t
 
 from benchmarks.figures import _conclusion
 from benchmarks.scoring import intervals, leaderboard
@@ -23,14 +23,18 @@ def any_pair_parts(results):
 
 @pytest.mark.parametrize(("comparisons", "z"), [(1, "1.96"), (3, "2.40"), (15, "2.94"), (190, "3.65"), (4950, "4.42")])
 def test_the_critical_values(comparisons, z):
-    assert intervals.critical_value(comparisons) == Fraction(z)
+    assert intervals.bonferroni_z(comparisons) == Fraction(z)
+
+
+def test_the_critical_value_is_close_to_student_s_t():
+    assert intervals.critical_value(190, 50) == pytest.approx(t.isf(0.025 / 190, 51), abs=0.02)
 
 
 def test_no_critical_value_is_near_enough_to_a_rounding_edge_for_floating_point_to_matter():
     for entrants in range(2, 201):
         comparisons = entrants * (entrants - 1) // 2
         hundredths = 100 * norm.isf(0.025 / comparisons)
-        assert 1e-6 < 100 * intervals.critical_value(comparisons) - hundredths < 1 - 1e-6
+        assert 1e-6 < 100 * intervals.bonferroni_z(comparisons) - hundredths < 1 - 1e-6
 
 
 @pytest.mark.parametrize(

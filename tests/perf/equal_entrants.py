@@ -2,7 +2,6 @@
 
 import math
 from fractions import Fraction
-from itertools import combinations
 
 import numpy
 
@@ -15,21 +14,18 @@ def share_parted(rng, entrants, tasks, attempts, shape, comparisons):
     """Applies the head-to-head formula in floating point, which is quick enough for this many boards."""
     chances = rng.beta(shape, shape, (BOARDS, 1, tasks))
     rates = rng.binomial(attempts, chances, (BOARDS, entrants, tasks)) / attempts
-    z = float(intervals.critical_value(comparisons))
-    parted = numpy.zeros(BOARDS, dtype=bool)
-    for a, b in combinations(range(entrants), 2):
-        differences = rates[:, a] - rates[:, b]
-        middle = differences.sum(1) / (tasks + 2)
-        variance = (((differences**2).sum(1) + 2) / (tasks + 2) - middle**2) / (tasks + 1)
-        is_ahead = abs(middle) > z * numpy.sqrt(variance)
-        parted |= is_ahead
-    # The last pair is checked against the product's own exact arithmetic.
+    sums = rates.sum(2)
+    products = rates @ rates.transpose(0, 2, 1)
+    squares = products.diagonal(axis1=1, axis2=2)
+    middle = (sums[:, :, None] - sums[:, None, :]) / (tasks + 2)
+    squared_differences = squares[:, :, None] + squares[:, None, :] - 2 * products
+    variance = ((squared_differences + 2) / (tasks + 2) - middle**2) / (tasks + 1)
+    is_ahead = middle > float(intervals.critical_value(comparisons, tasks)) * numpy.sqrt(variance)
+    # One pair of some boards is checked against the product's own exact arithmetic.
     for board in range(100):
-        exact = intervals.paired_difference(
-            [Fraction(round(d * attempts), attempts) for d in differences[board]], comparisons
-        )
-        assert is_ahead[board] == (exact.lower > 0 or exact.upper < 0)
-    return parted.mean()
+        differences = [Fraction(round(each * attempts), attempts) for each in rates[board, 0] - rates[board, 1]]
+        assert is_ahead[board, 0, 1] == (intervals.paired_difference(differences, comparisons).lower > 0)
+    return is_ahead.any((1, 2)).mean()
 
 
 def main():
