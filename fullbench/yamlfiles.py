@@ -4,6 +4,7 @@ import difflib
 import operator
 import re
 from collections.abc import Callable, Iterable, Mapping
+from itertools import pairwise
 from typing import Annotated, Any, TypeVar
 
 import yaml
@@ -19,6 +20,8 @@ _MOST_NODES = 20_000
 _MOST_DEPTH = 20
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 _CUT = re.compile(r"[ \t]*(#\d{1,12})")
+NUMBER_ADVICE = "Write a number with no commas, and with a point for decimals."
+_CUT_NUMBER = re.compile(r"[$-]?\d+,\d+(\.\d+)?")
 _EXPECTED = {
     "string_type": "one piece of text",
     "int_type": "one whole number",
@@ -28,6 +31,15 @@ _EXPECTED = {
     "model_type": "a set of `key: value` lines",
     "dict_type": "a set of `key: value` lines",
 }
+
+
+class _NoValue(str):
+    """The value of a key that has none. Under a name that the user chose, it is an empty text."""
+
+
+_NO_VALUE = _NoValue()
+# An item of a list that is written as `null` or `~`.
+_NULL_ITEM = _NoValue()
 Place = tuple[str | int, ...]
 Item = TypeVar("Item")
 Root = TypeVar("Root", bound="Section")
@@ -48,10 +60,13 @@ class Section(Value):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
+        """Refuses an unknown key, and gives a known one that has no value its default."""
+        if not isinstance(given, dict):
+            return given
+        for key in given:
             if key not in cls.model_fields:
                 raise wrong(f"There is no such key. {nearest(key, cls.model_fields)}", key)
-        return given
+        return {key: value for key, value in given.items() if value is not _NO_VALUE}
 
 
 class _OrOne:
@@ -69,8 +84,20 @@ def _listed(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else [given]
 
 
+def _values(given: Any) -> Any:
+    if any(item is _NULL_ITEM for item in _listed(given)):
+        raise wrong("A list cannot hold null. To run the default too, give it a block of its own.")
+    return [item for item in _listed(given) if item is not _NO_VALUE]
+
+
+def list_hint(typed: str) -> str:
+    """Returns advice on writing a list, if this is several values with commas and no brackets."""
+    parts = [part.strip() for part in typed.split(",") if part.strip()]
+    return f"For several values, write `[{one_line(', '.join(parts))[:200]}]`." if len(parts) > 1 else ""
+
+
 # One value does as well as a list of one.
-Many = Annotated[tuple[Item, ...], BeforeValidator(_listed), _OrOne()]
+Many = Annotated[tuple[Item, ...], BeforeValidator(_values), _OrOne()]
 # Another program's YAML reader would take `3.10` for a number.
 Scalar = Annotated[str, _AnyScalar()]
 
@@ -94,7 +121,7 @@ def one_of(known: Iterable[str], other_names: Mapping[str, str] | None = None) -
     def check(text: str) -> str:
         word = re.sub("[ _]", "-", text.strip().lower())
         if not (name := names.get(word) or (other_names or {}).get(word)):
-            raise wrong(f"{text[:60]!r} is not known. {nearest(word, names.values())}")
+            raise wrong(f"{text[:60]!r} is not known. {list_hint(text) or nearest(word, names.values())}")
         return name
 
     return AfterValidator(check), Field(json_schema_extra={"enum": list(names.values())})
@@ -157,13 +184,30 @@ class Document:
             if node.tag.startswith("!") or self._text.startswith("!", node.start_mark.index):
                 raise self._at(node.start_mark.line + 1, "Put a value that starts with ! in quotes.")
             return None if node.tag == _NULL else node.value
+        assert isinstance(node, yaml.CollectionNode)
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place)
-        items = [item for item in node.value if item.tag != _NULL or self._plain(item, place)]
-        self._lines |= {(*place, at): item.start_mark.line + 1 for at, item in enumerate(items)}
-        return [self._plain(item, (*place, at)) for at, item in enumerate(items)]
+        return self._sequence(node, place)
+
+    def _sequence(self, node: yaml.CollectionNode, place: Place) -> list[Any]:
+        if node.flow_style:
+            self._refuse_cut_numbers(node)
+        items: list[Any] = []
+        # Most lists pass over a blank item, so an item's place counts only those that have a value.
+        filled = 0
+        for item in node.value:
+            value = self._plain(item, (*place, filled))
+            if value is None:
+                items.append(_NULL_ITEM if item.value else _NO_VALUE)
+                continue
+            self._lines[*place, filled] = item.start_mark.line + 1
+            filled += 1
+            items.append(value)
+        return items
 
     def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
+        if node.flow_style:
+            self._refuse_cut_values(node)
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
         for key, value in node.value:
@@ -180,7 +224,28 @@ class Document:
                 if not isinstance(part, dict):
                     raise self._at(line, "`<<` takes a set of keys.")
                 merged = part | merged
-        return {name: each for name, each in (merged | own).items() if each is not None}
+        return {name: _NO_VALUE if each is None else each for name, each in (merged | own).items()}
+
+    def _refuse_cut_values(self, node: yaml.MappingNode) -> None:
+        """In braces a comma ends a value, and the rest of a number or a sentence becomes a key with no colon."""
+        for (_, value), (next_key, next_value) in pairwise(node.value):
+            has_colon = ":" in self._text[next_key.end_mark.index : next_value.end_mark.index]
+            if has_colon or not isinstance(value, yaml.ScalarNode) or value.style or value.tag == _NULL:
+                continue
+            typed = self._text[value.start_mark.index : next_key.end_mark.index]
+            cure = NUMBER_ADVICE if _CUT_NUMBER.fullmatch(typed) else "Put text in quotes, and a list in brackets."
+            raise self._at(value.start_mark.line + 1, f"The comma in `{one_line(typed)[:60]}` ends the value. {cure}")
+
+    def _refuse_cut_numbers(self, node: yaml.CollectionNode) -> None:
+        """In brackets `10,20` is two items. It is refused where a zero or the other commas show it to be one number."""
+        neighbours = [
+            (one, self._text[one.start_mark.index : other.end_mark.index]) for one, other in pairwise(node.value)
+        ]
+        has_spaced_commas = any(", " in typed for _, typed in neighbours)
+        for item, typed in neighbours:
+            if _CUT_NUMBER.fullmatch(typed) and (has_spaced_commas or re.search(r",0\d", typed)):
+                message = f"The comma in `{typed[:60]}` makes it two values. {NUMBER_ADVICE}"
+                raise self._at(item.start_mark.line + 1, message)
 
     def _unreadable(self, error: yaml.MarkedYAMLError) -> Refusal:
         problem, mark = one_line(str(error.problem))[:200], error.problem_mark
