@@ -6,7 +6,7 @@ from django.db import transaction
 
 from benchmarks import stored
 from benchmarks.models import Benchmark
-from benchmarks.runs import starting
+from benchmarks.runs import private_runs, starting
 from benchmarks.runs.models import Probe, Run
 from benchmarks.tasks import objects
 from benchmarks.tasks.models import Validation
@@ -32,6 +32,7 @@ def delete_benchmark(member: Member, benchmark: Benchmark) -> None:
         ledger.release(member.workspace, JobQuerySet(Validation).filter(task__benchmark=benchmark), str(benchmark))
         ledger.release(member.workspace, JobQuerySet(Probe).filter(task__version__benchmark=benchmark), str(benchmark))
         files = set(stored.digests(of=benchmark)) - set(stored.digests(but_for=benchmark))
+        private_runs.remember(benchmark)
         source.delete()
     for digest in files:
         storage.delete(digest)

@@ -184,7 +184,11 @@ def _remarks(row: Row, by_id: Mapping[str, RecordedEntrant], setups: int) -> lis
         row.unranked in UNRANKED and UNRANKED[row.unranked] + (f": {why}" if why else ""),
         setups > 1 and f"Run {entrant.run}, one of {setups} setups of this client and model",
         agent and agent.route == "operator" and "Not reached at the provider's own address",
-        limit and f"Limited to {dollars(limit)} an attempt",
+        # The default limit is worth a remark only if it stopped an attempt.
+        limit
+        and (not entrant.facts.is_default_limit or counts.stopped_at_limit)
+        and f"Limited to {dollars(limit)} an attempt",
+        entrant.facts.limit_tokens and f"Limited to {entrant.facts.limit_tokens:,} tokens an attempt",
         *losses(counts),
         entrant.restarts and f"{count(entrant.restarts, 'attempt')} cut off and started again",
         entrant.refusals and f"{entrant.refusals} ended on a request that the provider refused",

@@ -10,8 +10,10 @@ from django.db import transaction
 
 from benchmarks import creating
 from benchmarks.models import Benchmark
-from benchmarks.tasks.models import Preparation, Spec
+from benchmarks.tasks import validating
+from benchmarks.tasks.models import Draft, Preparation, Spec
 from fullbench import hosts
+from fullbench.jobs.models import JobQuerySet
 from fullbench.notices import notice
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import Member, Role
@@ -48,6 +50,12 @@ def require_private(benchmark: Benchmark) -> None:
     if not benchmark.source.is_private:
         message = f"{benchmark} is public. Evaluations reuse verdicts, so only a private benchmark has them."
         raise Refusal("public_benchmark", message, "Make a private benchmark of the same repository.")
+
+
+def require_settings(benchmark: Benchmark) -> None:
+    """Refuses a benchmark that has no settings to read or change, which is a public or an imported one."""
+    require_private(benchmark)
+    sources.require_mined(benchmark.source)
 
 
 def read_settings(member: Member, text: str) -> Settings:
@@ -147,7 +155,7 @@ def follow_move(member: Member, name: str, repository: str) -> Benchmark | None:
 def configure(member: Member, benchmark: Benchmark, recipe: str, given: Settings) -> None:
     """Queues mining. What the change outdates is selected or validated again; finished runs stay as they are."""
     member.require(Role.OWNER, benchmark.workspace_id)
-    require_private(benchmark)
+    require_settings(benchmark)
     source, new = benchmark.source, given.tuning
     old, is_other_recipe = source.tuning, recipe != source.recipe
     is_other_change = (old.unit, old.folder) != (new.unit, new.folder)
@@ -158,6 +166,7 @@ def configure(member: Member, benchmark: Benchmark, recipe: str, given: Settings
         source.save(update_fields=["settings", "recipe", "has_more"])
         if is_other_recipe or old.for_selection != new.for_selection:
             source.commits.update(reason=Reason.UNSELECTED)
+            validating.drop_unfinished(benchmark, benchmark.tasks.all())
         if is_other_recipe or is_other_change or old.for_validation != new.for_validation:
             _outdate_validations(benchmark)
         if is_other_change or old.forge != new.forge:
@@ -166,12 +175,15 @@ def configure(member: Member, benchmark: Benchmark, recipe: str, given: Settings
 
 
 def _outdate_validations(benchmark: Benchmark) -> None:
+    validating.drop_unfinished(benchmark, benchmark.tasks.all())
     benchmark.tasks.update(validation=None)
     Preparation.objects.filter(task__benchmark=benchmark).delete()
     benchmark.source.locks.all().delete()
 
 
 def _outdate_specs(benchmark: Benchmark) -> None:
+    # A draft that is under way would give its task a spec of the old settings.
+    JobQuerySet(Draft).filter(task__benchmark=benchmark).cancel()
     benchmark.tasks.exclude(spec__origin=Spec.Origin.EDITED).update(spec=None, draft=None)
 
 

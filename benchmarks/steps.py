@@ -16,7 +16,7 @@ from benchmarks.models import Benchmark
 from benchmarks.runs import budgets, freezing, orders
 from benchmarks.runs.models import VALID, Attempt, Run, Version
 from benchmarks.tasks import progress, states
-from benchmarks.tasks.models import Draft, Validation
+from benchmarks.tasks.models import Draft, Task, Validation
 from benchmarks.tasks.states import Census
 from fullbench import registry
 from fullbench.jobs.models import JobQuerySet, State
@@ -24,6 +24,8 @@ from fullbench.registry import Step
 from fullbench.text import count, plain_dollars
 from mining.models import Source
 
+OWN_COMMANDS = "Give your own build and test commands"
+_VERDICTS_TO_READ = 10
 _MEASURING = Q(entrants__setup__data__agent__client__isnull=False)
 
 
@@ -34,7 +36,10 @@ def all_steps(benchmark: Benchmark, census: Census | None = None) -> list[Step]:
 
 
 def next_step(steps: list[Step]) -> Step | None:
-    return next((step for step in steps if step.state != "done"), None)
+    unfinished = [step for step in steps if step.state != "done"]
+    if unfinished and unfinished[0].name == "Specs":
+        return next((step for step in unfinished if step.comes_first), unfinished[0])
+    return next(iter(unfinished), None)
 
 
 def next_command(benchmark: Benchmark, steps: list[Step] | None = None) -> str:
@@ -46,7 +51,8 @@ def _own_steps(benchmark: Benchmark, census: Census) -> Iterator[Step]:
     pages = {name: reverse(name, args=[benchmark.pk]) for name in ("benchmark", "specs", "tasks", "versions")}
     yield replace(mine(benchmark), page=pages["benchmark"])
     yield replace(specs(benchmark, census), page=pages["specs"])
-    yield replace(validate(benchmark, census), page=pages["tasks"])
+    step = validate(benchmark, census)
+    yield replace(step, page=step.page or pages["tasks"])
     yield replace(freeze(benchmark), page=pages["versions"])
     step = run(benchmark, version)
     yield replace(step, page=step.page or (version.get_absolute_url() if version else pages["versions"]))
@@ -111,7 +117,9 @@ def validate(benchmark: Benchmark, census: Census) -> Step:
         if lack := offering.lack(recipe := benchmark.source.rules):
             command, advice = f"fullbench image {recipe.name}", "Have the operator build the image"
             return Step("Validate", "waiting", f"{step.summary}. {lack.message}", command, advice=advice)
-        step = replace(step, state="waiting", advice="Validate the tasks")
+        # While every verdict is "invalid", it is not yet known that any spec is worth reading.
+        has_only_failures = bool(shown["invalid"]) and not shown["valid"]
+        step = replace(step, state="waiting", advice="Validate the tasks", comes_first=has_only_failures)
         step = replace(step, done=shown.total() - shown["pending"], total=shown.total())
         if checking := census.by("checking")["validating"]:
             jobs = JobQuerySet[Validation](Validation).filter(task__benchmark=benchmark)
@@ -119,7 +127,31 @@ def validate(benchmark: Benchmark, census: Census) -> Step:
             return _working(replace(step, summary=summary, total=step.done + checking), jobs)
     elif shown["error"] and shown["valid"] < freezing.FEWEST_TASKS:
         return replace(step, state="failed", advice="Validate the tasks again")
+    elif not shown["valid"] and not (benchmark.fork_of or benchmark.source.is_imported):
+        return _after_only_invalid_tasks(benchmark, step)
     return step
+
+
+def _after_only_invalid_tasks(benchmark: Benchmark, step: Step) -> Step:
+    """Advises other commands if the project's tests never passed, and otherwise a wider window."""
+    source = benchmark.source
+    step = replace(step, state="failed", comes_first=True)
+    mine = f"fullbench mine {shlex.quote(source.repository)}"
+    latest = Task.objects.of(benchmark).filter(validation__state=State.DONE).reverse()[:_VERDICTS_TO_READ]
+    failed_checks = {check["name"] for task in latest if task.validation and (check := task.validation.failed_check)}
+    if not failed_checks <= {"builds", "passes_after"}:
+        command = f"{mine} --name {benchmark} --since EARLIER_DATE"
+        page = reverse("benchmark", args=[benchmark.pk])
+        return replace(step, command=command, page=page, advice="Mine from an earlier date")
+    summary = f"{step.summary}. The project's tests could not be made to pass. "
+    if source.is_private:
+        summary += "Say how to build and test it with `commands`, in its settings"
+        command = f"{mine} --name {benchmark} --settings-file FILE"
+        page = reverse("benchmark-settings", args=[benchmark.pk])
+        return replace(step, summary=summary, command=command, page=page, advice=OWN_COMMANDS)
+    summary += "A private benchmark can say how to build and test it, with `commands` in its settings"
+    command = f"{mine} --name {benchmark.name[:52]}-private --settings-file FILE"
+    return replace(step, summary=summary, command=command, page=reverse("new-private-benchmark"), advice=OWN_COMMANDS)
 
 
 def freeze(benchmark: Benchmark) -> Step:

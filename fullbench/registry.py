@@ -34,6 +34,8 @@ class Step:
     page: str = ""
     advice: str = ""
     seconds_left: float | None = None
+    # Whether the steps before it would be done in vain until this one is.
+    comes_first: bool = False
 
 
 doctor_checks: list[Callable[[], Iterable[Finding]]] = []

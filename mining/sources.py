@@ -66,9 +66,17 @@ def new_source(member: Member, repository: str, recipe: Recipe, since: date, unt
     )
 
 
+def require_mined(source: Source) -> None:
+    """Refuses a source of imported tasks. Mining it, or changing its settings or window, would lose them."""
+    if source.is_imported:
+        message = "Its tasks were imported, so it has no settings and nothing to mine."
+        raise Refusal("imported", message, "`fullbench import` adds or replaces tasks.")
+
+
 def move_window(member: Member, source: Source, since: date, until: date | None) -> None:
     """Commits that fall outside the new window stay recorded, and frozen versions keep theirs."""
     member.require(Role.OWNER, source.workspace_id)
+    require_mined(source)
     dates.check_window(since, until)
     if (since, until) != (source.since, source.until):
         source.since, source.until, source.has_more = since, until, True
@@ -77,10 +85,7 @@ def move_window(member: Member, source: Source, since: date, until: date | None)
 
 def mine(member: Member, source: Source) -> MiningRun:
     member.require(Role.OWNER, source.workspace_id)
-    if source.is_imported:
-        raise Refusal(
-            "imported", "Its tasks were imported, so there is nothing to mine.", "`fullbench import` adds more."
-        )
+    require_mined(source)
     with transaction.atomic():
         run = source.runs.filter(state=State.QUEUED, only_checks=False).first() or source.runs.create()
         lanes.wake("quick")

@@ -9,6 +9,7 @@ from django.db.models import Count, Max, Q
 from django.utils import timezone
 
 from benchmarks import scoring
+from benchmarks.runs import private_runs
 from benchmarks.runs.accounting import Exclusion
 from benchmarks.runs.models import VALID, Run, Version, VersionTask
 from benchmarks.runs.reading import Standings
@@ -82,10 +83,6 @@ def compose_contribution(
 def _common(version: Version, standings: Standings, creator: Creator) -> dict[str, Any]:
     source, is_local = version.benchmark.source, creator.workspace.is_local
     runs = Run.objects.filter(version__benchmark__workspace=creator.workspace).select_related("version")
-    # A private benchmark is of this repository if the two have a commit in common.
-    private = runs.filter(
-        version__benchmark__source__is_private=True, version__tasks__task__commit__sha__in=source.commits.values("sha")
-    )
     operator = settings.OPERATOR or (creator.name if is_local else site.origin())
     return {
         "format": snapshots.FORMAT,
@@ -106,7 +103,7 @@ def _common(version: Version, standings: Standings, creator: Creator) -> dict[st
                 ),
             )
         ),
-        "private_runs": private.distinct().count(),
+        "private_runs": private_runs.count_for(version.benchmark),
     }
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
+from benchmarks.models import Benchmark
 from benchmarks.runs.models import Version
 from benchmarks.runs.reading import Standings
 from fullbench.refusal import Refusal
@@ -29,6 +30,13 @@ class Minimum:
     @property
     def label(self) -> str:
         return "Ranked entrants" if self.what == "entrants" else self.what.capitalize()
+
+
+def require_public(benchmark: Benchmark, code: str = "private_benchmark") -> None:
+    """Refuses a private benchmark. Every public-only action asks this first, so that none advises a step in vain."""
+    if benchmark.source.is_private:
+        message = f"{benchmark} is private, so it can never be published: nobody else could check it."
+        raise Refusal(code, message, "To publish results, make a public benchmark of a public repository.")
 
 
 def require(version: Version, standings: Standings) -> None:

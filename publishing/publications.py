@@ -8,6 +8,7 @@ from benchmarks.models import Benchmark
 from benchmarks.runs import reading
 from benchmarks.runs.models import Version
 from benchmarks.runs.reading import Standings
+from benchmarks.scoring import leaderboard
 from fullbench.refusal import Refusal
 from fullbench.text import clean, one_line
 from fullbench.workspaces.models import Member, Role
@@ -75,12 +76,7 @@ def _keep(version: Version, snapshot: Snapshot) -> Publication:
 
 
 def _page_facts(version: Version, address: str, title: str, description: str) -> PageFacts:
-    if version.benchmark.source.is_private:
-        raise Refusal(
-            "private_benchmark",
-            f"{version.benchmark} cannot be published: it is private, so nobody else could check it.",
-            "Mine the repository by its public address, as a public benchmark.",
-        )
+    conditions.require_public(version.benchmark)
     if version.benchmark.fork_of:
         step = f"Run `fullbench contribute {version.benchmark}`."
         raise Refusal("is_a_fork", "A fork is contributed to its page, and not published as another.", step)
@@ -110,7 +106,8 @@ def _require_address(version: Version, address: str) -> None:
 
 def _again(member: Member, publication: Publication, facts: PageFacts, standings: Standings) -> Publication:
     snapshot, page = documents.snapshot_of(publication), publication.page
-    if (snapshot.page, snapshot.results) != (facts, standings.results):
+    results = leaderboard.score(snapshot.tasks, standings.entrants, rules=snapshot.scoring_rules)
+    if (snapshot.page, snapshot.results) != (facts, results):
         steps = [f"For other results or words, make a new version: `fullbench freeze {page.benchmark} --again`."]
         if page.withdrawn_at:
             steps.append(f"`fullbench withdraw {page.benchmark} --undo` puts the page back as it was.")

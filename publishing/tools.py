@@ -4,6 +4,7 @@ from django.urls import reverse
 from pydantic import Field
 
 from benchmarks.runs import reading
+from benchmarks.runs.models import Version
 from benchmarks.tasks import specs
 from benchmarks.tools import progress
 from benchmarks.tools.finding import VersionNumber, benchmark_of, version_of
@@ -79,7 +80,7 @@ def preview_public_benchmark(
     version: VersionNumber = None,
 ) -> Preview:
     """What publishing would say, and whether each of its conditions is met. Nothing is signed or kept."""
-    frozen = version_of(caller, benchmark_id, version)
+    frozen = _public_version(caller, benchmark_id, version)
     edition = Edition(publications.preview(caller.member, frozen, address, title, description))
     listed = conditions.checklist(frozen, reading.standings(frozen))
     return Preview(
@@ -103,7 +104,7 @@ def publish_public_benchmark(
     """Signs a version's results and puts them on a public page. That cannot be changed, so ask the person first.
     It puts a withdrawn page back."""
     return _published(
-        publications.publish(caller.member, version_of(caller, benchmark_id, version), address, title, description)
+        publications.publish(caller.member, _public_version(caller, benchmark_id, version), address, title, description)
     )
 
 
@@ -117,6 +118,7 @@ def withdraw_public_benchmark(caller: Caller, benchmark_id: Id, undo: Undo = Fal
 @tool("Publish", Role.PRIMARY_OWNER, PUBLISH, "contribute.contribute", is_destructive=True)
 def contribute_public_benchmark(caller: Caller, benchmark_id: Id, version: VersionNumber = None) -> ContributionFacts:
     """Signs a fork's results and puts them on the page that was forked, under the workspace's handle."""
+    contributing.require_fork(benchmark_of(caller, benchmark_id))
     return _contribution(contributing.contribute(caller.member, version_of(caller, benchmark_id, version)))
 
 
@@ -124,7 +126,7 @@ def contribute_public_benchmark(caller: Caller, benchmark_id: Id, version: Versi
 def withdraw_contribution(caller: Caller, benchmark_id: Id, version: VersionNumber = None) -> ContributionFacts:
     """Takes a fork's contribution off the page that it is on."""
     benchmark = benchmark_of(caller, benchmark_id)
-    frozen = version_of(caller, benchmark_id, version) if version else contributing.newest_contributed(benchmark)
+    frozen = _public_version(caller, benchmark_id, version) if version else contributing.newest_contributed(benchmark)
     return _contribution(contributing.withdraw(caller.member, frozen))
 
 
@@ -179,6 +181,11 @@ def prepare_public_benchmark_fork(caller: Caller, benchmark_id: Id) -> Progress:
         raise Refusal("not_a_fork", f"{benchmark} is not a fork of a page.", "Call infer_public_task_spec instead.")
     specs.draft_specs(caller.member, benchmark)
     return progress.of(benchmark)
+
+
+def _public_version(caller: Caller, benchmark_id: int, number: int | None) -> Version:
+    conditions.require_public(benchmark_of(caller, benchmark_id))
+    return version_of(caller, benchmark_id, number)
 
 
 def _published(publication: Publication) -> Published:

@@ -8,7 +8,7 @@ from fullbench.mail import queueing
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import Member, Role
 from mining import mirrors
-from publishing import logbook
+from publishing import conditions, logbook
 from publishing.community import announcing
 from publishing.models import Page, Publication
 from publishing.snapshots import PageFacts
@@ -73,8 +73,7 @@ def page_of(member: Member, benchmark: Benchmark, role: Role = Role.PRIMARY_OWNE
     member.require(role, benchmark.workspace_id)
     if page := Page.objects.filter(benchmark=benchmark).first():
         return page
-    if benchmark.source.is_private:
-        raise Refusal("not_published", f"{benchmark} is private, so it has no page and never can.")
+    conditions.require_public(benchmark, "not_published")
     step = f"Run `fullbench publish {benchmark} --address ADDRESS --title TITLE`."
     raise Refusal("not_published", f"{benchmark} has not been published.", step)
 

@@ -28,6 +28,7 @@ OPTIONS = {
     "grade": "--patch",
     "exclude": "--reason --undo",
     "freeze": "--minutes --again",
+    "pilot": "--entrant --repetitions --budget --limit --dry-run --yes",
     "run": "--entrant --repetitions --budget --limit --pilot --dry-run --yes",
     "attempts": "--show --try",
     "unrank": "--reason --undo",

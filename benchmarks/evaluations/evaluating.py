@@ -2,10 +2,9 @@
 
 from django.db import transaction
 from django.db.models import Max
-from django.db.models.functions import Now
 
 from benchmarks import private
-from benchmarks.evaluations import files, plans
+from benchmarks.evaluations import files, planning, plans
 from benchmarks.evaluations.matrix import Matrix
 from benchmarks.evaluations.models import Evaluation
 from benchmarks.evaluations.plans import Plan
@@ -28,7 +27,9 @@ def save_evaluation(member: Member, benchmark: Benchmark, name: str, text: str) 
     member.require(Role.OWNER, benchmark.workspace_id)
     private.require_private(benchmark)
     document = Document(text, f"{(name := files.well_named(name))}.yaml")
-    Matrix(document, files.read(document), member.workspace, benchmark.source).contenders()
+    file = files.read(document)
+    tasks = planning.tasks_named_in(file, document, benchmark)
+    Matrix(document, file, member.workspace, benchmark.source, tasks).contenders()
     return _keep(benchmark, name, text)
 
 
@@ -81,11 +82,8 @@ def start_evaluation(
         plan = plan.afresh()
         _keep(benchmark, plan.name, plan.text)
         if run := plan.unfinished:
-            _take_over(member, plan, run)
-            run.budget_microdollars = plan.budget
-            starting.resume(run, plan.contenders, plan.budget)
+            starting.resume(run, plan.contenders, plan.caps.budget_microdollars)
         else:
-            _take_over(member, plan, None)
             run = _create(member, plan, idempotency_key)
         run.card = card
         run.save(update_fields=["card"])
@@ -100,19 +98,6 @@ def _keep(benchmark: Benchmark, name: str, text: str) -> Evaluation:
         )
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     return benchmark.evaluations.update_or_create(name=name, defaults={"text": text})[0]
-
-
-def _take_over(member: Member, plan: Plan, own: Run | None) -> None:
-    """No cell is paid for twice: a run that was left paused gives its cells up, and one under way keeps them."""
-    wanted = {cell.identity for cell in plan.to_run}
-    unsettled = Attempt.objects.filter(state__in=[State.QUEUED, State.RUNNING, State.PAUSED]).exclude(entrant__run=own)
-    for run in plans.runs_of(plan.benchmark).filter(pk__in=unsettled.values("entrant__run")):
-        if wanted.isdisjoint(run.attempts().open().values_list("cell", flat=True)):
-            continue
-        if run.attempts().filter(state=State.RUNNING, lease__gte=Now()).exists():
-            message = f"Run {run.number}, of {run.version.evaluation}, is at work on some of the same cells."
-            raise Refusal("cells_under_way", message, "Wait for it, or cancel it.")
-        starting.cancel_run(member, run)
 
 
 def _create(member: Member, plan: Plan, idempotency_key: str) -> Run:
@@ -135,7 +120,7 @@ def _create(member: Member, plan: Plan, idempotency_key: str) -> Run:
     run = version.runs.create(
         number=number,
         repetitions=plan.file.attempts,
-        budget_microdollars=plan.budget,
+        budget_microdollars=plan.caps.budget_microdollars,
         idempotency_key=idempotency_key,
         started_by=member.user,
     )

@@ -7,13 +7,26 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
+from benchmarks.evaluations import named_files
 from benchmarks.runs import freezing
 from benchmarks.runs.controls import CONTROLS
 from benchmarks.runs.prompts import PLACEHOLDER
 from fullbench import hosts
 from fullbench.refusal import Refusal
 from fullbench.text import one_line, parse_dollars
-from fullbench.yamlfiles import Document, Many, Scalar, Section, nearest, one_of, optional, read_by, wrong
+from fullbench.yamlfiles import (
+    NUMBER_ADVICE,
+    Document,
+    Many,
+    Scalar,
+    Section,
+    list_hint,
+    nearest,
+    one_of,
+    optional,
+    read_by,
+    wrong,
+)
 from sandboxes.clients import CLIENTS
 from sandboxes.gateway.providers import COMPATIBLE, PROVIDERS
 
@@ -21,6 +34,8 @@ MOST_CELLS = 10_000
 MOST_SETUPS = 100
 MOST_STEPS = 8
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+_NUMBERS_WITH_COMMAS = re.compile(r"[\d.]+(, ?[\d.]+)+")
+_THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+")
 _TOOLS = {"claude": "claude-code", "copilot-cli": "copilot", "github-copilot": "copilot", "open-code": "opencode"}
 _PROVIDERS = {
     "azure-openai": "azure",
@@ -33,7 +48,7 @@ _PROVIDERS = {
 def _matching(pattern: str, example: str, tidy: Any = str.strip) -> Any:
     def check(typed: str) -> str:
         if not re.fullmatch(pattern, text := tidy(typed), re.ASCII):
-            raise Refusal("bad_value", f"{typed[:60]!r} is not {example}.")
+            raise Refusal("bad_value", f"{typed[:60]!r} is not {example}.", list_hint(typed))
         return str(text)
 
     return read_by(check)
@@ -118,6 +133,16 @@ class Step(Section):
                 raise wrong("Write an option's name without dashes before it.", "options", name)
             if not values or any(len(value) > 2000 for value in values):
                 raise wrong("Give it a value, of up to 2,000 characters.", "options", name)
+            # A tool would read such a number only as far as its comma. A variable may hold a list, such as 0,1.
+            numbers = _THOUSANDS if name.isupper() else _NUMBERS_WITH_COMMAS
+            if typed := next(filter(numbers.fullmatch, values), ""):
+                advice = list_hint(typed) if ", " in typed else NUMBER_ADVICE
+                raise wrong(f"The comma in `{typed[:60]}` would go to the tool as it is. {advice}", "options", name)
+        texts = {("prompt",): self.prompt} | {("instructions", name): text for name, text in self.instructions.items()}
+        for place, text in texts.items():
+            if file_name := named_files.file_named_by(text):
+                problem = f"This gives the agent the name `{file_name[:80]}`, and not what that file says."
+                raise wrong(f"{problem} Write `|` here, and paste its text on the lines below.", *place)
         return self
 
     def axes(self) -> dict[str, list[str]]:
@@ -158,8 +183,14 @@ class EvaluationFile(Section):
         le=freezing.MOST_MINUTES,
         description="For one attempt, with all its steps.",
     )
-    limit: Dollars = optional("", "US dollars at which one attempt is stopped and graded.")
-    budget: Dollars = optional("", "US dollars at which the run pauses.")
+    limit: Dollars = optional("", "US dollars at which one attempt is stopped and graded. Default: 20.")
+    token_limit: int | None = optional(
+        None,
+        "Tokens at which one attempt is stopped and graded. Default: 20 million if a model has no prices.",
+        ge=1,
+        le=10**10,
+    )
+    budget: Dollars = optional("", "US dollars at which the run pauses. Default: 100, or as much as `limit` allows.")
     free: bool = optional(False, "Refuse to run unless each route is recorded as available and free.")
     tasks: Many[Scalar] = optional((), "Commits, or numbers of pull requests. Default: all that are ready.")
     hosts: Hosts = optional((), "Those that agents may reach. Never a code forge.", max_length=50)

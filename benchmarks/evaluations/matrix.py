@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from benchmarks.evaluations import approving, routes, wording
-from benchmarks.evaluations.files import Block, EvaluationFile
+from benchmarks.evaluations import approving, named_files, routes, wording
+from benchmarks.evaluations.files import Block, EvaluationFile, Step
 from benchmarks.evaluations.routes import Misfit, Routed
 from benchmarks.runs import credentials
 from benchmarks.runs.catalogue import CatalogueEntry
@@ -15,6 +15,7 @@ from benchmarks.runs.controls import CONTROLS
 from benchmarks.runs.entrants import Candidate
 from benchmarks.runs.prompts import PLACEHOLDER
 from benchmarks.runs.setups import AgentFacts, EvaluatedFacts
+from benchmarks.tasks.models import Task
 from fullbench.refusal import Refusal
 from fullbench.text import parse_dollars
 from fullbench.workspaces import keys
@@ -30,14 +31,27 @@ class Contender(Candidate):
     # The variables of the keys that are not stored; or of them all, if each is.
     key_variables: tuple[str, ...] = ()
 
+    @property
+    def is_priced(self) -> bool:
+        return all(step.prices.can_be_capped for step in self.steps)
+
     def as_player(self) -> dict[str, Any]:
         earlier = [step.prices.as_json() for step in self.steps[:-1]]
         return super().as_player() | {"key_variable": " ".join(self.key_variables), "earlier_prices": earlier}
 
 
 class Matrix:
-    def __init__(self, document: Document, file: EvaluationFile, workspace: Workspace, source: Source | None) -> None:
+    def __init__(
+        self,
+        document: Document,
+        file: EvaluationFile,
+        workspace: Workspace,
+        source: Source | None,
+        tasks: Sequence[Task] = (),
+    ) -> None:
+        """`tasks` are the ready tasks that it would run on, as far as they are known."""
         self._document, self._file, self._workspace, self._source = document, file, workspace, source
+        self._tasks = tasks
         self._catalogue = list(CatalogueEntry.objects.all())
 
     def contenders(self) -> list[Contender]:
@@ -61,6 +75,8 @@ class Matrix:
             yield self._contender(block.tool, [], [])
             return
         steps = block.all_steps()
+        for at, step in enumerate(steps):
+            self._require_named_files(step, (*place, "steps", at) if block.steps else place)
         names = [step.name or f"step {at}" for at, step in enumerate(block.steps, 1)] or [""]
         choices = [
             [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
@@ -86,6 +102,12 @@ class Matrix:
                 said += [f"{name} {_in_a_name(axis, own[axis])}".strip() for axis in varying]
             usual = " → ".join(names) or f"{block.tool}:{routed[0].facts.model}"
             yield self._contender((block.name or usual) + (f" ({', '.join(said)})" if said else ""), routed, approved)
+
+    def _require_named_files(self, step: Step, place: Place) -> None:
+        for name, values in step.options.items():
+            for at, value in enumerate(values):
+                if problem := named_files.problem_with_option(name, value, self._tasks):
+                    raise self._document.refusal((*place, "options", name, at), problem)
 
     def _checked(self, step: Routed, position: int) -> Routed:
         if self._file.free and not step.is_free:
@@ -136,12 +158,15 @@ class Matrix:
             limits=(),
             agent_seconds=self._file.minutes * 60,
             limit_microdollars=limit,
+            limit_tokens=self._file.token_limit if steps else None,
         )
         if not last:
             return Contender(facts)
         paid = {step.provider.key_variable: step.provider for step in steps if step.is_paid}
         unstored = [variable for variable, each in paid.items() if not credentials.is_stored(self._workspace, each)]
         provider = last.provider if paid else None
+        if paid:
+            facts = facts.with_default_limit(is_priced=all(step.prices.can_be_capped for step in steps))
         return Contender(
             facts,
             provider,

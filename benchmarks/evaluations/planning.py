@@ -1,10 +1,10 @@
 """From an evaluation's file and a benchmark's ready tasks to a plan. Nothing here writes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import product
 
 from benchmarks.evaluations import files
+from benchmarks.evaluations.files import EvaluationFile
 from benchmarks.evaluations.matrix import Contender, Matrix
 from benchmarks.evaluations.plans import Cell, Plan
 from benchmarks.models import Benchmark
@@ -38,7 +38,7 @@ def plan(
         _chosen(benchmark, ready, chosen, None) if chosen else _chosen(benchmark, ready, file.tasks, document) or ready
     )
     files.require_room(file, len(tasks))
-    contenders = Matrix(document, file, member.workspace, benchmark.source).contenders()
+    contenders = Matrix(document, file, member.workspace, benchmark.source, tasks).contenders()
     if not tasks:
         step = f"Run `fullbench validate {benchmark}`; `fullbench status` says what each step waits for."
         raise Refusal("no_tasks", f"{benchmark} has no task that is ready: valid, with an approved spec.", step)
@@ -49,9 +49,16 @@ def plan(
     ):
         raise Refusal("price_unknown", f"{unpriced[0]} has no price to cap.", "Give it `prices`.")
     left_out = 0 if chosen or file.tasks else waiting
-    made = Plan(benchmark, files.well_named(name), text, file, contenders, tasks, cells, budget, left_out)
-    # A run that goes on never loses its cap.
-    return replace(made, budget=made.unfinished.budget_microdollars) if made.unfinished and not budget else made
+    return Plan(benchmark, files.well_named(name), text, file, contenders, tasks, cells, budget, left_out)
+
+
+def tasks_named_in(file: EvaluationFile, document: Document, benchmark: Benchmark) -> list[Task]:
+    """Returns the tasks that the file would run on now. There are none while one that it names is not ready."""
+    ready = accounting.ready(benchmark)
+    try:
+        return _chosen(benchmark, ready, file.tasks, document) or ready
+    except Refusal:
+        return []
 
 
 def _ready(benchmark: Benchmark) -> tuple[list[Task], int]:

@@ -1,5 +1,6 @@
 """An evaluation's cells, which of them have verdicts already, and what the rest can cost. Nothing here writes."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,12 +12,14 @@ from benchmarks.evaluations import references, wording
 from benchmarks.evaluations.files import EvaluationFile
 from benchmarks.evaluations.matrix import Contender
 from benchmarks.models import Benchmark
-from benchmarks.runs import accounting, budgets, credentials
-from benchmarks.runs.models import VALID, Attempt, Run
+from benchmarks.runs import accounting, cells, credentials
+from benchmarks.runs.caps import Caps, caps_for, cost_in_words
+from benchmarks.runs.models import Attempt, Run, Setup
 from benchmarks.scoring import intervals
 from benchmarks.tasks.models import Task
 from fullbench.credits import ledger
-from fullbench.text import count, dollars
+from fullbench.jobs.models import JobQuerySet
+from fullbench.text import count
 from fullbench.values import Value, digest_of
 from sandboxes.gateway.protocol import Provider
 
@@ -50,9 +53,11 @@ class Summary(Value):
     to_run: int
     resumes: int | None
     credits: int
-    # In microdollars. None is unknown for the first, and uncapped for the second.
+    # In microdollars. None is unknown.
     expected_microdollars: int | None
     most_microdollars: int | None
+    # The budget that would hold. None if it has no model cost.
+    budget_microdollars: int | None
     missing_keys: tuple[str, ...]
     in_words: tuple[str, ...]
     cautions: tuple[str, ...]
@@ -68,6 +73,7 @@ class Plan:
     contenders: list[Contender]
     tasks: list[Task]
     cells: list[Cell]
+    # The budget that was asked for, if one was. `caps` has the one that holds.
     budget: int | None
     # How many tasks are left out only because they are not ready yet.
     waiting: int
@@ -89,9 +95,8 @@ class Plan:
     @cached_property
     def verdicts(self) -> dict[str, int]:
         """By a cell's identity: the first attempt of this benchmark that got a verdict on it."""
-        judged = Attempt.objects.filter(task__version__benchmark=self.benchmark, outcome__in=VALID, reused=None)
         wanted = {cell.identity for cell in self.cells}
-        return {cell: pk for cell, pk in judged.order_by("-pk").values_list("cell", "pk") if cell in wanted}
+        return {cell: pk for cell, pk in cells.verdicts(self.benchmark).items() if cell in wanted}
 
     @cached_property
     def to_run(self) -> list[Cell]:
@@ -119,6 +124,15 @@ class Plan:
         same = {(cell.identity, cell.contender.facts.name) for cell in self.cells}
         return run if set(run.attempts().values_list("cell", "entrant__setup__data__name")) == same else None
 
+    @cached_property
+    def caps(self) -> Caps:
+        left = Counter(cell.contender.facts.name for cell in self.to_run)
+        return caps_for([(each, left[each.facts.name]) for each in self.active], self.budget, self.unfinished)
+
+    @cached_property
+    def _billed(self) -> list[Contender]:
+        return [each for each in self.active if each.provider and not all(step.is_free for step in each.steps)]
+
     def summary(self) -> Summary:
         workspace, run = self.benchmark.workspace, self.unfinished
         left = {each.facts.name: sum(cell.contender is each for cell in self.to_run) for each in self.contenders}
@@ -127,7 +141,7 @@ class Plan:
             ledger.unreserved(run.unsettled()).count() if run else len(self.to_run)
         ) * self.benchmark.prices.attempt
         keyless = [each for each in self.providers if not credentials.has_key(workspace, each)]
-        expected, most = self._costs(left)
+        expected = self._expected_cost(left)
         return Summary(
             evaluation=self.name,
             setups=tuple(
@@ -149,34 +163,34 @@ class Plan:
             resumes=run.number if run else None,
             credits=credits,
             expected_microdollars=expected,
-            most_microdollars=most,
+            most_microdollars=self.caps.most_microdollars if self._billed else 0,
+            budget_microdollars=self.caps.budget_microdollars,
             missing_keys=tuple(each.key_variable for each in keyless if not credentials.may_lack_key(each)),
-            in_words=tuple(self._in_words(expected, most, credits)),
+            in_words=tuple(self._in_words(expected, credits)),
             cautions=tuple(dict.fromkeys(self._cautions(keyless))),
             confirmed_estimate=digest_of(
                 [
                     self.benchmark.pk,
                     [cell.identity for cell in self.cells],
-                    str(self.budget),
+                    str(self.caps.budget_microdollars),
                     self.benchmark.prices.attempt,
                 ]
             ),
         )
 
-    def _costs(self, left: dict[str, int]) -> tuple[int | None, int | None]:
-        paid = [each for each in self.active if each.provider and not all(step.is_free for step in each.steps)]
+    def _expected_cost(self, left: dict[str, int]) -> int | None:
+        """Returns the likely cost in microdollars, or None if a setup has never run on this benchmark."""
         ours = Attempt.objects.filter(task__version__benchmark=self.benchmark, graded__traffic__is_priced=True)
-        usual = dict(ours.values_list("entrant__setup__digest").annotate(Avg("graded__microdollars")))
-        means = [(usual.get(each.facts.digest), left[each.facts.name]) for each in paid]
-        caps = [max(0, self.budget - (self.unfinished.spent() if self.unfinished else 0))] if self.budget else []
-        if all(each.facts.limit_microdollars for each in paid):
-            caps.append(sum((each.facts.limit_microdollars or 0) * left[each.facts.name] for each in paid))
-        expected = (
-            None if any(mean is None for mean, _ in means) else round(sum((mean or 0) * cells for mean, cells in means))
-        )
-        return expected, min(caps, default=None)
+        means = dict(ours.values_list("entrant__setup").annotate(Avg("graded__microdollars")))
+        usual = {setup.facts.identity: means[setup.pk] for setup in Setup.objects.filter(pk__in=means)}
+        total = 0.0
+        for each in self._billed:
+            if (mean := usual.get(each.facts.identity)) is None:
+                return None
+            total += mean * left[each.facts.name]
+        return round(total)
 
-    def _in_words(self, expected: int | None, most: int | None, credits: int) -> Iterator[str]:
+    def _in_words(self, expected: int | None, credits: int) -> Iterator[str]:
         sizes = [
             count(len(self.contenders), "setup"),
             count(len(self.tasks), "task"),
@@ -188,18 +202,19 @@ class Plan:
         )
         cells = count(len(self.cells), "cell")
         yield f"{cells} ({' × '.join(sizes)}): {reused:,} reused, {len(self.to_run):,} to run{rest}."
-        if expected == 0 and most == 0:
-            yield "It has no model cost."
-        else:
-            likely = "unknown until a first run" if expected is None else f"about {dollars(expected)}"
-            beyond = f"{budgets.LAST_REPLIES}, and the limit does not cover probes or retries"
-            cap = "uncapped, with no budget or limit" if most is None else f"{dollars(most)} ({beyond})"
-            yield f"Model cost, on your provider's bill: {likely}. The most it can be: {cap}."
+        yield from cost_in_words(expected, self.caps) if self._billed else ["It has no model cost."]
         if credits:
             balance = ledger.balance(self.benchmark.workspace)
             yield f"Credits, for sandboxes: {credits:,} of the {balance:,} that you have."
         width = intervals.width_at_half(len(self.tasks)) / 1e4
         yield f"With {count(len(self.tasks), 'task')}, the interval at 50% is about {width:.0f} points wide."
+
+    def _shared_cells(self) -> Iterator[str]:
+        wanted = {cell.identity for cell in self.to_run}
+        theirs = JobQuerySet[Attempt](Attempt).filter(task__version__benchmark=self.benchmark).open()
+        rows = theirs.exclude(entrant__run=self.unfinished).values_list("entrant__run__number", "cell")
+        for number, shared in Counter(number for number, cell in rows if cell in wanted).items():
+            yield f"Run {number} is unfinished, and has {count(shared, 'cell')} of these. Each runs once, for both."
 
     def _cautions(self, keyless: Sequence[Provider]) -> Iterator[str]:
         if reference := self.reference:
@@ -208,6 +223,7 @@ class Plan:
             )
             if reference.strict:
                 yield "The tasks' reference is strict, so a run that differs from it needs --accept-deviations."
+        yield from self._shared_cells()
         if self.waiting:
             yield f"Left out, since they are not ready: {count(self.waiting, 'task')}."
         for step in (step for each in self.active for step in each.steps):

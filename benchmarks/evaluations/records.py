@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
 from django.db.models import Count, Q
@@ -18,6 +19,8 @@ from sandboxes.gateway.traffic import Traffic
 
 _MOST = 10**15
 Line = Annotated[str, AfterValidator(lambda text: one_line(text)[:2000])]
+# Within these years it can be shown in any time zone.
+Moment = Annotated[AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))]
 Size = Annotated[int, Field(ge=0, le=_MOST)]
 
 
@@ -62,7 +65,7 @@ class Record(Value):
     # An evaluation's name, or a version.
     name: Line
     run: Size
-    started_at: AwareDatetime
+    started_at: Moment
     demo: bool
     # What this run paid, so nothing for what it reused.
     spent_microdollars: Size

@@ -186,4 +186,5 @@ def _unlisted(model: str, provider: Provider, listed: Mapping[str, CatalogueEntr
     near = "".join(
         f" Did you mean {each}?" for each in difflib.get_close_matches(model, [*listed, *scripted.MODELS], 1)
     )
-    return f"The catalogue has no {model} at {provider.title}, so its cost is unknown unless you give `prices`.{near}"
+    unlisted = f"The catalogue has no {model} at {provider.title}"
+    return f"{unlisted}, so it is limited in tokens, and its cost is unknown unless you give `prices`.{near}"

@@ -20,6 +20,8 @@ def about(facts: SetupFacts) -> tuple[str, ...]:
         lines.append(f"May reach {', '.join(facts.hosts)}")
     if facts.limit_microdollars:
         lines.append(f"Limited to {dollars(facts.limit_microdollars)} an attempt")
+    if facts.limit_tokens:
+        lines.append(f"Limited to {facts.limit_tokens:,} tokens an attempt")
     return tuple(lines)
 
 

@@ -52,10 +52,11 @@ class BenchmarkPage(Page):
     def elsewhere(self) -> Step | None:
         """The next step, unless this page is where it is done."""
         step = self.next_step
-        is_here = (
-            step and step.name == self.step and (step.page == self.request.path or step.name in ("Specs", "Validate"))
-        )
-        return None if is_here else step
+        if not step or step.name != self.step:
+            return step
+        # Every page of these two steps has their buttons, unless the cure for a failure lies on another page.
+        is_listed_here = step.name in ("Specs", "Validate") and not (step.comes_first and step.state == "failed")
+        return None if step.page == self.request.path or is_listed_here else step
 
     @cached_property
     def seen(self) -> str:

@@ -99,6 +99,10 @@ class PrivatePage(BenchmarkPage):
 class Settings(PrivatePage):
     template, step = "evaluations/settings.html", "Mine"
 
+    def find(self, **address: Any) -> None:
+        super().find(**address)
+        private.require_settings(self.benchmark)
+
     def form_options(self, name: str) -> Context:
         return {"initial": {"settings": private.settings_text(self.benchmark)}}
 

@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils.http import urlencode
 
 from benchmarks.pages.base import VersionPage
-from benchmarks.runs import budgets, credentials, estimating, orders, scripted, starting
+from benchmarks.runs import budgets, credentials, estimating, orders, pilots, scripted, starting
 from benchmarks.runs.controls import CONTROLS
 from benchmarks.runs.estimating import Estimate
 from benchmarks.runs.models import CatalogueEntry, Probe, Run
@@ -41,8 +41,11 @@ class OrderForm(Form):
         coerce=int,
         help_text="More tasks buy precision; these hardly do.",
     )
-    budget = dollars("Budget, in US dollars", "Optional. The run pauses before it might pass this.")
-    limit = dollars("Limit an attempt, in US dollars", "Optional. An attempt is stopped and graded at this cost.")
+    budget = dollars(
+        "Budget, in US dollars",
+        "The run pauses before it might pass this. Default: $100, or as much as a limit that you give allows.",
+    )
+    limit = dollars("Limit an attempt, in US dollars", "An attempt is stopped and graded at this cost. Default: $20.")
     fields_by_code = dict.fromkeys(
         ["unknown_entrant", "withdrawn_model", "mixed_demo", "too_many_entrants", "price_unknown"], "entrant"
     ) | {"budget_too_small": "budget"}
@@ -86,14 +89,13 @@ class StartRun(VersionPage):
         newer_keys = self.member.workspace.keys.filter(created_at__gt=OuterRef("created_at"))
         ours = self._pilots().filter(~Exists(newer_keys), setup__digest__in=self.estimate.setups)
         last, keyless = ours.order_by("pk").last(), self.estimate.missing_keys
-        pilot = estimating.plan_pilot(self.member, self.version, self._order())
+        pilot = pilots.plan_pilot(self.member, self.version, self._order())
         return context | {
             "contact": ledger.contact(),
             "pilot": pilot,
             "piloting": self._pilots().unfinished().count(),
             "panels": self.panels("start-run"),
             "cautions": registry.cautions_about(self.version, self.estimate.entrants),
-            "pilot_credits": pilot.goes * self.benchmark.prices.attempt,
             "pilot_error": last.error if last and last.state in (State.FAILED, State.PAUSED) else "",
             "keyless": [provider for provider in PROVIDERS.values() if provider.key_variable in keyless],
         }
@@ -123,8 +125,9 @@ class StartRun(VersionPage):
 
     @action(Role.PRIMARY_OWNER, ConfirmForm)
     def pilot(self, data: Context) -> HttpResponse:
-        estimating.require_terms(self.member, self.version, replace(self._order(), confirmed=data["terms"]))
-        estimating.start_pilot(self.member, self.version, self._order())
+        # The pilot follows from the same entrants and budget, so the run's terms stand for it too.
+        estimating.confirmed_estimate(self.member, self.version, replace(self._order(), confirmed=data["terms"]))
+        pilots.start_pilot(self.member, self.version, self._order())
         return self.done()
 
     def _order(self) -> Order:
@@ -134,7 +137,7 @@ class StartRun(VersionPage):
         return Order(data["entrant"], data["repetitions"], data["budget"], data["limit"])
 
     def _pilots(self) -> JobQuerySet[Probe]:
-        return estimating.pilots_of(self.version)
+        return pilots.pilots_of(self.version)
 
     def _offers(self) -> list[Context]:
         entries, workspace = list(CatalogueEntry.objects.on_offer()), self.member.workspace

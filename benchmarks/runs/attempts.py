@@ -8,8 +8,9 @@ from itertools import takewhile
 from django.db import transaction
 from django.db.models import Q
 from django.db.models.functions import Now
+from django.utils import timezone
 
-from benchmarks.runs import billing, budgets, controls, credentials, playing, scripted
+from benchmarks.runs import billing, budgets, cells, controls, credentials, playing, scripted
 from benchmarks.runs.models import Attempt, Entrant, Probe, Try
 from benchmarks.runs.prompts import prompt_for
 from benchmarks.runs.setups import StepFacts
@@ -17,7 +18,7 @@ from benchmarks.tasks import grading, objects
 from benchmarks.tasks.definitions import Definition
 from benchmarks.tasks.grading import Verdict
 from fullbench import storage
-from fullbench.jobs.kinds import Record
+from fullbench.jobs.kinds import Postponed, Record
 from fullbench.jobs.models import JobQuerySet, State
 from fullbench.text import tail
 from sandboxes import backends, egress
@@ -38,6 +39,8 @@ def able() -> Q:
 
 
 def work(attempt: Attempt) -> Record:
+    if attempt.cell and not cells.take(attempt):
+        return lambda: None
     revision = attempt.task.revision
     definition = revision.definition()
     with objects.bench_of(revision.benchmark.source, definition.blueprint, revision.packs) as bench:
@@ -71,6 +74,7 @@ def _record(attempt: Attempt, go: Try, verdict: Verdict) -> None:
     attempt.outcome, attempt.verdict, attempt.graded = verdict.outcome, shown.as_json(), go
     attempt.save(update_fields=["outcome", "verdict", "graded"])
     billing.settle(attempt)
+    cells.share_verdict(attempt)
 
 
 def _have_a_go(attempt: Attempt, bench: Workbench, definition: Definition) -> tuple[Try, AgentRun]:
@@ -94,9 +98,9 @@ def _have_a_go(attempt: Attempt, bench: Workbench, definition: Definition) -> tu
                 else:
                     run, go.microdollars = controls.run_control(bench, definition.blueprint, facts.name), 0
                     playing.keep(go, run, [])
-                if go.stopped == "spending" and allowance != facts.limit_microdollars:
-                    # The budget cut it short, which is no measure of the agent.
-                    budgets.pause(entrant.run)
+                budgets.require_uncut(entrant, go, allowance)
+        except budgets.ShareSpent as spent:
+            raise Postponed(str(spent), timezone.now()) from spent
         except playing.ProviderFault as fault:
             _rest_key(entrant, fault)
             raise

@@ -8,6 +8,7 @@ from typing import NoReturn
 from django.db import transaction
 from django.db.models import Max, Sum
 
+from benchmarks.runs import caps
 from benchmarks.runs.models import Attempt, Entrant, Probe, Run, Try
 from fullbench import interrupts
 from fullbench.jobs import lanes
@@ -17,7 +18,13 @@ from fullbench.refusal import Refusal
 from fullbench.text import dollars
 
 SPENT = "The next attempt might pass the run's budget."
-LAST_REPLIES = "each attempt or probe under way can pass a cap by its last reply"
+TOKENS_SPENT = (
+    f"Models with no prices have used {caps.BUDGET_TOKENS:,} tokens. Start the run again to allow as many more."
+)
+
+
+class ShareSpent(Paused):
+    """An attempt has spent its share of the budget, which has room for a larger one."""
 
 
 def least(run: Run) -> int:
@@ -41,7 +48,11 @@ def share(attempt: Attempt) -> Iterator[int | None]:
     if not entrant.key_variable or entrant.run.budget_microdollars is None:
         yield limit
         return
-    while (held := _reserve(attempt, limit)) is None:
+    if not entrant.is_priced:
+        _require_tokens_left(entrant.run)
+        yield None
+        return
+    while (held := _reserve(attempt)) is None:
         time.sleep(0.5)
         interrupts.check()
     try:
@@ -67,13 +78,35 @@ def for_pilot(probe: Probe) -> int:
     return left
 
 
-def pause(run: Run) -> NoReturn:
-    run.attempts().filter(state=State.QUEUED).update(state=State.PAUSED, error=SPENT)
-    raise Paused(SPENT)
+def require_uncut(entrant: Entrant, go: Try, allowance: int | None) -> None:
+    """Raises Paused if the try was stopped by its share of the budget, which is no measure of the agent."""
+    spent = go.microdollars or 0
+    if go.stopped != "spending" or allowance in (None, entrant.setup.facts.limit_microdollars) or spent < allowance:
+        return
+    run = Run.objects.get(pk=entrant.run_id)
+    if (run.budget_microdollars or 0) - run.spent() >= 2 * spent:
+        raise ShareSpent("It needed more than its share of the budget, and starts again with a larger one.")
+    pause(run)
+
+
+def pause(run: Run, why: str = SPENT) -> NoReturn:
+    run.attempts().filter(state=State.QUEUED).update(state=State.PAUSED, error=why)
+    raise Paused(why)
+
+
+def _require_tokens_left(run: Run) -> None:
+    """Pauses the run once its models with no prices have used their tokens, or have reported a cost past its budget."""
+    if run.spent() >= (run.budget_microdollars or 0):
+        pause(run)
+    unpriced = [entrant for entrant in run.entrants.all() if not entrant.is_priced]
+    tries = Try.objects.filter(attempt__entrant__in=unpriced, started_at__gte=run.resumed_at or run.started_at)
+    usages = tries.exclude(traffic=None).values_list("traffic__usage", flat=True)
+    if sum(sum(usage.values()) for usage in usages) >= caps.BUDGET_TOKENS:
+        pause(run, TOKENS_SPENT)
 
 
 @transaction.atomic
-def _reserve(attempt: Attempt, limit: int | None) -> int | None:
+def _reserve(attempt: Attempt) -> int | None:
     """The share; 0 if there is no room; None if there may be when the running attempts have ended."""
     run = Run.objects.select_for_update(no_key=True).get(pk=attempt.entrant.run_id)
     running = run.attempts().filter(state=State.RUNNING).exclude(pk=attempt.pk)
@@ -82,7 +115,7 @@ def _reserve(attempt: Attempt, limit: int | None) -> int | None:
     needed = _needed(attempt.entrant)
     if left < needed:
         return 0
-    wanted: int = limit or max(left // lanes.slots("sandbox"), min(left, 2 * needed))
+    wanted = _wanted(attempt.entrant, left)
     if wanted > left - held:
         return None
     Attempt.objects.filter(pk=attempt.pk).update(reserved_microdollars=wanted)
@@ -90,6 +123,18 @@ def _reserve(attempt: Attempt, limit: int | None) -> int | None:
 
 
 def _needed(entrant: Entrant) -> int:
-    """What its next attempt might cost: its limit, or with none as much as its dearest so far."""
-    dearest = Try.objects.filter(attempt__entrant=entrant).aggregate(most=Max("microdollars"))["most"]
-    return entrant.setup.facts.limit_microdollars or dearest or 1
+    """Returns what its next attempt might cost: the limit that was chosen, or else as much as its dearest so far."""
+    facts = entrant.setup.facts
+    dearest = Try.objects.filter(attempt__entrant=entrant).aggregate(most=Max("microdollars"))["most"] or 1
+    return facts.chosen_limit or min(dearest, facts.limit_microdollars or dearest)
+
+
+def _wanted(entrant: Entrant, left: int) -> int:
+    """Returns the share to hold. Holding the whole default limit for each attempt would let few run at once."""
+    facts = entrant.setup.facts
+    if facts.chosen_limit:
+        return facts.chosen_limit
+    most = min(left, facts.limit_microdollars or left)
+    if not entrant.attempts.exclude(graded=None).exists():
+        return most
+    return min(most, max(left // lanes.slots("sandbox"), 3 * _needed(entrant)))

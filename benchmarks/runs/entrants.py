@@ -35,6 +35,10 @@ class Candidate:
     cutoff_source: str = ""
     is_withdrawn: bool = False
 
+    @property
+    def is_priced(self) -> bool:
+        return self.prices.can_be_capped
+
     def as_player(self) -> dict[str, Any]:
         """The fields of a Player. It records the setup."""
         return {
@@ -118,7 +122,7 @@ def _candidate(benchmark: Benchmark, name: str, bare: SetupFacts, limit: int | N
         offer=entry.offer,
         terms_checked=entry.terms_checked.isoformat() if entry.terms_checked else None,
         upstream=entry.upstream,
-    )
+    ).with_default_limit(entry.prices().can_be_capped)
     return Candidate(
         facts, provider, key is not None, entry.prices(), entry.cutoff, entry.cutoff_source, entry.is_withdrawn
     )

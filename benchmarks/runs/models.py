@@ -13,6 +13,7 @@ from fullbench.credits.models import BilledJob
 from fullbench.jobs.models import Job, JobQuerySet, State
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import User, Workspace
+from sandboxes.gateway.metering import Prices
 
 VALID = ("passed", "failed")
 
@@ -150,9 +151,25 @@ class Run(models.Model):
         return paused.error if paused else ""
 
     def spent(self) -> int:
-        """The model cost of every try and probe, in microdollars."""
-        goes = Try.objects.filter(attempt__entrant__run=self), ProbeTry.objects.filter(probe__entrant__run=self)
+        """Returns the model cost of every try, probe and pilot that its budget covers, in microdollars."""
+        goes = (
+            Try.objects.filter(attempt__entrant__run=self),
+            ProbeTry.objects.filter(probe__entrant__run=self),
+            ProbeTry.objects.filter(probe__counted_in=self),
+        )
         return sum(each.aggregate(total=models.Sum("microdollars"))["total"] or 0 for each in goes)
+
+    def entrant_with(self, facts: SetupFacts) -> "Entrant | None":
+        """Returns its entrant that has this setup, or that has it but for a default limit."""
+        entrants = self.entrants.select_related("setup")
+        return next((entrant for entrant in entrants if entrant.setup.facts.identity == facts.identity), None)
+
+
+class DeletedRun(models.Model):
+    """What is kept of a deleted private benchmark's run, so that public pages go on counting it."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="deleted_runs")
+    task_ids = models.JSONField(help_text="The commit id and the definition's digest of each of its tasks.")
 
 
 class Player(models.Model):
@@ -168,6 +185,15 @@ class Player(models.Model):
 
     class Meta:
         abstract = True
+
+    @property
+    def is_priced(self) -> bool:
+        """Whether the cost of every step can be counted."""
+        return all(Prices.model_validate(each).can_be_capped for each in (*self.earlier_prices, self.prices))
+
+    @property
+    def limit_tokens(self) -> int | None:
+        return self.setup.facts.with_default_limit(self.is_priced).limit_tokens
 
     @property
     def agent(self) -> AgentFacts:
@@ -219,6 +245,9 @@ class Probe(BilledJob, Player):
     entrant = models.OneToOneField(Entrant, models.CASCADE, null=True)
     task = models.ForeignKey(VersionTask, models.CASCADE, related_name="+")
     cap_microdollars = models.BigIntegerField()
+    counted_in = models.ForeignKey(
+        Run, models.SET_NULL, null=True, related_name="pilots", help_text="For a pilot's: whose budget covers it."
+    )
 
     @property
     def workspace(self) -> Workspace:

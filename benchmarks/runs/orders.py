@@ -31,7 +31,9 @@ class Order:
 def of_run(run: Run) -> Order:
     """The order that resumes it."""
     setups = [entrant.setup.facts for entrant in run.entrants.select_related("setup")]
-    limit = max(facts.limit_microdollars or 0 for facts in setups) or None
+    limits = [facts.chosen_limit or 0 for facts in setups if facts.agent]
+    # A limit that only some of its entrants have is their key's, which holds without being asked for.
+    limit = max(limits) if limits and all(limits) else None
     return Order([facts.name for facts in setups], run.repetitions, run.budget_microdollars, limit)
 
 
@@ -68,8 +70,8 @@ def require_keys(workspace: Workspace, candidates: Sequence[Candidate]) -> None:
 
 def resumable(version: Version, candidates: Sequence[Candidate], order: Order) -> Run | None:
     """The newest run of the same setups, if it has attempts with no valid result."""
-    wanted = {each.facts.digest for each in candidates}
+    wanted = {each.facts.identity for each in candidates}
     for run in version.runs.reverse():
-        if set(run.entrants.values_list("setup__digest", flat=True)) == wanted:
+        if {entrant.setup.facts.identity for entrant in run.entrants.select_related("setup")} == wanted:
             return run if order.repetitions in (None, run.repetitions) and not run.is_whole() else None
     return None

@@ -59,7 +59,7 @@ def paid_routes(player: Player, workspace: Workspace, allowance: int | None) -> 
             urlsplit(origin).hostname or "", workspace.is_local
         )
         route = Route(provider, origin, key, step.model, prices, allowance, step.upstream, only_public=is_users)
-        routes.append(replace(route, key_headers=headers))
+        routes.append(replace(route, key_headers=headers, limit_tokens=player.limit_tokens))
     return routes
 
 
@@ -70,9 +70,10 @@ def scripted_routes(player: Player, commands: list[str], allowance: int | None) 
     with ExitStack() as stack:
         for number, (step, prices) in enumerate(steps, 1):
             stand_in = stack.enter_context(scripted_provider.serving(commands if number == len(steps) else ["ls"]))
-            routes.append(
-                Route(step.its_provider(), stand_in.origin, stand_in.key, step.model, prices, allowance, step.upstream)
+            route = Route(
+                step.its_provider(), stand_in.origin, stand_in.key, step.model, prices, allowance, step.upstream
             )
+            routes.append(replace(route, limit_tokens=player.limit_tokens))
         yield routes
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from benchmarks.runs import attempts, budgets, playing, reading
+from benchmarks.runs import attempts, budgets, caps, playing, reading
 from benchmarks.runs.models import Entrant, Probe, ProbeTry
 from benchmarks.runs.prompts import prompt_for
 from benchmarks.tasks import objects
@@ -56,9 +56,10 @@ def _qualify(probe: Probe, entrant: Entrant) -> Record:
 def _go(probe: Probe, allowance: int, prompt: str, seconds: int) -> Iterator[tuple[ProbeTry, bool]]:
     """The try once it has ended, and whether it edited a file. It is saved when the block ends."""
     routes, revision = playing.paid_routes(probe, probe.workspace, allowance), probe.task.revision
-    if not all(route.prices.can_be_capped for route in routes):
-        # With no price, a cap would end it at its first reply. Its time limit holds.
-        routes = [replace(route, limit_microdollars=None) for route in routes]
+    if probe.entrant:
+        # The setup's own limit is for a task. With no prices, a cap in dollars would end it at its first reply.
+        limit = allowance if probe.is_priced else None
+        routes = [replace(route, limit_microdollars=limit, limit_tokens=caps.PROBE_TOKENS) for route in routes]
     go = probe.tries.create(epoch=probe.epoch)
     blueprint, source = revision.definition().blueprint, revision.benchmark.source
     with playing.accounted(go), objects.bench_of(source, blueprint, revision.packs) as bench:

@@ -1,6 +1,9 @@
 """A result describes a whole setup. Change one thing in it, and it is another setup."""
 
-from typing import Literal
+import operator
+from typing import Any, Literal, Self
+
+from pydantic import Field
 
 from fullbench.values import Value, digest_of
 from sandboxes.agents import Tool
@@ -8,6 +11,11 @@ from sandboxes.clients import CLIENTS
 from sandboxes.gateway.protocol import Provider
 from sandboxes.gateway.providers import provider_at
 from sandboxes.protocol import Limits
+
+# What an attempt may spend when nobody has given a limit. Both are high enough to stop only a runaway.
+DEFAULT_LIMIT_MICRODOLLARS = 20 * 10**6
+# This one is for a model that has no prices, so that its cost cannot be counted.
+DEFAULT_LIMIT_TOKENS = 20 * 10**6
 
 
 class AgentFacts(Value):
@@ -53,10 +61,37 @@ class SetupFacts(Value):
     limits: tuple[Limits, ...]
     agent_seconds: int
     limit_microdollars: int | None
+    # These two are left out of the JSON while they are empty, so that stored setups keep their digests.
+    is_default_limit: bool = Field(default=False, exclude_if=operator.not_)
+    limit_tokens: int | None = Field(default=None, exclude_if=operator.not_)
 
     @property
     def digest(self) -> str:
         return digest_of(self)
+
+    @property
+    def identity(self) -> str:
+        """A digest that leaves out default limits, so that work which was done with no limit is still recognised."""
+        return digest_of(self._without_default_limits())
+
+    @property
+    def chosen_limit(self) -> int | None:
+        """The limit in microdollars, if a person gave it for the run or for the key."""
+        return None if self.is_default_limit else self.limit_microdollars
+
+    def with_default_limit(self, is_priced: bool) -> Self:
+        """Returns the setup with a limit in dollars, or else in tokens, unless it has that limit already."""
+        if not is_priced:
+            return self.model_copy(update={"limit_tokens": self.limit_tokens or DEFAULT_LIMIT_TOKENS})
+        if self.limit_microdollars:
+            return self
+        return self.model_copy(update={"limit_microdollars": DEFAULT_LIMIT_MICRODOLLARS, "is_default_limit": True})
+
+    def _without_default_limits(self) -> Self:
+        limits: dict[str, Any] = {"limit_microdollars": self.chosen_limit, "is_default_limit": False}
+        if self.limit_tokens == DEFAULT_LIMIT_TOKENS:
+            limits["limit_tokens"] = None
+        return self.model_copy(update=limits)
 
     @property
     def is_scripted(self) -> bool:
@@ -77,7 +112,8 @@ class EvaluatedFacts(SetupFacts):
 
     @property
     def identity(self) -> str:
-        """A digest of all but what it and its steps are called. A control is nothing but its name."""
+        """A digest of all but its default limits and its names. A control is nothing but its name."""
         if not self.steps:
             return self.digest
-        return digest_of(self.model_dump(mode="json", exclude={"name": True, "steps": {"__all__": {"name"}}}))
+        names: dict[str, Any] = {"name": True, "steps": {"__all__": {"name"}}}
+        return digest_of(self._without_default_limits().model_dump(mode="json", exclude=names))

@@ -1,14 +1,14 @@
 """Starting a run, cancelling it and resuming it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 
 from django.db import transaction
 from django.db.models import Max, Min
-from django.db.models.functions import Now
 from django.utils import timezone
 
-from benchmarks.runs import billing, budgets, estimating, orders
+from benchmarks.runs import billing, budgets, caps, estimating, orders, pilots
 from benchmarks.runs.entrants import Candidate
 from benchmarks.runs.models import Attempt, Entrant, Probe, Run, Version
 from benchmarks.runs.orders import ARMS, REPETITIONS, Order
@@ -16,9 +16,6 @@ from fullbench.jobs import lanes, leases
 from fullbench.jobs.models import State
 from fullbench.workspaces.models import Member, Role, Workspace
 from sandboxes import egress
-
-# Enough for the dearest model's first few replies.
-PROBE_MICRODOLLARS = 2 * 10**6
 
 
 def start_run(member: Member, version: Version, order: Order) -> Run:
@@ -33,11 +30,14 @@ def start_run(member: Member, version: Version, order: Order) -> Run:
         member.workspace.lock()
         if order.idempotency_key and (run := version.runs.filter(idempotency_key=order.idempotency_key).first()):
             return run
-        estimating.require_terms(member, version, order)
+        estimate = estimating.confirmed_estimate(member, version, order)
+        order = replace(order, budget=estimate.budget_microdollars)
         if run := orders.resumable(version, field, order):
             resume(run, field, order.budget)
         else:
             run = _create(member, version, field, order)
+        if any(each.provider for each in field):
+            pilots.count_in(run)
         launch(run)
     return run
 
@@ -55,8 +55,8 @@ def cancel_run(member: Member, run: Run) -> int:
     member.require(Role.PRIMARY_OWNER, run.version.benchmark.workspace_id)
     with transaction.atomic():
         run.version.benchmark.lock()
-        run.probes().open().update(state=State.CANCELLED, lease=None, finished_at=Now())
-        stopped = run.attempts().open().update(state=State.CANCELLED, lease=None, finished_at=Now())
+        run.probes().cancel()
+        stopped = run.attempts().cancel()
         billing.release(run, run.attempts().filter(state=State.CANCELLED))
     return stopped
 
@@ -72,9 +72,11 @@ def resume(run: Run, field: Sequence[Candidate], budget: int | None) -> None:
     run.budget_microdollars, run.resumed_at = budget or run.budget_microdollars, timezone.now()
     run.save(update_fields=["budget_microdollars", "resumed_at"])
     for each in field:
+        entrant = run.entrant_with(each.facts)
+        assert entrant
         keys = {name: each.as_player()[name] for name in ("key_variable", "key_is_stored")}
-        run.entrants.filter(setup__digest=each.facts.digest).update(**keys)
-        run.probes().filter(setup__digest=each.facts.digest).update(**keys)
+        run.entrants.filter(pk=entrant.pk).update(**keys)
+        run.probes().filter(entrant=entrant).update(**keys)
     run.unsettled().update(outcome="")
     leases.requeue(run.unsettled().exclude(state=State.RUNNING))
     leases.requeue(run.probes().exclude(state__in=[State.RUNNING, State.DONE]))
@@ -115,4 +117,4 @@ def _probe_the_unqualified(run: Run) -> None:
             name: getattr(entrant, name)
             for name in ("setup", "key_variable", "key_is_stored", "prices", "earlier_prices")
         }
-        Probe.objects.create(entrant=entrant, task=task, cap_microdollars=PROBE_MICRODOLLARS, **player)
+        Probe.objects.create(entrant=entrant, task=task, cap_microdollars=caps.PROBE_MICRODOLLARS, **player)

@@ -1,5 +1,6 @@
 from django.utils import timezone
 
+from benchmarks.tasks import validating
 from benchmarks.tasks.models import Task
 from fullbench.text import published_reason
 from fullbench.workspaces.models import Member, Role
@@ -11,6 +12,7 @@ def exclude_commit(member: Member, task: Task, reason: str) -> None:
     reason = published_reason(reason, "the commit is left out")
     task.exclusion, task.excluded_at, task.excluded_by = reason, timezone.now(), member.user
     task.save(update_fields=["exclusion", "excluded_at", "excluded_by"])
+    validating.drop_unfinished(task.benchmark, Task.objects.filter(pk=task.pk))
 
 
 def include_commit(member: Member, task: Task) -> None:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from benchmarks import offering
 from benchmarks.models import Benchmark
@@ -15,7 +16,7 @@ from fullbench import storage
 from fullbench.credits import ledger
 from fullbench.jobs import lanes
 from fullbench.jobs.kinds import Record
-from fullbench.jobs.models import JobQuerySet
+from fullbench.jobs.models import JobQuerySet, State
 from fullbench.text import clean
 from fullbench.values import canonical
 from fullbench.workspaces.models import Member, Role
@@ -48,8 +49,23 @@ def validate_tasks(
     return jobs
 
 
+@transaction.atomic
+def drop_unfinished(benchmark: Benchmark, tasks: QuerySet[Task]) -> None:
+    """Cancels those tasks' validations that have no verdict yet, and releases their credits."""
+    benchmark.lock()
+    validations = JobQuerySet[Validation](Validation).filter(task__in=tasks)
+    validations.cancel()
+    cancelled = validations.filter(state=State.CANCELLED)
+    ledger.release(benchmark.workspace, cancelled, f"validating {benchmark}")
+    tasks.filter(validation__state=State.CANCELLED).update(validation=None)
+
+
 def work(validation: Validation) -> Record:
     started, task = time.monotonic(), validation.task
+    if not Task.objects.of(task.benchmark).filter(pk=task.pk).exists():
+        # The window has moved past its commit since it was queued.
+        drop_unfinished(task.benchmark, Task.objects.filter(pk=task.pk))
+        return lambda: None
     with preparing.preparer(task) as preparer:
         findings = _best(preparer)
         if blueprint := findings.blueprint:

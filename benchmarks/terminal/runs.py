@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 from benchmarks import figures
 from benchmarks.figures import Line
 from benchmarks.models import Benchmark
-from benchmarks.runs import billing, budgets, estimating, freezing, orders, reading, starting
+from benchmarks.runs import billing, budgets, estimating, freezing, orders, pilots, reading, starting
 from benchmarks.runs.estimating import Estimate
 from benchmarks.runs.models import Run, Version
 from benchmarks.runs.orders import Order
@@ -14,8 +16,6 @@ from fullbench.jobs.models import State
 from fullbench.refusal import Refusal
 from fullbench.text import count, dollars, some
 from fullbench.workspaces.models import Member
-
-_BEYOND_THE_CAP = f"{budgets.LAST_REPLIES}, and --limit does not cover probes or retries"
 
 
 def freeze(
@@ -47,15 +47,8 @@ def show_estimate(terminal: Terminal, estimate: Estimate) -> None:
         )
     if estimate.reruns:
         terminal.announce(f"Already measured: {some(list(estimate.reruns))}. The newer run counts; both are disclosed.")
-    expected, most = estimate.expected_microdollars, estimate.most_microdollars
-    if most == 0 and expected == 0:
-        terminal.announce("No provider is called, so it costs nothing.")
-    else:
-        likely = "unknown until a first run, or --pilot" if expected is None else f"about {dollars(expected)}"
-        cap = "uncapped (see --budget and --limit)" if most is None else f"{dollars(most)} ({_BEYOND_THE_CAP})"
-        terminal.announce(f"Model cost, on your provider's bill: {likely}. The most it can be: {cap}.")
-        if expected and most is not None and expected > most:
-            terminal.announce("That is under the likely cost, so expect to reach it.", "yellow")
+    for sentence in estimate.cost_in_words:
+        terminal.announce(sentence)
     if estimate.credits or estimate.balance:
         terminal.announce(f"Credits, for sandboxes: {estimate.credits:,} of the {estimate.balance:,} that you have.")
     if estimate.quota:
@@ -68,17 +61,18 @@ def show_estimate(terminal: Terminal, estimate: Estimate) -> None:
 
 def pilot(terminal: Terminal, member: Member, version: Version, order: Order, confirmed: bool) -> int:
     """Finds what an attempt costs, for each entrant of which that is not known. Returns what it spent."""
-    plan = estimating.plan_pilot(member, version, order)
+    plan = pilots.plan_pilot(member, version, order)
     if not plan.field:
         return 0
     orders.require_keys(member.workspace, plan.field)
-    most = dollars(plan.most_microdollars)
-    terminal.announce(f"A pilot of {plan.goes} ungraded attempts will show what a task costs, for at most {most}.")
+    terminal.announce(plan.in_words)
     if not confirmed:
         terminal.confirm("Start the pilot?")
-    before = estimating.pilot_spending(version)
-    wait(terminal, "Piloting", probes := estimating.start_pilot(member, version, order))
-    terminal.announce(f"The pilot cost {dollars(spent := estimating.pilot_spending(version) - before)}.")
+    before = pilots.uncounted_spending(version)
+    probes = pilots.start_pilot(member, version, replace(order, confirmed=plan.terms))
+    wait(terminal, "Piloting", probes)
+    spent = pilots.uncounted_spending(version) - before
+    terminal.announce(f"The pilot cost {dollars(spent)}.")
     if failed := probes.exclude(state=State.DONE).first():
         raise Refusal("pilot_failed", f"The pilot of {failed.setup.facts.name} failed. {failed.error}")
     return spent
@@ -94,6 +88,7 @@ def run(terminal: Terminal, member: Member, version: Version, order: Order, conf
         terminal.announce(caution, "yellow")
     ledger.require(member.workspace, estimate.credits)
     billing.require_quota(member.workspace, estimate.quota or 0)
+    budgets.require_room(estimate.budget_microdollars, estimate.least_budget_microdollars)
     if not confirmed:
         terminal.confirm("Start?")
     return see_through(terminal, member, starting.start_run(member, version, order))

@@ -104,14 +104,14 @@ def create_private_benchmark(
 @tool("Private")
 def get_private_settings(caller: Caller, benchmark_id: Id) -> SavedSettings:
     """A private benchmark's settings, in YAML."""
-    private.require_private(benchmark := benchmark_of(caller, benchmark_id))
+    private.require_settings(benchmark := benchmark_of(caller, benchmark_id))
     return SavedSettings(settings=untrusted(private.settings_text(benchmark), yamlfiles.MOST_CHARACTERS))
 
 
 @tool("Private", Role.OWNER, WRITE, "benchmark-settings.save", is_destructive=True)
 def configure_private_benchmark(caller: Caller, benchmark_id: Id, settings: Yaml) -> Progress:
     """Replaces all of its settings and mines again. Its tasks may then need validating again."""
-    private.require_private(benchmark := benchmark_of(caller, benchmark_id))
+    private.require_settings(benchmark := benchmark_of(caller, benchmark_id))
     given = private.read_settings(caller.member, settings)
     private.configure(
         caller.member, benchmark, private.recipe_for(caller.member, benchmark.source.repository, given), given

@@ -129,7 +129,14 @@ def _next(benchmark: Benchmark, version: Version | None, step: Step, census: Cen
     if verb == "image":
         advice = f"No tool can do this. Ask the person to have the site's operator run `{step.command}`."
         return NextStep(step=step.name, tool=None, arguments={}, advice=advice, wait_seconds=None)
-    is_mined = not benchmark.source.has_more and step.state == "waiting"
+    if step.advice == steps.OWN_COMMANDS:
+        advice = f"{step.advice} as `commands` in `settings`. See get_file_schemas."
+        if benchmark.source.is_private:
+            tool = "configure_private_benchmark"
+        else:
+            tool, arguments = "create_private_benchmark", {"repository": benchmark.source.repository}
+        return NextStep(step=step.name, tool=tool, arguments=arguments, advice=advice, wait_seconds=None)
+    is_mined = not benchmark.source.has_more and (step.state == "waiting" or step.comes_first)
     is_stuck = standings["ready"] < (1 if verb == "evaluate" else freezing.FEWEST_TASKS) and not any(
         standings[key] for key in states.WAITING
     )

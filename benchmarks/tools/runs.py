@@ -5,7 +5,7 @@ from django.db.models import Count
 from pydantic import Field
 
 from benchmarks.figures import DEMO_NOTICE, Board
-from benchmarks.runs import estimating, freezing, orders, reading, starting, unranking
+from benchmarks.runs import estimating, freezing, orders, pilots, reading, starting, unranking
 from benchmarks.runs.estimating import Estimate
 from benchmarks.runs.models import VALID, Run, Version
 from benchmarks.runs.orders import Order
@@ -17,17 +17,20 @@ from benchmarks.tools.progress import Progress
 from fullbench import registry, site
 from fullbench.jobs.models import State
 from fullbench.refusal import Refusal
-from fullbench.text import count, dollars, without_commands
+from fullbench.text import count, without_commands
 from fullbench.tools.registry import READ, WRITE, tool
 from fullbench.tools.shapes import Dollars, Done, Id, IdempotencyKey, Name, Undo, Untrusted, microdollars, untrusted
-from fullbench.values import Value, digest_of
+from fullbench.values import Value
 from fullbench.workspaces.models import Role
 from fullbench.workspaces.tokens import Caller
 
 Entrants = Annotated[list[Name], Field(max_length=100, description="From list_models, such as codex:gpt-6.2-sol.")]
 Repetitions = Annotated[Id | None, Field(description="3 to 10. Default: 3.")]
-Budget = Annotated[Dollars, Field(description="US dollars. The run pauses before its model cost might pass this.")]
-Limit = Annotated[Dollars, Field(description="US dollars. An attempt is stopped and graded at this cost.")]
+Budget = Annotated[
+    Dollars,
+    Field(description="US dollars. The run pauses at this model cost. Default: 100, or all that limit_usd allows."),
+]
+Limit = Annotated[Dollars, Field(description="US dollars. An attempt is stopped and graded at this cost. Default: 20.")]
 Terms = Annotated[
     Name, Field(min_length=1, description="From estimate_public_benchmark_run, for these same arguments.")
 ]
@@ -99,7 +102,7 @@ def estimate_public_benchmark_run(
         estimate=estimate,
         cautions=list(map(untrusted, registry.cautions_about(frozen, estimate.entrants))),
         pilot=_pilot(caller, frozen, order),
-        is_piloting=estimating.pilots_of(frozen).unfinished().exists(),
+        is_piloting=pilots.pilots_of(frozen).unfinished().exists(),
         confirmed_estimate=estimate.terms,
     )
 
@@ -136,11 +139,10 @@ def start_public_benchmark_pilot(
 ) -> Done:
     """Spends money on a few ungraded attempts, to learn what one costs. It takes the estimate's `pilot`."""
     frozen, order = version_of(caller, benchmark_id, version), _order(entrants, repetitions, budget_usd, limit_usd)
-    if not (pilot := _pilot(caller, frozen, order)):
+    if not _pilot(caller, frozen, order):
         raise Refusal("no_pilot", "No entrant has a cost that a pilot could find.", "Start the run itself.")
-    if confirmed_estimate != pilot.confirmed_estimate:
-        raise Refusal("estimate_changed", f"That is not the pilot's estimate as it now stands. {pilot.in_words}")
-    goes = count(estimating.start_pilot(caller.member, frozen, order).count(), "attempt")
+    started = pilots.start_pilot(caller.member, frozen, replace(order, confirmed=confirmed_estimate))
+    goes = count(started.count(), "attempt")
     return Done(message=f"The pilot has {goes}. Poll estimate_public_benchmark_run until is_piloting is false.")
 
 
@@ -184,14 +186,10 @@ def _order(entrants: list[str], repetitions: int | None, budget: str | None, lim
 
 
 def _pilot(caller: Caller, version: Version, order: Order) -> PilotEstimate | None:
-    if not (plan := estimating.plan_pilot(caller.member, version, order)).goes:
+    plan = pilots.plan_pilot(caller.member, version, order)
+    if not plan.field:
         return None
-    credits, most = plan.goes * version.benchmark.prices.attempt, plan.most_microdollars
-    words = f"A pilot of {count(plan.goes, 'attempt')} costs at most {dollars(most)}, and {count(credits, 'credit')}."
-    terms = digest_of([version.pk, [each.facts.digest for each in plan.field], words])
-    return PilotEstimate(
-        in_words=words, attempts=plan.goes, credits=credits, most_microdollars=most, confirmed_estimate=terms
-    )
+    return PilotEstimate(in_words=plan.in_words, confirmed_estimate=plan.terms, **plan.as_json())
 
 
 def _run_of(version: Version, number: int | None) -> Run:
@@ -202,17 +200,10 @@ def _run_of(version: Version, number: int | None) -> Run:
 
 
 def _in_words(estimate: Estimate) -> str:
-    expected, most = estimate.expected_microdollars, estimate.most_microdollars
     what = f"are left in run {estimate.resumes}" if estimate.resumes else f"on {count(estimate.tasks, 'task')}"
-    likely = "is unknown until a first run or a pilot" if expected is None else f"is about {dollars(expected)}"
-    cap = (
-        "has no cap, unless you give budget_usd"
-        if most is None
-        else f"is capped at {dollars(most)}, apart from replies under way"
-    )
     said = [
         f"{count(estimate.attempts, 'attempt')} of {', '.join(estimate.entrants)} {what}.",
-        f"The model cost, on the provider's bill, {likely}, and {cap}." if most != 0 else "There is no model cost.",
+        *estimate.cost_in_words,
         f"It takes {count(estimate.credits, 'credit')} of the {estimate.balance:,} that there are."
         * bool(estimate.credits),
         f"It would take the place of earlier results for {', '.join(estimate.reruns)}." * bool(estimate.reruns),

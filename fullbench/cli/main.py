@@ -17,7 +17,7 @@ from fullbench import variables
 SECTIONS = {
     "Start": ["quickstart", "status", "doctor"],
     "Make tasks": ["mine", "draft", "spec", "approve", "validate", "grade", "enter", "exclude"],
-    "Measure": ["freeze", "run", "cancel", "attempts", "unrank", "report"],
+    "Measure": ["freeze", "pilot", "run", "cancel", "attempts", "unrank", "report"],
     "Evaluate in private": ["init", "evaluation", "evaluate", "login", "sync"],
     "Exchange": ["export", "import", "digest", "diff", "registry"],
     "Publish": ["publish", "withdraw", "site", "verify"],

@@ -26,6 +26,10 @@ class JobQuerySet(models.QuerySet[J]):
         """The unfinished ones, and those that are paused."""
         return self.filter(state__in=[State.QUEUED, State.RUNNING, State.PAUSED])
 
+    def cancel(self) -> int:
+        """Cancels the open ones, and returns how many. A worker stops one that it holds at its next heartbeat."""
+        return self.open().update(state=State.CANCELLED, lease=None, finished_at=Now())
+
     def due(self) -> Self:
         return self.filter(Q(not_before=None) | Q(not_before__lte=Now()), state=State.QUEUED)
 

@@ -60,9 +60,10 @@ _INSTEAD = {
         "For other results or words, call freeze_public_benchmark_version with `again`. To put a withdrawn page back "
         "as it was, call withdraw_public_benchmark with `undo`."
     ),
-    "not_published": "Call publish_public_benchmark.",
     "is_a_fork": "Call contribute_public_benchmark.",
 }
+# These are used only where the refusal's own next step is nothing but a command.
+_FOR_A_COMMAND = {"not_published": "Call publish_public_benchmark."}
 
 
 async def off_the_loop(function: Callable[..., T], *args: Any) -> T:
@@ -94,7 +95,8 @@ def call(find_caller: Callable[[], Caller], name: str, arguments: object) -> Jso
 
 
 def error_of(refusal: Refusal) -> Json:
-    step = _INSTEAD.get(refusal.code) or without_commands(refusal.next_step) or _OTHERWISE
+    own_step = without_commands(refusal.next_step) or _FOR_A_COMMAND.get(refusal.code)
+    step = _INSTEAD.get(refusal.code) or own_step or _OTHERWISE
     # A key may have been sent in the place of something that a refusal repeats.
     message = re.sub(r"\b(sk-|fbt_)[\w-]{12,}", "[a key]", clean(refusal.message))
     return {

@@ -13,7 +13,7 @@ from fullbench import site
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import Member, Role
 from mining import mirrors
-from publishing import composing, creators, documents, logbook, outlines
+from publishing import composing, conditions, creators, documents, logbook, outlines
 from publishing.community import matching
 from publishing.entries import Event
 from publishing.models import Contribution, Publication
@@ -25,12 +25,17 @@ def differences(version: Version, standings: Standings, publication: Publication
     return matching.listed([*matching.of_entrants(standings, page), *matching.of_tasks(version, page)])
 
 
+def require_fork(benchmark: Benchmark) -> None:
+    conditions.require_public(benchmark, "not_a_fork")
+    if not benchmark.fork_of:
+        raise Refusal("not_a_fork", f"{benchmark} is not a fork of a page.", "Publish it instead.")
+
+
 def contribute(member: Member, version: Version) -> Contribution:
     """Asking again for what is already contributed gives that contribution."""
     benchmark = version.benchmark
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
-    if not benchmark.fork_of:
-        raise Refusal("not_a_fork", f"{benchmark} is not a fork of a page.", "Publish it instead.")
+    require_fork(benchmark)
     publication, standings = matching.target(version), reading.standings(version)
     _require_open(benchmark, publication)
     if existing := version.contributions.shown().first():
@@ -67,6 +72,7 @@ def contribute(member: Member, version: Version) -> Contribution:
 
 def newest_contributed(fork: Benchmark) -> Version:
     """Failing any, its newest version."""
+    conditions.require_public(fork, "not_contributed")
     versions = Version.objects.frozen(fork).filter(contributions__isnull=False, contributions__withdrawn_at=None)
     return versions.last() or Version.objects.numbered(fork)
 
@@ -88,6 +94,7 @@ def withdraw(member: Member, version: Version) -> Contribution:
 def set_ranked(member: Member, benchmark: Benchmark, ref: str, is_ranked: bool) -> Contribution:
     """For the page's creator, who can rank a contribution or list it, but not take it off the page."""
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
+    conditions.require_public(benchmark, "not_found")
     ours = Contribution.objects.shown().to(benchmark)
     found = list(ours.filter(digest__startswith=ref.strip().lower())[:2]) if len(ref.strip()) >= 4 else []
     if len(found) != 1:

@@ -21,7 +21,7 @@ def proposal(terminal: Terminal, member: Member, version: Version, order: Order,
         return None
     runs.pilot(terminal, member, version, order, confirmed)
     estimate = estimating.estimate_run(member, version, order)
-    room = (order.budget - estimating.pilot_spending(version)) * _MARGIN
+    room = (order.budget - estimate.spent_microdollars) * _MARGIN
     if not estimate.expected_microdollars or estimate.expected_microdollars <= room:
         return None
     each = estimate.expected_microdollars / estimate.tasks

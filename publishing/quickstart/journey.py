@@ -5,7 +5,7 @@ from datetime import date
 
 from benchmarks import creating, figures
 from benchmarks.models import Benchmark
-from benchmarks.runs import credentials, estimating, reading
+from benchmarks.runs import credentials, reading
 from benchmarks.runs.controls import CONTROLS
 from benchmarks.runs.models import CatalogueEntry, Setup, Version
 from benchmarks.runs.orders import Order
@@ -73,7 +73,6 @@ class Journey:
                 version = runs.freeze(self.terminal, self.member, self.benchmark, again=True)
         if budget and entrants and not scripted and not _has_run(version, entrants):
             version = self._fitted(version, Order(entrants, budget=budget), confirmed)
-            budget = max(1, budget - estimating.pilot_spending(version))
         fields = {"name": self.benchmark.name, "version": version.number, "seconds": self.seconds, **_UNPUBLISHED}
         if not entrants:
             variables = [PROVIDERS[name].key_variable for name in REAL]

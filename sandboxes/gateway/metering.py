@@ -20,6 +20,10 @@ class Usage(Value):
     def prompt(self) -> int:
         return self.input + self.cache_read + self.cache_write + self.cache_write_hour
 
+    @property
+    def total(self) -> int:
+        return self.prompt + self.output
+
 
 class Rates(Value):
     """US dollars for a million tokens, as decimal strings. None is unknown."""

@@ -9,11 +9,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from sandboxes.gateway.conditions import LASTING
-from sandboxes.gateway.metering import Prices
+from sandboxes.gateway.metering import Prices, Usage
 from sandboxes.gateway.protocol import Provider
 from sandboxes.gateway.traffic import Call, Traffic
 
 REQUESTS_A_MINUTE = 120
+_MOST_AT_ONCE = 8
+# A limit must have room for one of these for each request that is under way.
+_LARGE_REQUEST = Usage(input=400_000, output=64_000)
 _SETTLING_SECONDS = 5
 # A stream that breaks cannot be sent again by us, so the client gets this many goes at it.
 _MOST_FAILURES_IN_A_ROW = 3
@@ -33,6 +36,7 @@ class Route:
     only_public: bool = False
     # What must be sent with this key, such as the id of its Anthropic workspace.
     key_headers: Mapping[str, str] = field(default_factory=dict)
+    limit_tokens: int | None = None
 
 
 class Session:
@@ -44,8 +48,6 @@ class Session:
         self.over = threading.Event()
         self.closed = threading.Event()
         self._on_reply = on_reply
-        # Under a spending limit requests go one at a time, so that parallel ones cannot pass it together.
-        self._turns = threading.Semaphore(1 if route.limit_microdollars is not None else 8)
         self._lock, self._telling = threading.Condition(), threading.Lock()
         self._recent: deque[float] = deque(maxlen=REQUESTS_A_MINUTE)
         self._calls: list[Call] = []
@@ -58,7 +60,21 @@ class Session:
     @property
     def is_spent(self) -> bool:
         limit, cost = self.route.limit_microdollars, self.traffic.microdollars
-        return limit is not None and (cost is None or cost >= limit)
+        if limit is not None and (cost is None or cost >= limit):
+            return True
+        return self.route.limit_tokens is not None and self.traffic.usage.total >= self.route.limit_tokens
+
+    @property
+    def _most_at_once(self) -> int:
+        """How many requests may be under way. Near a limit it is one, so that several cannot pass it together."""
+        route, traffic = self.route, self.traffic
+        most = _MOST_AT_ONCE
+        if route.limit_microdollars is not None:
+            left = route.limit_microdollars - (traffic.microdollars or 0)
+            most = min(most, left // (route.prices.at_most(_LARGE_REQUEST) or 1))
+        if route.limit_tokens is not None:
+            most = min(most, (route.limit_tokens - traffic.usage.total) // _LARGE_REQUEST.total)
+        return max(1, most)
 
     def admit(self, user_agent: str) -> bool:
         """The first request is the client's, since the agent has not acted yet. Any other program is the agent's."""
@@ -83,13 +99,13 @@ class Session:
         """Waits for its turn. If it was sent, it is on the account before the next turn is given."""
         call = Call(is_free=is_free)
         try:
-            with self._turns:
-                with self._lock:
-                    self._calls.append(call)
-                try:
-                    yield call
-                finally:
-                    self._record(call)
+            with self._lock:
+                self._lock.wait_for(lambda: len(self._calls) < self._most_at_once)
+                self._calls.append(call)
+            try:
+                yield call
+            finally:
+                self._record(call)
         finally:
             with self._telling:
                 if call.sent_bytes and not self.closed.is_set():

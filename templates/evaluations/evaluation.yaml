@@ -1,7 +1,7 @@
 {% autoescape off %}# yaml-language-server: $schema=schemas/evaluation.json
 attempts: 3  # of each setup on each task
-# limit: 2    # US dollars for one attempt
-# budget: 50  # and for the whole run
+# limit: 20    # US dollars for one attempt
+# budget: 100  # and for the whole run
 blocks:{% for tool, model in blocks %}
   - tool: {{ tool }}{% if model %}
     model: {{ model }}{% endif %}{% empty %}

@@ -155,9 +155,18 @@ def test_ctrl_c_leaves_nothing_for_a_worker_to_spend_on_and_a_changed_order_says
     assert "sk-ant" not in cli.run("key", "anthropic", f"sk-ant-{KEY}", status=2).stderr
 
 
+@pytest.mark.parametrize("command", [(*SONNET, "--pilot"), ("pilot", *SONNET[1:])])
+def test_a_dry_run_spends_nothing_even_on_a_pilot(paid, command):
+    cli, provider = paid
+    planned = cli.json(*command, "--dry-run")
+    assert planned["pilot"]["most_microdollars"] == 20 * 10**6
+    assert provider.requests == []
+    assert cli.sql("SELECT count(*) FROM runs_probe") == [(0,)]
+
+
 def test_a_pilot_comes_out_of_the_budget_and_the_estimate_follows_today_s_prices(paid):
     cli, _ = paid
-    first = cli.json(*SONNET, "--pilot", "--dry-run", "--budget", 9)["estimate"]
+    first = cli.json("pilot", *SONNET[1:], "--budget", 9)["estimate"]
     [(spent,)] = cli.sql("SELECT sum(microdollars) FROM runs_probetry")
     assert (first["most_microdollars"], first["expected_microdollars"]) == (9 * 10**6 - spent, 6 * spent)
     kinds = ("input", "cache_read", "cache_write", "output")

@@ -132,11 +132,86 @@ def test_a_block_gives_every_combination(setups):
             "line 4: `1`: This must be one piece of text. Put text",
         ),
         ("paths: !old/", "line 1: Put a value that starts with ! in quotes."),
+        (f"{ONE}    options: {{max-turns: 1,000}}", "line 4: The comma in `1,000` ends the value. Write a number"),
+        (f"{ONE}    prices: {{input: 2,5, output: 10}}", "line 4: The comma in `2,5` ends the value. Write a number"),
+        (f"{ONE}    instructions: {{a: Be brief, be right}}", "line 4: The comma in `Be brief, be right` ends the"),
+        (f"{ONE}    options:\n      max-turns: [1,000]", "line 5: The comma in `1,000` makes it two values."),
+        (f"{ONE}    options:\n      max-turns: [500, 1,500]", "line 5: The comma in `1,500` makes it two values."),
+        (f"{ONE}    options:\n      max-turns: 1,500", "line 5: `max-turns`: The comma in `1,500` would go to the"),
+        (f"{ONE}    options:\n      MAX_TOKENS: 8,000", "line 5: `MAX_TOKENS`: The comma in `8,000` would go to the"),
+        (f"{ONE}    options:\n      verbose:", "line 5: `verbose`: Give it a value"),
+        (f"{ONE}    efort:", "line 4: `efort`: There is no such key."),
+        (f"{ONE}    effort: [null, high]", "line 4: `effort`: A list cannot hold null."),
+        (
+            f"{ONE}    effort: low, high",
+            "line 4: `effort`: 'low, high' is not known. For several values, write `[low, high]`.",
+        ),
+        (
+            f"{ONE.rstrip()}, b",
+            "line 3: `model`: 'gpt-6.2-sol, b' is not a model's id. For several values, write `[gpt-6.2-sol, b]`.",
+        ),
+        (
+            f"{ONE}    instructions: {{new: AGENTS.md}}",
+            "line 4: `new`: This gives the agent the name `AGENTS.md`, and not",
+        ),
+        (f"{ONE}    instructions: '@docs/style.md'", "line 4: `1`: This gives the agent the name `docs/style.md`"),
+        (f"{ONE}    prompt: ./prompts/plan", "line 4: `prompt`: This gives the agent the name `./prompts/plan`"),
+        (
+            f"{ONE}    options: {{mcp-config: ./mcp.json}}",
+            "line 4: `mcp-config`: `./mcp.json` is a file, and an agent's",
+        ),
+        (f"{ONE}    options: {{CA_FILE: ~/ca.crt}}", "line 4: `CA_FILE`: `~/ca.crt` is a file"),
+        (
+            f"{ONE}    options: {{append-system-prompt: A.md}}",
+            "line 4: `append-system-prompt`: This gives the tool the name",
+        ),
         ("a: &a [*a]", "line 1: With its aliases written out"),
     ],
 )
 def test_an_error_names_its_line_and_key(setups, text, said):
     assert refusal(setups, text).message.startswith(f"e.yaml, {said}")
+
+
+@pytest.mark.parametrize(
+    "instructions",
+    [
+        "\n      plain:\n      own: Be brief.",
+        " {plain: , own: Be brief.}",
+        "\n      -\n      - Be brief.",
+        " [~, Be brief.]",
+    ],
+)
+def test_instructions_with_no_value_are_an_empty_text(setups, instructions):
+    expected = setups(f"{ONE}    instructions: ['', Be brief.]")
+    found = setups(f"{ONE}    instructions:{instructions}")
+    assert [each.identity for each in found] == [each.identity for each in expected]
+
+
+def test_a_variable_with_no_value_is_set_to_an_empty_text():
+    text = "commands:\n  test: pytest --junitxml=$JUNIT_REPORT\n  variables:\n    LANG:"
+    assert Document(text, "").read(BenchmarkFile).commands.variables == {"LANG": ""}
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "options: {max-turns: [10,20]}",
+        "options:\n      DEVICES: 0,1",
+        "options: {debug-file: /tmp/log.txt}",
+        "options: {review_model: acme/large}",
+        "instructions: Follow AGENTS.md",
+        "effort:\n      - low\n      -",
+    ],
+)
+def test_values_that_only_look_like_slips_are_read(setups, lines):
+    assert setups(f"{ONE}    {lines}")
+
+
+@given(st.integers(1000, 10**9))
+def test_no_number_with_commas_is_read_as_another(number):
+    for template in ("{{turns: {:,}}}", "{{turns: [5, {:,}]}}", "\n      turns: {:,}"):
+        with pytest.raises(Refusal, match="The comma in"):
+            files.read(Document(f"{ONE}    options: {template.format(number)}", ""))
 
 
 def test_a_matrix_past_the_limit_is_refused_without_being_written_out(setups):

@@ -6,7 +6,7 @@ import pytest
 from django.test import Client
 
 from benchmarks import deleting
-from benchmarks.evaluations import evaluating, planning, records
+from benchmarks.evaluations import evaluating, planning, receiving, records
 from benchmarks.evaluations.models import SyncedRun
 from benchmarks.runs import orders, reading, starting
 from benchmarks.runs.catalogue import CatalogueEntry
@@ -110,6 +110,25 @@ def test_a_synced_run_is_marked_and_changes_no_standing_even_if_it_claims_a_publ
         assert sender.post("/api/sync", bad, "application/json").json()["error"]["code"] == "bad_record"
 
 
+def test_a_synced_run_with_a_date_that_cannot_be_shown_is_refused(both):
+    owner, public, _ = both
+    for moment in ("0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-12:00"):
+        record = records.of(public.run).as_json() | {"started_at": moment}
+        assert code(receiving.receive, owner, json.dumps(record).encode()) == "bad_record"
+
+
+def test_the_runs_of_a_deleted_private_benchmark_are_still_counted(both):
+    owner, public, ours = both
+    evaluated(owner, ours.benchmark)
+
+    def counted():
+        return publications.preview(owner, public.version, "calc", "Calc").private_runs
+
+    assert counted() == 2
+    deleting.delete_benchmark(owner, ours.benchmark)
+    assert counted() == 2
+
+
 def test_no_cell_is_paid_for_twice(both, settings):
     owner, _, ours = both
 
@@ -119,9 +138,6 @@ def test_no_cell_is_paid_for_twice(both, settings):
     first = start(TEXT, "once")
     assert (start(TEXT, "once"), start(TEXT), first.attempts().count()) == (first, first, 6)
     first.attempts().filter(repetition=1).update(state="done", outcome="failed")
-    first.attempts().filter(repetition=2).update(state="running", lease="2100-01-01T00:00Z")
-    more = TEXT.replace("3", "4")
-    assert code(start, more) == "cells_under_way"
-    first.attempts().filter(repetition=2).update(state="queued")
-    second = start(more)
-    assert (first.attempts().open().count(), second.attempts().open().count(), second.attempts().count()) == (0, 6, 8)
+    second = start(TEXT.replace("3", "4"))
+    assert second.attempts().exclude(reused=None).count() == 2
+    assert second.attempts().count() == 8

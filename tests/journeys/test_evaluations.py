@@ -177,6 +177,20 @@ def test_an_endpoint_gets_only_its_own_key_and_its_limits_are_reported(paid):
     assert [(each["condition"], each["times"]) for each in setup["observed"]["limits"]] == [("rate_limit", 1)]
 
 
+def test_a_model_with_no_prices_is_stopped_at_its_limit_in_tokens(paid):
+    text = "attempts: 1\ntoken_limit: 1\nblocks: {tool: codex, model: gpt-unlisted, effort: high}"
+    [setup] = paid.evaluate(text, "--yes")["setups"]
+    assert setup["stopped_at_limit"] == 1
+    assert sum("PROBE.txt that" not in str(request) for request in paid.upstream.requests) == 1
+
+
+def test_an_option_may_name_a_file_only_if_every_task_starts_with_it(paid):
+    text = "blocks: {tool: claude, model: claude-sonnet-5-5, options: {settings: ./FILE}}"
+    assert paid.evaluate(text.replace("FILE", "calc.py"), "--dry-run")["to_run"] == 3
+    refusal = paid.evaluate(text.replace("FILE", "mcp.json"), "--dry-run", status=1)["error"]
+    assert "starts without it" in refusal["message"]
+
+
 def test_a_run_that_goes_on_keeps_its_tasks_and_its_budget(paid, cli):
     text = "attempts: 1\nblocks: {tool: codex, model: gpt-5.5}"
     paid.upstream.mishap = lambda request, turn: 401

@@ -133,6 +133,12 @@ def test_parallel_requests_cannot_pass_the_spending_limit_together(provider):
     assert (statuses, len(upstream.requests)) == ([200] + [400] * 7, 1)
 
 
+@pytest.mark.parametrize(("limit", "at_once"), [(None, 8), (100 * 10**6, 8), (20 * 10**6, 2), (5 * 10**6, 1)])
+def test_requests_go_side_by_side_only_while_the_limit_has_room_for_them_all(limit, at_once):
+    session = Session(Route(PROVIDERS["openai"], "", KEY, "m", PRICES, limit))
+    assert session._most_at_once == at_once
+
+
 @pytest.mark.parametrize(("status", "seen"), [(401, ("key_rejected",)), (429, ("rate_limit",)), (500, ("outage",))])
 def test_it_records_a_provider_s_condition_and_never_repeats_the_key(provider, status, seen):
     with (

@@ -40,7 +40,9 @@ class Command(base.Command):
         parser.add_argument("--attempts", metavar="K", type=base.whole_number(1, 100), help="with --setup; default: 3")
         parser.add_argument("--accept-deviations", metavar="WHY", default="", help="from a strict run-reference.toml")
         exchange.add_registry_options(parser)
-        parser.add_argument("--budget", metavar="USD", type=microdollars, help="in the place of the file's")
+        parser.add_argument(
+            "--budget", metavar="USD", type=microdollars, help="in the place of the file's; default: 100"
+        )
         parser.add_argument("--dry-run", action="store_true", help="only show the setups, the cells and the cost")
         parser.add_argument("--yes", "-y", action="store_true", help="do not ask")
 

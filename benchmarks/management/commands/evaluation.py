@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from benchmarks import schemas
-from benchmarks.evaluations import evaluating, files, wording
+from benchmarks.evaluations import evaluating, files, planning, wording
 from benchmarks.evaluations.matrix import Matrix
 from benchmarks.runs.controls import CONTROLS
 from benchmarks.runs.entrants import as_typed
@@ -73,12 +73,16 @@ class Command(base.Command):
 
     def _validate(self, path: Path) -> base.Fields:
         member, document = local_member(), Document(checkouts.text_of(path), checkouts.shown(path))
-        file, source = files.read(document), None
+        file = files.read(document)
+        source = None
+        tasks = []
         if found := checkouts.settings_file(checkouts.top()):
             given = checkouts.read_settings(member, found)
             repository = checkouts.repository_of(member, given, checkouts.top())
             source = Source(repository=repository, is_private=True, settings=given.tuning.as_json())
-        contenders = Matrix(document, file, member.workspace, source).contenders()
+            if benchmark := checkouts.mined_from(member, given.name, repository):
+                tasks = planning.tasks_named_in(file, document, benchmark)
+        contenders = Matrix(document, file, member.workspace, source, tasks).contenders()
         self.terminal.say(f"{document.name} is sound: {count(len(contenders), 'setup')}.")
         for each in contenders:
             self.terminal.say(f"  {each.facts.name}", "dim")

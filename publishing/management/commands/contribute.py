@@ -23,6 +23,7 @@ class Command(BenchmarkCommand):
             fields = terminal.contribution_fields(contributing.withdraw(self.member, version))
             self.terminal.say(f"The contribution {fields['id']} is withdrawn.")
             return fields
+        contributing.require_fork(self.benchmark)
         fields = terminal.contribution_fields(
             contributing.contribute(self.member, Version.objects.numbered(self.benchmark))
         )

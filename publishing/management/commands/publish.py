@@ -6,7 +6,7 @@ from django.core.management.base import CommandParser
 from benchmarks.runs.models import Version
 from benchmarks.terminal.base import BenchmarkCommand
 from fullbench.cli.base import Fields
-from publishing import publications, terminal
+from publishing import conditions, publications, terminal
 
 
 class Command(BenchmarkCommand):
@@ -20,6 +20,7 @@ class Command(BenchmarkCommand):
         parser.add_argument("--description", default="")
 
     def act_on_benchmark(self, **options: Any) -> Fields:
+        conditions.require_public(self.benchmark)
         version = Version.objects.numbered(self.benchmark)
         publication = publications.publish(
             self.member, version, options["address"], options["title"], options["description"]

@@ -1,0 +1,80 @@
+"""Two runs that have the same cell both finish, and the cell runs once."""
+
+import pytest
+
+from benchmarks.evaluations import evaluating, planning
+from benchmarks.runs import attempts, cells, starting
+from benchmarks.runs.models import Attempt, Try
+from benchmarks.tasks.grading import Verdict
+from fullbench.credits import ledger
+from fullbench.jobs import leases
+from fullbench.jobs.kinds import KINDS
+from tests.benchmarks.test_default_caps import ours, owner
+
+__all__ = ["ours", "owner"]
+
+TEXT = "attempts: {}\nblocks: {{tool: codex, model: scripted-owl}}"
+
+
+@pytest.fixture
+def runs(owner, ours, settings):
+    """The first has two cells, and the second has those and two more. Each attempt takes one of ten credits."""
+    settings.ATTEMPT_CREDITS = 1
+    owner.workspace.ledger.create(kind="grant", amount=10 - ledger.balance(owner.workspace))
+    first = evaluating.start_evaluation(owner, planning.plan(owner, ours, "first", TEXT.format(1)))
+    plan = planning.plan(owner, ours, "second", TEXT.format(2))
+    assert f"Run {first.number} is unfinished, and has 2 cells of these" in plan.summary().cautions[0]
+    return first, evaluating.start_evaluation(owner, plan)
+
+
+def claim(run):
+    return leases.claim(KINDS[Attempt], run.attempts())
+
+
+def grade(attempt):
+    run = attempt.entrant.run
+    run.attempts().filter(pk=attempt.pk).update(state="done")
+    attempts._record(attempt, attempt.tries.create(epoch=attempt.epoch, attestation={}), Verdict(outcome="passed"))
+
+
+def test_both_runs_finish_and_each_cell_is_run_and_charged_once(owner, runs):
+    first, second = runs
+    for run in (second, first):
+        while attempt := claim(run):
+            if cells.take(attempt):
+                grade(attempt)
+    assert first.is_whole()
+    assert second.is_whole()
+    assert Try.objects.exclude(attempt__cell="").count() == 4
+    assert ledger.balance(owner.workspace) == 10 - 4
+
+
+def test_an_attempt_waits_while_another_run_works_on_its_cell_and_then_has_its_verdict(runs):
+    first, second = runs
+    working = claim(first)
+    assert cells.take(working)
+    waiting = claim(second)
+    assert not cells.take(waiting)
+    grade(working)
+    waiting.refresh_from_db()
+    assert waiting.reused == working
+    assert waiting.outcome == "passed"
+
+
+def test_of_two_attempts_that_are_claimed_at_once_only_one_runs_the_cell(runs):
+    claimed = [claim(run) for run in runs]
+    assert [cells.take(attempt) for attempt in claimed] == [False, True]
+
+
+def test_an_attempt_whose_cell_was_graded_while_it_was_being_claimed_reuses_the_verdict(runs):
+    working, late = (claim(run) for run in runs)
+    grade(working)
+    assert not cells.take(late)
+    assert Attempt.objects.get(pk=late.pk).reused == working
+
+
+def test_cancelling_one_run_leaves_the_other_to_run_the_cell(owner, runs):
+    first, second = runs
+    assert cells.take(claim(first))
+    starting.cancel_run(owner, first)
+    assert cells.take(claim(second))
