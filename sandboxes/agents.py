@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fullbench import http
 from fullbench.values import digest_of
-from sandboxes import proxy
+from sandboxes import own_packages, proxy
 from sandboxes.clients import installing
 from sandboxes.clients.protocol import PLACE, TRUST, Client, Invocation
 from sandboxes.gateway import server
@@ -92,11 +92,12 @@ def desk(bench: Workbench, tools: Sequence[Tool], approved: Mapping[str, bool] |
     for tool in tools:
         layers |= installing.layers(tool.client, tool.version, places[tool.place])
     if approved or any(TRUST in str(tool.invocation("", "", tool.client.wires[0]).variables) for tool in tools):
-        layers[TRUST] = http.authorities_file().parent
+        layers[TRUST] = proxy.authorities_folder() if approved else http.authorities_file().parent
     with ExitStack() as stack:
         if approved:
             variables |= proxy.variables(TRUST) | dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1")
-            ports[proxy.PORT] = stack.enter_context(proxy.approved_only(approved))
+            way_out = proxy.approved_only(approved, own_packages.of(bench).are_named_in)
+            ports[proxy.PORT] = stack.enter_context(way_out)
         yield Desk(stack.enter_context(bench.for_agent(layers)), variables, ports, places)
 
 
