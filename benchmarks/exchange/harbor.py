@@ -2,27 +2,31 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from benchmarks.exchange import folders
+from benchmarks.exchange import folders, harbor_tools
 from benchmarks.exchange.folders import File, Files
-from benchmarks.exchange.incoming import Made, Needs, tree_of
+from benchmarks.exchange.harbor_tools import NOT_INSTALLED, Tools
+from benchmarks.exchange.incoming import NO_ENGINE, Made, Needs, tree_of
 from benchmarks.tasks.definitions import Blueprint
 from fullbench.refusal import Refusal
-from fullbench.text import cause, one_line
+from fullbench.text import cause, one_line, some
 from sandboxes import bundles, dockerfiles, environments, images, reports
 from sandboxes.backends import architecture
 from sandboxes.builds import BuildFailed
 from sandboxes.harness import Canary, Environment, Harness
 from sandboxes.protocol import LARGE, OUT, Command, Limits
 from sandboxes.recipes.files import table
+from sandboxes.recipes.python.dependencies import UV
 from sandboxes.trees import DoesNotApply, Trees
 from sandboxes.workbench import Workbench
 
 # Where its tests are laid in the work tree. /tests leads there.
 TESTS = ".harbor-tests"
 _MOST_CONTEXT_BYTES = 64 * 2**20
+_TEST_SCRIPT = "tests/test.sh"
+_SCRIPTS = (_TEST_SCRIPT, "solution/solve.sh")
 _DECIDING = "task::reward"
 # Only the work tree and a few other folders can be written in a sandbox, so Harbor's places are links to those.
 _REARRANGE = f"""
@@ -35,6 +39,7 @@ rm -rf /tests /logs /solution; ln -s /work/{TESTS} /tests; ln -s {OUT} /logs; ln
 _TEST = rf"""
 mkdir -p {OUT}/verifier; bash /tests/test.sh; cd {OUT}/verifier
 if [ -s reward.json ]; then all=$(grep -oE ':\s*-?[0-9.]+' reward.json | tr -d :); else all=$(cat reward.txt); fi
+cat {NOT_INSTALLED} 2>/dev/null
 echo "Its reward is ${{all:-missing}}."
 perl -e 'exit(!@ARGV || grep {{ $_ < 1 }} @ARGV)' -- $all || failure='<failure/>'
 echo "<testsuite name='task'><testcase name='reward'>$failure</testcase></testsuite>" >{OUT}/{reports.REPORT}
@@ -51,8 +56,10 @@ def make(trees: Trees, files: Files, settings: dict[str, Any], statement: str) -
     files = {path: _with_unix_lines(path, file) for path, file in files.items()}
     if lacking := list(_lacks(files, settings)):
         raise Needs(*lacking)
+    tools = _tools(files)
+    files = _with_script(files, tools)
     try:
-        harness, base = _built(trees, files, settings)
+        harness, base = _built(trees, files, settings, tools)
         with Workbench(trees, base, harness).for_agent() as box:
             given, variables = folders.packed(folders.under(files, "solution")), _variables(settings, "solution")
             seconds = _number(settings, "agent", "timeout_sec", 600, 3600)
@@ -70,6 +77,10 @@ def make(trees: Trees, files: Files, settings: dict[str, Any], statement: str) -
         fixed = trees.with_patch(base, patch)
     except (BuildFailed, DoesNotApply) as error:
         raise Needs(f"Its image does not build: {cause(str(error))}") from error
+    except Refusal as refusal:
+        if refusal.code != "no_docker":
+            raise
+        raise Needs(NO_ENGINE, *_network_needs(files)) from refusal
     tests = {f"{TESTS}/{path}": file for path, file in folders.under(files, "tests").items()}
     solved = tree_of(trees, tests, fixed)
     blueprint = Blueprint(
@@ -83,16 +94,49 @@ def make(trees: Trees, files: Files, settings: dict[str, Any], statement: str) -
     return Made(statement, base, solved, sorted(tests), blueprint)
 
 
+def foresee(files: Files, settings: dict[str, Any]) -> list[str]:
+    """Returns what the task's files show that it needs. Nothing is built or run."""
+    files = {path: _with_unix_lines(path, file) for path, file in files.items()}
+    tools = _tools(files)
+    said = [*_lacks(files, settings), *_network_needs(_with_script(files, tools))]
+    if packages := list(dict.fromkeys(tools.packages)):
+        said.append(
+            f"It needs tools that tests/test.sh installs. They go in at build time: {one_line(some(packages))}."
+        )
+    return said
+
+
+def scripts_as_run(files: Files) -> Files:
+    """Returns the task's two scripts, as `explain` takes them."""
+    files = {path: _with_unix_lines(path, file) for path, file in files.items()}
+    return {path: file for path, file in _with_script(files, _tools(files)).items() if path in _SCRIPTS}
+
+
 def explain(files: Files, log: str) -> list[str]:
-    found = []
-    for path in ("tests/test.sh", "solution/solve.sh"):
-        script = files[path].content.decode(errors="replace") if path in files else ""
-        if fetch := _FETCHES.search(script):
-            line = f"line {script.count(chr(10), 0, fetch.start()) + 1}, `{one_line(fetch[0])[:80]}`"
-            found.append(f"It needs a network while {path} runs ({line}). Install that in its Dockerfile instead.")
+    """Returns what a task may need, whose scripts are these and whose solution or tests failed with this log."""
+    not_installed = re.findall(r"(?m)^It needs a network while tests/test\.sh runs .{,200}", log)
+    found = [*map(one_line, not_installed[:5]), *_network_needs(files)]
     if not found and (denied := _DENIED.search(log)):
         found.append(f"It needs root, or to write outside its working folder: {one_line(denied[0])[:200]}")
     return found
+
+
+def _network_needs(files: Files) -> Iterator[str]:
+    for path in _SCRIPTS:
+        script = files[path].content.decode(errors="replace") if path in files else ""
+        if fetch := _FETCHES.search(script):
+            yield harbor_tools.needs_network(path, script, fetch.start(), fetch[0])
+
+
+def _tools(files: Files) -> Tools:
+    return harbor_tools.read({path: file.content for path, file in folders.under(files, "tests").items()})
+
+
+def _with_script(files: Files, tools: Tools) -> Files:
+    """Returns the files with a test.sh that uses the tools from build time."""
+    if _TEST_SCRIPT not in files:
+        return files
+    return files | {_TEST_SCRIPT: File(tools.script.encode(errors="surrogateescape"), files[_TEST_SCRIPT].mode)}
 
 
 def _lacks(files: Files, settings: dict[str, Any]) -> Iterator[str]:
@@ -124,9 +168,14 @@ def _lacks(files: Files, settings: dict[str, Any]) -> Iterator[str]:
         and not settings.get("steps"),
     }
     yield from (need for need, applies in needs.items() if applies)
+    if "environment/Dockerfile" in files or environment.get("docker_image"):
+        try:
+            dockerfiles.read(_dockerfile(files, settings))
+        except Refusal as refusal:
+            yield f"It needs a plainer Dockerfile. {refusal.message}"
 
 
-def _built(trees: Trees, files: Files, settings: dict[str, Any]) -> tuple[Harness, str]:
+def _dockerfile(files: Files, settings: dict[str, Any], installs: Sequence[str] = ()) -> str:
     given, context = table(settings, "environment"), folders.under(files, "environment")
     own = (
         folders.text(context["Dockerfile"].content, "Dockerfile")
@@ -134,17 +183,33 @@ def _built(trees: Trees, files: Files, settings: dict[str, Any]) -> tuple[Harnes
         else f"FROM {one_line(str(given['docker_image']))}"
     )
     start = [f"WORKDIR {one_line(str(given['workdir']))}"] if given.get("workdir") else []
-    dockerfile = "\n".join(
-        [own.rstrip(), *start, f"RUN {json.dumps(['sh', '-ec', _REARRANGE])}", "WORKDIR /tmp/none", ""]
+    rearrange = f"RUN {json.dumps(['sh', '-ec', _REARRANGE])}"
+    return "\n".join([own.rstrip(), *start, *installs, rearrange, "WORKDIR /tmp/none", ""])
+
+
+def _environment(files: Files, settings: dict[str, Any], tools: Tools) -> Environment:
+    """Builds the task's image, with as many of its tools as can be installed there. Raises BuildFailed."""
+    environment = Environment(
+        image=images.BASE.name,
+        toolchains=(tools.python,) if tools.venvs else (),
+        build_toolchains=(UV,) if tools.venvs else (),
+        lock=bundles.of({path: file.content for path, file in folders.under(files, "environment").items()}),
+        script=tools.venv_script(),
+        dockerfile=_dockerfile(files, settings, tools.dockerfile_lines(may_fail=False)),
     )
     try:
-        dockerfiles.read(dockerfile)
-    except Refusal as refusal:
-        raise Needs(f"It needs a plainer Dockerfile. {refusal.message}") from refusal
-    lock = bundles.of({path: file.content for path, file in context.items()})
-    environment = Environment(
-        image=images.BASE.name, toolchains=(), build_toolchains=(), lock=lock, script="true", dockerfile=dockerfile
-    )
+        environments.image_of(environment)
+    except BuildFailed:
+        if not tools.image_steps:
+            raise
+        # It failed for good, and not by an outage. The tests may do without what is missing, as with curl for uv.
+        lenient = _dockerfile(files, settings, tools.dockerfile_lines(may_fail=True))
+        return environment.model_copy(update={"dockerfile": lenient})
+    return environment
+
+
+def _built(trees: Trees, files: Files, settings: dict[str, Any], tools: Tools) -> tuple[Harness, str]:
+    environment = _environment(files, settings, tools)
     built = images.entry(environments.image_of(environment), architecture())
     variables = {
         name: value

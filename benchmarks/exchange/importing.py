@@ -20,7 +20,7 @@ from benchmarks.tasks.definitions import Definition
 from benchmarks.tasks.models import Spec, Task
 from fullbench import caches, storage
 from fullbench.git import Repository
-from fullbench.refusal import Refusal
+from fullbench.refusal import Fault, Refusal, Unavailable
 from fullbench.values import canonical, digest_of
 from fullbench.workspaces.models import Member, Role
 from mining import mirrors
@@ -29,6 +29,8 @@ from mining.tuning import Tuning
 from sandboxes import trees as tree_stores
 from sandboxes.trees import Trees
 
+_TRIES = 3
+
 
 @dataclass(frozen=True)
 class Arrival:
@@ -36,6 +38,8 @@ class Arrival:
     # None if it could not be made.
     task: Task | None
     needs: tuple[str, ...] = ()
+    # Why our side could not make it, in any of its tries.
+    error: str = ""
 
 
 def benchmark_for(member: Member, dataset: Dataset, name: str = "") -> Benchmark:
@@ -75,16 +79,36 @@ def import_tasks(
     for incoming in dataset.tasks:
         progress(len(arrivals), len(dataset.tasks))
         same = benchmark.tasks.filter(commit__label=incoming.name, commit__digest=incoming.digest).first()
-        try:
-            arrival = Arrival(incoming, same or _made(benchmark, incoming))
-        except Needs as needs:
-            arrival = Arrival(incoming, None, needs.args)
+        arrival = Arrival(incoming, same) if same else _arrival(benchmark, incoming)
+        arrivals.append(arrival)
+        if arrival.error:
+            # A failure of ours is no reason to drop the task that an earlier import made.
+            continue
         with transaction.atomic():
             alike = benchmark.source.commits.filter(label__iexact=incoming.name)
             alike.update(reason=Reason.UNSELECTED)
             alike.filter(task=arrival.task).exclude(task=None).update(reason="")
-        arrivals.append(arrival)
     return arrivals
+
+
+def new_tasks(benchmark: Benchmark, dataset: Dataset) -> list[Incoming]:
+    """Returns the dataset's tasks that the benchmark does not hold as they are."""
+    held = set(benchmark.tasks.values_list("commit__label", "commit__digest"))
+    return [each for each in dataset.tasks if (each.name, each.digest) not in held]
+
+
+def _arrival(benchmark: Benchmark, incoming: Incoming) -> Arrival:
+    """Makes the task. A failure of ours, such as a registry's 502 during its build, is tried again."""
+    for _ in range(_TRIES):
+        try:
+            return Arrival(incoming, _made(benchmark, incoming))
+        except Needs as needs:
+            return Arrival(incoming, None, needs.args)
+        except Unavailable:
+            raise
+        except Fault as fault:
+            error = str(fault)
+    return Arrival(incoming, None, error=error)
 
 
 def _made(benchmark: Benchmark, incoming: Incoming) -> Task:

@@ -10,6 +10,8 @@ from fullbench.git import encode_path
 from fullbench.refusal import Refusal
 from sandboxes.trees import Trees
 
+NO_ENGINE = "It needs a Docker engine, to build its image."
+
 
 class Needs(Exception):
     """What a task needs and Fullbench cannot give. Each argument is a sentence."""
@@ -43,6 +45,9 @@ class Incoming:
     declared: list[str] = field(default_factory=list)
     # Why it may not be imported, though it can be compared with another.
     refusal: Refusal | None = None
+    # What its files show that it needs, before anything is built.
+    foreseen: list[str] = field(default_factory=list)
+    needs_engine: bool = False
 
 
 def tree_of(trees: Trees, files: Files, base: str = "") -> str:

@@ -28,6 +28,7 @@ from fullbench.workspaces.models import Member
 from mining import access, mirrors, sources
 from mining.tuning import Tuning
 from sandboxes import recipes
+from sandboxes.recipes.files import table
 from sandboxes.trees import DoesNotApply, Trees
 
 MOST_TASKS = 5000
@@ -38,11 +39,9 @@ _MOST_MANIFEST_BYTES = 64 * 2**20
 def in_folder(listed: Iterable[Listed], name: str) -> list[Incoming]:
     """The folder itself if it is a task, and otherwise those in it, or in its `tasks`."""
     every = [each for each in listed if not each.path.startswith(".git/")]
-    places = [
-        each.path.removesuffix("task.toml")
-        for each in every
-        if re.fullmatch(r"((tasks/)?[^/]+/)?task\.toml", each.path)
-    ]
+    # An export's task that has lost its task.toml is refused by name, and not passed over.
+    marks = (re.fullmatch(rf"((?:tasks/)?[^/]+/|)(task\.toml|{writing.MANIFEST})", each.path) for each in every)
+    places = list({mark[1] for mark in marks if mark})
     places = [""] if "" in places else sorted(places)
     if not places:
         raise Refusal(
@@ -73,26 +72,28 @@ def one_folder(listed: Iterable[Listed], name: str) -> Incoming:
     if manifest := _manifest(files, name):
         # For its refusals.
         folders.unpacked(files[writing.TREE].content, f"{name}/{writing.TREE}")
-        what, cure = f"its files lack the digest in {writing.MANIFEST}", "Or has git changed its line endings?"
         return Incoming(
             name,
             digest,
             lambda trees: _ours(trees, read(), manifest, _statement(_unframed(instruction)), name),
-            refusal=None if manifest.digest == writing.sealed_digest(files) else _edited(name, what, cure),
+            refusal=_why_edited(files, manifest, settings, name),
         )
-    scripts: Files = {path: files[path] for path in ("tests/test.sh", "solution/solve.sh") if path in files}
     return Incoming(
         name,
         digest,
         lambda trees: harbor.make(trees, read(), settings, "" if settings.get("steps") else _statement(instruction)),
-        partial(harbor.explain, scripts),
+        partial(harbor.explain, harbor.scripts_as_run(files)),
+        foreseen=harbor.foresee(files, settings),
+        needs_engine=True,
     )
 
 
 def _manifest(files: Files, name: str) -> writing.Manifest | None:
     """If Fullbench wrote the task."""
-    if writing.MANIFEST not in files or not {writing.TREE, writing.HIDDEN, writing.FIX} <= files.keys():
+    if writing.MANIFEST not in files:
         return None
+    if missing := [path for path in (writing.TREE, writing.HIDDEN, writing.FIX) if path not in files]:
+        raise _edited(name, f"{missing[0]} is missing")
     try:
         manifest = writing.Manifest.model_validate_json(
             folders.text(files[writing.MANIFEST].content, f"{name}/{writing.MANIFEST}", _MOST_MANIFEST_BYTES)
@@ -104,6 +105,29 @@ def _manifest(files: Files, name: str) -> writing.Manifest | None:
             "A later Fullbench may have written it.",
         ) from None
     return manifest
+
+
+def _why_edited(files: Files, manifest: writing.Manifest, settings: dict[str, Any], name: str) -> Refusal | None:
+    if manifest.digest != writing.sealed_digest(files):
+        return _edited(name, f"its files lack the digest in {writing.MANIFEST}", "Or has git changed its line endings?")
+    # task.toml names the benchmark, so it is no part of that digest, which is the same under any name.
+    harness = manifest.blueprint.harness
+    expected = {
+        ("metadata", "recipe"): harness.recipe,
+        ("verifier", "user"): "root",
+        ("verifier", "network_mode"): "no-network",
+        ("environment", "memory_mb"): harness.limits.memory_mb,
+        ("environment", "workdir"): "/work",
+    }
+    wrong = [(part, key) for (part, key), value in expected.items() if table(settings, part).get(key) != value]
+    required = (
+        ("task", "name"),
+        ("metadata", "fullbench_digest"),
+        ("agent", "timeout_sec"),
+        ("verifier", "timeout_sec"),
+    )
+    wrong += [(part, key) for part, key in required if key not in table(settings, part)]
+    return _edited(name, f"task.toml lacks the `{'.'.join(wrong[0])}` that was exported") if wrong else None
 
 
 def _edited(name: str, what: str, cure: str = "") -> Refusal:

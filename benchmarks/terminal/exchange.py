@@ -4,14 +4,16 @@ from django.core.management.base import CommandParser
 
 from benchmarks.exchange import importing
 from benchmarks.exchange.importing import Arrival
+from benchmarks.exchange.incoming import NO_ENGINE, Incoming
 from benchmarks.exchange.places import Dataset
 from benchmarks.models import Benchmark
 from benchmarks.tasks.models import Task
 from benchmarks.terminal import tasks
 from fullbench.cli.base import Fields
 from fullbench.cli.terminal import Terminal
-from fullbench.text import count, some
+from fullbench.text import count, one_line, some, tail
 from fullbench.workspaces.models import Member
+from sandboxes import backends
 
 PLACE = "a task or a folder of them, a SWE-bench file, OWNER/REPO/PATH@REF, or NAME@VERSION"
 
@@ -26,6 +28,7 @@ def bring_in(
     terminal: Terminal, member: Member, dataset: Dataset, name: str, retries: bool = True
 ) -> tuple[Benchmark, list[Fields]]:
     benchmark = importing.benchmark_for(member, dataset, name)
+    said = _say_needs(terminal, importing.new_tasks(benchmark, dataset))
     with terminal.progress("Importing") as show:
         arrivals = importing.import_tasks(member, benchmark, dataset, show)
     if made := [each.task for each in arrivals if each.task and (retries or each.task.validity != "invalid")]:
@@ -34,7 +37,8 @@ def bring_in(
     found = [_fields(each, current[each.task.pk] if each.task else None) for each in arrivals]
     for each in found:
         for remark in filter(None, [*each["needs"], each["reason"], each["note"]]):
-            terminal.say(f"{each['name']}: {remark}")
+            if (line := f"{each['name']}: {remark}") not in said:
+                terminal.say(line)
     valid = sum(each["state"] == "valid" for each in found)
     terminal.say(f"{benchmark}: {valid:,} of {count(len(found), 'task')} valid.", "bold")
     if others := benchmark.source.window_commits().count() - len(current):
@@ -42,9 +46,26 @@ def bring_in(
     return benchmark, found
 
 
+def _say_needs(terminal: Terminal, incoming: list[Incoming]) -> set[str]:
+    """Says what each task is known to need, before any is built, and returns those lines."""
+    no_engine = backends.problem_with("docker") if any(each.needs_engine for each in incoming) else None
+    lines = []
+    for each in incoming:
+        needs = [NO_ENGINE, *each.foreseen] if no_engine and each.needs_engine else each.foreseen
+        lines += [f"{each.name}: {need}" for need in needs]
+    for line in lines:
+        terminal.say(line)
+    if no_engine:
+        terminal.say(str(no_engine), "yellow")
+    return set(lines)
+
+
 def _fields(arrival: Arrival, task: Task | None) -> Fields:
     incoming = arrival.incoming
     own = {"name": incoming.name, "digest": incoming.digest, "needs": list(arrival.needs), "note": ""}
+    own["foreseen"] = incoming.foreseen
+    if arrival.error:
+        return own | {"state": "error", "reason": one_line(tail(arrival.error, 500))}
     if not task or not task.validation:
         return own | {"state": "needs", "reason": ""}
     fields = tasks.validation_fields(task)
