@@ -15,13 +15,13 @@ from benchmarks.evaluations import plans
 from benchmarks.models import Benchmark
 from benchmarks.runs import budgets, freezing, orders
 from benchmarks.runs.models import VALID, Attempt, Run, Version
-from benchmarks.tasks import progress, states
+from benchmarks.tasks import drafting_costs, progress, states
 from benchmarks.tasks.models import Draft, Task, Validation
 from benchmarks.tasks.states import Census
 from fullbench import registry
 from fullbench.jobs.models import JobQuerySet, State
 from fullbench.registry import Step
-from fullbench.text import count, plain_dollars
+from fullbench.text import count, dollars, plain_dollars
 from mining.models import Source
 
 OWN_COMMANDS = "Give your own build and test commands"
@@ -87,6 +87,8 @@ def specs(benchmark: Benchmark, census: Census) -> Step:
     shown = live + census.by("spec_state", lambda group: group.standing == "invalid" and group.spec_state != "none")
     words = {"approved": "approved", "clean": "to approve", "thin": "too thin", "leaks": "leaking", "none": "to draft"}
     summary, standings = _summary(shown, words), census.by("standing")
+    if spent := drafting_costs.spent(benchmark):
+        summary += f"; drafting has cost {dollars(spent)}"
     if standings["draft"] or (live["none"] and not live["approved"]) or not shown:
         advice = "Prepare from the page" if benchmark.fork_of else "Draft the specs"
         step = Step("Specs", "waiting", summary, f"fullbench draft {benchmark}", advice=advice)

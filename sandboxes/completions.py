@@ -71,8 +71,16 @@ class Unanswered(Fault):
         self.retry_after = failure.retry_after
 
 
-def ask(provider: str, model: str, key: str, rules: str, data: str, anthropic_workspace: str = "") -> str:
-    """Returns the model's answer.
+def ask(
+    provider: str,
+    model: str,
+    key: str,
+    rules: str,
+    data: str,
+    anthropic_workspace: str = "",
+    on_billed: Callable[[Reply], object] = lambda reply: None,
+) -> str:
+    """Returns the model's answer. `on_billed` is given the reply's usage, unless it is unknown what was billed.
 
     Raises a Refusal for a failure that is known to last, such as a key with no credit, and a Fault for any other.
     """
@@ -83,11 +91,16 @@ def ask(provider: str, model: str, key: str, rules: str, data: str, anthropic_wo
         with http.client(url, seconds=300) as client:
             response = client.post(url, headers=headers, json={"model": model, **api.request(rules, data)})
     except (httpx.HTTPError, httpx.InvalidURL) as error:
+        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.InvalidURL):
+            on_billed(Reply())
         raise Fault(f"{provider} could not be reached ({type(error).__name__}).") from error
     if response.status_code != 200:
+        on_billed(Reply())
         raise _error_for(provider, refusals.of_response(response, response.content, provider, key))
     try:
         PROVIDERS[provider].read(whole := response.json(), reply := Reply())
+        if reply.condition or reply.usage.total:
+            on_billed(reply)
         if reply.condition:
             raise _error_for(provider, refusals.of_reply(reply, provider, key))
         text, finished = api.answer(whole)

@@ -22,6 +22,7 @@ OPTIONS = {
     "digest": "",
     "login": "--out",
     "sync": "--all",
+    "draft": "--budget --dry-run --yes",
     "spec": "--file",
     "approve": "--all",
     "validate": "--commit --limit",

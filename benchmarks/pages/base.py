@@ -11,8 +11,8 @@ from django.shortcuts import get_object_or_404
 
 from benchmarks import steps
 from benchmarks.models import Benchmark
-from benchmarks.runs import estimating
 from benchmarks.runs.models import Version
+from benchmarks.tasks import drafting_costs
 from benchmarks.tasks.models import Task
 from benchmarks.tasks.states import Census
 from fullbench.refusal import Refusal
@@ -118,9 +118,10 @@ class CommitsPage(BenchmarkPage):
 
     def drafting_cost(self) -> str:
         try:
-            return estimating.drafting_cost(self.benchmark)
+            estimate = drafting_costs.estimate(self.benchmark)
         except Refusal as refusal:
             return in_words(refusal)
+        return estimate.in_words if estimate else ""
 
     def chosen(self, data: Context) -> list[Task]:
         return Task.objects.chosen(self.benchmark, data["chosen"])

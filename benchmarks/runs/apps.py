@@ -7,7 +7,8 @@ class RunsConfig(AppConfig):
     name = "benchmarks.runs"
 
     def ready(self) -> None:
-        from benchmarks.runs import attempts, credentials, freezing, models, probing
+        from benchmarks.runs import attempts, catalogue, credentials, freezing, models, probing
+        from benchmarks.tasks import drafting
         from fullbench.jobs.kinds import Kind, register
         from mining.placing import fitting
         from sandboxes import environments
@@ -16,6 +17,7 @@ class RunsConfig(AppConfig):
             prefers = (f"{revision}__environment", environments.is_cached)
             return {"fits": fitting(f"{revision}__benchmark__source"), "prefers": prefers}
 
+        drafting.price_sources.append(catalogue.prices_of)
         by_task = placed("task__revision")
         register(Kind(models.ControlCheck, "sandbox", freezing.work, freezing.seal_if_checked, **placed("revision")))
         register(Kind(models.Probe, "sandbox", probing.work, probing.give_up, credentials.held_here, **by_task))

@@ -133,3 +133,9 @@ class CatalogueEntry(models.Model):
     def _rates(self, prefix: str) -> Rates:
         prices = {kind: getattr(self, f"{prefix}{kind}_price") for kind in Rates.model_fields}
         return Rates(**{kind: f"{price.normalize():f}" for kind, price in prices.items() if price is not None})
+
+
+def prices_of(provider: str, model: str) -> Prices:
+    """Returns a model's prices, which are all unknown if the catalogue lacks it."""
+    entry = CatalogueEntry.objects.filter(provider=provider, model=model).first()
+    return entry.prices() if entry else Prices()

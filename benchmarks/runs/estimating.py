@@ -1,17 +1,14 @@
 """What a run will take: attempts, credits, quota and model cost."""
 
-from benchmarks.models import Benchmark
 from benchmarks.runs import billing, budgets, credentials, orders, pilots
 from benchmarks.runs.caps import caps_for, cost_in_words
 from benchmarks.runs.entrants import Candidate
-from benchmarks.runs.models import CatalogueEntry, Run, Version
+from benchmarks.runs.models import Run, Version
 from benchmarks.runs.orders import ARMS, REPETITIONS, Order
 from benchmarks.runs.usual_costs import usual_cost
 from benchmarks.scoring import intervals
-from benchmarks.tasks import drafting, states
 from fullbench.credits import ledger
 from fullbench.refusal import Refusal
-from fullbench.text import count, dollars
 from fullbench.values import Value, digest_of
 from fullbench.workspaces.models import Member, Role
 
@@ -103,18 +100,6 @@ def confirmed_estimate(member: Member, version: Version, order: Order) -> Estima
     if order.confirmed and estimate.terms != order.confirmed:
         raise Refusal("estimate_changed", "The estimate has changed since you saw it.", "Read it, and confirm again.")
     return estimate
-
-
-def drafting_cost(benchmark: Benchmark, specs: int | None = None) -> str:
-    """In a sentence. Empty unless there is something to draft, and the workspace would pay for it."""
-    drafter = drafting.drafter_for(benchmark.source)
-    undrafted = states.undrafted(benchmark).count() if specs is None else specs
-    if benchmark.fork_of or not (drafter and drafter.is_workspaces and undrafted):
-        return ""
-    entry = CatalogueEntry.objects.filter(provider=drafter.provider, model=drafter.model).first()
-    each = entry.prices().at_most(drafting.MOST_USAGE) if entry else None
-    most = f", up to about {dollars(each * undrafted)}" if each else ""
-    return f"{drafter.model} will draft {count(undrafted, 'spec')} on the workspace's key{most}. No budget covers that."
 
 
 def _left(run: Run, candidate: Candidate) -> int:

@@ -134,6 +134,12 @@ class Spec(models.Model):
 class Draft(Job):
     task = models.ForeignKey(Task, models.CASCADE, related_name="drafts")
     may_spend = models.BooleanField(default=True, help_text="On a key of the workspace's, as whoever asked was told.")
+    cap_microdollars = models.BigIntegerField(
+        null=True, help_text="It pauses before its benchmark's drafts might cost the workspace more than this in all."
+    )
+    # The model cost of all its tries. A request counts as the most that it can cost, until its cost is known.
+    microdollars = models.BigIntegerField(default=0, help_text="On the workspace's key.")
+    operator_microdollars = models.BigIntegerField(default=0, help_text="On the operator's key.")
 
 
 class Preparation(Job):

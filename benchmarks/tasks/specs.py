@@ -8,9 +8,9 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from benchmarks.models import Benchmark
-from benchmarks.tasks import drafting, leaks, pinning, upstream, wording
+from benchmarks.tasks import drafting, drafting_costs, leaks, pinning, upstream, wording
 from benchmarks.tasks.models import Draft, Spec, Task
-from fullbench.jobs import lanes
+from fullbench.jobs import lanes, leases
 from fullbench.jobs.kinds import Postponed, Record
 from fullbench.jobs.models import JobQuerySet, State
 from fullbench.notices import notice
@@ -23,9 +23,16 @@ MOST_CHARACTERS = 50_000
 
 
 def draft_specs(
-    member: Member, benchmark: Benchmark, among: Sequence[Task] | None = None, may_spend: bool = True
+    member: Member,
+    benchmark: Benchmark,
+    among: Sequence[Task] | None = None,
+    may_spend: bool = False,
+    budget: int | None = None,
 ) -> JobQuerySet[Draft]:
-    """Queues a draft for each task that has no spec, and returns the jobs to wait for. A fork's are its page's."""
+    """Queues a draft for each task that has no spec, and returns the jobs to wait for. A fork's are its page's.
+
+    `may_spend` says that a person has confirmed the estimate for the workspace's key, under that budget.
+    """
     member.require(Role.OWNER, benchmark.workspace_id)
     if benchmark.fork_of:
         pinning.require_mined(benchmark)
@@ -41,8 +48,12 @@ def draft_specs(
             if not task.draft or task.draft.state == State.FAILED:
                 task.draft = task.drafts.create(may_spend=may_spend)
                 task.save(update_fields=["draft"])
+        drafts = JobQuerySet[Draft](Draft).filter(pk__in=[task.draft_id for task in tasks])
+        cap = drafting_costs.spent(benchmark) + (budget or drafting_costs.DEFAULT_BUDGET_MICRODOLLARS)
+        drafts.update(may_spend=may_spend, cap_microdollars=cap)
+        leases.requeue(drafts.filter(state=State.PAUSED))
         lanes.wake("quick")
-    return JobQuerySet(Draft).filter(pk__in=[task.draft_id for task in tasks])
+    return drafts
 
 
 def work(draft: Draft) -> Record:
@@ -71,13 +82,26 @@ def _drafted(draft: Draft) -> Spec:
         notice(said := f"{linked.problem} Drafting goes on at {until:%H:%M} UTC.")
         raise Postponed(said, until)
     task.pull_request = linked.pull_number or commit.pull_number
-    if (drafter := drafting.drafter_for(source)) and (draft.may_spend or not drafter.is_workspaces):
-        text = drafter.draft(commit.message, upstream.diff(source, commit), linked)
-        spec = _checked(task, text[:MOST_CHARACTERS], Spec.Origin.MODEL)
-        spec.drafted_by = f"{drafter.provider}:{drafter.model}"
-    else:
+    caveats = [f"Drafted without looking for a linked issue. {linked.problem}"] if linked.problem else []
+    try:
+        spec = _from_model(draft, linked) or _from_upstream(task, linked.issue)
+    except drafting_costs.OperatorBudgetSpent:
         spec = _from_upstream(task, linked.issue)
-    spec.caveat = linked.problem and f"Drafted without looking for a linked issue. {linked.problem}"
+        caveats.append("Drafted without a model, since the site's budget for drafting is spent for this month.")
+    spec.caveat = " ".join(caveats)
+    return spec
+
+
+def _from_model(draft: Draft, linked: forges.Linked) -> Spec | None:
+    """Returns a model's draft, or None if there is no key that may pay for one."""
+    task, source = draft.task, draft.task.benchmark.source
+    drafter = drafting.drafter_for(source)
+    if not drafter or (drafter.is_workspaces and not draft.may_spend):
+        return None
+    diff = upstream.diff(source, task.commit)
+    text = drafter.draft(task.commit.message, diff, linked, drafting_costs.reserve(draft, drafter))
+    spec = _checked(task, text[:MOST_CHARACTERS], Spec.Origin.MODEL)
+    spec.drafted_by = f"{drafter.provider}:{drafter.model}"
     return spec
 
 

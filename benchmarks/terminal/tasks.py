@@ -3,16 +3,15 @@ from collections.abc import Sequence
 
 from benchmarks import private, steps
 from benchmarks.models import Benchmark
-from benchmarks.runs import estimating
-from benchmarks.tasks import drafting, specs, validating
+from benchmarks.tasks import drafting, drafting_costs, specs, validating
 from benchmarks.tasks.models import Task
 from benchmarks.tasks.states import Census
 from benchmarks.terminal.base import shorten, wait, wait_for_validations
 from fullbench.cli.base import Fields
 from fullbench.cli.terminal import Terminal
-from fullbench.jobs.models import JobQuerySet
+from fullbench.jobs.models import JobQuerySet, State
 from fullbench.refusal import Refusal
-from fullbench.text import count
+from fullbench.text import count, dollars
 from fullbench.workspaces.models import Member
 from mining import postings, pulls
 from mining.models import MiningRun, Reason
@@ -40,14 +39,37 @@ def mine(terminal: Terminal, member: Member, benchmark: Benchmark) -> None:
         terminal.say(caveat)
 
 
-def draft(terminal: Terminal, member: Member, benchmark: Benchmark, confirmed: bool = True) -> None:
+def draft(
+    terminal: Terminal,
+    member: Member,
+    benchmark: Benchmark,
+    confirmed: bool = False,
+    budget: int | None = None,
+    may_spend: bool = True,
+) -> int:
+    """Drafts the missing specs, asking first if the workspace would pay. Returns what it paid, in microdollars."""
     drafter = None if benchmark.fork_of else drafting.drafter_for(benchmark.source)
-    if cost := estimating.drafting_cost(benchmark):
-        terminal.announce(cost)
+    if drafter and drafter.is_workspaces and not may_spend:
+        drafter = None
+    estimate = drafting_costs.estimate(benchmark, budget=budget) if may_spend else None
+    if estimate:
+        terminal.announce(estimate.in_words)
         if not confirmed:
             terminal.confirm("Draft them?")
-    jobs = specs.draft_specs(member, benchmark)
-    wait(terminal, f"Drafting specs with {drafter.model}" if drafter else "Drafting specs", jobs)
+    before = drafting_costs.spent(benchmark)
+    jobs = specs.draft_specs(member, benchmark, may_spend=bool(estimate), budget=budget)
+    try:
+        wait(terminal, f"Drafting specs with {drafter.model}" if drafter else "Drafting specs", jobs)
+    except KeyboardInterrupt:
+        # Or the next worker to start would go on spending.
+        jobs.filter(state=State.QUEUED, may_spend=True).update(state=State.PAUSED, error="It was stopped by hand.")
+        raise
+    spent = drafting_costs.spent(benchmark) - before
+    if estimate:
+        terminal.announce(f"Drafting cost {dollars(spent)}.")
+    if paused := jobs.filter(state=State.PAUSED).count():
+        terminal.announce(f"Drafting paused at its budget, with {count(paused, 'spec')} left.", "yellow")
+    return spent
 
 
 def validate(

@@ -6,15 +6,15 @@ from typing import Annotated
 from pydantic import Field
 
 from benchmarks.models import Benchmark
-from benchmarks.runs import estimating
-from benchmarks.tasks import states
+from benchmarks.tasks import drafting_costs, states
 from benchmarks.tasks.models import Task
 from fullbench.refusal import Refusal
 from fullbench.text import count
-from fullbench.tools.shapes import IdempotencyKey, Name
+from fullbench.tools.shapes import Dollars, IdempotencyKey, Name
 from fullbench.values import Value, digest_of
 
 Confirmed = Annotated[Name, Field(description="From the estimate, once the person has agreed to it.")]
+DraftingBudget = Annotated[Dollars, Field(description="US dollars at which drafting pauses. Default: 100.")]
 Key = IdempotencyKey | None
 
 
@@ -26,10 +26,11 @@ class Cost(Value):
     confirmed_estimate: str
 
 
-def of_drafting(benchmark: Benchmark, tasks: Sequence[Task] | None) -> Cost:
+def of_drafting(benchmark: Benchmark, tasks: Sequence[Task] | None, budget: int | None) -> Cost:
     waiting = states.undrafted(benchmark)
     size = (waiting if tasks is None else waiting.filter(task__in=tasks)).count()
-    return _cost(benchmark, tasks, size, 0, estimating.drafting_cost(benchmark, size))
+    estimate = drafting_costs.estimate(benchmark, size, budget)
+    return _cost(benchmark, tasks, size, 0, estimate.in_words if estimate else "")
 
 
 def of_validating(benchmark: Benchmark, tasks: Sequence[Task] | None) -> Cost:

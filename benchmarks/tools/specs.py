@@ -5,12 +5,12 @@ from pydantic import Field
 from benchmarks.tasks import specs, states
 from benchmarks.tasks.models import Spec, Task
 from benchmarks.tools import costs, progress
-from benchmarks.tools.costs import Confirmed, Key
+from benchmarks.tools.costs import Confirmed, DraftingBudget, Key
 from benchmarks.tools.finding import Sha, Shas, benchmark_of, tasks_of
 from benchmarks.tools.progress import Progress
 from fullbench.refusal import Refusal
 from fullbench.tools.registry import WRITE, tool
-from fullbench.tools.shapes import Id, Listing, PageNumber, Untrusted, listing, untrusted
+from fullbench.tools.shapes import Id, Listing, PageNumber, Untrusted, listing, microdollars, untrusted
 from fullbench.values import Value
 from fullbench.workspaces.models import Role
 from fullbench.workspaces.tokens import Caller
@@ -46,14 +46,21 @@ class Approved(Value):
 
 @tool("Specs", Role.OWNER, WRITE, "specs.draft", "commits.draft")
 def infer_public_task_spec(
-    caller: Caller, benchmark_id: Id, shas: Shas = None, confirmed_estimate: Confirmed = "", idempotency_key: Key = None
+    caller: Caller,
+    benchmark_id: Id,
+    shas: Shas = None,
+    confirmed_estimate: Confirmed = "",
+    idempotency_key: Key = None,
+    budget_usd: DraftingBudget = None,
 ) -> Progress:
     """Starts drafting a spec for each eligible commit that has none. If a stored key would pay for that, it needs
     the estimate from estimate_task_work and an idempotency key."""
     benchmark = benchmark_of(caller, benchmark_id)
     tasks = tasks_of(benchmark, shas)
-    may_spend = costs.require_confirmed(costs.of_drafting(benchmark, tasks), confirmed_estimate, idempotency_key)
-    specs.draft_specs(caller.member, benchmark, tasks, may_spend)
+    budget = microdollars(budget_usd)
+    cost = costs.of_drafting(benchmark, tasks, budget)
+    may_spend = costs.require_confirmed(cost, confirmed_estimate, idempotency_key)
+    specs.draft_specs(caller.member, benchmark, tasks, may_spend, budget)
     return progress.of(benchmark)
 
 

@@ -6,14 +6,14 @@ from pydantic import Field
 from benchmarks.tasks import exclusions, preparations, upstream, validating
 from benchmarks.tasks.models import Task
 from benchmarks.tools import costs, progress
-from benchmarks.tools.costs import Confirmed, Cost, Key
+from benchmarks.tools.costs import Confirmed, Cost, DraftingBudget, Key
 from benchmarks.tools.finding import Sha, Shas, benchmark_of, tasks_of
 from benchmarks.tools.progress import Progress
 from benchmarks.tools.specs import SpecFacts, described
 from fullbench.refusal import Refusal
 from fullbench.text import tail
 from fullbench.tools.registry import WRITE, tool
-from fullbench.tools.shapes import Id, Name, Undo, Untrusted, untrusted
+from fullbench.tools.shapes import Id, Name, Undo, Untrusted, microdollars, untrusted
 from fullbench.values import Value
 from fullbench.workspaces.models import Role
 from fullbench.workspaces.tokens import Caller
@@ -61,10 +61,19 @@ def get_task(caller: Caller, benchmark_id: Id, sha: Sha) -> TaskFacts:
 
 
 @tool("Tasks")
-def estimate_task_work(caller: Caller, benchmark_id: Id, work: Literal["draft", "validate"], shas: Shas = None) -> Cost:
+def estimate_task_work(
+    caller: Caller,
+    benchmark_id: Id,
+    work: Literal["draft", "validate"],
+    shas: Shas = None,
+    budget_usd: DraftingBudget = None,
+) -> Cost:
     """What infer_public_task_spec or validate_task would cost. If it is free, neither needs an estimate."""
     benchmark = benchmark_of(caller, benchmark_id)
-    return (costs.of_drafting if work == "draft" else costs.of_validating)(benchmark, tasks_of(benchmark, shas))
+    tasks = tasks_of(benchmark, shas)
+    if work == "draft":
+        return costs.of_drafting(benchmark, tasks, microdollars(budget_usd))
+    return costs.of_validating(benchmark, tasks)
 
 
 @tool("Tasks", Role.OWNER, WRITE, "tasks.prepare", "tasks.prepare_all")

@@ -9,7 +9,7 @@ from benchmarks.runs import credentials, reading
 from benchmarks.runs.controls import CONTROLS
 from benchmarks.runs.models import CatalogueEntry, Setup, Version
 from benchmarks.runs.orders import Order
-from benchmarks.tasks import exclusions, specs
+from benchmarks.tasks import drafting_costs, exclusions, specs
 from benchmarks.tasks.models import Task
 from benchmarks.terminal import runs, tasks
 from fullbench import site
@@ -65,7 +65,8 @@ class Journey:
         scripted = scripted or self.is_sample
         entrants = SCRIPTED if scripted else self._real_entrants()
         egress.require_closed()
-        self._make_tasks(confirmed)
+        self._make_tasks(confirmed, _left_of(budget, self.benchmark), may_spend=not scripted)
+        budget = _left_of(budget, self.benchmark)
         with self._timing("freeze"):
             version = runs.freeze(self.terminal, self.member, self.benchmark)
             earlier = [setup.facts for setup in Setup.objects.filter(entrant__run__version=version)]
@@ -121,12 +122,12 @@ class Journey:
         tasks.mine(self.terminal, self.member, self.benchmark)
         return runs.freeze(self.terminal, self.member, self.benchmark)
 
-    def _make_tasks(self, confirmed: bool) -> None:
+    def _make_tasks(self, confirmed: bool, budget: int | None, may_spend: bool) -> None:
         terminal, member, benchmark = self.terminal, self.member, self.benchmark
         with self._timing("mine"):
             tasks.mine(terminal, member, benchmark)
         with self._timing("specs"):
-            tasks.draft(terminal, member, benchmark, confirmed)
+            tasks.draft(terminal, member, benchmark, confirmed, budget, may_spend)
             specs.approve_specs(member, benchmark)
             tasks.show_specs(terminal, benchmark, only_problems=True)
             for task in Task.objects.of(benchmark).filter(exclusion="", spec__is_thin=True, spec__leaks=[]):
@@ -166,6 +167,11 @@ class Journey:
         yield
         self.seconds[step] = round(time.monotonic() - started, 1)
         self.terminal.note(f"[{step}: {figures.duration(self.seconds[step])}]\n")
+
+
+def _left_of(budget: int | None, benchmark: Benchmark) -> int | None:
+    """Returns what drafting has left of the one budget that covers the whole journey."""
+    return max(1, budget - drafting_costs.spent(benchmark)) if budget else None
 
 
 def _has_run(version: Version, entrants: list[str]) -> bool:

@@ -125,4 +125,9 @@ def test_with_no_key_of_the_operator_s_a_stored_one_drafts_and_one_in_the_enviro
         cli.json("key", "openai", stdin=scripted.KEY)
         asked = cli.run("quickstart", calc.URL, "--no-serve", status=1)
         assert ("draft 2 specs on the workspace's key, up to about $" in asked.stdout, stand_in.requests) == (True, [])
-        assert {each["drafted_by"] for each in cli.json("draft", "calc")["specs"]} == {"openai:gpt-6.2-sol"}
+        assert cli.refusal("draft", "calc")["code"] == "confirmation_required"
+        assert cli.json("draft", "calc", "--dry-run", "--yes")["estimate"]["specs"] == 2
+        assert stand_in.requests == []
+        drafted = cli.json("draft", "calc", "--yes")
+    assert {each["drafted_by"] for each in drafted["specs"]} == {"openai:gpt-6.2-sol"}
+    assert drafted["spent_microdollars"] > 0

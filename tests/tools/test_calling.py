@@ -119,7 +119,7 @@ def test_a_run_needs_its_own_estimate_and_one_key_starts_one(world, call, settin
     order = {"benchmark_id": world.benchmark.pk, "entrants": ["claude-code:claude-opus-5-5"], "budget_usd": 25}
     assert KEY not in json.dumps([call("add_provider_key", provider="anthropic", key=KEY), call("get_workspace")])
     estimate = call("estimate_public_benchmark_run", **order)
-    assert "capped at $25.00" in estimate["in_words"]
+    assert "The most that its attempts can cost: $25.00" in estimate["in_words"]
     order |= {"confirmed_estimate": estimate["confirmed_estimate"], "idempotency_key": "first"}
     assert code(call("start_public_benchmark_run", **order | {"budget_usd": "$2,500"})) == "estimate_changed"
     assert code(call("start_public_benchmark_run", **order | {"confirmed_estimate": " "})) == "bad_argument"

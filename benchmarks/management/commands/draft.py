@@ -1,14 +1,27 @@
 from typing import Any
 
+from django.core.management.base import CommandParser
+
+from benchmarks.tasks import drafting_costs
 from benchmarks.terminal import tasks
-from benchmarks.terminal.base import BenchmarkCommand
+from benchmarks.terminal.base import BenchmarkCommand, microdollars
 from fullbench.cli.base import Fields
 
 
 class Command(BenchmarkCommand):
-    help = "Draft a spec for each eligible commit that has none."
+    help = "Draft a spec for each eligible commit that has none, asking first if a stored key would pay."
     name_is_optional = True
 
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("--budget", metavar="USD", type=microdollars, help="pause at this model cost; default: 100")
+        parser.add_argument("--dry-run", action="store_true", help="only show the estimate, and spend nothing")
+        parser.add_argument("--yes", "-y", action="store_true", help="do not ask")
+
     def act_on_benchmark(self, **options: Any) -> Fields:
-        tasks.draft(self.terminal, self.member, self.benchmark)
-        return tasks.show_specs(self.terminal, self.benchmark)
+        if options["dry_run"]:
+            estimate = drafting_costs.estimate(self.benchmark, budget=options["budget"])
+            self.terminal.announce(estimate.in_words if estimate else "Drafting costs you nothing.")
+            return {"estimate": estimate.as_json() if estimate else None}
+        spent = tasks.draft(self.terminal, self.member, self.benchmark, options["yes"], options["budget"])
+        return {**tasks.show_specs(self.terminal, self.benchmark), "spent_microdollars": spent}

@@ -1,0 +1,85 @@
+"""What drafting with a model costs: its estimate, its budget, and the count of what it has spent."""
+
+from collections.abc import Callable
+
+from django.conf import settings
+from django.db.models import F, Sum
+from django.utils import timezone
+
+from benchmarks.models import Benchmark
+from benchmarks.tasks import drafting, states
+from benchmarks.tasks.drafting import Drafter
+from benchmarks.tasks.models import Draft
+from fullbench.jobs.kinds import Paused
+from fullbench.jobs.models import State
+from fullbench.refusal import Refusal
+from fullbench.text import count, dollars
+from fullbench.values import Value
+
+DEFAULT_BUDGET_MICRODOLLARS = 100 * 10**6
+SPENT = "The next draft might pass the budget for drafting."
+
+
+class OperatorBudgetSpent(Exception):
+    """This month's budget for the operator's drafting key has no room for another draft."""
+
+
+class DraftingEstimate(Value):
+    specs: int
+    budget_microdollars: int
+    most_microdollars: int
+    in_words: str
+
+
+def estimate(benchmark: Benchmark, specs: int | None = None, budget: int | None = None) -> DraftingEstimate | None:
+    """Returns what drafting that many specs, or all that are missing, would cost the workspace. None if it is free."""
+    drafter = drafting.drafter_for(benchmark.source)
+    specs = states.undrafted(benchmark).count() if specs is None else specs
+    if benchmark.fork_of or not (drafter and drafter.is_workspaces and specs):
+        return None
+    each = drafter.most_microdollars()
+    budget_in_words = dollars(budget) if budget else f"{dollars(DEFAULT_BUDGET_MICRODOLLARS)} (the default)"
+    budget = budget or DEFAULT_BUDGET_MICRODOLLARS
+    if budget < each:
+        raise Refusal("budget_too_small", "The budget has no room for one draft.", f"Give over {dollars(each)}.")
+    most = min(each * specs, budget)
+    in_words = (
+        f"{drafter.model} will draft {count(specs, 'spec')} on the workspace's key, up to about {dollars(most)}. "
+        f"Budget: drafting pauses at {budget_in_words}, with its retries counted."
+    )
+    return DraftingEstimate(specs=specs, budget_microdollars=budget, most_microdollars=most, in_words=in_words)
+
+
+def spent(benchmark: Benchmark) -> int:
+    """Returns what all of the benchmark's drafts have cost the workspace, in microdollars."""
+    return Draft.objects.filter(task__benchmark=benchmark).aggregate(total=Sum("microdollars"))["total"] or 0
+
+
+def reserve(draft: Draft, drafter: Drafter) -> Callable[[int], None]:
+    """Counts a request at the most that it can cost, and returns the function that puts its real cost in that place.
+
+    Raises Paused or OperatorBudgetSpent if the budget has no room for it.
+    """
+    column = "microdollars" if drafter.is_workspaces else "operator_microdollars"
+    most = drafter.most_microdollars()
+
+    def add(amount: int) -> None:
+        Draft.objects.filter(pk=draft.pk).update(**{column: F(column) + amount})
+
+    # Counting before checking means that drafts which start together cannot pass the budget together.
+    add(most)
+    if drafter.is_workspaces and spent(draft.task.benchmark) > (draft.cap_microdollars or DEFAULT_BUDGET_MICRODOLLARS):
+        add(-most)
+        waiting = Draft.objects.filter(task__benchmark=draft.task.benchmark, state=State.QUEUED, may_spend=True)
+        waiting.update(state=State.PAUSED, error=SPENT)
+        raise Paused(SPENT)
+    if not drafter.is_workspaces and _operator_spending() > settings.DRAFT_BUDGET * 10**6:
+        add(-most)
+        raise OperatorBudgetSpent
+    return lambda cost: add(cost - most)
+
+
+def _operator_spending() -> int:
+    month_start = timezone.now().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+    drafts = Draft.objects.filter(created_at__gte=month_start)
+    return drafts.aggregate(total=Sum("operator_microdollars"))["total"] or 0
