@@ -11,6 +11,7 @@ from benchmarks.tasks.models import Task
 from benchmarks.terminal import tasks
 from fullbench.cli.base import Fields
 from fullbench.cli.terminal import Terminal
+from fullbench.refusal import Refusal
 from fullbench.text import count, one_line, some, tail
 from fullbench.workspaces.models import Member
 from sandboxes import backends
@@ -25,13 +26,17 @@ def add_registry_options(parser: CommandParser, may_override: bool = True) -> No
 
 
 def bring_in(
-    terminal: Terminal, member: Member, dataset: Dataset, name: str, retries: bool = True
+    terminal: Terminal, member: Member, dataset: Dataset, name: str, retries: bool = True, may_spend: bool = True
 ) -> tuple[Benchmark, list[Fields]]:
     benchmark = importing.benchmark_for(member, dataset, name)
     said = _say_needs(terminal, importing.new_tasks(benchmark, dataset))
     with terminal.progress("Importing") as show:
         arrivals = importing.import_tasks(member, benchmark, dataset, show)
     if made := [each.task for each in arrivals if each.task and (retries or each.task.validity != "invalid")]:
+        credits = benchmark.prices.validation * sum(task.validity != "valid" for task in made)
+        if credits and not may_spend:
+            message = f"A dry run spends nothing, and validating these tasks takes {count(credits, 'credit')}."
+            raise Refusal("confirmation_required", message, f"Run `fullbench validate {benchmark}` first.")
         tasks.validate(terminal, member, benchmark, made, None)
     current = Task.objects.of(benchmark).in_bulk([each.task.pk for each in arrivals if each.task])
     found = [_fields(each, current[each.task.pk] if each.task else None) for each in arrivals]

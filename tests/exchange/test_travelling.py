@@ -152,3 +152,11 @@ def test_the_version_page_s_download_is_the_same_export(at, exported, tmp_path):
     zipfile.ZipFile(io.BytesIO(content)).extractall(tmp_path / "zip")
     digests = [folders.digest_on_disk(each) for each in (tmp_path / "zip/calc-1-harbor/tasks").iterdir()]
     assert sorted(digests) == sorted(each["digest"] for each in exported.said["harbor"]["tasks"])
+
+
+def test_a_dry_run_spends_no_credits_on_validating_what_it_imports(at, exported):
+    cli = at("installed")
+    cli.env["FULLBENCH_VALIDATION_CREDITS"] = "1"
+    refusal = cli.refusal("evaluate", "--from", exported.folder / "harbor", "--setup", "reference", "--dry-run")
+    assert refusal["message"] == "A dry run spends nothing, and validating these tasks takes 2 credits."
+    assert cli.sql("SELECT count(*) FROM tasks_validation") == [(0,)]

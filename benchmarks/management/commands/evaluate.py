@@ -97,7 +97,12 @@ class Command(base.Command):
                 )
             wanted = [known[name] for name in dict.fromkeys(each.strip().lower() for each in chosen)] or dataset.tasks
             benchmark, tasks = exchange.bring_in(
-                self.terminal, member, replace(dataset, tasks=wanted), options["benchmark"] or "", retries=False
+                self.terminal,
+                member,
+                replace(dataset, tasks=wanted),
+                options["benchmark"] or "",
+                retries=False,
+                may_spend=not options["dry_run"],
             )
         if not (valid := [each["sha"] for each in tasks if each["state"] == "valid"]):
             raise Refusal(
