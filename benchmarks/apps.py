@@ -5,9 +5,10 @@ class BenchmarksConfig(AppConfig):
     name = "benchmarks"
 
     def ready(self) -> None:
-        from benchmarks import stored
+        from benchmarks import erasing, stored
         from benchmarks.pages import quota
         from fullbench import registry
 
         registry.panels["billing"].append(quota.panel)
         registry.stored_files.append(stored.digests)
+        registry.cache_erasers.append(erasing.erase_deleted)

@@ -1,11 +1,18 @@
-# One host. Copy fullbench.env.example to .env beside this file and fill it in, then: docker compose up -d --build
+# One host. Copy fullbench.env.example to .env beside this file and fill it in.
+# Then: sh setup.sh compose && docker compose up -d --build
 name: fullbench
+
+# Docker's default log has no limit on its size.
+x-logging: &logging
+  driver: json-file
+  options: {max-size: 20m, max-file: "5"}
 
 x-fullbench: &fullbench
   build: {context: .., dockerfile: deploy/Dockerfile}
   image: fullbench
   init: true
   restart: unless-stopped
+  logging: *logging
   env_file: .env
   environment:
     DATABASE_URL: postgres://fullbench:${POSTGRES_PASSWORD:?Set it in .env}@database/fullbench
@@ -28,10 +35,15 @@ services:
     # It drains for up to FULLBENCH_DRAIN_SECONDS.
     stop_grace_period: 61m
     # bubblewrap makes user namespaces and mounts its own /proc, which Docker's defaults forbid. It needs no capability.
-    security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+    # Ubuntu 24.04 denies them to a process with no AppArmor profile, so there setup.sh installs one and names it in .env.
+    security_opt:
+      - seccomp=unconfined
+      - systempaths=unconfined
+      - apparmor=${WORKER_APPARMOR_PROFILE:-unconfined}
 
   database:
     image: postgres:17
+    logging: *logging
     restart: unless-stopped
     environment:
       POSTGRES_USER: fullbench

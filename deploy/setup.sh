@@ -1,5 +1,6 @@
 #!/bin/sh
 # Installs what `make run` ("run") or `make test` ("dev") needs, and does nothing when all is in place.
+# With "compose", it only prepares this host for the worker of compose.yaml.
 set -eu
 cd "$(dirname "$0")/.."
 mode=${1:-run}
@@ -64,13 +65,29 @@ Install them with this system's package manager, then run make again."
 }
 
 # Ubuntu 24.04 and later let a program use user namespaces only if an AppArmor profile says so.
+restricts_user_namespaces() {
+    [ "$(cat /proc/sys/kernel/apparmor_restrict_unprivileged_userns 2>/dev/null)" = 1 ]
+}
+
 allow_user_namespaces() {
-    [ "$(cat /proc/sys/kernel/apparmor_restrict_unprivileged_userns 2>/dev/null)" = 1 ] || return 0
+    restricts_user_namespaces || return 0
     [ ! -e /etc/apparmor.d/fullbench-bwrap ] || return 0
     if [ "$(id -u)" != 0 ] && bwrap --unshare-all --ro-bind / / true 2>/dev/null; then return 0; fi
+    install_apparmor_profile
+}
+
+install_apparmor_profile() {
     say "Installing the AppArmor profile /etc/apparmor.d/fullbench-bwrap, which lets bubblewrap make sandboxes."
     as_root install -m 644 deploy/bwrap.apparmor /etc/apparmor.d/fullbench-bwrap
     as_root apparmor_parser -r /etc/apparmor.d/fullbench-bwrap
+}
+
+# A container with `apparmor=unconfined` has no profile, and so is restricted like any other process.
+prepare_for_compose() {
+    [ -e deploy/.env ] || fail "First copy fullbench.env.example to .env, and fill it in."
+    restricts_user_namespaces || return 0
+    install_apparmor_profile
+    grep -q '^WORKER_APPARMOR_PROFILE=' deploy/.env || printf '\nWORKER_APPARMOR_PROFILE=fullbench-bwrap\n' >>deploy/.env
 }
 
 make_environment() {
@@ -103,6 +120,10 @@ unpack_docker() {
     mv .venv/docker.new .venv/docker
 }
 
+if [ "$mode" = compose ]; then
+    prepare_for_compose
+    exit
+fi
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
     fail "Fullbench needs Python 3.11 or later. Install it, or name it: make PYTHON=python3.12 run"
 if uses_docker; then sandbox=docker; else sandbox=bubblewrap; fi

@@ -15,7 +15,7 @@ from pathlib import Path
 from django.conf import settings
 from filelock import FileLock, Timeout
 
-from fullbench import interrupts, processes
+from fullbench import cache_users, interrupts, processes
 
 # Each takes a file descriptor. Past these, an entry is kept only by having been used lately.
 _MOST_HELD = 100
@@ -39,6 +39,8 @@ def locked(path: Path) -> Iterator[None]:
             break
         interrupts.check()
     try:
+        # Pruning removes a lock file that has long gone unused.
+        os.utime(lock.lock_file)
         yield
     finally:
         lock.release()
@@ -54,6 +56,8 @@ def entry(kind: str, key: str, build: Callable[[Path], object]) -> Path:
                     (draft := place / "entry").mkdir()
                     build(draft)
                     processes.run(["chmod", "-R", "u+w,a+rX", draft])
+                    # This comes first, in case the process is killed as soon as the entry has appeared.
+                    cache_users.record(path)
                     draft.rename(path)
     return path
 
@@ -87,6 +91,7 @@ def _take_up(path: Path) -> bool:
         closing.callback(os.close, holder)
         fcntl.flock(holder, fcntl.LOCK_SH)
         mark_of(path).touch()
+        cache_users.record(path)
         # It may have been pruned while we waited.
         if not (path.exists() and os.path.samestat(path.stat(), os.fstat(holder))):
             return False
@@ -94,6 +99,39 @@ def _take_up(path: Path) -> bool:
             held[path] = holder
             closing.pop_all()
     return True
+
+
+def discard(entry: Path) -> bool:
+    """Removes the entry unless it is in use, and returns whether it has gone."""
+    with held_alone(entry) as is_free:
+        if is_free:
+            remove_held(entry)
+    return is_free
+
+
+@contextmanager
+def held_alone(entry: Path) -> Iterator[bool]:
+    """Yields whether nobody is using the entry. If so, nobody can start to until the block ends."""
+    with ExitStack() as closing:
+        is_free = True
+        try:
+            holder = os.open(entry, os.O_RDONLY)
+            closing.callback(os.close, holder)
+            fcntl.flock(holder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except FileNotFoundError:
+            pass
+        except BlockingIOError:
+            is_free = False
+        yield is_free
+
+
+def remove_held(entry: Path) -> None:
+    """Removes an entry within `held_alone`. It goes at once, by being moved, so nobody can find half of it."""
+    with scratch() as place:
+        with suppress(FileNotFoundError):
+            entry.rename(place / "entry")
+        mark_of(entry).unlink(missing_ok=True)
+        cache_users.forget(entry)
 
 
 def share_files(tree: Path) -> None:

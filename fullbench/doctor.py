@@ -8,8 +8,8 @@ from pathlib import Path
 from django.conf import settings
 from django.db import DatabaseError, connection
 
-from fullbench import install, storage
-from fullbench.refusal import Fault
+from fullbench import database_file, install, storage
+from fullbench.refusal import Fault, Refusal
 from fullbench.registry import Finding
 from fullbench.text import one_line
 
@@ -36,7 +36,10 @@ def _folder(name: str, path: Path, setting: str) -> Finding:
 
 def _database() -> Finding:
     try:
+        database_file.require_sound()
         state = "ready" if install.is_installed() else "made on first use"
+    except Refusal as refusal:
+        return Finding("settings", "database", False, refusal.message, refusal.next_step)
     except (DatabaseError, OSError) as error:
         return Finding("settings", "database", False, one_line(str(error)), "Check DATABASE_URL.")
     return Finding("settings", "database", True, f"{connection.display_name}, {state}")

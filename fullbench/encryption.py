@@ -3,26 +3,47 @@
 import base64
 import secrets
 from contextlib import suppress
-from pathlib import Path
 
 from django.conf import settings
 from nacl.exceptions import CryptoError
 from nacl.secret import Aead
 
-from fullbench import install, storage, variables
+from fullbench import key_files, storage, variables
 from fullbench.refusal import Refusal
+from fullbench.workspaces.models import ProviderKey
+
+_VARIABLE = "FULLBENCH_ENCRYPTION_KEYS"
+_IF_LOST = "If it is lost for good, run `fullbench reset-key encryption`, which revokes the keys that it encrypted."
 
 
 def seal(secret: str, owner: str) -> bytes:
     """It opens only for the same `owner`, so it cannot be copied to another's row."""
-    return bytes(_boxes()[0].encrypt(secret.encode(), owner.encode()))
+    return bytes(_boxes_for_sealing()[0].encrypt(secret.encode(), owner.encode()))
 
 
 def unseal(sealed: bytes, owner: str) -> str | None:
-    for box in _boxes():
-        with suppress(CryptoError):
-            return box.decrypt(sealed, owner.encode()).decode()
-    return None
+    return _opened(_boxes(), sealed, owner)
+
+
+def owner_of(workspace_id: int, provider: str) -> str:
+    """Returns the text that is sealed in with a provider's key, so that it does not open in another row."""
+    return f"{workspace_id} {provider}"
+
+
+def require_right_key() -> None:
+    """Refuses an encryption key that is malformed, has gone, or opens none of the stored provider keys."""
+    boxes = _boxes()
+    stored = ProviderKey.objects.filter(revoked_at=None)
+    if boxes and stored.exists() and not any(_opens(boxes, key) for key in stored):
+        step = "Give it the site's key." if settings.ENCRYPTION_KEYS else key_files.PUT_BACK
+        message = f"{_place()} does not hold the key that this site's provider keys are encrypted with."
+        raise Refusal("bad_setting", message, f"{step} {_IF_LOST}")
+
+
+def unreadable_keys() -> list[ProviderKey]:
+    """Returns the stored provider keys that this host cannot decrypt."""
+    boxes = _boxes()
+    return [key for key in ProviderKey.objects.filter(revoked_at=None) if not _opens(boxes, key)]
 
 
 def add_key() -> None:
@@ -30,37 +51,81 @@ def add_key() -> None:
     if settings.S3_URL and not settings.ENCRYPTION_KEYS:
         step = "Put a new key before the old in FULLBENCH_ENCRYPTION_KEYS on every host, and run this again."
         raise Refusal("key_in_environment", "A new key in this host's file would be unknown to the others.", step)
-    if settings.ENCRYPTION_KEYS:
-        # With nothing stored, a malformed one would not be noticed.
-        _boxes()
-    else:
-        storage.write_atomically(_file(), "\n".join([_new_key(), *_keys()]).encode())
+    require_right_key()
+    if not settings.ENCRYPTION_KEYS:
+        _write([_new_key(), *_keys()])
 
 
 def drop_old_keys() -> None:
     if not settings.ENCRYPTION_KEYS:
-        storage.write_atomically(_file(), _keys()[0].encode())
+        _write(_keys()[:1])
 
 
-def _file() -> Path:
-    return Path(settings.DATA_DIR) / "secrets" / "encryption.key"
+def replace_unusable_file() -> None:
+    """Makes a new key if the file has gone or is malformed. A malformed file is kept, under another name."""
+    with suppress(Refusal):
+        _boxes()
+        return
+    if not settings.ENCRYPTION_KEYS:
+        key_files.require_one_host(_VARIABLE)
+        key_files.set_aside(key_files.ENCRYPTION)
+        _write([_new_key()])
 
 
-def _new_key() -> str:
-    return base64.b64encode(secrets.token_bytes(Aead.KEY_SIZE)).decode()
+def _opens(boxes: list[Aead], key: ProviderKey) -> bool:
+    return _opened(boxes, bytes(key.sealed), owner_of(key.workspace_id, key.provider)) is not None
 
 
-def _keys() -> list[str]:
-    if settings.ENCRYPTION_KEYS:
-        # A data folder from before they were given still has its own.
-        return [*settings.ENCRYPTION_KEYS, *(_file().read_text().split() if _file().exists() else ())]
-    return install.kept_secret(_file(), _new_key(), "FULLBENCH_ENCRYPTION_KEYS").split() or [""]
+def _opened(boxes: list[Aead], sealed: bytes, owner: str) -> str | None:
+    for box in boxes:
+        with suppress(CryptoError):
+            return box.decrypt(sealed, owner.encode()).decode()
+    return None
+
+
+def _boxes_for_sealing() -> list[Aead]:
+    require_right_key()
+    if not _keys():
+        key_files.create(key_files.ENCRYPTION, _new_key(), _VARIABLE)
+    return _boxes()
 
 
 def _boxes() -> list[Aead]:
     try:
         return [Aead(base64.b64decode(key, validate=True)) for key in _keys()]
     except ValueError as error:
-        where = variables.source("FULLBENCH_ENCRYPTION_KEYS") if settings.ENCRYPTION_KEYS else _file()
-        message = f"{where} holds something other than keys of 32 bytes in base64."
-        raise Refusal("bad_setting", message, install.mending(bool(settings.ENCRYPTION_KEYS))) from error
+        step = key_files.COPY_AGAIN if settings.ENCRYPTION_KEYS else f"{key_files.PUT_BACK} {_IF_LOST}"
+        message = f"{_place()} holds something other than keys of 32 bytes in base64."
+        raise Refusal("bad_setting", message, step) from error
+
+
+def _keys() -> list[str]:
+    """Returns the keys, the newest first. There are none until the first provider key is stored."""
+    in_file = key_files.read(key_files.ENCRYPTION)
+    if settings.ENCRYPTION_KEYS:
+        # A data folder from before they were given still has its own. It must not spoil those that were given.
+        return [*settings.ENCRYPTION_KEYS, *filter(_is_well_formed, (in_file or "").split())]
+    if in_file is not None:
+        return in_file.split() or [""]
+    if ProviderKey.objects.exists():
+        message = f"The encryption key's file {_place()} is missing, and {_VARIABLE} is not set."
+        raise Refusal("bad_setting", message, f"{key_files.PUT_BACK} {_IF_LOST}")
+    return []
+
+
+def _is_well_formed(key: str) -> bool:
+    with suppress(ValueError):
+        return len(base64.b64decode(key, validate=True)) == Aead.KEY_SIZE
+    return False
+
+
+def _write(keys: list[str]) -> None:
+    storage.write_atomically(key_files.path(key_files.ENCRYPTION), "\n".join(keys).encode())
+
+
+def _place() -> str:
+    return variables.source(_VARIABLE) if settings.ENCRYPTION_KEYS else str(key_files.path(key_files.ENCRYPTION))
+
+
+def _new_key() -> str:
+    return base64.b64encode(secrets.token_bytes(Aead.KEY_SIZE)).decode()

@@ -3,14 +3,27 @@
 import io
 import logging
 import sys
+import traceback
+from pathlib import Path
 
 from django.conf import settings
 
 _events = logging.getLogger("fullbench.events")
+_ERRORS_LOG_BYTES = 2**20
 
 
 def event(name: str, **fields: object) -> None:
     _events.info(name, extra=fields)
+
+
+def keep_traceback(error: BaseException) -> Path:
+    """Adds the error's details to errors.log, and returns that file. A full one becomes errors.log.1."""
+    path = Path(settings.DATA_DIR) / "errors.log"
+    if path.exists() and path.stat().st_size >= _ERRORS_LOG_BYTES:
+        path.replace(f"{path}.1")
+    with path.open("a", encoding="utf-8", errors="backslashreplace") as log:
+        traceback.print_exception(error, file=log)
+    return path
 
 
 class WithoutRequests(logging.Filter):

@@ -46,6 +46,12 @@ secret_checks: list[Callable[[], Iterable[Finding]]] = []
 # Called by each sweep, so about once a minute. Each queues whatever has come due.
 chores: list[Callable[[], None]] = []
 
+# Called on every host, about twice a minute. Each removes from the cache what has been deleted from the database.
+cache_erasers: list[Callable[[], None]] = []
+
+# Called after a host has trimmed its cache. Each removes the copies that it keeps elsewhere of what has gone.
+after_trimming: list[Callable[[], None]] = []
+
 # Each names what this machine can run, for the operator's list of workers.
 abilities: list[Callable[[], Iterable[str]]] = []
 

@@ -86,11 +86,10 @@ ENCRYPTION_KEYS = keys("FULLBENCH_ENCRYPTION_KEYS")
 SIGNING_KEY = text("FULLBENCH_SIGNING_KEY")
 _SECRET_KEY = text("FULLBENCH_SECRET_KEY")
 SECRET_KEY_FILE = None if _SECRET_KEY else DATA_DIR / "secrets" / "django.key"
-if SECRET_KEY_FILE and os.access(SECRET_KEY_FILE, os.R_OK):
-    SECRET_KEY = SECRET_KEY_FILE.read_text().strip()
-else:
-    # On a first start, fullbench.install keeps this one.
-    SECRET_KEY = _SECRET_KEY or secrets.token_urlsafe(50)
+if SECRET_KEY_FILE and os.path.isfile(SECRET_KEY_FILE) and os.access(SECRET_KEY_FILE, os.R_OK):
+    _SECRET_KEY = SECRET_KEY_FILE.read_text(encoding="utf-8", errors="replace").strip()
+# A random one lasts only until fullbench.secret_key has made the file, or has said what is wrong with it.
+SECRET_KEY = _SECRET_KEY or secrets.token_urlsafe(50)
 SECRET_KEY_FALLBACKS = items("FULLBENCH_OLD_SECRET_KEYS")
 
 DEBUG = switch("FULLBENCH_DEBUG")

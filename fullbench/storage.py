@@ -3,7 +3,8 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,10 @@ from django.core.files.storage import FileSystemStorage, default_storage
 
 from fullbench.outages import patiently
 from fullbench.refusal import Fault
+
+HOW_TO_REPAIR = "Put what is damaged back from a backup with `fullbench restore FILE --repair`."
+# A bucket answers slowly, but many requests at once.
+_READERS = 8
 
 
 class Lost(Fault):
@@ -50,10 +55,27 @@ def _name(digest: str) -> str:
 
 
 def put(content: bytes) -> str:
+    """Stores the content and returns its digest. It takes the place of a damaged copy."""
     digest = hashlib.sha256(content).hexdigest()
-    if not patiently(lambda: default_storage.exists(_name(digest))):
+    if _damage_of(digest):
         patiently(lambda: default_storage.save(_name(digest), ContentFile(content)))
     return digest
+
+
+def find_damage(wanted: Iterable[str]) -> dict[str, str]:
+    """Reads these files, and returns what is wrong with each that is missing or damaged, by its digest."""
+    ordered = sorted(wanted)
+    with ThreadPoolExecutor(_READERS) as pool:
+        problems = list(pool.map(_damage_of, ordered))
+    return {digest: problem for digest, problem in zip(ordered, problems, strict=True) if problem}
+
+
+def _damage_of(digest: str) -> str:
+    try:
+        get(digest)
+    except Lost as lost:
+        return str(lost)
+    return ""
 
 
 def digests() -> Iterator[str]:

@@ -132,6 +132,19 @@ def optional(default: Any, description: str, **limits: Any) -> Any:
     return Field(default=default, description=description, exclude_if=operator.not_, **limits)
 
 
+class _BoundedLoader(yaml.SafeLoader):
+    """Stops at the limit on values, since parsing takes far longer than anything that is done with the result."""
+
+    nodes_left = _MOST_NODES
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        self.nodes_left -= 1
+        if self.nodes_left < 0:
+            problem = f"it has more than {_MOST_NODES:,} keys and values"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+        return super().compose_node(parent, index)
+
+
 class Document:
     def __init__(self, text: str, name: str) -> None:
         self.name, self._left = name, _MOST_NODES
@@ -143,7 +156,7 @@ class Document:
         text = re.sub("(?m)^[ \xa0-]*(?:[\\w.-]+:\xa0)?", lambda start: start[0].replace("\xa0", " "), text)
         self._text = text
         try:
-            roots = [root for root in yaml.compose_all(text, yaml.SafeLoader) if root.tag != _NULL]
+            roots = [root for root in yaml.compose_all(text, _BoundedLoader) if root.tag != _NULL]
         except yaml.MarkedYAMLError as error:
             raise self._unreadable(error) from None
         except yaml.reader.ReaderError as error:

@@ -13,4 +13,5 @@ class MiningConfig(AppConfig):
         kinds.register(kinds.Kind(models.MiningRun, "quick", passes.work, fits=fits))
         registry.on_restore.append(sources.follow_restore)
         registry.chores.append(sources.queue_weekly_runs)
+        registry.chores.append(sources.forget_old_runs)
         registry.doctor_checks.append(remotes.examine)

@@ -94,8 +94,14 @@ def fetch_folder(
     return glance, tree
 
 
-def forget(repository: str, access: Access = ANONYMOUS) -> None:
-    caches.remove(_mirror(repository, access).path)
+def path_of(repository: str, access: Access) -> Path:
+    """Returns where the repository's mirror is, or would be.
+
+    Installations that share a cache may read one address from different places, which must not be mixed.
+    """
+    place = remotes.place_of(repository)
+    key = [place, str(settings.DATA_DIR), access.workspace] if access.workspace else place
+    return caches.folder("mirrors") / digest_of(key)[:32]
 
 
 def holding(repository: str, sha: str, since: date | None = None, access: Access = ANONYMOUS) -> Repository:
@@ -119,10 +125,7 @@ def require_readable(repository: str, access: Access = ANONYMOUS) -> None:
 
 
 def _mirror(repository: str, access: Access) -> Repository:
-    """Installations that share a cache may read one address from different places, which must not be mixed."""
-    place = remotes.place_of(repository)
-    key = [place, str(settings.DATA_DIR), access.workspace] if access.workspace else place
-    path = caches.entry("mirrors", digest_of(key)[:32], Repository.create)
+    path = caches.entry("mirrors", path_of(repository, access).name, Repository.create)
     return Repository(path, remotes.signed_in(repository, access))
 
 

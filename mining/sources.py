@@ -6,7 +6,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Max, Q
 from django.db.models.functions import Now
 
 from fullbench.jobs import lanes
@@ -99,6 +99,13 @@ def queue_weekly_runs() -> None:
     MiningRun.objects.bulk_create(
         MiningRun(source=source, only_checks=bool(source.until) and not source.posting_trouble) for source in due
     )
+
+
+def forget_old_runs() -> None:
+    """The weekly runs would add rows for good. Each source keeps its last run of each kind, which gives its state."""
+    last = MiningRun.objects.values("source", "only_checks").annotate(last=Max("pk")).values("last")
+    old = MiningRun.objects.filter(finished_at__lt=Now() - timedelta(days=90))
+    old.filter(state__in=[State.DONE, State.FAILED]).exclude(pk__in=last).delete()
 
 
 def follow_restore(old_data_dir: str) -> None:

@@ -8,6 +8,8 @@ from typing import cast
 from cachetools import LRUCache, cached
 
 from fullbench import storage
+from fullbench.refusal import Refusal
+from fullbench.text import count
 from fullbench.values import canonical
 from publishing import keyring, signatures
 from publishing.guests import Guest
@@ -16,7 +18,11 @@ from publishing.snapshots import Contributed, Measurement, Snapshot
 
 
 def keep(facts: Measurement) -> tuple[str, str]:
-    """Signs and stores it. Gives its digest, and the stored file's."""
+    """Checks the files that it names, then signs and stores it. Gives its digest, and the stored file's."""
+    if damage := list(storage.find_damage(facts.blobs).values()):
+        others = f" So {'is' if len(damage) == 2 else 'are'} {count(len(damage) - 1, 'other')}." if damage[1:] else ""
+        message = f"Nothing was signed, because it would name a file that readers cannot check. {damage[0]}{others}"
+        raise Refusal("damaged_file", message, storage.HOW_TO_REPAIR)
     document = signatures.sign(facts.as_json(), keyring.signing_key())
     return document["signature"]["digest"], storage.put(canonical(document))
 

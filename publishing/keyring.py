@@ -11,7 +11,7 @@ from django.conf import settings
 from django.db import transaction
 from nacl.signing import SigningKey
 
-from fullbench import install, storage, variables
+from fullbench import key_files, storage, variables
 from fullbench.refusal import Refusal
 from fullbench.registry import Finding
 from publishing import signatures
@@ -19,43 +19,39 @@ from publishing.models import PublicKey
 from publishing.signatures import Key
 
 KEYS_PATH = ".well-known/fullbench-benchmark-keys.json"
+_VARIABLE = "FULLBENCH_SIGNING_KEY"
 
 
 def signing_key() -> SigningKey:
-    """Made on first use. Its public half is on record before it signs anything, and a new one retires the others."""
-    seed = settings.SIGNING_KEY or install.kept_secret(_secret_file(), _new_seed(), "FULLBENCH_SIGNING_KEY")
-    public = signatures.public_half(key := _from_seed(seed))
-    with transaction.atomic():
-        row, is_new = PublicKey.objects.get_or_create(key_id=public.key_id, defaults={"public_key": public.public_key})
-        if is_new:
-            PublicKey.objects.exclude(key_id=public.key_id).update(retired=True)
-    if row.retired:
-        raise _retired(row)
-    return key
+    """Returns the key that this site signs with. The first is made on first use, and only `rotate` changes it."""
+    if key := _checked_key():
+        _record_first(key)
+        return key
+    key_files.create(key_files.SIGNING, _new_seed(), _VARIABLE)
+    return signing_key()
 
 
 def examine() -> Iterator[Finding]:
-    """Unlike signing, it makes, records and retires nothing."""
+    """Unlike signing, it makes and records nothing."""
     try:
-        seed = settings.SIGNING_KEY or (_secret_file().read_text().strip() if _secret_file().exists() else "")
-        row = _on_record(seed) if seed else None
-        if row and row.retired:
-            raise _retired(row)
-        if not row and PublicKey.objects.exists():
-            step = "Give it the site's key. To change to a new one, run `fullbench rotate-key`."
-            raise Refusal("bad_setting", f"{_place()} does not hold the key that this site signs with.", step)
+        _checked_key()
     except Refusal as refusal:
         yield Finding("settings", "signing key", False, refusal.message, refusal.next_step)
 
 
 def rotate() -> Key:
     """The old secret is destroyed. Its public half stays in the keys document, so what it signed still verifies."""
-    if not (settings.SIGNING_KEY or settings.S3_URL):
-        storage.write_atomically(_secret_file(), _new_seed().encode())
-    elif not settings.SIGNING_KEY or _on_record(settings.SIGNING_KEY):
-        step = "Set that to 32 new random bytes in base64 on every host, and run this again."
+    seed = settings.SIGNING_KEY
+    if not (seed or settings.S3_URL):
+        seed = _new_seed()
+        storage.write_atomically(key_files.path(key_files.SIGNING), seed.encode())
+    elif not seed or _on_record(seed):
+        step = "Set that to 32 new random bytes in base64, and run this again."
         raise Refusal("key_in_environment", "The signing key comes from FULLBENCH_SIGNING_KEY, which is not new.", step)
-    key = signatures.public_half(signing_key())
+    key = signatures.public_half(_from_seed(seed))
+    with transaction.atomic():
+        PublicKey.objects.update(retired=True)
+        PublicKey.objects.create(key_id=key.key_id, public_key=key.public_key)
     write_copy()
     return key
 
@@ -78,30 +74,56 @@ def write_copy() -> Path:
     return keys_file()
 
 
+def _checked_key() -> SigningKey | None:
+    """Returns this host's key, or None if the site has never had one. Refuses any key but the site's own."""
+    # This is read first, since the key's file is written before its row.
+    on_record = list(PublicKey.objects.all())
+    seed = settings.SIGNING_KEY or key_files.read(key_files.SIGNING)
+    if seed is None:
+        if on_record:
+            raise _unusable(f"The signing key's file {_place()} is missing, and {_VARIABLE} is not set.")
+        return None
+    key = _from_seed(seed)
+    key_id = signatures.public_half(key).key_id
+    row = next((each for each in on_record if each.key_id == key_id), None)
+    if row and row.retired:
+        raise _unusable(f"{_place()} holds the key {key_id}, which is retired and signs no more.")
+    if on_record and not row:
+        raise _unusable(f"{_place()} does not hold the key that this site signs with.")
+    return key
+
+
+def _record_first(key: SigningKey) -> None:
+    """Puts a site's first key on record, before it signs anything."""
+    if not PublicKey.objects.exists():
+        public = signatures.public_half(key)
+        PublicKey.objects.get_or_create(key_id=public.key_id, defaults={"public_key": public.public_key})
+
+
 def _from_seed(seed: str) -> SigningKey:
     try:
         return SigningKey(base64.b64decode(seed, validate=True))
     except ValueError as error:
-        raise Refusal(
-            "bad_setting", f"{_place()} is not 32 bytes in base64.", install.mending(bool(settings.SIGNING_KEY))
-        ) from error
+        message = f"{_place()} is not 32 bytes in base64."
+        if settings.SIGNING_KEY:
+            raise Refusal("bad_setting", message, key_files.COPY_AGAIN) from error
+        raise _unusable(message) from error
 
 
 def _on_record(seed: str) -> PublicKey | None:
     return PublicKey.objects.filter(key_id=signatures.public_half(_from_seed(seed)).key_id).first()
 
 
-def _retired(row: PublicKey) -> Refusal:
-    step = "Set it to the newest key, or to a new one." if settings.SIGNING_KEY else "Run `fullbench rotate-key`."
-    return Refusal("bad_setting", f"{_place()} holds the key {row.key_id}, which is retired and signs no more.", step)
+def _unusable(message: str) -> Refusal:
+    if settings.SIGNING_KEY:
+        step = "Give it the site's key. To change to a new key, set it to that and run `fullbench rotate-key`."
+    else:
+        step = f"{key_files.PUT_BACK} If it is lost for good, run `fullbench rotate-key` to sign with a new one."
+    return Refusal("bad_setting", message, step)
 
 
 def _place() -> str:
-    return variables.source("FULLBENCH_SIGNING_KEY") if settings.SIGNING_KEY else str(_secret_file())
-
-
-def _secret_file() -> Path:
-    return Path(settings.DATA_DIR) / "secrets" / "signing.key"
+    return variables.source(_VARIABLE) if settings.SIGNING_KEY else str(key_files.path(key_files.SIGNING))
 
 
 def _new_seed() -> str:

@@ -50,8 +50,9 @@ OPTIONS = {
     "doctor": "--deploy",
     "prune": "--to --dry-run",
     "admin": "",
-    "backup": "",
-    "restore": "--allow-incomplete",
+    "backup": "--keys",
+    "restore": "--allow-incomplete --keys --without-keys --repair",
+    "reset-key": "",
     **dict.fromkeys(["status", "draft", "enter", "report", "cancel", "credits", "worker", "rotate-key"], ""),
 }
 

@@ -5,14 +5,18 @@ from pydantic import ValidationError
 
 from benchmarks.evaluations.models import SyncedRun
 from benchmarks.evaluations.records import Record
+from fullbench import json_limits
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import Member, Role
 
 MOST_SYNCED_RUNS = 2000
+# A record that fills a request has fewer, since each value of an attempt takes more than ten bytes.
+_MOST_VALUES = 250_000
 
 
 def receive(member: Member, body: bytes) -> SyncedRun:
     """One that comes again takes the place of the last."""
+    json_limits.require_within(body, _MOST_VALUES)
     try:
         record = Record.model_validate_json(body)
     except ValidationError as error:

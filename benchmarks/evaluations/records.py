@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from django.db.models import Count, Q
-from pydantic import AfterValidator, AwareDatetime, Field, model_validator
+from pydantic import AfterValidator, AwareDatetime, FailFast, Field, model_validator
 
 from benchmarks.evaluations import wording
 from benchmarks.runs import reading
@@ -22,6 +22,9 @@ Line = Annotated[str, AfterValidator(lambda text: one_line(text)[:2000])]
 # Within these years it can be shown in any time zone.
 Moment = Annotated[AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))]
 Size = Annotated[int, Field(ge=0, le=_MOST)]
+Item = TypeVar("Item")
+# Validation stops at the first bad item, since wording an error for each of a sender's many would take seconds.
+Items = Annotated[tuple[Item, ...], FailFast()]
 
 
 class Limit(Value):
@@ -39,14 +42,14 @@ class Observed(Value):
 
     requests: Size = 0
     refused: Size = 0
-    limits: tuple[Limit, ...] = ()
-    models: tuple[Line, ...] = ()
-    server_tools: tuple[Line, ...] = ()
+    limits: Items[Limit] = ()
+    models: Items[Line] = ()
+    server_tools: Items[Line] = ()
 
 
 class SetupRecord(Value):
     name: Line
-    about: tuple[Line, ...]
+    about: Items[Line]
     is_control: bool
     limit_microdollars: Size | None
     reused: Size
@@ -54,8 +57,8 @@ class SetupRecord(Value):
     # How many of a pipeline's graded attempts ended before its last step.
     cut_short: Size = 0
     # Why attempts gave no result. They may quote a tool, so they are not sent to a server.
-    errors: tuple[Line, ...] = ()
-    attempts: tuple[ScoredAttempt, ...]
+    errors: Items[Line] = ()
+    attempts: Items[ScoredAttempt]
 
 
 class Record(Value):
@@ -69,8 +72,8 @@ class Record(Value):
     demo: bool
     # What this run paid, so nothing for what it reused.
     spent_microdollars: Size
-    tasks: Annotated[tuple[Line, ...], Field(min_length=1, max_length=10_000)]
-    setups: Annotated[tuple[SetupRecord, ...], Field(min_length=1, max_length=100)]
+    tasks: Annotated[Items[Line], Field(min_length=1, max_length=10_000)]
+    setups: Annotated[Items[SetupRecord], Field(min_length=1, max_length=100)]
 
     @model_validator(mode="after")
     def _agrees(self) -> Self:

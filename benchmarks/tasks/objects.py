@@ -6,9 +6,10 @@ from pathlib import Path
 
 from benchmarks.tasks.definitions import Blueprint
 from benchmarks.tasks.models import SharedPack
-from fullbench import caches, storage
+from fullbench import cache_users, caches, storage
 from fullbench.git import Repository
 from fullbench.refusal import Fault
+from fullbench.values import digest_of
 from mining.models import Source
 from sandboxes import indexes, trees
 from sandboxes.benches import bench_for
@@ -48,8 +49,17 @@ def workbench(blueprint: Blueprint, packs: Sequence[str], repository: str) -> It
 @contextmanager
 def bench_of(source: Source, blueprint: Blueprint, packs: Sequence[str]) -> Iterator[Workbench]:
     """The same, where its environment may need the source's own indexes."""
-    with indexes.using(source.indexes()), workbench(blueprint, packs, source.repository) as bench:
+    with (
+        cache_users.working_for(cache_user(source)),
+        indexes.using(source.indexes()),
+        workbench(blueprint, packs, source.repository) as bench,
+    ):
         yield bench
+
+
+def cache_user(source: Source) -> str:
+    """Returns the name under which caches record this source's benchmark. Sites that share a cache never share one."""
+    return digest_of([source.pk, source.benchmark.created_at.timestamp()])[:32]
 
 
 def _unpacked(digest: str) -> Path:
@@ -57,8 +67,3 @@ def _unpacked(digest: str) -> Path:
         caches.entry("objects", digest, lambda folder: Repository.create(folder).add_pack(storage.get(digest)))
         / "objects"
     )
-
-
-def forget(digest: str) -> None:
-    """Takes a pack out of this machine's cache."""
-    caches.remove(caches.folder("objects") / digest)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from benchmarks.tasks import objects
+from fullbench import cache_users
 from fullbench.git import Repository
 from fullbench.processes import ProcessFailed
 from fullbench.refusal import Fault, Refusal
@@ -26,11 +28,13 @@ def diff_to_show(source: Source, commit: Commit) -> bytes:
 
 @contextmanager
 def reading(source: Source, commit: Commit) -> Iterator[tuple[Repository, Project]]:
+    """Whatever is put in the cache within the block is recorded as this source's."""
     mirror, tag = _mirror(source, commit), ""
     with suppress(ProcessFailed):
         tag = mirror.text("describe", "--tags", "--abbrev=0", "--match=*[0-9]*", commit.parent)
     old, new = trees(mirror, source, commit)
-    with mirror.files(old) as before, mirror.files(new) as after:
+    user = objects.cache_user(source)
+    with cache_users.working_for(user), mirror.files(old) as before, mirror.files(new) as after:
         yield mirror, Project(before, after, commit.committed_at, tag, commit.test_files, commit.code_files)
 
 

@@ -7,7 +7,6 @@ import re
 import signal
 import sys
 import threading
-import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -17,7 +16,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import OperationalError, connections
 
-from fullbench import caches, install, logs, notices, variables
+from fullbench import caches, database_file, install, logs, notices, variables
 from fullbench.cli.terminal import Terminal
 from fullbench.refusal import Fault, Refusal
 from fullbench.text import one_line
@@ -114,15 +113,19 @@ def _as_refusal(error: Exception) -> Refusal:
         return variables.as_refusal(error)
     if isinstance(error, Fault):
         return Refusal("infra_error", str(error), "Try again, or run `fullbench doctor`.")
+    if explained := database_file.explain(error):
+        return explained
     if isinstance(error, OperationalError):
+        if file := database_file.path():
+            message = f"The database {file} failed: {one_line(str(error))}"
+            return Refusal("database_error", message, "Run `fullbench doctor`.")
         return Refusal("database_error", f"The database failed: {one_line(str(error))}", "Check DATABASE_URL.")
     if isinstance(error, OSError) and error.strerror:
         place = f"{error.filename}: " if error.filename else ""
         return Refusal("system_error", f"{place}{error.strerror}.", "Run `fullbench doctor`.")
     step = "Run the command again with --traceback to see where."
-    with suppress(OSError), (settings.DATA_DIR / "errors.log").open("a") as log:
-        traceback.print_exception(error, file=log)
-        step = f"The details are in {log.name}."
+    with suppress(OSError):
+        step = f"The details are in {logs.keep_traceback(error)}."
     return Refusal("internal_error", f"Fullbench has a bug: {type(error).__name__}: {error}", step)
 
 

@@ -25,7 +25,7 @@ SECTIONS = {
     "Pay": ["key", "credits"],
     "Agents": ["token", "mcp", "skill"],
     "Serve": ["serve", "web", "worker"],
-    "Operate": ["admin", "backup", "restore", "prune", "rotate-key", "image"],
+    "Operate": ["admin", "backup", "restore", "prune", "rotate-key", "reset-key", "image"],
 }
 COMMANDS = [name for names in SECTIONS.values() for name in names]
 

@@ -6,6 +6,7 @@ import sys
 
 import django
 from django.core.management import call_command
+from django.db import connection
 
 from fullbench import logs
 
@@ -18,6 +19,11 @@ def main() -> None:
         os.killpg(0, signal.SIGKILL)
     django.setup()
     logs.gather_strays()
+    # This can be imported only once Django is set up. The cluster's processes inherit what it remembers.
+    from fullbench.jobs import restores
+
+    restores.own_database()
+    connection.close()
     call_command("qcluster")
 
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +20,17 @@ logger = logging.getLogger(__name__)
 STALL_SECONDS = 90.0
 
 
+def _proxy_variables() -> dict[str, str]:
+    """Returns the system's proxy settings as variables, if the environment has none.
+
+    With no such variable, Python asks macOS for the settings, and that can crash a process that was forked.
+    """
+    if urllib.request.getproxies_environment():
+        return {}
+    proxies = {f"{scheme}_proxy": url for scheme, url in urllib.request.getproxies().items()}
+    return {**proxies, "no_proxy": "localhost,127.0.0.1"}
+
+
 class Cluster:
     def __init__(self, lane: Lane, folder: Path) -> None:
         self.lane = lane
@@ -29,7 +41,7 @@ class Cluster:
     def _start(self) -> None:
         self.post.pulse()
         self._last_idle = time.time()
-        env = {**os.environ, "Q_CLUSTER_NAME": self.lane, posts.VARIABLE: str(self.post.folder)}
+        env = {**os.environ, **_proxy_variables(), "Q_CLUSTER_NAME": self.lane, posts.VARIABLE: str(self.post.folder)}
         # The cluster holds the far end of this pipe, and ends when it closes: so also when we are killed.
         self.process = processes.start(
             [sys.executable, "-P", "-m", "fullbench.jobs.cluster_main"],

@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from django.db import connection
 
 from fullbench import caches, interrupts
-from fullbench.jobs import lanes, leases
+from fullbench.jobs import lanes, leases, restores
 from fullbench.jobs.kinds import KINDS, Kind
 from fullbench.jobs.models import J, JobQuerySet
 from fullbench.refusal import Refusal
@@ -19,11 +19,13 @@ def finish(jobs: JobQuerySet[J], progress: Progress = lambda done, total: None) 
     """Returns when none of the jobs is unfinished. Workers may help. Ctrl-C hands the running ones back."""
     kind = KINDS[jobs.model]
     stop = threading.Event()
+    restores.require_not_replaced()
     caches.clear_abandoned()
     with ThreadPoolExecutor(lanes.slots(kind.lane)) as pool:
         slots = [pool.submit(_work, kind, jobs, stop) for _ in range(lanes.slots(kind.lane))]
         try:
             while True:
+                restores.require_not_replaced()
                 total = jobs.count()
                 progress(total - jobs.unfinished().count(), total)
                 ended, busy = wait(slots, timeout=0.5, return_when=FIRST_EXCEPTION)

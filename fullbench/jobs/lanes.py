@@ -1,5 +1,6 @@
 """What django-q2 runs: wake-ups with no payload, and the scheduled sweep."""
 
+import logging
 import time
 
 from django.conf import settings
@@ -9,10 +10,12 @@ from django_q.brokers import get_broker
 from django_q.models import OrmQ, Schedule
 from django_q.tasks import async_task
 
-from fullbench import interrupts, registry
+from fullbench import interrupts, outages, registry
 from fullbench.jobs import kinds, leases
 from fullbench.jobs.kinds import LANES, Lane
 from fullbench.jobs.posts import Post
+
+logger = logging.getLogger(__name__)
 
 _SHIFT_SECONDS = 600
 
@@ -45,7 +48,13 @@ def take_work(lane: Lane) -> None:
 def sweep() -> None:
     leases.reclaim_expired()
     for chore in registry.chores:
-        chore()
+        try:
+            chore()
+        except Exception as error:
+            if outages.is_outage(error):
+                raise
+            # One chore that keeps failing must not keep the others from ever running.
+            logger.exception("The chore %s failed", chore.__qualname__)
     for lane in LANES:
         if any(kind.jobs().due().exists() for kind in kinds.in_lane(lane)):
             wake(lane)

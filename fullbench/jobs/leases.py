@@ -13,7 +13,8 @@ from django.db import Error, connection, transaction
 from django.db.models import F
 from django.db.models.functions import Now
 
-from fullbench import caches, interrupts, logs, outages
+from fullbench import caches, database_file, interrupts, logs, outages
+from fullbench.jobs import restores
 from fullbench.jobs.kinds import KINDS, Kind, Paused, Postponed
 from fullbench.jobs.models import J, Job, JobQuerySet, State
 from fullbench.refusal import Fault, Refusal
@@ -36,7 +37,7 @@ def claim(kind: Kind[J], among: JobQuerySet[J] | None = None) -> J | None:
         job = (free.filter(pk__in=at_hand).first() if at_hand else None) or free.first()
         if job is None:
             return None
-        unclaimed = kind.jobs().filter(pk=job.pk, epoch=job.epoch, state=State.QUEUED)
+        unclaimed = kind.jobs().filter(restores.is_own_database(), pk=job.pk, epoch=job.epoch, state=State.QUEUED)
         if not unclaimed.update(state=State.RUNNING, epoch=F("epoch") + 1, lease=Now() + LEASE):
             return None
         job.refresh_from_db()
@@ -102,6 +103,8 @@ def _put_back(kind: Kind[J], job: J, error: BaseException, is_outage: bool) -> s
 def _cause(error: BaseException) -> str:
     if isinstance(error, Refusal | Paused | Postponed | interrupts.Interrupted):
         return str(error)
+    if problem := database_file.explain(error):
+        return str(problem)
     return tail(str(error) if isinstance(error, Fault) else f"{type(error).__name__}: {error}", 2000)
 
 
@@ -122,7 +125,7 @@ def reclaim_expired() -> None:
 
 
 def _held(job: Job) -> JobQuerySet[Any]:
-    return JobQuerySet(type(job)).filter(pk=job.pk, epoch=job.epoch, state=State.RUNNING)
+    return JobQuerySet(type(job)).filter(restores.is_own_database(), pk=job.pk, epoch=job.epoch, state=State.RUNNING)
 
 
 def _fail(kind: Kind[J], job: J, held: JobQuerySet[J], cause: str) -> None:

@@ -1,36 +1,35 @@
-"""One zip file with the database, the stored files and the data folder's own. docs/operating.md has its format."""
+"""One zip file with the database, the stored files and the data folder's own. Its keys go into a file apart."""
 
 import os
 import tempfile
 import time
 import zipfile
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import datetime
 from importlib import metadata
-from pathlib import Path, PurePosixPath
-from typing import IO
+from pathlib import Path
+from typing import IO, Any
 
 from django.conf import settings
 from django.utils import timezone
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from fullbench import caches, install, registry, storage
+from fullbench import registry, storage
 from fullbench.jobs.foreground import Progress
-from fullbench.operations import tables
+from fullbench.operations import backed_up_keys, belonging, tables
 from fullbench.refusal import Refusal
-from fullbench.text import count
 
-_FORMAT = 1
-_MANIFEST = "fullbench-backup.json"
+FORMAT = 2
+MANIFEST = "fullbench-backup.json"
 _DRAFT = ".fullbench-backup-draft-"
-_OWN = ("secrets", "published", "imports", "samples", "runs", "known-sites", "origin")
+_OWN = ("published", "imports", "samples", "runs", "known-sites", "origin")
 _SECRETS = ("FULLBENCH_SECRET_KEY", "FULLBENCH_SIGNING_KEY", "FULLBENCH_ENCRYPTION_KEYS")
 
 
 class Manifest(BaseModel):
-    format: int = _FORMAT
+    format: int = FORMAT
     version: str
     taken_at: datetime
     data_dir: str
@@ -41,22 +40,51 @@ class Manifest(BaseModel):
     variables: list[str]
     # Files that rows name, and that the store lacked or had damaged.
     lost: list[str]
+    # The SHA-256 of each file from `secrets/`, by its name. The files themselves are in the keys file.
+    keys: dict[str, str] = {}
+    # The keys that the site had lost or damaged.
+    lost_keys: list[str] = []
+
+    def summary(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude={"schema_nodes", "keys"})
 
 
-def back_up(path: Path, progress: Progress) -> tuple[Path, Manifest]:
-    """Work may go on. One that lacks a file gets another name, so that it never replaces a whole one."""
+@dataclass(frozen=True)
+class Backup:
+    path: Path
+    # None if the data folder holds no key.
+    keys_path: Path | None
+    manifest: Manifest
+
+
+def back_up(path: Path, progress: Progress, keys_path: Path | None = None) -> Backup:
+    """Work may go on. One that lacks a file or a key gets another name, so that it never replaces a whole one."""
     if path.is_dir() or (path.exists() and not _may_replace(path)):
         raise Refusal("already_exists", f"{path} exists, and is not a backup.", "Name another file.")
+    if keys_path == path:
+        raise Refusal("usage", "--keys must name a file other than the backup.")
+    backed_up_keys.require_replaceable(keys_path or backed_up_keys.beside(path))
     with _draft(path) as draft:
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
-            manifest = _write(archive, progress)
+            manifest, keys = _write(archive, progress)
         draft.flush()
         os.fsync(draft.fileno())
-        os.replace(draft.name, path := path.with_suffix(f".incomplete{path.suffix}") if manifest.lost else path)
-    return path, manifest
+        if manifest.lost or manifest.lost_keys:
+            path = _marked_incomplete(path)
+            keys_path = keys_path and _marked_incomplete(keys_path)
+        os.replace(draft.name, path)
+    if not keys:
+        return Backup(path, None, manifest)
+    keys_path = keys_path or backed_up_keys.beside(path)
+    backed_up_keys.write(keys_path, keys)
+    return Backup(path, keys_path, manifest)
 
 
-def _write(archive: zipfile.ZipFile, progress: Progress) -> Manifest:
+def _marked_incomplete(path: Path) -> Path:
+    return path.with_suffix(f".incomplete{path.suffix}")
+
+
+def _write(archive: zipfile.ZipFile, progress: Progress) -> tuple[Manifest, dict[str, bytes]]:
     """A file is stored before any row names it, so the files are listed after the rows are read."""
     nodes, taken_at, rows, kept = tables.schema(), timezone.now(), 0, set()
     models = tables.models_at(nodes)
@@ -65,6 +93,8 @@ def _write(archive: zipfile.ZipFile, progress: Progress) -> Manifest:
             with archive.open(f"tables/{table}.jsonl", "w", force_zip64=True) as member:
                 rows += sum(1 for _ in map(member.write, tables.lines_of(model))) - 1
         named = {digest for of_an_app in registry.stored_files for digest in of_an_app()}
+    keys = backed_up_keys.in_data_folder()
+    lost_keys = [finding.name for finding in belonging.examine_keys()]
     for own in _own_files():
         archive.write(own, f"data/{own.relative_to(settings.DATA_DIR)}")
     for at, digest in enumerate(digests := list(storage.digests())):
@@ -79,61 +109,13 @@ def _write(archive: zipfile.ZipFile, progress: Progress) -> Manifest:
         schema_nodes=nodes,
         rows=rows,
         files=len(kept),
-        variables=_given_variables(),
+        variables=given_variables(),
         lost=sorted(named - kept),
+        keys=backed_up_keys.digests(keys),
+        lost_keys=lost_keys,
     )
-    archive.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
-    return manifest
-
-
-def restore(path: Path, progress: Progress, allow_incomplete: bool = False) -> Manifest:
-    """Onto an empty database of either kind. If it is stopped, running it again finishes it."""
-    with _opened(path) as (archive, manifest):
-        models = tables.models_at(manifest.schema_nodes)
-        _require_members(archive, manifest, models)
-        if manifest.lost and not allow_incomplete:
-            message = f"The backup lacks {count(len(manifest.lost), 'file')}, which its site's store did not have."
-            raise Refusal("backup_incomplete", message, "Use a whole one, or add --allow-incomplete.")
-        _require_secrets(archive, manifest)
-        storage.require_reachable()
-        settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with caches.locked(settings.DATA_DIR / "install"), install.one_host_at_a_time(), install.restoring():
-            _put_files(archive, progress)
-            tables.replace_all(manifest.schema_nodes, models, lambda table: iter(archive.open(f"tables/{table}.jsonl")))
-            install.migrate()
-            for mend in registry.on_restore:
-                mend(manifest.data_dir)
-    return manifest
-
-
-def _require_members(archive: zipfile.ZipFile, manifest: Manifest, of_tables: Iterable[str]) -> None:
-    names = set(archive.namelist())
-    files = sum(name.startswith("files/") and not name.endswith("/") for name in names)
-    lacking = [f"the table {table}" for table in of_tables if f"tables/{table}.jsonl" not in names]
-    lacking += [count(manifest.files - files, "file")] if files < manifest.files else []
-    if lacking:
-        raise Refusal("bad_backup", f"The backup has lost {lacking[0]} since it was made.", "Use another copy.")
-
-
-def _require_secrets(archive: zipfile.ZipFile, manifest: Manifest) -> None:
-    if lacking := [name for name in manifest.variables if name not in _given_variables()]:
-        message = f"The backup's site had {' and '.join(lacking)} from its environment, and the backup holds none."
-        raise Refusal("secrets_missing", message, "Set each as it was. If one is lost, set a new one.")
-    for own in Path(settings.DATA_DIR).glob("secrets/*"):
-        if (name := f"data/secrets/{own.name}") in archive.namelist() and archive.read(name) != own.read_bytes():
-            raise Refusal("not_empty", f"{own} is not the backup's, and would be lost.", "Use an empty data folder.")
-
-
-def _put_files(archive: zipfile.ZipFile, progress: Progress) -> None:
-    for at, member in enumerate(members := archive.infolist()):
-        progress(at, len(members))
-        place, *rest = PurePosixPath(member.filename).parts
-        if place == "files":
-            storage.put(archive.read(member))
-        elif place == "data" and member.is_dir():
-            Path(settings.DATA_DIR, *rest).mkdir(parents=True, exist_ok=True)
-        elif place == "data":
-            storage.write_atomically(Path(settings.DATA_DIR, *rest), archive.read(member))
+    archive.writestr(MANIFEST, manifest.model_dump_json(indent=2))
+    return manifest, keys
 
 
 def _own_files() -> Iterator[Path]:
@@ -142,7 +124,7 @@ def _own_files() -> Iterator[Path]:
         yield from (each for each in (top, *top.rglob("*")) if each.exists() and each.suffix != ".lock")
 
 
-def _given_variables() -> list[str]:
+def given_variables() -> list[str]:
     given = (not settings.SECRET_KEY_FILE, settings.SIGNING_KEY, settings.ENCRYPTION_KEYS)
     return [name for name, is_given in zip(_SECRETS, given, strict=True) if is_given]
 
@@ -170,24 +152,4 @@ def _may_replace(path: Path) -> bool:
     if not zipfile.is_zipfile(path):
         return not path.stat().st_size
     with zipfile.ZipFile(path) as archive:
-        return _MANIFEST in archive.namelist()
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
-    """All of it is checked first."""
-    if not path.is_file():
-        raise Refusal("not_found", f"There is no file {path}.", "Check the path.")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            manifest, broken = Manifest.model_validate_json(archive.read(_MANIFEST)), archive.testzip()
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValidationError) as error:
-        raise Refusal("bad_backup", f"{path} is not a whole backup of Fullbench's.", "Copy it again.") from error
-    if broken:
-        raise Refusal("bad_backup", f"{path} is damaged, at {broken[:200]}.", "Copy it again, or use another.")
-    if manifest.format > _FORMAT:
-        raise Refusal("backup_too_new", f"The backup is of Fullbench {manifest.version}.", "Upgrade, then restore it.")
-    with zipfile.ZipFile(path) as archive:
-        if odd := [name for name in archive.namelist() if ".." in name.split("/")]:
-            raise Refusal("unsafe_path", f"The path {odd[0][:200]} in {path} leaves its folder.")
-        yield archive, manifest
+        return MANIFEST in archive.namelist()

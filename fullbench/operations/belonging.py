@@ -1,15 +1,16 @@
-"""Whether this host's store and keys belong with the database. With the wrong ones it starts well, and fails later."""
+"""Whether this host's store and keys belong with the database, and are whole."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 
 from django.db import DatabaseError
 
-from fullbench import install, registry, storage
+from fullbench import encryption, install, registry, storage
 from fullbench.refusal import Fault, Refusal
 from fullbench.registry import Finding
-from fullbench.workspaces import keys
-from fullbench.workspaces.models import ProviderKey
+from fullbench.text import count, some
+
+_MOST_LISTED = 100
 
 
 def require_store() -> None:
@@ -19,12 +20,35 @@ def require_store() -> None:
         raise storage.Lost("The database names stored files, and the store is empty.")
 
 
+def require_keys() -> None:
+    """Refuses a key that is malformed, has gone, or is not the one that the database knows."""
+    for finding in examine_keys():
+        raise Refusal("bad_setting", finding.detail, finding.cure)
+
+
 def examine() -> Iterator[Finding]:
     """Only what is wrong. A database or a store that does not answer is another check's finding."""
-    with suppress(DatabaseError, Fault, OSError):
+    with suppress(DatabaseError, Fault, OSError, Refusal):
         if install.is_installed() and install.is_current():
-            for check in (_provider_keys, *registry.secret_checks, _files):
-                yield from check()
+            wrong_keys = list(examine_keys())
+            yield from wrong_keys
+            if "encryption key" not in [finding.name for finding in wrong_keys]:
+                yield from _provider_keys()
+            yield from _files()
+
+
+def examine_keys() -> Iterator[Finding]:
+    try:
+        encryption.require_right_key()
+    except Refusal as refusal:
+        yield Finding("settings", "encryption key", False, refusal.message, refusal.next_step)
+    for check in registry.secret_checks:
+        yield from check()
+
+
+def damaged_files() -> dict[str, str]:
+    """Reads every stored file that a row names. Returns what is wrong with each that is not whole, by its digest."""
+    return storage.find_damage({digest for of_an_app in registry.stored_files for digest in of_an_app() if digest})
 
 
 def _files() -> Iterator[Finding]:
@@ -33,11 +57,17 @@ def _files() -> Iterator[Finding]:
     except storage.Lost as lost:
         cure = "Set FULLBENCH_DATA_DIR, or FULLBENCH_S3_URL, as on the site's other hosts. Is the volume mounted?"
         yield Finding("settings", "stored files", False, str(lost), cure)
+        return
+    damage = list(damaged_files().values())
+    for problem in damage[:_MOST_LISTED]:
+        yield Finding("settings", "stored file", False, problem)
+    if damage:
+        summary = f"Missing or damaged: {count(len(damage), 'stored file')}."
+        yield Finding("settings", "stored files", False, summary, storage.HOW_TO_REPAIR)
 
 
 def _provider_keys() -> Iterator[Finding]:
-    try:
-        for key in ProviderKey.objects.filter(revoked_at=None):
-            keys.reveal(key)
-    except Refusal as refusal:
-        yield Finding("settings", "encryption key", False, refusal.message, refusal.next_step)
+    if unreadable := encryption.unreadable_keys():
+        detail = f"These stored keys cannot be decrypted: {some(list(map(str, unreadable)))}."
+        cure = "Have their workspaces add them again, or revoke them with `fullbench reset-key encryption`."
+        yield Finding("settings", "encryption key", False, detail, cure)

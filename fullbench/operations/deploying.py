@@ -9,7 +9,8 @@ from typing import Any
 from django.conf import settings
 from django.core import checks
 
-from fullbench import install, variables
+from fullbench import key_files, variables
+from fullbench.operations import belonging
 from fullbench.refusal import Refusal
 from fullbench.registry import Finding
 
@@ -34,7 +35,11 @@ def check(**options: Any) -> list[checks.Warning]:
         (not settings.ORIGIN.startswith("https://"), "The site has no https:// address.", "Set FULLBENCH_ORIGIN."),
         (settings.ONE_MACHINE, "The database is SQLite, which takes one writer at a time.", "Set DATABASE_URL."),
         (not settings.MAIL, "Mail goes into files, so nobody can sign up.", "Set EMAIL_URL."),
-        (not settings.TRUSTED_PROXIES, "All visitors share one rate limit.", "Set FULLBENCH_TRUSTED_PROXIES."),
+        (
+            not settings.TRUSTED_PROXIES,
+            "Behind a proxy, all visitors share one rate limit.",
+            "Set FULLBENCH_TRUSTED_PROXIES.",
+        ),
         (
             settings.SIGN_UP == "open" and not settings.VALIDATION_CREDITS,
             "Anyone can sign up and use your sandboxes for nothing.",
@@ -85,8 +90,9 @@ def check(**options: Any) -> list[checks.Warning]:
 def require_keys() -> None:
     """A service would otherwise look well until someone published, or stored a provider's key."""
     if names := _malformed_keys():
-        step = install.mending(is_given=True)
-        raise Refusal("bad_setting", " ".join(f"{name} is not 32 bytes in base64." for name in names), step)
+        message = " ".join(f"{name} is not 32 bytes in base64." for name in names)
+        raise Refusal("bad_setting", message, key_files.COPY_AGAIN)
+    belonging.require_keys()
 
 
 def _malformed_keys() -> list[str]:

@@ -1,3 +1,4 @@
+import uuid
 from datetime import timedelta
 from typing import Self
 
@@ -35,6 +36,30 @@ class Worker(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class SecretKeyFingerprint(models.Model):
+    """The one row that tells which secret key the site last ran with, so that a lost or changed key is noticed."""
+
+    fingerprint = models.CharField(max_length=64, blank=True, help_text="Empty for a key from before this table.")
+
+    class Meta:
+        default_permissions = ()
+
+
+class Deletion(models.Model):
+    """What each host must remove from its cache for a deleted benchmark. A host may come back any day."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    cache_user = models.CharField(max_length=64, help_text="The name under which caches recorded the benchmark.")
+    repository = models.TextField()
+    workspace_number = models.BigIntegerField()
+    packs = models.JSONField(help_text="The digests of the git packs that no other benchmark has.")
+    has_unrecorded_entries = models.BooleanField(help_text="It was made before caches recorded their users.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        default_permissions = ()
 
 
 def forget_the_gone() -> None:

@@ -11,10 +11,11 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.crypto import constant_time_compare
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from fullbench import install, logs, storage
-from fullbench.operations import belonging, metrics
+from fullbench import database_file, install, logs, storage
+from fullbench.operations import belonging, metrics, proxies
 from fullbench.operations.models import Worker
-from fullbench.refusal import Fault
+from fullbench.refusal import Fault, Refusal
+from fullbench.web import errors
 
 logger = logging.getLogger(__name__)
 View = Callable[[HttpRequest], HttpResponse]
@@ -22,11 +23,19 @@ View = Callable[[HttpRequest], HttpResponse]
 
 def middleware(get_response: View) -> View:
     def watched(request: HttpRequest) -> HttpResponse:
+        proxies.notice_untrusted(request.META.get("REMOTE_ADDR", ""), request.headers)
         if probe := _PROBES.get(request.path_info.removesuffix("/")):
             response = probe(request)
             response["Cache-Control"] = "no-store"
             return response
-        started, response = time.perf_counter(), get_response(request)
+        started = time.perf_counter()
+        try:
+            # An open connection would go on writing to a file that has been removed.
+            database_file.require_present()
+        except database_file.Lost as lost:
+            response = errors.unavailable(lost)
+        else:
+            response = get_response(request)
         # By its name, since a path may hold a token.
         seconds, route = (
             time.perf_counter() - started,
@@ -56,12 +65,12 @@ def _checks() -> dict[str, bool]:
     def holds(name: str, check: Callable[[], object]) -> bool:
         try:
             check()
-        except (Error, Fault, OSError) as error:
-            logger.warning("The %s is not ready: %s", name, error)
+        except (Error, Fault, OSError, Refusal) as error:
+            logger.warning("The %s is not ready: %s", name, database_file.explain(error) or error)
             return False
         return True
 
-    answers = holds("database", Worker.objects.exists)
+    answers = holds("database", database_file.require_whole) and holds("database", Worker.objects.exists)
     is_current = answers and holds("schema", _require_current)
     has_store = holds("store", belonging.require_store if is_current else storage.require_reachable)
     return {"database": answers, "store": has_store, "migrations": is_current}

@@ -7,27 +7,26 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import metadata
 
 from django.conf import settings
-from django.db import Error, connection
+from django.db import Error, close_old_connections, connection
 from django.db.models.functions import Now
 
-from fullbench import caches, interrupts, registry
-from fullbench.jobs import lanes, leases
+from fullbench import caches, database_file, registry
+from fullbench.jobs import lanes, leases, restores
 from fullbench.jobs.clusters import Cluster
 from fullbench.jobs.kinds import LANES
 from fullbench.notices import notice
-from fullbench.operations import pruning
+from fullbench.operations import tidying
 from fullbench.operations.models import Worker
-from fullbench.refusal import Fault
+from fullbench.refusal import Refusal
 from fullbench.text import count
 
 logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 2
-_TRIM_SECONDS = 900
 
 
 def until_stopped() -> None:
@@ -48,7 +47,14 @@ def until_stopped() -> None:
 def beside() -> Iterator[None]:
     """Works from a thread, until the block ends."""
     stop = threading.Event()
-    thread = threading.Thread(target=_work, args=(stop, stop), daemon=True)
+
+    def work() -> None:
+        try:
+            _work(stop, stop)
+        except Refusal as refusal:
+            logger.error("%s", refusal)
+
+    thread = threading.Thread(target=work, daemon=True)
     thread.start()
     try:
         yield
@@ -58,9 +64,40 @@ def beside() -> Iterator[None]:
 
 
 def _work(drain: threading.Event, leave: threading.Event) -> None:
+    """Works until it is told to stop. Raises a Refusal if it stopped because its database was lost or replaced."""
+    restores.require_not_replaced()
+    reasons_to_stop: list[Refusal] = []
+
+    # It has a thread of its own, so that a store that is slow to answer does not hold up the clusters.
+    def watch() -> None:
+        while not leave.wait(_TICK_SECONDS):
+            try:
+                close_old_connections()
+                restores.require_not_replaced()
+                with suppress(Error):
+                    database_file.require_whole()
+            except (database_file.Lost, restores.Replaced) as refusal:
+                reasons_to_stop.append(refusal)
+                leave.set()
+                drain.set()
+            except Refusal:
+                # A full disk is waited out. The worker's own report meets it too, and logs it.
+                continue
+        connection.close()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        _tend_clusters(drain, leave)
+    finally:
+        leave.set()
+    if reasons_to_stop:
+        raise reasons_to_stop[0]
+
+
+def _tend_clusters(drain: threading.Event, leave: threading.Event) -> None:
     lanes.schedule_sweep()
     own = uuid.uuid4()
-    threading.Thread(target=_keep_tidy, args=(drain,), daemon=True).start()
+    tidying.start(leave, trims=True)
     with caches.scratch() as folder:
         clusters = [Cluster(lane, folder) for lane in LANES]
         try:
@@ -112,20 +149,8 @@ def _outlived() -> Iterator[None]:
     try:
         yield
     except Error as error:
-        logger.warning("The database did not answer: %s", error)
+        if problem := database_file.explain(error):
+            logger.error("%s", problem)
+        else:
+            logger.warning("The database did not answer: %s", error)
         connection.close()
-
-
-def _keep_tidy(stop: threading.Event) -> None:
-    trimmed = time.monotonic()
-    while not stop.wait(60):
-        try:
-            with interrupts.on(stop.is_set):
-                caches.clear_abandoned()
-                if time.monotonic() - trimmed > _TRIM_SECONDS:
-                    trimmed = time.monotonic()
-                    pruning.prune(settings.CACHE_GB * pruning.GB)
-        except interrupts.Interrupted:
-            return
-        except (Fault, OSError) as error:
-            logger.warning("The cache could not be trimmed: %s", error)

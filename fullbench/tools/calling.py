@@ -15,7 +15,7 @@ from django.db import close_old_connections
 from django.urls import reverse
 from pydantic import BaseModel, ValidationError
 
-from fullbench import outages, site
+from fullbench import database_file, json_limits, outages, site
 from fullbench.refusal import Fault, Refusal
 from fullbench.text import clean, without_commands
 from fullbench.tools.models import Receipt
@@ -27,6 +27,9 @@ logger = logging.getLogger(__name__)
 
 Json = dict[str, Any]
 T = TypeVar("T")
+
+# The longest list that any tool takes has 1,000 items.
+MOST_VALUES = 5000
 
 _THREADS = 8
 _OTHERWISE = "The same call will be refused again. Check its arguments with a list or get tool, or tell the person."
@@ -88,7 +91,9 @@ def call(find_caller: Callable[[], Caller], name: str, arguments: object) -> Jso
     except Fault as fault:
         return error_of(Refusal("infra_error", str(fault), "Try again in a moment."))
     except Exception as error:
-        if outages.is_outage(error):
+        if problem := database_file.explain(error):
+            logger.error("%s", problem)
+        if problem or outages.is_outage(error):
             return error_of(Refusal("infra_error", "The database did not answer.", "Try again in a moment."))
         logger.exception("The tool %s failed", name[:80])
         return error_of(Refusal("internal_error", "Fullbench has a fault, which is in its log.", "Tell the operator."))
@@ -156,8 +161,11 @@ def _as_meant(value: object, schema: Json) -> object:
     if not isinstance(value, str):
         return value
     if any(kind.get("type") == "array" for kind in kinds):
+        if not value.lstrip().startswith("["):
+            return [value]
+        json_limits.require_within(value, MOST_VALUES)
         with suppress(ValueError, RecursionError):
-            return json.loads(value) if value.lstrip().startswith("[") else [value]
+            return json.loads(value)
     return value.strip().lower() if any("enum" in kind for kind in kinds) else value
 
 

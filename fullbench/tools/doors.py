@@ -1,5 +1,6 @@
 """Sends /mcp, /a2a and the agent card to their SDKs, once the request has shown a token, and the rest to the site."""
 
+import logging
 import threading
 from functools import cache
 from importlib import import_module
@@ -9,11 +10,15 @@ from django.db import Error
 from django.http.request import split_domain_port, validate_host
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from fullbench import database_file, json_limits
+from fullbench.operations import proxies
 from fullbench.refusal import Refusal
 from fullbench.tools import calling
 from fullbench.workspaces import tokens
+
+logger = logging.getLogger(__name__)
 
 MCP_PATH, A2A_PATH, CARD_PATH = "/mcp", "/a2a", "/.well-known/agent-card.json"
 # Where the SDKs' handlers find who is asking.
@@ -29,11 +34,17 @@ def beside(website: ASGIApp) -> ASGIApp:
         if scope["type"] != "http" or (path := scope["path"].rstrip("/")) not in _MODULES:
             await website(scope, receive, send)
             return
+        # The bridge has read the whole request, and gives it as one message.
+        waiting = [await receive()]
+
+        async def receive_again() -> Message:
+            return waiting.pop() if waiting else await receive()
+
         try:
-            application, caller = await calling.off_the_loop(_admit, path, Headers(scope=scope))
+            application, caller = await calling.off_the_loop(_admit, path, scope, waiting[0].get("body", b""))
         except Refusal as refusal:
             application, caller = refusing(refusal), None
-        await application({**scope, "path": path, CALLER: caller}, receive, send)
+        await application({**scope, "path": path, CALLER: caller}, receive_again, send)
 
     return route
 
@@ -50,10 +61,14 @@ def refusing(refusal: Refusal) -> ASGIApp:
     return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, _STATUSES[refusal.code], headers)
 
 
-def _admit(path: str, headers: Headers) -> tuple[ASGIApp, tokens.Caller | None]:
+def _admit(path: str, scope: Scope, body: bytes) -> tuple[ASGIApp, tokens.Caller | None]:
+    headers = Headers(scope=scope)
+    proxies.notice_untrusted((scope.get("client") or [""])[0], headers)
     if not _is_ours(headers.get("host", "")):
         raise Refusal("wrong_host", "This site is not at that host name.", "Use the address in FULLBENCH_ORIGIN.")
     caller = None if path == CARD_PATH else _caller(headers)
+    # The SDKs parse a request on the event loop, where every other request waits for them.
+    json_limits.require_within(body, calling.MOST_VALUES)
     with _loading:
         return _application(_MODULES[path]), caller
 
@@ -66,8 +81,10 @@ def _caller(headers: Headers) -> tokens.Caller:
         step = "Send `Authorization: Bearer TOKEN`, with one from the workspace's API tokens page."
         raise Refusal("bad_token", "This takes an API token.", step)
     try:
+        database_file.require_present()
         return tokens.caller_for(token)
-    except Error as error:
+    except (Error, database_file.Lost) as error:
+        logger.error("%s", database_file.explain(error) or error)
         raise Refusal("infra_error", "The database did not answer.", "Try again in a moment.") from error
 
 

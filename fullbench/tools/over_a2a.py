@@ -20,7 +20,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp
 
-from fullbench import site
+from fullbench import json_limits, site
 from fullbench.refusal import Refusal
 from fullbench.tools import calling, doors, reference
 from fullbench.tools.registry import all_tools
@@ -65,14 +65,15 @@ class _Executor(AgentExecutor):
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         """The task is told of only once it has ended, so none is ever left half done."""
         assert context.message
-        name, arguments = _request_in(context.message)
-        # Or the SDK would send it back as the task's history, with any key in it.
-        del context.message.parts[:]
-        if name:
+        try:
+            name, arguments = _request_in(context.message)
+        except Refusal as refusal:
+            name, result = "", calling.error_of(refusal)
+        else:
             caller = context.call_context.state[doors.CALLER]
             result = await calling.off_the_loop(calling.call, lambda: caller, name, arguments)
-        else:
-            result = calling.error_of(Refusal("bad_request", "This agent takes tool calls, and not prose.", _HOW))
+        # Or the SDK would send it back as the task's history, with any key in it.
+        del context.message.parts[:]
         if "error" not in result and all_tools()[name].is_secret:
             await event_queue.enqueue_event(new_data_message(result, _JSON, context.context_id))
             return
@@ -116,11 +117,12 @@ def _request_in(message: types.Message) -> tuple[str, Any]:
     """From a data part, or from JSON in a text part."""
     found = get_data_parts(message.parts)
     for part in message.parts:
+        json_limits.require_within(part.text, calling.MOST_VALUES // len(message.parts))
         with suppress(ValueError, RecursionError):
             found.append(json.loads(part.text))
     asked = [each for each in found if isinstance(each, dict) and isinstance(each.get("tool"), str)]
-    if len(asked) != 1 or set(asked[0]) - {"tool", "arguments"}:
-        return "", None
+    if len(asked) != 1 or not asked[0]["tool"] or set(asked[0]) - {"tool", "arguments"}:
+        raise Refusal("bad_request", "This agent takes tool calls, and not prose.", _HOW)
     return asked[0]["tool"], _with_whole_numbers(asked[0].get("arguments"))
 
 

@@ -1,12 +1,13 @@
 import sys
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cache
+from pathlib import Path
 
 from django.conf import settings
 from django.utils.module_loading import import_string
 
 from fullbench import variables
-from fullbench.refusal import Refusal, Unavailable
+from fullbench.refusal import Fault, Refusal, Unavailable
 from sandboxes.protocol import Backend, Plan, Sandbox
 
 # The first preferred. Each is imported only when it is asked for: one needs Linux, and the other is slow to load.
@@ -42,6 +43,19 @@ def chosen() -> Backend:
         problems[name] = problem
     cures = [f"For {name}: {problem.next_step}" for name, problem in problems.items() if problem.next_step]
     raise Unavailable("no_sandbox", " ".join(problem.message for problem in problems.values()), "\n".join(cures))
+
+
+def clear_leftovers() -> None:
+    """Removes Docker's copies of the entries that have left the cache, if this cache has ever been used with it."""
+    cache_folder = Path(settings.CACHE_DIR)
+    if not ((cache_folder / "volumes").exists() or any(cache_folder.glob("images/fullbench-*.lock"))):
+        return
+    # The Docker SDK is slow to load.
+    from sandboxes.backends.docker import engine, leftovers
+
+    # An engine that is away is cleared by a later call, or when it next makes a sandbox.
+    with suppress(Fault, Refusal), engine.connected() as api, engine.faults():
+        leftovers.clear(api)
 
 
 def architecture() -> str:

@@ -22,13 +22,21 @@ def test_systemd_accepts_the_units(tmp_path):
     assert (said.returncode, said.stderr, len(list(tmp_path.iterdir()))) == (0, "", 4)
 
 
-def services(folder):
+def services(folder, more_settings=""):
     shutil.copy(ROOT / "deploy/compose.yaml", folder)
-    (folder / ".env").write_text((ROOT / "deploy/fullbench.env.example").read_text().replace("PASSWORD=", "PASSWORD=x"))
+    example = (ROOT / "deploy/fullbench.env.example").read_text()
+    (folder / ".env").write_text(example.replace("PASSWORD=", "PASSWORD=x") + more_settings)
     argv = [peers.compose(), "-f", folder / "compose.yaml", "config", "--format", "json"]
     return json.loads(subprocess.run(argv, capture_output=True, check=True, env={"PATH": os.environ["PATH"]}).stdout)[
         "services"
     ]
+
+
+def test_the_worker_runs_under_the_apparmor_profile_that_the_host_s_set_up_names(tmp_path):
+    assert "apparmor=unconfined" in services(tmp_path)["worker"]["security_opt"]
+    named = services(tmp_path, "WORKER_APPARMOR_PROFILE=fullbench-bwrap\n")
+    assert "apparmor=fullbench-bwrap" in named["worker"]["security_opt"]
+    assert "profile fullbench-bwrap " in (ROOT / "deploy/bwrap.apparmor").read_text()
 
 
 def test_the_image_serves_and_with_the_compose_file_s_options_makes_closed_sandboxes(engine, tmp_path):

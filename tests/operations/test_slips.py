@@ -27,12 +27,17 @@ def test_a_store_or_a_key_that_is_not_the_database_s_is_found(at):
     cli = at("published")
     cli.json("key", "openai", stdin="made-up-key-0123456789")
     assert failing(cli) == []
-    for folder in ("files", "secrets"):
-        shutil.rmtree(cli.data / folder)
-    assert failing(cli, FULLBENCH_ENCRYPTION_KEYS=NEW) == ["encryption key", "signing key", "stored files"]
+    shutil.rmtree(cli.data / "files")
     with cli.background("web", "--port", 0, "--json") as process:
         ready = httpx.get(f"{first_json(process)['url']}/readyz", trust_env=False)
     assert (ready.status_code, ready.json()["checks"]["store"], process.returncode) == (503, False, 0)
+    shutil.rmtree(cli.data / "secrets")
+    assert failing(cli, FULLBENCH_ENCRYPTION_KEYS=NEW) == [
+        "encryption key",
+        "secret key",
+        "signing key",
+        "stored files",
+    ]
 
 
 def test_a_new_signing_key_in_the_environment_retires_the_old_at_rotate_key(at):

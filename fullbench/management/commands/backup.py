@@ -3,7 +3,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from fullbench import install
+from fullbench import database_file, install
 from fullbench.cli import base, files
 from fullbench.operations import backups
 from fullbench.refusal import Refusal
@@ -11,31 +11,40 @@ from fullbench.text import count, size, some
 
 
 class Command(base.Command):
-    help = "Write the database, the stored files and the secrets into one file, while work goes on."
+    help = "Write the database and the stored files into one file, and the keys into another."
     needs_database = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
             "file", metavar="FILE", type=files.on_disk, help="a zip file; an earlier backup there is replaced"
         )
+        parser.add_argument("--keys", metavar="FILE", type=files.on_disk, help="where the keys go; default: FILE.keys")
 
     def act(self, **options: Any) -> base.Fields:
         # Or a wrong setting would replace a good backup with an empty one.
         if not install.is_installed():
             step = "Check FULLBENCH_DATA_DIR and DATABASE_URL."
             raise Refusal("not_found", f"There is no database to back up, for {settings.DATA_DIR}.", step)
+        database_file.require_sound()
         if not install.is_current():
             step = "Back it up with the version that it belongs to."
             raise Refusal("not_migrated", "The database is of an earlier Fullbench.", step)
         with self.terminal.progress("Backing up") as show:
-            path, made = backups.back_up(options["file"], show)
+            backup = backups.back_up(options["file"], show, options["keys"])
+        path, made = backup.path, backup.manifest
         length = path.stat().st_size
         self.terminal.say(f"Wrote {count(made.rows, 'row')} and {count(made.files, 'file')} to {path}, {size(length)}.")
-        self.terminal.say("It is not encrypted, and holds private code and the data folder's secrets. Keep it safe.")
+        self.terminal.say("It holds private code and people's accounts, but none of the site's keys.")
+        if backup.keys_path:
+            self.terminal.say(f"The keys are in {backup.keys_path}. A restore needs both. Store the two apart.")
         if made.variables:
             self.terminal.say(f"It lacks {', '.join(made.variables)}. Keep those too.", "yellow")
         if made.lost:
             lacks = f"{count(len(made.lost), 'file')} that the database names: {some(made.lost, 2)}"
-            self.terminal.announce(f"It lacks {lacks}. Is this the site's data folder, or its bucket?", "red")
+            self.terminal.announce(f"It lacks {lacks}. They are missing or damaged; see `fullbench doctor`.", "red")
             self.exit_status = 1
-        return {"file": str(path), "bytes": length, **made.model_dump(mode="json", exclude={"schema_nodes"})}
+        for name in made.lost_keys:
+            self.terminal.announce(f"It lacks the {name}, which is missing or damaged; see `fullbench doctor`.", "red")
+            self.exit_status = 1
+        keys_file = str(backup.keys_path) if backup.keys_path else None
+        return {"file": str(path), "keys_file": keys_file, "bytes": length, **made.summary()}

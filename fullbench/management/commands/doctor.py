@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 
 from fullbench import doctor, registry
 from fullbench.cli import base
-from fullbench.operations import belonging, deploying
+from fullbench.operations import belonging, deploying, proxies
 
 
 class Command(base.Command):
@@ -19,7 +19,7 @@ class Command(base.Command):
 
     def act(self, **options: Any) -> base.Fields:
         findings = []
-        for_a_site = (doctor.examine, belonging.examine, deploying.examine)
+        for_a_site = (doctor.examine, belonging.examine, proxies.examine, deploying.examine)
         for check in for_a_site if options["deploy"] else registry.doctor_checks:
             for finding in check():
                 findings.append(finding)

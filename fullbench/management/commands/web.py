@@ -1,4 +1,5 @@
 import sys
+import threading
 from typing import Any
 
 from django.conf import settings
@@ -6,7 +7,7 @@ from django.core.management.base import CommandParser
 
 from fullbench import serving, site
 from fullbench.cli import base
-from fullbench.operations import deploying
+from fullbench.operations import deploying, tidying
 from fullbench.workspaces.local import sign_in_link
 
 
@@ -32,4 +33,8 @@ class Command(base.Command):
             self.until_stopped()
 
     def until_stopped(self) -> None:
+        # The site reads repositories too, so a host with no worker has a cache to look after.
+        stop = threading.Event()
+        tidying.start(stop, trims=False)
         serving.wait_until_stopped()
+        stop.set()

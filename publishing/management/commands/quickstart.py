@@ -6,7 +6,7 @@ from django.core.management.base import CommandParser
 from benchmarks.terminal.base import microdollars
 from fullbench import serving, site
 from fullbench.cli import base
-from fullbench.operations import working
+from fullbench.operations import deploying, working
 from fullbench.refusal import Refusal
 from fullbench.workspaces.local import local_member, sign_in_link
 from mining import dates
@@ -28,6 +28,7 @@ class Command(base.Command):
 
     def act(self, **options: Any) -> None:
         since, until = (dates.parse(options[end]) if options[end] else None for end in ("since", "until"))
+        deploying.require_keys()
         journey = Journey(self.terminal, local_member(), options["repository"], since, until)
         with ExitStack() as stack:
             if not options["no_serve"]:

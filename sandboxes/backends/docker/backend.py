@@ -99,6 +99,8 @@ class Docker:
     def _sweep(self, api: engine.Api) -> None:
         if time.monotonic() - self._swept > _SWEEP_SECONDS:
             self._swept = time.monotonic()
+            # This folder also tells `backends.clear_leftovers` that the engine may hold something of this cache's.
+            caches.folder("volumes")
             leftovers.clear(api)
 
 

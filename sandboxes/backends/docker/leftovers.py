@@ -7,6 +7,9 @@ from docker.errors import APIError
 from fullbench import caches
 from sandboxes.backends.docker import containers, engine, volumes
 
+# The tag of such an image also ends the name of the cache entry that it was made from.
+_DOCKERFILE_IMAGES = "fullbench-own"
+
 
 def clear(api: engine.Api) -> None:
     ours = {"label": f"{engine.OWNER}={engine.owner()}"}
@@ -20,6 +23,12 @@ def clear(api: engine.Api) -> None:
         if not volumes.is_current(volume["Name"], volume["Labels"]):
             with suppress(APIError):
                 api.remove_volume(volume["Name"])
+                volumes.forget(volume["Labels"])
+    for image in api.images(name=_DOCKERFILE_IMAGES, filters=ours):
+        for tag in image["RepoTags"] or ():
+            if not any(caches.folder("images").glob(f"own-*-{tag.partition(':')[2]}/")):
+                with suppress(APIError):
+                    api.remove_image(tag)
     for image in api.images(quiet=True, filters={**ours, "dangling": True}):
         with suppress(APIError):
             api.remove_image(image)

@@ -50,6 +50,12 @@ def is_current(name: str, labels: Mapping[str, str]) -> bool:
     return False
 
 
+def forget(labels: Mapping[str, str]) -> None:
+    """Removes the file that said that a volume was whole."""
+    if _FILLING in labels:
+        (caches.folder("volumes") / labels[_FILLING]).unlink(missing_ok=True)
+
+
 def _name(folder: Path) -> str:
     # An entry that is built again has the same path, and not always the same bytes.
     return f"fullbench-{digest_of([engine.owner(), str(folder), str(folder.stat().st_mtime_ns)])[:32]}"
