@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from django.conf import settings
 from docker.errors import DockerException, ImageNotFound
 
-from fullbench import caches
+from fullbench import caches, logins
 from fullbench.notices import notice
 from fullbench.refusal import Fault
 from fullbench.text import one_line, tail
@@ -68,12 +68,16 @@ def pull(api: engine.Api, base: str) -> str:
         errors = [event["error"] for event in api.pull(base, stream=True, decode=True) if "error" in event]
     except DockerException as error:
         errors = [getattr(error, "explanation", None) or str(error)]
-    return one_line(" ".join(errors))[:300]
+    return one_line(" ".join(errors))[-300:]
 
 
 def _on_base(api: engine.Api, image: Image, base: str, name: str, labels: list[str]) -> None:
     """apt goes through the build proxy, as any build does, so the engine's containers need no network."""
-    variables = {**proxy.variables(), "URL": settings.DEBIAN_URL.rstrip("/"), "SUITE": image.suite}
+    variables = {
+        **proxy.variables(),
+        "URL": logins.without_login(settings.DEBIAN_URL).rstrip("/"),
+        "SUITE": image.suite,
+    }
     argv = ["sh", "-ec", _INSTALL + finishing(image), "install", *image.packages]
     with containers.started(api, base, Limits(), [], read_only=False) as container:
         container.put(lambda archive: archive.add_files(FILES, proxy.files()))

@@ -40,6 +40,7 @@ def build(image: Image, architecture: str, entry: Path) -> None:
         try:
             config = api.inspect_image(recipe.base)["Config"] or {}
         except ImageNotFound:
+            builds.require_lasting(f"Docker could not pull {recipe.base}. {why_not}")
             raise BuildFailed(f"error: Docker could not pull {recipe.base}. {why_not}") from None
         with containers.started(api, recipe.base, BUILD_LIMITS, [], read_only=False) as container:
             try:
