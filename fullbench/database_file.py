@@ -7,6 +7,7 @@ Nothing here opens the file itself, because closing it would release this proces
 import os
 import shutil
 import sqlite3
+import threading
 from pathlib import Path
 
 from django.conf import settings
@@ -22,6 +23,8 @@ _SIGNS_OF_USE = (IN_USE_MARK, "secrets/django.key", "files/blobs", "origin", "pu
 # With less room than this, SQLite may report a full disk as an error of input or output.
 _LEAST_FREE_BYTES = 2**20
 _RESTORE = "Run `fullbench restore FILE` with your newest backup."
+# Each thread has a connection of its own.
+_last_seen = threading.local()
 
 
 class Lost(Refusal):
@@ -41,9 +44,12 @@ def path() -> Path | None:
 def require_present() -> None:
     """Raises Lost if the file was removed or emptied. It is quick enough to call for every request."""
     file = path()
-    if file is None or _size(file) or not _folder_has_been_used():
+    if file is None:
         return
-    raise _gone("is empty" if os.path.exists(file) else "is missing")
+    if _size(file):
+        _reconnect_if_replaced(file)
+    elif _folder_has_been_used():
+        raise _gone("is empty" if os.path.exists(file) else "is missing")
 
 
 def require_whole() -> None:
@@ -132,6 +138,15 @@ def _by_error_code(error: Error, file: Path) -> Refusal | None:
         message = f"Another process has kept the database {file} locked."
         return Refusal("database_error", message, "Close any other program that has it open, and try again.")
     return None
+
+
+def _reconnect_if_replaced(file: Path) -> None:
+    """After a restore, this thread's connection would go on with the file that was set aside."""
+    inode = file.stat().st_ino
+    if not connection.in_atomic_block:
+        if getattr(_last_seen, "inode", inode) != inode:
+            connection.close()
+        _last_seen.inode = inode
 
 
 def _gone(state: str) -> Lost:

@@ -33,7 +33,7 @@ OPTIONS = {
     "run": "--entrant --repetitions --budget --limit --pilot --dry-run --yes",
     "attempts": "--show --try",
     "unrank": "--reason --undo",
-    "key": "--limit --no-limit --revoke --rotate",
+    "key": "--limit --no-limit --revoke --rotate --anthropic-workspace",
     "publish": "--address --title --description",
     "withdraw": "--undo",
     "site": "--out --base-url",
