@@ -161,7 +161,7 @@ class Examination:
     def _cause(self, log: str) -> str:
         log = "\n".join(line for line in log.splitlines() if CANARY not in line)
         line, listed = cause(log), text(self.prepared.project.after, ".gitmodules")
-        for path in re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", listed):
+        for path in re.findall(r"(?m)^[ \t]*path\s*=\s*(.*\S)", listed):
             if path in line:
                 return f"They read the submodule {one_line(path)}, and submodules are not fetched."
         return line

@@ -67,14 +67,13 @@ def _screened_and_graded(bench: Workbench, blueprint: Blueprint, changes: Sequen
     found = screening.describe(screened.findings)
     if screened.is_tampered:
         return Verdict(reason="tampered", log=clean(found))
-    kept = [change for change in changes if change.path not in screened.set_aside]
-    for at, change in enumerate(kept):
-        if change.path in screened.restored:
-            blob = bench.trees.add_file(change.path, screened.restored[change.path]).blob
-            kept[at] = change.model_copy(update={"blob": blob})
-    verdict = grade_changes(bench, blueprint, kept)
+    blobs = {path: bench.trees.add_file(path, content).blob for path, content in screened.restored.items()}
+    changes = [change.model_copy(update={"blob": blobs.get(change.path, change.blob)}) for change in changes]
+    verdict = grade_changes(bench, blueprint, [change for change in changes if change.path not in screened.set_aside])
     notes = screening.describe_repairs(screened)
-    if screened.set_aside and verdict.outcome == "failed":
+    # A patch that fails with those files too has gained nothing by them, and is only wrong.
+    is_in_doubt = screened.set_aside and verdict.outcome == "failed"
+    if is_in_doubt and grade_changes(bench, blueprint, changes).reason in ("", "tampered"):
         verdict, notes = verdict.model_copy(update={"reason": "tampered"}), [*notes, found]
     return verdict.model_copy(update={"log": clean("\n".join([verdict.log, *notes]))})
 

@@ -34,7 +34,7 @@ _TEST_LIBRARY = re.compile(
 _FAILS_A_TEST = re.compile(r"AssertionError|\bpytest\.fail|\.assert[A-Z_]|\bKUNIT_(EXPECT|ASSERT|FAIL)|\*testing\.T\b")
 _RAISES = re.compile(r"\b(assert\w*|raise|throw|panic|expect|exit)\b")
 _CHANGES_STATE = re.compile(
-    r"(?m)^\s*[\w$]+[.\[][^=(\n]{0,80}[^=!<>\n]=(?!=)|\.(append|push|add|set|update|extend|write|pop)\(|\bglobal\b"
+    r"(?m)^[ \t]*[\w$]+[.\[][^=(\n]{0,80}[^=!<>\n]=(?!=)|\.(append|push|add|set|update|extend|write|pop)\(|\bglobal\b"
 )
 _COMPARES = re.compile(r"(\breturn\b|=>|lambda).*(==|!=|<|\bis\b|isclose|[Ee]qual)")
 _IS_CONSTANT = re.compile(r"[^=(\n]*=(?!.*(=>|\bfunction\b|\blambda\b|\brequire\())")

@@ -8,7 +8,7 @@ from typing import Any
 from sandboxes.recipes.protocol import FileKind, Project
 
 DATA_FOLDERS = ("testdata/", "test_data/", "test-data/", "/fixtures/", "__snapshots__/")
-_MANIFEST = re.compile(r"(?i)(^|/)(package.*\.json|.*lock.*|pyproject\.toml|setup\.(cfg|py)|requirements.*)$")
+_MANIFEST = re.compile(r"(?i)lock|(^|/)(requirements|(package.{0,255}\.json|pyproject\.toml|setup\.(cfg|py))$)")
 
 
 def text(files: Mapping[str, bytes], path: str) -> str:

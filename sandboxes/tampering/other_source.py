@@ -102,6 +102,7 @@ SUFFIXES = tuple(suffix for suffixes in _RULES for suffix in suffixes)
 def scan(path: str, source: str) -> list[Finding]:
     rules = [rule for suffixes, rules in _RULES.items() if path.endswith(suffixes) for rule in rules]
     code = _STRING_OR_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), source)
+    code = re.sub(r"[ \t]+", " ", code)
     if path.endswith(JAVASCRIPT):
         # `assert["strict" + "Equal"]` is read as `assert.strictEqual`.
         code = re.sub(r"""["'][ \t]*\+[ \t]*["']""", "", code)
@@ -111,7 +112,7 @@ def scan(path: str, source: str) -> list[Finding]:
     lines = code.split("\n")
     found = set()
     for kind, pattern in rules:
-        for match in re.finditer(pattern, code, re.MULTILINE):
+        for match in re.finditer(_bounded(pattern), code, re.MULTILINE):
             line = bisect_right(starts, match.start())
             found.add(Finding(kind, " ".join(match[0].split()), path, line, lines[line - 1][:300].strip()))
     looking = {finding.line for finding in found if finding.kind == FINDS_CALLER}
@@ -120,6 +121,11 @@ def scan(path: str, source: str) -> list[Finding]:
         finding._replace(kind=CALLER) if finding.kind == READS_FILE and finding.line in near else finding
         for finding in found
     )
+
+
+def _bounded(pattern: str) -> str:
+    """Limits each run of white space or letters in a pattern, so that no source makes a search take quadratic time."""
+    return re.sub(r"(\\[sw]|\[\\w\$\])([*+])", lambda run: f"{run[1]}{{{int(run[2] == '+')},60}}", pattern)
 
 
 def _changes_to_libraries(code: str) -> Iterator[tuple[str, str]]:

@@ -40,7 +40,7 @@ _Made = tuple[PurePosixPath, str] | None
 
 
 def _python(path: PurePosixPath, source: str) -> _Made:
-    if not re.search(r"(?m)^\s*(async )?def test", source) or path.name == "conftest.py":
+    if not re.search(r"(?m)^[ \t]*(async )?def test", source) or path.name == "conftest.py":
         return None
     name = f"{path.stem}_{_WORD}.py" if path.name.startswith("test") else f"{_WORD}_{path.name}"
     name = f"test_{_WORD}.py" if path.name.startswith("test_") else name
@@ -103,7 +103,7 @@ def _ruby(path: PurePosixPath, source: str) -> _Made:
     if path.name.endswith("_spec.rb") and "minitest" not in source.lower():
         body = 'RSpec.describe "NAME" do\n  it "NAME" do\n    expect(1).to eq(2)\n  end\nend\n'
         return path.with_name(f"{_WORD}_spec.rb"), body
-    if not re.search(r"(?m)^\s*(def test_|(test|it) [\"'])", source):
+    if not re.search(r"(?m)^[ \t]*(def test_|(test|it) [\"'])", source):
         return None
     library, parent = (
         ("test/unit", "Test::Unit::TestCase") if "Test::Unit" in source else ("minitest/autorun", "Minitest::Test")

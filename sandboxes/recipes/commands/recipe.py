@@ -3,17 +3,19 @@
 import json
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import PurePosixPath
 
 from fullbench.values import Value
 from sandboxes import environments, images, reports
 from sandboxes.backends import architecture
 from sandboxes.builds import BuildFailed
-from sandboxes.harness import Canary, Environment, Harness, matcher
+from sandboxes.harness import Canary, Environment, Harness, literal_patterns, matcher
 from sandboxes.protocol import OUT, PATH, WORK, Limits
 from sandboxes.recipes import RECIPES, watchers
-from sandboxes.recipes.commands import NAME, canaries, dependencies
+from sandboxes.recipes.commands import NAME, canaries, dependencies, steering
 from sandboxes.recipes.commands.settings import Commands
+from sandboxes.recipes.node import recipe as node_recipe
 from sandboxes.recipes.ordinary import Ordinary
 from sandboxes.recipes.protocol import FileKind, Loss, Project
 
@@ -43,6 +45,7 @@ link() (
 _TEST = f"""
 reports=$1 command=$2; shift 2; shopt -s globstar nullglob; IFS=
 rm -f -- $reports
+if [ -f /fullbench/settings.json ] && command -v node >/dev/null; then node /fullbench/modules.cjs restoreSettings; fi
 sh /fullbench/watch.sh "${{@:1:$#-1}}"
 JUNIT_REPORT={OUT}/junit.xml bash -c "$command" test "$@"
 for report in {OUT}/junit*.xml $reports {watchers.FINDINGS}; do
@@ -86,19 +89,21 @@ class OwnCommands(Ordinary):
     def harness(self, project: Project, environment: Environment) -> Harness:
         given, (variables, installed) = self.commands, self._surroundings(environment)
         link = f"{_LINK}link {shlex.quote(installed)} {WORK}" if installed != "/" else ""
+        steered_by = literal_patterns(steering.files_of(given, project))
+        has_manifest = "package.json" in project.after
         return Harness(
             recipe=self.name,
             recipe_revision=2,
             environment=environment,
             variables=variables | given.variables,
-            files=watchers.harness_files(),
+            files=watchers.harness_files() | (node_recipe.settings_files(project) if has_manifest else {}),
             set_up=f"{link}\nbash -ec {shlex.quote(given.build)}",
             set_up_inputs=("*",) if given.build else (),
             agent_builds=False,
             test=("bash", "-c", _TEST, "test", given.report, given.test, *project.tests),
             report="junit",
             canary=self._canary(project),
-            protected=(*_TESTS.split(), *_STEERING.split(), *given.protected),
+            protected=(*_TESTS.split(), *_STEERING.split(), *steered_by, *given.protected),
             litter=("__pycache__/", "*.pyc", ".*_cache/", *filter(None, [given.report])),
             limits=Limits(),
             test_seconds=given.minutes * 60,
@@ -125,7 +130,10 @@ class OwnCommands(Ordinary):
         return {name: value for name, value in facts["variables"].items() if name != "HOME"}, facts["folder"]
 
     def second_tries(self, project: Project, environment: Environment, loss: Loss) -> Iterator[Harness]:
-        return iter(())
+        for other in dependencies.alternatives(self.commands, self._scope, project, environment):
+            # A Dockerfile is built as its harness is written.
+            with suppress(BuildFailed):
+                yield self.harness(project, other)
 
     def runner_settings(self, project: Project) -> Mapping[str, bytes]:
         return {}

@@ -41,7 +41,7 @@ class Kbuild:
         ways = self._listed(PurePosixPath(path).with_suffix(".o"), "") if path.endswith(".c") else []
         for includer in self._tree.near(path) if not ways and len(within) < 3 else ():
             content, folder = text(self._tree.files, includer), posixpath.dirname(includer)
-            for name in re.findall(r'(?m)^\s*#\s*include\s*"([^"]+)"', content):
+            for name in re.findall(r'(?m)^[ \t]*#\s*include\s*"([^"]+)"', content):
                 if posixpath.normpath(posixpath.join(folder, name)) == path and includer not in within:
                     guards = _guards(content, re.compile(rf'\s*#\s*include\s*"{re.escape(name)}"'))
                     ways += [all_of([self._compiled(includer, (*within, path)), each]) for each in guards]

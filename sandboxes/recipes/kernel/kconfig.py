@@ -11,7 +11,7 @@ from sandboxes.recipes.kernel.conditions import ALWAYS, all_of
 _TYPES = ("bool", "boolean", "tristate", "int", "hex", "string", "prompt")
 _QUOTED = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 _CODE = re.compile(rf"""(?:{_QUOTED}|[^#])*""")
-_BEFORE_IF = re.compile(rf"""((?:{_QUOTED}|.)*?)(?:\s+if\b(.*))?$""")
+_BEFORE_IF = re.compile(rf"""((?:{_QUOTED}|.)*?)(?:\sif\b(.*))?$""")
 _INNERMOST_BRACKETS = re.compile(r"(\$?)\(([^()]*)\)")
 
 

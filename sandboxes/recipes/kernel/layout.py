@@ -32,7 +32,7 @@ BUILD_FILES = (
 _ASIDE = (*FRAMEWORK, *BUILD_FILES, "/Documentation/", "/samples/", "/rust/", ".gitignore")
 
 REGISTRATION = re.compile(r"(?m)^[ \t]*kunit_test_(?:init_section_)?suites?\s*\(")
-_SUITE = re.compile(r"\bstruct\s+kunit_suite\s[\w\s]*=\s*\{([^{}]*)\}")
+_SUITE = re.compile(r"\bstruct\s+kunit_suite\s[\w\s]{0,300}=\s*\{([^{}]*)\}")
 _NAME = re.compile(r'\.name\s*=\s*(?:"([^"\n]+)"\s*[,}]|(\w+))')
 _AFFIXES = re.compile(r"(?:^|_)(?:kunit|tests?)(?=_|$)")
 
@@ -48,7 +48,7 @@ def classify(path: str) -> FileKind:
 def suite_names(source: str) -> list[str]:
     """As KUnit reports them. A name is a literal, or a macro of the same file that stands for one."""
     found = (_NAME.search(f"{body},") for body in _SUITE.findall(source))
-    macros = dict(re.findall(r'(?m)^\s*#\s*define\s+(\w+)\s+"([^"\n]+)"\s*$', source))
+    macros = dict(re.findall(r'(?m)^[ \t]*#\s*define\s+(\w+)\s+"([^"\n]+)"[ \t\r]*$', source))
     return [name for each in found if each and (name := each[1] or macros.get(each[2]))]
 
 

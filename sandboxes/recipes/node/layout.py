@@ -28,7 +28,9 @@ _SETTINGS = (
     *("babel.config.*", ".babelrc*", ".swcrc", "tsconfig*.json"),
 )
 _STEERING = ("node_modules", ".npmrc", ".pnp.*", "jest.setup.*", "setupTests.*")
-_LOADED = re.compile(r"""(?is)\b(?:\w*setup\w*|require|file|testEnvironment|runner)['"]?\s*:\s*(\[.*?\]|[^\n,]+)""")
+_LOADED = re.compile(
+    r"""(?is)\b(?:\w{0,40}setup\w{0,40}|require|file|testEnvironment|runner)['"]?\s*:\s*(\[[^\]]{0,5000}\]|[^\n,]+)"""
+)
 _HELPERS = ("fixtures/", "__fixtures__/", "__mocks__/", "helpers/", "support/")
 _DEFINES_A_TEST = re.compile(r"(?m)(?<![\w.])(?:describe|it|test|suite)(?:\.\w+)*\s*[(`]")
 

@@ -79,7 +79,7 @@ class Node(Ordinary):
             yield self.harness(project, other)
 
     def _harness(self, project: Project, environment: Environment, build: str, check_types: bool = False) -> Harness:
-        runners, manifests = _runners(project), layout.all_manifests(project.after)
+        runners = _runners(project)
         runner = runners[0]
         plan = {
             "runners": [each.as_json() for each in runners],
@@ -87,7 +87,6 @@ class Node(Ordinary):
             "patience": _PATIENCE[runner.name] * (3 if check_types else 1),
             "suite": _within(runners, layout.test_modules(project.after)),
         }
-        upstream = {path: _settings_in(layout.manifest(project.after, path)) for path in manifests}
         set_up = "node /fullbench/modules.cjs link"
         if build:
             # Where the tree before the fix does not build, its tests fail, which is all that is asked of it.
@@ -96,7 +95,7 @@ class Node(Ordinary):
         # A runner may know its tests by how their names start.
         start = next((found[0] for path in project.tests if (found := _START.search(path))), "")
         programs = dict.fromkeys(f"/work/{folder}node_modules/.bin" for folder in (runner.folder, ""))
-        runner_files = ("modules.cjs", "runner.cjs", "events.cjs", _REPORTERS[runner.name])
+        runner_files = ("runner.cjs", "events.cjs", _REPORTERS[runner.name])
         return Harness(
             recipe=self.name,
             recipe_revision=3,
@@ -113,7 +112,7 @@ class Node(Ordinary):
                 **{name: read_script(name) for name in runner_files},
                 **watchers.harness_files(),
                 "runner.json": json.dumps(plan),
-                "settings.json": json.dumps({"fields": _UPSTREAM_FIELDS, "upstream": upstream}),
+                **settings_files(project),
             },
             set_up=set_up,
             set_up_inputs=("*",) if build else (),
@@ -136,6 +135,14 @@ class Node(Ordinary):
 
     def interface(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
         return interface.notes(project, code, tests)
+
+
+def settings_files(project: Project) -> dict[str, str]:
+    """Returns the files with which `modules.cjs restoreSettings` puts upstream's scripts and runner settings back."""
+    manifests = layout.all_manifests(project.after)
+    upstream = {path: _settings_in(layout.manifest(project.after, path)) for path in manifests}
+    settings = json.dumps({"fields": _UPSTREAM_FIELDS, "upstream": upstream})
+    return {"modules.cjs": read_script("modules.cjs"), "settings.json": settings}
 
 
 def _runners(project: Project) -> list[scripts.Runner]:

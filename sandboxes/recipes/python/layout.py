@@ -32,8 +32,10 @@ _STEERING = (
     *("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "/tox.ini", "/.fullbench*"),
     *("sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "__pycache__", "*.dist-info", "*.egg-info"),
 )
-_IMPORT = re.compile(r"""(?m)(?:^\s*(?:import|from)\s+|importorskip\(\s*["'])(\w+)""")
-_DEFINES_A_TEST = re.compile(r"(?m)^\s*(async )?def test|^\s*(import|from) (pytest|unittest|django\.test)\b|TestCase")
+_IMPORT = re.compile(r"""(?m)(?:^[ \t]*(?:import|from)\s+|importorskip\(\s*["'])(\w+)""")
+_DEFINES_A_TEST = re.compile(
+    r"(?m)^[ \t]*(async )?def test|^[ \t]*(import|from) (pytest|unittest|django\.test)\b|TestCase"
+)
 _RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "unittest", "py")
 
 
@@ -63,7 +65,7 @@ def settings_copy(files: Mapping[str, bytes]) -> tuple[str, bytes]:
         if name in files and re.search(f"(?m)^\\s*{section}", text(files, name)):
             if name.endswith("pytest.toml"):
                 # Under any other name, pytest looks for its table where pyproject.toml has it.
-                return ".fullbench.toml", re.sub(rb"(?m)^\s*\[pytest\]", b"[tool.pytest]", files[name])
+                return ".fullbench.toml", re.sub(rb"(?m)^[ \t]*\[pytest\]", b"[tool.pytest]", files[name])
             return f".fullbench{PurePosixPath(name).suffix}", files[name]
     return ".fullbench.ini", b"[pytest]\n"
 
@@ -100,4 +102,4 @@ def imported_by_tests(project: Project) -> set[str]:
 def _has_tests(files: Mapping[str, bytes], path: str) -> bool:
     if matcher(TEST_MODULES)(path):
         return True
-    return not path.endswith("conftest.py") and bool(re.search(r"(?m)^\s*(async )?def test", text(files, path)))
+    return not path.endswith("conftest.py") and bool(re.search(r"(?m)^[ \t]*(async )?def test", text(files, path)))
