@@ -60,6 +60,7 @@ def test_a_damaged_patch_is_listed_and_not_signed_or_backed_up_until_it_is_repai
     cli.json(*publish)
 
 
+@pytest.mark.slow
 def test_a_backup_whose_file_was_changed_and_zipped_again_is_refused(at, tmp_path):
     at("frozen").json("backup", tmp_path / "site.zip")
     with zipfile.ZipFile(tmp_path / "site.zip") as old, zipfile.ZipFile(tmp_path / "changed.zip", "w") as new:

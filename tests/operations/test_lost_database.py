@@ -68,6 +68,7 @@ def test_doctor_finds_damage_in_the_middle_and_a_restore_keeps_a_newer_key(at, t
     cli.json("withdraw", "calc")
 
 
+@slow
 def test_a_running_site_and_worker_say_that_the_file_has_gone(at, tmp_path):
     cli = at("installed")
     file = cli.data / "fullbench.sqlite3"

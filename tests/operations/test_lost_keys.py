@@ -104,6 +104,7 @@ def test_a_page_is_not_withdrawn_nor_the_site_started_without_the_signing_key(at
     cli.json("withdraw", "calc")
 
 
+@pytest.mark.slow
 def test_someone_who_has_lost_a_key_for_good_can_go_on(at):
     cli = at("installed")
     cli.json("key", "openai", stdin="made-up-key-0123456789")
