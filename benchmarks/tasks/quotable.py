@@ -16,6 +16,8 @@ TOKEN = re.compile(r"""\w+|[^\w\s'"`‘’“”\\;]""")
 _RUN = 12
 # A longer line is known by its start.
 _LONGEST = 100
+# Some lexers take quadratic time on one line. A line of more characters than this is taken as code, and not lexed.
+_WIDEST = 2000
 _OPENS_SIGNATURE = re.compile(r"\s*(?:(?:export|default|async)\s+)*(?:def|class|function|interface)\b|\s*@[\w.]+\s*$")
 _IMPORT = re.compile(r"\s*(?:import\b|from\s+\S+\s+import\b)")
 # A name, a bare call, a keyword argument or a typed field.
@@ -130,7 +132,9 @@ def _is_code(tokens: Sequence[_Token], fewest: int) -> bool:
 
 def _lexed(path: str, source: str) -> list[list[_Token]]:
     """Each line's tokens, less comments and docstrings. A regular expression is code, not a string."""
-    lines: list[list[_Token]] = [[] for _ in source.split("\n")]
+    texts = source.split("\n")
+    lines = [[_Token(word, False) for word in TOKEN.findall(text)] if len(text) > _WIDEST else [] for text in texts]
+    source = "\n".join("" if len(text) > _WIDEST else text for text in texts)
     lexer, row = (find_lexer_class_for_filename(path) or TextLexer)(), 0
     for _, kind, value in lexer.get_tokens_unprocessed(source):
         for offset, piece in enumerate(value.split("\n")):
