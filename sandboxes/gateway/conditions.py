@@ -153,6 +153,7 @@ def of(error: Any, status: int = 0) -> Condition:
         named = "outage" if upstreams in LASTING else upstreams
     # Some servers report a full context as an error of their own.
     is_providers_status = status in _BY_STATUS or (status >= 500 and named != "context_limit")
+    is_providers_status |= status == 403 and named == "malformed"
     if named and not (named in AGENTS and is_providers_status):
         return named
     if status == 403:

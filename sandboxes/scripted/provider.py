@@ -75,8 +75,8 @@ class _Handler(JsonHandler):
         turn = wire.turns_taken(request)
         mishap = self._mishap(request, path, turn)
         if isinstance(mishap, int):
-            # With the status 400, this is how a malformed request is refused.
-            raise Rejected(mishap, "messages: This is as the script has it.")
+            # The refusal of a malformed request names the part that is wrong.
+            raise Rejected(mishap, f"{'messages: ' if mishap == 400 else ''}This is as the script has it.")
         commands = provider.commands(request) if callable(provider.commands) else provider.commands
         command = commands[turn] if turn < len(commands) else None
         # About four bytes make a token.

@@ -1,16 +1,24 @@
 """An Anthropic key that belongs to no single workspace is sent with the id of one."""
 
+from dataclasses import replace
+from importlib import import_module
+
+import httpx
 import pytest
+from django.apps import apps
 from django.test import Client
 from django.urls import reverse
 
-from benchmarks.runs import credentials
+from benchmarks.runs import credentials, entrants, playing
+from benchmarks.runs.models import Entrant
 from benchmarks.tasks import drafting
 from fullbench.refusal import Refusal
 from fullbench.tools import calling
 from fullbench.workspaces import keys, tokens
 from mining.forges import Linked
+from sandboxes.gateway import server
 from sandboxes.gateway.providers import PROVIDERS
+from sandboxes.gateway.session import Session
 from sandboxes.scripted import provider as scripted
 from tests.benchmarks.test_paid_runs import KEY, SONNET, only_attempts, paid
 from tests.support.versions import frozen
@@ -23,6 +31,8 @@ HEADER = {"anthropic-workspace-id": ID}
 @pytest.fixture
 def owner(people, settings, tmp_path):
     settings.DATA_DIR = tmp_path
+    # A test that commits empties every table behind it.
+    import_module("benchmarks.runs.migrations.0006_catalogue").fill(apps, None)
     return people.owner
 
 
@@ -30,7 +40,20 @@ def headers(member, stored=True, provider="anthropic"):
     return credentials.headers_for(member.workspace, PROVIDERS[provider], stored)
 
 
-@pytest.mark.parametrize("is_stored", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_the_gateway_sends_the_id_of_an_entrant_s_key(owner):
+    keys.add_key(owner, "anthropic", KEY, anthropic_workspace=ID)
+    [candidate] = entrants.candidates(frozen(owner.workspace), ["claude-code:claude-sonnet-5-5"], None)
+    [route] = playing.paid_routes(Entrant(**candidate.as_player()), owner.workspace, None)
+    with scripted.serving([], KEY) as provider:
+        provider.workspace_id = ID
+        session = Session(replace(route, origin=provider.origin))
+        with server.serving(session) as socket, httpx.Client(transport=httpx.HTTPTransport(uds=str(socket))) as client:
+            client.post("http://gateway/v1/messages", json={"model": route.model}, headers={"x-api-key": session.token})
+    assert session.traffic.answered == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_stored", [True, False])
 def test_such_a_key_qualifies_once_it_has_its_id(paid, is_stored):
     cli, provider = paid
     provider.workspace_id = ID

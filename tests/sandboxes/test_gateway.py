@@ -275,6 +275,7 @@ def test_any_request_can_be_restricted_and_once_is_enough(wire, sent):
         (400, {"code": 400, "metadata": {"raw": '{"error": {"message": "prompt is too long"}}'}}, "context_limit"),
         (400, {"type": "invalid_request_error", "message": "Something else."}, "unknown_error"),
         (500, {"message": "messages: Field required"}, "outage"),
+        (403, {"message": "Your organization may not send images.", "param": "input"}, "not_allowed"),
         (0, None, "unknown_error"),
     ],
 )
