@@ -97,16 +97,19 @@ def ask(
     if response.status_code != 200:
         on_billed(Reply())
         raise _error_for(provider, refusals.of_response(response, response.content, provider, key))
+    reply = Reply()
     try:
-        PROVIDERS[provider].read(whole := response.json(), reply := Reply())
-        if reply.condition or reply.usage.total:
-            on_billed(reply)
+        PROVIDERS[provider].read(whole := response.json(), reply)
         if reply.condition:
             raise _error_for(provider, refusals.of_reply(reply, provider, key))
         text, finished = api.answer(whole)
         has_text = bool(text.strip())
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise Fault(f"The reply from {provider} could not be read.") from error
+    finally:
+        # What was billed is unknown only if the model wrote something and the provider gave no usage.
+        if reply.condition or reply.usage.total or not reply.has_output:
+            on_billed(reply)
     if not finished or not has_text:
         raise Fault(f"{model} did not finish its answer.")
     return text

@@ -86,4 +86,6 @@ def drafter_for(source: Source) -> Drafter | None:
             "Drafting with a model needs both FULLBENCH_DRAFT_KEY and FULLBENCH_DRAFT_MODEL.",
             f"Write the model as PROVIDER:MODEL, with one of {', '.join(completions.APIS)}.",
         )
-    return Drafter(provider.lower(), model, key)
+    variable = "FULLBENCH_DRAFT_ANTHROPIC_WORKSPACE"
+    workspace_id = keys.anthropic_workspace_in(settings.DRAFT_ANTHROPIC_WORKSPACE, variable)
+    return Drafter(provider.lower(), model, key, anthropic_workspace=workspace_id)

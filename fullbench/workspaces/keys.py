@@ -65,7 +65,7 @@ def add_key(
         _revoke(member.workspace, provider)
         return member.workspace.keys.create(
             provider=provider,
-            sealed=encryption.seal(key, _binding(member.workspace_id, provider)),
+            sealed=encryption.seal(key, encryption.owner_of(member.workspace_id, provider)),
             last_four=key[-4:],
             anthropic_workspace=anthropic_workspace,
             limit_microdollars=limit_microdollars or (old.limit_microdollars if old else None),
@@ -102,9 +102,12 @@ def for_host(workspace: Workspace, host: str) -> str:
 
 
 def reveal(key: ProviderKey) -> str:
-    if secret := encryption.unseal(bytes(key.sealed), _binding(key.workspace_id, key.provider)):
+    if secret := encryption.unseal(bytes(key.sealed), encryption.owner_of(key.workspace_id, key.provider)):
         return secret
-    step = f"Restore the encryption key, or add the key again with `fullbench key {key.provider}`."
+    step = (
+        "Put the encryption key back with `fullbench restore FILE --repair`, "
+        f"or add the key again with `fullbench key {key.provider}`."
+    )
     raise Refusal("key_unreadable", f"The stored {key} cannot be decrypted.", step)
 
 
@@ -115,7 +118,7 @@ def rotate_encryption() -> int:
         with transaction.atomic():
             held = list(ProviderKey.objects.select_for_update().filter(revoked_at=None))
             for key in held:
-                key.sealed = encryption.seal(reveal(key), _binding(key.workspace_id, key.provider))
+                key.sealed = encryption.seal(reveal(key), encryption.owner_of(key.workspace_id, key.provider))
                 key.save(update_fields=["sealed"])
         encryption.drop_old_keys()
     return len(held)
@@ -141,11 +144,6 @@ def provider_named(typed: str) -> str:
             f"Name one of {', '.join(settings.PROVIDER_URLS)}; or a host, such as github.com.",
         )
     return name
-
-
-def _binding(workspace_id: int, provider: str) -> str:
-    """Sealed in with a key, so that it does not open in another row."""
-    return f"{workspace_id} {provider}"
 
 
 def _missing(provider: str) -> Refusal:

@@ -115,10 +115,14 @@ def test_an_id_goes_only_with_the_key_that_it_was_given_for(owner, monkeypatch):
         keys.add_key(owner, "openai", KEY, anthropic_workspace=ID)
 
 
-def test_a_stored_key_drafts_specs_with_its_id(owner, settings):
-    keys.add_key(owner, "anthropic", KEY, anthropic_workspace=ID)
+@pytest.mark.parametrize("whose", ["the workspace's", "the operator's"])
+def test_a_key_drafts_specs_with_its_id(owner, settings, whose):
+    if whose == "the workspace's":
+        keys.add_key(owner, "anthropic", KEY, anthropic_workspace=ID)
+    else:
+        settings.DRAFT_MODEL, settings.DRAFT_KEY, settings.DRAFT_ANTHROPIC_WORKSPACE = "anthropic:m", KEY, ID
     with scripted.serving([], KEY) as provider:
         provider.workspace_id = ID
         settings.PROVIDER_URLS = settings.PROVIDER_URLS | {"anthropic": provider.origin}
-        drafting.drafter_for(frozen(owner.workspace).benchmark.source).draft("Mend sums", b"", Linked())
-    assert len(provider.requests) == 1
+        drafter = drafting.drafter_for(frozen(owner.workspace).benchmark.source)
+        assert drafter.draft("Mend sums", b"", Linked(), lambda cost: None) == provider.words

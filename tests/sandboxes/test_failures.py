@@ -360,13 +360,15 @@ def test_copilot_is_asked_by_an_api_that_serves_the_model(model, api):
 
 
 @pytest.mark.parametrize("provider", completions.APIS)
-def test_a_draft_is_refused_only_for_a_failure_that_is_known_to_last(provider, settings):
+def test_a_draft_is_refused_only_for_a_failure_that_is_known_to_last_and_no_failure_has_a_cost(provider, settings):
     with scripted.serving([], KEY) as upstream:
         settings.PROVIDER_URLS = settings.PROVIDER_URLS | {provider: upstream.origin}
         for name in (name for name in FAILURES if name.startswith((provider, "any"))):
             upstream.mishap = lambda request, turn, name=name: name
+            billed = []
             with pytest.raises(Fault if CONDITIONS[name] in conditions.PASSING else Refusal):
-                completions.ask(provider, "m", KEY, "Rules", "Data")
+                completions.ask(provider, "m", KEY, "Rules", "Data", on_billed=billed.append)
+            assert [reply.usage.total for reply in billed] == [0]
 
 
 def test_a_draft_waits_as_long_as_the_provider_asks(settings):
