@@ -24,7 +24,7 @@ _PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 _NAME_IN = {
     "*.gemspec": r"""\.name\s*=\s*["']([^"']+)""",
     "go.mod": r"(?m)^module\s+\"?([^\s\"]+)",
-    "pom.xml": r"(?s)\A(?:.*?</parent>)?.*?<artifactId>([^<]+)",
+    "pom.xml": r"(?s)\A(?:.*?</parent>)?+.*?<artifactId>([^<]+)",
     "settings.gradle*": r"""rootProject\.name\s*=\s*["']([^"']+)""",
     "*.csproj": r"<PackageId>([^<]+)",
     "mix.exs": r"\bapp:\s*:(\w+)",

@@ -46,8 +46,8 @@ echo "<testsuite name='task'><testcase name='reward'>$failure</testcase></testsu
 """
 _SOLVE = "mkdir /tmp/solution && tar -xz -C /tmp/solution && exec bash /solution/solve.sh"
 _FETCHES = re.compile(
-    r"(?m)^[^#\n]*\b(apt(-get)? +(-\S+ +)*(update|install)|pip3? +install|uvx|uv +(add|pip|sync|tool)"
-    r"|npm +(i|install|ci)|npx|(curl|wget) .*https?://(?!localhost|127)|git +clone)\b.*"
+    r"(?m)^[^#\n]*\b(apt(-get)? +(-\S+ +){0,20}(update|install)|pip3? +install|uvx|uv +(add|pip|sync|tool)"
+    r"|npm +(i|install|ci)|npx|(curl|wget) .{0,300}https?://(?!localhost|127)|git +clone)\b.*"
 )
 _DENIED = re.compile(r"(?m)^.*(Read-only file system|Permission denied|Operation not permitted|are you root).*")
 
@@ -244,7 +244,11 @@ def _built(trees: Trees, files: Files, settings: dict[str, Any], tools: Tools) -
 def _variables(settings: dict[str, Any], part: str) -> dict[str, str]:
     """With the default of each that the host could have given."""
     given = table(settings, part, "env").items()
-    return {name: re.sub(r"\$\{\w+:-(.*?)\}", r"\1", str(value)) for name, value in given if re.fullmatch(r"\w+", name)}
+    return {
+        name: re.sub(r"\$\{\w+:-([^}\n]{0,1000})\}", r"\1", str(value))
+        for name, value in given
+        if re.fullmatch(r"\w+", name)
+    }
 
 
 def _number(settings: dict[str, Any], part: str, key: str, default: int, most: int) -> int:

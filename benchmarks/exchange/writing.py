@@ -25,7 +25,7 @@ from sandboxes.trees import Trees
 MANIFEST = "tests/fullbench.json"
 TREE, HIDDEN, FIX = "environment/task/tree.tar.gz", "tests/hidden.patch", "solution/fix.patch"
 # What looking at a folder, or running its scripts, leaves in it.
-_LITTER = re.compile(r"/(\.DS_Store|Thumbs\.db|desktop\.ini|\._[^/]*|__pycache__/.*)$")
+_LITTER = re.compile(r"/__pycache__/|/(\.DS_Store|Thumbs\.db|desktop\.ini|\._[^/]*)$")
 _SOLVE = """#!/bin/sh
 set -e
 fix=$(cd "$(dirname "$0")" && pwd)/fix.patch

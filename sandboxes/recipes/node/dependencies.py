@@ -96,5 +96,5 @@ def _allows(engines: str, major: int) -> bool:
             sign, major == bound
         )
 
-    ranges = (re.findall(r"([<>]=?|)[\s^~v]*(\d+)[\w.*]*", choice) for choice in engines.split("||"))
+    ranges = (re.findall(r"([<>]=?|)[\s^~v]{0,20}(\d+)[\w.*]*", choice) for choice in engines.split("||"))
     return any(all(holds(sign, int(bound)) for sign, bound in clauses) for clauses in ranges)

@@ -9,14 +9,14 @@ from sandboxes.recipes.protocol import Project
 
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
 _STRING = re.compile(r"""'((?:[^'\\\n]|\\.)*)'|"((?:[^"\\\n]|\\.)*)"|`((?:[^`\\]|\\.)*)`""")
-_COMMENT = re.compile(r"(?m)^\s*(?://|/?\*).*$")
-_EXPORTS = re.compile(r"(?:module\.exports\s*=|\bexport)\s*\{([^}]*)\}")
+_COMMENT = re.compile(r"(?m)^[ \t]*(?://|/?\*).*$")
+_EXPORTS = re.compile(r"(?:module\.exports\s*=|\bexport)\s*\{([^{}]*)\}")
 _KEY = re.compile(r"[{,]\s*([A-Za-z_$][\w$]*)\s*:")
 _MODIFIERS = r"(?:(?:export|default|declare|public|static|async|readonly|abstract|get|set)\s+)*"
 _DECLARATION = re.compile(
-    rf"(?m)^\s*{_MODIFIERS}(?P<head>"
+    rf"(?m)^[ \t]*{_MODIFIERS}(?P<head>"
     r"(?:function\*?\s+|class\s+|interface\s+|enum\s+|type\s+|(?<=export )const\s+|this\.|exports\.)"
-    r"(?P<name>[\w$]+)(?:<[^(\n]*>)?(?:\([^()\n]*\))?|(?P<member>[\w$]+)(?:(?:<[^(\n]*>)?\([^()\n]*\)(?=\s*[{:])|\??(?=:)))"
+    r"(?P<name>[\w$]+)(?:<[^(\n]{0,300}>)?(?:\([^()\n]*\))?|(?P<member>[\w$]+)(?:(?:<[^(\n]{0,300}>)?\([^()\n]*\)(?=\s*[{:])|\??(?=:)))"
 )
 
 
@@ -40,7 +40,7 @@ def notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> list[s
         for kind, names in (("exports", exported), ("reads the option", sorted(options - set(exported)))):
             found += [f"`{path}` {kind} `{name}`" for name in names if name in wanted - noted]
         for match in _STRING.finditer(added):
-            string = re.sub(r"\$\{[^}]*\}", "{}", match[0][1:-1]).strip()
+            string = re.sub(r"\$\{[^}]{0,300}\}", "{}", match[0][1:-1]).strip()
             pieces = [
                 piece.strip() for piece in string.split("{}") if len(piece.strip()) >= (8 if "{}" in string else 4)
             ]

@@ -158,7 +158,7 @@ def _tox(found: Declarations, files: Mapping[str, bytes]) -> None:
         return
     testenv = ini(files, "tox.ini").get("testenv", {})
     deps = testenv.get("deps", "").replace("{toxinidir}/", "").splitlines()
-    extras = re.findall(r"(?m)(?:^|,)\s*([\w-]+)\s*(?=,|$)", testenv.get("extras", ""))
+    extras = re.findall(r"(?m)(?:^|,)[ \t]*([\w-]+)[ \t\r]*(?=,|$)", testenv.get("extras", ""))
     _add(found, "test", requirements.expand(files, deps) + [f"{requirements.SELF}[{extra}]" for extra in extras])
 
 

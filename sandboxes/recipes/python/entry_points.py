@@ -45,7 +45,7 @@ def named_by_tests(project: Project, points: set[tuple[str, str]]) -> list[tuple
 
 def _groups_in_setup(given: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(given, str):
-        yield from re.findall(r"\[([\w.-]+)\]\s*\n((?:(?!\s*\[).*\n?)*)", given)
+        yield from re.findall(r"\[([\w.-]+)\][ \t\r]*\n((?:(?![ \t]*\[).*\n?)*)", given)
     else:
         yield from table(given).items()
 

@@ -61,7 +61,7 @@ def from_poetry(name: str, declared: Any) -> list[str]:
 def poetry_range(declared: object) -> str:
     """`^1.2` as `>=1.2,<2`. Of alternatives, the last is taken."""
     clauses = []
-    for sign, version in re.findall(r"([\^~<>=!]*)\s*(\d[\w.*+]*)", str(declared).split("|")[-1]):
+    for sign, version in re.findall(r"([\^~<>=!]{0,5})\s{0,20}(\d[\w.*+]*)", str(declared).split("|")[-1]):
         if sign in ("^", "~"):
             parts = [int(part) for part in re.findall(r"\d+", version)[:3]]
             first = next((at for at, part in enumerate(parts) if part), len(parts) - 1)
