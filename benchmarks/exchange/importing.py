@@ -16,9 +16,10 @@ from benchmarks.exchange.incoming import Incoming, Made, Needs
 from benchmarks.exchange.places import Dataset
 from benchmarks.exchange.writing import slug
 from benchmarks.models import Benchmark
+from benchmarks.tasks import objects
 from benchmarks.tasks.definitions import Definition
 from benchmarks.tasks.models import Spec, Task
-from fullbench import caches, storage
+from fullbench import cache_users, caches, storage
 from fullbench.git import Repository
 from fullbench.refusal import Fault, Refusal, Unavailable
 from fullbench.values import canonical, digest_of
@@ -101,7 +102,8 @@ def _arrival(benchmark: Benchmark, incoming: Incoming) -> Arrival:
     """Makes the task. A failure of ours, such as a registry's 502 during its build, is tried again."""
     for _ in range(_TRIES):
         try:
-            return Arrival(incoming, _made(benchmark, incoming))
+            with cache_users.working_for(objects.cache_user(benchmark.source)):
+                return Arrival(incoming, _made(benchmark, incoming))
         except Needs as needs:
             return Arrival(incoming, None, needs.args)
         except Unavailable:
