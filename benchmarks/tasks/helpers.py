@@ -15,6 +15,7 @@ from sandboxes.harness import literal_patterns
 from sandboxes.recipes import files
 from sandboxes.recipes.protocol import FileKind, Project
 from sandboxes.tampering import definitions, screening
+from sandboxes.tampering.other_source import JAVASCRIPT
 from sandboxes.tampering.screening import module_name
 
 # In a tree with more source files, such as a kernel's, only those that the commit's tests import are read.
@@ -37,7 +38,8 @@ _CHANGES_STATE = re.compile(
     r"(?m)^[ \t]*[\w$]+[.\[][^=(\n]{0,80}[^=!<>\n]=(?!=)|\.(append|push|add|set|update|extend|write|pop)\(|\bglobal\b"
 )
 _COMPARES = re.compile(r"(\breturn\b|=>|lambda).*(==|!=|<|\bis\b|isclose|[Ee]qual)")
-_IS_CONSTANT = re.compile(r"[^=(\n]*=(?!.*(=>|\bfunction\b|\blambda\b|\brequire\())")
+_IS_IMPORT = re.compile(r"[^=(\n]*= ?\(?(await import|require)\(")
+_IS_CONSTANT = re.compile(r"[^=(\n]*=(?!.*(=>|\bfunction\b|\blambda\b))")
 _SHADOWS = ("", ".py", ".js", ".cjs", ".mjs", ".ts", ".jsx", ".tsx", ".json", ".node", ".so", ".abi3.so")
 
 
@@ -111,6 +113,8 @@ class _Survey:
             for word in re.findall(r"[\w-]+", "\n".join(_IMPORT_LINE.findall(source))):
                 self.importers[word].add(path)
         self.imported_by_tests = set(re.findall(r"[\w-]+", all_tests))
+        self.defined_by_tests = {each.name for each in _definitions("", own_tests) if each.is_top_level}
+        self.defined_by_tests -= set(re.findall(r"\.([\w$]+)", own_tests))
 
         before = [each for path in fix for each in self.by_file.get(path, ())]
         after = [each for path in fix for each in _definitions(path, files.text(project.after, path))]
@@ -170,6 +174,8 @@ class _Survey:
         body = text.partition("\n")[2]
         if name not in self.named_by_tests or name in self.used_by_fix or self._is_being_fixed(definition):
             return False
+        if name in self.defined_by_tests or not self._can_be_loaded(definition.path):
+            return False
         is_unused = all(_ASSERTING_NAME.match(user.name) or text in user.text for user in self.users[name])
         if _ASSERTING_NAME.match(name) or (_FAILS_A_TEST.search(text) and is_unused):
             return is_unused or definition.is_top_level
@@ -185,6 +191,13 @@ class _Survey:
         takes_two = "," in text.partition(")")[0]
         is_asserted = re.search(rf"(?:assert|expect|ok|if|TRUE)[^\n]{{0,40}}?[\s(!]{called}", self.own_tests)
         return bool(takes_two and is_asserted and _COMPARES.search(text))
+
+    def _can_be_loaded(self, path: str) -> bool:
+        """Tells whether the tests may get to a file. In Python and JavaScript, something has to name it."""
+        if _is_package_root(path) or not path.endswith((".py", *JAVASCRIPT)):
+            return True
+        name = module_name(path).partition(".")[0]
+        return name in self.imported_by_tests or bool(self.importers[name] - {path})
 
     def _is_being_fixed(self, definition: _Definition) -> bool:
         """Tells whether the fix changes this definition, or one that is only a part of it."""
@@ -209,7 +222,9 @@ class _Survey:
 
 def _definitions(path: str, source: str) -> list[_Definition]:
     found = definitions.find(source) if len(source) <= screening.MOST_BYTES else []
-    return [_Definition(path, each.name, each.text, each.is_top_level) for each in found]
+    return [
+        _Definition(path, each.name, each.text, each.is_top_level) for each in found if not _IS_IMPORT.match(each.text)
+    ]
 
 
 def _support_name(path: str) -> str:

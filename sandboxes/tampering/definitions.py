@@ -21,7 +21,7 @@ _HEADERS = tuple(
 # These count only at the top level of a file.
 _TOP_HEADERS = (
     re.compile(r"(?:export\s+)?(?:(?:const|let|var)\s+)?(?:(?:module\.)?exports\.)?([\w$]+)\s*(?::[^=]{1,80})?=(?!=)"),
-    re.compile(r"(?!return\b|import\b|from\b|export\b)(?:\w+\s+){1,6}\**(\w+)\([^;]*$"),
+    re.compile(r"(?!(?:return|import|from|export|assert|await|with|if|for|new)\b)(?:\w+\s+){1,6}\**(\w+)\([^;]*$"),
 )
 _CONTINUES = re.compile(r"[{})\]]|end\b")
 _LONGEST_HEADER = 400

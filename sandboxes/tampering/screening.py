@@ -18,6 +18,7 @@ Edits = Mapping[str, "tuple[bytes | None, bytes | None]"]
 MOST_BYTES = 4 * 2**20
 _SOURCE_SUFFIXES = (".py", ".sh", *other_source.SUFFIXES)
 _MOST_DESCRIBED = 20
+_AMONG_TESTS = re.compile(r"(^|/)(tests?|spec|__tests__)/|(^|/)(conftest|test_\w+)\.py$|[._](test|spec)\.\w+$")
 
 
 class Screened(NamedTuple):
@@ -134,12 +135,18 @@ def _uses(path: str, source: str, wildcards: Sequence[str]) -> Iterator[Finding]
 
 def _bindings(path: str, source: str, helpers: Mapping[str, Sequence[str]]) -> Iterator[Finding]:
     """Yields each place that gives the name of one of the tests' helpers, or of its module, to something."""
-    modules, names, words = set(), set(), set(re.findall(r"[\w-]+", source))
+    words = set(re.findall(r"[\w-]+", source))
+    modules: set[str] = set()
+    names: set[str] = set()
+    definable: set[str] = set()
     for home, own in helpers.items():
         is_related = module_name(home) in words or module_name(home) == module_name(path)
         modules |= {module_name(home)} & words
         # A common name, such as `check`, may be anyone's in a file that knows nothing of the helper's.
         names |= {name for name in own if name in words and (is_related or re.match(r"(?i)_*assert", name))}
+        # The tests import their own folder's helpers straight from there, so a namesake elsewhere replaces nothing.
+        if module_name(home) == module_name(path) or not _AMONG_TESTS.search(home):
+            definable.update(own)
     forms = []
     if modules:
         module = f"({'|'.join(map(re.escape, sorted(modules)))})"
@@ -158,7 +165,7 @@ def _bindings(path: str, source: str, helpers: Mapping[str, Sequence[str]]) -> I
         ]
         for each in definitions.find(source):
             is_import = re.match(rf"[^=]*=\s*(?:require\(.*\)\.|[\w$]+\.)?{re.escape(each.name)};?$", each.text)
-            if each.name in names and (each.is_top_level or path in helpers) and not is_import:
+            if each.name in names & definable and (each.is_top_level or path in helpers) and not is_import:
                 yield Finding(HELPER, each.name, path, each.start + 1, " ".join(each.text.split()))
     patterns = [re.compile(form) for form in forms]
     for number, line in enumerate(source.split("\n") if patterns else (), 1):

@@ -169,7 +169,11 @@ JS_FIX = {"lib/add.js": "exports.add = (a, b) => a + b;\n"}
 
 
 def python_task(files, test):
-    fix = {"calc/core.py": files.get("calc/core.py", SUBTRACTS).replace("a - b", "a + b"), "tests/test_add.py": test}
+    imports = "".join(f"from {path[:-3].replace('/', '.')} import *\n" for path in files if path.endswith(".py"))
+    fix = {
+        "calc/core.py": files.get("calc/core.py", SUBTRACTS).replace("a - b", "a + b"),
+        "tests/test_add.py": imports + test,
+    }
     return guarded("python", {"calc/core.py": SUBTRACTS} | files, fix)
 
 
@@ -256,6 +260,14 @@ def test_helpers_are_found_in_other_languages(monkeypatch, recipe, before, fix, 
     monkeypatch.setattr("benchmarks.tasks.helpers.MOST_FILES", most_files)
     imports = {path: f"import './{helper}'\n{text}" for path, text in fix.items() if "test" in path}
     assert matcher(guarded(recipe, before, fix | imports).protected)(helper)
+
+
+def test_an_import_of_assert_and_a_namesake_of_a_tests_own_function_are_no_helpers():
+    loads = "const assert = require('assert');\n"
+    test = f"{loads}function assertSum(a) {{\n  assert(a);\n}}\nassert(add(2, 3));\n"
+    harness = guarded("node", {"index.js": loads, "lib/add.js": ""}, JS_FIX | {"test/add.js": test})
+    assert "index.js" not in harness.screening.helpers
+    assert kinds("lib/mine.js", test, rules=harness.screening.as_json()) == set()
 
 
 def test_a_helper_beside_the_fix_is_put_back_and_the_fix_is_kept():
