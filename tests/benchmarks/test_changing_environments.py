@@ -147,13 +147,13 @@ def test_the_interface_notes_name_a_new_bin_that_a_test_runs(fields):
     assert notes == ["`calc-add` is a new command in the `bin` of `package.json`, and runs `cli.js`"]
 
 
-@pytest.mark.parametrize("folder", ["lib", pytest.param("src", marks=slow)])
-def test_console_scripts_run_the_patched_code_under_a_backend_with_no_editable_build(validated, folder):
+@pytest.mark.parametrize(("folder", "python"), [("lib", "3.12"), pytest.param("src", "3.8", marks=slow)])
+def test_console_scripts_run_the_patched_code_under_a_backend_with_no_editable_build(validated, folder, python):
     script = "#!/usr/bin/env python\nprint('{}')\n"
     code = "{}\n\ndef main():\n    print(add(2, 3))\n"
     setup = f"""from setuptools import setup
 setup(name="calc", version="1", packages=["calc"], package_dir={{"": "{folder}"}}, scripts=["bin/calc-hello"],
-      entry_points={{"console_scripts": ["calc-add=calc:main"]}})
+      python_requires="=={python}.*", entry_points={{"console_scripts": ["calc-add=calc:main"]}})
 """
     said = "subprocess.getoutput('calc-hello; ' + sys.executable.replace('python', 'calc-add'))"
     backend = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "backend"\nbackend-path = ["."]\n'

@@ -1,12 +1,10 @@
 """A Python project's dependencies: what it declares, the versions that this resolves to, and how they are installed."""
 
-import operator
 import shlex
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 
 from packaging.utils import canonicalize_name
-from pydantic import Field
 
 from fullbench.values import Value
 from sandboxes import builds, environments, images
@@ -35,6 +33,7 @@ compile tests "--excludes /fullbench/itself.txt"
 compile build
 """
 # The work tree comes last on the path, so that nothing in it can shadow the runner or the standard library.
+# Before Python 3.12, a comprehension in a .pth file cannot see what its line imports.
 _INSTALL = """
 export PYC_INVALIDATION_MODE=UNCHECKED_HASH
 uv venv -q --allow-existing --python /opt/python/bin/python /opt/env
@@ -43,7 +42,7 @@ uv pip install -q --python /opt/env/bin/python --no-deps --compile-bytecode --li
     --target /opt/builder
 packages=$(echo /opt/env/lib/python3*/site-packages)
 cat >$packages/zz_project.pth <<END
-import os, site; [site.addsitedir(p) for p in ("/opt/project${packages#/opt/env}", os.getenv("BUILDER")) if p]
+import os, site; list(map(site.addsitedir, filter(None, ("/opt/project${packages#/opt/env}", os.getenv("BUILDER")))))
 /work/src
 /work
 END
@@ -72,14 +71,13 @@ class Declared(Value):
     fallback: tuple[str, ...]
     build: tuple[str, ...]
     preferred: tuple[str, ...]
-    # These are left out of the JSON while they are empty, so that stored locks are still found by their digests.
     # What the base tree declares and the fix does not: a package that was dropped, or a range that has moved.
-    base_runtime: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
-    base_tests: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
+    base_runtime: tuple[str, ...]
+    base_tests: tuple[str, ...]
     # The build tools that only the fix declares.
-    fix_build: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
+    fix_build: tuple[str, ...]
     # The project's console scripts that the change's tests name.
-    scripts: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
+    scripts: tuple[str, ...]
 
 
 def declared(project: Project) -> Declared:
