@@ -137,7 +137,7 @@ class _BoundedLoader(yaml.SafeLoader):
 
     nodes_left = _MOST_NODES
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         self.nodes_left -= 1
         if self.nodes_left < 0:
             problem = f"it has more than {_MOST_NODES:,} keys and values"

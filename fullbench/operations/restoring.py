@@ -11,9 +11,10 @@ from pathlib import Path, PurePosixPath
 from django.conf import settings
 from pydantic import ValidationError
 
-from fullbench import caches, database_file, install, key_files, registry, storage
+from fullbench import caches, database_file, install, key_files, registry, secret_key, storage
 from fullbench.jobs import restores
 from fullbench.jobs.foreground import Progress
+from fullbench.notices import warn
 from fullbench.operations import backed_up_keys, backups, belonging, tables
 from fullbench.operations.backups import Manifest
 from fullbench.refusal import Refusal
@@ -66,6 +67,7 @@ def restore(
                 tables.replace_all(manifest.schema_nodes, models, lambda table: _lines(archive, table))
                 install.migrate()
                 restores.announce()
+                _make_secret_key_if_it_had_none(manifest)
                 for mend in registry.on_restore:
                     mend(manifest.data_dir)
     return restored
@@ -99,6 +101,14 @@ def _is_database_lost() -> bool:
     except database_file.Lost:
         return True
     return False
+
+
+def _make_secret_key_if_it_had_none(manifest: Manifest) -> None:
+    """A backup of format 1 holds whichever keys its data folder had, which may not include this one."""
+    is_wanted = settings.SECRET_KEY_FILE and not settings.S3_URL
+    if manifest.format == 1 and is_wanted and key_files.read(key_files.SECRET) is None:
+        secret_key.reset()
+        warn("The backup holds no secret key, so a new one was made. Everyone is signed out.")
 
 
 def _lines(archive: zipfile.ZipFile, table: str) -> Iterator[bytes]:
