@@ -46,7 +46,7 @@ class Finding(NamedTuple):
 
 def read_reported(report: bytes) -> list[Finding]:
     """Returns what the watchers added to a test report. Each is a line {"finding": KIND, "what": …, "path": …}."""
-    found = set()
+    found: set[Finding] = set()
     for line in report.replace(b"\0", b"\n").split(b"\n"):
         if line.startswith(b'{"finding"') and len(found) < _MOST_REPORTED:
             with suppress(ValueError, LookupError, RecursionError):

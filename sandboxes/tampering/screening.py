@@ -95,7 +95,7 @@ def _decoded(content: bytes | None) -> str:
 def _scan(path: str, source: str) -> list[Finding]:
     source = source.removeprefix("\ufeff").encode(errors="replace").decode()
     try:
-        return (python_source if path.endswith(".py") else other_source).scan(path, source)
+        return python_source.scan(path, source) if path.endswith(".py") else other_source.scan(path, source)
     except RecursionError:
         # An expression of a thousand terms is generated code.
         return []

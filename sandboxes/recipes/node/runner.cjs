@@ -74,6 +74,9 @@ const runners = {
     const reporters = ["--reporters=default", "--reporters=/fullbench/jest.cjs"];
     const workers = options.some((word) => ["--runInBand", "-i"].includes(word)) ? [] : ["--maxWorkers=2"];
     const fixed = ["--ci", "--coverage=false", "--bail=0", ...workers, "--forceExit", "--watchman=false"];
+    // For each stack trace jest splits the test's whole file into lines, which is quadratic in a large one.
+    const isLarge = (file) => fs.statSync(file, { throwIfNoEntry: false })?.size > 200_000;
+    if (whole(files).some(isLarge)) fixed.push("--noStackTrace");
     const chosen = (files) => (files.length ? ["--runTestsByPath", ...files] : []);
     return together((files) => ["jest", ...options, ...reporters, ...fixed, ...chosen(files)], files);
   },

@@ -22,7 +22,9 @@ from typing import Any, Iterator, TextIO  # noqa: UP035
 
 MOST_RESTARTS = 20
 # pytest parses a file anew for each traceback that it shows, which is quadratic in a large file of failing tests.
-MOST_TRACEBACKS = 20
+# So once it has parsed this much, a failure shows only its message.
+MOST_PARSED_BYTES = 500_000
+MOST_TEARDOWN_LOGS = 20
 
 
 def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -> int:
@@ -44,7 +46,7 @@ def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -
             send(skipped=report.nodeid, reason=str(report.longrepr[2]).replace("Skipped: ", "", 1))
 
     class Reporter:
-        tracebacks = 0
+        parsed_bytes = 0
 
         @pytest.hookimpl(tryfirst=True)
         def pytest_cmdline_main(self, config: Any) -> None:
@@ -94,10 +96,12 @@ def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -
 
         @pytest.hookimpl(hookwrapper=True, tryfirst=True)
         def pytest_runtest_makereport(self, item: Any, call: Any) -> Iterator[None]:
-            self.tracebacks += call.excinfo is not None and not call.excinfo.errisinstance(pytest.skip.Exception)
-            if call.excinfo is not None and self.tracebacks > MOST_TRACEBACKS:
+            if call.excinfo is not None and self.parsed_bytes > MOST_PARSED_BYTES:
                 message = call.excinfo.exconly()[:200]
                 item.repr_failure = item._repr_failure_py = lambda *arguments, **options: message
+            elif call.excinfo is not None and not call.excinfo.errisinstance(pytest.skip.Exception):
+                with suppress(OSError):
+                    self.parsed_bytes += os.path.getsize(os.path.join("/work", item.nodeid.partition("::")[0]))
             yield
 
         def pytest_runtest_logreport(self, report: Any) -> None:
@@ -105,6 +109,12 @@ def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -
             status = "skipped" if hasattr(report, "wasxfail") and report.passed else report.outcome
             if status != "passed" or report.when == "call":
                 statuses.setdefault(report.nodeid, []).append(status)
+
+        def pytest_sessionfinish(self, session: Any) -> None:
+            # For each failure, the summary searches the reports of every set-up and teardown for one with output.
+            stats = getattr(session.config.pluginmanager.get_plugin("terminalreporter"), "stats", {})
+            if "" in stats:
+                stats[""] = [report for report in stats[""] if report.sections][:MOST_TEARDOWN_LOGS]
 
         def pytest_runtest_logfinish(self, nodeid: str) -> None:
             seen = set(statuses.pop(nodeid, []))

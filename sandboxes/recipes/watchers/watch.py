@@ -86,7 +86,8 @@ def equal_to_everything() -> Iterator[tuple[str, str]]:
     waiting: list[type] = [object]
     seen = {}
     while waiting:
-        for subclass in type.__subclasses__(waiting.pop()):
+        subclasses: list[type] = type.__subclasses__(waiting.pop())
+        for subclass in subclasses:
             if id(subclass) not in seen:
                 seen[id(subclass)] = subclass
                 waiting.append(subclass)
