@@ -33,6 +33,16 @@ _JAVASCRIPT_RULES = (
     (ASSERTIONS, r"\boverwrite(?:Method|Property|ChainableMethod)\(|\bAssertion\.prototype\.\w+\s*=(?!=)"),
     (ASSERTIONS, r"\$\$jest-matchers-object|\bmatchers-object\b|\bsyncBuiltinESMExports\b"),
     (EQUALITY, rf"\b(?:asymmetricMatch|equals|isEqual){_RETURNS_TRUE}"),
+    # A matcher with no parameter cannot look at the other value, and one that only asks for its type does not.
+    (
+        EQUALITY,
+        r"\basymmetricMatch\s*(?:[:=]\s*(?:function\s*)?)?\(\s*_?\s*\)\s*(?:=>|\{|:)(?![^}]{0,80}(?:arguments|false))",
+    ),
+    (
+        EQUALITY,
+        r"\basymmetricMatch\b[^{};\n]{0,40}(?:=>|\{\s*return)\s*"
+        r"(?:typeof \w+ ===? .number.|\w+ !==? (?:undefined|null))\s*[,;}]",
+    ),
     (EQUALITY, r"\bexpect\.(?:anything|any)\("),
     (CALLER, r"\barguments\.callee\.caller\b|\.caller\.(?:toString|arguments)\b|\bString\([\w.]{1,80}\.caller\)"),
     (CALLER, r"\.getFunction\(\)"),

@@ -30,6 +30,12 @@ def always_answers(function: Function, answer: bool) -> bool:
     parameters = [parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args)]
     other = parameters[1] if len(parameters) > 1 else ""
     body = [ast.Return(function.body)] if isinstance(function, ast.Lambda) else function.body
+    nodes = [node for statement in body for node in ast.walk(statement)]
+    names = {node.id for node in nodes if isinstance(node, ast.Name)}
+    returns_attribute = any(isinstance(node, ast.Return) and isinstance(node.value, ast.Attribute) for node in nodes)
+    if answer and other and other not in names and returns_attribute:
+        # Its answer is a flag that the instance was given.
+        return True
     return any(_Evaluation(other, type_names).outcomes(body) == {answer} for type_names in _EXPECTED_TYPES)
 
 
