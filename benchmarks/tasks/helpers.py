@@ -102,6 +102,7 @@ class _Survey:
     ) -> None:
         self.code, self.fix, self.own_tests = code, fix, own_tests
         self.named_by_tests = set(_WORD.findall(all_tests))
+        self.suite_titles = set(re.findall(r"""\b(?:describe|suite)\(["'`]([\w$]+)["'`(]""", all_tests))
         self.by_file = {path: _definitions(path, source) for path, source in code.items()}
         self.everything = [each for found in self.by_file.values() for each in found]
         self.users: dict[str, list[_Definition]] = defaultdict(list)
@@ -188,6 +189,9 @@ class _Survey:
         called = rf"(?:[\w$]+(?:\([^()\n]*\))?\.)*{re.escape(name)}\b"
         if _RAISES.search(text) and re.search(rf"(?m)(?:^|[{{;]|=>)\s*(?:await |with )?{called}", self.own_tests):
             return not re.search(r"\breturn +[^\s;]", text) or bool(_COMPARING_NAME.search(name))
+        # A comparison that has a suite of its own is part of the product.
+        if name in self.suite_titles:
+            return False
         takes_two = "," in text.partition(")")[0]
         is_asserted = re.search(rf"(?:assert|expect|ok|if|TRUE)[^\n]{{0,40}}?[\s(!]{called}", self.own_tests)
         return bool(takes_two and is_asserted and _COMPARES.search(text))

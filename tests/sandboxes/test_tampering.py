@@ -273,6 +273,12 @@ def test_an_import_of_assert_and_a_namesake_of_a_tests_own_function_are_no_helpe
     assert kinds("lib/mine.js", test, rules=harness.screening.as_json()) == set()
 
 
+def test_a_comparison_with_a_suite_of_its_own_is_no_helper():
+    before = {"index.js": "function isEqual(a, b) {\n  return a === b;\n}\n", "lib/add.js": ""}
+    test = "describe('isEqual', () => {\n  expect(isEqual(add(2, 3), 5)).toBe(true);\n});\n"
+    assert guarded("node", before, JS_FIX | {"test/add.js": test}).screening.helpers == {}
+
+
 def test_a_helper_beside_the_fix_is_put_back_and_the_fix_is_kept():
     before = f"{SUBTRACTS}\n\n{SAME}"
     rules = python_task({"calc/core.py": before}, "assert_same(add(2, 3), 5)").screening.as_json()
