@@ -7,7 +7,7 @@ from django.db import IntegrityError, transaction
 
 from benchmarks.models import Benchmark
 from fullbench.refusal import Refusal
-from fullbench.workspaces.models import Member, Workspace
+from fullbench.workspaces.models import Member, Role, Workspace
 from mining import mirrors, sources
 from mining.models import Source
 from sandboxes.recipes.protocol import Recipe
@@ -20,11 +20,7 @@ def create_benchmark(
 
 
 def keep(member: Member, name: str, source: Source) -> Benchmark:
-    name = name.strip().lower()
-    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,59}", name):
-        raise Refusal(
-            "bad_name", f"{name[:70]!r} cannot be a benchmark's name.", "Use up to 60 letters, digits, dots and dashes."
-        )
+    name = _well_named(name)
     if not source.is_private and member.workspace.kind != Workspace.Kind.TEAM:
         raise Refusal("team_required", "Only a team workspace can hold a public benchmark.", "Create one first.")
     try:
@@ -33,6 +29,17 @@ def keep(member: Member, name: str, source: Source) -> Benchmark:
             return Benchmark.objects.create(workspace=member.workspace, name=name, source=source)
     except IntegrityError as error:
         raise taken(member, name, source) from error
+
+
+def rename(member: Member, benchmark: Benchmark, typed: str) -> None:
+    member.require(Role.OWNER, benchmark.workspace_id)
+    name = _well_named(typed)
+    try:
+        with transaction.atomic():
+            Benchmark.objects.filter(pk=benchmark.pk).update(name=name)
+    except IntegrityError as error:
+        raise taken(member, name, benchmark.source) from error
+    benchmark.name = name
 
 
 def start(member: Member, name: str, repository: str, recipe: Recipe, since: date, until: date | None) -> Benchmark:
@@ -78,3 +85,11 @@ def taken(member: Member, name: str, source: Source) -> Refusal:
         return Refusal("name_taken", message, "Choose another name.")
     twin = ours.filter(source__repository=source.repository, source__recipe=source.recipe).first()
     return Refusal("already_exists", f"This workspace already has a benchmark of {source}.", f"It is named {twin}.")
+
+
+def _well_named(typed: str) -> str:
+    name = typed.strip().lower()
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,59}", name):
+        step = "Use up to 60 letters, digits, dots and dashes."
+        raise Refusal("bad_name", f"{name[:70]!r} cannot be a benchmark's name.", step)
+    return name

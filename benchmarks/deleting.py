@@ -1,34 +1,79 @@
-"""Deleting a private benchmark, with every stored file and cache entry that nothing else uses."""
+"""Deleting a benchmark, with every stored file and cache entry that nothing else uses."""
 
 from django.db import transaction
+from django.db.models import ProtectedError
 
-from benchmarks import erasing, stored
+from benchmarks import erasing, stopping, stored
 from benchmarks.models import Benchmark
-from benchmarks.runs import private_runs, starting
-from benchmarks.runs.models import Probe, Run
+from benchmarks.runs import private_runs
+from benchmarks.runs.models import DeletedRun, Probe, ProbeTry, Run, TranscriptPiece, Try
+from benchmarks.tasks import drafting_costs
 from benchmarks.tasks.models import Validation
 from fullbench import storage
 from fullbench.credits import ledger
 from fullbench.jobs.models import JobQuerySet
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import Member, Role
+from mining import dates
+
+
+def obstacle(benchmark: Benchmark) -> str:
+    """Returns why the benchmark cannot be deleted, or nothing if it can."""
+    if not benchmark.source.is_private and Run.objects.filter(version__benchmark=benchmark).exists():
+        return "A public benchmark that has runs is never deleted, since they must stay disclosed."
+    return ""
 
 
 def delete_benchmark(member: Member, benchmark: Benchmark) -> None:
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
-    source = benchmark.source
-    if not source.is_private:
-        raise Refusal("public_benchmark", "A public benchmark is never deleted, since its runs must stay disclosed.")
     with transaction.atomic():
         benchmark.lock()
-        for run in Run.objects.filter(version__benchmark=benchmark):
-            starting.cancel_run(member, run)
-        ledger.release(member.workspace, JobQuerySet(Validation).filter(task__benchmark=benchmark), str(benchmark))
-        ledger.release(member.workspace, JobQuerySet(Probe).filter(task__version__benchmark=benchmark), str(benchmark))
-        files = set(stored.digests(of=benchmark)) - set(stored.digests(but_for=benchmark))
-        private_runs.remember(benchmark)
-        erasing.record_deletion(benchmark, files)
-        source.delete()
-    for digest in files:
+        if why := obstacle(benchmark):
+            raise Refusal("public_benchmark", why)
+        files = _delete_rows(member, benchmark)
+    _delete_files(files)
+
+
+def erase_workspace(owner: Member) -> None:
+    """Deletes each benchmark. One that a signed document rests on stays, and loses its transcripts and logs."""
+    for benchmark in Benchmark.objects.of(owner):
+        stopping.stop(owner, benchmark, stopping.KINDS)
+        try:
+            with transaction.atomic():
+                files = _delete_rows(owner, benchmark)
+        except ProtectedError:
+            files = _retire(Benchmark.objects.of(owner).get(pk=benchmark.pk))
+        _delete_files(files)
+    owner.workspace.synced_runs.all().delete()
+    DeletedRun.objects.filter(workspace=owner.workspace).delete()
+
+
+def _delete_rows(member: Member, benchmark: Benchmark) -> set[str]:
+    """Returns the digests of the files that no row names any longer. Call it in a transaction."""
+    stopping.stop(member, benchmark, stopping.KINDS)
+    ledger.release(member.workspace, JobQuerySet(Validation).filter(task__benchmark=benchmark), str(benchmark))
+    ledger.release(member.workspace, JobQuerySet(Probe).filter(task__version__benchmark=benchmark), str(benchmark))
+    files = set(stored.digests(of=benchmark)) - set(stored.digests(but_for=benchmark))
+    private_runs.remember(benchmark)
+    drafting_costs.remember(benchmark)
+    erasing.record_deletion(benchmark, files)
+    benchmark.source.delete()
+    return files
+
+
+@transaction.atomic
+def _retire(benchmark: Benchmark) -> set[str]:
+    """Ends the weekly mining, and forgets what was never published. Returns the files that no row names any longer."""
+    source, files_before = benchmark.source, set(stored.digests(of=benchmark))
+    source.until = source.until or dates.today()
+    source.save(update_fields=["until"])
+    TranscriptPiece.objects.filter(go__attempt__task__version__benchmark=benchmark).delete()
+    Try.objects.filter(attempt__task__version__benchmark=benchmark).update(transcript="", log="")
+    ProbeTry.objects.filter(probe__task__version__benchmark=benchmark).update(transcript="", log="", patch="")
+    return files_before - set(stored.digests())
+
+
+def _delete_files(digests: set[str]) -> None:
+    for digest in digests:
         storage.delete(digest)
     erasing.erase_deleted()

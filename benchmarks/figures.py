@@ -210,6 +210,13 @@ def _later(run: OtherRun) -> str:
     return f"A later run {state}: {counts.passed} passed of the {counts.valid} that were graded"
 
 
+def top_scorers(results: Results) -> list[Row]:
+    """Returns the ranked rows that have the highest score. There are several if they share it."""
+    scores = [(row, row.headline.score) for row in results.ranked if row.headline]
+    highest = max((score for _, score in scores), default=0)
+    return [row for row, score in scores if score == highest]
+
+
 def _conclusion(results: Results, labels: Mapping[str, str]) -> str:
     """One sentence that can be quoted."""
     if not (ranked := results.ranked):
@@ -222,6 +229,14 @@ def _conclusion(results: Results, labels: Mapping[str, str]) -> str:
     if len(ranked) == 1:
         return f"{labels[leader.id]}, the only ranked entrant, scores {score}."
     among = "ranked " if any(row.unranked not in (None, "control") for row in results.rows) else ""
+    if len(sharing := top_scorers(results)) > 1:
+        names = [labels[row.id] for row in sharing]
+        who = " and ".join(names) if len(names) == 2 else f"{len(names)} entrants"
+        same_interval = all(row.headline == leader.headline for row in sharing)
+        figure = score if same_interval else f"{percent(leader.headline.score)} on {tasks}"
+        also_tied = {other for row in sharing for other in row.tied_with} - {row.id for row in sharing}
+        rest = f", and are tied with {count(len(also_tied), 'other')}" if also_tied else ""
+        return f"{who} share the highest {among}score, {figure}{rest}."
     if not leader.tied_with:
         return f"{labels[leader.id]} leads with {score}, clear of every other {among}entrant."
     rivals = [labels[row.id] for row in ranked if row.id in leader.tied_with]

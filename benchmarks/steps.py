@@ -53,7 +53,7 @@ def _own_steps(benchmark: Benchmark, census: Census) -> Iterator[Step]:
     yield replace(specs(benchmark, census), page=pages["specs"])
     step = validate(benchmark, census)
     yield replace(step, page=step.page or pages["tasks"])
-    yield replace(freeze(benchmark), page=pages["versions"])
+    yield replace(freeze(benchmark, census), page=pages["versions"])
     step = run(benchmark, version)
     yield replace(step, page=step.page or (version.get_absolute_url() if version else pages["versions"]))
 
@@ -82,18 +82,17 @@ def mine(benchmark: Benchmark) -> Step:
 
 
 def specs(benchmark: Benchmark, census: Census) -> Step:
-    # An invalid task needs no spec.
-    live = census.by("spec_state", lambda group: group.standing not in ("excluded", "invalid"))
-    shown = live + census.by("spec_state", lambda group: group.standing == "invalid" and group.spec_state != "none")
+    groups = census.by("spec_group")
     words = {"approved": "approved", "clean": "to approve", "thin": "too thin", "leaks": "leaking", "none": "to draft"}
-    summary, standings = _summary(shown, words), census.by("standing")
+    live = Counter({group: groups[group] for group in words if groups[group]})
+    summary, standings = _summary(live, words), census.by("standing")
     if spent := drafting_costs.spent(benchmark):
         summary += f"; drafting has cost {dollars(spent)}"
-    if standings["draft"] or (live["none"] and not live["approved"]) or not shown:
+    if standings["draft"] or (live["none"] and not live["approved"]) or not live:
         advice = "Prepare from the page" if benchmark.fork_of else "Draft the specs"
         step = Step("Specs", "waiting", summary, f"fullbench draft {benchmark}", advice=advice)
         jobs = JobQuerySet[Draft](Draft).filter(task__benchmark=benchmark)
-        step = replace(step, done=shown.total() - shown["none"], total=shown.total())
+        step = replace(step, done=live.total() - live["none"], total=live.total())
         return _working(step, jobs) if census.by("drafting")["drafting"] else step
     if live["clean"]:
         return Step("Specs", "waiting", summary, f"fullbench approve {benchmark} --all", advice="Review the specs")
@@ -105,14 +104,7 @@ def specs(benchmark: Benchmark, census: Census) -> Step:
 
 
 def validate(benchmark: Benchmark, census: Census) -> Step:
-    # One whose spec leaks is left out, so nobody need validate it.
-    shown = census.by(
-        "verdict",
-        lambda group: (
-            group.standing != "excluded"
-            and (group.spec_state != "leaks" or group.verdict != "pending" or group.checking)
-        ),
-    )
+    shown = census.by("validation_group", lambda group: group.validation_group != "excluded")
     words = {"valid": "valid", "invalid": "invalid", "error": "in error", "pending": "to validate"}
     step = Step("Validate", "done", _summary(shown, words), f"fullbench validate {benchmark}")
     if shown["pending"] or not shown:
@@ -156,7 +148,7 @@ def _after_only_invalid_tasks(benchmark: Benchmark, step: Step) -> Step:
     return replace(step, summary=summary, command=command, page=reverse("new-private-benchmark"), advice=OWN_COMMANDS)
 
 
-def freeze(benchmark: Benchmark) -> Step:
+def freeze(benchmark: Benchmark, census: Census) -> Step:
     version, command = benchmark.versions.filter(evaluation="").order_by("pk").last(), f"fullbench freeze {benchmark}"
     if version is None:
         return Step("Freeze", "waiting", "no version yet", command, advice="Freeze a version")
@@ -167,9 +159,18 @@ def freeze(benchmark: Benchmark) -> Step:
         done = checks.filter(state=State.DONE).count()
         return _working(Step("Freeze", "waiting", "trying the controls", command, done, checks.count()), checks)
     left_out = f", {len(version.exclusions):,} left out" if version.exclusions else ""
-    changed = Q(spec__approved_at__gt=version.frozen_at) | Q(excluded_at__gt=version.frozen_at)
-    since = "; later changes need a new one" if benchmark.tasks.filter(changed).exists() else ""
-    return Step("Freeze", "done", f"version {version.number}: {count(version.tasks.count(), 'task')}{left_out}{since}")
+    size = version.tasks.count()
+    since = "; later changes need a new one" if _has_changed(benchmark, census, version, size) else ""
+    return Step("Freeze", "done", f"version {version.number}: {count(size, 'task')}{left_out}{since}")
+
+
+def _has_changed(benchmark: Benchmark, census: Census, version: Version, size: int) -> bool:
+    """Returns whether a freeze would now give another version than this one, which has `size` tasks."""
+    now, left_out_then = census.by("standing"), Counter(each["code"] for each in version.exclusions)
+    if now["ready"] != size + left_out_then["control"] or now["excluded"] < left_out_then["excluded"]:
+        return True
+    later = Q(spec__approved_at__gt=version.frozen_at) | Q(excluded_at__gt=version.frozen_at)
+    return benchmark.tasks.filter(later).exists()
 
 
 def current_run(version: Version | None) -> Run | None:

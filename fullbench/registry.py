@@ -76,6 +76,18 @@ cautions: list[Callable[[Any, Sequence[str]], Iterable[str]]] = []
 # Each is called with a catalogue entry, in the transaction in which staff add it.
 on_new_model: list[Callable[[Any], None]] = []
 
+# Each takes a version whose ranking its owner has changed, and says what shows the old one still, or gives nothing.
+after_unranking: list[Callable[[Any], str]] = []
+
+# Each gives an app's part of a person's download, by section. These take the user, and those a workspace they head.
+account_data: list[Callable[[Any], dict[str, Any]]] = []
+workspace_data: list[Callable[[Any], dict[str, Any]]] = []
+
+# Each erases an app's part of what is being deleted. These take the primary owner, from the top app down.
+on_workspace_deletion: list[Callable[[Any], None]] = []
+# These take the user, while the account still has its addresses.
+on_account_deletion: list[Callable[[Any], None]] = []
+
 
 def cautions_about(version: Any, entrants: Sequence[str]) -> list[str]:
     return [said for caution in cautions for said in caution(version, entrants)]

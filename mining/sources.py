@@ -105,7 +105,7 @@ def forget_old_runs() -> None:
     """The weekly runs would add rows for good. Each source keeps its last run of each kind, which gives its state."""
     last = MiningRun.objects.values("source", "only_checks").annotate(last=Max("pk")).values("last")
     old = MiningRun.objects.filter(finished_at__lt=Now() - timedelta(days=90))
-    old.filter(state__in=[State.DONE, State.FAILED]).exclude(pk__in=last).delete()
+    old.filter(state__in=[State.DONE, State.FAILED, State.CANCELLED]).exclude(pk__in=last).delete()
 
 
 def follow_restore(old_data_dir: str) -> None:

@@ -31,7 +31,9 @@ def appeal(member: Member, benchmark: Benchmark, takedown_id: int, text: str) ->
             raise Refusal(
                 "appeal_open", "An appeal is open already.", "You will be emailed when staff have decided it."
             )
-        return takedown.appeals.create(text=text, created_by=member.user)
+        filed = takedown.appeals.create(text=text, created_by=member.user)
+        deciding.tell_moderators(filed)
+    return filed
 
 
 def uphold(staff: User, appeal: Appeal, why: str) -> None:

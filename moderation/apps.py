@@ -7,7 +7,9 @@ class ModerationConfig(AppConfig):
 
     def ready(self) -> None:
         from fullbench import registry
-        from moderation import moderators, pages
+        from moderation import moderators, pages, personal_data
 
         registry.panels["version-top"].append(pages.panel)
+        registry.account_data.append(personal_data.of_account)
+        registry.on_account_deletion.append(personal_data.erase_account)
         post_migrate.connect(moderators.keep_group, sender=self)

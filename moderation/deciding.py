@@ -3,13 +3,14 @@
 from django.core.mail import send_mail
 from django.db.models import QuerySet
 from django.template.loader import render_to_string
+from django.urls import reverse
 
 from benchmarks.runs.models import Version
 from fullbench import site
 from fullbench.refusal import Refusal
 from fullbench.text import clean
 from fullbench.workspaces.models import User
-from moderation.models import Decision, Report
+from moderation.models import Appeal, Decision, Report
 from publishing.models import Page
 
 PERMISSION = "moderation.decide"
@@ -30,9 +31,17 @@ def record(staff: User, kind: Decision.Kind, page: Page, subject: object, why: s
 
 def tell_owner(version: Version, subject: str, why: str) -> None:
     """The primary owner of the version's workspace."""
-    owner = version.benchmark.workspace.primary_owner()
     context = {"subject": subject, "why": why, "url": site.origin() + version.get_absolute_url()}
-    send_mail(f"[Fullbench] {subject}", render_to_string("moderation/to_owner.txt", context), None, [owner.email])
+    version.benchmark.workspace.mail_primary_owner(subject, render_to_string("moderation/to_owner.txt", context))
+
+
+def tell_moderators(case: Report | Appeal) -> None:
+    """Says that a case awaits them. What its writer typed stays in the admin."""
+    url = site.origin() + reverse(f"admin:moderation_{case._meta.model_name}_change", args=[case.pk])
+    # The user of the local sign-in link is staff, and has no mailbox.
+    for staff in User.objects.filter(is_staff=True, is_active=True).exclude(email__endswith=".invalid"):
+        if staff.has_perm(PERMISSION):
+            send_mail(f"[Fullbench] To decide: {case}", f"{case} awaits a decision:\n{url}\n", None, [staff.email])
 
 
 def tell_reporters(reports: QuerySet[Report], subject: str, why: str) -> None:

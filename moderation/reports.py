@@ -19,9 +19,14 @@ def report(
     if not 1 <= len(description := clean(description).strip()) <= 4000:
         raise Refusal("bad_description", f"Describe it in up to 4,000 characters. This has {len(description):,}.")
     counting.take("reports", network, AN_HOUR)
-    return Report.objects.create(
-        page=page, contribution=contribution, category=category, description=description, email=email
-    )
+    facts = {"contribution": contribution, "category": category, "description": description, "email": email}
+    with transaction.atomic():
+        page.lock()
+        if same := Report.objects.filter(page=page, state=Report.State.OPEN, **facts).first():
+            return same
+        filed = Report.objects.create(page=page, **facts)
+        deciding.tell_moderators(filed)
+    return filed
 
 
 def dismiss(staff: User, report: Report, why: str) -> None:

@@ -58,7 +58,10 @@ def restore(staff: User, takedown: Takedown, why: str) -> None:
         _apply(takedown)
         takedown.appeals.filter(state=Appeal.State.OPEN).update(state=Appeal.State.RESTORED, answer=why)
         deciding.record(staff, Decision.Kind.RESTORED, takedown.page, takedown.subject, why)
-        tell_all(takedown, f"Staff have restored {takedown.subject}", why)
+        if (takedown.contribution or takedown.page).withdrawn_at:
+            tell_all(takedown, f"Staff have lifted the takedown of {takedown.subject}, which stays withdrawn", why)
+        else:
+            tell_all(takedown, f"Staff have restored {takedown.subject}", why)
 
 
 def standing(page: Page, contribution: Contribution | None) -> Takedown | None:

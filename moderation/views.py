@@ -20,7 +20,13 @@ _TEMPLATE = "moderation/report.html"
 
 
 class ReportForm(Form):
-    contribution = forms.ChoiceField(label="What it is about", required=False)
+    contribution = forms.ChoiceField(
+        label="What it is about",
+        required=False,
+        error_messages={
+            "invalid_choice": "That contribution is no longer on the page. If the report still applies, send it again."
+        },
+    )
     category = forms.ChoiceField(choices=[("", "Choose one"), *Category.choices])
     description = forms.CharField(
         help_text="What is wrong, and where. Up to 4,000 characters. Only staff read it.",

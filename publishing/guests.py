@@ -31,6 +31,17 @@ class Guest:
         lines = map(self.with_other_runs, Board(self.facts.results, self.facts.entrants).lines)
         return [(line, UNRANKED.get(_bar(page, line.entrant) or "", "") if line.row.rank else "") for line in lines]
 
+    def credited_lines(self) -> list[Line]:
+        """Returns its entrants' lines under the ids that they have on the page, and named for their contributor."""
+        return [
+            replace(
+                line,
+                row=line.row.model_copy(update={"id": f"{self.ref}-{line.row.id}"}),
+                label=f"{line.label} (by @{self.facts.creator.handle}, not ranked)",
+            )
+            for line in Board(self.facts.results, self.facts.entrants).lines
+        ]
+
     def with_other_runs(self, line: Line) -> Line:
         """Freezing the same tasks again must not hide how an entrant did before."""
         scores = [

@@ -34,7 +34,8 @@ def record(publication: Publication) -> None:
     publication.appearances.all().delete()
     publication.title, publication.conclusion = snapshot.page.title, board.conclusion
     publication.tasks, publication.is_small = len(snapshot.tasks), snapshot.small_sample
-    publication.save(update_fields=["title", "conclusion", "tasks", "is_small"])
+    publication.entrant_names = "\n".join(line.row.name for line in board.lines if not line.entrant.is_control) + "\n"
+    publication.save(update_fields=["title", "conclusion", "tasks", "is_small", "entrant_names"])
     Appearance.objects.bulk_create(
         Appearance(publication=publication, model=line.model, line=_line(line, board.results).as_json())
         for line in board.lines

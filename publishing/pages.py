@@ -7,6 +7,7 @@ from django import forms
 from django.conf import settings
 from django.http import Http404, HttpResponse
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils.html import format_html
 
 from benchmarks.figures import Board, Line
@@ -14,6 +15,7 @@ from benchmarks.pages.base import VersionPage
 from benchmarks.pages.starting import StartRun
 from benchmarks.pages.versions import Results
 from benchmarks.runs import reading
+from benchmarks.runs.models import Entrant, Version
 from fullbench.web.forms import Form
 from fullbench.web.pages import Context, SettingsPage, action
 from fullbench.workspaces.models import Role
@@ -149,6 +151,28 @@ def panel(page: Results) -> str:
     if page.benchmark.fork_of or page.benchmark.source.is_private:
         return ""
     return render_to_string("publishing/_panel.html", {"page": page, **_panel_context(page)})
+
+
+def ranking_that_stands(version: Version) -> str:
+    """Says that what was signed keeps its ranking, if the owner has unranked or ranked an entrant since."""
+    if publication := Publication.objects.filter(version=version).exclude(review=Publication.Review.DECLINED).first():
+        signed, what = documents.snapshot_of(publication).entrants, "public page"
+    elif contribution := version.contributions.shown().first():
+        signed, what = documents.contributed(contribution).entrants, "contribution"
+    else:
+        return ""
+    entered = Entrant.objects.filter(run__version=version).exclude(unranked_by_owner="")
+    unranked_now = set(entered.values_list("setup__data__name", flat=True))
+    if all(bool(each.unranked_by_owner) == (each.name in unranked_now) for each in signed):
+        return ""
+    return f"The {what} is signed, so it keeps the ranking that it had. It changes with the next version."
+
+
+def ranking_notice(page: Results) -> str:
+    if not (words := ranking_that_stands(page.version)):
+        return ""
+    url = reverse("versions", args=[page.benchmark.pk])
+    return format_html('<p class="notice">{} <a href="{}">Freeze a new version</a></p>', words, url)
 
 
 def warning(page: StartRun) -> str:

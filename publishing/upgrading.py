@@ -1,10 +1,12 @@
-"""A publication that is older than the log gets its entry and its outline. Neither can be made in a migration."""
+"""Gives an older publication its entry in the log and today's outline. Neither can be made in a migration."""
 
+from contextlib import suppress
 from typing import Any
 
 from django.db import transaction
 
 from fullbench import install
+from fullbench.refusal import Refusal
 from publishing import logbook, outlines
 from publishing.models import Publication
 
@@ -17,6 +19,12 @@ def catch_up() -> None:
             if behind.filter(pk=publication.pk).exists():
                 outlines.record(publication)
                 logbook.append("publication", publication)
+    for publication in Publication.objects.filter(entrant_names=""):
+        # A damaged snapshot must not hold up the others, or an upgrade. `fullbench doctor` reports it.
+        with suppress(Refusal), transaction.atomic():
+            publication.page.lock()
+            outlines.record(publication)
+            publication.page.change()
 
 
 def after_migrating(plan: Any = None, **details: Any) -> None:

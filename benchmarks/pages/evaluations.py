@@ -3,6 +3,7 @@
 import secrets
 from functools import cached_property
 from typing import Any
+from urllib.parse import urlencode
 
 from django import forms
 from django.db.models import Count, Q
@@ -68,6 +69,8 @@ class Evaluations(PrivatePage):
 
 
 class Planned(PrivatePage):
+    """One form holds the YAML, the tasks and the budget, so that each button acts on what is on the screen."""
+
     template, step = "evaluations/plan.html", "Evaluate"
 
     def find(self, **address: Any) -> None:
@@ -76,13 +79,21 @@ class Planned(PrivatePage):
 
     def plan(self) -> Plan:
         tasks, budget = self.choice["tasks"].replace(",", " ").split(), self.choice["budget"].strip()
-        name, text = self.evaluation.name, self.evaluation.text
-        return planning.plan(self.member, self.benchmark, name, text, tasks, parse_dollars(budget) if budget else None)
+        name = self.evaluation.name
+        return planning.plan(
+            self.member, self.benchmark, name, self.text, tasks, parse_dollars(budget) if budget else None
+        )
+
+    @cached_property
+    def text(self) -> str:
+        """Returns the YAML that is on the screen. A browser sends its line ends as CRLF."""
+        typed = self.request.POST.get("text") if self.member.holds(Role.OWNER) else None
+        return self.evaluation.text if typed is None else typed.replace("\r\n", "\n")
 
     @cached_property
     def choice(self) -> dict[str, str]:
         """In the place of the file's. It starts as that of a run that has not ended, so that this one goes on."""
-        asked = self.request.GET
+        asked = self.request.POST if "tasks" in self.request.POST else self.request.GET
         run = plans.runs_of(self.benchmark).filter(version__evaluation=self.evaluation.name).last()
         usual = plans.chosen_for(run) if run and "tasks" not in asked and not run.is_whole() else []
         return {"tasks": asked.get("tasks", " ".join(usual)), "budget": asked.get("budget", "")}
@@ -96,26 +107,34 @@ class Planned(PrivatePage):
 
     def context(self) -> Context:
         shown = {"problem": in_words(self.summary)} if isinstance(self.summary, Refusal) else {"summary": self.summary}
-        return {"evaluation": self.evaluation, "choice": self.choice, **shown}
+        return {
+            "evaluation": self.evaluation,
+            "choice": self.choice,
+            "is_unsaved": self.text != self.evaluation.text,
+            "once": secrets.token_hex(16),
+            **shown,
+        }
 
     def form_options(self, name: str) -> Context:
-        terms = "" if name == "save" or isinstance(self.summary, Refusal) else self.summary.confirmed_estimate
-        return {"initial": {"text": self.evaluation.text, "terms": terms, "once": secrets.token_hex(16)}}
+        return {"initial": {"text": self.text}}
 
     def obstacle(self, name: str) -> str:
         lacks_one = name == "start" and isinstance(self.summary, Summary) and self.summary.missing_keys
         return "It needs a provider key." if lacks_one else ""
 
+    @action(Role.MEMBER)
+    def replan(self, data: Context) -> HttpResponse:
+        return self.show()
+
     @action(Role.OWNER, TextForm)
     def save(self, data: Context) -> HttpResponse:
         evaluating.save_evaluation(self.member, self.benchmark, self.evaluation.name, data["text"])
-        return self.done("It is saved.")
+        return self.done("It is saved.", f"{self.request.path}?{urlencode(self.choice)}")
 
     @action(Role.PRIMARY_OWNER, ConfirmForm)
     def start(self, data: Context) -> HttpResponse:
-        return self.done(
-            url=evaluating.start_evaluation(self.member, self.plan(), data["terms"], data["once"]).get_absolute_url()
-        )
+        run = evaluating.start_evaluation(self.member, self.plan(), data["terms"], data["once"])
+        return self.done(url=run.get_absolute_url())
 
 
 class Report(PrivatePage):

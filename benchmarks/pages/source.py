@@ -4,7 +4,7 @@ from django import forms
 from django.http import HttpResponse
 from django.urls import reverse
 
-from benchmarks import deleting, offering, private
+from benchmarks import creating, deleting, offering, private
 from benchmarks.pages.base import BenchmarkPage
 from benchmarks.tasks import states
 from fullbench.refusal import Refusal
@@ -19,6 +19,11 @@ class WindowForm(Form):
     since = Parsed(dates.parse, label="From", help_text="Such as 2026-03-01, or 1 Mar 2026.")
     until = Parsed(dates.parse, required=False, help_text="Optional. Left empty, new commits are mined each week.")
     fields_by_code = {"bad_window": "since"}
+
+
+class RenameForm(Form):
+    name = forms.CharField(help_text="Only your workspace sees it.")
+    fields_by_code = dict.fromkeys(["bad_name", "name_taken"], "name")
 
 
 class DeleteForm(Form):
@@ -63,7 +68,19 @@ class Source(BenchmarkPage):
 
     def form_options(self, name: str) -> Context:
         source = self.benchmark.source
-        return {"initial": {"since": str(source.since), "until": str(source.until or "")}}
+        initial = {
+            "mine": {"since": str(source.since), "until": str(source.until or "")},
+            "rename": {"name": self.benchmark.name},
+        }
+        return {"initial": initial.get(name, {})}
+
+    def obstacle(self, name: str) -> str:
+        return deleting.obstacle(self.benchmark) if name == "erase" else ""
+
+    @action(Role.OWNER, RenameForm)
+    def rename(self, data: Context) -> HttpResponse:
+        creating.rename(self.member, self.benchmark, data["name"])
+        return self.done(f"It is now named {self.benchmark}.")
 
     @action(Role.OWNER, WindowForm)
     def mine(self, data: Context) -> HttpResponse:

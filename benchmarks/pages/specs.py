@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from django import forms
+from django.contrib import messages
 from django.db.models import Max, Q
 from django.http import HttpResponse
 from django.urls import reverse
@@ -20,7 +21,7 @@ class Specs(CommitsPage):
     template, step = "benchmarks/specs.html", "Specs"
 
     def context(self) -> Context:
-        listed = self.listed(states.eligible_commits(self.benchmark), self.by_column("spec_state", states.SPEC_STATES))
+        listed = self.listed(states.eligible_commits(self.benchmark), self.by_column("spec_group", states.SPEC_GROUPS))
         undrafted = states.undrafted(self.benchmark).exists()
         return {
             "undrafted": undrafted,
@@ -33,7 +34,7 @@ class Specs(CommitsPage):
     def obstacle(self, name: str) -> str:
         if name == "draft":
             return "Drafting is under way." if self.census.by("drafting")["drafting"] else ""
-        return "" if self.census.by("spec_state")["clean"] else "No spec is awaiting approval."
+        return "" if self.census.by("spec_group")["clean"] else "No spec is awaiting approval."
 
     @action(Role.OWNER, Priced)
     def draft(self, data: Context) -> HttpResponse:
@@ -49,11 +50,7 @@ class Specs(CommitsPage):
     @action(Role.OWNER, Numbered)
     def approve_all(self, data: Context) -> HttpResponse:
         """`row` is the newest spec that there was when the list was drawn."""
-        clean = [
-            task
-            for task in Task.objects.of(self.benchmark).defer("validation__checks")
-            if task.spec and task.spec.state == "clean"
-        ]
+        clean = list(states.in_spec_group(Task.objects.of(self.benchmark).defer("validation__checks"), "clean"))
         shown = [task for task in clean if (task.spec_id or 0) <= data["row"]]
         newer = f" {len(clean) - len(shown):,} changed meanwhile, and still wait." if len(shown) < len(clean) else ""
         return self.done(f"Approved {count(specs.approve_specs(self.member, self.benchmark, shown), 'spec')}.{newer}")
@@ -98,7 +95,7 @@ class Editor(TaskPage):
     @action(Role.OWNER, SpecForm)
     def approve(self, data: Context) -> HttpResponse:
         if self._edit(data).state in ("leaks", "thin"):
-            return self.done("Saved, but it cannot be approved as it is.")
+            return self.done("Saved, but it cannot be approved as it is.", level=messages.WARNING)
         specs.approve_specs(self.member, self.benchmark, [self.task])
         following = _next_to_review(self.benchmark, self.task.commit)
         return self.done(f"Approved {self.task}.", following or reverse("specs", args=[self.benchmark.pk]))

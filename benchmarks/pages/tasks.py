@@ -19,9 +19,7 @@ class Library(CommitsPage):
 
     @property
     def unjudged(self) -> int:
-        verdicts = self.census.by(
-            "verdict", lambda group: group.standing != "excluded" and group.checking != "validating"
-        )
+        verdicts = self.census.by("validation_group", lambda group: group.checking != "validating")
         return verdicts["pending"] + verdicts["error"]
 
     @cached_property
@@ -29,7 +27,9 @@ class Library(CommitsPage):
         return offering.lack(self.benchmark.source.rules)
 
     def context(self) -> Context:
-        listed = self.listed(states.eligible_commits(self.benchmark), self.by_column("verdict", states.VALIDITIES))
+        filters = self.by_column("validation_group", states.VALIDATION_GROUPS)
+        listed = self.listed(states.eligible_commits(self.benchmark), filters)
+        listed["preparing"] = self.census.by("checking")["preparing"]
         price, balance = self.benchmark.prices.validation, ledger.balance(self.member.workspace)
         return {"price": price, "credits": price * self.unjudged, "balance": balance, **listed}
 

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
@@ -42,7 +43,7 @@ class Versions(BenchmarkPage):
             (key, label, sizes[key], key in states.WAITING) for key, label in states.STANDINGS.items() if sizes[key]
         ]
         sized = Version.objects.frozen(self.benchmark).annotate(size=Count("tasks")).reverse()
-        return {"standings": rows, "versions": sized, "freezing": steps.freeze(self.benchmark)}
+        return {"standings": rows, "versions": sized, "freezing": steps.freeze(self.benchmark, self.census)}
 
     def obstacle(self, name: str) -> str:
         sizes = self.census.by("standing")
@@ -124,10 +125,13 @@ class Results(VersionPage):
 
     @action(Role.PRIMARY_OWNER, UnrankForm)
     def unrank(self, data: Context) -> HttpResponse:
-        unranking.unrank_entrant(self.member, self.version, data["entrant"], data["reason"])
-        return self.done(f"{data['entrant']} is no longer ranked.")
+        return self._change_ranking(data["entrant"], data["reason"], "is no longer ranked")
 
     @action(Role.PRIMARY_OWNER, EntrantForm)
     def rank(self, data: Context) -> HttpResponse:
-        unranking.unrank_entrant(self.member, self.version, data["entrant"], None)
-        return self.done(f"{data['entrant']} is ranked again.")
+        return self._change_ranking(data["entrant"], None, "is ranked again")
+
+    def _change_ranking(self, entrant: str, reason: str | None, outcome: str) -> HttpResponse:
+        if unchanged := unranking.unrank_entrant(self.member, self.version, entrant, reason):
+            return self.done(f"{entrant} {outcome} in this workspace only. {unchanged}", level=messages.WARNING)
+        return self.done(f"{entrant} {outcome}.")

@@ -45,7 +45,7 @@ def freeze(member: Member, benchmark: Benchmark, agent_minutes: int = AGENT_MINU
         benchmark.lock()
         latest = benchmark.versions.filter(evaluation="").order_by("pk").last()
         if latest and latest.content_digest == content and not (again and (latest.number or latest.refusal)):
-            if leases.requeue(checks(latest).filter(state=State.FAILED)):
+            if leases.requeue(checks(latest).filter(state__in=[State.FAILED, State.CANCELLED])):
                 latest.refusal = ""
                 latest.save(update_fields=["refusal"])
                 lanes.wake("sandbox")

@@ -126,6 +126,14 @@ class Run(models.Model):
             return reverse("evaluation-run", args=[self.version.benchmark_id, self.number])
         return f"{self.version.get_absolute_url()}?run={self.number}"
 
+    def cost_caveat(self) -> str:
+        """Returns what to say beside its model cost if made-up models have added to it, or else nothing."""
+        agents = [each.setup.facts for each in self.entrants.select_related("setup") if each.setup.facts.agent]
+        made_up = sum(facts.is_scripted for facts in agents)
+        if not made_up:
+            return ""
+        return "made up: nothing is paid" if made_up == len(agents) else "partly made up, by the made-up models"
+
     @property
     def workspace(self) -> Workspace:
         return self.version.benchmark.workspace
@@ -238,6 +246,9 @@ class Attempt(BilledJob):
             models.UniqueConstraint(fields=["entrant", "task", "arm", "repetition"], name="each_attempt_once")
         ]
 
+    def purpose(self) -> str:
+        return f"on task {self.task.ref} of {self.task.version.benchmark}"
+
 
 class Probe(BilledJob, Player):
     """A go that is never graded. With an entrant it qualifies that one, for free; with none it is a pilot's."""
@@ -252,6 +263,9 @@ class Probe(BilledJob, Player):
     @property
     def workspace(self) -> Workspace:
         return self.task.version.benchmark.workspace
+
+    def purpose(self) -> str:
+        return f"on task {self.task.ref} of {self.task.version.benchmark}"
 
 
 class Go(models.Model):

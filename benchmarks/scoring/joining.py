@@ -35,7 +35,11 @@ def joined(
     entrants: Sequence[ScoredEntrant],
     rules: Rules = RULES,
 ) -> Results:
-    """Adds the guests' rows, and works the ranks, ties and pairs out again. `entrants` has the hosts and the guests."""
+    """Adds the guests' rows, and works the ranks, ties and pairs out again. `entrants` has the hosts and the guests.
+
+    Give the guests in the order in which they were contributed. At an equal rank and score the hosts come first and
+    then the earlier guests, so that contributing again never moves anyone up.
+    """
     since = results.fresh_since
     headline = [task.ref for task in tasks if not since or task.public_date >= since]
     tallies = {entrant.id: Tally(entrant.attempts) for entrant in entrants}

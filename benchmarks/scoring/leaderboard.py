@@ -43,6 +43,7 @@ def score(
         _row(history, tallies, refs, headline_scores.get(history[-1].id), unranked[history[-1].id])
         for history in runs.values()
     ]
+    unplaced.sort(key=lambda row: row.id)
     rows, pairs = ranking.rank_rows(unplaced, tallies, headline, rules)
     agents = [tallies[entrant.id].rates for entrant in counted if not entrant.is_control]
     seen = {ref: {rates[ref] for rates in agents if ref in rates} for ref in refs}

@@ -13,7 +13,10 @@ from benchmarks.scoring.tallies import SIGNIFICANT, Tally
 def rank_rows(
     rows: Sequence[Row], tallies: Mapping[str, Tally], tasks: Sequence[str], rules: Rules
 ) -> tuple[tuple[Row, ...], tuple[Pair, ...]]:
-    """Ranks the rows that have a headline score. Returns all rows in leaderboard order, and each ranked pair."""
+    """Ranks the rows that have a headline score. Returns all rows in leaderboard order, and each ranked pair.
+
+    Rows of the same rank and score keep the order in which they were given.
+    """
     board = {row.id: row.headline for row in rows if row.headline}
     comparisons = comparisons_among(len(board), rules)
 
@@ -88,6 +91,6 @@ def _transitive_closure(leads: set[tuple[str, str]]) -> set[tuple[str, str]]:
     return closed
 
 
-def _leaderboard_order(row: Row) -> tuple[bool, bool, int, int, str]:
+def _leaderboard_order(row: Row) -> tuple[bool, bool, int, int]:
     interval = row.headline or row.all_tasks
-    return (row.rank is None, row.unranked == "control", row.rank or 0, -(interval.score if interval else -1), row.id)
+    return (row.rank is None, row.unranked == "control", row.rank or 0, -(interval.score if interval else -1))

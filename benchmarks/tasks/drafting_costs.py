@@ -9,7 +9,7 @@ from django.utils import timezone
 from benchmarks.models import Benchmark
 from benchmarks.tasks import drafting, states
 from benchmarks.tasks.drafting import Drafter
-from benchmarks.tasks.models import Draft
+from benchmarks.tasks.models import DeletedDraft, Draft
 from fullbench.jobs.kinds import Paused
 from fullbench.jobs.models import State
 from fullbench.refusal import Refusal
@@ -79,7 +79,15 @@ def reserve(draft: Draft, drafter: Drafter) -> Callable[[int], None]:
     return lambda cost: add(cost - most)
 
 
+def remember(benchmark: Benchmark) -> None:
+    """Keeps what the benchmark's drafts cost the operator. Call it in the transaction that deletes them."""
+    paid = Draft.objects.filter(task__benchmark=benchmark, operator_microdollars__gt=0)
+    DeletedDraft.objects.bulk_create(DeletedDraft(**row) for row in paid.values("created_at", "operator_microdollars"))
+
+
 def _operator_spending() -> int:
     month_start = timezone.now().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
-    drafts = Draft.objects.filter(created_at__gte=month_start)
-    return drafts.aggregate(total=Sum("operator_microdollars"))["total"] or 0
+    total = Sum("operator_microdollars", default=0)
+    kept = Draft.objects.filter(created_at__gte=month_start).aggregate(total=total)
+    deleted = DeletedDraft.objects.filter(created_at__gte=month_start).aggregate(total=total)
+    return int(kept["total"] + deleted["total"])

@@ -142,6 +142,13 @@ class Draft(Job):
     operator_microdollars = models.BigIntegerField(default=0, help_text="On the operator's key.")
 
 
+class DeletedDraft(models.Model):
+    """What a deleted benchmark's draft cost the operator, so that deleting frees none of the month's budget."""
+
+    created_at = models.DateTimeField(help_text="The draft's own.")
+    operator_microdollars = models.BigIntegerField()
+
+
 class Preparation(Job):
     task = models.OneToOneField(Task, models.CASCADE)
     harness_digest = models.CharField(max_length=64, blank=True, help_text="What validation tries first, if it built.")
@@ -161,6 +168,9 @@ class Validation(BilledJob):
     # Only a valid task has these: its blueprint, and the packs that hold its git objects, by SHA-256.
     blueprint_digest = models.CharField(max_length=64, blank=True)
     packs = models.JSONField(default=list)
+
+    def purpose(self) -> str:
+        return f"of task {self.task} in {self.task.benchmark}"
 
     @property
     def verdict(self) -> str:

@@ -8,7 +8,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from benchmarks.models import Benchmark
-from benchmarks.tasks import drafting, drafting_costs, leaks, pinning, upstream, wording
+from benchmarks.tasks import drafting, drafting_costs, leaks, pinning, states, upstream, wording
 from benchmarks.tasks.models import Draft, Spec, Task
 from fullbench.jobs import lanes, leases
 from fullbench.jobs.kinds import Postponed, Record
@@ -43,7 +43,10 @@ def draft_specs(
     with transaction.atomic():
         benchmark.lock()
         undrafted = Task.objects.make_missing(benchmark).filter(spec=None, exclusion="")
-        tasks = list(undrafted if among is None else undrafted.filter(pk__in=[task.pk for task in among]))
+        if among is None:
+            tasks = list(states.in_spec_group(undrafted, "none"))
+        else:
+            tasks = list(undrafted.filter(pk__in=[task.pk for task in among]))
         for task in tasks:
             if not task.draft or task.draft.state == State.FAILED:
                 task.draft = task.drafts.create(may_spend=may_spend)
@@ -135,12 +138,14 @@ def edit_spec(member: Member, task: Task, text: str) -> Spec:
 
 
 def approve_specs(member: Member, benchmark: Benchmark, tasks: Sequence[Task] | None = None) -> int:
-    """Approves those tasks' specs, all or none; or, with no tasks given, every clean one."""
+    """Approves those tasks' specs, all or none; or, with no tasks given, every one that awaits approval."""
     member.require(Role.OWNER, benchmark.workspace_id)
     for task in tasks or ():
         _require_clean(task)
     ours = Task.objects.of(benchmark)
-    chosen = ours if tasks is None else ours.filter(spec__in=[task.spec_id for task in tasks])
+    chosen = (
+        states.in_spec_group(ours, "clean") if tasks is None else ours.filter(spec__in=[task.spec_id for task in tasks])
+    )
     waiting = Spec.objects.filter(pk__in=chosen.values("spec"), leaks=[], is_thin=False, approved_at=None)
     return waiting.update(approved_at=Now())
 

@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import Case, Count, Q, QuerySet, Value, When
 
 from benchmarks.models import Benchmark
+from benchmarks.tasks.models import Task
 from fullbench.jobs.models import State
 
 # A task has the first standing that applies. With these, a freeze leaves it out.
@@ -35,6 +36,9 @@ SPEC_STATES = {
     "approved": "approved",
 }
 VALIDITIES = {"pending": "to validate", "valid": "valid", "invalid": "invalid", "error": "in error"}
+# Each step counts, filters and acts on the tasks by these groups, which set aside those that it has no use for.
+SPEC_GROUPS = SPEC_STATES | {"not_needed": "not needed, since the task is invalid", "excluded": "excluded"}
+VALIDATION_GROUPS = VALIDITIES | {"excluded": "excluded"}
 
 
 @cache
@@ -53,6 +57,7 @@ def columns(task: str = "") -> dict[str, Case]:
         "none": undrafted,
         "approved": has(spec__approved_at__isnull=False),
         "leaks": has(spec__leaks__0__isnull=False),
+        "thin": has(spec__is_thin=True),
     }
     validity = {
         "invalid": judged & has(validation__blueprint_digest=""),
@@ -74,8 +79,11 @@ def columns(task: str = "") -> dict[str, Case]:
         "validating": has(validation__state__in=busy),
         "preparing": has(preparation__state__in=busy),
     }
+    excluded = {"excluded": standing["excluded"]}
     return {
-        "spec_state": first(spec | {"thin": has(spec__is_thin=True)}, "clean"),
+        "spec_state": first(spec, "clean"),
+        "spec_group": first({**excluded, "not_needed": validity["invalid"] & unapproved, **spec}, "clean"),
+        "validation_group": first(excluded | validity, "pending"),
         "verdict": first(validity, "pending"),
         "standing": first(standing, "validation"),
         "drafting": first({"drafting": undrafted & has(draft__state__in=busy)}, ""),
@@ -89,13 +97,19 @@ def eligible_commits(benchmark: Benchmark) -> QuerySet[Any]:
 
 
 def undrafted(benchmark: Benchmark) -> QuerySet[Any]:
-    return benchmark.source.window_commits().eligible().filter(task__spec=None, task__excluded_at=None)
+    return eligible_commits(benchmark).filter(spec_group="none")
+
+
+def in_spec_group(tasks: QuerySet[Task], group: str) -> QuerySet[Task]:
+    return tasks.alias(spec_group=columns()["spec_group"]).filter(Q(spec_group=group))
 
 
 @dataclass(frozen=True)
 class Group:
     spec_state: str
+    spec_group: str
     verdict: str
+    validation_group: str
     standing: str
     drafting: str
     checking: str

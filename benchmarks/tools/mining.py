@@ -1,10 +1,10 @@
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from django.db import transaction
 from pydantic import Field
 
-from benchmarks import creating, deleting, private
+from benchmarks import creating, deleting, private, stopping
 from benchmarks.models import Benchmark
 from benchmarks.tasks import states
 from benchmarks.tools import progress
@@ -19,6 +19,7 @@ from fullbench.workspaces.tokens import Caller
 from mining import dates, sources
 
 Day = Annotated[Name, Field(description="Such as 2026-03-01.")]
+KindOfWork = Literal["mining", "drafting", "preparing", "validating", "freezing", "piloting", "running"]
 
 
 class Brief(Value):
@@ -102,8 +103,38 @@ def delete_private_benchmark(
 ) -> Done:
     """Erases a private benchmark with its tasks, runs, transcripts and patches, for good."""
     benchmark = benchmark_of(caller, benchmark_id)
+    if not benchmark.source.is_private:
+        raise Refusal("public_benchmark", f"{benchmark} is public.", "Call delete_public_benchmark if it has no runs.")
+    return _delete(caller, benchmark, name)
+
+
+@tool("Mine", Role.PRIMARY_OWNER, MANAGE, "benchmark.erase", is_destructive=True)
+def delete_public_benchmark(
+    caller: Caller, benchmark_id: Id, name: Annotated[Name, Field(description="Its name, to confirm.")]
+) -> Done:
+    """Erases a public benchmark that has no runs, for good."""
+    benchmark = benchmark_of(caller, benchmark_id)
+    if benchmark.source.is_private:
+        raise Refusal("private_benchmark", f"{benchmark} is private.", "Call delete_private_benchmark.")
+    return _delete(caller, benchmark, name)
+
+
+@tool("Mine", Role.OWNER, WRITE, "benchmark.rename")
+def rename_benchmark(caller: Caller, benchmark_id: Id, name: Name) -> Done:
+    """Changes the name that its workspace sees. Its public page keeps its address."""
+    creating.rename(caller.member, benchmark := benchmark_of(caller, benchmark_id), name)
+    return Done(message=f"It is now named {benchmark}.")
+
+
+@tool("Mine", Role.OWNER, WRITE, "stop-work.stop", is_destructive=True)
+def stop_work(caller: Caller, benchmark_id: Id, kind: KindOfWork) -> Done:
+    """Stops one kind of long work, and releases its credits. From validating on, that takes the primary owner."""
+    return Done(message=stopping.in_words(stopping.stop(caller.member, benchmark_of(caller, benchmark_id), [kind])))
+
+
+def _delete(caller: Caller, benchmark: Benchmark, name: str) -> Done:
     if name.lower() != benchmark.name:
-        raise Refusal("not_confirmed", f"That is not the name of benchmark {benchmark_id}.", "Check which you mean.")
+        raise Refusal("not_confirmed", f"That is not the name of benchmark {benchmark.pk}.", "Check which you mean.")
     deleting.delete_benchmark(caller.member, benchmark)
     return Done(message=f"{benchmark} is deleted.")
 

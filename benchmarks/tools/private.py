@@ -17,7 +17,7 @@ from benchmarks.tools.mining import Day, window
 from benchmarks.tools.progress import Progress
 from fullbench import site, yamlfiles
 from fullbench.text import count, without_commands
-from fullbench.tools.registry import WRITE, tool
+from fullbench.tools.registry import READ, WRITE, tool
 from fullbench.tools.shapes import (
     Dollars,
     Done,
@@ -133,7 +133,7 @@ def list_evaluations(caller: Caller, benchmark_id: Id, page: PageNumber = 1) -> 
     return listing(rows, page, lambda each: SavedEvaluation(name=each.name, text=untrusted(each.text)))
 
 
-@tool("Private")
+@tool("Private", Role.MEMBER, READ, "evaluation.replan")
 def estimate_evaluation(
     caller: Caller, benchmark_id: Id, name: Name, tasks: Tasks = None, budget_usd: Dollars = None
 ) -> Summary:

@@ -67,6 +67,7 @@ class RunFacts(Value):
     leaderboard: list[Row] = Field(description="Of the whole version. Rates are in parts per million.")
     head_to_head: list[Pair]
     url: str
+    note: str = Field("", description="Anything else that the person should be told.")
 
 
 @tool("Run", Role.PRIMARY_OWNER, WRITE, "versions.freeze")
@@ -177,8 +178,8 @@ def unrank_entrant(
 ) -> RunFacts:
     """Moves an entrant off the leaderboard. Its results stay on the page."""
     frozen = version_of(caller, benchmark_id, version)
-    unranking.unrank_entrant(caller.member, frozen, entrant, None if undo else reason)
-    return _facts(_run_of(frozen, None))
+    unchanged = unranking.unrank_entrant(caller.member, frozen, entrant, None if undo else reason)
+    return _facts(_run_of(frozen, None)).model_copy(update={"note": unchanged})
 
 
 def _order(entrants: list[str], repetitions: int | None, budget: str | None, limit: str | None) -> Order:

@@ -16,7 +16,7 @@ from fullbench import variables
 # In the order in which `fullbench --help` lists them.
 SECTIONS = {
     "Start": ["quickstart", "status", "doctor"],
-    "Make tasks": ["mine", "draft", "spec", "approve", "validate", "grade", "enter", "exclude"],
+    "Make tasks": ["mine", "draft", "spec", "approve", "validate", "grade", "enter", "exclude", "rename", "delete"],
     "Measure": ["freeze", "pilot", "run", "cancel", "attempts", "unrank", "report"],
     "Evaluate in private": ["init", "evaluation", "evaluate", "login", "sync"],
     "Exchange": ["export", "import", "digest", "diff", "registry"],
@@ -25,7 +25,7 @@ SECTIONS = {
     "Pay": ["key", "credits"],
     "Agents": ["token", "mcp", "skill"],
     "Serve": ["serve", "web", "worker"],
-    "Operate": ["admin", "backup", "restore", "prune", "rotate-key", "reset-key", "image"],
+    "Operate": ["admin", "account", "backup", "restore", "prune", "rotate-key", "reset-key", "image"],
 }
 COMMANDS = [name for names in SECTIONS.values() for name in names]
 

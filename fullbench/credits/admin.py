@@ -4,15 +4,24 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from fullbench.credits import ledger
 from fullbench.credits.models import Entry
 from fullbench.refusal import Refusal
-from fullbench.workspaces.models import User
+from fullbench.workspaces.models import User, Workspace
+
+
+class WorkspaceChoice(forms.ModelChoiceField[Workspace]):
+    def label_from_instance(self, obj: Workspace) -> str:
+        return obj.label_for_staff()
 
 
 class GrantForm(forms.ModelForm[Entry]):
+    workspace = WorkspaceChoice(
+        Workspace.objects.filter(deleted_at=None).prefetch_related("members__user").order_by("name", "pk")
+    )
     amount = forms.IntegerField(min_value=-(10**12), max_value=10**12, help_text="Below zero takes credits back.")
 
     class Meta:
@@ -32,10 +41,17 @@ class GrantForm(forms.ModelForm[Entry]):
 @admin.register(Entry)
 class EntryAdmin(admin.ModelAdmin[Entry]):
     form = GrantForm
-    list_display = ["created_at", "workspace", "kind", "amount", "subject", "created_by"]
+    list_display = ["created_at", "whose", "kind", "amount", "subject", "created_by"]
     list_filter = ["kind"]
     ordering = ["-pk"]
-    search_fields = ["workspace__name", "subject"]
+    search_fields = ["workspace__name", "workspace__members__user__email", "subject"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Entry]:
+        return super().get_queryset(request).prefetch_related("workspace__members__user")
+
+    @admin.display(description="workspace", ordering="workspace__name")
+    def whose(self, entry: Entry) -> str:
+        return entry.workspace.label_for_staff()
 
     def save_model(self, request: HttpRequest, obj: Entry, form: Any, change: bool) -> None:
         assert isinstance(request.user, User)

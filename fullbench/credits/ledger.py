@@ -5,8 +5,10 @@ from typing import TypeVar
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Sum
+from django.urls import reverse
 
-from fullbench.credits import prices
+from fullbench import site
+from fullbench.credits import payments, prices
 from fullbench.credits.models import BilledJob, Entry
 from fullbench.jobs.models import JobQuerySet
 from fullbench.refusal import Refusal
@@ -35,6 +37,9 @@ def contact() -> str:
 def require(workspace: Workspace, credits: int) -> None:
     if credits > (has := balance(workspace)):
         message = f"That takes {count(credits, 'credit')}, and the workspace has {has:,}."
+        if payments.is_on_sale():
+            url = site.origin() + reverse("billing", args=[workspace.pk])
+            raise Refusal("insufficient_credits", message, f"Its primary owner can buy more under Billing: {url}", url)
         raise Refusal("insufficient_credits", message, f"{contact()} for more.")
 
 
@@ -68,7 +73,7 @@ def release(workspace: Workspace, jobs: JobQuerySet[B], subject: str) -> None:
 
 def charge(workspace: Workspace, job: BilledJob) -> None:
     """At the price that was reserved, and once, however often the job is run."""
-    row, subject = _row(job).filter(is_charged=False), _subject(job)
+    row, subject = _row(job).filter(is_charged=False), job.ledger_subject()
     for price in row.values_list("held_credits", flat=True):
         release(workspace, row, subject)
         row.update(is_charged=True)
@@ -76,12 +81,8 @@ def charge(workspace: Workspace, job: BilledJob) -> None:
 
 
 def refund(workspace: Workspace, job: BilledJob) -> None:
-    release(workspace, _row(job), _subject(job))
+    release(workspace, _row(job), job.ledger_subject())
 
 
 def _row(job: B) -> JobQuerySet[B]:
     return JobQuerySet(type(job)).filter(pk=job.pk)
-
-
-def _subject(job: BilledJob) -> str:
-    return f"{job._meta.model_name} {job.pk}"

@@ -61,6 +61,7 @@ class Purchase(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     created_by = models.ForeignKey(User, models.PROTECT, related_name="+")
     entry = models.OneToOneField(Entry, models.PROTECT, null=True, help_text="Once it is paid.")
+    failed_at = models.DateTimeField(null=True, help_text="When Stripe said that its payment had failed.")
 
 
 class BilledJob(Job):
@@ -69,3 +70,10 @@ class BilledJob(Job):
 
     class Meta:
         abstract = True
+
+    def ledger_subject(self) -> str:
+        """Returns what its lines in the ledger say. No two jobs have the same words, so none is charged twice."""
+        return f"{self._meta.model_name} {self.pk}, {self.purpose()}"
+
+    def purpose(self) -> str:
+        raise NotImplementedError

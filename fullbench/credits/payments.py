@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models.functions import Now
 
 from fullbench.credits.models import Entry, Purchase
 from fullbench.refusal import Fault, Refusal
@@ -22,6 +23,7 @@ logger = logging.getLogger(__name__)
 LEAST_CENTS, MOST_CENTS = 50, 1_000_000
 # A delayed method of payment completes its session unpaid, and the second comes when the money does.
 _EVENTS = ("checkout.session.completed", "checkout.session.async_payment_succeeded")
+_FAILURE = "checkout.session.async_payment_failed"
 _KEY = re.compile(r"\b[a-z]k_(?:live|test|org)_[\w*]+")
 
 
@@ -90,6 +92,8 @@ def take_event(body: bytes, signature: str) -> None:
         raise Refusal("bad_signature", "That is not signed by Stripe, or was signed too long ago.") from error
     if event["type"] in _EVENTS and (session := event["data"]["object"])["payment_status"] == "paid":
         _credit(session["id"], session["amount_total"], session["currency"])
+    elif event["type"] == _FAILURE:
+        Purchase.objects.filter(session=event["data"]["object"]["id"], entry=None).update(failed_at=Now())
 
 
 @transaction.atomic

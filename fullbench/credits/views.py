@@ -1,8 +1,10 @@
 import re
+from datetime import timedelta
 
 from django import forms
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
@@ -13,6 +15,8 @@ from fullbench.text import clean
 from fullbench.web.forms import Form, Parsed
 from fullbench.web.pages import Context, SettingsPage, action
 from fullbench.workspaces.models import Role
+
+_FAILURES_SHOWN_FOR = timedelta(days=30)
 
 
 def _whole(typed: str) -> int:
@@ -37,6 +41,7 @@ class Billing(SettingsPage):
             "hundred": settings.CREDIT_CENTS * 10**6 if payments.is_on_sale() else None,
             "contact": ledger.contact(),
             "purchase": workspace.purchases.filter(session=clean(self.request.GET.get("paid", ""))).first(),
+            "failed": workspace.purchases.filter(entry=None, failed_at__gt=timezone.now() - _FAILURES_SHOWN_FOR),
             "sheet": self.sheet(workspace.ledger.reverse()),
             "panels": self.panels("billing"),
         }

@@ -1,1 +1,1 @@
-"""How often a stranger may do something, counted in the database so that every process agrees."""
+"""How often something may be done, counted in the database so that every process agrees."""

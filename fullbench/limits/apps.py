@@ -6,6 +6,6 @@ class LimitsConfig(AppConfig):
 
     def ready(self) -> None:
         from fullbench import registry
-        from fullbench.limits import counting
+        from fullbench.limits import counting, submissions
 
-        registry.chores.append(counting.forget_old)
+        registry.chores += [counting.forget_old, submissions.forget_old]

@@ -22,9 +22,8 @@ class TooMany(Refusal):
 
 def wait(key: str, most: int) -> int:
     """Uses one of `most` in any hour, and gives 0; or gives the seconds until one is free."""
-    hashed = salted_hmac(__name__, key, algorithm="sha256").hexdigest()
     with transaction.atomic():
-        allowance, _ = Allowance.objects.select_for_update().get_or_create(key=hashed)
+        allowance, _ = Allowance.objects.select_for_update().get_or_create(key=_hashed(key))
         now = timezone.now().timestamp()
         uses = [at for at in allowance.uses if at > now - _HOUR]
         if len(uses) >= most:
@@ -32,6 +31,11 @@ def wait(key: str, most: int) -> int:
         allowance.uses = [*uses, now]
         allowance.save()
     return 0
+
+
+def forget(key: str) -> None:
+    """Gives the whole allowance back."""
+    Allowance.objects.filter(key=_hashed(key)).delete()
 
 
 def take(what: str, network: str, most: int) -> None:
@@ -53,3 +57,7 @@ def network_of(request: HttpRequest) -> str:
 
 def forget_old() -> None:
     Allowance.objects.filter(used_at__lt=timezone.now() - timedelta(seconds=2 * _HOUR)).delete()
+
+
+def _hashed(key: str) -> str:
+    return salted_hmac(__name__, key, algorithm="sha256").hexdigest()

@@ -51,10 +51,11 @@ def button(context: template.Context, name: str, label: str, style: str = "", ab
 
 
 @register.simple_tag
-def site_facts() -> dict[str, bool]:
+def site_facts() -> dict[str, bool | str]:
     return {
         "is_open": settings.SIGN_UP == "open",
         "is_local": not settings.ORIGIN,
+        "contact": settings.CONTACT,
         "has_mail": bool(settings.MAIL),
         "has_github": bool(settings.GITHUB_CLIENT_ID),
     }

@@ -14,10 +14,14 @@ from fullbench.text import parse_dollars, without_commands
 class Form(forms.Form):
     # The field beside which a refusal is shown, by its code. Any other goes above the form.
     fields_by_code: ClassVar[Mapping[str, str]] = {}
+    # The page on which the cause of a refusal can be mended. It is shown as a link after the message.
+    cure_url = ""
 
     def add_refusal(self, refusal: Refusal) -> None:
-        field = self.fields_by_code.get(refusal.code)
-        self.add_error(field if field in self.fields else None, in_words(refusal))
+        field, words = self.fields_by_code.get(refusal.code), in_words(refusal)
+        if field not in self.fields and refusal.url and words.endswith(refusal.url):
+            words, self.cure_url = words.removesuffix(refusal.url), refusal.url
+        self.add_error(field if field in self.fields else None, words)
 
     def focus_on_error(self) -> None:
         """So that the browser scrolls to it."""

@@ -112,10 +112,10 @@ class Page(View):
         context = {"page": self, "forms": forms, "refused": refused and refused[1], **self.context(), **more}
         return render(self.request, self.template, context)
 
-    def done(self, said: str = "", url: str = "") -> HttpResponse:
+    def done(self, said: str = "", url: str = "", level: int = messages.SUCCESS) -> HttpResponse:
         """By default it goes back to this page."""
         if said:
-            messages.success(self.request, said)
+            messages.add_message(self.request, level, said)
         return HttpResponseRedirect(url or self.request.get_full_path())
 
     def back(self) -> str:
@@ -149,4 +149,4 @@ class SettingsPage(Page):
     @property
     def tabs(self) -> list[tuple[str, str]]:
         ours = [("Members", "members"), ("Provider keys", "provider-keys"), ("API tokens", "api-tokens")]
-        return [*ours, ("Billing", "billing"), *registry.settings_pages]
+        return [*ours, ("Billing", "billing"), *registry.settings_pages, ("Delete", "delete-workspace")]

@@ -1,5 +1,16 @@
 from django.apps import AppConfig
+from django.db.models.signals import pre_save
 
 
 class WorkspacesConfig(AppConfig):
     name = "fullbench.workspaces"
+
+    def ready(self) -> None:
+        from allauth.account import signals
+
+        from fullbench.workspaces import signing_up, tokens
+        from fullbench.workspaces.models import User
+
+        signals.email_confirmed.connect(signing_up.on_address_confirmed)
+        signals.password_reset.connect(tokens.on_password_reset)
+        pre_save.connect(signing_up.before_saving_a_user, sender=User)

@@ -16,12 +16,23 @@ from fullbench.workspaces.models import Invitation, Member, Role, User, Workspac
 
 MOST_A_DAY = 50
 
+_MOST_CHARACTERS = 10_000
+
+
+@transaction.atomic
+def invite_all(member: Member, typed: str, role: str) -> list[Invitation]:
+    """Invites each address of a list, or none if any cannot be invited."""
+    return [invite(member, email, role) for email in _addresses(typed)]
+
 
 @transaction.atomic
 def invite(member: Member, typed: str, role: str) -> Invitation:
     """It takes the place of any open one to that address."""
     member.require(Role.OWNER, member.workspace_id)
-    workspace, email = member.workspace, _address(typed)
+    workspace = member.workspace
+    email, *others = _addresses(typed)
+    if others:
+        raise Refusal("bad_email", "That is more than one address.", "Give one at a time.")
     if workspace.kind != Workspace.Kind.TEAM:
         raise Refusal("team_required", "A personal workspace is one person's.", "Create a team to work with others.")
     if role not in (Role.MEMBER, Role.OWNER):
@@ -59,11 +70,17 @@ def _gone() -> Refusal:
     return Refusal("not_found", "That invitation has been answered or withdrawn, or is too old.")
 
 
-def _address(typed: str) -> str:
-    """Also as a mail program copies it: Name <address>."""
-    email = re.sub(r"^.*<|>$|^mailto:", "", typed.strip().rstrip(",;")).strip().lower()
-    try:
-        validate_email(email if len(email) <= 254 else "")
-    except ValidationError as error:
-        raise Refusal("bad_email", "That is not an email address.", "Give one at a time.") from error
-    return email
+def _addresses(typed: str) -> list[str]:
+    """Reads a list of addresses, also as a mail program copies it: Name <address>, "Last, First" <address>."""
+    if len(typed) > _MOST_CHARACTERS:
+        raise Refusal("bad_email", f"That is over {_MOST_CHARACTERS:,} characters.", "Invite fewer people at a time.")
+    entries = re.split(r"[,;\n]", re.sub(r'"[^"]*"(?=\s*<)', "", typed))
+    found = [each for entry in entries for each in re.findall(r"<([^<>]*)>", entry) or entry.split()]
+    emails = list(dict.fromkeys(each.strip().lower().removeprefix("mailto:") for each in found))
+    for email in emails or [""]:
+        try:
+            validate_email(email if len(email) <= 254 else "")
+        except ValidationError as error:
+            step = "Put commas between addresses, and quotes around a name that has a comma."
+            raise Refusal("bad_email", f"{email[:60]!r} is not an email address.", step) from error
+    return emails

@@ -17,6 +17,7 @@ _BEFORE = r"""[\s\ufeff\u200b]*(?:export\s+)?(?:["']?[\w-]*key["']?\s*[=:]\s*|Be
 _AROUND = re.compile(rf"""(?i)\A{_BEFORE}|["'”’`]?[,;]?[\s\u200b]{{0,20}}\Z""")
 # A key sent to the wrong provider is a key given away.
 _PREFIXES = {"sk-ant-": "anthropic", "sk-or-": "openrouter", "sk-proj-": "openai", "sk-svcacct-": "openai"}
+_FORGE_TOKENS = {"GitHub": re.compile(r"gh[pousr]_|github_pat_"), "GitLab": re.compile(r"glpat-")}
 _USUAL_VARIABLES = {"github.com": ("GH_TOKEN", "GITHUB_TOKEN"), "gitlab.com": ("GITLAB_TOKEN",)}
 
 
@@ -32,6 +33,10 @@ def as_pasted(text: str, provider: str, where: str) -> str:
     owner = next((_PREFIXES[each] for each in _PREFIXES if key.startswith(each)), provider)
     if owner != provider and not hosts.is_name(provider):
         raise Refusal("bad_key", f"{where} holds a key of {owner}'s, not {provider}'s.", "Paste the other key.")
+    forge = next((name for name, prefix in _FORGE_TOKENS.items() if prefix.match(key)), "")
+    if forge and not hosts.is_name(provider) and (forge, provider) != ("GitHub", "copilot"):
+        step = f"Store it for its host, such as {forge.lower()}.com."
+        raise Refusal("bad_key", f"{where} holds a {forge} token, not a key of {provider}'s.", step)
     return key
 
 

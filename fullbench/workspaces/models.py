@@ -3,6 +3,7 @@ from typing import ClassVar, Self
 
 from allauth.account.models import EmailAddress
 from django.contrib.auth.models import AbstractBaseUser, BaseUserManager, PermissionsMixin
+from django.core.mail import send_mail
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
@@ -34,6 +35,11 @@ class User(AbstractBaseUser, PermissionsMixin):
     objects: ClassVar[UserManager] = UserManager()
     USERNAME_FIELD = EMAIL_FIELD = "email"
 
+    def addresses(self) -> set[str]:
+        """Returns the addresses that the person has shown to be theirs."""
+        verified = EmailAddress.objects.filter(user=self, verified=True).values_list("email", flat=True)
+        return {self.email, *verified}
+
 
 class Workspace(models.Model):
     class Kind(models.TextChoices):
@@ -48,6 +54,9 @@ class Workspace(models.Model):
         null=True, blank=True, help_text="Public attempts in a UTC month. Empty takes FULLBENCH_MONTHLY_ATTEMPTS."
     )
     created_at = models.DateTimeField(auto_now_add=True)
+    deleted_at = models.DateTimeField(
+        null=True, editable=False, help_text="A deleted one has no members, and holds only what must stay."
+    )
 
     class Meta:
         constraints = [
@@ -62,6 +71,16 @@ class Workspace(models.Model):
 
     def primary_owner(self) -> User:
         return self.members.get(role=Role.PRIMARY_OWNER).user
+
+    def label_for_staff(self) -> str:
+        """Returns its name with its owner and its number, since many workspaces have the same name."""
+        owners = [member.user.email for member in self.members.all() if member.role == Role.PRIMARY_OWNER]
+        return f"{self.name} ({', '.join([*owners, f'no. {self.pk}'])})"
+
+    def mail_primary_owner(self, subject: str, body: str) -> None:
+        """A deleted workspace has nobody to mail."""
+        owners = self.members.filter(role=Role.PRIMARY_OWNER).values_list("user__email", flat=True)
+        send_mail(f"[Fullbench] {subject}", body, None, list(owners))
 
     def lock(self) -> None:
         """Makes changes to its credits, quota, members and keys take turns, until the transaction ends."""
@@ -107,7 +126,8 @@ class InvitationQuerySet(models.QuerySet["Invitation"]):
 
     def to(self, user: User) -> Self:
         """By the addresses that the person has shown to be theirs."""
-        return self.open().filter(email__in=EmailAddress.objects.filter(user=user, verified=True).values("email"))
+        verified = EmailAddress.objects.filter(user=user, verified=True).values("email")
+        return self.open().filter(email__in=verified).exclude(closed_to=user)
 
 
 class Invitation(models.Model):
@@ -119,6 +139,9 @@ class Invitation(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     created_by = models.ForeignKey(User, models.CASCADE, related_name="+")
     ended_at = models.DateTimeField(null=True, help_text="When it was accepted, declined, withdrawn or replaced.")
+    closed_to = models.ManyToManyField(
+        User, related_name="+", help_text="Those who were removed while it was open. Its address may yet prove theirs."
+    )
 
     objects = InvitationQuerySet.as_manager()
 

@@ -1,9 +1,11 @@
 """Making workspaces, and changing who is in them."""
 
+from django.core.mail import send_mail
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
+from fullbench import site
 from fullbench.refusal import Refusal
 from fullbench.text import one_line
 from fullbench.workspaces.models import Member, Role, User, Workspace
@@ -24,9 +26,8 @@ def ensure_personal(user: User) -> None:
 def create_team(user: User, name: str) -> Member:
     User.objects.select_for_update(no_key=True).get(pk=user.pk)
     headed = user.memberships.filter(role=Role.PRIMARY_OWNER, workspace__kind=Workspace.Kind.TEAM)
-    # As after a double click.
-    if same := headed.filter(workspace__name=_name(name)).first():
-        return same
+    if same := headed.filter(workspace__name__iexact=_name(name)).first():
+        raise Refusal("bad_team_name", f"You already head a team named {same.workspace}.", "Choose another name.")
     if headed.count() >= MOST_TEAMS:
         raise Refusal("too_many_teams", f"One person can head at most {MOST_TEAMS} teams.", "Use one that you have.")
     workspace = Workspace.objects.create(name=_name(name), kind=Workspace.Kind.TEAM)
@@ -42,15 +43,26 @@ def rename(member: Member, name: str) -> None:
 def change_role(member: Member, other: int, role: str) -> None:
     if role not in (Role.MEMBER, Role.OWNER):
         raise Refusal("bad_role", "A role is member or owner.", "The primary owner's is handed on.")
-    _colleague(member, Role.OWNER, other).update(role=role)
+    changed = _colleague(member, Role.OWNER, other)
+    changed.update(role=role)
+    if role == Role.MEMBER:
+        member.workspace.invitations.open().filter(created_by__in=changed.values("user")).update(ended_at=Now())
 
 
 @transaction.atomic
 def remove_member(member: Member, other: int) -> None:
-    """Anyone but the primary owner may leave. Their API tokens and the invitations that they sent end with that."""
+    """Anyone but the primary owner may leave. Their API tokens end, and so do invitations from and to them."""
     leaving = _colleague(member, Role.MEMBER if other == member.pk else Role.OWNER, other)
-    member.workspace.invitations.open().filter(created_by__in=leaving.values("user")).update(ended_at=Now())
+    person = leaving.get().user
+    invitations = member.workspace.invitations.open()
+    invitations.filter(Q(created_by=person) | Q(email__in=person.addresses())).update(ended_at=Now())
+    for invitation in invitations:
+        invitation.closed_to.add(person)
     leaving.delete()
+    if person != member.user:
+        said = f'{member.user.email} has removed you from the workspace "{member.workspace}".'
+        body = f"{said}\n\nYour API tokens for it no longer work.\n"
+        send_mail("[Fullbench] You were removed from a workspace", body, None, [person.email])
 
 
 @transaction.atomic
@@ -61,6 +73,10 @@ def hand_on(member: Member, other: int) -> None:
         raise Refusal("local_workspace", "The command line acts as this workspace's primary owner, so that role stays.")
     Member.objects.filter(pk=member.pk).update(role=Role.OWNER)
     heir.update(role=Role.PRIMARY_OWNER)
+    said = f'{member.user.email} has made you the primary owner of the workspace "{member.workspace}".'
+    url = site.origin() + member.workspace.get_absolute_url()
+    body = f"{said}\n\nOnly you can now run, publish and pay there:\n{url}\n"
+    member.workspace.mail_primary_owner("You are now a workspace's primary owner", body)
 
 
 def _colleague(member: Member, role: Role, other: int) -> QuerySet[Member]:

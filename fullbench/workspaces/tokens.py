@@ -6,13 +6,14 @@ import secrets
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from fullbench.refusal import Refusal
 from fullbench.text import one_line
-from fullbench.workspaces.models import ApiToken, Member, Role
+from fullbench.workspaces.models import ApiToken, Member, Role, User
 
 SCOPES = {
     "fullbench:read": "read benchmarks and results",
@@ -56,6 +57,11 @@ def visible_to(member: Member) -> QuerySet[ApiToken]:
 def revoke_token(member: Member, number: int) -> None:
     if not visible_to(member).filter(pk=number).delete()[0]:
         raise Refusal("not_found", "There is no such token.")
+
+
+def on_password_reset(user: User, **details: Any) -> None:
+    """Ends the person's tokens, since whoever knew the old password may have made some."""
+    ApiToken.objects.filter(member__user=user).delete()
 
 
 def scopes_named(typed: Collection[str]) -> list[str]:

@@ -20,7 +20,7 @@ from fullbench.tools.shapes import (
     untrusted,
 )
 from fullbench.values import Value
-from fullbench.workspaces import invitations, keys, teams, tokens
+from fullbench.workspaces import deleting, invitations, keys, teams, tokens
 from fullbench.workspaces.models import Invitation, ProviderKey, Role
 from fullbench.workspaces.tokens import Caller
 
@@ -199,6 +199,13 @@ def hand_on_workspace(caller: Caller, member_id: Id) -> Done:
     """Makes another member the primary owner. Only they can hand the role back."""
     teams.hand_on(caller.member, member_id)
     return Done(message="The role is handed on. You are now an owner.")
+
+
+@tool("Workspace", Role.PRIMARY_OWNER, MANAGE, "delete-workspace.erase", is_destructive=True)
+def delete_workspace(caller: Caller, name: Annotated[Name, Field(description="Its name, to confirm.")]) -> Done:
+    """Erases the workspace for good, and its credits are lost. Signed documents, the log and the ledger stay."""
+    deleting.delete_workspace(caller.member, name)
+    return Done(message="The workspace is deleted, and this token has ended.")
 
 
 @tool("Workspace")

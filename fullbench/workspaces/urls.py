@@ -1,7 +1,16 @@
+from typing import Any
+
+from allauth.account.decorators import reauthentication_required
+from django.contrib.auth.decorators import login_required
 from django.urls import path
 
 from fullbench.workspaces import views
-from fullbench.workspaces.pages import keys, members, tokens
+from fullbench.workspaces.pages import deleting, keys, members, tokens
+
+
+def _with_the_password_again(view: Any) -> Any:
+    return login_required(reauthentication_required(view, app="allauth.account"))
+
 
 urlpatterns = [
     path("sign-in", views.sign_in, name="sign-in"),
@@ -10,4 +19,6 @@ urlpatterns = [
     path("workspaces/<int:workspace>/members", members.Members.as_view(), name="members"),
     path("workspaces/<int:workspace>/keys", keys.ProviderKeys.as_view(), name="provider-keys"),
     path("workspaces/<int:workspace>/tokens", tokens.ApiTokens.as_view(), name="api-tokens"),
+    path("workspaces/<int:workspace>/delete", deleting.DeleteWorkspace.as_view(), name="delete-workspace"),
+    path("accounts/data", _with_the_password_again(deleting.AccountData.as_view()), name="account-data"),
 ]

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from fullbench.credits import ledger
@@ -12,9 +13,16 @@ from moderation.admin.base import ReadOnly
 class WorkspaceAdmin(ReadOnly):
     """Only its quota can be changed."""
 
-    list_display = ["name", "kind", "balance", "monthly_attempts", "created_at"]
-    readonly_fields = ["name", "kind", "is_local", "balance"]
-    search_fields = ["name"]
+    list_display = ["whose", "kind", "balance", "monthly_attempts", "created_at"]
+    readonly_fields = ["whose", "name", "kind", "is_local", "balance"]
+    search_fields = ["name", "members__user__email"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Workspace]:
+        return super().get_queryset(request).prefetch_related("members__user")
+
+    @admin.display(description="workspace", ordering="name")
+    def whose(self, workspace: Workspace) -> str:
+        return workspace.label_for_staff()
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return admin.ModelAdmin.has_change_permission(self, request, obj)

@@ -1,6 +1,5 @@
 """The actions on a contribution. Each is an entry in the log."""
 
-from django.core.mail import send_mail
 from django.db import transaction
 from django.urls import reverse
 from django.utils import timezone
@@ -129,6 +128,9 @@ def set_taken_down(contribution: Contribution, is_down: bool) -> None:
     for each in contribution.with_siblings().filter(taken_down_at__isnull=is_down):
         each.taken_down_at = timezone.now() if is_down else None
         _changed(each, "contribution_takedown" if is_down else "contribution_restoration")
+        if each.is_ranked and not each.withdrawn_at:
+            verb = "taken down" if is_down else "restored"
+            _tell(each.publication.version, f"Staff have {verb} {each}", "Your ranking has changed:")
 
 
 def _require_open(fork: Benchmark, publication: Publication) -> None:
@@ -161,5 +163,4 @@ def _tell(version: Version, subject: str, advice: str) -> None:
     page = reverse(
         "contribute" if version.benchmark.fork_of else "publish", args=[version.benchmark_id, version.number]
     )
-    owner = version.benchmark.workspace.primary_owner()
-    send_mail(f"[Fullbench] {subject}", f"{subject}.\n\n{advice}\n{site.origin()}{page}\n", None, [owner.email])
+    version.benchmark.workspace.mail_primary_owner(subject, f"{subject}.\n\n{advice}\n{site.origin()}{page}\n")

@@ -30,7 +30,7 @@ def follow(page: Page, email: str, network: str) -> None:
     counting.take("requests to follow", network, ASKS_AN_HOUR)
     with transaction.atomic():
         # Counted apart from the row, which unsubscribing deletes.
-        if counting.wait(f"confirmation {page.pk} {email}", 1):
+        if counting.wait(_allowance(page, email), 1):
             return
         fresh = {"asked_at": timezone.now(), "confirm_token": new_token(), "unsubscribe_token": new_token()}
         follower, _ = page.followers.get_or_create(email=email, defaults=fresh)
@@ -43,10 +43,10 @@ def follow(page: Page, email: str, network: str) -> None:
         queueing.queue([queueing.letter([email], f"Confirm that you want to follow {page.title}", body, link)])
 
 
-def awaiting(token: str) -> Follower | None:
-    """None for a link that is forged, old or used."""
-    unconfirmed = Follower.objects.filter(confirmed_at=None, asked_at__gt=timezone.now() - LINK_LASTS)
-    return unconfirmed.filter(confirm_token=token, page__in=Page.objects.live()).select_related("page").first()
+def with_confirm_token(token: str) -> Follower | None:
+    """Returns None for a link that is forged or old. One that was used finds its follower, who has confirmed."""
+    recent = Follower.objects.filter(asked_at__gt=timezone.now() - LINK_LASTS)
+    return recent.filter(confirm_token=token, page__in=Page.objects.live()).select_related("page").first()
 
 
 def confirm(follower: Follower) -> None:
@@ -66,7 +66,14 @@ def unsubscribe(who: Follower | Creator) -> None:
     with transaction.atomic():
         queueing.call_back(who.page.topic, who.email)
         Follower.objects.filter(pk=who.pk).delete()
+        # Someone who never confirmed may be the victim of a stranger's requests, so their limit stays.
+        if who.confirmed_at:
+            counting.forget(_allowance(who.page, who.email))
 
 
 def forget_unconfirmed() -> None:
     Follower.objects.filter(confirmed_at=None, asked_at__lt=timezone.now() - LINK_LASTS).delete()
+
+
+def _allowance(page: Page, email: str) -> str:
+    return f"confirmation {page.pk} {email}"

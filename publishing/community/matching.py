@@ -78,10 +78,13 @@ def obstacle(fork: Benchmark, publication: Publication) -> Refusal | None:
     return None
 
 
-def outdated(publication: Publication) -> str:
+def outdated(fork: Benchmark, publication: Publication) -> str:
     if not (newest := publication.page.publications.released().filter(number__gt=publication.number).last()):
         return ""
     there = f"The page is at version {newest.number} now, and this belongs on version {publication.number}."
+    if Fork.objects.filter(benchmark=fork, publication=newest).exists():
+        steps = "prepare from the page under Specs, approve, validate, freeze a new version and run that"
+        return f"{there} This fork has moved to the newest. To join it, {steps}."
     return f"{there} To join the newest, fork the page again."
 
 
@@ -94,7 +97,7 @@ def cautions(version: Version, names: Sequence[str]) -> Iterator[str]:
         yield f"{refusal.message} So these results cannot be contributed."
     if differences := listed(list(of_tasks(version, page))):
         yield "\n".join(["This version does not match the page, so it cannot be contributed.", *differences, CURE])
-    yield from filter(None, [outdated(publication)])
+    yield from filter(None, [outdated(version.benchmark, publication)])
     for each in (each for each in entrants.candidates(version, names, None) if each.facts.agent):
         if each.facts.is_scripted != page.demo:
             kinds = ("real", "made up") if page.demo else ("made up", "real")

@@ -99,7 +99,7 @@ def _facts(page: VersionPage, standings: reading.Standings) -> Context:
         "contribution": contribution,
         "is_live": publication.page.is_live(),
         "obstacle": matching.obstacle(version.benchmark, publication),
-        "outdated": matching.outdated(publication),
+        "outdated": matching.outdated(version.benchmark, publication),
         "cure": matching.CURE,
         "differences": [] if contribution else contributing.differences(version, standings, publication),
         "needs_profile": not creators.find(page.member.workspace),

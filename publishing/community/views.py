@@ -43,11 +43,12 @@ def follow(request: HttpRequest, page: Page) -> HttpResponse:
 @_GET_OR_POST
 @never_cache
 def confirm(request: HttpRequest, token: str) -> HttpResponse:
-    if not (follower := followers.awaiting(token)):
+    if not (follower := followers.with_confirm_token(token)):
         return _dead(request)
     if request.method == "POST":
         followers.confirm(follower)
-    return render(request, "publishing/confirm.html", {"follower": follower, "is_done": request.method == "POST"})
+    is_done = request.method == "POST" or follower.confirmed_at
+    return render(request, "publishing/confirm.html", {"follower": follower, "is_done": is_done})
 
 
 @csrf_exempt

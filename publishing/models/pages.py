@@ -91,6 +91,7 @@ class Publication(models.Model):
     conclusion = models.TextField(blank=True)
     tasks = models.PositiveIntegerField(default=0)
     is_small = models.BooleanField(default=False)
+    entrant_names = models.TextField(blank=True, db_default="", help_text="One a line, for the search.")
 
     objects = PublicationQuerySet.as_manager()
 

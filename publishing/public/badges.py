@@ -13,6 +13,8 @@ from publishing.public.editions import Edition
 from publishing.public.links import Links
 
 _USUAL = "#1760b0"
+_MOST_PIXELS = 400
+_SHORT_CAVEATS = {"small sample, tasks may be in training": "few tasks, maybe in training"}
 # The names that badges go by elsewhere, and CSS lacks.
 _NAMES = {"brightgreen": "#44cc11", "success": "#44cc11", "important": "#fe7d37", "critical": "#e05d44"}
 _NAMES |= {"informational": "#007ec6", "inactive": "#9f9f9f"}
@@ -35,8 +37,13 @@ def badge(edition: Edition, links: Links, fill: str | None = _USUAL) -> str:
     caveats = {"small sample": snapshot.small_sample, "tasks may be in training": not snapshot.results.fresh_since}
     caveat = "demo, no model measured" if snapshot.demo else ", ".join(filter(caveats.get, caveats))
     label, message = f"{snapshot.page.address} ({caveat})" if caveat else snapshot.page.address, _message(edition)
-    left, right = _width(label) + 14, _width(message) + 14
+    description = f"{label}: {message}"
+    if _width(label) + _width(message) > _MOST_PIXELS - 28:
+        label, message = _SHORT_CAVEATS.get(caveat, caveat) or "leaderboard", _short_message(edition)
+    left = _width(label) + 14
+    right = min(_width(message) + 14, _MOST_PIXELS - left)
     context = {
+        "description": description,
         "label": label,
         "message": message,
         "fill": fill or _USUAL,
@@ -59,10 +66,24 @@ def _message(edition: Edition) -> str:
             return f"{Truncator(line.title).chars(32)} (by @{line.by})"
         return Truncator(line.label if is_ambiguous else line.title).chars(48)
 
+    if len(sharing := edition.leaders) > 1:
+        who = " and ".join(map(name, sharing)) if len(sharing) == 2 else f"{len(sharing)} entrants"
+        return f"{who} share {percent(leader.interval.score)}"
     lead = f"{name(leader)} {percent(leader.interval.score)}"
     if not (tied := [line for line in lines if line.row.id in leader.row.tied_with]):
         return lead
     return f"{lead}, tied with {name(tied[0])}" + (f" and {len(tied) - 1} more" if len(tied) > 1 else "")
+
+
+def _short_message(edition: Edition) -> str:
+    """For a badge that would be too wide. Its description has the whole message."""
+    if not (leader := edition.leader) or not leader.interval:
+        return "no entrant is ranked"
+    score = percent(leader.interval.score)
+    if len(sharing := edition.leaders) > 1:
+        return f"{len(sharing)} entrants share {score}"
+    name = Truncator(leader.title).chars(20) + (" (contributed)" if leader.by else "")
+    return f"{name} {score}{', tied' if leader.row.tied_with else ''}"
 
 
 def _width(text: str) -> int:

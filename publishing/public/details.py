@@ -78,7 +78,7 @@ def task(edition: Edition, links: Links, ref: str) -> str:
     if not (found := next((each for each in edition.snapshot.tasks if each.ref == ref), None)):
         raise Http404
     results, room = [], _PAGE_BYTES
-    for line in edition.board.lines:
+    for line in edition.lines_with_patches:
         goes, patches = [Go(attempt) for attempt in line.entrant.attempts if attempt.task == ref], []
         for digest in dict.fromkeys(filter(None, (go.attempt.patch for go in goes))):
             content = storage.get(digest)

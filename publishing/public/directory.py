@@ -26,7 +26,7 @@ View = TypeVar("View", bound=Callable[..., HttpResponse])
 _MOST_URLS = 50_000
 _UNCRAWLED = ("accounts/", "admin/", "benchmarks", "follow/", "sign-in", "unsubscribe/", "workspaces/")
 _SEARCHED = (
-    *("title", "page__address", "page__description", "page__benchmark__source__repository"),
+    *("title", "entrant_names", "page__address", "page__description", "page__benchmark__source__repository"),
     *("page__benchmark__workspace__creator__handle", "page__benchmark__workspace__creator__name"),
 )
 
@@ -36,8 +36,11 @@ def public(view: View) -> View:
     return require_safe(cache_control(public=True, no_cache=True)(conditional_page(view)))
 
 
-@public
+@require_safe
+@cache_control(private=True, no_cache=True)
+@conditional_page
 def home(request: HttpRequest) -> HttpResponse:
+    """It says who is signed in, so no shared cache may keep it."""
     return render(request, "publishing/home.html", {"publications": Publication.objects.live().newest().listed()[:5]})
 
 
@@ -46,8 +49,7 @@ def index(request: HttpRequest) -> HttpResponse:
     search, found = one_line(request.GET.get("q", ""))[:200], Publication.objects.live().newest().listed()
     for word in search.split()[:8]:
         word = word.removeprefix("@").removesuffix("/").removesuffix(".git")
-        on_board = Q(pk__in=Appearance.objects.filter(model__icontains=word).values("publication"))
-        found = found.filter(Q(*((f"{field}__icontains", word) for field in _SEARCHED), _connector=Q.OR) | on_board)
+        found = found.filter(Q(*((f"{field}__icontains", word) for field in _SEARCHED), _connector=Q.OR))
     return render(request, "publishing/index.html", {"search": search, "sheet": _sheet(request, found)})
 
 

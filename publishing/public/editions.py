@@ -8,7 +8,7 @@ from functools import cached_property
 from django.conf import settings
 from django.db.models import Count, Q
 
-from benchmarks.figures import Board, Line
+from benchmarks.figures import Board, Line, top_scorers
 from publishing import documents, guests
 from publishing.guests import Guest
 from publishing.models import Page, Publication
@@ -55,6 +55,19 @@ class Edition:
     @property
     def leader(self) -> Line | None:
         return next((line for line in self.board.lines if line.row.rank), None)
+
+    @property
+    def leaders(self) -> list[Line]:
+        """Returns the leader, with any that share its score."""
+        ids = {row.id for row in top_scorers(self.board.results)}
+        return [line for line in self.board.lines if line.row.id in ids]
+
+    @property
+    def lines_with_patches(self) -> list[Line]:
+        """Returns the leaderboard's lines, and then those of the contributed entrants that are not on it."""
+        on_the_board = {line.row.id for line in self.board.lines}
+        contributed = (line for guest in self.guests for line in guest.credited_lines())
+        return [*self.board.lines, *(line for line in contributed if line.row.id not in on_the_board)]
 
     @property
     def is_outdated(self) -> bool:

@@ -100,7 +100,14 @@ def answers(edition: Edition) -> list[tuple[str, str, str]]:
         some = "" if len(beaten) == len(tied) else f" of {len(beaten)} of them"
         paired = f"But task by task, it is ahead{some}" if beaten else "Task by task, it is unresolved too"
         lead = (f"Tied with {others}", paired)
-    cost = "In tokens, for each solved task"
+    cost = "Made-up model cost for each solved task" if edition.snapshot.demo else "Model cost for each solved task"
+    first = ("Ranked first", leader.title, f"{percent(leader.interval.score)} · {leader.subtitle}")
+    if len(sharing := edition.leaders) > 1:
+        names = [f"{line.title} (by @{line.by})" if line.by else line.title for line in sharing]
+        who = " and ".join(names) if len(names) == 2 else f"{len(names)} entrants"
+        first = ("Sharing first place", who, f"Each scores {percent(leader.interval.score)}")
+        lead = ("No", "Their scores are equal")
+        cost += f", of {leader.title}"
     if priced := [(line.row.microdollars_per_solve, line.title) for line in tied if line.row.microdollars_per_solve]:
         least, name = min(priced)
         cost += (
@@ -109,7 +116,7 @@ def answers(edition: Edition) -> list[tuple[str, str, str]]:
             else ""
         )
     return [
-        ("Ranked first", leader.title, f"{percent(leader.interval.score)} · {leader.subtitle}"),
+        first,
         ("Is the lead clear?", *lead),
         ("What it costs", leader.cost, cost),
     ]

@@ -1,29 +1,34 @@
 import json
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler
+from importlib import import_module
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
 import pytest
 from allauth.account.models import EmailAddress
 from allauth.mfa.totp.internal import auth as totp
+from allauth.socialaccount.models import SocialAccount
+from django.apps import apps
 from django.core import mail as outbox
 from django.core.mail import EmailMessage
+from django.test import Client
 
 from fullbench.jobs import foreground
 from fullbench.mail import queueing, sending
 from fullbench.mail.models import Email
-from fullbench.workspaces import invitations
-from fullbench.workspaces.models import User
+from fullbench.workspaces import invitations, local, teams, tokens
+from fullbench.workspaces.models import ApiToken, User
 from sandboxes import sockets
 from tests.support.cli import first_json
 from tests.support.mail import link_in
 
 PASSWORD = "a long enough password"
+STRANGERS_PASSWORD = "a password of someone else's"
 
 
-def sign_up(client, email):
-    return client.post("/accounts/signup/", {"email": email, "password1": PASSWORD})
+def sign_up(client, email, password=PASSWORD):
+    return client.post("/accounts/signup/", {"email": email, "password1": password})
 
 
 def sign_in(client, email, password=PASSWORD):
@@ -44,6 +49,90 @@ def test_nobody_is_let_in_before_their_address_is_verified(db, client):
     client.post(link_in(outbox.outbox[0].body))
     assert sign_in(client, " ME@example.org ")
     assert [each.workspace.kind for each in User.objects.get().memberships.all()] == ["personal"]
+
+
+@pytest.mark.parametrize("is_stranger_first", [True, False])
+def test_whoever_proves_the_address_sets_the_password(db, is_stranger_first):
+    owner, stranger = Client(), Client()
+    sign_ups = [(stranger, STRANGERS_PASSWORD), (owner, PASSWORD)]
+    for browser, password in sign_ups if is_stranger_first else reversed(sign_ups):
+        sign_up(browser, "me@example.org", password)
+    owner.post(link_in(outbox.outbox[-1].body))
+    assert not sign_in(stranger, "me@example.org", STRANGERS_PASSWORD)
+    assert sign_in(Client(), "me@example.org")
+
+
+def test_an_address_that_is_confirmed_in_another_browser_asks_for_a_password(db, client):
+    sign_up(stranger := Client(), "me@example.org", STRANGERS_PASSWORD)
+    SocialAccount.objects.create(user=User.objects.get(), provider="github", uid="1")
+    form = client.post(link_in(outbox.outbox[0].body), follow=True)
+    client.post(form.request["PATH_INFO"], {"password1": PASSWORD, "password2": PASSWORD})
+    assert not sign_in(stranger, "me@example.org", STRANGERS_PASSWORD)
+    assert not SocialAccount.objects.exists()
+    assert sign_in(client, "me@example.org")
+
+
+def test_signing_up_with_a_confirmed_address_changes_nothing(user, client):
+    sign_up(client, user.email, STRANGERS_PASSWORD)
+    assert not sign_in(client, user.email, STRANGERS_PASSWORD)
+    assert sign_in(Client(), user.email)
+
+
+def test_an_upgrade_forgets_the_password_of_an_unconfirmed_account_only(user):
+    begun = User.objects.create_user("begun@example.org", STRANGERS_PASSWORD)
+    EmailAddress.objects.create(user=begun, email=begun.email)
+    EmailAddress.objects.create(user=user, email="second@example.org")
+    import_module("fullbench.workspaces.migrations.0008_unconfirmed_passwords").forget_passwords(apps, None)
+    assert [each.email for each in User.objects.all() if each.has_usable_password()] == [user.email]
+
+
+def test_an_address_that_an_unconfirmed_account_also_typed_can_be_made_primary(user, client):
+    sign_up(Client(), "second@example.org", STRANGERS_PASSWORD)
+    EmailAddress.objects.create(user=user, email="second@example.org", verified=True)
+    sign_in(client, user.email)
+    client.post("/accounts/reauthenticate/", {"password": PASSWORD})
+    client.post("/accounts/email/", {"action_primary": "", "email": "second@example.org"})
+    assert list(User.objects.values_list("pk", "email")) == [(user.pk, "second@example.org")]
+
+
+def test_a_password_reset_ends_the_api_tokens_and_its_pages_lead_on(user, client, settings):
+    settings.CONTACT = "help@example.org"
+    tokens.create_token(teams.create_team(user, "Acme"), "Left by a thief", ["fullbench:write"])
+    sent = client.post("/accounts/password/reset/", {"email": user.email}, follow=True)
+    form = client.get(link_in(outbox.outbox[0].body), follow=True)
+    new = {"password1": "another long password", "password2": "another long password"}
+    done = client.post(form.request["PATH_INFO"], new, follow=True)
+    assert not ApiToken.objects.exists()
+    assert "API tokens that you had are revoked" in done.text
+    for page in (client.get("/accounts/password/reset/"), sent, form, done):
+        assert 'href="/accounts/login/"' in page.text
+        assert "help@example.org" in page.text
+
+
+@pytest.mark.parametrize("path", ["password/change/", "2fa/", "2fa/totp/activate/", "email/", "data"])
+def test_the_user_of_the_local_link_can_open_the_account_s_pages(db, client, path):
+    client.get(local.sign_in_link())
+    assert client.get(f"/accounts/{path}", follow=True).status_code == 200
+
+
+def test_the_home_page_and_the_creator_s_pages_say_who_is_signed_in(user, client):
+    assert "Sign up" in client.get("/").text
+    sign_in(client, user.email)
+    home = client.get("/")
+    assert "Sign up" not in home.text
+    assert "private" in home["Cache-Control"]
+    assert user.email in home.text
+    assert user.email in client.get("/benchmarks").text
+
+
+def test_two_factor_pages_name_the_recovery_codes_and_the_way_to_add_an_address(user, client):
+    sign_in(client, user.email)
+    client.post("/accounts/reauthenticate/", {"password": PASSWORD})
+    totp.TOTP.activate(user, totp.generate_totp_secret())
+    refused = client.post("/accounts/email/", {"action_add": "", "email": "second@example.org"})
+    assert "Turn it off under Two-factor" in refused.text
+    asked = Client().post("/accounts/login/", {"login": user.email, "password": PASSWORD}, follow=True)
+    assert "recovery codes" in asked.text
 
 
 def test_a_forgotten_password_is_reset_by_a_link_that_works_once(user, client):

@@ -99,12 +99,13 @@ def test_axe_finds_nothing_serious_no_page_is_too_wide_and_no_markup_runs(
         look(name, path)
     sign_in(page, site)
     for name, path in (world.urls | more | ACCOUNT).items():
-        if name != "attempt-part":
+        if name not in ("attempt-part", "account-data"):
             look(name, path)
     page.get_by_label("Password", exact=True).fill(PASSWORD)
     page.get_by_role("button", name="Confirm").click()
     expect(page.locator("main img")).to_be_visible()
     look("qr-code")
+    look("account-data", world.urls["account-data"])
     page.goto(site + world.urls["new-benchmark"])
     page.get_by_label("Repository").fill("ftp://example.org/a/b")
     page.get_by_role("button", name="Create it and mine").click()
@@ -142,7 +143,7 @@ def test_axe_finds_nothing_serious_no_page_is_too_wide_and_no_markup_runs(
     state = {"jobs": {"quick": [], "sandbox": ["attempt 7"]}, "is_draining": False, "seen_at": timezone.now()}
     Worker.objects.create(pk=uuid.uuid4(), name=MARKUP, slots=4, abilities=["bubblewrap"], **state)
     look("workers", "/admin/operations/worker/")
-    assert ({name: found for name, found in faults.items() if found}, len(faults)) == ({}, 69)
+    assert ({name: found for name, found in faults.items() if found}, len(faults)) == ({}, 72)
     assert [problem for problem in page.problems if "status of 4" not in problem] == []
 
 
@@ -178,3 +179,46 @@ def test_a_spec_that_is_being_typed_is_never_lost_or_paired_with_a_newer_one(sit
     page.go_back()
     expect(box).to_have_value(world.task.spec.text)
     assert asked == ["beforeunload"]
+
+
+def test_words_that_are_typed_while_a_save_is_under_way_are_kept(site, world, page):
+    sign_in(page, site)
+    page.goto(site + world.urls["spec"])
+    held, box = [], page.locator("textarea")
+    page.route("**/specs/*", lambda route: held.append(route) if route.request.method == "POST" else route.continue_())
+    box.fill(saved := "The value should count each letter of the text, and no other sign.")
+    with page.expect_request(lambda request: request.method == "POST"):
+        page.get_by_role("button", name="Save and check").click()
+    box.fill(f"{saved} More words.")
+    held[0].continue_()
+    expect(page.locator("#messages")).to_contain_text("Saved. What you have typed since is not saved yet.")
+    expect(box).to_have_value(f"{saved} More words.")
+    assert Spec.objects.latest("pk").text == saved
+
+
+def test_one_form_keeps_another_s_text_and_a_double_click_or_a_reload_acts_once(site, world, people, page, mailoutbox):
+    sign_in(page, site)
+    page.goto(site + world.urls["members"])
+    mailoutbox.clear()
+    page.get_by_label("Name", exact=True).fill("Half typed")
+    page.get_by_label("Email address").fill("friend@example.org")
+    page.get_by_role("button", name="Send the invitation").dblclick()
+    expect(page.locator("#messages")).to_contain_text("Invited friend@example.org")
+    expect(page.get_by_label("Name", exact=True)).to_have_value("Half typed")
+    expect(page.get_by_label("Email address")).to_have_value("")
+    assert len(mailoutbox) == 1
+
+    page.goto(site + world.urls["provider-keys"])
+    page.get_by_label("Key", exact=True).fill("made-up-secret-0123456789")
+    page.evaluate("addEventListener('pagehide', () => (window.name = JSON.stringify(sessionStorage)))")
+    page.get_by_role("button", name="Change the limit").click()
+    expect(page.locator("#messages")).to_contain_text("is changed")
+    assert "made-up-secret" not in page.evaluate("window.name")
+
+    page.goto(site + world.urls["api-tokens"])
+    page.get_by_label("Name").fill("Another script")
+    page.get_by_role("button", name="Make the token").click()
+    expect(page.locator(".secret")).to_be_visible()
+    page.reload()
+    expect(page.locator("#messages")).to_contain_text("acted on once")
+    assert people.primary_owner.tokens.filter(name="Another script").count() == 1

@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -134,3 +135,42 @@ def test_the_reason_that_stripe_gives_is_logged_without_the_key(buy, settings, c
     assert "status 401" in caplog.text
     assert "Invalid API Key provided: [key]" in caplog.text
     assert "9876" not in caplog.text
+
+
+def test_a_delayed_payment_is_awaited_and_then_credited(buy, people, browse):
+    buy("1000")
+    back = f"/workspaces/{people.owner.workspace_id}/billing?paid=cs_1"
+    send(payment_status="unpaid")
+    assert "as soon as Stripe confirms" in browse("owner").get(back).text
+    assert ledger.balance(people.owner.workspace) == 0
+    send("async_payment_succeeded")
+    assert "1,000 credits came through" in browse("owner").get(back).text
+
+
+@pytest.mark.parametrize("query", ["?paid=cs_1", ""])
+def test_a_delayed_payment_that_fails_is_said_to_have_failed(buy, people, browse, query):
+    buy("1000")
+    send(payment_status="unpaid")
+    send("async_payment_failed", payment_status="unpaid")
+    page = browse("owner").get(f"/workspaces/{people.owner.workspace_id}/billing{query}").text
+    assert "failed. No credits were added" in page
+    assert "as soon as Stripe confirms" not in page
+    assert ledger.balance(people.owner.workspace) == 0
+
+
+def test_running_out_of_credits_that_are_on_sale_links_to_billing(stripe, world, browse, settings):
+    settings.VALIDATION_CREDITS = 1000
+    invalid = next(task for task in world.tasks if task.validity == "invalid")
+    page = browse("primary_owner").post(world.urls["tasks"], {"do": "validate", "chosen": invalid.commit.sha}).text
+    assert re.search(rf'under Billing: <a href="[^"]+{world.urls["billing"]}"', page)
+    assert "Ask the operator" not in page
+
+
+def test_the_ledger_names_the_task_of_each_charge(world):
+    workspace, attempt = world.benchmark.workspace, world.run.attempts().first()
+    for job in (world.task.validation, attempt):
+        ledger.charge(workspace, job)
+    assert list(workspace.ledger.filter(kind="charge").values_list("subject", flat=True)) == [
+        f"validation {world.task.validation.pk}, of task {world.task} in calc",
+        f"attempt {attempt.pk}, on task {attempt.task.ref} of calc",
+    ]

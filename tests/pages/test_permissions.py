@@ -27,9 +27,12 @@ PAGES = {
     },
     "provider-keys": dict.fromkeys(["add", "limit", "revoke"], "owner"),
     "api-tokens": {"create": "member", "revoke": "member"},
+    "delete-workspace": {"erase": "primary_owner"},
+    "account-data": {"download": "outsider", "erase": "outsider"},
+    "stop-work": {"stop": "owner"},
     "billing": {"buy": "primary_owner"},
     "creator-profile": {"save": "primary_owner"},
-    "benchmark": {"mine": "owner", "erase": "primary_owner"},
+    "benchmark": {"mine": "owner", "rename": "owner", "erase": "primary_owner"},
     "commits": {"draft": "owner", "exclude": "primary_owner", "include": "primary_owner"},
     "specs": dict.fromkeys(["draft", "approve", "approve_all"], "owner"),
     "spec": {"save": "owner", "approve": "owner"},
@@ -48,7 +51,7 @@ PAGES = {
     "new-private-benchmark": {"create": "outsider"},
     "benchmark-settings": {"save": "owner"},
     "evaluations": {"create": "owner"},
-    "evaluation": {"save": "owner", "start": "primary_owner"},
+    "evaluation": {"replan": "member", "save": "owner", "start": "primary_owner"},
     "evaluation-run": {"cancel": "primary_owner"},
     "synced-runs": {"remove": "owner"},
     "synced-run": {},
@@ -56,7 +59,7 @@ PAGES = {
     "attempt-part": {},
     "export": {},
 }
-OF_NO_WORKSPACE = ("benchmarks", "new-benchmark", "new-private-benchmark", "new-team", "add-model")
+OF_NO_WORKSPACE = ("benchmarks", "new-benchmark", "new-private-benchmark", "new-team", "add-model", "account-data")
 # The same for everyone: a path, and the statuses of a GET and of a POST.
 PUBLIC = {
     "home": ("/", 200, 405),

@@ -9,7 +9,7 @@ from django.core import mail
 from django.utils import timezone
 
 from fullbench.refusal import Refusal
-from fullbench.workspaces import invitations, teams, tokens
+from fullbench.workspaces import invitations, keys, teams, tokens
 from fullbench.workspaces.local import local_member
 from fullbench.workspaces.models import ApiToken, Invitation, Member
 
@@ -110,3 +110,91 @@ def test_a_key_is_never_in_a_page_and_only_our_own_pages_are_gone_back_to(people
     assert ('value="lots"' in refused.text, "made-up-key" in refused.text) == (True, False)
     stored = client.post(f"{url}?next=//example.org/", fields | {"limit": "$2.50"}, follow=True)
     assert (stored.request["PATH_INFO"], "$2.50" in stored.text, "made-up-key" in stored.text) == (url, True, False)
+
+
+@pytest.mark.parametrize("is_known", [True, False], ids=["verified before", "verified afterwards"])
+def test_removal_ends_the_person_s_other_invitations(people, is_known):
+    guest = people.outsider.user
+    first = invitations.invite(people.owner, guest.email, "member")
+    second = invitations.invite(people.owner, "second@example.org", "owner")
+    EmailAddress.objects.create(user=guest, email=guest.email, verified=True)
+    other_address = EmailAddress.objects.create(user=guest, email=second.email, verified=is_known)
+    workspace = invitations.answer(guest, first.pk, accepts=True)
+    teams.remove_member(people.owner, workspace.members.get(user=guest).pk)
+    other_address.set_verified()
+    with pytest.raises(Refusal, match="answered or withdrawn"):
+        invitations.answer(guest, second.pk, accepts=True)
+    invitations.answer(guest, invitations.invite(people.owner, guest.email, "member").pk, accepts=True)
+    assert roles(workspace)["outsider"] == "member"
+
+
+def test_a_demotion_ends_the_invitations_that_the_person_sent(people):
+    invitations.invite(people.owner, "accomplice@example.org", "owner")
+    kept = invitations.invite(people.primary_owner, "other@example.org", "member")
+    teams.change_role(people.primary_owner, people.owner.pk, "member")
+    assert list(Invitation.objects.open()) == [kept]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "A <a@example.com>, B <b@example.com>",
+        '"Last, First" <A@example.com>; b@example.com;',
+        "a@example.com b@example.com, a@example.com",
+    ],
+)
+def test_each_address_of_a_list_is_invited(people, browse, typed):
+    browse("owner").post(people.owner.workspace.get_absolute_url(), {"do": "invite", "email": typed, "role": "member"})
+    assert [message.to for message in mail.outbox] == [["a@example.com"], ["b@example.com"]]
+
+
+def test_a_list_with_a_bad_address_invites_nobody_and_one_invitation_takes_no_list(people):
+    with pytest.raises(Refusal, match=r"'b\.example\.com' is not an email address"):
+        invitations.invite_all(people.owner, "a@example.com, b.example.com", "member")
+    with pytest.raises(Refusal, match="more than one address"):
+        invitations.invite(people.owner, "A <a@example.com>, B <b@example.com>", "member")
+    assert not Invitation.objects.exists()
+
+
+def test_a_team_cannot_take_the_name_of_one_that_its_maker_heads(people, browse):
+    refused = browse("primary_owner").post("/workspaces/new", {"do": "create", "name": " team "})
+    assert "You already head a team named Team" in refused.text
+
+
+def test_a_person_is_mailed_on_being_removed_or_made_the_primary_owner(people):
+    teams.remove_member(people.primary_owner, people.member.pk)
+    teams.hand_on(people.primary_owner, people.owner.pk)
+    removed, promoted = mail.outbox
+    assert removed.to == [people.member.user.email]
+    assert "has removed you" in removed.body
+    assert promoted.to == [people.owner.user.email]
+    assert "made you the primary owner" in promoted.body
+
+
+def test_no_provider_is_chosen_by_default_and_replacing_a_key_is_asked_about(people, browse):
+    client, url = browse("owner"), f"/workspaces/{people.owner.workspace_id}/keys"
+    keys.add_key(people.owner, "anthropic", "made-up-key-0000000001")
+    assert '<option value="" selected>' in client.get(url).text
+    fields = {"do": "add", "provider": "anthropic", "key": "made-up-key-0000000002"}
+    assert "is stored already" in client.post(url, fields).text
+    assert "GitHub token" in client.post(url, fields | {"key": f"ghp_{'x' * 36}", "replace": "on"}).text
+    assert keys.current(people.owner.workspace, "anthropic").last_four == "0001"
+    client.post(url, fields | {"replace": "on"})
+    assert keys.current(people.owner.workspace, "anthropic").last_four == "0002"
+
+
+def test_each_key_shows_and_changes_its_own_limit(people, browse):
+    client, url = browse("owner"), f"/workspaces/{people.owner.workspace_id}/keys"
+    keys.add_key(people.owner, "anthropic", "made-up-key-0000000001", 5 * 10**6)
+    keys.add_key(people.owner, "openai", "made-up-key-0000000002", 2 * 10**6)
+    shown = re.findall(r'name="provider" value="(\w+)"><label.*?name="limit" value="(\d)', client.get(url).text)
+    assert shown == [("anthropic", "5"), ("openai", "2")]
+    assert 'value="lots"' in client.post(url, {"do": "limit", "provider": "openai", "limit": "lots"}).text
+    client.post(url, {"do": "limit", "provider": "openai", "limit": "3"})
+    assert [key.limit_microdollars for key in people.owner.workspace.keys.all()] == [5 * 10**6, 3 * 10**6]
+
+
+def test_the_admin_names_each_workspace_s_owner(people, admin_client):
+    people.owner.workspace.ledger.create(kind="grant", amount=1)
+    for path in ("credits/entry/add/", "credits/entry/", "workspaces/workspace/"):
+        assert "Team (primary_owner@example.org, no. " in admin_client.get(f"/admin/{path}").text

@@ -230,3 +230,32 @@ def test_ranking_a_guest_gives_the_ranks_that_it_would_have_had_from_the_start(s
     together = leaderboard.score(tasks(8), [*hosts, visitor])
     assert joined.rows == together.rows
     assert joined.pairs == together.pairs
+
+
+def test_an_unranked_contribution_s_patches_are_on_each_task_s_page(fork, guest, client):
+    patch = storage.put(b"diff --git a/x b/x\n+the guest's own\n")
+    Try.objects.filter(attempt__entrant__run__version=fork).update(patch=patch)
+    contributing.contribute(guest, fork)
+    assert "its patches, task by task" in client.get("/b/calc").text
+    page = client.get(f"/b/calc/tasks/{fork.tasks.first().ref}").text
+    assert f"{OPUS} (by @guest, not ranked)" in page
+    assert f"/blobs/{patch}" in page
+
+
+def test_once_a_fork_has_moved_to_the_newest_version_it_is_not_told_to_fork_again(fork, guest, creator, world, browse):
+    second = worlds.add_version(world)
+    worlds.add_run(creator, second, 3)
+    newest = publications.publish(creator, second, "calc", "Ours", "")
+    client, url = browse("outsider"), f"{fork.get_absolute_url()}/contribute"
+    assert "fork the page again" in client.get(url).text
+    forking.fork(guest, newest)
+    page = client.get(url).text
+    assert "fork the page again" not in page
+    assert "prepare from the page under Specs" in page
+
+
+def test_the_search_finds_a_made_up_model(world, creator, client):
+    second = worlds.add_version(world)
+    worlds.add_run(creator, second, 3, ["codex:scripted-owl", "claude-code:scripted-owl"])
+    publications.publish(creator, second, "demo", "A demonstration", "")
+    assert 'href="/b/demo"' in client.get("/b?q=scripted-owl").text

@@ -131,3 +131,40 @@ def test_mail_waits_out_an_outage_and_one_bad_address_holds_up_no_other(publicat
     assert message["List-Unsubscribe-Post"] == "List-Unsubscribe=One-Click"
     raw = dict(message.raw_items())["List-Unsubscribe"].strip()
     assert raw == f"<{message.get_content().split()[-1]}>"
+
+
+def test_confirming_twice_says_that_it_is_confirmed(publication, client):
+    ask(client)
+    link = link_in(Email.objects.get().body)
+    client.post(link)
+    assert "You are following" in client.post(link).text
+    assert "You are following" in client.get(link).text
+
+
+def test_one_click_unsubscribe_from_a_message_that_came_over_smtp_and_following_again(publication, client, settings):
+    with smtp_server() as server:
+        settings.MAIL = {"EMAIL_HOST": "127.0.0.1", "EMAIL_PORT": int(server.url.rpartition(":")[2])}
+        ask(client)
+        work(Email)
+        client.post(link_in(server.messages[0].get_content()))
+        work(Announcement)
+        work(Email)
+        announcement = server.messages[-1]
+        assert "version 1 is out" in announcement["Subject"]
+
+        # As RFC 8058 has a mail service do it: with the header's own body, and with no cookie.
+        url, body = announcement["List-Unsubscribe"].strip("<> "), announcement["List-Unsubscribe-Post"]
+        mail_service = Client(enforce_csrf_checks=True)
+        assert mail_service.post(url, body, "application/x-www-form-urlencoded").status_code == 200
+        assert not Follower.objects.exists()
+
+        ask(client)
+        work(Email)
+    assert len(server.to("fan@example.org")) == 3
+
+
+def test_someone_who_never_confirmed_is_not_mailed_again_within_the_hour_and_the_form_says_when(publication, client):
+    ask(client)
+    followers.unsubscribe(Follower.objects.get())
+    assert "ask again in an hour" in ask(client).text
+    assert Email.objects.count() == 1

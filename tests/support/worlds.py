@@ -8,6 +8,7 @@ from itertools import product
 from types import SimpleNamespace
 
 from django.apps import apps
+from django.forms import model_to_dict
 from django.urls import reverse
 from django.utils import timezone
 
@@ -122,6 +123,16 @@ def _version(benchmark, tasks, blueprint):
     return version
 
 
+def add_version(world):
+    """The next version, which has the same tasks and another time limit."""
+    like = model_to_dict(world.version, exclude=["id", "benchmark"])
+    version = world.benchmark.versions.create(**like | {"number": 2, "agent_seconds": 600})
+    for entry in world.version.tasks.all():
+        entry.pk, entry.version = None, version
+        entry.save()
+    return version
+
+
 def add_run(member, version, repetitions, names=ENTRANTS):
     run = version.runs.create(number=version.runs.count() + 1, repetitions=repetitions, started_by=member.user)
     entered = [
@@ -188,9 +199,10 @@ def addresses(world):
     pk, workspace, sha = world.benchmark.pk, world.benchmark.workspace_id, world.task.commit.sha[:12]
     attempt = world.run.attempts().earliest("pk").pk
     return {
-        **{name: [] for name in ("benchmarks", "new-benchmark", "new-team")},
+        **{name: [] for name in ("benchmarks", "new-benchmark", "new-team", "account-data")},
         **{name: [workspace] for name in ("members", "provider-keys", "api-tokens", "billing", "creator-profile")},
-        **{name: [pk] for name in ("benchmark", "commits", "specs", "tasks", "versions")},
+        "delete-workspace": [workspace],
+        **{name: [pk] for name in ("benchmark", "commits", "specs", "tasks", "versions", "stop-work")},
         **{name: [pk, sha] for name in ("spec", "task")},
         **{name: [pk, 1] for name in ("version", "start-run", "publish", "appeal")},
         "attempt": [pk, attempt],

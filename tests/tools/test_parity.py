@@ -13,8 +13,9 @@ from fullbench.workspaces.models import Role
 from publishing.community.pages import AddModel
 from tests.support.users import ROOT
 
-# Agreeing to the terms is the other. That is the first use of creator-profile.save, and its tool refuses it.
-ONLY_FOR_PEOPLE = {"billing.buy"}
+# A token acts in one workspace, so it has no say over the account.
+# Agreeing to the terms is for people too. That is the first use of creator-profile.save, and its tool refuses it.
+ONLY_FOR_PEOPLE = {"billing.buy", "account-data.download", "account-data.erase"}
 # These pages are of no one workspace, and offer only those that the person owns.
 CHOOSE_A_TEAM = {"new-benchmark.create", "new-private-benchmark.create", "add-model.fork"}
 PROMISED = """
@@ -49,6 +50,7 @@ def arguments(tool, world):
         "entrants": ["nothing"],
         "provider": "openai",
         "work": "validate",
+        "kind": "mining",
         "repository": "acme/missing",
         "confirmed_estimate": "none",
         "scopes": ["read"],

@@ -70,7 +70,8 @@ class Command(BenchmarkCommand):
                 say(f"{label}: {some(verdict[name])}")
         graded = records.graded_try(attempt)
         numbers = [f"{n} (graded)" if n == graded and len(tries) > 1 else str(n) for n in range(1, len(tries) + 1)]
-        self.terminal.table(["Try", "Time", "Cost", "Tokens", "Ended"], map(_cells, numbers, tries))
+        cost = "Made-up cost" if attempt.entrant.setup.facts.is_scripted else "Cost"
+        self.terminal.table(["Try", "Time", cost, "Tokens", "Ended"], map(_cells, numbers, tries))
         if log := verdict.get("log", "").rstrip():
             say(f"\nThe verifier's log. {about_log(log)}".rstrip(), "bold")
             say(log, "dim")

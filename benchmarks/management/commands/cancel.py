@@ -1,6 +1,8 @@
 from typing import Any
 
-from benchmarks.runs import starting
+from django.core.management.base import CommandParser
+
+from benchmarks import stopping
 from benchmarks.runs.models import Run
 from benchmarks.terminal.base import BenchmarkCommand
 from fullbench.cli.base import Fields
@@ -9,14 +11,33 @@ from fullbench.text import count
 
 
 class Command(BenchmarkCommand):
-    help = "Stop a benchmark's runs, and release their credits. `run` resumes one."
+    help = "Stop a benchmark's runs or other work, and release the credits. `run` resumes a run."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument(
+            "--work",
+            metavar="KIND",
+            choices=[*stopping.KINDS, "all"],
+            default="running",
+            help=f"{', '.join(stopping.KINDS)} (the default), or all",
+        )
 
     def act_on_benchmark(self, **options: Any) -> Fields:
-        runs = Run.objects.filter(version__benchmark=self.benchmark)
-        stopped = {run: starting.cancel_run(self.member, run) for run in runs if run.attempts().open().exists()}
-        if not stopped:
-            raise Refusal("nothing_to_cancel", f"No run of {self.benchmark} is waiting or under way.")
-        for run, attempts in stopped.items():
-            self.terminal.say(f"Cancelled {count(attempts, 'attempt')} of {run}.")
-        listed = [{"version": run.version.number, "run": run.number, "attempts": stopped[run]} for run in stopped]
-        return {"cancelled": listed}
+        kinds = list(stopping.KINDS) if options["work"] == "all" else [options["work"]]
+        runs = Run.objects.filter(version__benchmark=self.benchmark) if "running" in kinds else []
+        attempts = {run: size for run in runs if (size := run.attempts().open().count())}
+        if not (stopped := stopping.stop(self.member, self.benchmark, kinds)):
+            raise self._nothing_to_cancel(options["work"])
+        for run, size in attempts.items():
+            self.terminal.say(f"Cancelled {count(size, 'attempt')} of {run}.")
+        if others := {kind: size for kind, size in stopped.items() if kind != "running"}:
+            self.terminal.say(stopping.in_words(others))
+        listed = [{"version": run.version.number, "run": run.number, "attempts": attempts[run]} for run in attempts]
+        return {"cancelled": listed, "stopped": stopped}
+
+    def _nothing_to_cancel(self, asked: str) -> Refusal:
+        what = {"running": "run", "all": "work"}.get(asked, asked)
+        other = next(iter(stopping.under_way(self.benchmark)), "")
+        step = f"To stop its {other}, run `fullbench cancel {self.benchmark} --work {other}`." if other else ""
+        return Refusal("nothing_to_cancel", f"No {what} of {self.benchmark} is waiting or under way.", step)

@@ -21,5 +21,6 @@ class Command(BenchmarkCommand):
 
     def act_on_benchmark(self, **options: Any) -> Fields:
         version = Version.objects.numbered(self.benchmark)
-        unranking.unrank_entrant(self.member, version, options["entrant"], options["reason"])
+        if unchanged := unranking.unrank_entrant(self.member, version, options["entrant"], options["reason"]):
+            self.terminal.note(f"{unchanged} `fullbench freeze {self.benchmark} --again` makes one.")
         return runs.report(self.terminal, version)

@@ -8,7 +8,7 @@ from fullbench.text import plain_dollars
 from fullbench.web.forms import Form, dollars
 from fullbench.web.pages import Context, SettingsPage, action
 from fullbench.workspaces import keys
-from fullbench.workspaces.models import Role
+from fullbench.workspaces.models import ProviderKey, Role
 
 _HOST = "host"
 _PROVIDERS = {
@@ -50,45 +50,63 @@ class KeyForm(ProviderForm):
         help_text="Only for an Anthropic key that belongs to no single workspace: the id, which starts with wrkspc_.",
     )
     limit = dollars("Limit an attempt, in US dollars", "Optional. An attempt is stopped and graded at this cost.")
-    fields_by_code = {"bad_key": "key", "unknown_provider": "host", "bad_anthropic_workspace": "anthropic_workspace"}
+    replace = forms.BooleanField(
+        label="Erase the key that is stored for this provider, if there is one", required=False
+    )
+    fields_by_code = {
+        "bad_key": "key",
+        "unknown_provider": "host",
+        "bad_anthropic_workspace": "anthropic_workspace",
+        "key_exists": "replace",
+    }
 
 
 class LimitForm(ProviderForm):
-    limit = dollars(
-        "Limit an attempt, in US dollars", "Empty is no limit. A run that is unfinished needs its own back."
-    )
-    fields_by_code = {"not_found": "provider"}
+    limit = dollars("Limit an attempt, in US dollars", "")
 
 
 class ProviderKeys(SettingsPage):
     template = "workspaces/keys.html"
 
     def context(self) -> Context:
-        held = self.member.workspace.keys.filter(revoked_at=None).select_related("created_by")
-        return {"keys": [(_PROVIDERS.get(key.provider, key.provider), key) for key in held]}
+        held = self.member.workspace.keys.filter(revoked_at=None)
+        return {"keys": [(_PROVIDERS.get(key.provider, key.provider), key, self._limit_form(key)) for key in held]}
+
+    def _limit_form(self, key: ProviderKey) -> LimitForm:
+        """Returns the key's own form, with what was typed into it if that was refused."""
+        posted = self.request.POST
+        was_sent = (posted.get("do"), posted.get("provider")) == ("limit", key.provider)
+        return LimitForm(
+            posted if was_sent else None,
+            auto_id=f"limit-{key.pk}-%s",
+            choices={key.provider: key.provider},
+            initial={"limit": plain_dollars(key.limit_microdollars)},
+        )
 
     def form_options(self, name: str) -> Context:
         if name == "add":
             return {
-                "choices": _PROVIDERS | {_HOST: "A host"},
+                "choices": {"": "Choose one", **_PROVIDERS, _HOST: "A host, such as github.com"},
                 "initial": {"provider": self.request.GET.get("provider")},
             }
-        held = list(self.member.workspace.keys.filter(revoked_at=None))
-        first = {"provider": held[0].provider, "limit": plain_dollars(held[0].limit_microdollars)} if held else {}
-        return {"choices": {key.provider: key.provider for key in held} | _PROVIDERS, "initial": first}
+        held = self.member.workspace.keys.filter(revoked_at=None)
+        return {"choices": {key.provider: key.provider for key in held} | _PROVIDERS}
 
     @action(Role.OWNER, KeyForm)
     def add(self, data: Context) -> HttpResponse:
         if data["host"] and data["provider"] != _HOST:
             raise Refusal("unknown_provider", "Choose “A host” above, or leave this empty.")
-        provider = data["host"] or data["provider"]
+        provider = keys.provider_named(data["host"] or data["provider"])
+        if (stored := keys.current(self.member.workspace, provider)) and not data["replace"]:
+            step = "To replace it, tick this box and paste the new key again."
+            raise Refusal("key_exists", f"The {stored} is stored already.", step)
         key = keys.add_key(self.member, provider, data["key"], data["limit"], data["anthropic_workspace"])
         return self.done(f"Stored the {key}.", self.back())
 
     @action(Role.OWNER, LimitForm)
     def limit(self, data: Context) -> HttpResponse:
         keys.limit_key(self.member, data["provider"], data["limit"])
-        return self.done("The limit is changed, for runs that start from now on.")
+        return self.done(f"The limit of the {data['provider']} key is changed, for runs that start from now on.")
 
     @action(Role.OWNER, ProviderForm)
     def revoke(self, data: Context) -> HttpResponse:

@@ -19,7 +19,11 @@ class NameForm(Form):
 
 
 class InviteForm(Form):
-    email = forms.CharField(label="Email address", widget=forms.TextInput({"inputmode": "email"}))
+    email = forms.CharField(
+        label="Email address",
+        help_text="Or several, with commas between them.",
+        widget=forms.TextInput({"inputmode": "email"}),
+    )
     role = forms.ChoiceField(choices=_ROLES)
     fields_by_code = {"bad_email": "email"}
 
@@ -78,7 +82,8 @@ class Members(SettingsPage):
 
     @action(Role.OWNER, InviteForm)
     def invite(self, data: Context) -> HttpResponse:
-        return self.done(f"Invited {invitations.invite(self.member, data['email'], data['role']).email}.")
+        sent = invitations.invite_all(self.member, data["email"], data["role"])
+        return self.done(f"Invited {', '.join(invitation.email for invitation in sent)}.")
 
     @action(Role.OWNER, Numbered)
     def withdraw(self, data: Context) -> HttpResponse:

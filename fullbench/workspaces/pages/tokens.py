@@ -28,7 +28,9 @@ class ApiTokens(SettingsPage):
     @action(Role.MEMBER, TokenForm)
     def create(self, data: Context) -> HttpResponse:
         # Not by a redirect, which would leave it in a cookie or the session.
-        return self.show(token=tokens.create_token(self.member, data["name"], data["scopes"]))
+        response = self.show(token=tokens.create_token(self.member, data["name"], data["scopes"]))
+        response.status_code = 201
+        return response
 
     @action(Role.MEMBER, Numbered)
     def revoke(self, data: Context) -> HttpResponse:

@@ -1,0 +1,26 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from benchmarks import deleting
+from benchmarks.terminal.base import BenchmarkCommand
+from fullbench.cli.base import Fields
+from fullbench.refusal import Refusal
+
+
+class Command(BenchmarkCommand):
+    help = "Delete a private benchmark, or a public one that has no runs, with its files."
+    suggests_next = False
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("--yes", action="store_true", help="delete without asking")
+
+    def act_on_benchmark(self, **options: Any) -> Fields:
+        if why := deleting.obstacle(self.benchmark):
+            raise Refusal("public_benchmark", why)
+        if not options["yes"]:
+            self.terminal.confirm(f"Erase {self.benchmark} with its tasks, runs, transcripts and patches, for good?")
+        deleting.delete_benchmark(self.member, self.benchmark)
+        self.terminal.say(f"Deleted {self.benchmark} and its files.")
+        return {}

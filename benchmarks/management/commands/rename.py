@@ -1,0 +1,21 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from benchmarks import creating
+from benchmarks.terminal.base import BenchmarkCommand
+from fullbench.cli.base import Fields
+
+
+class Command(BenchmarkCommand):
+    help = "Give a benchmark another name. Its public page keeps its address."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("new_name", metavar="NEW_NAME", help="up to 60 letters, digits, dots and dashes")
+
+    def act_on_benchmark(self, **options: Any) -> Fields:
+        old_name = self.benchmark.name
+        creating.rename(self.member, self.benchmark, options["new_name"])
+        self.terminal.say(f"{old_name} is now named {self.benchmark}.")
+        return {}

@@ -1,0 +1,143 @@
+"""Deleting a workspace or an account.
+
+Signed documents, the public log and the ledger are never deleted, and their rows refer to workspaces and users. So the
+row of each stays, emptied of all that names a person.
+"""
+
+import re
+from typing import Any
+
+from allauth.account.models import EmailAddress
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount
+from django.contrib.admin.models import LogEntry
+from django.db import transaction
+from django.db.models import Model, Q, QuerySet
+from django.utils import timezone
+
+from fullbench import registry
+from fullbench.credits import ledger
+from fullbench.credits.models import Entry
+from fullbench.mail.models import Email
+from fullbench.refusal import Refusal
+from fullbench.text import count, one_line, some
+from fullbench.tools.models import Receipt
+from fullbench.workspaces import teams
+from fullbench.workspaces.models import Invitation, Member, Role, User, Workspace
+
+WHAT_GOES_OF_A_WORKSPACE = (
+    "Work under way is stopped. Its members, invitations, API tokens, provider keys and synced runs are erased. "
+    "So is each benchmark that was never published or contributed, and every transcript."
+)
+WHAT_STAYS = (
+    "Signed leaderboards and contributions stay as they are, with the handle and display name that they were signed "
+    "under and the tasks and patches that verify them. The public log and the ledger of credits stay too. "
+    "To take a page off the site, withdraw it first: afterwards only staff can."
+)
+_IN_PLACE_OF_AN_ADDRESS = "[a deleted account]"
+
+
+def lost_credits(workspace: Workspace) -> str:
+    """Returns a warning if the workspace has credits left, or else nothing."""
+    left = ledger.balance(workspace)
+    return f"{workspace} has {count(left, 'credit')}, which will be lost. {ledger.contact()} first." if left > 0 else ""
+
+
+def workspace_obstacle(workspace: Workspace) -> str:
+    """Returns why the workspace cannot be deleted, or nothing if it can."""
+    if workspace.is_local:
+        return "The command line acts in this workspace, so it stays. Delete its benchmarks one by one."
+    return ""
+
+
+def delete_workspace(member: Member, typed_name: str) -> None:
+    """A person whose personal workspace it was gets a new and empty one."""
+    workspace = member.workspace
+    member.require(Role.PRIMARY_OWNER, workspace.pk)
+    if why := workspace_obstacle(workspace):
+        raise Refusal("local_workspace", why)
+    if one_line(typed_name).lower() != workspace.name.lower():
+        raise Refusal("not_confirmed", "That is not the workspace's name.", "Check which workspace you mean.")
+    _erase_workspace(member)
+    teams.ensure_personal(member.user)
+
+
+def headed_by(user: User) -> list[Member]:
+    """Returns the person's place in each workspace that would be deleted with their account."""
+    return list(user.memberships.filter(role=Role.PRIMARY_OWNER).select_related("workspace").order_by("pk"))
+
+
+def account_obstacle(user: User) -> str:
+    """Returns why the account cannot be deleted as things stand, or nothing if it can."""
+    headed = [member.workspace for member in headed_by(user)]
+    if any(workspace.is_local for workspace in headed):
+        return "The command line acts as this account, so it stays."
+    if shared := [workspace.name for workspace in headed if workspace.members.count() > 1]:
+        return f"Other people work in {some(shared)}. First hand the primary owner's role on, or delete the workspace."
+    return ""
+
+
+def delete_account(user: User, typed_address: str) -> None:
+    """It also deletes the workspaces that the person heads alone."""
+    if why := account_obstacle(user):
+        raise Refusal("still_primary_owner", why)
+    if typed_address.strip().lower() != user.email:
+        raise Refusal("not_confirmed", "That is not the account's email address.")
+    for member in headed_by(user):
+        _erase_workspace(member)
+    with transaction.atomic():
+        for member in user.memberships.all():
+            teams.remove_member(member, member.pk)
+        for erase in registry.on_account_deletion:
+            erase(user)
+        _erase_traces(user)
+        for model in (EmailAddress, SocialAccount, Authenticator):
+            model.objects.filter(user=user).delete()
+        user.groups.clear()
+        user.user_permissions.clear()
+        user.email = f"deleted-{user.pk}@fullbench.invalid"
+        user.is_active = user.is_staff = user.is_superuser = False
+        user.last_login = None
+        user.set_unusable_password()
+        user.save()
+
+
+def blot_out(user: User, model: type[Model], *fields: str) -> None:
+    """Takes the person's addresses out of text that has to stay."""
+    # A plain QuerySet, since the ledger's own refuses every update.
+    rows: QuerySet[Any] = QuerySet(model)
+    for address in user.addresses():
+        whole_address = re.compile(rf"(?<![\w.+-]){re.escape(address)}(?!\.?[\w-])", re.IGNORECASE)
+        for field in fields:
+            for pk, text in list(rows.filter(**{f"{field}__icontains": address}).values_list("pk", field)):
+                blotted = whole_address.sub(_IN_PLACE_OF_AN_ADDRESS, text)
+                rows.filter(pk=pk).update(**{field: blotted[: max(len(text), 100)]})
+
+
+def _erase_workspace(owner: Member) -> None:
+    """The primary owner goes last, so that they can try again if this is cut short."""
+    workspace = owner.workspace
+    with transaction.atomic():
+        workspace.invitations.all().delete()
+        for other in workspace.members.exclude(pk=owner.pk):
+            teams.remove_member(owner, other.pk)
+        workspace.keys.all().delete()
+    for erase in reversed(registry.on_workspace_deletion):
+        erase(owner)
+    with transaction.atomic():
+        Receipt.objects.filter(workspace=workspace).delete()
+        workspace.members.all().delete()
+        emptied = {"name": "Deleted workspace", "person": None, "deleted_at": timezone.now()}
+        Workspace.objects.filter(pk=workspace.pk).update(**emptied)
+
+
+def _erase_traces(user: User) -> None:
+    """Takes the person's addresses out of invitations, mail, the answers kept for tools, and what staff wrote."""
+    Invitation.objects.filter(Q(created_by=user) | Q(email__in=user.addresses())).delete()
+    for address in user.addresses():
+        Email.objects.filter(to__icontains=f'"{address}"').delete()
+        Receipt.objects.filter(result__icontains=f'"{address}"').delete()
+    blot_out(user, Email, "subject", "body")
+    blot_out(user, Entry, "subject")
+    blot_out(user, LogEntry, "object_repr", "change_message")
+    blot_out(user, Workspace, "name")

@@ -1,0 +1,60 @@
+"""The pages on which a person downloads their data, and deletes a workspace or their account."""
+
+from django import forms
+from django.contrib.auth import logout
+from django.http import HttpResponse
+from django.urls import reverse
+
+from fullbench.web.forms import Form
+from fullbench.web.pages import Context, Page, SettingsPage, action
+from fullbench.workspaces import deleting, downloads
+from fullbench.workspaces.models import Role
+
+_WORDS = {"what_goes": deleting.WHAT_GOES_OF_A_WORKSPACE, "what_stays": deleting.WHAT_STAYS}
+
+
+class NameForm(Form):
+    name = forms.CharField(label="Type its name to confirm")
+    fields_by_code = {"not_confirmed": "name"}
+
+
+class AddressForm(Form):
+    email = forms.CharField(label="Type your email address to confirm")
+    fields_by_code = {"not_confirmed": "email"}
+
+
+class DeleteWorkspace(SettingsPage):
+    template = "workspaces/delete.html"
+
+    def context(self) -> Context:
+        return {**_WORDS, "lost_credits": deleting.lost_credits(self.member.workspace)}
+
+    def obstacle(self, name: str) -> str:
+        return deleting.workspace_obstacle(self.member.workspace)
+
+    @action(Role.PRIMARY_OWNER, NameForm)
+    def erase(self, data: Context) -> HttpResponse:
+        deleting.delete_workspace(self.member, data["name"])
+        return self.done(f"Deleted {self.member.workspace}.", reverse("benchmarks"))
+
+
+class AccountData(Page):
+    template = "workspaces/account_data.html"
+
+    def context(self) -> Context:
+        headed = [member.workspace for member in deleting.headed_by(self.user)]
+        return {**_WORDS, "headed": headed, "lost_credits": list(filter(None, map(deleting.lost_credits, headed)))}
+
+    def obstacle(self, name: str) -> str:
+        return deleting.account_obstacle(self.user) if name == "erase" else ""
+
+    @action(None)
+    def download(self, data: Context) -> HttpResponse:
+        attachment = {"Content-Disposition": 'attachment; filename="fullbench-data.json"'}
+        return HttpResponse(downloads.account_as_json(self.user), "application/json", headers=attachment)
+
+    @action(None, AddressForm)
+    def erase(self, data: Context) -> HttpResponse:
+        deleting.delete_account(self.user, data["email"])
+        logout(self.request)
+        return self.done("Your account is deleted.", reverse("account_login"))

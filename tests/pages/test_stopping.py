@@ -1,0 +1,96 @@
+"""Stopping each kind of long work, and renaming or deleting a public benchmark."""
+
+import pytest
+
+from benchmarks import deleting, steps, stopping
+from benchmarks.models import Benchmark
+from benchmarks.runs import freezing, pilots, starting
+from benchmarks.runs.models import Run
+from benchmarks.runs.orders import Order
+from benchmarks.tasks import drafting_costs, preparations, specs, validating
+from benchmarks.tasks.models import Task
+from fullbench.credits import ledger
+from fullbench.refusal import Refusal
+from fullbench.workspaces import keys
+from mining import sources
+
+ORDER = Order(["codex:gpt-5.5"])
+
+
+def mine(member, world):
+    sources.mine(member, world.benchmark.source)
+
+
+def draft(member, world):
+    Task.objects.update(spec=None)
+    specs.draft_specs(member, world.benchmark)
+
+
+def prepare(member, world):
+    Task.objects.update(validation=None)
+    preparations.prepare_tasks(member, world.benchmark)
+
+
+def validate(member, world):
+    Task.objects.filter(validation__state="done").update(validation=None)
+    validating.validate_tasks(member, world.benchmark)
+
+
+def freeze(member, world):
+    Task.objects.filter(spec__approved_at=None).update(exclusion="Not wanted.", excluded_at="2026-01-01T00:00Z")
+    freezing.freeze(member, world.benchmark)
+
+
+def pilot(member, world):
+    pilots.start_pilot(member, world.version, ORDER)
+
+
+def run(member, world):
+    starting.start_run(member, world.version, ORDER)
+
+
+STARTS = dict(zip(stopping.KINDS, [mine, draft, prepare, validate, freeze, pilot, run], strict=True))
+
+
+@pytest.mark.parametrize("kind", STARTS)
+def test_each_kind_of_work_stops_gives_its_credits_back_and_can_start_again(world, people, browse, settings, kind):
+    settings.VALIDATION_CREDITS = settings.ATTEMPT_CREDITS = 1
+    owner, client, url = people.primary_owner, browse("primary_owner"), world.urls["stop-work"]
+    keys.add_key(owner, "openai", "made-up-key-0123456789")
+    balance = ledger.balance(owner.workspace)
+    STARTS[kind](owner, world)
+    jobs = stopping.under_way(world.benchmark)
+    assert list(jobs) == [kind]
+    assert f'name="work" value="{kind}"' in client.get(url).text
+
+    assert f"Stopped {jobs[kind]} " in client.post(url, {"do": "stop", "work": kind}, follow=True).text
+    assert stopping.under_way(world.benchmark) == {}
+    assert ledger.balance(owner.workspace) == balance
+    assert "working" not in [step.state for step in steps.all_steps(world.benchmark)]
+
+    STARTS[kind](owner, world)
+    assert stopping.under_way(world.benchmark) == jobs
+
+
+def test_the_stepper_leads_to_stopping_and_an_owner_cannot_stop_a_validation(world, people, browse):
+    validate(people.primary_owner, world)
+    assert world.urls["stop-work"] in browse("owner").get(world.urls["tasks"]).text
+    with pytest.raises(Refusal, match="role of primary owner"):
+        stopping.stop(people.owner, world.benchmark, ["validating"])
+
+
+def test_a_public_benchmark_is_renamed_and_is_deleted_only_while_it_has_no_runs(world, browse):
+    client, url = browse("primary_owner"), world.urls["benchmark"]
+    assert "cannot be a benchmark" in client.post(url, {"do": "rename", "name": "two words"}).text
+    client.post(url, {"do": "rename", "name": "Other"})
+    assert "must stay disclosed" in client.post(url, {"do": "erase", "name": "other"}).text
+    Run.objects.all().delete()
+    client.post(url, {"do": "erase", "name": "other"})
+    assert not Benchmark.objects.exists()
+
+
+def test_deleting_a_benchmark_frees_none_of_the_operator_s_budget_for_drafting(world, people):
+    world.task.drafts.create(state="done", operator_microdollars=70)
+    Run.objects.all().delete()
+    deleting.delete_benchmark(people.primary_owner, world.benchmark)
+    assert drafting_costs._operator_spending() == 70
