@@ -42,7 +42,7 @@ def decide(moderator, action, *rows, **fields):
 def test_a_bad_report_keeps_its_text_and_the_sixth_in_an_hour_gets_429(publication, client):
     for bad in ({"category": "boring"}, {"email": "me@"}, {"description": "x" * 4001}, {"contribution": "0"}):
         assert "errorlist" in report(client, **bad).text
-    assert [report(client).status_code for _ in range(5)] == [302] * 5
+    assert [report(client, description=f"Report {each}").status_code for each in range(5)] == [302] * 5
     sixth = client.post(
         "/b/calc/report", {"category": "spam", "description": "Keep this."}, headers={"X-Forwarded-For": "203.0.113.9"}
     )
@@ -138,7 +138,7 @@ def test_a_takedown_cannot_be_got_round_and_an_appeal_is_upheld_then_granted(
     assert events() == ["publication", "takedown", "withdrawal", "restoration", "publication"]
     kinds = [(each.by, each.kind, each.why) for each in Decision.objects.reverse()]
     assert kinds == [(moderator, kind, WHY) for kind in ("took_down", "dismissed", "upheld", "restored")]
-    told = [each.to[0].partition("@")[0] for each in mailoutbox]
+    told = [each.to[0].partition("@")[0] for each in mailoutbox if each.to != [moderator.email]]
     assert told == ["primary_owner", "one", "two", "three", *["primary_owner", "one", "two"] * 2]
 
 

@@ -23,6 +23,7 @@ from tests.support import published, worlds
 
 ADDRESS, SECOND = "primary_owner@example.org", "second@example.org"
 KEY = "made-up-key-0123456789"
+PASSWORD = "a long enough password"
 URL = "/accounts/data"
 
 
@@ -43,12 +44,21 @@ def busy(publication, creator, people, mirrors, admin_user, settings):
     return tokens.create_token(creator, "A script", ["fullbench:read"])
 
 
+def with_the_password_given(user):
+    user.set_password(PASSWORD)
+    user.save()
+    client = Client()
+    client.force_login(user)
+    client.post("/accounts/reauthenticate/", {"password": PASSWORD})
+    return client
+
+
 def tables_that_hold(text):
     return [model._meta.label for model in apps.get_models() if text in str(list(model.objects.values())).lower()]
 
 
-def test_the_download_has_the_person_s_data_and_no_secret(busy, creator, browse):
-    response = browse("primary_owner").post(URL, {"do": "download"})
+def test_the_download_has_the_person_s_data_and_no_secret(busy, creator):
+    response = with_the_password_given(creator.user).post(URL, {"do": "download"})
     data = json.loads(response.content)
     team = data["workspaces"][0]
     assert "attachment" in response["Content-Disposition"]
@@ -68,7 +78,7 @@ def test_a_member_s_download_has_nothing_of_the_workspace_s_contents(busy, brows
 
 
 def test_the_page_asks_for_the_password_again(people):
-    people.member.user.set_password("a long enough password")
+    people.member.user.set_password(PASSWORD)
     people.member.user.save()
     client = Client()
     client.force_login(people.member.user)
@@ -98,10 +108,10 @@ def test_a_deleted_workspace_keeps_only_what_is_signed_and_its_ledger(busy, crea
 
 
 def test_a_deleted_account_leaves_its_address_nowhere_and_its_page_verifies(
-    busy, creator, people, browse, live_server, settings
+    busy, creator, people, live_server, settings
 ):
     settings.ORIGIN = live_server.url
-    client = browse("primary_owner")
+    client = with_the_password_given(creator.user)
     assert "Other people work in Team" in client.post(URL, {"do": "erase", "email": ADDRESS}).text
     for colleague in (people.owner, people.member):
         teams.remove_member(creator, colleague.pk)
@@ -120,9 +130,7 @@ def test_a_deleted_account_leaves_its_address_nowhere_and_its_page_verifies(
     with pytest.raises(Refusal, match="not known"):
         tokens.caller_for(busy)
     assert auditing.audit(Source(f"{live_server.url}/b/calc")).found.ok
-    assert (
-        Client().post("/accounts/signup/", {"email": ADDRESS, "password1": "a long enough password"}).status_code == 302
-    )
+    assert Client().post("/accounts/signup/", {"email": ADDRESS, "password1": PASSWORD}).status_code == 302
 
 
 def test_a_member_who_deletes_their_account_leaves_the_team_s_work_whole(world, people):
@@ -158,7 +166,7 @@ def test_deleting_a_personal_workspace_gives_an_empty_one(people):
 
 def test_the_operator_saves_and_deletes_an_account_at_the_command_line(at, tmp_path):
     cli = at("installed")
-    cli.run("admin", "me@example.org", stdin="a long enough password")
+    cli.run("admin", "me@example.org", stdin=PASSWORD)
     cli.run("account", "me@example.org", "--export", tmp_path / "data.json")
     assert json.loads((tmp_path / "data.json").read_text())["account"]["email"] == "me@example.org"
     assert cli.refusal("account", "me@example.org", "--delete")["code"] == "confirmation_required"

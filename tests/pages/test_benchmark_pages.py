@@ -7,7 +7,7 @@ from benchmarks.models import Benchmark
 from benchmarks.runs.models import Run, Try
 from benchmarks.tasks import specs, states, validating
 from benchmarks.tasks.models import Draft, Preparation, Task, Validation
-from fullbench import storage
+from fullbench import caches, storage
 from fullbench.credits import ledger
 from fullbench.jobs import foreground
 from fullbench.refusal import Fault
@@ -15,6 +15,7 @@ from fullbench.text import without_commands
 from fullbench.workspaces import keys
 from fullbench.workspaces.models import Workspace
 from mining import mirrors as mirror_cache
+from mining.access import ANONYMOUS
 from mining.models import MiningRun
 from sandboxes.scripted import provider as scripted
 from tests.support import calc, worlds
@@ -195,7 +196,7 @@ def test_preparing_is_free_and_fixes_the_commands_that_validation_then_uses(
     people, browse, mirrors, settings, monkeypatch
 ):
     fix, client = calc.make(mirrors)["fix"], browse("owner")
-    mirror_cache.forget(calc.URL)
+    caches.remove(mirror_cache.path_of(calc.URL, ANONYMOUS))
     url = client.post("/benchmarks/new", ASKED | {"workspace": people.owner.workspace_id}).url
     foreground.finish(MiningRun.objects.all())
     settings.VALIDATION_CREDITS = 1

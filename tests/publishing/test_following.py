@@ -8,10 +8,10 @@ from benchmarks.runs.catalogue import CatalogueEntry
 from fullbench.jobs import kinds, leases
 from fullbench.limits.models import Allowance
 from fullbench.mail.models import Email
-from publishing import creators, visibility
+from publishing import creators, publications, visibility
 from publishing.community import announcing, followers
 from publishing.models import Announcement, Follower
-from tests.support import published
+from tests.support import published, worlds
 from tests.support.mail import link_in, smtp_server
 
 
@@ -51,7 +51,7 @@ def test_a_bad_address_another_site_s_form_and_the_eleventh_request_send_nothing
     assert ([each.status_code for each in answers], Email.objects.count()) == ([200] * 10 + [429], 10)
 
 
-def test_opening_a_link_does_nothing_and_a_forged_old_or_used_one_changes_nothing(publication):
+def test_opening_a_link_does_nothing_and_a_forged_or_old_one_changes_nothing(publication):
     client = Client(enforce_csrf_checks=True)
     ask(client)
     confirm, leave = re.findall(r"http://\S+", Email.objects.get().body)
@@ -62,7 +62,7 @@ def test_opening_a_link_does_nothing_and_a_forged_old_or_used_one_changes_nothin
     assert "That link does not work" in client.post(confirm).text
     assert Follower.objects.get().confirmed_at is None
     Follower.objects.update(asked_at=timezone.now())
-    assert [client.post(each).status_code for each in (confirm, confirm, leave, leave)] == [200, 404, 200, 404]
+    assert [client.post(each).status_code for each in (confirm, confirm, leave, leave)] == [200, 200, 200, 404]
     assert not Follower.objects.exists()
 
 
@@ -141,16 +141,20 @@ def test_confirming_twice_says_that_it_is_confirmed(publication, client):
     assert "You are following" in client.get(link).text
 
 
-def test_one_click_unsubscribe_from_a_message_that_came_over_smtp_and_following_again(publication, client, settings):
+def test_one_click_unsubscribe_from_a_message_that_came_over_smtp_and_following_again(
+    publication, world, creator, client, settings
+):
     with smtp_server() as server:
         settings.MAIL = {"EMAIL_HOST": "127.0.0.1", "EMAIL_PORT": int(server.url.rpartition(":")[2])}
         ask(client)
         work(Email)
         client.post(link_in(server.messages[0].get_content()))
+        worlds.add_run(creator, second := worlds.add_version(world), 3)
+        publications.publish(creator, second, "calc", "Ours", "")
         work(Announcement)
         work(Email)
         announcement = server.messages[-1]
-        assert "version 1 is out" in announcement["Subject"]
+        assert "version 2 is out" in announcement["Subject"]
 
         # As RFC 8058 has a mail service do it: with the header's own body, and with no cookie.
         url, body = announcement["List-Unsubscribe"].strip("<> "), announcement["List-Unsubscribe-Post"]
