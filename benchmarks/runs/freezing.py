@@ -8,7 +8,7 @@ from benchmarks.models import Benchmark
 from benchmarks.runs import accounting, controls
 from benchmarks.runs.accounting import Account, Exclusion
 from benchmarks.runs.models import ControlCheck, Version, VersionTask
-from benchmarks.tasks import grading, objects
+from benchmarks.tasks import grading, objects, validating
 from benchmarks.tasks.definitions import Definition
 from benchmarks.tasks.models import Revision, Task
 from fullbench import storage
@@ -40,7 +40,6 @@ def freeze(member: Member, benchmark: Benchmark, agent_minutes: int = AGENT_MINU
     revisions = [revision_of(task) for task in found.ready]
     exclusions = [exclusion.as_json() for exclusion in found.left_out]
     content = digest_of([[each.digest for each in revisions], exclusions, agent_minutes, str(source.since)])
-    late_exclusions, late_edits = accounting.late_changes(benchmark)
     with transaction.atomic():
         benchmark.lock()
         latest = benchmark.versions.filter(evaluation="").order_by("pk").last()
@@ -50,21 +49,32 @@ def freeze(member: Member, benchmark: Benchmark, agent_minutes: int = AGENT_MINU
                 latest.save(update_fields=["refusal"])
                 lanes.wake("sandbox")
             return latest
-        version = benchmark.versions.create(
-            content_digest=content,
-            agent_seconds=agent_minutes * 60,
-            since=source.since,
-            until=min(source.until or today(), source.mined_at.date() if source.mined_at else today()),
-            commits=source.window_commits().count(),
-            ineligible=source.window_commits().by_reason(),
-            exclusions=exclusions,
-            late_exclusions=late_exclusions,
-            late_edits=late_edits,
-        )
-        entries = [entry_for(version, task, revision) for task, revision in zip(found.ready, revisions, strict=True)]
-        VersionTask.objects.bulk_create(entries)
-        ControlCheck.objects.bulk_create(ControlCheck(version=version, revision=e.revision, ref=e.ref) for e in entries)
-        lanes.wake("sandbox")
+        if not (renewed := validating.renew_old_grading(benchmark, found.ready)):
+            return _create(benchmark, found, revisions, content, agent_minutes)
+    message = f"An earlier Fullbench validated {count(renewed, 'task')}. A new version takes today's safer grading."
+    raise Refusal("validating_again", message, "They are being validated again, free. Freeze when that is done.")
+
+
+def _create(
+    benchmark: Benchmark, found: Account, revisions: list[Revision], content: str, agent_minutes: int
+) -> Version:
+    source, exclusions = benchmark.source, [exclusion.as_json() for exclusion in found.left_out]
+    late_exclusions, late_edits = accounting.late_changes(benchmark)
+    version = benchmark.versions.create(
+        content_digest=content,
+        agent_seconds=agent_minutes * 60,
+        since=source.since,
+        until=min(source.until or today(), source.mined_at.date() if source.mined_at else today()),
+        commits=source.window_commits().count(),
+        ineligible=source.window_commits().by_reason(),
+        exclusions=exclusions,
+        late_exclusions=late_exclusions,
+        late_edits=late_edits,
+    )
+    entries = [entry_for(version, task, revision) for task, revision in zip(found.ready, revisions, strict=True)]
+    VersionTask.objects.bulk_create(entries)
+    ControlCheck.objects.bulk_create(ControlCheck(version=version, revision=e.revision, ref=e.ref) for e in entries)
+    lanes.wake("sandbox")
     return version
 
 

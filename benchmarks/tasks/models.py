@@ -168,6 +168,9 @@ class Validation(BilledJob):
     # Only a valid task has these: its blueprint, and the packs that hold its git objects, by SHA-256.
     blueprint_digest = models.CharField(max_length=64, blank=True)
     packs = models.JSONField(default=list)
+    has_old_grading = models.BooleanField(
+        default=False, db_default=False, help_text="Its blueprint is from before patches were screened for tampering."
+    )
 
     def purpose(self) -> str:
         return f"of task {self.task} in {self.task.benchmark}"

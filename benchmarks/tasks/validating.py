@@ -29,11 +29,15 @@ _MOST_MENDS = 3
 def validate_tasks(
     member: Member, benchmark: Benchmark, tasks: Sequence[Task] | None = None, limit: int | None = None
 ) -> JobQuerySet[Validation]:
-    """Queues the tasks that have no verdict, and returns the jobs to wait for. Naming an invalid one retries it."""
+    """Queues the tasks that have no verdict, and returns the jobs to wait for.
+
+    Naming an invalid one retries it, and so does naming a valid one that has an earlier release's grading.
+    """
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
     offering.require(benchmark.source.rules)
     with transaction.atomic():
         benchmark.lock()
+        renew_old_grading(benchmark, tasks or [])
         ours = Task.objects.make_missing(benchmark)
         if tasks is None:
             chosen = [task for task in ours.filter(exclusion="") if task.validity in ("pending", "error")]
@@ -47,6 +51,20 @@ def validate_tasks(
         ledger.reserve(member.workspace, jobs.unfinished(), benchmark.prices.validation, f"validating {benchmark}")
         lanes.wake("sandbox")
     return jobs
+
+
+@transaction.atomic
+def renew_old_grading(benchmark: Benchmark, tasks: Sequence[Task]) -> int:
+    """Queues a free validation of each of those tasks that has an earlier release's grading. Returns how many."""
+    benchmark.lock()
+    ids = [task.pk for task in tasks]
+    outdated = list(benchmark.tasks.filter(pk__in=ids, validation__has_old_grading=True))
+    for task in outdated:
+        task.validation = task.validations.create(is_charged=True)
+        task.save(update_fields=["validation"])
+    if outdated:
+        lanes.wake("sandbox")
+    return len(outdated)
 
 
 @transaction.atomic

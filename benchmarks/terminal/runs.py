@@ -22,7 +22,13 @@ def freeze(
     terminal: Terminal, member: Member, benchmark: Benchmark, minutes: int = freezing.AGENT_MINUTES, again: bool = False
 ) -> Version:
     finish_free_validations(terminal, benchmark)
-    version = freezing.freeze(member, benchmark, minutes, again)
+    try:
+        version = freezing.freeze(member, benchmark, minutes, again)
+    except Refusal as refusal:
+        if refusal.code != "validating_again":
+            raise
+        finish_free_validations(terminal, benchmark)
+        version = freezing.freeze(member, benchmark, minutes, again)
     was_frozen = version.number is not None
     wait(terminal, "Trying the controls", freezing.checks(version))
     version.refresh_from_db()

@@ -7,10 +7,12 @@ from django.apps import apps
 from django.test import Client
 from django.urls import reverse
 
+from benchmarks.runs import freezing
 from benchmarks.tasks import validating
 from benchmarks.tasks.models import Task, Validation
 from benchmarks.tools import progress
 from fullbench.credits import ledger
+from fullbench.refusal import Refusal
 from mining.tuning import Tuning
 from tests.support import worlds
 
@@ -22,6 +24,7 @@ def world(people, mirrors):
 
 def upgrade():
     import_module("benchmarks.tasks.migrations.0012_validate_again").validate_again(apps, None)
+    import_module("benchmarks.tasks.migrations.0015_old_grading").mark(apps, None)
 
 
 def test_an_upgrade_has_the_valid_tasks_that_no_version_holds_validated_again_for_free(world, people):
@@ -33,10 +36,29 @@ def test_an_upgrade_has_the_valid_tasks_that_no_version_holds_validated_again_fo
     tasks = list(Task.objects.filter(pk__in=valid))
     assert {task.pk for task in tasks if task.validity == "valid"} == frozen
     assert Validation.objects.filter(pk__in=valid.values()).count() == len(valid)
-    jobs = validating.validate_tasks(people.primary_owner, world.benchmark, tasks)
+    unfrozen = [task for task in tasks if task.pk not in frozen]
+    jobs = validating.validate_tasks(people.primary_owner, world.benchmark, unfrozen)
     assert jobs.count() == len(valid) - len(frozen)
     assert not ledger.unreserved(jobs).exists()
     assert ledger.balance(world.benchmark.workspace) == balance
+
+
+def test_a_new_version_never_takes_an_earlier_release_s_grading_and_an_unchanged_one_stays(people, mirrors):
+    owner, world = people.primary_owner, worlds.build(people.primary_owner, mirrors, commits=4)
+    unchanged = freezing.freeze(owner, world.benchmark)
+    upgrade()
+    assert freezing.freeze(owner, world.benchmark) == unchanged
+    with pytest.raises(Refusal, match="validated again, free"):
+        freezing.freeze(owner, world.benchmark, agent_minutes=10)
+    assert Validation.objects.unfinished().filter(is_charged=True).count() == 2
+    assert world.benchmark.versions.count() == 2
+
+
+def test_naming_a_task_that_has_an_earlier_release_s_grading_validates_it_again_for_free(world, people):
+    upgrade()
+    [job] = validating.validate_tasks(people.primary_owner, world.benchmark, [world.task])
+    assert job.state == "queued"
+    assert job.is_charged
 
 
 def test_the_page_and_the_tools_show_which_check_a_validation_is_at(world, people, settings, tmp_path):
