@@ -87,7 +87,7 @@ class Planned(PrivatePage):
     @cached_property
     def text(self) -> str:
         """Returns the YAML that is on the screen. A browser sends its line ends as CRLF."""
-        typed = self.request.POST.get("text") if self.member.holds(Role.OWNER) else None
+        typed = self.request.POST.get("text")
         return self.evaluation.text if typed is None else typed.replace("\r\n", "\n")
 
     @cached_property

@@ -11,6 +11,8 @@ from allauth.account.models import EmailAddress
 from allauth.mfa.models import Authenticator
 from allauth.socialaccount.models import SocialAccount
 from django.contrib.admin.models import LogEntry
+from django.contrib.auth import SESSION_KEY
+from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
@@ -132,7 +134,9 @@ def _erase_workspace(owner: Member) -> None:
 
 
 def _erase_traces(user: User) -> None:
-    """Takes the person's addresses out of invitations, mail, the answers kept for tools, and what staff wrote."""
+    """Takes the person's addresses out of sessions, invitations, mail, tools' answers, and what staff wrote."""
+    theirs = [each.pk for each in Session.objects.iterator() if each.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    Session.objects.filter(pk__in=theirs).delete()
     Invitation.objects.filter(Q(created_by=user) | Q(email__in=user.addresses())).delete()
     for address in user.addresses():
         Email.objects.filter(to__icontains=f'"{address}"').delete()

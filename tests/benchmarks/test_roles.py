@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import creating, deleting
 from benchmarks.models import Benchmark
-from benchmarks.runs import estimating, freezing, starting, unranking
+from benchmarks.runs import freezing, pilots, starting, unranking
 from benchmarks.runs.models import Run, Version
 from benchmarks.runs.orders import Order
 from benchmarks.tasks import exclusions, preparations, specs, trying, validating
@@ -33,7 +33,7 @@ PRIMARY_OWNER = {
     "include": lambda who, task: exclusions.include_commit(who, task),
     "freeze": lambda who, task: freezing.freeze(who, task.benchmark),
     "run": lambda who, task: starting.start_run(who, Version(benchmark=task.benchmark), Order([], 99)),
-    "pilot": lambda who, task: estimating.start_pilot(who, Version(benchmark=task.benchmark), Order([], 99)),
+    "pilot": lambda who, task: pilots.start_pilot(who, Version(benchmark=task.benchmark), Order([], 99)),
     "cancel": lambda who, task: starting.cancel_run(who, Run(pk=0, version=Version(benchmark=task.benchmark))),
     "pause": lambda who, task: starting.pause_run(who, Run(pk=0, version=Version(benchmark=task.benchmark))),
     "delete": lambda who, task: deleting.delete_benchmark(who, task.benchmark),
