@@ -91,5 +91,5 @@ def _well_named(typed: str) -> str:
     name = typed.strip().lower()
     if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,59}", name):
         step = "Use up to 60 letters, digits, dots and dashes."
-        raise Refusal("bad_name", f"{name[:70]!r} cannot be a benchmark's name.", step)
+        raise Refusal("bad_name", f"{typed.strip()[:70]!r} cannot be a benchmark's name.", step)
     return name

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.utils.crypto import salted_hmac
+from django_q.conf import Conf
 
 from fullbench import key_files
 from fullbench.notices import warn
@@ -34,7 +35,7 @@ def settle() -> None:
     if settings.SECRET_KEY_FILE:
         if recorded is None and key_files.read(key_files.SECRET) is None:
             key_files.create(key_files.SECRET, _new_key(), _VARIABLE)
-        settings.SECRET_KEY = _from_file(recorded)
+        _use(_from_file(recorded))
     elif recorded and recorded not in map(_fingerprint, [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS]):
         warn(
             f"{_VARIABLE} is not the key that this site last used, so everyone is signed out. "
@@ -61,9 +62,14 @@ def reset() -> Path | None:
         raise Refusal("key_in_environment", f"The secret key comes from {_VARIABLE}.", step)
     key_files.require_one_host(_VARIABLE)
     kept = key_files.set_aside(key_files.SECRET)
-    settings.SECRET_KEY = key_files.create(key_files.SECRET, _new_key(), _VARIABLE)
+    _use(key_files.create(key_files.SECRET, _new_key(), _VARIABLE))
     _record(settings.SECRET_KEY)
     return kept
+
+
+def _use(key: str) -> None:
+    """django-q2 signs wake-ups with a copy of the key, which it took before the file may have been made."""
+    settings.SECRET_KEY = Conf.SECRET_KEY = key
 
 
 def _from_file(recorded: str | None) -> str:

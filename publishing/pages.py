@@ -10,6 +10,7 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.html import format_html
 
+from benchmarks import creating
 from benchmarks.figures import Board, Line
 from benchmarks.pages.base import VersionPage
 from benchmarks.pages.starting import StartRun
@@ -110,7 +111,11 @@ class Publish(VersionPage):
         page = Page.objects.filter(benchmark=self.benchmark).first()
         if declined := Publication.objects.filter(version=self.version, review=Publication.Review.DECLINED).first():
             return {"initial": documents.snapshot_of(declined).page.as_json()}
-        usual = {"address": self.benchmark.name, "title": publications.usual_title(self.benchmark)}
+        taken = Page.objects.filter(address__startswith=self.benchmark.name[:3]).values_list("address", flat=True)
+        usual = {
+            "address": creating.free_name(self.benchmark.name, taken),
+            "title": publications.usual_title(self.benchmark),
+        }
         return {"initial": {field: getattr(page, field) for field in PublishForm.base_fields} if page else usual}
 
     def obstacle(self, name: str) -> str:

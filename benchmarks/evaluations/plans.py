@@ -19,7 +19,7 @@ from benchmarks.scoring import intervals
 from benchmarks.tasks.models import Task
 from fullbench.credits import ledger
 from fullbench.jobs.models import JobQuerySet
-from fullbench.text import count
+from fullbench.text import count, parse_dollars
 from fullbench.values import Value, digest_of
 from sandboxes.gateway.protocol import Provider
 
@@ -127,7 +127,8 @@ class Plan:
     @cached_property
     def caps(self) -> Caps:
         left = Counter(cell.contender.facts.name for cell in self.to_run)
-        return caps_for([(each, left[each.facts.name]) for each in self.active], self.budget, self.unfinished)
+        limit = parse_dollars(self.file.limit) if self.file.limit else None
+        return caps_for([(each, left[each.facts.name]) for each in self.active], self.budget, limit, self.unfinished)
 
     @cached_property
     def _billed(self) -> list[Contender]:

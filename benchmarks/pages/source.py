@@ -62,6 +62,7 @@ class Source(BenchmarkPage):
             "mining": self.steps[0],
             "funnel": funnel,
             "lack": offering.lack(source.rules),
+            "why_it_stays": deleting.obstacle(self.benchmark),
             "undated": postings.caveat(source),
             "basis": pulls.basis(source) if source.tuning.unit == "pull_requests" else "",
         }
@@ -73,9 +74,6 @@ class Source(BenchmarkPage):
             "rename": {"name": self.benchmark.name},
         }
         return {"initial": initial.get(name, {})}
-
-    def obstacle(self, name: str) -> str:
-        return deleting.obstacle(self.benchmark) if name == "erase" else ""
 
     @action(Role.OWNER, RenameForm)
     def rename(self, data: Context) -> HttpResponse:

@@ -132,6 +132,7 @@ class Results(VersionPage):
         return self._change_ranking(data["entrant"], None, "is ranked again")
 
     def _change_ranking(self, entrant: str, reason: str | None, outcome: str) -> HttpResponse:
-        if unchanged := unranking.unrank_entrant(self.member, self.version, entrant, reason):
-            return self.done(f"{entrant} {outcome} in this workspace only. {unchanged}", level=messages.WARNING)
+        # The page itself then says where the old ranking stands.
+        if unranking.unrank_entrant(self.member, self.version, entrant, reason):
+            return self.done(f"{entrant} {outcome} in this workspace only.", level=messages.WARNING)
         return self.done(f"{entrant} {outcome}.")

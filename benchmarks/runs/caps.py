@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from benchmarks.runs.entrants import Candidate
 from benchmarks.runs.models import Run
-from fullbench.text import dollars
+from fullbench.text import dollars, some
 from fullbench.values import Value
 
 DEFAULT_BUDGET_MICRODOLLARS = 100 * 10**6
@@ -28,11 +28,15 @@ class Caps(Value):
 
 
 def caps_for(
-    work: Sequence[tuple[Candidate, int]], budget: int | None, run: Run | None, pilot_microdollars: int = 0
+    work: Sequence[tuple[Candidate, int]],
+    budget: int | None,
+    limit: int | None,
+    run: Run | None,
+    pilot_microdollars: int = 0,
 ) -> Caps:
     """Returns the caps on `work`, which is each setup with its number of attempts that are still to run.
 
-    `budget` is the one that was asked for, and `run` is the unfinished run that would go on.
+    `budget` and `limit` are those that were asked for, and `run` is the unfinished run that would go on.
     """
     paid = [(each, attempts) for each, attempts in work if each.provider and attempts]
     budget = budget or (run.budget_microdollars if run else None)
@@ -47,8 +51,8 @@ def caps_for(
         )
     at_the_limits = sum((each.facts.limit_microdollars or 0) * attempts for each, attempts in paid)
     is_default = budget is None
-    if budget is None and all(each.facts.chosen_limit for each, _ in paid):
-        # Whoever chose the limits has bounded the bill already. The budget holds probes and retries to that bound.
+    if budget is None and limit:
+        # Whoever gave this run a limit has bounded its bill. A limit on a key is only a safeguard, and lifts nothing.
         budget = spent + at_the_limits + PROBE_MICRODOLLARS * len(paid)
     elif budget is None:
         budget = (run.spent() if run else 0) + DEFAULT_BUDGET_MICRODOLLARS
@@ -59,7 +63,7 @@ def caps_for(
         is_default_budget=is_default,
         spent_microdollars=spent,
         most_microdollars=min(at_the_limits, max(0, budget - spent)) if is_priced else None,
-        in_words=(*_limit_in_words(setups), *_budget_in_words(setups, budget, is_default, spent)),
+        in_words=(*_limit_in_words(setups, limit), *_budget_in_words(setups, budget, is_default, spent)),
     )
 
 
@@ -77,15 +81,20 @@ def cost_in_words(expected: int | None, caps: Caps) -> list[str]:
     return [*said, *caps.in_words]
 
 
-def _limit_in_words(setups: Sequence[Candidate]) -> list[str]:
-    limits = []
-    for each in setups:
-        facts = each.facts
+def _limit_in_words(setups: Sequence[Candidate], asked: int | None) -> list[str]:
+    """Says where each limit comes from, and whose it is if they differ."""
+    names_by_limit: dict[str, list[str]] = {}
+    for facts in (each.facts for each in setups):
+        limits = [f"{facts.limit_tokens:,} tokens"] if facts.limit_tokens else []
         if facts.limit_microdollars:
-            limits.append(dollars(facts.limit_microdollars) + (" (the default)" if facts.is_default_limit else ""))
-        if facts.limit_tokens:
-            limits.append(f"{facts.limit_tokens:,} tokens")
-    return [f"Limit: an attempt is stopped and graded at {', or '.join(dict.fromkeys(limits))}."]
+            of_the_key = "" if facts.limit_microdollars == asked else " (the key's limit)"
+            limits.insert(
+                0, dollars(facts.limit_microdollars) + (" (the default)" if facts.is_default_limit else of_the_key)
+            )
+        names_by_limit.setdefault(" or ".join(limits), []).append(facts.name)
+    each_with_its_names = [f"{limit} for {some(names, 3)}" for limit, names in names_by_limit.items()]
+    said = "; at ".join(each_with_its_names if len(names_by_limit) > 1 else names_by_limit)
+    return [f"Limit: an attempt is stopped and graded at {said}."]
 
 
 def _budget_in_words(setups: Sequence[Candidate], budget: int, is_default: bool, spent: int) -> list[str]:

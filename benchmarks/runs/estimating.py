@@ -65,7 +65,7 @@ def estimate_run(member: Member, version: Version, order: Order) -> Estimate:
     names, others = [each.facts.name for each in field], version.runs.exclude(pk=run.pk if run else 0)
     alike = others.filter(entrants__setup__data__name__in=names).distinct()
     done = {entrant.setup.digest for each in alike if each.is_whole() for entrant in each.entrants.all()}
-    caps = caps_for(todo, order.budget, run, pilots.uncounted_spending(version))
+    caps = caps_for(todo, order.budget, order.limit, run, pilots.uncounted_spending(version))
     is_known = all(cost is not None for cost, _ in usual)
     expected = round(sum((cost or 0) * attempts for cost, attempts in usual)) if is_known else None
     least_attempt = min((each.facts.chosen_limit or 1 for each, _ in paid), default=0)

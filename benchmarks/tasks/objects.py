@@ -59,6 +59,9 @@ def bench_of(source: Source, blueprint: Blueprint, packs: Sequence[str]) -> Iter
 
 def cache_user(source: Source) -> str:
     """Returns the name under which caches record this source's benchmark. Sites that share a cache never share one."""
+    # `verify --regrade` reads a repository with no database, so its source is of no benchmark.
+    if source.pk is None:
+        return cache_users.NOBODY
     return digest_of([source.pk, source.benchmark.created_at.timestamp()])[:32]
 
 

@@ -82,7 +82,11 @@ def repair(path: Path, progress: Progress, keys_path: Path | None = None) -> Res
     with _opened(path) as (archive, manifest):
         restored = Restored(manifest)
         keys = _keys_of(archive, manifest, path, keys_path)
-        for name in [_KEY_FILES[finding.name] for finding in belonging.examine_keys()]:
+        lost = [_KEY_FILES[finding.name] for finding in belonging.examine_keys()]
+        if not_found := [name for name in lost if name in manifest.keys and name not in keys]:
+            message = f"The backup's keys are kept in a file apart, and these were not found: {', '.join(not_found)}."
+            raise Refusal("secrets_missing", message, _how_to_give_keys(path))
+        for name in lost:
             if name in keys and keys[name] != backed_up_keys.in_data_folder().get(name):
                 restored.set_aside += filter(None, [key_files.set_aside(name)])
                 storage.write_atomically(key_files.path(name), keys[name])
@@ -160,9 +164,12 @@ def _require_keys(manifest: Manifest, keys: dict[str, bytes], path: Path) -> Non
         raise Refusal(
             "secrets_missing",
             f"The backup's keys are kept in a file apart, and these were not found: {', '.join(lacking)[:200]}.",
-            f"Put the file that was written with this backup at {backed_up_keys.beside(path)}, or name it with --keys. "
-            "If it is lost for good, add --without-keys.",
+            f"{_how_to_give_keys(path)} If it is lost for good, add --without-keys.",
         )
+
+
+def _how_to_give_keys(path: Path) -> str:
+    return f"Put the file that was written with this backup at {backed_up_keys.beside(path)}, or name it with --keys."
 
 
 def _keys_in_the_way(keys: dict[str, bytes], database_is_lost: bool) -> list[str]:

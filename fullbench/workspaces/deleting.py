@@ -10,6 +10,7 @@ from typing import Any
 from allauth.account.models import EmailAddress
 from allauth.mfa.models import Authenticator
 from allauth.socialaccount.models import SocialAccount
+from django.conf import settings
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth import SESSION_KEY
 from django.contrib.sessions.models import Session
@@ -28,8 +29,8 @@ from fullbench.workspaces import teams
 from fullbench.workspaces.models import Invitation, Member, Role, User, Workspace
 
 WHAT_GOES_OF_A_WORKSPACE = (
-    "Work under way is stopped. Its members, invitations, API tokens, provider keys and synced runs are erased. "
-    "So is each benchmark that was never published or contributed, and every transcript."
+    "Deleting a workspace stops its work, and erases its members, invitations, API tokens, provider keys, synced runs "
+    "and transcripts, and each benchmark that was never published or contributed."
 )
 WHAT_STAYS = (
     "Signed leaderboards and contributions stay as they are, with the handle and display name that they were signed "
@@ -87,6 +88,7 @@ def delete_account(user: User, typed_address: str) -> None:
         raise Refusal("not_confirmed", "That is not the account's email address.")
     for member in headed_by(user):
         _erase_workspace(member)
+    addresses = user.addresses()
     with transaction.atomic():
         for member in user.memberships.all():
             teams.remove_member(member, member.pk)
@@ -102,6 +104,7 @@ def delete_account(user: User, typed_address: str) -> None:
         user.last_login = None
         user.set_unusable_password()
         user.save()
+    _erase_mail_files(addresses)
 
 
 def blot_out(user: User, model: type[Model], *fields: str) -> None:
@@ -109,10 +112,9 @@ def blot_out(user: User, model: type[Model], *fields: str) -> None:
     # A plain QuerySet, since the ledger's own refuses every update.
     rows: QuerySet[Any] = QuerySet(model)
     for address in user.addresses():
-        whole_address = re.compile(rf"(?<![\w.+-]){re.escape(address)}(?!\.?[\w-])", re.IGNORECASE)
         for field in fields:
             for pk, text in list(rows.filter(**{f"{field}__icontains": address}).values_list("pk", field)):
-                blotted = whole_address.sub(_IN_PLACE_OF_AN_ADDRESS, text)
+                blotted = _pattern_of(address).sub(_IN_PLACE_OF_AN_ADDRESS, text)
                 rows.filter(pk=pk).update(**{field: blotted[: max(len(text), 100)]})
 
 
@@ -145,3 +147,16 @@ def _erase_traces(user: User) -> None:
     blot_out(user, Entry, "subject")
     blot_out(user, LogEntry, "object_repr", "change_message")
     blot_out(user, Workspace, "name")
+
+
+def _erase_mail_files(addresses: set[str]) -> None:
+    """A site with no mail server keeps each message in a file."""
+    for message in settings.DATA_DIR.glob("mail/*.log"):
+        text = message.read_text(encoding="utf-8", errors="replace")
+        if any(_pattern_of(address).search(text) for address in addresses):
+            message.unlink(missing_ok=True)
+
+
+def _pattern_of(address: str) -> re.Pattern[str]:
+    """Matches the address, and no longer one that holds it."""
+    return re.compile(rf"(?<![\w.+-]){re.escape(address)}(?!\.?[\w-])", re.IGNORECASE)

@@ -188,3 +188,13 @@ def test_models_with_no_prices_have_a_budget_in_tokens_for_each_start(owner, our
     with budgets.share(run.attempts().get(pk=second.pk)) as allowance:
         assert allowance is None
     assert Try.objects.filter(attempt=second).count() == 0
+
+
+def test_a_limit_on_a_key_never_lifts_the_default_budget_and_the_estimate_says_whose_it_is(owner, version):
+    keys.add_key(owner, "anthropic", "made-up-key-9876543210", 19 * DOLLAR)
+    estimate = estimating.estimate_run(owner, version, Order(["claude-code:claude-sonnet-5-5"]))
+    assert estimate.budget_microdollars == 100 * DOLLAR
+    both = Order(["claude-code:claude-sonnet-5-5", "codex:gpt-5.5"], limit=50 * DOLLAR)
+    words = " ".join(estimating.estimate_run(owner, version, both).cost_in_words)
+    assert "$19.00 (the key's limit) for claude-code:claude-sonnet-5-5" in words
+    assert "$50.00 for codex:gpt-5.5" in words

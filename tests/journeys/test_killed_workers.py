@@ -61,7 +61,9 @@ def test_each_attempt_has_one_result_and_one_charge_and_nothing_is_left(at, more
         (total, total, 0)
     ]
     charges = cli.sql("SELECT subject, amount FROM credits_entry WHERE kind = 'charge' AND subject LIKE 'attempt%'")
-    assert sorted(charges) == sorted((f"attempt {number}", -PRICE) for number in range(1, total + 1))
+    assert sorted((subject.partition(",")[0], amount) for subject, amount in charges) == sorted(
+        (f"attempt {number}", -PRICE) for number in range(1, total + 1)
+    )
     assert cli.json("credits")["balance"] == 1
     assert list(scratch.iterdir()) == []
     everyone = psutil.process_iter(["cmdline", "environ"])

@@ -61,7 +61,9 @@ def require_whole(cli, total):
         (total, total, 0)
     ]
     charges = cli.sql("SELECT subject, amount FROM credits_entry WHERE kind = 'charge' AND subject LIKE 'attempt%'")
-    assert sorted(charges) == sorted((f"attempt {number}", -PRICE) for number in range(1, total + 1))
+    assert sorted((subject.partition(",")[0], amount) for subject, amount in charges) == sorted(
+        (f"attempt {number}", -PRICE) for number in range(1, total + 1)
+    )
     assert cli.json("credits")["balance"] == 1
     passed = {row["name"]: row["passed"] / row["valid"] for row in cli.json("report", "calc")["entrants"]}
     assert (passed["reference"], passed.get("nothing", 0)) == (1, 0)

@@ -12,6 +12,7 @@ from benchmarks.runs.models import Try
 from fullbench import storage
 from fullbench.credits import ledger
 from fullbench.mail import queueing
+from fullbench.mail.models import Email
 from fullbench.refusal import Refusal
 from fullbench.workspaces import deleting, invitations, keys, teams, tokens
 from fullbench.workspaces.models import Workspace
@@ -19,6 +20,7 @@ from moderation import reports, takedowns
 from publishing.checking import auditing
 from publishing.checking.fetching import Source
 from publishing.community import contributing, followers
+from tests.publishing.test_following import work
 from tests.support import published, worlds
 
 ADDRESS, SECOND = "primary_owner@example.org", "second@example.org"
@@ -117,6 +119,8 @@ def test_a_deleted_account_leaves_its_address_nowhere_and_its_page_verifies(
         teams.remove_member(creator, colleague.pk)
     assert "Signed leaderboards and contributions stay" in client.get(URL).text
     assert "credits.Entry" in tables_that_hold(ADDRESS)
+    work(Email)
+    assert any(ADDRESS in path.read_text() for path in settings.DATA_DIR.glob("mail/*"))
     balance = ledger.balance(creator.workspace)
 
     assert "Your account is deleted" in client.post(URL, {"do": "erase", "email": ADDRESS}, follow=True).text

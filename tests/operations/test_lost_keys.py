@@ -4,6 +4,7 @@ import base64
 import re
 
 import pytest
+from django_q.conf import Conf
 
 from fullbench import key_files, secret_key
 from fullbench.operations import deploying
@@ -115,3 +116,19 @@ def test_someone_who_has_lost_a_key_for_good_can_go_on(at):
     assert [key["provider"] for key in cli.json("reset-key", "encryption")["revoked"]] == ["openai"]
     assert cli.json("key", "openai", stdin="made-up-key-9876543210")["keys"][0]["last_four"] == "3210"
     assert [file.read_text() for file in cli.data.glob("secrets/encryption.key.replaced-*")] == ["cut"]
+
+
+def test_a_repair_that_cannot_find_the_backup_s_keys_says_how_to_give_them(at, tmp_path):
+    cli = at("installed")
+    cli.json("rotate-key")
+    cli.json("backup", tmp_path / "site.zip", "--keys", tmp_path / "apart")
+    (cli.data / "secrets/signing.key").write_text("cut")
+    assert "name it with --keys" in cli.refusal("restore", tmp_path / "site.zip", "--repair")["next"]
+
+
+def test_wake_ups_are_signed_with_the_secret_key_that_first_use_made(db, settings, tmp_path, monkeypatch):
+    settings.DATA_DIR, settings.SECRET_KEY_FILE = tmp_path, tmp_path / "secrets/django.key"
+    settings.SECRET_KEY, settings.ONE_MACHINE = settings.SECRET_KEY, True
+    monkeypatch.setattr(Conf, "SECRET_KEY", "taken before the file was made")
+    secret_key.settle()
+    assert settings.SECRET_KEY_FILE.read_text().strip() == Conf.SECRET_KEY

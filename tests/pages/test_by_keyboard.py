@@ -82,6 +82,9 @@ def test_from_signing_in_to_a_followed_page(site, world, people, page, settings)
     keyboard.press("Your benchmarks")
     keyboard.press("calc")
 
+    # Only this task's commit is in the repository, so it is left as the one to review.
+    Spec.objects.filter(leaks=[]).update(approved_at="2026-12-01T00:00Z")
+    Spec.objects.filter(task=world.task).update(approved_at=None)
     keyboard.press("Specs")
     keyboard.press("Review one by one")
     keyboard.type("What the agent", "It should also count each space. ")

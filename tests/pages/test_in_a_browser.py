@@ -42,6 +42,13 @@ ACCOUNT = {
     "authenticator": "/accounts/2fa/totp/activate/",
 }
 
+# The start of the last element that sticks out of the page, if the page is wider than its window.
+TOO_WIDE = """() => document.documentElement.scrollWidth <= innerWidth ? [] : [
+  [...document.querySelectorAll("main *, header *")]
+    .filter((each) => !each.closest(".wide, .attempts, .scrolls") && each.getBoundingClientRect().right > innerWidth)
+    .at(-1)?.outerHTML.slice(0, 120)
+]"""
+
 
 @pytest.fixture
 def site(live_server, world, people, settings):
@@ -81,7 +88,7 @@ def test_axe_finds_nothing_serious_no_page_is_too_wide_and_no_markup_runs(
     leaking = next(task for task in world.tasks if task.spec.leaks)
     invalid = next(task for task in world.tasks if task.validity == "invalid")
     more = {"leaks": f"{world.urls['specs']}/{leaking}", "invalid": f"{world.urls['tasks']}/{invalid}"}
-    faults = {}
+    faults, browser_settings = {}, page.context.new_cdp_session(page)
 
     def look(name, path=None):
         if path:
@@ -94,6 +101,10 @@ def test_axe_finds_nothing_serious_no_page_is_too_wide_and_no_markup_runs(
             (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")
         ]
         faults[name] += ["too wide"] * (page.evaluate("document.documentElement.scrollWidth") > width)
+        if name != "workers":
+            browser_settings.send("Page.setFontSizes", {"fontSizes": {"standard": 32}})
+            faults[name] += [f"too wide with large text: {each}" for each in page.evaluate(TOO_WIDE)]
+            browser_settings.send("Page.setFontSizes", {"fontSizes": {"standard": 16}})
 
     for name, path in PUBLIC.items():
         look(name, path)

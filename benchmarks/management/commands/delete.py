@@ -20,7 +20,8 @@ class Command(BenchmarkCommand):
         if why := deleting.obstacle(self.benchmark):
             raise Refusal("public_benchmark", why)
         if not options["yes"]:
-            self.terminal.confirm(f"Erase {self.benchmark} with its tasks, runs, transcripts and patches, for good?")
+            self.terminal.note(f"This erases {self.benchmark} with its tasks, runs, transcripts and patches, for good.")
+            self.terminal.confirm("Go on?")
         deleting.delete_benchmark(self.member, self.benchmark)
         self.terminal.say(f"Deleted {self.benchmark} and its files.")
         return {}

@@ -40,20 +40,22 @@ class Command(base.Command):
         if not (owner := next((each for each in deleting.headed_by(user) if each.workspace_id == number), None)):
             step = f"`fullbench account {user.email}` lists their workspaces."
             raise Refusal("not_found", f"{user.email} is not the primary owner of workspace {number}.", step)
-        self._confirm(f"Delete {owner.workspace} for good?", [deleting.lost_credits(owner.workspace)], is_confirmed)
+        self._confirm(f"the workspace {owner.workspace}", [deleting.lost_credits(owner.workspace)], is_confirmed)
         deleting.delete_workspace(owner, owner.workspace.name)
         self.terminal.say(f"Deleted {owner.workspace}.")
 
     def _delete_account(self, user: User, is_confirmed: bool) -> None:
         if why := deleting.account_obstacle(user):
             raise Refusal("still_primary_owner", why)
-        warnings = [deleting.lost_credits(owner.workspace) for owner in deleting.headed_by(user)]
-        self._confirm(f"Delete {user.email}, and the workspaces that they head, for good?", warnings, is_confirmed)
+        headed = [owner.workspace for owner in deleting.headed_by(user)]
+        what = ", and ".join([f"the account {user.email}", *(f"the workspace {workspace}" for workspace in headed)])
+        self._confirm(what, list(map(deleting.lost_credits, headed)), is_confirmed)
         deleting.delete_account(user, user.email)
         self.terminal.say("The account is deleted.")
 
-    def _confirm(self, question: str, warnings: list[str], is_confirmed: bool) -> None:
+    def _confirm(self, what: str, warnings: list[str], is_confirmed: bool) -> None:
+        self.terminal.note(f"This deletes {what}, for good.")
         for sentence in filter(None, [deleting.WHAT_GOES_OF_A_WORKSPACE, deleting.WHAT_STAYS, *warnings]):
             self.terminal.note(sentence)
         if not is_confirmed:
-            self.terminal.confirm(question)
+            self.terminal.confirm("Go on?")

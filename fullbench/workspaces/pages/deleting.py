@@ -27,10 +27,12 @@ class DeleteWorkspace(SettingsPage):
     template = "workspaces/delete.html"
 
     def context(self) -> Context:
-        return {**_WORDS, "lost_credits": deleting.lost_credits(self.member.workspace)}
-
-    def obstacle(self, name: str) -> str:
-        return deleting.workspace_obstacle(self.member.workspace)
+        workspace = self.member.workspace
+        return {
+            **_WORDS,
+            "lost_credits": deleting.lost_credits(workspace),
+            "obstacle": deleting.workspace_obstacle(workspace),
+        }
 
     @action(Role.PRIMARY_OWNER, NameForm)
     def erase(self, data: Context) -> HttpResponse:
@@ -43,10 +45,13 @@ class AccountData(Page):
 
     def context(self) -> Context:
         headed = [member.workspace for member in deleting.headed_by(self.user)]
-        return {**_WORDS, "headed": headed, "lost_credits": list(filter(None, map(deleting.lost_credits, headed)))}
-
-    def obstacle(self, name: str) -> str:
-        return deleting.account_obstacle(self.user) if name == "erase" else ""
+        lost_credits = list(filter(None, map(deleting.lost_credits, headed)))
+        return {
+            **_WORDS,
+            "headed": headed,
+            "lost_credits": lost_credits,
+            "obstacle": deleting.account_obstacle(self.user),
+        }
 
     @action(None)
     def download(self, data: Context) -> HttpResponse:
