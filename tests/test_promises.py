@@ -50,10 +50,13 @@ OPTIONS = {
     "doctor": "--deploy",
     "prune": "--to --dry-run",
     "admin": "",
+    "account": "--export --delete-workspace --delete --yes",
+    "cancel": "--work",
+    "delete": "--yes",
     "backup": "--keys",
     "restore": "--allow-incomplete --keys --without-keys --repair",
     "reset-key": "",
-    **dict.fromkeys(["status", "draft", "enter", "report", "cancel", "credits", "worker", "rotate-key"], ""),
+    **dict.fromkeys(["status", "enter", "report", "rename", "credits", "worker", "rotate-key"], ""),
 }
 
 

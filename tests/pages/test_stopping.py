@@ -94,3 +94,13 @@ def test_deleting_a_benchmark_frees_none_of_the_operator_s_budget_for_drafting(w
     Run.objects.all().delete()
     deleting.delete_benchmark(people.primary_owner, world.benchmark)
     assert drafting_costs._operator_spending() == 70
+
+
+def test_stopping_renaming_and_deleting_at_the_command_line(at):
+    cli = at("validated")
+    cli.sql("UPDATE mining_miningrun SET state = 'queued'")
+    assert "--work mining" in cli.refusal("cancel", "calc")["next"]
+    assert cli.json("cancel", "calc", "--work", "all")["stopped"] == {"mining": 1}
+    assert cli.json("rename", "calc", "Other")["name"] == "other"
+    cli.json("delete", "other", "--yes")
+    assert cli.sql("SELECT count(*) FROM benchmarks_benchmark") == [(0,)]

@@ -24,7 +24,7 @@ def clear(api: engine.Api) -> None:
             with suppress(APIError):
                 api.remove_volume(volume["Name"])
                 volumes.forget(volume["Labels"])
-    for image in api.images(name=_DOCKERFILE_IMAGES, filters=ours):
+    for image in api.images(filters={**ours, "reference": _DOCKERFILE_IMAGES}):
         for tag in image["RepoTags"] or ():
             if not any(caches.folder("images").glob(f"own-*-{tag.partition(':')[2]}/")):
                 with suppress(APIError):
