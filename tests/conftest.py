@@ -40,7 +40,7 @@ def pytest_collection_modifyitems(items):
         if uses_it and "page" not in item.fixturenames:
             item.add_marker("database")
     # It is the longest, and would end the run with one core idle.
-    items.sort(key=lambda item: item.name != "test_the_database_tests_pass")
+    items.sort(key=lambda item: not item.name.startswith("test_the_database_tests_pass"))
 
 
 @pytest.fixture(scope="session")

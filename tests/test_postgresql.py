@@ -21,14 +21,21 @@ def database_url():
         yield server.url
 
 
-def test_the_database_tests_pass(database_url, shared_folder):
+# These go through every page or tool many times. The other tests of pages and tools run the same queries.
+SWEEPS = "test_who_may_read_and_who_may_act or test_who_may_call_each_tool or test_no_page_asks_more"
+
+
+@pytest.mark.parametrize(
+    "chosen", [pytest.param(f"not ({SWEEPS})", id="most"), pytest.param(SWEEPS, id="sweeps", marks=pytest.mark.slow)]
+)
+def test_the_database_tests_pass(database_url, shared_folder, chosen):
     with psycopg.connect(database_url, autocommit=True) as database:
         # It sees only rows that were rolled back, and would teach the planner that every table stays empty.
         database.execute("ALTER SYSTEM SET autovacuum = off")
         database.execute("SELECT pg_reload_conf()")
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     env |= {"TEST_DATABASE_URL": database_url, "TEST_SHARED_DIR": str(shared_folder)}
-    argv = [sys.executable, "-m", "pytest", "-q", "-m", "database and not slow", "--durations=5"]
+    argv = [sys.executable, "-m", "pytest", "-q", "-m", "database and not slow", "-k", chosen, "--durations=5"]
     done = subprocess.run(argv, cwd=ROOT, env=env, capture_output=True, text=True)
     print(done.stdout)
     assert done.returncode == 0, done.stderr

@@ -184,6 +184,7 @@ def test_a_model_with_no_prices_is_stopped_at_its_limit_in_tokens(paid):
     assert sum("PROBE.txt that" not in str(request) for request in paid.upstream.requests) == 1
 
 
+@pytest.mark.slow
 def test_an_option_may_name_a_file_only_if_every_task_starts_with_it(paid):
     text = "blocks: {tool: claude, model: claude-sonnet-5-5, options: {settings: ./FILE}}"
     assert paid.evaluate(text.replace("FILE", "calc.py"), "--dry-run")["to_run"] == 3
@@ -191,6 +192,7 @@ def test_an_option_may_name_a_file_only_if_every_task_starts_with_it(paid):
     assert "starts without it" in refusal["message"]
 
 
+@pytest.mark.slow
 def test_a_run_that_goes_on_keeps_its_tasks_and_its_budget(paid, cli):
     text = "attempts: 1\nblocks: {tool: codex, model: gpt-5.5}"
     paid.upstream.mishap = lambda request, turn: 401
@@ -201,6 +203,7 @@ def test_a_run_that_goes_on_keeps_its_tasks_and_its_budget(paid, cli):
     assert paid.refusal("evaluate", "--task", " ", status=2)["message"] == "--task names no task."
 
 
+@pytest.mark.slow
 def test_a_checkout_that_has_moved_keeps_its_benchmark(stages, tmp_path):
     shutil.copytree(stages("installed").data, tmp_path / "data")
     calc.make(tmp_path / "old")
