@@ -104,7 +104,7 @@ def specs(benchmark: Benchmark, census: Census) -> Step:
 
 
 def validate(benchmark: Benchmark, census: Census) -> Step:
-    shown = census.by("validation_group", lambda group: group.validation_group != "excluded")
+    shown = census.by("validation_group", lambda group: group.validation_group in states.VALIDITIES)
     words = {"valid": "valid", "invalid": "invalid", "error": "in error", "pending": "to validate"}
     step = Step("Validate", "done", _summary(shown, words), f"fullbench validate {benchmark}")
     if shown["pending"] or not shown:

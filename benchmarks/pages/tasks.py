@@ -6,7 +6,7 @@ from benchmarks import offering
 from benchmarks.pages.base import Chosen, CommitsPage, TaskPage
 from benchmarks.pages.commits import ReasonForm
 from benchmarks.tasks import exclusions, preparations, states, validating
-from benchmarks.tasks.models import Preparation
+from benchmarks.tasks.models import Preparation, Task
 from fullbench.credits import ledger
 from fullbench.refusal import Refusal
 from fullbench.text import count
@@ -53,7 +53,9 @@ class Library(CommitsPage):
 
     @action(Role.PRIMARY_OWNER)
     def validate_all(self, data: Context) -> HttpResponse:
-        validating.validate_tasks(self.member, self.benchmark)
+        counted = states.eligible_commits(self.benchmark).filter(validation_group__in=["pending", "error"])
+        tasks = Task.objects.chosen(self.benchmark, counted.values_list("sha", flat=True))
+        validating.validate_tasks(self.member, self.benchmark, tasks)
         return self.done()
 
     @action(Role.PRIMARY_OWNER, Chosen)

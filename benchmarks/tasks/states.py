@@ -38,7 +38,7 @@ SPEC_STATES = {
 VALIDITIES = {"pending": "to validate", "valid": "valid", "invalid": "invalid", "error": "in error"}
 # Each step counts, filters and acts on the tasks by these groups, which set aside those that it has no use for.
 SPEC_GROUPS = SPEC_STATES | {"not_needed": "not needed, since the task is invalid", "excluded": "excluded"}
-VALIDATION_GROUPS = VALIDITIES | {"excluded": "excluded"}
+VALIDATION_GROUPS = VALIDITIES | {"not_needed": "not needed while its spec leaks", "excluded": "excluded"}
 
 
 @cache
@@ -79,11 +79,11 @@ def columns(task: str = "") -> dict[str, Case]:
         "validating": has(validation__state__in=busy),
         "preparing": has(preparation__state__in=busy),
     }
-    excluded = {"excluded": standing["excluded"]}
+    excluded, unvalidated = {"excluded": standing["excluded"]}, has(validation__isnull=True)
     return {
         "spec_state": first(spec, "clean"),
         "spec_group": first({**excluded, "not_needed": validity["invalid"] & unapproved, **spec}, "clean"),
-        "validation_group": first(excluded | validity, "pending"),
+        "validation_group": first({**excluded, **validity, "not_needed": spec["leaks"] & unvalidated}, "pending"),
         "verdict": first(validity, "pending"),
         "standing": first(standing, "validation"),
         "drafting": first({"drafting": undrafted & has(draft__state__in=busy)}, ""),

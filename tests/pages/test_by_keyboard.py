@@ -14,7 +14,10 @@ __all__ = ["site"]
 
 WIDTH = 375
 _MOST_TABS = 120
-_NAME_OF_THE_FOCUSED = "() => { const it = document.activeElement; return (it.labels?.[0] ?? it).innerText ?? '' }"
+_NAME_OF_THE_FOCUSED = """() => {
+  const focused = document.activeElement;
+  return focused.ariaLabel ?? (focused.labels?.[0] ?? focused).innerText ?? "";
+}"""
 _BROKEN_WORDS = """(word) => {
   const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
   let broken = 0;

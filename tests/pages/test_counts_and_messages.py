@@ -52,6 +52,16 @@ def test_the_stepper_the_filter_and_validate_all_count_alike(five, browse):
     assert Task.objects.exclude(validation=None).count() == 4
 
 
+def test_a_task_whose_spec_leaks_is_neither_counted_nor_validated_with_the_rest(five, browse):
+    Spec.objects.filter(task=five.tasks[1]).update(leaks=[{"message": "quotes the upstream fix"}])
+    client = browse("primary_owner")
+    page = client.get(five.urls["tasks"]).text
+    assert "3 to validate" in page
+    assert "To validate (3)" in page
+    client.post(five.urls["tasks"], {"do": "validate_all"})
+    assert Task.objects.exclude(validation=None).count() == 3
+
+
 def test_a_commit_that_is_put_back_needs_a_new_version(world, people):
     def summary():
         return next(step.summary for step in steps.all_steps(world.benchmark) if step.name == "Freeze")

@@ -10,7 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nacl.signing import SigningKey, VerifyKey
 
+from benchmarks.tasks import objects
+from fullbench import cache_users
 from fullbench.values import digest_of
+from mining import models as mining_models
 from publishing import schema, signatures
 from publishing.checking import auditing, verifying
 from publishing.checking.fetching import Source
@@ -183,3 +186,7 @@ def test_a_site_of_format_1_with_its_log_and_a_contribution_verifies_for_good():
     site = FIXTURES / "site"
     found = auditing.audit(Source(str(site), str(site / ".well-known/fullbench-benchmark-keys.json"))).found
     assert (found.ok, found.checks[-1].name, found.checks[-1].detail[-9:]) == (True, "contributions", "1 ranked.")
+
+
+def test_regrading_reads_a_repository_that_is_of_no_benchmark():
+    assert objects.cache_user(mining_models.Source(repository="https://github.com/acme/calc")) == cache_users.NOBODY
