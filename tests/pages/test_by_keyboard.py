@@ -94,7 +94,7 @@ def test_from_signing_in_to_a_followed_page(site, world, people, page, settings)
     keyboard.press("Save and approve")
     assert Spec.objects.filter(origin="edited").exclude(approved_at=None).count() == 1
 
-    unjudged = Task.objects.filter(pk=world.tasks[-1].pk)
+    unjudged = Task.objects.filter(pk=world.tasks[4].pk)
     unjudged.update(validation=None)
     keyboard.press("Validate")
     keyboard.press("Validate all")
