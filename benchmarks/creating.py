@@ -5,7 +5,9 @@ from itertools import count
 
 from django.db import IntegrityError, transaction
 
+from benchmarks.kinds import CAPABILITIES, Kind
 from benchmarks.models import Benchmark
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import Member, Role, Workspace
 from mining import mirrors, sources
@@ -16,17 +18,18 @@ from sandboxes.recipes.protocol import Recipe
 def create_benchmark(
     member: Member, name: str, repository: str, recipe: Recipe, since: date, until: date | None
 ) -> Benchmark:
-    return keep(member, name, sources.new_source(member, repository, recipe, since, until))
+    source = sources.new_source(member, repository, recipe, since, until)
+    return keep(member, name, source, Kind.PRIVATE if source.is_private else Kind.PUBLIC)
 
 
-def keep(member: Member, name: str, source: Source) -> Benchmark:
+def keep(member: Member, name: str, source: Source, kind: Kind) -> Benchmark:
     name = _well_named(name)
-    if not source.is_private and member.workspace.kind != Workspace.Kind.TEAM:
-        raise Refusal("team_required", "Only a team workspace can hold a public benchmark.", "Create one first.")
+    if not CAPABILITIES[kind].be_in_personal_workspace and member.workspace.kind != Workspace.Kind.TEAM:
+        raise Refusal(Code.TEAM_REQUIRED, "Only a team workspace can hold a public benchmark.", "Create one first.")
     try:
         with transaction.atomic():
             source.save()
-            return Benchmark.objects.create(workspace=member.workspace, name=name, source=source)
+            return Benchmark.objects.create(workspace=member.workspace, name=name, kind=kind, source=source)
     except IntegrityError as error:
         raise taken(member, name, source) from error
 
@@ -82,14 +85,14 @@ def taken(member: Member, name: str, source: Source) -> Refusal:
     ours = Benchmark.objects.of(member)
     if same := ours.filter(name=name).first():
         message = f"{name} is already the benchmark of {same.source}, with the {same.source.recipe} recipe."
-        return Refusal("name_taken", message, "Choose another name.")
+        return Refusal(Code.NAME_TAKEN, message, "Choose another name.")
     twin = ours.filter(source__repository=source.repository, source__recipe=source.recipe).first()
-    return Refusal("already_exists", f"This workspace already has a benchmark of {source}.", f"It is named {twin}.")
+    return Refusal(Code.ALREADY_EXISTS, f"This workspace already has a benchmark of {source}.", f"It is named {twin}.")
 
 
 def _well_named(typed: str) -> str:
     name = typed.strip().lower()
     if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,59}", name):
         step = "Use up to 60 letters, digits, dots and dashes."
-        raise Refusal("bad_name", f"{typed.strip()[:70]!r} cannot be a benchmark's name.", step)
+        raise Refusal(Code.BAD_NAME, f"{typed.strip()[:70]!r} cannot be a benchmark's name.", step)
     return name

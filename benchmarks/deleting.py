@@ -11,6 +11,7 @@ from benchmarks.tasks import drafting_costs
 from benchmarks.tasks.models import Validation
 from fullbench import storage
 from fullbench.credits import ledger
+from fullbench.error_codes import Code
 from fullbench.jobs.models import JobQuerySet
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import Member, Role
@@ -19,7 +20,7 @@ from mining import dates
 
 def obstacle(benchmark: Benchmark) -> str:
     """Returns why the benchmark cannot be deleted, or nothing if it can."""
-    if not benchmark.source.is_private and Run.objects.filter(version__benchmark=benchmark).exists():
+    if not benchmark.can.be_deleted_with_runs and Run.objects.filter(version__benchmark=benchmark).exists():
         return "A public benchmark that has runs is never deleted, since they must stay disclosed."
     return ""
 
@@ -29,7 +30,7 @@ def delete_benchmark(member: Member, benchmark: Benchmark) -> None:
     with transaction.atomic():
         benchmark.lock()
         if why := obstacle(benchmark):
-            raise Refusal("public_benchmark", why)
+            raise Refusal(Code.PUBLIC_BENCHMARK, why)
         files = _delete_rows(member, benchmark)
     _delete_files(files)
 

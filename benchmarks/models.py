@@ -3,8 +3,10 @@ from typing import Self
 from django.db import models
 from django.urls import reverse
 
+from benchmarks.kinds import CAPABILITIES, PRIVATE_KINDS, Capabilities, Kind
 from fullbench.credits import prices
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from fullbench.text import some
 from fullbench.workspaces.models import Member, User, Workspace
 from mining.models import Source
@@ -21,13 +23,14 @@ class BenchmarkQuerySet(models.QuerySet["Benchmark"]):
         if benchmark := self.filter(name=name.strip().lower()).first():
             return benchmark
         names = list(self.values_list("name", flat=True))
-        step = f"There are: {some(names)}." if names else "Make one with `fullbench mine`."
-        raise Refusal("not_found", f"There is no benchmark named {name[:60]!r}.", step)
+        step = f"There are: {some(names)}." if names else NextStep("Make one.", "fullbench mine")
+        raise Refusal(Code.NOT_FOUND, f"There is no benchmark named {name[:60]!r}.", step)
 
 
 class Benchmark(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="benchmarks")
     name = models.CharField(max_length=60)
+    kind = models.CharField(max_length=10, choices=Kind)
     source = models.OneToOneField(Source, models.CASCADE)
     # Only a fork has these.
     fork_of = models.CharField(max_length=40, blank=True, help_text="The address of the page that it copies.")
@@ -39,13 +42,26 @@ class Benchmark(models.Model):
 
     class Meta:
         ordering = ["pk"]
-        constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="one_benchmark_a_name")]
+        constraints = [
+            models.UniqueConstraint(fields=["workspace", "name"], name="one_benchmark_a_name"),
+            models.CheckConstraint(condition=models.Q(kind__in=Kind.values), name="benchmark_has_a_kind"),
+        ]
 
     def __str__(self) -> str:
         return self.name
 
     def get_absolute_url(self) -> str:
         return reverse("benchmark", args=[self.pk])
+
+    @property
+    def can(self) -> Capabilities:
+        """What this benchmark's kind may do."""
+        return CAPABILITIES[Kind(self.kind)]
+
+    @property
+    def is_private(self) -> bool:
+        """Whether its code and results stay within its workspace."""
+        return self.kind in PRIVATE_KINDS
 
     @property
     def prices(self) -> prices.Prices:

@@ -1,7 +1,8 @@
 """Which recipes this deployment can run, and the operator's action that readies one."""
 
 from benchmarks.models import BuiltImage
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from sandboxes import backends, doctor
 from sandboxes.recipes.protocol import Recipe
 
@@ -11,7 +12,9 @@ def lack(recipe: Recipe) -> Refusal | None:
     if not recipe.is_large or BuiltImage.objects.filter(name=recipe.image.name).exists():
         return None
     message = f"The {recipe.name} recipe cannot run here yet: its sandbox image has not been built."
-    return Refusal("image_missing", message, f"The operator builds it once, with: fullbench image {recipe.name}")
+    return Refusal(
+        Code.IMAGE_MISSING, message, NextStep("The operator builds it once.", f"fullbench image {recipe.name}")
+    )
 
 
 def require(recipe: Recipe) -> None:
@@ -25,5 +28,5 @@ def build_image(recipe: Recipe) -> BuiltImage:
         raise problem
     digest = backends.chosen().image_digest(recipe.image)
     if not (finding := doctor.self_test(recipe)).ok:
-        raise Refusal("image_broken", f"The image does not work: {finding.detail}", finding.cure)
+        raise Refusal(Code.IMAGE_BROKEN, f"The image does not work: {finding.detail}", finding.cure)
     return BuiltImage.objects.update_or_create(name=recipe.image.name, defaults={"digest": digest})[0]

@@ -9,10 +9,12 @@ from django.conf import settings
 from django.db import transaction
 
 from benchmarks import creating
+from benchmarks.kinds import Kind
 from benchmarks.models import Benchmark
 from benchmarks.tasks import validating
 from benchmarks.tasks.models import Draft, Preparation, Spec
 from fullbench import hosts
+from fullbench.error_codes import Code
 from fullbench.jobs.models import JobQuerySet
 from fullbench.notices import notice
 from fullbench.refusal import Refusal
@@ -47,9 +49,9 @@ class BenchmarkFile(Settings):
 
 
 def require_private(benchmark: Benchmark) -> None:
-    if not benchmark.source.is_private:
+    if not benchmark.can.run_evaluations:
         message = f"{benchmark} is public. Evaluations reuse verdicts, so only a private benchmark has them."
-        raise Refusal("public_benchmark", message, "Make a private benchmark of the same repository.")
+        raise Refusal(Code.PUBLIC_BENCHMARK, message, "Make a private benchmark of the same repository.")
 
 
 def require_settings(benchmark: Benchmark) -> None:
@@ -69,7 +71,7 @@ def require_allowed(member: Member, document: Document, given: Settings) -> None
     place: Place = ("recipe",)
     try:
         if given.recipe and (given.recipe == commands.NAME) != bool(own):
-            raise Refusal("bad_yaml", "`commands` takes the place of a recipe. Give one or the other.")
+            raise Refusal(Code.BAD_YAML, "`commands` takes the place of a recipe. Give one or the other.")
         place = ("certificate",)
         if given.certificate:
             require_certificate(given.certificate)
@@ -83,13 +85,13 @@ def require_allowed(member: Member, document: Document, given: Settings) -> None
         if own and own.dockerfile:
             if not (is_local or settings.DOCKERFILES):
                 step = "Use `toolchains` and `install`, or ask the operator to set FULLBENCH_DOCKERFILES."
-                raise Refusal("dockerfiles_off", "This server builds no Dockerfiles.", step)
+                raise Refusal(Code.DOCKERFILES_OFF, "This server builds no Dockerfiles.", step)
             dockerfiles.read(own.dockerfile)
         place = ("commands", "test")
         if own:
             own.require_canary()
     except Refusal as refusal:
-        raise document.refusal(place, refusal.message, refusal.code, refusal.next_step) from None
+        raise document.refusal(place, refusal.message, refusal.code, *refusal.next_steps) from None
 
 
 def recipe_for(member: Member, repository: str, given: Settings) -> str:
@@ -98,7 +100,7 @@ def recipe_for(member: Member, repository: str, given: Settings) -> str:
     within = f"{given.folder}/" if given.folder else ""
     every = mirrors.paths(repository, access.to(member.workspace, repository, given))
     if not (paths := [path.removeprefix(within) for path in every if path.startswith(within)]) and within:
-        raise Refusal("bad_folder", f"{repository} has no folder {given.folder}.", "Mend `folder` in the settings.")
+        raise Refusal(Code.BAD_FOLDER, f"{repository} has no folder {given.folder}.", "Mend `folder` in the settings.")
     if given.commands or given.recipe:
         return given.recipe or commands.NAME
     try:
@@ -117,7 +119,7 @@ def create_private(
     source = sources.new_source(member, repository, tuning.over(recipe, member.workspace_id), since, until)
     source.is_private, source.settings = True, tuning.as_json()
     with transaction.atomic():
-        benchmark = creating.keep(member, name or creating.name_for(member, repository), source)
+        benchmark = creating.keep(member, name or creating.name_for(member, repository), source, Kind.PRIVATE)
         mine(member, benchmark)
     return benchmark
 
@@ -141,10 +143,10 @@ def mine(member: Member, benchmark: Benchmark) -> None:
 def follow_move(member: Member, name: str, repository: str) -> Benchmark | None:
     """The benchmark of that name, now read from this checkout, if its own is gone."""
     member.require(Role.OWNER, member.workspace_id)
-    found = Benchmark.objects.of(member).filter(name=name.strip().lower(), source__is_private=True).first()
+    found = Benchmark.objects.of(member).filter(name=name.strip().lower(), kind=Kind.PRIVATE).first()
     if not found or not all(path.startswith("/") for path in (repository, found.source.repository)):
         return None
-    if found.source.is_imported or Path(found.source.repository, ".git").exists():
+    if Path(found.source.repository, ".git").exists():
         return None
     notice(f"{found} has moved here from {found.source.repository}.")
     found.source.repository = repository

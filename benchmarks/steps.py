@@ -89,7 +89,7 @@ def specs(benchmark: Benchmark, census: Census) -> Step:
     if spent := drafting_costs.spent(benchmark):
         summary += f"; drafting has cost {dollars(spent)}"
     if standings["draft"] or (live["none"] and not live["approved"]) or not live:
-        advice = "Prepare from the page" if benchmark.fork_of else "Draft the specs"
+        advice = "Draft the specs" if benchmark.can.draft_specs else "Prepare from the page"
         step = Step("Specs", "waiting", summary, f"fullbench draft {benchmark}", advice=advice)
         jobs = JobQuerySet[Draft](Draft).filter(task__benchmark=benchmark)
         step = replace(step, done=live.total() - live["none"], total=live.total())
@@ -121,7 +121,7 @@ def validate(benchmark: Benchmark, census: Census) -> Step:
             return _working(replace(step, summary=summary, total=step.done + checking), jobs)
     elif shown["error"] and shown["valid"] < freezing.FEWEST_TASKS:
         return replace(step, state="failed", advice="Validate the tasks again")
-    elif not shown["valid"] and not (benchmark.fork_of or benchmark.source.is_imported):
+    elif not shown["valid"] and benchmark.can.be_mined and benchmark.can.draft_specs:
         return _after_only_invalid_tasks(benchmark, step)
     return step
 

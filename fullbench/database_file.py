@@ -13,7 +13,8 @@ from pathlib import Path
 from django.conf import settings
 from django.db import Error, connection
 
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from fullbench.text import one_line
 
 # Each of these exists in a data folder only once the folder has had a database.
@@ -22,7 +23,7 @@ _SIGNS_OF_USE = (IN_USE_MARK, "secrets/django.key", "files/blobs", "origin", "pu
 
 # With less room than this, SQLite may report a full disk as an error of input or output.
 _LEAST_FREE_BYTES = 2**20
-_RESTORE = "Run `fullbench restore FILE` with your newest backup."
+_RESTORE = NextStep("Restore your newest backup.", "fullbench restore FILE")
 # Each thread has a connection of its own.
 _last_seen = threading.local()
 
@@ -30,8 +31,8 @@ _last_seen = threading.local()
 class Lost(Refusal):
     """The SQLite file is missing, empty or damaged, and only a backup can bring it back."""
 
-    def __init__(self, cause: str, next_step: str = _RESTORE) -> None:
-        super().__init__("database_lost", f"The database {path()} {cause}.", next_step)
+    def __init__(self, cause: str, *next_steps: NextStep | str) -> None:
+        super().__init__(Code.DATABASE_LOST, f"The database {path()} {cause}.", *(next_steps or [_RESTORE]))
 
 
 def path() -> Path | None:
@@ -130,13 +131,13 @@ def _by_error_code(error: Error, file: Path) -> Refusal | None:
     cannot_write = code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
     if code == sqlite3.SQLITE_FULL or (cannot_write and _has_no_room(file.parent)):
         message = f"The disk that holds the database {file} is full."
-        return Refusal("disk_full", message, "Free some space on it, and try again. What was saved before is whole.")
+        return Refusal(Code.DISK_FULL, message, "Free some space on it, and try again. What was saved before is whole.")
     if cannot_write:
         message = f"The database {file} cannot be read or written ({said})."
-        return Refusal("database_error", message, "Check its disk, and that this user may write it and its folder.")
+        return Refusal(Code.DATABASE_ERROR, message, "Check its disk, and that this user may write it and its folder.")
     if code == sqlite3.SQLITE_BUSY:
         message = f"Another process has kept the database {file} locked."
-        return Refusal("database_error", message, "Close any other program that has it open, and try again.")
+        return Refusal(Code.DATABASE_ERROR, message, "Close any other program that has it open, and try again.")
     return None
 
 
@@ -151,10 +152,10 @@ def _reconnect_if_replaced(file: Path) -> None:
 
 def _gone(state: str) -> Lost:
     next_step = (
-        f"{_RESTORE} If the site's database is PostgreSQL, set DATABASE_URL. "
+        "If the site's database is PostgreSQL, set DATABASE_URL. "
         "To start afresh, set FULLBENCH_DATA_DIR to another folder."
     )
-    return Lost(f"{state}, though its data folder has been in use", next_step)
+    return Lost(f"{state}, though its data folder has been in use", _RESTORE, next_step)
 
 
 def _folder_has_been_used() -> bool:

@@ -39,7 +39,7 @@ def _database() -> Finding:
         database_file.require_sound()
         state = "ready" if install.is_installed() else "made on first use"
     except Refusal as refusal:
-        return Finding("settings", "database", False, refusal.message, refusal.next_step)
+        return Finding("settings", "database", False, refusal.message, refusal.terminal_advice)
     except (DatabaseError, OSError) as error:
         return Finding("settings", "database", False, one_line(str(error)), "Check DATABASE_URL.")
     return Finding("settings", "database", True, f"{connection.display_name}, {state}")

@@ -9,11 +9,14 @@ from nacl.exceptions import CryptoError
 from nacl.secret import Aead
 
 from fullbench import key_files, storage, variables
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from fullbench.workspaces.models import ProviderKey
 
 _VARIABLE = "FULLBENCH_ENCRYPTION_KEYS"
-_IF_LOST = "If it is lost for good, run `fullbench reset-key encryption`, which revokes the keys that it encrypted."
+_IF_LOST = NextStep(
+    "If it is lost for good, reset it, which revokes the keys that it encrypted.", "fullbench reset-key encryption"
+)
 
 
 def seal(secret: str, owner: str) -> bytes:
@@ -37,7 +40,7 @@ def require_right_key() -> None:
     if boxes and stored.exists() and not any(_opens(boxes, key) for key in stored):
         step = "Give it the site's key." if settings.ENCRYPTION_KEYS else key_files.PUT_BACK
         message = f"{_place()} does not hold the key that this site's provider keys are encrypted with."
-        raise Refusal("bad_setting", message, f"{step} {_IF_LOST}")
+        raise Refusal(Code.BAD_SETTING, message, step, _IF_LOST)
 
 
 def unreadable_keys() -> list[ProviderKey]:
@@ -50,7 +53,7 @@ def add_key() -> None:
     """Puts a new key first, unless the operator gives them in the environment."""
     if settings.S3_URL and not settings.ENCRYPTION_KEYS:
         step = "Put a new key before the old in FULLBENCH_ENCRYPTION_KEYS on every host, and run this again."
-        raise Refusal("key_in_environment", "A new key in this host's file would be unknown to the others.", step)
+        raise Refusal(Code.KEY_IN_ENVIRONMENT, "A new key in this host's file would be unknown to the others.", step)
     require_right_key()
     if not settings.ENCRYPTION_KEYS:
         _write([_new_key(), *_keys()])
@@ -94,9 +97,9 @@ def _boxes() -> list[Aead]:
     try:
         return [Aead(base64.b64decode(key, validate=True)) for key in _keys()]
     except ValueError as error:
-        step = key_files.COPY_AGAIN if settings.ENCRYPTION_KEYS else f"{key_files.PUT_BACK} {_IF_LOST}"
+        steps = [key_files.COPY_AGAIN] if settings.ENCRYPTION_KEYS else [key_files.PUT_BACK, _IF_LOST]
         message = f"{_place()} holds something other than keys of 32 bytes in base64."
-        raise Refusal("bad_setting", message, step) from error
+        raise Refusal(Code.BAD_SETTING, message, *steps) from error
 
 
 def _keys() -> list[str]:
@@ -109,7 +112,7 @@ def _keys() -> list[str]:
         return in_file.split() or [""]
     if ProviderKey.objects.exists():
         message = f"The encryption key's file {_place()} is missing, and {_VARIABLE} is not set."
-        raise Refusal("bad_setting", message, f"{key_files.PUT_BACK} {_IF_LOST}")
+        raise Refusal(Code.BAD_SETTING, message, key_files.PUT_BACK, _IF_LOST)
     return []
 
 

@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 
 Address = tuple[str, int]
 KEY_PREFIX = "FULLBENCH_KEY_"
@@ -28,12 +29,16 @@ def base_url(typed: str) -> str:
         parts = urlsplit(text)
         port = f":{parts.port}" if parts.port else ""
     except ValueError:
-        raise Refusal("bad_address", "That is not an address.") from None
+        raise Refusal(Code.BAD_ADDRESS, "That is not an address.") from None
     if "@" in parts.netloc:
-        raise Refusal("bad_address", "An address may not hold a password.", "Store it with `fullbench key HOST`.")
+        raise Refusal(
+            Code.BAD_ADDRESS,
+            "An address may not hold a password.",
+            NextStep("Store it as a key for that host.", "fullbench key HOST"),
+        )
     is_plain = re.fullmatch(r"[\w./~%+@:=-]*", parts.path, re.ASCII) and not (parts.query or parts.fragment)
     if parts.scheme not in ("http", "https") or not is_name(parts.hostname or "") or not is_plain:
-        raise Refusal("bad_address", "Give an address such as https://host.example/v1, with no query.")
+        raise Refusal(Code.BAD_ADDRESS, "Give an address such as https://host.example/v1, with no query.")
     return f"{parts.scheme}://{parts.hostname}{port}{parts.path.rstrip('/')}"
 
 
@@ -94,4 +99,4 @@ def require_reachable(host: str, is_local: bool) -> None:
     """This only tells a person early. Each connection is checked again, by the address that it goes to."""
     if not may_be_private(host, is_local) and not all(is_public(address) for address, _ in resolve((host, 443))):
         step = "The operator can allow it with FULLBENCH_PRIVATE_HOSTS."
-        raise Refusal("private_address", f"{host} is at a private or loopback address.", step)
+        raise Refusal(Code.PRIVATE_ADDRESS, f"{host} is at a private or loopback address.", step)

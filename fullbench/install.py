@@ -10,7 +10,8 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from fullbench import caches, database_file, secret_key
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 
 RESTORING = "fullbench_restoring"
 _LOCK = int.from_bytes(b"fullbnch")
@@ -36,7 +37,9 @@ def install(*, checks_secret_key: bool = True) -> None:
         database_file.require_whole()
         if RESTORING in connection.introspection.table_names():
             raise Refusal(
-                "restore_unfinished", "A restore into this database has not finished.", "Run `fullbench restore` again."
+                Code.RESTORE_UNFINISHED,
+                "A restore into this database has not finished.",
+                NextStep("Start it again.", "fullbench restore FILE"),
             )
         secret_key.require_source()
         if not is_current():
@@ -57,7 +60,7 @@ def restoring() -> Iterator[None]:
     """Until the block has ended well, a table of no other use keeps every host from the database."""
     if RESTORING not in (found := connection.introspection.table_names()) and found:
         step = "Give it an empty one, and restore before anything else is started."
-        raise Refusal("not_empty", "The database has been used, and a restore replaces nothing.", step)
+        raise Refusal(Code.NOT_EMPTY, "The database has been used, and a restore replaces nothing.", step)
     with connection.cursor() as cursor:
         cursor.execute(f"CREATE TABLE IF NOT EXISTS {RESTORING} (id integer)")
     yield

@@ -3,6 +3,7 @@
 import json
 import re
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 
 # The closing quote is optional, so that a string that never ends is matched once and not from each of its quotes.
@@ -16,7 +17,7 @@ def require_within(document: bytes | str, most_values: int) -> None:
     # Most documents pass without the slower step of leaving their strings out.
     if _count_values(document) > most_values and _count_values(_STRING.sub("", document)) > most_values:
         message = f"The request's JSON has more than {most_values:,} values."
-        raise Refusal("request_too_large", message, "Send less at a time.")
+        raise Refusal(Code.REQUEST_TOO_LARGE, message, "Send less at a time.")
 
 
 def _count_values(text: str) -> int:

@@ -6,14 +6,15 @@ from django.conf import settings
 from django.utils import timezone
 
 from fullbench import storage
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 
 SECRET = "django.key"
 SIGNING = "signing.key"
 ENCRYPTION = "encryption.key"
 
-PUT_BACK = "Put it back from a backup with `fullbench restore FILE --repair`."
-COPY_AGAIN = "Copy it again, whole and with no quotes. A new one is made with `openssl rand -base64 32`."
+PUT_BACK = NextStep("Put it back from a backup.", "fullbench restore FILE --repair")
+COPY_AGAIN = NextStep("Copy it again, whole and with no quotes, or make a new one.", "openssl rand -base64 32")
 
 
 def path(name: str) -> Path:
@@ -28,7 +29,7 @@ def read(name: str) -> str | None:
         return None
     except OSError as error:
         message = f"{path(name)} cannot be read: {error.strerror}."
-        raise Refusal("bad_setting", message, "Let the user that Fullbench runs as read it.") from error
+        raise Refusal(Code.BAD_SETTING, message, "Let the user that Fullbench runs as read it.") from error
 
 
 def create(name: str, key: str, variable: str) -> str:
@@ -42,7 +43,7 @@ def require_one_host(variable: str) -> None:
     """Refuses on hosts that share a bucket, since they may not each make a key of their own."""
     if settings.S3_URL:
         step = "Make one with `openssl rand -base64 32`, or for the secret key with 48, and give it to each host."
-        raise Refusal("bad_setting", f"With FULLBENCH_S3_URL, {variable} must be set.", step)
+        raise Refusal(Code.BAD_SETTING, f"With FULLBENCH_S3_URL, {variable} must be set.", step)
 
 
 def set_aside(name: str) -> Path | None:

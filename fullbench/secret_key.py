@@ -9,15 +9,16 @@ from django.utils.crypto import salted_hmac
 from django_q.conf import Conf
 
 from fullbench import key_files
+from fullbench.error_codes import Code
 from fullbench.notices import warn
 from fullbench.operations.models import SecretKeyFingerprint
-from fullbench.refusal import Refusal
+from fullbench.refusal import NextStep, Refusal
 from fullbench.registry import Finding
 
 _VARIABLE = "FULLBENCH_SECRET_KEY"
 # Django's own least length. The keys that Fullbench makes are longer.
 _LEAST_LENGTH = 50
-_IF_LOST = "If it is lost for good, run `fullbench reset-key secret`, which signs everyone out."
+_IF_LOST = NextStep("If it is lost for good, reset it, which signs everyone out.", "fullbench reset-key secret")
 
 
 def require_source() -> None:
@@ -52,14 +53,14 @@ def examine() -> Iterator[Finding]:
     try:
         _from_file(recorded)
     except Refusal as refusal:
-        yield Finding("settings", "secret key", False, refusal.message, refusal.next_step)
+        yield Finding("settings", "secret key", False, refusal.message, refusal.terminal_advice)
 
 
 def reset() -> Path | None:
     """Makes a new key in the place of a lost one. Returns where the file that was there has been put, if any."""
     if not settings.SECRET_KEY_FILE:
         step = "Set that to a new key, from `openssl rand -base64 48`, and restart every host."
-        raise Refusal("key_in_environment", f"The secret key comes from {_VARIABLE}.", step)
+        raise Refusal(Code.KEY_IN_ENVIRONMENT, f"The secret key comes from {_VARIABLE}.", step)
     key_files.require_one_host(_VARIABLE)
     kept = key_files.set_aside(key_files.SECRET)
     _use(key_files.create(key_files.SECRET, _new_key(), _VARIABLE))
@@ -85,7 +86,7 @@ def _from_file(recorded: str | None) -> str:
     else:
         return key
     message = f"The secret key's file {key_files.path(key_files.SECRET)} {cause}."
-    raise Refusal("bad_setting", message, f"{key_files.PUT_BACK} {_IF_LOST}")
+    raise Refusal(Code.BAD_SETTING, message, key_files.PUT_BACK, _IF_LOST)
 
 
 def _recorded() -> str | None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from django.conf import settings
 
 from fullbench import storage
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 
 DEFAULT_PORT = 8000
@@ -28,7 +29,7 @@ def listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         is_taken = error.errno in (errno.EADDRINUSE, errno.EACCES)
         raise Refusal(
-            "port_unavailable",
+            Code.PORT_UNAVAILABLE,
             f"The site cannot listen on {host}, port {port}: {(error.strerror or '').split(' (')[0]}.",
             f"Choose another {'port with --port' if is_taken else 'address with --host'}.",
         ) from error

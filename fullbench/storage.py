@@ -13,9 +13,9 @@ from django.core.files.base import ContentFile, File
 from django.core.files.storage import FileSystemStorage, default_storage
 
 from fullbench.outages import patiently
-from fullbench.refusal import Fault
+from fullbench.refusal import Fault, NextStep
 
-HOW_TO_REPAIR = "Put what is damaged back from a backup with `fullbench restore FILE --repair`."
+HOW_TO_REPAIR = NextStep("Put what is damaged back from a backup.", "fullbench restore FILE --repair")
 # A bucket answers slowly, but many requests at once.
 _READERS = 8
 

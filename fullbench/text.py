@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from decimal import Decimal
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -16,7 +17,6 @@ _CAUSES = (
     re.compile(r"(?i)\berror\b(?! code)"),
 )
 _DOLLARS = re.compile(r"\$?\s*(\d{1,3}(,\d{3}){1,2}(\.\d+)?|\d{1,9}|\d{0,9}\.\d{1,9})\s*(usd|\$)?")
-_COMMAND = re.compile(r"`fullbench |(?:with|earlier) --[a-z]|^Run (?:it|the command) again")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -27,7 +27,7 @@ def decoded(content: bytes, name: str) -> str:
         # UTF-16 with no mark at its start, and UTF-32, would pass with a NUL beside each letter.
         if "\0" not in (text := content.decode("utf-16" if is_utf16 else "utf-8-sig"))[:4]:
             return text
-    raise Refusal("not_utf8", f"{name} is not UTF-8 text.", "Save it as UTF-8 and try again.")
+    raise Refusal(Code.NOT_UTF8, f"{name} is not UTF-8 text.", "Save it as UTF-8 and try again.")
 
 
 def clean(text: str | bytes) -> str:
@@ -50,7 +50,7 @@ def for_xml(text: str) -> str:
 def published_reason(typed: str, what: str) -> str:
     if not 10 <= len(reason := one_line(typed)) <= 500:
         message = f"The reason must be 10 to 500 characters long, and this one is {len(reason):,}."
-        raise Refusal("bad_reason", message, f"Say in a sentence why {what}; readers will see it.")
+        raise Refusal(Code.BAD_REASON, message, f"Say in a sentence why {what}; readers will see it.")
     return reason
 
 
@@ -88,13 +88,8 @@ def parse_dollars(typed: str) -> int:
     """In microdollars."""
     match = _DOLLARS.fullmatch(typed.strip().lower())
     if not match or not (amount := int(Decimal(match[1].replace(",", "")) * 10**6)):
-        raise Refusal("bad_amount", f"{typed[:40]!r} is not an amount of US dollars above 0, such as 25 or 0.50.")
+        raise Refusal(Code.BAD_AMOUNT, f"{typed[:40]!r} is not an amount of US dollars above 0, such as 25 or 0.50.")
     return amount
-
-
-def without_commands(text: str) -> str:
-    """For a page: less the sentences that tell someone at a terminal what to type."""
-    return " ".join(each for each in re.split(r"(?<=[.?]) (?=[A-Z`])", text) if not _COMMAND.search(each))
 
 
 def some(names: list[str], most: int = 8) -> str:

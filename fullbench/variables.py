@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import decoded
 
@@ -107,7 +108,7 @@ def unused() -> list[str]:
 
 def as_refusal(error: ImproperlyConfigured) -> Refusal:
     step = "Mend it and try again. docs/settings.md describes each."
-    return Refusal("bad_setting", f"A setting is wrong. {error}", step)
+    return Refusal(Code.BAD_SETTING, f"A setting is wrong. {error}", step)
 
 
 def _value(variable: str) -> str:

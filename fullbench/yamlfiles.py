@@ -11,7 +11,8 @@ import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, GetJsonSchemaHandler, ValidationError, model_validator
 from pydantic_core import CoreSchema, ErrorDetails, PydanticCustomError
 
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from fullbench.text import one_line
 from fullbench.values import Value
 
@@ -150,7 +151,7 @@ class Document:
         self.name, self._left = name, _MOST_NODES
         self._lines: dict[Place, int] = {(): 1}
         if len(text) > MOST_CHARACTERS:
-            raise Refusal("file_too_large", f"{name} is over the limit of {MOST_CHARACTERS:,} characters.")
+            raise Refusal(Code.FILE_TOO_LARGE, f"{name} is over the limit of {MOST_CHARACTERS:,} characters.")
         text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
         # Text that is copied from a page is often indented with spaces that do not break.
         text = re.sub("(?m)^[ \xa0-]*(?:[\\w.-]+:\xa0)?", lambda start: start[0].replace("\xa0", " "), text)
@@ -174,7 +175,7 @@ class Document:
             first = error.errors(include_url=False)[0]
             raise self.refusal((*first["loc"], *first.get("ctx", {}).get("key", ())), _in_words(first)) from None
 
-    def refusal(self, place: Place, message: str, code: str = "bad_yaml", next_step: str = "") -> Refusal:
+    def refusal(self, place: Place, message: str, code: Code = Code.BAD_YAML, *next_steps: NextStep | str) -> Refusal:
         known: Place = ()
         for step in place:
             # A single value has no index, where a list of one would.
@@ -183,7 +184,7 @@ class Document:
             elif step != 0:
                 break
         key = next((f"`{one_line(step)[:60]}`: " for step in reversed(place) if isinstance(step, str)), "")
-        return Refusal(code, f"{self.name}, line {self._lines[known]}: {key}{message}", next_step)
+        return Refusal(code, f"{self.name}, line {self._lines[known]}: {key}{message}", *next_steps)
 
     def _plain(self, node: yaml.Node, place: Place) -> Any:
         self._left -= 1
@@ -269,7 +270,7 @@ class Document:
         return self._at(mark.line + 1 if mark else 1, f"This is not YAML: {problem}. {hint}".strip())
 
     def _at(self, line: int, message: str) -> Refusal:
-        return Refusal("bad_yaml", f"{self.name}, line {line}: {message}")
+        return Refusal(Code.BAD_YAML, f"{self.name}, line {line}: {message}")
 
 
 def _in_words(error: ErrorDetails) -> str:

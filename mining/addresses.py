@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from fullbench.error_codes import Code
 from fullbench.hosts import is_name
 from fullbench.refusal import Refusal
 
@@ -56,11 +57,11 @@ def require_allowed(host: str, hosts: Collection[str]) -> None:
     if host not in hosts:
         allowed = ", ".join(each for each in hosts if not each.endswith(".invalid"))
         raise Refusal(
-            "host_not_allowed",
+            Code.HOST_NOT_ALLOWED,
             f"{host!r} is not among the allowed hosts: {allowed}.",
             "The operator can allow more with FULLBENCH_GIT_HOSTS.",
         )
 
 
 def _refused(message: str) -> Refusal:
-    return Refusal("bad_repository", message, _EXAMPLE)
+    return Refusal(Code.BAD_REPOSITORY, message, _EXAMPLE)

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, date, datetime
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 
 _FORMS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
@@ -20,15 +21,15 @@ def parse(typed: str) -> date:
             return datetime.strptime(" ".join(words), form).replace(tzinfo=UTC).date()
     step = "Write it as YYYY-MM-DD, such as 2026-03-01."
     if re.fullmatch(r"\d\d? \d\d? \d\d(\d\d)?", " ".join(words)):
-        raise Refusal("ambiguous_date", f"{typed.strip()} is ambiguous: the day or the month may come first.", step)
-    raise Refusal("bad_date", f"{typed.strip()[:40]!r} is not a date.", step)
+        raise Refusal(Code.AMBIGUOUS_DATE, f"{typed.strip()} is ambiguous: the day or the month may come first.", step)
+    raise Refusal(Code.BAD_DATE, f"{typed.strip()[:40]!r} is not a date.", step)
 
 
 def check_window(since: date, until: date | None) -> None:
     if since > today():
-        raise Refusal("bad_window", f"The window starts in the future, on {since}.", "Choose an earlier date.")
+        raise Refusal(Code.BAD_WINDOW, f"The window starts in the future, on {since}.", "Choose an earlier date.")
     if until and until < since:
-        raise Refusal("bad_window", f"The window ends on {until}, before it starts on {since}.", "Swap the dates.")
+        raise Refusal(Code.BAD_WINDOW, f"The window ends on {until}, before it starts on {since}.", "Swap the dates.")
 
 
 def a_year_before(end: date | None = None) -> date:

@@ -10,6 +10,7 @@ from pathlib import Path
 from django.conf import settings
 
 from fullbench import caches, git, interrupts, processes
+from fullbench.error_codes import Code
 from fullbench.git import Repository
 from fullbench.processes import ProcessFailed
 from fullbench.refusal import Fault, Refusal
@@ -80,11 +81,11 @@ def fetch_folder(
         if not re.search("couldn't find remote ref|not our ref|invalid refspec", str(error)):
             raise
         raise Refusal(
-            "bad_ref", f"{repository} has no {ref[:80]}.", "Give a branch, a tag or a commit's whole id."
+            Code.BAD_REF, f"{repository} has no {ref[:80]}.", "Give a branch, a tag or a commit's whole id."
         ) from error
     tree, kind, *_ = glance.text("cat-file", "--batch-check", stdin=f"{HEAD}:{folder}\n".encode()).split()
     if kind != "tree":
-        raise Refusal("not_found", f"{repository} has no folder {folder[:200]} at {ref}.", "Check the path.")
+        raise Refusal(Code.NOT_FOUND, f"{repository} has no folder {folder[:200]} at {ref}.", "Check the path.")
     missing = [
         row[1:] for row in glance.text("rev-list", "--objects", "--missing=print", tree).split("\n") if row[:1] == "?"
     ]
@@ -111,7 +112,7 @@ def holding(repository: str, sha: str, since: date | None = None, access: Access
         return mirror
     if _has(fetch(repository, since, access), sha):
         return mirror
-    raise Refusal("commit_gone", f"{repository} no longer holds the commit {sha[:10]}.", "Exclude that commit.")
+    raise Refusal(Code.COMMIT_GONE, f"{repository} no longer holds the commit {sha[:10]}.", "Exclude that commit.")
 
 
 def require_readable(repository: str, access: Access = ANONYMOUS) -> None:
@@ -194,7 +195,7 @@ def _fetch_into(
         if not was_too_large:
             raise
         raise Refusal(
-            "repository_too_large",
+            Code.REPOSITORY_TOO_LARGE,
             f"{repository} is over the limit of {settings.REPOSITORY_MB:,} MB.",
             "The operator can raise FULLBENCH_REPOSITORY_MB.",
         ) from None

@@ -5,6 +5,7 @@ from typing import Self
 from django.db import models
 from django.db.models import F, Q
 
+from fullbench.error_codes import Code
 from fullbench.jobs.models import Job, State
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import Workspace
@@ -140,14 +141,14 @@ class CommitQuerySet(models.QuerySet["Commit"]):
                 return merged
             if number[1] or len(prefix) < 4:
                 step = "Check the number, or give four or more digits of a commit's id."
-                raise Refusal("bad_commit", f"No change in the window is pull request {number[2]}.", step)
+                raise Refusal(Code.BAD_COMMIT, f"No change in the window is pull request {number[2]}.", step)
         if not re.fullmatch(r"[0-9a-f]{4,64}", prefix):
-            raise Refusal("bad_commit", f"{typed[:70]!r} is not a commit id.", "Give four or more of its digits.")
+            raise Refusal(Code.BAD_COMMIT, f"{typed[:70]!r} is not a commit id.", "Give four or more of its digits.")
         found = list(self.filter(sha__startswith=prefix)[:2])
         if not found:
-            raise Refusal("not_found", f"No mined commit in the window starts with {prefix}.", "Check the id.")
+            raise Refusal(Code.NOT_FOUND, f"No mined commit in the window starts with {prefix}.", "Check the id.")
         if len(found) > 1:
-            raise Refusal("ambiguous_commit", f"More than one commit starts with {prefix}.", "Give more digits.")
+            raise Refusal(Code.AMBIGUOUS_COMMIT, f"More than one commit starts with {prefix}.", "Give more digits.")
         return found[0]
 
 

@@ -10,6 +10,7 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from fullbench import rows
+from fullbench.error_codes import Code
 from fullbench.git import Repository
 from fullbench.jobs.kinds import Record
 from fullbench.refusal import Refusal
@@ -63,7 +64,7 @@ def _noting_if_public(source: Source) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        if refusal.code == "repository_not_public":
+        if refusal.code == Code.REPOSITORY_NOT_PUBLIC:
             row.filter(hidden_since=None).update(hidden_since=Now())
         raise
     row.update(hidden_since=None)

@@ -14,6 +14,7 @@ import httpx
 from django.utils import timezone
 
 from fullbench import interrupts, storage
+from fullbench.error_codes import Code
 from fullbench.git import Repository
 from fullbench.jobs.kinds import Postponed
 from fullbench.notices import notice
@@ -66,7 +67,7 @@ def basis(source: Source) -> str:
     if access.to(source.workspace, url, source.tuning).token:
         return f"{git_alone} To do better, say in the settings which `kind` of forge it is."
     host = url.split("/")[2].partition(":")[0]
-    return f"{git_alone} To do better, add a token for {host}. `fullbench key {host}` stores one."
+    return f"{git_alone} To do better, add a token for {host}. It is stored as a key of the workspace."
 
 
 def read(source: Source, mirror: Repository, known: Collection[str]) -> tuple[int, Iterator[tuple[Entry, int | None]]]:
@@ -120,7 +121,7 @@ def _ask_forge(
     except Unanswered as error:
         if error.status in (401, 403, 404):
             step = "Give it leave to read pull requests and issues, or take it away to mine by git alone."
-            raise Refusal("forge_refused", str(error), step) from error
+            raise Refusal(Code.FORGE_REFUSED, str(error), step) from error
         raise Fault(str(error)) from error
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise Fault(f"The answer of {project.api} could not be read.") from error

@@ -8,8 +8,9 @@ from pathlib import Path
 from django.conf import settings
 
 from fullbench import http, variables
+from fullbench.error_codes import Code
 from fullbench.processes import ProcessFailed
-from fullbench.refusal import Fault, Refusal
+from fullbench.refusal import Fault, NextStep, Refusal
 from fullbench.registry import Finding
 from mining.access import Access
 
@@ -56,17 +57,17 @@ def arguments(repository: str, env: Mapping[str, str]) -> list[str]:
 
 def explain(repository: str, error: ProcessFailed, env: Mapping[str, str]) -> Exception:
     if "couldn't find remote ref HEAD" in error.stderr:
-        return Refusal("empty_repository", f"{repository} has no commits on its default branch.", "Push some first.")
+        return Refusal(Code.EMPTY_REPOSITORY, f"{repository} has no commits on its default branch.", "Push some first.")
     if _IS_PRIVATE in env and (refusal := _why_shut_out(repository, error.stderr, "GIT_CONFIG_COUNT" in env)):
         return refusal
     if not _NOT_THERE.search(error.stderr):
         cause = re.sub(r"//[^/@\s]*@", "//", error.stderr)
         return Fault(f"{repository} could not be read. {cause}")
     if repository.startswith("/"):
-        return Refusal("not_a_repository", f"{repository} is not a git repository.", "Name the top of a checkout.")
+        return Refusal(Code.NOT_A_REPOSITORY, f"{repository} is not a git repository.", "Name the top of a checkout.")
     mirrored = " (It was looked for in its mirror.)" if is_mirrored(repository) else ""
     return Refusal(
-        "repository_not_public",
+        Code.REPOSITORY_NOT_PUBLIC,
         f"{repository} is private, or does not exist.{mirrored}",
         "Check the address. For private code, make a private benchmark.",
     )
@@ -80,14 +81,14 @@ def examine() -> Iterator[Finding]:
     try:
         _mappings()
     except Refusal as refusal:
-        yield Finding("settings", "git mirrors", False, refusal.message, refusal.next_step)
+        yield Finding("settings", "git mirrors", False, refusal.message, refusal.terminal_advice)
 
 
 def _mappings() -> dict[str, str]:
     pairs = [[side.strip() for side in pair.split("=", 1)] for pair in settings.GIT_MIRRORS]
     if not all(len(pair) == 2 and all(pair) for pair in pairs):
         raise Refusal(
-            "bad_setting",
+            Code.BAD_SETTING,
             f"{variables.source('FULLBENCH_GIT_MIRRORS')} must hold PREFIX=REPLACEMENT pairs, with commas between.",
             "For example: https://github.com/=file:///srv/mirrors/",
         )
@@ -99,9 +100,13 @@ def _why_shut_out(repository: str, said: str, has_token: bool) -> Refusal | None
     # git quotes the address, which may have that word in it.
     if re.search("(?i)certificate", re.sub(r"\b\w++://\S+", "", said)):
         step = "Give its certificate authority as `certificate` in the settings."
-        return Refusal("untrusted_certificate", f"The certificate of {host} is not trusted.", step)
+        return Refusal(Code.UNTRUSTED_CERTIFICATE, f"The certificate of {host} is not trusted.", step)
     if "returned error: 30" in said:
-        return Refusal("repository_moved", f"{repository} has moved.", "Give its new address.")
+        return Refusal(Code.REPOSITORY_MOVED, f"{repository} has moved.", "Give its new address.")
     how = f"The token for {host} does not open it" if has_token else f"The workspace has no token for {host}"
-    step = f"Check the address, and add a token that may read it. `fullbench key {host}` stores one."
-    return Refusal("no_access", f"{repository} could not be read. {how}.", step) if _NOT_THERE.search(said) else None
+    add_token = NextStep("Check the address, and add a token that may read it.", f"fullbench key {host}")
+    return (
+        Refusal(Code.NO_ACCESS, f"{repository} could not be read. {how}.", add_token)
+        if _NOT_THERE.search(said)
+        else None
+    )

@@ -9,9 +9,10 @@ from django.db import transaction
 from django.db.models import Max, Q
 from django.db.models.functions import Now
 
+from fullbench.error_codes import Code
 from fullbench.jobs import lanes
 from fullbench.jobs.models import State
-from fullbench.refusal import Refusal
+from fullbench.refusal import NextStep, Refusal
 from fullbench.text import clean
 from fullbench.workspaces.models import Member, Role
 from mining import addresses, dates, mirrors
@@ -26,7 +27,7 @@ def locate(typed: str, *, allow_local: bool = False) -> str:
     if allow_local and is_path(text):
         path = Path(os.path.expanduser(text)).resolve()
         if not path.is_dir() or clean(str(path)) != str(path):
-            raise Refusal("not_a_repository", f"{path} is not a folder that can be mined.", "Check the path.")
+            raise Refusal(Code.NOT_A_REPOSITORY, f"{path} is not a folder that can be mined.", "Check the path.")
         return str(path)
     return addresses.canonical_url(text, [*settings.GIT_HOSTS, settings.SAMPLE_HOST])
 
@@ -70,7 +71,7 @@ def require_mined(source: Source) -> None:
     """Refuses a source of imported tasks. Mining it, or changing its settings or window, would lose them."""
     if source.is_imported:
         message = "Its tasks were imported, so it has no settings and nothing to mine."
-        raise Refusal("imported", message, "`fullbench import` adds or replaces tasks.")
+        raise Refusal(Code.IMPORTED, message, NextStep("Import tasks to add or replace some.", "fullbench import"))
 
 
 def move_window(member: Member, source: Source, since: date, until: date | None) -> None:

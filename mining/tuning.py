@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, Field, model_validator
 
 from fullbench import hosts
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.yamlfiles import Many, Section, one_of, optional, read_by, wrong
 from mining import addresses
@@ -23,7 +24,7 @@ from sandboxes.recipes.protocol import FileKind, Project, Recipe
 def _folder(typed: str) -> str:
     parts = PurePosixPath(typed.strip().replace("\\", "/").lstrip("/")).parts
     if ".." in parts:
-        raise Refusal("bad_folder", "It must be inside the repository.")
+        raise Refusal(Code.BAD_FOLDER, "It must be inside the repository.")
     return "/".join(parts)
 
 
@@ -32,7 +33,7 @@ def _pattern(typed: str) -> str:
     try:
         matcher((pattern,))
     except (ValueError, re.error) as error:
-        raise Refusal("bad_pattern", "Write a pattern as in .gitignore.") from error
+        raise Refusal(Code.BAD_PATTERN, "Write a pattern as in .gitignore.") from error
     return pattern
 
 
@@ -45,9 +46,9 @@ def require_certificate(text: str) -> None:
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
     except (ssl.SSLError, TypeError, ValueError) as error:
-        raise Refusal("bad_certificate", "That is not a certificate in PEM form.") from error
+        raise Refusal(Code.BAD_CERTIFICATE, "That is not a certificate in PEM form.") from error
     if "PRIVATE KEY" in text:
-        raise Refusal("bad_certificate", "That holds a private key. Give the certificate alone.")
+        raise Refusal(Code.BAD_CERTIFICATE, "That holds a private key. Give the certificate alone.")
 
 
 def _split(given: Any) -> Any:

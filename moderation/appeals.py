@@ -4,6 +4,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from benchmarks.models import Benchmark
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import clean
 from fullbench.workspaces.models import Member, Role, User
@@ -20,16 +21,16 @@ def against(benchmark: Benchmark) -> list[Takedown]:
 def appeal(member: Member, benchmark: Benchmark, takedown_id: int, text: str) -> Appeal:
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
     if not 20 <= len(text := clean(text).strip()) <= 4000:
-        raise Refusal("bad_appeal", f"An appeal has 20 to 4,000 characters, and this one has {len(text):,}.")
+        raise Refusal(Code.BAD_APPEAL, f"An appeal has 20 to 4,000 characters, and this one has {len(text):,}.")
     with transaction.atomic():
         if takedown := next((each for each in against(benchmark) if each.pk == takedown_id), None):
             takedown.page.lock()
             takedown.refresh_from_db()
         if not takedown or takedown.lifted_at:
-            raise Refusal("not_taken_down", "That takedown does not stand, so there is nothing to appeal.")
+            raise Refusal(Code.NOT_TAKEN_DOWN, "That takedown does not stand, so there is nothing to appeal.")
         if takedown.appeals.filter(state=Appeal.State.OPEN).exists():
             raise Refusal(
-                "appeal_open", "An appeal is open already.", "You will be emailed when staff have decided it."
+                Code.APPEAL_OPEN, "An appeal is open already.", "You will be emailed when staff have decided it."
             )
         filed = takedown.appeals.create(text=text, created_by=member.user)
         deciding.tell_moderators(filed)
@@ -55,4 +56,4 @@ def restore(staff: User, appeal: Appeal, why: str) -> None:
 def _hold(appeal: Appeal) -> None:
     appeal.takedown.page.lock()
     if not Appeal.objects.filter(pk=appeal.pk, state=Appeal.State.OPEN).exists():
-        raise Refusal("already_decided", f"{appeal} has been decided already.")
+        raise Refusal(Code.ALREADY_DECIDED, f"{appeal} has been decided already.")

@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from benchmarks.runs.models import Version
 from fullbench import site
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import clean
 from fullbench.workspaces.models import User
@@ -19,9 +20,9 @@ PERMISSION = "moderation.decide"
 def reasons(staff: User, typed: str) -> str:
     """Refuses anyone who is not a moderator, and a decision with no reasons."""
     if not (staff.is_staff and staff.has_perm(PERMISSION)):
-        raise Refusal("role_required", "Only a moderator can do that.")
+        raise Refusal(Code.ROLE_REQUIRED, "Only a moderator can do that.")
     if not 10 <= len(why := clean(typed).strip()) <= 4000:
-        raise Refusal("bad_reason", f"Give the reasons in 10 to 4,000 characters. These have {len(why):,}.")
+        raise Refusal(Code.BAD_REASON, f"Give the reasons in 10 to 4,000 characters. These have {len(why):,}.")
     return why
 
 

@@ -5,6 +5,7 @@ from django.http import HttpResponse
 from django.template.loader import render_to_string
 
 from benchmarks.pages.base import VersionPage
+from fullbench.error_codes import Code
 from fullbench.web.forms import Form, Numbered
 from fullbench.web.pages import Context, action
 from fullbench.workspaces.models import Role
@@ -16,7 +17,7 @@ class AppealForm(Numbered):
     text = forms.CharField(
         label="Why it should be restored", help_text="20 to 4,000 characters.", widget=forms.Textarea({"rows": 5})
     )
-    fields_by_code = {"bad_appeal": "text"}
+    fields_by_code = {Code.BAD_APPEAL: "text"}
 
 
 class Appealing(VersionPage):

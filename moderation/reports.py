@@ -2,6 +2,7 @@
 
 from django.db import transaction
 
+from fullbench.error_codes import Code
 from fullbench.limits import counting
 from fullbench.refusal import Refusal
 from fullbench.text import clean
@@ -17,7 +18,7 @@ def report(
     page: Page, contribution: Contribution | None, category: str, description: str, email: str, network: str
 ) -> Report:
     if not 1 <= len(description := clean(description).strip()) <= 4000:
-        raise Refusal("bad_description", f"Describe it in up to 4,000 characters. This has {len(description):,}.")
+        raise Refusal(Code.BAD_DESCRIPTION, f"Describe it in up to 4,000 characters. This has {len(description):,}.")
     counting.take("reports", network, AN_HOUR)
     facts = {"contribution": contribution, "category": category, "description": description, "email": email}
     with transaction.atomic():
@@ -44,7 +45,7 @@ def take_down_its_page(staff: User, report: Report, category: str, why: str) -> 
 
 def take_down_its_contribution(staff: User, report: Report, category: str, why: str) -> None:
     if not report.contribution:
-        raise Refusal("no_contribution", f"{report} names no contribution.", "Choose one under Contributions.")
+        raise Refusal(Code.NO_CONTRIBUTION, f"{report} names no contribution.", "Choose one under Contributions.")
     _uphold(staff, report, report.contribution, category, why)
 
 
@@ -66,4 +67,4 @@ def _uphold(staff: User, report: Report, contribution: Contribution | None, cate
 
 
 def _decided(report: Report) -> Refusal:
-    return Refusal("already_decided", f"{report} has been decided already.")
+    return Refusal(Code.ALREADY_DECIDED, f"{report} has been decided already.")

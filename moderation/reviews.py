@@ -2,6 +2,7 @@
 
 from django.db import transaction
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import User
 from moderation import deciding
@@ -34,4 +35,4 @@ def decline(staff: User, publication: Publication, why: str) -> None:
 def _hold(publication: Publication) -> None:
     publication.page.lock()
     if not Publication.objects.filter(pk=publication.pk, review=Publication.Review.WAITING).exists():
-        raise Refusal("already_decided", f"{publication} is not waiting for review.")
+        raise Refusal(Code.ALREADY_DECIDED, f"{publication} is not waiting for review.")

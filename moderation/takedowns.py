@@ -5,6 +5,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.text import capfirst
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import User
 from moderation import deciding
@@ -28,11 +29,11 @@ def take_down(
     """It settles that report, and the open ones of the same thing in the same category. Others are left to be read."""
     why = deciding.reasons(staff, why)
     if category not in Category.values:
-        raise Refusal("bad_category", "A takedown needs a category.")
+        raise Refusal(Code.BAD_CATEGORY, "A takedown needs a category.")
     with transaction.atomic():
         page.lock()
         if earlier := standing(page, contribution):
-            raise Refusal("already_decided", f"{capfirst(earlier.subject)} is down already.")
+            raise Refusal(Code.ALREADY_DECIDED, f"{capfirst(earlier.subject)} is down already.")
         takedown = Takedown.objects.create(page=page, contribution=contribution, category=category, reasons=why)
         _apply(takedown)
         deciding.record(staff, Decision.Kind.TOOK_DOWN, page, takedown.subject, why)
@@ -53,7 +54,7 @@ def restore(staff: User, takedown: Takedown, why: str) -> None:
     with transaction.atomic():
         takedown.page.lock()
         if not Takedown.objects.filter(pk=takedown.pk, lifted_at=None).update(lifted_at=timezone.now()):
-            raise Refusal("already_decided", f"{takedown} has been lifted already.")
+            raise Refusal(Code.ALREADY_DECIDED, f"{takedown} has been lifted already.")
         takedown.refresh_from_db()
         _apply(takedown)
         takedown.appeals.filter(state=Appeal.State.OPEN).update(state=Appeal.State.RESTORED, answer=why)

@@ -8,6 +8,7 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
+from fullbench.error_codes import Code
 from fullbench.limits import counting
 from fullbench.refusal import Refusal
 from fullbench.web.forms import EmailAddress, Form, too_many
@@ -35,7 +36,7 @@ class ReportForm(Form):
     email = EmailAddress(
         label="Your email address", required=False, help_text="Optional, to hear the outcome. The owner never sees it."
     )
-    fields_by_code = {"bad_description": "description"}
+    fields_by_code = {Code.BAD_DESCRIPTION: "description"}
 
     def __init__(self, *args: Any, about: dict[str, Contribution], **options: Any) -> None:
         super().__init__(*args, **options)

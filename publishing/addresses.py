@@ -2,6 +2,7 @@
 
 import re
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 
 RESERVED = {
@@ -11,7 +12,7 @@ RESERVED = {
 }
 
 
-def well_formed(typed: str, code: str, what: str) -> str:
+def well_formed(typed: str, code: Code, what: str) -> str:
     name = typed.strip().lower()
     if not (3 <= len(name) <= 40 and re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name)):
         step = "Use 3 to 40 letters and digits, with single dashes between words."

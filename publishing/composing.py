@@ -9,6 +9,7 @@ from django.db.models import Count, Max, Q
 from django.utils import timezone
 
 from benchmarks import scoring
+from benchmarks.kinds import Kind
 from benchmarks.runs import private_runs
 from benchmarks.runs.accounting import Exclusion
 from benchmarks.runs.models import VALID, Run, Version, VersionTask
@@ -99,7 +100,7 @@ def _common(version: Version, standings: Standings, creator: Creator) -> dict[st
                 _run,
                 runs.filter(
                     version__benchmark__source__repository=source.repository,
-                    version__benchmark__source__is_private=False,
+                    version__benchmark__kind__in=[Kind.PUBLIC, Kind.FORK],
                 ),
             )
         ),

@@ -7,7 +7,8 @@ from django.conf import settings
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import Version
 from benchmarks.runs.reading import Standings
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from mining import mirrors
 from publishing import creators
 from publishing.models import Page
@@ -32,23 +33,23 @@ class Minimum:
         return "Ranked entrants" if self.what == "entrants" else self.what.capitalize()
 
 
-def require_public(benchmark: Benchmark, code: str = "private_benchmark") -> None:
+def require_public(benchmark: Benchmark, code: Code = Code.PRIVATE_BENCHMARK) -> None:
     """Refuses a private benchmark. Every public-only action asks this first, so that none advises a step in vain."""
-    if benchmark.source.is_private:
+    if benchmark.is_private:
         message = f"{benchmark} is private, so it can never be published: nobody else could check it."
         raise Refusal(code, message, "To publish results, make a public benchmark of a public repository.")
 
 
 def require(version: Version, standings: Standings) -> None:
     if not standings.results.ranked:
-        step = f"Finish a run: `fullbench run {version.benchmark} --entrant CLIENT:MODEL`."
-        raise Refusal("nobody_ranked", f"Version {version.number} has no ranked entrant.", step)
+        finish = NextStep("Finish a run.", f"fullbench run {version.benchmark} --entrant CLIENT:MODEL")
+        raise Refusal(Code.NOBODY_RANKED, f"Version {version.number} has no ranked entrant.", finish)
     if short := shortfalls(standings):
         gaps = "; ".join(f"{each.what}: {each.has} of {each.needs}" for each in short)
         step = f"Add more, or publish it labelled as a small sample by setting {lowered(short)}."
-        raise Refusal("below_minimums", f"Version {version.number} is under the minimums ({gaps}).", step)
+        raise Refusal(Code.BELOW_MINIMUMS, f"Version {version.number} is under the minimums ({gaps}).", step)
     if names := unattested(standings):
-        raise Refusal("egress_open", f"{', '.join(names)} ran without attested closed egress.", "Run it again.")
+        raise Refusal(Code.EGRESS_OPEN, f"{', '.join(names)} ran without attested closed egress.", "Run it again.")
     egress.require_closed()
     mirrors.require_readable(version.benchmark.source.repository)
 
@@ -58,7 +59,7 @@ def checklist(version: Version, standings: Standings) -> list[tuple[str, bool]]:
     benchmark = version.benchmark
     is_down = Page.objects.filter(benchmark=benchmark).exclude(taken_down_at=None).exists()
     return [
-        ("The repository is public", not benchmark.source.is_private and not benchmark.source.hidden_since),
+        ("The repository is public", not benchmark.is_private and not benchmark.source.hidden_since),
         ("An entrant is ranked", bool(standings.results.ranked)),
         *((f"{each.label}: {each.has:,}, and it needs {each.needs:,}", each.is_met) for each in minimums(standings)),
         ("Every ranked entrant ran with closed egress", not unattested(standings)),

@@ -7,6 +7,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from fullbench import site
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import one_line
 from fullbench.values import digest_of
@@ -51,7 +52,7 @@ def save_profile(
             creator.save()
             creator.handles.get_or_create(name=creator.handle)
     except IntegrityError as error:
-        raise Refusal("bad_handle", f"The handle {creator.handle} is taken.", "Choose another.") from error
+        raise Refusal(Code.BAD_HANDLE, f"The handle {creator.handle} is taken.", "Choose another.") from error
     return creator
 
 
@@ -74,32 +75,34 @@ def require(workspace: Workspace) -> Creator:
         return creator
     link = site.origin() + reverse("creator-profile", args=[workspace.pk])
     step = f"Its primary owner must make one, and agree to the creator terms, at {link}"
-    raise Refusal("human_action_required", "This workspace has no creator profile.", step, link)
+    raise Refusal(Code.HUMAN_ACTION_REQUIRED, "This workspace has no creator profile.", step, link)
 
 
 def _handle(typed: str, creator: Creator) -> str:
-    handle = addresses.well_formed(typed.strip().removeprefix("@"), "bad_handle", "a handle")
+    handle = addresses.well_formed(typed.strip().removeprefix("@"), Code.BAD_HANDLE, "a handle")
     held = list(creator.handles.values_list("name", flat=True)) if creator.pk else []
     if handle in held:
         return handle
     if handle in ("admin", _LOCAL, "staff") or "fullbench" in handle:
-        raise Refusal("bad_handle", f"The handle {handle} is reserved.", "Choose another.")
+        raise Refusal(Code.BAD_HANDLE, f"The handle {handle} is reserved.", "Choose another.")
     if len(held) >= MOST_HANDLES:
-        raise Refusal("bad_handle", f"A creator can have had {MOST_HANDLES} handles.", "Use one of your earlier ones.")
+        raise Refusal(
+            Code.BAD_HANDLE, f"A creator can have had {MOST_HANDLES} handles.", "Use one of your earlier ones."
+        )
     return handle
 
 
 def _agree(creator: Creator, member: Member, digest: str) -> None:
     if not digest:
-        raise Refusal("terms_required", "A creator must agree to the terms.")
+        raise Refusal(Code.TERMS_REQUIRED, "A creator must agree to the terms.")
     if digest != digest_of(text := terms()):
-        raise Refusal("terms_required", "The terms have just changed.", "Read them again, and agree.")
+        raise Refusal(Code.TERMS_REQUIRED, "The terms have just changed.", "Read them again, and agree.")
     creator.agreed_by, creator.agreed_at, creator.agreed_to = member.user, timezone.now(), text
 
 
 def _name(typed: str) -> str:
     if not 1 <= len(name := one_line(typed)) <= 100:
-        raise Refusal("bad_name", "A name has 1 to 100 characters.")
+        raise Refusal(Code.BAD_NAME, "A name has 1 to 100 characters.")
     return name
 
 
@@ -111,5 +114,5 @@ def _link(typed: str) -> str:
         # With an @ before its path it is an email address, or hides where it leads.
         URLValidator(["http", "https"])(link if len(link) <= 200 and "@" not in link.split("/")[2] else "")
     except ValidationError as error:
-        raise Refusal("bad_link", "That is not a web address of up to 200 characters.") from error
+        raise Refusal(Code.BAD_LINK, "That is not a web address of up to 200 characters.") from error
     return link

@@ -8,6 +8,7 @@ from typing import cast
 from cachetools import LRUCache, cached
 
 from fullbench import storage
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import count
 from fullbench.values import canonical
@@ -22,7 +23,7 @@ def keep(facts: Measurement) -> tuple[str, str]:
     if damage := list(storage.find_damage(facts.blobs).values()):
         others = f" So {'is' if len(damage) == 2 else 'are'} {count(len(damage) - 1, 'other')}." if damage[1:] else ""
         message = f"Nothing was signed, because it would name a file that readers cannot check. {damage[0]}{others}"
-        raise Refusal("damaged_file", message, storage.HOW_TO_REPAIR)
+        raise Refusal(Code.DAMAGED_FILE, message, storage.HOW_TO_REPAIR)
     document = signatures.sign(facts.as_json(), keyring.signing_key())
     return document["signature"]["digest"], storage.put(canonical(document))
 

@@ -12,7 +12,8 @@ from django.db import transaction
 from nacl.signing import SigningKey
 
 from fullbench import key_files, storage, variables
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from fullbench.registry import Finding
 from publishing import signatures
 from publishing.models import PublicKey
@@ -36,7 +37,7 @@ def examine() -> Iterator[Finding]:
     try:
         _checked_key()
     except Refusal as refusal:
-        yield Finding("settings", "signing key", False, refusal.message, refusal.next_step)
+        yield Finding("settings", "signing key", False, refusal.message, refusal.terminal_advice)
 
 
 def rotate() -> Key:
@@ -47,7 +48,9 @@ def rotate() -> Key:
         storage.write_atomically(key_files.path(key_files.SIGNING), seed.encode())
     elif not seed or _on_record(seed):
         step = "Set that to 32 new random bytes in base64, and run this again."
-        raise Refusal("key_in_environment", "The signing key comes from FULLBENCH_SIGNING_KEY, which is not new.", step)
+        raise Refusal(
+            Code.KEY_IN_ENVIRONMENT, "The signing key comes from FULLBENCH_SIGNING_KEY, which is not new.", step
+        )
     key = signatures.public_half(_from_seed(seed))
     with transaction.atomic():
         PublicKey.objects.update(retired=True)
@@ -106,7 +109,7 @@ def _from_seed(seed: str) -> SigningKey:
     except ValueError as error:
         message = f"{_place()} is not 32 bytes in base64."
         if settings.SIGNING_KEY:
-            raise Refusal("bad_setting", message, key_files.COPY_AGAIN) from error
+            raise Refusal(Code.BAD_SETTING, message, key_files.COPY_AGAIN) from error
         raise _unusable(message) from error
 
 
@@ -116,10 +119,10 @@ def _on_record(seed: str) -> PublicKey | None:
 
 def _unusable(message: str) -> Refusal:
     if settings.SIGNING_KEY:
-        step = "Give it the site's key. To change to a new key, set it to that and run `fullbench rotate-key`."
-    else:
-        step = f"{key_files.PUT_BACK} If it is lost for good, run `fullbench rotate-key` to sign with a new one."
-    return Refusal("bad_setting", message, step)
+        rotate = NextStep("To change to a new key, set it to that and rotate the key.", "fullbench rotate-key")
+        return Refusal(Code.BAD_SETTING, message, "Give it the site's key.", rotate)
+    rotate = NextStep("If it is lost for good, sign with a new one.", "fullbench rotate-key")
+    return Refusal(Code.BAD_SETTING, message, key_files.PUT_BACK, rotate)
 
 
 def _place() -> str:

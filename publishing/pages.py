@@ -17,6 +17,7 @@ from benchmarks.pages.starting import StartRun
 from benchmarks.pages.versions import Results
 from benchmarks.runs import reading
 from benchmarks.runs.models import Entrant, Version
+from fullbench.error_codes import Code
 from fullbench.web.forms import Form
 from fullbench.web.pages import Context, SettingsPage, action
 from fullbench.workspaces.models import Role
@@ -37,7 +38,12 @@ class ProfileForm(Form):
     )
     agrees = forms.BooleanField(required=False, label="I agree to the creator terms")
     terms = forms.CharField(required=False)
-    fields_by_code = {"bad_handle": "handle", "bad_name": "name", "bad_link": "link", "terms_required": "agrees"}
+    fields_by_code = {
+        Code.BAD_HANDLE: "handle",
+        Code.BAD_NAME: "name",
+        Code.BAD_LINK: "link",
+        Code.TERMS_REQUIRED: "agrees",
+    }
 
 
 class Profile(SettingsPage):
@@ -73,9 +79,9 @@ class PublishForm(Form):
         required=False, help_text="Optional, in Markdown. Images become links.", widget=forms.Textarea({"rows": 5})
     )
     fields_by_code = {
-        **dict.fromkeys(["bad_address", "address_reserved", "address_taken", "address_fixed"], "address"),
-        "bad_title": "title",
-        "bad_description": "description",
+        **dict.fromkeys([Code.BAD_ADDRESS, Code.ADDRESS_RESERVED, Code.ADDRESS_TAKEN, Code.ADDRESS_FIXED], "address"),
+        Code.BAD_TITLE: "title",
+        Code.BAD_DESCRIPTION: "description",
     }
 
 
@@ -88,7 +94,7 @@ class Publish(VersionPage):
 
     def find(self, **address: Any) -> None:
         super().find(**address)
-        if self.benchmark.fork_of:
+        if self.benchmark.can.be_contributed:
             raise Http404
 
     @cached_property
@@ -153,7 +159,7 @@ class Publish(VersionPage):
 
 
 def panel(page: Results) -> str:
-    if page.benchmark.fork_of or page.benchmark.source.is_private:
+    if not page.benchmark.can.be_published:
         return ""
     return render_to_string("publishing/_panel.html", {"page": page, **_panel_context(page)})
 
@@ -183,7 +189,7 @@ def ranking_notice(page: Results) -> str:
 def warning(page: StartRun) -> str:
     """Said before money is spent on a version that could not be published."""
     has, needs = page.version.tasks.count(), settings.MINIMUM_TASKS
-    if has >= needs or page.benchmark.source.is_private or page.benchmark.fork_of:
+    if has >= needs or not page.benchmark.can.be_published:
         return ""
     words = (
         f"Publishing real models' results takes {needs:,} tasks, and this version has {has:,}. You can still run it."

@@ -9,7 +9,8 @@ from benchmarks.runs import reading
 from benchmarks.runs.models import Version
 from benchmarks.runs.reading import Standings
 from benchmarks.scoring import leaderboard
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from fullbench.text import clean, one_line
 from fullbench.workspaces.models import Member, Role
 from publishing import addresses, composing, conditions, creators, documents, outlines, visibility
@@ -77,15 +78,17 @@ def _keep(version: Version, snapshot: Snapshot) -> Publication:
 
 def _page_facts(version: Version, address: str, title: str, description: str) -> PageFacts:
     conditions.require_public(version.benchmark)
-    if version.benchmark.fork_of:
-        step = f"Run `fullbench contribute {version.benchmark}`."
-        raise Refusal("is_a_fork", "A fork is contributed to its page, and not published as another.", step)
-    address = addresses.well_formed(address, "bad_address", "an address")
+    if version.benchmark.can.be_contributed:
+        step = NextStep(command=f"fullbench contribute {version.benchmark}")
+        raise Refusal(Code.IS_A_FORK, "A fork is contributed to its page, and not published as another.", step)
+    address = addresses.well_formed(address, Code.BAD_ADDRESS, "an address")
     title, description = one_line(title), clean(description).strip()
     if not 1 <= len(title) <= 120:
-        raise Refusal("bad_title", f"The title has {len(title):,} characters.", "Give it 1 to 120.")
+        raise Refusal(Code.BAD_TITLE, f"The title has {len(title):,} characters.", "Give it 1 to 120.")
     if len(description) > 5000:
-        raise Refusal("bad_description", f"The description has {len(description):,} characters.", "Keep it to 5,000.")
+        raise Refusal(
+            Code.BAD_DESCRIPTION, f"The description has {len(description):,} characters.", "Keep it to 5,000."
+        )
     _require_address(version, address)
     return PageFacts(address=address, title=title, description=description)
 
@@ -97,22 +100,24 @@ def _require_address(version: Version, address: str) -> None:
         # One that was only ever declined, or taken back, can be changed.
         if own.publications.exclude(review=Publication.Review.DECLINED).exists():
             message = f"An address stays with its benchmark, and this one's is {own}."
-            raise Refusal("address_fixed", message, "Use that.")
+            raise Refusal(Code.ADDRESS_FIXED, message, "Use that.")
     if address in addresses.RESERVED:
-        raise Refusal("address_reserved", f"The address {address} is reserved.", "Choose another.")
+        raise Refusal(Code.ADDRESS_RESERVED, f"The address {address} is reserved.", "Choose another.")
     if Page.objects.filter(address=address).exclude(benchmark=version.benchmark).exists():
-        raise Refusal("address_taken", f"Another benchmark has the address {address}.", "Choose another.")
+        raise Refusal(Code.ADDRESS_TAKEN, f"Another benchmark has the address {address}.", "Choose another.")
 
 
 def _again(member: Member, publication: Publication, facts: PageFacts, standings: Standings) -> Publication:
     snapshot, page = documents.snapshot_of(publication), publication.page
     results = leaderboard.score(snapshot.tasks, standings.entrants, rules=snapshot.scoring_rules)
     if (snapshot.page, snapshot.results) != (facts, results):
-        steps = [f"For other results or words, make a new version: `fullbench freeze {page.benchmark} --again`."]
+        steps = [
+            NextStep("For other results or words, make a new version.", f"fullbench freeze {page.benchmark} --again")
+        ]
         if page.withdrawn_at:
-            steps.append(f"`fullbench withdraw {page.benchmark} --undo` puts the page back as it was.")
+            steps.append(NextStep("Or put the page back as it was.", f"fullbench withdraw {page.benchmark} --undo"))
         message = f"Version {publication.number} has been published, and a publication never changes."
-        raise Refusal("already_published", message, " ".join(steps))
+        raise Refusal(Code.ALREADY_PUBLISHED, message, *steps)
     if not publication.review:
         visibility.put_back(member, page.benchmark)
         page.refresh_from_db()

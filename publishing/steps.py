@@ -10,10 +10,10 @@ from publishing.models import Page, Publication
 
 def publish(benchmark: Benchmark) -> Step:
     version = Version.objects.frozen(benchmark).last()
-    if benchmark.fork_of:
+    if benchmark.can.be_contributed:
         return _contribute(benchmark, version)
     page = reverse("publish", args=[benchmark.pk, version.number]) if version else ""
-    if benchmark.source.is_private:
+    if benchmark.is_private:
         return Step("Publish", "done", "private, so never published")
     if Page.objects.filter(benchmark=benchmark).exclude(taken_down_at=None).exists():
         return Step(

@@ -10,6 +10,7 @@ from benchmarks.tools import progress
 from benchmarks.tools.finding import VersionNumber, benchmark_of, version_of
 from benchmarks.tools.progress import Progress
 from fullbench import site
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.tools.registry import PUBLISH, READ, WRITE, tool
 from fullbench.tools.shapes import Id, Listing, Name, PageNumber, Undo, Untrusted, listing, untrusted
@@ -177,8 +178,8 @@ def fork_public_benchmark(
 def prepare_public_benchmark_fork(caller: Caller, benchmark_id: Id) -> Progress:
     """After mining: starts copying the page's statements, locks and tests, for free. It undoes any edits to specs."""
     benchmark = benchmark_of(caller, benchmark_id)
-    if not benchmark.fork_of:
-        raise Refusal("not_a_fork", f"{benchmark} is not a fork of a page.", "Call infer_public_task_spec instead.")
+    if not benchmark.can.be_contributed:
+        raise Refusal(Code.NOT_A_FORK, f"{benchmark} is not a fork of a page.", "Call infer_public_task_spec instead.")
     specs.draft_specs(caller.member, benchmark)
     return progress.of(benchmark)
 

@@ -4,8 +4,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from benchmarks.models import Benchmark
+from fullbench.error_codes import Code
 from fullbench.mail import queueing
-from fullbench.refusal import Refusal
+from fullbench.refusal import NextStep, Refusal
 from fullbench.workspaces.models import Member, Role
 from mining import mirrors
 from publishing import conditions, logbook
@@ -53,7 +54,7 @@ def put_back(member: Member, benchmark: Benchmark) -> Page:
 def set_taken_down(page: Page, is_down: bool) -> None:
     """For staff. Call it in a transaction that holds the page's lock."""
     if not (publication := newest(page)):
-        raise Refusal("not_published", f"Nothing of {page} has been released.", "Decline what is waiting instead.")
+        raise Refusal(Code.NOT_PUBLISHED, f"Nothing of {page} has been released.", "Decline what is waiting instead.")
     page.change(taken_down_at=timezone.now() if is_down else None)
     logbook.append("takedown" if is_down else "restoration", publication)
     if is_down:
@@ -66,16 +67,16 @@ def require_not_taken_down(member: Member, benchmark: Benchmark) -> None:
     same = Page.objects.filter(benchmark__workspace__in=led, benchmark__source__repository=benchmark.source.repository)
     if page := same.exclude(taken_down_at=None).first():
         step = "Its version page gives the reasons, and takes an appeal."
-        raise Refusal("taken_down", f"Staff have taken down {page}, your page of this repository.", step)
+        raise Refusal(Code.TAKEN_DOWN, f"Staff have taken down {page}, your page of this repository.", step)
 
 
 def page_of(member: Member, benchmark: Benchmark, role: Role = Role.PRIMARY_OWNER) -> Page:
     member.require(role, benchmark.workspace_id)
     if page := Page.objects.filter(benchmark=benchmark).first():
         return page
-    conditions.require_public(benchmark, "not_published")
-    step = f"Run `fullbench publish {benchmark} --address ADDRESS --title TITLE`."
-    raise Refusal("not_published", f"{benchmark} has not been published.", step)
+    conditions.require_public(benchmark, Code.NOT_PUBLISHED)
+    step = NextStep(command=f"fullbench publish {benchmark} --address ADDRESS --title TITLE")
+    raise Refusal(Code.NOT_PUBLISHED, f"{benchmark} has not been published.", step)
 
 
 def newest(page: Page) -> Publication | None:

@@ -7,6 +7,7 @@ from typing import Any
 import httpx
 
 from fullbench import http
+from fullbench.error_codes import Code
 from fullbench.refusal import Fault, Refusal
 from sandboxes.gateway import refusals
 from sandboxes.gateway.anthropic import workspace_header
@@ -117,7 +118,7 @@ def ask(
 
 def _error_for(provider: str, failure: Failure) -> Exception:
     if failure.condition == "key_rejected":
-        return Refusal("key_rejected", f"{provider} rejected the key.")
+        return Refusal(Code.KEY_REJECTED, f"{provider} rejected the key.")
     if failure.condition in LASTING:
-        return Refusal("key_rejected", failure.message)
-    return Refusal("refused", failure.message) if failure.condition in AGENTS else Unanswered(failure)
+        return Refusal(Code.KEY_REJECTED, failure.message)
+    return Refusal(Code.REFUSED, failure.message) if failure.condition in AGENTS else Unanswered(failure)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from dockerfile_parse import DockerfileParser
 from dockerfile_parse.util import WordSplitter, extract_key_values
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from sandboxes.protocol import PATH
 
@@ -84,9 +85,9 @@ def read(text: str) -> Dockerfile:
         try:
             _take(found, line, word, rest)
         except ValueError as error:
-            raise Refusal("bad_dockerfile", f"Line {line} of the Dockerfile cannot be followed: {error}.") from error
+            raise Refusal(Code.BAD_DOCKERFILE, f"Line {line} of the Dockerfile cannot be followed: {error}.") from error
     if not found.base:
-        raise Refusal("bad_dockerfile", "The Dockerfile has no FROM line.")
+        raise Refusal(Code.BAD_DOCKERFILE, "The Dockerfile has no FROM line.")
     return found
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Fault, Refusal
 from fullbench.registry import Finding
 from sandboxes import backends, egress, images, toolchains
@@ -20,7 +21,7 @@ def examine() -> Iterator[Finding]:
         if not closed.ok:
             yield Finding("recipes", name, False, "needs a working sandbox", needed=not recipe.is_large)
         elif problem := problem_for(recipe):
-            yield Finding("recipes", name, False, problem.message, problem.next_step, needed=False)
+            yield Finding("recipes", name, False, problem.message, problem.terminal_advice, needed=False)
         elif recipe.is_large and not images.is_cached(recipe.image, backends.architecture()):
             cure = f"To use it: fullbench image {name}"
             yield Finding("recipes", name, False, "its image is not built", cure, needed=False)
@@ -31,7 +32,7 @@ def examine() -> Iterator[Finding]:
 def problem_for(recipe: Recipe) -> Refusal | None:
     """Why this machine's sandboxes cannot run it, whatever is built."""
     if recipe.is_large and backends.architecture() != "amd64":
-        return Refusal("unsupported_machine", "User-Mode Linux runs only on amd64.", "Use such a machine.")
+        return Refusal(Code.UNSUPPORTED_MACHINE, "User-Mode Linux runs only on amd64.", "Use such a machine.")
     return backends.chosen().overlay_problem() if recipe.is_large else None
 
 
@@ -42,7 +43,7 @@ def _backends() -> Iterator[Finding]:
         in_use = ""
     for name in backends.BACKENDS:
         if problem := backends.problem_with(name):
-            yield Finding("backends", name, False, problem.message, problem.next_step, needed=not in_use)
+            yield Finding("backends", name, False, problem.message, problem.terminal_advice, needed=not in_use)
         else:
             yield Finding("backends", name, True, "makes the sandboxes" if name == in_use else "works, but is not used")
     for caution in backends.named(in_use).cautions() if in_use else ():
@@ -54,9 +55,9 @@ def _egress() -> Finding:
         attestation = egress.attest(backends.chosen())
     except Refusal as refusal:
         # A backend's own trouble has had its line.
-        if refusal.code == "no_sandbox":
+        if refusal.code == Code.NO_SANDBOX:
             return Finding("egress", "egress", False, "needs a working sandbox")
-        return Finding("egress", "egress", False, refusal.message, refusal.next_step)
+        return Finding("egress", "egress", False, refusal.message, refusal.terminal_advice)
     except (Fault, OSError) as error:
         cure = _NETWORK.format("Debian's archive", "FULLBENCH_DEBIAN_URL")
         return Finding("egress", "egress", False, f"No sandbox could be started. {error}", cure)

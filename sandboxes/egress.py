@@ -10,7 +10,8 @@ from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import RUN_DOCTOR, Refusal
 from fullbench.values import Value
 from sandboxes import backends, sockets
 from sandboxes.protocol import Backend, Command, Plan
@@ -79,8 +80,9 @@ def _closed() -> Attestation:
     attestation = attest(backends.chosen())
     if attestation.failures:
         raise Refusal(
-            "egress_open",
+            Code.EGRESS_OPEN,
             f"This machine's sandboxes could not be shown to be closed ({', '.join(attestation.failures)}).",
-            "Nothing can be run or published from it. Run `fullbench doctor`.",
+            "Nothing can be run or published from it.",
+            RUN_DOCTOR,
         )
     return attestation

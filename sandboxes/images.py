@@ -14,6 +14,7 @@ from django.core.files.storage import default_storage
 from pydantic import Field
 
 from fullbench import caches, hosts, logins, processes
+from fullbench.error_codes import Code
 from fullbench.notices import notice
 from fullbench.outages import patiently
 from fullbench.refusal import Fault, Refusal
@@ -86,7 +87,7 @@ def architecture_of(machine: str) -> str:
     """Debian's name for what `uname -m` prints."""
     if name := {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}.get(machine.lower()):
         return name
-    raise Refusal("unsupported_machine", f"Sandboxes cannot run on {machine}.", "Use an amd64 or arm64 machine.")
+    raise Refusal(Code.UNSUPPORTED_MACHINE, f"Sandboxes cannot run on {machine}.", "Use an amd64 or arm64 machine.")
 
 
 def root(image: Image, architecture: str) -> Path:

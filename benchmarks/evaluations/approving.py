@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 
 from fullbench import hosts
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from mining.models import Source
 
@@ -28,12 +29,12 @@ def approved(typed: str, source: Source | None, is_local: bool) -> str:
     """HOST or HOST:PORT, from that or from an address."""
     found = re.fullmatch(r"(?:https?://)?([^/:]*?)\.?(?::(\d{1,5}))?(?:/.*)?", typed.strip().lower())
     if not found or not hosts.is_name(host := found[1]) or int(found[2] or 443) not in range(1, 2**16):
-        raise Refusal("bad_host", "Give a host's whole name, such as pypi.org, with no * and no login.")
+        raise Refusal(Code.BAD_HOST, "Give a host's whole name, such as pypi.org, with no * and no login.")
     if re.fullmatch(r"\d+|0x.*", host.rpartition(".")[2]):
-        raise Refusal("bad_host", "Give a host by its name. An address could be a forge's.")
+        raise Refusal(Code.BAD_HOST, "Give a host by its name. An address could be a forge's.")
     if _NAMED_AS_ONE.search(host) or _is_within(host, [*_FORGES.split(), *_own_forges(source)]):
         message = f"{host} is a code forge, or serves one's files, so an agent could fetch the fix from it."
-        raise Refusal("forge_host", message, "A forge can never be approved.")
+        raise Refusal(Code.FORGE_HOST, message, "A forge can never be approved.")
     hosts.require_reachable(host, is_local)
     return f"{host}:{int(found[2])}" if found[2] and int(found[2]) not in (80, 443) else host
 

@@ -11,8 +11,9 @@ from benchmarks.evaluations.plans import Plan
 from benchmarks.models import Benchmark
 from benchmarks.runs import credentials, freezing, starting
 from benchmarks.runs.models import Attempt, Entrant, Run, VersionTask
+from fullbench.error_codes import Code
 from fullbench.jobs.models import State
-from fullbench.refusal import Refusal
+from fullbench.refusal import NextStep, Refusal
 from fullbench.workspaces.models import Member, Role
 from fullbench.yamlfiles import Document
 from mining.dates import today
@@ -36,7 +37,7 @@ def save_evaluation(member: Member, benchmark: Benchmark, name: str, text: str) 
 def saved(benchmark: Benchmark, name: str) -> Evaluation:
     if found := benchmark.evaluations.filter(name=files.well_named(name)).first():
         return found
-    raise Refusal("not_found", f"{benchmark} has no evaluation named {name[:60]!r}.")
+    raise Refusal(Code.NOT_FOUND, f"{benchmark} has no evaluation named {name[:60]!r}.")
 
 
 def run_numbered(benchmark: Benchmark, number: int | None, name: str = "") -> Run:
@@ -46,7 +47,9 @@ def run_numbered(benchmark: Benchmark, number: int | None, name: str = "") -> Ru
         return run
     what = f"run {number}" if number else "run"
     raise Refusal(
-        "not_found", f"{benchmark} has no {what} of {name or 'an evaluation'}.", "`fullbench evaluate` starts one."
+        Code.NOT_FOUND,
+        f"{benchmark} has no {what} of {name or 'an evaluation'}.",
+        NextStep("Start one.", "fullbench evaluate"),
     )
 
 
@@ -76,7 +79,7 @@ def start_evaluation(
             return run
         if confirmed and confirmed != plan.summary().confirmed_estimate:
             raise Refusal(
-                "estimate_changed", "The estimate has changed since you saw it.", "Read it, and confirm again."
+                Code.ESTIMATE_CHANGED, "The estimate has changed since you saw it.", "Read it, and confirm again."
             )
         # Verdicts may have come, or another start, while a person read the plan.
         plan = plan.afresh()
@@ -94,7 +97,7 @@ def start_evaluation(
 def _keep(benchmark: Benchmark, name: str, text: str) -> Evaluation:
     if benchmark.evaluations.exclude(name=name).count() >= MOST_EVALUATIONS:
         raise Refusal(
-            "too_many_evaluations", f"A benchmark can have {MOST_EVALUATIONS} evaluations.", "Use a name again."
+            Code.TOO_MANY_EVALUATIONS, f"A benchmark can have {MOST_EVALUATIONS} evaluations.", "Use a name again."
         )
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     return benchmark.evaluations.update_or_create(name=name, defaults={"text": text})[0]

@@ -12,6 +12,7 @@ from benchmarks.runs import freezing
 from benchmarks.runs.controls import CONTROLS
 from benchmarks.runs.prompts import PLACEHOLDER
 from fullbench import hosts
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import one_line, parse_dollars
 from fullbench.yamlfiles import (
@@ -48,7 +49,7 @@ _PROVIDERS = {
 def _matching(pattern: str, example: str, tidy: Any = str.strip) -> Any:
     def check(typed: str) -> str:
         if not re.fullmatch(pattern, text := tidy(typed), re.ASCII):
-            raise Refusal("bad_value", f"{typed[:60]!r} is not {example}.", list_hint(typed))
+            raise Refusal(Code.BAD_VALUE, f"{typed[:60]!r} is not {example}.", list_hint(typed))
         return str(text)
 
     return read_by(check)
@@ -64,7 +65,7 @@ def _rate(typed: str) -> str:
             return f"{rate.quantize(Decimal('1e-6')).normalize():f}"
     except InvalidOperation:
         pass
-    raise Refusal("bad_amount", "Give US dollars for a million tokens, such as 2.50.")
+    raise Refusal(Code.BAD_AMOUNT, "Give US dollars for a million tokens, such as 2.50.")
 
 
 def _named(given: Any) -> Any:
@@ -212,7 +213,7 @@ def well_named(typed: str) -> str:
     name = re.sub(r"\.ya?ml$", "", re.sub(r"\s+", "-", typed.strip().lower()))
     if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,59}", name) or name == "benchmark":
         step = "Use up to 60 letters, digits, dots and dashes, and not `benchmark`."
-        raise Refusal("bad_name", f"{typed[:70]!r} cannot be an evaluation's name.", step)
+        raise Refusal(Code.BAD_NAME, f"{typed[:70]!r} cannot be an evaluation's name.", step)
     return name
 
 
@@ -223,7 +224,9 @@ def read(document: Document) -> EvaluationFile:
         largest = max(range(len(file.blocks)), key=lambda at: file.blocks[at].size)
         size = f"{file.size:,}" if file.size < 10**12 else "over a trillion"
         message = f"The matrix has {size} setups, and the limit is {MOST_SETUPS}."
-        raise document.refusal(("blocks", largest), message, "matrix_too_large", "Split it into several evaluations.")
+        raise document.refusal(
+            ("blocks", largest), message, Code.MATRIX_TOO_LARGE, "Split it into several evaluations."
+        )
     return file
 
 
@@ -231,4 +234,4 @@ def require_room(file: EvaluationFile, tasks: int) -> None:
     if (cells := file.size * tasks * file.attempts) > MOST_CELLS:
         sizes = f"{file.size} setups × {tasks:,} tasks × {file.attempts} attempts"
         message = f"{sizes} is {cells:,} cells, and the limit is {MOST_CELLS:,}."
-        raise Refusal("matrix_too_large", message, "Choose fewer of one of them.")
+        raise Refusal(Code.MATRIX_TOO_LARGE, message, "Choose fewer of one of them.")

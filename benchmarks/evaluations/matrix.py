@@ -16,6 +16,7 @@ from benchmarks.runs.entrants import Candidate
 from benchmarks.runs.prompts import PLACEHOLDER
 from benchmarks.runs.setups import AgentFacts, EvaluatedFacts
 from benchmarks.tasks.models import Task
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import parse_dollars
 from fullbench.workspaces import keys
@@ -64,7 +65,9 @@ class Matrix:
                     )
         contenders = [each for _, each in found.values()]
         if len({step.is_paid for each in contenders for step in each.steps}) > 1:
-            raise Refusal("mixed_demo", "Made-up models and real ones cannot share an evaluation.", "Run them apart.")
+            raise Refusal(
+                Code.MIXED_DEMO, "Made-up models and real ones cannot share an evaluation.", "Run them apart."
+            )
         return _named_apart(contenders)
 
     def _of_block(self, block: Block, place: Place) -> Iterator[Contender]:
@@ -93,7 +96,7 @@ class Matrix:
                     )
                 except Misfit as misfit:
                     where = (*place, *(("steps", at) if block.steps else ()), *misfit.key)
-                    raise self._document.refusal(where, str(misfit), misfit.code, misfit.next_step) from None
+                    raise self._document.refusal(where, str(misfit), misfit.code, *misfit.next_steps) from None
                 varying = [
                     axis
                     for axis, values in step.axes().items()
@@ -118,12 +121,15 @@ class Matrix:
             raise Misfit(
                 f"The run is declared free, and {step.facts.model} at {step.provider.title} {why}.",
                 "model",
-                code="not_free",
-                next_step=cure,
+                code=Code.NOT_FREE,
+                next_steps=[cure],
             )
         if (self._file.budget or self._limit([step])) and not step.prices.can_be_capped:
             raise Misfit(
-                f"{step.facts.model} has no price to cap.", "model", code="price_unknown", next_step="Give it `prices`."
+                f"{step.facts.model} has no price to cap.",
+                "model",
+                code=Code.PRICE_UNKNOWN,
+                next_steps=["Give it `prices`."],
             )
         if not position and "previous" in PLACEHOLDER.findall(step.facts.prompt):
             raise Misfit("No step comes before this one, so it has no {{previous}}.", "prompt")
@@ -135,7 +141,7 @@ class Matrix:
                 yield approving.approved(host, self._source, self._workspace.is_local)
             except Refusal as refusal:
                 raise self._document.refusal(
-                    (*place, "hosts", at), refusal.message, refusal.code, refusal.next_step
+                    (*place, "hosts", at), refusal.message, refusal.code, *refusal.next_steps
                 ) from None
 
     def _limit(self, steps: Sequence[Routed]) -> int | None:
@@ -147,7 +153,9 @@ class Matrix:
         last, limit = steps[-1] if steps else None, self._limit(steps)
         if limit and (unpriced := [step.facts.model for step in steps if not step.prices.can_be_capped]):
             raise Refusal(
-                "price_unknown", f"A key's limit holds for {name}, and {unpriced[0]} has no price.", "Give it `prices`."
+                Code.PRICE_UNKNOWN,
+                f"A key's limit holds for {name}, and {unpriced[0]} has no price.",
+                "Give it `prices`.",
             )
         facts = EvaluatedFacts(
             name=name[:200],

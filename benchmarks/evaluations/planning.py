@@ -12,7 +12,8 @@ from benchmarks.private import require_private
 from benchmarks.runs import accounting, freezing
 from benchmarks.tasks import states
 from benchmarks.tasks.models import Task
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from fullbench.text import parse_dollars
 from fullbench.values import digest_of
 from fullbench.workspaces.models import Member, Role
@@ -40,14 +41,17 @@ def plan(
     files.require_room(file, len(tasks))
     contenders = Matrix(document, file, member.workspace, benchmark.source, tasks).contenders()
     if not tasks:
-        step = f"Run `fullbench validate {benchmark}`; `fullbench status` says what each step waits for."
-        raise Refusal("no_tasks", f"{benchmark} has no task that is ready: valid, with an approved spec.", step)
+        step = NextStep("Validate its tasks.", f"fullbench validate {benchmark}")
+        status = NextStep("See what each step waits for.", "fullbench status")
+        raise Refusal(
+            Code.NO_TASKS, f"{benchmark} has no task that is ready: valid, with an approved spec.", step, status
+        )
     cells = list(_cells(contenders, tasks, file.attempts))
     budget = budget or (parse_dollars(file.budget) if file.budget else None)
     if budget and (
         unpriced := [s.facts.model for each in contenders for s in each.steps if not s.prices.can_be_capped]
     ):
-        raise Refusal("price_unknown", f"{unpriced[0]} has no price to cap.", "Give it `prices`.")
+        raise Refusal(Code.PRICE_UNKNOWN, f"{unpriced[0]} has no price to cap.", "Give it `prices`.")
     left_out = 0 if chosen or file.tasks else waiting
     return Plan(benchmark, files.well_named(name), text, file, contenders, tasks, cells, budget, left_out)
 
@@ -76,10 +80,10 @@ def _chosen(benchmark: Benchmark, ready: list[Task], typed: Sequence[str], docum
                     commit.get_reason_display()
                     or states.STANDINGS[states.eligible_commits(benchmark).get(pk=commit.pk).standing]
                 )
-                raise Refusal("not_ready", f"{each.strip()} is not a ready task: {why}.")
+                raise Refusal(Code.NOT_READY, f"{each.strip()} is not a ready task: {why}.")
         except Refusal as refusal:
             raise (
-                document.refusal(("tasks", at), refusal.message, refusal.code, refusal.next_step)
+                document.refusal(("tasks", at), refusal.message, refusal.code, *refusal.next_steps)
                 if document
                 else refusal
             ) from None

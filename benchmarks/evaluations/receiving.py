@@ -6,6 +6,7 @@ from pydantic import ValidationError
 from benchmarks.evaluations.models import SyncedRun
 from benchmarks.evaluations.records import Record
 from fullbench import json_limits
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import Member, Role
 
@@ -22,11 +23,11 @@ def receive(member: Member, body: bytes) -> SyncedRun:
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         where = ".".join(map(str, first["loc"]))[:100] or "it"
-        raise Refusal("bad_record", f"That is not the record of a run: {where}: {first['msg']}.") from None
+        raise Refusal(Code.BAD_RECORD, f"That is not the record of a run: {where}: {first['msg']}.") from None
     with transaction.atomic():
         member.workspace.lock()
         if member.workspace.synced_runs.exclude(uid=record.uid).count() >= MOST_SYNCED_RUNS:
-            raise Refusal("too_many_runs", f"A workspace keeps {MOST_SYNCED_RUNS:,} synced runs.", "Remove some.")
+            raise Refusal(Code.TOO_MANY_RUNS, f"A workspace keeps {MOST_SYNCED_RUNS:,} synced runs.", "Remove some.")
         stored = {"title": record.title[:200], "record": record.model_dump_json()}
         return member.workspace.synced_runs.update_or_create(sent_by=member.user, uid=record.uid, defaults=stored)[0]
 
@@ -34,7 +35,7 @@ def receive(member: Member, body: bytes) -> SyncedRun:
 def numbered(member: Member, number: int) -> SyncedRun:
     if found := member.workspace.synced_runs.filter(pk=number).select_related("sent_by").first():
         return found
-    raise Refusal("not_found", "This workspace has no such synced run.")
+    raise Refusal(Code.NOT_FOUND, "This workspace has no such synced run.")
 
 
 def remove(member: Member, number: int) -> None:

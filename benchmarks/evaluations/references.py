@@ -7,7 +7,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from benchmarks.runs.setups import EvaluatedFacts, SetupFacts
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from fullbench.text import one_line
 from fullbench.values import Value
 from fullbench.yamlfiles import nearest
@@ -79,7 +80,7 @@ def read(document: dict[str, Any]) -> Reference:
             else f"{first['msg']}."
         )
         raise Refusal(
-            "bad_toml", f"{FILE}: `{key}`: {problem}" if key else f"{FILE} needs a [reference] table."
+            Code.BAD_TOML, f"{FILE}: `{key}`: {problem}" if key else f"{FILE} needs a [reference] table."
         ) from None
 
 
@@ -120,7 +121,13 @@ def card(reference: Reference, setups: Sequence[SetupFacts], trials: int, accept
         message = (
             f"These tasks' {FILE} is strict, and the run differs in {', '.join(dict.fromkeys(e.key for e in found))}."
         )
-        raise Refusal("deviates", message, 'Match it, or give `fullbench evaluate` --accept-deviations "WHY".')
+        raise Refusal(
+            Code.DEVIATES,
+            message,
+            NextStep(
+                "Match it, or accept the deviations with a reason.", 'fullbench evaluate --accept-deviations "WHY"'
+            ),
+        )
     return {
         "reference": reference.model_dump(mode="json", exclude_none=True),
         "setups": {facts.name: declared_by(facts, trials) for facts in setups if facts.agent},

@@ -11,7 +11,8 @@ from benchmarks.runs import prompts, scripted
 from benchmarks.runs.catalogue import CatalogueEntry
 from benchmarks.runs.setups import StepFacts
 from fullbench import hosts
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from sandboxes import agents
 from sandboxes.clients import CLIENTS
 from sandboxes.gateway.endpoints import copilot_api
@@ -32,9 +33,11 @@ _TAKEN_BY = {
 class Misfit(Exception):
     """What is wrong with a step, and at which of its keys."""
 
-    def __init__(self, message: str, *key: str, code: str = "bad_yaml", next_step: str = "") -> None:
+    def __init__(
+        self, message: str, *key: str, code: Code = Code.BAD_YAML, next_steps: Sequence[NextStep | str] = ()
+    ) -> None:
         super().__init__(message)
-        self.key, self.code, self.next_step = key, code, next_step
+        self.key, self.code, self.next_steps = key, code, next_steps
 
 
 @dataclass(frozen=True)
@@ -152,7 +155,7 @@ def _where(step: Step, model: str, is_local: bool) -> dict[str, str]:
         try:
             hosts.require_reachable(urlsplit(endpoint).hostname or "", is_local)
         except Refusal as refusal:
-            raise Misfit(refusal.message, "endpoint", code=refusal.code, next_step=refusal.next_step) from refusal
+            raise Misfit(refusal.message, "endpoint", code=refusal.code, next_steps=refusal.next_steps) from refusal
     api = (step.api or client.wires[0]) if name == COMPATIBLE else ""
     if name == "copilot":
         if step.api == "messages":

@@ -16,7 +16,8 @@ from pydantic import Field
 from benchmarks.evaluations import records
 from benchmarks.runs.models import Attempt, Run
 from fullbench import hosts, http, storage
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from fullbench.text import one_line
 from fullbench.values import Value
 from fullbench.workspaces import keys
@@ -46,7 +47,7 @@ def current() -> Login | None:
 def server_named(typed: str) -> str:
     parts = urlsplit(hosts.base_url(typed))
     if parts.scheme != "https" and parts.hostname not in _LOOPBACK:
-        raise Refusal("bad_address", "A token is sent only over HTTPS.", "Give the server's https:// address.")
+        raise Refusal(Code.BAD_ADDRESS, "A token is sent only over HTTPS.", "Give the server's https:// address.")
     return f"{parts.scheme}://{parts.netloc}"
 
 
@@ -54,7 +55,7 @@ def log_in(server: str, typed_token: str) -> Login:
     token = keys.as_pasted(typed_token, "", "What was given")
     if not token.startswith("fbt_"):
         raise Refusal(
-            "bad_token", "That is not an API token of Fullbench's.", "Make one on the workspace's API tokens page."
+            Code.BAD_TOKEN, "That is not an API token of Fullbench's.", "Make one on the workspace's API tokens page."
         )
     answer, before = _ask(server, token, None), current()
     try:
@@ -98,9 +99,9 @@ def send(member: Member, login: Login, earlier_too: bool = False) -> Iterator[tu
         try:
             answer = _ask(login.server, login.token, records.of(run).for_sending())
         except Refusal as error:
-            if error.code not in ("request_too_large", "bad_record"):
+            if error.code not in (Code.REQUEST_TOO_LARGE, Code.BAD_RECORD):
                 raise
-            refusal = Refusal(error.code, f"{run}: {error.message}", error.next_step)
+            refusal = Refusal(error.code, f"{run}: {error.message}", *error.next_steps)
             continue
         run.deliveries.update_or_create(destination=login.destination, defaults={"resumed_at": run.resumed_at})
         yield run, login.server + one_line(str(answer.get("path", "")))
@@ -117,10 +118,12 @@ def _ask(server: str, token: str, body: str | None) -> dict[str, Any]:
             )
     except httpx.HTTPError as error:
         raise Refusal(
-            "server_unreachable", f"{server} could not be reached.", "`fullbench sync` sends what is waiting."
+            Code.SERVER_UNREACHABLE,
+            f"{server} could not be reached.",
+            NextStep("Send what is waiting later.", "fullbench sync"),
         ) from error
     if response.status_code == 413:
-        raise Refusal("request_too_large", "It has more attempts than the server takes at once.")
+        raise Refusal(Code.REQUEST_TOO_LARGE, "It has more attempts than the server takes at once.")
     try:
         answer = dict(response.json())
         if response.is_success:
@@ -128,13 +131,14 @@ def _ask(server: str, token: str, body: str | None) -> dict[str, Any]:
         code, message = (one_line(answer["error"][name])[:500] for name in ("code", "message"))
     except (ValueError, LookupError, TypeError):
         raise _not_ours(server, f" It answered {response.status_code}.") from None
-    raise Refusal(
-        code, f"{server} refused: {message}", "Run `fullbench login` with another token." if "token" in message else ""
-    )
+    # A server of a later release may have a code that this one does not know.
+    known_code = Code(code) if code in list(Code) else Code.BAD_SERVER
+    step = NextStep("Sign in with another token.", "fullbench login") if "token" in message else ""
+    raise Refusal(known_code, f"{server} refused: {message}", step)
 
 
 def _not_ours(server: str, more: str = "") -> Refusal:
-    return Refusal("bad_server", f"{server} did not answer as a Fullbench server does.{more}", "Check the address.")
+    return Refusal(Code.BAD_SERVER, f"{server} did not answer as a Fullbench server does.{more}", "Check the address.")
 
 
 def _file() -> Path:

@@ -19,7 +19,8 @@ from benchmarks.runs.models import Version
 from benchmarks.tasks import objects
 from benchmarks.tasks.definitions import Definition
 from benchmarks.tasks.models import Task
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from fullbench.text import count, some
 from fullbench.values import Value
 from fullbench.workspaces.models import Member, Role
@@ -165,13 +166,17 @@ def export(
     """The newest version unless one is named. A private benchmark that has none gives the tasks that are ready."""
     member.require(Role.MEMBER, benchmark.workspace_id)
     if format not in FORMATS:
-        raise Refusal("not_found", f"There is no format {format[:40]!r}.", f"Choose from: {', '.join(FORMATS)}.")
-    is_unfrozen = benchmark.source.is_private and not number and not Version.objects.frozen(benchmark).exists()
+        raise Refusal(Code.NOT_FOUND, f"There is no format {format[:40]!r}.", f"Choose from: {', '.join(FORMATS)}.")
+    is_unfrozen = benchmark.can.run_evaluations and not number and not Version.objects.frozen(benchmark).exists()
     if is_unfrozen and not accounting.ready(benchmark):
-        raise Refusal("no_tasks", f"{benchmark} has no task that is ready.", f"Run `fullbench validate {benchmark}`.")
+        raise Refusal(
+            Code.NO_TASKS,
+            f"{benchmark} has no task that is ready.",
+            NextStep("Validate its tasks.", f"fullbench validate {benchmark}"),
+        )
     if benchmark.source.rules.is_large:
         raise Refusal(
-            "cannot_export", "A kernel's tasks need their shared builds, which none of these formats can hold."
+            Code.CANNOT_EXPORT, "A kernel's tasks need their shared builds, which none of these formats can hold."
         )
     return Export(
         member,

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fullbench.error_codes import Code
 from fullbench.git import Repository, decode_path, encode_path
 from fullbench.refusal import Refusal
 from fullbench.text import decoded
@@ -63,7 +64,7 @@ def _digest(hashes: Mapping[str, bytes]) -> str:
 
 def on_disk(folder: Path) -> Iterator[Listed]:
     if not folder.is_dir():
-        raise Refusal("not_found", f"{folder} is not a folder.", "Check the path.")
+        raise Refusal(Code.NOT_FOUND, f"{folder} is not a folder.", "Check the path.")
 
     def fail(error: OSError) -> None:
         raise error
@@ -91,12 +92,14 @@ def within_limits(listed: Iterable[Listed], name: str) -> Iterator[Listed]:
     for number, each in enumerate(listed, 1):
         total, shown = total + each.size, f"{name}/{each.path[:200]}"
         if each.path.startswith("/") or {"", ".", ".."}.intersection(each.path.split("/")):
-            raise Refusal("unsafe_path", f"The path {shown} leaves its task's folder.")
+            raise Refusal(Code.UNSAFE_PATH, f"The path {shown} leaves its task's folder.")
         if each.size > MOST_FILE_BYTES:
-            raise Refusal("file_too_large", f"{shown} is over the limit of {MOST_FILE_BYTES // 2**20} MiB for a file.")
+            raise Refusal(
+                Code.FILE_TOO_LARGE, f"{shown} is over the limit of {MOST_FILE_BYTES // 2**20} MiB for a file."
+            )
         if total > MOST_TASK_BYTES or number > MOST_FILES:
             raise Refusal(
-                "file_too_large", f"With {shown}, the task is over its limit of 1 GiB or {MOST_FILES:,} files."
+                Code.FILE_TOO_LARGE, f"With {shown}, the task is over its limit of 1 GiB or {MOST_FILES:,} files."
             )
         yield each
 
@@ -108,7 +111,9 @@ def checked(listed: Iterable[Listed], name: str) -> list[Listed]:
     for path in links:
         if resolved(path, links) is None:
             raise Refusal(
-                "unsafe_path", f"The link {name}/{path[:200]} leaves its task's folder.", "Put the file itself there."
+                Code.UNSAFE_PATH,
+                f"The link {name}/{path[:200]} leaves its task's folder.",
+                "Put the file itself there.",
             )
     return every
 
@@ -179,13 +184,13 @@ def unpacked(content: bytes, name: str) -> Files:
         with tarfile.open(fileobj=io.BytesIO(content), mode="r|gz") as archive:
             return read(within_limits(members(archive), name))
     except (tarfile.TarError, EOFError, zlib.error) as error:
-        raise Refusal("bad_task", f"{name} cannot be unpacked: {error}.") from error
+        raise Refusal(Code.BAD_TASK, f"{name} cannot be unpacked: {error}.") from error
 
 
 def text(content: bytes, name: str, most: int = MOST_SETTINGS_BYTES) -> str:
     """As people save it."""
     if len(content) > most:
-        raise Refusal("file_too_large", f"{name} is over the limit of {most // 2**20} MiB.")
+        raise Refusal(Code.FILE_TOO_LARGE, f"{name} is over the limit of {most // 2**20} MiB.")
     return decoded(content, name).replace("\r\n", "\n")
 
 
@@ -193,4 +198,4 @@ def toml(content: bytes, name: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text(content, name))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise Refusal("bad_toml", f"{name} is not TOML: {error}.") from error
+        raise Refusal(Code.BAD_TOML, f"{name} is not TOML: {error}.") from error

@@ -10,6 +10,7 @@ from benchmarks.exchange.folders import File, Files
 from benchmarks.exchange.harbor_tools import NOT_INSTALLED, Tools
 from benchmarks.exchange.incoming import NO_ENGINE, Made, Needs, tree_of
 from benchmarks.tasks.definitions import Blueprint
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import cause, one_line, some
 from sandboxes import bundles, dockerfiles, environments, images, reports
@@ -78,7 +79,7 @@ def make(trees: Trees, files: Files, settings: dict[str, Any], statement: str) -
     except (BuildFailed, DoesNotApply) as error:
         raise Needs(f"Its image does not build: {cause(str(error))}") from error
     except Refusal as refusal:
-        if refusal.code != "no_docker":
+        if refusal.code != Code.NO_DOCKER:
             raise
         raise Needs(NO_ENGINE, *_network_needs(files)) from refusal
     tests = {f"{TESTS}/{path}": file for path, file in folders.under(files, "tests").items()}

@@ -15,11 +15,13 @@ from benchmarks import creating
 from benchmarks.exchange.incoming import Incoming, Made, Needs
 from benchmarks.exchange.places import Dataset
 from benchmarks.exchange.writing import slug
+from benchmarks.kinds import Kind
 from benchmarks.models import Benchmark
 from benchmarks.tasks import objects
 from benchmarks.tasks.definitions import Definition
 from benchmarks.tasks.models import Spec, Task
 from fullbench import cache_users, caches, storage
+from fullbench.error_codes import Code
 from fullbench.git import Repository
 from fullbench.refusal import Fault, Refusal, Unavailable
 from fullbench.values import canonical, digest_of
@@ -48,7 +50,7 @@ def benchmark_for(member: Member, dataset: Dataset, name: str = "") -> Benchmark
     if refusal := next(filter(None, (task.refusal for task in dataset.tasks)), None):
         raise refusal
     ours, wanted = Benchmark.objects.of(member), name.strip().lower() or slug(dataset.name)[:50]
-    if not name and ours.filter(name=wanted).exclude(source__recipe=IMPORTED).exists():
+    if not name and ours.filter(name=wanted).exclude(kind=Kind.IMPORTED).exists():
         wanted += "-imported"
     if not (benchmark := ours.filter(name=wanted).first()):
         place = Path(settings.DATA_DIR, "imports", secrets.token_hex(8))
@@ -62,9 +64,9 @@ def benchmark_for(member: Member, dataset: Dataset, name: str = "") -> Benchmark
             settings=Tuning().as_json(),
             **window,
         )
-        benchmark = creating.keep(member, wanted, source)
-    elif not benchmark.source.is_imported:
-        raise Refusal("name_taken", f"{benchmark} was mined, so it takes no imports.", "Choose another name.")
+        benchmark = creating.keep(member, wanted, source, Kind.IMPORTED)
+    elif benchmark.kind != Kind.IMPORTED:
+        raise Refusal(Code.NAME_TAKEN, f"{benchmark} was mined, so it takes no imports.", "Choose another name.")
     if dataset.reference:
         benchmark.reference = dataset.reference.model_dump(mode="json", exclude_none=True)
         benchmark.save(update_fields=["reference"])

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from benchmarks.exchange.folders import File, Files
 from benchmarks.tasks.definitions import Blueprint
+from fullbench.error_codes import Code
 from fullbench.git import encode_path
 from fullbench.refusal import Refusal
 from sandboxes.trees import Trees
@@ -54,7 +55,7 @@ def tree_of(trees: Trees, files: Files, base: str = "") -> str:
     """Those files, over that tree if one is given."""
     for path in files:
         if any(part.lower().rstrip(". ") in (".git", "git~1") for part in path.split("/")):
-            raise Refusal("unsafe_path", f"The path {path[:200]} is git's own.")
+            raise Refusal(Code.UNSAFE_PATH, f"The path {path[:200]} is git's own.")
     stream = [b"commit refs/made\ncommitter A <a> 0 +0000\ndata 0\ndeleteall\n"]
     stream += [b'M 040000 %s ""\n' % base.encode()] if base else []
     stream += [_entry(path, file) for path, file in files.items()]

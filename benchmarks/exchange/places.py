@@ -15,6 +15,7 @@ from benchmarks.exchange.incoming import Incoming
 from benchmarks.exchange.registries import Entry
 from fullbench import caches
 from fullbench.cli import files
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import Member
 from mining import access, addresses, mirrors
@@ -71,7 +72,7 @@ def opened(member: Member, typed: str, registry: str = "", any_runner: bool = Fa
             yield registered(stack, member, entry, registry, any_runner)
         else:
             raise Refusal(
-                "not_found",
+                Code.NOT_FOUND,
                 f"There is no {typed[:200]}.",
                 "Give a folder, a SWE-bench file, OWNER/REPO/PATH@REF or NAME@VERSION.",
             )
@@ -101,7 +102,7 @@ def registered(
     fetched: dict[tuple[str, str, str], list[Listed]] = {}
     for task in chosen:
         if not re.fullmatch(r"\w[\w./+-]*", ref := task.git_commit_id or "HEAD"):
-            raise Refusal("bad_ref", f"The task {task.name[:80]} of {entry} has no commit that can be fetched.")
+            raise Refusal(Code.BAD_REF, f"The task {task.name[:80]} of {entry} has no commit that can be fetched.")
         # Only a registry on this machine may name a repository on it.
         url = (
             task.git_url
@@ -122,9 +123,9 @@ def registered(
             message = (
                 f"The task {tasks[-1].name} has the digest {tasks[-1].digest}, and {entry} pins {task.digest[:80]}."
             )
-            raise Refusal("wrong_digest", message, "Nothing was imported. Tell whoever keeps the registry.")
+            raise Refusal(Code.WRONG_DIGEST, message, "Nothing was imported. Tell whoever keeps the registry.")
     if not tasks:
-        raise Refusal("no_tasks", f"{entry} has no tasks.")
+        raise Refusal(Code.NO_TASKS, f"{entry} has no tasks.")
     return Dataset(f"{entry.name}-{entry.version}", reading.distinct(tasks, str(entry)), reference)
 
 
@@ -142,7 +143,7 @@ def _fetched(
 
 def _inside(path: str) -> str:
     if path.startswith("/") or ".." in PurePosixPath(path).parts or not path.isprintable():
-        raise Refusal("unsafe_path", f"The path {path[:200]!r} leaves its repository.")
+        raise Refusal(Code.UNSAFE_PATH, f"The path {path[:200]!r} leaves its repository.")
     return "/".join(PurePosixPath(path).parts)
 
 

@@ -20,6 +20,7 @@ from benchmarks.runs import prompts
 from benchmarks.tasks import grading
 from benchmarks.tasks.specs import MOST_CHARACTERS
 from fullbench.cli import files as named_files
+from fullbench.error_codes import Code
 from fullbench.git import DELETED
 from fullbench.refusal import Refusal
 from fullbench.text import clean, one_line
@@ -45,7 +46,7 @@ def in_folder(listed: Iterable[Listed], name: str) -> list[Incoming]:
     places = [""] if "" in places else sorted(places)
     if not places:
         raise Refusal(
-            "no_tasks", f"{name} holds no task: there is no task.toml in it or in its folders.", "Check the path."
+            Code.NO_TASKS, f"{name} holds no task: there is no task.toml in it or in its folders.", "Check the path."
         )
     require_few(len(places), name)
     parts: dict[str, list[Listed]] = {place: [] for place in places}
@@ -64,7 +65,7 @@ def one_folder(listed: Iterable[Listed], name: str) -> Incoming:
 
     digest, files = folders.digest(raw := folders.read(every)), folders.without_links(raw)
     if "task.toml" not in files:
-        raise Refusal("bad_task", f"{name} has no task.toml.")
+        raise Refusal(Code.BAD_TASK, f"{name} has no task.toml.")
     settings = folders.toml(files["task.toml"].content, f"{name}/task.toml")
     instruction = (
         folders.text(files["instruction.md"].content, f"{name}/instruction.md") if "instruction.md" in files else ""
@@ -100,7 +101,7 @@ def _manifest(files: Files, name: str) -> writing.Manifest | None:
         )
     except ValidationError as error:
         raise Refusal(
-            "bad_task",
+            Code.BAD_TASK,
             f"{name}/{writing.MANIFEST} cannot be read: {first_problem(error)}",
             "A later Fullbench may have written it.",
         ) from None
@@ -132,7 +133,7 @@ def _why_edited(files: Files, manifest: writing.Manifest, settings: dict[str, An
 
 def _edited(name: str, what: str, cure: str = "") -> Refusal:
     return Refusal(
-        "wrong_digest", f"{name} has changed since it was exported: {what}.", f"Export it again. {cure}".strip()
+        Code.WRONG_DIGEST, f"{name} has changed since it was exported: {what}.", f"Export it again. {cure}".strip()
     )
 
 
@@ -198,25 +199,25 @@ class _Row(BaseModel):
 def in_lines(member: Member, path: Path) -> list[Incoming]:
     """JSON Lines, or one JSON list."""
     if zipfile.is_zipfile(path):
-        raise Refusal("bad_task", f"{path} is a zip file.", "Unzip it, and name the folder.")
+        raise Refusal(Code.BAD_TASK, f"{path} is a zip file.", "Unzip it, and name the folder.")
     found: list[Incoming] = []
     for where, given in _objects(
         folders.text(named_files.read_bytes(str(path), MOST_LINES_BYTES), str(path), MOST_LINES_BYTES), path
     ):
         if isinstance(given, dict) and {"name", "tasks"} <= given.keys():
             raise Refusal(
-                "bad_task", f"{path} is a registry.", f"Name one of its entries: NAME@VERSION --registry {path}"
+                Code.BAD_TASK, f"{path} is a registry.", f"Name one of its entries: NAME@VERSION --registry {path}"
             )
         try:
             row = _Row.model_validate(given)
             digest, name = f"sha256:{digest_of(row.model_dump(mode='json'))}", one_line(row.instance_id)
         except ValueError as error:
             problem = first_problem(error) if isinstance(error, ValidationError) else "it is not Unicode text."
-            raise Refusal("bad_task", f"{where}: {problem}") from None
+            raise Refusal(Code.BAD_TASK, f"{where}: {problem}") from None
         require_few(len(found) + 1, str(path))
         beside = (path.parent / row.fullbench_folder.replace("\0", "")).resolve()
         if not beside.is_relative_to(path.parent.resolve()):
-            raise Refusal("unsafe_path", f"{where}: the path {row.fullbench_folder[:200]} leaves the file's folder.")
+            raise Refusal(Code.UNSAFE_PATH, f"{where}: the path {row.fullbench_folder[:200]} leaves the file's folder.")
         if row.fullbench_folder and beside.is_dir():
             found.append(one_folder(folders.on_disk(beside), name))
             if row.fullbench_digest != writing.line_digest(dict(row)):
@@ -227,7 +228,7 @@ def in_lines(member: Member, path: Path) -> list[Incoming]:
         else:
             found.append(Incoming(name, digest, partial(_from_upstream, member, row), declared=row.FAIL_TO_PASS))
     if not found:
-        raise Refusal("no_tasks", f"{path} holds no task.")
+        raise Refusal(Code.NO_TASKS, f"{path} holds no task.")
     return distinct(found, str(path))
 
 
@@ -242,7 +243,7 @@ def _objects(text: str, path: Path) -> Iterator[tuple[str, Any]]:
         except (json.JSONDecodeError, RecursionError) as error:
             at = getattr(error, "lineno", 1) if is_list else number
             raise Refusal(
-                "bad_json", f"{path}, line {at}, is not JSON: {getattr(error, 'msg', 'it is too deep')}."
+                Code.BAD_JSON, f"{path}, line {at}, is not JSON: {getattr(error, 'msg', 'it is too deep')}."
             ) from None
 
 
@@ -293,12 +294,12 @@ def first_problem(error: ValidationError) -> str:
 
 def require_few(tasks: int, name: str) -> None:
     if tasks > MOST_TASKS:
-        raise Refusal("too_many_tasks", f"{name} has over {MOST_TASKS:,} tasks.", "Import it in parts.")
+        raise Refusal(Code.TOO_MANY_TASKS, f"{name} has over {MOST_TASKS:,} tasks.", "Import it in parts.")
 
 
 def distinct(tasks: list[Incoming], name: str) -> list[Incoming]:
     seen: dict[str, Incoming] = {}
     for task in tasks:
         if seen.setdefault(task.name.lower(), task).digest != task.digest:
-            raise Refusal("bad_task", f"{name} has two different tasks named {task.name}.")
+            raise Refusal(Code.BAD_TASK, f"{name} has two different tasks named {task.name}.")
     return list(seen.values())

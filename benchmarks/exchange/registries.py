@@ -12,6 +12,7 @@ from benchmarks.exchange import folders
 from benchmarks.exchange.reading import first_problem
 from fullbench import git, http, processes, storage
 from fullbench.cli import files
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import some
 from mining import addresses
@@ -60,9 +61,9 @@ def load(place: str) -> list[Entry]:
         given = json.loads(folders.text(bytes(content), place, MOST_BYTES), parse_float=str)
         return TypeAdapter(list[Entry]).validate_python([given] if isinstance(given, dict) else given)
     except ValidationError as error:
-        raise Refusal("bad_registry", f"{place} is not a registry: {first_problem(error)}") from None
+        raise Refusal(Code.BAD_REGISTRY, f"{place} is not a registry: {first_problem(error)}") from None
     except (ValueError, RecursionError) as error:
-        raise Refusal("bad_json", f"{place} is not JSON: {error}.") from None
+        raise Refusal(Code.BAD_JSON, f"{place} is not JSON: {error}.") from None
 
 
 def find(place: str, wanted: str) -> Entry:
@@ -70,7 +71,7 @@ def find(place: str, wanted: str) -> Entry:
     if found := [each for each in entries if wanted.strip().lower() in (str(each).lower(), each.name.lower())]:
         return found[-1]
     raise Refusal(
-        "not_found", f"{place} has no {wanted[:80]}.", f"It has: {some(list(map(str, entries)), 20) or 'nothing'}."
+        Code.NOT_FOUND, f"{place} has no {wanted[:80]}.", f"It has: {some(list(map(str, entries)), 20) or 'nothing'}."
     )
 
 
@@ -82,7 +83,7 @@ def require_runner(entry: Entry) -> None:
         fits = False
     if not fits:
         message = f"{entry} is for Fullbench {(entry.fullbench_version or '')[:60]}, and this is {ours}."
-        raise Refusal("runner_out_of_range", message, "Its results may differ. --any-runner goes on all the same.")
+        raise Refusal(Code.RUNNER_OUT_OF_RANGE, message, "Its results may differ. --any-runner goes on all the same.")
 
 
 def entry_for(name: str, version: str, out: Path, digests: dict[str, str]) -> Entry | None:
@@ -118,7 +119,9 @@ def add(path: Path, entry: Entry) -> None:
     entries = load(str(path)) if path.exists() else []
     if same := next((each for each in entries if str(each) == str(entry)), None):
         if {task.name: task.digest for task in same.tasks} != {task.name: task.digest for task in entry.tasks}:
-            raise Refusal("version_taken", f"{path} has {entry} already, with other tasks.", "Give another with --as.")
+            raise Refusal(
+                Code.VERSION_TAKEN, f"{path} has {entry} already, with other tasks.", "Give another with --as."
+            )
         return
     kept = json.loads(folders.text(path.read_bytes(), str(path), MOST_BYTES)) if entries else []
     kept = [*(kept if isinstance(kept, list) else [kept]), entry.model_dump(mode="json", exclude_none=True)]

@@ -11,6 +11,7 @@ from pathlib import Path
 from benchmarks.evaluations import references
 from benchmarks.exchange import exporting, folders, writing
 from benchmarks.exchange.exporting import LOSSES, Export
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 
 # It has the SHA-256 of each file that the last export wrote, by its path.
@@ -23,13 +24,13 @@ _ANOTHER = "Choose another folder."
 def save(export: Export, out: Path) -> None:
     """Nothing is replaced until all of it has been made."""
     if out.exists() and not out.is_dir():
-        raise Refusal("folder_in_use", f"{out} is a file.", "Name a folder.")
+        raise Refusal(Code.FOLDER_IN_USE, f"{out} is a file.", "Name a folder.")
     earlier_tasks = _earlier_tasks(export, out)
     shutil.rmtree(draft := out / ".exporting", ignore_errors=True)
     try:
         made = _write_draft(export, draft, out)
         if not export.digests:
-            raise Refusal("cannot_export", exporting.in_words(export.losses[0]))
+            raise Refusal(Code.CANNOT_EXPORT, exporting.in_words(export.losses[0]))
         earlier = _recorded(out) or _recognised(out, earlier_tasks, made)
         _require_nothing_lost(out, made, earlier)
         # If this is cut short, the next export still knows the files of both for an export's.
@@ -63,12 +64,12 @@ def _require_nothing_lost(out: Path, made: Collection[str], earlier: dict[str, s
     new_folders = sorted({_task_folder(name) for name in made} - earlier_folders - {""})
     for name in (*new_folders, *made):
         if name not in earlier and (out / name).exists():
-            raise Refusal("folder_in_use", f"{out} has a {name} that no export of it wrote.", _ANOTHER)
+            raise Refusal(Code.FOLDER_IN_USE, f"{out} has a {name} that no export of it wrote.", _ANOTHER)
     for name in filter(earlier.__contains__, made):
         # It is the one file of a task that may be edited. A change to any other is damage, which exporting mends.
         if name.endswith("/instruction.md") and (out / name).exists() and not _is_as_written(out / name, earlier[name]):
             step = f"Move it away to have it written again. Or else: {_ANOTHER.lower()}"
-            raise Refusal("folder_in_use", f"{out / name} has been edited, and would be replaced.", step)
+            raise Refusal(Code.FOLDER_IN_USE, f"{out / name} has been edited, and would be replaced.", step)
 
 
 def _task_folder(name: str) -> str:
@@ -132,6 +133,6 @@ def _earlier_tasks(export: Export, out: Path) -> list[str]:
     with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
         record = json.loads((out / LOSSES).read_bytes())
         if (record["benchmark"], record["format"]) != (export.benchmark.name, export.format):
-            raise Refusal("folder_in_use", f"{out} holds {record['benchmark']} as {record['format']}.", _ANOTHER)
+            raise Refusal(Code.FOLDER_IN_USE, f"{out} holds {record['benchmark']} as {record['format']}.", _ANOTHER)
         return list(record["tasks"])
     return []

@@ -5,6 +5,7 @@ from django.http import HttpResponse
 
 from benchmarks.pages.base import Chosen, CommitsPage, Priced
 from benchmarks.tasks import exclusions, specs, states
+from fullbench.error_codes import Code
 from fullbench.text import count
 from fullbench.web.forms import Form
 from fullbench.web.pages import Context, action
@@ -18,7 +19,7 @@ class ReasonForm(Form):
         help_text="10 to 500 characters. It is published with every later version.",
         widget=forms.TextInput({"size": 60}),
     )
-    fields_by_code = {"bad_reason": "reason"}
+    fields_by_code = {Code.BAD_REASON: "reason"}
 
 
 class ExcludeForm(Chosen, ReasonForm):

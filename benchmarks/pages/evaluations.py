@@ -19,6 +19,7 @@ from benchmarks.pages.starting import ConfirmForm
 from benchmarks.runs.models import VALID
 from benchmarks.runs.records import last_error
 from benchmarks.runs.starting import cancel_run
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import count, parse_dollars
 from fullbench.web.forms import Form, in_words
@@ -31,14 +32,14 @@ class TextForm(Form):
         14, label="Evaluation", help_text="In YAML. Each block expands to every combination of its lists."
     )
     fields_by_code = dict.fromkeys(
-        [*YAML_CODES, "forge_host", "bad_host", "not_free", "price_unknown", "matrix_too_large"], "text"
+        [*YAML_CODES, Code.FORGE_HOST, Code.BAD_HOST, Code.NOT_FREE, Code.PRICE_UNKNOWN, Code.MATRIX_TOO_LARGE], "text"
     )
 
 
 class NewForm(TextForm):
     name = forms.CharField(max_length=100)
     field_order = ["name", "text"]
-    fields_by_code = {**TextForm.fields_by_code, "bad_name": "name", "name_taken": "name"}
+    fields_by_code = {**TextForm.fields_by_code, Code.BAD_NAME: "name", Code.NAME_TAKEN: "name"}
 
 
 class Evaluations(PrivatePage):
@@ -62,7 +63,7 @@ class Evaluations(PrivatePage):
     @action(Role.OWNER, NewForm)
     def create(self, data: Context) -> HttpResponse:
         if self.benchmark.evaluations.filter(name=files.well_named(data["name"])).exists():
-            raise Refusal("name_taken", "There is one of that name already.")
+            raise Refusal(Code.NAME_TAKEN, "There is one of that name already.")
         return self.done(
             url=evaluating.save_evaluation(self.member, self.benchmark, data["name"], data["text"]).get_absolute_url()
         )

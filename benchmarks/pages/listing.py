@@ -10,6 +10,7 @@ from django.http import HttpResponse
 from benchmarks import creating
 from benchmarks.models import Benchmark
 from benchmarks.pages.source import WindowForm
+from fullbench.error_codes import Code
 from fullbench.web.forms import Form, Numbered, Parsed
 from fullbench.web.pages import Context, Page, action
 from fullbench.workspaces import invitations, teams
@@ -46,7 +47,7 @@ class TeamForm(Form):
     team = forms.CharField(
         label="Team name", max_length=100, help_text="A public benchmark belongs to a team. This makes one."
     )
-    fields_by_code = {"bad_team_name": "team"}
+    fields_by_code = {Code.BAD_TEAM_NAME: "team"}
 
     def __init__(self, *args: Any, members: list[Member], **options: Any) -> None:
         super().__init__(*args, **options)
@@ -85,11 +86,12 @@ class BenchmarkForm(WindowForm, TeamForm):
     field_order = ["repository", "since", "until", "recipe", "name"]
     fields_by_code = {
         **dict.fromkeys(
-            ["repository_not_public", "empty_repository", "repository_too_large", "already_exists"], "repository"
+            [Code.REPOSITORY_NOT_PUBLIC, Code.EMPTY_REPOSITORY, Code.REPOSITORY_TOO_LARGE, Code.ALREADY_EXISTS],
+            "repository",
         ),
-        **dict.fromkeys(["bad_name", "name_taken"], "name"),
+        **dict.fromkeys([Code.BAD_NAME, Code.NAME_TAKEN], "name"),
         **WindowForm.fields_by_code,
-        "no_recipe": "recipe",
+        Code.NO_RECIPE: "recipe",
         **TeamForm.fields_by_code,
     }
 

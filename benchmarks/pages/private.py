@@ -9,6 +9,7 @@ from benchmarks import private
 from benchmarks.pages.base import BenchmarkPage
 from benchmarks.pages.source import WindowForm
 from fullbench import yamlfiles
+from fullbench.error_codes import Code
 from fullbench.web.forms import Form
 from fullbench.web.pages import Context, Page, action
 from fullbench.workspaces.models import Member, Role
@@ -16,14 +17,14 @@ from mining import dates, sources
 
 # Each is about what was typed in the box of YAML.
 YAML_CODES = (
-    "bad_yaml",
-    "bad_dockerfile",
-    "bad_certificate",
-    "bad_folder",
-    "dockerfiles_off",
-    "no_recipe",
-    "private_address",
-    "untrusted_certificate",
+    Code.BAD_YAML,
+    Code.BAD_DOCKERFILE,
+    Code.BAD_CERTIFICATE,
+    Code.BAD_FOLDER,
+    Code.DOCKERFILES_OFF,
+    Code.NO_RECIPE,
+    Code.PRIVATE_ADDRESS,
+    Code.UNTRUSTED_CERTIFICATE,
 )
 
 
@@ -54,9 +55,10 @@ class PrivateForm(WindowForm, SettingsForm):
         **WindowForm.fields_by_code,
         **SettingsForm.fields_by_code,
         **dict.fromkeys(
-            ["bad_repository", "host_not_allowed", "no_access", "empty_repository", "repository_moved"], "repository"
+            [Code.BAD_REPOSITORY, Code.HOST_NOT_ALLOWED, Code.NO_ACCESS, Code.EMPTY_REPOSITORY, Code.REPOSITORY_MOVED],
+            "repository",
         ),
-        **dict.fromkeys(["bad_name", "name_taken"], "name"),
+        **dict.fromkeys([Code.BAD_NAME, Code.NAME_TAKEN], "name"),
     }
 
     def __init__(self, *args: Any, members: list[Member], **options: Any) -> None:

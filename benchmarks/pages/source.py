@@ -7,6 +7,7 @@ from django.urls import reverse
 from benchmarks import creating, deleting, offering, private
 from benchmarks.pages.base import BenchmarkPage
 from benchmarks.tasks import states
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.web.forms import Form, Parsed
 from fullbench.web.pages import Context, action
@@ -18,17 +19,17 @@ from mining.models import Reason
 class WindowForm(Form):
     since = Parsed(dates.parse, label="From", help_text="Such as 2026-03-01, or 1 Mar 2026.")
     until = Parsed(dates.parse, required=False, help_text="Optional. Left empty, new commits are mined each week.")
-    fields_by_code = {"bad_window": "since"}
+    fields_by_code = {Code.BAD_WINDOW: "since"}
 
 
 class RenameForm(Form):
     name = forms.CharField(help_text="Only your workspace sees it.")
-    fields_by_code = dict.fromkeys(["bad_name", "name_taken"], "name")
+    fields_by_code = dict.fromkeys([Code.BAD_NAME, Code.NAME_TAKEN], "name")
 
 
 class DeleteForm(Form):
     name = forms.CharField(label="Type its name to confirm")
-    fields_by_code = {"not_confirmed": "name"}
+    fields_by_code = {Code.NOT_CONFIRMED: "name"}
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,6 @@ class Source(BenchmarkPage):
     @action(Role.PRIMARY_OWNER, DeleteForm)
     def erase(self, data: Context) -> HttpResponse:
         if data["name"].lower() != self.benchmark.name:
-            raise Refusal("not_confirmed", f"Its name is {self.benchmark}.")
+            raise Refusal(Code.NOT_CONFIRMED, f"Its name is {self.benchmark}.")
         deleting.delete_benchmark(self.member, self.benchmark)
         return self.done(f"Deleted {self.benchmark} and its files.", reverse("benchmarks"))

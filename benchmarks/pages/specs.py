@@ -10,6 +10,7 @@ from benchmarks.models import Benchmark
 from benchmarks.pages.base import Chosen, CommitsPage, Priced, TaskPage
 from benchmarks.tasks import specs, states, upstream
 from benchmarks.tasks.models import Spec, Task
+from fullbench.error_codes import Code
 from fullbench.text import count
 from fullbench.web.forms import Form, Numbered
 from fullbench.web.pages import Context, action
@@ -64,7 +65,7 @@ class SpecForm(Form):
     )
     # The spec that the editor started from.
     based_on = forms.IntegerField(required=False, widget=forms.HiddenInput)
-    fields_by_code = dict.fromkeys(["empty_spec", "spec_too_long", "spec_changed"], "text")
+    fields_by_code = dict.fromkeys([Code.EMPTY_SPEC, Code.SPEC_TOO_LONG, Code.SPEC_CHANGED], "text")
 
 
 class Editor(TaskPage):

@@ -18,6 +18,7 @@ from benchmarks.runs.models import CatalogueEntry, Probe, Run
 from benchmarks.runs.orders import REPETITIONS, Order
 from fullbench import registry
 from fullbench.credits import ledger
+from fullbench.error_codes import Code
 from fullbench.jobs.models import JobQuerySet, State
 from fullbench.refusal import Refusal
 from fullbench.registry import Step
@@ -47,8 +48,9 @@ class OrderForm(Form):
     )
     limit = dollars("Limit an attempt, in US dollars", "An attempt is stopped and graded at this cost. Default: $20.")
     fields_by_code = dict.fromkeys(
-        ["unknown_entrant", "withdrawn_model", "mixed_demo", "too_many_entrants", "price_unknown"], "entrant"
-    ) | {"budget_too_small": "budget"}
+        [Code.UNKNOWN_ENTRANT, Code.WITHDRAWN_MODEL, Code.MIXED_DEMO, Code.TOO_MANY_ENTRANTS, Code.PRICE_UNKNOWN],
+        "entrant",
+    ) | {Code.BUDGET_TOO_SMALL: "budget"}
 
 
 class ConfirmForm(Form):
@@ -132,7 +134,7 @@ class StartRun(VersionPage):
 
     def _order(self) -> Order:
         if not self.choices.is_valid():
-            raise Refusal("bad_order", "Mend the choices first.")
+            raise Refusal(Code.BAD_ORDER, "Mend the choices first.")
         data = self.choices.cleaned_data
         return Order(data["entrant"], data["repetitions"], data["budget"], data["limit"])
 

@@ -11,6 +11,7 @@ from benchmarks.comparisons import SELF_REPORTED, Comparison
 from benchmarks.evaluations import receiving
 from benchmarks.evaluations.records import Record
 from fullbench import site
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.web.forms import Numbered
 from fullbench.web.pages import Context, SettingsPage, action
@@ -32,7 +33,7 @@ def sync(request: HttpRequest) -> JsonResponse:
             else {}
         )
     except Refusal as refusal:
-        status = {"bad_token": 401, "scope_required": 403}.get(refusal.code, 400)
+        status = {Code.BAD_TOKEN: 401, Code.SCOPE_REQUIRED: 403}.get(refusal.code, 400)
         return JsonResponse({"error": {"code": refusal.code, "message": refusal.message}}, status=status)
     return JsonResponse({"workspace": caller.member.workspace.name, "workspace_id": caller.member.workspace_id, **sent})
 

@@ -17,6 +17,7 @@ from benchmarks.runs.models import Attempt, Version
 from benchmarks.runs.records import last_error
 from benchmarks.runs.starting import cancel_run
 from benchmarks.tasks import states
+from fullbench.error_codes import Code
 from fullbench.text import count
 from fullbench.web.forms import Form, Numbered
 from fullbench.web.pages import Context, action
@@ -72,7 +73,7 @@ class UnrankForm(EntrantForm):
         help_text="10 to 500 characters. The page shows it beside the entrant's score.",
         widget=forms.TextInput({"size": 60}),
     )
-    fields_by_code = {"bad_reason": "reason"}
+    fields_by_code = {Code.BAD_REASON: "reason"}
 
 
 class Results(VersionPage):

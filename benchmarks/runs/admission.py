@@ -2,17 +2,18 @@
 
 import re
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 
 _STEERABLE = "could be made to answer with the upstream fix"
 _BARRED = [
-    ("private_client", r"^copilot:", "runs in GitHub Copilot CLI, which is for private benchmarks"),
-    ("fine_tune", r"(^|[:/])ft[:-]|fine-?tune|(^|[:/])@preset", f"is a fine-tune or a preset, which {_STEERABLE}"),
-    ("custom_endpoint", r"azure", f"is on Azure OpenAI, where a deployment {_STEERABLE}"),
-    ("custom_endpoint", r"bedrock|(^|[:.])anthropic\.claude|arn:aws", f"is on Bedrock, where a model {_STEERABLE}"),
-    ("custom_endpoint", r"://|@|(^|:)(custom|compatible):", f"names a custom endpoint, which {_STEERABLE}"),
-    ("moving_name", r"(^|[-:/_])(latest|auto|free)($|[-:/_])|:~", "is a name that moves from one model to another"),
-    ("moving_name", r"/[^:]+:\w", "has a suffix that changes how the model is routed, or has it search the web"),
+    (Code.PRIVATE_CLIENT, r"^copilot:", "runs in GitHub Copilot CLI, which is for private benchmarks"),
+    (Code.FINE_TUNE, r"(^|[:/])ft[:-]|fine-?tune|(^|[:/])@preset", f"is a fine-tune or a preset, which {_STEERABLE}"),
+    (Code.CUSTOM_ENDPOINT, r"azure", f"is on Azure OpenAI, where a deployment {_STEERABLE}"),
+    (Code.CUSTOM_ENDPOINT, r"bedrock|(^|[:.])anthropic\.claude|arn:aws", f"is on Bedrock, where a model {_STEERABLE}"),
+    (Code.CUSTOM_ENDPOINT, r"://|@|(^|:)(custom|compatible):", f"names a custom endpoint, which {_STEERABLE}"),
+    (Code.MOVING_NAME, r"(^|[-:/_])(latest|auto|free)($|[-:/_])|:~", "is a name that moves from one model to another"),
+    (Code.MOVING_NAME, r"/[^:]+:\w", "has a suffix that changes how the model is routed, or has it search the web"),
 ]
 
 

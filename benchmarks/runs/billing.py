@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from benchmarks.runs.models import Attempt, Run
 from fullbench.credits import ledger
+from fullbench.error_codes import Code
 from fullbench.jobs.models import JobQuerySet
 from fullbench.refusal import Refusal
 from fullbench.text import count
@@ -23,12 +24,12 @@ def require_quota(workspace: Workspace, attempts: int) -> None:
     if attempts > (left := quota_left(workspace)):
         message = f"That takes {count(attempts, 'public attempt')}, and the workspace has {left:,} left this month."
         own = "Raise FULLBENCH_MONTHLY_ATTEMPTS, or its quota in the admin."
-        raise Refusal("quota_exceeded", message, own if workspace.is_local else f"{ledger.contact()} for more.")
+        raise Refusal(Code.QUOTA_EXCEEDED, message, own if workspace.is_local else f"{ledger.contact()} for more.")
 
 
 def admit(run: Run, attempts: JobQuerySet[Attempt]) -> None:
     """Takes quota and reserves credits for those that have neither. Refuses if either is short. Lock the workspace."""
-    if not run.version.benchmark.source.is_private:
+    if not run.version.benchmark.can.run_without_quota:
         new = ledger.unreserved(attempts)
         require_quota(run.workspace, new.count())
         new.update(quota_month=_this_month())

@@ -11,6 +11,7 @@ from django.db.models import Max, Sum
 from benchmarks.runs import caps
 from benchmarks.runs.models import Attempt, Entrant, Probe, Run, Try
 from fullbench import interrupts
+from fullbench.error_codes import Code
 from fullbench.jobs import lanes
 from fullbench.jobs.kinds import Paused
 from fullbench.jobs.models import State
@@ -37,7 +38,7 @@ def least(run: Run) -> int:
 def require_room(budget: int | None, needed: int) -> None:
     if budget is not None and budget < needed:
         step = f"Give a budget of over {dollars(needed)}, or a lower limit."
-        raise Refusal("budget_too_small", "The budget has no room for one more attempt.", step)
+        raise Refusal(Code.BUDGET_TOO_SMALL, "The budget has no room for one more attempt.", step)
 
 
 @contextmanager
@@ -74,7 +75,7 @@ def for_pilot(probe: Probe) -> int:
     """Its cap is for all of its tries together."""
     left: int = probe.cap_microdollars - (probe.tries.aggregate(total=Sum("microdollars"))["total"] or 0)
     if left <= 0:
-        raise Refusal("pilot_spent", f"Its earlier tries spent all that it may. {probe.error}")
+        raise Refusal(Code.PILOT_SPENT, f"Its earlier tries spent all that it may. {probe.error}")
     return left
 
 

@@ -6,7 +6,8 @@ import re
 from django.db.models import Q
 
 from fullbench import hosts
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from fullbench.workspaces import keys
 from fullbench.workspaces.models import Workspace
 from sandboxes.gateway.anthropic import workspace_header
@@ -37,9 +38,9 @@ def key_for(workspace: Workspace, provider: Provider, stored: bool) -> str:
         # A wrong workspace id is refused with the key, before anything starts.
         headers_for(workspace, provider, stored)
         return keys.as_pasted(os.environ[provider.key_variable], provider.name, provider.key_variable)
-    by_variable = f", or set {provider.key_variable}" if workspace.is_local else ""
-    step = f"Add one with `fullbench key {provider.name}`{by_variable}, and run this again."
-    raise Refusal("no_key", f"The workspace has no key for {provider.title}.", step)
+    add_key = NextStep("Add one.", f"fullbench key {provider.name}")
+    set_variable = f"Or set {provider.key_variable}." if workspace.is_local else ""
+    raise Refusal(Code.NO_KEY, f"The workspace has no key for {provider.title}.", add_key, set_variable)
 
 
 def headers_for(workspace: Workspace, provider: Provider, stored: bool) -> dict[str, str]:

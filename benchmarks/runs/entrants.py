@@ -13,6 +13,7 @@ from benchmarks.runs.models import CatalogueEntry, Setup, Version
 from benchmarks.runs.prompts import PROMPT
 from benchmarks.runs.setups import AgentFacts, SetupFacts
 from benchmarks.tasks.models import Revision
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.workspaces import keys
 from sandboxes import agents
@@ -79,7 +80,7 @@ def on_offer() -> list[str]:
 def withdrawn(name: str) -> Refusal:
     """Returns the refusal of an entrant whose model staff have withdrawn."""
     message = f"{name} has been withdrawn from the catalogue, since it is no longer available."
-    return Refusal("withdrawn_model", message, f"On offer: {', '.join(on_offer())}.")
+    return Refusal(Code.WITHDRAWN_MODEL, message, f"On offer: {', '.join(on_offer())}.")
 
 
 @lru_cache(maxsize=2**14)
@@ -94,9 +95,9 @@ def _candidate(benchmark: Benchmark, name: str, bare: SetupFacts, limit: int | N
         return Candidate(bare.model_copy(update={"name": name}))
     client_name, _, model = name.partition(":")
     client = CLIENTS.get(client_name)
-    entries = CatalogueEntry.objects.all() if benchmark.source.is_private else CatalogueEntry.objects.public()
+    entries = CatalogueEntry.objects.all() if benchmark.can.use_any_model else CatalogueEntry.objects.public()
     entry = entries.filter(provider=client.provider, model=model).first() if client else None
-    if not benchmark.source.is_private:
+    if not benchmark.can.use_any_model:
         admission.require_public(name, entry.upstream if entry else "")
     if not client or not model:
         raise _unknown(
@@ -142,4 +143,4 @@ def _unknown(name: str, message: str) -> Refusal:
     offered = on_offer()
     nearest = "".join(f"Did you mean {near}? " for near in difflib.get_close_matches(name, offered, 1))
     step = f"{nearest}On offer: {', '.join(offered)}. Staff add models in the admin."
-    return Refusal("unknown_entrant", message, step)
+    return Refusal(Code.UNKNOWN_ENTRANT, message, step)

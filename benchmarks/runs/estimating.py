@@ -8,6 +8,7 @@ from benchmarks.runs.orders import ARMS, REPETITIONS, Order
 from benchmarks.runs.usual_costs import usual_cost
 from benchmarks.scoring import intervals
 from fullbench.credits import ledger
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.values import Value, digest_of
 from fullbench.workspaces.models import Member, Role
@@ -59,7 +60,7 @@ def estimate_run(member: Member, version: Version, order: Order) -> Estimate:
     todo = [(each, _left(run, each) if run else tasks * len(ARMS) * repetitions) for each in field]
     paid = [(each, attempts) for each, attempts in todo if each.provider and attempts]
     usual = [(usual_cost(version, each), attempts) for each, attempts in paid]
-    total, is_public = sum(attempts for _, attempts in todo), not version.benchmark.source.is_private
+    total, is_public = sum(attempts for _, attempts in todo), not version.benchmark.can.run_without_quota
     unpaid = ledger.unreserved(run.unsettled()).count() if run else total
     keyless = (each.provider for each, _ in paid if each.provider and not credentials.has_key(workspace, each.provider))
     names, others = [each.facts.name for each in field], version.runs.exclude(pk=run.pk if run else 0)
@@ -98,7 +99,9 @@ def confirmed_estimate(member: Member, version: Version, order: Order) -> Estima
     """Returns the estimate as it now stands. Refuses if the order confirms another."""
     estimate = estimate_run(member, version, order)
     if order.confirmed and estimate.terms != order.confirmed:
-        raise Refusal("estimate_changed", "The estimate has changed since you saw it.", "Read it, and confirm again.")
+        raise Refusal(
+            Code.ESTIMATE_CHANGED, "The estimate has changed since you saw it.", "Read it, and confirm again."
+        )
     return estimate
 
 

@@ -12,10 +12,11 @@ from benchmarks.tasks import grading, objects, validating
 from benchmarks.tasks.definitions import Definition
 from benchmarks.tasks.models import Revision, Task
 from fullbench import storage
+from fullbench.error_codes import Code
 from fullbench.jobs import lanes, leases
 from fullbench.jobs.kinds import Record
 from fullbench.jobs.models import JobQuerySet, State
-from fullbench.refusal import Refusal
+from fullbench.refusal import NextStep, Refusal
 from fullbench.text import count, some
 from fullbench.values import canonical, digest_of
 from fullbench.workspaces.models import Member, Role
@@ -24,11 +25,12 @@ from mining.dates import today
 AGENT_MINUTES, MOST_MINUTES = 30, 600
 FEWEST_TASKS = 2
 
-_CURES = {
-    "draft": "`fullbench draft {name}`",
-    "approval": "`fullbench approve {name} --all`",
-    "edit": "`fullbench spec {name} SHA --file FILE` for each spec that says too little",
-    "validation": "`fullbench validate {name}`",
+# The advice and the command for each thing that a commit can be waiting for.
+_NEXT_STEPS = {
+    "draft": ("Draft the missing specs.", "fullbench draft {name}"),
+    "approval": ("Approve the specs.", "fullbench approve {name} --all"),
+    "edit": ("Edit each spec that says too little.", "fullbench spec {name} SHA --file FILE"),
+    "validation": ("Validate the tasks.", "fullbench validate {name}"),
 }
 
 
@@ -52,7 +54,7 @@ def freeze(member: Member, benchmark: Benchmark, agent_minutes: int = AGENT_MINU
         if not (renewed := validating.renew_old_grading(benchmark, found.ready)):
             return _create(benchmark, found, revisions, content, agent_minutes)
     message = f"An earlier Fullbench validated {count(renewed, 'task')}. A new version takes today's safer grading."
-    raise Refusal("validating_again", message, "They are being validated again, free. Freeze when that is done.")
+    raise Refusal(Code.VALIDATING_AGAIN, message, "They are being validated again, free. Freeze when that is done.")
 
 
 def _create(
@@ -84,21 +86,30 @@ def checks(version: Version) -> JobQuerySet[ControlCheck]:
 
 def _settled(benchmark: Benchmark) -> Account:
     if benchmark.source.state in ("queued", "mining") or benchmark.source.has_more:
-        raise Refusal("mining_unfinished", "Mining has not finished the window.", "Run `fullbench mine` again.")
+        raise Refusal(
+            Code.MINING_UNFINISHED,
+            "Mining has not finished the window.",
+            NextStep("Mine the rest of it.", "fullbench mine"),
+        )
     found = accounting.account(benchmark)
     if found.waiting:
         lists = [f"  awaiting {what}: {some(list(map(str, tasks)), 20)}" for what, tasks in found.waiting.items()]
-        cures = [cure.format(name=benchmark) for what, cure in _CURES.items() if what in found.waiting]
+        steps = [
+            NextStep(advice, command.format(name=benchmark))
+            for what, (advice, command) in _NEXT_STEPS.items()
+            if what in found.waiting
+        ]
         raise Refusal(
-            "commits_undecided",
+            Code.COMMITS_UNDECIDED,
             "\n".join(["Every eligible commit must be ready or left out, and these are neither:", *lists]),
-            f"Run {', then '.join(cures)}; or `fullbench exclude {benchmark} SHA --reason TEXT`.",
+            *steps,
+            NextStep("Or exclude a commit.", f"fullbench exclude {benchmark} SHA --reason TEXT"),
         )
     if len(found.ready) < FEWEST_TASKS:
         raise Refusal(
-            "too_few_tasks",
+            Code.TOO_FEW_TASKS,
             f"A version needs {FEWEST_TASKS} tasks, and {benchmark} has {len(found.ready)} ready.",
-            "Mine a wider window, with an earlier --since.",
+            NextStep("Mine a wider window.", "fullbench mine --since EARLIER_DATE"),
         )
     return found
 

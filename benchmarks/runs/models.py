@@ -10,8 +10,9 @@ from benchmarks.runs.catalogue import CatalogueEntry as CatalogueEntry
 from benchmarks.runs.setups import AgentFacts, EvaluatedFacts, SetupFacts
 from benchmarks.tasks.models import Revision, Task
 from fullbench.credits.models import BilledJob
+from fullbench.error_codes import Code
 from fullbench.jobs.models import Job, JobQuerySet, State
-from fullbench.refusal import Refusal
+from fullbench.refusal import NextStep, Refusal
 from fullbench.workspaces.models import User, Workspace
 from sandboxes.gateway.metering import Prices
 
@@ -28,7 +29,9 @@ class VersionQuerySet(models.QuerySet["Version"]):
         if version := (versions.filter(number=number) if number else versions).last():
             return version
         what = f"version {number}" if number else "frozen version"
-        raise Refusal("no_version", f"{benchmark} has no {what}.", f"Run `fullbench freeze {benchmark}`.")
+        raise Refusal(
+            Code.NO_VERSION, f"{benchmark} has no {what}.", NextStep("Freeze one.", f"fullbench freeze {benchmark}")
+        )
 
 
 class Version(models.Model):

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from benchmarks.runs import credentials, entrants
 from benchmarks.runs.entrants import Candidate
 from benchmarks.runs.models import Run, Setup, Version
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from fullbench.workspaces.models import Workspace
 
 REPETITIONS = range(3, 11)
@@ -39,25 +40,29 @@ def of_run(run: Run) -> Order:
 
 def field(version: Version, order: Order) -> list[Candidate]:
     if order.repetitions is not None and order.repetitions not in REPETITIONS:
-        raise Refusal("bad_repetitions", f"A run has 3 to 10 repetitions, not {order.repetitions}.", "3 is enough.")
+        raise Refusal(Code.BAD_REPETITIONS, f"A run has 3 to 10 repetitions, not {order.repetitions}.", "3 is enough.")
     if len(order.entrants) > MOST_ENTRANTS:
-        raise Refusal("too_many_entrants", f"A run has at most {MOST_ENTRANTS} entrants.", "Start several runs.")
+        raise Refusal(Code.TOO_MANY_ENTRANTS, f"A run has at most {MOST_ENTRANTS} entrants.", "Start several runs.")
     found = entrants.candidates(version, order.entrants, order.limit)
     if not found:
-        raise Refusal("no_entrants", "A run needs an entrant.", "Name one with --entrant CLIENT:MODEL.")
+        raise Refusal(
+            Code.NO_ENTRANTS,
+            "A run needs an entrant.",
+            NextStep("Name one.", f"fullbench run {version.benchmark} --entrant CLIENT:MODEL"),
+        )
     # A run that has started may be finished, or the results of all its entrants would stay unranked.
-    withdrawn = [each.facts.name for each in found if each.is_withdrawn and not version.benchmark.source.is_private]
+    withdrawn = [each.facts.name for each in found if each.is_withdrawn and not version.benchmark.can.use_any_model]
     if withdrawn and not resumable(version, found, order):
         raise entrants.withdrawn(withdrawn[0])
     for each in found:
         if each.provider and (order.budget or each.facts.limit_microdollars) and not each.prices.can_be_capped:
-            raise Refusal("price_unknown", f"{each.facts.name} has no price to cap.", "Add its prices in the admin.")
+            raise Refusal(Code.PRICE_UNKNOWN, f"{each.facts.name} has no price to cap.", "Add its prices in the admin.")
     earlier = [setup.facts for setup in Setup.objects.filter(entrant__run__version=version)]
     if len({facts.is_scripted for facts in [*earlier, *(each.facts for each in found)] if facts.agent}) > 1:
         raise Refusal(
-            "mixed_demo",
+            Code.MIXED_DEMO,
             "Made-up models and real ones cannot share a version.",
-            f"Run them apart; `fullbench freeze {version.benchmark} --again` makes a new version.",
+            NextStep("Run them apart, on a new version.", f"fullbench freeze {version.benchmark} --again"),
         )
     return found
 

@@ -11,6 +11,7 @@ from benchmarks.runs.models import Probe, Run, Version
 from benchmarks.runs.orders import Order
 from benchmarks.runs.usual_costs import usual_cost
 from fullbench.credits import ledger
+from fullbench.error_codes import Code
 from fullbench.jobs import lanes
 from fullbench.jobs.models import JobQuerySet, State
 from fullbench.refusal import Refusal
@@ -79,9 +80,9 @@ def start_pilot(member: Member, version: Version, order: Order) -> JobQuerySet[P
     member.require(Role.PRIMARY_OWNER, version.benchmark.workspace_id)
     pilot = plan_pilot(member, version, order)
     if order.confirmed and order.confirmed != pilot.terms:
-        raise Refusal("estimate_changed", f"That is not the pilot's estimate as it now stands. {pilot.in_words}")
+        raise Refusal(Code.ESTIMATE_CHANGED, f"That is not the pilot's estimate as it now stands. {pilot.in_words}")
     if pilot.field and not pilot.cap_microdollars:
-        raise Refusal("budget_too_small", "The budget has no room for a pilot.", "Give a higher one.")
+        raise Refusal(Code.BUDGET_TOO_SMALL, "The budget has no room for a pilot.", "Give a higher one.")
     orders.require_keys(member.workspace, pilot.field)
     egress.require_closed()
     tasks = list(version.tasks.all())

@@ -11,8 +11,9 @@ from benchmarks.runs import credentials, keeping, recording
 from benchmarks.runs.models import Go, Player
 from benchmarks.runs.setups import EvaluatedFacts, StepFacts
 from fullbench import hosts, outages, storage
+from fullbench.error_codes import Code
 from fullbench.jobs.kinds import Paused
-from fullbench.refusal import Fault, Refusal
+from fullbench.refusal import Fault, NextStep, Refusal
 from fullbench.text import tail
 from fullbench.workspaces.models import Workspace
 from sandboxes import agents
@@ -49,12 +50,12 @@ def paid_routes(player: Player, workspace: Workspace, allowance: int | None) -> 
         provider = step.its_provider()
         origin = origin_of(provider)
         if (origin == provider.origin) != (step.route == "official"):
-            raise Refusal("setup_changed", f"This worker reaches {provider.title} by another route than the run's.")
+            raise Refusal(Code.SETUP_CHANGED, f"This worker reaches {provider.title} by another route than the run's.")
         try:
             key = credentials.key_for(workspace, provider, _is_stored(player, provider))
             headers = credentials.headers_for(workspace, provider, _is_stored(player, provider))
         except Refusal as refusal:
-            raise Paused(str(refusal)) from refusal
+            raise Paused(str(refusal), refusal.first_command) from refusal
         is_users = origin == step.endpoint and not hosts.may_be_private(
             urlsplit(origin).hostname or "", workspace.is_local
         )
@@ -120,7 +121,7 @@ def play(
     tools, done = [step.its_tool() for step in steps], []
     if not isinstance(facts, EvaluatedFacts) and (tool := tools[0]).version != tool.client.version:
         raise Refusal(
-            "setup_changed", f"This worker has {tool.client.title} {tool.client.version}, not {tool.version}."
+            Code.SETUP_CHANGED, f"This worker has {tool.client.title} {tool.client.version}, not {tool.version}."
         )
     named = facts.hosts if isinstance(facts, EvaluatedFacts) else ()
     approved = {host: hosts.may_be_private(host.partition(":")[0], workspace.is_local) for host in named}
@@ -178,9 +179,9 @@ def _require_fair(
         key = "the workspace's key" if is_stored else f"the key in {route.provider.key_variable}"
         rejected = f"rejected {key}" if route.key else "takes a key, and the workspace has none for it"
         if traffic.last_condition != "key_rejected":
-            raise KeyRejected("key_rejected", traffic.last_error)
-        step = "`fullbench key` replaces it." if is_stored else ""
-        raise KeyRejected("key_rejected", f"{route.provider.title} {rejected}.", step)
+            raise KeyRejected(Code.KEY_REJECTED, traffic.last_error)
+        step = NextStep("Replace it.", "fullbench key") if is_stored else ""
+        raise KeyRejected(Code.KEY_REJECTED, f"{route.provider.title} {rejected}.", step)
     # A later step may be left too little time to start.
     if not traffic.requests and result.stopped == "time" and result.seconds < seconds / 2:
         return

@@ -1,5 +1,6 @@
 """Counting a workspace's private runs on a public benchmark's tasks. Its page discloses their number."""
 
+from benchmarks.kinds import PRIVATE_KINDS
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import DeletedRun, Run, VersionTask
 
@@ -10,7 +11,7 @@ def count_for(benchmark: Benchmark) -> int:
     # An export that is imported again has commits of its own, and keeps its tasks' definitions.
     definitions = benchmark.revisions.values_list("digest", flat=True)
     private_tasks = VersionTask.objects.filter(
-        version__benchmark__workspace=benchmark.workspace_id, version__benchmark__source__is_private=True
+        version__benchmark__workspace=benchmark.workspace_id, version__benchmark__kind__in=PRIVATE_KINDS
     )
     alike = private_tasks.filter(task__commit__sha__in=commits) | private_tasks.filter(revision__digest__in=definitions)
     existing = Run.objects.filter(version__in=alike.values("version")).count()

@@ -9,6 +9,7 @@ from benchmarks.runs.models import Entrant, Probe, ProbeTry
 from benchmarks.runs.prompts import prompt_for
 from benchmarks.tasks import objects
 from fullbench.credits import ledger
+from fullbench.error_codes import Code
 from fullbench.jobs import lanes
 from fullbench.jobs.kinds import Record
 from fullbench.refusal import Fault, Refusal
@@ -46,7 +47,7 @@ def _qualify(probe: Probe, entrant: Entrant) -> Record:
         if go.stopped == "spending" and not edited and allowance < probe.cap_microdollars:
             budgets.pause(entrant.run)
     if odd := reading.irregularities(probe.setup.facts, [Traffic.model_validate(go.traffic)]):
-        raise Refusal("irregular", f"Its results could not be ranked, since the provider {' and '.join(odd)}.")
+        raise Refusal(Code.IRREGULAR, f"Its results could not be ranked, since the provider {' and '.join(odd)}.")
     if not edited:
         raise Fault("The model answered, but edited no file.")
     return lambda: lanes.wake("sandbox")

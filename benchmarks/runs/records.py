@@ -7,8 +7,9 @@ from django.db.models import QuerySet, prefetch_related_objects
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import Attempt, Run, Try
 from fullbench import storage
+from fullbench.error_codes import Code
 from fullbench.jobs.models import State
-from fullbench.refusal import Refusal
+from fullbench.refusal import NextStep, Refusal
 from fullbench.workspaces.models import Member, Role
 from sandboxes import clients
 from sandboxes.clients import transcripts
@@ -28,7 +29,9 @@ def attempts_of(member: Member, benchmark: Benchmark) -> QuerySet[Attempt]:
 def attempt_numbered(member: Member, benchmark: Benchmark, number: int) -> Attempt:
     if attempt := attempts_of(member, benchmark).filter(pk=number).first():
         return attempt
-    raise Refusal("not_found", f"{benchmark} has no attempt {number}.", f"See `fullbench attempts {benchmark}`.")
+    raise Refusal(
+        Code.NOT_FOUND, f"{benchmark} has no attempt {number}.", NextStep(command=f"fullbench attempts {benchmark}")
+    )
 
 
 def last_error(run: Run) -> str:
@@ -57,7 +60,7 @@ def shown_try(attempt: Attempt, asked: int | None) -> int:
 def try_of(attempt: Attempt, number: int | None = None) -> Try:
     tries = tries_of(attempt)
     if not 1 <= (number or 1) <= len(tries):
-        raise Refusal("not_found", f"Attempt {attempt.pk} has had no try{f' {number}' if number else ''}.")
+        raise Refusal(Code.NOT_FOUND, f"Attempt {attempt.pk} has had no try{f' {number}' if number else ''}.")
     return tries[shown_try(attempt, number) - 1]
 
 
@@ -73,10 +76,10 @@ def read(member: Member, attempt: Attempt, part: Part, number: int | None = None
     elif go.loss != "interrupted":
         why = "the try did not get that far"
     elif go.is_under_way:
-        raise Refusal("not_kept", f"There is no {part} until the try ends.")
+        raise Refusal(Code.NOT_KEPT, f"There is no {part} until the try ends.")
     else:
         why = "the try was interrupted"
-    raise Refusal("not_kept", f"No {part} was kept, since {why}.")
+    raise Refusal(Code.NOT_KEPT, f"No {part} was kept, since {why}.")
 
 
 def turns(member: Member, attempt: Attempt, number: int | None = None) -> list[Turn]:

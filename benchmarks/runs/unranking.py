@@ -3,6 +3,7 @@
 from benchmarks.runs import entrants
 from benchmarks.runs.models import Entrant, Version
 from fullbench import registry
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import published_reason, some
 from fullbench.workspaces.models import Member, Role
@@ -18,5 +19,5 @@ def unrank_entrant(member: Member, version: Version, name: str, reason: str | No
     why = "" if reason is None else published_reason(reason, "the entrant is not ranked")
     if not entered.filter(setup__data__name=name).update(unranked_by_owner=why):
         names = sorted({entrant.setup.facts.name for entrant in entered})
-        raise Refusal("not_found", f"{version} has no entrant {name[:80]!r}.", f"It has: {some(names) or 'none'}.")
+        raise Refusal(Code.NOT_FOUND, f"{version} has no entrant {name[:80]!r}.", f"It has: {some(names) or 'none'}.")
     return " ".join(filter(None, (say(version) for say in registry.after_unranking)))

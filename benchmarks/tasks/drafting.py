@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from django.conf import settings
 
 from benchmarks.tasks import wording
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import clean
 from fullbench.workspaces import keys
@@ -82,7 +83,7 @@ def drafter_for(source: Source) -> Drafter | None:
     key = settings.DRAFT_KEY
     if provider.lower() not in completions.APIS or not model or not (key.isascii() and key.isprintable() and key):
         raise Refusal(
-            "bad_setting",
+            Code.BAD_SETTING,
             "Drafting with a model needs both FULLBENCH_DRAFT_KEY and FULLBENCH_DRAFT_MODEL.",
             f"Write the model as PROVIDER:MODEL, with one of {', '.join(completions.APIS)}.",
         )

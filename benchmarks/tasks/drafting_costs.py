@@ -10,6 +10,7 @@ from benchmarks.models import Benchmark
 from benchmarks.tasks import drafting, states
 from benchmarks.tasks.drafting import Drafter
 from benchmarks.tasks.models import DeletedDraft, Draft
+from fullbench.error_codes import Code
 from fullbench.jobs.kinds import Paused
 from fullbench.jobs.models import State
 from fullbench.refusal import Refusal
@@ -35,13 +36,13 @@ def estimate(benchmark: Benchmark, specs: int | None = None, budget: int | None 
     """Returns what drafting that many specs, or all that are missing, would cost the workspace. None if it is free."""
     drafter = drafting.drafter_for(benchmark.source)
     specs = states.undrafted(benchmark).count() if specs is None else specs
-    if benchmark.fork_of or not (drafter and drafter.is_workspaces and specs):
+    if not benchmark.can.draft_specs or not (drafter and drafter.is_workspaces and specs):
         return None
     each = drafter.most_microdollars()
     budget_in_words = dollars(budget) if budget else f"{dollars(DEFAULT_BUDGET_MICRODOLLARS)} (the default)"
     budget = budget or DEFAULT_BUDGET_MICRODOLLARS
     if budget < each:
-        raise Refusal("budget_too_small", "The budget has no room for one draft.", f"Give over {dollars(each)}.")
+        raise Refusal(Code.BUDGET_TOO_SMALL, "The budget has no room for one draft.", f"Give over {dollars(each)}.")
     most = min(each * specs, budget)
     in_words = (
         f"{drafter.model} will draft {count(specs, 'spec')} on the workspace's key, up to about {dollars(most)}. "

@@ -8,6 +8,7 @@ from benchmarks.models import Benchmark
 from benchmarks.tasks.definitions import Blueprint, Definition
 from fullbench import storage
 from fullbench.credits.models import BilledJob
+from fullbench.error_codes import Code
 from fullbench.jobs.models import Job, State
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import User
@@ -46,7 +47,7 @@ class TaskQuerySet(models.QuerySet["Task"]):
         commit = benchmark.source.window_commits().named(sha)
         if commit.reason:
             why = commit.get_reason_display()
-            raise Refusal("not_eligible", f"{commit} is not eligible: {why}.", "Choose an eligible commit.")
+            raise Refusal(Code.NOT_ELIGIBLE, f"{commit} is not eligible: {why}.", "Choose an eligible commit.")
         return self.make_missing(benchmark).get(commit=commit)
 
 

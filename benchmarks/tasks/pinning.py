@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from benchmarks.models import Benchmark
 from benchmarks.tasks.models import NOT_ON_THE_PAGE, Pin, Preparation, Task
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import count, some
 
@@ -38,11 +39,13 @@ def undo_edits(benchmark: Benchmark) -> None:
 
 def require_mined(benchmark: Benchmark) -> None:
     if benchmark.source.state in ("queued", "mining") or benchmark.source.has_more:
-        raise Refusal("mining_unfinished", "A fork is prepared after mining, which has not finished.", "Wait for it.")
+        raise Refusal(
+            Code.MINING_UNFINISHED, "A fork is prepared after mining, which has not finished.", "Wait for it."
+        )
     mined = benchmark.source.window_commits().eligible().values("sha")
     if missing := [sha[:10] for sha in benchmark.pins.exclude(sha__in=mined).values_list("sha", flat=True)]:
         raise Refusal(
-            "commits_missing",
+            Code.COMMITS_MISSING,
             f"Mining did not find {count(len(missing), 'commit')} that the page has: {some(missing)}.",
             "If the window was moved, fork the page again. Otherwise the repository's history has been rewritten.",
         )

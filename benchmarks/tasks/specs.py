@@ -10,11 +10,12 @@ from django.utils import timezone
 from benchmarks.models import Benchmark
 from benchmarks.tasks import drafting, drafting_costs, leaks, pinning, states, upstream, wording
 from benchmarks.tasks.models import Draft, Spec, Task
+from fullbench.error_codes import Code
 from fullbench.jobs import lanes, leases
 from fullbench.jobs.kinds import Postponed, Record
 from fullbench.jobs.models import JobQuerySet, State
 from fullbench.notices import notice
-from fullbench.refusal import Refusal
+from fullbench.refusal import NextStep, Refusal
 from fullbench.text import clean
 from fullbench.workspaces.models import Member, Role
 from mining import forge_apis, forges
@@ -34,7 +35,7 @@ def draft_specs(
     `may_spend` says that a person has confirmed the estimate for the workspace's key, under that budget.
     """
     member.require(Role.OWNER, benchmark.workspace_id)
-    if benchmark.fork_of:
+    if not benchmark.can.draft_specs:
         pinning.require_mined(benchmark)
         pinning.undo_edits(benchmark)
         may_spend = False
@@ -121,9 +122,9 @@ def edit_spec(member: Member, task: Task, text: str) -> Spec:
     member.require(Role.OWNER, task.benchmark.workspace_id)
     text = wording.tidy(clean(text))
     if not text:
-        raise Refusal("empty_spec", "The spec is empty.", "Describe the behaviour that the change should bring.")
+        raise Refusal(Code.EMPTY_SPEC, "The spec is empty.", "Describe the behaviour that the change should bring.")
     if len(text) > MOST_CHARACTERS:
-        raise Refusal("spec_too_long", f"The spec is over {MOST_CHARACTERS:,} characters.", "Shorten it.")
+        raise Refusal(Code.SPEC_TOO_LONG, f"The spec is over {MOST_CHARACTERS:,} characters.", "Shorten it.")
     spec = _checked(task, text, Spec.Origin.EDITED)
     if same := Spec.objects.filter(pk__in=Task.objects.filter(pk=task.pk).values("spec"), text=spec.text).first():
         task.spec = same
@@ -132,7 +133,7 @@ def edit_spec(member: Member, task: Task, text: str) -> Spec:
         spec.created_by = member.user
         spec.save()
         if not Task.objects.filter(pk=task.pk, spec=task.spec).update(spec=spec):
-            raise Refusal("spec_changed", "Someone changed this spec meanwhile.", "Read it again, then edit it.")
+            raise Refusal(Code.SPEC_CHANGED, "Someone changed this spec meanwhile.", "Read it again, then edit it.")
     task.spec = spec
     return spec
 
@@ -154,18 +155,22 @@ def holding(benchmark: Benchmark, spec_ids: Collection[int]) -> list[Task]:
     """The tasks of those specs, so that only a text that was read can be approved."""
     tasks = list(Task.objects.of(benchmark).filter(spec__in=spec_ids))
     if len(tasks) < len(set(spec_ids)):
-        raise Refusal("spec_changed", "Someone changed one of those specs meanwhile.", "Read it, and choose it again.")
+        raise Refusal(
+            Code.SPEC_CHANGED, "Someone changed one of those specs meanwhile.", "Read it, and choose it again."
+        )
     return tasks
 
 
 def _require_clean(task: Task) -> None:
-    edit = f"Replace it with `fullbench spec {task.benchmark} {task} --file FILE`."
+    edit = NextStep("Replace it.", f"fullbench spec {task.benchmark} {task} --file FILE")
     if not task.spec:
-        raise Refusal("no_spec", f"{task} has no spec yet.", f"Run `fullbench draft {task.benchmark}`.")
+        raise Refusal(
+            Code.NO_SPEC, f"{task} has no spec yet.", NextStep("Draft one.", f"fullbench draft {task.benchmark}")
+        )
     if task.spec.leaks:
-        raise Refusal("spec_leaks", f"The spec of {task} {task.spec.leaks[0]['message']}.", edit)
+        raise Refusal(Code.SPEC_LEAKS, f"The spec of {task} {task.spec.leaks[0]['message']}.", edit)
     if task.spec.is_thin:
-        raise Refusal("spec_too_thin", f"The spec of {task} says too little to act on.", edit)
+        raise Refusal(Code.SPEC_TOO_THIN, f"The spec of {task} says too little to act on.", edit)
 
 
 def _checked(task: Task, text: str, origin: Spec.Origin) -> Spec:

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from benchmarks import offering
 from benchmarks.tasks import grading, objects, preparing
 from benchmarks.tasks.models import Task
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from fullbench.workspaces.models import Member, Role
 from sandboxes.builds import BuildFailed
 from sandboxes.protocol import Command, Result
@@ -21,8 +22,8 @@ def grade_patch(member: Member, task: Task, patch: bytes) -> grading.Verdict:
     member.require(Role.OWNER, task.benchmark.workspace_id)
     if not task.validation or task.validity != "valid":
         state = "is invalid" if task.validity == "invalid" else "has not been validated"
-        step = f"Run `fullbench validate {task.benchmark} --commit {task}`."
-        raise Refusal("not_valid", f"{task} {state}, so no tests decide it.", step)
+        step = NextStep("Validate it.", f"fullbench validate {task.benchmark} --commit {task}")
+        raise Refusal(Code.NOT_VALID, f"{task} {state}, so no tests decide it.", step)
     blueprint = task.validation.blueprint()
     with objects.bench_of(task.benchmark.source, blueprint, task.validation.packs) as bench:
         return grading.grade(bench, blueprint, patch)
@@ -53,4 +54,4 @@ def _workbench(task: Task) -> Iterator[Workbench]:
         with preparing.preparer(task) as preparer:
             yield preparer.usual().bench
     except BuildFailed as error:
-        raise Refusal("build_failed", f"The environment of {task} does not build.\n{error}") from error
+        raise Refusal(Code.BUILD_FAILED, f"The environment of {task} does not build.\n{error}") from error

@@ -8,10 +8,12 @@ from pathlib import Path
 from django.template.loader import render_to_string
 
 from benchmarks import creating, private, schemas
+from benchmarks.kinds import PRIVATE_KINDS
 from benchmarks.models import Benchmark
 from benchmarks.private import BenchmarkFile
 from fullbench import git, processes, yamlfiles
 from fullbench.cli import files
+from fullbench.error_codes import Code
 from fullbench.notices import notice
 from fullbench.refusal import Refusal
 from fullbench.text import some
@@ -33,7 +35,9 @@ def top(start: Path | None = None) -> Path | None:
 def folder() -> Path:
     if (checkout := top()) and (checkout / FOLDER).is_dir():
         return checkout / FOLDER
-    raise Refusal("no_checkout", f"This is not a checkout that has a {FOLDER} folder.", "Run `fullbench init` in one.")
+    raise Refusal(
+        Code.NO_CHECKOUT, f"This is not a checkout that has a {FOLDER} folder.", "Run `fullbench init` in one."
+    )
 
 
 def settings_file(checkout: Path | None) -> Path | None:
@@ -73,7 +77,7 @@ def read_settings(member: Member, path: Path) -> BenchmarkFile:
 
 def repository_of(member: Member, given: BenchmarkFile, checkout: Path | None) -> str:
     if not (typed := given.repository or str(checkout or "")):
-        raise Refusal("usage", "Name the repository, or run this in a checkout.", "`fullbench init` sets one up.")
+        raise Refusal(Code.USAGE, "Name the repository, or run this in a checkout.", "`fullbench init` sets one up.")
     return sources.locate_private(member, typed, allow_local=True)
 
 
@@ -84,15 +88,15 @@ def its_benchmark(member: Member, name: str | None, as_it_stands: bool = False) 
     if named and not (path and named.source.is_tuned and named.source.repository == str(checkout)):
         return named
     if not path:
-        raise Refusal("usage", "Name the benchmark, or run this in a checkout.", "`fullbench init` sets one up.")
+        raise Refusal(Code.USAGE, "Name the benchmark, or run this in a checkout.", "`fullbench init` sets one up.")
     given = read_settings(member, path)
     found = mined_from(member, given.name, repository_of(member, given, checkout))
     if named and named != found:
         return named
     if not found:
-        raise Refusal("not_found", "This checkout has not been mined yet.", "Run `fullbench mine`.")
+        raise Refusal(Code.NOT_FOUND, "This checkout has not been mined yet.", "Run `fullbench mine`.")
     if not as_it_stands and (found.source.tuning != given.tuning or given.recipe not in ("", found.source.recipe)):
-        raise Refusal("settings_changed", f"{shown(path)} has changed since it was mined.", "Run `fullbench mine`.")
+        raise Refusal(Code.SETTINGS_CHANGED, f"{shown(path)} has changed since it was mined.", "Run `fullbench mine`.")
     since, until = found.source.since.isoformat(), str(found.source.until or "")
     if not as_it_stands and (given.since or since, given.until) != (since, until):
         # No refusal, since `mine --since` may have set it on purpose.
@@ -101,7 +105,7 @@ def its_benchmark(member: Member, name: str | None, as_it_stands: bool = False) 
 
 
 def mined_from(member: Member, name: str, repository: str) -> Benchmark | None:
-    ours = Benchmark.objects.of(member).filter(source__is_private=True, source__repository=repository)
+    ours = Benchmark.objects.of(member).filter(kind__in=PRIVATE_KINDS, source__repository=repository)
     return (ours.filter(name=name.strip().lower()) if name else ours).first()
 
 
@@ -114,7 +118,7 @@ def evaluation_file(typed: str | None) -> Path:
     if typed and (path := Path(typed).expanduser()).is_file():
         return path
     if typed and ("/" in typed or (typed.endswith(_SUFFIXES) and not settings_file(top()))):
-        raise Refusal("unreadable_file", f"There is no file {typed}.", "Check the path.")
+        raise Refusal(Code.UNREADABLE_FILE, f"There is no file {typed}.", "Check the path.")
     every = evaluation_files()
     found = [path for path in every if not typed or typed.strip().lower() in (path.stem.lower(), path.name.lower())]
     if len(found) == 1:
@@ -125,8 +129,8 @@ def evaluation_file(typed: str | None) -> Path:
         else "`fullbench evaluation create NAME` writes one."
     )
     if typed:
-        raise Refusal("not_found", f"{FOLDER} has no evaluation named {typed[:60]!r}.", step)
-    raise Refusal("usage", "Name the evaluation.", step)
+        raise Refusal(Code.NOT_FOUND, f"{FOLDER} has no evaluation named {typed[:60]!r}.", step)
+    raise Refusal(Code.USAGE, "Name the evaluation.", step)
 
 
 def initialise(member: Member, checkout: Path) -> list[Path]:
@@ -156,7 +160,7 @@ def initialise(member: Member, checkout: Path) -> list[Path]:
 
 def write_evaluation(place: Path, name: str, blocks: list[tuple[str, str]] | None = None) -> Path:
     if existing := next(filter(Path.exists, (place / f"{name}{suffix}" for suffix in _SUFFIXES)), None):
-        raise Refusal("already_exists", f"{shown(existing)} exists already.", "Edit it, or choose another name.")
+        raise Refusal(Code.ALREADY_EXISTS, f"{shown(existing)} exists already.", "Edit it, or choose another name.")
     quoted = [(tool, model and json.dumps(model)) for tool, model in blocks or ()]
     (path := place / f"{name}.yaml").write_text(
         render_to_string("evaluations/evaluation.yaml", {"blocks": quoted}), encoding="utf-8"

@@ -11,6 +11,7 @@ from benchmarks.tasks.models import Task
 from benchmarks.terminal import tasks
 from fullbench.cli.base import Fields
 from fullbench.cli.terminal import Terminal
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import count, one_line, some, tail
 from fullbench.workspaces.models import Member
@@ -36,7 +37,7 @@ def bring_in(
         credits = benchmark.prices.validation * sum(task.validity != "valid" for task in made)
         if credits and not may_spend:
             message = f"A dry run spends nothing, and validating these tasks takes {count(credits, 'credit')}."
-            raise Refusal("confirmation_required", message, f"Run `fullbench validate {benchmark}` first.")
+            raise Refusal(Code.CONFIRMATION_REQUIRED, message, f"Run `fullbench validate {benchmark}` first.")
         tasks.validate(terminal, member, benchmark, made, None)
     current = Task.objects.of(benchmark).in_bulk([each.task.pk for each in arrivals if each.task])
     found = [_fields(each, current[each.task.pk] if each.task else None) for each in arrivals]

@@ -12,6 +12,7 @@ from fullbench import registry
 from fullbench.cli.base import Fields
 from fullbench.cli.terminal import Terminal
 from fullbench.credits import ledger
+from fullbench.error_codes import Code
 from fullbench.jobs.models import State
 from fullbench.refusal import Refusal
 from fullbench.text import count, dollars, some
@@ -25,7 +26,7 @@ def freeze(
     try:
         version = freezing.freeze(member, benchmark, minutes, again)
     except Refusal as refusal:
-        if refusal.code != "validating_again":
+        if refusal.code != Code.VALIDATING_AGAIN:
             raise
         finish_free_validations(terminal, benchmark)
         version = freezing.freeze(member, benchmark, minutes, again)
@@ -33,7 +34,7 @@ def freeze(
     wait(terminal, "Trying the controls", freezing.checks(version))
     version.refresh_from_db()
     if version.number is None:
-        raise Refusal("not_frozen", version.refusal, "Run `fullbench doctor`, or mine a wider window.")
+        raise Refusal(Code.NOT_FROZEN, version.refusal, "Run `fullbench doctor`, or mine a wider window.")
     opening = f"Nothing has changed since version {version.number}" if was_frozen else f"Froze version {version.number}"
     terminal.say(f"{opening}: {count(version.tasks.count(), 'task')}, {len(version.exclusions):,} left out.")
     terminal.table(["", ""], [(exclusion["sha"][:10], exclusion["reason"]) for exclusion in version.exclusions])
@@ -80,7 +81,7 @@ def pilot(terminal: Terminal, member: Member, version: Version, order: Order, co
     spent = pilots.uncounted_spending(version) - before
     terminal.announce(f"The pilot cost {dollars(spent)}.")
     if failed := probes.exclude(state=State.DONE).first():
-        raise Refusal("pilot_failed", f"The pilot of {failed.setup.facts.name} failed. {failed.error}")
+        raise Refusal(Code.PILOT_FAILED, f"The pilot of {failed.setup.facts.name} failed. {failed.error}")
     return spent
 
 

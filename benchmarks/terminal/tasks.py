@@ -9,6 +9,7 @@ from benchmarks.tasks.states import Census
 from benchmarks.terminal.base import shorten, wait, wait_for_validations
 from fullbench.cli.base import Fields
 from fullbench.cli.terminal import Terminal
+from fullbench.error_codes import Code
 from fullbench.jobs.models import JobQuerySet, State
 from fullbench.refusal import Refusal
 from fullbench.text import count, dollars
@@ -25,7 +26,7 @@ def mine(terminal: Terminal, member: Member, benchmark: Benchmark) -> None:
     source.refresh_from_db()
     step = steps.mine(benchmark)
     if step.state == "failed":
-        raise Refusal("mining_failed", step.summary, "Run the command again when that is mended.")
+        raise Refusal(Code.MINING_FAILED, step.summary, "Run the command again when that is mended.")
     terminal.say(f"Mined {source}, {source.since} to {source.until or 'now'}: {step.summary}.")
     if not source.is_tuned:
         terminal.say(f"Licence: {source.licence}." if source.licence else "No licence was found. That blocks nothing.")
@@ -48,7 +49,7 @@ def draft(
     may_spend: bool = True,
 ) -> int:
     """Drafts the missing specs, asking first if the workspace would pay. Returns what it paid, in microdollars."""
-    drafter = None if benchmark.fork_of else drafting.drafter_for(benchmark.source)
+    drafter = drafting.drafter_for(benchmark.source) if benchmark.can.draft_specs else None
     if drafter and drafter.is_workspaces and not may_spend:
         drafter = None
     estimate = drafting_costs.estimate(benchmark, budget=budget) if may_spend else None

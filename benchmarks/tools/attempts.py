@@ -7,6 +7,7 @@ from benchmarks.runs import records
 from benchmarks.runs.models import Attempt, Version
 from benchmarks.tasks.grading import REASONS, about_log
 from benchmarks.tools.finding import VersionNumber, benchmark_of
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import clean, tail
 from fullbench.tools.registry import tool
@@ -56,7 +57,7 @@ def list_attempts(
 ) -> Listing[AttemptFacts]:
     """Each attempt on a version, or in an evaluation's run, with its outcome and its cost."""
     if version and evaluation_run:
-        raise Refusal("bad_argument", "An evaluation's run is on no frozen version.", "Give one or the other.")
+        raise Refusal(Code.BAD_ARGUMENT, "An evaluation's run is on no frozen version.", "Give one or the other.")
     benchmark = benchmark_of(caller, benchmark_id)
     attempts = records.attempts_of(caller.member, benchmark)
     is_unfrozen = not version and not Version.objects.frozen(benchmark).exists()
@@ -78,7 +79,7 @@ def get_attempt(
     attempt = records.attempt_numbered(caller.member, benchmark_of(caller, benchmark_id), attempt_id)
     if part == "tests":
         if try_number and try_number != records.graded_try(attempt):
-            raise Refusal("not_kept", f"Try {try_number} was not graded, so it has no test results.")
+            raise Refusal(Code.NOT_KEPT, f"Try {try_number} was not graded, so it has no test results.")
         verdict = attempt.verdict or {}
         log = tail(verdict.get("log", "") or attempt.error)
         text = "\n".join(filter(None, [*verdict.get("failed_tests", ()), log, about_log(log)]))

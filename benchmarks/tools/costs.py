@@ -8,6 +8,7 @@ from pydantic import Field
 from benchmarks.models import Benchmark
 from benchmarks.tasks import drafting_costs, states
 from benchmarks.tasks.models import Task
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import count
 from fullbench.tools.shapes import Dollars, IdempotencyKey, Name
@@ -52,9 +53,9 @@ def require_confirmed(cost: Cost, confirmed: str, idempotency_key: str | None) -
     """Whether anything may be spent."""
     if not cost.is_free and not (confirmed and idempotency_key):
         step = "Get the estimate from estimate_task_work, have it confirmed, and send it with an idempotency_key."
-        raise Refusal("confirmation_required", cost.in_words, step)
+        raise Refusal(Code.CONFIRMATION_REQUIRED, cost.in_words, step)
     if not cost.is_free and confirmed != cost.confirmed_estimate:
-        raise Refusal("estimate_changed", f"That is not the estimate as it now stands. {cost.in_words}")
+        raise Refusal(Code.ESTIMATE_CHANGED, f"That is not the estimate as it now stands. {cost.in_words}")
     return not cost.is_free
 
 

@@ -7,6 +7,7 @@ from pydantic import Field
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import Version
 from benchmarks.tasks.models import Task
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.tools.shapes import Id, Name
 from fullbench.workspaces.tokens import Caller
@@ -22,7 +23,7 @@ def benchmark_of(caller: Caller, benchmark_id: int) -> Benchmark:
     if found := Benchmark.objects.of(caller.member).filter(pk=benchmark_id).first():
         return found
     step = "list_public_benchmarks has those that this token can reach."
-    raise Refusal("not_found", f"This workspace has no benchmark {benchmark_id}.", step)
+    raise Refusal(Code.NOT_FOUND, f"This workspace has no benchmark {benchmark_id}.", step)
 
 
 def version_of(caller: Caller, benchmark_id: int, number: int | None) -> Version:

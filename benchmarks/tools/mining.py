@@ -10,6 +10,7 @@ from benchmarks.tasks import states
 from benchmarks.tools import progress
 from benchmarks.tools.finding import benchmark_of
 from benchmarks.tools.progress import Progress
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.tools.registry import MANAGE, WRITE, tool
 from fullbench.tools.shapes import Done, Id, Listing, Name, PageNumber, Untrusted, listing, untrusted
@@ -103,8 +104,10 @@ def delete_private_benchmark(
 ) -> Done:
     """Erases a private benchmark with its tasks, runs, transcripts and patches, for good."""
     benchmark = benchmark_of(caller, benchmark_id)
-    if not benchmark.source.is_private:
-        raise Refusal("public_benchmark", f"{benchmark} is public.", "Call delete_public_benchmark if it has no runs.")
+    if not benchmark.is_private:
+        raise Refusal(
+            Code.PUBLIC_BENCHMARK, f"{benchmark} is public.", "Call delete_public_benchmark if it has no runs."
+        )
     return _delete(caller, benchmark, name)
 
 
@@ -114,8 +117,8 @@ def delete_public_benchmark(
 ) -> Done:
     """Erases a public benchmark that has no runs, for good."""
     benchmark = benchmark_of(caller, benchmark_id)
-    if benchmark.source.is_private:
-        raise Refusal("private_benchmark", f"{benchmark} is private.", "Call delete_private_benchmark.")
+    if benchmark.is_private:
+        raise Refusal(Code.PRIVATE_BENCHMARK, f"{benchmark} is private.", "Call delete_private_benchmark.")
     return _delete(caller, benchmark, name)
 
 
@@ -134,7 +137,7 @@ def stop_work(caller: Caller, benchmark_id: Id, kind: KindOfWork) -> Done:
 
 def _delete(caller: Caller, benchmark: Benchmark, name: str) -> Done:
     if name.lower() != benchmark.name:
-        raise Refusal("not_confirmed", f"That is not the name of benchmark {benchmark.pk}.", "Check which you mean.")
+        raise Refusal(Code.NOT_CONFIRMED, f"That is not the name of benchmark {benchmark.pk}.", "Check which you mean.")
     deleting.delete_benchmark(caller.member, benchmark)
     return Done(message=f"{benchmark} is deleted.")
 
@@ -146,7 +149,7 @@ def window(since: str, until: str) -> tuple[date, date | None]:
 
 
 def _brief(each: Benchmark) -> Brief:
-    place = {"repository": each.source.repository, "is_private": each.source.is_private}
+    place = {"repository": each.source.repository, "is_private": each.is_private}
     return Brief.model_validate({"benchmark_id": each.pk, "name": each.name, "fork_of": each.fork_of or None, **place})
 
 

@@ -16,7 +16,7 @@ from benchmarks.tools.finding import benchmark_of
 from benchmarks.tools.mining import Day, window
 from benchmarks.tools.progress import Progress
 from fullbench import site, yamlfiles
-from fullbench.text import count, without_commands
+from fullbench.text import count
 from fullbench.tools.registry import READ, WRITE, tool
 from fullbench.tools.shapes import (
     Dollars,
@@ -204,7 +204,7 @@ def _run(run: Run) -> EvaluationRun:
         run=run.number,
         evaluation=run.version.evaluation,
         state="paused" if paused else "running" if run.attempts().unfinished().exists() else "ended",
-        trouble=untrusted(without_commands(trouble)) if trouble else None,
+        trouble=untrusted(trouble) if trouble else None,
         untrusted_report=Comparison(records.of(run)).as_json(),
         url=site.origin() + run.get_absolute_url(),
     )

@@ -13,7 +13,7 @@ from benchmarks.tasks import states
 from benchmarks.tasks.states import Census
 from fullbench import site
 from fullbench.registry import Step
-from fullbench.text import plain_dollars, without_commands
+from fullbench.text import plain_dollars
 from fullbench.tools.shapes import Untrusted, untrusted
 from fullbench.values import Value
 
@@ -103,7 +103,7 @@ def of(benchmark: Benchmark) -> Progress:
 
 def _step(step: Step) -> StepFacts:
     # A failure's summary may quote git or a provider.
-    summary = untrusted(without_commands(step.summary))
+    summary = untrusted(step.summary)
     return StepFacts(
         name=step.name, state=step.state, summary=summary, done=step.done, total=step.total, url=step.url or None
     )
@@ -131,7 +131,7 @@ def _next(benchmark: Benchmark, version: Version | None, step: Step, census: Cen
         return NextStep(step=step.name, tool=None, arguments={}, advice=advice, wait_seconds=None)
     if step.advice == steps.OWN_COMMANDS:
         advice = f"{step.advice} as `commands` in `settings`. See get_file_schemas."
-        if benchmark.source.is_private:
+        if benchmark.is_private:
             tool = "configure_private_benchmark"
         else:
             tool, arguments = "create_private_benchmark", {"repository": benchmark.source.repository}

@@ -15,9 +15,10 @@ from benchmarks.tools import progress
 from benchmarks.tools.finding import VersionNumber, benchmark_of, version_of
 from benchmarks.tools.progress import Progress
 from fullbench import registry, site
+from fullbench.error_codes import Code
 from fullbench.jobs.models import State
 from fullbench.refusal import Refusal
-from fullbench.text import count, without_commands
+from fullbench.text import count
 from fullbench.tools.registry import READ, WRITE, tool
 from fullbench.tools.shapes import Dollars, Done, Id, IdempotencyKey, Name, Undo, Untrusted, microdollars, untrusted
 from fullbench.values import Value
@@ -141,7 +142,7 @@ def start_public_benchmark_pilot(
     """Spends money on a few ungraded attempts, to learn what one costs. It takes the estimate's `pilot`."""
     frozen, order = version_of(caller, benchmark_id, version), _order(entrants, repetitions, budget_usd, limit_usd)
     if not _pilot(caller, frozen, order):
-        raise Refusal("no_pilot", "No entrant has a cost that a pilot could find.", "Start the run itself.")
+        raise Refusal(Code.NO_PILOT, "No entrant has a cost that a pilot could find.", "Start the run itself.")
     started = pilots.start_pilot(caller.member, frozen, replace(order, confirmed=confirmed_estimate))
     goes = count(started.count(), "attempt")
     return Done(message=f"The pilot has {goes}. Poll estimate_public_benchmark_run until is_piloting is false.")
@@ -197,7 +198,7 @@ def _run_of(version: Version, number: int | None) -> Run:
     if found := (version.runs.filter(number=number) if number else version.runs).last():
         return found
     step = "Start one with start_public_benchmark_run."
-    raise Refusal("not_found", f"{version} has no run{f' {number}' if number else ''}.", step)
+    raise Refusal(Code.NOT_FOUND, f"{version} has no run{f' {number}' if number else ''}.", step)
 
 
 def _in_words(estimate: Estimate) -> str:
@@ -235,7 +236,7 @@ def _facts(run: Run) -> RunFacts:
         attempts=sizes,
         spent_microdollars=run.spent(),
         resume_with={} if run.version.evaluation else progress.arguments_of(run),
-        problem=untrusted(without_commands(problem), 2000) if problem else None,
+        problem=untrusted(problem, 2000) if problem else None,
         conclusion=f"{DEMO_NOTICE} {conclusion}" if standings.is_demo else conclusion,
         leaderboard=list(standings.results.rows),
         head_to_head=list(standings.results.pairs[: 2 * orders.MOST_ENTRANTS]),

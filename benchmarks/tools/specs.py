@@ -8,6 +8,7 @@ from benchmarks.tools import costs, progress
 from benchmarks.tools.costs import Confirmed, DraftingBudget, Key
 from benchmarks.tools.finding import Sha, Shas, benchmark_of, tasks_of
 from benchmarks.tools.progress import Progress
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.tools.registry import WRITE, tool
 from fullbench.tools.shapes import Id, Listing, PageNumber, Untrusted, listing, microdollars, untrusted
@@ -105,7 +106,7 @@ def approve_task_specs(
     """Approves those specs, all or none; or every clean one. An approved spec will be public, so read it first."""
     benchmark = benchmark_of(caller, benchmark_id)
     if shas and spec_ids:
-        raise Refusal("bad_argument", "Give shas or spec_ids, and not both.")
+        raise Refusal(Code.BAD_ARGUMENT, "Give shas or spec_ids, and not both.")
     tasks = specs.holding(benchmark, spec_ids) if spec_ids else tasks_of(benchmark, shas)
     return Approved(approved=specs.approve_specs(caller.member, benchmark, tasks), benchmark=progress.of(benchmark))
 

@@ -10,6 +10,7 @@ from benchmarks.tools.costs import Confirmed, Cost, DraftingBudget, Key
 from benchmarks.tools.finding import Sha, Shas, benchmark_of, tasks_of
 from benchmarks.tools.progress import Progress
 from benchmarks.tools.specs import SpecFacts, described
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import tail
 from fullbench.tools.registry import WRITE, tool
@@ -89,7 +90,7 @@ def prepare_tasks(
     benchmark = benchmark_of(caller, benchmark_id)
     if commands:
         message = "This benchmark is built and tested by its recipe, so that nobody can tilt it."
-        raise Refusal("commands_refused", message, "Call it again without commands.")
+        raise Refusal(Code.COMMANDS_REFUSED, message, "Call it again without commands.")
     preparations.prepare_tasks(caller.member, benchmark, tasks_of(benchmark, shas))
     return progress.of(benchmark)
 

@@ -18,7 +18,8 @@ from django.db import OperationalError, connections
 
 from fullbench import caches, database_file, install, logs, notices, variables
 from fullbench.cli.terminal import Terminal
-from fullbench.refusal import Fault, Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import RUN_DOCTOR, Fault, NextStep, Refusal
 from fullbench.text import one_line
 
 Fields = dict[str, Any]
@@ -78,7 +79,7 @@ class Command(BaseCommand):
                 self.terminal.result(fields)
         except KeyboardInterrupt:
             if not self.is_service:
-                self._end(Refusal("interrupted", "Stopped.", "Run the command again to go on from here."), 130)
+                self._end(Refusal(Code.INTERRUPTED, "Stopped.", "Run the command again to go on from here."), 130)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except Exception as error:
@@ -93,7 +94,7 @@ class Command(BaseCommand):
 
     def _end(self, refusal: Refusal, status: int) -> None:
         self.terminal.refusal(refusal, in_log=self.is_service and settings.LOG_FORMAT == "json")
-        self.exit_status = 2 if refusal.code == "usage" else status
+        self.exit_status = 2 if refusal.code == Code.USAGE else status
 
 
 def whole_number(low: int, high: int) -> Any:
@@ -112,21 +113,21 @@ def _as_refusal(error: Exception) -> Refusal:
     if isinstance(error, ImproperlyConfigured):
         return variables.as_refusal(error)
     if isinstance(error, Fault):
-        return Refusal("infra_error", str(error), "Try again, or run `fullbench doctor`.")
+        return Refusal(Code.INFRA_ERROR, str(error), NextStep("Try again, or check this machine.", "fullbench doctor"))
     if explained := database_file.explain(error):
         return explained
     if isinstance(error, OperationalError):
         if file := database_file.path():
             message = f"The database {file} failed: {one_line(str(error))}"
-            return Refusal("database_error", message, "Run `fullbench doctor`.")
-        return Refusal("database_error", f"The database failed: {one_line(str(error))}", "Check DATABASE_URL.")
+            return Refusal(Code.DATABASE_ERROR, message, RUN_DOCTOR)
+        return Refusal(Code.DATABASE_ERROR, f"The database failed: {one_line(str(error))}", "Check DATABASE_URL.")
     if isinstance(error, OSError) and error.strerror:
         place = f"{error.filename}: " if error.filename else ""
-        return Refusal("system_error", f"{place}{error.strerror}.", "Run `fullbench doctor`.")
+        return Refusal(Code.SYSTEM_ERROR, f"{place}{error.strerror}.", RUN_DOCTOR)
     step = "Run the command again with --traceback to see where."
     with suppress(OSError):
         step = f"The details are in {logs.keep_traceback(error)}."
-    return Refusal("internal_error", f"Fullbench has a bug: {type(error).__name__}: {error}", step)
+    return Refusal(Code.INTERNAL_ERROR, f"Fullbench has a bug: {type(error).__name__}: {error}", step)
 
 
 class _Notices(logging.Handler):

@@ -5,6 +5,7 @@ import getpass
 import sys
 from pathlib import Path
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import decoded
 
@@ -25,9 +26,9 @@ def read_bytes(name: str, limit: int) -> bytes:
             with Path(name).expanduser().open("rb") as file:
                 content = file.read(limit + 1)
     except OSError as error:
-        raise Refusal("unreadable_file", f"{name} cannot be read: {error.strerror}.", "Check the path.") from error
+        raise Refusal(Code.UNREADABLE_FILE, f"{name} cannot be read: {error.strerror}.", "Check the path.") from error
     if len(content) > limit:
-        raise Refusal("file_too_large", f"{name} is over the limit of {limit:,} bytes.", "Check the path.")
+        raise Refusal(Code.FILE_TOO_LARGE, f"{name} is over the limit of {limit:,} bytes.", "Check the path.")
     return content
 
 

@@ -12,6 +12,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import get_commands, load_command_class
 
 from fullbench import variables
+from fullbench.error_codes import Code
 
 # In the order in which `fullbench --help` lists them.
 SECTIONS = {
@@ -50,11 +51,11 @@ def main() -> None:
         if name not in COMMANDS:
             close = ["doctor"] if name == "check" else difflib.get_close_matches(name, COMMANDS, 1)
             nearest = "".join(f" Did you mean `{near}`?" for near in close)
-            _refuse("usage", f"There is no command {name!r}.{nearest}", "See `fullbench --help`.", 2)
+            _refuse(Code.USAGE, f"There is no command {name!r}.{nearest}", "See `fullbench --help`.", 2)
         load_command_class(get_commands()[name], name).run_from_argv(["fullbench", name, *rest])
     except ImproperlyConfigured as error:
         refusal = variables.as_refusal(error)
-        _refuse(refusal.code, refusal.message, refusal.next_step, 1)
+        _refuse(refusal.code, refusal.message, refusal.terminal_advice, 1)
     except KeyboardInterrupt:
         sys.exit(130)
 
@@ -67,7 +68,7 @@ def _load() -> None:
     gc.enable()
 
 
-def _refuse(code: str, message: str, step: str, status: int) -> None:
+def _refuse(code: Code, message: str, step: str, status: int) -> None:
     if "--json" in sys.argv:
         print(json.dumps({"error": {"code": code, "message": message, "next": step}}))
     print(message, step, file=sys.stderr)

@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
+from fullbench.error_codes import Code
 from fullbench.notices import notice
 from fullbench.refusal import Refusal
 from fullbench.text import clean, one_line
@@ -75,20 +76,20 @@ class Terminal:
         self._answered = True
 
     def refusal(self, refusal: Refusal, in_log: bool = False) -> None:
-        self.result({"error": {"code": refusal.code, "message": refusal.message, "next": refusal.next_step}})
+        self.result({"error": {"code": refusal.code, "message": refusal.message, "next": refusal.terminal_advice}})
         if in_log:
-            logging.getLogger("fullbench").error(refusal.message, extra={"next": refusal.next_step})
+            logging.getLogger("fullbench").error(refusal.message, extra={"next": refusal.terminal_advice})
             return
         self._err.print(clean(refusal.message), style="red", soft_wrap=True)
-        if refusal.next_step:
-            self._err.print(clean(refusal.next_step), soft_wrap=True)
+        if refusal.terminal_advice:
+            self._err.print(clean(refusal.terminal_advice), soft_wrap=True)
 
     def confirm(self, question: str) -> None:
         if not sys.stdin.isatty():
-            raise Refusal("confirmation_required", "Nothing starts until you confirm.", "Add --yes to confirm.")
+            raise Refusal(Code.CONFIRMATION_REQUIRED, "Nothing starts until you confirm.", "Add --yes to confirm.")
         self._err.print(f"{question} [y/N] ", end="")
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise Refusal("declined", "Nothing was started.")
+            raise Refusal(Code.DECLINED, "Nothing was started.")
 
     @contextmanager
     def progress(self, label: str, detail: Callable[[], str] = str) -> Iterator[Callable[[int, int], None]]:

@@ -10,6 +10,7 @@ from django.urls import reverse
 from fullbench import site
 from fullbench.credits import payments, prices
 from fullbench.credits.models import BilledJob, Entry
+from fullbench.error_codes import Code
 from fullbench.jobs.models import JobQuerySet
 from fullbench.refusal import Refusal
 from fullbench.text import count, one_line
@@ -27,7 +28,7 @@ def require_paying(workspace: Workspace) -> None:
     paid = workspace.ledger.filter(kind__in=[Entry.Kind.GRANT, Entry.Kind.PURCHASE], amount__gt=0)
     if any(prices.listed().values()) and not paid.exists():
         message = "That is for a workspace that has bought or been granted credits."
-        raise Refusal("payment_required", message, f"{contact()}, or see the workspace's Billing page.")
+        raise Refusal(Code.PAYMENT_REQUIRED, message, f"{contact()}, or see the workspace's Billing page.")
 
 
 def contact() -> str:
@@ -39,14 +40,16 @@ def require(workspace: Workspace, credits: int) -> None:
         message = f"That takes {count(credits, 'credit')}, and the workspace has {has:,}."
         if payments.is_on_sale():
             url = site.origin() + reverse("billing", args=[workspace.pk])
-            raise Refusal("insufficient_credits", message, f"Its primary owner can buy more under Billing: {url}", url)
-        raise Refusal("insufficient_credits", message, f"{contact()} for more.")
+            raise Refusal(
+                Code.INSUFFICIENT_CREDITS, message, f"Its primary owner can buy more under Billing: {url}", url
+            )
+        raise Refusal(Code.INSUFFICIENT_CREDITS, message, f"{contact()} for more.")
 
 
 @transaction.atomic
 def grant(staff: User, workspace: Workspace, amount: int, why: str) -> Entry:
     if not staff.has_perm("credits.add_entry"):
-        raise Refusal("role_required", "Only staff can grant credits.", f"{contact()}.")
+        raise Refusal(Code.ROLE_REQUIRED, "Only staff can grant credits.", f"{contact()}.")
     workspace.lock()
     require(workspace, -amount)
     return workspace.ledger.create(kind=Entry.Kind.GRANT, amount=amount, subject=one_line(why), created_by=staff)

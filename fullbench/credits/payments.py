@@ -10,6 +10,7 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from fullbench.credits.models import Entry, Purchase
+from fullbench.error_codes import Code
 from fullbench.refusal import Fault, Refusal
 from fullbench.text import count, dollars, one_line
 from fullbench.workspaces.models import Member, Role
@@ -37,11 +38,11 @@ def start_checkout(member: Member, credits: int, back: str) -> str:
 
     member.require(Role.PRIMARY_OWNER, member.workspace_id)
     if not is_on_sale():
-        raise Refusal("not_on_sale", "Credits are not sold here.", "Ask the operator for some.")
+        raise Refusal(Code.NOT_ON_SALE, "Credits are not sold here.", "Ask the operator for some.")
     price = settings.CREDIT_CENTS
     if not LEAST_CENTS <= credits * price <= MOST_CENTS:
         raise Refusal(
-            "bad_amount", f"Buy from {-(-LEAST_CENTS // price):,} to {MOST_CENTS // price:,} credits at a time."
+            Code.BAD_AMOUNT, f"Buy from {-(-LEAST_CENTS // price):,} to {MOST_CENTS // price:,} credits at a time."
         )
     client = stripe.StripeClient(
         settings.STRIPE_KEY,
@@ -89,7 +90,7 @@ def take_event(body: bytes, signature: str) -> None:
         stripe.WebhookSignature.verify_header(body.decode(), signature, settings.STRIPE_WEBHOOK_SECRET, 300)
         event = json.loads(body)
     except (ValueError, stripe.SignatureVerificationError) as error:
-        raise Refusal("bad_signature", "That is not signed by Stripe, or was signed too long ago.") from error
+        raise Refusal(Code.BAD_SIGNATURE, "That is not signed by Stripe, or was signed too long ago.") from error
     if event["type"] in _EVENTS and (session := event["data"]["object"])["payment_status"] == "paid":
         _credit(session["id"], session["amount_total"], session["currency"])
     elif event["type"] == _FAILURE:

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 
 from fullbench import site
 from fullbench.credits import ledger, payments, prices
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import clean
 from fullbench.web.forms import Form, Parsed
@@ -21,13 +22,13 @@ _FAILURES_SHOWN_FOR = timedelta(days=30)
 
 def _whole(typed: str) -> int:
     if not re.fullmatch(r"[0-9]{1,9}|[0-9]{1,3}([, ][0-9]{3}){1,2}", typed):
-        raise Refusal("bad_amount", "Give a whole number of credits, such as 1,000.")
+        raise Refusal(Code.BAD_AMOUNT, "Give a whole number of credits, such as 1,000.")
     return int(re.sub(r"\D", "", typed))
 
 
 class BuyForm(Form):
     credits = Parsed(_whole, widget=forms.TextInput({"inputmode": "numeric", "size": 10}))
-    fields_by_code = {"bad_amount": "credits"}
+    fields_by_code = {Code.BAD_AMOUNT: "credits"}
 
 
 class Billing(SettingsPage):

@@ -7,10 +7,11 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from django.db import connection
 
 from fullbench import caches, interrupts
+from fullbench.error_codes import Code
 from fullbench.jobs import lanes, leases, restores
 from fullbench.jobs.kinds import KINDS, Kind
 from fullbench.jobs.models import J, JobQuerySet
-from fullbench.refusal import Refusal
+from fullbench.refusal import RUN_DOCTOR, Refusal
 
 Progress = Callable[[int, int], object]
 
@@ -37,7 +38,7 @@ def finish(jobs: JobQuerySet[J], progress: Progress = lambda done, total: None) 
         finally:
             stop.set()
     if jobs.unfinished().exists():
-        raise Refusal("cannot_work", "Some of the work cannot be done by this process.", "Run `fullbench doctor`.")
+        raise Refusal(Code.CANNOT_WORK, "Some of the work cannot be done by this process.", RUN_DOCTOR)
     progress(total, total)
 
 

@@ -19,6 +19,10 @@ Record = Callable[[], object]
 class Paused(Exception):
     """Raised by work that may not start yet. The job waits, with this reason, until it is queued again."""
 
+    def __init__(self, reason: str, first_command: str = "") -> None:
+        super().__init__(reason)
+        self.first_command = first_command
+
 
 class Postponed(Exception):
     """Raised by work that is to be tried again at that time, however often it has failed."""

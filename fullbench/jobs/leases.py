@@ -77,7 +77,8 @@ def perform(kind: Kind[J], job: J, alive: Callable[[], object] = lambda: None) -
 def _put_back(kind: Kind[J], job: J, error: BaseException, is_outage: bool) -> str:
     """Returns what became of a job that gave no result."""
     held, cause = _held(job), _cause(error)
-    again = partial(held.update, state=State.QUEUED, lease=None)
+    command = error.first_command if isinstance(error, Refusal | Paused) else ""
+    again = partial(held.update, state=State.QUEUED, lease=None, next_command=command)
     if isinstance(error, interrupts.Interrupted):
         again()
         return "handed_back"
@@ -85,7 +86,7 @@ def _put_back(kind: Kind[J], job: J, error: BaseException, is_outage: bool) -> s
         again(not_before=Now() + BACK_OFF)
         return "outage"
     if isinstance(error, Paused):
-        held.update(state=State.PAUSED, lease=None, error=cause)
+        held.update(state=State.PAUSED, lease=None, error=cause, next_command=command)
         return "paused"
     if isinstance(error, Postponed):
         again(faults=F("faults") + 1, error=cause, not_before=error.until)
@@ -93,7 +94,7 @@ def _put_back(kind: Kind[J], job: J, error: BaseException, is_outage: bool) -> s
     if not isinstance(error, Fault | Refusal):
         logger.error("%s %s failed", type(job).__name__, job.pk, exc_info=error)
     if job.faults + 1 >= MOST_FAULTS or (isinstance(error, Refusal) and not isinstance(error, Fault)):
-        _fail(kind, job, held, cause)
+        _fail(kind, job, held, cause, command)
         return "failed"
     wait = max(BACK_OFF * 4**job.faults, timedelta(seconds=getattr(error, "retry_after", 0)))
     again(faults=F("faults") + 1, error=cause, not_before=Now() + wait)
@@ -110,7 +111,9 @@ def _cause(error: BaseException) -> str:
 
 def requeue(jobs: JobQuerySet[J]) -> int:
     """Gives jobs that ended without a result a fresh start."""
-    return jobs.update(state=State.QUEUED, faults=0, lapses=0, error="", not_before=None, finished_at=None)
+    return jobs.update(
+        state=State.QUEUED, faults=0, lapses=0, error="", next_command="", not_before=None, finished_at=None
+    )
 
 
 def reclaim_expired() -> None:
@@ -128,9 +131,9 @@ def _held(job: Job) -> JobQuerySet[Any]:
     return JobQuerySet(type(job)).filter(restores.is_own_database(), pk=job.pk, epoch=job.epoch, state=State.RUNNING)
 
 
-def _fail(kind: Kind[J], job: J, held: JobQuerySet[J], cause: str) -> None:
+def _fail(kind: Kind[J], job: J, held: JobQuerySet[J], cause: str, command: str = "") -> None:
     with transaction.atomic():
-        if held.update(state=State.FAILED, lease=None, error=cause, finished_at=Now()):
+        if held.update(state=State.FAILED, lease=None, error=cause, next_command=command, finished_at=Now()):
             job.refresh_from_db()
             kind.give_up(job)
 

@@ -6,6 +6,8 @@ from django.db.models import Count, Min, Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from fullbench.refusal import NextStep
+
 J = TypeVar("J", bound="Job")
 
 
@@ -53,6 +55,7 @@ class Job(models.Model):
     faults = models.PositiveIntegerField(default=0, help_text="Tries that ended in an error.")
     lapses = models.PositiveIntegerField(default=0, help_text="Tries whose worker was lost.")
     error = models.TextField(blank=True)
+    next_command = models.TextField(blank=True, default="", db_default="", help_text="What may fix the error.")
     created_at = models.DateTimeField(auto_now_add=True)
     finished_at = models.DateTimeField(null=True)
 
@@ -60,3 +63,10 @@ class Job(models.Model):
 
     class Meta:
         abstract = True
+
+    @property
+    def terminal_error(self) -> str:
+        """The error, followed by the command that may fix it. Pages and agent tools show `error` alone."""
+        if self.error and self.next_command:
+            return f"{self.error} {NextStep(command=self.next_command).for_terminal()}"
+        return self.error

@@ -17,6 +17,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Exists
 
 from fullbench import database_file, install
+from fullbench.error_codes import Code
 from fullbench.refusal import Fault, Refusal
 
 # This file in the store names the database that was last restored with it.
@@ -61,7 +62,7 @@ def _require_same_database() -> None:
     # An empty database is waited on. A service that was started again now would fill it, and so prevent the restore.
     if install.RESTORING in tables or ("django_migrations" in tables and _current_database() != own_database()):
         message = "The database has been restored or replaced since this process started, so it has stopped."
-        raise Replaced("restored", message, "Start it again to work on the restored site.")
+        raise Replaced(Code.RESTORED, message, "Start it again to work on the restored site.")
 
 
 @ttl_cache(ttl=_STORE_SECONDS)
@@ -75,7 +76,7 @@ def _require_own_store() -> None:
     if restored != str(own_database()):
         store = settings.S3_URL or settings.DATA_DIR / "files"
         raise Replaced(
-            "restored",
+            Code.RESTORED,
             "A backup of this site has been restored into another database, so this database's work has stopped.",
             f"Start again with the restored database. To go on with this one instead, delete {store}/{_MARK}.",
         )

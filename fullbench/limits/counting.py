@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from fullbench.error_codes import Code
 from fullbench.limits.models import Allowance
 from fullbench.refusal import Refusal
 from fullbench.text import count
@@ -16,7 +17,7 @@ _HOUR = 3600
 
 class TooMany(Refusal):
     def __init__(self, message: str, seconds: int) -> None:
-        super().__init__("too_many", message, f"Try again in {count(math.ceil(seconds / 60), 'minute')}.")
+        super().__init__(Code.TOO_MANY, message, f"Try again in {count(math.ceil(seconds / 60), 'minute')}.")
         self.seconds = seconds
 
 

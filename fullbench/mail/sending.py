@@ -11,6 +11,7 @@ from django.core.mail.backends import filebased, smtp
 from django.core.mail.backends.base import BaseEmailBackend
 from django.utils import timezone
 
+from fullbench.error_codes import Code
 from fullbench.jobs.kinds import Postponed, Record
 from fullbench.jobs.models import JobQuerySet
 from fullbench.mail.models import Email
@@ -43,7 +44,7 @@ def give_up(email: Email) -> None:
 def _not_sent(email: Email, error: OSError) -> Exception:
     message, code = f"The mail server did not take it: {error}", _code_for_this_one(error)
     if (code or 0) >= 500 or timezone.now() - email.created_at > _PATIENCE:
-        return Refusal("not_sent", message)
+        return Refusal(Code.NOT_SENT, message)
     until = timezone.now() + timedelta(seconds=min(5 * 2 ** min(email.faults, 10), 300))
     if code is None:
         # The server is away, so the rest of a mailing need not find that out one by one.

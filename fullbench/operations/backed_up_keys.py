@@ -9,6 +9,7 @@ from django.conf import settings
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from fullbench import storage
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 
 _MOST_BYTES = 2**20
@@ -42,24 +43,24 @@ def write(path: Path, keys: dict[str, bytes]) -> None:
 
 def read(path: Path) -> dict[str, bytes]:
     if not path.is_file():
-        raise Refusal("not_found", f"There is no file {path}.", "Check the path.")
+        raise Refusal(Code.NOT_FOUND, f"There is no file {path}.", "Check the path.")
     with path.open("rb") as file:
         content = file.read(_MOST_BYTES)
     try:
         return _KeysFile.model_validate_json(content).secrets
     except ValidationError:
         # The error would repeat what the file holds.
-        raise Refusal("bad_backup", f"{path} is not a whole file of a backup's keys.", "Copy it again.") from None
+        raise Refusal(Code.BAD_BACKUP, f"{path} is not a whole file of a backup's keys.", "Copy it again.") from None
 
 
 def require_replaceable(path: Path) -> None:
     """Refuses a path whose folder is missing, or that holds anything but an earlier backup's keys."""
     if not path.parent.is_dir():
-        raise Refusal("not_found", f"There is no folder {path.parent}.", "Make it first.")
+        raise Refusal(Code.NOT_FOUND, f"There is no folder {path.parent}.", "Make it first.")
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         return
     try:
         read(path)
     except Refusal:
         message = f"{path} exists, and does not hold a backup's keys."
-        raise Refusal("already_exists", message, "Name another file with --keys.") from None
+        raise Refusal(Code.ALREADY_EXISTS, message, "Name another file with --keys.") from None

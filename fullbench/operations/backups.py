@@ -17,6 +17,7 @@ from django.utils import timezone
 from pydantic import BaseModel
 
 from fullbench import registry, storage
+from fullbench.error_codes import Code
 from fullbench.jobs.foreground import Progress
 from fullbench.operations import backed_up_keys, belonging, tables
 from fullbench.refusal import Refusal
@@ -60,9 +61,9 @@ class Backup:
 def back_up(path: Path, progress: Progress, keys_path: Path | None = None) -> Backup:
     """Work may go on. One that lacks a file or a key gets another name, so that it never replaces a whole one."""
     if path.is_dir() or (path.exists() and not _may_replace(path)):
-        raise Refusal("already_exists", f"{path} exists, and is not a backup.", "Name another file.")
+        raise Refusal(Code.ALREADY_EXISTS, f"{path} exists, and is not a backup.", "Name another file.")
     if keys_path == path:
-        raise Refusal("usage", "--keys must name a file other than the backup.")
+        raise Refusal(Code.USAGE, "--keys must name a file other than the backup.")
     backed_up_keys.require_replaceable(keys_path or backed_up_keys.beside(path))
     with _draft(path) as draft:
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
@@ -133,7 +134,7 @@ def given_variables() -> list[str]:
 def _draft(path: Path) -> Iterator[IO[bytes]]:
     """Only its owner can read it."""
     if not path.parent.is_dir():
-        raise Refusal("not_found", f"There is no folder {path.parent}.", "Make it first.")
+        raise Refusal(Code.NOT_FOUND, f"There is no folder {path.parent}.", "Make it first.")
     for abandoned in path.parent.glob(f"{_DRAFT}*"):
         with suppress(OSError):
             if time.time() - abandoned.stat().st_mtime > 3600:

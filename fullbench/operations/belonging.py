@@ -6,6 +6,7 @@ from contextlib import suppress
 from django.db import DatabaseError
 
 from fullbench import encryption, install, registry, storage
+from fullbench.error_codes import Code
 from fullbench.refusal import Fault, Refusal
 from fullbench.registry import Finding
 from fullbench.text import count, some
@@ -23,7 +24,7 @@ def require_store() -> None:
 def require_keys() -> None:
     """Refuses a key that is malformed, has gone, or is not the one that the database knows."""
     for finding in examine_keys():
-        raise Refusal("bad_setting", finding.detail, finding.cure)
+        raise Refusal(Code.BAD_SETTING, finding.detail, finding.cure)
 
 
 def examine() -> Iterator[Finding]:
@@ -41,7 +42,7 @@ def examine_keys() -> Iterator[Finding]:
     try:
         encryption.require_right_key()
     except Refusal as refusal:
-        yield Finding("settings", "encryption key", False, refusal.message, refusal.next_step)
+        yield Finding("settings", "encryption key", False, refusal.message, refusal.terminal_advice)
     for check in registry.secret_checks:
         yield from check()
 
@@ -63,7 +64,7 @@ def _files() -> Iterator[Finding]:
         yield Finding("settings", "stored file", False, problem)
     if damage:
         summary = f"Missing or damaged: {count(len(damage), 'stored file')}."
-        yield Finding("settings", "stored files", False, summary, storage.HOW_TO_REPAIR)
+        yield Finding("settings", "stored files", False, summary, storage.HOW_TO_REPAIR.for_terminal())
 
 
 def _provider_keys() -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.core import checks
 
 from fullbench import key_files, variables
+from fullbench.error_codes import Code
 from fullbench.operations import belonging
 from fullbench.refusal import Refusal
 from fullbench.registry import Finding
@@ -91,7 +92,7 @@ def require_keys() -> None:
     """A service would otherwise look well until someone published, or stored a provider's key."""
     if names := _malformed_keys():
         message = " ".join(f"{name} is not 32 bytes in base64." for name in names)
-        raise Refusal("bad_setting", message, key_files.COPY_AGAIN)
+        raise Refusal(Code.BAD_SETTING, message, key_files.COPY_AGAIN)
     belonging.require_keys()
 
 

@@ -12,6 +12,7 @@ from django.conf import settings
 from pydantic import ValidationError
 
 from fullbench import caches, database_file, install, key_files, registry, secret_key, storage
+from fullbench.error_codes import Code
 from fullbench.jobs import restores
 from fullbench.jobs.foreground import Progress
 from fullbench.notices import warn
@@ -77,7 +78,7 @@ def repair(path: Path, progress: Progress, keys_path: Path | None = None) -> Res
     """Puts back the stored files and key files that the site has lost or damaged. It changes no row."""
     if not install.is_installed():
         step = "To restore the whole site, leave --repair out."
-        raise Refusal("not_found", f"There is no database to repair, for {settings.DATA_DIR}.", step)
+        raise Refusal(Code.NOT_FOUND, f"There is no database to repair, for {settings.DATA_DIR}.", step)
     install.install(checks_secret_key=False)
     with _opened(path) as (archive, manifest):
         restored = Restored(manifest)
@@ -85,7 +86,7 @@ def repair(path: Path, progress: Progress, keys_path: Path | None = None) -> Res
         lost = [_KEY_FILES[finding.name] for finding in belonging.examine_keys()]
         if not_found := [name for name in lost if name in manifest.keys and name not in keys]:
             message = f"The backup's keys are kept in a file apart, and these were not found: {', '.join(not_found)}."
-            raise Refusal("secrets_missing", message, _how_to_give_keys(path))
+            raise Refusal(Code.SECRETS_MISSING, message, _how_to_give_keys(path))
         for name in lost:
             if name in keys and keys[name] != backed_up_keys.in_data_folder().get(name):
                 restored.set_aside += filter(None, [key_files.set_aside(name)])
@@ -125,23 +126,23 @@ def _require_members(archive: zipfile.ZipFile, manifest: Manifest, of_tables: It
     lacking = [f"the table {table}" for table in of_tables if f"tables/{table}.jsonl" not in names]
     lacking += [count(manifest.files - files, "file")] if files < manifest.files else []
     if lacking:
-        raise Refusal("bad_backup", f"The backup has lost {lacking[0]} since it was made.", "Use another copy.")
+        raise Refusal(Code.BAD_BACKUP, f"The backup has lost {lacking[0]} since it was made.", "Use another copy.")
 
 
 def _require_complete(manifest: Manifest) -> None:
     step = "Use a whole one, or add --allow-incomplete."
     if manifest.lost:
         message = f"The backup lacks {count(len(manifest.lost), 'file')}, which its site's store did not have."
-        raise Refusal("backup_incomplete", message, step)
+        raise Refusal(Code.BACKUP_INCOMPLETE, message, step)
     if manifest.lost_keys:
         message = f"The backup lacks the {' and the '.join(manifest.lost_keys)}, which its site had lost."
-        raise Refusal("backup_incomplete", message, step)
+        raise Refusal(Code.BACKUP_INCOMPLETE, message, step)
 
 
 def _require_variables(manifest: Manifest) -> None:
     if lacking := [name for name in manifest.variables if name not in backups.given_variables()]:
         message = f"The backup's site had {' and '.join(lacking)} from its environment, and the backup holds none."
-        raise Refusal("secrets_missing", message, "Set each as it was. If one is lost, set a new one.")
+        raise Refusal(Code.SECRETS_MISSING, message, "Set each as it was. If one is lost, set a new one.")
 
 
 def _keys_of(archive: zipfile.ZipFile, manifest: Manifest, path: Path, keys_path: Path | None) -> dict[str, bytes]:
@@ -155,14 +156,14 @@ def _keys_of(archive: zipfile.ZipFile, manifest: Manifest, path: Path, keys_path
         right = backed_up_keys.digests(source).items() & manifest.keys.items()
         keys |= {name: source[name] for name, _ in right}
     if unsafe := [name for name in keys if "/" in name]:
-        raise Refusal("unsafe_path", f"The key {unsafe[0][:200]} of {path} leaves its folder.")
+        raise Refusal(Code.UNSAFE_PATH, f"The key {unsafe[0][:200]} of {path} leaves its folder.")
     return keys
 
 
 def _require_keys(manifest: Manifest, keys: dict[str, bytes], path: Path) -> None:
     if lacking := sorted(set(manifest.keys) - set(keys)):
         raise Refusal(
-            "secrets_missing",
+            Code.SECRETS_MISSING,
             f"The backup's keys are kept in a file apart, and these were not found: {', '.join(lacking)[:200]}.",
             f"{_how_to_give_keys(path)} If it is lost for good, add --without-keys.",
         )
@@ -180,7 +181,7 @@ def _keys_in_the_way(keys: dict[str, bytes], database_is_lost: bool) -> list[str
     is_another_site = key_files.SECRET in differing and not keys[key_files.SECRET].startswith(present[key_files.SECRET])
     if differing and (is_another_site or not database_is_lost):
         message = f"{key_files.path(differing[0])} is not the backup's, and would be lost."
-        raise Refusal("not_empty", message, "Use an empty data folder.")
+        raise Refusal(Code.NOT_EMPTY, message, "Use an empty data folder.")
     return differing
 
 
@@ -202,20 +203,22 @@ def _put_files(archive: zipfile.ZipFile, progress: Progress) -> None:
 def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
     """All of it is checked first."""
     if not path.is_file():
-        raise Refusal("not_found", f"There is no file {path}.", "Check the path.")
+        raise Refusal(Code.NOT_FOUND, f"There is no file {path}.", "Check the path.")
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = Manifest.model_validate_json(archive.read(backups.MANIFEST))
             broken = archive.testzip() or _first_misnamed_file(archive)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValidationError) as error:
-        raise Refusal("bad_backup", f"{path} is not a whole backup of Fullbench's.", "Copy it again.") from error
+        raise Refusal(Code.BAD_BACKUP, f"{path} is not a whole backup of Fullbench's.", "Copy it again.") from error
     if broken:
-        raise Refusal("bad_backup", f"{path} is damaged, at {broken[:200]}.", "Copy it again, or use another.")
+        raise Refusal(Code.BAD_BACKUP, f"{path} is damaged, at {broken[:200]}.", "Copy it again, or use another.")
     if manifest.format > backups.FORMAT:
-        raise Refusal("backup_too_new", f"The backup is of Fullbench {manifest.version}.", "Upgrade, then restore it.")
+        raise Refusal(
+            Code.BACKUP_TOO_NEW, f"The backup is of Fullbench {manifest.version}.", "Upgrade, then restore it."
+        )
     with zipfile.ZipFile(path) as archive:
         if odd := [name for name in archive.namelist() if ".." in name.split("/")]:
-            raise Refusal("unsafe_path", f"The path {odd[0][:200]} in {path} leaves its folder.")
+            raise Refusal(Code.UNSAFE_PATH, f"The path {odd[0][:200]} in {path} leaves its folder.")
         yield archive, manifest
 
 

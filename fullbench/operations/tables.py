@@ -14,6 +14,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
 from fullbench import rows
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 
 # An app, and the name of a migration of its.
@@ -31,7 +32,7 @@ def models_at(nodes: list[Node]) -> dict[str, type[Model]]:
     loader = MigrationLoader(None)
     if unknown := [node for node in nodes if node not in loader.graph.nodes]:
         message = f"The backup is of a later Fullbench: this one lacks the migration {'.'.join(unknown[0])[:100]}."
-        raise Refusal("backup_too_new", message, "Upgrade, then restore it.")
+        raise Refusal(Code.BACKUP_TOO_NEW, message, "Upgrade, then restore it.")
     every = loader.project_state(nodes).apps.get_models(include_auto_created=True)
     return {each._meta.db_table: each for each in every if not each._meta.proxy and each._meta.db_table not in _PASSING}
 

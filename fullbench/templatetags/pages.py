@@ -11,7 +11,6 @@ from fullbench import text
 register = template.Library()
 register.filter(text.dollars)
 register.filter(text.count)
-register.filter(text.without_commands)
 
 
 @register.filter

@@ -16,8 +16,9 @@ from django.urls import reverse
 from pydantic import BaseModel, ValidationError
 
 from fullbench import database_file, json_limits, outages, site
+from fullbench.error_codes import Code
 from fullbench.refusal import Fault, Refusal
-from fullbench.text import clean, without_commands
+from fullbench.text import clean
 from fullbench.tools.models import Receipt
 from fullbench.tools.registry import Tool, all_tools
 from fullbench.values import digest_of
@@ -35,38 +36,38 @@ _THREADS = 8
 _OTHERWISE = "The same call will be refused again. Check its arguments with a list or get tool, or tell the person."
 # The workspace's page on which a person can mend each.
 _PAGES = {
-    "insufficient_credits": "billing",
-    "payment_required": "billing",
-    "no_key": "provider-keys",
-    "no_access": "provider-keys",
+    Code.INSUFFICIENT_CREDITS: "billing",
+    Code.PAYMENT_REQUIRED: "billing",
+    Code.NO_KEY: "provider-keys",
+    Code.NO_ACCESS: "provider-keys",
 }
 # A refusal's own next step may be a command to type.
 _INSTEAD = {
-    "no_version": "Call freeze_public_benchmark_version, and poll get_public_benchmark.",
-    "no_spec": "Call infer_public_task_spec.",
-    "spec_leaks": "Reword it with edit_task_spec, or call exclude_commit.",
-    "spec_too_thin": "Say more with edit_task_spec, or call exclude_commit.",
-    "commits_undecided": "Do what get_public_benchmark gives as the next step, or call exclude_commit.",
-    "mining_unfinished": "Poll get_public_benchmark, and do its next step.",
-    "too_few_tasks": "Ask the person whether to mine from an earlier date, or to choose another repository.",
-    "already_exists": "list_public_benchmarks has its benchmark_id.",
-    "repository_not_public": "Check the address. For private code, call create_private_benchmark.",
-    "no_access": "Check the address, and have a token for its host added: at the url, or with add_provider_key.",
-    "no_tasks": "Do what get_public_benchmark gives as the next step.",
-    "team_required": "Use a token that was made in a team workspace.",
-    "no_key": "Ask the person to add one at the url, or to give you one for add_provider_key.",
-    "no_entrants": "Name some from list_models.",
-    "mixed_demo": "Call freeze_public_benchmark_version with `again`, and run them on the new version.",
-    "estimate_changed": "Get the estimate again, have it confirmed, and send its `confirmed_estimate`.",
-    "nobody_ranked": "Finish a run first, with start_public_benchmark_run.",
-    "already_published": (
+    Code.NO_VERSION: "Call freeze_public_benchmark_version, and poll get_public_benchmark.",
+    Code.NO_SPEC: "Call infer_public_task_spec.",
+    Code.SPEC_LEAKS: "Reword it with edit_task_spec, or call exclude_commit.",
+    Code.SPEC_TOO_THIN: "Say more with edit_task_spec, or call exclude_commit.",
+    Code.COMMITS_UNDECIDED: "Do what get_public_benchmark gives as the next step, or call exclude_commit.",
+    Code.MINING_UNFINISHED: "Poll get_public_benchmark, and do its next step.",
+    Code.TOO_FEW_TASKS: "Ask the person whether to mine from an earlier date, or to choose another repository.",
+    Code.ALREADY_EXISTS: "list_public_benchmarks has its benchmark_id.",
+    Code.REPOSITORY_NOT_PUBLIC: "Check the address. For private code, call create_private_benchmark.",
+    Code.NO_ACCESS: "Check the address, and have a token for its host added: at the url, or with add_provider_key.",
+    Code.NO_TASKS: "Do what get_public_benchmark gives as the next step.",
+    Code.TEAM_REQUIRED: "Use a token that was made in a team workspace.",
+    Code.NO_KEY: "Ask the person to add one at the url, or to give you one for add_provider_key.",
+    Code.NO_ENTRANTS: "Name some from list_models.",
+    Code.MIXED_DEMO: "Call freeze_public_benchmark_version with `again`, and run them on the new version.",
+    Code.ESTIMATE_CHANGED: "Get the estimate again, have it confirmed, and send its `confirmed_estimate`.",
+    Code.NOBODY_RANKED: "Finish a run first, with start_public_benchmark_run.",
+    Code.ALREADY_PUBLISHED: (
         "For other results or words, call freeze_public_benchmark_version with `again`. To put a withdrawn page back "
         "as it was, call withdraw_public_benchmark with `undo`."
     ),
-    "is_a_fork": "Call contribute_public_benchmark.",
+    Code.IS_A_FORK: "Call contribute_public_benchmark.",
 }
 # These are used only where the refusal's own next step is nothing but a command.
-_FOR_A_COMMAND = {"not_published": "Call publish_public_benchmark."}
+_FOR_A_COMMAND = {Code.NOT_PUBLISHED: "Call publish_public_benchmark."}
 
 
 async def off_the_loop(function: Callable[..., T], *args: Any) -> T:
@@ -89,18 +90,20 @@ def call(find_caller: Callable[[], Caller], name: str, arguments: object) -> Jso
     except Refusal as refusal:
         return error_of(refusal)
     except Fault as fault:
-        return error_of(Refusal("infra_error", str(fault), "Try again in a moment."))
+        return error_of(Refusal(Code.INFRA_ERROR, str(fault), "Try again in a moment."))
     except Exception as error:
         if problem := database_file.explain(error):
             logger.error("%s", problem)
         if problem or outages.is_outage(error):
-            return error_of(Refusal("infra_error", "The database did not answer.", "Try again in a moment."))
+            return error_of(Refusal(Code.INFRA_ERROR, "The database did not answer.", "Try again in a moment."))
         logger.exception("The tool %s failed", name[:80])
-        return error_of(Refusal("internal_error", "Fullbench has a fault, which is in its log.", "Tell the operator."))
+        return error_of(
+            Refusal(Code.INTERNAL_ERROR, "Fullbench has a fault, which is in its log.", "Tell the operator.")
+        )
 
 
 def error_of(refusal: Refusal) -> Json:
-    own_step = without_commands(refusal.next_step) or _FOR_A_COMMAND.get(refusal.code)
+    own_step = refusal.advice or _FOR_A_COMMAND.get(refusal.code)
     step = _INSTEAD.get(refusal.code) or own_step or _OTHERWISE
     # A key may have been sent in the place of something that a refusal repeats.
     message = re.sub(r"\b(sk-|fbt_)[\w-]{12,}", "[a key]", clean(refusal.message))
@@ -122,7 +125,7 @@ def _threads() -> ThreadPoolExecutor:
 def _call(caller: Caller, name: str, arguments: object) -> Json:
     if not (tool := all_tools().get(name)):
         raise Refusal(
-            "unknown_tool", f"There is no tool {name[:80]!r}.", f"{_nearest(name, all_tools())}See /llms.txt."
+            Code.UNKNOWN_TOOL, f"There is no tool {name[:80]!r}.", f"{_nearest(name, all_tools())}See /llms.txt."
         )
     caller.require(tool.scopes)
     caller.member.require(tool.role, caller.member.workspace_id)
@@ -152,7 +155,7 @@ def _checked(tool: Tool, arguments: object) -> BaseModel:
             for each in error.errors(include_input=False)[:5]
         ]
         step = f"{tool.name} takes: {', '.join(fields) or 'no arguments'}."
-        raise Refusal("bad_argument", "".join(problems).strip(), step) from None
+        raise Refusal(Code.BAD_ARGUMENT, "".join(problems).strip(), step) from None
 
 
 def _as_meant(value: object, schema: Json) -> object:
@@ -181,7 +184,7 @@ def _once(caller: Caller, tool: Tool, given: BaseModel) -> Json:
     receipt, _ = Receipt.objects.get_or_create({"request": request}, **named)
     if receipt.request != request:
         message = "That idempotency key was used with other arguments."
-        raise Refusal("idempotency_conflict", message, "Make up a new one for a new order.")
+        raise Refusal(Code.IDEMPOTENCY_CONFLICT, message, "Make up a new one for a new order.")
     if receipt.result is None:
         row = Receipt.objects.filter(**named, request=request, result__isnull=True)
         try:

@@ -13,6 +13,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fullbench import database_file, json_limits
+from fullbench.error_codes import Code
 from fullbench.operations import proxies
 from fullbench.refusal import Refusal
 from fullbench.tools import calling
@@ -25,7 +26,13 @@ MCP_PATH, A2A_PATH, CARD_PATH = "/mcp", "/a2a", "/.well-known/agent-card.json"
 CALLER = "fullbench.caller"
 
 _MODULES = {MCP_PATH: "over_mcp", A2A_PATH: "over_a2a", CARD_PATH: "over_a2a"}
-_STATUSES = {"bad_token": 401, "wrong_origin": 403, "wrong_host": 421, "request_too_large": 413, "infra_error": 503}
+_STATUSES = {
+    Code.BAD_TOKEN: 401,
+    Code.WRONG_ORIGIN: 403,
+    Code.WRONG_HOST: 421,
+    Code.REQUEST_TOO_LARGE: 413,
+    Code.INFRA_ERROR: 503,
+}
 _loading = threading.Lock()
 
 
@@ -51,13 +58,13 @@ def beside(website: ASGIApp) -> ASGIApp:
 
 def too_large() -> ASGIApp:
     message = f"A request may have {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes."
-    return refusing(Refusal("request_too_large", message, "Send less at a time."))
+    return refusing(Refusal(Code.REQUEST_TOO_LARGE, message, "Send less at a time."))
 
 
 def refusing(refusal: Refusal) -> ASGIApp:
     """As a JSON-RPC error, which both protocols' clients can show."""
     error = {"code": -32600, "message": f"{refusal.code}: {refusal}", "data": calling.error_of(refusal)["error"]}
-    headers = {"WWW-Authenticate": 'Bearer realm="Fullbench"'} if refusal.code == "bad_token" else None
+    headers = {"WWW-Authenticate": 'Bearer realm="Fullbench"'} if refusal.code == Code.BAD_TOKEN else None
     return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, _STATUSES[refusal.code], headers)
 
 
@@ -65,7 +72,7 @@ def _admit(path: str, scope: Scope, body: bytes) -> tuple[ASGIApp, tokens.Caller
     headers = Headers(scope=scope)
     proxies.notice_untrusted((scope.get("client") or [""])[0], headers)
     if not _is_ours(headers.get("host", "")):
-        raise Refusal("wrong_host", "This site is not at that host name.", "Use the address in FULLBENCH_ORIGIN.")
+        raise Refusal(Code.WRONG_HOST, "This site is not at that host name.", "Use the address in FULLBENCH_ORIGIN.")
     caller = None if path == CARD_PATH else _caller(headers)
     # The SDKs parse a request on the event loop, where every other request waits for them.
     json_limits.require_within(body, calling.MOST_VALUES)
@@ -75,17 +82,17 @@ def _admit(path: str, scope: Scope, body: bytes) -> tuple[ASGIApp, tokens.Caller
 
 def _caller(headers: Headers) -> tokens.Caller:
     if "origin" in headers and not _is_ours(headers["origin"].partition("://")[2]):
-        raise Refusal("wrong_origin", "Another site's script may not call this.", "Send no Origin header.")
+        raise Refusal(Code.WRONG_ORIGIN, "Another site's script may not call this.", "Send no Origin header.")
     scheme, _, token = headers.get("authorization", "").strip().partition(" ")
     if scheme.lower() != "bearer" or not token:
         step = "Send `Authorization: Bearer TOKEN`, with one from the workspace's API tokens page."
-        raise Refusal("bad_token", "This takes an API token.", step)
+        raise Refusal(Code.BAD_TOKEN, "This takes an API token.", step)
     try:
         database_file.require_present()
         return tokens.caller_for(token)
     except (Error, database_file.Lost) as error:
         logger.error("%s", database_file.explain(error) or error)
-        raise Refusal("infra_error", "The database did not answer.", "Try again in a moment.") from error
+        raise Refusal(Code.INFRA_ERROR, "The database did not answer.", "Try again in a moment.") from error
 
 
 def _is_ours(host: str) -> bool:

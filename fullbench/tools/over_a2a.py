@@ -21,6 +21,7 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp
 
 from fullbench import json_limits, site
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.tools import calling, doors, reference
 from fullbench.tools.registry import all_tools
@@ -108,7 +109,7 @@ def _without_echo(response: Response) -> Response:
     said = json.loads(bytes(response.body)) if isinstance(response, JSONResponse) else {}
     if (code := said.get("error", {}).get("code")) not in _MALFORMED:
         return response
-    refusal = Refusal("bad_request", _MALFORMED[code], f"Follow A2A 1.0, where `parts` is a list. {_HOW}")
+    refusal = Refusal(Code.BAD_REQUEST, _MALFORMED[code], f"Follow A2A 1.0, where `parts` is a list. {_HOW}")
     error = {"code": code, "message": str(refusal), "data": [calling.error_of(refusal)["error"]]}
     return JSONResponse(said | {"error": error}, response.status_code)
 
@@ -122,7 +123,7 @@ def _request_in(message: types.Message) -> tuple[str, Any]:
             found.append(json.loads(part.text))
     asked = [each for each in found if isinstance(each, dict) and isinstance(each.get("tool"), str)]
     if len(asked) != 1 or not asked[0]["tool"] or set(asked[0]) - {"tool", "arguments"}:
-        raise Refusal("bad_request", "This agent takes tool calls, and not prose.", _HOW)
+        raise Refusal(Code.BAD_REQUEST, "This agent takes tool calls, and not prose.", _HOW)
     return asked[0]["tool"], _with_whole_numbers(asked[0].get("arguments"))
 
 

@@ -6,14 +6,15 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from fullbench.error_codes import Code
 from fullbench.limits.counting import TooMany
 from fullbench.refusal import Refusal
-from fullbench.text import parse_dollars, without_commands
+from fullbench.text import parse_dollars
 
 
 class Form(forms.Form):
     # The field beside which a refusal is shown, by its code. Any other goes above the form.
-    fields_by_code: ClassVar[Mapping[str, str]] = {}
+    fields_by_code: ClassVar[Mapping[Code, str]] = {}
     # The page on which the cause of a refusal can be mended. It is shown as a link after the message.
     cure_url = ""
 
@@ -72,7 +73,7 @@ class Numbered(Form):
 
 
 def in_words(refusal: Refusal) -> str:
-    return f"{refusal.message} {without_commands(refusal.next_step)}".strip()
+    return str(refusal)
 
 
 def too_many(request: HttpRequest, template: str, context: dict[str, Any], form: Form, why: TooMany) -> HttpResponse:

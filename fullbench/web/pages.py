@@ -18,6 +18,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views import View
 
 from fullbench import registry
+from fullbench.error_codes import Code
 from fullbench.refusal import Fault, Refusal
 from fullbench.web.forms import Form, in_words
 from fullbench.workspaces.models import Member, Role, User
@@ -25,7 +26,13 @@ from fullbench.workspaces.models import Member, Role, User
 Context = dict[str, Any]
 Method = TypeVar("Method", bound=Callable[..., HttpResponse])
 
-_STATUSES = {"not_found": 404, "no_version": 404, "bad_commit": 404, "ambiguous_commit": 404, "role_required": 403}
+_STATUSES = {
+    Code.NOT_FOUND: 404,
+    Code.NO_VERSION: 404,
+    Code.BAD_COMMIT: 404,
+    Code.AMBIGUOUS_COMMIT: 404,
+    Code.ROLE_REQUIRED: 403,
+}
 _WHO = {Role.OWNER: "Only an owner can do this.", Role.PRIMARY_OWNER: "Only the primary owner can do this."}
 
 

@@ -6,6 +6,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import transaction
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import User
 
@@ -18,7 +19,7 @@ def make_admin(typed: str, password: str) -> User:
         validate_email(email)
         validate_password(password)
     except ValidationError as error:
-        raise Refusal("bad_account", " ".join(error.messages)) from error
+        raise Refusal(Code.BAD_ACCOUNT, " ".join(error.messages)) from error
     user = User.objects.filter(email=email).first() or User(email=email)
     user.is_staff = user.is_superuser = user.is_active = True
     user.set_password(password)

@@ -21,6 +21,7 @@ from django.utils import timezone
 from fullbench import registry
 from fullbench.credits import ledger
 from fullbench.credits.models import Entry
+from fullbench.error_codes import Code
 from fullbench.mail.models import Email
 from fullbench.refusal import Refusal
 from fullbench.text import count, one_line, some
@@ -58,9 +59,9 @@ def delete_workspace(member: Member, typed_name: str) -> None:
     workspace = member.workspace
     member.require(Role.PRIMARY_OWNER, workspace.pk)
     if why := workspace_obstacle(workspace):
-        raise Refusal("local_workspace", why)
+        raise Refusal(Code.LOCAL_WORKSPACE, why)
     if one_line(typed_name).lower() != workspace.name.lower():
-        raise Refusal("not_confirmed", "That is not the workspace's name.", "Check which workspace you mean.")
+        raise Refusal(Code.NOT_CONFIRMED, "That is not the workspace's name.", "Check which workspace you mean.")
     _erase_workspace(member)
     teams.ensure_personal(member.user)
 
@@ -83,9 +84,9 @@ def account_obstacle(user: User) -> str:
 def delete_account(user: User, typed_address: str) -> None:
     """It also deletes the workspaces that the person heads alone."""
     if why := account_obstacle(user):
-        raise Refusal("still_primary_owner", why)
+        raise Refusal(Code.STILL_PRIMARY_OWNER, why)
     if typed_address.strip().lower() != user.email:
-        raise Refusal("not_confirmed", "That is not the account's email address.")
+        raise Refusal(Code.NOT_CONFIRMED, "That is not the account's email address.")
     for member in headed_by(user):
         _erase_workspace(member)
     addresses = user.addresses()

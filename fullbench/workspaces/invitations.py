@@ -11,6 +11,7 @@ from django.db.models.functions import Now
 from django.template.loader import render_to_string
 
 from fullbench import site
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import Invitation, Member, Role, User, Workspace
 
@@ -32,17 +33,19 @@ def invite(member: Member, typed: str, role: str) -> Invitation:
     workspace = member.workspace
     email, *others = _addresses(typed)
     if others:
-        raise Refusal("bad_email", "That is more than one address.", "Give one at a time.")
+        raise Refusal(Code.BAD_EMAIL, "That is more than one address.", "Give one at a time.")
     if workspace.kind != Workspace.Kind.TEAM:
-        raise Refusal("team_required", "A personal workspace is one person's.", "Create a team to work with others.")
+        raise Refusal(Code.TEAM_REQUIRED, "A personal workspace is one person's.", "Create a team to work with others.")
     if role not in (Role.MEMBER, Role.OWNER):
-        raise Refusal("bad_role", "A person is invited as a member or an owner.")
+        raise Refusal(Code.BAD_ROLE, "A person is invited as a member or an owner.")
     workspace.lock()
     if workspace.members.filter(user__email=email).exists():
-        raise Refusal("bad_email", f"{email} is already in this workspace.")
+        raise Refusal(Code.BAD_EMAIL, f"{email} is already in this workspace.")
     sent = Invitation.objects.filter(created_by=member.user, created_at__gt=Now() - timedelta(days=1))
     if sent.count() >= MOST_A_DAY:
-        raise Refusal("too_many_invitations", f"One person can send {MOST_A_DAY} invitations a day.", "Try tomorrow.")
+        raise Refusal(
+            Code.TOO_MANY_INVITATIONS, f"One person can send {MOST_A_DAY} invitations a day.", "Try tomorrow."
+        )
     workspace.invitations.open().filter(email=email).update(ended_at=Now())
     invitation = workspace.invitations.create(email=email, role=role, created_by=member.user)
     body = render_to_string("workspaces/invitation.txt", {"invitation": invitation, "origin": site.origin()})
@@ -67,13 +70,15 @@ def answer(user: User, number: int, accepts: bool) -> Workspace:
 
 
 def _gone() -> Refusal:
-    return Refusal("not_found", "That invitation has been answered or withdrawn, or is too old.")
+    return Refusal(Code.NOT_FOUND, "That invitation has been answered or withdrawn, or is too old.")
 
 
 def _addresses(typed: str) -> list[str]:
     """Reads a list of addresses, also as a mail program copies it: Name <address>, "Last, First" <address>."""
     if len(typed) > _MOST_CHARACTERS:
-        raise Refusal("bad_email", f"That is over {_MOST_CHARACTERS:,} characters.", "Invite fewer people at a time.")
+        raise Refusal(
+            Code.BAD_EMAIL, f"That is over {_MOST_CHARACTERS:,} characters.", "Invite fewer people at a time."
+        )
     entries = re.split(r"[,;\n]", re.sub(r'"[^"]*"(?=\s*<)', "", typed))
     found = [each for entry in entries for each in re.findall(r"<([^<>]*)>", entry) or entry.split()]
     emails = list(dict.fromkeys(each.strip().lower().removeprefix("mailto:") for each in found))
@@ -82,5 +87,5 @@ def _addresses(typed: str) -> list[str]:
             validate_email(email if len(email) <= 254 else "")
         except ValidationError as error:
             step = "Put commas between addresses, and quotes around a name that has a comma."
-            raise Refusal("bad_email", f"{email[:60]!r} is not an email address.", step) from error
+            raise Refusal(Code.BAD_EMAIL, f"{email[:60]!r} is not an email address.", step) from error
     return emails

@@ -9,8 +9,9 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from fullbench import caches, encryption, hosts
+from fullbench.error_codes import Code
 from fullbench.notices import warn
-from fullbench.refusal import Refusal
+from fullbench.refusal import NextStep, Refusal
 from fullbench.workspaces.models import Member, ProviderKey, Role, Workspace
 
 _BEFORE = r"""[\s\ufeff\u200b]*(?:export\s+)?(?:["']?[\w-]*key["']?\s*[=:]\s*|Bearer\s+)?["'“‘`]?"""
@@ -25,18 +26,20 @@ def as_pasted(text: str, provider: str, where: str) -> str:
     """The key alone, from a line that may have quotes or its variable's name around it."""
     key = _AROUND.sub("", text.strip())
     if re.search(r"\.{3}|\*{3}|[…•]", key):
-        raise Refusal("bad_key", f"{where} holds a key with its middle hidden.", "A provider shows it whole only once.")
+        raise Refusal(
+            Code.BAD_KEY, f"{where} holds a key with its middle hidden.", "A provider shows it whole only once."
+        )
     if re.fullmatch(r"[$<{].*|[A-Z]+(_[A-Z]+)+", key):
-        raise Refusal("bad_key", f"{where} holds a placeholder or a variable's name.", "Give the key itself.")
+        raise Refusal(Code.BAD_KEY, f"{where} holds a placeholder or a variable's name.", "Give the key itself.")
     if not re.fullmatch(r"[!-~]{1,1000}", key):
-        raise Refusal("bad_key", f"{where} holds something other than a key.", "Paste the key alone.")
+        raise Refusal(Code.BAD_KEY, f"{where} holds something other than a key.", "Paste the key alone.")
     owner = next((_PREFIXES[each] for each in _PREFIXES if key.startswith(each)), provider)
     if owner != provider and not hosts.is_name(provider):
-        raise Refusal("bad_key", f"{where} holds a key of {owner}'s, not {provider}'s.", "Paste the other key.")
+        raise Refusal(Code.BAD_KEY, f"{where} holds a key of {owner}'s, not {provider}'s.", "Paste the other key.")
     forge = next((name for name, prefix in _FORGE_TOKENS.items() if prefix.match(key)), "")
     if forge and not hosts.is_name(provider) and (forge, provider) != ("GitHub", "copilot"):
         step = f"Store it for its host, such as {forge.lower()}.com."
-        raise Refusal("bad_key", f"{where} holds a {forge} token, not a key of {provider}'s.", step)
+        raise Refusal(Code.BAD_KEY, f"{where} holds a {forge} token, not a key of {provider}'s.", step)
     return key
 
 
@@ -46,7 +49,7 @@ def anthropic_workspace_in(text: str, where: str) -> str:
     if given and not re.fullmatch(r"wrkspc_[0-9A-Za-z]{1,90}", given):
         # It is not repeated, since it may be the key itself.
         step = "The id starts with wrkspc_. The Claude Console lists it under Settings, Workspaces."
-        raise Refusal("bad_anthropic_workspace", f"{where} is not the id of an Anthropic workspace.", step)
+        raise Refusal(Code.BAD_ANTHROPIC_WORKSPACE, f"{where} is not the id of an Anthropic workspace.", step)
     return given
 
 
@@ -60,9 +63,11 @@ def add_key(
     member.require(Role.OWNER, member.workspace_id)
     key = as_pasted(text, provider := provider_named(provider), "What was given")
     if len(key) < 12:
-        raise Refusal("bad_key", "That is too short to be a key.", "Paste the whole key.")
+        raise Refusal(Code.BAD_KEY, "That is too short to be a key.", "Paste the whole key.")
     if anthropic_workspace.strip() and provider != "anthropic":
-        raise Refusal("bad_anthropic_workspace", "Only an Anthropic key takes an Anthropic workspace.", "Leave it out.")
+        raise Refusal(
+            Code.BAD_ANTHROPIC_WORKSPACE, "Only an Anthropic key takes an Anthropic workspace.", "Leave it out."
+        )
     anthropic_workspace = anthropic_workspace_in(anthropic_workspace, "What was given")
     with caches.locked(settings.DATA_DIR / "encryption"), transaction.atomic():
         member.workspace.lock()
@@ -109,11 +114,9 @@ def for_host(workspace: Workspace, host: str) -> str:
 def reveal(key: ProviderKey) -> str:
     if secret := encryption.unseal(bytes(key.sealed), encryption.owner_of(key.workspace_id, key.provider)):
         return secret
-    step = (
-        "Put the encryption key back with `fullbench restore FILE --repair`, "
-        f"or add the key again with `fullbench key {key.provider}`."
-    )
-    raise Refusal("key_unreadable", f"The stored {key} cannot be decrypted.", step)
+    repair = NextStep("Put the encryption key back from a backup.", "fullbench restore FILE --repair")
+    add_again = NextStep("Or add the key again.", f"fullbench key {key.provider}")
+    raise Refusal(Code.KEY_UNREADABLE, f"The stored {key} cannot be decrypted.", repair, add_again)
 
 
 def rotate_encryption() -> int:
@@ -135,7 +138,7 @@ def follow_restore(old_data_dir: str) -> None:
         try:
             rotate_encryption()
         except Refusal as refusal:
-            warn(str(refusal))
+            warn(f"{refusal.message} {refusal.terminal_advice}")
 
 
 def provider_named(typed: str) -> str:
@@ -144,7 +147,7 @@ def provider_named(typed: str) -> str:
     if name not in settings.PROVIDER_URLS and not hosts.is_name(name):
         # It is not repeated, since it may be the key itself.
         raise Refusal(
-            "unknown_provider",
+            Code.UNKNOWN_PROVIDER,
             "That is not a provider.",
             f"Name one of {', '.join(settings.PROVIDER_URLS)}; or a host, such as github.com.",
         )
@@ -152,7 +155,7 @@ def provider_named(typed: str) -> str:
 
 
 def _missing(provider: str) -> Refusal:
-    return Refusal("not_found", f"The workspace has no key for {provider}.", "See `fullbench key`.")
+    return Refusal(Code.NOT_FOUND, f"The workspace has no key for {provider}.", NextStep(command="fullbench key"))
 
 
 def _held(workspace: Workspace, provider: str) -> QuerySet[ProviderKey]:

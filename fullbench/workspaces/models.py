@@ -9,6 +9,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 from django.urls import reverse
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 
 
@@ -113,10 +114,12 @@ class Member(models.Model):
     def require(self, role: Role, workspace_id: int) -> None:
         """Refuses unless this member holds at least that role in that workspace."""
         if workspace_id != self.workspace_id:
-            raise Refusal("not_found", "Your workspace has no such thing.", "Check which workspace you are in.")
+            raise Refusal(Code.NOT_FOUND, "Your workspace has no such thing.", "Check which workspace you are in.")
         if not self.holds(role):
             raise Refusal(
-                "role_required", f"That takes the role of {role.label.lower()}.", "Ask the workspace's primary owner."
+                Code.ROLE_REQUIRED,
+                f"That takes the role of {role.label.lower()}.",
+                "Ask the workspace's primary owner.",
             )
 
 

@@ -6,6 +6,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from fullbench import site
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import one_line
 from fullbench.workspaces.models import Member, Role, User, Workspace
@@ -27,9 +28,9 @@ def create_team(user: User, name: str) -> Member:
     User.objects.select_for_update(no_key=True).get(pk=user.pk)
     headed = user.memberships.filter(role=Role.PRIMARY_OWNER, workspace__kind=Workspace.Kind.TEAM)
     if same := headed.filter(workspace__name__iexact=_name(name)).first():
-        raise Refusal("bad_team_name", f"You already head a team named {same.workspace}.", "Choose another name.")
+        raise Refusal(Code.BAD_TEAM_NAME, f"You already head a team named {same.workspace}.", "Choose another name.")
     if headed.count() >= MOST_TEAMS:
-        raise Refusal("too_many_teams", f"One person can head at most {MOST_TEAMS} teams.", "Use one that you have.")
+        raise Refusal(Code.TOO_MANY_TEAMS, f"One person can head at most {MOST_TEAMS} teams.", "Use one that you have.")
     workspace = Workspace.objects.create(name=_name(name), kind=Workspace.Kind.TEAM)
     return workspace.members.create(user=user, role=Role.PRIMARY_OWNER)
 
@@ -42,7 +43,7 @@ def rename(member: Member, name: str) -> None:
 @transaction.atomic
 def change_role(member: Member, other: int, role: str) -> None:
     if role not in (Role.MEMBER, Role.OWNER):
-        raise Refusal("bad_role", "A role is member or owner.", "The primary owner's is handed on.")
+        raise Refusal(Code.BAD_ROLE, "A role is member or owner.", "The primary owner's is handed on.")
     changed = _colleague(member, Role.OWNER, other)
     changed.update(role=role)
     if role == Role.MEMBER:
@@ -70,7 +71,9 @@ def hand_on(member: Member, other: int) -> None:
     """The primary owner becomes an owner."""
     heir = _colleague(member, Role.PRIMARY_OWNER, other)
     if member.workspace.is_local:
-        raise Refusal("local_workspace", "The command line acts as this workspace's primary owner, so that role stays.")
+        raise Refusal(
+            Code.LOCAL_WORKSPACE, "The command line acts as this workspace's primary owner, so that role stays."
+        )
     Member.objects.filter(pk=member.pk).update(role=Role.OWNER)
     heir.update(role=Role.PRIMARY_OWNER)
     said = f'{member.user.email} has made you the primary owner of the workspace "{member.workspace}".'
@@ -84,14 +87,16 @@ def _colleague(member: Member, role: Role, other: int) -> QuerySet[Member]:
     member.workspace.lock()
     members = member.workspace.members.all()
     if not (current := members.filter(pk=member.pk).first()) or not (found := members.filter(pk=other).first()):
-        raise Refusal("not_found", "That person is not in this workspace.")
+        raise Refusal(Code.NOT_FOUND, "That person is not in this workspace.")
     current.require(role, member.workspace_id)
     if found.role == Role.PRIMARY_OWNER:
-        raise Refusal("primary_owner", "A workspace always has its primary owner.", "They can hand the role on first.")
+        raise Refusal(
+            Code.PRIMARY_OWNER, "A workspace always has its primary owner.", "They can hand the role on first."
+        )
     return members.filter(pk=other)
 
 
 def _name(typed: str) -> str:
     if not 1 <= len(name := one_line(typed)) <= 100:
-        raise Refusal("bad_team_name", "A workspace's name has 1 to 100 characters.")
+        raise Refusal(Code.BAD_TEAM_NAME, "A workspace's name has 1 to 100 characters.")
     return name

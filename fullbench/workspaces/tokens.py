@@ -11,6 +11,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import one_line
 from fullbench.workspaces.models import ApiToken, Member, Role, User
@@ -33,16 +34,16 @@ class Caller:
     def require(self, scopes: Collection[str]) -> None:
         if lacking := " and ".join(scope for scope in scopes if scope not in self.scopes):
             step = "Ask the person for one that has it, from the workspace's API tokens page."
-            raise Refusal("scope_required", f"That takes a token with the scope {lacking}.", step)
+            raise Refusal(Code.SCOPE_REQUIRED, f"That takes a token with the scope {lacking}.", step)
 
 
 def create_token(member: Member, name: str, scopes: Collection[str]) -> str:
     """Returns the token, which cannot be had again."""
     scopes = _checked(scopes)
     if not 1 <= len(name := one_line(name)) <= 100:
-        raise Refusal("bad_name", "A token's name has 1 to 100 characters.")
+        raise Refusal(Code.BAD_NAME, "A token's name has 1 to 100 characters.")
     if member.tokens.count() >= MOST_TOKENS:
-        raise Refusal("too_many_tokens", f"One person can have {MOST_TOKENS} tokens in a workspace.", "Revoke some.")
+        raise Refusal(Code.TOO_MANY_TOKENS, f"One person can have {MOST_TOKENS} tokens in a workspace.", "Revoke some.")
     token = f"fbt_{secrets.token_hex(24)}"
     member.tokens.create(name=name, digest=_digest(token), last_four=token[-4:], scopes=scopes)
     return token
@@ -56,7 +57,7 @@ def visible_to(member: Member) -> QuerySet[ApiToken]:
 
 def revoke_token(member: Member, number: int) -> None:
     if not visible_to(member).filter(pk=number).delete()[0]:
-        raise Refusal("not_found", "There is no such token.")
+        raise Refusal(Code.NOT_FOUND, "There is no such token.")
 
 
 def on_password_reset(user: User, **details: Any) -> None:
@@ -75,13 +76,13 @@ def as_pasted(text: str, where: str) -> str:
     if len(found := re.findall(r"\bfbt_[0-9a-f]{48}\b", text)) == 1:
         return str(found[0])
     wrong = "holds several API tokens" if found else "holds no API token" if text else "is empty"
-    raise Refusal("bad_token", f"{where} {wrong}.", "Give it one, whole: fbt_ and then 48 characters.")
+    raise Refusal(Code.BAD_TOKEN, f"{where} {wrong}.", "Give it one, whole: fbt_ and then 48 characters.")
 
 
 def caller_for(token: str) -> Caller:
     found = ApiToken.objects.filter(digest=_digest(token.strip()), member__user__is_active=True)
     if not (row := found.select_related("member__workspace", "member__user").first()):
-        raise Refusal("bad_token", "That token is not known, or was revoked.", "Make one on the API tokens page.")
+        raise Refusal(Code.BAD_TOKEN, "That token is not known, or was revoked.", "Make one on the API tokens page.")
     # So that polling does not write to the database each time.
     if not row.used_at or timezone.now() - row.used_at > timedelta(minutes=1):
         found.update(used_at=timezone.now())
@@ -90,7 +91,7 @@ def caller_for(token: str) -> Caller:
 
 def _checked(scopes: Collection[str]) -> list[str]:
     if not scopes or not set(scopes) <= set(SCOPES):
-        raise Refusal("bad_scope", f"A token has one or more of the scopes {', '.join(SCOPES)}.")
+        raise Refusal(Code.BAD_SCOPE, f"A token has one or more of the scopes {', '.join(SCOPES)}.")
     return sorted(set(scopes))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from benchmarks.figures import Board
+from fullbench.error_codes import Code
 from fullbench.jobs.foreground import Progress
 from fullbench.refusal import Refusal
 from fullbench.text import count
@@ -63,7 +64,7 @@ class Audit:
             try:
                 return regrader.run(progress)
             except Refusal as refusal:
-                cure = "" if refusal.code == "repository_not_public" else refusal.next_step
+                cure = "" if refusal.code == Code.REPOSITORY_NOT_PUBLIC else refusal.terminal_advice
                 raise Failed(f"The patches could not be graded here. {refusal.message} {cure}") from refusal
 
         self.found.check("regrade", run)

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from fullbench import http, storage
 from fullbench.cli import files
+from fullbench.error_codes import Code
 from fullbench.refusal import Fault, Refusal
 from publishing import keyring
 from publishing.checking.signed import MOST_BYTES, keys_in
@@ -33,7 +34,7 @@ class Source:
             place = os.path.join(place, "snapshot.json")
         elif re.match(r"[\w.:-]+/b/", place) and not os.path.exists(place):
             step = "For a page, start with https:// or http://."
-            raise Refusal("unreadable_file", f"There is no file {place}.", step)
+            raise Refusal(Code.UNREADABLE_FILE, f"There is no file {place}.", step)
         if is_url(self._keys) and not urlsplit(self._keys).path.strip("/"):
             self._keys = f"{self._keys.rstrip('/')}/{keyring.KEYS_PATH}"
         self.place = place
@@ -50,12 +51,12 @@ class Source:
         if self._keys:
             if not keys_in(given := read(self._keys)):
                 step = f"A site has its own at /{keyring.KEYS_PATH}."
-                raise Refusal("no_keys", f"{self._keys} is not a keys document.", step)
+                raise Refusal(Code.NO_KEYS, f"{self._keys} is not a keys document.", step)
             return given, self._keys
         if is_url(self.place):
             if not self.site:
                 message = f"No {keyring.KEYS_PATH} was found at {' or '.join(self._roots())}."
-                raise Refusal("unreachable", message, _NO_KEYS)
+                raise Refusal(Code.UNREACHABLE, message, _NO_KEYS)
             return self.site[1], self.site[0] + keyring.KEYS_PATH
         own = keyring.keys_file()
         if own.is_file() and key_id in keys_in(own.read_bytes()):
@@ -63,7 +64,7 @@ class Source:
         # A document could name any site, so it is for the person to say whose keys they trust.
         claim = f"It says that it is from {origin[:200]}; if you trust that site, add --keys {origin[:200]}/"
         message = f"The key {key_id[:64]} is not this machine's."
-        raise Refusal("no_keys", message, f"{_NO_KEYS} {claim}{keyring.KEYS_PATH}")
+        raise Refusal(Code.NO_KEYS, message, f"{_NO_KEYS} {claim}{keyring.KEYS_PATH}")
 
     @cached_property
     def site(self) -> tuple[str, bytes] | None:
@@ -84,7 +85,7 @@ class Source:
         for place in places:
             with suppress(Missing):
                 return read(f"{place}blobs/{digest}")
-        raise Missing("no_blob", f"The file {digest}, which it names, is not in {' or '.join(places)}.")
+        raise Missing(Code.NO_BLOB, f"The file {digest}, which it names, is not in {' or '.join(places)}.")
 
     def beside(self, version: int, path: str) -> bytes:
         """Another document of the same page, on the site that this one is on."""
@@ -123,19 +124,19 @@ def read(place: str, step: str = "Check the address, and that the site is runnin
             return files.read_bytes(place, MOST_BYTES)
         except Refusal as refusal:
             if isinstance(refusal.__cause__, FileNotFoundError):
-                raise Missing(refusal.code, refusal.message, refusal.next_step) from refusal
+                raise Missing(refusal.code, refusal.message, *refusal.next_steps) from refusal
             raise
     content = bytearray()
     try:
         for chunk in http.download(place):
             content += chunk
             if len(content) > MOST_BYTES:
-                raise Refusal("file_too_large", f"{place} is over the limit of {MOST_BYTES:,} bytes.", step)
+                raise Refusal(Code.FILE_TOO_LARGE, f"{place} is over the limit of {MOST_BYTES:,} bytes.", step)
     except http.BadStatus as fault:
         if fault.status == 410:
             message = f"{place} has been withdrawn or taken down."
-            raise Refusal("unreachable", message, "A copy that you saved can still be verified.") from fault
-        raise (Missing if fault.status in (403, 404) else Refusal)("unreachable", str(fault), step) from fault
+            raise Refusal(Code.UNREACHABLE, message, "A copy that you saved can still be verified.") from fault
+        raise (Missing if fault.status in (403, 404) else Refusal)(Code.UNREACHABLE, str(fault), step) from fault
     except Fault as fault:
-        raise Refusal("unreachable", str(fault), step) from fault
+        raise Refusal(Code.UNREACHABLE, str(fault), step) from fault
     return bytes(content)

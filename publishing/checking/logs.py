@@ -10,6 +10,7 @@ from django.conf import settings
 from pydantic import ValidationError
 
 from fullbench import storage
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.values import Value, digest_of
 from publishing import entries, signatures
@@ -155,7 +156,7 @@ def _recall(path: Path) -> _Seen | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except ValidationError as error:
-        raise Refusal("unreadable_file", f"{path} is damaged.", "Delete it, and verify again.") from error
+        raise Refusal(Code.UNREADABLE_FILE, f"{path} is damaged.", "Delete it, and verify again.") from error
 
 
 def _rewrite(seen: _Seen, keys: Mapping[str, Key], digests: list[str]) -> str:

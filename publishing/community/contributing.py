@@ -9,7 +9,8 @@ from benchmarks.runs import reading
 from benchmarks.runs.models import Version
 from benchmarks.runs.reading import Standings
 from fullbench import site
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from fullbench.workspaces.models import Member, Role
 from mining import mirrors
 from publishing import composing, conditions, creators, documents, logbook, outlines
@@ -25,9 +26,9 @@ def differences(version: Version, standings: Standings, publication: Publication
 
 
 def require_fork(benchmark: Benchmark) -> None:
-    conditions.require_public(benchmark, "not_a_fork")
-    if not benchmark.fork_of:
-        raise Refusal("not_a_fork", f"{benchmark} is not a fork of a page.", "Publish it instead.")
+    conditions.require_public(benchmark, Code.NOT_A_FORK)
+    if not benchmark.can.be_contributed:
+        raise Refusal(Code.NOT_A_FORK, f"{benchmark} is not a fork of a page.", "Publish it instead.")
 
 
 def contribute(member: Member, version: Version) -> Contribution:
@@ -44,7 +45,7 @@ def contribute(member: Member, version: Version) -> Contribution:
             [f"Version {version.number} does not match {publication}:", *(f"  {each}" for each in found)]
         )
         raise Refusal(
-            "does_not_match", message, matching.CURE if any(each.startswith("Task") for each in found) else ""
+            Code.DOES_NOT_MATCH, message, matching.CURE if any(each.startswith("Task") for each in found) else ""
         )
     creator = creators.require(member.workspace)
     egress.require_closed()
@@ -71,7 +72,7 @@ def contribute(member: Member, version: Version) -> Contribution:
 
 def newest_contributed(fork: Benchmark) -> Version:
     """Failing any, its newest version."""
-    conditions.require_public(fork, "not_contributed")
+    conditions.require_public(fork, Code.NOT_CONTRIBUTED)
     versions = Version.objects.frozen(fork).filter(contributions__isnull=False, contributions__withdrawn_at=None)
     return versions.last() or Version.objects.numbered(fork)
 
@@ -79,7 +80,7 @@ def newest_contributed(fork: Benchmark) -> Version:
 def withdraw(member: Member, version: Version) -> Contribution:
     member.require(Role.PRIMARY_OWNER, version.benchmark.workspace_id)
     if not (contribution := version.contributions.last()):
-        raise Refusal("not_contributed", f"Version {version.number} has not been contributed.")
+        raise Refusal(Code.NOT_CONTRIBUTED, f"Version {version.number} has not been contributed.")
     with transaction.atomic():
         _hold(contribution)
         if not contribution.withdrawn_at:
@@ -93,15 +94,15 @@ def withdraw(member: Member, version: Version) -> Contribution:
 def set_ranked(member: Member, benchmark: Benchmark, ref: str, is_ranked: bool) -> Contribution:
     """For the page's creator, who can rank a contribution or list it, but not take it off the page."""
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
-    conditions.require_public(benchmark, "not_found")
+    conditions.require_public(benchmark, Code.NOT_FOUND)
     ours = Contribution.objects.shown().to(benchmark)
     found = list(ours.filter(digest__startswith=ref.strip().lower())[:2]) if len(ref.strip()) >= 4 else []
     if len(found) != 1:
-        step = f"See `fullbench contributions {benchmark}`."
-        raise Refusal("not_found", f"The page has no contribution {ref[:20]!r}.", step)
+        step = NextStep(command=f"fullbench contributions {benchmark}")
+        raise Refusal(Code.NOT_FOUND, f"The page has no contribution {ref[:20]!r}.", step)
     [contribution] = found
     if is_ranked and (why := why_unrankable(contribution)):
-        raise Refusal("not_rankable", f"It cannot be ranked. {why}")
+        raise Refusal(Code.NOT_RANKABLE, f"It cannot be ranked. {why}")
     with transaction.atomic():
         _hold(contribution)
         if contribution.is_ranked != is_ranked and not (contribution.withdrawn_at or contribution.taken_down_at):
@@ -141,7 +142,7 @@ def _require_open(fork: Benchmark, publication: Publication) -> None:
 def _unchanged(contribution: Contribution, standings: Standings) -> Contribution:
     if list(documents.contributed(contribution).entrants) != standings.entrants:
         message = "This version is contributed already, and a contribution never changes."
-        raise Refusal("already_contributed", message, "To add its newer runs, withdraw it and contribute again.")
+        raise Refusal(Code.ALREADY_CONTRIBUTED, message, "To add its newer runs, withdraw it and contribute again.")
     return contribution
 
 
@@ -161,6 +162,6 @@ def _changed(contribution: Contribution, event: Event) -> None:
 def _tell(version: Version, subject: str, advice: str) -> None:
     """The primary owner of that version's workspace."""
     page = reverse(
-        "contribute" if version.benchmark.fork_of else "publish", args=[version.benchmark_id, version.number]
+        "contribute" if version.benchmark.can.be_contributed else "publish", args=[version.benchmark_id, version.number]
     )
     version.benchmark.workspace.mail_primary_owner(subject, f"{subject}.\n\n{advice}\n{site.origin()}{page}\n")

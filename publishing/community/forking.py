@@ -5,10 +5,12 @@ import re
 from django.db import transaction
 
 from benchmarks import creating
+from benchmarks.kinds import Kind
 from benchmarks.models import Benchmark
 from benchmarks.tasks import pinning
 from fullbench import site
 from fullbench.credits import ledger
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.workspaces.models import Member, Role
 from mining import sources
@@ -20,14 +22,16 @@ from sandboxes.recipes import recipe_named
 def published(address: str, number: int | None = None) -> Publication:
     """By its address or its URL. It is the newest version, unless the URL or the number says otherwise."""
     if "://" in address and not address.strip().lower().startswith(f"{site.origin().lower()}/"):
-        raise Refusal("not_found", "Only a page of this site can be forked.", f"Those start with {site.origin()}/b/.")
+        raise Refusal(
+            Code.NOT_FOUND, "Only a page of this site can be forked.", f"Those start with {site.origin()}/b/."
+        )
     if url := re.search(r"(?:^|/)b/([\w-]+)(?:/v/(\d{1,9}))?", address):
         address, number = url[1], number or int(url[2] or 0)
     versions = Publication.objects.live().filter(page__address=address.strip().lower()).select_related("page")
     if found := (versions.filter(number=number) if number else versions).last():
         return found
     what = f"version {number} of a page" if number else "page"
-    raise Refusal("not_found", f"This site has no live {what} at {address[:50]!r}.", "Check its address.")
+    raise Refusal(Code.NOT_FOUND, f"This site has no live {what} at {address[:50]!r}.", "Check its address.")
 
 
 def fork(member: Member, publication: Publication, name: str = "") -> Benchmark:
@@ -36,7 +40,7 @@ def fork(member: Member, publication: Publication, name: str = "") -> Benchmark:
     page, snapshot = publication.page, documents.snapshot_of(publication)
     if page.benchmark.workspace_id == member.workspace_id:
         step = "Run the model on a new version of it, and publish that."
-        raise Refusal("own_page", f"{page} is this workspace's own page.", step)
+        raise Refusal(Code.OWN_PAGE, f"{page} is this workspace's own page.", step)
     ledger.require_paying(member.workspace)
     source, ours = snapshot.source, Benchmark.objects.of(member)
     with transaction.atomic():
@@ -44,11 +48,12 @@ def fork(member: Member, publication: Publication, name: str = "") -> Benchmark:
             sources.move_window(member, benchmark.source, source.since, source.until)
         elif twin := ours.filter(source__repository=source.repository, source__recipe=source.recipe).first():
             message = f"A workspace has one benchmark of a repository, and this one has {twin}."
-            raise Refusal("already_exists", message, "Fork the page in another team.")
+            raise Refusal(Code.ALREADY_EXISTS, message, "Fork the page in another team.")
         else:
             name = name.strip() or creating.free_name(page.address, ours.values_list("name", flat=True))
             recipe = recipe_named(source.recipe)
-            benchmark = creating.create_benchmark(member, name, source.repository, recipe, source.since, source.until)
+            own_source = sources.new_source(member, source.repository, recipe, source.since, source.until)
+            benchmark = creating.keep(member, name, own_source, Kind.FORK)
         digests = {task.commit: task.digest for task in snapshot.tasks}
         pinning.pin(benchmark, page.address, snapshot.version.agent_seconds, digests)
         Fork.objects.update_or_create(benchmark=benchmark, defaults={"publication": publication})

@@ -12,6 +12,7 @@ from benchmarks.runs.reading import Standings
 from benchmarks.scoring import joining
 from benchmarks.tasks.definitions import Definition
 from benchmarks.tasks.models import Revision
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import count
 from fullbench.workspaces.models import Role
@@ -69,12 +70,12 @@ def listed(differences: list[str]) -> list[str]:
 def obstacle(fork: Benchmark, publication: Publication) -> Refusal | None:
     """Why nothing of this fork's can be contributed, however well it matches."""
     if not publication.page.is_live():
-        return Refusal("not_live", f"The page {publication.page} has been withdrawn or taken down.")
+        return Refusal(Code.NOT_LIVE, f"The page {publication.page} has been withdrawn or taken down.")
     led = fork.workspace.primary_owner().memberships.filter(role=Role.PRIMARY_OWNER)
     theirs = Contribution.objects.filter(version__benchmark__workspace__in=led.values("workspace"))
     if theirs.filter(publication__page=publication.page).exclude(taken_down_at=None).exists():
         step = "Its version page gives the reasons, and takes an appeal."
-        return Refusal("taken_down", "Staff have taken down a contribution of yours to this page.", step)
+        return Refusal(Code.TAKEN_DOWN, "Staff have taken down a contribution of yours to this page.", step)
     return None
 
 
@@ -90,7 +91,7 @@ def outdated(fork: Benchmark, publication: Publication) -> str:
 
 def cautions(version: Version, names: Sequence[str]) -> Iterator[str]:
     """Before money is spent on entrants that could not be contributed, or not be ranked."""
-    if not version.benchmark.fork_of:
+    if not version.benchmark.can.be_contributed:
         return
     page = documents.snapshot_of(publication := target(version))
     if refusal := obstacle(version.benchmark, publication):

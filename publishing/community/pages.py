@@ -13,6 +13,7 @@ from benchmarks.pages.base import VersionPage
 from benchmarks.pages.listing import TeamChoosing, TeamForm
 from benchmarks.pages.versions import Results
 from benchmarks.runs import reading
+from fullbench.error_codes import Code
 from fullbench.web.pages import Context, action
 from fullbench.workspaces.models import Role
 from publishing import creators, documents
@@ -24,7 +25,7 @@ from publishing.public.views import of_live_page
 
 class ForkForm(TeamForm):
     name = forms.CharField(required=False, help_text="Optional. Only your workspace sees it.")
-    fields_by_code = {**TeamForm.fields_by_code, **dict.fromkeys(["bad_name", "name_taken"], "name")}
+    fields_by_code = {**TeamForm.fields_by_code, **dict.fromkeys([Code.BAD_NAME, Code.NAME_TAKEN], "name")}
 
 
 class AddModel(TeamChoosing):
@@ -58,7 +59,7 @@ class Contribute(VersionPage):
 
     def find(self, **address: Any) -> None:
         super().find(**address)
-        if not self.benchmark.fork_of:
+        if not self.benchmark.can.be_contributed:
             raise Http404
 
     @cached_property
@@ -84,7 +85,7 @@ class Contribute(VersionPage):
 
 
 def panel(page: Results) -> str:
-    if not page.benchmark.fork_of:
+    if not page.benchmark.can.be_contributed:
         return ""
     return render_to_string("publishing/_contribute_panel.html", {"page": page, **_facts(page, page.standings)})
 

@@ -12,8 +12,9 @@ from urllib.parse import quote, urlsplit
 from django.contrib.staticfiles import finders
 
 from benchmarks.models import Benchmark
+from fullbench.error_codes import Code
 from fullbench.jobs.foreground import Progress
-from fullbench.refusal import Refusal
+from fullbench.refusal import NextStep, Refusal
 from fullbench.workspaces.models import Member, Role
 from publishing import entries, keyring, logbook, schema, visibility
 from publishing.models import Page, Publication
@@ -38,8 +39,8 @@ class Export:
 def export(member: Member, benchmark: Benchmark, folder: Path, base_url: str, progress: Progress) -> Export:
     page = visibility.page_of(member, benchmark, Role.MEMBER)
     if not (page.is_live() and (newest := visibility.newest(page))):
-        step = f"`fullbench withdraw {benchmark} --undo` puts it back." if page.withdrawn_at else ""
-        raise Refusal("not_live", f"The page {page} is not live, so it cannot be exported.", step)
+        step = NextStep("Put it back first.", f"fullbench withdraw {benchmark} --undo") if page.withdrawn_at else ""
+        raise Refusal(Code.NOT_LIVE, f"The page {page} is not live, so it cannot be exported.", step)
     origin = _origin(base_url)
     files = dict(_of_versions(page, origin)) | _of_site()
     _write(folder, files, progress)
@@ -51,7 +52,7 @@ def _origin(typed: str) -> str:
     url = url if "://" in url else f"https://{url}"
     if not (match := re.fullmatch(r"(?i)(https?://(?:[a-z0-9.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?)(/[^?#]*)?", url)):
         step = "Give the address that the folder will have, such as https://you.github.io/bench."
-        raise Refusal("bad_url", f"{typed[:100]!r} is not a plain web address.", step)
+        raise Refusal(Code.BAD_URL, f"{typed[:100]!r} is not a plain web address.", step)
     return match[1].lower() + quote(urlsplit(url).path, safe="/%~")
 
 
@@ -78,13 +79,13 @@ def _of_site() -> _Files:
 
 def _write(folder: Path, files: _Files, progress: Progress) -> None:
     if folder.exists() and not folder.is_dir():
-        raise Refusal("bad_folder", f"{folder} is a file.", "Name a folder.")
+        raise Refusal(Code.BAD_FOLDER, f"{folder} is a file.", "Name a folder.")
     manifest = folder / _MANIFEST
     listed = manifest.read_text(errors="replace").splitlines() if manifest.exists() else []
     ours = {path for path in listed if path and (folder / path).resolve().is_relative_to(folder)}
     if theirs := next((path for path in files if path not in {".nojekyll"} | ours and (folder / path).exists()), None):
         message = f"{folder / theirs} is already there, and no export wrote it."
-        raise Refusal("folder_in_use", message, "Move it away, or choose another folder.")
+        raise Refusal(Code.FOLDER_IN_USE, message, "Move it away, or choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     # Listed before they are written, so that an export that is stopped can be run again.
     manifest.write_text("".join(f"{path}\n" for path in sorted({*ours, *files})))

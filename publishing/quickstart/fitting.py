@@ -7,6 +7,7 @@ from benchmarks.runs.models import Version
 from benchmarks.runs.orders import Order
 from benchmarks.terminal import runs
 from fullbench.cli.terminal import Terminal
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import count, dollars
 from fullbench.workspaces.models import Member
@@ -31,7 +32,7 @@ def proposal(terminal: Terminal, member: Member, version: Version, order: Order,
     if not (since := next((day for day, size in allowed.items() if size * each <= room), None)):
         least = order.budget + round((min(allowed.values()) * each - room) / _MARGIN)
         message = f"A task costs about {dollars(round(each))}, so no window fits {dollars(order.budget)}."
-        raise Refusal("budget_too_small", message, f"The smallest needs a budget of about {dollars(least)}.")
+        raise Refusal(Code.BUDGET_TOO_SMALL, message, f"The smallest needs a budget of about {dollars(least)}.")
     terminal.announce(
         f"All {estimate.tasks} tasks would cost about {dollars(estimate.expected_microdollars)}. The window from "
         f"{since} has {count(sizes[since], 'task')}, at about {dollars(round(sizes[since] * each))}, which fits."

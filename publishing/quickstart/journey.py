@@ -15,7 +15,8 @@ from benchmarks.terminal import runs, tasks
 from fullbench import site
 from fullbench.cli.base import Fields
 from fullbench.cli.terminal import Terminal
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from fullbench.workspaces.models import Member
 from mining import dates, sources
 from publishing import addresses, conditions, publications
@@ -90,7 +91,7 @@ class Journey:
                 )
             fields |= runs.report(self.terminal, version)
         if trouble:
-            raise Refusal("run_unfinished", trouble)
+            raise Refusal(Code.RUN_UNFINISHED, trouble)
         with self._timing("publish"):
             return fields | self._publish(version)
 
@@ -158,7 +159,11 @@ class Journey:
         )
         fields = telling.show_publication(self.terminal, publication)
         if not telling.verify(self.terminal, fields["snapshot"], fields["keys"])["ok"]:
-            raise Refusal("not_verified", "The published snapshot does not verify.", "Run `fullbench verify` on it.")
+            raise Refusal(
+                Code.NOT_VERIFIED,
+                "The published snapshot does not verify.",
+                NextStep("See which check fails.", "fullbench verify"),
+            )
         return fields
 
     @contextmanager

@@ -7,6 +7,7 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 
 from fullbench import variables
+from fullbench.error_codes import Code
 from fullbench.refusal import Fault, Refusal, Unavailable
 from sandboxes.protocol import Backend, Plan, Sandbox
 
@@ -25,7 +26,7 @@ def named(name: str) -> Backend:
 
 def problem_with(name: str) -> Refusal | None:
     if name == "bubblewrap" and sys.platform != "linux":
-        return Refusal("no_sandbox", "bubblewrap needs Linux.")
+        return Refusal(Code.NO_SANDBOX, "bubblewrap needs Linux.")
     return named(name).problem()
 
 
@@ -35,14 +36,14 @@ def chosen() -> Backend:
     if settings.SANDBOX and settings.SANDBOX not in BACKENDS:
         given = variables.source("FULLBENCH_SANDBOX")
         wrong = "names a file that holds no backend's name" if given.endswith("_FILE") else f"is {settings.SANDBOX!r}"
-        raise Refusal("bad_setting", f"{given} {wrong}.", f"Use one of: {', '.join(BACKENDS)}.")
+        raise Refusal(Code.BAD_SETTING, f"{given} {wrong}.", f"Use one of: {', '.join(BACKENDS)}.")
     problems = {}
     for name in [settings.SANDBOX] if settings.SANDBOX else BACKENDS:
         if not (problem := problem_with(name)):
             return named(name)
         problems[name] = problem
-    cures = [f"For {name}: {problem.next_step}" for name, problem in problems.items() if problem.next_step]
-    raise Unavailable("no_sandbox", " ".join(problem.message for problem in problems.values()), "\n".join(cures))
+    cures = [f"For {name}: {problem.terminal_advice}" for name, problem in problems.items() if problem.terminal_advice]
+    raise Unavailable(Code.NO_SANDBOX, " ".join(problem.message for problem in problems.values()), "\n".join(cures))
 
 
 def clear_leftovers() -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from cachetools.func import ttl_cache
 
 from fullbench import caches, processes
+from fullbench.error_codes import Code
 from fullbench.refusal import Fault, Refusal
 from sandboxes import images
 from sandboxes.backends import orphans, owning, seccomp
@@ -64,25 +65,25 @@ class Bubblewrap:
     def problem(self) -> Refusal | None:
         missing = [tool for tool in ("bwrap", "mmdebstrap", "setpriv") if not shutil.which(tool)]
         if missing or not images.KEYRING.exists():
-            return Refusal("no_sandbox", f"Not installed: {', '.join(missing) or images.KEYRING}.", _INSTALL)
+            return Refusal(Code.NO_SANDBOX, f"Not installed: {', '.join(missing) or images.KEYRING}.", _INSTALL)
         if too_old := _older_than(8):
-            return Refusal("no_sandbox", f"bubblewrap {too_old} is too old.", "Install 0.8 or later.")
+            return Refusal(Code.NO_SANDBOX, f"bubblewrap {too_old} is too old.", "Install 0.8 or later.")
         try:
             seccomp.filters(self.architecture())
         except SandboxFault as error:
-            return Refusal("no_sandbox", str(error), _INSTALL)
+            return Refusal(Code.NO_SANDBOX, str(error), _INSTALL)
         except Refusal as refusal:
             return refusal
         try:
             probe = ["bwrap", *_ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "true"]
             processes.run([*_unprivileged(), *probe], cwd=Path("/"), seconds=30)
         except Fault as error:
-            return Refusal("no_sandbox", f"bubblewrap cannot make a sandbox here. {error}", _NAMESPACES)
+            return Refusal(Code.NO_SANDBOX, f"bubblewrap cannot make a sandbox here. {error}", _NAMESPACES)
         return None
 
     def overlay_problem(self) -> Refusal | None:
         if too_old := _older_than(11):
-            return Refusal("no_overlays", f"bubblewrap {too_old} has no overlays.", "Install 0.11 or later.")
+            return Refusal(Code.NO_OVERLAYS, f"bubblewrap {too_old} has no overlays.", "Install 0.11 or later.")
         with caches.scratch() as folder:
             (folder / "file").touch()
             owning.hand_over(folder)
@@ -90,8 +91,10 @@ class Bubblewrap:
                 with self.open(Plan(under_work=[folder])) as box:
                     result = box.run(Command(["sh", "-ec", "echo >>file; rm file"]))
             except SandboxFault as error:
-                return Refusal("no_overlays", f"bubblewrap cannot make an overlay here. {error}", _OVERLAYS)
-        return None if result.ok else Refusal("no_overlays", f"An overlay cannot be written. {result.log}", _OVERLAYS)
+                return Refusal(Code.NO_OVERLAYS, f"bubblewrap cannot make an overlay here. {error}", _OVERLAYS)
+        return (
+            None if result.ok else Refusal(Code.NO_OVERLAYS, f"An overlay cannot be written. {result.log}", _OVERLAYS)
+        )
 
     def cautions(self) -> list[str]:
         return []

@@ -12,6 +12,7 @@ from urllib.parse import quote
 from django.conf import settings
 
 from fullbench import caches, http
+from fullbench.error_codes import Code
 from fullbench.notices import notice
 from fullbench.refusal import Fault, Refusal
 from sandboxes.backends import architecture
@@ -45,7 +46,7 @@ def _hash(client: Client, version: str) -> str:
         if error.status != 404:
             raise
         step = f"Give one in full, or leave it out for {client.version}."
-        raise Refusal("unknown_version", f"{client.title} has no version {version} for Linux.", step) from error
+        raise Refusal(Code.UNKNOWN_VERSION, f"{client.title} has no version {version} for Linux.", step) from error
     except (ValueError, LookupError, TypeError) as error:
         raise Fault(f"The registry gives no hash for {client.title} {version}.") from error
 

@@ -1,6 +1,7 @@
 from collections.abc import Collection
 
-from fullbench.refusal import Refusal
+from fullbench.error_codes import Code
+from fullbench.refusal import NextStep, Refusal
 from sandboxes.recipes.kernel.recipe import Kernel
 from sandboxes.recipes.node.recipe import Node
 from sandboxes.recipes.protocol import Recipe
@@ -12,7 +13,7 @@ RECIPES: dict[str, Recipe] = {"python": Python(), "node": Node(), Kernel.name: K
 def recipe_named(name: str) -> Recipe:
     if recipe := RECIPES.get(name.strip().lower()):
         return recipe
-    raise Refusal("unknown_recipe", f"There is no recipe {name!r}.", f"Choose from: {', '.join(RECIPES)}.")
+    raise Refusal(Code.UNKNOWN_RECIPE, f"There is no recipe {name!r}.", f"Choose from: {', '.join(RECIPES)}.")
 
 
 def suggest(paths: Collection[str]) -> Recipe:
@@ -22,7 +23,8 @@ def suggest(paths: Collection[str]) -> Recipe:
     if suited := [recipe for recipe in RECIPES.values() if recipe.suits(paths)]:
         return max(suited, key=lambda recipe: sum(recipe.classify(path) == "code" for path in paths))
     raise Refusal(
-        "no_recipe",
+        Code.NO_RECIPE,
         "No recipe suits this repository's files.",
-        f"Fullbench has recipes for: {', '.join(RECIPES)}. Name one with --recipe to try it anyway.",
+        f"Fullbench has recipes for: {', '.join(RECIPES)}.",
+        NextStep("Name one to try it anyway.", "fullbench mine --recipe NAME"),
     )

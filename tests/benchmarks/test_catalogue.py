@@ -61,7 +61,7 @@ def test_a_withdrawn_model_that_is_named_is_refused_with_the_reason(version):
     with pytest.raises(Refusal, match="has been withdrawn") as refused:
         orders.field(version, Order([SOL, "nothing"]))
     assert refused.value.code == "withdrawn_model"
-    assert SOL not in refused.value.next_step
+    assert SOL not in refused.value.terminal_advice
 
 
 def test_the_results_of_a_withdrawn_model_stay_and_it_cannot_be_run_again(version):

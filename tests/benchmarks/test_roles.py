@@ -48,7 +48,9 @@ def task(people, mirrors):
     workspace = people.owner.workspace
     source = Source.objects.create(workspace=workspace, repository="https://github.com/a/b", recipe="python", since=DAY)
     source.commits.create(sha="a" * 40, committed_at=datetime(2026, 2, 1, tzinfo=UTC), public_date=DAY)
-    return Task.objects.make_missing(Benchmark.objects.create(workspace=workspace, name="b", source=source)).get()
+    return Task.objects.make_missing(
+        Benchmark.objects.create(workspace=workspace, name="b", kind="public", source=source)
+    ).get()
 
 
 def barred(action, who, task):

@@ -11,7 +11,6 @@ from fullbench import caches, storage
 from fullbench.credits import ledger
 from fullbench.jobs import foreground
 from fullbench.refusal import Fault
-from fullbench.text import without_commands
 from fullbench.workspaces import keys
 from fullbench.workspaces.models import Workspace
 from mining import mirrors as mirror_cache
@@ -162,10 +161,6 @@ def test_a_control_that_cannot_be_used_says_why(world, browse):
 
 
 def test_no_page_tells_its_reader_to_use_a_terminal(world, browse):
-    assert (
-        without_commands("It has no key. Add one with `fullbench key x`, and go on. Or wait.")
-        == "It has no key. Or wait."
-    )
     refused = browse("primary_owner").post(world.urls["versions"], {"do": "freeze", "minutes": 30})
     assert ("awaiting approval:" in refused.text, "`fullbench" in refused.text) == (True, False)
 

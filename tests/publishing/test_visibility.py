@@ -73,7 +73,7 @@ def test_an_old_handle_redirects_and_is_never_freed(publication, creator, people
 def test_a_person_agrees_to_the_terms_that_they_were_shown(world, people, browse, admin_client, settings):
     settings.MINIMUM_TASKS, url, client = 2, world.urls["creator-profile"], browse("primary_owner")
     needed = refusal(publications.publish, people.primary_owner, world.version, "calc", "Calc")
-    assert (needed.code, needed.next_step.endswith(url)) == ("human_action_required", True)
+    assert (needed.code, needed.terminal_advice.endswith(url)) == ("human_action_required", True)
     form = {"do": "save", "handle": "acme", "name": "Acme", "terms": client.get(url).context["terms_digest"]}
     assert "must agree" in client.post(url, form).text
     assert "answer for them" in admin_client.get("/admin/publishing/terms/add/").text

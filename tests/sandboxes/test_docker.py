@@ -233,7 +233,7 @@ def test_an_engine_is_reached_over_tls(engine, tmp_path, monkeypatch):
 def test_an_engine_that_cannot_be_used_is_explained(monkeypatch, tmp_path, host, cause, cure):
     monkeypatch.setenv("DOCKER_HOST", host.format(tmp_path))
     problem = DOCKER.problem()
-    assert (cause in problem.message, cure in problem.next_step) == (True, True), problem
+    assert (cause in problem.message, cure in problem.terminal_advice) == (True, True), problem
 
 
 def test_a_socket_that_one_may_not_use_is_explained():

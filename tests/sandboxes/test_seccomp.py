@@ -117,4 +117,4 @@ def test_without_libseccomp_bubblewrap_is_not_used(monkeypatch):
     seccomp._library.cache_clear()
     problem = named("bubblewrap").problem()
     assert problem.message == "libabsent.so.2 is not installed."
-    assert "libseccomp2" in problem.next_step
+    assert "libseccomp2" in problem.terminal_advice

@@ -18,7 +18,9 @@ def frozen(workspace, name="b", private=False):
     """It has two tasks, so 12 attempts for each entrant."""
     place = {"repository": f"https://github.com/a/{name}", "is_private": private}
     source = Source.objects.create(workspace=workspace, recipe="python", since=DAY, **place)
-    benchmark = Benchmark.objects.create(workspace=workspace, name=name, source=source)
+    benchmark = Benchmark.objects.create(
+        workspace=workspace, name=name, kind="private" if private else "public", source=source
+    )
     counts = {"commits": 2, "ineligible": {}, "exclusions": [], "late_exclusions": 0, "late_edits": 0}
     version = benchmark.versions.create(
         number=1, frozen_at=timezone.now(), agent_seconds=60, since=DAY, until=DAY, **counts

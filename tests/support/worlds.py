@@ -44,7 +44,9 @@ def build(member, mirrors, name="calc", commits=12, tasks=2, repetitions=3, priv
     source = Source.objects.create(
         workspace=member.workspace, recipe="python", since=date(2026, 1, 1), mined_at=timezone.now(), **place
     )
-    benchmark = Benchmark.objects.create(workspace=member.workspace, name=name, source=source)
+    benchmark = Benchmark.objects.create(
+        workspace=member.workspace, name=name, kind="private" if private else "public", source=source
+    )
     Commit.objects.bulk_create(
         Commit(
             source=source,

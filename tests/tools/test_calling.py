@@ -8,6 +8,7 @@ from benchmarks.runs.models import Run, Try
 from benchmarks.tasks import specs
 from benchmarks.tasks.models import Draft, Task, Validation
 from fullbench.credits import ledger
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.tools import calling
 from fullbench.tools.registry import all_tools
@@ -135,7 +136,7 @@ def test_a_call_s_answer_is_kept_though_its_twin_was_refused_meanwhile(call, mon
     order = {"benchmark_id": 1, "idempotency_key": "first"}
 
     def refuse(*given):
-        raise Refusal("estimate_changed", "The work has begun.")
+        raise Refusal(Code.ESTIMATE_CHANGED, "The work has begun.")
 
     def answer_after_a_twin(*given):
         monkeypatch.setattr(calling, "_run", refuse)

@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks import steps
+from benchmarks.models import Benchmark
 from benchmarks.tasks import validating
 from benchmarks.tasks.models import Task, Validation
 from fullbench.credits import ledger
@@ -49,6 +50,7 @@ def test_every_public_only_tool_gives_a_private_benchmark_the_same_one_next_step
 def test_an_imported_benchmark_has_no_settings_or_window_to_change(people, ours, call, client):
     sources = Source.objects.filter(benchmark=ours.benchmark)
     sources.update(recipe=IMPORTED)
+    Benchmark.objects.filter(source__in=sources).update(kind="imported")
     before = list(sources.values())
     asked = {"benchmark_id": ours.benchmark.pk}
     assert call("configure_private_benchmark", **asked, settings="recipe: python")["error"]["code"] == "imported"

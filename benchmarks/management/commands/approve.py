@@ -6,6 +6,7 @@ from benchmarks.tasks import specs
 from benchmarks.terminal import tasks
 from benchmarks.terminal.base import BenchmarkCommand
 from fullbench.cli.base import Fields
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 
 
@@ -20,7 +21,7 @@ class Command(BenchmarkCommand):
 
     def act_on_benchmark(self, **options: Any) -> Fields:
         if options["all"] == bool(options["shas"]):
-            raise Refusal("usage", "Say which specs to approve.", "Give either --all or some commits.")
+            raise Refusal(Code.USAGE, "Say which specs to approve.", "Give either --all or some commits.")
         chosen = None if options["all"] else [self.task(sha) for sha in options["shas"]]
         specs.approve_specs(self.member, self.benchmark, chosen)
         return tasks.show_specs(self.terminal, self.benchmark, only_problems=True)

@@ -9,6 +9,7 @@ from benchmarks.runs.models import Attempt, Try
 from benchmarks.tasks.grading import REASONS, about_log
 from benchmarks.terminal.base import BenchmarkCommand, shorten
 from fullbench.cli.base import Fields, whole_number
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import dollars, some
 
@@ -30,12 +31,14 @@ class Command(BenchmarkCommand):
     def act_on_benchmark(self, **options: Any) -> Fields:
         if not options["id"]:
             if options["show"] or options["try"]:
-                raise Refusal("usage", "Name the attempt too.", f"`fullbench attempts {self.benchmark}` lists them.")
+                raise Refusal(Code.USAGE, "Name the attempt too.", f"`fullbench attempts {self.benchmark}` lists them.")
             return self._list()
         attempt = records.attempt_numbered(self.member, self.benchmark, options["id"])
         if not options["show"]:
             if options["try"]:
-                raise Refusal("usage", "--try goes with --show.", "Add --show conversation, transcript, log or patch.")
+                raise Refusal(
+                    Code.USAGE, "--try goes with --show.", "Add --show conversation, transcript, log or patch."
+                )
             return self._describe(attempt)
         if options["show"] == "conversation":
             content = records.conversation(self.member, attempt, options["try"]).encode()

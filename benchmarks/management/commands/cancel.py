@@ -6,6 +6,7 @@ from benchmarks import stopping
 from benchmarks.runs.models import Run
 from benchmarks.terminal.base import BenchmarkCommand
 from fullbench.cli.base import Fields
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import count
 
@@ -40,4 +41,4 @@ class Command(BenchmarkCommand):
         what = {"running": "run", "all": "work"}.get(asked, asked)
         other = next(iter(stopping.under_way(self.benchmark)), "")
         step = f"To stop its {other}, run `fullbench cancel {self.benchmark} --work {other}`." if other else ""
-        return Refusal("nothing_to_cancel", f"No {what} of {self.benchmark} is waiting or under way.", step)
+        return Refusal(Code.NOTHING_TO_CANCEL, f"No {what} of {self.benchmark} is waiting or under way.", step)

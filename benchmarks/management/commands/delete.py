@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 from benchmarks import deleting
 from benchmarks.terminal.base import BenchmarkCommand
 from fullbench.cli.base import Fields
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 
 
@@ -18,7 +19,7 @@ class Command(BenchmarkCommand):
 
     def act_on_benchmark(self, **options: Any) -> Fields:
         if why := deleting.obstacle(self.benchmark):
-            raise Refusal("public_benchmark", why)
+            raise Refusal(Code.PUBLIC_BENCHMARK, why)
         if not options["yes"]:
             self.terminal.note(f"This erases {self.benchmark} with its tasks, runs, transcripts and patches, for good.")
             self.terminal.confirm("Go on?")

@@ -7,6 +7,7 @@ from benchmarks.models import Benchmark
 from benchmarks.runs.models import Version
 from benchmarks.terminal import exchange
 from fullbench.cli import base
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.workspaces.local import local_member
 
@@ -36,7 +37,7 @@ class Command(base.Command):
         elif len(sides) == 2:
             old, new = (places.digests(member, each, options["registry"]) for each in sides)
         else:
-            raise Refusal("usage", "Give a benchmark and two versions' numbers, or two sets of tasks.")
+            raise Refusal(Code.USAGE, "Give a benchmark and two versions' numbers, or two sets of tasks.")
         found = {
             "added": sorted(new.keys() - old),
             "removed": sorted(old.keys() - new),

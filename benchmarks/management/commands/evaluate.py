@@ -17,6 +17,7 @@ from benchmarks.terminal.base import finish_free_validations, microdollars
 from fullbench import storage
 from fullbench.cli import base
 from fullbench.credits import ledger
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import count
 from fullbench.workspaces.local import local_member
@@ -53,7 +54,7 @@ class Command(base.Command):
         name, text, shown = _evaluation(typed, options["setup"], options["attempts"])
         chosen = [each for given in options["task"] or () for each in given.split(",") if each.strip()]
         if options["task"] and not chosen:
-            raise Refusal("usage", "--task names no task.", "Leave it out to run all that are ready.")
+            raise Refusal(Code.USAGE, "--task names no task.", "Leave it out to run all that are ready.")
         if place:
             files.read(Document(text, shown))
             benchmark, chosen = self._imported(member, place, chosen, options)
@@ -93,7 +94,7 @@ class Command(base.Command):
             known = {task.name.lower(): task for task in dataset.tasks}
             if unknown := [each for each in chosen if each.strip().lower() not in known]:
                 raise Refusal(
-                    "not_found", f"{place} has no task {unknown[0][:80]!r}.", nearest(unknown[0], list(known)[:50])
+                    Code.NOT_FOUND, f"{place} has no task {unknown[0][:80]!r}.", nearest(unknown[0], list(known)[:50])
                 )
             wanted = [known[name] for name in dict.fromkeys(each.strip().lower() for each in chosen)] or dataset.tasks
             benchmark, tasks = exchange.bring_in(
@@ -106,7 +107,7 @@ class Command(base.Command):
             )
         if not (valid := [each["sha"] for each in tasks if each["state"] == "valid"]):
             raise Refusal(
-                "no_tasks", f"No task of {place} is valid.", f"`fullbench import {place}` says what each needs."
+                Code.NO_TASKS, f"No task of {place} is valid.", f"`fullbench import {place}` says what each needs."
             )
         return benchmark, valid
 
@@ -125,11 +126,11 @@ def _evaluation(typed: str | None, setups: list[str] | None, attempts: int | Non
         return "setups", yaml.safe_dump(given, sort_keys=False), "--setup"
     if setups or attempts:
         raise Refusal(
-            "usage", "--setup and --attempts take the place of an evaluation's file.", "Give one or the other."
+            Code.USAGE, "--setup and --attempts take the place of an evaluation's file.", "Give one or the other."
         )
     if not typed and not checkouts.settings_file(checkouts.top()):
         raise Refusal(
-            "usage",
+            Code.USAGE,
             "Say what to run.",
             "Give --setup TOOL:MODEL or an evaluation's file, or run `fullbench init` in a checkout.",
         )

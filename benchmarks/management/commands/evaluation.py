@@ -11,6 +11,7 @@ from benchmarks.runs.controls import CONTROLS
 from benchmarks.runs.entrants import as_typed
 from benchmarks.terminal import checkouts, evaluations
 from fullbench.cli import base
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import count
 from fullbench.workspaces.local import local_member
@@ -59,12 +60,12 @@ class Command(base.Command):
 
     def _create(self, name: str | None, setups: list[str]) -> base.Fields:
         if not name:
-            raise Refusal("usage", "Name the evaluation.", "For example: fullbench evaluation create efforts")
+            raise Refusal(Code.USAGE, "Name the evaluation.", "For example: fullbench evaluation create efforts")
         blocks = [(as_typed(each).partition(":")[0], each.partition(":")[2].strip()) for each in setups]
         for tool, model in blocks:
             if not (tool in CLIENTS and model) and not (tool in CONTROLS and not model):
                 raise Refusal(
-                    "usage", f"A setup is TOOL:MODEL. {'' if tool in CLIENTS else nearest(tool, CLIENTS)}".strip()
+                    Code.USAGE, f"A setup is TOOL:MODEL. {'' if tool in CLIENTS else nearest(tool, CLIENTS)}".strip()
                 )
         path = checkouts.write_evaluation(checkouts.folder(), files.well_named(name), blocks)
         self.terminal.say(f"Wrote {checkouts.shown(path)}")

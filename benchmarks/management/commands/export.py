@@ -47,7 +47,7 @@ class Command(BenchmarkCommand):
         self.terminal.say("What the format cannot hold, as in losses.json:")
         for loss in export.losses:
             self.terminal.say(f"  {exporting.in_words(loss)}")
-        if self.benchmark.source.is_private:
+        if self.benchmark.is_private:
             self.terminal.say("The folder holds your code, its hidden tests and its fixes.", "yellow")
         name, _, version = options["as"].strip().partition("@")
         version = version or str(export.version.number if export.version else 1)

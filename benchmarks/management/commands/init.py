@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 
 from benchmarks.terminal import checkouts
 from fullbench.cli import base
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.workspaces.local import local_member
 
@@ -20,7 +21,7 @@ class Command(base.Command):
     def act(self, **options: Any) -> base.Fields:
         place = Path(options["path"]).expanduser()
         if not place.is_dir() or not (checkout := checkouts.top(place)):
-            raise Refusal("not_a_repository", f"{place.resolve()} is not in a git checkout.", "Run this in one.")
+            raise Refusal(Code.NOT_A_REPOSITORY, f"{place.resolve()} is not in a git checkout.", "Run this in one.")
         written = checkouts.initialise(local_member(), checkout)
         for path in written:
             self.terminal.say(f"Wrote {checkouts.shown(path)}")

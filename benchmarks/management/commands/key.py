@@ -4,6 +4,7 @@ from django.core.management.base import CommandParser
 
 from benchmarks.terminal.base import microdollars
 from fullbench.cli import base, files
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import count, dollars
 from fullbench.workspaces import keys
@@ -29,11 +30,11 @@ class Command(base.Command):
         member, provider = local_member(), options["provider"]
         needs_one = options["limit"] or options["no_limit"] or options["revoke"]
         if options["rotate"] if provider else needs_one:
-            raise Refusal("usage", "--limit, --no-limit and --revoke take a provider, and --rotate takes none.")
+            raise Refusal(Code.USAGE, "--limit, --no-limit and --revoke take a provider, and --rotate takes none.")
         only_changes = options["no_limit"] or options["revoke"]
         if options["anthropic_workspace"] and (not provider or only_changes):
             step = "Run `fullbench key anthropic --anthropic-workspace ID`."
-            raise Refusal("usage", "--anthropic-workspace goes with storing a key.", step)
+            raise Refusal(Code.USAGE, "--anthropic-workspace goes with storing a key.", step)
         if options["rotate"]:
             self.terminal.say(f"Encrypted {count(keys.rotate_encryption(), 'key')} afresh.")
         elif options["revoke"]:

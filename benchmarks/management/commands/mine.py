@@ -4,11 +4,13 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from benchmarks import creating, private, steps
+from benchmarks.kinds import PRIVATE_KINDS
 from benchmarks.models import Benchmark
 from benchmarks.private import BenchmarkFile
 from benchmarks.tasks.states import Census
 from benchmarks.terminal import checkouts, tasks
 from fullbench.cli import base
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.workspaces.local import local_member
 from fullbench.workspaces.models import Member
@@ -54,7 +56,7 @@ class Command(base.Command):
         )
         is_tuned = (
             Benchmark.objects.of(member)
-            .filter(name=(options["name"] or "").strip().lower(), source__is_private=True)
+            .filter(name=(options["name"] or "").strip().lower(), kind__in=PRIVATE_KINDS)
             .exclude(source__settings={})
         )
         if path or options["private"] or (typed and is_tuned.exists()):
@@ -80,7 +82,7 @@ class Command(base.Command):
     def _plain(self, member: Member, options: dict[str, Any]) -> Benchmark:
         if lacking := [shown for key, shown in _NEEDED.items() if not options[key]]:
             step = "In a checkout, `fullbench init` writes a file that gives them."
-            raise Refusal("usage", f"The following arguments are required: {', '.join(lacking)}.", step)
+            raise Refusal(Code.USAGE, f"The following arguments are required: {', '.join(lacking)}.", step)
         repository = sources.locate(options["repository"], allow_local=True)
         since, until = (dates.parse(options["since"]), dates.parse(options["until"]) if options["until"] else None)
         return creating.create_or_update(member, options["name"], repository, options["recipe"], since, until)

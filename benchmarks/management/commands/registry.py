@@ -6,6 +6,7 @@ from django.core.management.base import CommandParser
 from benchmarks.exchange import places, registries
 from benchmarks.terminal import exchange
 from fullbench.cli import base
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.workspaces.local import local_member
 
@@ -23,7 +24,7 @@ class Command(base.Command):
         if options["action"] == "list":
             return self._list(options["entry"] or options["registry"] or "registry.json")
         if not options["entry"]:
-            raise Refusal("usage", "Name the entry, as NAME@VERSION.", "`fullbench registry list` shows them.")
+            raise Refusal(Code.USAGE, "Name the entry, as NAME@VERSION.", "`fullbench registry list` shows them.")
         member, registry = local_member(), options["registry"] or "registry.json"
         entry = registries.find(registry, options["entry"])
         with ExitStack() as stack:

@@ -7,6 +7,7 @@ from benchmarks.terminal import tasks
 from benchmarks.terminal.base import BenchmarkCommand, shorten
 from fullbench.cli import files
 from fullbench.cli.base import Fields
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import one_line
 
@@ -25,7 +26,7 @@ class Command(BenchmarkCommand):
         if options["file"] is not None:
             specs.edit_spec(self.member, task, files.read_text(options["file"], 4 * specs.MOST_CHARACTERS))
         if not (spec := task.spec):
-            raise Refusal("no_spec", f"{task} has no spec yet.", f"Run `fullbench draft {self.benchmark}`.")
+            raise Refusal(Code.NO_SPEC, f"{task} has no spec yet.", f"Run `fullbench draft {self.benchmark}`.")
         # Standard output is the text alone, so that it can be saved, edited and given back.
         self.terminal.say(spec.text)
         self.terminal.note(f"\n{task}: {spec.get_origin_display()}; {tasks.spec_state(task)}.")

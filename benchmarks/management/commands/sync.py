@@ -4,6 +4,7 @@ from django.core.management.base import CommandParser
 
 from benchmarks.evaluations import sending
 from fullbench.cli import base
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import count
 from fullbench.workspaces.local import local_member
@@ -17,7 +18,7 @@ class Command(base.Command):
 
     def act(self, **options: Any) -> base.Fields:
         if not (login := sending.current()):
-            raise Refusal("not_logged_in", "This machine sends its runs nowhere.", "Run `fullbench login URL`.")
+            raise Refusal(Code.NOT_LOGGED_IN, "This machine sends its runs nowhere.", "Run `fullbench login URL`.")
         member, sent = local_member(), []
         for run, url in sending.send(member, login, options["all"]):
             self.terminal.say(f"Sent {run}: {url}")

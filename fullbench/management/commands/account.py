@@ -4,6 +4,7 @@ from django.core.management.base import CommandParser
 
 from fullbench import storage
 from fullbench.cli import base, files
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.workspaces import deleting, downloads
 from fullbench.workspaces.models import User
@@ -23,7 +24,7 @@ class Command(base.Command):
     def act(self, **options: Any) -> base.Fields:
         email = options["email"].strip().lower()
         if not (user := User.objects.filter(email=email).first()):
-            raise Refusal("not_found", f"No account has the primary address {email[:80]!r}.")
+            raise Refusal(Code.NOT_FOUND, f"No account has the primary address {email[:80]!r}.")
         if options["export"]:
             storage.write_atomically(files.on_disk(options["export"]), downloads.account_as_json(user).encode())
             self.terminal.say(f"Saved the data of {email} in {options['export']}.")
@@ -39,14 +40,14 @@ class Command(base.Command):
     def _delete_workspace(self, user: User, number: int, is_confirmed: bool) -> None:
         if not (owner := next((each for each in deleting.headed_by(user) if each.workspace_id == number), None)):
             step = f"`fullbench account {user.email}` lists their workspaces."
-            raise Refusal("not_found", f"{user.email} is not the primary owner of workspace {number}.", step)
+            raise Refusal(Code.NOT_FOUND, f"{user.email} is not the primary owner of workspace {number}.", step)
         self._confirm(f"the workspace {owner.workspace}", [deleting.lost_credits(owner.workspace)], is_confirmed)
         deleting.delete_workspace(owner, owner.workspace.name)
         self.terminal.say(f"Deleted {owner.workspace}.")
 
     def _delete_account(self, user: User, is_confirmed: bool) -> None:
         if why := deleting.account_obstacle(user):
-            raise Refusal("still_primary_owner", why)
+            raise Refusal(Code.STILL_PRIMARY_OWNER, why)
         headed = [owner.workspace for owner in deleting.headed_by(user)]
         what = ", and ".join([f"the account {user.email}", *(f"the workspace {workspace}" for workspace in headed)])
         self._confirm(what, list(map(deleting.lost_credits, headed)), is_confirmed)

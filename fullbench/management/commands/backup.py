@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 
 from fullbench import database_file, install
 from fullbench.cli import base, files
+from fullbench.error_codes import Code
 from fullbench.operations import backups
 from fullbench.refusal import Refusal
 from fullbench.text import count, size, some
@@ -24,11 +25,11 @@ class Command(base.Command):
         # Or a wrong setting would replace a good backup with an empty one.
         if not install.is_installed():
             step = "Check FULLBENCH_DATA_DIR and DATABASE_URL."
-            raise Refusal("not_found", f"There is no database to back up, for {settings.DATA_DIR}.", step)
+            raise Refusal(Code.NOT_FOUND, f"There is no database to back up, for {settings.DATA_DIR}.", step)
         database_file.require_sound()
         if not install.is_current():
             step = "Back it up with the version that it belongs to."
-            raise Refusal("not_migrated", "The database is of an earlier Fullbench.", step)
+            raise Refusal(Code.NOT_MIGRATED, "The database is of an earlier Fullbench.", step)
         with self.terminal.progress("Backing up") as show:
             backup = backups.back_up(options["file"], show, options["keys"])
         path, made = backup.path, backup.manifest

@@ -4,6 +4,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from fullbench.cli import base
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.tools import reference
 
@@ -25,7 +26,7 @@ class Command(base.Command):
             return {"path": None, "text": text}
         path = place if place.name == "SKILL.md" else place / "SKILL.md"
         if path.exists() and path.read_bytes() != text.encode() and not options["force"]:
-            raise Refusal("file_exists", f"{path} is there already, and differs.", "Add --force to replace it.")
+            raise Refusal(Code.FILE_EXISTS, f"{path} is there already, and differs.", "Add --force to replace it.")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode())
         self.terminal.say(f"Wrote {path}. For Codex, use --out .agents/skills/fullbench.")

@@ -5,6 +5,7 @@ from django.contrib.auth import logout
 from django.http import HttpResponse
 from django.urls import reverse
 
+from fullbench.error_codes import Code
 from fullbench.web.forms import Form
 from fullbench.web.pages import Context, Page, SettingsPage, action
 from fullbench.workspaces import deleting, downloads
@@ -15,12 +16,12 @@ _WORDS = {"what_goes": deleting.WHAT_GOES_OF_A_WORKSPACE, "what_stays": deleting
 
 class NameForm(Form):
     name = forms.CharField(label="Type its name to confirm")
-    fields_by_code = {"not_confirmed": "name"}
+    fields_by_code = {Code.NOT_CONFIRMED: "name"}
 
 
 class AddressForm(Form):
     email = forms.CharField(label="Type your email address to confirm")
-    fields_by_code = {"not_confirmed": "email"}
+    fields_by_code = {Code.NOT_CONFIRMED: "email"}
 
 
 class DeleteWorkspace(SettingsPage):

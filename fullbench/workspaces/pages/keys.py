@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import plain_dollars
 from fullbench.web.forms import Form, dollars
@@ -54,10 +55,10 @@ class KeyForm(ProviderForm):
         label="Erase the key that is stored for this provider, if there is one", required=False
     )
     fields_by_code = {
-        "bad_key": "key",
-        "unknown_provider": "host",
-        "bad_anthropic_workspace": "anthropic_workspace",
-        "key_exists": "replace",
+        Code.BAD_KEY: "key",
+        Code.UNKNOWN_PROVIDER: "host",
+        Code.BAD_ANTHROPIC_WORKSPACE: "anthropic_workspace",
+        Code.KEY_EXISTS: "replace",
     }
 
 
@@ -95,11 +96,11 @@ class ProviderKeys(SettingsPage):
     @action(Role.OWNER, KeyForm)
     def add(self, data: Context) -> HttpResponse:
         if data["host"] and data["provider"] != _HOST:
-            raise Refusal("unknown_provider", "Choose “A host” above, or leave this empty.")
+            raise Refusal(Code.UNKNOWN_PROVIDER, "Choose “A host” above, or leave this empty.")
         provider = keys.provider_named(data["host"] or data["provider"])
         if (stored := keys.current(self.member.workspace, provider)) and not data["replace"]:
             step = "To replace it, tick this box and paste the new key again."
-            raise Refusal("key_exists", f"The {stored} is stored already.", step)
+            raise Refusal(Code.KEY_EXISTS, f"The {stored} is stored already.", step)
         key = keys.add_key(self.member, provider, data["key"], data["limit"], data["anthropic_workspace"])
         return self.done(f"Stored the {key}.", self.back())
 

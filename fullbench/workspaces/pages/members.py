@@ -5,6 +5,7 @@ from django import forms
 from django.http import HttpResponse
 from django.urls import reverse
 
+from fullbench.error_codes import Code
 from fullbench.web.forms import Form, Numbered
 from fullbench.web.pages import Context, Page, SettingsPage, action
 from fullbench.workspaces import invitations, teams
@@ -15,7 +16,7 @@ _ROLES = [(Role.MEMBER, "Member"), (Role.OWNER, "Owner")]
 
 class NameForm(Form):
     name = forms.CharField(max_length=100)
-    fields_by_code = {"bad_team_name": "name"}
+    fields_by_code = {Code.BAD_TEAM_NAME: "name"}
 
 
 class InviteForm(Form):
@@ -25,7 +26,7 @@ class InviteForm(Form):
         widget=forms.TextInput({"inputmode": "email"}),
     )
     role = forms.ChoiceField(choices=_ROLES)
-    fields_by_code = {"bad_email": "email"}
+    fields_by_code = {Code.BAD_EMAIL: "email"}
 
 
 class RoleForm(Numbered):

@@ -2,6 +2,7 @@ from django import forms
 from django.http import HttpResponse
 
 from fullbench import site
+from fullbench.error_codes import Code
 from fullbench.web.forms import Form, Numbered
 from fullbench.web.pages import Context, SettingsPage, action
 from fullbench.workspaces import tokens
@@ -16,7 +17,7 @@ class TokenForm(Form):
         widget=forms.CheckboxSelectMultiple,
         error_messages={"required": "Choose at least one."},
     )
-    fields_by_code = {"bad_name": "name"}
+    fields_by_code = {Code.BAD_NAME: "name"}
 
 
 class ApiTokens(SettingsPage):

@@ -13,6 +13,7 @@ from typing import BinaryIO
 from django.conf import settings
 
 from fullbench import caches, interrupts
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from sandboxes.backends.docker import building, containers, engine, leftovers, volumes
 from sandboxes.backends.docker.archives import Archive
@@ -41,7 +42,7 @@ class Docker:
 
     def overlay_problem(self) -> Refusal | None:
         cure = "Use a Linux machine on which bubblewrap works."
-        return Refusal("no_overlays", "The Docker backend cannot lay a sandbox over a shared tree.", cure)
+        return Refusal(Code.NO_OVERLAYS, "The Docker backend cannot lay a sandbox over a shared tree.", cure)
 
     def cautions(self) -> list[str]:
         has, may_take, found = engine.facts().memory_mb, settings.SLOTS * Limits().memory_mb, []

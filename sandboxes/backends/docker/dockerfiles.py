@@ -8,6 +8,7 @@ from pathlib import Path
 from django.conf import settings
 from docker.errors import ImageNotFound
 
+from fullbench.error_codes import Code
 from fullbench.notices import notice
 from fullbench.refusal import Refusal
 from sandboxes import builds, bundles, dockerfiles, images, indexes, proxy
@@ -32,7 +33,7 @@ def build(image: Image, architecture: str, entry: Path) -> None:
         engine.examine()
     except Refusal as refusal:
         message = f"A Dockerfile is built in a Docker engine. {refusal.message}"
-        raise Refusal("no_docker", message, refusal.next_step) from refusal
+        raise Refusal(Code.NO_DOCKER, message, *refusal.next_steps) from refusal
     notice("Building the Dockerfile. This happens once for each state of its inputs.")
     recipe = dockerfiles.read(image.dockerfile)
     with engine.connected() as api, engine.faults():

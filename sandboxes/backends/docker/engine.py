@@ -15,6 +15,7 @@ from docker.errors import APIError, DockerException
 from requests.exceptions import ConnectionError as Unreachable
 from urllib3.exceptions import HTTPError
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.text import one_line
 from fullbench.values import digest_of
@@ -55,7 +56,7 @@ def examine() -> Facts:
     """Raises a Refusal that names the cure."""
     try:
         if (os.environ.get("DOCKER_HOST") or ContextAPI.kwargs_from_context().get("base_url", "")).startswith("ssh:"):
-            raise Refusal("no_sandbox", "Fullbench does not reach a Docker engine over ssh://.", _FORWARD)
+            raise Refusal(Code.NO_SANDBOX, "Fullbench does not reach a Docker engine over ssh://.", _FORWARD)
         with _client(DEFAULT_DOCKER_API_VERSION, 10) as api:
             version = api.version(api_version=False)["ApiVersion"]
         with _client(version, 10) as api:
@@ -66,12 +67,12 @@ def examine() -> Facts:
             f"The Docker engine cannot be used. {_said(error)}",
             "Check DOCKER_HOST, and that `docker info` works.",
         )
-        raise Refusal("no_sandbox", *next(known, other)) from error
+        raise Refusal(Code.NO_SANDBOX, *next(known, other)) from error
     if info.get("OSType") != "linux":
-        raise Refusal("no_sandbox", "The Docker engine does not run Linux containers.", "Switch it to them.")
+        raise Refusal(Code.NO_SANDBOX, "The Docker engine does not run Linux containers.", "Switch it to them.")
     if not (info.get("MemoryLimit") and info.get("PidsLimit")):
         cure = "Turn on the memory and pids cgroup controllers. A rootless engine needs cgroup v2 and systemd."
-        raise Refusal("no_sandbox", "The Docker engine cannot limit memory and processes.", cure)
+        raise Refusal(Code.NO_SANDBOX, "The Docker engine cannot limit memory and processes.", cure)
     is_unconfined = any("profile=unconfined" in option for option in info.get("SecurityOptions") or ())
     return Facts(version, images.architecture_of(info["Architecture"]), info["MemTotal"] // MB, is_unconfined)
 

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from fullbench.error_codes import Code
 from fullbench.refusal import Refusal
 from fullbench.yamlfiles import Many, Scalar, Section, optional, wrong
 from sandboxes.recipes.commands import canaries
@@ -59,4 +60,4 @@ class Commands(Section):
         """Refuses new settings that could have no canary. It is no validator, since stored settings must still open."""
         if not self.canary and not canaries.names_usual_runner(self.test):
             message = f"Without a canary, a patch could forge its report. One is made only for {canaries.RUNNERS}."
-            raise Refusal("no_canary", message, canaries.ADVICE)
+            raise Refusal(Code.NO_CANARY, message, canaries.ADVICE)
