@@ -39,4 +39,4 @@ lock:
 
 # Writes the tool reference from the registry.
 docs: setup-dev
-	$(BIN)/python manage.py shell -v 0 -c 'from fullbench.tools import reference; print(reference.written("reference.md"), end="")' >docs/tools.md
+	$(BIN)/python manage.py shell -v 0 -c 'from fullbench.agent_api import reference; print(reference.written("reference.md"), end="")' >docs/tools.md

@@ -5,13 +5,13 @@ class BenchmarksConfig(AppConfig):
     name = "benchmarks"
 
     def ready(self) -> None:
-        from benchmarks import deleting, downloads, erasing, stored
+        from benchmarks.lifecycle import cache_cleanup, delete, personal_data, stored_files
         from benchmarks.pages import quota
-        from fullbench import registry
+        from fullbench import hooks
 
-        registry.panels["billing"].append(quota.panel)
-        registry.stored_files.append(stored.digests)
-        registry.cache_erasers.append(erasing.erase_deleted)
-        registry.account_data.append(downloads.of_account)
-        registry.workspace_data.append(downloads.of_workspace)
-        registry.on_workspace_deletion.append(deleting.erase_workspace)
+        hooks.panels["billing"].append(quota.quota_panel)
+        hooks.stored_files.append(stored_files.referenced_digests)
+        hooks.cache_erasers.append(cache_cleanup.erase_deleted)
+        hooks.account_data.append(personal_data.account_sections)
+        hooks.workspace_data.append(personal_data.workspace_sections)
+        hooks.on_workspace_deletion.append(delete.erase_workspace)

@@ -6,8 +6,8 @@ from django.urls import reverse
 from benchmarks.kinds import CAPABILITIES, PRIVATE_KINDS, Capabilities, Kind
 from fullbench.credits import prices
 from fullbench.error_codes import Code
-from fullbench.refusal import NextStep, Refusal
-from fullbench.text import some
+from fullbench.errors import NextStep, Refusal
+from fullbench.util.text import format_list
 from fullbench.workspaces.models import Member, User, Workspace
 from mining.models import Source
 
@@ -23,7 +23,7 @@ class BenchmarkQuerySet(models.QuerySet["Benchmark"]):
         if benchmark := self.filter(name=name.strip().lower()).first():
             return benchmark
         names = list(self.values_list("name", flat=True))
-        step = f"There are: {some(names)}." if names else NextStep("Make one.", "fullbench mine")
+        step = f"There are: {format_list(names)}." if names else NextStep("Make one.", "fullbench mine")
         raise Refusal(Code.NOT_FOUND, f"There is no benchmark named {name[:60]!r}.", step)
 
 
@@ -65,7 +65,7 @@ class Benchmark(models.Model):
 
     @property
     def prices(self) -> prices.Prices:
-        return prices.of_sandbox(self.source.rules.is_large)
+        return prices.for_sandbox(self.source.effective_recipe.is_large)
 
     def lock(self) -> None:
         """Makes changes to this benchmark take turns, until the transaction ends."""

@@ -5,6 +5,7 @@ class FullbenchConfig(AppConfig):
     name = "fullbench"
 
     def ready(self) -> None:
-        from fullbench import doctor, registry
+        from fullbench import hooks
+        from fullbench.operations.doctor import basics
 
-        registry.doctor_checks.append(doctor.examine)
+        hooks.doctor_checks.append(basics.examine)

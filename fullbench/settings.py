@@ -10,7 +10,7 @@ import django_stubs_ext
 import environ
 import platformdirs
 
-from fullbench.variables import choice, folder, items, keys, number, origin, service, source, switch, text
+from fullbench.util.env_vars import choice, folder, items, keys, number, origin, service, source_variable, switch, text
 
 django_stubs_ext.monkeypatch()
 
@@ -123,19 +123,19 @@ DATABASES["default"] |= {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 STORAGES = {
-    "default": {"BACKEND": "fullbench.storage.AtomicFileStorage", "OPTIONS": {"location": DATA_DIR / "files"}},
+    "default": {"BACKEND": "fullbench.host.storage.AtomicFileStorage", "OPTIONS": {"location": DATA_DIR / "files"}},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 S3_URL = text("FULLBENCH_S3_URL").rstrip("/")
 if S3_URL:
     if not (_bucket := re.fullmatch(r"(https?://[^/@?#]+)/([^/?#]+)/?([^?#]*)", S3_URL)):
-        _GIVEN_BY = source("FULLBENCH_S3_URL")
+        _GIVEN_BY = source_variable("FULLBENCH_S3_URL")
         raise environ.ImproperlyConfigured(f"{_GIVEN_BY} must look like https://HOST/BUCKET, with no login in it.")
     _LOGIN = {"access_key": text("FULLBENCH_S3_KEY_ID"), "secret_key": text("FULLBENCH_S3_SECRET")}
     if not all(_LOGIN.values()):
         raise environ.ImproperlyConfigured("FULLBENCH_S3_URL needs FULLBENCH_S3_KEY_ID and FULLBENCH_S3_SECRET.")
     STORAGES["default"] = {
-        "BACKEND": "fullbench.buckets.Bucket",
+        "BACKEND": "fullbench.host.s3_storage.Bucket",
         "OPTIONS": {
             **dict(zip(("endpoint_url", "bucket_name", "location"), _bucket.groups(), strict=True)),
             **_LOGIN,
@@ -145,7 +145,7 @@ if S3_URL:
     }
 
 # Mail is queued, and a worker sends it as MAIL says: by SMTP, or else into files.
-EMAIL_BACKEND = "fullbench.mail.queueing.Queue"
+EMAIL_BACKEND = "fullbench.mail.outbox.Queue"
 MAIL = service(
     "EMAIL_URL", r"smtps?|smtp\+(tls|ssl)", env.email_url_config, "EMAIL_HOST", "smtp+tls://USER:PASSWORD@HOST:587"
 )
@@ -162,9 +162,9 @@ SOCIALACCOUNT_PROVIDERS = {
         **({"GITHUB_URL": _GITHUB_SITE} if _GITHUB_SITE else {}),
     }
 }
-SOCIALACCOUNT_ADAPTER = "fullbench.workspaces.accounts.SocialAdapter"
-ACCOUNT_ADAPTER = "fullbench.workspaces.accounts.Adapter"
-ACCOUNT_FORMS = {"signup": "fullbench.workspaces.accounts.SignUpForm"}
+SOCIALACCOUNT_ADAPTER = "fullbench.accounts.allauth_adapters.SocialAdapter"
+ACCOUNT_ADAPTER = "fullbench.accounts.allauth_adapters.Adapter"
+ACCOUNT_FORMS = {"signup": "fullbench.accounts.allauth_adapters.SignUpForm"}
 ACCOUNT_LOGIN_METHODS = {"email"}
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
@@ -172,7 +172,7 @@ ACCOUNT_EMAIL_VERIFICATION = "mandatory"
 ACCOUNT_EMAIL_SUBJECT_PREFIX = "[Fullbench] "
 ACCOUNT_EMAIL_NOTIFICATIONS = ACCOUNT_LOGIN_ON_EMAIL_CONFIRMATION = ACCOUNT_REAUTHENTICATION_REQUIRED = True
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = urlsplit(ORIGIN).scheme or "http"
-MFA_ADAPTER = "fullbench.workspaces.accounts.TwoFactorAdapter"
+MFA_ADAPTER = "fullbench.accounts.allauth_adapters.TwoFactorAdapter"
 MFA_TOTP_ISSUER = "Fullbench"
 AUTHENTICATION_BACKENDS = [
     "django.contrib.auth.backends.ModelBackend",
@@ -208,10 +208,10 @@ INSTALLED_APPS = [
     "django_q",
     "fullbench",
     "fullbench.mail",
-    "fullbench.limits",
+    "fullbench.ratelimits",
     "fullbench.workspaces",
     "fullbench.credits",
-    "fullbench.tools",
+    "fullbench.agent_api",
     "fullbench.operations",
     "sandboxes",
     "mining",
@@ -223,7 +223,7 @@ INSTALLED_APPS = [
     "moderation",
 ]
 MIDDLEWARE = [
-    "fullbench.operations.watching.middleware",
+    "fullbench.operations.monitoring.probes.middleware",
     "django.middleware.security.SecurityMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -232,7 +232,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "fullbench.limits.submissions.middleware",
+    "fullbench.ratelimits.duplicate_forms.middleware",
     "allauth.account.middleware.AccountMiddleware",
 ]
 ROOT_URLCONF = "fullbench.urls"
@@ -310,7 +310,7 @@ LOGGING = {
             "timestamp": "time",
         },
     },
-    "filters": {"private": {"()": "fullbench.logs.WithoutRequests"}},
+    "filters": {"private": {"()": "fullbench.util.logs.WithoutRequests"}},
     "handlers": {
         "stderr": {
             "class": "logging.StreamHandler",

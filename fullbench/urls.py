@@ -2,17 +2,17 @@ from allauth.account.decorators import secure_admin_login
 from django.contrib import admin
 from django.urls import include, path
 
-from fullbench.tools import reference
+from fullbench.agent_api import reference
 
 # Staff sign in as everyone does, so their second factor and the limits on guessing apply.
 admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
 
-handler500 = "fullbench.web.errors.on_our_side"
+handler500 = "fullbench.web.error_pages.on_our_side"
 urlpatterns = [
     path("admin/", admin.site.urls),
     path("llms.txt", reference.llms_txt, name="llms"),
     path("accounts/", include("allauth.urls")),
-    path("", include("fullbench.workspaces.urls")),
+    path("", include("fullbench.accounts.urls")),
     path("", include("fullbench.credits.urls")),
     path("", include("benchmarks.urls")),
     path("", include("publishing.urls")),

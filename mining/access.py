@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from fullbench import hosts
-from fullbench.workspaces import keys
+from fullbench.host import remote_hosts
+from fullbench.workspaces import provider_keys
 from fullbench.workspaces.models import Workspace
-from mining.tuning import Tuning
-from sandboxes.indexes import Indexes
+from mining.source_settings import SourceSettings
+from sandboxes.builds.indexes import Indexes
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,14 @@ class Access:
 ANONYMOUS = Access()
 
 
-def to(workspace: Workspace, url: str, tuning: Tuning) -> Access:
+def for_private_repository(workspace: Workspace, url: str, tuning: SourceSettings) -> Access:
     """Never with the operator's token, which may open what is not this workspace's."""
     if url.startswith("/"):
         return ANONYMOUS
-    return Access(workspace.pk, keys.for_host(workspace, urlsplit(url).hostname or ""), tuning.certificate)
+    return Access(workspace.pk, provider_keys.key_for_host(workspace, urlsplit(url).hostname or ""), tuning.certificate)
 
 
-def indexes(workspace: Workspace, tuning: Tuning) -> Indexes:
-    logins = {host: login for host in tuning.index.hosts if (login := keys.for_host(workspace, host))}
-    private = frozenset(host for host in tuning.index.hosts if hosts.may_be_private(host, workspace.is_local))
+def package_indexes(workspace: Workspace, tuning: SourceSettings) -> Indexes:
+    logins = {host: login for host in tuning.index.hosts if (login := provider_keys.key_for_host(workspace, host))}
+    private = frozenset(host for host in tuning.index.hosts if remote_hosts.may_be_private(host, workspace.is_local))
     return Indexes(tuning.index.pypi, tuning.index.npm, tuning.certificate, logins, private)

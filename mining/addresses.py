@@ -4,30 +4,30 @@ import re
 from collections.abc import Collection
 
 from fullbench.error_codes import Code
-from fullbench.hosts import is_name
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
+from fullbench.host.remote_hosts import is_hostname
 
 _FORM = re.compile(r"(?:(?:https?://)?(?P<host>[^/.:@]*[.:@][^/]*|localhost)/)?(?P<path>[^?#]*)(?:[?#].*)?")
 _NAME = re.compile(r"(?!\.+$)[a-z0-9_.][a-z0-9_.-]*")
 _EXAMPLE = "Give it as https://github.com/OWNER/REPOSITORY."
 
 
-def private_url(pasted: str) -> str:
+def canonical_private_url(pasted: str) -> str:
     """Of any host, which may have a port. A checkout's remote may be an ssh:// one."""
     text = re.sub(r"(?i)^ssh://(?:[^@/]*@)?([^:/]+)(?::\d+)?/", r"\1/", pasted.strip())
     port = re.match(r"(?i)(?:https?://)?[^/:@]+(:\d{1,5})/", text)
     url = canonical_url(text.replace(port[1], "", 1) if port else text, None)
     host, _, path = url.removeprefix("https://").partition("/")
-    if not is_name(host):
+    if not is_hostname(host):
         raise _refused("That is not the address of a repository.")
     return f"https://{host}{port[1] if port else ''}/{path}"
 
 
-def without_login(remote: str) -> str:
+def canonical_remote_url(remote: str) -> str:
     """The address of a checkout's remote."""
     scheme, slashes, rest = remote.strip().rpartition("://")
     host, slash, path = rest.partition("/")
-    return private_url(f"{scheme}{slashes}{host.rpartition('@')[2]}{slash}{path}" if slashes else rest)
+    return canonical_private_url(f"{scheme}{slashes}{host.rpartition('@')[2]}{slash}{path}" if slashes else rest)
 
 
 def canonical_url(pasted: str, hosts: Collection[str] | None) -> str:
@@ -42,7 +42,7 @@ def canonical_url(pasted: str, hosts: Collection[str] | None) -> str:
         # It is not repeated, since it may hold a password.
         raise _refused("The address may not hold a user name, a password or a port.")
     if hosts is not None:
-        require_allowed(host, hosts)
+        require_allowed_host(host, hosts)
     # GitLab has subgroups, and puts /-/ before the pages of a repository.
     names = re.split(r"/-/|(?<=\.git)/", match["path"])[0].strip("/").split("/")
     pages = [at for at, name in enumerate(names) if at >= 2 and (host == "github.com" or name in ("tree", "blob"))]
@@ -53,7 +53,7 @@ def canonical_url(pasted: str, hosts: Collection[str] | None) -> str:
     return f"https://{host}/{'/'.join(names)}"
 
 
-def require_allowed(host: str, hosts: Collection[str]) -> None:
+def require_allowed_host(host: str, hosts: Collection[str]) -> None:
     if host not in hosts:
         allowed = ", ".join(each for each in hosts if not each.endswith(".invalid"))
         raise Refusal(

@@ -6,17 +6,17 @@ from django.db import models
 from django.db.models import F, Q
 
 from fullbench.error_codes import Code
-from fullbench.jobs.models import Job, State
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
+from fullbench.jobs.models import Job, JobState
 from fullbench.workspaces.models import Workspace
-from mining.access import ANONYMOUS, Access, indexes, to
-from mining.tuning import Tuning
-from sandboxes.indexes import Indexes
-from sandboxes.recipes import recipe_named
-from sandboxes.recipes.commands.recipe import ANY_PROJECT
+from mining.access import ANONYMOUS, Access, for_private_repository, package_indexes
+from mining.source_settings import SourceSettings
+from sandboxes.builds.indexes import Indexes
+from sandboxes.recipes import get_recipe
+from sandboxes.recipes.commands.recipe import GENERIC_RECIPE
 from sandboxes.recipes.protocol import Recipe
 
-IMPORTED = "imported"
+IMPORTED_RECIPE = "imported"
 
 
 class Source(models.Model):
@@ -48,36 +48,48 @@ class Source(models.Model):
         return "imported tasks" if self.is_imported else self.repository
 
     @property
-    def rules(self) -> Recipe:
+    def effective_recipe(self) -> Recipe:
         if self.is_imported:
-            return ANY_PROJECT
-        return self.tuning.over(self.recipe, self.workspace_id) if self.is_tuned else recipe_named(self.recipe)
+            return GENERIC_RECIPE
+        return (
+            self.parsed_settings.apply_to_recipe(self.recipe, self.workspace_id)
+            if self.has_private_settings
+            else get_recipe(self.recipe)
+        )
 
     @property
     def is_imported(self) -> bool:
         """Its commits were made from tasks, and not mined."""
-        return self.recipe == IMPORTED
+        return self.recipe == IMPORTED_RECIPE
 
-    def rules_for(self, commit: "Commit") -> Recipe:
-        return recipe_named(commit.recipe) if commit.recipe else self.rules
+    def recipe_for_commit(self, commit: "Commit") -> Recipe:
+        return get_recipe(commit.recipe) if commit.recipe else self.effective_recipe
 
     @property
-    def is_tuned(self) -> bool:
+    def has_private_settings(self) -> bool:
         return self.is_private and bool(self.settings)
 
     @property
-    def tuning(self) -> Tuning:
-        return Tuning.model_validate(self.settings if self.is_tuned else {})
+    def parsed_settings(self) -> SourceSettings:
+        return SourceSettings.model_validate(self.settings if self.has_private_settings else {})
 
     def access(self) -> Access:
-        return to(self.workspace, self.repository, self.tuning) if self.is_private else ANONYMOUS
+        return (
+            for_private_repository(self.workspace, self.repository, self.parsed_settings)
+            if self.is_private
+            else ANONYMOUS
+        )
 
     def indexes(self) -> Indexes:
-        return indexes(self.workspace, self.tuning) if self.is_tuned else Indexes()
+        return package_indexes(self.workspace, self.parsed_settings) if self.has_private_settings else Indexes()
 
     def history_since(self, commit: "Commit | None" = None) -> date | None:
         """How far back its mirror must reach, for the window and for that commit. None is all the way."""
-        return min(self.since, commit.committed_at.date() if commit else self.since) if self.rules.is_large else None
+        return (
+            min(self.since, commit.committed_at.date() if commit else self.since)
+            if self.effective_recipe.is_large
+            else None
+        )
 
     def window(self) -> tuple[datetime, datetime]:
         """Inclusive at both ends."""
@@ -85,7 +97,9 @@ class Source(models.Model):
         return datetime.combine(self.since, time.min, UTC), datetime.combine(last, time.max, UTC)
 
     def window_commits(self) -> "CommitQuerySet":
-        return Commit.objects.filter(source=self, committed_at__range=self.window()).exclude(reason=Reason.UNSELECTED)
+        return Commit.objects.filter(source=self, committed_at__range=self.window()).exclude(
+            reason=IneligibleReason.UNSELECTED
+        )
 
     def latest_run(self) -> "MiningRun | None":
         return self.runs.filter(only_checks=False).order_by("pk").last()
@@ -93,7 +107,7 @@ class Source(models.Model):
     @property
     def state(self) -> str:
         run = self.latest_run()
-        names: dict[str, str] = {State.QUEUED: "queued", State.RUNNING: "mining", State.FAILED: "failed"}
+        names: dict[str, str] = {JobState.QUEUED: "queued", JobState.RUNNING: "mining", JobState.FAILED: "failed"}
         return names.get(run.state, "idle") if run else "idle"
 
 
@@ -102,7 +116,7 @@ class MiningRun(Job):
     only_checks = models.BooleanField(default=False, help_text="It only sees whether the repository is still public.")
 
 
-class Reason(models.TextChoices):
+class IneligibleReason(models.TextChoices):
     """Why a commit is not eligible. The first that applies is recorded."""
 
     MERGE = "merge", "a merge"
@@ -127,11 +141,11 @@ class CommitQuerySet(models.QuerySet["Commit"]):
         """Those whose posting, if their recipe has any, is still to be looked for."""
         return self.eligible().filter(was_looked_up=False)
 
-    def by_reason(self) -> dict[str, int]:
+    def count_by_reason(self) -> dict[str, int]:
         counts = dict(self.order_by().values_list("reason").annotate(models.Count("pk")))
-        return {reason: counts[reason] for reason in Reason.values if reason in counts}
+        return {reason: counts[reason] for reason in IneligibleReason.values if reason in counts}
 
-    def named(self, typed: str) -> "Commit":
+    def get_by_ref(self, typed: str) -> "Commit":
         """By its id, the number of its pull request, or its name as an imported task."""
         prefix = typed.strip().lower()
         if prefix and (imported := self.filter(label__iexact=prefix).first()):
@@ -171,7 +185,7 @@ class Commit(models.Model):
     public_date = models.DateField()
     public_date_origin = models.CharField(max_length=20)
     was_looked_up = models.BooleanField(default=False, help_text="The mailing lists have answered about it.")
-    reason = models.CharField(max_length=20, choices=Reason, blank=True)
+    reason = models.CharField(max_length=20, choices=IneligibleReason, blank=True)
     test_files = models.JSONField(default=list)
     code_files = models.JSONField(default=list)
     shape = models.CharField(max_length=64, blank=True, help_text="A hash of paths and line counts.")

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import date
 
-from fullbench.values import digest_of
-from mining.history import Entry
+from fullbench.util.values import digest_of
+from mining.git.history import LogEntry
 from sandboxes.recipes.protocol import Recipe
 
 _REVERT_SUBJECT = re.compile(r'Revert "|Reapply "|(?i:revert(\([^)]*\))?!?:)')
@@ -20,7 +20,7 @@ class Selection:
     code_files: list[str]
 
 
-def select(entry: Entry, recipe: Recipe) -> Selection:
+def select(entry: LogEntry, recipe: Recipe) -> Selection:
     tests, code = [], []
     for file in entry.files:
         kind = recipe.classify(file.path)
@@ -36,20 +36,20 @@ def select(entry: Entry, recipe: Recipe) -> Selection:
         "revert": _REVERT_SUBJECT.match(entry.message) or _REVERT_TRAILER.search(entry.message),
         "binary": any(file.lines is None for file in entry.files),
         "submodule": any(file.is_submodule for file in entry.files),
-        "too_many_files": len(entry.files) > recipe.most_files,
-        "too_many_lines": sum(sum(file.lines or ()) for file in entry.files) > recipe.most_lines,
+        "too_many_files": len(entry.files) > recipe.max_files,
+        "too_many_lines": sum(sum(file.lines or ()) for file in entry.files) > recipe.max_lines,
         "no_tests": not tests,
         "no_code": not code,
     }
     return Selection(next((reason for reason, applies in rules.items() if applies), ""), tests, code)
 
 
-def shape(entry: Entry) -> str:
+def shape(entry: LogEntry) -> str:
     """Commits of different shapes cannot be the same patch, which spares most of them a patch id."""
     return digest_of(sorted([file.path, *(file.lines or ())] for file in entry.files))
 
 
-def public_date(entry: Entry) -> tuple[date, str]:
+def public_date(entry: LogEntry) -> tuple[date, str]:
     """The earliest day on which a model could have seen the change, and where that comes from."""
     if entry.committed_at.date() < entry.authored_at.date():
         return entry.committed_at.date(), "committer_date"

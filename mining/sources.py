@@ -10,53 +10,54 @@ from django.db.models import Max, Q
 from django.db.models.functions import Now
 
 from fullbench.error_codes import Code
+from fullbench.errors import NextStep, Refusal
 from fullbench.jobs import lanes
-from fullbench.jobs.models import State
-from fullbench.refusal import NextStep, Refusal
-from fullbench.text import clean
+from fullbench.jobs.models import JobState
+from fullbench.util.text import sanitize
 from fullbench.workspaces.models import Member, Role
-from mining import addresses, dates, mirrors
-from mining.models import IMPORTED, MiningRun, Source
+from mining import addresses, dates
+from mining.git import mirrors
+from mining.models import IMPORTED_RECIPE, MiningRun, Source
 from sandboxes import recipes
 from sandboxes.recipes.protocol import Recipe
 
 
-def locate(typed: str, *, allow_local: bool = False) -> str:
+def resolve_repository(typed: str, *, allow_local: bool = False) -> str:
     """A canonical URL; or, for the command line alone, the absolute path of a local checkout."""
     text = typed.strip()
-    if allow_local and is_path(text):
+    if allow_local and looks_like_path(text):
         path = Path(os.path.expanduser(text)).resolve()
-        if not path.is_dir() or clean(str(path)) != str(path):
+        if not path.is_dir() or sanitize(str(path)) != str(path):
             raise Refusal(Code.NOT_A_REPOSITORY, f"{path} is not a folder that can be mined.", "Check the path.")
         return str(path)
     return addresses.canonical_url(text, [*settings.GIT_HOSTS, settings.SAMPLE_HOST])
 
 
-def locate_private(member: Member, typed: str, *, allow_local: bool = False) -> str:
+def resolve_private_repository(member: Member, typed: str, *, allow_local: bool = False) -> str:
     """The person at the command line may name any host."""
     text = typed.strip()
-    if allow_local and is_path(text):
-        return locate(text, allow_local=True)
-    url = addresses.private_url(text)
+    if allow_local and looks_like_path(text):
+        return resolve_repository(text, allow_local=True)
+    url = addresses.canonical_private_url(text)
     if not member.workspace.is_local:
-        addresses.require_allowed(url.split("/")[2], settings.GIT_HOSTS)
+        addresses.require_allowed_host(url.split("/")[2], settings.GIT_HOSTS)
     return url
 
 
-def is_path(text: str) -> bool:
+def looks_like_path(text: str) -> bool:
     return bool(text) and len(text) < 1000 and (text.startswith(("/", ".", "~")) or os.path.isdir(text))
 
 
-def recipe_for(repository: str, name: str) -> Recipe:
+def choose_recipe(repository: str, name: str) -> Recipe:
     """Refuses a repository that cannot be read. With no name, it is the recipe that suits the files."""
-    named, paths = recipes.recipe_named(name) if name else None, mirrors.paths(repository)
-    return named or recipes.suggest(paths)
+    named, paths = recipes.get_recipe(name) if name else None, mirrors.list_files(repository)
+    return named or recipes.detect_recipe(paths)
 
 
-def new_source(member: Member, repository: str, recipe: Recipe, since: date, until: date | None) -> Source:
+def build_source(member: Member, repository: str, recipe: Recipe, since: date, until: date | None) -> Source:
     """It is not saved. `repository` is what `locate` gave, and `recipe` what `recipe_for` did."""
     member.require(Role.OWNER, member.workspace_id)
-    dates.check_window(since, until)
+    dates.validate_window(since, until)
     return Source(
         workspace=member.workspace,
         repository=repository,
@@ -67,7 +68,7 @@ def new_source(member: Member, repository: str, recipe: Recipe, since: date, unt
     )
 
 
-def require_mined(source: Source) -> None:
+def require_not_imported(source: Source) -> None:
     """Refuses a source of imported tasks. Mining it, or changing its settings or window, would lose them."""
     if source.is_imported:
         message = "Its tasks were imported, so it has no settings and nothing to mine."
@@ -77,18 +78,18 @@ def require_mined(source: Source) -> None:
 def move_window(member: Member, source: Source, since: date, until: date | None) -> None:
     """Commits that fall outside the new window stay recorded, and frozen versions keep theirs."""
     member.require(Role.OWNER, source.workspace_id)
-    require_mined(source)
-    dates.check_window(since, until)
+    require_not_imported(source)
+    dates.validate_window(since, until)
     if (since, until) != (source.since, source.until):
         source.since, source.until, source.has_more = since, until, True
         source.save(update_fields=["since", "until", "has_more"])
 
 
-def mine(member: Member, source: Source) -> MiningRun:
+def queue_mining(member: Member, source: Source) -> MiningRun:
     member.require(Role.OWNER, source.workspace_id)
-    require_mined(source)
+    require_not_imported(source)
     with transaction.atomic():
-        run = source.runs.filter(state=State.QUEUED, only_checks=False).first() or source.runs.create()
+        run = source.runs.filter(state=JobState.QUEUED, only_checks=False).first() or source.runs.create()
         lanes.wake("quick")
     return run
 
@@ -106,11 +107,11 @@ def forget_old_runs() -> None:
     """The weekly runs would add rows for good. Each source keeps its last run of each kind, which gives its state."""
     last = MiningRun.objects.values("source", "only_checks").annotate(last=Max("pk")).values("last")
     old = MiningRun.objects.filter(finished_at__lt=Now() - timedelta(days=90))
-    old.filter(state__in=[State.DONE, State.FAILED, State.CANCELLED]).exclude(pk__in=last).delete()
+    old.filter(state__in=[JobState.DONE, JobState.FAILED, JobState.CANCELLED]).exclude(pk__in=last).delete()
 
 
 def follow_restore(old_data_dir: str) -> None:
     """Imported tasks are kept in the data folder, which may now be elsewhere."""
-    for source in Source.objects.filter(recipe=IMPORTED, repository__startswith=f"{old_data_dir}/"):
+    for source in Source.objects.filter(recipe=IMPORTED_RECIPE, repository__startswith=f"{old_data_dir}/"):
         source.repository = str(settings.DATA_DIR) + source.repository.removeprefix(old_data_dir)
         source.save(update_fields=["repository"])

@@ -5,10 +5,10 @@ from django.db.models import Q
 
 from benchmarks.models import Benchmark
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.text import clean
+from fullbench.errors import Refusal
+from fullbench.util.text import sanitize
 from fullbench.workspaces.models import Member, Role, User
-from moderation import deciding, takedowns
+from moderation import decisions, takedowns
 from moderation.models import Appeal, Decision, Takedown
 
 
@@ -20,7 +20,7 @@ def against(benchmark: Benchmark) -> list[Takedown]:
 
 def appeal(member: Member, benchmark: Benchmark, takedown_id: int, text: str) -> Appeal:
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
-    if not 20 <= len(text := clean(text).strip()) <= 4000:
+    if not 20 <= len(text := sanitize(text).strip()) <= 4000:
         raise Refusal(Code.BAD_APPEAL, f"An appeal has 20 to 4,000 characters, and this one has {len(text):,}.")
     with transaction.atomic():
         if takedown := next((each for each in against(benchmark) if each.pk == takedown_id), None):
@@ -33,17 +33,17 @@ def appeal(member: Member, benchmark: Benchmark, takedown_id: int, text: str) ->
                 Code.APPEAL_OPEN, "An appeal is open already.", "You will be emailed when staff have decided it."
             )
         filed = takedown.appeals.create(text=text, created_by=member.user)
-        deciding.tell_moderators(filed)
+        decisions.tell_moderators(filed)
     return filed
 
 
 def uphold(staff: User, appeal: Appeal, why: str) -> None:
     """Its owner can appeal again."""
-    why, takedown = deciding.reasons(staff, why), appeal.takedown
+    why, takedown = decisions.reasons(staff, why), appeal.takedown
     with transaction.atomic():
         _hold(appeal)
         Appeal.objects.filter(pk=appeal.pk).update(state=Appeal.State.UPHELD, answer=why)
-        deciding.record(staff, Decision.Kind.UPHELD, takedown.page, appeal, why)
+        decisions.record(staff, Decision.Kind.UPHELD, takedown.page, appeal, why)
         takedowns.tell_all(takedown, f"After an appeal, {takedown.subject} stays down", why)
 
 

@@ -6,14 +6,14 @@ from django.template.loader import render_to_string
 
 from benchmarks.pages.base import VersionPage
 from fullbench.error_codes import Code
-from fullbench.web.forms import Form, Numbered
+from fullbench.web.forms import Form, RowForm
 from fullbench.web.pages import Context, action
 from fullbench.workspaces.models import Role
 from moderation import appeals
 from moderation.models import Appeal
 
 
-class AppealForm(Numbered):
+class AppealForm(RowForm):
     text = forms.CharField(
         label="Why it should be restored", help_text="20 to 4,000 characters.", widget=forms.Textarea({"rows": 5})
     )
@@ -45,4 +45,4 @@ def _facts(page: VersionPage, typed: Form | None = None) -> Context:
         is_open = any(appeal.state == Appeal.State.OPEN for appeal in each.appeals.all())
         fresh = None if is_open else AppealForm(initial={"row": each.pk}, auto_id=f"appeal-{each.pk}-%s")
         rows.append((each, typed if is_typed else fresh))
-    return {"takedowns": rows, "may_appeal": page.member.holds(Role.PRIMARY_OWNER)}
+    return {"takedowns": rows, "may_appeal": page.member.has_role(Role.PRIMARY_OWNER)}

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db.models import F
 
-from fullbench.workspaces.deleting import blot_out
+from fullbench.accounts.deletion import redact_addresses
 from fullbench.workspaces.models import User
 from moderation.models import Appeal, Decision, Report, Takedown
 
@@ -20,7 +20,7 @@ def of_account(user: User) -> dict[str, Any]:
 def erase_account(user: User) -> None:
     """Cases stay, as the record of what staff decided, without the person's addresses."""
     Report.objects.filter(email__in=user.addresses()).update(email="")
-    blot_out(user, Report, "description")
-    blot_out(user, Appeal, "text", "answer")
-    blot_out(user, Takedown, "reasons")
-    blot_out(user, Decision, "why")
+    redact_addresses(user, Report, "description")
+    redact_addresses(user, Appeal, "text", "answer")
+    redact_addresses(user, Takedown, "reasons")
+    redact_addresses(user, Decision, "why")

@@ -3,11 +3,11 @@
 from django.db import transaction
 
 from fullbench.error_codes import Code
-from fullbench.limits import counting
-from fullbench.refusal import Refusal
-from fullbench.text import clean
+from fullbench.errors import Refusal
+from fullbench.ratelimits import allowances
+from fullbench.util.text import sanitize
 from fullbench.workspaces.models import User
-from moderation import deciding, takedowns
+from moderation import decisions, takedowns
 from moderation.models import Decision, Report
 from publishing.models import Contribution, Page
 
@@ -17,26 +17,26 @@ AN_HOUR = 5
 def report(
     page: Page, contribution: Contribution | None, category: str, description: str, email: str, network: str
 ) -> Report:
-    if not 1 <= len(description := clean(description).strip()) <= 4000:
+    if not 1 <= len(description := sanitize(description).strip()) <= 4000:
         raise Refusal(Code.BAD_DESCRIPTION, f"Describe it in up to 4,000 characters. This has {len(description):,}.")
-    counting.take("reports", network, AN_HOUR)
+    allowances.consume("reports", network, AN_HOUR)
     facts = {"contribution": contribution, "category": category, "description": description, "email": email}
     with transaction.atomic():
         page.lock()
         if same := Report.objects.filter(page=page, state=Report.State.OPEN, **facts).first():
             return same
         filed = Report.objects.create(page=page, **facts)
-        deciding.tell_moderators(filed)
+        decisions.tell_moderators(filed)
     return filed
 
 
 def dismiss(staff: User, report: Report, why: str) -> None:
-    why, row = deciding.reasons(staff, why), Report.objects.filter(pk=report.pk)
+    why, row = decisions.reasons(staff, why), Report.objects.filter(pk=report.pk)
     with transaction.atomic():
         if not row.filter(state=Report.State.OPEN).update(state=Report.State.DISMISSED):
             raise _decided(report)
-        deciding.record(staff, Decision.Kind.DISMISSED, report.page, report, why)
-        deciding.tell_reporters(row, f"Your report of {report.subject} was dismissed", why)
+        decisions.record(staff, Decision.Kind.DISMISSED, report.page, report, why)
+        decisions.tell_reporters(row, f"Your report of {report.subject} was dismissed", why)
 
 
 def take_down_its_page(staff: User, report: Report, category: str, why: str) -> None:
@@ -50,7 +50,7 @@ def take_down_its_contribution(staff: User, report: Report, category: str, why: 
 
 
 def _uphold(staff: User, report: Report, contribution: Contribution | None, category: str, why: str) -> None:
-    why = deciding.reasons(staff, why)
+    why = decisions.reasons(staff, why)
     with transaction.atomic():
         report.page.lock()
         report.refresh_from_db()
@@ -62,7 +62,7 @@ def _uphold(staff: User, report: Report, contribution: Contribution | None, cate
         if not takedown:
             takedowns.take_down(staff, report.page, contribution, category, why, report)
         elif report.state == Report.State.OPEN:
-            deciding.record(staff, Decision.Kind.UPHELD, report.page, report, why)
+            decisions.record(staff, Decision.Kind.UPHELD, report.page, report, why)
             takedowns.settle(takedown, Report.objects.filter(pk=report.pk))
 
 

@@ -3,33 +3,34 @@
 from django.db import transaction
 
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
 from fullbench.workspaces.models import User
-from moderation import deciding
+from moderation import decisions
 from moderation.models import Decision
-from publishing import documents, visibility
+from publishing.actions import visibility
 from publishing.models import Publication
+from publishing.signing import documents
 
 
 def release(staff: User, publication: Publication, why: str) -> None:
-    why, facts = deciding.reasons(staff, why), documents.snapshot_of(publication).page
+    why, facts = decisions.reasons(staff, why), documents.load_snapshot(publication).page
     with transaction.atomic():
         _hold(publication)
         visibility.release(publication, facts)
-        deciding.record(staff, Decision.Kind.RELEASED, publication.page, publication, why)
-        deciding.tell_owner(publication.version, f"Version {publication.number} of {publication.page} is live", why)
+        decisions.record(staff, Decision.Kind.RELEASED, publication.page, publication, why)
+        decisions.tell_owner(publication.version, f"Version {publication.number} of {publication.page} is live", why)
 
 
 def decline(staff: User, publication: Publication, why: str) -> None:
     """Its creator can send the version again, in other words."""
-    why = deciding.reasons(staff, why)
+    why = decisions.reasons(staff, why)
     with transaction.atomic():
         _hold(publication)
         publication.review, publication.declined_because = Publication.Review.DECLINED, why
         publication.save(update_fields=["review", "declined_because"])
-        deciding.record(staff, Decision.Kind.DECLINED, publication.page, publication, why)
+        decisions.record(staff, Decision.Kind.DECLINED, publication.page, publication, why)
         subject = f"Version {publication.number} of {publication.page} was declined"
-        deciding.tell_owner(publication.version, subject, why)
+        decisions.tell_owner(publication.version, subject, why)
 
 
 def _hold(publication: Publication) -> None:

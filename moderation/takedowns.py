@@ -6,12 +6,12 @@ from django.utils import timezone
 from django.utils.text import capfirst
 
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
 from fullbench.workspaces.models import User
-from moderation import deciding
+from moderation import decisions
 from moderation.models import Appeal, Category, Decision, Report, Takedown
-from publishing import visibility
-from publishing.community import contributing
+from publishing.actions import visibility
+from publishing.community import contributions
 from publishing.models import Contribution, Page
 
 
@@ -27,7 +27,7 @@ def take_down(
     staff: User, page: Page, contribution: Contribution | None, category: str, why: str, report: Report | None = None
 ) -> Takedown:
     """It settles that report, and the open ones of the same thing in the same category. Others are left to be read."""
-    why = deciding.reasons(staff, why)
+    why = decisions.reasons(staff, why)
     if category not in Category.values:
         raise Refusal(Code.BAD_CATEGORY, "A takedown needs a category.")
     with transaction.atomic():
@@ -36,21 +36,21 @@ def take_down(
             raise Refusal(Code.ALREADY_DECIDED, f"{capfirst(earlier.subject)} is down already.")
         takedown = Takedown.objects.create(page=page, contribution=contribution, category=category, reasons=why)
         _apply(takedown)
-        deciding.record(staff, Decision.Kind.TOOK_DOWN, page, takedown.subject, why)
-        deciding.tell_owner(takedown.version, f"Staff have taken down {takedown.subject}", _statement(takedown))
+        decisions.record(staff, Decision.Kind.TOOK_DOWN, page, takedown.subject, why)
+        decisions.tell_owner(takedown.version, f"Staff have taken down {takedown.subject}", _statement(takedown))
         alike = Q(page=page, contribution=contribution, category=category) | Q(pk=report.pk if report else None)
         settle(takedown, Report.objects.filter(alike, state=Report.State.OPEN))
     return takedown
 
 
 def settle(takedown: Takedown, reports: QuerySet[Report]) -> None:
-    deciding.tell_reporters(reports, f"Staff have taken down {takedown.subject}", _statement(takedown))
+    decisions.tell_reporters(reports, f"Staff have taken down {takedown.subject}", _statement(takedown))
     reports.update(state=Report.State.UPHELD, takedown=takedown)
 
 
 def restore(staff: User, takedown: Takedown, why: str) -> None:
     """It answers any open appeal. What its owner has withdrawn stays withdrawn."""
-    why = deciding.reasons(staff, why)
+    why = decisions.reasons(staff, why)
     with transaction.atomic():
         takedown.page.lock()
         if not Takedown.objects.filter(pk=takedown.pk, lifted_at=None).update(lifted_at=timezone.now()):
@@ -58,7 +58,7 @@ def restore(staff: User, takedown: Takedown, why: str) -> None:
         takedown.refresh_from_db()
         _apply(takedown)
         takedown.appeals.filter(state=Appeal.State.OPEN).update(state=Appeal.State.RESTORED, answer=why)
-        deciding.record(staff, Decision.Kind.RESTORED, takedown.page, takedown.subject, why)
+        decisions.record(staff, Decision.Kind.RESTORED, takedown.page, takedown.subject, why)
         if (takedown.contribution or takedown.page).withdrawn_at:
             tell_all(takedown, f"Staff have lifted the takedown of {takedown.subject}, which stays withdrawn", why)
         else:
@@ -71,13 +71,13 @@ def standing(page: Page, contribution: Contribution | None) -> Takedown | None:
 
 
 def tell_all(takedown: Takedown, subject: str, why: str) -> None:
-    deciding.tell_owner(takedown.version, subject, why)
-    deciding.tell_reporters(takedown.reports.all(), subject, why)
+    decisions.tell_owner(takedown.version, subject, why)
+    decisions.tell_reporters(takedown.reports.all(), subject, why)
 
 
 def _apply(takedown: Takedown) -> None:
     if takedown.contribution:
-        contributing.set_taken_down(takedown.contribution, not takedown.lifted_at)
+        contributions.set_taken_down(takedown.contribution, not takedown.lifted_at)
     else:
         visibility.set_taken_down(takedown.page, not takedown.lifted_at)
 

@@ -2,12 +2,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from benchmarks.tools.finding import benchmark_of
-from fullbench.tools.registry import PUBLISH, tool
-from fullbench.tools.shapes import Done, Id, Listing, PageNumber, Untrusted, listing, untrusted
-from fullbench.values import Value
+from benchmarks.tools.lookups import find_benchmark
+from fullbench.agent_api.registry import PUBLISH, tool
+from fullbench.agent_api.tool_types import Done, Id, Listing, PageNumber, Untrusted, paginate, untrusted
+from fullbench.util.values import Value
+from fullbench.workspaces.api_tokens import Caller
 from fullbench.workspaces.models import Role
-from fullbench.workspaces.tokens import Caller
 from moderation import appeals
 from moderation.models import Takedown
 
@@ -28,7 +28,7 @@ class TakedownFacts(Value):
 @tool("Publish")
 def list_takedowns(caller: Caller, benchmark_id: Id, page: PageNumber = 1) -> Listing[TakedownFacts]:
     """Why staff have taken down the benchmark's page or its contribution, if they have."""
-    return listing(appeals.against(benchmark_of(caller, benchmark_id)), page, _facts)
+    return paginate(appeals.against(find_benchmark(caller, benchmark_id)), page, _facts)
 
 
 @tool("Publish", Role.PRIMARY_OWNER, PUBLISH, "appeal.appeal")
@@ -39,7 +39,7 @@ def appeal_takedown(
     text: Annotated[str, Field(description="20 to 4,000 characters.")],
 ) -> Done:
     """Asks staff to restore what they took down. One appeal can be open at a time."""
-    appeals.appeal(caller.member, benchmark_of(caller, benchmark_id), takedown_id, text)
+    appeals.appeal(caller.member, find_benchmark(caller, benchmark_id), takedown_id, text)
     return Done(message="The appeal is with staff.")
 
 

@@ -9,13 +9,13 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
 from fullbench.error_codes import Code
-from fullbench.limits import counting
-from fullbench.refusal import Refusal
-from fullbench.web.forms import EmailAddress, Form, too_many
+from fullbench.errors import Refusal
+from fullbench.ratelimits import allowances
+from fullbench.web.forms import EmailAddressField, Form, render_rate_limited
 from moderation import reports
 from moderation.models import Category
 from publishing.models import Contribution, Page
-from publishing.public.views import of_live_page
+from publishing.public.views.page_parts import with_live_page
 
 _TEMPLATE = "moderation/report.html"
 
@@ -33,7 +33,7 @@ class ReportForm(Form):
         help_text="What is wrong, and where. Up to 4,000 characters. Only staff read it.",
         widget=forms.Textarea({"rows": 7}),
     )
-    email = EmailAddress(
+    email = EmailAddressField(
         label="Your email address", required=False, help_text="Optional, to hear the outcome. The owner never sees it."
     )
     fields_by_code = {Code.BAD_DESCRIPTION: "description"}
@@ -47,7 +47,7 @@ class ReportForm(Form):
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @never_cache
-@of_live_page
+@with_live_page
 def report(request: HttpRequest, page: Page) -> HttpResponse:
     shown = Contribution.objects.shown().filter(publication__page=page).select_related("publication__page")
     about = {each.ref: each for each in shown}
@@ -56,11 +56,11 @@ def report(request: HttpRequest, page: Page) -> HttpResponse:
     try:
         if form.is_valid():
             data = form.cleaned_data
-            contribution, network = about.get(data.get("contribution", "")), counting.network_of(request)
+            contribution, network = about.get(data.get("contribution", "")), allowances.client_network(request)
             reports.report(page, contribution, data["category"], data["description"], data["email"], network)
             return HttpResponseRedirect(f"{request.path}?sent")
-    except counting.TooMany as refusal:
-        return too_many(request, _TEMPLATE, context, form, refusal)
+    except allowances.RateLimited as refusal:
+        return render_rate_limited(request, _TEMPLATE, context, form, refusal)
     except Refusal as refusal:
         form.add_refusal(refusal)
     return render(request, _TEMPLATE, context)

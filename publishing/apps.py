@@ -6,30 +6,32 @@ class PublishingConfig(AppConfig):
     name = "publishing"
 
     def ready(self) -> None:
-        from fullbench import registry
+        from fullbench import hooks
         from fullbench.jobs import kinds
-        from publishing import keyring, pages, personal_data, steps, upgrading
-        from publishing.community import announcing, followers, matching
-        from publishing.community import pages as community_pages
+        from publishing import upgrading
+        from publishing.actions import personal_data, steps
+        from publishing.community import announcements, followers, fork_checks
         from publishing.models import Announcement, Contribution, Publication
+        from publishing.pages import contribute, publish
+        from publishing.signing import keyring
 
-        registry.steps.append(steps.publish)
-        registry.panels["version"] += [pages.panel, community_pages.panel]
-        registry.panels["start-run"].append(pages.warning)
-        registry.settings_pages.append(("Creator profile", "creator-profile"))
+        hooks.later_steps.append(steps.publish_step)
+        hooks.panels["version"] += [publish.panel, contribute.panel]
+        hooks.panels["start-run"].append(publish.warning)
+        hooks.settings_pages.append(("Creator profile", "creator-profile"))
         post_migrate.connect(upgrading.after_migrating, sender=self)
         # In case the process that migrated was stopped before it got that far.
-        registry.chores.append(upgrading.catch_up)
-        registry.chores.append(followers.forget_unconfirmed)
-        registry.secret_checks.append(keyring.examine)
-        registry.cautions.append(matching.cautions)
-        registry.after_unranking.append(pages.ranking_that_stands)
-        registry.panels["version-top"].append(pages.ranking_notice)
-        registry.account_data.append(personal_data.of_account)
-        registry.workspace_data.append(personal_data.of_workspace)
-        registry.on_workspace_deletion.append(personal_data.erase_workspace)
-        registry.on_account_deletion.append(personal_data.erase_account)
-        registry.on_new_model.append(announcing.announce_model)
-        registry.stored_files.append(lambda: Publication.objects.values_list("document", flat=True))
-        registry.stored_files.append(lambda: Contribution.objects.values_list("document", flat=True))
-        kinds.register(kinds.Kind(Announcement, "quick", announcing.work))
+        hooks.on_sweep.append(upgrading.catch_up)
+        hooks.on_sweep.append(followers.delete_unconfirmed)
+        hooks.secret_checks.append(keyring.check_signing_key)
+        hooks.run_warnings.append(fork_checks.cautions)
+        hooks.after_unranking.append(publish.ranking_that_stands)
+        hooks.panels["version-top"].append(publish.ranking_notice)
+        hooks.account_data.append(personal_data.account_data)
+        hooks.workspace_data.append(personal_data.workspace_data)
+        hooks.on_workspace_deletion.append(personal_data.erase_workspace)
+        hooks.on_account_deletion.append(personal_data.erase_account)
+        hooks.on_new_model.append(announcements.announce_model)
+        hooks.stored_files.append(lambda: Publication.objects.values_list("document", flat=True))
+        hooks.stored_files.append(lambda: Contribution.objects.values_list("document", flat=True))
+        kinds.register(kinds.JobKind(Announcement, "quick", announcements.send_announcement))

@@ -3,24 +3,25 @@ from typing import Annotated
 from django.urls import reverse
 from pydantic import Field
 
-from benchmarks.runs import reading
 from benchmarks.runs.models import Version
-from benchmarks.tasks import specs
+from benchmarks.runs.results import version_scores
+from benchmarks.tasks.specs import spec_actions
 from benchmarks.tools import progress
-from benchmarks.tools.finding import VersionNumber, benchmark_of, version_of
+from benchmarks.tools.lookups import VersionNumber, find_benchmark, find_version
 from benchmarks.tools.progress import Progress
-from fullbench import site
+from fullbench.agent_api.registry import PUBLISH, READ, WRITE, tool
+from fullbench.agent_api.tool_types import Id, Listing, Name, PageNumber, Undo, Untrusted, paginate, untrusted
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.tools.registry import PUBLISH, READ, WRITE, tool
-from fullbench.tools.shapes import Id, Listing, Name, PageNumber, Undo, Untrusted, listing, untrusted
-from fullbench.values import Value
+from fullbench.errors import Refusal
+from fullbench.host import site
+from fullbench.util.values import Value
+from fullbench.workspaces.api_tokens import Caller
 from fullbench.workspaces.models import Role
-from fullbench.workspaces.tokens import Caller
-from publishing import conditions, creators, documents, publications, visibility
-from publishing.community import contributing, forking
+from publishing.actions import conditions, creators, publications, visibility
+from publishing.community import contributions, forks
 from publishing.models import Contribution, Publication
 from publishing.public.editions import Edition
+from publishing.signing import documents
 
 Address = Annotated[Name, Field(description="3 to 40 letters, digits and dashes. The page is at /b/ and this.")]
 Description = Annotated[str, Field(description="Markdown, up to 5,000 characters.")]
@@ -83,7 +84,7 @@ def preview_public_benchmark(
     """What publishing would say, and whether each of its conditions is met. Nothing is signed or kept."""
     frozen = _public_version(caller, benchmark_id, version)
     edition = Edition(publications.preview(caller.member, frozen, address, title, description))
-    listed = conditions.checklist(frozen, reading.standings(frozen))
+    listed = conditions.checklist(frozen, version_scores.load_standings(frozen))
     return Preview(
         conclusion=edition.qualified(edition.board.conclusion),
         conditions=[Condition(condition=words, is_met=is_met) for words, is_met in listed],
@@ -112,30 +113,30 @@ def publish_public_benchmark(
 @tool("Publish", Role.PRIMARY_OWNER, PUBLISH, "publish.withdraw", "publish.put_back", is_destructive=True)
 def withdraw_public_benchmark(caller: Caller, benchmark_id: Id, undo: Undo = False) -> Withdrawn:
     """Takes a page, with all its versions, off the public site. Its snapshots are kept."""
-    page = (visibility.put_back if undo else visibility.withdraw)(caller.member, benchmark_of(caller, benchmark_id))
+    page = (visibility.put_back if undo else visibility.withdraw)(caller.member, find_benchmark(caller, benchmark_id))
     return Withdrawn(address=page.address, is_live=page.is_live())
 
 
 @tool("Publish", Role.PRIMARY_OWNER, PUBLISH, "contribute.contribute", is_destructive=True)
 def contribute_public_benchmark(caller: Caller, benchmark_id: Id, version: VersionNumber = None) -> ContributionFacts:
     """Signs a fork's results and puts them on the page that was forked, under the workspace's handle."""
-    contributing.require_fork(benchmark_of(caller, benchmark_id))
-    return _contribution(contributing.contribute(caller.member, version_of(caller, benchmark_id, version)))
+    contributions.require_fork(find_benchmark(caller, benchmark_id))
+    return _contribution(contributions.contribute(caller.member, find_version(caller, benchmark_id, version)))
 
 
 @tool("Publish", Role.PRIMARY_OWNER, PUBLISH, "contribute.withdraw", is_destructive=True)
 def withdraw_contribution(caller: Caller, benchmark_id: Id, version: VersionNumber = None) -> ContributionFacts:
     """Takes a fork's contribution off the page that it is on."""
-    benchmark = benchmark_of(caller, benchmark_id)
-    frozen = _public_version(caller, benchmark_id, version) if version else contributing.newest_contributed(benchmark)
-    return _contribution(contributing.withdraw(caller.member, frozen))
+    benchmark = find_benchmark(caller, benchmark_id)
+    frozen = _public_version(caller, benchmark_id, version) if version else contributions.newest_contributed(benchmark)
+    return _contribution(contributions.withdraw(caller.member, frozen))
 
 
 @tool("Publish")
 def list_contributions(caller: Caller, benchmark_id: Id, page: PageNumber = 1) -> Listing[ContributionFacts]:
     """What others have contributed to the benchmark's page."""
-    shown = Contribution.objects.shown().to(benchmark_of(caller, benchmark_id))
-    return listing(shown.select_related("publication__page"), page, _contribution)
+    shown = Contribution.objects.shown().to(find_benchmark(caller, benchmark_id))
+    return paginate(shown.select_related("publication__page"), page, _contribution)
 
 
 @tool("Publish", Role.PRIMARY_OWNER, PUBLISH, "publish.rank", "publish.unrank")
@@ -144,7 +145,7 @@ def set_contribution_ranking(
 ) -> ContributionFacts:
     """Moves a contribution to your page into its ranking, or back to Community runs. Each move is in the public log."""
     return _contribution(
-        contributing.set_ranked(caller.member, benchmark_of(caller, benchmark_id), contribution_id, ranked)
+        contributions.set_ranked(caller.member, find_benchmark(caller, benchmark_id), contribution_id, ranked)
     )
 
 
@@ -157,7 +158,7 @@ def edit_creator_profile(
     hears_of_models: bool | None = None,
 ) -> Profile:
     """Changes what is given of the workspace's public profile. Only a person can make one, by agreeing to the terms."""
-    was = creators.require(caller.member.workspace)
+    was = creators.require_profile(caller.member.workspace)
     hears = was.hears_of_models if hears_of_models is None else hears_of_models
     now = creators.save_profile(caller.member, handle, name or was.name, was.link if link is None else link, "", hears)
     return Profile(handle=now.handle, name=now.name, link=now.link, hears_of_models=now.hears_of_models)
@@ -171,22 +172,22 @@ def fork_public_benchmark(
     name: Name = "",
 ) -> Progress:
     """Makes a benchmark with that page's tasks and starts mining it, so that your entrants can be contributed to it."""
-    return progress.of(forking.fork(caller.member, forking.published(address, version), name))
+    return progress.describe(forks.fork_page(caller.member, forks.find_publication(address, version), name))
 
 
 @tool("Fork", Role.OWNER, WRITE, "specs.draft", is_destructive=True)
 def prepare_public_benchmark_fork(caller: Caller, benchmark_id: Id) -> Progress:
     """After mining: starts copying the page's statements, locks and tests, for free. It undoes any edits to specs."""
-    benchmark = benchmark_of(caller, benchmark_id)
+    benchmark = find_benchmark(caller, benchmark_id)
     if not benchmark.can.be_contributed:
         raise Refusal(Code.NOT_A_FORK, f"{benchmark} is not a fork of a page.", "Call infer_public_task_spec instead.")
-    specs.draft_specs(caller.member, benchmark)
-    return progress.of(benchmark)
+    spec_actions.draft_specs(caller.member, benchmark)
+    return progress.describe(benchmark)
 
 
 def _public_version(caller: Caller, benchmark_id: int, number: int | None) -> Version:
-    conditions.require_public(benchmark_of(caller, benchmark_id))
-    return version_of(caller, benchmark_id, number)
+    conditions.require_public(find_benchmark(caller, benchmark_id))
+    return find_version(caller, benchmark_id, number)
 
 
 def _published(publication: Publication) -> Published:
@@ -205,9 +206,9 @@ def _contribution(contribution: Contribution) -> ContributionFacts:
         address=contribution.publication.page.address,
         version=contribution.publication.number,
         handle=untrusted(contribution.handle),
-        entrants=[row.name for row in documents.contributed(contribution).results.rows],
+        entrants=[row.name for row in documents.load_contribution(contribution).results.rows],
         is_ranked=contribution.is_ranked,
         is_withdrawn=bool(contribution.withdrawn_at),
-        why_unrankable=contributing.why_unrankable(contribution) or None,
+        why_unrankable=contributions.why_unrankable(contribution) or None,
         url=site.origin() + contribution.get_absolute_url(),
     )

@@ -5,10 +5,11 @@ from typing import Any
 
 from django.db import transaction
 
-from fullbench import install
-from fullbench.refusal import Refusal
-from publishing import logbook, outlines
+from fullbench.errors import Refusal
+from fullbench.operations import install
+from publishing.actions import summaries
 from publishing.models import Publication
+from publishing.signing import publication_log
 
 
 def catch_up() -> None:
@@ -17,13 +18,13 @@ def catch_up() -> None:
         with transaction.atomic():
             publication.page.lock()
             if behind.filter(pk=publication.pk).exists():
-                outlines.record(publication)
-                logbook.append("publication", publication)
+                summaries.update_summary(publication)
+                publication_log.append("publication", publication)
     for publication in Publication.objects.filter(entrant_names=""):
         # A damaged snapshot must not hold up the others, or an upgrade. `fullbench doctor` reports it.
         with suppress(Refusal), transaction.atomic():
             publication.page.lock()
-            outlines.record(publication)
+            summaries.update_summary(publication)
             publication.page.change()
 
 

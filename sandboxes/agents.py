@@ -5,33 +5,34 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fullbench import http
-from fullbench.values import digest_of
-from sandboxes import own_packages, proxy
-from sandboxes.clients import installing
+from fullbench.host import http
+from fullbench.util.values import digest_of
+from sandboxes import project_packages
+from sandboxes.clients import installer
 from sandboxes.clients.protocol import PLACE, TRUST, Client, Invocation
 from sandboxes.gateway import server
-from sandboxes.gateway.protocol import Wire
-from sandboxes.gateway.session import Session
+from sandboxes.gateway.session import GatewaySession
 from sandboxes.gateway.traffic import Traffic
-from sandboxes.protocol import OUT, VARIABLES, Command, Output, Result, Sandbox
-from sandboxes.workbench import AgentBox, Workbench
+from sandboxes.network import proxy
+from sandboxes.protocol import DEFAULT_VARIABLES, OUT_DIR, Command, CommandOutput, CommandResult, Sandbox
+from sandboxes.providers.protocol import WireFormat
+from sandboxes.workbench.base import AgentSandbox, Workbench
 
-_PUT_AWAY = f'for name; do if [ -e "$name" ]; then mv "$name" {OUT}; fi; done'
-_PUT_BACK = f'for name; do if [ ! -e "$name" ]; then mv "{OUT}/$name" .; fi; done'
+_PUT_AWAY = f'for name; do if [ -e "$name" ]; then mv "$name" {OUT_DIR}; fi; done'
+_PUT_BACK = f'for name; do if [ ! -e "$name" ]; then mv "{OUT_DIR}/$name" .; fi; done'
 # How a shell reports a process that a signal ended.
 _KILLED = range(129, 193)
 
 
 @dataclass(frozen=True)
 class AgentRun:
-    client: Result
+    client: CommandResult
     # The patch is this one's standard output.
-    capture: Result
+    capture: CommandResult
 
 
 @dataclass(frozen=True)
-class Tool:
+class ConfiguredClient:
     """A client, and how it is set."""
 
     client: Client
@@ -44,13 +45,13 @@ class Tool:
     def place(self) -> str:
         return f"{PLACE}-{self.client.name}-{self.version or self.client.version}"
 
-    def invocation(self, model: str, token: str, wire: Wire) -> Invocation:
+    def invocation(self, model: str, token: str, wire: WireFormat) -> Invocation:
         """An option in capitals is a variable. Raises ValueError, with its name, for one that is set already."""
         invocation = self.client.invocation(model, self.effort, server.URL, token, wire)
         for name, value in sorted(self.options.items()):
             if not name.isupper():
                 invocation = self.client.with_option(invocation, name, value)
-            elif name in invocation.variables or name in VARIABLES:
+            elif name in invocation.variables or name in DEFAULT_VARIABLES:
                 raise ValueError(name)
             else:
                 invocation = Invocation(invocation.argv, {**invocation.variables, name: value})
@@ -58,19 +59,26 @@ class Tool:
 
 
 @dataclass(frozen=True)
-class Desk:
+class ClientRunner:
     """An agent's sandbox, in which tools take turns on one work tree."""
 
-    box: AgentBox
+    agent_sandbox: AgentSandbox
     variables: Mapping[str, str]
     ports: Mapping[int, Path]
     # By each tool's own place.
     places: Mapping[str, str]
 
-    def run(self, tool: Tool, session: Session, prompt: str, seconds: float, output: Output | None = None) -> Result:
+    def run(
+        self,
+        tool: ConfiguredClient,
+        session: GatewaySession,
+        prompt: str,
+        seconds: float,
+        output: CommandOutput | None = None,
+    ) -> CommandResult:
         invocation = tool.invocation(session.route.model, session.token, session.route.provider.wire)
         program, *arguments = invocation.argv
-        with _hiding(self.box.sandbox, tool.client), server.serving(session, seconds) as socket:
+        with _hiding(self.agent_sandbox.sandbox, tool.client), server.serve_gateway(session, seconds) as socket:
             command = Command(
                 [program.replace(PLACE, self.places[tool.place]), *arguments],
                 {**self.variables, **invocation.variables},
@@ -80,28 +88,30 @@ class Desk:
                 stop=session.over,
                 output=output,
             )
-            return self.box.sandbox.run(command)
+            return self.agent_sandbox.sandbox.run(command)
 
 
 @contextmanager
-def desk(bench: Workbench, tools: Sequence[Tool], approved: Mapping[str, bool] | None = None) -> Iterator[Desk]:
+def open_runner(
+    bench: Workbench, tools: Sequence[ConfiguredClient], approved: Mapping[str, bool] | None = None
+) -> Iterator[ClientRunner]:
     """`approved` is as `proxy.approved_only` takes it."""
     places = {tool.place: tool.place for tool in tools} | {tools[0].place: PLACE}
     layers: dict[str, Path] = {}
     variables, ports = dict(bench.harness.variables), {}
     for tool in tools:
-        layers |= installing.layers(tool.client, tool.version, places[tool.place])
+        layers |= installer.client_layers(tool.client, tool.version, places[tool.place])
     if approved or any(TRUST in str(tool.invocation("", "", tool.client.wires[0]).variables) for tool in tools):
-        layers[TRUST] = proxy.authorities_folder() if approved else http.authorities_file().parent
+        layers[TRUST] = proxy.authorities_folder() if approved else http.ca_bundle_file().parent
     with ExitStack() as stack:
         if approved:
             variables |= proxy.variables(TRUST) | dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1")
-            way_out = proxy.approved_only(approved, own_packages.of(bench).are_named_in)
+            way_out = proxy.approved_only(approved, project_packages.of(bench).are_named_in)
             ports[proxy.PORT] = stack.enter_context(way_out)
-        yield Desk(stack.enter_context(bench.for_agent(layers)), variables, ports, places)
+        yield ClientRunner(stack.enter_context(bench.open_agent_sandbox(layers)), variables, ports, places)
 
 
-def provider_trouble(traffic: Traffic, client: Result, seconds: int) -> str:
+def provider_failure(traffic: Traffic, client: CommandResult, seconds: int) -> str:
     """Why the provider, and not the agent, decided how this went; or nothing. Clients' exit codes cannot tell."""
     if not traffic.answered:
         return traffic.last_error or "The provider never answered."
@@ -116,7 +126,7 @@ def provider_trouble(traffic: Traffic, client: Result, seconds: int) -> str:
     return ""
 
 
-def configuration_digest(tool: Tool, model: str, wire: Wire, prompt_template: str) -> str:
+def configuration_digest(tool: ConfiguredClient, model: str, wire: WireFormat, prompt_template: str) -> str:
     invocation = tool.invocation(model, "TOKEN", wire)
     return digest_of([invocation.argv, invocation.variables, prompt_template])
 

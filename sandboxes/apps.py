@@ -5,9 +5,10 @@ class SandboxesConfig(AppConfig):
     name = "sandboxes"
 
     def ready(self) -> None:
-        from fullbench import registry
-        from sandboxes import abilities, backends, doctor
+        from fullbench import hooks
+        from sandboxes import backends
+        from sandboxes.diagnostics import capabilities, doctor
 
-        registry.doctor_checks.append(doctor.examine)
-        registry.abilities.append(abilities.of_a_worker)
-        registry.after_trimming.append(backends.clear_leftovers)
+        hooks.doctor_checks.append(doctor.run_checks)
+        hooks.worker_abilities.append(capabilities.worker_capabilities)
+        hooks.after_cache_pruning.append(backends.clean_up_docker)

@@ -10,7 +10,7 @@ from typing import Literal
 from pathspec import GitIgnoreSpec
 from pydantic import Field
 
-from fullbench.values import Value
+from fullbench.util.values import Value
 from sandboxes.images import IMAGES, Image, from_dockerfile
 from sandboxes.protocol import Limits
 
@@ -101,7 +101,7 @@ class Harness(Value):
 
 
 @lru_cache(maxsize=256)
-def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+def path_matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     """Patterns are written as in .gitignore."""
     return GitIgnoreSpec.from_lines(patterns).match_file
 

@@ -13,12 +13,13 @@ from django.core.files.base import File
 from django.core.files.storage import default_storage
 from pydantic import Field
 
-from fullbench import caches, hosts, logins, processes
 from fullbench.error_codes import Code
-from fullbench.notices import notice
-from fullbench.outages import patiently
-from fullbench.refusal import Fault, Refusal
-from fullbench.values import Value, digest_of
+from fullbench.errors import Fault, Refusal
+from fullbench.host import caches, processes, remote_hosts
+from fullbench.host.outages import retry_during_outage
+from fullbench.util import url_credentials
+from fullbench.util.notices import notice
+from fullbench.util.values import Value, digest_of
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 # etc/apt holds the host's mirror and proxy, which may come with a password.
@@ -48,7 +49,7 @@ _PACKAGES = """
     less libc-bin libc6-dev make ncurses-base ncurses-bin netbase patch pkgconf procps ripgrep sed socat tar
     tzdata util-linux xz-utils
 """
-BASE = Image(
+BASE_IMAGE = Image(
     name="base",
     suite="bookworm",
     packages=tuple(_PACKAGES.split()),
@@ -72,14 +73,16 @@ BASE = Image(
     },
 )
 _KERNEL_PACKAGES = "bc bison ccache flex libelf-dev libssl-dev openssl perl python3"
-KERNEL = BASE.model_copy(update={"name": "kernel", "packages": (*BASE.packages, *_KERNEL_PACKAGES.split())})
-IMAGES = {BASE.name: BASE, KERNEL.name: KERNEL}
+KERNEL_IMAGE = BASE_IMAGE.model_copy(
+    update={"name": "kernel", "packages": (*BASE_IMAGE.packages, *_KERNEL_PACKAGES.split())}
+)
+IMAGES = {BASE_IMAGE.name: BASE_IMAGE, KERNEL_IMAGE.name: KERNEL_IMAGE}
 
 
 def from_dockerfile(dockerfile: str, context: dict[str, str]) -> Image:
     needed = ("bash", "git", "procps", "socat", "util-linux")
     return Image(
-        name="own", suite="", packages=needed, links={}, files=BASE.files, dockerfile=dockerfile, context=context
+        name="own", suite="", packages=needed, links={}, files=BASE_IMAGE.files, dockerfile=dockerfile, context=context
     )
 
 
@@ -90,12 +93,12 @@ def architecture_of(machine: str) -> str:
     raise Refusal(Code.UNSUPPORTED_MACHINE, f"Sandboxes cannot run on {machine}.", "Use an amd64 or arm64 machine.")
 
 
-def root(image: Image, architecture: str) -> Path:
-    return entry(image, architecture) / "root"
+def root_folder(image: Image, architecture: str) -> Path:
+    return cache_entry(image, architecture) / "root"
 
 
 def built_digest(image: Image, architecture: str) -> str:
-    return (entry(image, architecture) / "digest").read_text()
+    return (cache_entry(image, architecture) / "digest").read_text()
 
 
 def is_cached(image: Image, architecture: str) -> bool:
@@ -106,7 +109,7 @@ def _key(image: Image, architecture: str) -> str:
     return f"{image.name}-{architecture}-{image.definition_digest[:16]}"
 
 
-def entry(image: Image, architecture: str, build: Callable[[Image, str, Path], object] | None = None) -> Path:
+def cache_entry(image: Image, architecture: str, build: Callable[[Image, str, Path], object] | None = None) -> Path:
     """`build` makes `root` in an empty folder."""
     # Debian's packages change, so hosts that each built their own would run on different ones.
     name, is_shared = f"images/{_key(image, architecture)}.tar.gz", settings.S3_URL and not image.dockerfile
@@ -118,22 +121,22 @@ def entry(image: Image, architecture: str, build: Callable[[Image, str, Path], o
             if is_shared:
                 _share(name, folder)
 
-    return caches.entry("images", _key(image, architecture), fill)
+    return caches.get_or_build("images", _key(image, architecture), fill)
 
 
 def _share(name: str, entry: Path) -> None:
     with caches.scratch() as place:
         processes.run(["tar", "-I", "gzip -1", "-cf", place / "image", "-C", entry, "digest", "root"])
         with (place / "image").open("rb") as file:
-            patiently(lambda: default_storage.save(name, File(file)))
+            retry_during_outage(lambda: default_storage.save(name, File(file)))
 
 
 def _take_shared(name: str, entry: Path) -> bool:
     """False if the store has none that is whole."""
-    if not patiently(lambda: default_storage.exists(name)):
+    if not retry_during_outage(lambda: default_storage.exists(name)):
         return False
     with caches.scratch() as place, suppress(processes.ProcessFailed, FileNotFoundError):
-        with patiently(lambda: default_storage.open(name)) as stored, (place / "image").open("wb") as file:
+        with retry_during_outage(lambda: default_storage.open(name)) as stored, (place / "image").open("wb") as file:
             shutil.copyfileobj(stored, file)
         processes.run(["tar", "--no-same-owner", "-xzf", place / "image", "-C", place, "digest", "root"])
         if (place / "digest").read_text() == _content_digest(place / "root"):
@@ -146,7 +149,7 @@ def _take_shared(name: str, entry: Path) -> bool:
 def _build(image: Image, architecture: str, entry: Path) -> None:
     if image.dockerfile:
         raise Fault("The image of a Dockerfile has gone from the cache.")
-    which = "sandbox" if image == BASE else image.name
+    which = "sandbox" if image == BASE_IMAGE else image.name
     notice(f"Building the {which} image. This happens once, and takes about half a minute.")
     tree = entry / "root"
     for name in ("bin", "sbin", "lib", "lib64"):
@@ -154,7 +157,7 @@ def _build(image: Image, architecture: str, entry: Path) -> None:
         (tree / name).symlink_to(f"usr/{name}")
     _unpack_packages(image, architecture, tree)
     for name in ("dev", *UNWANTED):
-        caches.remove(tree / name)
+        caches.remove_tree(tree / name)
     for name in ("dev", *MOUNT_POINTS):
         (tree / name).mkdir(parents=True, exist_ok=True)
     for name in (*image.links, *image.files):
@@ -179,9 +182,9 @@ def _unpack_packages(image: Image, architecture: str, tree: Path) -> None:
     # The mirror's URL may hold a password, which anyone on this machine could read in a command line.
     sources = f"deb {settings.DEBIAN_URL} {image.suite} main\n"
     try:
-        processes.run(argv, stdin=sources.encode(), env={**os.environ, **hosts.proxy_variables()})
+        processes.run(argv, stdin=sources.encode(), env={**os.environ, **remote_hosts.proxy_variables()})
     except processes.ProcessFailed as error:
-        raise Fault(logins.redacted(str(error), settings.DEBIAN_URL)) from None
+        raise Fault(url_credentials.redact_password(str(error), settings.DEBIAN_URL)) from None
 
 
 def _content_digest(tree: Path) -> str:

@@ -1,4 +1,4 @@
-"""What every backend offers. tests/sandboxes/test_contract.py holds each of them to it."""
+"""What every backend offers. tests/sandboxes/backends/test_contract.py holds each of them to it."""
 
 import re
 import threading
@@ -8,25 +8,32 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
-from fullbench.refusal import Fault, Refusal
-from fullbench.text import tail
-from fullbench.values import Value
-from sandboxes.images import BASE, Image
+from fullbench.errors import Fault, Refusal
+from fullbench.util.text import tail
+from fullbench.util.values import Value
+from sandboxes.images import BASE_IMAGE, Image
 
-WORK = "/work"
-OUT = "/out"
-FILES = "/fullbench"
-HOME = "/home/agent"
-WRITABLE = (WORK, OUT, HOME, "/tmp")
+WORK_DIR = "/work"
+OUT_DIR = "/out"
+FILES_DIR = "/fullbench"
+HOME_DIR = "/home/agent"
+WRITABLE_DIRS = (WORK_DIR, OUT_DIR, HOME_DIR, "/tmp")
 UID = 1000
-PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
-VARIABLES = {"PATH": PATH, "HOME": HOME, "USER": "agent", "LANG": "C.UTF-8", "TZ": "UTC", "SHELL": "/bin/bash"}
+DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+DEFAULT_VARIABLES = {
+    "PATH": DEFAULT_PATH,
+    "HOME": HOME_DIR,
+    "USER": "agent",
+    "LANG": "C.UTF-8",
+    "TZ": "UTC",
+    "SHELL": "/bin/bash",
+}
 
 MB = 2**20
 # With less than this free where a sandbox writes, whatever failed in it may have failed for that.
 RESERVE_MB = 64
 
-Stop = Literal["time", "memory", "disk", "output", "asked"]
+StopReason = Literal["time", "memory", "disk", "output", "asked"]
 
 
 class SandboxFault(Fault):
@@ -44,12 +51,12 @@ class Limits(Value):
         return max(512, self.memory_mb // 8)
 
 
-LARGE = Limits(memory_mb=8192, disk_mb=16384, processes=2048)
+LARGE_LIMITS = Limits(memory_mb=8192, disk_mb=16384, processes=2048)
 
 
 @dataclass(frozen=True)
-class Plan:
-    image: Image = BASE
+class SandboxPlan:
+    image: Image = BASE_IMAGE
     limits: Limits = field(default_factory=Limits)
     # Cache entries, which never change, by where they are to be seen under /opt.
     layers: Mapping[str, Path] = field(default_factory=dict)
@@ -72,7 +79,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Output:
+class CommandOutput:
     """What a command has printed so far."""
 
     stdout: bytearray = field(default_factory=bytearray)
@@ -90,7 +97,7 @@ class Command:
     # Setting this ends the command, as "asked".
     stop: threading.Event | None = None
     # If given, it is filled as the command runs, so it can be read meanwhile and after an interruption.
-    output: Output | None = None
+    output: CommandOutput | None = None
 
     def __post_init__(self) -> None:
         # A backend passes these on with a NUL between each, so one within could add options of its own.
@@ -99,12 +106,12 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Result:
+class CommandResult:
     exit_code: int
     stdout: bytes
     stderr: bytes
     seconds: float
-    stopped: Stop | None = None
+    stopped: StopReason | None = None
 
     @property
     def ok(self) -> bool:
@@ -119,10 +126,10 @@ class Result:
 class Sandbox(Protocol):
     """Files last from one command to the next, except in /dev/shm. Processes do not."""
 
-    def run(self, command: Command) -> Result:
+    def run(self, command: Command) -> CommandResult:
         """Starts in WORK, and returns once every process is gone. Raises SandboxFault or Interrupted."""
 
-    def attach(self, command: Command) -> Result:
+    def attach(self, command: Command) -> CommandResult:
         """Like `run`, but on this process's own standard input, output and error."""
 
     def read(self, name: str, limit: int) -> bytes | None:
@@ -150,5 +157,5 @@ class Backend(Protocol):
     def image_digest(self, image: Image) -> str:
         """The digest of the image as it was built here."""
 
-    def open(self, plan: Plan) -> AbstractContextManager[Sandbox]:
+    def open(self, plan: SandboxPlan) -> AbstractContextManager[Sandbox]:
         """Nothing of the sandbox is left on exit."""

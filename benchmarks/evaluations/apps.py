@@ -5,6 +5,6 @@ class EvaluationsConfig(AppConfig):
     name = "benchmarks.evaluations"
 
     def ready(self) -> None:
-        from fullbench import registry
+        from fullbench import hooks
 
-        registry.settings_pages.append(("Synced runs", "synced-runs"))
+        hooks.settings_pages.append(("Synced runs", "synced-runs"))

@@ -8,13 +8,13 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from benchmarks.exchange import folders
-from benchmarks.exchange.reading import first_problem
-from fullbench import git, http, processes, storage
+from benchmarks.exchange import task_files
+from benchmarks.exchange.imports.task_reader import first_problem
 from fullbench.cli import files
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.text import some
+from fullbench.errors import Refusal
+from fullbench.host import git, http, processes, storage
+from fullbench.util.text import format_list
 from mining import addresses
 
 MOST_BYTES = 32 * 2**20
@@ -50,7 +50,7 @@ def is_url(place: str) -> bool:
     return place.lower().startswith(("http://", "https://"))
 
 
-def load(place: str) -> list[Entry]:
+def load_entries(place: str) -> list[Entry]:
     content = bytearray() if is_url(place) else bytearray(files.read_bytes(place, MOST_BYTES))
     for chunk in http.download(place) if is_url(place) else ():
         content += chunk
@@ -58,7 +58,7 @@ def load(place: str) -> list[Entry]:
             break
     try:
         # A version such as 1.10 is kept as it is written.
-        given = json.loads(folders.text(bytes(content), place, MOST_BYTES), parse_float=str)
+        given = json.loads(task_files.text(bytes(content), place, MOST_BYTES), parse_float=str)
         return TypeAdapter(list[Entry]).validate_python([given] if isinstance(given, dict) else given)
     except ValidationError as error:
         raise Refusal(Code.BAD_REGISTRY, f"{place} is not a registry: {first_problem(error)}") from None
@@ -66,12 +66,14 @@ def load(place: str) -> list[Entry]:
         raise Refusal(Code.BAD_JSON, f"{place} is not JSON: {error}.") from None
 
 
-def find(place: str, wanted: str) -> Entry:
-    entries = load(place)
+def find_entry(place: str, wanted: str) -> Entry:
+    entries = load_entries(place)
     if found := [each for each in entries if wanted.strip().lower() in (str(each).lower(), each.name.lower())]:
         return found[-1]
     raise Refusal(
-        Code.NOT_FOUND, f"{place} has no {wanted[:80]}.", f"It has: {some(list(map(str, entries)), 20) or 'nothing'}."
+        Code.NOT_FOUND,
+        f"{place} has no {wanted[:80]}.",
+        f"It has: {format_list(list(map(str, entries)), 20) or 'nothing'}.",
     )
 
 
@@ -86,7 +88,7 @@ def require_runner(entry: Entry) -> None:
         raise Refusal(Code.RUNNER_OUT_OF_RANGE, message, "Its results may differ. --any-runner goes on all the same.")
 
 
-def entry_for(name: str, version: str, out: Path, digests: dict[str, str]) -> Entry | None:
+def entry_for_export(name: str, version: str, out: Path, digests: dict[str, str]) -> Entry | None:
     """None until the tasks are committed as they stand, in a checkout that has an origin."""
 
     def ask(*arguments: str) -> str:
@@ -99,10 +101,10 @@ def entry_for(name: str, version: str, out: Path, digests: dict[str, str]) -> En
             ask("rev-parse", "--show-prefix"),
             ask("config", "remote.origin.url"),
         )
-        url = origin if origin.startswith("/") else addresses.without_login(origin)
+        url = origin if origin.startswith("/") else addresses.canonical_remote_url(origin)
         store = git.Repository(Path(ask("rev-parse", "--absolute-git-dir")))
         for task, digest in digests.items():
-            if folders.digest(folders.read(folders.in_git(store, f"{commit}:{prefix}tasks/{task}"))) != digest:
+            if task_files.digest(task_files.read(task_files.in_git(store, f"{commit}:{prefix}tasks/{task}"))) != digest:
                 return None
     except (processes.ProcessFailed, Refusal):
         return None
@@ -114,16 +116,16 @@ def entry_for(name: str, version: str, out: Path, digests: dict[str, str]) -> En
     return Entry(name=name, version=version, fullbench_version=f">={ours.public},<{ours.major + 1}", tasks=tasks)
 
 
-def add(path: Path, entry: Entry) -> None:
+def add_entry(path: Path, entry: Entry) -> None:
     """A version that is there already never gets other tasks."""
-    entries = load(str(path)) if path.exists() else []
+    entries = load_entries(str(path)) if path.exists() else []
     if same := next((each for each in entries if str(each) == str(entry)), None):
         if {task.name: task.digest for task in same.tasks} != {task.name: task.digest for task in entry.tasks}:
             raise Refusal(
                 Code.VERSION_TAKEN, f"{path} has {entry} already, with other tasks.", "Give another with --as."
             )
         return
-    kept = json.loads(folders.text(path.read_bytes(), str(path), MOST_BYTES)) if entries else []
+    kept = json.loads(task_files.text(path.read_bytes(), str(path), MOST_BYTES)) if entries else []
     kept = [*(kept if isinstance(kept, list) else [kept]), entry.model_dump(mode="json", exclude_none=True)]
     storage.write_atomically(path, json.dumps(kept, indent=2).encode() + b"\n")
     path.chmod(0o644)

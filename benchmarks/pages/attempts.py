@@ -5,70 +5,73 @@ from django.http import Http404, HttpRequest, HttpResponse
 
 from benchmarks.pages.base import BenchmarkPage
 from benchmarks.pages.grid import MARKS
-from benchmarks.runs import records
 from benchmarks.runs.models import Attempt
-from benchmarks.tasks.grading import REASONS, about_log
-from fullbench.refusal import Refusal
+from benchmarks.runs.results import attempt_records
+from benchmarks.tasks.grading.grader import REASON_DESCRIPTIONS, explain_canary
+from fullbench.errors import Refusal
 from fullbench.web.pages import Context
 
 
-class AttemptPage(BenchmarkPage):
+class BaseAttemptPage(BenchmarkPage):
     step = "Run"
     attempt: Attempt
 
     def find(self, **address: Any) -> None:
         super().find(**address)
-        self.attempt = records.attempt_numbered(self.member, self.benchmark, address["number"])
+        self.attempt = attempt_records.get_attempt(self.member, self.benchmark, address["number"])
 
     @property
     def asked(self) -> int | None:
         """The try that the address asks for. With none, it is the one that was graded."""
         return int(found[0]) if (found := re.fullmatch("[0-9]{1,4}", self.request.GET.get("try", ""))) else None
 
-    def read(self, part: records.Part) -> bytes:
-        return records.read(self.member, self.attempt, part, self.asked)
+    def read(self, part: attempt_records.Part) -> bytes:
+        return attempt_records.read_part(self.member, self.attempt, part, self.asked)
 
 
-class Viewer(AttemptPage):
+class AttemptViewerPage(BaseAttemptPage):
     template = "benchmarks/attempt.html"
 
     def context(self) -> Context:
         attempt, verdict = self.attempt, self.attempt.verdict or {}
-        tries = records.tries_of(attempt)
+        tries = attempt_records.list_tries(attempt)
         if self.asked:
             # One that it has not had is refused.
-            records.try_of(attempt, self.asked)
+            attempt_records.get_try(attempt, self.asked)
         # With several, the page has to say whose patch and transcript it shows.
-        shown = records.shown_try(attempt, self.asked) if len(tries) > 1 or self.asked else None
+        shown = attempt_records.shown_try_number(attempt, self.asked) if len(tries) > 1 or self.asked else None
         context: Context = {
             "attempt": attempt,
             "ending": MARKS[attempt.outcome or attempt.state][1],
-            "why": REASONS[verdict["reason"]] if verdict else attempt.error,
+            "why": REASON_DESCRIPTIONS[verdict["reason"]] if verdict else attempt.error,
             "verdict": verdict,
-            "about_log": about_log(verdict.get("log", "")),
+            "about_log": explain_canary(verdict.get("log", "")),
             "tries": tries,
             "shown": shown,
-            "graded": records.graded_try(attempt),
+            "graded": attempt_records.graded_try_number(attempt),
             "query": f"?try={self.asked}" if self.asked else "",
         }
-        for part in get_args(records.Part):
+        for part in get_args(attempt_records.Part):
             try:
-                context[part], context[f"no_{part}"] = self.read(part), records.when_empty(attempt, part)
+                context[part], context[f"no_{part}"] = (
+                    self.read(part),
+                    attempt_records.explain_empty_part(attempt, part),
+                )
             except Refusal as refusal:
                 context[f"no_{part}"] = refusal.message
         if "transcript" in context:
-            context["sheet"] = self.sheet(records.turns_in(attempt, context["transcript"]), 200)
+            context["sheet"] = self.paginate(attempt_records.parse_turns(attempt, context["transcript"]), 200)
         return context
 
-    def changing(self) -> object:
+    def live_state(self) -> object:
         return [self.attempt.state, self.attempt.epoch]
 
 
-class Download(AttemptPage):
+class AttemptDownload(BaseAttemptPage):
     def find(self, **address: Any) -> None:
         super().find(**address)
         self.part = address["part"]
-        if self.part not in get_args(records.Part):
+        if self.part not in get_args(attempt_records.Part):
             raise Http404
 
     def get(self, request: HttpRequest) -> HttpResponse:

@@ -9,28 +9,28 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
-from benchmarks import steps
+from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import Version
-from benchmarks.tasks import drafting_costs
 from benchmarks.tasks.models import Task
-from benchmarks.tasks.states import Census
-from fullbench.refusal import Refusal
-from fullbench.registry import Step
-from fullbench.text import one_line
-from fullbench.values import digest_of
-from fullbench.web.forms import Form, Several, in_words
-from fullbench.web.pages import Context, Page
+from benchmarks.tasks.specs import draft_costs
+from benchmarks.tasks.states import TaskCounts
+from fullbench.errors import Refusal
+from fullbench.hooks import Step
+from fullbench.util.text import one_line
+from fullbench.util.values import digest_of
+from fullbench.web.forms import CheckedRowsField, Form, format_refusal
+from fullbench.web.pages import Context, SignedInPage
 
 
-class BenchmarkPage(Page):
+class BenchmarkPage(SignedInPage):
     # The name of the step that it belongs to.
     step: ClassVar[str]
     benchmark: Benchmark
 
     def find(self, **address: Any) -> None:
         self.benchmark = get_object_or_404(Benchmark.objects.visible_to(self.user), pk=address["pk"])
-        self.enter(self.benchmark.workspace_id)
+        self.load_member(self.benchmark.workspace_id)
 
     def get(self, request: HttpRequest) -> HttpResponse:
         # The page asks again every few seconds, and is sent only if it has changed.
@@ -41,8 +41,8 @@ class BenchmarkPage(Page):
         return steps.all_steps(self.benchmark, self.census)
 
     @cached_property
-    def census(self) -> Census:
-        return Census(self.benchmark)
+    def census(self) -> TaskCounts:
+        return TaskCounts(self.benchmark)
 
     @property
     def next_step(self) -> Step | None:
@@ -60,9 +60,11 @@ class BenchmarkPage(Page):
 
     @cached_property
     def seen(self) -> str:
-        return digest_of([[[step.state, step.summary, step.done, step.total] for step in self.steps], self.changing()])
+        return digest_of(
+            [[[step.state, step.summary, step.done, step.total] for step in self.steps], self.live_state()]
+        )
 
-    def changing(self) -> object:
+    def live_state(self) -> object:
         """Whatever else on the page can change by itself."""
         return None
 
@@ -72,7 +74,7 @@ class TaskPage(BenchmarkPage):
 
     def find(self, **address: Any) -> None:
         super().find(**address)
-        self.task = Task.objects.named(self.benchmark, address["sha"])
+        self.task = Task.objects.get_by_commit(self.benchmark, address["sha"])
 
 
 class VersionPage(BenchmarkPage):
@@ -84,16 +86,16 @@ class VersionPage(BenchmarkPage):
         self.version = get_object_or_404(Version.objects.frozen(self.benchmark), number=address["number"])
 
 
-class Chosen(Form):
-    chosen = Several(error_messages={"required": "Tick at least one row first."})
+class SelectionForm(Form):
+    chosen = CheckedRowsField(error_messages={"required": "Tick at least one row first."})
 
 
-class Priced(Form):
+class PricedForm(Form):
     # Whether the page said that drafting would be on the workspace's key.
     priced = forms.BooleanField(required=False)
 
 
-class CommitsPage(BenchmarkPage):
+class CommitListPage(BenchmarkPage):
     """A list of commits, with a search, filters and pages."""
 
     def listed(self, commits: QuerySet[Any], filters: Mapping[str, tuple[str, int, Q]]) -> Context:
@@ -108,20 +110,20 @@ class CommitsPage(BenchmarkPage):
             "search": search,
             "show": show if show in filters else "",
             "filters": [(key, label, size) for key, (label, size, _) in filters.items() if size or key == show],
-            "sheet": self.sheet(related.reverse()),
+            "sheet": self.paginate(related.reverse()),
             "ticked": self.request.POST.getlist("chosen"),
         }
 
     def by_column(self, column: str, labels: Mapping[str, str]) -> dict[str, tuple[str, int, Q]]:
-        sizes = self.census.by(column)
+        sizes = self.census.count_by(column)
         return {key: (label, sizes[key], Q(**{column: key})) for key, label in labels.items()}
 
     def drafting_cost(self) -> str:
         try:
-            estimate = drafting_costs.estimate(self.benchmark)
+            estimate = draft_costs.estimate_drafting(self.benchmark)
         except Refusal as refusal:
-            return in_words(refusal)
+            return format_refusal(refusal)
         return estimate.in_words if estimate else ""
 
     def chosen(self, data: Context) -> list[Task]:
-        return Task.objects.chosen(self.benchmark, data["chosen"])
+        return Task.objects.for_commits(self.benchmark, data["chosen"])

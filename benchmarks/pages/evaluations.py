@@ -10,19 +10,20 @@ from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.template.loader import render_to_string
 
-from benchmarks.comparisons import Comparison
-from benchmarks.evaluations import evaluating, files, planning, plans, records
-from benchmarks.evaluations.plans import Plan, Summary
+from benchmarks.evaluations import actions, planner, run_history, run_records
+from benchmarks.evaluations.config import evaluation_file
+from benchmarks.evaluations.run_history import Plan, Summary
 from benchmarks.pages import grid
 from benchmarks.pages.private import YAML_CODES, PrivatePage, yaml_field
-from benchmarks.pages.starting import ConfirmForm
-from benchmarks.runs.models import VALID
-from benchmarks.runs.records import last_error
-from benchmarks.runs.starting import cancel_run
+from benchmarks.pages.run_estimate import ConfirmForm
+from benchmarks.reports.evaluation_report import EvaluationReport
+from benchmarks.runs.launch.launcher import cancel_run
+from benchmarks.runs.models import GRADED_OUTCOMES
+from benchmarks.runs.results.attempt_records import last_error
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.text import count, parse_dollars
-from fullbench.web.forms import Form, in_words
+from fullbench.errors import Refusal
+from fullbench.util.text import format_count, parse_dollars
+from fullbench.web.forms import Form, format_refusal
 from fullbench.web.pages import Context, action
 from fullbench.workspaces.models import Role
 
@@ -42,19 +43,19 @@ class NewForm(TextForm):
     fields_by_code = {**TextForm.fields_by_code, Code.BAD_NAME: "name", Code.NAME_TAKEN: "name"}
 
 
-class Evaluations(PrivatePage):
+class EvaluationListPage(PrivatePage):
     template, step = "evaluations/list.html", "Evaluate"
 
     def context(self) -> Context:
         cells = "entrants__attempts"
         sizes = {
             "cells": Count(cells),
-            "graded": Count(cells, filter=Q(**{f"{cells}__outcome__in": VALID})),
+            "graded": Count(cells, filter=Q(**{f"{cells}__outcome__in": GRADED_OUTCOMES})),
             "reused": Count(f"{cells}__reused"),
         }
         return {
             "evaluations": self.benchmark.evaluations.all(),
-            "sheet": self.sheet(plans.runs_of(self.benchmark).annotate(**sizes).order_by("-pk")),
+            "sheet": self.paginate(run_history.evaluation_runs(self.benchmark).annotate(**sizes).order_by("-pk")),
         }
 
     def form_options(self, name: str) -> Context:
@@ -62,26 +63,26 @@ class Evaluations(PrivatePage):
 
     @action(Role.OWNER, NewForm)
     def create(self, data: Context) -> HttpResponse:
-        if self.benchmark.evaluations.filter(name=files.well_named(data["name"])).exists():
+        if self.benchmark.evaluations.filter(name=evaluation_file.clean_name(data["name"])).exists():
             raise Refusal(Code.NAME_TAKEN, "There is one of that name already.")
         return self.done(
-            url=evaluating.save_evaluation(self.member, self.benchmark, data["name"], data["text"]).get_absolute_url()
+            url=actions.save_evaluation(self.member, self.benchmark, data["name"], data["text"]).get_absolute_url()
         )
 
 
-class Planned(PrivatePage):
+class EvaluationPlanPage(PrivatePage):
     """One form holds the YAML, the tasks and the budget, so that each button acts on what is on the screen."""
 
     template, step = "evaluations/plan.html", "Evaluate"
 
     def find(self, **address: Any) -> None:
         super().find(**address)
-        self.evaluation = evaluating.saved(self.benchmark, address["name"])
+        self.evaluation = actions.get_evaluation(self.benchmark, address["name"])
 
     def plan(self) -> Plan:
         tasks, budget = self.choice["tasks"].replace(",", " ").split(), self.choice["budget"].strip()
         name = self.evaluation.name
-        return planning.plan(
+        return planner.plan_evaluation(
             self.member, self.benchmark, name, self.text, tasks, parse_dollars(budget) if budget else None
         )
 
@@ -95,8 +96,8 @@ class Planned(PrivatePage):
     def choice(self) -> dict[str, str]:
         """In the place of the file's. It starts as that of a run that has not ended, so that this one goes on."""
         asked = self.request.POST if "tasks" in self.request.POST else self.request.GET
-        run = plans.runs_of(self.benchmark).filter(version__evaluation=self.evaluation.name).last()
-        usual = plans.chosen_for(run) if run and "tasks" not in asked and not run.is_whole() else []
+        run = run_history.evaluation_runs(self.benchmark).filter(version__evaluation=self.evaluation.name).last()
+        usual = run_history.chosen_tasks(run) if run and "tasks" not in asked and not run.is_fully_graded() else []
         return {"tasks": asked.get("tasks", " ".join(usual)), "budget": asked.get("budget", "")}
 
     @cached_property
@@ -107,7 +108,11 @@ class Planned(PrivatePage):
             return refusal
 
     def context(self) -> Context:
-        shown = {"problem": in_words(self.summary)} if isinstance(self.summary, Refusal) else {"summary": self.summary}
+        shown = (
+            {"problem": format_refusal(self.summary)}
+            if isinstance(self.summary, Refusal)
+            else {"summary": self.summary}
+        )
         return {
             "evaluation": self.evaluation,
             "choice": self.choice,
@@ -129,36 +134,38 @@ class Planned(PrivatePage):
 
     @action(Role.OWNER, TextForm)
     def save(self, data: Context) -> HttpResponse:
-        evaluating.save_evaluation(self.member, self.benchmark, self.evaluation.name, data["text"])
+        actions.save_evaluation(self.member, self.benchmark, self.evaluation.name, data["text"])
         return self.done("It is saved.", f"{self.request.path}?{urlencode(self.choice)}")
 
     @action(Role.PRIMARY_OWNER, ConfirmForm)
     def start(self, data: Context) -> HttpResponse:
-        run = evaluating.start_evaluation(self.member, self.plan(), data["terms"], data["once"])
+        run = actions.start_evaluation(self.member, self.plan(), data["terms"], data["once"])
         return self.done(url=run.get_absolute_url())
 
 
-class Report(PrivatePage):
+class EvaluationRunPage(PrivatePage):
     template, step = "evaluations/run.html", "Evaluate"
 
     def find(self, **address: Any) -> None:
         super().find(**address)
-        self.run = evaluating.run_numbered(self.benchmark, address["number"])
+        self.run = actions.get_run(self.benchmark, address["number"])
 
     def context(self) -> Context:
         run = self.run
         return {
             "run": run,
-            "board": Comparison(records.of(run)),
-            "grid": grid.of(run),
-            "paused": run.why_paused(),
+            "board": EvaluationReport(run_records.build_record(run)),
+            "grid": grid.build_grid(run),
+            "paused": run.pause_reason(),
             "error": last_error(run),
             "is_open": run.attempts().open().exists(),
         }
 
-    def changing(self) -> object:
+    def live_state(self) -> object:
         return sorted(self.run.attempts().values_list("state").annotate(Count("pk")))
 
     @action(Role.PRIMARY_OWNER)
     def cancel(self, data: Context) -> HttpResponse:
-        return self.done(f"Cancelled {count(cancel_run(self.member, self.run), 'cell')}, and released their credits.")
+        return self.done(
+            f"Cancelled {format_count(cancel_run(self.member, self.run), 'cell')}, and released their credits."
+        )

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.http import HttpRequest, StreamingHttpResponse
 
-from benchmarks.exchange import exporting
+from benchmarks.exchange.exports import exporter
 from benchmarks.pages.base import VersionPage
 
 
@@ -26,10 +26,10 @@ class _Outlet(io.RawIOBase):
         return taken
 
 
-class Download(VersionPage):
+class VersionDownload(VersionPage):
     def find(self, **address: Any) -> None:
         super().find(**address)
-        self.export = exporting.export(self.member, self.benchmark, self.version.number, address["format"])
+        self.export = exporter.create_export(self.member, self.benchmark, self.version.number, address["format"])
 
     def get(self, request: HttpRequest) -> StreamingHttpResponse:  # type: ignore[override]
         name = f"{self.benchmark}-{self.version.number}-{self.export.format}"

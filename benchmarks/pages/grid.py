@@ -30,7 +30,7 @@ class Grid:
     key: list[tuple[str, str, str, int]]
 
 
-def of(run: Run) -> Grid:
+def build_grid(run: Run) -> Grid:
     """Its cells are made here, since a template takes too long over thousands. No text of anyone's is in them."""
     entrants = list(run.entrants.select_related("setup"))
     link = reverse("attempt", args=[run.version.benchmark_id, 0]).removesuffix("0")

@@ -5,13 +5,13 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
-from benchmarks import private
+from benchmarks.creation import private_benchmarks
 from benchmarks.pages.base import BenchmarkPage
 from benchmarks.pages.source import WindowForm
-from fullbench import yamlfiles
 from fullbench.error_codes import Code
+from fullbench.util import yaml_files
 from fullbench.web.forms import Form
-from fullbench.web.pages import Context, Page, action
+from fullbench.web.pages import Context, SignedInPage, action
 from fullbench.workspaces.models import Member, Role
 from mining import dates, sources
 
@@ -30,14 +30,14 @@ YAML_CODES = (
 
 def yaml_field(rows: int, **options: Any) -> forms.CharField:
     widget = forms.Textarea({"rows": rows, "spellcheck": "false", "wrap": "off"})
-    return forms.CharField(max_length=yamlfiles.MOST_CHARACTERS, strip=False, widget=widget, **options)
+    return forms.CharField(max_length=yaml_files.MAX_CHARACTERS, strip=False, widget=widget, **options)
 
 
 class SettingsForm(Form):
     settings = yaml_field(
         18,
         required=False,
-        help_text="In YAML. Its keys are " + ", ".join(private.Settings.model_fields) + ".",
+        help_text="In YAML. Its keys are " + ", ".join(private_benchmarks.Settings.model_fields) + ".",
     )
     fields_by_code = dict.fromkeys(YAML_CODES, "settings")
 
@@ -66,7 +66,7 @@ class PrivateForm(WindowForm, SettingsForm):
         self.fields["workspace"].choices = [(each.workspace_id, each.workspace.name) for each in members]  # type: ignore[attr-defined]
 
 
-class NewPrivateBenchmark(Page):
+class NewPrivateBenchmarkPage(SignedInPage):
     template = "evaluations/new_benchmark.html"
 
     def form_options(self, name: str) -> Context:
@@ -75,18 +75,18 @@ class NewPrivateBenchmark(Page):
             .select_related("workspace")
             .order_by("-workspace__kind", "pk")
         )
-        initial = {"since": dates.a_year_before().isoformat(), "settings": "unit: pull_requests\n"}
+        initial = {"since": dates.default_window_start().isoformat(), "settings": "unit: pull_requests\n"}
         return {"members": list(owned), "initial": initial}
 
     @action(None, PrivateForm)
     def create(self, data: Context) -> HttpResponse:
-        self.enter(data["workspace"])
+        self.load_member(data["workspace"])
         repository, given = (
-            sources.locate_private(self.member, data["repository"]),
-            private.read_settings(self.member, data["settings"]),
+            sources.resolve_private_repository(self.member, data["repository"]),
+            private_benchmarks.read_settings(self.member, data["settings"]),
         )
-        recipe = private.recipe_for(self.member, repository, given)
-        benchmark = private.create_private(
+        recipe = private_benchmarks.choose_recipe(self.member, repository, given)
+        benchmark = private_benchmarks.create_private(
             self.member, data["name"], repository, recipe, given, data["since"], data["until"]
         )
         return self.done(f"Created {benchmark}, with the {recipe} recipe.", benchmark.get_absolute_url())
@@ -95,23 +95,26 @@ class NewPrivateBenchmark(Page):
 class PrivatePage(BenchmarkPage):
     def find(self, **address: Any) -> None:
         super().find(**address)
-        private.require_private(self.benchmark)
+        private_benchmarks.require_evaluations(self.benchmark)
 
 
-class Settings(PrivatePage):
+class PrivateSettingsPage(PrivatePage):
     template, step = "evaluations/settings.html", "Mine"
 
     def find(self, **address: Any) -> None:
         super().find(**address)
-        private.require_settings(self.benchmark)
+        private_benchmarks.require_settings(self.benchmark)
 
     def form_options(self, name: str) -> Context:
-        return {"initial": {"settings": private.settings_text(self.benchmark)}}
+        return {"initial": {"settings": private_benchmarks.settings_as_yaml(self.benchmark)}}
 
     @action(Role.OWNER, SettingsForm)
     def save(self, data: Context) -> HttpResponse:
-        given = private.read_settings(self.member, data["settings"])
-        private.configure(
-            self.member, self.benchmark, private.recipe_for(self.member, self.benchmark.source.repository, given), given
+        given = private_benchmarks.read_settings(self.member, data["settings"])
+        private_benchmarks.change_settings(
+            self.member,
+            self.benchmark,
+            private_benchmarks.choose_recipe(self.member, self.benchmark.source.repository, given),
+            given,
         )
         return self.done("The settings are saved.", self.benchmark.get_absolute_url())

@@ -7,23 +7,24 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from benchmarks.models import Benchmark
-from benchmarks.pages.base import Chosen, CommitsPage, Priced, TaskPage
-from benchmarks.tasks import specs, states, upstream
+from benchmarks.pages.base import CommitListPage, PricedForm, SelectionForm, TaskPage
+from benchmarks.tasks import states, upstream
 from benchmarks.tasks.models import Spec, Task
+from benchmarks.tasks.specs import spec_actions
 from fullbench.error_codes import Code
-from fullbench.text import count
-from fullbench.web.forms import Form, Numbered
+from fullbench.util.text import format_count
+from fullbench.web.forms import Form, RowForm
 from fullbench.web.pages import Context, action
 from fullbench.workspaces.models import Role
 from mining.models import Commit
 
 
-class Specs(CommitsPage):
+class SpecListPage(CommitListPage):
     template, step = "benchmarks/specs.html", "Specs"
 
     def context(self) -> Context:
         listed = self.listed(states.eligible_commits(self.benchmark), self.by_column("spec_group", states.SPEC_GROUPS))
-        undrafted = states.undrafted(self.benchmark).exists()
+        undrafted = states.undrafted_commits(self.benchmark).exists()
         return {
             "undrafted": undrafted,
             "newest": self.benchmark.tasks.aggregate(newest=Max("spec"))["newest"],
@@ -34,27 +35,33 @@ class Specs(CommitsPage):
 
     def obstacle(self, name: str) -> str:
         if name == "draft":
-            return "Drafting is under way." if self.census.by("drafting")["drafting"] else ""
-        return "" if self.census.by("spec_group")["clean"] else "No spec is awaiting approval."
+            return "Drafting is under way." if self.census.count_by("drafting")["drafting"] else ""
+        return "" if self.census.count_by("spec_group")["clean"] else "No spec is awaiting approval."
 
-    @action(Role.OWNER, Priced)
+    @action(Role.OWNER, PricedForm)
     def draft(self, data: Context) -> HttpResponse:
-        specs.draft_specs(self.member, self.benchmark, may_spend=data["priced"])
+        spec_actions.draft_specs(self.member, self.benchmark, may_spend=data["priced"])
         return self.done()
 
-    @action(Role.OWNER, Chosen)
+    @action(Role.OWNER, SelectionForm)
     def approve(self, data: Context) -> HttpResponse:
         """The boxes name specs and not commits, so that only a text that was shown can be approved."""
-        tasks = specs.holding(self.benchmark, [int(each) if each.isdigit() else 0 for each in data["chosen"]])
-        return self.done(f"Approved {count(specs.approve_specs(self.member, self.benchmark, tasks), 'spec')}.")
+        tasks = spec_actions.tasks_with_specs(
+            self.benchmark, [int(each) if each.isdigit() else 0 for each in data["chosen"]]
+        )
+        return self.done(
+            f"Approved {format_count(spec_actions.approve_specs(self.member, self.benchmark, tasks), 'spec')}."
+        )
 
-    @action(Role.OWNER, Numbered)
+    @action(Role.OWNER, RowForm)
     def approve_all(self, data: Context) -> HttpResponse:
         """`row` is the newest spec that there was when the list was drawn."""
-        clean = list(states.in_spec_group(Task.objects.of(self.benchmark).defer("validation__checks"), "clean"))
+        clean = list(states.in_spec_group(Task.objects.in_window(self.benchmark).defer("validation__checks"), "clean"))
         shown = [task for task in clean if (task.spec_id or 0) <= data["row"]]
         newer = f" {len(clean) - len(shown):,} changed meanwhile, and still wait." if len(shown) < len(clean) else ""
-        return self.done(f"Approved {count(specs.approve_specs(self.member, self.benchmark, shown), 'spec')}.{newer}")
+        return self.done(
+            f"Approved {format_count(spec_actions.approve_specs(self.member, self.benchmark, shown), 'spec')}.{newer}"
+        )
 
 
 class SpecForm(Form):
@@ -68,7 +75,7 @@ class SpecForm(Form):
     fields_by_code = dict.fromkeys([Code.EMPTY_SPEC, Code.SPEC_TOO_LONG, Code.SPEC_CHANGED], "text")
 
 
-class Editor(TaskPage):
+class SpecEditorPage(TaskPage):
     template, step = "benchmarks/spec.html", "Specs"
 
     def context(self) -> Context:
@@ -77,11 +84,11 @@ class Editor(TaskPage):
         return {
             "task": self.task,
             "spec": spec,
-            "diff": upstream.diff_to_show(self.benchmark.source, commit),
+            "diff": upstream.diff_or_error_text(self.benchmark.source, commit),
             "marked": list(_marked(spec)) if spec else [],
             "reasons": sorted({leak["message"] for leak in spec.leaks}) if spec else [],
             "following": _next_to_review(self.benchmark, commit),
-            "barred": self.barred("save"),
+            "barred": self.disabled_reason("save"),
             "is_outdated": posted is not None and posted != str(self.task.spec_id or ""),
         }
 
@@ -97,18 +104,18 @@ class Editor(TaskPage):
     def approve(self, data: Context) -> HttpResponse:
         if self._edit(data).state in ("leaks", "thin"):
             return self.done("Saved, but it cannot be approved as it is.", level=messages.WARNING)
-        specs.approve_specs(self.member, self.benchmark, [self.task])
+        spec_actions.approve_specs(self.member, self.benchmark, [self.task])
         following = _next_to_review(self.benchmark, self.task.commit)
         return self.done(f"Approved {self.task}.", following or reverse("specs", args=[self.benchmark.pk]))
 
     def _edit(self, data: Context) -> Spec:
         """If someone else has saved since the editor was opened, the action refuses, and the page shows theirs."""
-        seen = Task.objects.of(self.benchmark).get(pk=self.task.pk)
+        seen = Task.objects.in_window(self.benchmark).get(pk=self.task.pk)
         seen.spec = seen.specs.filter(pk=data["based_on"] or 0).first()
         try:
-            return specs.edit_spec(self.member, seen, data["text"])
+            return spec_actions.edit_spec(self.member, seen, data["text"])
         finally:
-            self.task = Task.objects.of(self.benchmark).get(pk=self.task.pk)
+            self.task = Task.objects.in_window(self.benchmark).get(pk=self.task.pk)
 
 
 def _next_to_review(benchmark: Benchmark, after: Commit | None = None) -> str:

@@ -2,39 +2,40 @@ from functools import cached_property
 
 from django.http import HttpResponse
 
-from benchmarks import offering
-from benchmarks.pages.base import Chosen, CommitsPage, TaskPage
+from benchmarks.pages.base import CommitListPage, SelectionForm, TaskPage
 from benchmarks.pages.commits import ReasonForm
-from benchmarks.tasks import exclusions, preparations, states, validating
+from benchmarks.tasks import exclusions, recipe_images, states
 from benchmarks.tasks.models import Preparation, Task
+from benchmarks.tasks.preparation import preparation_actions
+from benchmarks.tasks.validation import validation_actions
 from fullbench.credits import ledger
-from fullbench.refusal import Refusal
-from fullbench.text import count
+from fullbench.errors import Refusal
+from fullbench.util.text import format_count
 from fullbench.web.pages import Context, action
 from fullbench.workspaces.models import Role
 
 
-class Library(CommitsPage):
+class TaskListPage(CommitListPage):
     template, step = "benchmarks/tasks.html", "Validate"
 
     @property
     def unjudged(self) -> int:
-        verdicts = self.census.by("validation_group", lambda group: group.checking != "validating")
+        verdicts = self.census.count_by("validation_group", lambda group: group.checking != "validating")
         return verdicts["pending"] + verdicts["error"]
 
     @cached_property
     def lack(self) -> Refusal | None:
-        return offering.lack(self.benchmark.source.rules)
+        return recipe_images.missing_image_refusal(self.benchmark.source.effective_recipe)
 
     def context(self) -> Context:
         filters = self.by_column("validation_group", states.VALIDATION_GROUPS)
         listed = self.listed(states.eligible_commits(self.benchmark), filters)
-        listed["preparing"] = self.census.by("checking")["preparing"]
+        listed["preparing"] = self.census.count_by("checking")["preparing"]
         price, balance = self.benchmark.prices.validation, ledger.balance(self.member.workspace)
         return {"price": price, "credits": price * self.unjudged, "balance": balance, **listed}
 
-    def changing(self) -> object:
-        return [dict(self.census.by("checking")), ledger.balance(self.member.workspace)]
+    def live_state(self) -> object:
+        return [dict(self.census.count_by("checking")), ledger.balance(self.member.workspace)]
 
     def obstacle(self, name: str) -> str:
         if name in ("validate", "validate_all", "prepare", "prepare_all") and (lack := self.lack):
@@ -44,27 +45,29 @@ class Library(CommitsPage):
 
     @action(Role.OWNER)
     def prepare_all(self, data: Context) -> HttpResponse:
-        return self.done(f"Preparing {count(preparations.prepare_tasks(self.member, self.benchmark).count(), 'task')}.")
+        return self.done(
+            f"Preparing {format_count(preparation_actions.prepare_tasks(self.member, self.benchmark).count(), 'task')}."
+        )
 
-    @action(Role.OWNER, Chosen)
+    @action(Role.OWNER, SelectionForm)
     def prepare(self, data: Context) -> HttpResponse:
-        jobs = preparations.prepare_tasks(self.member, self.benchmark, self.chosen(data))
-        return self.done(f"Preparing {count(jobs.count(), 'task')}.")
+        jobs = preparation_actions.prepare_tasks(self.member, self.benchmark, self.chosen(data))
+        return self.done(f"Preparing {format_count(jobs.count(), 'task')}.")
 
     @action(Role.PRIMARY_OWNER)
     def validate_all(self, data: Context) -> HttpResponse:
         counted = states.eligible_commits(self.benchmark).filter(validation_group__in=["pending", "error"])
-        tasks = Task.objects.chosen(self.benchmark, counted.values_list("sha", flat=True))
-        validating.validate_tasks(self.member, self.benchmark, tasks)
+        tasks = Task.objects.for_commits(self.benchmark, counted.values_list("sha", flat=True))
+        validation_actions.validate_tasks(self.member, self.benchmark, tasks)
         return self.done()
 
-    @action(Role.PRIMARY_OWNER, Chosen)
+    @action(Role.PRIMARY_OWNER, SelectionForm)
     def validate(self, data: Context) -> HttpResponse:
-        jobs = validating.validate_tasks(self.member, self.benchmark, self.chosen(data))
-        return self.done(f"Validating {count(jobs.count(), 'task')}.")
+        jobs = validation_actions.validate_tasks(self.member, self.benchmark, self.chosen(data))
+        return self.done(f"Validating {format_count(jobs.count(), 'task')}.")
 
 
-class Checks(TaskPage):
+class TaskChecksPage(TaskPage):
     template, step = "benchmarks/task.html", "Validate"
 
     def context(self) -> Context:
@@ -80,7 +83,7 @@ class Checks(TaskPage):
             "price": self.benchmark.prices.validation,
         }
 
-    def changing(self) -> object:
+    def live_state(self) -> object:
         commits = states.eligible_commits(self.benchmark).filter(task=self.task)
         return list(commits.values_list("verdict", "checking", "task__validation__current_check"))
 
@@ -91,7 +94,7 @@ class Checks(TaskPage):
 
     @action(Role.PRIMARY_OWNER)
     def validate(self, data: Context) -> HttpResponse:
-        validating.validate_tasks(self.member, self.benchmark, [self.task])
+        validation_actions.validate_tasks(self.member, self.benchmark, [self.task])
         return self.done()
 
     @action(Role.PRIMARY_OWNER, ReasonForm)

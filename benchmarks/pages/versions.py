@@ -9,17 +9,19 @@ from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
-from benchmarks import figures, steps
-from benchmarks.pages import grid, starting
+from benchmarks.lifecycle import steps
+from benchmarks.pages import grid, run_estimate
 from benchmarks.pages.base import BenchmarkPage, VersionPage
-from benchmarks.runs import freezing, reading, unranking
+from benchmarks.reports import figures
+from benchmarks.runs.launch.launcher import cancel_run
 from benchmarks.runs.models import Attempt, Version
-from benchmarks.runs.records import last_error
-from benchmarks.runs.starting import cancel_run
+from benchmarks.runs.results import unrank, version_scores
+from benchmarks.runs.results.attempt_records import last_error
+from benchmarks.runs.versions import freezer
 from benchmarks.tasks import states
 from fullbench.error_codes import Code
-from fullbench.text import count
-from fullbench.web.forms import Form, Numbered
+from fullbench.util.text import format_count
+from fullbench.web.forms import Form, RowForm
 from fullbench.web.pages import Context, action
 from fullbench.workspaces.models import Role
 
@@ -28,35 +30,37 @@ class FreezeForm(Form):
     minutes = forms.IntegerField(
         label="Minutes for each attempt",
         help_text="The same for every entrant.",
-        initial=freezing.AGENT_MINUTES,
+        initial=freezer.DEFAULT_AGENT_MINUTES,
         min_value=1,
-        max_value=freezing.MOST_MINUTES,
+        max_value=freezer.MAX_AGENT_MINUTES,
     )
     again = forms.BooleanField(label="Make a new version even if nothing has changed", required=False)
 
 
-class Versions(BenchmarkPage):
+class VersionListPage(BenchmarkPage):
     template, step = "benchmarks/versions.html", "Freeze"
 
     def context(self) -> Context:
-        sizes = self.census.by("standing")
+        sizes = self.census.count_by("standing")
         rows = [
-            (key, label, sizes[key], key in states.WAITING) for key, label in states.STANDINGS.items() if sizes[key]
+            (key, label, sizes[key], key in states.WAITING_STANDINGS)
+            for key, label in states.STANDINGS.items()
+            if sizes[key]
         ]
         sized = Version.objects.frozen(self.benchmark).annotate(size=Count("tasks")).reverse()
-        return {"standings": rows, "versions": sized, "freezing": steps.freeze(self.benchmark, self.census)}
+        return {"standings": rows, "versions": sized, "freezing": steps.freeze_step(self.benchmark, self.census)}
 
     def obstacle(self, name: str) -> str:
-        sizes = self.census.by("standing")
+        sizes = self.census.count_by("standing")
         if self.steps[0].state == "working" or self.benchmark.source.has_more:
             return "Mining has not finished the window."
-        if waiting := sum(sizes[key] for key in states.WAITING):
+        if waiting := sum(sizes[key] for key in states.WAITING_STANDINGS):
             return f"Every eligible commit must be ready or left out. Still waiting: {waiting:,}."
-        return f"A version needs {freezing.FEWEST_TASKS} ready tasks." if sizes["ready"] < freezing.FEWEST_TASKS else ""
+        return f"A version needs {freezer.MIN_TASKS} ready tasks." if sizes["ready"] < freezer.MIN_TASKS else ""
 
     @action(Role.PRIMARY_OWNER, FreezeForm)
     def freeze(self, data: Context) -> HttpResponse:
-        version = freezing.freeze(self.member, self.benchmark, data["minutes"], data["again"])
+        version = freezer.freeze_version(self.member, self.benchmark, data["minutes"], data["again"])
         return self.done(f"Nothing has changed since version {version.number}." if version.number else "")
 
 
@@ -76,12 +80,12 @@ class UnrankForm(EntrantForm):
     fields_by_code = {Code.BAD_REASON: "reason"}
 
 
-class Results(VersionPage):
+class ResultsPage(VersionPage):
     template = "benchmarks/version.html"
 
     @cached_property
-    def standings(self) -> reading.Standings:
-        return reading.standings(self.version)
+    def standings(self) -> version_scores.Standings:
+        return version_scores.load_standings(self.version)
 
     def context(self) -> Context:
         runs, standings = list(self.version.runs.all()), self.standings
@@ -94,7 +98,7 @@ class Results(VersionPage):
             "exclusions": [f"{each['sha'][:10]}  {each['reason']}" for each in self.version.exclusions],
             "runs": runs,
             "is_demo": standings.is_demo,
-            "board": figures.Board(standings.results, standings.entrants) if runs else None,
+            "board": figures.Leaderboard(standings.results, standings.entrants) if runs else None,
             "top_panels": self.panels("version-top"),
             "panels": self.panels("version"),
         }
@@ -102,15 +106,17 @@ class Results(VersionPage):
             return context
         return context | {
             "run": shown,
-            "grid": grid.of(shown),
+            "grid": grid.build_grid(shown),
             "spent": shown.spent(),
-            "paused": shown.why_paused(),
+            "paused": shown.pause_reason(),
             "error": last_error(shown),
             "is_open": shown.attempts().open().exists(),
-            "resume": "" if shown.is_whole() or shown.attempts().unfinished().exists() else starting.resuming(shown),
+            "resume": ""
+            if shown.is_fully_graded() or shown.attempts().unfinished().exists()
+            else run_estimate.resume_url(shown),
         }
 
-    def changing(self) -> object:
+    def live_state(self) -> object:
         sizes = Attempt.objects.filter(entrant__run__version=self.version).values_list("state").annotate(Count("pk"))
         return sorted(sizes)
 
@@ -119,10 +125,10 @@ class Results(VersionPage):
         names = {each.name for each in agents if name == "unrank" or each.unranked_by_owner}
         return {"names": sorted(names)} if name in ("unrank", "rank") else {}
 
-    @action(Role.PRIMARY_OWNER, Numbered)
+    @action(Role.PRIMARY_OWNER, RowForm)
     def cancel(self, data: Context) -> HttpResponse:
         stopped = cancel_run(self.member, get_object_or_404(self.version.runs, number=data["row"]))
-        return self.done(f"Cancelled {count(stopped, 'attempt')}, and released their credits.")
+        return self.done(f"Cancelled {format_count(stopped, 'attempt')}, and released their credits.")
 
     @action(Role.PRIMARY_OWNER, UnrankForm)
     def unrank(self, data: Context) -> HttpResponse:
@@ -134,6 +140,6 @@ class Results(VersionPage):
 
     def _change_ranking(self, entrant: str, reason: str | None, outcome: str) -> HttpResponse:
         # The page itself then says where the old ranking stands.
-        if unranking.unrank_entrant(self.member, self.version, entrant, reason):
+        if unrank.unrank_entrant(self.member, self.version, entrant, reason):
             return self.done(f"{entrant} {outcome} in this workspace only.", level=messages.WARNING)
         return self.done(f"{entrant} {outcome}.")

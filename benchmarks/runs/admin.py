@@ -5,7 +5,7 @@ from django.db.models import URLField
 from django.http import HttpRequest
 
 from benchmarks.runs.models import CatalogueEntry
-from fullbench import registry
+from fullbench import hooks
 
 
 @admin.register(CatalogueEntry)
@@ -18,6 +18,6 @@ class CatalogueAdmin(admin.ModelAdmin[CatalogueEntry]):
     def save_model(self, request: HttpRequest, obj: CatalogueEntry, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
         for announce in (
-            registry.on_new_model if not change and CatalogueEntry.objects.on_offer().filter(pk=obj.pk) else []
+            hooks.on_new_model if not change and CatalogueEntry.objects.on_offer().filter(pk=obj.pk) else []
         ):
             announce(obj)

@@ -7,12 +7,12 @@ from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 from django.db.models import Q
 
-from benchmarks.scoring.inputs import last_day
-from fullbench import hosts
-from fullbench.refusal import Refusal
+from benchmarks.scoring.inputs import cutoff_date
+from fullbench.errors import Refusal
+from fullbench.host import remote_hosts
 from sandboxes.clients import CLIENTS
-from sandboxes.gateway.metering import Prices, Rates
-from sandboxes.gateway.providers import COMPATIBLE, PROVIDERS, PUBLIC_PROVIDERS
+from sandboxes.providers.pricing import Prices, Rates
+from sandboxes.providers.table import COMPATIBLE, PROVIDERS, PUBLIC_PROVIDERS
 
 _PRICE = "US dollars for a million tokens. Leave it empty if unknown."
 
@@ -107,7 +107,7 @@ class CatalogueEntry(models.Model):
         if (self.provider == COMPATIBLE) != bool(self.endpoint):
             errors["endpoint"] = "A compatible endpoint needs one, and the others take none."
         try:
-            self.endpoint = self.endpoint and hosts.base_url(self.endpoint)
+            self.endpoint = self.endpoint and remote_hosts.parse_base_url(self.endpoint)
         except Refusal as refusal:
             errors["endpoint"] = refusal.message
         if self.access_class == self.Access.FREE_TIER:
@@ -118,7 +118,7 @@ class CatalogueEntry(models.Model):
         if bool(self.long_after) != (self._rates("long_") != Rates()):
             errors["long_after"] = "Give both this and its prices, or neither."
         try:
-            last_day(self.cutoff or "2000-01")
+            cutoff_date(self.cutoff or "2000-01")
         except ValueError:
             errors["cutoff"] = "There is no such day."
         if errors:

@@ -7,16 +7,16 @@ from django.urls import reverse
 
 from benchmarks.models import Benchmark
 from benchmarks.runs.catalogue import CatalogueEntry as CatalogueEntry
-from benchmarks.runs.setups import AgentFacts, EvaluatedFacts, SetupFacts
+from benchmarks.runs.setup_facts import AgentFacts, EvaluatedFacts, SetupFacts
 from benchmarks.tasks.models import Revision, Task
 from fullbench.credits.models import BilledJob
 from fullbench.error_codes import Code
-from fullbench.jobs.models import Job, JobQuerySet, State
-from fullbench.refusal import NextStep, Refusal
+from fullbench.errors import NextStep, Refusal
+from fullbench.jobs.models import Job, JobQuerySet, JobState
 from fullbench.workspaces.models import User, Workspace
-from sandboxes.gateway.metering import Prices
+from sandboxes.providers.pricing import Prices
 
-VALID = ("passed", "failed")
+GRADED_OUTCOMES = ("passed", "failed")
 
 
 class VersionQuerySet(models.QuerySet["Version"]):
@@ -144,8 +144,8 @@ class Run(models.Model):
     def attempts(self) -> JobQuerySet["Attempt"]:
         return JobQuerySet(Attempt).filter(entrant__in=self.entrants.all())
 
-    def unsettled(self) -> JobQuerySet["Attempt"]:
-        return self.attempts().exclude(outcome__in=VALID)
+    def ungraded_attempts(self) -> JobQuerySet["Attempt"]:
+        return self.attempts().exclude(outcome__in=GRADED_OUTCOMES)
 
     def probes(self) -> JobQuerySet["Probe"]:
         return JobQuerySet(Probe).filter(entrant__in=self.entrants.all())
@@ -153,12 +153,14 @@ class Run(models.Model):
     def is_finished(self) -> bool:
         return not self.attempts().filter(outcome="").exists()
 
-    def is_whole(self) -> bool:
-        return not self.unsettled().exists()
+    def is_fully_graded(self) -> bool:
+        return not self.ungraded_attempts().exists()
 
-    def why_paused(self) -> str:
+    def pause_reason(self) -> str:
         """Empty unless it is."""
-        paused = self.probes().filter(state=State.PAUSED).last() or self.attempts().filter(state=State.PAUSED).last()
+        paused = (
+            self.probes().filter(state=JobState.PAUSED).last() or self.attempts().filter(state=JobState.PAUSED).last()
+        )
         return paused.error if paused else ""
 
     def spent(self) -> int:
@@ -183,7 +185,7 @@ class DeletedRun(models.Model):
     task_ids = models.JSONField(help_text="The commit id and the definition's digest of each of its tasks.")
 
 
-class Player(models.Model):
+class PricedSetup(models.Model):
     """A setup, and how its tokens are paid for."""
 
     setup = models.ForeignKey(Setup, models.PROTECT)
@@ -212,7 +214,7 @@ class Player(models.Model):
         return self.setup.facts.agent
 
 
-class Entrant(Player):
+class Entrant(PricedSetup):
     """A setup in a run, with the catalogue's facts as they stood when the run started."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="entrants")
@@ -253,7 +255,7 @@ class Attempt(BilledJob):
         return f"on task {self.task.ref} of {self.task.version.benchmark}"
 
 
-class Probe(BilledJob, Player):
+class Probe(BilledJob, PricedSetup):
     """A go that is never graded. With an entrant it qualifies that one, for free; with none it is a pilot's."""
 
     entrant = models.OneToOneField(Entrant, models.CASCADE, null=True)
@@ -271,7 +273,7 @@ class Probe(BilledJob, Player):
         return f"on task {self.task.ref} of {self.task.version.benchmark}"
 
 
-class Go(models.Model):
+class BaseTry(models.Model):
     """What one start of an agent spent and left. Files are named by their SHA-256 in storage."""
 
     epoch = models.PositiveIntegerField()
@@ -302,7 +304,7 @@ class Go(models.Model):
         return self.loss.replace("_", " ") or own + (self.cut_after and f" in {self.cut_after}, before its last step")
 
 
-class Try(Go):
+class Try(BaseTry):
     attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="tries")
     backend = models.CharField(max_length=20)
     image_digest = models.CharField(max_length=64)
@@ -314,7 +316,7 @@ class Try(Go):
 
     @property
     def is_under_way(self) -> bool:
-        return self.attempt.state == State.RUNNING and self.epoch == self.attempt.epoch
+        return self.attempt.state == JobState.RUNNING and self.epoch == self.attempt.epoch
 
     @property
     def ending(self) -> str:
@@ -331,5 +333,5 @@ class TranscriptPiece(models.Model):
         ordering = ["pk"]
 
 
-class ProbeTry(Go):
+class ProbeTry(BaseTry):
     probe = models.ForeignKey(Probe, models.CASCADE, related_name="tries")

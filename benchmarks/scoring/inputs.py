@@ -6,19 +6,19 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt
 
-from fullbench.values import Value
+from fullbench.util.values import Value
 
 Outcome = Literal["passed", "failed", "provider_error", "infra_error", "cancelled", "pending"]
 
 
-def last_day(cutoff: str) -> date:
+def cutoff_date(cutoff: str) -> date:
     """A cutoff that is documented only as a month means that month's last day."""
     year, month, *day = map(int, cutoff.split("-"))
     return date(year, month, day[0] if day else calendar.monthrange(year, month)[1])
 
 
 Cutoff = Annotated[
-    str, Field(pattern=r"^[12]\d{3}-\d\d(-\d\d)?$"), AfterValidator(lambda text: last_day(text) and text)
+    str, Field(pattern=r"^[12]\d{3}-\d\d(-\d\d)?$"), AfterValidator(lambda text: cutoff_date(text) and text)
 ]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from statistics import NormalDist
 
-from fullbench.values import Value
+from fullbench.util.values import Value
 
 Z = Fraction(196, 100)
 MILLION = 10**6
@@ -81,7 +81,7 @@ def sign_test(wins: int, losses: int) -> int:
 
     tosses = wins + losses
     tail = sum(int(comb(tosses, heads, exact=True)) for heads in range(min(wins, losses) + 1))
-    return half_up(min(Fraction(1), Fraction(2 * tail, 2**tosses)) * MILLION)
+    return round_half_up(min(Fraction(1), Fraction(2 * tail, 2**tosses)) * MILLION)
 
 
 def width_at_half(tasks: int) -> int:
@@ -90,7 +90,7 @@ def width_at_half(tasks: int) -> int:
     return interval.upper - interval.lower
 
 
-def half_up(value: Fraction) -> int:
+def round_half_up(value: Fraction) -> int:
     return math.floor(value + Fraction(1, 2))
 
 
@@ -101,4 +101,6 @@ def _root(value: Fraction) -> Fraction:
 
 
 def _published(score: Fraction, lower: Fraction, upper: Fraction) -> Interval:
-    return Interval(score=half_up(score * MILLION), lower=math.floor(lower * MILLION), upper=math.ceil(upper * MILLION))
+    return Interval(
+        score=round_half_up(score * MILLION), lower=math.floor(lower * MILLION), upper=math.ceil(upper * MILLION)
+    )

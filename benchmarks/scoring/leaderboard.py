@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
 
 from benchmarks.scoring import RULES, Rules, ranking
-from benchmarks.scoring.inputs import ScoredEntrant, ScoredTask, last_day
+from benchmarks.scoring.inputs import ScoredEntrant, ScoredTask, cutoff_date
 from benchmarks.scoring.intervals import Interval
 from benchmarks.scoring.results import OtherRun, Results, Row, Unranked
 from benchmarks.scoring.tallies import Tally, has_higher_limit
@@ -76,7 +76,7 @@ def _freshness(
     tasks: Sequence[ScoredTask], contenders: Sequence[ScoredEntrant]
 ) -> tuple[date | None, dict[str, Unranked | None]]:
     """The day from which tasks are fresh for all who are comparable, and why the others are not."""
-    starts = {entrant.id: last_day(entrant.cutoff) + FRESH_AFTER for entrant in contenders if entrant.cutoff}
+    starts = {entrant.id: cutoff_date(entrant.cutoff) + FRESH_AFTER for entrant in contenders if entrant.cutoff}
     comparable = {
         who: start
         for who, start in starts.items()

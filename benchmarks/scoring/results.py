@@ -4,7 +4,7 @@ from datetime import date
 from typing import Literal
 
 from benchmarks.scoring.intervals import Interval
-from fullbench.values import Value
+from fullbench.util.values import Value
 
 Unranked = Literal[
     "control",

@@ -44,11 +44,11 @@ class Tally:
             return "none_passed"
         if any(attempt.microdollars is None for attempt in self.valid):
             return "price_unknown"
-        return intervals.half_up(Fraction(sum(attempt.microdollars or 0 for attempt in self.valid), passed))
+        return intervals.round_half_up(Fraction(sum(attempt.microdollars or 0 for attempt in self.valid), passed))
 
     def median_milliseconds(self) -> int | None:
         times = [attempt.milliseconds for attempt in self.valid if attempt.milliseconds is not None]
-        return intervals.half_up(Fraction(median_low(times) + median_high(times), 2)) if times else None
+        return intervals.round_half_up(Fraction(median_low(times) + median_high(times), 2)) if times else None
 
     def arms(self) -> Arms:
         a, b = (Tally(attempt for attempt in self.valid if attempt.arm == arm) for arm in "ab")

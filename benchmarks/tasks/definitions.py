@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from fullbench.git import Change
-from fullbench.values import Value
+from fullbench.host.git import Change
+from fullbench.util.values import Value
 from sandboxes.harness import Harness
 
 

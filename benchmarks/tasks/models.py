@@ -6,11 +6,11 @@ from django.utils import timezone
 
 from benchmarks.models import Benchmark
 from benchmarks.tasks.definitions import Blueprint, Definition
-from fullbench import storage
 from fullbench.credits.models import BilledJob
 from fullbench.error_codes import Code
-from fullbench.jobs.models import Job, State
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
+from fullbench.host import storage
+from fullbench.jobs.models import Job, JobState
 from fullbench.workspaces.models import User
 from mining.models import Commit, Source
 from sandboxes.harness import Harness
@@ -19,7 +19,7 @@ NOT_ON_THE_PAGE = "It is not a task of the page that this is a fork of."
 
 
 class TaskQuerySet(models.QuerySet["Task"]):
-    def of(self, benchmark: Benchmark) -> Self:
+    def in_window(self, benchmark: Benchmark) -> Self:
         """The tasks in the benchmark's window, oldest first."""
         tasks = self.filter(
             benchmark=benchmark, commit__reason="", commit__committed_at__range=benchmark.source.window()
@@ -27,7 +27,7 @@ class TaskQuerySet(models.QuerySet["Task"]):
         related = tasks.select_related("benchmark__source", "commit", "spec", "draft", "validation")
         return related.order_by("commit__committed_at", "commit_id")
 
-    def make_missing(self, benchmark: Benchmark) -> Self:
+    def create_missing(self, benchmark: Benchmark) -> Self:
         """Like `of`, after giving each newly mined eligible commit its task."""
         commits = benchmark.source.window_commits().eligible().filter(task=None).values_list("pk", "sha")
         pinned = set(benchmark.pins.values_list("sha", flat=True)) if benchmark.fork_of else None
@@ -37,18 +37,18 @@ class TaskQuerySet(models.QuerySet["Task"]):
             for pk, sha in commits
         ]
         self.bulk_create(new, ignore_conflicts=True)
-        return self.of(benchmark)
+        return self.in_window(benchmark)
 
-    def chosen(self, benchmark: Benchmark, shas: Iterable[str]) -> list["Task"]:
+    def for_commits(self, benchmark: Benchmark, shas: Iterable[str]) -> list["Task"]:
         """By their commits' whole ids."""
-        return list(self.make_missing(benchmark).filter(commit__sha__in=shas))
+        return list(self.create_missing(benchmark).filter(commit__sha__in=shas))
 
-    def named(self, benchmark: Benchmark, sha: str) -> "Task":
-        commit = benchmark.source.window_commits().named(sha)
+    def get_by_commit(self, benchmark: Benchmark, sha: str) -> "Task":
+        commit = benchmark.source.window_commits().get_by_ref(sha)
         if commit.reason:
             why = commit.get_reason_display()
             raise Refusal(Code.NOT_ELIGIBLE, f"{commit} is not eligible: {why}.", "Choose an eligible commit.")
-        return self.make_missing(benchmark).get(commit=commit)
+        return self.create_missing(benchmark).get(commit=commit)
 
 
 class Task(models.Model):
@@ -77,7 +77,7 @@ class Task(models.Model):
 
     def show_check(self, name: str) -> None:
         """Records which check its running validation is at, for whoever is waiting for it."""
-        self.validations.filter(state=State.RUNNING).update(current_check=name)
+        self.validations.filter(state=JobState.RUNNING).update(current_check=name)
 
     def pinned(self) -> Definition | None:
         """For a fork, how its page defines it; or for an import, how its folder does."""
@@ -178,16 +178,16 @@ class Validation(BilledJob):
 
     @property
     def verdict(self) -> str:
-        if self.state == State.DONE:
+        if self.state == JobState.DONE:
             return "valid" if self.blueprint_digest else "invalid"
-        return "error" if self.state == State.FAILED else "pending"
+        return "error" if self.state == JobState.FAILED else "pending"
 
     @property
     def failed_check(self) -> dict[str, str] | None:
         return next((check for check in self.checks if check["result"] == "failed"), None)
 
     @property
-    def why(self) -> str:
+    def failure_summary(self) -> str:
         """Why it is not valid."""
         return f"{check['name']}: {check['summary']}" if (check := self.failed_check) else self.error
 

@@ -10,10 +10,10 @@ from django.db.models import Case, Count, Q, QuerySet, Value, When
 
 from benchmarks.models import Benchmark
 from benchmarks.tasks.models import Task
-from fullbench.jobs.models import State
+from fullbench.jobs.models import JobState
 
 # A task has the first standing that applies. With these, a freeze leaves it out.
-LEFT_OUT = {
+LEFT_OUT_STANDINGS = {
     "excluded": "excluded by a person",
     "invalid": "invalid",
     "spec_leaks": "its spec leaks",
@@ -21,13 +21,13 @@ LEFT_OUT = {
     "not_validated": "validation ended in our error",
 }
 # With these, it holds a freeze up.
-WAITING = {
+WAITING_STANDINGS = {
     "draft": "awaiting a draft",
     "edit": "its spec says too little",
     "approval": "awaiting approval",
     "validation": "awaiting validation",
 }
-STANDINGS = LEFT_OUT | WAITING | {"ready": "ready"}
+STANDINGS = LEFT_OUT_STANDINGS | WAITING_STANDINGS | {"ready": "ready"}
 SPEC_STATES = {
     "none": "not drafted",
     "clean": "to approve",
@@ -42,7 +42,7 @@ VALIDATION_GROUPS = VALIDITIES | {"not_needed": "not needed while its spec leaks
 
 
 @cache
-def columns(task: str = "") -> dict[str, Case]:
+def state_annotations(task: str = "") -> dict[str, Case]:
     """Annotations for tasks, or for rows that reach theirs by the path `task`."""
 
     def has(**facts: Any) -> Q:
@@ -51,7 +51,7 @@ def columns(task: str = "") -> dict[str, Case]:
     def first(cases: dict[str, Q], otherwise: str) -> Case:
         return Case(*(When(condition, Value(name)) for name, condition in cases.items()), default=Value(otherwise))
 
-    busy, judged = (State.QUEUED, State.RUNNING), has(validation__state=State.DONE)
+    busy, judged = (JobState.QUEUED, JobState.RUNNING), has(validation__state=JobState.DONE)
     undrafted, unapproved = has(spec__isnull=True), has(spec__approved_at__isnull=True)
     spec = {
         "none": undrafted,
@@ -62,13 +62,13 @@ def columns(task: str = "") -> dict[str, Case]:
     validity = {
         "invalid": judged & has(validation__blueprint_digest=""),
         "valid": judged,
-        "error": has(validation__state=State.FAILED),
+        "error": has(validation__state=JobState.FAILED),
     }
     standing = {
         "excluded": has(excluded_at__isnull=False),
         "invalid": validity["invalid"],
         "spec_leaks": spec["leaks"],
-        "not_drafted": undrafted & has(draft__state=State.FAILED),
+        "not_drafted": undrafted & has(draft__state=JobState.FAILED),
         "not_validated": validity["error"],
         "draft": undrafted,
         "edit": unapproved & has(spec__is_thin=True),
@@ -93,15 +93,15 @@ def columns(task: str = "") -> dict[str, Case]:
 
 def eligible_commits(benchmark: Benchmark) -> QuerySet[Any]:
     """With those columns, whether or not each has its task yet."""
-    return benchmark.source.window_commits().eligible().annotate(**columns("task__"))
+    return benchmark.source.window_commits().eligible().annotate(**state_annotations("task__"))
 
 
-def undrafted(benchmark: Benchmark) -> QuerySet[Any]:
+def undrafted_commits(benchmark: Benchmark) -> QuerySet[Any]:
     return eligible_commits(benchmark).filter(spec_group="none")
 
 
 def in_spec_group(tasks: QuerySet[Task], group: str) -> QuerySet[Task]:
-    return tasks.alias(spec_group=columns()["spec_group"]).filter(Q(spec_group=group))
+    return tasks.alias(spec_group=state_annotations()["spec_group"]).filter(Q(spec_group=group))
 
 
 @dataclass(frozen=True)
@@ -116,14 +116,14 @@ class Group:
     size: int
 
 
-class Census:
+class TaskCounts:
     """A benchmark's eligible commits, counted in one query."""
 
     def __init__(self, benchmark: Benchmark) -> None:
-        rows = eligible_commits(benchmark).order_by().values(*columns("task__")).annotate(size=Count("pk"))
+        rows = eligible_commits(benchmark).order_by().values(*state_annotations("task__")).annotate(size=Count("pk"))
         self._groups = [Group(**row) for row in rows]
 
-    def by(self, column: str, counts: Callable[[Group], object] = lambda group: True) -> Counter[str]:
+    def count_by(self, column: str, counts: Callable[[Group], object] = lambda group: True) -> Counter[str]:
         found: Counter[str] = Counter()
         for group in filter(counts, self._groups):
             found[getattr(group, column)] += group.size

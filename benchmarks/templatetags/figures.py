@@ -2,9 +2,9 @@ from django import template
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
-from benchmarks import figures
+from benchmarks.reports import figures
 from benchmarks.tasks import states
-from fullbench.text import clean
+from fullbench.util.text import sanitize
 
 _DIFF_LINES = {"diff --git": "file", "+++ ": "about", "--- ": "about", "@@": "about", "+": "added", "-": "removed"}
 
@@ -27,7 +27,7 @@ def demo_notice() -> str:
 
 @register.filter
 def as_text(content: bytes, most: int = 200_000) -> str:
-    return clean(content[:most]) + (f"\n… and {len(content) - most:,} bytes more" if len(content) > most else "")
+    return sanitize(content[:most]) + (f"\n… and {len(content) - most:,} bytes more" if len(content) > most else "")
 
 
 @register.filter

@@ -1,18 +1,19 @@
 from django.urls import reverse
 from pydantic import Field
 
-from benchmarks.runs import billing, credentials, scripted
 from benchmarks.runs.catalogue import CatalogueEntry
-from benchmarks.runs.controls import CONTROLS
-from fullbench import site
+from benchmarks.runs.costs import billing
+from benchmarks.runs.setups import credentials, scripted_models
+from benchmarks.runs.setups.controls import CONTROLS
+from fullbench.agent_api.registry import tool
+from fullbench.agent_api.tool_types import Listing, PageNumber, paginate
 from fullbench.credits import ledger, prices
-from fullbench.tools.registry import tool
-from fullbench.tools.shapes import Listing, PageNumber, listing
-from fullbench.values import Value
-from fullbench.workspaces.tokens import Caller
+from fullbench.host import site
+from fullbench.util.values import Value
+from fullbench.workspaces.api_tokens import Caller
 from sandboxes.clients import PUBLIC_CLIENTS
-from sandboxes.gateway.metering import Prices
-from sandboxes.gateway.providers import PROVIDERS
+from sandboxes.providers.pricing import Prices
+from sandboxes.providers.table import PROVIDERS
 
 
 class Credits(Value):
@@ -39,7 +40,7 @@ def get_credits(caller: Caller) -> Credits:
     workspace = caller.member.workspace
     return Credits(
         balance=ledger.balance(workspace),
-        prices=prices.listed(),
+        prices=prices.price_list(),
         quota_left=billing.quota_left(workspace),
         billing_url=site.origin() + reverse("billing", args=[workspace.pk]),
     )
@@ -62,6 +63,8 @@ def list_models(caller: Caller, page: PageNumber = 1) -> Listing[Offer]:
         for client in entry.clients
     ]
     offers += [
-        Offer(entrant=f"{client}:{model}", kind="made_up") for client in PUBLIC_CLIENTS for model in scripted.MODELS
+        Offer(entrant=f"{client}:{model}", kind="made_up")
+        for client in PUBLIC_CLIENTS
+        for model in scripted_models.MODELS
     ]
-    return listing([*offers, *(Offer(entrant=name, kind="control") for name in CONTROLS)], page, lambda offer: offer)
+    return paginate([*offers, *(Offer(entrant=name, kind="control") for name in CONTROLS)], page, lambda offer: offer)

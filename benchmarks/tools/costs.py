@@ -6,17 +6,18 @@ from typing import Annotated
 from pydantic import Field
 
 from benchmarks.models import Benchmark
-from benchmarks.tasks import drafting_costs, states
+from benchmarks.tasks import states
 from benchmarks.tasks.models import Task
+from benchmarks.tasks.specs import draft_costs
+from fullbench.agent_api.tool_types import Dollars, IdempotencyKey, Name
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.text import count
-from fullbench.tools.shapes import Dollars, IdempotencyKey, Name
-from fullbench.values import Value, digest_of
+from fullbench.errors import Refusal
+from fullbench.util.text import format_count
+from fullbench.util.values import Value, digest_of
 
-Confirmed = Annotated[Name, Field(description="From the estimate, once the person has agreed to it.")]
+ConfirmedEstimate = Annotated[Name, Field(description="From the estimate, once the person has agreed to it.")]
 DraftingBudget = Annotated[Dollars, Field(description="US dollars at which drafting pauses. Default: 100.")]
-Key = IdempotencyKey | None
+OptionalIdempotencyKey = IdempotencyKey | None
 
 
 class Cost(Value):
@@ -27,14 +28,14 @@ class Cost(Value):
     confirmed_estimate: str
 
 
-def of_drafting(benchmark: Benchmark, tasks: Sequence[Task] | None, budget: int | None) -> Cost:
-    waiting = states.undrafted(benchmark)
+def drafting_cost(benchmark: Benchmark, tasks: Sequence[Task] | None, budget: int | None) -> Cost:
+    waiting = states.undrafted_commits(benchmark)
     size = (waiting if tasks is None else waiting.filter(task__in=tasks)).count()
-    estimate = drafting_costs.estimate(benchmark, size, budget)
+    estimate = draft_costs.estimate_drafting(benchmark, size, budget)
     return _cost(benchmark, tasks, size, 0, estimate.in_words if estimate else "")
 
 
-def of_validating(benchmark: Benchmark, tasks: Sequence[Task] | None) -> Cost:
+def validation_cost(benchmark: Benchmark, tasks: Sequence[Task] | None) -> Cost:
     idle = states.eligible_commits(benchmark).exclude(checking="validating").exclude(verdict="valid")
     size = (
         idle.exclude(standing__in=["excluded", "invalid"]) if tasks is None else idle.filter(task__in=tasks)
@@ -45,7 +46,7 @@ def of_validating(benchmark: Benchmark, tasks: Sequence[Task] | None) -> Cost:
         tasks,
         size,
         credits,
-        f"Validating {count(size, 'task')} takes {count(credits, 'credit')}." * bool(credits),
+        f"Validating {format_count(size, 'task')} takes {format_count(credits, 'credit')}." * bool(credits),
     )
 
 

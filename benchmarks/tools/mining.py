@@ -4,19 +4,20 @@ from typing import Annotated, Any, Literal
 from django.db import transaction
 from pydantic import Field
 
-from benchmarks import creating, deleting, private, stopping
+from benchmarks.creation import create, private_benchmarks
+from benchmarks.lifecycle import delete, stop
 from benchmarks.models import Benchmark
 from benchmarks.tasks import states
 from benchmarks.tools import progress
-from benchmarks.tools.finding import benchmark_of
+from benchmarks.tools.lookups import find_benchmark
 from benchmarks.tools.progress import Progress
+from fullbench.agent_api.registry import MANAGE, WRITE, tool
+from fullbench.agent_api.tool_types import Done, Id, Listing, Name, PageNumber, Untrusted, paginate, untrusted
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.tools.registry import MANAGE, WRITE, tool
-from fullbench.tools.shapes import Done, Id, Listing, Name, PageNumber, Untrusted, listing, untrusted
-from fullbench.values import Value
+from fullbench.errors import Refusal
+from fullbench.util.values import Value
+from fullbench.workspaces.api_tokens import Caller
 from fullbench.workspaces.models import Role
-from fullbench.workspaces.tokens import Caller
 from mining import dates, sources
 
 Day = Annotated[Name, Field(description="Such as 2026-03-01.")]
@@ -54,21 +55,23 @@ def create_public_benchmark(
     name: Name = "",
 ) -> Progress:
     """Makes a benchmark of a public repository and starts mining it, for free. The default window is a year."""
-    start, end = window(since, until)
-    place = sources.locate(repository)
-    return progress.of(creating.start(caller.member, name, place, sources.recipe_for(place, recipe), start, end))
+    start, end = parse_window(since, until)
+    place = sources.resolve_repository(repository)
+    return progress.describe(
+        create.create_and_mine(caller.member, name, place, sources.choose_recipe(place, recipe), start, end)
+    )
 
 
 @tool("Mine")
 def list_public_benchmarks(caller: Caller, page: PageNumber = 1) -> Listing[Brief]:
     """The workspace's benchmarks, newest first, with any private ones."""
-    return listing(Benchmark.objects.of(caller.member).reverse(), page, _brief)
+    return paginate(Benchmark.objects.of(caller.member).reverse(), page, _brief)
 
 
 @tool("Mine")
 def get_public_benchmark(caller: Caller, benchmark_id: Id) -> Progress:
     """Where each step stands, and the tool to call next. Poll this while work goes on."""
-    return progress.of(benchmark_of(caller, benchmark_id))
+    return progress.describe(find_benchmark(caller, benchmark_id))
 
 
 @tool("Mine", Role.OWNER, WRITE, "benchmark.mine")
@@ -79,13 +82,13 @@ def mine_public_benchmark(
     until: Annotated[Name, Field(description='Such as 2026-03-01, or "open" to mine new commits each week.')] = "",
 ) -> Progress:
     """Mines again, after moving either end of the window if one is given."""
-    benchmark = benchmark_of(caller, benchmark_id)
+    benchmark = find_benchmark(caller, benchmark_id)
     source = benchmark.source
-    end = None if until.lower() == "open" else dates.parse(until) if until else source.until
+    end = None if until.lower() == "open" else dates.parse_date(until) if until else source.until
     with transaction.atomic():
-        sources.move_window(caller.member, source, dates.parse(since) if since else source.since, end)
-        private.mine(caller.member, benchmark)
-    return progress.of(benchmark)
+        sources.move_window(caller.member, source, dates.parse_date(since) if since else source.since, end)
+        private_benchmarks.queue_mining(caller.member, benchmark)
+    return progress.describe(benchmark)
 
 
 @tool("Mine")
@@ -93,9 +96,11 @@ def list_public_commits(
     caller: Caller, benchmark_id: Id, only_eligible: bool = False, page: PageNumber = 1
 ) -> Listing[CommitFacts]:
     """The commits in the window, newest first, each with why it can or cannot become a task."""
-    commits = benchmark_of(caller, benchmark_id).source.window_commits()
-    rows = (commits.eligible() if only_eligible else commits).annotate(standing=states.columns("task__")["standing"])
-    return listing(rows.reverse(), page, _commit)
+    commits = find_benchmark(caller, benchmark_id).source.window_commits()
+    rows = (commits.eligible() if only_eligible else commits).annotate(
+        standing=states.state_annotations("task__")["standing"]
+    )
+    return paginate(rows.reverse(), page, _commit)
 
 
 @tool("Mine", Role.PRIMARY_OWNER, MANAGE, "benchmark.erase", is_destructive=True)
@@ -103,7 +108,7 @@ def delete_private_benchmark(
     caller: Caller, benchmark_id: Id, name: Annotated[Name, Field(description="Its name, to confirm.")]
 ) -> Done:
     """Erases a private benchmark with its tasks, runs, transcripts and patches, for good."""
-    benchmark = benchmark_of(caller, benchmark_id)
+    benchmark = find_benchmark(caller, benchmark_id)
     if not benchmark.is_private:
         raise Refusal(
             Code.PUBLIC_BENCHMARK, f"{benchmark} is public.", "Call delete_public_benchmark if it has no runs."
@@ -116,7 +121,7 @@ def delete_public_benchmark(
     caller: Caller, benchmark_id: Id, name: Annotated[Name, Field(description="Its name, to confirm.")]
 ) -> Done:
     """Erases a public benchmark that has no runs, for good."""
-    benchmark = benchmark_of(caller, benchmark_id)
+    benchmark = find_benchmark(caller, benchmark_id)
     if benchmark.is_private:
         raise Refusal(Code.PRIVATE_BENCHMARK, f"{benchmark} is private.", "Call delete_private_benchmark.")
     return _delete(caller, benchmark, name)
@@ -125,27 +130,29 @@ def delete_public_benchmark(
 @tool("Mine", Role.OWNER, WRITE, "benchmark.rename")
 def rename_benchmark(caller: Caller, benchmark_id: Id, name: Name) -> Done:
     """Changes the name that its workspace sees. Its public page keeps its address."""
-    creating.rename(caller.member, benchmark := benchmark_of(caller, benchmark_id), name)
+    create.rename_benchmark(caller.member, benchmark := find_benchmark(caller, benchmark_id), name)
     return Done(message=f"It is now named {benchmark}.")
 
 
 @tool("Mine", Role.OWNER, WRITE, "stop-work.stop", is_destructive=True)
 def stop_work(caller: Caller, benchmark_id: Id, kind: KindOfWork) -> Done:
     """Stops one kind of long work, and releases its credits. From validating on, that takes the primary owner."""
-    return Done(message=stopping.in_words(stopping.stop(caller.member, benchmark_of(caller, benchmark_id), [kind])))
+    return Done(
+        message=stop.describe_stopped(stop.stop_work(caller.member, find_benchmark(caller, benchmark_id), [kind]))
+    )
 
 
 def _delete(caller: Caller, benchmark: Benchmark, name: str) -> Done:
     if name.lower() != benchmark.name:
         raise Refusal(Code.NOT_CONFIRMED, f"That is not the name of benchmark {benchmark.pk}.", "Check which you mean.")
-    deleting.delete_benchmark(caller.member, benchmark)
+    delete.delete_benchmark(caller.member, benchmark)
     return Done(message=f"{benchmark} is deleted.")
 
 
-def window(since: str, until: str) -> tuple[date, date | None]:
+def parse_window(since: str, until: str) -> tuple[date, date | None]:
     """Of a new benchmark. By default it is open, and starts a year before its end."""
-    end = dates.parse(until) if until else None
-    return dates.parse(since) if since else dates.a_year_before(end), end
+    end = dates.parse_date(until) if until else None
+    return dates.parse_date(since) if since else dates.default_window_start(end), end
 
 
 def _brief(each: Benchmark) -> Brief:

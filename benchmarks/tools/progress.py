@@ -5,17 +5,18 @@ from typing import Any
 
 from pydantic import Field
 
-from benchmarks import steps
+from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
-from benchmarks.runs import freezing, orders
+from benchmarks.runs.launch import orders
 from benchmarks.runs.models import Run, Version
+from benchmarks.runs.versions import freezer
 from benchmarks.tasks import states
-from benchmarks.tasks.states import Census
-from fullbench import site
-from fullbench.registry import Step
-from fullbench.text import plain_dollars
-from fullbench.tools.shapes import Untrusted, untrusted
-from fullbench.values import Value
+from benchmarks.tasks.states import TaskCounts
+from fullbench.agent_api.tool_types import Untrusted, untrusted
+from fullbench.hooks import Step
+from fullbench.host import site
+from fullbench.util.text import format_exact_dollars
+from fullbench.util.values import Value
 
 # By the command that a step suggests.
 _TOOLS = {
@@ -77,9 +78,9 @@ class Progress(Value):
     url: str
 
 
-def of(benchmark: Benchmark) -> Progress:
+def describe(benchmark: Benchmark) -> Progress:
     benchmark = Benchmark.objects.select_related("source").get(pk=benchmark.pk)
-    source, census, version = benchmark.source, Census(benchmark), Version.objects.frozen(benchmark).last()
+    source, census, version = benchmark.source, TaskCounts(benchmark), Version.objects.frozen(benchmark).last()
     found = steps.all_steps(benchmark, census)
     # Nothing should be started, or taken for finished, while something is under way.
     following = next((step for step in found if step.state == "working"), None) or steps.next_step(found)
@@ -109,15 +110,15 @@ def _step(step: Step) -> StepFacts:
     )
 
 
-def arguments_of(run: Run) -> dict[str, Any]:
+def resume_arguments(run: Run) -> dict[str, Any]:
     """Those with which it is resumed, and not started afresh."""
-    order = orders.of_run(run)
-    money = {"budget_usd": plain_dollars(order.budget), "limit_usd": plain_dollars(order.limit)}
+    order = orders.order_to_resume(run)
+    money = {"budget_usd": format_exact_dollars(order.budget), "limit_usd": format_exact_dollars(order.limit)}
     given = {"version": run.version.number, "entrants": list(order.entrants), "repetitions": order.repetitions, **money}
     return {name: value for name, value in given.items() if value}
 
 
-def _next(benchmark: Benchmark, version: Version | None, step: Step, census: Census) -> NextStep:
+def _next(benchmark: Benchmark, version: Version | None, step: Step, census: TaskCounts) -> NextStep:
     arguments: dict[str, Any] = {"benchmark_id": benchmark.pk}
     if step.state == "working":
         seconds = min(max(math.ceil((step.seconds_left or 0) / 4), 2), 60)
@@ -125,7 +126,7 @@ def _next(benchmark: Benchmark, version: Version | None, step: Step, census: Cen
         return NextStep(
             step=step.name, tool="get_public_benchmark", arguments=arguments, advice=advice, wait_seconds=seconds
         )
-    verb, standings = step.command.split()[1], census.by("standing")
+    verb, standings = step.command.split()[1], census.count_by("standing")
     if verb == "image":
         advice = f"No tool can do this. Ask the person to have the site's operator run `{step.command}`."
         return NextStep(step=step.name, tool=None, arguments={}, advice=advice, wait_seconds=None)
@@ -137,13 +138,13 @@ def _next(benchmark: Benchmark, version: Version | None, step: Step, census: Cen
             tool, arguments = "create_private_benchmark", {"repository": benchmark.source.repository}
         return NextStep(step=step.name, tool=tool, arguments=arguments, advice=advice, wait_seconds=None)
     is_mined = not benchmark.source.has_more and (step.state == "waiting" or step.comes_first)
-    is_stuck = standings["ready"] < (1 if verb == "evaluate" else freezing.FEWEST_TASKS) and not any(
-        standings[key] for key in states.WAITING
+    is_stuck = standings["ready"] < (1 if verb == "evaluate" else freezer.MIN_TASKS) and not any(
+        standings[key] for key in states.WAITING_STANDINGS
     )
     if is_mined and (verb == "mine" or (is_stuck and not version)):
         return NextStep(step=step.name, tool=None, arguments={}, advice=_TOO_FEW, wait_seconds=None)
     if verb == "run" and (run := steps.current_run(version)):
-        arguments |= arguments_of(run)
+        arguments |= resume_arguments(run)
     name = "prepare_public_benchmark_fork" if verb == "draft" and benchmark.fork_of else _TOOLS[verb]
     advice = _ADVICE.get(verb, f"{step.advice}.")
     return NextStep(step=step.name, tool=name, arguments=arguments, advice=advice, wait_seconds=None)

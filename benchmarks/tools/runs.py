@@ -4,26 +4,39 @@ from typing import Annotated, Any
 from django.db.models import Count
 from pydantic import Field
 
-from benchmarks.figures import DEMO_NOTICE, Board
-from benchmarks.runs import estimating, freezing, orders, pilots, reading, starting, unranking
-from benchmarks.runs.estimating import Estimate
-from benchmarks.runs.models import VALID, Run, Version
-from benchmarks.runs.orders import Order
-from benchmarks.runs.records import last_error
+from benchmarks.reports.figures import DEMO_NOTICE, Leaderboard
+from benchmarks.runs.launch import estimates, launcher, orders, pilots
+from benchmarks.runs.launch.estimates import Estimate
+from benchmarks.runs.launch.orders import Order
+from benchmarks.runs.models import GRADED_OUTCOMES, Run, Version
+from benchmarks.runs.results import unrank, version_scores
+from benchmarks.runs.results.attempt_records import last_error
+from benchmarks.runs.versions import freezer
 from benchmarks.scoring.results import Pair, Row
 from benchmarks.tools import progress
-from benchmarks.tools.finding import VersionNumber, benchmark_of, version_of
+from benchmarks.tools.lookups import VersionNumber, find_benchmark, find_version
 from benchmarks.tools.progress import Progress
-from fullbench import registry, site
+from fullbench import hooks
+from fullbench.agent_api.registry import READ, WRITE, tool
+from fullbench.agent_api.tool_types import (
+    Dollars,
+    Done,
+    Id,
+    IdempotencyKey,
+    Name,
+    Undo,
+    Untrusted,
+    parse_optional_dollars,
+    untrusted,
+)
 from fullbench.error_codes import Code
-from fullbench.jobs.models import State
-from fullbench.refusal import Refusal
-from fullbench.text import count
-from fullbench.tools.registry import READ, WRITE, tool
-from fullbench.tools.shapes import Dollars, Done, Id, IdempotencyKey, Name, Undo, Untrusted, microdollars, untrusted
-from fullbench.values import Value
+from fullbench.errors import Refusal
+from fullbench.host import site
+from fullbench.jobs.models import JobState
+from fullbench.util.text import format_count
+from fullbench.util.values import Value
+from fullbench.workspaces.api_tokens import Caller
 from fullbench.workspaces.models import Role
-from fullbench.workspaces.tokens import Caller
 
 Entrants = Annotated[list[Name], Field(max_length=100, description="From list_models, such as codex:gpt-6.2-sol.")]
 Repetitions = Annotated[Id | None, Field(description="3 to 10. Default: 3.")]
@@ -76,13 +89,13 @@ def freeze_public_benchmark_version(
     caller: Caller,
     benchmark_id: Id,
     minutes: Annotated[
-        int, Field(ge=1, le=freezing.MOST_MINUTES, description="For each attempt.")
-    ] = freezing.AGENT_MINUTES,
+        int, Field(ge=1, le=freezer.MAX_AGENT_MINUTES, description="For each attempt.")
+    ] = freezer.DEFAULT_AGENT_MINUTES,
     again: Annotated[bool, Field(description="Even if nothing has changed.")] = False,
 ) -> Progress:
     """Starts fixing the ready tasks into a numbered version, for free. It is numbered once the controls are tried."""
-    freezing.freeze(caller.member, benchmark := benchmark_of(caller, benchmark_id), minutes, again)
-    return progress.of(benchmark)
+    freezer.freeze_version(caller.member, benchmark := find_benchmark(caller, benchmark_id), minutes, again)
+    return progress.describe(benchmark)
 
 
 @tool("Run", Role.MEMBER, READ, "start-run.reckon")
@@ -96,15 +109,15 @@ def estimate_public_benchmark_run(
     version: VersionNumber = None,
 ) -> RunEstimate:
     """What a run, or the rest of an unfinished one, would take. Show `in_words` to the person, and have them agree."""
-    frozen, order = version_of(caller, benchmark_id, version), _order(entrants, repetitions, budget_usd, limit_usd)
-    estimate = estimating.estimate_run(caller.member, frozen, order)
+    frozen, order = find_version(caller, benchmark_id, version), _order(entrants, repetitions, budget_usd, limit_usd)
+    estimate = estimates.estimate_run(caller.member, frozen, order)
     return RunEstimate(
         version=frozen.number or 0,
         in_words=_in_words(estimate),
         estimate=estimate,
-        cautions=list(map(untrusted, registry.cautions_about(frozen, estimate.entrants))),
+        cautions=list(map(untrusted, hooks.collect_run_warnings(frozen, estimate.entrants))),
         pilot=_pilot(caller, frozen, order),
-        is_piloting=pilots.pilots_of(frozen).unfinished().exists(),
+        is_piloting=pilots.pilot_probes(frozen).unfinished().exists(),
         confirmed_estimate=estimate.terms,
     )
 
@@ -124,7 +137,7 @@ def start_public_benchmark_run(
     """Spends money: starts the run that was estimated, or resumes one, given its `resume_with`."""
     order = _order(entrants, repetitions, budget_usd, limit_usd)
     order = replace(order, confirmed=confirmed_estimate, idempotency_key=idempotency_key)
-    return _facts(starting.start_run(caller.member, version_of(caller, benchmark_id, version), order))
+    return _facts(launcher.start_run(caller.member, find_version(caller, benchmark_id, version), order))
 
 
 @tool("Run", Role.PRIMARY_OWNER, WRITE, "start-run.pilot")
@@ -140,11 +153,11 @@ def start_public_benchmark_pilot(
     version: VersionNumber = None,
 ) -> Done:
     """Spends money on a few ungraded attempts, to learn what one costs. It takes the estimate's `pilot`."""
-    frozen, order = version_of(caller, benchmark_id, version), _order(entrants, repetitions, budget_usd, limit_usd)
+    frozen, order = find_version(caller, benchmark_id, version), _order(entrants, repetitions, budget_usd, limit_usd)
     if not _pilot(caller, frozen, order):
         raise Refusal(Code.NO_PILOT, "No entrant has a cost that a pilot could find.", "Start the run itself.")
     started = pilots.start_pilot(caller.member, frozen, replace(order, confirmed=confirmed_estimate))
-    goes = count(started.count(), "attempt")
+    goes = format_count(started.count(), "attempt")
     return Done(message=f"The pilot has {goes}. Poll estimate_public_benchmark_run until is_piloting is false.")
 
 
@@ -153,7 +166,7 @@ def get_public_benchmark_run(
     caller: Caller, benchmark_id: Id, version: VersionNumber = None, run: RunNumber = None
 ) -> RunFacts:
     """How far a run has come, what it has cost, and the version's leaderboard."""
-    return _facts(_run_of(version_of(caller, benchmark_id, version), run))
+    return _facts(_run_of(find_version(caller, benchmark_id, version), run))
 
 
 @tool("Run", Role.PRIMARY_OWNER, WRITE, "version.cancel", is_destructive=True)
@@ -161,11 +174,11 @@ def cancel_public_benchmark_run(
     caller: Caller, benchmark_id: Id, version: VersionNumber = None, run: RunNumber = None
 ) -> RunFacts:
     """Stops that run, or with none named every open run, and releases the credits. A run can be resumed."""
-    named = _run_of(version_of(caller, benchmark_id, version), run) if run else None
-    ours = Run.objects.filter(version__benchmark=benchmark_of(caller, benchmark_id))
+    named = _run_of(find_version(caller, benchmark_id, version), run) if run else None
+    ours = Run.objects.filter(version__benchmark=find_benchmark(caller, benchmark_id))
     runs = [named] if named else ours.filter(version__number=version) if version else ours
-    stopped = [each for each in runs if starting.cancel_run(caller.member, each)]
-    return _facts(stopped[-1] if stopped else _run_of(version_of(caller, benchmark_id, version), run))
+    stopped = [each for each in runs if launcher.cancel_run(caller.member, each)]
+    return _facts(stopped[-1] if stopped else _run_of(find_version(caller, benchmark_id, version), run))
 
 
 @tool("Run", Role.PRIMARY_OWNER, WRITE, "version.unrank", "version.rank")
@@ -178,13 +191,13 @@ def unrank_entrant(
     version: VersionNumber = None,
 ) -> RunFacts:
     """Moves an entrant off the leaderboard. Its results stay on the page."""
-    frozen = version_of(caller, benchmark_id, version)
-    unchanged = unranking.unrank_entrant(caller.member, frozen, entrant, None if undo else reason)
+    frozen = find_version(caller, benchmark_id, version)
+    unchanged = unrank.unrank_entrant(caller.member, frozen, entrant, None if undo else reason)
     return _facts(_run_of(frozen, None)).model_copy(update={"note": unchanged})
 
 
 def _order(entrants: list[str], repetitions: int | None, budget: str | None, limit: str | None) -> Order:
-    return Order(entrants, repetitions, microdollars(budget), microdollars(limit))
+    return Order(entrants, repetitions, parse_optional_dollars(budget), parse_optional_dollars(limit))
 
 
 def _pilot(caller: Caller, version: Version, order: Order) -> PilotEstimate | None:
@@ -202,11 +215,11 @@ def _run_of(version: Version, number: int | None) -> Run:
 
 
 def _in_words(estimate: Estimate) -> str:
-    what = f"are left in run {estimate.resumes}" if estimate.resumes else f"on {count(estimate.tasks, 'task')}"
+    what = f"are left in run {estimate.resumes}" if estimate.resumes else f"on {format_count(estimate.tasks, 'task')}"
     said = [
-        f"{count(estimate.attempts, 'attempt')} of {', '.join(estimate.entrants)} {what}.",
+        f"{format_count(estimate.attempts, 'attempt')} of {', '.join(estimate.entrants)} {what}.",
         *estimate.cost_in_words,
-        f"It takes {count(estimate.credits, 'credit')} of the {estimate.balance:,} that there are."
+        f"It takes {format_count(estimate.credits, 'credit')} of the {estimate.balance:,} that there are."
         * bool(estimate.credits),
         f"It would take the place of earlier results for {', '.join(estimate.reruns)}." * bool(estimate.reruns),
         "It starts afresh. To go on with an unfinished run instead, give its `resume_with`."
@@ -221,24 +234,24 @@ def _facts(run: Run) -> RunFacts:
     sizes: dict[str, int] = {}
     for outcome, state, size in run.attempts().values_list("outcome", "state").annotate(Count("pk")):
         sizes[outcome or state] = sizes.get(outcome or state, 0) + size
-    standings, paused = reading.standings(run.version), run.why_paused()
+    standings, paused = version_scores.load_standings(run.version), run.pause_reason()
     states = {
-        "paused": paused and not sizes.get(State.RUNNING),
-        "running": sizes.get(State.QUEUED) or sizes.get(State.RUNNING),
-        "cancelled": sizes.get(State.CANCELLED),
-        "incomplete": set(sizes) - set(VALID),
+        "paused": paused and not sizes.get(JobState.RUNNING),
+        "running": sizes.get(JobState.QUEUED) or sizes.get(JobState.RUNNING),
+        "cancelled": sizes.get(JobState.CANCELLED),
+        "incomplete": set(sizes) - set(GRADED_OUTCOMES),
     }
-    problem, conclusion = paused or last_error(run), Board(standings.results, standings.entrants).conclusion
+    problem, conclusion = paused or last_error(run), Leaderboard(standings.results, standings.entrants).conclusion
     return RunFacts(
         version=run.version.number or 0,
         run=run.number,
         state=next(filter(states.get, states), "finished"),
         attempts=sizes,
         spent_microdollars=run.spent(),
-        resume_with={} if run.version.evaluation else progress.arguments_of(run),
+        resume_with={} if run.version.evaluation else progress.resume_arguments(run),
         problem=untrusted(problem, 2000) if problem else None,
         conclusion=f"{DEMO_NOTICE} {conclusion}" if standings.is_demo else conclusion,
         leaderboard=list(standings.results.rows),
-        head_to_head=list(standings.results.pairs[: 2 * orders.MOST_ENTRANTS]),
+        head_to_head=list(standings.results.pairs[: 2 * orders.MAX_ENTRANTS]),
         url=site.origin() + (run if run.version.evaluation else run.version).get_absolute_url(),
     )

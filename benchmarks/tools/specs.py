@@ -2,19 +2,28 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from benchmarks.tasks import specs, states
+from benchmarks.tasks import states
 from benchmarks.tasks.models import Spec, Task
+from benchmarks.tasks.specs import spec_actions
 from benchmarks.tools import costs, progress
-from benchmarks.tools.costs import Confirmed, DraftingBudget, Key
-from benchmarks.tools.finding import Sha, Shas, benchmark_of, tasks_of
+from benchmarks.tools.costs import ConfirmedEstimate, DraftingBudget, OptionalIdempotencyKey
+from benchmarks.tools.lookups import Sha, Shas, find_benchmark, find_tasks
 from benchmarks.tools.progress import Progress
+from fullbench.agent_api.registry import WRITE, tool
+from fullbench.agent_api.tool_types import (
+    Id,
+    Listing,
+    PageNumber,
+    Untrusted,
+    paginate,
+    parse_optional_dollars,
+    untrusted,
+)
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.tools.registry import WRITE, tool
-from fullbench.tools.shapes import Id, Listing, PageNumber, Untrusted, listing, microdollars, untrusted
-from fullbench.values import Value
+from fullbench.errors import Refusal
+from fullbench.util.values import Value
+from fullbench.workspaces.api_tokens import Caller
 from fullbench.workspaces.models import Role
-from fullbench.workspaces.tokens import Caller
 
 
 class Leak(Value):
@@ -50,19 +59,19 @@ def infer_public_task_spec(
     caller: Caller,
     benchmark_id: Id,
     shas: Shas = None,
-    confirmed_estimate: Confirmed = "",
-    idempotency_key: Key = None,
+    confirmed_estimate: ConfirmedEstimate = "",
+    idempotency_key: OptionalIdempotencyKey = None,
     budget_usd: DraftingBudget = None,
 ) -> Progress:
     """Starts drafting a spec for each eligible commit that has none. If a stored key would pay for that, it needs
     the estimate from estimate_task_work and an idempotency key."""
-    benchmark = benchmark_of(caller, benchmark_id)
-    tasks = tasks_of(benchmark, shas)
-    budget = microdollars(budget_usd)
-    cost = costs.of_drafting(benchmark, tasks, budget)
+    benchmark = find_benchmark(caller, benchmark_id)
+    tasks = find_tasks(benchmark, shas)
+    budget = parse_optional_dollars(budget_usd)
+    cost = costs.drafting_cost(benchmark, tasks, budget)
     may_spend = costs.require_confirmed(cost, confirmed_estimate, idempotency_key)
-    specs.draft_specs(caller.member, benchmark, tasks, may_spend, budget)
-    return progress.of(benchmark)
+    spec_actions.draft_specs(caller.member, benchmark, tasks, may_spend, budget)
+    return progress.describe(benchmark)
 
 
 @tool("Specs")
@@ -73,8 +82,8 @@ def list_merged_pull_requests(
     page: PageNumber = 1,
 ) -> Listing[Change]:
     """The eligible changes, newest first, each with the state of its spec and the start of its text."""
-    rows = states.eligible_commits(benchmark_of(caller, benchmark_id)).select_related("task__spec").reverse()
-    return listing(rows.filter(spec_state=spec_state) if spec_state else rows, page, _change)
+    rows = states.eligible_commits(find_benchmark(caller, benchmark_id)).select_related("task__spec").reverse()
+    return paginate(rows.filter(spec_state=spec_state) if spec_state else rows, page, _change)
 
 
 @tool("Specs", Role.OWNER, WRITE, "spec.save")
@@ -88,10 +97,10 @@ def edit_task_spec(
     ] = None,
 ) -> SpecFacts:
     """Replaces a spec, which withdraws its approval, and checks it for leaks."""
-    task = Task.objects.named(benchmark_of(caller, benchmark_id), sha)
+    task = Task.objects.get_by_commit(find_benchmark(caller, benchmark_id), sha)
     if based_on or (task.spec and task.spec.created_by_id not in (None, caller.member.user_id)):
         task.spec = task.specs.filter(pk=based_on or 0).first()
-    return described(specs.edit_spec(caller.member, task, text))
+    return described(spec_actions.edit_spec(caller.member, task, text))
 
 
 @tool("Specs", Role.OWNER, WRITE, "specs.approve", "specs.approve_all", "spec.approve")
@@ -104,14 +113,16 @@ def approve_task_specs(
     ] = None,
 ) -> Approved:
     """Approves those specs, all or none; or every clean one. An approved spec will be public, so read it first."""
-    benchmark = benchmark_of(caller, benchmark_id)
+    benchmark = find_benchmark(caller, benchmark_id)
     if shas and spec_ids:
         raise Refusal(Code.BAD_ARGUMENT, "Give shas or spec_ids, and not both.")
-    tasks = specs.holding(benchmark, spec_ids) if spec_ids else tasks_of(benchmark, shas)
-    return Approved(approved=specs.approve_specs(caller.member, benchmark, tasks), benchmark=progress.of(benchmark))
+    tasks = spec_actions.tasks_with_specs(benchmark, spec_ids) if spec_ids else find_tasks(benchmark, shas)
+    return Approved(
+        approved=spec_actions.approve_specs(caller.member, benchmark, tasks), benchmark=progress.describe(benchmark)
+    )
 
 
-def described(spec: Spec, most: int = specs.MOST_CHARACTERS) -> SpecFacts:
+def described(spec: Spec, most: int = spec_actions.MAX_SPEC_CHARACTERS) -> SpecFacts:
     leaks = [Leak(message=each["message"], quoted=untrusted(each["text"], 200)) for each in spec.leaks[:10]]
     return SpecFacts(
         spec_id=spec.pk, state=spec.state, origin=spec.origin, text=untrusted(spec.text, most), leaks=leaks

@@ -3,21 +3,23 @@ from typing import Annotated, Any, Literal
 from django.db import transaction
 from pydantic import Field
 
-from benchmarks.tasks import exclusions, preparations, upstream, validating
+from benchmarks.tasks import exclusions, upstream
 from benchmarks.tasks.models import Task
+from benchmarks.tasks.preparation import preparation_actions
+from benchmarks.tasks.validation import validation_actions
 from benchmarks.tools import costs, progress
-from benchmarks.tools.costs import Confirmed, Cost, DraftingBudget, Key
-from benchmarks.tools.finding import Sha, Shas, benchmark_of, tasks_of
+from benchmarks.tools.costs import ConfirmedEstimate, Cost, DraftingBudget, OptionalIdempotencyKey
+from benchmarks.tools.lookups import Sha, Shas, find_benchmark, find_tasks
 from benchmarks.tools.progress import Progress
 from benchmarks.tools.specs import SpecFacts, described
+from fullbench.agent_api.registry import WRITE, tool
+from fullbench.agent_api.tool_types import Id, Name, Undo, Untrusted, parse_optional_dollars, untrusted
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.text import tail
-from fullbench.tools.registry import WRITE, tool
-from fullbench.tools.shapes import Id, Name, Undo, Untrusted, microdollars, untrusted
-from fullbench.values import Value
+from fullbench.errors import Refusal
+from fullbench.util.text import tail
+from fullbench.util.values import Value
+from fullbench.workspaces.api_tokens import Caller
 from fullbench.workspaces.models import Role
-from fullbench.workspaces.tokens import Caller
 
 
 class CheckFacts(Value):
@@ -43,14 +45,16 @@ class TaskFacts(Value):
 @tool("Tasks")
 def get_task(caller: Caller, benchmark_id: Id, sha: Sha) -> TaskFacts:
     """One eligible commit: its change, its whole spec, and its validation's checks. Never put the change in a spec."""
-    task = Task.objects.named(benchmark := benchmark_of(caller, benchmark_id), sha)
+    task = Task.objects.get_by_commit(benchmark := find_benchmark(caller, benchmark_id), sha)
     commit, validation = task.commit, task.validation
     blueprint = validation.blueprint() if validation and task.validity == "valid" else None
-    problem = (validation.why if validation else "") or (task.draft.error if task.draft and not task.spec else "")
+    problem = (validation.failure_summary if validation else "") or (
+        task.draft.error if task.draft and not task.spec else ""
+    )
     return TaskFacts(
         sha=commit.sha,
         message=untrusted(commit.message, 5000),
-        diff=untrusted(upstream.diff_to_show(benchmark.source, commit), 30_000),
+        diff=untrusted(upstream.diff_or_error_text(benchmark.source, commit), 30_000),
         spec=described(task.spec) if task.spec else None,
         exclusion=task.exclusion or None,
         validity=task.validity,
@@ -70,11 +74,11 @@ def estimate_task_work(
     budget_usd: DraftingBudget = None,
 ) -> Cost:
     """What infer_public_task_spec or validate_task would cost. If it is free, neither needs an estimate."""
-    benchmark = benchmark_of(caller, benchmark_id)
-    tasks = tasks_of(benchmark, shas)
+    benchmark = find_benchmark(caller, benchmark_id)
+    tasks = find_tasks(benchmark, shas)
     if work == "draft":
-        return costs.of_drafting(benchmark, tasks, microdollars(budget_usd))
-    return costs.of_validating(benchmark, tasks)
+        return costs.drafting_cost(benchmark, tasks, parse_optional_dollars(budget_usd))
+    return costs.validation_cost(benchmark, tasks)
 
 
 @tool("Tasks", Role.OWNER, WRITE, "tasks.prepare", "tasks.prepare_all")
@@ -87,27 +91,31 @@ def prepare_tasks(
     ] = None,
 ) -> Progress:
     """Starts building the tasks' environments, for free. It is optional, since validation does so anyway."""
-    benchmark = benchmark_of(caller, benchmark_id)
+    benchmark = find_benchmark(caller, benchmark_id)
     if commands:
         message = "This benchmark is built and tested by its recipe, so that nobody can tilt it."
         raise Refusal(Code.COMMANDS_REFUSED, message, "Call it again without commands.")
-    preparations.prepare_tasks(caller.member, benchmark, tasks_of(benchmark, shas))
-    return progress.of(benchmark)
+    preparation_actions.prepare_tasks(caller.member, benchmark, find_tasks(benchmark, shas))
+    return progress.describe(benchmark)
 
 
 @tool("Tasks", Role.PRIMARY_OWNER, WRITE, "tasks.validate", "tasks.validate_all", "task.validate")
 def validate_task(
-    caller: Caller, benchmark_id: Id, shas: Shas = None, confirmed_estimate: Confirmed = "", idempotency_key: Key = None
+    caller: Caller,
+    benchmark_id: Id,
+    shas: Shas = None,
+    confirmed_estimate: ConfirmedEstimate = "",
+    idempotency_key: OptionalIdempotencyKey = None,
 ) -> Progress:
     """Starts proving tasks sound: all that have no verdict, or those named, which retries an invalid one. If that
     takes credits, it needs the estimate from estimate_task_work and an idempotency key."""
-    benchmark = benchmark_of(caller, benchmark_id)
-    tasks = tasks_of(benchmark, shas)
+    benchmark = find_benchmark(caller, benchmark_id)
+    tasks = find_tasks(benchmark, shas)
     with transaction.atomic():
         benchmark.lock()
-        costs.require_confirmed(costs.of_validating(benchmark, tasks), confirmed_estimate, idempotency_key)
-        validating.validate_tasks(caller.member, benchmark, tasks)
-    return progress.of(benchmark)
+        costs.require_confirmed(costs.validation_cost(benchmark, tasks), confirmed_estimate, idempotency_key)
+        validation_actions.validate_tasks(caller.member, benchmark, tasks)
+    return progress.describe(benchmark)
 
 
 @tool("Tasks", Role.PRIMARY_OWNER, WRITE, "task.exclude", "task.include", "commits.exclude", "commits.include")
@@ -119,12 +127,12 @@ def exclude_commit(
     undo: Undo = False,
 ) -> Progress:
     """Leaves a commit out of later versions."""
-    task = Task.objects.named(benchmark_of(caller, benchmark_id), sha)
+    task = Task.objects.get_by_commit(find_benchmark(caller, benchmark_id), sha)
     if undo:
         exclusions.include_commit(caller.member, task)
     else:
         exclusions.exclude_commit(caller.member, task, reason)
-    return progress.of(task.benchmark)
+    return progress.describe(task.benchmark)
 
 
 def _check(check: dict[str, str]) -> CheckFacts:

@@ -16,13 +16,15 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import OperationalError, connections
 
-from fullbench import caches, database_file, install, logs, notices, variables
 from fullbench.cli.terminal import Terminal
 from fullbench.error_codes import Code
-from fullbench.refusal import RUN_DOCTOR, Fault, NextStep, Refusal
-from fullbench.text import one_line
+from fullbench.errors import RUN_DOCTOR, Fault, NextStep, Refusal
+from fullbench.host import caches, sqlite_file
+from fullbench.operations import install
+from fullbench.util import env_vars, logs, notices
+from fullbench.util.text import one_line
 
-Fields = dict[str, Any]
+JsonFields = dict[str, Any]
 
 _DJANGO_OPTIONS = "--version --verbosity --settings --pythonpath --traceback --no-color --force-color"
 
@@ -53,7 +55,7 @@ class Command(BaseCommand):
     exit_status = 0
     terminal: Terminal
 
-    def act(self, **options: Any) -> Fields | None:
+    def act(self, **options: Any) -> JsonFields | None:
         raise NotImplementedError
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
@@ -111,13 +113,13 @@ def _as_refusal(error: Exception) -> Refusal:
     if isinstance(error, Refusal):
         return error
     if isinstance(error, ImproperlyConfigured):
-        return variables.as_refusal(error)
+        return env_vars.as_refusal(error)
     if isinstance(error, Fault):
         return Refusal(Code.INFRA_ERROR, str(error), NextStep("Try again, or check this machine.", "fullbench doctor"))
-    if explained := database_file.explain(error):
+    if explained := sqlite_file.explain(error):
         return explained
     if isinstance(error, OperationalError):
-        if file := database_file.path():
+        if file := sqlite_file.path():
             message = f"The database {file} failed: {one_line(str(error))}"
             return Refusal(Code.DATABASE_ERROR, message, RUN_DOCTOR)
         return Refusal(Code.DATABASE_ERROR, f"The database failed: {one_line(str(error))}", "Check DATABASE_URL.")

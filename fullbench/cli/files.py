@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.text import decoded
+from fullbench.errors import Refusal
+from fullbench.util.text import decode_text
 
 
-def on_disk(typed: str) -> Path:
+def disk_path(typed: str) -> Path:
     """The type of an argument that cannot be a pipe."""
     if typed == "-":
         raise argparse.ArgumentTypeError("this takes a path, and cannot use a pipe")
@@ -33,7 +33,7 @@ def read_bytes(name: str, limit: int) -> bytes:
 
 
 def read_text(name: str, limit: int) -> str:
-    return decoded(read_bytes(name, limit), name)
+    return decode_text(read_bytes(name, limit), name)
 
 
 def read_secret(asking: str) -> str:

@@ -11,8 +11,8 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import get_commands, load_command_class
 
-from fullbench import variables
 from fullbench.error_codes import Code
+from fullbench.util import env_vars
 
 # In the order in which `fullbench --help` lists them.
 SECTIONS = {
@@ -54,7 +54,7 @@ def main() -> None:
             _refuse(Code.USAGE, f"There is no command {name!r}.{nearest}", "See `fullbench --help`.", 2)
         load_command_class(get_commands()[name], name).run_from_argv(["fullbench", name, *rest])
     except ImproperlyConfigured as error:
-        refusal = variables.as_refusal(error)
+        refusal = env_vars.as_refusal(error)
         _refuse(refusal.code, refusal.message, refusal.terminal_advice, 1)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -15,9 +15,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 
 from fullbench.error_codes import Code
-from fullbench.notices import notice
-from fullbench.refusal import Refusal
-from fullbench.text import clean, one_line
+from fullbench.errors import Refusal
+from fullbench.util.notices import notice
+from fullbench.util.text import one_line, sanitize
 
 
 class _Console(Console):
@@ -52,10 +52,10 @@ class Terminal:
 
     def announce(self, text: str, style: str = "") -> None:
         """Like `say`, for what a person needs to see even beside --json."""
-        self._out.print(clean(text), style=style, soft_wrap=True)
+        self._out.print(sanitize(text), style=style, soft_wrap=True)
 
     def note(self, text: str) -> None:
-        self._err.print(clean(text), style="dim", soft_wrap=True)
+        self._err.print(sanitize(text), style="dim", soft_wrap=True)
 
     def next(self, command: str) -> None:
         if command:
@@ -80,9 +80,9 @@ class Terminal:
         if in_log:
             logging.getLogger("fullbench").error(refusal.message, extra={"next": refusal.terminal_advice})
             return
-        self._err.print(clean(refusal.message), style="red", soft_wrap=True)
+        self._err.print(sanitize(refusal.message), style="red", soft_wrap=True)
         if refusal.terminal_advice:
-            self._err.print(clean(refusal.terminal_advice), soft_wrap=True)
+            self._err.print(sanitize(refusal.terminal_advice), soft_wrap=True)
 
     def confirm(self, question: str) -> None:
         if not sys.stdin.isatty():

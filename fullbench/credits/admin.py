@@ -9,7 +9,7 @@ from django.http import HttpRequest
 
 from fullbench.credits import ledger
 from fullbench.credits.models import Entry
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
 from fullbench.workspaces.models import User, Workspace
 
 
@@ -33,7 +33,7 @@ class GrantForm(forms.ModelForm[Entry]):
             # The admin validates and saves in one transaction, so this holds until the grant is made.
             workspace.lock()
             try:
-                ledger.require(workspace, -self.cleaned_data.get("amount", 0))
+                ledger.require_balance(workspace, -self.cleaned_data.get("amount", 0))
             except Refusal as refusal:
                 self.add_error("amount", refusal.message)
 

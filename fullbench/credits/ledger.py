@@ -7,13 +7,13 @@ from django.db import transaction
 from django.db.models import Sum
 from django.urls import reverse
 
-from fullbench import site
 from fullbench.credits import payments, prices
 from fullbench.credits.models import BilledJob, Entry
 from fullbench.error_codes import Code
+from fullbench.errors import Refusal
+from fullbench.host import site
 from fullbench.jobs.models import JobQuerySet
-from fullbench.refusal import Refusal
-from fullbench.text import count, one_line
+from fullbench.util.text import format_count, one_line
 from fullbench.workspaces.models import User, Workspace
 
 B = TypeVar("B", bound=BilledJob)
@@ -26,32 +26,32 @@ def balance(workspace: Workspace) -> int:
 def require_paying(workspace: Workspace) -> None:
     """It has bought or been granted credits, or nothing here costs any."""
     paid = workspace.ledger.filter(kind__in=[Entry.Kind.GRANT, Entry.Kind.PURCHASE], amount__gt=0)
-    if any(prices.listed().values()) and not paid.exists():
+    if any(prices.price_list().values()) and not paid.exists():
         message = "That is for a workspace that has bought or been granted credits."
-        raise Refusal(Code.PAYMENT_REQUIRED, message, f"{contact()}, or see the workspace's Billing page.")
+        raise Refusal(Code.PAYMENT_REQUIRED, message, f"{ask_the_operator()}, or see the workspace's Billing page.")
 
 
-def contact() -> str:
+def ask_the_operator() -> str:
     return f"Ask the operator ({settings.CONTACT})" if settings.CONTACT else "Ask the operator"
 
 
-def require(workspace: Workspace, credits: int) -> None:
+def require_balance(workspace: Workspace, credits: int) -> None:
     if credits > (has := balance(workspace)):
-        message = f"That takes {count(credits, 'credit')}, and the workspace has {has:,}."
+        message = f"That takes {format_count(credits, 'credit')}, and the workspace has {has:,}."
         if payments.is_on_sale():
             url = site.origin() + reverse("billing", args=[workspace.pk])
             raise Refusal(
                 Code.INSUFFICIENT_CREDITS, message, f"Its primary owner can buy more under Billing: {url}", url
             )
-        raise Refusal(Code.INSUFFICIENT_CREDITS, message, f"{contact()} for more.")
+        raise Refusal(Code.INSUFFICIENT_CREDITS, message, f"{ask_the_operator()} for more.")
 
 
 @transaction.atomic
 def grant(staff: User, workspace: Workspace, amount: int, why: str) -> Entry:
     if not staff.has_perm("credits.add_entry"):
-        raise Refusal(Code.ROLE_REQUIRED, "Only staff can grant credits.", f"{contact()}.")
+        raise Refusal(Code.ROLE_REQUIRED, "Only staff can grant credits.", f"{ask_the_operator()}.")
     workspace.lock()
-    require(workspace, -amount)
+    require_balance(workspace, -amount)
     return workspace.ledger.create(kind=Entry.Kind.GRANT, amount=amount, subject=one_line(why), created_by=staff)
 
 
@@ -63,7 +63,7 @@ def reserve(workspace: Workspace, jobs: JobQuerySet[B], price: int, subject: str
     """For each of the jobs that has no reservation and was never charged. Refuses past the balance."""
     workspace.lock()
     if total := price * unreserved(jobs).update(held_credits=price):
-        require(workspace, total)
+        require_balance(workspace, total)
         workspace.ledger.create(kind=Entry.Kind.RESERVATION, amount=-total, subject=subject)
 
 

@@ -11,8 +11,8 @@ from django.db.models.functions import Now
 
 from fullbench.credits.models import Entry, Purchase
 from fullbench.error_codes import Code
-from fullbench.refusal import Fault, Refusal
-from fullbench.text import count, dollars, one_line
+from fullbench.errors import Fault, Refusal
+from fullbench.util.text import format_count, format_dollars, one_line
 from fullbench.workspaces.models import Member, Role
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def start_checkout(member: Member, credits: int, back: str) -> str:
         base_addresses={"api": settings.STRIPE_URL} if settings.STRIPE_URL else {},
         http_client=stripe.RequestsClient(timeout=20),
     )
-    product: Any = {"name": f"{count(credits, 'Fullbench credit')} for {member.workspace}"}
+    product: Any = {"name": f"{format_count(credits, 'Fullbench credit')} for {member.workspace}"}
     try:
         session = client.v1.checkout.sessions.create(
             {
@@ -110,7 +110,7 @@ def _credit(session: str, cents: int, currency: str) -> None:
     purchase.entry = purchase.workspace.ledger.create(
         kind=Entry.Kind.PURCHASE,
         amount=credits,
-        subject=f"Paid {dollars(cents * 10**4)}",
+        subject=f"Paid {format_dollars(cents * 10**4)}",
         created_by=purchase.created_by,
     )
     purchase.save(update_fields=["entry"])

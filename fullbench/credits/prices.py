@@ -11,12 +11,12 @@ class Prices:
     attempt: int
 
 
-def of_sandbox(is_large: bool) -> Prices:
+def for_sandbox(is_large: bool) -> Prices:
     if is_large:
         return Prices(settings.LARGE_VALIDATION_CREDITS, settings.LARGE_ATTEMPT_CREDITS)
     return Prices(settings.VALIDATION_CREDITS, settings.ATTEMPT_CREDITS)
 
 
-def listed() -> dict[str, int]:
-    large = {f"large_{name}": price for name, price in asdict(of_sandbox(is_large=True)).items()}
-    return asdict(of_sandbox(is_large=False)) | large
+def price_list() -> dict[str, int]:
+    large = {f"large_{name}": price for name, price in asdict(for_sandbox(is_large=True)).items()}
+    return asdict(for_sandbox(is_large=False)) | large

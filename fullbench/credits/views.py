@@ -8,12 +8,12 @@ from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from fullbench import site
 from fullbench.credits import ledger, payments, prices
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.text import clean
-from fullbench.web.forms import Form, Parsed
+from fullbench.errors import Refusal
+from fullbench.host import site
+from fullbench.util.text import sanitize
+from fullbench.web.forms import Form, ParsedField
 from fullbench.web.pages import Context, SettingsPage, action
 from fullbench.workspaces.models import Role
 
@@ -27,7 +27,7 @@ def _whole(typed: str) -> int:
 
 
 class BuyForm(Form):
-    credits = Parsed(_whole, widget=forms.TextInput({"inputmode": "numeric", "size": 10}))
+    credits = ParsedField(_whole, widget=forms.TextInput({"inputmode": "numeric", "size": 10}))
     fields_by_code = {Code.BAD_AMOUNT: "credits"}
 
 
@@ -38,12 +38,12 @@ class Billing(SettingsPage):
         workspace = self.member.workspace
         return {
             "balance": ledger.balance(workspace),
-            "prices": prices.listed(),
+            "prices": prices.price_list(),
             "hundred": settings.CREDIT_CENTS * 10**6 if payments.is_on_sale() else None,
-            "contact": ledger.contact(),
-            "purchase": workspace.purchases.filter(session=clean(self.request.GET.get("paid", ""))).first(),
+            "contact": ledger.ask_the_operator(),
+            "purchase": workspace.purchases.filter(session=sanitize(self.request.GET.get("paid", ""))).first(),
             "failed": workspace.purchases.filter(entry=None, failed_at__gt=timezone.now() - _FAILURES_SHOWN_FOR),
-            "sheet": self.sheet(workspace.ledger.reverse()),
+            "sheet": self.paginate(workspace.ledger.reverse()),
             "panels": self.panels("billing"),
         }
 

@@ -8,7 +8,7 @@ import django
 from django.core.management import call_command
 from django.db import connection
 
-from fullbench import logs
+from fullbench.util import logs
 
 
 def main() -> None:
@@ -20,9 +20,9 @@ def main() -> None:
     django.setup()
     logs.gather_strays()
     # This can be imported only once Django is set up. The cluster's processes inherit what it remembers.
-    from fullbench.jobs import restores
+    from fullbench.jobs import restore_guard
 
-    restores.own_database()
+    restore_guard.own_database()
     connection.close()
     call_command("qcluster")
 

@@ -10,10 +10,10 @@ import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
-from fullbench import processes
-from fullbench.jobs import lanes, posts
+from fullbench.host import processes
+from fullbench.jobs import cluster_state, lanes
+from fullbench.jobs.cluster_state import Post
 from fullbench.jobs.kinds import Lane
-from fullbench.jobs.posts import Post
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,12 @@ class Cluster:
     def _start(self) -> None:
         self.post.pulse()
         self._last_idle = time.time()
-        env = {**os.environ, **_proxy_variables(), "Q_CLUSTER_NAME": self.lane, posts.VARIABLE: str(self.post.folder)}
+        env = {
+            **os.environ,
+            **_proxy_variables(),
+            "Q_CLUSTER_NAME": self.lane,
+            cluster_state.VARIABLE: str(self.post.folder),
+        }
         # The cluster holds the far end of this pipe, and ends when it closes: so also when we are killed.
         self.process = processes.start(
             [sys.executable, "-P", "-m", "fullbench.jobs.cluster_main"],

@@ -6,27 +6,28 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from django.db import connection
 
-from fullbench import caches, interrupts
 from fullbench.error_codes import Code
-from fullbench.jobs import lanes, leases, restores
-from fullbench.jobs.kinds import KINDS, Kind
+from fullbench.errors import RUN_DOCTOR, Refusal
+from fullbench.host import caches
+from fullbench.jobs import lanes, leases, restore_guard
+from fullbench.jobs.kinds import JOB_KINDS, JobKind
 from fullbench.jobs.models import J, JobQuerySet
-from fullbench.refusal import RUN_DOCTOR, Refusal
+from fullbench.util import interrupts
 
 Progress = Callable[[int, int], object]
 
 
-def finish(jobs: JobQuerySet[J], progress: Progress = lambda done, total: None) -> None:
+def run_until_done(jobs: JobQuerySet[J], progress: Progress = lambda done, total: None) -> None:
     """Returns when none of the jobs is unfinished. Workers may help. Ctrl-C hands the running ones back."""
-    kind = KINDS[jobs.model]
+    kind = JOB_KINDS[jobs.model]
     stop = threading.Event()
-    restores.require_not_replaced()
+    restore_guard.require_not_replaced()
     caches.clear_abandoned()
     with ThreadPoolExecutor(lanes.slots(kind.lane)) as pool:
         slots = [pool.submit(_work, kind, jobs, stop) for _ in range(lanes.slots(kind.lane))]
         try:
             while True:
-                restores.require_not_replaced()
+                restore_guard.require_not_replaced()
                 total = jobs.count()
                 progress(total - jobs.unfinished().count(), total)
                 ended, busy = wait(slots, timeout=0.5, return_when=FIRST_EXCEPTION)
@@ -42,12 +43,12 @@ def finish(jobs: JobQuerySet[J], progress: Progress = lambda done, total: None) 
     progress(total, total)
 
 
-def _work(kind: Kind[J], jobs: JobQuerySet[J], stop: threading.Event) -> None:
+def _work(kind: JobKind[J], jobs: JobQuerySet[J], stop: threading.Event) -> None:
     try:
-        with interrupts.on(stop.is_set):
+        with interrupts.when(stop.is_set):
             while not stop.is_set():
                 if job := leases.claim(kind, jobs):
-                    leases.perform(kind, job)
+                    leases.run_job(kind, job)
                 elif jobs.unfinished().filter(kind.able()).exists():
                     stop.wait(0.2)
                 else:

@@ -13,7 +13,7 @@ Lane = Literal["quick", "sandbox"]
 LANES: tuple[Lane, ...] = ("quick", "sandbox")
 
 # Writes a job's result. It is called at most once, in the transaction that marks the job done.
-Record = Callable[[], object]
+RecordResult = Callable[[], object]
 
 
 class Paused(Exception):
@@ -33,11 +33,11 @@ class Postponed(Exception):
 
 
 @dataclass(frozen=True)
-class Kind(Generic[J]):
+class JobKind(Generic[J]):
     model: type[J]
     lane: Lane
     # The slow part, outside any transaction. A Refusal fails the job; any other error is retried.
-    work: Callable[[J], Record]
+    work: Callable[[J], RecordResult]
     # Called in the transaction that marks the job failed.
     give_up: Callable[[J], object] = lambda job: None
     # Which of these jobs this process is able to do.
@@ -56,12 +56,12 @@ class Kind(Generic[J]):
         return self.jobs().filter(self.fits())
 
 
-KINDS: dict[type[Any], Kind[Any]] = {}
+JOB_KINDS: dict[type[Any], JobKind[Any]] = {}
 
 
-def register(kind: Kind[Any]) -> None:
-    KINDS[kind.model] = kind
+def register(kind: JobKind[Any]) -> None:
+    JOB_KINDS[kind.model] = kind
 
 
-def in_lane(lane: Lane) -> list[Kind[Any]]:
-    return [kind for kind in KINDS.values() if kind.lane == lane]
+def in_lane(lane: Lane) -> list[JobKind[Any]]:
+    return [kind for kind in JOB_KINDS.values() if kind.lane == lane]

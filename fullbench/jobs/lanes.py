@@ -10,10 +10,12 @@ from django_q.brokers import get_broker
 from django_q.models import OrmQ, Schedule
 from django_q.tasks import async_task
 
-from fullbench import interrupts, outages, registry
+from fullbench import hooks
+from fullbench.host import outages
 from fullbench.jobs import kinds, leases
+from fullbench.jobs.cluster_state import Post
 from fullbench.jobs.kinds import LANES, Lane
-from fullbench.jobs.posts import Post
+from fullbench.util import interrupts
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +40,7 @@ def wake(lane: Lane) -> None:
 def take_work(lane: Lane) -> None:
     # A shift ends so that no wake-up comes near the queue's own time-out.
     shift_ends, post = time.monotonic() + _SHIFT_SECONDS, Post.of_this_process()
-    with interrupts.on(post.is_dismissed):
+    with interrupts.when(post.is_dismissed):
         while _take_one_of_each(lane, post):
             if time.monotonic() > shift_ends:
                 wake(lane)
@@ -47,7 +49,7 @@ def take_work(lane: Lane) -> None:
 
 def sweep() -> None:
     leases.reclaim_expired()
-    for chore in registry.chores:
+    for chore in hooks.on_sweep:
         try:
             chore()
         except Exception as error:
@@ -77,6 +79,6 @@ def _take_one_of_each(lane: Lane, post: Post) -> bool:
                 and (job := leases.claim(kind, kind.for_workers()))
             ):
                 post.name_job(f"{job._meta.verbose_name} {job.pk}")
-                leases.perform(kind, job, alive=post.pulse)
+                leases.run_job(kind, job, alive=post.pulse)
                 worked = True
     return worked

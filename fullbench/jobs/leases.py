@@ -13,12 +13,13 @@ from django.db import Error, connection, transaction
 from django.db.models import F
 from django.db.models.functions import Now
 
-from fullbench import caches, database_file, interrupts, logs, outages
-from fullbench.jobs import restores
-from fullbench.jobs.kinds import KINDS, Kind, Paused, Postponed
-from fullbench.jobs.models import J, Job, JobQuerySet, State
-from fullbench.refusal import Fault, Refusal
-from fullbench.text import tail
+from fullbench.errors import Fault, Refusal
+from fullbench.host import caches, outages, sqlite_file
+from fullbench.jobs import restore_guard
+from fullbench.jobs.kinds import JOB_KINDS, JobKind, Paused, Postponed
+from fullbench.jobs.models import J, Job, JobQuerySet, JobState
+from fullbench.util import interrupts, logs
+from fullbench.util.text import tail
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ MOST_LAPSES = 10
 MOST_PASSED = 32
 
 
-def claim(kind: Kind[J], among: JobQuerySet[J] | None = None) -> J | None:
+def claim(kind: JobKind[J], among: JobQuerySet[J] | None = None) -> J | None:
     """Takes the first job that is due, or None."""
     due = (kind.jobs() if among is None else among).due().filter(kind.able()).order_by(*kind.order)
     at_hand, free = _at_hand(kind, due), due.select_for_update(skip_locked=True, of=["self"])
@@ -37,14 +38,16 @@ def claim(kind: Kind[J], among: JobQuerySet[J] | None = None) -> J | None:
         job = (free.filter(pk__in=at_hand).first() if at_hand else None) or free.first()
         if job is None:
             return None
-        unclaimed = kind.jobs().filter(restores.is_own_database(), pk=job.pk, epoch=job.epoch, state=State.QUEUED)
-        if not unclaimed.update(state=State.RUNNING, epoch=F("epoch") + 1, lease=Now() + LEASE):
+        unclaimed = kind.jobs().filter(
+            restore_guard.is_own_database(), pk=job.pk, epoch=job.epoch, state=JobState.QUEUED
+        )
+        if not unclaimed.update(state=JobState.RUNNING, epoch=F("epoch") + 1, lease=Now() + LEASE):
             return None
         job.refresh_from_db()
         return job
 
 
-def _at_hand(kind: Kind[J], due: JobQuerySet[J]) -> list[int]:
+def _at_hand(kind: JobKind[J], due: JobQuerySet[J]) -> list[int]:
     """Only of those whose turn is near, so that no job is passed over for long."""
     if not kind.prefers:
         return []
@@ -54,14 +57,14 @@ def _at_hand(kind: Kind[J], due: JobQuerySet[J]) -> list[int]:
     return [pk for pk, turn, needs in first if turn < first[0][1] + MOST_PASSED and needs in here]
 
 
-def perform(kind: Kind[J], job: J, alive: Callable[[], object] = lambda: None) -> None:
+def run_job(kind: JobKind[J], job: J, alive: Callable[[], object] = lambda: None) -> None:
     """Does a claimed job, and records how it ended unless the claim was lost meanwhile."""
     started, cause = time.monotonic(), ""
     try:
         with _heartbeat(job, alive), caches.in_use(), outages.waited_out():
             record = kind.work(job)
         with transaction.atomic():
-            if is_ours := _held(job).update(state=State.DONE, lease=None, error="", finished_at=Now()):
+            if is_ours := _held(job).update(state=JobState.DONE, lease=None, error="", finished_at=Now()):
                 record()
         ending = "done" if is_ours else "overtaken"
     except (Exception, interrupts.Interrupted) as error:
@@ -69,16 +72,16 @@ def perform(kind: Kind[J], job: J, alive: Callable[[], object] = lambda: None) -
             connection.close()
         with outages.waited_out(), suppress(interrupts.Interrupted):
             ending, cause = "overtaken", _cause(error)
-            ending = outages.patiently(partial(_put_back, kind, job, error, is_away))
+            ending = outages.retry_during_outage(partial(_put_back, kind, job, error, is_away))
     facts = {"kind": job._meta.model_name, "job": job.pk, "epoch": job.epoch, "ending": ending, "cause": cause}
     logs.event("job", **facts, seconds=round(time.monotonic() - started, 3))
 
 
-def _put_back(kind: Kind[J], job: J, error: BaseException, is_outage: bool) -> str:
+def _put_back(kind: JobKind[J], job: J, error: BaseException, is_outage: bool) -> str:
     """Returns what became of a job that gave no result."""
     held, cause = _held(job), _cause(error)
     command = error.first_command if isinstance(error, Refusal | Paused) else ""
-    again = partial(held.update, state=State.QUEUED, lease=None, next_command=command)
+    again = partial(held.update, state=JobState.QUEUED, lease=None, next_command=command)
     if isinstance(error, interrupts.Interrupted):
         again()
         return "handed_back"
@@ -86,7 +89,7 @@ def _put_back(kind: Kind[J], job: J, error: BaseException, is_outage: bool) -> s
         again(not_before=Now() + BACK_OFF)
         return "outage"
     if isinstance(error, Paused):
-        held.update(state=State.PAUSED, lease=None, error=cause, next_command=command)
+        held.update(state=JobState.PAUSED, lease=None, error=cause, next_command=command)
         return "paused"
     if isinstance(error, Postponed):
         again(faults=F("faults") + 1, error=cause, not_before=error.until)
@@ -104,7 +107,7 @@ def _put_back(kind: Kind[J], job: J, error: BaseException, is_outage: bool) -> s
 def _cause(error: BaseException) -> str:
     if isinstance(error, Refusal | Paused | Postponed | interrupts.Interrupted):
         return str(error)
-    if problem := database_file.explain(error):
+    if problem := sqlite_file.explain(error):
         return str(problem)
     return tail(str(error) if isinstance(error, Fault) else f"{type(error).__name__}: {error}", 2000)
 
@@ -112,28 +115,30 @@ def _cause(error: BaseException) -> str:
 def requeue(jobs: JobQuerySet[J]) -> int:
     """Gives jobs that ended without a result a fresh start."""
     return jobs.update(
-        state=State.QUEUED, faults=0, lapses=0, error="", next_command="", not_before=None, finished_at=None
+        state=JobState.QUEUED, faults=0, lapses=0, error="", next_command="", not_before=None, finished_at=None
     )
 
 
 def reclaim_expired() -> None:
-    for kind in KINDS.values():
+    for kind in JOB_KINDS.values():
         for job in kind.jobs().expired():
             # Still conditional on expiry: a slow worker may have renewed its lease just now.
             lapsed = _held(job).expired()
             if job.lapses + 1 >= MOST_LAPSES:
                 _fail(kind, job, lapsed, f"Its worker was lost {MOST_LAPSES} times.")
             else:
-                lapsed.update(state=State.QUEUED, lease=None, lapses=F("lapses") + 1)
+                lapsed.update(state=JobState.QUEUED, lease=None, lapses=F("lapses") + 1)
 
 
 def _held(job: Job) -> JobQuerySet[Any]:
-    return JobQuerySet(type(job)).filter(restores.is_own_database(), pk=job.pk, epoch=job.epoch, state=State.RUNNING)
+    return JobQuerySet(type(job)).filter(
+        restore_guard.is_own_database(), pk=job.pk, epoch=job.epoch, state=JobState.RUNNING
+    )
 
 
-def _fail(kind: Kind[J], job: J, held: JobQuerySet[J], cause: str, command: str = "") -> None:
+def _fail(kind: JobKind[J], job: J, held: JobQuerySet[J], cause: str, command: str = "") -> None:
     with transaction.atomic():
-        if held.update(state=State.FAILED, lease=None, error=cause, next_command=command, finished_at=Now()):
+        if held.update(state=JobState.FAILED, lease=None, error=cause, next_command=command, finished_at=Now()):
             job.refresh_from_db()
             kind.give_up(job)
 
@@ -160,7 +165,7 @@ def _heartbeat(job: Job, alive: Callable[[], object]) -> Iterator[None]:
     thread.start()
     try:
         # By the clock, since on a host that is cut off a renewal hangs, and does not fail.
-        with interrupts.on(lambda: is_taken or time.monotonic() - renewed > LEASE.total_seconds()):
+        with interrupts.when(lambda: is_taken or time.monotonic() - renewed > LEASE.total_seconds()):
             yield
     finally:
         finished.set()

@@ -5,10 +5,10 @@ class MailConfig(AppConfig):
     name = "fullbench.mail"
 
     def ready(self) -> None:
-        from fullbench import registry
+        from fullbench import hooks
         from fullbench.jobs import kinds
-        from fullbench.mail import queueing, sending
+        from fullbench.mail import delivery, outbox
         from fullbench.mail.models import Email
 
-        kinds.register(kinds.Kind(Email, "quick", sending.work, sending.give_up, order=("is_bulk", "pk")))
-        registry.chores.append(queueing.forget_old)
+        kinds.register(kinds.JobKind(Email, "quick", delivery.work, delivery.give_up, order=("is_bulk", "pk")))
+        hooks.on_sweep.append(outbox.forget_old)

@@ -6,8 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import URLPattern, path
 
-from fullbench.operations import queue
 from fullbench.operations.models import Worker
+from fullbench.operations.monitoring import queue_stats
 
 
 @admin.register(Worker)
@@ -30,6 +30,6 @@ class WorkersAndQueue(admin.ModelAdmin[Worker]):
             "title": "Workers and queue",
             "workers": Worker.objects.all(),
             "live": set(Worker.objects.live().values_list("pk", flat=True)),
-            "lines": queue.lines(),
+            "lines": queue_stats.lines(),
         }
         return render(request, "operations/workers.html", self.admin_site.each_context(request) | context)

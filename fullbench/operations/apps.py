@@ -6,12 +6,14 @@ class OperationsConfig(AppConfig):
     name = "fullbench.operations"
 
     def ready(self) -> None:
-        from fullbench import registry, secret_key
-        from fullbench.operations import belonging, deploying, expiring, models
-        from fullbench.workspaces import keys
+        from fullbench import hooks
+        from fullbench.operations import models, secret_key
+        from fullbench.operations.cleanup import retention
+        from fullbench.operations.doctor import deployment, integrity
+        from fullbench.workspaces import provider_keys
 
-        checks.register(deploying.check, deploy=True)
-        registry.doctor_checks.append(belonging.examine)
-        registry.secret_checks.append(secret_key.examine)
-        registry.chores.extend([models.forget_the_gone, *expiring.CHORES])
-        registry.on_restore.append(keys.follow_restore)
+        checks.register(deployment.check, deploy=True)
+        hooks.doctor_checks.append(integrity.examine)
+        hooks.secret_checks.append(secret_key.examine)
+        hooks.on_sweep.extend([models.forget_the_gone, *retention.CHORES])
+        hooks.on_restore.append(provider_keys.follow_restore)

@@ -6,11 +6,11 @@ from typing import Any
 from django import template
 from django.conf import settings
 
-from fullbench import text
+from fullbench.util import text
 
 register = template.Library()
-register.filter(text.dollars)
-register.filter(text.count)
+register.filter("dollars", text.format_dollars)
+register.filter("count", text.format_count)
 
 
 @register.filter
@@ -27,12 +27,12 @@ def price(amount: str | None) -> str:
 
 @register.filter
 def some(names: list[str]) -> str:
-    return text.some(names, 2)
+    return text.format_list(names, 2)
 
 
 @register.filter
 def lines(names: Iterable[str]) -> str:
-    return text.clean("\n".join(names))
+    return text.sanitize("\n".join(names))
 
 
 @register.filter
@@ -46,7 +46,7 @@ def roughly(seconds: float) -> str:
 @register.inclusion_tag("forms/button.html", takes_context=True)
 def button(context: template.Context, name: str, label: str, style: str = "", about: str = "") -> dict[str, Any]:
     """The button for one of the page's actions, or why it cannot be used. `about` names its row."""
-    return {"name": name, "label": label, "style": style, "about": about, "why": context["page"].barred(name)}
+    return {"name": name, "label": label, "style": style, "about": about, "why": context["page"].disabled_reason(name)}
 
 
 @register.simple_tag

@@ -7,9 +7,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from fullbench.error_codes import Code
-from fullbench.limits.counting import TooMany
-from fullbench.refusal import Refusal
-from fullbench.text import parse_dollars
+from fullbench.errors import Refusal
+from fullbench.ratelimits.allowances import RateLimited
+from fullbench.util.text import parse_dollars
 
 
 class Form(forms.Form):
@@ -19,7 +19,7 @@ class Form(forms.Form):
     cure_url = ""
 
     def add_refusal(self, refusal: Refusal) -> None:
-        field, words = self.fields_by_code.get(refusal.code), in_words(refusal)
+        field, words = self.fields_by_code.get(refusal.code), format_refusal(refusal)
         if field not in self.fields and refusal.url and words.endswith(refusal.url):
             words, self.cure_url = words.removesuffix(refusal.url), refusal.url
         self.add_error(field if field in self.fields else None, words)
@@ -30,7 +30,7 @@ class Form(forms.Form):
             field.widget.attrs["autofocus"] = name in self.errors
 
 
-class Parsed(forms.CharField):
+class ParsedField(forms.CharField):
     """Text that is read as the command line reads it. Left empty, it is None."""
 
     def __init__(self, parse: Callable[[str], object], **options: Any) -> None:
@@ -41,15 +41,15 @@ class Parsed(forms.CharField):
         try:
             return self._parse(text) if (text := super().clean(value)) else None
         except Refusal as refusal:
-            raise forms.ValidationError(in_words(refusal)) from refusal
+            raise forms.ValidationError(format_refusal(refusal)) from refusal
 
 
-def dollars(label: str, help_text: str) -> Parsed:
+def dollars_field(label: str, help_text: str) -> ParsedField:
     widget = forms.TextInput({"inputmode": "decimal", "size": 10})
-    return Parsed(parse_dollars, label=label, help_text=help_text, required=False, widget=widget)
+    return ParsedField(parse_dollars, label=label, help_text=help_text, required=False, widget=widget)
 
 
-class EmailAddress(forms.EmailField):
+class EmailAddressField(forms.EmailField):
     """In lower case, and without what a mail program puts around one that is copied from it."""
 
     def __init__(self, **options: Any) -> None:
@@ -59,24 +59,26 @@ class EmailAddress(forms.EmailField):
         return re.sub(r"^[^<>]*<([^<>]*)>$", r"\1", super().to_python(value) or "").lower().removeprefix("mailto:")
 
 
-class Several(forms.MultipleChoiceField):
+class CheckedRowsField(forms.MultipleChoiceField):
     """The values of a page's own checkboxes. What they name is looked up by the action."""
 
     def valid_value(self, value: str) -> bool:
         return value.isascii() and value.isalnum() and len(value) <= 64
 
 
-class Numbered(Form):
+class RowForm(Form):
     """For a button that acts on one row."""
 
     row = forms.IntegerField(min_value=1, max_value=2**63 - 1, widget=forms.HiddenInput)
 
 
-def in_words(refusal: Refusal) -> str:
+def format_refusal(refusal: Refusal) -> str:
     return str(refusal)
 
 
-def too_many(request: HttpRequest, template: str, context: dict[str, Any], form: Form, why: TooMany) -> HttpResponse:
+def render_rate_limited(
+    request: HttpRequest, template: str, context: dict[str, Any], form: Form, why: RateLimited
+) -> HttpResponse:
     """The form again, with what was typed into it."""
     form.add_refusal(why)
     response = render(request, template, context, status=429)

@@ -17,10 +17,10 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views import View
 
-from fullbench import registry
+from fullbench import hooks
 from fullbench.error_codes import Code
-from fullbench.refusal import Fault, Refusal
-from fullbench.web.forms import Form, in_words
+from fullbench.errors import Fault, Refusal
+from fullbench.web.forms import Form, format_refusal
 from fullbench.workspaces.models import Member, Role, User
 
 Context = dict[str, Any]
@@ -53,7 +53,7 @@ def action(role: Role | None, form: type[Form] = Form) -> Callable[[Method], Met
     return mark
 
 
-class Page(View):
+class SignedInPage(View):
     template: ClassVar[str]
     user: User
     # The person in the workspace that the address names. A page that is of no one workspace has none.
@@ -90,7 +90,7 @@ class Page(View):
                 response = super().dispatch(request)
             except Refusal as refusal:
                 status = _STATUSES.get(refusal.code, 409)
-                response = render(request, f"{status}.html", {"why": in_words(refusal)}, status=status)
+                response = render(request, f"{status}.html", {"why": format_refusal(refusal)}, status=status)
         add_never_cache_headers(response)
         return response
 
@@ -125,35 +125,35 @@ class Page(View):
             messages.add_message(self.request, level, said)
         return HttpResponseRedirect(url or self.request.get_full_path())
 
-    def back(self) -> str:
+    def return_url(self) -> str:
         """Where the person was sent here from, if that is a page of ours."""
         asked = self.request.GET.get("next", "")
         return asked if url_has_allowed_host_and_scheme(asked, None) else ""
 
-    def barred(self, name: str) -> str:
+    def disabled_reason(self, name: str) -> str:
         role = self.actions()[name].role
-        return _WHO[role] if role and not self.member.holds(role) else self.obstacle(name)
+        return _WHO[role] if role and not self.member.has_role(role) else self.obstacle(name)
 
-    def enter(self, workspace: int) -> None:
+    def load_member(self, workspace: int) -> None:
         self.member = get_object_or_404(
             Member.objects.select_related("workspace", "user"), workspace=workspace, user=self.user
         )
 
-    def sheet(self, rows: QuerySet[Any] | Sequence[Any], size: int = 50) -> Sheet[Any]:
+    def paginate(self, rows: QuerySet[Any] | Sequence[Any], size: int = 50) -> Sheet[Any]:
         return Paginator(rows, size).get_page(self.request.GET.get("page"))
 
     def panels(self, place: str) -> list[str]:
-        return [panel(self) for panel in registry.panels[place]]
+        return [panel(self) for panel in hooks.panels[place]]
 
     def _form(self, name: str, wanted: Action, data: Any = None) -> Form:
         return wanted.form(data, auto_id=f"{name}-%s", **self.form_options(name))
 
 
-class SettingsPage(Page):
+class SettingsPage(SignedInPage):
     def find(self, **address: Any) -> None:
-        self.enter(address["workspace"])
+        self.load_member(address["workspace"])
 
     @property
     def tabs(self) -> list[tuple[str, str]]:
         ours = [("Members", "members"), ("Provider keys", "provider-keys"), ("API tokens", "api-tokens")]
-        return [*ours, ("Billing", "billing"), *registry.settings_pages, ("Delete", "delete-workspace")]
+        return [*ours, ("Billing", "billing"), *hooks.settings_pages, ("Delete", "delete-workspace")]

@@ -8,9 +8,10 @@ class WorkspacesConfig(AppConfig):
     def ready(self) -> None:
         from allauth.account import signals
 
-        from fullbench.workspaces import signing_up, tokens
+        from fullbench.accounts import sign_up
+        from fullbench.workspaces import api_tokens
         from fullbench.workspaces.models import User
 
-        signals.email_confirmed.connect(signing_up.on_address_confirmed)
-        signals.password_reset.connect(tokens.on_password_reset)
-        pre_save.connect(signing_up.before_saving_a_user, sender=User)
+        signals.email_confirmed.connect(sign_up.on_address_confirmed)
+        signals.password_reset.connect(api_tokens.on_password_reset)
+        pre_save.connect(sign_up.before_saving_a_user, sender=User)

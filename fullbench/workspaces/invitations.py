@@ -10,9 +10,9 @@ from django.db import transaction
 from django.db.models.functions import Now
 from django.template.loader import render_to_string
 
-from fullbench import site
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
+from fullbench.host import site
 from fullbench.workspaces.models import Invitation, Member, Role, User, Workspace
 
 MOST_A_DAY = 50

@@ -4,7 +4,7 @@ from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.db import IntegrityError, transaction
 from django.urls import reverse
 
-from fullbench import site
+from fullbench.host import site
 from fullbench.workspaces.models import Member, Role, User, Workspace
 
 

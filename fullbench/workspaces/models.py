@@ -10,7 +10,7 @@ from django.db.models.functions import Now
 from django.urls import reverse
 
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
 
 
 class UserManager(BaseUserManager["User"]):
@@ -108,14 +108,14 @@ class Member(models.Model):
             models.UniqueConstraint(fields=["workspace"], condition=Q(role="primary_owner"), name="one_primary_owner"),
         ]
 
-    def holds(self, role: Role) -> bool:
+    def has_role(self, role: Role) -> bool:
         return Role.values.index(self.role) >= Role.values.index(role)
 
     def require(self, role: Role, workspace_id: int) -> None:
         """Refuses unless this member holds at least that role in that workspace."""
         if workspace_id != self.workspace_id:
             raise Refusal(Code.NOT_FOUND, "Your workspace has no such thing.", "Check which workspace you are in.")
-        if not self.holds(role):
+        if not self.has_role(role):
             raise Refusal(
                 Code.ROLE_REQUIRED,
                 f"That takes the role of {role.label.lower()}.",

@@ -5,10 +5,10 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
-from fullbench import site
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.text import one_line
+from fullbench.errors import Refusal
+from fullbench.host import site
+from fullbench.util.text import one_line
 from fullbench.workspaces.models import Member, Role, User, Workspace
 
 # Each has a monthly quota of its own.

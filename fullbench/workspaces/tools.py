@@ -4,10 +4,9 @@ from django.conf import settings
 from django.urls import reverse
 from pydantic import BeforeValidator, Field
 
-from fullbench import site
-from fullbench.text import plain_dollars
-from fullbench.tools.registry import MANAGE, WRITE, tool
-from fullbench.tools.shapes import (
+from fullbench.accounts import deletion
+from fullbench.agent_api.registry import MANAGE, WRITE, tool
+from fullbench.agent_api.tool_types import (
     Dollars,
     Done,
     Id,
@@ -15,14 +14,16 @@ from fullbench.tools.shapes import (
     Name,
     PageNumber,
     Untrusted,
-    listing,
-    microdollars,
+    paginate,
+    parse_optional_dollars,
     untrusted,
 )
-from fullbench.values import Value
-from fullbench.workspaces import deleting, invitations, keys, teams, tokens
+from fullbench.host import site
+from fullbench.util.text import format_exact_dollars
+from fullbench.util.values import Value
+from fullbench.workspaces import api_tokens, invitations, provider_keys, teams
+from fullbench.workspaces.api_tokens import Caller
 from fullbench.workspaces.models import Invitation, ProviderKey, Role
-from fullbench.workspaces.tokens import Caller
 
 _PROVIDER = rf"^\s*({'|'.join(settings.PROVIDER_URLS)}|localhost|\S+\.\S+)\s*$"
 Provider = Annotated[
@@ -108,20 +109,22 @@ def add_provider_key(
     anthropic_workspace: AnthropicWorkspace = "",
 ) -> StoredKey:
     """Stores a key, encrypted, in the place of any other. It is never given back. The limit is for each attempt."""
-    return _stored(keys.add_key(caller.member, provider, key, microdollars(limit_usd), anthropic_workspace))
+    return _stored(
+        provider_keys.add_key(caller.member, provider, key, parse_optional_dollars(limit_usd), anthropic_workspace)
+    )
 
 
 @tool("Account", Role.OWNER, WRITE, "provider-keys.limit", is_destructive=True)
 def limit_provider_key(caller: Caller, provider: Provider, limit_usd: Dollars = None) -> Done:
     """Sets the most that one attempt may spend on a stored key, or with no limit takes that off."""
-    keys.limit_key(caller.member, provider, microdollars(limit_usd))
+    provider_keys.set_key_limit(caller.member, provider, parse_optional_dollars(limit_usd))
     return Done(message="The limit is changed, for runs that start from now on.")
 
 
 @tool("Account", Role.OWNER, WRITE, "provider-keys.revoke", is_destructive=True)
 def revoke_provider_key(caller: Caller, provider: Provider) -> Done:
     """Erases a stored key. Attempts under way finish, and the rest wait for a new one."""
-    keys.revoke_key(caller.member, provider)
+    provider_keys.revoke_key(caller.member, provider)
     return Done(message="The key is erased.")
 
 
@@ -129,14 +132,14 @@ def revoke_provider_key(caller: Caller, provider: Provider) -> Done:
 def list_members(caller: Caller, page: PageNumber = 1) -> Listing[MemberFacts]:
     """The workspace's people and their roles."""
     rows = caller.member.workspace.members.select_related("user").order_by("pk")
-    return listing(rows, page, lambda each: MemberFacts(member_id=each.pk, email=each.user.email, role=each.role))
+    return paginate(rows, page, lambda each: MemberFacts(member_id=each.pk, email=each.user.email, role=each.role))
 
 
 @tool("Workspace")
 def list_invitations(caller: Caller, page: PageNumber = 1) -> Listing[InvitationFacts]:
     """The workspace's open invitations, and those that you have from others."""
     rows = (caller.member.workspace.invitations.open() | Invitation.objects.to(caller.member.user)).order_by("pk")
-    return listing(rows.select_related("workspace"), page, lambda each: _invitation(caller, each))
+    return paginate(rows.select_related("workspace"), page, lambda each: _invitation(caller, each))
 
 
 @tool("Workspace", Role.OWNER, WRITE, "members.rename")
@@ -204,15 +207,15 @@ def hand_on_workspace(caller: Caller, member_id: Id) -> Done:
 @tool("Workspace", Role.PRIMARY_OWNER, MANAGE, "delete-workspace.erase", is_destructive=True)
 def delete_workspace(caller: Caller, name: Annotated[Name, Field(description="Its name, to confirm.")]) -> Done:
     """Erases the workspace for good, and its credits are lost. Signed documents, the log and the ledger stay."""
-    deleting.delete_workspace(caller.member, name)
+    deletion.delete_workspace(caller.member, name)
     return Done(message="The workspace is deleted, and this token has ended.")
 
 
 @tool("Workspace")
 def list_api_tokens(caller: Caller, page: PageNumber = 1) -> Listing[TokenFacts]:
     """Yours; and for an owner, everyone's."""
-    return listing(
-        tokens.visible_to(caller.member),
+    return paginate(
+        api_tokens.visible_to(caller.member),
         page,
         lambda each: TokenFacts(
             token_id=each.pk, name=each.name, email=each.member.user.email, last_four=each.last_four, scopes=each.scopes
@@ -223,19 +226,19 @@ def list_api_tokens(caller: Caller, page: PageNumber = 1) -> Listing[TokenFacts]
 @tool("Workspace", Role.MEMBER, MANAGE, "api-tokens.create", is_destructive=True, is_secret=True)
 def create_api_token(caller: Caller, name: Name, scopes: Annotated[list[Name], Field(max_length=3)]) -> NewToken:
     """Makes another token, with no scope that this one lacks. It is shown once."""
-    caller.require(wanted := tokens.scopes_named(scopes))
-    return NewToken(token=tokens.create_token(caller.member, name, wanted))
+    caller.require(wanted := api_tokens.scopes_named(scopes))
+    return NewToken(token=api_tokens.create_token(caller.member, name, wanted))
 
 
 @tool("Workspace", Role.MEMBER, MANAGE, "api-tokens.revoke", is_destructive=True)
 def revoke_api_token(caller: Caller, token_id: Id) -> Done:
     """Ends a token at once."""
-    tokens.revoke_token(caller.member, token_id)
+    api_tokens.revoke_token(caller.member, token_id)
     return Done(message="The token is revoked.")
 
 
 def _stored(key: ProviderKey) -> StoredKey:
-    limit = plain_dollars(key.limit_microdollars) or None
+    limit = format_exact_dollars(key.limit_microdollars) or None
     return StoredKey(
         provider=key.provider,
         last_four=key.last_four,

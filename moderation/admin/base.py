@@ -7,8 +7,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from fullbench.refusal import Refusal
-from moderation import deciding
+from fullbench.errors import Refusal
+from moderation import decisions
 from moderation.models import Category
 
 AdminAction = Callable[[Any, HttpRequest, QuerySet[Any]], HttpResponse | None]
@@ -25,7 +25,7 @@ class ReadOnly(admin.ModelAdmin[Any]):
         return False
 
     def has_decide_permission(self, request: HttpRequest) -> bool:
-        return request.user.has_perm(deciding.PERMISSION)
+        return request.user.has_perm(decisions.PERMISSION)
 
 
 class Reasons(forms.Form):

@@ -7,15 +7,16 @@ from django.shortcuts import get_object_or_404
 from django.urls import URLPattern, re_path, resolve, reverse
 from django.utils.html import format_html
 
-from fullbench import site, storage
+from fullbench.host import site, storage
 from moderation import reviews, takedowns
 from moderation.admin.base import Grounds, ReadOnly, decision
-from publishing import creators, documents
+from publishing.actions import creators
 from publishing.models import Contribution, Page, Publication, Terms
-from publishing.public import downloads
 from publishing.public.editions import Edition
-from publishing.public.links import Kept
+from publishing.public.links import StaffLinks
 from publishing.public.parts import PARTS
+from publishing.public.render import downloads
+from publishing.signing import documents
 
 
 @admin.register(Page)
@@ -61,13 +62,16 @@ class PublicationAdmin(ReadOnly):
         if not (part := PARTS.get(found.url_name or "")):
             raise Http404
         guests = list(
-            map(documents.guest, publication.contributions.exclude(withdrawn_at__isnull=False, taken_down_at=None))
+            map(
+                documents.load_attached,
+                publication.contributions.exclude(withdrawn_at__isnull=False, taken_down_at=None),
+            )
         )
-        edition = Edition(documents.snapshot_of(publication), publication, [publication], guests=guests)
+        edition = Edition(documents.load_snapshot(publication), publication, [publication], guests=guests)
         args = [value for name, value in found.kwargs.items() if name not in ("address", "number", "name")]
         try:
-            content = part.content(edition, Kept(site.origin(), address, under=kept_url(publication)), *args)
-        except downloads.Gone as gone:
+            content = part.content(edition, StaffLinks(site.origin(), address, under=kept_url(publication)), *args)
+        except downloads.ContributionGone as gone:
             content = storage.get(gone.contribution.document)
         return HttpResponse(content, part.content_type)
 
@@ -84,4 +88,4 @@ class TermsAdmin(ReadOnly):
         return admin.ModelAdmin.has_add_permission(self, request)
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
-        return {"text": creators.terms()}
+        return {"text": creators.current_terms()}

@@ -8,9 +8,9 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
 
-from fullbench import site
-from fullbench.limits import counting
-from fullbench.mail import queueing
+from fullbench.host import site
+from fullbench.mail import outbox
+from fullbench.ratelimits import allowances
 from publishing.models import Creator, Follower, Page
 
 ASKS_AN_HOUR = 10
@@ -27,10 +27,10 @@ def unsubscribe_url(token: str) -> str:
 
 
 def follow(page: Page, email: str, network: str) -> None:
-    counting.take("requests to follow", network, ASKS_AN_HOUR)
+    allowances.consume("requests to follow", network, ASKS_AN_HOUR)
     with transaction.atomic():
         # Counted apart from the row, which unsubscribing deletes.
-        if counting.wait(_allowance(page, email), 1):
+        if allowances.consume_or_delay(_allowance(page, email), 1):
             return
         fresh = {"asked_at": timezone.now(), "confirm_token": new_token(), "unsubscribe_token": new_token()}
         follower, _ = page.followers.get_or_create(email=email, defaults=fresh)
@@ -40,7 +40,7 @@ def follow(page: Page, email: str, network: str) -> None:
         link = unsubscribe_url(follower.unsubscribe_token)
         confirm = site.origin() + reverse("confirm-follow", args=[follower.confirm_token])
         body = render_to_string("publishing/mail/confirm.txt", {"page": page, "confirm": confirm, "unsubscribe": link})
-        queueing.queue([queueing.letter([email], f"Confirm that you want to follow {page.title}", body, link)])
+        outbox.enqueue([outbox.compose([email], f"Confirm that you want to follow {page.title}", body, link)])
 
 
 def with_confirm_token(token: str) -> Follower | None:
@@ -64,14 +64,14 @@ def unsubscribe(who: Follower | Creator) -> None:
         Creator.objects.filter(pk=who.pk).update(hears_of_models=False, unsubscribe_token="")
         return
     with transaction.atomic():
-        queueing.call_back(who.page.topic, who.email)
+        outbox.cancel_queued(who.page.topic, who.email)
         Follower.objects.filter(pk=who.pk).delete()
         # Someone who never confirmed may be the victim of a stranger's requests, so their limit stays.
         if who.confirmed_at:
-            counting.forget(_allowance(who.page, who.email))
+            allowances.reset(_allowance(who.page, who.email))
 
 
-def forget_unconfirmed() -> None:
+def delete_unconfirmed() -> None:
     Follower.objects.filter(confirmed_at=None, asked_at__lt=timezone.now() - LINK_LASTS).delete()
 
 

@@ -8,7 +8,7 @@ from benchmarks.models import Benchmark
 from benchmarks.runs.models import CatalogueEntry, Version
 from fullbench.jobs.models import Job
 from publishing.models.pages import Page, Publication
-from publishing.snapshots import ref_of
+from publishing.snapshot.formats import contribution_ref
 
 
 class Follower(models.Model):
@@ -84,4 +84,4 @@ class Contribution(models.Model):
 
     @property
     def ref(self) -> str:
-        return ref_of(self.digest)
+        return contribution_ref(self.digest)

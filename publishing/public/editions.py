@@ -8,12 +8,13 @@ from functools import cached_property
 from django.conf import settings
 from django.db.models import Count, Q
 
-from benchmarks.figures import Board, Line, top_scorers
-from publishing import documents, guests
-from publishing.guests import Guest
+from benchmarks.reports.figures import Leaderboard, LeaderboardLine, top_scorers
+from publishing.actions.summaries import with_caveat
 from publishing.models import Page, Publication
-from publishing.outlines import qualified
-from publishing.snapshots import Snapshot, TaskFacts
+from publishing.signing import documents
+from publishing.snapshot import contributed_entrants
+from publishing.snapshot.contributed_entrants import AttachedContribution
+from publishing.snapshot.formats import Snapshot, TaskFacts
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Edition:
     # The newest first.
     history: Sequence[Publication] = ()
     hidden_since: datetime | None = None
-    guests: Sequence[Guest] = ()
+    guests: Sequence[AttachedContribution] = ()
 
     @classmethod
     def of(cls, page: Page, number: int | None = None) -> "Edition | None":
@@ -36,12 +37,12 @@ class Edition:
         if not (found := next((each for each in history if number in (None, each.number)), None)):
             return None
         hidden_since = page.benchmark.source.hidden_since
-        return cls(documents.snapshot_of(found), found, history, hidden_since, documents.guests_of(found))
+        return cls(documents.load_snapshot(found), found, history, hidden_since, documents.load_all_attached(found))
 
     @cached_property
-    def board(self) -> Board:
+    def board(self) -> Leaderboard:
         """With the contributions that the creator has ranked."""
-        return guests.board(self.snapshot, self.guests)
+        return contributed_entrants.merged_board(self.snapshot, self.guests)
 
     @property
     def headline(self) -> list[TaskFacts]:
@@ -53,17 +54,17 @@ class Edition:
         return self.snapshot.blobs.union(*(guest.facts.blobs for guest in self.guests))
 
     @property
-    def leader(self) -> Line | None:
+    def leader(self) -> LeaderboardLine | None:
         return next((line for line in self.board.lines if line.row.rank), None)
 
     @property
-    def leaders(self) -> list[Line]:
+    def leaders(self) -> list[LeaderboardLine]:
         """Returns the leader, with any that share its score."""
         ids = {row.id for row in top_scorers(self.board.results)}
         return [line for line in self.board.lines if line.row.id in ids]
 
     @property
-    def lines_with_patches(self) -> list[Line]:
+    def lines_with_patches(self) -> list[LeaderboardLine]:
         """Returns the leaderboard's lines, and then those of the contributed entrants that are not on it."""
         on_the_board = {line.row.id for line in self.board.lines}
         contributed = (line for guest in self.guests for line in guest.credited_lines())
@@ -84,4 +85,4 @@ class Edition:
         return self.repository_url.removeprefix("https://") or "the sample project"
 
     def qualified(self, sentence: str) -> str:
-        return qualified(sentence, self.snapshot.demo, self.snapshot.small_sample)
+        return with_caveat(sentence, self.snapshot.demo, self.snapshot.small_sample)

@@ -31,7 +31,7 @@ class Links:
 
 
 @dataclass(frozen=True)
-class Unlinked(Links):
+class PreviewLinks(Links):
     has_site = False
     notice = "This is a preview. Nothing is published yet, and its links lead nowhere."
 
@@ -40,7 +40,7 @@ class Unlinked(Links):
 
 
 @dataclass(frozen=True)
-class Kept(Links):
+class StaffLinks(Links):
     """One version, under an address that only staff can read."""
 
     under: str = ""
@@ -52,7 +52,7 @@ class Kept(Links):
 
 
 @dataclass(frozen=True)
-class Exported(Links):
+class ExportLinks(Links):
     """Links are relative, so the folder works wherever it is put. A page of HTML is a folder with an index."""
 
     # The folder of the file that the links are in.

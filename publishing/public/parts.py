@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from publishing.public import badges, cards, details, downloads, feeds, leaderboards
 from publishing.public.editions import Edition
 from publishing.public.links import Links
+from publishing.public.render import badges, cards, detail_pages, downloads, feeds, leaderboards
 
 HTML = "text/html; charset=utf-8"
 
@@ -27,9 +27,9 @@ class Part:
 PARTS = {
     "page": Part("", leaderboards.front),
     "page-tasks": Part("/tasks", leaderboards.tasks),
-    "page-task": Part("/tasks/<slug:ref>", details.task),
+    "page-task": Part("/tasks/<slug:ref>", detail_pages.task),
     "page-pairs": Part("/vs", leaderboards.pairs),
-    "page-pair": Part("/vs/<slug:a>/<slug:b>", details.pair),
+    "page-pair": Part("/vs/<slug:a>/<slug:b>", detail_pages.pair),
     "page-exclusions": Part("/exclusions", leaderboards.exclusions),
     "embed": Part("/embed", leaderboards.embed),
     "badge": Part("/badge.svg", badges.badge, "image/svg+xml"),

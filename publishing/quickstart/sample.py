@@ -7,8 +7,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from fullbench import caches
-from fullbench.git import Repository
+from fullbench.host import caches
+from fullbench.host.git import Repository
 from mining.dates import today
 
 _PATH = "sample/larder"
@@ -20,7 +20,7 @@ def ensure() -> str:
     path.parent.mkdir(parents=True, exist_ok=True)
     with caches.locked(path):
         if not (path / "refs/heads/main").exists():
-            caches.remove(path)
+            caches.remove_tree(path)
             Repository.create(path).run("fast-import", "--quiet", stdin=_history())
     return f"https://{settings.SAMPLE_HOST}/{_PATH}"
 

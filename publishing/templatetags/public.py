@@ -8,13 +8,13 @@ from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from fullbench import text
+from fullbench.util import text
 from publishing.public.links import Links
 
 _TAGS = "p a em strong s code pre blockquote ul ol li hr br h3 table thead tbody tr th td"
 
 register = template.Library()
-register.filter(text.for_xml)
+register.filter("for_xml", text.sanitize_xml)
 
 
 @register.simple_tag(takes_context=True)

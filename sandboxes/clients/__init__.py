@@ -13,7 +13,7 @@ PUBLIC_CLIENTS: dict[str, Client] = {"codex": Codex(), "claude-code": ClaudeCode
 CLIENTS: dict[str, Client] = {**PUBLIC_CLIENTS, "copilot": Copilot()}
 
 
-def turns(transcript: bytes, client: str) -> Iterator[Turn]:
+def parse_transcript(transcript: bytes, client: str) -> Iterator[Turn]:
     """Of that client, until a step's heading names another."""
     speaker = CLIENTS[client]
 
@@ -24,4 +24,4 @@ def turns(transcript: bytes, client: str) -> Iterator[Turn]:
         speaker = CLIENTS[event["client"]]
         return [Turn("step", f"{event['fullbench_step']}, in {speaker.title}")]
 
-    return transcripts.read(transcript, turns_in)
+    return transcripts.parse_turns(transcript, turns_in)

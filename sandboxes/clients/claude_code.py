@@ -4,7 +4,7 @@ from typing import Any
 
 from sandboxes.clients.protocol import PLACE, Download, Invocation, with_flag
 from sandboxes.clients.transcripts import Turn, call, result
-from sandboxes.gateway.protocol import Wire
+from sandboxes.providers.protocol import WireFormat
 
 
 class ClaudeCode:
@@ -12,7 +12,7 @@ class ClaudeCode:
     title = "Claude Code"
     version = "2.1.358"
     provider = "anthropic"
-    wires: Sequence[Wire] = ("messages", "bedrock")
+    wires: Sequence[WireFormat] = ("messages", "bedrock")
     downloads: Mapping[str, Download] = {
         "amd64": Download(
             "@anthropic-ai/claude-code-linux-x64",
@@ -28,7 +28,7 @@ class ClaudeCode:
     def unpacked_name(self, member: str) -> str | None:
         return "claude" if member == "package/claude" else None
 
-    def invocation(self, model: str, effort: str, url: str, token: str, wire: Wire) -> Invocation:
+    def invocation(self, model: str, effort: str, url: str, token: str, wire: WireFormat) -> Invocation:
         argv = [
             *(f"{PLACE}/claude", "--print", f"--model={model}", "--output-format=stream-json", "--verbose"),
             # Without these it would run the repository's hooks and MCP servers.
@@ -53,7 +53,9 @@ class ClaudeCode:
         return with_flag(invocation, name, value)
 
     def turns_in(self, event: Any) -> Iterator[Turn]:
-        return (replace(turn, within=str(event.get("parent_tool_use_id") or "")) for turn in self._blocks_in(event))
+        return (
+            replace(turn, parent_call_id=str(event.get("parent_tool_use_id") or "")) for turn in self._blocks_in(event)
+        )
 
     def _blocks_in(self, event: Any) -> Iterator[Turn]:
         content = event["message"]["content"] if event["type"] in ("assistant", "user") else []

@@ -4,7 +4,7 @@ from typing import Any
 
 from sandboxes.clients.protocol import PLACE, Download, Invocation
 from sandboxes.clients.transcripts import Turn, call, result
-from sandboxes.gateway.protocol import Wire
+from sandboxes.providers.protocol import WireFormat
 
 _FEATURES_OFF = ("plugins", "apps", "image_generation", "hooks", "unbounded_connection_retries")
 
@@ -14,7 +14,7 @@ class Codex:
     title = "Codex"
     version = "0.177.3"
     provider = "openai"
-    wires: Sequence[Wire] = ("responses",)
+    wires: Sequence[WireFormat] = ("responses",)
     downloads: Mapping[str, Download] = {
         "amd64": Download(
             "@openai/codex",
@@ -33,7 +33,7 @@ class Codex:
         parts = member.split("/", 3)
         return parts[3] if len(parts) == 4 and parts[1] == "vendor" and "/voice/" not in member else None
 
-    def invocation(self, model: str, effort: str, url: str, token: str, wire: Wire) -> Invocation:
+    def invocation(self, model: str, effort: str, url: str, token: str, wire: WireFormat) -> Invocation:
         settings = {
             # A provider of our own, since the built-in one tries websockets first.
             "model_provider": "gateway",

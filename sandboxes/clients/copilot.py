@@ -1,10 +1,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from fullbench.http import AUTHORITIES
+from fullbench.host.http import CA_BUNDLE_NAME
 from sandboxes.clients.protocol import PLACE, TRUST, Download, Invocation, with_flag
 from sandboxes.clients.transcripts import Turn, call, result
-from sandboxes.gateway.protocol import Wire
+from sandboxes.providers.protocol import WireFormat
 
 
 class Copilot:
@@ -12,7 +12,7 @@ class Copilot:
     title = "GitHub Copilot CLI"
     version = "1.0.102"
     provider = "copilot"
-    wires: Sequence[Wire] = ("chat", "openrouter", "responses", "messages")
+    wires: Sequence[WireFormat] = ("chat", "openrouter", "responses", "messages")
     downloads: Mapping[str, Download] = {
         "amd64": Download(
             "@github/copilot-linux-x64",
@@ -28,7 +28,7 @@ class Copilot:
     def unpacked_name(self, member: str) -> str | None:
         return "copilot" if member == "package/copilot" else None
 
-    def invocation(self, model: str, effort: str, url: str, token: str, wire: Wire) -> Invocation:
+    def invocation(self, model: str, effort: str, url: str, token: str, wire: WireFormat) -> Invocation:
         argv = [
             *(f"{PLACE}/copilot", f"--model={model}", "--output-format=json", "--allow-all", "--no-ask-user"),
             *("--no-auto-update", "--no-custom-instructions", "--disable-builtin-mcps", "--excluded-tools=skill"),
@@ -38,7 +38,7 @@ class Copilot:
         variables = {
             "COPILOT_OFFLINE": "true",
             # It will not start without any, though it speaks plain HTTP.
-            "SSL_CERT_FILE": f"{TRUST}/{AUTHORITIES}",
+            "SSL_CERT_FILE": f"{TRUST}/{CA_BUNDLE_NAME}",
             "COPILOT_PROVIDER_BASE_URL": url if wire == "messages" else f"{url}/v1",
             "COPILOT_PROVIDER_API_KEY": token,
             "COPILOT_PROVIDER_TYPE": "anthropic" if wire == "messages" else "openai",

@@ -4,7 +4,7 @@ from typing import Any
 
 from sandboxes.clients.protocol import PLACE, Download, Invocation
 from sandboxes.clients.transcripts import Turn, call, result
-from sandboxes.gateway.protocol import Wire
+from sandboxes.providers.protocol import WireFormat
 
 _SETTINGS = "OPENCODE_CONFIG_CONTENT"
 _OFF = (
@@ -18,7 +18,7 @@ class OpenCode:
     title = "OpenCode"
     version = "1.19.5"
     provider = "openrouter"
-    wires: Sequence[Wire] = ("chat", "openrouter")
+    wires: Sequence[WireFormat] = ("chat", "openrouter")
     downloads: Mapping[str, Download] = {
         # The baseline build, which needs no AVX2.
         "amd64": Download(
@@ -36,7 +36,7 @@ class OpenCode:
     def unpacked_name(self, member: str) -> str | None:
         return "opencode" if member == "package/bin/opencode" else None
 
-    def invocation(self, model: str, effort: str, url: str, token: str, wire: Wire) -> Invocation:
+    def invocation(self, model: str, effort: str, url: str, token: str, wire: WireFormat) -> Invocation:
         # Its library for OpenRouter sends fields that other services refuse.
         name = "openrouter" if wire == "openrouter" else "gateway"
         library = {} if wire == "openrouter" else {"npm": "@ai-sdk/openai-compatible"}

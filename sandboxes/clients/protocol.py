@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from sandboxes.clients.transcripts import Turn
-from sandboxes.gateway.protocol import Wire
+from sandboxes.providers.protocol import WireFormat
 
 PLACE = "/opt/client"
 # The certificate authorities are here if a variable names this.
@@ -37,7 +37,7 @@ class Client(Protocol):
     # The one that it has unless an evaluation names another.
     provider: str
     # The formats that it can speak. A compatible endpoint is taken to speak the first.
-    wires: Sequence[Wire]
+    wires: Sequence[WireFormat]
     downloads: Mapping[str, Download]
     # Names at the top of the work tree that are moved away while it runs.
     hidden: Sequence[str]
@@ -45,7 +45,7 @@ class Client(Protocol):
     def unpacked_name(self, member: str) -> str | None:
         """Where a member of the tarball goes under PLACE, or None if it is not needed."""
 
-    def invocation(self, model: str, effort: str, url: str, token: str, wire: Wire) -> Invocation: ...
+    def invocation(self, model: str, effort: str, url: str, token: str, wire: WireFormat) -> Invocation: ...
 
     def with_option(self, invocation: Invocation, name: str, value: str) -> Invocation:
         """Raises ValueError for one that the invocation sets already."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from textwrap import indent
 from typing import Any, Literal
 
-from fullbench.text import clean, one_line
+from fullbench.util.text import one_line, sanitize
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Turn:
     # The client's name for a tool call, which its result has too.
     call_id: str = ""
     # For a subagent's turn, the call that started the subagent.
-    within: str = ""
+    parent_call_id: str = ""
     # Of a call that the transcript has no result for.
     is_unfinished: bool = False
 
@@ -31,7 +31,7 @@ class Turn:
             "other": "Other output",
             "step": "Step",
         }
-        whose, ending = "Subagent · " if self.within else "", " · did not finish" if self.is_unfinished else ""
+        whose, ending = "Subagent · " if self.parent_call_id else "", " · did not finish" if self.is_unfinished else ""
         return f"{whose}{labels.get(self.kind, self.tool)}{ending}"
 
 
@@ -49,7 +49,7 @@ class _Entry:
             yield self.result
 
 
-def read(transcript: bytes, turns_in: Callable[[Any], Iterable[Turn]]) -> Iterator[Turn]:
+def parse_turns(transcript: bytes, turns_in: Callable[[Any], Iterable[Turn]]) -> Iterator[Turn]:
     """Calls come in the order in which they started, each followed by any subagent's work and then by its result."""
     entries: list[_Entry] = []
     calls: dict[str, _Entry] = {}
@@ -61,7 +61,9 @@ def read(transcript: bytes, turns_in: Callable[[Any], Iterable[Turn]]) -> Iterat
             waiting.result = turn
         # A client may give a call when it starts, and again when it ends.
         elif not (waiting and waiting.turn == turn):
-            (home := homes.get(turn.within, entries) if turn.within else entries).append(entry := _Entry(turn))
+            (home := homes.get(turn.parent_call_id, entries) if turn.parent_call_id else entries).append(
+                entry := _Entry(turn)
+            )
             if turn.kind == "did":
                 calls[turn.call_id], homes[turn.call_id] = entry, entry.subagent if home is entries else home
             elif turn.kind == "step":
@@ -73,27 +75,29 @@ def _as_printed(transcript: bytes, turns_in: Callable[[Any], Iterable[Turn]]) ->
     """A line that is not as its client writes them is shown as it is."""
     for line in filter(bytes.strip, transcript.split(b"\n")):
         try:
-            turns = [replace(turn, text=clean(turn.text), tool=clean(turn.tool)) for turn in turns_in(json.loads(line))]
+            turns = [
+                replace(turn, text=sanitize(turn.text), tool=sanitize(turn.tool)) for turn in turns_in(json.loads(line))
+            ]
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            turns = [Turn("other", clean(line))]
+            turns = [Turn("other", sanitize(line))]
         yield from turns
 
 
-def last_words(transcript: bytes, turns_in: Callable[[Any], Iterable[Turn]]) -> str:
-    return last_said(read(transcript, turns_in))
+def final_message(transcript: bytes, turns_in: Callable[[Any], Iterable[Turn]]) -> str:
+    return last_said(parse_turns(transcript, turns_in))
 
 
 def last_said(turns: Iterable[Turn]) -> str:
-    said = [turn.text for turn in turns if turn.kind == "said" and not turn.within]
+    said = [turn.text for turn in turns if turn.kind == "said" and not turn.parent_call_id]
     return said[-1] if said else ""
 
 
-def as_text(turns: Iterable[Turn]) -> str:
+def format_turns(turns: Iterable[Turn]) -> str:
     """What was said is indented, so that it cannot pass for a label."""
     return "\n".join(f"{one_line(turn.label)}:\n{indent(turn.text.rstrip(), '    ')}\n" for turn in turns)
 
 
-def heading(step: str, client: str) -> bytes:
+def step_heading(step: str, client: str) -> bytes:
     """The line with which each step starts, in a pipeline's transcript."""
     return json.dumps({"fullbench_step": step, "client": client}).encode() + b"\n"
 

@@ -10,24 +10,24 @@ from urllib.parse import quote, unquote
 import httpx
 from django.conf import settings
 
-from fullbench import http
-from sandboxes import sockets
-from sandboxes.gateway.exchange import JsonHandler, Rejected, encoded
-from sandboxes.gateway.forwarding import Forwarding
-from sandboxes.gateway.session import Session
+from fullbench.host import http
+from sandboxes.gateway.forwarder import Forwarding
+from sandboxes.gateway.json_http import JsonHandler, Rejected, encoded
+from sandboxes.gateway.session import GatewaySession
+from sandboxes.network import socket_servers
 
 PORT = 8787
 URL = f"http://127.0.0.1:{PORT}"
 
 
 @contextmanager
-def serving(session: Session, agent_seconds: float = 1800) -> Iterator[Path]:
+def serve_gateway(session: GatewaySession, agent_seconds: float = 1800) -> Iterator[Path]:
     """The token dies with the block."""
     with (
-        http.client(
+        http.create_client(
             session.route.origin, seconds=settings.STALL_SECONDS, only_public=session.route.only_public
         ) as upstream,
-        sockets.on_unix_socket(lambda *args: _Handler(session, upstream, *args)) as socket,
+        socket_servers.serve_on_unix_socket(lambda *args: _Handler(session, upstream, *args)) as socket,
     ):
         try:
             yield socket
@@ -37,7 +37,7 @@ def serving(session: Session, agent_seconds: float = 1800) -> Iterator[Path]:
 
 
 class _Handler(JsonHandler):
-    def __init__(self, session: Session, upstream: httpx.Client, *args: Any) -> None:
+    def __init__(self, session: GatewaySession, upstream: httpx.Client, *args: Any) -> None:
         self.session, self.route, self.upstream = session, session.route, upstream
         super().__init__(*args)
 
@@ -73,5 +73,5 @@ class _Handler(JsonHandler):
         given = {name: self.headers[name].strip() for name in provider.forwarded_headers if name in self.headers}
         if not all(value.isascii() and value.isprintable() and len(value) < 2000 for value in given.values()):
             raise Rejected(400, "A header is too long, or not plain text.")
-        ours = {"content-type": "application/json", **provider.own_headers, **provider.authorisation(self.route.key)}
+        ours = {"content-type": "application/json", **provider.own_headers, **provider.auth_headers(self.route.key)}
         return {**given, **ours, **self.route.key_headers}

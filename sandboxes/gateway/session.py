@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from sandboxes.gateway.conditions import LASTING
-from sandboxes.gateway.metering import Prices, Usage
-from sandboxes.gateway.protocol import Provider
 from sandboxes.gateway.traffic import Call, Traffic
+from sandboxes.providers.conditions import LASTING
+from sandboxes.providers.pricing import Prices, Usage
+from sandboxes.providers.protocol import Provider
 
 REQUESTS_A_MINUTE = 120
 _MOST_AT_ONCE = 8
@@ -39,7 +39,7 @@ class Route:
     limit_tokens: int | None = None
 
 
-class Session:
+class GatewaySession:
     def __init__(self, route: Route, on_reply: Callable[[Traffic], object] = lambda traffic: None) -> None:
         self.route = route
         self.token = f"fb-{secrets.token_hex(24)}"
@@ -58,7 +58,7 @@ class Session:
         return not self.closed.is_set() and not self.over.is_set()
 
     @property
-    def is_spent(self) -> bool:
+    def has_reached_limit(self) -> bool:
         limit, cost = self.route.limit_microdollars, self.traffic.microdollars
         if limit is not None and (cost is None or cost >= limit):
             return True
@@ -71,7 +71,7 @@ class Session:
         most = _MOST_AT_ONCE
         if route.limit_microdollars is not None:
             left = route.limit_microdollars - (traffic.microdollars or 0)
-            most = min(most, left // (route.prices.at_most(_LARGE_REQUEST) or 1))
+            most = min(most, left // (route.prices.max_microdollars(_LARGE_REQUEST) or 1))
         if route.limit_tokens is not None:
             most = min(most, (route.limit_tokens - traffic.usage.total) // _LARGE_REQUEST.total)
         return max(1, most)
@@ -135,5 +135,5 @@ class Session:
             is_lost |= traffic.failures_in_a_row >= _MOST_FAILURES_IN_A_ROW
             # An unknown error may be the answer to a request of the agent's own, so the client is left to give up.
             is_lost &= call.reply.condition != "unknown_error"
-            if self.is_spent or (traffic.ended_in_condition and is_lost and not traffic.provoked):
+            if self.has_reached_limit or (traffic.ended_in_condition and is_lost and not traffic.provoked):
                 self.over.set()

@@ -9,7 +9,7 @@ from zlib import crc32
 
 import httpx
 
-from sandboxes.gateway.protocol import Json
+from sandboxes.providers.protocol import Json
 
 # A header's value follows its name, its type and two bytes of length.
 _EXCEPTION = re.compile(rb"(?s):(?:exception-type|error-code)\x07\x00(.)(.*)")
@@ -19,7 +19,7 @@ def is_stream(content_type: str) -> bool:
     return "vnd.amazon.eventstream" in content_type or "event-stream" in content_type
 
 
-def events(content_type: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
+def parse_events(content_type: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Each one's JSON. A reply that is not a stream is one event."""
     if "vnd.amazon.eventstream" in content_type:
         return _of_aws(chunks)

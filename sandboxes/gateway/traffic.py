@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from fullbench.text import one_line
-from fullbench.values import Value
-from sandboxes.gateway.conditions import LASTING, PASSING, Condition
-from sandboxes.gateway.metering import Prices, Usage
-from sandboxes.gateway.protocol import Reply
+from fullbench.util.text import one_line
+from fullbench.util.values import Value
+from sandboxes.providers.conditions import LASTING, PASSING, Condition
+from sandboxes.providers.pricing import Prices, Usage
+from sandboxes.providers.protocol import Reply
 
 _BYTES_A_TOKEN = 4
 _MOST_NAMES = 50
@@ -93,7 +93,7 @@ class Traffic(Value):
         is_estimate = is_billed and usage == Usage()
         if is_estimate:
             usage = Usage(input=call.sent_bytes // _BYTES_A_TOKEN)
-        cost = prices.at_most(usage) if reply.microdollars is None else reply.microdollars
+        cost = prices.max_microdollars(usage) if reply.microdollars is None else reply.microdollars
         failed = reply.condition in (*PASSING, *LASTING)
         return Traffic(
             requests=self.requests + 1,

@@ -1,7 +1,7 @@
 from collections.abc import Collection
 
 from fullbench.error_codes import Code
-from fullbench.refusal import NextStep, Refusal
+from fullbench.errors import NextStep, Refusal
 from sandboxes.recipes.kernel.recipe import Kernel
 from sandboxes.recipes.node.recipe import Node
 from sandboxes.recipes.protocol import Recipe
@@ -10,13 +10,13 @@ from sandboxes.recipes.python.recipe import Python
 RECIPES: dict[str, Recipe] = {"python": Python(), "node": Node(), Kernel.name: Kernel()}
 
 
-def recipe_named(name: str) -> Recipe:
+def get_recipe(name: str) -> Recipe:
     if recipe := RECIPES.get(name.strip().lower()):
         return recipe
     raise Refusal(Code.UNKNOWN_RECIPE, f"There is no recipe {name!r}.", f"Choose from: {', '.join(RECIPES)}.")
 
 
-def suggest(paths: Collection[str]) -> Recipe:
+def detect_recipe(paths: Collection[str]) -> Recipe:
     """Of those that suit the files, the one that takes the most of them for code. A kernel is only ever a kernel."""
     if (kernel := RECIPES[Kernel.name]).suits(paths):
         return kernel

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Protocol
 
-from fullbench.values import Value
+from fullbench.util.values import Value
 from sandboxes.harness import Environment, Harness
 from sandboxes.images import Image
 
@@ -33,14 +33,14 @@ class Project:
 
 class Recipe(Protocol):
     name: str
-    most_files: int
-    most_lines: int
+    max_files: int
+    max_lines: int
     # The whole suite guards against regressions only if it runs in this time.
     suite_seconds: int
     # It takes the large sandbox and an image that the operator builds, and only recent history is fetched.
     is_large: bool
     # Its patches are posted to mailing lists, which know when they became public.
-    has_postings: bool
+    has_mailing_lists: bool
     # A broken fix lacks one hunk, even where there are several files to leave out.
     breaks_by_hunk: bool
     # Protected paths that stay as in the base tree, whatever the commit does to them.

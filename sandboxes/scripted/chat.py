@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 
-from sandboxes.gateway.protocol import Json
+from sandboxes.providers.protocol import Json
 
 
 def bash_arguments(command: str) -> Json:

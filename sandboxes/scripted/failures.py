@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from sandboxes.gateway.protocol import Json
+from sandboxes.providers.protocol import Json
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import json
 import secrets
 
-from sandboxes.gateway.protocol import Json, objects_in
+from sandboxes.providers.protocol import Json, objects_in
 from sandboxes.scripted.chat import bash_arguments, offers_bash
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
-from sandboxes import sockets
-from sandboxes.gateway.exchange import JsonHandler, Rejected
-from sandboxes.gateway.protocol import Json
-from sandboxes.scripted import chat, frames, messages, responses
+from sandboxes.gateway.json_http import JsonHandler, Rejected
+from sandboxes.network import socket_servers
+from sandboxes.providers.protocol import Json
+from sandboxes.scripted import aws_frames, chat, messages, responses
 from sandboxes.scripted.failures import FAILURES, Failure
 
 KEY = "scripted-key"
@@ -32,9 +32,9 @@ class ScriptedProvider:
     # One list for every conversation, or a function that gives a request its list.
     commands: Sequence[str] | Callable[[Json], Sequence[str]]
     key: str = KEY
-    words: str = "Done."
+    final_message: str = "Done."
     # Given each request, and how many commands its conversation has run.
-    mishap: Callable[[Json, int], Mishap] = lambda request, turn: None
+    choose_failure: Callable[[Json, int], Mishap] = lambda request, turn: None
     # If given, the key belongs to no single Anthropic workspace, and each request must name this one.
     workspace_id: str = ""
     origin: str = ""
@@ -43,10 +43,12 @@ class ScriptedProvider:
 
 
 @contextmanager
-def serving(commands: Sequence[str] | Callable[[Json], Sequence[str]], key: str = KEY) -> Iterator[ScriptedProvider]:
+def serve_provider(
+    commands: Sequence[str] | Callable[[Json], Sequence[str]], key: str = KEY
+) -> Iterator[ScriptedProvider]:
     """Listens on loopback. Each conversation runs the commands, one a turn, and then says its `words`."""
     provider = ScriptedProvider(commands, key)
-    with sockets.on_loopback(lambda *args: _Handler(provider, *args)) as port:
+    with socket_servers.serve_on_loopback(lambda *args: _Handler(provider, *args)) as port:
         provider.origin = f"http://127.0.0.1:{port}"
         try:
             yield provider
@@ -80,7 +82,7 @@ class _Handler(JsonHandler):
         commands = provider.commands(request) if callable(provider.commands) else provider.commands
         command = commands[turn] if turn < len(commands) else None
         # About four bytes make a token.
-        whole, events = wire.reply(request, command, provider.words, len(str(request)) // 4)
+        whole, events = wire.reply(request, command, provider.final_message, len(str(request)) // 4)
         if isinstance(mishap, Failure):
             if mishap.events and request.get("stream"):
                 self._stream([*events[: mishap.after], *mishap.events], None, bool(on_bedrock))
@@ -99,14 +101,14 @@ class _Handler(JsonHandler):
         is_copilots_chat = path == "/chat/completions" and "copilot-integration-id" in self.headers
         if is_copilots_chat and _ONLY_AS_RESPONSES.match(str(request.get("model"))):
             return FAILURES["copilot_responses_only"]
-        mishap = self.provider.mishap(request, turn)
+        mishap = self.provider.choose_failure(request, turn)
         return FAILURES[mishap] if isinstance(mishap, str) and mishap not in ("stall", "cut") else mishap
 
     def _stream(self, events: list[Json], mishap: Mishap, is_framed: bool) -> None:
-        self.begin_stream(frames.CONTENT_TYPE if is_framed else "text/event-stream")
+        self.begin_stream(aws_frames.CONTENT_TYPE if is_framed else "text/event-stream")
         for event in events:
             name = f"event: {event['type']}\n" if "type" in event else ""
-            self.send_chunk(frames.chunk(event) if is_framed else f"{name}data: {json.dumps(event)}\n\n".encode())
+            self.send_chunk(aws_frames.chunk(event) if is_framed else f"{name}data: {json.dumps(event)}\n\n".encode())
             if mishap:
                 return self._go_wrong(mishap)
         if "type" not in events[0] and not is_framed:

@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 
-from sandboxes.gateway.protocol import Json, objects_in
+from sandboxes.providers.protocol import Json, objects_in
 from sandboxes.scripted.chat import bash_arguments, offers_bash
 
 

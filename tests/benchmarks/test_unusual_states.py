@@ -4,17 +4,17 @@ import itertools
 
 from django.db import connection
 
-from benchmarks import steps
+from benchmarks.lifecycle import steps
 from benchmarks.runs.models import Try
 from benchmarks.tasks.models import Task
 from benchmarks.tools import mining, runs
-from fullbench.workspaces import tokens
+from fullbench.workspaces import api_tokens
 from mining.models import Source
 from tests.support import worlds
 
 
 def caller(member):
-    return tokens.Caller(member, tuple(tokens.SCOPES))
+    return api_tokens.Caller(member, tuple(api_tokens.SCOPES))
 
 
 def test_an_agent_is_told_that_the_operator_must_build_a_missing_image(people, mirrors):
@@ -40,11 +40,11 @@ def test_mining_that_ends_while_its_step_is_read_is_not_asked_for_again(people, 
     benchmark.source.runs.create(state="done")
     Source.objects.update(has_more=True)
     benchmark.source.refresh_from_db()
-    assert steps.mine(benchmark).state == "waiting"
+    assert steps.mine_step(benchmark).state == "waiting"
     Source.objects.update(has_more=False)
-    assert steps.mine(benchmark).state == "working"
+    assert steps.mine_step(benchmark).state == "working"
     benchmark.source.refresh_from_db()
-    assert steps.mine(benchmark).state == "done"
+    assert steps.mine_step(benchmark).state == "done"
 
 
 def test_an_evaluation_that_ends_between_any_two_queries_of_its_step_is_not_asked_for_again(people, mirrors):
@@ -61,7 +61,7 @@ def test_an_evaluation_that_ends_between_any_two_queries_of_its_step_is_not_aske
 
         attempts.update(state="running", outcome="")
         with connection.execute_wrapper(ending):
-            return steps.evaluate(world.benchmark).state
+            return steps.evaluate_step(world.benchmark).state
 
     assert set(map(state_if_it_ends_before, range(20))) == {"done", "working"}
 

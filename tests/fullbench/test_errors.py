@@ -1,7 +1,7 @@
 """A refusal's next steps are data, which each interface words for itself."""
 
 from fullbench.error_codes import Code
-from fullbench.refusal import NextStep, Refusal
+from fullbench.errors import NextStep, Refusal
 
 
 def refusal_with_three_steps():

@@ -3,8 +3,9 @@ from threading import Event
 
 import pytest
 
-from fullbench import http, interrupts
-from sandboxes import sockets
+from fullbench.host import http
+from fullbench.util import interrupts
+from sandboxes.network import socket_servers
 
 
 @pytest.mark.parametrize("said", [b"", b"HTTP/1.0 200 OK\r\n\r\nThe start"])
@@ -18,9 +19,9 @@ def test_work_can_be_interrupted_while_a_server_is_silent(said):
             is_silent.set()
             may_end.wait()
 
-    with sockets.on_loopback(Handler) as port:
+    with socket_servers.serve_on_loopback(Handler) as port:
         try:
-            with pytest.raises(interrupts.Interrupted), interrupts.on(is_silent.is_set):
+            with pytest.raises(interrupts.Interrupted), interrupts.when(is_silent.is_set):
                 list(http.download(f"http://127.0.0.1:{port}"))
         finally:
             may_end.set()

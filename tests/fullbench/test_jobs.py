@@ -9,10 +9,11 @@ from django.db import connection, transaction
 from django.db.models.functions import Now
 from django_q.models import OrmQ
 
-from fullbench import interrupts, outages
+from fullbench.errors import Fault, Refusal, Unavailable
+from fullbench.host import outages
 from fullbench.jobs import foreground, kinds, lanes, leases
 from fullbench.jobs.models import JobQuerySet
-from fullbench.refusal import Fault, Refusal, Unavailable
+from fullbench.util import interrupts
 from mining.models import MiningRun, Source
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -24,9 +25,9 @@ def queue(people, monkeypatch):
     monkeypatch.setattr(leases, "BACK_OFF", timedelta())
 
     def make(work, jobs=1, **options):
-        monkeypatch.setitem(kinds.KINDS, MiningRun, kinds.Kind(MiningRun, "quick", work, **options))
+        monkeypatch.setitem(kinds.JOB_KINDS, MiningRun, kinds.JobKind(MiningRun, "quick", work, **options))
         MiningRun.objects.bulk_create(MiningRun(source=source) for _ in range(jobs))
-        return kinds.KINDS[MiningRun]
+        return kinds.JOB_KINDS[MiningRun]
 
     return make
 
@@ -66,8 +67,8 @@ def test_a_worker_that_wakes_after_its_lease_was_taken_records_nothing(queue):
     frozen = leases.claim(kind)
     expire()
     successor = leases.claim(kind)
-    leases.perform(kind, frozen)
-    leases.perform(kind, successor)
+    leases.run_job(kind, frozen)
+    leases.run_job(kind, successor)
     assert results == [2]
 
 
@@ -86,7 +87,7 @@ def test_the_heartbeat_keeps_a_long_job_and_losing_the_lease_stops_it(queue, mon
         seen.append("was never stopped")
 
     kind = queue(work)
-    leases.perform(kind, leases.claim(kind))
+    leases.run_job(kind, leases.claim(kind))
     assert seen == ["running"]
     assert MiningRun.objects.get().state == "running"
 
@@ -105,7 +106,7 @@ def test_a_job_that_keeps_killing_its_worker_is_given_up(queue):
 )
 def test_a_fault_is_retried_and_a_refusal_is_not(queue, error, tries):
     queue(raising(error))
-    foreground.finish(JobQuerySet(MiningRun))
+    foreground.run_until_done(JobQuerySet(MiningRun))
     job = MiningRun.objects.get()
     assert (job.state, job.epoch, "down" in job.error) == ("failed", tries, True)
 
@@ -113,7 +114,7 @@ def test_a_fault_is_retried_and_a_refusal_is_not(queue, error, tries):
 def test_a_retry_waits(queue, monkeypatch):
     kind = queue(raising(Fault("down")))
     monkeypatch.setattr(leases, "BACK_OFF", timedelta(hours=1))
-    leases.perform(kind, leases.claim(kind))
+    leases.run_job(kind, leases.claim(kind))
     assert (MiningRun.objects.get().state, leases.claim(kind)) == ("queued", None)
 
 
@@ -123,13 +124,13 @@ def test_a_result_is_written_whole_or_not_at_all(queue):
         raise Fault("down")
 
     kind = queue(lambda job: record)
-    leases.perform(kind, leases.claim(kind))
+    leases.run_job(kind, leases.claim(kind))
     assert (MiningRun.objects.get().state, Source.objects.get().repository) == ("queued", "r")
 
 
 def test_an_interrupted_job_is_handed_back_with_no_fault_counted(queue):
     kind = queue(raising(interrupts.Interrupted()))
-    leases.perform(kind, leases.claim(kind))
+    leases.run_job(kind, leases.claim(kind))
     assert MiningRun.objects.values_list("state", "faults", "lapses").get() == ("queued", 0, 0)
 
 
@@ -151,11 +152,11 @@ def test_a_job_waits_for_the_store_and_past_its_patience_is_handed_back_with_no_
         if isinstance(answer := answers.pop(0), Exception):
             raise answer
 
-    kind = queue(lambda job: outages.patiently(step) or (lambda: None), jobs=2)
-    leases.perform(kind, leases.claim(kind))
+    kind = queue(lambda job: outages.retry_during_outage(step) or (lambda: None), jobs=2)
+    leases.run_job(kind, leases.claim(kind))
     monkeypatch.setattr(outages, "PATIENCE_SECONDS", 0)
     answers.append(outages.Outage("down"))
-    leases.perform(kind, leases.claim(kind))
+    leases.run_job(kind, leases.claim(kind))
     assert list(MiningRun.objects.order_by("pk").values_list("state", "faults")) == [("done", 0), ("queued", 0)]
 
 
@@ -173,5 +174,5 @@ def test_a_job_whose_renewal_hangs_is_stopped_when_its_lease_runs_out(queue, mon
         return lambda: None
 
     kind = queue(work)
-    leases.perform(kind, leases.claim(kind), alive=stopped.wait)
+    leases.run_job(kind, leases.claim(kind), alive=stopped.wait)
     assert MiningRun.objects.get().state == "queued"

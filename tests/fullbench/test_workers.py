@@ -44,7 +44,7 @@ def test_a_wedged_cluster_is_restarted_and_none_outlives_a_killed_supervisor(at)
     cli = at("validated")
     program = (
         "import django; django.setup(); from fullbench.jobs import clusters; clusters.STALL_SECONDS = 12;"
-        "from fullbench.operations import working; working.until_stopped()"
+        "from fullbench.operations import supervisor; supervisor.run_until_stopped()"
     )
     env = {**os.environ, **cli.env, "DJANGO_SETTINGS_MODULE": "fullbench.settings"}
     with subprocess.Popen([sys.executable, "-c", program], env=env) as supervisor:
@@ -71,7 +71,7 @@ def test_on_sigterm_a_worker_finishes_its_attempt_and_takes_no_other_unless_it_i
             may_answer.wait(120)
         return ["echo ready >PROBE.txt"]
 
-    with scripted.serving(script) as upstream:
+    with scripted.serve_provider(script) as upstream:
         cli.env |= {"FULLBENCH_OPENAI_URL": upstream.origin, "OPENAI_API_KEY": upstream.key, "FULLBENCH_SLOTS": "1"}
         cli.queue_run("calc", "codex:gpt-6.2-sol")
         with cli.background("worker") as worker:

@@ -17,18 +17,18 @@ from a2a import types
 from a2a.utils.errors import TaskNotFoundError
 from mcp import StdioServerParameters
 
-from fullbench.tools.registry import all_tools
-from fullbench.workspaces.tokens import _digest
-from sandboxes import sockets
+from fullbench.agent_api.registry import all_tools
+from fullbench.workspaces.api_tokens import _digest
 from sandboxes.backends import open_sandbox
-from sandboxes.clients import CLIENTS, installing
+from sandboxes.clients import CLIENTS, installer
 from sandboxes.gateway import server as gateway
-from sandboxes.gateway.metering import Prices
-from sandboxes.gateway.providers import PROVIDERS
-from sandboxes.gateway.session import Route, Session
-from sandboxes.protocol import Command, Plan
+from sandboxes.gateway.session import GatewaySession, Route
+from sandboxes.network import socket_servers
+from sandboxes.protocol import Command, SandboxPlan
+from sandboxes.providers.pricing import Prices
+from sandboxes.providers.table import PROVIDERS
 from sandboxes.scripted import provider as scripted
-from tests.sandboxes.test_clients import KEY, MODELS
+from tests.sandboxes.clients.test_clients import KEY, MODELS
 from tests.support import agents
 from tests.support.cli import first_json
 
@@ -96,7 +96,7 @@ def test_the_mcp_client_publishes_a_page_and_contributes_to_it_through_a_fork(at
         with agents.over_mcp(url, cli.run("token").stdout.strip()) as call:
             listed = call.wait_for(call.client.list_tools).tools
             assert {each.name: each.annotations.read_only_hint for each in listed} == {
-                name: tool.only_reads for name, tool in all_tools().items()
+                name: tool.is_read_only for name, tool in all_tools().items()
             }
             tokens = [token_in_a_new_team(call, browser, name) for name in ("Makers", "Guests")]
         with agents.over_mcp(url, tokens[0]) as maker, agents.over_mcp(url, tokens[1]) as guest:
@@ -218,14 +218,14 @@ def relay_to(port):
                 while data := (ready := select.select(list(other), [], [])[0][0]).recv(2**16):
                     other[ready].sendall(data)
 
-    return sockets.on_unix_socket(Relay)
+    return socket_servers.serve_on_unix_socket(Relay)
 
 
 @pytest.mark.parametrize("name", ["claude-code", pytest.param("codex", marks=pytest.mark.slow)])
 def test_a_real_client_is_set_up_by_the_page_s_snippet_and_sees_the_tools(at, name):
     cli, client = at("published"), CLIENTS[name]
     script = ['mcp__fullbench__get_public_benchmark {"benchmark_id": 1}'] if name == "claude-code" else []
-    with site(cli, "web") as (url, browser), scripted.serving(script, KEY) as provider:
+    with site(cli, "web") as (url, browser), scripted.serve_provider(script, KEY) as provider:
         # The server loads its SDK on first use, and a client waits only so long before it lists its tools.
         with agents.over_mcp(url, cli.json("token")["token"]) as call:
             assert call("get_credits")["balance"] == 0
@@ -233,7 +233,7 @@ def test_a_real_client_is_set_up_by_the_page_s_snippet_and_sees_the_tools(at, na
             re.search(rf'<pre id="{name}">(.*?)</pre>', browser.get(f"{url}/workspaces/1/tokens").text)[1]
         )
         session, port = (
-            Session(Route(PROVIDERS[client.provider], provider.origin, KEY, MODELS[name], Prices(), None)),
+            GatewaySession(Route(PROVIDERS[client.provider], provider.origin, KEY, MODELS[name], Prices(), None)),
             httpx.URL(url).port,
         )
         usual = client.invocation(MODELS[name], "", gateway.URL, session.token, session.route.provider.wire)
@@ -243,8 +243,8 @@ def test_a_real_client_is_set_up_by_the_page_s_snippet_and_sees_the_tools(at, na
         ]
         variables = {**usual.variables, "FULLBENCH_TOKEN": cli.json("token")["token"]}
         with (
-            open_sandbox(Plan(layers=installing.layers(client))) as box,
-            gateway.serving(session) as door,
+            open_sandbox(SandboxPlan(layers=installer.client_layers(client))) as box,
+            gateway.serve_gateway(session) as door,
             relay_to(port) as relay,
         ):
             ports = {gateway.PORT: door, port: relay}

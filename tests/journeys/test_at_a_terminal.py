@@ -81,7 +81,7 @@ def test_make_run_can_be_watched_stopped_declined_and_taken_to_a_page_of_real_mo
     files = {"more.py": code, "tests/test_more.py": calc.check("more", "more.triple(2) == 6")}
     leaking = cli.repo.commit(f"Offer a way to get three times a number\n\n{code}", files)
     make = ["make", "-s", "-C", ROOT, "-o", "setup", "run", f"REPO={calc.URL}", "ARGS=--until 2026-06-30 --port 0"]
-    with scripted.serving(["sed -i 's/a - b/a + b/' calc.py"]) as provider:
+    with scripted.serve_provider(["sed -i 's/a - b/a + b/' calc.py"]) as provider:
         cli.env |= {"OPENAI_API_KEY": provider.key, "FULLBENCH_OPENAI_URL": provider.origin}
         cli.env |= {"FULLBENCH_MINIMUM_TASKS": "2", "FULLBENCH_MINIMUM_ENTRANTS": "1"}
         with terminal(cli, *make) as first, httpx.Client(follow_redirects=True, trust_env=False) as browser:

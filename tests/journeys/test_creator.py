@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from sandboxes.scripted import provider as scripted
-from tests.benchmarks.test_paid_runs import FIX_ADD, KEY, is_probe
+from tests.benchmarks.runs.test_paid_runs import FIX_ADD, KEY, is_probe
 from tests.support.cli import eventually, first_json
 from tests.support.mail import link_in, smtp_server
 
@@ -31,7 +31,7 @@ def test_a_newcomer_gets_from_sign_up_to_results(at, page, request):
 
     with (
         smtp_server() as mail,
-        scripted.serving(lambda request: ["touch PROBE.txt" if is_probe(request) else FIX_ADD], KEY) as provider,
+        scripted.serve_provider(lambda request: ["touch PROBE.txt" if is_probe(request) else FIX_ADD], KEY) as provider,
     ):
         cli.env |= {"EMAIL_URL": mail.url, "FULLBENCH_ANTHROPIC_URL": provider.origin}
         cli.env |= {"FULLBENCH_MINIMUM_TASKS": "2", "FULLBENCH_MINIMUM_ENTRANTS": "1"}

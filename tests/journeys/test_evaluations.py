@@ -78,7 +78,7 @@ def cli(once, stages):
 
 @pytest.fixture
 def paid(cli, tmp_path):
-    with scripted.serving(script, KEY) as upstream:
+    with scripted.serve_provider(script, KEY) as upstream:
         own = cli.copy(tmp_path)
         own.env |= {f"FULLBENCH_{name}_URL": upstream.origin for name in ("OPENAI", "ANTHROPIC", "BEDROCK")}
         own.env |= dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"], KEY)
@@ -143,7 +143,7 @@ def test_a_matrix_and_a_pipeline_run_once_and_only_what_changes_runs_again(paid,
 
 def test_a_pipeline_stops_at_its_first_failed_step_and_what_it_left_is_graded(paid, tmp_path):
     text = "attempts: 1\nblocks:\n  steps:\n    - {name: a, tool: codex, model: gpt-5.5, effort: high}\n    - {name: b, tool: codex, model: gpt-6.2-sol}"
-    paid.upstream.mishap = lambda request, turn: 400 if turn and "PROBE.txt that" not in str(request) else None
+    paid.upstream.choose_failure = lambda request, turn: 400 if turn and "PROBE.txt that" not in str(request) else None
     [setup] = paid.evaluate(text, "--yes")["setups"]
     assert (setup["name"], setup["passed"], setup["observed"]["models"], setup["observed"]["refused"]) == (
         "a → b",
@@ -168,7 +168,7 @@ def test_an_endpoint_gets_only_its_own_key_and_its_limits_are_reported(paid):
     )
     assert "takes a key" in by_name(lost, "errors")["codex:Ours/7B"][0]
     mishaps = [429]
-    paid.upstream.mishap = lambda request, turn: (
+    paid.upstream.choose_failure = lambda request, turn: (
         mishaps.pop() if mishaps and turn and "PROBE.txt that" not in str(request) else None
     )
     report = paid.evaluate(text, "--yes", FULLBENCH_KEY_127_0_0_1=KEY)
@@ -195,7 +195,7 @@ def test_an_option_may_name_a_file_only_if_every_task_starts_with_it(paid):
 @pytest.mark.slow
 def test_a_run_that_goes_on_keeps_its_tasks_and_its_budget(paid, cli):
     text = "attempts: 1\nblocks: {tool: codex, model: gpt-5.5}"
-    paid.upstream.mishap = lambda request, turn: 401
+    paid.upstream.choose_failure = lambda request, turn: 401
     assert not paid.evaluate(text, "--yes", "--budget", 3)["complete"]
     plan = paid.evaluate(text, "--dry-run")
     assert (plan["resumes"], plan["most_microdollars"]) == (1, 3 * 10**6)

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 import psutil
 import pytest
 
-from tests.benchmarks.test_environments import own_cache
+from tests.benchmarks.tasks.preparation.test_environments import own_cache
 from tests.support.calc import add_modules
 from tests.support.cli import eventually, is_alive
 

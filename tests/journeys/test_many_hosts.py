@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from fullbench import caches
+from fullbench.host import caches
 from tests.support import calc, servers
 from tests.support.cli import Cli, eventually
 
@@ -106,7 +106,7 @@ def test_four_hosts_finish_two_thousand_attempts_through_every_fault(tmp_path):
         calc.add_modules(calc.repository(cli.mirrors), 32)
         cli.json("quickstart", calc.URL, "--since", "2026-01-01", "--no-serve")
         # For its download.
-        install = "import django; django.setup(); from sandboxes.clients import CLIENTS, installing as i; i.layers(c := CLIENTS['codex'], c.version)"
+        install = "import django; django.setup(); from sandboxes.clients import CLIENTS, installer as i; i.client_layers(c := CLIENTS['codex'], c.version)"
         subprocess.run(
             [cli.program.replace("bin/fullbench", "bin/python"), "-c", install],
             check=True,

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from tests.benchmarks.test_paid_runs import only_attempts
+from tests.benchmarks.runs.test_paid_runs import only_attempts
 from tests.support import calc
 from tests.support.cli import Cli, eventually, path_with
 from tests.support.users import ROOT
@@ -97,7 +97,12 @@ def test_the_quickstart_from_empty_caches_gives_the_verdicts_that_it_does_with_b
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "cases", ["benchmarks/test_grading.py", "benchmarks/test_node_tasks.py", "sandboxes/test_clients.py"]
+    "cases",
+    [
+        "benchmarks/tasks/grading/test_grader.py",
+        "benchmarks/tasks/validation/test_node_tasks.py",
+        "sandboxes/clients/test_clients.py",
+    ],
 )
 def test_the_cases_hold_on_docker_too(engine, cases):
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}

@@ -11,12 +11,12 @@ from nacl.signing import SigningKey
 from playwright.sync_api import expect
 from usp.tree import sitemap_tree_for_homepage
 
-from benchmarks.runs.entrants import PROMPT
+from benchmarks.runs.setups.resolver import PROMPT
 from benchmarks.scoring import leaderboard
-from publishing import signatures
-from publishing.snapshots import Snapshot
+from publishing.signing import signatures
+from publishing.snapshot.formats import Snapshot
 from sandboxes.scripted import provider as scripted
-from tests.benchmarks.test_paid_runs import FIX_ADD, KEY, SONNET, is_probe
+from tests.benchmarks.runs.test_paid_runs import FIX_ADD, KEY, SONNET, is_probe
 from tests.support.cli import Cli, first_json
 from tests.support.crawling import crawl, file_server
 from tests.support.repos import ADDRESS, AUTHOR
@@ -39,7 +39,7 @@ def cli(once, stages, tmp_path):
         shutil.copytree(frozen.data, folder / "data")
         made = Cli(folder / "data", frozen.mirrors)
         made.env |= {f"FULLBENCH_MINIMUM_{what}": "1" for what in ("TASKS", "ENTRANTS")}
-        with scripted.serving(script, KEY) as provider:
+        with scripted.serve_provider(script, KEY) as provider:
             variables = {"ANTHROPIC_API_KEY": KEY, "FULLBENCH_ANTHROPIC_URL": f"{provider.origin}/v1"}
             made.json(*SONNET, "nothing", **variables)
         return made.json("publish", "calc", "--address", "calc", "--title", TITLE)

@@ -90,7 +90,7 @@ def with_a_key(cli, provider):
 
 def test_with_a_key_it_asks_runs_and_ends_at_the_report_under_the_minimums(at):
     cli = at("frozen")
-    with scripted.serving(["sed -i 's/a - b/a + b/' calc.py"]) as provider:
+    with scripted.serve_provider(["sed -i 's/a - b/a + b/' calc.py"]) as provider:
         command = with_a_key(cli, provider)
         assert (cli.refusal(*command)["code"], provider.requests) == ("confirmation_required", [])
         done = cli.run(*command, "--yes", "--json")
@@ -105,7 +105,7 @@ def test_with_a_budget_a_pilot_finds_the_latest_window_that_fits(at):
     for day in (10, 20):
         files = {f"m{day}.py": "A = 1\n", f"tests/test_m{day}.py": calc.check(f"m{day}", f"m{day}.A")}
         cli.repo.commit(f"Offer a module for day {day} of June", files, committed=f"2026-06-{day}T00:00:00Z")
-    with scripted.serving(["touch made"]) as provider:
+    with scripted.serve_provider(["touch made"]) as provider:
         command = (*with_a_key(cli, provider), "--yes", "--budget")
         assert cli.refusal(*command, "0.35")["code"] == "budget_too_small"
         [(each,)] = cli.sql("SELECT avg(microdollars) FROM runs_probetry")

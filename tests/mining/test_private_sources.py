@@ -8,15 +8,18 @@ from unittest import mock
 import pytest
 import yaml
 
-from benchmarks import deleting, private
-from benchmarks.tasks import specs, upstream
+from benchmarks.creation import private_benchmarks
+from benchmarks.lifecycle import delete
+from benchmarks.tasks import upstream
 from benchmarks.tasks.models import Task
+from benchmarks.tasks.specs import spec_actions
+from fullbench.errors import Refusal
 from fullbench.jobs import foreground, kinds, leases
 from fullbench.jobs.models import JobQuerySet
-from fullbench.refusal import Refusal
-from fullbench.workspaces import keys
-from mining import forges as linking
-from mining import mirrors, sources
+from fullbench.workspaces import provider_keys
+from mining import sources
+from mining.forges import linked_issues
+from mining.git import mirrors
 from mining.models import MiningRun
 from tests.support import forges
 from tests.support.calc import check
@@ -54,9 +57,9 @@ def forge(tmp_path, settings, people, history):
     settings.DATA_DIR = tmp_path
     with forges.serving(tmp_path) as served:
         settings.GIT_HOSTS = [served.url.removeprefix("https://")]
-        keys.add_key(people.owner, "https://LOCALHOST/acme", forges.TOKEN)
+        provider_keys.add_key(people.owner, "https://LOCALHOST/acme", forges.TOKEN)
         yield served
-    linking._resting.clear()
+    linked_issues._backoffs.clear()
 
 
 def answers(kind, history):
@@ -108,15 +111,15 @@ def answers(kind, history):
 
 
 def made(member, typed, **given):
-    repository = sources.locate_private(member, str(typed), allow_local=True)
-    read = private.read_settings(member, yaml.dump(given))
-    return private.create_private(
-        member, "", repository, private.recipe_for(member, repository, read), read, date(2026, 1, 1), None
+    repository = sources.resolve_private_repository(member, str(typed), allow_local=True)
+    read = private_benchmarks.read_settings(member, yaml.dump(given))
+    return private_benchmarks.create_private(
+        member, "", repository, private_benchmarks.choose_recipe(member, repository, read), read, date(2026, 1, 1), None
     )
 
 
 def mined(benchmark):
-    foreground.finish(JobQuerySet(MiningRun).all())
+    foreground.run_until_done(JobQuerySet(MiningRun).all())
     benchmark.source.refresh_from_db()
     assert benchmark.source.latest_run().error == ""
     return {commit.sha: commit for commit in benchmark.source.window_commits()}
@@ -138,19 +141,19 @@ def test_each_way_of_merging_gives_one_task_with_its_issue(forge, people, histor
         (history.pushed, history.halves[1], None, ["four.py"]),
     ]
     assert (len(found), [path for path in forge.asked if "page=4" in path]) == (5, [])
-    foreground.finish(specs.draft_specs(people.owner, benchmark))
-    spec = Task.objects.named(benchmark, "#3").spec
+    foreground.run_until_done(spec_actions.draft_specs(people.owner, benchmark))
+    spec = Task.objects.get_by_commit(benchmark, "#3").spec
     assert (spec.origin, spec.state, spec.text.partition("\n")[0]) == ("issue", "approved", "The third has no letter")
 
 
 def test_a_token_that_comes_later_brings_the_requests_and_their_issues(forge, people, history):
     forge.answers = answers("github", history)
     tuned = on(forge) | {"forge": {"kind": "github", "url": f"{forge.url}/acme/calc"}}
-    with mock.patch("fullbench.workspaces.keys.for_host", return_value=""):
+    with mock.patch("fullbench.workspaces.provider_keys.key_for_host", return_value=""):
         benchmark = made(people.owner, history.repo.path, **tuned)
         assert [commit.pull_number for commit in mined(benchmark).values() if not commit.reason] == [1, 2, None]
-        foreground.finish(specs.draft_specs(people.owner, benchmark))
-    private.mine(people.owner, benchmark)
+        foreground.run_until_done(spec_actions.draft_specs(people.owner, benchmark))
+    private_benchmarks.queue_mining(people.owner, benchmark)
     assert [commit.pull_number for commit in mined(benchmark).values() if not commit.reason] == [1, 2, 3, None]
     assert not benchmark.tasks.exclude(spec=None).exists()
 
@@ -181,8 +184,8 @@ def test_a_long_rate_limit_puts_mining_off_and_a_short_one_is_waited_out(forge, 
         return status, {headers: str(seconds)} if headers == "retry-after" else until
 
     forge.answers, forge.refusals = answers(kind, history), [None, limited(3000)]
-    benchmark, job = made(people.owner, f"{forge.url}/acme/calc", **on(forge, kind)), kinds.KINDS[MiningRun]
-    leases.perform(job, leases.claim(job))
+    benchmark, job = made(people.owner, f"{forge.url}/acme/calc", **on(forge, kind)), kinds.JOB_KINDS[MiningRun]
+    leases.run_job(job, leases.claim(job))
     run = benchmark.source.latest_run()
     assert (run.state, round((run.not_before.timestamp() - time.time()) / 100), len(forge.asked)) == ("queued", 30, 2)
     MiningRun.objects.update(not_before=None)
@@ -203,12 +206,12 @@ def test_what_shuts_it_out_is_named_and_no_other_workspace_gets_its_copy(forge, 
         with pytest.raises(Refusal) as refused:
             made(member, typed, **given)
         assert refused.value.code == code
-    mirror = mirrors.holding(url, history.pushed, None, benchmark.source.access())
+    mirror = mirrors.mirror_with_commit(url, history.pushed, None, benchmark.source.access())
     assert [
         path for path in mirror.path.rglob("*") if path.is_file() and forges.TOKEN.encode() in path.read_bytes()
     ] == []
-    assert not mirrors._has(mirrors._mirror(url, mirrors.ANONYMOUS), history.pushed)
-    deleting.delete_benchmark(people.primary_owner, benchmark)
+    assert not mirrors._has_commit(mirrors._open_mirror(url, mirrors.ANONYMOUS), history.pushed)
+    delete.delete_benchmark(people.primary_owner, benchmark)
     assert not mirror.path.exists()
 
 
@@ -225,11 +228,14 @@ def test_a_monorepo_s_filters_choose_again_when_they_change(people, tmp_path, un
         ("", ("", ["checks/a.py"], ["a.py"])),
         ("max_files: 2", ("too_many_files", ["checks/a.py"], ["a.py"])),
     ]:
-        given = private.read_settings(
+        given = private_benchmarks.read_settings(
             people.owner, f"unit: {unit}\nfolder: api\ntests: checks/\npaths: '!old/'\n{more}"
         )
-        private.configure(people.owner, benchmark, "python", given)
+        private_benchmarks.change_settings(people.owner, benchmark, "python", given)
         commit = mined(benchmark)[both]
         assert (commit.reason, commit.test_files, commit.code_files) == expected
     assert upstream.diff(benchmark.source, commit).startswith(b"diff --git a/a.py b/a.py\nnew file")
-    assert private.read_settings(people.owner, private.settings_text(benchmark)).tuning == given.tuning
+    assert (
+        private_benchmarks.read_settings(people.owner, private_benchmarks.settings_as_yaml(benchmark)).parsed_settings
+        == given.parsed_settings
+    )

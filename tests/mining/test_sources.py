@@ -12,12 +12,12 @@ from types import SimpleNamespace
 import pytest
 from django.db.models.functions import Now
 
+from fullbench.errors import Refusal
 from fullbench.jobs import lanes, leases
-from fullbench.refusal import Refusal
 from mining import licences, sources
 from mining.models import MiningRun
-from sandboxes import sockets
-from tests.mining.test_mining import both
+from sandboxes.network import socket_servers
+from tests.mining.test_miner import both
 from tests.support.cli import eventually
 from tests.support.repos import Repo
 
@@ -52,17 +52,21 @@ def forge(tmp_path, settings, monkeypatch):
         do_POST = do_GET
 
     monkeypatch.setattr(leases, "BACK_OFF", timedelta())
-    with sockets.on_loopback(Handler) as port:
+    with socket_servers.serve_on_loopback(Handler) as port:
         settings.GIT_MIRRORS, settings.CACHE_DIR = [f"https://github.com/=http://127.0.0.1:{port}/"], tmp_path / "cache"
         yield forge
 
 
 def mined(people, until=None):
-    source = sources.new_source(
-        people.owner, "https://github.com/acme/lib", sources.recipe_for("https://github.com/acme/lib", ""), DAY, until
+    source = sources.build_source(
+        people.owner,
+        "https://github.com/acme/lib",
+        sources.choose_recipe("https://github.com/acme/lib", ""),
+        DAY,
+        until,
     )
     source.save()
-    sources.mine(people.owner, source)
+    sources.queue_mining(people.owner, source)
     return worked(source)
 
 

@@ -7,12 +7,12 @@ from django.db import connection
 from django.test import Client
 from django.urls import reverse
 
-from fullbench.limits import counting
+from fullbench.ratelimits import allowances
 from fullbench.workspaces.models import User
 from moderation import appeals, takedowns
 from moderation.models import Appeal, Decision, Report, Takedown
-from publishing import publications, visibility
-from publishing.community import contributing
+from publishing.actions import publications, visibility
+from publishing.community import contributions
 from tests.publishing.test_visibility import events, refusal
 from tests.support import published, worlds
 from tests.support.worlds import MARKUP
@@ -58,7 +58,7 @@ def test_a_bad_report_keeps_its_text_and_the_sixth_in_an_hour_gets_429(publicati
 def test_the_count_holds_across_connections_at_once():
     def take(_):
         try:
-            return counting.wait("reports somewhere", 5)
+            return allowances.consume_or_delay("reports somewhere", 5)
         finally:
             connection.close()
 
@@ -147,10 +147,10 @@ def test_one_contribution_is_taken_down_and_its_contributor_appeals(
 ):
     published.profile(people.outsider, "guest")
     fork = published.forked(people.outsider, publication)
-    contribution = contributing.contribute(people.outsider, fork)
+    contribution = contributions.contribute(people.outsider, fork)
     report(client, contribution=contribution.ref, category="disputed")
-    contributing.withdraw(people.outsider, fork)
-    copy = contributing.contribute(people.outsider, published.forked(people.outsider, publication))
+    contributions.withdraw(people.outsider, fork)
+    copy = contributions.contribute(people.outsider, published.forked(people.outsider, publication))
     decide(moderator, "take_down_its_contribution", Report.objects.get(), category="disputed")
     assert (client.get(copy.get_absolute_url()).status_code, "@guest" in client.get("/b/calc").text) == (410, False)
     assert mailoutbox[-1].to == ["outsider@example.org"]
@@ -160,7 +160,7 @@ def test_one_contribution_is_taken_down_and_its_contributor_appeals(
         == "contribution"
     )
     assert (
-        refusal(contributing.contribute, people.outsider, published.forked(people.outsider, publication)).code
+        refusal(contributions.contribute, people.outsider, published.forked(people.outsider, publication)).code
         == "taken_down"
     )
     takedown = Takedown.objects.get()

@@ -9,17 +9,18 @@ from django.test import Client
 
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import Try
-from fullbench import storage
+from fullbench.accounts import deletion
 from fullbench.credits import ledger
-from fullbench.mail import queueing
+from fullbench.errors import Refusal
+from fullbench.host import storage
+from fullbench.mail import outbox
 from fullbench.mail.models import Email
-from fullbench.refusal import Refusal
-from fullbench.workspaces import deleting, invitations, keys, teams, tokens
+from fullbench.workspaces import api_tokens, invitations, provider_keys, teams
 from fullbench.workspaces.models import Workspace
 from moderation import reports, takedowns
-from publishing.checking import auditing
-from publishing.checking.fetching import Source
-from publishing.community import contributing, followers
+from publishing.community import contributions, followers
+from publishing.verify import audits
+from publishing.verify.targets import Target
 from tests.publishing.test_following import work
 from tests.support import published, worlds
 
@@ -32,18 +33,18 @@ URL = "/accounts/data"
 @pytest.fixture
 def busy(publication, creator, people, mirrors, admin_user, settings):
     """The creator has left their addresses wherever the product takes one. Returns their API token."""
-    settings.EMAIL_BACKEND = f"{queueing.__name__}.Queue"
+    settings.EMAIL_BACKEND = f"{outbox.__name__}.Queue"
     teams.ensure_personal(creator.user)
     for address in (ADDRESS, SECOND):
         EmailAddress.objects.create(user=creator.user, email=address, verified=True)
-    keys.add_key(creator, "openai", KEY)
+    provider_keys.add_key(creator, "openai", KEY)
     worlds.add_evaluation(creator, mirrors)
     invitations.invite(creator, "new@example.org", "member")
     invitations.invite(people.outsider, SECOND, "member")
     followers.follow(publication.page, SECOND, "")
     reports.report(publication.page, None, "other", f"Write to {ADDRESS}.", ADDRESS, "")
     ledger.grant(admin_user, creator.workspace, 5, f"Asked for by {ADDRESS.upper()}")
-    return tokens.create_token(creator, "A script", ["fullbench:read"])
+    return api_tokens.create_token(creator, "A script", ["fullbench:read"])
 
 
 def with_the_password_given(user):
@@ -132,8 +133,8 @@ def test_a_deleted_account_leaves_its_address_nowhere_and_its_page_verifies(
     assert ledger.balance(creator.workspace) == balance
     assert client.get("/benchmarks").status_code == 302
     with pytest.raises(Refusal, match="not known"):
-        tokens.caller_for(busy)
-    assert auditing.audit(Source(f"{live_server.url}/b/calc")).found.ok
+        api_tokens.authenticate(busy)
+    assert audits.run_audit(Target(f"{live_server.url}/b/calc")).found.ok
     assert Client().post("/accounts/signup/", {"email": ADDRESS, "password1": PASSWORD}).status_code == 302
 
 
@@ -141,7 +142,7 @@ def test_a_member_who_deletes_their_account_leaves_the_team_s_work_whole(world, 
     world.task.spec.created_by = people.owner.user
     world.task.spec.save()
     invitations.invite(people.primary_owner, "co_owner@example.org", "member")
-    deleting.delete_account(people.owner.user, "Owner@example.org ")
+    deletion.delete_account(people.owner.user, "Owner@example.org ")
     assert people.member.workspace.members.count() == 2
     assert world.benchmark.tasks.get(pk=world.task.pk).spec == world.task.spec
     assert people.member.workspace.invitations.open().count() == 1
@@ -152,9 +153,9 @@ def test_others_can_still_contribute_to_and_moderate_a_deleted_workspace_s_page(
 ):
     published.profile(people.outsider, "guest")
     fork = published.forked(people.outsider, publication)
-    deleting.delete_workspace(creator, "Team")
-    contribution = contributing.contribute(people.outsider, fork)
-    deleting.delete_workspace(people.outsider, "Other")
+    deletion.delete_workspace(creator, "Team")
+    contribution = contributions.contribute(people.outsider, fork)
+    deletion.delete_workspace(people.outsider, "Other")
     assert client.get(contribution.get_absolute_url()).status_code == 200
     takedowns.take_down(admin_user, publication.page, None, "spam", "For these reasons.")
     assert client.get("/b/calc").status_code == 410
@@ -164,7 +165,7 @@ def test_deleting_a_personal_workspace_gives_an_empty_one(people):
     user = people.member.user
     teams.ensure_personal(user)
     old = user.memberships.get(workspace__kind="personal")
-    deleting.delete_workspace(old, "Personal")
+    deletion.delete_workspace(old, "Personal")
     assert Workspace.objects.get(person=user) != old.workspace
 
 

@@ -5,7 +5,7 @@ import pytest
 from benchmarks.runs.models import Entrant
 from moderation import appeals, takedowns
 from moderation.models import Report
-from publishing.community import contributing
+from publishing.community import contributions
 from tests.moderation.test_moderating import WHY, moderator, report
 from tests.support import published
 
@@ -17,7 +17,7 @@ def contribution(people, publication):
     published.profile(people.outsider, "guest")
     fork = published.forked(people.outsider, publication)
     Entrant.objects.filter(run__version=fork).update(cutoff="2026-01-30")
-    return contributing.contribute(people.outsider, fork)
+    return contributions.contribute(people.outsider, fork)
 
 
 def subjects(mailoutbox, person):
@@ -25,7 +25,7 @@ def subjects(mailoutbox, person):
 
 
 def test_the_takedown_of_a_ranked_contribution(contribution, creator, people, world, moderator, browse, mailoutbox):
-    contributing.set_ranked(creator, world.benchmark, contribution.ref, True)
+    contributions.set_ranked(creator, world.benchmark, contribution.ref, True)
     takedown = takedowns.take_down(moderator, contribution.publication.page, contribution, "spam", WHY)
     assert subjects(mailoutbox, creator.user)[-1] == f"Staff have taken down {contribution}"
 
@@ -33,7 +33,7 @@ def test_the_takedown_of_a_ranked_contribution(contribution, creator, people, wo
     assert "You cannot contribute again" in page
     assert "you can contribute again" not in page
 
-    contributing.withdraw(people.outsider, contribution.version)
+    contributions.withdraw(people.outsider, contribution.version)
     takedowns.restore(moderator, takedown, WHY)
     assert subjects(mailoutbox, people.outsider.user)[-1].endswith("which stays withdrawn")
     assert not [subject for subject in subjects(mailoutbox, creator.user) if "restored" in subject]
@@ -56,7 +56,7 @@ def test_a_report_that_is_sent_twice_is_one(publication, client):
 
 
 def test_a_report_of_a_contribution_that_was_just_withdrawn_says_so(contribution, people, client):
-    contributing.withdraw(people.outsider, contribution.version)
+    contributions.withdraw(people.outsider, contribution.version)
     page = report(client, contribution=contribution.ref, description="Keep these words.").text
     assert "no longer on the page" in page
     assert contribution.ref not in page

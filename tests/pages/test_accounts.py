@@ -15,11 +15,12 @@ from django.core.mail import EmailMessage
 from django.test import Client
 
 from fullbench.jobs import foreground
-from fullbench.mail import queueing, sending
+from fullbench.mail import delivery
+from fullbench.mail import outbox as queueing
 from fullbench.mail.models import Email
-from fullbench.workspaces import invitations, local, teams, tokens
+from fullbench.workspaces import api_tokens, invitations, local, teams
 from fullbench.workspaces.models import ApiToken, User
-from sandboxes import sockets
+from sandboxes.network import socket_servers
 from tests.support.cli import first_json
 from tests.support.mail import link_in
 
@@ -97,7 +98,7 @@ def test_an_address_that_an_unconfirmed_account_also_typed_can_be_made_primary(u
 
 def test_a_password_reset_ends_the_api_tokens_and_its_pages_lead_on(user, client, settings):
     settings.CONTACT = "help@example.org"
-    tokens.create_token(teams.create_team(user, "Acme"), "Left by a thief", ["fullbench:write"])
+    api_tokens.create_token(teams.create_team(user, "Acme"), "Left by a thief", ["fullbench:write"])
     sent = client.post("/accounts/password/reset/", {"email": user.email}, follow=True)
     form = client.get(link_in(outbox.outbox[0].body), follow=True)
     new = {"password1": "another long password", "password2": "another long password"}
@@ -169,11 +170,11 @@ def test_where_sign_up_is_closed_only_the_invited_get_an_account(people, client,
 @pytest.mark.parametrize("is_down", [False, True])
 def test_mail_is_sent_by_a_job_and_its_body_is_not_kept(settings, tmp_path, monkeypatch, is_down):
     if is_down:
-        with sockets.on_loopback(BaseHTTPRequestHandler) as port:
+        with socket_servers.serve_on_loopback(BaseHTTPRequestHandler) as port:
             settings.MAIL = {"EMAIL_HOST": "127.0.0.1", "EMAIL_PORT": port}
-        monkeypatch.setattr(sending, "_PATIENCE", timedelta(0))
+        monkeypatch.setattr(delivery, "_PATIENCE", timedelta(0))
     EmailMessage("Two\nlines", "A secret link", to=["a@example.org"], connection=queueing.Queue()).send()
-    foreground.finish(Email.objects.all())
+    foreground.run_until_done(Email.objects.all())
     assert Email.objects.values_list("state", "epoch", "body").get() == (
         ("failed", 1, "") if is_down else ("done", 1, "")
     )
@@ -198,7 +199,7 @@ def test_github_signs_a_newcomer_in(at):
         do_POST = do_GET
 
     cli = at("installed")
-    with sockets.on_loopback(GitHub) as port, httpx.Client() as browser:
+    with socket_servers.serve_on_loopback(GitHub) as port, httpx.Client() as browser:
         github = f"http://127.0.0.1:{port}"
         cli.env |= {"FULLBENCH_GITHUB_CLIENT_ID": "id", "FULLBENCH_GITHUB_CLIENT_SECRET": "made-up"}
         with cli.background("web", "--port", 0, "--json", FULLBENCH_GITHUB_SIGN_IN_URL=github) as server:

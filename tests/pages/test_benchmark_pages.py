@@ -5,16 +5,18 @@ import pytest
 
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import Run, Try
-from benchmarks.tasks import specs, states, validating
+from benchmarks.tasks import states
 from benchmarks.tasks.models import Draft, Preparation, Task, Validation
-from fullbench import caches, storage
+from benchmarks.tasks.specs import spec_actions
+from benchmarks.tasks.validation import validation_actions
 from fullbench.credits import ledger
+from fullbench.errors import Fault
+from fullbench.host import caches, storage
 from fullbench.jobs import foreground
-from fullbench.refusal import Fault
-from fullbench.workspaces import keys
+from fullbench.workspaces import provider_keys
 from fullbench.workspaces.models import Workspace
-from mining import mirrors as mirror_cache
 from mining.access import ANONYMOUS
+from mining.git import mirrors as mirror_cache
 from mining.models import MiningRun
 from sandboxes.scripted import provider as scripted
 from tests.support import calc, worlds
@@ -27,7 +29,7 @@ def hidden(response):
 
 
 def current(task):
-    return Task.objects.of(task.benchmark).get(pk=task.pk)
+    return Task.objects.in_window(task.benchmark).get(pk=task.pk)
 
 
 @pytest.mark.parametrize(
@@ -83,18 +85,18 @@ def test_drafting_that_was_said_to_be_free_stays_so_when_a_key_is_stored(world, 
     shown = hidden(client.get(url))
     steps = [
         lambda: client.post(url, shown | {"do": "draft"}),
-        lambda: keys.add_key(people.owner, "openai", scripted.KEY),
+        lambda: provider_keys.add_key(people.owner, "openai", scripted.KEY),
     ]
-    with scripted.serving([]) as provider:
+    with scripted.serve_provider([]) as provider:
         settings.PROVIDER_URLS = settings.PROVIDER_URLS | {"openai": provider.origin}
         for step in steps if stored == "after it" else reversed(steps):
             step()
-        specs.work(Draft.objects.get())()
+        spec_actions.run_draft(Draft.objects.get())()
     assert (provider.requests, current(world.task).spec.origin) == ([], "commit_message")
 
 
 def test_a_budget_typed_after_the_estimate_is_not_passed_over(world, people, browse):
-    keys.add_key(people.owner, "anthropic", "made-up-key-0123456789")
+    provider_keys.add_key(people.owner, "anthropic", "made-up-key-0123456789")
     client, url = browse("primary_owner"), world.urls["start-run"]
     typed = {"entrant": [worlds.ENTRANTS[0], "nothing"], "repetitions": 3, "budget": "7", "do": "start"}
     changed = client.post(url, hidden(client.get(url)) | typed)
@@ -117,7 +119,7 @@ def test_the_funnel_adds_up_and_each_row_lists_its_own_commits(world, browse):
 
 def test_the_database_and_the_rows_agree_on_each_task_s_state(world):
     Task.objects.filter(pk=world.task.pk).update(spec=None, validation=None)
-    tasks = Task.objects.of(world.benchmark).annotate(**states.columns())
+    tasks = Task.objects.in_window(world.benchmark).annotate(**states.state_annotations())
     assert [(each.spec_state, each.verdict) for each in tasks] == [
         (each.spec.state if each.spec else "none", each.validity) for each in tasks
     ]
@@ -191,17 +193,17 @@ def test_preparing_is_free_and_fixes_the_commands_that_validation_then_uses(
     people, browse, mirrors, settings, monkeypatch
 ):
     fix, client = calc.make(mirrors)["fix"], browse("owner")
-    caches.remove(mirror_cache.path_of(calc.URL, ANONYMOUS))
+    caches.remove_tree(mirror_cache.mirror_path(calc.URL, ANONYMOUS))
     url = client.post("/benchmarks/new", ASKED | {"workspace": people.owner.workspace_id}).url
-    foreground.finish(MiningRun.objects.all())
+    foreground.run_until_done(MiningRun.objects.all())
     settings.VALIDATION_CREDITS = 1
     client.post(f"{url}/tasks", {"do": "prepare", "chosen": fix})
-    foreground.finish(Preparation.objects.all())
+    foreground.run_until_done(Preparation.objects.all())
     assert "of the python recipe" in client.get(f"{url}/tasks/{fix}").text
 
     settings.VALIDATION_CREDITS, task = 0, Preparation.objects.get().task
     monkeypatch.setattr("sandboxes.recipes.python.recipe.Python.harness", None)
-    foreground.finish(validating.validate_tasks(people.primary_owner, task.benchmark, [task]))
+    foreground.run_until_done(validation_actions.validate_tasks(people.primary_owner, task.benchmark, [task]))
     assert Validation.objects.get().verdict == "valid"
 
 

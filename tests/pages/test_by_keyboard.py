@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from benchmarks.runs.models import Run
 from benchmarks.tasks.models import Spec, Task, Validation
-from publishing import publications
+from publishing.actions import publications
 from publishing.models import Follower
 from tests.pages.test_in_a_browser import PASSWORD, site
 from tests.support import published

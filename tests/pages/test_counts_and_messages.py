@@ -5,12 +5,13 @@ from html import unescape
 
 import pytest
 
-from benchmarks import steps
-from benchmarks.evaluations import evaluating, plans
+from benchmarks.evaluations import actions, run_history
+from benchmarks.lifecycle import steps
 from benchmarks.runs.models import Run
-from benchmarks.tasks import exclusions, specs
+from benchmarks.tasks import exclusions
 from benchmarks.tasks.models import Spec, Task
-from publishing import publications
+from benchmarks.tasks.specs import spec_actions
+from publishing.actions import publications
 from tests.support import published, worlds
 
 WHY = "It is not fair to agents."
@@ -39,7 +40,7 @@ def test_the_stepper_the_filter_and_approve_all_count_alike(five, browse):
 
 
 def test_the_command_s_and_the_tool_s_approve_all_leave_an_excluded_spec_too(five, people):
-    assert specs.approve_specs(people.owner, five.benchmark) == 4
+    assert spec_actions.approve_specs(people.owner, five.benchmark) == 4
 
 
 def test_the_stepper_the_filter_and_validate_all_count_alike(five, browse):
@@ -103,7 +104,7 @@ class TestAnEvaluationsPage:
     def screen(self, people, mirrors, browse):
         """Returns a function that presses a button with some fields changed, and gives the answer."""
         world = worlds.build(people.primary_owner, mirrors, "ours", private=True)
-        url = evaluating.save_evaluation(people.owner, world.benchmark, "first", ONE_SETUP).get_absolute_url()
+        url = actions.save_evaluation(people.owner, world.benchmark, "first", ONE_SETUP).get_absolute_url()
         client = browse("primary_owner")
         fields = {"text": ONE_SETUP, "tasks": "", "budget": ""}
 
@@ -124,7 +125,7 @@ class TestAnEvaluationsPage:
         page = unescape(screen("start", **typed).text)
         assert "The estimate has changed" in page
         assert re.search(rf'[\n"]{re.escape(*typed.values())}[<"]', page)
-        assert not plans.runs_of(screen.benchmark).exists()
+        assert not run_history.evaluation_runs(screen.benchmark).exists()
 
     def test_what_is_on_the_screen_runs(self, screen):
         edited = ONE_SETUP.replace("1", "2")

@@ -13,11 +13,11 @@ from playwright.sync_api import expect
 
 from benchmarks.tasks.models import Spec
 from fullbench.operations.models import Worker
-from fullbench.workspaces import invitations, keys, tokens
+from fullbench.workspaces import api_tokens, invitations, provider_keys
 from fullbench.workspaces.models import User
 from moderation import takedowns
-from publishing import publications, visibility
-from publishing.community import contributing, followers
+from publishing.actions import publications, visibility
+from publishing.community import contributions, followers
 from publishing.models import Follower
 from tests.support import published, worlds
 from tests.support.worlds import MARKUP, PAIR
@@ -58,8 +58,8 @@ def site(live_server, world, people, settings):
     owner.user.set_password(PASSWORD)
     owner.user.save()
     EmailAddress.objects.create(user=owner.user, email=owner.user.email, verified=True, primary=True)
-    keys.add_key(owner, "anthropic", "made-up-key-0123456789", 5 * 10**6)
-    tokens.create_token(owner, "A script", ["fullbench:read"])
+    provider_keys.add_key(owner, "anthropic", "made-up-key-0123456789", 5 * 10**6)
+    api_tokens.create_token(owner, "A script", ["fullbench:read"])
     invitations.invite(owner, "new@example.org", "member")
     invitations.invite(people.outsider, owner.user.email, "owner")
     return live_server.url
@@ -133,7 +133,7 @@ def test_axe_finds_nothing_serious_no_page_is_too_wide_and_no_markup_runs(
     theirs = published.generate(people.outsider, mirrors, "theirs", tasks=2, entrants=2)
     fork = published.forked(people.primary_owner, theirs)
     look("contribute", f"{fork.get_absolute_url()}/contribute")
-    contributing.contribute(people.outsider, published.forked(people.outsider, world.version.publication))
+    contributions.contribute(people.outsider, published.forked(people.outsider, world.version.publication))
     for name in ("follow", "report", "add-a-model"):
         look(name, f"/b/calc/{name}")
     look("community", "/b/calc")

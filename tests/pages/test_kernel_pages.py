@@ -5,15 +5,18 @@ import shutil
 import pytest
 from django.urls import reverse
 
-from benchmarks import offering, steps
-from benchmarks.runs import estimating, prompts
-from benchmarks.runs.orders import Order
-from benchmarks.tasks import preparations, validating
+from benchmarks.lifecycle import steps
+from benchmarks.runs.launch import estimates
+from benchmarks.runs.launch.orders import Order
+from benchmarks.runs.setups import prompts
+from benchmarks.tasks import recipe_images
 from benchmarks.tasks.definitions import Blueprint, Definition
 from benchmarks.tasks.models import Task
+from benchmarks.tasks.preparation import preparation_actions
+from benchmarks.tasks.validation import validation_actions
 from benchmarks.tools import costs
 from fullbench.credits import ledger
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
 from tests.support.benches import plain_harness
 from tests.support.cli import path_with
 
@@ -37,23 +40,23 @@ def test_the_source_page_has_a_notice_and_nothing_is_spent_until_one_command_has
 
     assert f"<code>fullbench image {RECIPE}</code>" in page()
     assert steps.all_steps(kernel.benchmark)[2].command == f"fullbench image {RECIPE}"
-    for action in (validating.validate_tasks, preparations.prepare_tasks):
+    for action in (validation_actions.validate_tasks, preparation_actions.prepare_tasks):
         with pytest.raises(Refusal, match="has not been built"):
             action(people.primary_owner, kernel.benchmark)
-    offering.build_image(kernel.benchmark.source.rules)
+    recipe_images.build_image(kernel.benchmark.source.effective_recipe)
     assert "fullbench image" not in page()
-    assert validating.validate_tasks(people.primary_owner, kernel.benchmark).count() == 1
+    assert validation_actions.validate_tasks(people.primary_owner, kernel.benchmark).count() == 1
 
 
 def test_a_kernel_is_charged_at_the_large_sandboxs_prices(kernel, people, settings):
     settings.VALIDATION_CREDITS, settings.LARGE_VALIDATION_CREDITS = 1, 7
     settings.ATTEMPT_CREDITS, settings.LARGE_ATTEMPT_CREDITS = 1, 3
-    offering.build_image(kernel.benchmark.source.rules)
+    recipe_images.build_image(kernel.benchmark.source.effective_recipe)
     member, before = people.primary_owner, ledger.balance(kernel.benchmark.workspace)
-    assert costs.of_validating(kernel.benchmark, None).credits == 7
-    validating.validate_tasks(member, kernel.benchmark)
+    assert costs.validation_cost(kernel.benchmark, None).credits == 7
+    validation_actions.validate_tasks(member, kernel.benchmark)
     assert before - ledger.balance(member.workspace) == 7
-    estimate = estimating.estimate_run(member, kernel.version, Order(["nothing"]))
+    estimate = estimates.estimate_run(member, kernel.version, Order(["nothing"]))
     assert estimate.credits == 3 * estimate.attempts > 0
 
 
@@ -75,7 +78,7 @@ def test_the_command_builds_the_image_or_names_what_the_machine_lacks(at):
 def test_a_recipes_advice_follows_the_statement_and_no_other_prompt_changes():
     def prompt(**harness):
         blueprint = Blueprint(base_tree="", hidden=(), reference=(), harness=plain_harness(**harness))
-        return prompts.prompt_for(Definition(statement="Do {it}.", blueprint=blueprint))
+        return prompts.render_prompt(Definition(statement="Do {it}.", blueprint=blueprint))
 
     assert prompt().endswith("ignored.\n\nDo {it}.\n")
     assert prompt(advice="Run this.") == f"{prompt()}\nRun this.\n"

@@ -14,7 +14,7 @@ from django.db import connection
 from django.test import Client
 
 from fullbench.credits import ledger
-from sandboxes import sockets
+from sandboxes.network import socket_servers
 
 SECRET, KEY = "whsec_made_up", "sk_test_made_up"
 
@@ -42,7 +42,7 @@ def stripe(settings):
         def log_message(self, *args):
             pass
 
-    with sockets.on_loopback(Api) as port:
+    with socket_servers.serve_on_loopback(Api) as port:
         settings.STRIPE_KEY, settings.STRIPE_WEBHOOK_SECRET, settings.CREDIT_CENTS = KEY, SECRET, 2
         settings.STRIPE_URL = f"http://127.0.0.1:{port}"
         yield asked

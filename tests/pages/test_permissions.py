@@ -7,8 +7,8 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver, resolve, reverse
 
-from fullbench.workspaces import invitations, tokens
-from publishing.community.pages import AddModel, add_model
+from fullbench.workspaces import api_tokens, invitations
+from publishing.pages.contribute import ForkPage, fork_view
 from publishing.public.parts import PARTS
 from tests.support import published, worlds
 from tests.support.worlds import MARKUP
@@ -131,7 +131,7 @@ def test_every_url_and_action_has_its_row(world):
         *ENTRANCES.split(),
     }
     found = {name: resolve(url.partition("?")[0]).func for name, url in world.urls.items()}
-    views = {name: AddModel if view is add_model else view.view_class for name, view in found.items()}
+    views = {name: ForkPage if view is fork_view else view.view_class for name, view in found.items()}
     assert {name: set(view.actions()) for name, view in views.items()} == {name: set(PAGES[name]) for name in PAGES}
 
 
@@ -182,7 +182,7 @@ def test_nothing_of_another_workspace_is_reached_through_an_address_of_one_s_own
     pk, urls, ours = theirs.benchmark.pk, worlds.urls(theirs), world.run.attempts().first().pk
     assert [client.get(f"/benchmarks/{pk}/attempts/{ours}{part}").status_code for part in ("", "/patch")] == [404, 404]
     invitation = invitations.invite(people.owner, "new@example.org", "member")
-    tokens.create_token(people.owner, "Ours", ["fullbench:read"])
+    api_tokens.create_token(people.owner, "Ours", ["fullbench:read"])
     clean = next(task.spec for task in world.tasks if task.spec.state == "clean")
     for name, fields in [
         ("members", {"do": "remove", "row": people.member.pk}),

@@ -1,7 +1,7 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from fullbench.workspaces import invitations, tokens
+from fullbench.workspaces import api_tokens, invitations
 from tests.support import worlds
 
 
@@ -19,6 +19,6 @@ def test_no_page_asks_more_of_the_database_when_there_is_more_in_it(world, peopl
     small = counts(client, world.urls)
     for number in range(5):
         invitations.invite(owner, f"{number}@example.org", "member")
-        tokens.create_token(owner, "A token", ["fullbench:read"])
+        api_tokens.create_token(owner, "A token", ["fullbench:read"])
     large = worlds.build(owner, mirrors, "large", commits=5000, tasks=100, repetitions=5)
     assert (large.run.attempts().count(), counts(client, worlds.urls(large))) == (2000, small)

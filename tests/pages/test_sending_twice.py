@@ -9,7 +9,7 @@ import pytest
 from django.db import connection
 from django.test import Client
 
-from fullbench.limits.submissions import SENT_TWICE
+from fullbench.ratelimits.duplicate_forms import SENT_TWICE
 from fullbench.workspaces.models import Invitation, Workspace
 
 INVITE = {"do": "invite", "email": "new@example.org", "role": "member"}

@@ -8,8 +8,8 @@ from allauth.account.models import EmailAddress
 from django.core import mail
 from django.utils import timezone
 
-from fullbench.refusal import Refusal
-from fullbench.workspaces import invitations, keys, teams, tokens
+from fullbench.errors import Refusal
+from fullbench.workspaces import api_tokens, invitations, provider_keys, teams
 from fullbench.workspaces.local import local_member
 from fullbench.workspaces.models import ApiToken, Invitation, Member
 
@@ -93,14 +93,14 @@ def test_a_token_is_shown_once_kept_hashed_and_never_outlives_its_scopes_or_its_
         r"fbt_\w{48}", client.post(url, {"do": "create", "name": "Mine", "scopes": "fullbench:read"}).text
     )
     assert (token in client.get(url).text, token in str(list(ApiToken.objects.values()))) == (False, False)
-    assert tokens.caller_for(token).member == people.member
+    assert api_tokens.authenticate(token).member == people.member
     with pytest.raises(Refusal, match="scope fullbench:write"):
-        tokens.caller_for(token).require(["fullbench:write"])
-    tokens.create_token(people.owner, "Not theirs", ["fullbench:read"])
+        api_tokens.authenticate(token).require(["fullbench:write"])
+    api_tokens.create_token(people.owner, "Not theirs", ["fullbench:read"])
     assert client.post(url, {"do": "revoke", "row": people.owner.tokens.get().pk}).context["refused"].errors
     teams.remove_member(people.owner, people.member.pk)
     with pytest.raises(Refusal, match="not known"):
-        tokens.caller_for(token)
+        api_tokens.authenticate(token)
 
 
 def test_a_key_is_never_in_a_page_and_only_our_own_pages_are_gone_back_to(people, browse):
@@ -173,20 +173,20 @@ def test_a_person_is_mailed_on_being_removed_or_made_the_primary_owner(people):
 
 def test_no_provider_is_chosen_by_default_and_replacing_a_key_is_asked_about(people, browse):
     client, url = browse("owner"), f"/workspaces/{people.owner.workspace_id}/keys"
-    keys.add_key(people.owner, "anthropic", "made-up-key-0000000001")
+    provider_keys.add_key(people.owner, "anthropic", "made-up-key-0000000001")
     assert '<option value="" selected>' in client.get(url).text
     fields = {"do": "add", "provider": "anthropic", "key": "made-up-key-0000000002"}
     assert "is stored already" in client.post(url, fields).text
     assert "GitHub token" in client.post(url, fields | {"key": f"ghp_{'x' * 36}", "replace": "on"}).text
-    assert keys.current(people.owner.workspace, "anthropic").last_four == "0001"
+    assert provider_keys.find_key(people.owner.workspace, "anthropic").last_four == "0001"
     client.post(url, fields | {"replace": "on"})
-    assert keys.current(people.owner.workspace, "anthropic").last_four == "0002"
+    assert provider_keys.find_key(people.owner.workspace, "anthropic").last_four == "0002"
 
 
 def test_each_key_shows_and_changes_its_own_limit(people, browse):
     client, url = browse("owner"), f"/workspaces/{people.owner.workspace_id}/keys"
-    keys.add_key(people.owner, "anthropic", "made-up-key-0000000001", 5 * 10**6)
-    keys.add_key(people.owner, "openai", "made-up-key-0000000002", 2 * 10**6)
+    provider_keys.add_key(people.owner, "anthropic", "made-up-key-0000000001", 5 * 10**6)
+    provider_keys.add_key(people.owner, "openai", "made-up-key-0000000002", 2 * 10**6)
     shown = re.findall(r'name="provider" value="(\w+)"><label.*?name="limit" value="(\d)', client.get(url).text)
     assert shown == [("anthropic", "5"), ("openai", "2")]
     assert 'value="lots"' in client.post(url, {"do": "limit", "provider": "openai", "limit": "lots"}).text

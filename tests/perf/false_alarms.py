@@ -12,7 +12,7 @@ from tests.perf import with_django
 
 
 def measure(clone, most):
-    from fullbench.git import Repository
+    from fullbench.host.git import Repository
     from sandboxes.harness import Screening
     from sandboxes.recipes import RECIPES
     from sandboxes.tampering import screening

@@ -7,7 +7,7 @@ from tests.perf import with_django
 
 
 def measure(folder):
-    from sandboxes.recipes.kernel import configuring, layout
+    from sandboxes.recipes.kernel import configuration, layout
     from tests.support import linux
 
     tree = layout.Tree(linux.Files(linux.source()))
@@ -17,7 +17,7 @@ def measure(folder):
         if not path.startswith(("tools/", "include/", "rust/", "scripts/")) and tree.has_suites(path)
     ]
     resolved = 0
-    with configuring.configurer(tree) as configurer:
+    with configuration.open_configurer(tree) as configurer:
         for path in paths:
             found = configurer.configure([path])
             is_resolved = bool(found.built and configurer.is_built(path, found))

@@ -19,12 +19,13 @@ ROUNDS = 5
 def measure(folder):
     from django.conf import settings
 
-    from benchmarks.tasks import grading, objects
+    from benchmarks.tasks import git_objects
     from benchmarks.tasks.definitions import Blueprint
+    from benchmarks.tasks.grading import grader
     from sandboxes import images
     from sandboxes.backends import open_sandbox
-    from sandboxes.patches import APPLY
-    from sandboxes.protocol import Command, Plan
+    from sandboxes.protocol import Command, SandboxPlan
+    from sandboxes.workbench.patches import APPLY_COMMAND
     from tests.support import linux
     from tests.support.cli import Cli
 
@@ -36,8 +37,8 @@ def measure(folder):
     [(digest, packs)] = cli.sql("SELECT blueprint_digest, packs FROM tasks_validation")
     settings.STORAGES["default"]["OPTIONS"]["location"] = cli.data / "files"
     blueprint, packs = Blueprint.model_validate_json(cli.blob(digest)), json.loads(packs)
-    with objects.workbench(blueprint, packs, linux.URL) as bench:
-        patch, ground = grading.reference_patch(bench, blueprint), bench._ground(blueprint.hidden)
+    with git_objects.open_workbench(blueprint, packs, linux.URL) as bench:
+        patch, ground = grader.reference_patch(bench, blueprint), bench._ground(blueprint.hidden)
 
     def copy(work):
         for layer in ground:
@@ -45,17 +46,17 @@ def measure(folder):
 
     run = Command(["sh", "-ec", f"touch {linux.POWER}; tools/testing/kunit/kunit.py run"], blueprint.harness.variables)
     bare, ours = [], []
-    with open_sandbox(Plan(images.KERNEL, blueprint.harness.limits, work=copy)) as box:
-        assert box.run(Command(["sh", "-c", APPLY], stdin=patch)).ok
+    with open_sandbox(SandboxPlan(images.KERNEL_IMAGE, blueprint.harness.limits, work=copy)) as box:
+        assert box.run(Command(["sh", "-c", APPLY_COMMAND], stdin=patch)).ok
         for _ in range(ROUNDS + 1):
             # A bare run has no watchdog walking over its tree.
-            with mock.patch("sandboxes.backends.watchdog.Watchdog._disk_used", return_value=0):
+            with mock.patch("sandboxes.backends.bubblewrap.watchdog.Watchdog._disk_used", return_value=0):
                 result = box.run(run)
             assert result.ok, result.log
             bare.append(result.seconds)
             started = time.monotonic()
-            with objects.workbench(blueprint, packs, linux.URL) as bench:
-                assert grading.grade(bench, blueprint, patch).outcome == "passed"
+            with git_objects.open_workbench(blueprint, packs, linux.URL) as bench:
+                assert grader.grade(bench, blueprint, patch).outcome == "passed"
             ours.append(time.monotonic() - started)
             print(f"bare {bare[-1]:.1f} s, grading {ours[-1]:.1f} s", flush=True)
     bare, ours = median(bare[1:]), median(ours[1:])

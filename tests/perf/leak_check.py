@@ -37,24 +37,29 @@ def gives_nothing_away(hunk, parent):
 
 def measure(name, shas, show):
     from benchmarks.models import Benchmark
-    from benchmarks.tasks import leaks, upstream, wording
-    from sandboxes.recipes import recipe_named
+    from benchmarks.tasks import upstream
+    from benchmarks.tasks.specs import leaks, statement_text
+    from sandboxes.recipes import get_recipe
 
     source, tally = Benchmark.objects.get(name=name).source, Counter()
     for commit in source.commits.filter(sha__in=shas):
-        with upstream.reading(source, commit) as (mirror, project):
+        with upstream.open_commit(source, commit) as (mirror, project):
             sides = (project.before, project.after, commit.code_files, commit.test_files)
-            secrets = leaks.Secrets(commit.sha, source.repository, commit.subject, *sides)
-            notes = recipe_named(source.recipe).interface(project, commit.code_files, commit.test_files)
+            secrets = leaks.Solution(commit.sha, source.repository, commit.subject, *sides)
+            notes = get_recipe(source.recipe).interface(project, commit.code_files, commit.test_files)
             hunks = list(added_hunks(mirror, commit))
             names = {found[1] for hunk in hunks for line in hunk.split("\n") if (found := DECLARED.match(line))}
             listed = ", ".join(f"`{each}`" for each in sorted(names))
             parent = b"".join(project.before.get(path, b"") for path in commit.code_files).decode(errors="replace")
             kinds = ["allowed hunks" if gives_nothing_away(hunk, parent) else "pasted hunks" for hunk in hunks]
             specs = [(kinds[at], FORMS[at % 2].format(hunk)) for at, hunk in enumerate(hunks)]
-            specs += [("names only", wording.with_notes(f"Add {listed}.", notes))] if names or notes else []
+            specs += (
+                [("names only", statement_text.add_interface_notes(f"Add {listed}.", notes))] if names or notes else []
+            )
             for kind, text in specs:
-                flagged = bool(leaks.find(f"Do this.\n\n{text}", secrets, wording.note_lines(notes)))
+                flagged = bool(
+                    leaks.find_leaks(f"Do this.\n\n{text}", secrets, statement_text.interface_note_lines(notes))
+                )
                 tally[kind] += 1
                 tally[kind, "flagged"] += flagged
                 if show and flagged != (kind == "pasted hunks") and kind != "allowed hunks":

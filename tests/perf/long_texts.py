@@ -36,42 +36,47 @@ PIECES = [
 
 
 def checks():
-    from benchmarks.runs import keeping
-    from benchmarks.tasks import leaks, wording
-    from fullbench import text as texts
-    from mining import forges
+    from benchmarks.runs.execution import patch_retention
+    from benchmarks.tasks.specs import leaks, statement_text
+    from fullbench.util import text as texts
+    from mining.forges import linked_issues
     from publishing.templatetags import public
     from sandboxes.gateway import streams
 
     def secrets(path="calc.py", before="x = 1\n", after="x = f(1)\n"):
         files = ({path: before.encode()}, {path: after.encode()})
-        return leaks.Secrets("ab" * 20, "https://github.com/acme/calc", "Mend (#1)", *files, [path], [])
+        return leaks.Solution("ab" * 20, "https://github.com/acme/calc", "Mend (#1)", *files, [path], [])
 
     def save_a_spec(text):
-        text = wording.tidy(texts.clean(text))
-        return leaks.find(text, secrets()), wording.is_thin(text)
+        text = statement_text.normalize_whitespace(texts.sanitize(text))
+        return leaks.find_leaks(text, secrets()), statement_text.is_thin(text)
 
     def change_every_other_line(text):
         lines = [f"x{number} = f({number})" for number in range(len(text) // 8)]
         after = [f"{line} + 1" if number % 2 else line for number, line in enumerate(lines)]
-        return leaks.find("Mend it.", secrets(before="\n".join(lines), after="\n".join(after)))
+        return leaks.find_leaks("Mend it.", secrets(before="\n".join(lines), after="\n".join(after)))
 
     def read_a_stream(text):
         content = text.encode() * 40
-        return list(streams.events("text/event-stream", (content[at : at + 100] for at in range(0, len(content), 100))))
+        return list(
+            streams.parse_events("text/event-stream", (content[at : at + 100] for at in range(0, len(content), 100)))
+        )
 
     return {
         "saving a spec": (save_a_spec, PIECES),
-        "a commit message": (wording.from_message, PIECES),
-        "an issue": (lambda text: forges.text_of({"title": "", "body": text}), PIECES),
-        "a Python file of the fix": (lambda text: leaks.find("Mend it.", secrets(after=text)), PIECES),
-        "a JavaScript file of the fix": (lambda text: leaks.find("Mend it.", secrets("a.js", after=text)), PIECES),
-        "a C file of the fix": (lambda text: leaks.find("Mend it.", secrets("a.c", after=text)), PIECES),
+        "a commit message": (statement_text.strip_references, PIECES),
+        "an issue": (lambda text: linked_issues.title_and_body({"title": "", "body": text}), PIECES),
+        "a Python file of the fix": (lambda text: leaks.find_leaks("Mend it.", secrets(after=text)), PIECES),
+        "a JavaScript file of the fix": (
+            lambda text: leaks.find_leaks("Mend it.", secrets("a.js", after=text)),
+            PIECES,
+        ),
+        "a C file of the fix": (lambda text: leaks.find_leaks("Mend it.", secrets("a.c", after=text)), PIECES),
         "a fix with many hunks": (change_every_other_line, ["a"]),
-        "a log": (texts.cause, PIECES),
+        "a log": (texts.likely_cause, PIECES),
         # A page's description has at most 5,000 characters.
         "Markdown": (lambda text: public.markdown(text[: len(text) // 10]), PIECES),
-        "a patch's key scan": (lambda text: keeping.why_not_kept(f"+{text}".encode(), []), PIECES),
+        "a patch's key scan": (lambda text: patch_retention.reason_to_discard(f"+{text}".encode(), []), PIECES),
         "a provider's stream": (read_a_stream, ["a"]),
     }
 

@@ -25,23 +25,23 @@ def best_of_three(action, reset=lambda: None):
 
 
 def measure(folder):
-    from fullbench import install
+    from fullbench.operations import install
     from fullbench.workspaces.local import local_member
-    from mining import dates, passes, sources
+    from mining import dates, miner, sources
     from tests.support import histories
 
     checkout, since = sys.argv[1:] or (histories.generate(folder / "long", 20_000).path, "2026-01-01")
     install.install()
-    source = sources.new_source(
+    source = sources.build_source(
         local_member(),
         os.path.realpath(checkout),
-        sources.recipe_for(os.path.realpath(checkout), ""),
-        dates.parse(since),
+        sources.choose_recipe(os.path.realpath(checkout), ""),
+        dates.parse_date(since),
         None,
     )
     source.save()
     run = source.runs.create()
-    ours = best_of_three(lambda: passes.work(run)(), reset=lambda: source.commits.all().delete())
+    ours = best_of_three(lambda: miner.run_mining(run)(), reset=lambda: source.commits.all().delete())
     shas = list(source.commits.values_list("sha", flat=True))
     log = ["git", "-C", checkout, "log", "--numstat", "--no-walk", "--stdin"]
     floor = best_of_three(lambda: subprocess.run(log, input="\n".join(shas).encode(), capture_output=True, check=True))

@@ -59,31 +59,31 @@ def in_another_process(serving):
 def scripted_provider():
     from sandboxes.scripted import provider as scripted
 
-    with scripted.serving([]) as upstream:
+    with scripted.serve_provider([]) as upstream:
         yield upstream.origin, upstream.key
 
 
 def gateway(place, where):
     """A request of 100 turns, sent in turn straight to the scripted provider and through the gateway."""
     from sandboxes.gateway import server
-    from sandboxes.gateway.metering import Prices
-    from sandboxes.gateway.providers import PUBLIC_PROVIDERS
-    from sandboxes.gateway.session import Route, Session
+    from sandboxes.gateway.session import GatewaySession, Route
+    from sandboxes.providers.pricing import Prices
+    from sandboxes.providers.table import PUBLIC_PROVIDERS
 
     turns = [{"role": "user", "content": [{"type": "text", "text": "word " * 400}]}] * 100
     for provider in PUBLIC_PROVIDERS.values():
         field, path = "input" if provider.name == "openai" else "messages", provider.routes[0]
         body = json.dumps({"model": "m", "stream": True, field: turns}).encode()
         with place(scripted_provider()) as (origin, provider_key):
-            session = Session(Route(provider, origin, provider_key, "m", Prices()))
+            session = GatewaySession(Route(provider, origin, provider_key, "m", Prices()))
             with (
-                place(server.serving(session)) as socket,
+                place(server.serve_gateway(session)) as socket,
                 httpx.Client(trust_env=False) as straight,
                 httpx.Client(transport=httpx.HTTPTransport(uds=str(socket))) as through,
             ):
                 ways = [(straight, origin, provider_key), (through, "http://gateway", session.token)]
                 pairs = [
-                    [first_token(client, url + path, body, provider.authorisation(key)) for client, url, key in ways]
+                    [first_token(client, url + path, body, provider.auth_headers(key)) for client, url, key in ways]
                     for _ in range(TIMES)
                 ]
         floor, ours = (statistics.median(times) * 1000 for times in zip(*pairs, strict=True))
@@ -102,17 +102,17 @@ def gateways():
 def attempts(name):
     """Each attempt from its claim to its record, less the time inside the client and the tests."""
     from benchmarks.models import Benchmark
-    from benchmarks.runs import starting
+    from benchmarks.runs.launch import launcher
+    from benchmarks.runs.launch.orders import Order
     from benchmarks.runs.models import Attempt, Version
-    from benchmarks.runs.orders import Order
-    from fullbench import install
     from fullbench.jobs import kinds, leases
+    from fullbench.operations import install
     from fullbench.workspaces.local import local_member
     from sandboxes import backends
 
     install.install()
-    member, kind = local_member(), kinds.KINDS[Attempt]
-    run = starting.start_run(
+    member, kind = local_member(), kinds.JOB_KINDS[Attempt]
+    run = launcher.start_run(
         member, Version.objects.numbered(Benchmark.objects.of(member).named(name)), Order([CLIENT], 10)
     )
     start, sandbox = empty_sandbox()
@@ -129,23 +129,23 @@ def attempts(name):
     while len(rows) < ATTEMPTS and run.attempts().unfinished().exists():
         inside.clear()
         started = time.perf_counter()
-        leases.perform(kind, leases.claim(kind, run.attempts()))
+        leases.run_job(kind, leases.claim(kind, run.attempts()))
         # One that changed nothing had no verifier.
         if len(inside) > 1:
             rows.append((time.perf_counter() - started - sum(inside), sum(inside)))
-    starting.cancel_run(member, run)
+    launcher.cancel_run(member, run)
     ours, bare = map(statistics.median, zip(*rows, strict=True))
     print(
-        f"{backends.chosen().name}, {len(rows)} attempts: {ours:.2f} s of our own beside {bare:.2f} s of the client "
+        f"{backends.current_backend().name}, {len(rows)} attempts: {ours:.2f} s of our own beside {bare:.2f} s of the client "
         f"and the tests, ratio {ours / bare:.2f}"
     )
 
 
 def empty_sandbox():
     from sandboxes.backends import open_sandbox
-    from sandboxes.protocol import Command, Plan
+    from sandboxes.protocol import Command, SandboxPlan
 
-    with open_sandbox(Plan()) as box:
+    with open_sandbox(SandboxPlan()) as box:
         return statistics.median(box.run(Command(["true"])).seconds for _ in range(11)), type(box)
 
 

@@ -24,7 +24,7 @@ def milliseconds(client, url):
 def measure(folder):
     from django.test import Client
 
-    from fullbench import install
+    from fullbench.operations import install
     from fullbench.workspaces.local import local_member
     from tests.support import worlds
 

@@ -25,7 +25,10 @@ def rate(url):
 
 
 def measure(folder):
-    from fullbench import install, serving, site, urls
+    from fullbench import urls
+    from fullbench.host import site
+    from fullbench.operations import install
+    from fullbench.web import asgi_server
     from fullbench.workspaces.local import local_member
     from tests.support import published
 
@@ -33,7 +36,7 @@ def measure(folder):
     published.generate(local_member(), folder / "mirrors", "large", tasks=500, entrants=20, spread=0.15)
     # First, so that it pays for no other route.
     urls.urlpatterns.insert(0, path("empty", lambda request: HttpResponse()))
-    with serving.web(site.listen("127.0.0.1", 0)):
+    with asgi_server.serve_in_thread(site.listen("127.0.0.1", 0)):
         places = {"empty view": "/empty", "leaderboard": "/b/large", "badge": "/b/large/badge.svg"}
         started = time.perf_counter()
         page = httpx.get(f"{site.origin()}/b/large", timeout=60).raise_for_status()

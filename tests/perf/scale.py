@@ -37,23 +37,25 @@ def apart(step):
 
 
 def steps(member, mirrors, name, times):
-    from benchmarks.runs import freezing, reading
     from benchmarks.runs.catalogue import CatalogueEntry
     from benchmarks.runs.models import Entrant
-    from fullbench import storage
+    from benchmarks.runs.results import version_scores
+    from benchmarks.runs.versions import freezer
+    from fullbench.host import storage
     from fullbench.jobs import kinds, leases
-    from mining import passes, sources
-    from publishing import keyring, publications
-    from publishing.checking import verifying
+    from mining import miner, sources
+    from publishing.actions import publications
     from publishing.models import Publication
+    from publishing.signing import keyring
+    from publishing.verify import document_checks
     from tests.support import histories, worlds
 
     histories.generate(mirrors / f"long/{name}", round(5000 * times))
     url = f"https://github.com/long/{name}"
-    (source := sources.new_source(member, url, sources.recipe_for(url, "python"), date(2026, 1, 1), None)).save()
+    (source := sources.build_source(member, url, sources.choose_recipe(url, "python"), date(2026, 1, 1), None)).save()
 
     def mine():
-        passes.work(source.runs.create())()
+        miner.run_mining(source.runs.create())()
         assert source.commits.count() == 5000 * times
 
     yield "mining", mine
@@ -70,19 +72,25 @@ def steps(member, mirrors, name, times):
     Entrant.objects.update(cutoff="2025-01")
 
     def freeze():
-        checks = freezing.checks(version := freezing.freeze(member, world.benchmark))
-        recording = kinds.Kind(checks.model, "sandbox", lambda check: lambda: freezing.seal_if_checked(check))
+        checks = freezer.control_checks(version := freezer.freeze_version(member, world.benchmark))
+        recording = kinds.JobKind(
+            checks.model, "sandbox", lambda check: lambda: freezer.number_version_if_checked(check)
+        )
         while check := leases.claim(recording, checks):
-            leases.perform(recording, check)
+            leases.run_job(recording, check)
         version.refresh_from_db()
         assert (version.number, version.tasks.count()) == (2, tasks)
 
     def score():
-        assert sum(row.counts.valid for row in reading.standings(world.version).results.ranked) == 6000 * times
+        assert (
+            sum(row.counts.valid for row in version_scores.load_standings(world.version).results.ranked) == 6000 * times
+        )
 
     def verify():
         content = storage.get(Publication.objects.get(version=world.version).document)
-        found = verifying.verify(content, lambda *_: (keyring.write_copy().read_bytes(), "the keys"))
+        found = document_checks.verify_document(
+            content, lambda *_: (keyring.write_keys_file().read_bytes(), "the keys")
+        )
         assert found.ok, found.checks
 
     yield "freezing", freeze
@@ -94,7 +102,7 @@ def steps(member, mirrors, name, times):
 def measure(folder):
     from django.conf import settings
 
-    from fullbench import install
+    from fullbench.operations import install
     from fullbench.workspaces.local import local_member
     from tests.support import published
 

@@ -36,7 +36,7 @@ def measure(folder):
     from tests.support.cli import Cli, eventually
 
     calc.make(folder / "mirrors")
-    with servers.postgres() as database, scripted.serving(script) as upstream:
+    with servers.postgres() as database, scripted.serve_provider(script) as upstream:
         cli, pace = Cli(folder / "data", folder / "mirrors"), {}
         cli.env["DATABASE_URL"] = database.url
         cli.json("quickstart", calc.URL, "--since", "2026-01-01", "--no-serve")

@@ -1,6 +1,6 @@
 import pytest
 
-from publishing import publications
+from publishing.actions import publications
 from tests.pages.conftest import browse, own_secrets, world
 from tests.support import published
 from tests.support.worlds import MARKUP

@@ -7,24 +7,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.runs import unranking
 from benchmarks.runs.models import Attempt, Entrant, Revision, Try
-from benchmarks.scoring import joining, leaderboard
-from benchmarks.tasks import exclusions, pinning
+from benchmarks.runs.results import unrank
+from benchmarks.scoring import contributions, leaderboard
+from benchmarks.tasks import exclusions, fork_pins
 from benchmarks.tasks.definitions import Definition
 from benchmarks.tasks.models import Task
-from fullbench import storage
 from fullbench.credits import ledger
-from fullbench.refusal import Refusal
-from fullbench.values import canonical
-from publishing import documents, logbook, publications, schema, signatures, visibility
-from publishing.checking import auditing
-from publishing.checking.fetching import Source
-from publishing.community import contributing, forking
-from publishing.keyring import signing_key
-from publishing.public import exporting
+from fullbench.errors import Refusal
+from fullbench.host import storage
+from fullbench.util.values import canonical_json
+from publishing.actions import publications, visibility
+from publishing.community import contributions as contributing
+from publishing.community import forks
+from publishing.public import static_export
 from publishing.public.editions import Edition
-from tests.benchmarks.test_scoring import entrant, tasks
+from publishing.signing import documents, json_schema, publication_log, signatures
+from publishing.signing.keyring import signing_key
+from publishing.verify import audits
+from publishing.verify.targets import Target
+from tests.benchmarks.scoring.test_leaderboard import entrant, tasks
 from tests.publishing.test_visibility import events, refusal
 from tests.support import published, worlds
 
@@ -55,7 +57,7 @@ def test_a_contribution_is_listed_then_ranked_by_choice_and_the_snapshot_never_c
     contribution = contributing.contribute(guest, fork)
     assert (contributing.contribute(guest, fork), mailoutbox[0].to) == (contribution, [creator.user.email])
     url = f"/b/calc/contributions/{contribution.ref}.json"
-    jsonschema.validate(client.get(url).json(), schema.document())
+    jsonschema.validate(client.get(url).json(), json_schema.signed_document_schema())
     assert ("claude-opus-5-5" in client.get("/b/calc").text, ranked(publication)) == (True, own)
     assert refusal(contributing.set_ranked, guest, world.benchmark, contribution.ref, True).code == "not_found"
 
@@ -89,7 +91,7 @@ def restate(version, guest):
     entry = version.tasks.first()
     changed = Definition(statement="Easier.", blueprint=entry.revision.definition().blueprint)
     entry.revision = Revision.objects.create(
-        benchmark=version.benchmark, digest=storage.put(canonical(changed)), packs=[]
+        benchmark=version.benchmark, digest=storage.put(canonical_json(changed)), packs=[]
     )
     entry.save()
     return f"Task {entry.ref} has a changed statement."
@@ -104,7 +106,7 @@ def drop(version, guest):
 
 def hide(version, guest):
     worlds.add_run(guest, version, 3, ["codex:gpt-5.5"])
-    unranking.unrank_entrant(guest, version, "codex:gpt-5.5", "It did badly, so hide it.")
+    unrank.unrank_entrant(guest, version, "codex:gpt-5.5", "It did badly, so hide it.")
     return "codex:gpt-5.5 ran on this version and is hidden"
 
 
@@ -152,15 +154,15 @@ def test_freezing_again_hides_no_earlier_score_and_two_from_one_handle_can_be_to
 
 
 def test_preparing_again_makes_a_fork_the_page_s_again(guest, publication, world):
-    benchmark = forking.fork(guest, publication)
+    benchmark = forks.fork_page(guest, publication)
     for commit in world.benchmark.source.commits.all():
         commit.pk, commit.source = None, benchmark.source
         commit.save()
-    pinned, _, other, *_ = Task.objects.make_missing(benchmark)
+    pinned, _, other, *_ = Task.objects.create_missing(benchmark)
     exclusions.exclude_commit(guest, pinned, "It is too hard for us.")
     exclusions.include_commit(guest, other)
-    pinning.undo_edits(benchmark)
-    assert {task.commit.sha[:12] for task in Task.objects.of(benchmark).filter(exclusion="")} == {
+    fork_pins.reset_to_pins(benchmark)
+    assert {task.commit.sha[:12] for task in Task.objects.in_window(benchmark).filter(exclusion="")} == {
         task.ref for task in world.version.tasks.all()
     }
 
@@ -176,17 +178,17 @@ def test_one_for_which_a_headline_task_is_not_fresh_is_listed_and_cannot_be_rank
 
 
 def test_who_can_fork_and_what_a_fork_cannot_do(publication, creator, guest, world, settings, admin_user):
-    assert refusal(forking.fork, creator, publication).code == "own_page"
+    assert refusal(forks.fork_page, creator, publication).code == "own_page"
     settings.ATTEMPT_CREDITS = 1
-    assert refusal(forking.fork, guest, publication).code == "payment_required"
+    assert refusal(forks.fork_page, guest, publication).code == "payment_required"
     ledger.grant(admin_user, guest.workspace, 5, "Welcome")
     version = published.forked(guest, publication)
-    assert forking.fork(guest, publication, "another-name") == version.benchmark
+    assert forks.fork_page(guest, publication, "another-name") == version.benchmark
     assert refusal(publications.publish, guest, version, "mine", "Mine").code == "is_a_fork"
     visibility.withdraw(creator, world.benchmark)
     assert refusal(contributing.contribute, guest, version).code == "not_live"
     with pytest.raises(Refusal, match="no live page"):
-        forking.published("calc")
+        forks.find_publication("calc")
 
 
 def test_verify_checks_a_page_s_contributions_and_each_against_its_page(fork, guest, creator, world, tmp_path):
@@ -198,16 +200,16 @@ def test_verify_checks_a_page_s_contributions_and_each_against_its_page(fork, gu
     )
 
     def last(place):
-        return auditing.audit(Source(str(place), keys)).found.checks[-1]
+        return audits.run_audit(Target(str(place), keys)).found.checks[-1]
 
-    exporting.export(creator, world.benchmark, folder, "https://example.org", lambda *_: None)
+    static_export.export_page(creator, world.benchmark, folder, "https://example.org", lambda *_: None)
     assert (last(folder).detail.endswith("; 1 ranked."), last(own).name, last(own).ok) == (True, "page", True)
     facts = json.loads(own.read_bytes())["snapshot"]
     facts["results"]["rows"][0]["headline"]["score"] = 999_999
     own.write_text(json.dumps(signatures.sign(facts, signing_key())))
     assert all("headline.score is 999999" in last(place).detail for place in (folder, own))
 
-    easier = documents.contributed(contribution).as_json()
+    easier = documents.load_contribution(contribution).as_json()
     easier["tasks"][0]["statement"] = "Easier."
     forged = signatures.sign(easier, signing_key())
     own.write_text(json.dumps(forged))
@@ -215,8 +217,8 @@ def test_verify_checks_a_page_s_contributions_and_each_against_its_page(fork, gu
         True,
         True,
     )
-    logbook.append("contribution", contribution.publication, forged["signature"]["digest"])
-    (folder / ".well-known/fullbench-log.json").write_text(json.dumps(logbook.page(1)))
+    publication_log.append("contribution", contribution.publication, forged["signature"]["digest"])
+    (folder / ".well-known/fullbench-log.json").write_text(json.dumps(publication_log.read_page(1)))
     assert f"differs from the page in task {easier['tasks'][0]['ref']}" in last(own).detail
     own.unlink()
     assert "is in the log, and is not served" in last(folder).detail
@@ -225,8 +227,8 @@ def test_verify_checks_a_page_s_contributions_and_each_against_its_page(fork, gu
 @given(st.lists(st.lists(st.integers(0, 6), min_size=8, max_size=8), min_size=2, max_size=5))
 def test_ranking_a_guest_gives_the_ranks_that_it_would_have_had_from_the_start(shares):
     *hosts, visitor = [entrant(f"e{number}", each) for number, each in enumerate(shares)]
-    guests = joining.score(tasks(8), [visitor], None).rows
-    joined = joining.joined(leaderboard.score(tasks(8), hosts), guests, tasks(8), [*hosts, visitor])
+    guests = contributions.score(tasks(8), [visitor], None).rows
+    joined = contributions.merge_results(leaderboard.score(tasks(8), hosts), guests, tasks(8), [*hosts, visitor])
     together = leaderboard.score(tasks(8), [*hosts, visitor])
     assert joined.rows == together.rows
     assert joined.pairs == together.pairs
@@ -248,7 +250,7 @@ def test_once_a_fork_has_moved_to_the_newest_version_it_is_not_told_to_fork_agai
     newest = publications.publish(creator, second, "calc", "Ours", "")
     client, url = browse("outsider"), f"{fork.get_absolute_url()}/contribute"
     assert "fork the page again" in client.get(url).text
-    forking.fork(guest, newest)
+    forks.fork_page(guest, newest)
     page = client.get(url).text
     assert "fork the page again" not in page
     assert "prepare from the page under Specs" in page

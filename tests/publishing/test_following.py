@@ -6,18 +6,18 @@ from django.utils import timezone
 
 from benchmarks.runs.catalogue import CatalogueEntry
 from fullbench.jobs import kinds, leases
-from fullbench.limits.models import Allowance
 from fullbench.mail.models import Email
-from publishing import creators, publications, visibility
-from publishing.community import announcing, followers
+from fullbench.ratelimits.models import Allowance
+from publishing.actions import creators, publications, visibility
+from publishing.community import announcements, followers
 from publishing.models import Announcement, Follower
 from tests.support import published, worlds
 from tests.support.mail import link_in, smtp_server
 
 
 def work(model):
-    while job := leases.claim(kinds.KINDS[model]):
-        leases.perform(kinds.KINDS[model], job)
+    while job := leases.claim(kinds.JOB_KINDS[model]):
+        leases.run_job(kinds.JOB_KINDS[model], job)
 
 
 def ask(client, email="fan@example.org", **more):
@@ -72,7 +72,7 @@ def test_a_version_is_announced_once_to_the_confirmed_and_what_waits_is_called_b
     confirmed(publication.page, "a@example.org", "b@example.org")
     ask(client, "unconfirmed@example.org")
     for _ in range(2):
-        announcing.announce_version(publication)
+        announcements.announce_version(publication)
         work(Announcement)
     first, second = Email.objects.filter(is_bulk=True).order_by("pk")
     assert (first.to, second.to) == (["a@example.org"], ["b@example.org"])
@@ -107,7 +107,7 @@ def test_mail_waits_out_an_outage_and_one_bad_address_holds_up_no_other(publicat
     publication.title = "Two\r\nBcc: spy@example.org\u2028lines =?utf-8?q?=0A?= é"
     publication.save()
     confirmed(publication.page, "550@example.org", "451@example.org", "fan@example.org")
-    announcing.announce_version(publication)
+    announcements.announce_version(publication)
     work(Announcement)
     with smtp_server() as server:
         settings.MAIL = {"EMAIL_HOST": "127.0.0.1", "EMAIL_PORT": int(server.url.rpartition(":")[2])}

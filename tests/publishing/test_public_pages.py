@@ -14,13 +14,14 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from benchmarks.scoring import leaderboard
-from publishing import documents
 from publishing.models import Publication
-from publishing.public import badges, details, downloads, fonts, leaderboards, parts, plots
+from publishing.public import parts
 from publishing.public.editions import Edition
 from publishing.public.links import Links
-from publishing.public.sharing import Share
-from publishing.snapshots import Snapshot
+from publishing.public.render import badges, detail_pages, downloads, fonts, leaderboards, plots
+from publishing.public.render.share_links import Share
+from publishing.signing import documents
+from publishing.snapshot.formats import Snapshot
 from publishing.templatetags.public import markdown
 from tests.publishing.conftest import TITLE
 from tests.support import published
@@ -39,7 +40,7 @@ def test_a_snapshot_of_format_1_is_drawn_for_good(monkeypatch):
     snapshot = Snapshot.model_validate(document["snapshot"])
     publication = Publication(number=1, digest=document["signature"]["digest"], published_at=timezone.now())
     edition = Edition(snapshot, publication, [publication])
-    monkeypatch.setattr("fullbench.storage.get", lambda digest: b"+A file that the fixture names.")
+    monkeypatch.setattr("fullbench.host.storage.get", lambda digest: b"+A file that the fixture names.")
     drawn = {name: parts.PARTS[name].content(edition, LINKS, *args) for name, args in parts.linked(edition, None)}
     assert set(drawn) == set(parts.PARTS) - {"contribution"}
     assert edition.board.conclusion in drawn["page"].decode()
@@ -88,7 +89,7 @@ def test_that_tasks_may_have_been_seen_goes_wherever_the_result_does(publication
 
 
 def test_an_unranked_entrant_is_compared_on_the_same_tasks_as_its_rival(creator, mirrors):
-    snapshot = documents.snapshot_of(published.generate(creator, mirrors, "part", tasks=120, entrants=2))
+    snapshot = documents.load_snapshot(published.generate(creator, mirrors, "part", tasks=120, entrants=2))
     field = [
         each.model_copy(update={"cutoff": day})
         for each, day in zip(snapshot.entrants, ("2026-11", "2026-08"), strict=True)
@@ -96,7 +97,7 @@ def test_an_unranked_entrant_is_compared_on_the_same_tasks_as_its_rival(creator,
     edition = Edition(
         snapshot.model_copy(update={"entrants": field, "results": leaderboard.score(snapshot.tasks, field)})
     )
-    duel = details.duel(edition, field[0].id, field[1].id)
+    duel = detail_pages.duel(edition, field[0].id, field[1].id)
     assert (duel.match.pair.tasks, duel.unranked) == (63, [duel.a])
     assert duel.a.interval.score - duel.b.interval.score == pytest.approx(duel.match.pair.difference.score, abs=1)
 
@@ -111,7 +112,7 @@ def test_a_real_parser_reads_the_feeds(publication, client):
 
 
 def test_the_csv_has_a_row_for_each_attempt_and_no_formula(publication):
-    snapshot = documents.snapshot_of(publication)
+    snapshot = documents.load_snapshot(publication)
     first, second = snapshot.entrants
     hostile = snapshot.model_copy(update={"entrants": (first.model_copy(update={"name": ' =cmd|"/c",\n'}), second)})
     rows = list(csv.DictReader(io.StringIO(downloads.results(Edition(hostile), LINKS))))

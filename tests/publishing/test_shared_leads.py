@@ -6,10 +6,13 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.runs.models import Attempt
-from publishing import documents, guests, publications, upgrading
-from publishing.community import contributing
+from publishing import upgrading
+from publishing.actions import publications
+from publishing.community import contributions
 from publishing.models import Publication
 from publishing.public.editions import Edition
+from publishing.signing import documents
+from publishing.snapshot import contributed_entrants
 from tests.publishing.test_contributions import OPUS, fork, guest
 from tests.support import worlds
 
@@ -29,14 +32,14 @@ def publication(world, creator):
 @pytest.fixture
 def contribution(fork, guest, creator, world):
     Attempt.objects.filter(entrant__run__version=fork).update(outcome="passed")
-    return contributing.set_ranked(creator, world.benchmark, contributing.contribute(guest, fork).ref, True)
+    return contributions.set_ranked(creator, world.benchmark, contributions.contribute(guest, fork).ref, True)
 
 
 @pytest.mark.parametrize("digit", "0cf")
 def test_no_digest_puts_a_guest_before_an_equal_host_or_an_earlier_guest(contribution, publication, digit):
-    [first] = documents.guests_of(publication)
+    [first] = documents.load_all_attached(publication)
     both = [replace(first, digest="d" * 64), replace(first, digest=digit * 64)]
-    board = guests.board(documents.snapshot_of(publication), both)
+    board = contributed_entrants.merged_board(documents.load_snapshot(publication), both)
     assert [line.row.id[:4] for line in board.lines[:3]] == ["code", "dddd", digit * 4]
     assert board.conclusion.startswith("3 entrants share the highest score, 100.0%")
 

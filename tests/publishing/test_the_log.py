@@ -7,31 +7,33 @@ from types import SimpleNamespace
 import pytest
 from nacl.signing import SigningKey
 
-from fullbench.refusal import Refusal
-from publishing import entries, keyring, signatures, visibility
-from publishing.checking import auditing
-from publishing.checking.fetching import Source
-from publishing.public import exporting
+from fullbench.errors import Refusal
+from publishing.actions import visibility
+from publishing.public import static_export
+from publishing.signing import keyring, signatures
+from publishing.snapshot import log_entries
+from publishing.verify import audits
+from publishing.verify.targets import Target
 from tests.support import published
 from tests.support.crawling import file_server
 
 
 @pytest.fixture
 def host(publication, creator, world, tmp_path, monkeypatch):
-    monkeypatch.setattr(entries, "PAGE_SIZE", 2)
+    monkeypatch.setattr(log_entries, "PAGE_SIZE", 2)
     folder = tmp_path / "www/some/path"
     with file_server(tmp_path / "www") as origin:
         url = f"{origin}/some/path"
 
         def export():
-            exporting.export(creator, world.benchmark, folder, url, lambda *_: None)
+            static_export.export_page(creator, world.benchmark, folder, url, lambda *_: None)
 
         def change(path, edit):
             edit(document := json.loads((folder / path).read_bytes()))
             (folder / path).write_text(json.dumps(document))
 
         def verify(place=url, keys=None):
-            return auditing.audit(Source(place, keys)).found.checks[-1]
+            return audits.run_audit(Target(place, keys)).found.checks[-1]
 
         visibility.withdraw(creator, world.benchmark)
         visibility.put_back(creator, world.benchmark)
@@ -51,7 +53,7 @@ def test_a_site_verifies_by_any_of_its_addresses_and_after_a_key_rotation(host, 
     new = keyring.rotate()
     published.generate(creator, mirrors, "later", tasks=3)
     host.export()
-    found = auditing.audit(Source(host.url)).found
+    found = audits.run_audit(Target(host.url)).found
     assert (found.ok, "retired key" in found.checks[2].detail, new.key_id in found.checks[-1].detail) == (True,) * 3
     assert bytes(old) != bytes(keyring.signing_key())
 
@@ -78,7 +80,7 @@ def test_a_snapshot_that_is_not_in_the_log_is_caught(host):
     host.change("snapshot.json", lambda document: resign(document, private_runs=7))
     assert (host.verify().name, host.verify().ok) == ("log", False)
     assert "missing from the log" in host.verify().detail
-    (host.folder / entries.LOG_PATH).unlink()
+    (host.folder / log_entries.LOG_PATH).unlink()
     assert "serves no log" in host.verify().detail
 
 
@@ -95,15 +97,19 @@ def test_a_snapshot_that_is_not_in_the_log_is_caught(host):
     ],
 )
 def test_a_broken_chain_is_named(host, page, edit, says):
-    host.change(entries.path_of(page), edit)
+    host.change(log_entries.page_path(page), edit)
     assert (host.verify().name, host.verify().ok, says in host.verify().detail) == ("log", False, True)
 
 
 @pytest.mark.parametrize(
     ("path", "edit", "says"),
     [
-        (entries.path_of(2), lambda log: resign(log["entries"][0], at="2020-01-01T00:00:00Z"), "has been rewritten"),
-        (entries.path_of(1), lambda log: log.update(next=None), "has been rewritten"),
+        (
+            log_entries.page_path(2),
+            lambda log: resign(log["entries"][0], at="2020-01-01T00:00:00Z"),
+            "has been rewritten",
+        ),
+        (log_entries.page_path(1), lambda log: log.update(next=None), "has been rewritten"),
         (keyring.KEYS_PATH, lambda keys: keys["keys"].pop(), "has dropped or changed it"),
     ],
 )
@@ -136,5 +142,5 @@ def test_an_export_replaces_its_own_files_and_no_others(host, creator, world, tm
         (host.folder, "a.b/?c", "bad_url"),
     ):
         with pytest.raises(Refusal) as caught:
-            exporting.export(creator, world.benchmark, folder, url, lambda *_: None)
+            static_export.export_page(creator, world.benchmark, folder, url, lambda *_: None)
         assert caught.value.code == code

@@ -10,16 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nacl.signing import SigningKey, VerifyKey
 
-from benchmarks.tasks import objects
-from fullbench import cache_users
-from fullbench.values import digest_of
+from benchmarks.tasks import git_objects
+from fullbench.host import cache_users
+from fullbench.util.values import digest_of
 from mining import models as mining_models
-from publishing import schema, signatures
-from publishing.checking import auditing, verifying
-from publishing.checking.fetching import Source
-from sandboxes import toolchains
+from publishing.signing import json_schema, signatures
+from publishing.verify import audits, document_checks
+from publishing.verify.targets import Target
 from sandboxes.backends import open_sandbox
-from sandboxes.protocol import Command, Plan
+from sandboxes.builds import toolchains
+from sandboxes.protocol import Command, SandboxPlan
 from sandboxes.recipes import RECIPES
 from tests.support.cli import Cli
 from tests.support.users import ROOT
@@ -37,7 +37,7 @@ def site(stages):
 
 
 def failure(content, keys):
-    found = verifying.verify(content, lambda key_id, origin: (keys, "the keys"))
+    found = document_checks.verify_document(content, lambda key_id, origin: (keys, "the keys"))
     return None if found.ok else found.checks[-1]
 
 
@@ -76,7 +76,7 @@ def test_node_verifies_text_that_is_not_ascii_with_its_standard_library(site):
         "twice": whole.replace('"title":', '"title": "Forged", "title":'),
     }
     more = {"keys": site.keys.decode(), "verify.mjs": (ROOT / "docs/verify.mjs").read_text()}
-    with open_sandbox(Plan(layers=toolchains.layers(RECIPES["node"].toolchains), files=files | more)) as box:
+    with open_sandbox(SandboxPlan(layers=toolchains.layers(RECIPES["node"].toolchains), files=files | more)) as box:
         node = ["/opt/nodejs/bin/node", "/fullbench/verify.mjs"]
         done = {name: box.run(Command([*node, f"/fullbench/{name}", "/fullbench/keys"])) for name in files}
     assert [name for name, result in done.items() if result.ok] == ["served", "escaped"]
@@ -85,8 +85,8 @@ def test_node_verifies_text_that_is_not_ascii_with_its_standard_library(site):
 
 
 def test_the_schema_takes_old_and_new_snapshots_and_fields_to_come_but_no_wrong_one(site):
-    jsonschema.Draft202012Validator.check_schema(schema.document())
-    is_valid = jsonschema.Draft202012Validator(schema.document()).is_valid
+    jsonschema.Draft202012Validator.check_schema(json_schema.signed_document_schema())
+    is_valid = jsonschema.Draft202012Validator(json_schema.signed_document_schema()).is_valid
     assert is_valid(json.loads((FIXTURES / "snapshot.json").read_bytes()))
     assert is_valid(json.loads(resigned(site, lambda snapshot: snapshot["page"].update(later=1))))
     assert not is_valid(json.loads(resigned(site, lambda s: s["entrants"][0]["attempts"][0].update(outcome="won"))))
@@ -184,9 +184,12 @@ def test_a_file_over_the_limit_is_refused_in_a_sentence(tmp_path):
 
 def test_a_site_of_format_1_with_its_log_and_a_contribution_verifies_for_good():
     site = FIXTURES / "site"
-    found = auditing.audit(Source(str(site), str(site / ".well-known/fullbench-benchmark-keys.json"))).found
+    found = audits.run_audit(Target(str(site), str(site / ".well-known/fullbench-benchmark-keys.json"))).found
     assert (found.ok, found.checks[-1].name, found.checks[-1].detail[-9:]) == (True, "contributions", "1 ranked.")
 
 
 def test_regrading_reads_a_repository_that_is_of_no_benchmark():
-    assert objects.cache_user(mining_models.Source(repository="https://github.com/acme/calc")) == cache_users.NOBODY
+    assert (
+        git_objects.cache_user(mining_models.Source(repository="https://github.com/acme/calc"))
+        == cache_users.UNKNOWN_USER
+    )

@@ -8,16 +8,18 @@ import pytest
 from django.db import connection
 from django.urls import get_resolver
 
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
 from moderation.models import Decision
-from publishing import addresses, creators, logbook, publications, upgrading, visibility
+from publishing import upgrading
+from publishing.actions import addresses, creators, publications, visibility
 from publishing.models import Appearance, LogEntry, Page, Publication
+from publishing.signing import publication_log
 from tests.support import published, worlds
 from tests.support.crawling import Markup
 
 
 def events():
-    return [each["snapshot"]["event"] for each in logbook.page(1)["entries"]]
+    return [each["snapshot"]["event"] for each in publication_log.read_page(1)["entries"]]
 
 
 def refusal(action, *args):
@@ -32,8 +34,8 @@ def test_of_two_creators_who_race_for_an_address_one_wins_and_the_other_is_told(
 ):
     published.profile(people.outsider, "rival")
     entries = [(creator, world.version), (people.outsider, worlds.build(people.outsider, mirrors, "other").version)]
-    both_found_it_free, keep = threading.Barrier(2), publications._keep
-    monkeypatch.setattr(publications, "_keep", lambda *args: (both_found_it_free.wait(60), keep(*args))[1])
+    both_found_it_free, keep = threading.Barrier(2), publications._store_publication
+    monkeypatch.setattr(publications, "_store_publication", lambda *args: (both_found_it_free.wait(60), keep(*args))[1])
 
     def publish(entry):
         try:
@@ -81,7 +83,7 @@ def test_a_person_agrees_to_the_terms_that_they_were_shown(world, people, browse
     again = client.post(url, form | {"agrees": "on"})
     assert ("have just changed" in again.text, "Be <em>kind</em>." in again.text) == (True, True)
     client.post(url, form | {"agrees": "on", "terms": again.context["terms_digest"]})
-    assert creators.require(people.primary_owner.workspace).agreed_to == "Be *kind*."
+    assert creators.require_profile(people.primary_owner.workspace).agreed_to == "Be *kind*."
 
 
 def test_a_preview_keeps_nothing_and_links_nowhere(world, browse):

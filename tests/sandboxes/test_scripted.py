@@ -20,7 +20,7 @@ ASKED = [{"role": "user", "content": "Go."}]
 
 @pytest.fixture(params=[["ls"], []], ids=["a command", "words"])
 def served(request):
-    with scripted.serving(request.param) as provider:
+    with scripted.serve_provider(request.param) as provider:
         yield provider.origin, "ls" if request.param else "Done."
 
 
@@ -57,8 +57,8 @@ def failures_of(provider):
 @pytest.fixture(scope="module")
 def failing():
     """A provider that fails in the way that a request's model names."""
-    with scripted.serving([]) as provider:
-        provider.mishap = lambda request, turn: request["model"]
+    with scripted.serve_provider([]) as provider:
+        provider.choose_failure = lambda request, turn: request["model"]
         yield provider.origin
 
 

@@ -2,12 +2,13 @@ import json
 import tempfile
 from pathlib import Path
 
-from benchmarks.runs import controls
-from benchmarks.tasks import grading, objects
+from benchmarks.runs.setups import controls
+from benchmarks.tasks import git_objects
 from benchmarks.tasks.definitions import Blueprint
+from benchmarks.tasks.grading import grader
 from sandboxes.harness import Canary, Environment, Harness
 from sandboxes.protocol import Command, Limits
-from sandboxes.workbench import Workbench
+from sandboxes.workbench.base import Workbench
 from tests.support.repos import Repo
 
 
@@ -37,7 +38,7 @@ def plain_bench(trees, commit, **changes):
     return Workbench(trees, trees.text("rev-parse", f"{commit}^{{tree}}"), plain_harness(**changes))
 
 
-def grader(cli, base, fix, settings, scratch):
+def grading_function(cli, base, fix, settings, scratch):
     """Grades files written over acme/calc, in this process, against a task that the command line has validated."""
     [(digest, packs)] = cli.sql(
         "SELECT blueprint_digest, packs FROM tasks_validation v JOIN tasks_task t ON t.validation_id = v.id "
@@ -53,21 +54,21 @@ def grader(cli, base, fix, settings, scratch):
             base, files, Path(tempfile.mkdtemp(dir=scratch), "clone")
         )
         blueprint = stored.model_copy(update={"harness": stored.harness.model_copy(update=harness)})
-        with objects.workbench(blueprint, json.loads(packs), "") as bench:
-            return grading.grade(bench, blueprint, saved(patch))
+        with git_objects.open_workbench(blueprint, json.loads(packs), "") as bench:
+            return grader.grade(bench, blueprint, saved(patch))
 
     def control(name):
-        with objects.workbench(stored, json.loads(packs), "") as bench:
-            return grading.grade_left(bench, stored, controls.run_control(bench, stored, name))
+        with git_objects.open_workbench(stored, json.loads(packs), "") as bench:
+            return grader.grade_agent_run(bench, stored, controls.run_control(bench, stored, name))
 
     def agent(script):
         """Runs the script in an agent's sandbox, and returns the patch that it leaves and the verdict on that."""
-        with objects.workbench(stored, json.loads(packs), "") as bench:
-            with bench.for_agent() as box:
+        with git_objects.open_workbench(stored, json.loads(packs), "") as bench:
+            with bench.open_agent_sandbox() as box:
                 done = box.sandbox.run(Command(["sh", "-ec", script], stored.harness.variables))
                 assert done.ok, done.log
                 patch = box.capture().stdout
-            return patch, grading.grade(bench, stored, patch)
+            return patch, grader.grade(bench, stored, patch)
 
     run.harness, run.control, run.agent = stored.harness, control, agent
     return run

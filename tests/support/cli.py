@@ -19,10 +19,11 @@ FULLBENCH = str(Path(sys.executable).with_name("fullbench"))
 _QUEUE_RUN = """
 import sys, django
 django.setup()
-from benchmarks.runs import models, orders, starting
+from benchmarks.runs import models
+from benchmarks.runs.launch import launcher, orders
 from fullbench.workspaces.local import local_member
 version = models.Version.objects.filter(benchmark__name=sys.argv[1]).latest("pk")
-starting.start_run(local_member(), version, orders.Order(sys.argv[3:], int(sys.argv[2])))
+launcher.start_run(local_member(), version, orders.Order(sys.argv[3:], int(sys.argv[2])))
 """
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from fullbench import caches
+from fullbench.host import caches
 from tests.support.repos import Repo
 
 PACKAGE = "linux-source-6.12"
@@ -27,7 +27,7 @@ def source():
             script = f'dpkg-deb --fsys-tarfile *.deb | tar -xO ./usr/src/{PACKAGE}.tar.xz | tar -xJ --strip-components=1 --no-same-owner -C "$0"'
             subprocess.run(["bash", "-o", "pipefail", "-c", script, entry], cwd=folder, check=True)
 
-    return caches.entry("linux", PACKAGE, unpack)
+    return caches.get_or_build("linux", PACKAGE, unpack)
 
 
 class Files(Mapping):
@@ -225,5 +225,5 @@ def history():
             if path.name != ".git":
                 subprocess.run(["rm", "-rf", path], check=True)
 
-    entry = caches.entry("linux", hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:16], make)
+    entry = caches.get_or_build("linux", hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:16], make)
     return entry, {name: (entry / name).read_text() for name in FIXES}

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from django.conf import settings
 
-from fullbench import caches, http
-from sandboxes import indexes, proxy, toolchains
+from fullbench.host import caches, http
+from sandboxes.builds import indexes, toolchains
+from sandboxes.network import proxy
 from tests.support import engines
 
 VERSIONS = {"harbor": "0.26.0", "benchflow": "0.7.11", "swebench": "5.0.2"}
@@ -59,7 +60,7 @@ def environment(name):
             env=env,
         )
 
-    return caches.entry("peers", f"{name}-{VERSIONS[name]}", install)
+    return caches.get_or_build("peers", f"{name}-{VERSIONS[name]}", install)
 
 
 def run(name, program, *arguments, offline=True, **env):
@@ -94,7 +95,7 @@ def builder(engine):
     engine.require_ours()
     if not docker("images", "-q", BASE):
         with tempfile.TemporaryDirectory() as folder:
-            upload = f"--customize-hook=upload {http.authorities_file()} /etc/authorities.pem"
+            upload = f"--customize-hook=upload {http.ca_bundle_file()} /etc/authorities.pem"
             sources = f"deb {settings.DEBIAN_URL} bookworm main"
             subprocess.run(
                 ["mmdebstrap", "-q", "--variant=apt", upload, "bookworm", f"{folder}/base.tar", sources], check=True
@@ -107,7 +108,7 @@ def builder(engine):
             docker("import", *trust, f"{folder}/base.tar", BASE)
     beside = ["nsenter", "--net", "--target", str(engine.pid), sys.executable, "-c"]
     subprocess.run([*beside, engines.LOOPBACK_UP], check=True)
-    with indexes.Indexes().way_out(settings.DEBIAN_URL, "https://conda.anaconda.org") as way_out:
+    with indexes.Indexes().open_proxy(settings.DEBIAN_URL, "https://conda.anaconda.org") as way_out:
         # Another runner builds on the open network, where nothing reads its requests.
         way_out.reads_tunnel = lambda origin: False
         port = 20000 + os.getpid() % 10000

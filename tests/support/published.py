@@ -7,14 +7,15 @@ from itertools import product
 
 from django.forms import model_to_dict
 
-from benchmarks.runs.accounting import Exclusion
 from benchmarks.runs.catalogue import CatalogueEntry
+from benchmarks.runs.versions.task_selection import Exclusion
 from benchmarks.scoring import leaderboard
 from benchmarks.scoring.inputs import ScoredAttempt
-from fullbench import storage
+from fullbench.host import storage
 from mining.models import MiningRun
-from publishing import creators, documents, publications
-from publishing.community import forking
+from publishing.actions import creators, publications
+from publishing.community import forks
+from publishing.signing import documents
 from tests.support import worlds
 
 _PATCH = "diff --git a/calc.py b/calc.py\n--- a/calc.py\n+++ b/calc.py\n@@ -1,2 +1,2 @@\n def add(a, b):\n-    pass\n+    {}\n"
@@ -62,12 +63,12 @@ def generate(member, mirrors, address, tasks=60, entrants=6, title="", descripti
             "runs": (seed.runs[0].model_copy(update={"entrants": tuple(each.name for each in field), **sizes}),),
         }
     )
-    return publications._keep(world.version, snapshot)
+    return publications._store_publication(world.version, snapshot)
 
 
 def forked(member, publication, entrants=("claude-code:claude-opus-5-5",), repetitions=3):
     """The version of a fork that matches the page and has been run, made of rows."""
-    benchmark, snapshot = forking.fork(member, publication), documents.snapshot_of(publication)
+    benchmark, snapshot = forks.fork_page(member, publication), documents.load_snapshot(publication)
     MiningRun.objects.filter(source=benchmark.source).delete()
     like = model_to_dict(publication.version, exclude=["id", "benchmark"])
     version = benchmark.versions.create(**like | {"number": benchmark.versions.count() + 1, "exclusions": []})

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import unquote, urlsplit
 
-from sandboxes import certificates, connecting, sockets
+from sandboxes.network import certificates, connections, socket_servers
 
 
 def wheel(name, version):
@@ -101,7 +101,7 @@ def serving_index(scheme="http", login=""):
 
         do_HEAD = do_PUT = do_GET
 
-    with sockets.on_loopback(Handler) as port:
+    with socket_servers.serve_on_loopback(Handler) as port:
         index.url = f"{scheme}://localhost:{port}"
         yield index
 
@@ -131,12 +131,12 @@ def company_proxy(ports, login):
                     self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
                 else:
                     upstream.sendall(f"{self.command} {url.path} HTTP/1.0\r\n\r\n".encode())
-                return connecting.relay(self.connection, upstream)
+                return connections.relay(self.connection, upstream)
 
         do_CONNECT = do_HEAD = do_GET
 
         def log_message(self, *arguments):
             pass
 
-    with sockets.on_loopback(Handler) as port:
+    with socket_servers.serve_on_loopback(Handler) as port:
         yield f"http://{login}@127.0.0.1:{port}", asked

@@ -15,7 +15,7 @@ import botocore.exceptions
 import psutil
 import pytest
 
-from sandboxes import toolchains
+from sandboxes.builds import toolchains
 from tests.support.cli import eventually
 from tests.support.users import DROP, NOBODY
 

@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from benchmarks.models import Benchmark
 from benchmarks.tasks.definitions import Blueprint, Definition
-from fullbench import storage
-from fullbench.values import canonical
+from fullbench.host import storage
+from fullbench.util.values import canonical_json
 from mining.models import Source
 from tests.support.benches import plain_harness
 
@@ -27,6 +27,6 @@ def frozen(workspace, name="b", private=False):
     )
     blueprint = Blueprint(base_tree="", hidden=(), reference=(), harness=plain_harness())
     for ref in ("one", "two"):
-        digest = storage.put(canonical(Definition(statement=ref, blueprint=blueprint)))
+        digest = storage.put(canonical_json(Definition(statement=ref, blueprint=blueprint)))
         version.tasks.create(ref=ref, public_date=DAY, revision=benchmark.revisions.create(digest=digest, packs=[]))
     return version

@@ -12,19 +12,20 @@ from django.forms import model_to_dict
 from django.urls import reverse
 from django.utils import timezone
 
-from benchmarks.evaluations import receiving, records
+from benchmarks.evaluations import run_records
+from benchmarks.evaluations.sync import receiver
 from benchmarks.models import Benchmark
-from benchmarks.runs import entrants
 from benchmarks.runs.models import Attempt, Entrant, Run, Try, Version, VersionTask
-from benchmarks.tasks.checks import NAMES
+from benchmarks.runs.setups import resolver
 from benchmarks.tasks.definitions import Blueprint, Definition
 from benchmarks.tasks.models import Revision, Spec, Task, Validation
-from fullbench import storage
+from benchmarks.tasks.validation.checks import CHECK_NAMES
 from fullbench.credits.models import Entry
-from fullbench.values import canonical
+from fullbench.host import storage
+from fullbench.util.values import canonical_json
 from mining.models import Commit, Source
-from sandboxes.gateway.metering import Usage
 from sandboxes.gateway.traffic import Traffic
+from sandboxes.providers.pricing import Usage
 from tests.support.benches import plain_harness
 from tests.support.repos import Repo
 
@@ -66,7 +67,7 @@ def build(member, mirrors, name="calc", commits=12, tasks=2, repetitions=3, priv
     blueprint = Blueprint(
         base_tree="", hidden=(), reference=(), harness=plain_harness(), fail_to_pass=names[:1], pass_to_pass=names[1:]
     )
-    all_tasks = _tasks(benchmark, storage.put(canonical(blueprint)), tasks)
+    all_tasks = _tasks(benchmark, storage.put(canonical_json(blueprint)), tasks)
     version = _version(benchmark, all_tasks[:tasks], blueprint)
     run = add_run(member, version, repetitions)
     Entry.objects.bulk_create(
@@ -77,7 +78,7 @@ def build(member, mirrors, name="calc", commits=12, tasks=2, repetitions=3, priv
 
 def _tasks(benchmark, blueprint, ready):
     """After those that are ready, they take turns at being unapproved, leaking, invalid and excluded."""
-    tasks, now = list(Task.objects.make_missing(benchmark)), timezone.now()
+    tasks, now = list(Task.objects.create_missing(benchmark)), timezone.now()
     kinds = ["ready" if at < ready else ["clean", "leaks", "invalid", "excluded"][at % 4] for at in range(len(tasks))]
     leak = {"kind": "reference", "message": "quotes the upstream fix", "start": 4, "end": 9, "text": "value"}
     specs = Spec.objects.bulk_create(
@@ -94,7 +95,7 @@ def _tasks(benchmark, blueprint, ready):
     log = f"{MARKUP}\n" + "A line of a log.\n" * 200
 
     def checks(result):
-        return [{"name": name, "result": result, "summary": MARKUP, "log": log} for name in NAMES]
+        return [{"name": name, "result": result, "summary": MARKUP, "log": log} for name in CHECK_NAMES]
 
     validations = Validation.objects.bulk_create(
         Validation(task=task, state="done", checks=checks("failed"))
@@ -117,7 +118,7 @@ def _version(benchmark, tasks, blueprint):
     )
     for task in tasks:
         statement = f"{task.spec.text} in {task}"
-        digest = storage.put(canonical(Definition(statement=statement, blueprint=blueprint)))
+        digest = storage.put(canonical_json(Definition(statement=statement, blueprint=blueprint)))
         revision = Revision.objects.create(benchmark=benchmark, digest=digest, statement=statement, packs=[])
         VersionTask.objects.create(
             version=version, revision=revision, ref=task.commit.sha[:12], public_date=_START, task=task
@@ -138,8 +139,8 @@ def add_version(world):
 def add_run(member, version, repetitions, names=ENTRANTS):
     run = version.runs.create(number=version.runs.count() + 1, repetitions=repetitions, started_by=member.user)
     entered = [
-        Entrant.objects.create(run=run, cutoff=each.cutoff, **each.as_player())
-        for each in entrants.candidates(version, names, None)
+        Entrant.objects.create(run=run, cutoff=each.cutoff, **each.as_model_fields())
+        for each in resolver.resolve_setups(version, names, None)
     ]
     rows = product(entered, version.tasks.all(), "ab", range(1, repetitions + 1))
     verdict = {"reason": "tests_failed", "failed_tests": [MARKUP], "dropped_paths": [MARKUP], "log": MARKUP}
@@ -181,8 +182,8 @@ def add_evaluation(member, mirrors, name="ours", **sizes):
     Source.objects.filter(benchmark=world.benchmark).update(settings={"unit": "commits"})
     Version.objects.filter(pk=world.version.pk).update(number=None, evaluation="first")
     world.benchmark.evaluations.create(name="first", text=f"blocks: {{name: '{MARKUP}', tool: codex, model: gpt-5.5}}")
-    record = records.of(Run.objects.get(pk=world.run.pk)).model_copy(update={"benchmark": MARKUP})
-    world.synced = receiving.receive(member, record.model_dump_json().encode())
+    record = run_records.build_record(Run.objects.get(pk=world.run.pk)).model_copy(update={"benchmark": MARKUP})
+    world.synced = receiver.receive_run(member, record.model_dump_json().encode())
     pk, workspace = world.benchmark.pk, member.workspace_id
     arguments = {
         **{name: [pk] for name in ("benchmark-settings", "evaluations")},

@@ -1,7 +1,7 @@
 import pytest
 
-from fullbench.tools import calling
-from fullbench.workspaces import tokens
+from fullbench.agent_api import dispatch
+from fullbench.workspaces import api_tokens
 from tests.publishing.conftest import creator, own_secrets, publication, world
 
 __all__ = ["creator", "own_secrets", "publication", "world"]
@@ -11,7 +11,7 @@ __all__ = ["creator", "own_secrets", "publication", "world"]
 def call(people):
     """Calls a tool in this process, as the primary owner with every scope unless told otherwise."""
 
-    def call_tool(tool, /, who="primary_owner", with_scopes=tuple(tokens.SCOPES), **arguments):
-        return calling.call(lambda: tokens.Caller(getattr(people, who), tuple(with_scopes)), tool, arguments)
+    def call_tool(tool, /, who="primary_owner", with_scopes=tuple(api_tokens.SCOPES), **arguments):
+        return dispatch.call_tool(lambda: api_tokens.Caller(getattr(people, who), tuple(with_scopes)), tool, arguments)
 
     return call_tool

@@ -5,14 +5,14 @@ import pytest
 from django.utils import timezone
 
 from benchmarks.runs.models import Run, Try
-from benchmarks.tasks import specs
 from benchmarks.tasks.models import Draft, Task, Validation
+from benchmarks.tasks.specs import spec_actions
+from fullbench.agent_api import dispatch
+from fullbench.agent_api.registry import all_tools
 from fullbench.credits import ledger
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.tools import calling
-from fullbench.tools.registry import all_tools
-from fullbench.workspaces import tokens
+from fullbench.errors import Refusal
+from fullbench.workspaces import api_tokens
 from tests.support import worlds
 from tests.support.cli import Cli
 from tests.support.worlds import MARKUP
@@ -37,7 +37,7 @@ def test_what_is_read_fits_its_schema_and_upstream_text_is_marked(publication, w
     ours.benchmark.evaluations.update(text=f"# {MARKUP}\nblocks: {{tool: codex, model: gpt-5.5}}")
     private = {"benchmark_id": ours.benchmark.pk, "name": "first", "synced_run_id": ours.synced.pk}
     for name, tool in all_tools().items():
-        if tool.only_reads:
+        if tool.is_read_only:
             given = arguments(tool, world)
             given |= {key: private[key] for key in given} if tool.step == "Private" else {}
             result = call(name, **given | ({"address": "calc"} if "preview" in name else {}))
@@ -139,11 +139,11 @@ def test_a_call_s_answer_is_kept_though_its_twin_was_refused_meanwhile(call, mon
         raise Refusal(Code.ESTIMATE_CHANGED, "The work has begun.")
 
     def answer_after_a_twin(*given):
-        monkeypatch.setattr(calling, "_run", refuse)
+        monkeypatch.setattr(dispatch, "_run", refuse)
         assert code(call("validate_task", **order)) == "estimate_changed"
         return {"queued": 2}
 
-    monkeypatch.setattr(calling, "_run", answer_after_a_twin)
+    monkeypatch.setattr(dispatch, "_run", answer_after_a_twin)
     assert [call("validate_task", **order) for _ in range(2)] == [{"queued": 2}] * 2
 
 
@@ -168,7 +168,7 @@ def test_drafting_and_validating_spend_only_what_was_confirmed(world, call, sett
 
 
 def test_an_agent_does_not_overwrite_a_person_s_spec_unread(world, people, call):
-    theirs = specs.edit_spec(people.owner, world.task, "The value should be what a person wrote here.")
+    theirs = spec_actions.edit_spec(people.owner, world.task, "The value should be what a person wrote here.")
     edit = {
         "benchmark_id": world.benchmark.pk,
         "sha": world.task.commit.sha[:8],
@@ -186,7 +186,7 @@ def test_a_token_makes_none_that_can_do_more(call):
         )
         == "scope_required"
     )
-    assert tokens.caller_for(call("create_api_token", name="Less", scopes=["READ"])["token"]).scopes == (
+    assert api_tokens.authenticate(call("create_api_token", name="Less", scopes=["READ"])["token"]).scopes == (
         "fullbench:read",
     )
 

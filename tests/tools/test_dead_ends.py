@@ -2,15 +2,15 @@
 
 import pytest
 
-from benchmarks import steps
+from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
-from benchmarks.tasks import validating
 from benchmarks.tasks.models import Task, Validation
+from benchmarks.tasks.validation import validation_actions
+from fullbench.agent_api.registry import all_tools
 from fullbench.credits import ledger
 from fullbench.jobs import leases
-from fullbench.jobs.kinds import KINDS
-from fullbench.tools.registry import all_tools
-from mining.models import IMPORTED, Source
+from fullbench.jobs.kinds import JOB_KINDS
+from mining.models import IMPORTED_RECIPE, Source
 from tests.support import worlds
 from tests.tools.test_parity import arguments
 
@@ -35,7 +35,7 @@ def waiting(people, ours, settings):
     settings.VALIDATION_CREDITS = 1
     ours.benchmark.tasks.update(validation=None)
     ours.balance = ledger.balance(ours.benchmark.workspace)
-    ours.jobs = validating.validate_tasks(people.primary_owner, ours.benchmark)
+    ours.jobs = validation_actions.validate_tasks(people.primary_owner, ours.benchmark)
     assert ledger.balance(ours.benchmark.workspace) == ours.balance - 5
     return ours
 
@@ -49,7 +49,7 @@ def test_every_public_only_tool_gives_a_private_benchmark_the_same_one_next_step
 
 def test_an_imported_benchmark_has_no_settings_or_window_to_change(people, ours, call, client):
     sources = Source.objects.filter(benchmark=ours.benchmark)
-    sources.update(recipe=IMPORTED)
+    sources.update(recipe=IMPORTED_RECIPE)
     Benchmark.objects.filter(source__in=sources).update(kind="imported")
     before = list(sources.values())
     asked = {"benchmark_id": ours.benchmark.pk}
@@ -59,7 +59,7 @@ def test_an_imported_benchmark_has_no_settings_or_window_to_change(people, ours,
     response = client.post(ours.urls["benchmark-settings"], {"do": "save", "settings": "recipe: python"})
     assert "were imported" in response.text
     assert list(sources.values()) == before
-    assert Task.objects.of(ours.benchmark).exclude(validation=None).count() == 6
+    assert Task.objects.in_window(ours.benchmark).exclude(validation=None).count() == 6
 
 
 @pytest.mark.parametrize("changed", ["tests: checks/", "max_files: 3"])
@@ -77,8 +77,8 @@ def test_excluding_a_commit_drops_its_waiting_validation(waiting, call):
 
 def test_a_validation_whose_commit_has_left_the_window_is_dropped(waiting, call):
     call("mine_public_benchmark", benchmark_id=waiting.benchmark.pk, since="2026-06-01")
-    while job := leases.claim(KINDS[Validation]):
-        validating.work(job)
+    while job := leases.claim(JOB_KINDS[Validation]):
+        validation_actions.run_validation(job)
     assert ledger.balance(waiting.benchmark.workspace) == waiting.balance
 
 

@@ -5,12 +5,12 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver
 
-from fullbench.tools import reference
-from fullbench.tools.registry import all_tools
-from fullbench.web.pages import Page
-from fullbench.workspaces import tokens
+from fullbench.agent_api import reference
+from fullbench.agent_api.registry import all_tools
+from fullbench.web.pages import SignedInPage
+from fullbench.workspaces import api_tokens
 from fullbench.workspaces.models import Role
-from publishing.community.pages import AddModel
+from publishing.pages.contribute import ForkPage
 from tests.support.users import ROOT
 
 # A token acts in one workspace, so it has no say over the account.
@@ -32,12 +32,12 @@ def pages(patterns):
     for pattern in patterns:
         if isinstance(pattern, URLResolver):
             yield from pages(pattern.url_patterns)
-        elif issubclass(view := getattr(pattern.callback, "view_class", object), Page):
+        elif issubclass(view := getattr(pattern.callback, "view_class", object), SignedInPage):
             yield pattern.name, view
 
 
 def buttons():
-    found = {**dict(pages(get_resolver().url_patterns)), "add-model": AddModel}
+    found = {**dict(pages(get_resolver().url_patterns)), "add-model": ForkPage}
     named = {f"{name}.{action}": each.role for name, view in found.items() for action, each in view.actions().items()}
     return {name: role or (Role.OWNER if name in CHOOSE_A_TEAM else Role.MEMBER) for name, role in named.items()}
 
@@ -65,7 +65,7 @@ def test_every_button_has_a_tool_for_the_same_role():
     offered = {(button, tool.role) for tool in all_tools().values() for button in tool.pages}
     assert offered == {(button, role) for button, role in buttons().items() if button not in ONLY_FOR_PEOPLE}
     assert len(offered) >= 51
-    assert [tool.name for tool in all_tools().values() if not tool.only_reads and not tool.pages] == []
+    assert [tool.name for tool in all_tools().values() if not tool.is_read_only and not tool.pages] == []
 
 
 @pytest.mark.parametrize("who", ["outsider", "member", "owner", "primary_owner"])
@@ -81,23 +81,23 @@ def test_who_may_call_each_tool_and_none_fails_of_itself(world, people, call, wh
         )
         if who == "outsider" and "benchmark_id" in given:
             assert (code, wrote) == ("not_found", False), name
-        elif not getattr(people, who).holds(tool.role):
+        elif not getattr(people, who).has_role(tool.role):
             assert (code, wrote) == ("role_required", False), name
         else:
             assert code not in ("role_required", "internal_error", "bad_argument"), name
-            assert not (wrote and tool.only_reads), name
+            assert not (wrote and tool.is_read_only), name
 
 
 def test_each_tool_needs_each_of_its_scopes(world, call):
     for name, tool in all_tools().items():
         for scope in tool.scopes:
-            refused = call(name, with_scopes=set(tokens.SCOPES) - {scope}, **arguments(tool, world))["error"]
+            refused = call(name, with_scopes=set(api_tokens.SCOPES) - {scope}, **arguments(tool, world))["error"]
             assert (refused["code"], scope in refused["message"]) == ("scope_required", True), name
-    publishing = {tool.scopes for tool in all_tools().values() if tool.step == "Publish" and not tool.only_reads}
+    publishing = {tool.scopes for tool in all_tools().values() if tool.step == "Publish" and not tool.is_read_only}
     assert publishing == {("fullbench:publish",)}
 
 
 def test_the_reference_is_as_the_registry_gives_it_and_llms_txt_lists_every_tool(db, client):
-    assert (ROOT / "docs/tools.md").read_text() == reference.written("reference.md"), "Run `make docs`."
+    assert (ROOT / "docs/tools.md").read_text() == reference.render_document("reference.md"), "Run `make docs`."
     listed = client.get("/llms.txt").text
     assert [name for name in (*PROMISED.split(), *all_tools()) if f"`{name}(" not in listed] == []

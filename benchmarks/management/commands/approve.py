@@ -2,12 +2,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.tasks import specs
-from benchmarks.terminal import tasks
-from benchmarks.terminal.base import BenchmarkCommand
-from fullbench.cli.base import Fields
+from benchmarks.cli import tasks
+from benchmarks.cli.base import BenchmarkCommand
+from benchmarks.tasks.specs import spec_actions
+from fullbench.cli.base import JsonFields
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
 
 
 class Command(BenchmarkCommand):
@@ -19,9 +19,9 @@ class Command(BenchmarkCommand):
         parser.add_argument("shas", metavar="SHA", nargs="*", help="commits whose specs to approve")
         parser.add_argument("--all", action="store_true", help="approve each spec that neither leaks nor is too thin")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         if options["all"] == bool(options["shas"]):
             raise Refusal(Code.USAGE, "Say which specs to approve.", "Give either --all or some commits.")
         chosen = None if options["all"] else [self.task(sha) for sha in options["shas"]]
-        specs.approve_specs(self.member, self.benchmark, chosen)
+        spec_actions.approve_specs(self.member, self.benchmark, chosen)
         return tasks.show_specs(self.terminal, self.benchmark, only_problems=True)

@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks import deleting
-from benchmarks.terminal.base import BenchmarkCommand
-from fullbench.cli.base import Fields
+from benchmarks.cli.base import BenchmarkCommand
+from benchmarks.lifecycle import delete
+from fullbench.cli.base import JsonFields
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
 
 
 class Command(BenchmarkCommand):
@@ -17,12 +17,12 @@ class Command(BenchmarkCommand):
         super().add_arguments(parser)
         parser.add_argument("--yes", action="store_true", help="delete without asking")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
-        if why := deleting.obstacle(self.benchmark):
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
+        if why := delete.reason_against_deleting(self.benchmark):
             raise Refusal(Code.PUBLIC_BENCHMARK, why)
         if not options["yes"]:
             self.terminal.note(f"This erases {self.benchmark} with its tasks, runs, transcripts and patches, for good.")
             self.terminal.confirm("Go on?")
-        deleting.delete_benchmark(self.member, self.benchmark)
+        delete.delete_benchmark(self.member, self.benchmark)
         self.terminal.say(f"Deleted {self.benchmark} and its files.")
         return {}

@@ -2,13 +2,13 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.exchange import places
+from benchmarks.cli import exchange
+from benchmarks.exchange.imports import datasets
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import Version
-from benchmarks.terminal import exchange
 from fullbench.cli import base
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
 from fullbench.workspaces.local import local_member
 
 
@@ -24,7 +24,7 @@ class Command(base.Command):
         )
         exchange.add_registry_options(parser, may_override=False)
 
-    def act(self, **options: Any) -> base.Fields:
+    def act(self, **options: Any) -> base.JsonFields:
         member, sides = local_member(), options["sides"]
         numbers = [each.lower().removeprefix("v") for each in sides[1:]]
         if len(sides) == 3 and all(each.isdecimal() and 0 < int(each[:10]) < 10**9 for each in numbers):
@@ -35,7 +35,7 @@ class Command(base.Command):
                 for each in versions
             )
         elif len(sides) == 2:
-            old, new = (places.digests(member, each, options["registry"]) for each in sides)
+            old, new = (datasets.task_digests(member, each, options["registry"]) for each in sides)
         else:
             raise Refusal(Code.USAGE, "Give a benchmark and two versions' numbers, or two sets of tasks.")
         found = {

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.exchange import folders
+from benchmarks.exchange import task_files
 from fullbench.cli import base
 
 
@@ -14,6 +14,6 @@ class Command(base.Command):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("folder", metavar="DIR")
 
-    def act(self, **options: Any) -> base.Fields:
-        self.terminal.say(digest := folders.digest_on_disk(Path(options["folder"]).expanduser()))
+    def act(self, **options: Any) -> base.JsonFields:
+        self.terminal.say(digest := task_files.digest_on_disk(Path(options["folder"]).expanduser()))
         return {"digest": digest}

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.tasks import drafting_costs
-from benchmarks.terminal import tasks
-from benchmarks.terminal.base import BenchmarkCommand, microdollars
-from fullbench.cli.base import Fields
+from benchmarks.cli import tasks
+from benchmarks.cli.base import BenchmarkCommand, dollars_argument
+from benchmarks.tasks.specs import draft_costs
+from fullbench.cli.base import JsonFields
 
 
 class Command(BenchmarkCommand):
@@ -14,13 +14,15 @@ class Command(BenchmarkCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
-        parser.add_argument("--budget", metavar="USD", type=microdollars, help="pause at this model cost; default: 100")
+        parser.add_argument(
+            "--budget", metavar="USD", type=dollars_argument, help="pause at this model cost; default: 100"
+        )
         parser.add_argument("--dry-run", action="store_true", help="only show the estimate, and spend nothing")
         parser.add_argument("--yes", "-y", action="store_true", help="do not ask")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         if options["dry_run"]:
-            estimate = drafting_costs.estimate(self.benchmark, budget=options["budget"])
+            estimate = draft_costs.estimate_drafting(self.benchmark, budget=options["budget"])
             self.terminal.announce(estimate.in_words if estimate else "Drafting costs you nothing.")
             return {"estimate": estimate.as_json() if estimate else None}
         spent = tasks.draft(self.terminal, self.member, self.benchmark, options["yes"], options["budget"])

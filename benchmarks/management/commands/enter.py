@@ -3,9 +3,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.tasks import trying
-from benchmarks.terminal.base import BenchmarkCommand
-from fullbench.cli.base import Fields
+from benchmarks.cli.base import BenchmarkCommand
+from benchmarks.tasks import interactive
+from fullbench.cli.base import JsonFields
 
 
 class Command(BenchmarkCommand):
@@ -24,11 +24,11 @@ class Command(BenchmarkCommand):
         self._after_dashes = argv[end + 1 :]
         super().run_from_argv(argv[:end])
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         task, argv = self.task(options["sha"]), [*options["argv"], *self._after_dashes] or ["bash"]
         is_interactive = os.isatty(0) and os.isatty(1) and not options["json"]
         terminal = os.environ.get("TERM", "xterm") if is_interactive else ""
-        result = trying.enter(self.member, task, argv, terminal, capture=options["json"])
+        result = interactive.run_in_agent_sandbox(self.member, task, argv, terminal, capture=options["json"])
         if result.stopped:
             self.terminal.note(f"Stopped at the sandbox's {result.stopped} limit.")
         self.exit_status = result.exit_code

@@ -7,22 +7,23 @@ import yaml
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from benchmarks.evaluations import evaluating, files, planning, references
-from benchmarks.exchange import places
+from benchmarks.cli import checkouts, evaluations, exchange, runs
+from benchmarks.cli.base import dollars_argument, finish_free_validations
+from benchmarks.evaluations import actions, planner, run_reference
+from benchmarks.evaluations.config import evaluation_file
+from benchmarks.exchange.imports import datasets
 from benchmarks.models import Benchmark
-from benchmarks.runs.entrants import as_typed
 from benchmarks.runs.models import Run
-from benchmarks.terminal import checkouts, evaluations, exchange, runs
-from benchmarks.terminal.base import finish_free_validations, microdollars
-from fullbench import storage
+from benchmarks.runs.setups.resolver import normalize_name
 from fullbench.cli import base
 from fullbench.credits import ledger
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.text import count
+from fullbench.errors import Refusal
+from fullbench.host import storage
+from fullbench.util.text import format_count
+from fullbench.util.yaml_files import Document, did_you_mean
 from fullbench.workspaces.local import local_member
 from fullbench.workspaces.models import Member
-from fullbench.yamlfiles import Document, nearest
 
 
 class Command(base.Command):
@@ -42,45 +43,45 @@ class Command(base.Command):
         parser.add_argument("--accept-deviations", metavar="WHY", default="", help="from a strict run-reference.toml")
         exchange.add_registry_options(parser)
         parser.add_argument(
-            "--budget", metavar="USD", type=microdollars, help="in the place of the file's; default: 100"
+            "--budget", metavar="USD", type=dollars_argument, help="in the place of the file's; default: 100"
         )
         parser.add_argument("--dry-run", action="store_true", help="only show the setups, the cells and the cost")
         parser.add_argument("--yes", "-y", action="store_true", help="do not ask")
 
-    def act(self, **options: Any) -> base.Fields:
+    def act(self, **options: Any) -> base.JsonFields:
         member, typed, place = local_member(), options["name"], options["from"]
-        if typed and not place and places.is_place(typed):
+        if typed and not place and datasets.is_dataset_location(typed):
             typed, place = None, typed
         name, text, shown = _evaluation(typed, options["setup"], options["attempts"])
         chosen = [each for given in options["task"] or () for each in given.split(",") if each.strip()]
         if options["task"] and not chosen:
             raise Refusal(Code.USAGE, "--task names no task.", "Leave it out to run all that are ready.")
         if place:
-            files.read(Document(text, shown))
+            evaluation_file.parse_evaluation(Document(text, shown))
             benchmark, chosen = self._imported(member, place, chosen, options)
         else:
             benchmark = checkouts.its_benchmark(member, options["benchmark"])
         finish_free_validations(self.terminal, benchmark)
-        plan = planning.plan(member, benchmark, name, text, chosen, options["budget"], shown)
+        plan = planner.plan_evaluation(member, benchmark, name, text, chosen, options["budget"], shown)
         evaluations.show_plan(self.terminal, summary := plan.summary())
         if options["dry_run"]:
             for variable in summary.missing_keys:
                 self.terminal.announce(f"To start it, set {variable}, or store a key with `fullbench key`.")
             return summary.as_json()
         plan.card(options["accept_deviations"])
-        evaluating.require_keys(plan)
-        ledger.require(member.workspace, summary.credits)
+        actions.require_keys(plan)
+        ledger.require_balance(member.workspace, summary.credits)
         if summary.to_run and not options["yes"]:
             self.terminal.confirm("Start?")
-        run = evaluating.start_evaluation(member, plan, accepted=options["accept_deviations"])
+        run = actions.start_evaluation(member, plan, accepted=options["accept_deviations"])
         trouble = runs.see_through(self.terminal, member, run)
         fields = evaluations.report(self.terminal, run)
         if run.card:
-            card = Path(settings.DATA_DIR, "runs", f"{benchmark}-{run.number}", references.CARD)
+            card = Path(settings.DATA_DIR, "runs", f"{benchmark}-{run.number}", run_reference.CARD)
             storage.write_atomically(
                 card, json.dumps({**run.card, "run": str(run), "tasks": _digests(run)}, indent=2).encode()
             )
-            self.terminal.say(f"Its run card, with {count(len(run.card['deviations']), 'deviation')}: {card}")
+            self.terminal.say(f"Its run card, with {format_count(len(run.card['deviations']), 'deviation')}: {card}")
             fields |= {"run_card": str(card), "deviations": run.card["deviations"]}
         evaluations.send_on(self.terminal, member)
         if trouble:
@@ -90,11 +91,13 @@ class Command(base.Command):
     def _imported(
         self, member: Member, place: str, chosen: list[str], options: dict[str, Any]
     ) -> tuple[Benchmark, list[str]]:
-        with places.opened(member, place, options["registry"], options["any_runner"]) as dataset:
+        with datasets.open_dataset(member, place, options["registry"], options["any_runner"]) as dataset:
             known = {task.name.lower(): task for task in dataset.tasks}
             if unknown := [each for each in chosen if each.strip().lower() not in known]:
                 raise Refusal(
-                    Code.NOT_FOUND, f"{place} has no task {unknown[0][:80]!r}.", nearest(unknown[0], list(known)[:50])
+                    Code.NOT_FOUND,
+                    f"{place} has no task {unknown[0][:80]!r}.",
+                    did_you_mean(unknown[0], list(known)[:50]),
                 )
             wanted = [known[name] for name in dict.fromkeys(each.strip().lower() for each in chosen)] or dataset.tasks
             benchmark, tasks = exchange.bring_in(
@@ -116,7 +119,7 @@ def _evaluation(typed: str | None, setups: list[str] | None, attempts: int | Non
     """Its name, its text, and what to call that in an error."""
     if setups and not typed:
         blocks = [
-            {"tool": as_typed(each).partition(":")[0], "model": each.partition(":")[2].strip() or None}
+            {"tool": normalize_name(each).partition(":")[0], "model": each.partition(":")[2].strip() or None}
             for each in setups
         ]
         given = {

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.runs import accounting
+from benchmarks.cli.base import BenchmarkCommand
+from benchmarks.runs.versions import task_selection
 from benchmarks.tasks import exclusions
-from benchmarks.terminal.base import BenchmarkCommand
-from fullbench.cli.base import Fields
+from fullbench.cli.base import JsonFields
 
 
 class Command(BenchmarkCommand):
@@ -18,7 +18,7 @@ class Command(BenchmarkCommand):
         choice.add_argument("--reason", metavar="TEXT", help="10 to 500 characters")
         choice.add_argument("--undo", action="store_true", help="take the exclusion back")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         task = self.task(options["sha"])
         if options["undo"]:
             exclusions.include_commit(self.member, task)
@@ -27,7 +27,7 @@ class Command(BenchmarkCommand):
             exclusions.exclude_commit(self.member, task, options["reason"])
             self.terminal.say(f"{task} will be left out of later versions: {task.exclusion}")
         # As the next version would have them.
-        found = accounting.account(self.benchmark)
+        found = task_selection.select_tasks(self.benchmark)
         return {
             "sha": task.commit.sha,
             "version": None,

@@ -3,11 +3,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.exchange import exporting, registries, saving
-from benchmarks.terminal.base import BenchmarkCommand, finish_free_validations
+from benchmarks.cli.base import BenchmarkCommand, finish_free_validations
+from benchmarks.exchange import registries
+from benchmarks.exchange.exports import exporter, output_folder
 from fullbench.cli import files
-from fullbench.cli.base import Fields, whole_number
-from fullbench.text import count
+from fullbench.cli.base import JsonFields, whole_number
+from fullbench.util.text import format_count
 
 
 class Command(BenchmarkCommand):
@@ -18,12 +19,12 @@ class Command(BenchmarkCommand):
         super().add_arguments(parser)
         parser.add_argument("number", metavar="VERSION", nargs="?", type=whole_number(1, 10**6), help="default: newest")
         parser.add_argument(
-            "--format", required=True, type=lambda text: text.lower().replace("-", ""), choices=exporting.FORMATS
+            "--format", required=True, type=lambda text: text.lower().replace("-", ""), choices=exporter.FORMATS
         )
         parser.add_argument(
             "--out",
             metavar="DIR",
-            type=files.on_disk,
+            type=files.disk_path,
             required=True,
             help="a new folder, or one that was exported to before",
         )
@@ -33,27 +34,27 @@ class Command(BenchmarkCommand):
         )
         parser.add_argument("--registry", metavar="FILE", help="to add that to; default: registry.json in DIR")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         finish_free_validations(self.terminal, self.benchmark)
-        export = exporting.export(
+        export = exporter.create_export(
             self.member, self.benchmark, options["number"], options["format"], options["transcripts"]
         )
-        saving.save(export, out := options["out"])
-        also = f" and {count(export.transcripts, 'transcript')}" if options["transcripts"] else ""
+        output_folder.save_export(export, out := options["out"])
+        also = f" and {format_count(export.transcripts, 'transcript')}" if options["transcripts"] else ""
         self.terminal.say(
-            f"Wrote {count(len(export.digests), 'task')}{also} to {out}, for {exporting.FORMATS[export.format]}.",
+            f"Wrote {format_count(len(export.digests), 'task')}{also} to {out}, for {exporter.FORMATS[export.format]}.",
             "bold",
         )
         self.terminal.say("What the format cannot hold, as in losses.json:")
         for loss in export.losses:
-            self.terminal.say(f"  {exporting.in_words(loss)}")
+            self.terminal.say(f"  {exporter.format_loss(loss)}")
         if self.benchmark.is_private:
             self.terminal.say("The folder holds your code, its hidden tests and its fixes.", "yellow")
         name, _, version = options["as"].strip().partition("@")
         version = version or str(export.version.number if export.version else 1)
         registry = Path(options["registry"]).expanduser() if options["registry"] else out / "registry.json"
-        if entry := registries.entry_for(name or self.benchmark.name, version, out, export.digests):
-            registries.add(registry, entry)
+        if entry := registries.entry_for_export(name or self.benchmark.name, version, out, export.digests):
+            registries.add_entry(registry, entry)
             self.terminal.say(f"{registry} has the entry {entry}. Push the tasks, and publish that file.")
         else:
             self.terminal.say(

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.runs import freezing
-from benchmarks.terminal import runs
-from benchmarks.terminal.base import BenchmarkCommand
-from fullbench.cli.base import Fields, whole_number
+from benchmarks.cli import runs
+from benchmarks.cli.base import BenchmarkCommand
+from benchmarks.runs.versions import freezer
+from fullbench.cli.base import JsonFields, whole_number
 
 
 class Command(BenchmarkCommand):
@@ -15,13 +15,13 @@ class Command(BenchmarkCommand):
         super().add_arguments(parser)
         parser.add_argument(
             "--minutes",
-            type=whole_number(1, freezing.MOST_MINUTES),
-            default=freezing.AGENT_MINUTES,
+            type=whole_number(1, freezer.MAX_AGENT_MINUTES),
+            default=freezer.DEFAULT_AGENT_MINUTES,
             help="every agent's time limit; default: %(default)s",
         )
         parser.add_argument("--again", action="store_true", help="make a new version even if nothing has changed")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         version = runs.freeze(self.terminal, self.member, self.benchmark, options["minutes"], options["again"])
         tasks = version.tasks.values_list("task__commit__sha", "ref", "revision__digest")
         return {

@@ -2,11 +2,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.tasks import grading, trying
-from benchmarks.terminal.base import BenchmarkCommand, finish_free_validations
+from benchmarks.cli.base import BenchmarkCommand, finish_free_validations
+from benchmarks.tasks import interactive
+from benchmarks.tasks.grading import grader
 from fullbench.cli import files
-from fullbench.cli.base import Fields
-from fullbench.text import some
+from fullbench.cli.base import JsonFields
+from fullbench.util.text import format_list
 
 
 class Command(BenchmarkCommand):
@@ -18,15 +19,15 @@ class Command(BenchmarkCommand):
         super().add_arguments(parser)
         parser.add_argument("--patch", metavar="FILE", required=True, help="against the commit's parent; - for stdin")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
-        task, patch = self.task(options["sha"]), files.read_bytes(options["patch"], grading.MOST_PATCH_BYTES)
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
+        task, patch = self.task(options["sha"]), files.read_bytes(options["patch"], grader.MAX_PATCH_BYTES)
         finish_free_validations(self.terminal, self.benchmark, task)
-        verdict = trying.grade_patch(self.member, self.task(task.commit.sha), patch)
+        verdict = interactive.grade_patch(self.member, self.task(task.commit.sha), patch)
         if verdict.outcome == "failed" and verdict.log:
-            self.terminal.say(f"{verdict.log}\n{grading.about_log(verdict.log)}".rstrip() + "\n", "dim")
-        self.terminal.say(f"{verdict.outcome}: {grading.REASONS[verdict.reason]}.", "bold")
+            self.terminal.say(f"{verdict.log}\n{grader.explain_canary(verdict.log)}".rstrip() + "\n", "dim")
+        self.terminal.say(f"{verdict.outcome}: {grader.REASON_DESCRIPTIONS[verdict.reason]}.", "bold")
         if verdict.failed_tests:
-            self.terminal.say(f"Not passed: {some(list(verdict.failed_tests), 5)}")
+            self.terminal.say(f"Not passed: {format_list(list(verdict.failed_tests), 5)}")
         if verdict.dropped_paths:
-            self.terminal.say(f"Dropped, as protected: {some(list(verdict.dropped_paths), 20)}")
+            self.terminal.say(f"Dropped, as protected: {format_list(list(verdict.dropped_paths), 20)}")
         return {"sha": task.commit.sha, **verdict.as_json(), "reason": verdict.reason or None}

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks import offering
+from benchmarks.tasks import recipe_images
 from fullbench.cli import base
-from sandboxes.recipes import recipe_named
+from sandboxes.recipes import get_recipe
 
 
 class Command(base.Command):
@@ -13,8 +13,8 @@ class Command(base.Command):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("recipe", metavar="RECIPE", help="such as linux-kernel-kunit")
 
-    def act(self, **options: Any) -> base.Fields:
-        recipe = recipe_named(options["recipe"])
-        built = offering.build_image(recipe)
+    def act(self, **options: Any) -> base.JsonFields:
+        recipe = get_recipe(options["recipe"])
+        built = recipe_images.build_image(recipe)
         self.terminal.say(f"The {built.name} image is built and works. The {recipe.name} recipe can run here.")
         return {"recipe": recipe.name, "image": built.name, "digest": built.digest}

@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.exchange import places
-from benchmarks.terminal import exchange
+from benchmarks.cli import exchange
+from benchmarks.exchange.imports import datasets
 from fullbench.cli import base
 from fullbench.workspaces.local import local_member
 
@@ -16,9 +16,9 @@ class Command(base.Command):
         parser.add_argument("--name", default="", help="the benchmark, which is made if it is new; default: after FROM")
         exchange.add_registry_options(parser)
 
-    def act(self, **options: Any) -> base.Fields:
+    def act(self, **options: Any) -> base.JsonFields:
         member = local_member()
-        with places.opened(member, options["place"], options["registry"], options["any_runner"]) as dataset:
+        with datasets.open_dataset(member, options["place"], options["registry"], options["any_runner"]) as dataset:
             benchmark, tasks = exchange.bring_in(self.terminal, member, dataset, options["name"])
         if any(each["state"] == "valid" for each in tasks):
             self.terminal.next(f"fullbench evaluate --benchmark {benchmark} --setup TOOL:MODEL")

@@ -3,10 +3,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.terminal import checkouts
+from benchmarks.cli import checkouts
 from fullbench.cli import base
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
 from fullbench.workspaces.local import local_member
 
 
@@ -18,7 +18,7 @@ class Command(base.Command):
             "path", metavar="PATH", nargs="?", default=".", help="default: the checkout that you are in"
         )
 
-    def act(self, **options: Any) -> base.Fields:
+    def act(self, **options: Any) -> base.JsonFields:
         place = Path(options["path"]).expanduser()
         if not place.is_dir() or not (checkout := checkouts.top(place)):
             raise Refusal(Code.NOT_A_REPOSITORY, f"{place.resolve()} is not in a git checkout.", "Run this in one.")

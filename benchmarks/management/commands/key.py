@@ -2,12 +2,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.terminal.base import microdollars
+from benchmarks.cli.base import dollars_argument
 from fullbench.cli import base, files
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.text import count, dollars
-from fullbench.workspaces import keys
+from fullbench.errors import Refusal
+from fullbench.util.text import format_count, format_dollars
+from fullbench.workspaces import provider_keys
 from fullbench.workspaces.local import local_member
 from fullbench.workspaces.models import Member, ProviderKey
 
@@ -18,7 +18,7 @@ class Command(base.Command):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("provider", metavar="PROVIDER", nargs="?", help="store its key, read from standard input")
         choice = parser.add_mutually_exclusive_group()
-        choice.add_argument("--limit", metavar="USD", type=microdollars, help="end each try on it at this cost")
+        choice.add_argument("--limit", metavar="USD", type=dollars_argument, help="end each try on it at this cost")
         choice.add_argument("--no-limit", action="store_true", help="take the stored key's limit off")
         choice.add_argument("--revoke", action="store_true", help="erase the provider's key")
         choice.add_argument("--rotate", action="store_true", help="encrypt every stored key under a new one")
@@ -26,7 +26,7 @@ class Command(base.Command):
             "--anthropic-workspace", metavar="ID", default="", help="for an Anthropic key that has no single workspace"
         )
 
-    def act(self, **options: Any) -> base.Fields:
+    def act(self, **options: Any) -> base.JsonFields:
         member, provider = local_member(), options["provider"]
         needs_one = options["limit"] or options["no_limit"] or options["revoke"]
         if options["rotate"] if provider else needs_one:
@@ -36,15 +36,15 @@ class Command(base.Command):
             step = "Run `fullbench key anthropic --anthropic-workspace ID`."
             raise Refusal(Code.USAGE, "--anthropic-workspace goes with storing a key.", step)
         if options["rotate"]:
-            self.terminal.say(f"Encrypted {count(keys.rotate_encryption(), 'key')} afresh.")
+            self.terminal.say(f"Encrypted {format_count(provider_keys.rotate_encryption(), 'key')} afresh.")
         elif options["revoke"]:
-            keys.revoke_key(member, provider)
+            provider_keys.revoke_key(member, provider)
         elif options["no_limit"]:
-            keys.limit_key(member, provider, None)
+            provider_keys.set_key_limit(member, provider, None)
         elif provider:
-            _store(member, keys.provider_named(provider), options["limit"], options["anthropic_workspace"])
+            _store(member, provider_keys.parse_provider(provider), options["limit"], options["anthropic_workspace"])
         held = list(member.workspace.keys.filter(revoked_at=None))
-        limits = [dollars(key.limit_microdollars) if key.limit_microdollars else "none" for key in held]
+        limits = [format_dollars(key.limit_microdollars) if key.limit_microdollars else "none" for key in held]
         rows = [(key.provider, _shown(key), limit) for key, limit in zip(held, limits, strict=True)]
         self.terminal.table(["Provider", "Key", "Limit an attempt"], rows)
         if not held:
@@ -58,12 +58,12 @@ def _shown(key: ProviderKey) -> str:
 
 
 def _store(member: Member, provider: str, limit: int | None, anthropic_workspace: str) -> None:
-    kept = keys.current(member.workspace, provider) if limit or anthropic_workspace else None
+    kept = provider_keys.find_key(member.workspace, provider) if limit or anthropic_workspace else None
     asking = f"Key for {provider} (not shown{'; Enter keeps the stored one' if kept else ''}): "
     typed = files.read_secret(asking)
     if not kept or typed.strip():
-        keys.add_key(member, provider, typed, limit, anthropic_workspace)
+        provider_keys.add_key(member, provider, typed, limit, anthropic_workspace)
     elif anthropic_workspace:
-        keys.add_key(member, provider, keys.reveal(kept), limit, anthropic_workspace)
+        provider_keys.add_key(member, provider, provider_keys.decrypt_key(kept), limit, anthropic_workspace)
     else:
-        keys.limit_key(member, provider, limit)
+        provider_keys.set_key_limit(member, provider, limit)

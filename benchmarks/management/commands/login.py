@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.evaluations import sending
+from benchmarks.evaluations.sync import sender
 from fullbench.cli import base, files
 
 
@@ -16,14 +16,14 @@ class Command(base.Command):
         )
         choice.add_argument("--out", action="store_true", help="forget the server and the token")
 
-    def act(self, **options: Any) -> base.Fields:
+    def act(self, **options: Any) -> base.JsonFields:
         if options["out"]:
-            sending.log_out()
+            sender.log_out()
         elif options["server"]:
-            server = sending.server_named(options["server"])
+            server = sender.server_named(options["server"])
             asking = f"An API token of {server}, with the write scope (not shown): "
-            sending.log_in(server, files.read_secret(asking))
-        if login := sending.current():
+            sender.log_in(server, files.read_secret(asking))
+        if login := sender.current():
             self.terminal.say(
                 f"Finished runs go to {login.workspace} at {login.server}: outcomes, costs and setups, and no code."
             )

@@ -3,20 +3,21 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks import creating, private, steps
+from benchmarks.cli import checkouts, tasks
+from benchmarks.creation import create, private_benchmarks
+from benchmarks.creation.private_benchmarks import BenchmarkFile
 from benchmarks.kinds import PRIVATE_KINDS
+from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
-from benchmarks.private import BenchmarkFile
-from benchmarks.tasks.states import Census
-from benchmarks.terminal import checkouts, tasks
+from benchmarks.tasks.states import TaskCounts
 from fullbench.cli import base
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
 from fullbench.workspaces.local import local_member
 from fullbench.workspaces.models import Member
 from mining import dates, sources
 from mining.models import Commit
-from sandboxes.recipes import recipe_named
+from sandboxes.recipes import get_recipe
 
 _NEEDED = {"repository": "REPO", "name": "--name", "since": "--since"}
 
@@ -40,13 +41,13 @@ class Command(base.Command):
             "--settings-file", metavar="FILE", help="a private one's; default: .fullbench/benchmark.yaml"
         )
 
-    def act(self, **options: Any) -> base.Fields:
+    def act(self, **options: Any) -> base.JsonFields:
         member, typed = local_member(), options["repository"]
         checkout = (
             checkouts.top()
             if not typed
-            else Path(sources.locate(typed, allow_local=True))
-            if sources.is_path(typed.strip())
+            else Path(sources.resolve_repository(typed, allow_local=True))
+            if sources.looks_like_path(typed.strip())
             else None
         )
         path = (
@@ -64,9 +65,9 @@ class Command(base.Command):
         else:
             benchmark = self._plain(member, options)
         tasks.mine(self.terminal, member, benchmark)
-        if benchmark.source.is_tuned:
+        if benchmark.source.has_private_settings:
             tasks.draft(self.terminal, member, benchmark)
-            self.terminal.say(f"Specs: {steps.specs(benchmark, Census(benchmark)).summary}.")
+            self.terminal.say(f"Specs: {steps.specs_step(benchmark, TaskCounts(benchmark)).summary}.")
         self.terminal.next(steps.next_command(benchmark))
         source = benchmark.source
         return {
@@ -83,9 +84,12 @@ class Command(base.Command):
         if lacking := [shown for key, shown in _NEEDED.items() if not options[key]]:
             step = "In a checkout, `fullbench init` writes a file that gives them."
             raise Refusal(Code.USAGE, f"The following arguments are required: {', '.join(lacking)}.", step)
-        repository = sources.locate(options["repository"], allow_local=True)
-        since, until = (dates.parse(options["since"]), dates.parse(options["until"]) if options["until"] else None)
-        return creating.create_or_update(member, options["name"], repository, options["recipe"], since, until)
+        repository = sources.resolve_repository(options["repository"], allow_local=True)
+        since, until = (
+            dates.parse_date(options["since"]),
+            dates.parse_date(options["until"]) if options["until"] else None,
+        )
+        return create.create_or_update(member, options["name"], repository, options["recipe"], since, until)
 
     def _private(self, member: Member, checkout: Path | None, path: Path | None, options: dict[str, Any]) -> Benchmark:
         """Flags take the place of the file's values."""
@@ -98,36 +102,44 @@ class Command(base.Command):
         )
         given = given.model_copy(
             update=flags
-            | ({"recipe": recipe_named(options["recipe"]).name} if options["recipe"] and not given.commands else {})
+            | ({"recipe": get_recipe(options["recipe"]).name} if options["recipe"] and not given.commands else {})
         )
         repository, until = (
             checkouts.repository_of(member, given, checkout),
-            dates.parse(given.until) if given.until else None,
+            dates.parse_date(given.until) if given.until else None,
         )
         benchmark = checkouts.mined_from(member, given.name, repository)
-        benchmark = benchmark or private.follow_move(member, given.name, repository)
+        benchmark = benchmark or private_benchmarks.adopt_moved_checkout(member, given.name, repository)
         if not benchmark and (other := checkouts.mined_from(member, "", repository)):
             self.terminal.announce(
                 f"This makes a second benchmark of it. {other} keeps its tasks and verdicts.", "yellow"
             )
         since = (
-            dates.parse(given.since)
+            dates.parse_date(given.since)
             if given.since
             else benchmark.source.since
             if benchmark
-            else dates.a_year_before(until)
+            else dates.default_window_start(until)
         )
         if not benchmark:
-            return private.create_private(
-                member, given.name, repository, private.recipe_for(member, repository, given), given, since, until
+            return private_benchmarks.create_private(
+                member,
+                given.name,
+                repository,
+                private_benchmarks.choose_recipe(member, repository, given),
+                given,
+                since,
+                until,
             )
         sources.move_window(member, benchmark.source, since, until)
         if path:
-            private.configure(member, benchmark, private.recipe_for(member, repository, given), given)
+            private_benchmarks.change_settings(
+                member, benchmark, private_benchmarks.choose_recipe(member, repository, given), given
+            )
         return benchmark
 
 
-def _fields(commit: Commit) -> base.Fields:
+def _fields(commit: Commit) -> base.JsonFields:
     return {
         "sha": commit.sha,
         "subject": commit.subject,

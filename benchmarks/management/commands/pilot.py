@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.runs import pilots
+from benchmarks.cli import orders, runs
+from benchmarks.cli.base import BenchmarkCommand
+from benchmarks.runs.launch import pilots
 from benchmarks.runs.models import Version
-from benchmarks.terminal import orders, runs
-from benchmarks.terminal.base import BenchmarkCommand
-from fullbench.cli.base import Fields
+from fullbench.cli.base import JsonFields
 
 
 class Command(BenchmarkCommand):
@@ -17,7 +17,7 @@ class Command(BenchmarkCommand):
         super().add_arguments(parser)
         orders.add_options(parser)
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         version = Version.objects.numbered(self.benchmark)
         order = orders.from_options(options)
         plan = pilots.plan_pilot(self.member, version, order)

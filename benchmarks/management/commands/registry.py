@@ -3,11 +3,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.exchange import places, registries
-from benchmarks.terminal import exchange
+from benchmarks.cli import exchange
+from benchmarks.exchange import registries
+from benchmarks.exchange.imports import datasets
 from fullbench.cli import base
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
 from fullbench.workspaces.local import local_member
 
 
@@ -20,21 +21,23 @@ class Command(base.Command):
         parser.add_argument("--sample", metavar="N", type=base.whole_number(1, 10**6), default=3, help="default: 3")
         exchange.add_registry_options(parser)
 
-    def act(self, **options: Any) -> base.Fields:
+    def act(self, **options: Any) -> base.JsonFields:
         if options["action"] == "list":
             return self._list(options["entry"] or options["registry"] or "registry.json")
         if not options["entry"]:
             raise Refusal(Code.USAGE, "Name the entry, as NAME@VERSION.", "`fullbench registry list` shows them.")
         member, registry = local_member(), options["registry"] or "registry.json"
-        entry = registries.find(registry, options["entry"])
+        entry = registries.find_entry(registry, options["entry"])
         with ExitStack() as stack:
-            dataset = places.registered(stack, member, entry, registry, options["any_runner"], options["sample"])
+            dataset = datasets.fetch_registry_entry(
+                stack, member, entry, registry, options["any_runner"], options["sample"]
+            )
             benchmark, tasks = exchange.bring_in(self.terminal, member, dataset, "")
         self.exit_status = int(any(each["state"] != "valid" for each in tasks))
         return {"ok": not self.exit_status, "name": benchmark.name, "tasks": tasks}
 
-    def _list(self, registry: str) -> base.Fields:
-        entries = registries.load(registry)
+    def _list(self, registry: str) -> base.JsonFields:
+        entries = registries.load_entries(registry)
         rows = [
             (each, len(each.tasks), each.fullbench_version or "any", each.bench_version or "any") for each in entries
         ]

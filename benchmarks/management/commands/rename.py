@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks import creating
-from benchmarks.terminal.base import BenchmarkCommand
-from fullbench.cli.base import Fields
+from benchmarks.cli.base import BenchmarkCommand
+from benchmarks.creation import create
+from fullbench.cli.base import JsonFields
 
 
 class Command(BenchmarkCommand):
@@ -14,8 +14,8 @@ class Command(BenchmarkCommand):
         super().add_arguments(parser)
         parser.add_argument("new_name", metavar="NEW_NAME", help="up to 60 letters, digits, dots and dashes")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         old_name = self.benchmark.name
-        creating.rename(self.member, self.benchmark, options["new_name"])
+        create.rename_benchmark(self.member, self.benchmark, options["new_name"])
         self.terminal.say(f"{old_name} is now named {self.benchmark}.")
         return {}

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from benchmarks.cli import runs
+from benchmarks.cli.base import BenchmarkCommand
 from benchmarks.runs.models import Version
-from benchmarks.terminal import runs
-from benchmarks.terminal.base import BenchmarkCommand
-from fullbench.cli.base import Fields, whole_number
+from fullbench.cli.base import JsonFields, whole_number
 
 
 class Command(BenchmarkCommand):
@@ -15,5 +15,5 @@ class Command(BenchmarkCommand):
         super().add_arguments(parser)
         parser.add_argument("number", metavar="VERSION", nargs="?", type=whole_number(1, 10**6), help="default: newest")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         return runs.report(self.terminal, Version.objects.numbered(self.benchmark, options["number"]))

@@ -2,12 +2,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.runs import pilots
+from benchmarks.cli import evaluations, orders, runs
+from benchmarks.cli.base import BenchmarkCommand
+from benchmarks.runs.launch import pilots
+from benchmarks.runs.launch.orders import Order
 from benchmarks.runs.models import Version
-from benchmarks.runs.orders import Order
-from benchmarks.terminal import evaluations, orders, runs
-from benchmarks.terminal.base import BenchmarkCommand
-from fullbench.cli.base import Fields
+from fullbench.cli.base import JsonFields
 
 
 class Command(BenchmarkCommand):
@@ -18,7 +18,7 @@ class Command(BenchmarkCommand):
         orders.add_options(parser)
         parser.add_argument("--pilot", action="store_true", help="run `fullbench pilot` first, to learn the cost")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         version = Version.objects.numbered(self.benchmark)
         order = orders.from_options(options)
         if options["dry_run"]:
@@ -32,7 +32,7 @@ class Command(BenchmarkCommand):
             self.terminal.announce(trouble, "yellow")
         return {**fields, "complete": not trouble}
 
-    def _dry_run(self, version: Version, order: Order, with_pilot: bool) -> Fields:
+    def _dry_run(self, version: Version, order: Order, with_pilot: bool) -> JsonFields:
         self.suggests_next = False
         fields = orders.show_dry_run(self.terminal, self.member, version, order)
         if with_pilot:

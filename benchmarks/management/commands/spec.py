@@ -2,14 +2,14 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.tasks import specs
-from benchmarks.terminal import tasks
-from benchmarks.terminal.base import BenchmarkCommand, shorten
+from benchmarks.cli import tasks
+from benchmarks.cli.base import BenchmarkCommand, shorten
+from benchmarks.tasks.specs import spec_actions
 from fullbench.cli import files
-from fullbench.cli.base import Fields
+from fullbench.cli.base import JsonFields
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.text import one_line
+from fullbench.errors import Refusal
+from fullbench.util.text import one_line
 
 
 class Command(BenchmarkCommand):
@@ -21,10 +21,12 @@ class Command(BenchmarkCommand):
         super().add_arguments(parser)
         parser.add_argument("--file", help="the new text, which will be public; - for standard input")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         task = self.task(options["sha"])
         if options["file"] is not None:
-            specs.edit_spec(self.member, task, files.read_text(options["file"], 4 * specs.MOST_CHARACTERS))
+            spec_actions.edit_spec(
+                self.member, task, files.read_text(options["file"], 4 * spec_actions.MAX_SPEC_CHARACTERS)
+            )
         if not (spec := task.spec):
             raise Refusal(Code.NO_SPEC, f"{task} has no spec yet.", f"Run `fullbench draft {self.benchmark}`.")
         # Standard output is the text alone, so that it can be saved, edited and given back.

@@ -3,10 +3,10 @@ from typing import Any
 
 from django.conf import settings
 
-from benchmarks import steps
+from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
-from fullbench import install
 from fullbench.cli import base
+from fullbench.operations import install
 from fullbench.workspaces.local import find_local_member
 
 
@@ -14,7 +14,7 @@ class Command(base.Command):
     help = "Show where things stand and what to try next. It changes nothing."
     needs_database = False
 
-    def act(self, **options: Any) -> base.Fields:
+    def act(self, **options: Any) -> base.JsonFields:
         is_installed = install.is_installed()
         if is_installed and not install.is_current():
             return self._nothing_to_show(
@@ -38,7 +38,7 @@ class Command(base.Command):
             self.terminal.say(f"Next: {command}", "bold")
         return {"benchmarks": listed, "next": command}
 
-    def _nothing_to_show(self, why: str, command: str) -> base.Fields:
+    def _nothing_to_show(self, why: str, command: str) -> base.JsonFields:
         self.terminal.say(f"{why} See `fullbench --help` for the commands.")
         self.terminal.next(f"fullbench {command}")
         return {"benchmarks": [], "next": f"fullbench {command}"}

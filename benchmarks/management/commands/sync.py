@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.evaluations import sending
+from benchmarks.evaluations.sync import sender
 from fullbench.cli import base
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.text import count
+from fullbench.errors import Refusal
+from fullbench.util.text import format_count
 from fullbench.workspaces.local import local_member
 
 
@@ -16,15 +16,15 @@ class Command(base.Command):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--all", action="store_true", help="those from before the login too")
 
-    def act(self, **options: Any) -> base.Fields:
-        if not (login := sending.current()):
+    def act(self, **options: Any) -> base.JsonFields:
+        if not (login := sender.current()):
             raise Refusal(Code.NOT_LOGGED_IN, "This machine sends its runs nowhere.", "Run `fullbench login URL`.")
         member, sent = local_member(), []
-        for run, url in sending.send(member, login, options["all"]):
+        for run, url in sender.send(member, login, options["all"]):
             self.terminal.say(f"Sent {run}: {url}")
             sent.append({"benchmark": run.version.benchmark.name, "run": run.number, "url": url})
         if not sent:
             self.terminal.say("Nothing is waiting.")
-        if earlier := len(sending.waiting(member, login, earlier_too=True)):
-            self.terminal.say(f"--all would send {count(earlier, 'run')} from before the login.")
+        if earlier := len(sender.waiting(member, login, earlier_too=True)):
+            self.terminal.say(f"--all would send {format_count(earlier, 'run')} from before the login.")
         return {"server": login.server, "sent": sent}

@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.runs import unranking
+from benchmarks.cli import runs
+from benchmarks.cli.base import BenchmarkCommand
 from benchmarks.runs.models import Version
-from benchmarks.terminal import runs
-from benchmarks.terminal.base import BenchmarkCommand
-from fullbench.cli.base import Fields
+from benchmarks.runs.results import unrank
+from fullbench.cli.base import JsonFields
 
 
 class Command(BenchmarkCommand):
@@ -19,8 +19,8 @@ class Command(BenchmarkCommand):
         choice.add_argument("--reason", metavar="TEXT", help="10 to 500 characters")
         choice.add_argument("--undo", action="store_true", help="rank it again")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         version = Version.objects.numbered(self.benchmark)
-        if unchanged := unranking.unrank_entrant(self.member, version, options["entrant"], options["reason"]):
+        if unchanged := unrank.unrank_entrant(self.member, version, options["entrant"], options["reason"]):
             self.terminal.note(f"{unchanged} `fullbench freeze {self.benchmark} --again` makes one.")
         return runs.report(self.terminal, version)

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from benchmarks.cli import tasks
+from benchmarks.cli.base import BenchmarkCommand
 from benchmarks.tasks.models import Task
-from benchmarks.terminal import tasks
-from benchmarks.terminal.base import BenchmarkCommand
-from fullbench.cli.base import Fields, whole_number
+from fullbench.cli.base import JsonFields, whole_number
 
 
 class Command(BenchmarkCommand):
@@ -19,10 +19,14 @@ class Command(BenchmarkCommand):
         )
         parser.add_argument("--limit", metavar="N", type=whole_number(1, 10**6), help="at most this many, oldest first")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         named = [self.task(sha) for sha in options["commit"]] if options["commit"] else None
         tasks.validate(self.terminal, self.member, self.benchmark, named, options["limit"])
-        done = [task for task in Task.objects.of(self.benchmark).exclude(validation=None) if not named or task in named]
+        done = [
+            task
+            for task in Task.objects.in_window(self.benchmark).exclude(validation=None)
+            if not named or task in named
+        ]
         for task in done if named else ():
             self._show_checks(task)
         tasks.show_validations(self.terminal, self.benchmark, done)

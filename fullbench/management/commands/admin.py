@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from fullbench import site
+from fullbench.accounts import admins
 from fullbench.cli import base, files
-from fullbench.workspaces import admins
+from fullbench.host import site
 
 
 class Command(base.Command):
@@ -13,7 +13,7 @@ class Command(base.Command):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("email", metavar="EMAIL")
 
-    def act(self, **options: Any) -> base.Fields:
+    def act(self, **options: Any) -> base.JsonFields:
         typed = files.read_secret("Password (not shown): ")
         user = admins.make_admin(options["email"], typed.rstrip("\r\n"))
         self.terminal.say(f"{user.email} can sign in at {site.origin()}/admin/")

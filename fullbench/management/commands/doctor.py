@@ -3,9 +3,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from fullbench import doctor, registry
+from fullbench import hooks
 from fullbench.cli import base
-from fullbench.operations import belonging, deploying, proxies
+from fullbench.operations.doctor import basics, deployment, integrity
+from fullbench.web import proxies
 
 
 class Command(base.Command):
@@ -17,16 +18,16 @@ class Command(base.Command):
             "--deploy", action="store_true", help="check the settings for a public site, and no sandbox"
         )
 
-    def act(self, **options: Any) -> base.Fields:
+    def act(self, **options: Any) -> base.JsonFields:
         findings = []
-        for_a_site = (doctor.examine, belonging.examine, proxies.examine, deploying.examine)
-        for check in for_a_site if options["deploy"] else registry.doctor_checks:
+        for_a_site = (basics.examine, integrity.examine, proxies.examine, deployment.examine)
+        for check in for_a_site if options["deploy"] else hooks.doctor_checks:
             for finding in check():
                 findings.append(finding)
                 mark, style = ("ok  ", "") if finding.ok else ("FAIL", "red") if finding.needed else ("--  ", "dim")
                 self.terminal.say(f"{mark}  {finding.name:<20}{finding.detail}", style)
-                if not finding.ok and finding.cure:
-                    self.terminal.say(f"{'':<26}{finding.cure}")
+                if not finding.ok and finding.fix:
+                    self.terminal.say(f"{'':<26}{finding.fix}")
         backends, recipes = (
             {finding.name: finding.ok for finding in findings if finding.group == group}
             for group in ("backends", "recipes")

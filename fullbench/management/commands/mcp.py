@@ -5,10 +5,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from fullbench import variables
 from fullbench.cli import base
-from fullbench.operations import working
-from fullbench.workspaces import tokens
+from fullbench.operations import supervisor
+from fullbench.util import env_vars
+from fullbench.workspaces import api_tokens
 from fullbench.workspaces.local import local_member
 
 
@@ -24,18 +24,26 @@ class Command(base.Command):
 
     def act(self, **options: Any) -> None:
         # The SDK is slow to load, and `fullbench --help` loads every command.
-        from fullbench.tools import over_mcp
+        from fullbench.agent_api import mcp_server
 
         # One that came out empty is refused, so that it does not give the owner's powers.
         name = "FULLBENCH_TOKEN"
-        token = tokens.as_pasted(variables.text(name), variables.source(name)) if variables.is_given(name) else None
+        token = (
+            api_tokens.as_pasted(env_vars.text(name), env_vars.source_variable(name))
+            if env_vars.is_given(name)
+            else None
+        )
 
-        def find_caller() -> tokens.Caller:
-            return tokens.Caller(local_member(), tuple(tokens.SCOPES)) if token is None else tokens.caller_for(token)
+        def find_caller() -> api_tokens.Caller:
+            return (
+                api_tokens.Caller(local_member(), tuple(api_tokens.SCOPES))
+                if token is None
+                else api_tokens.authenticate(token)
+            )
 
         find_caller()
-        with nullcontext() if options["no_workers"] else working.beside():
+        with nullcontext() if options["no_workers"] else supervisor.beside():
             # Nothing can interrupt its read of stdin, so this thread is kept free to hear a signal.
-            serve = threading.Thread(target=asyncio.run, args=(over_mcp.serve_stdio(find_caller),), daemon=True)
+            serve = threading.Thread(target=asyncio.run, args=(mcp_server.serve_stdio(find_caller),), daemon=True)
             serve.start()
             serve.join()

@@ -5,8 +5,8 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 
 from fullbench.cli import base
-from fullbench.operations import pruning
-from fullbench.text import size
+from fullbench.operations.cleanup import cache_pruning
+from fullbench.util.text import format_size
 
 
 class Command(base.Command):
@@ -23,12 +23,12 @@ class Command(base.Command):
         )
         parser.add_argument("--dry-run", action="store_true", help="only say what would go")
 
-    def act(self, **options: Any) -> base.Fields:
-        done = pruning.prune(options["to"] * pruning.GB, options["dry_run"])
+    def act(self, **options: Any) -> base.JsonFields:
+        done = cache_pruning.prune(options["to"] * cache_pruning.GB, options["dry_run"])
         for entry in done.removed:
             self.terminal.say(f"  {entry}", "dim")
-        freed, kept = size(done.freed_bytes), size(done.kept_bytes)
+        freed, kept = format_size(done.freed_bytes), format_size(done.kept_bytes)
         self.terminal.say(f"{'That would free' if options['dry_run'] else 'Freed'} {freed}, leaving {kept}.")
-        if done.kept_bytes > options["to"] * pruning.GB:
+        if done.kept_bytes > options["to"] * cache_pruning.GB:
             self.terminal.say("The rest is in use, or was in the last hour.")
         return asdict(done)

@@ -1,16 +1,16 @@
 from typing import Any
 
-from fullbench.jobs import restores
+from fullbench.jobs import restore_guard
 from fullbench.management.commands import web
-from fullbench.operations import working
+from fullbench.operations import supervisor
 
 
 class Command(web.Command):
     help = "Run the site and the workers."
 
     def act(self, **options: Any) -> None:
-        restores.require_not_replaced()
+        restore_guard.require_not_replaced()
         super().act(**options)
 
     def until_stopped(self) -> None:
-        working.until_stopped()
+        supervisor.run_until_stopped()

@@ -3,10 +3,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from fullbench.agent_api import reference
 from fullbench.cli import base
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.tools import reference
+from fullbench.errors import Refusal
 
 
 class Command(base.Command):
@@ -19,8 +19,8 @@ class Command(base.Command):
         )
         parser.add_argument("--force", action="store_true", help="replace a SKILL.md that differs")
 
-    def act(self, **options: Any) -> base.Fields:
-        text, place = reference.written("SKILL.md"), Path(options["out"]).expanduser().resolve()
+    def act(self, **options: Any) -> base.JsonFields:
+        text, place = reference.render_document("SKILL.md"), Path(options["out"]).expanduser().resolve()
         if options["out"] == "-":
             self.terminal.say(text.rstrip())
             return {"path": None, "text": text}

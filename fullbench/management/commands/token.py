@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from fullbench import site
 from fullbench.cli import base
-from fullbench.workspaces import tokens
+from fullbench.host import site
+from fullbench.workspaces import api_tokens
 from fullbench.workspaces.local import local_member
 
 
@@ -15,9 +15,9 @@ class Command(base.Command):
         parser.add_argument("--scope", action="extend", nargs="+", help="read, write or publish; default: all three")
         parser.add_argument("--name", default="The command line", help="what will use it")
 
-    def act(self, **options: Any) -> base.Fields:
-        scopes = tokens.scopes_named(options["scope"] or list(tokens.SCOPES))
-        token = tokens.create_token(local_member(), options["name"], scopes)
+    def act(self, **options: Any) -> base.JsonFields:
+        scopes = api_tokens.scopes_named(options["scope"] or list(api_tokens.SCOPES))
+        token = api_tokens.create_token(local_member(), options["name"], scopes)
         # Alone on stdout, for TOKEN=$(fullbench token).
         self.terminal.say(token)
         self.terminal.note(f"It has {', '.join(scopes)}. Send it as a bearer token to {site.origin()}/mcp or /a2a.")

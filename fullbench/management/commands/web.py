@@ -5,9 +5,11 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from fullbench import serving, site
 from fullbench.cli import base
-from fullbench.operations import deploying, tidying
+from fullbench.host import site
+from fullbench.operations.cleanup import janitor
+from fullbench.operations.doctor import deployment
+from fullbench.web import asgi_server
 from fullbench.workspaces.local import sign_in_link
 
 
@@ -22,8 +24,8 @@ class Command(base.Command):
         parser.add_argument("--host", default="127.0.0.1", help="the address to listen on; default: %(default)s")
 
     def act(self, **options: Any) -> None:
-        deploying.require_keys()
-        with serving.web(site.listen(options["host"], options["port"])):
+        deployment.require_keys()
+        with asgi_server.serve_in_thread(site.listen(options["host"], options["port"])):
             link = sign_in_link()
             self.terminal.tell_operator(f"Fullbench is at {site.origin()}")
             # It signs a superuser in, so it stays out of a public site's logs.
@@ -35,6 +37,6 @@ class Command(base.Command):
     def until_stopped(self) -> None:
         # The site reads repositories too, so a host with no worker has a cache to look after.
         stop = threading.Event()
-        tidying.start(stop, trims=False)
-        serving.wait_until_stopped()
+        janitor.start(stop, trims=False)
+        asgi_server.wait_until_stopped()
         stop.set()

@@ -1,10 +1,11 @@
 from typing import Any
 
 from fullbench.cli import base
-from fullbench.jobs import lanes, restores
+from fullbench.jobs import lanes, restore_guard
 from fullbench.jobs.kinds import LANES
-from fullbench.operations import deploying, working
-from fullbench.text import count
+from fullbench.operations import supervisor
+from fullbench.operations.doctor import deployment
+from fullbench.util.text import format_count
 
 
 class Command(base.Command):
@@ -12,10 +13,10 @@ class Command(base.Command):
     is_service = True
 
     def act(self, **options: Any) -> None:
-        deploying.require_keys()
-        restores.require_not_replaced()
+        deployment.require_keys()
+        restore_guard.require_not_replaced()
         slots = {lane: lanes.slots(lane) for lane in LANES}
-        self.terminal.tell_operator(f"Working, with {count(slots['sandbox'], 'slot')}. Stop with Ctrl-C.")
+        self.terminal.tell_operator(f"Working, with {format_count(slots['sandbox'], 'slot')}. Stop with Ctrl-C.")
         self.terminal.result({"slots": slots})
-        working.until_stopped()
+        supervisor.run_until_stopped()
         self.terminal.tell_operator("The worker has stopped.")

@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from benchmarks.cli.base import BenchmarkCommand
 from benchmarks.runs.models import Version
-from benchmarks.terminal.base import BenchmarkCommand
-from fullbench.cli.base import Fields
-from publishing import terminal
-from publishing.community import contributing
+from fullbench.cli.base import JsonFields
+from publishing import cli
+from publishing.community import contributions
 
 
 class Command(BenchmarkCommand):
@@ -17,15 +17,15 @@ class Command(BenchmarkCommand):
         super().add_arguments(parser)
         parser.add_argument("--withdraw", action="store_true", help="take its newest contribution off the page")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         if options["withdraw"]:
-            version = contributing.newest_contributed(self.benchmark)
-            fields = terminal.contribution_fields(contributing.withdraw(self.member, version))
+            version = contributions.newest_contributed(self.benchmark)
+            fields = cli.contribution_fields(contributions.withdraw(self.member, version))
             self.terminal.say(f"The contribution {fields['id']} is withdrawn.")
             return fields
-        contributing.require_fork(self.benchmark)
-        fields = terminal.contribution_fields(
-            contributing.contribute(self.member, Version.objects.numbered(self.benchmark))
+        contributions.require_fork(self.benchmark)
+        fields = cli.contribution_fields(
+            contributions.contribute(self.member, Version.objects.numbered(self.benchmark))
         )
         self.terminal.say(f"It is under Community runs on {fields['address']}, whose creator can rank it.", "bold")
         self.terminal.next(f"fullbench verify {fields['url']}")

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.terminal.base import BenchmarkCommand
-from fullbench.cli.base import Fields
-from publishing import terminal
-from publishing.community import contributing
+from benchmarks.cli.base import BenchmarkCommand
+from fullbench.cli.base import JsonFields
+from publishing import cli
+from publishing.community import contributions
 from publishing.models import Contribution
 
 
@@ -19,10 +19,10 @@ class Command(BenchmarkCommand):
         choice.add_argument("--rank", metavar="ID", help="rank it with your own entrants")
         choice.add_argument("--unrank", metavar="ID", help="move it back to Community runs")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         if ref := options["rank"] or options["unrank"]:
-            contributing.set_ranked(self.member, self.benchmark, ref, bool(options["rank"]))
-        rows = [terminal.contribution_fields(each) for each in Contribution.objects.shown().to(self.benchmark)]
+            contributions.set_ranked(self.member, self.benchmark, ref, bool(options["rank"]))
+        rows = [cli.contribution_fields(each) for each in Contribution.objects.shown().to(self.benchmark)]
         self.terminal.table(
             ["Id", "Version", "By", "Entrants", "Is"],
             [

@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks import steps
-from benchmarks.terminal import tasks
+from benchmarks.cli import tasks
+from benchmarks.lifecycle import steps
 from fullbench.cli import base
 from fullbench.workspaces.local import local_member
-from publishing.community import forking
+from publishing.community import forks
 
 
 class Command(base.Command):
@@ -16,9 +16,9 @@ class Command(base.Command):
         parser.add_argument("page", metavar="ADDRESS", help="or its URL, which may name a version")
         parser.add_argument("--name", default="", help="what to call the benchmark; default: the address")
 
-    def act(self, **options: Any) -> base.Fields:
-        publication = forking.published(options["page"])
-        benchmark = forking.fork(member := local_member(), publication, options["name"])
+    def act(self, **options: Any) -> base.JsonFields:
+        publication = forks.find_publication(options["page"])
+        benchmark = forks.fork_page(member := local_member(), publication, options["name"])
         tasks.mine(self.terminal, member, benchmark)
         self.terminal.next(steps.next_command(benchmark))
         return {"name": benchmark.name, "address": benchmark.fork_of, "version": publication.number}

@@ -3,10 +3,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from benchmarks.cli.base import BenchmarkCommand
 from benchmarks.runs.models import Version
-from benchmarks.terminal.base import BenchmarkCommand
-from fullbench.cli.base import Fields
-from publishing import conditions, publications, terminal
+from fullbench.cli.base import JsonFields
+from publishing import cli
+from publishing.actions import conditions, publications
 
 
 class Command(BenchmarkCommand):
@@ -19,12 +20,12 @@ class Command(BenchmarkCommand):
         parser.add_argument("--title", required=True)
         parser.add_argument("--description", default="")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         conditions.require_public(self.benchmark)
         version = Version.objects.numbered(self.benchmark)
         publication = publications.publish(
             self.member, version, options["address"], options["title"], options["description"]
         )
-        fields = terminal.show_publication(self.terminal, publication)
+        fields = cli.show_publication(self.terminal, publication)
         self.terminal.next(f"fullbench serve, or fullbench verify {shlex.quote(fields['snapshot'])}")
         return fields

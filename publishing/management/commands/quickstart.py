@@ -3,14 +3,16 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.terminal.base import microdollars
-from fullbench import serving, site
+from benchmarks.cli.base import dollars_argument
 from fullbench.cli import base
-from fullbench.operations import deploying, working
-from fullbench.refusal import Refusal
+from fullbench.errors import Refusal
+from fullbench.host import site
+from fullbench.operations import supervisor
+from fullbench.operations.doctor import deployment
+from fullbench.web import asgi_server
 from fullbench.workspaces.local import local_member, sign_in_link
 from mining import dates
-from publishing.quickstart.journey import Journey
+from publishing.quickstart.walkthrough import Quickstart
 
 
 class Command(base.Command):
@@ -20,24 +22,26 @@ class Command(base.Command):
         parser.add_argument("repository", metavar="REPO", nargs="?", help="default: a small sample, with --scripted")
         parser.add_argument("--since", metavar="DATE", help="default: a year before the window's end")
         parser.add_argument("--until", metavar="DATE", help="default: leave the window open")
-        parser.add_argument("--budget", metavar="USD", type=microdollars, help="run the latest window that fits this")
+        parser.add_argument(
+            "--budget", metavar="USD", type=dollars_argument, help="run the latest window that fits this"
+        )
         parser.add_argument("--scripted", action="store_true", help="run the real clients on made-up models, for free")
         parser.add_argument("--port", type=base.whole_number(0, 65535), help="default: 8000, or else any free one")
         parser.add_argument("--no-serve", action="store_true", help="do not start the site")
         parser.add_argument("--yes", "-y", action="store_true", help="do not ask before running real models")
 
     def act(self, **options: Any) -> None:
-        since, until = (dates.parse(options[end]) if options[end] else None for end in ("since", "until"))
-        deploying.require_keys()
-        journey = Journey(self.terminal, local_member(), options["repository"], since, until)
+        since, until = (dates.parse_date(options[end]) if options[end] else None for end in ("since", "until"))
+        deployment.require_keys()
+        journey = Quickstart(self.terminal, local_member(), options["repository"], since, until)
         with ExitStack() as stack:
             if not options["no_serve"]:
-                stack.enter_context(serving.web(self._listen(options["port"])))
+                stack.enter_context(asgi_server.serve_in_thread(self._listen(options["port"])))
                 self.terminal.announce(f"Watch it happen (this link signs you in, once): {sign_in_link()}\n")
-            self.terminal.result(journey.travel(options["scripted"], options["budget"], options["yes"]))
+            self.terminal.result(journey.run(options["scripted"], options["budget"], options["yes"]))
             if not options["no_serve"]:
                 self.terminal.announce(f"\nOpen {journey.url()}\nStop the site with Ctrl-C.", "bold")
-                working.until_stopped()
+                supervisor.run_until_stopped()
 
     def _listen(self, port: int | None) -> Any:
         try:

@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.terminal.base import BenchmarkCommand
+from benchmarks.cli.base import BenchmarkCommand
 from fullbench.cli import files
-from fullbench.cli.base import Fields
-from fullbench.text import count
-from publishing.public import exporting
+from fullbench.cli.base import JsonFields
+from fullbench.util.text import format_count
+from publishing.public import static_export
 
 
 class Command(BenchmarkCommand):
@@ -16,15 +16,15 @@ class Command(BenchmarkCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
         parser.add_argument(
-            "--out", metavar="DIR", type=files.on_disk, required=True, help="other files in it are left alone"
+            "--out", metavar="DIR", type=files.disk_path, required=True, help="other files in it are left alone"
         )
         parser.add_argument("--base-url", metavar="URL", required=True, help="where that folder will be served")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         folder = options["out"]
         with self.terminal.progress("Writing") as show:
-            done = exporting.export(self.member, self.benchmark, folder, options["base_url"], show)
-        self.terminal.say(f"Wrote {count(done.files, 'file')} to {folder}. Upload all of it, with .well-known.")
+            done = static_export.export_page(self.member, self.benchmark, folder, options["base_url"], show)
+        self.terminal.say(f"Wrote {format_count(done.files, 'file')} to {folder}. Upload all of it, with .well-known.")
         self.terminal.next(f"once it is there, fullbench verify {done.url}")
         publication = done.publication
         facts = {"address": publication.page.address, "version": publication.number, "digest": publication.digest}

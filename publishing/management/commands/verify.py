@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from fullbench.cli import base
-from publishing import terminal
+from publishing import cli
 
 
 class Command(base.Command):
@@ -15,7 +15,7 @@ class Command(base.Command):
         parser.add_argument("--keys", metavar="URL_OR_FILE", help="default: the site's, or this machine's for a file")
         parser.add_argument("--regrade", action="store_true", help="rebuild the tasks, and grade the patches again")
 
-    def act(self, **options: Any) -> base.Fields:
-        fields = terminal.verify(self.terminal, options["source"], options["keys"], options["regrade"])
+    def act(self, **options: Any) -> base.JsonFields:
+        fields = cli.verify_and_report(self.terminal, options["source"], options["keys"], options["regrade"])
         self.exit_status = 0 if fields["ok"] else 1
         return fields

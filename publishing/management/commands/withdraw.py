@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.terminal.base import BenchmarkCommand
-from fullbench import site
-from fullbench.cli.base import Fields
-from publishing import visibility
+from benchmarks.cli.base import BenchmarkCommand
+from fullbench.cli.base import JsonFields
+from fullbench.host import site
+from publishing.actions import visibility
 
 
 class Command(BenchmarkCommand):
@@ -16,9 +16,9 @@ class Command(BenchmarkCommand):
         super().add_arguments(parser)
         parser.add_argument("--undo", action="store_true", help="put it back as it was")
 
-    def act_on_benchmark(self, **options: Any) -> Fields:
+    def act_on_benchmark(self, **options: Any) -> JsonFields:
         page = (visibility.put_back if options["undo"] else visibility.withdraw)(self.member, self.benchmark)
-        url, newest = site.origin() + page.get_absolute_url(), visibility.newest(page)
+        url, newest = site.origin() + page.get_absolute_url(), visibility.newest_release(page)
         if not newest:
             self.terminal.say(f"Nothing has been released at {url}.")
         elif page.withdrawn_at:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from fullbench import interrupts
+from fullbench.util import interrupts
 
 
 class Archive:

@@ -12,15 +12,29 @@ from typing import BinaryIO
 
 from django.conf import settings
 
-from fullbench import caches, interrupts
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from sandboxes.backends.docker import building, containers, engine, leftovers, volumes
+from fullbench.errors import Refusal
+from fullbench.host import caches
+from fullbench.util import interrupts
+from sandboxes.backends.docker import cleanup, containers, engine, engine_images, volumes
 from sandboxes.backends.docker.archives import Archive
 from sandboxes.backends.docker.containers import Confinement, Container
 from sandboxes.backends.docker.link import Sink
 from sandboxes.images import Image
-from sandboxes.protocol import FILES, MB, OUT, UID, WORK, WRITABLE, Command, Limits, Plan, Result, Sandbox, SandboxFault
+from sandboxes.protocol import (
+    FILES_DIR,
+    MB,
+    OUT_DIR,
+    UID,
+    WORK_DIR,
+    WRITABLE_DIRS,
+    Command,
+    CommandResult,
+    Limits,
+    Sandbox,
+    SandboxFault,
+    SandboxPlan,
+)
 
 _SWEEP_SECONDS = 60
 _RESTART_SECONDS = 60
@@ -62,19 +76,19 @@ class Docker:
 
     def image_digest(self, image: Image) -> str:
         with self._connected() as api, engine.faults():
-            return building.built(api, image).removeprefix("sha256:")
+            return engine_images.ensure_image(api, image).removeprefix("sha256:")
 
     @contextmanager
-    def open(self, plan: Plan) -> Iterator[Sandbox]:
+    def open(self, plan: SandboxPlan) -> Iterator[Sandbox]:
         if (plan.under_work or plan.kept) and (problem := self.overlay_problem()):
             raise SandboxFault(problem.message)
         with self._connected() as api:
             with engine.faults():
                 self._sweep(api)
-                image = building.built(api, plan.image)
+                image = engine_images.ensure_image(api, plan.image)
                 large = {place: path for place, path in plan.layers.items() if volumes.is_worth_keeping(path)}
                 kept = {place: volumes.holding(api, image, path) for place, path in large.items()}
-            mounts = [containers.volume(place) for place in (*WRITABLE, "/opt")]
+            mounts = [containers.volume(place) for place in (*WRITABLE_DIRS, "/opt")]
             mounts += [containers.volume(place, name, read_only=True) for place, name in kept.items()]
             with containers.started(api, image, plan.limits, mounts) as container:
                 with engine.faults():
@@ -88,7 +102,7 @@ class Docker:
         """It waits for an engine that is restarting, but not again for one that has stayed away."""
         while True:
             try:
-                api, self._lost = engine.connected(), math.inf
+                api, self._lost = engine.connect(), math.inf
                 return api
             except SandboxFault:
                 self._lost = min(self._lost, time.monotonic())
@@ -102,17 +116,17 @@ class Docker:
             self._swept = time.monotonic()
             # This folder also tells `backends.clear_leftovers` that the engine may hold something of this cache's.
             caches.folder("volumes")
-            leftovers.clear(api)
+            cleanup.clear(api)
 
 
-def _furnish(container: Container, plan: Plan, layers: Mapping[str, Path]) -> None:
+def _furnish(container: Container, plan: SandboxPlan, layers: Mapping[str, Path]) -> None:
     def fill(archive: Archive) -> None:
-        for place in (*WRITABLE, *plan.outputs):
+        for place in (*WRITABLE_DIRS, *plan.outputs):
             archive.add_folder(place, UID)
-        archive.add_files(FILES, plan.files)
+        archive.add_files(FILES_DIR, plan.files)
         for place, path in layers.items():
             archive.add_tree(place, path)
-        archive.add_tree(WORK, work, UID)
+        archive.add_tree(WORK_DIR, work, UID)
 
     with caches.scratch() as work:
         if plan.work:
@@ -124,14 +138,14 @@ def _furnish(container: Container, plan: Plan, layers: Mapping[str, Path]) -> No
 
 
 class _Sandbox:
-    def __init__(self, container: Container, plan: Plan) -> None:
+    def __init__(self, container: Container, plan: SandboxPlan) -> None:
         self._container, self._limits = container, plan.limits
-        self._confinement = Confinement(UID, (*WRITABLE, *plan.outputs))
+        self._confinement = Confinement(UID, (*WRITABLE_DIRS, *plan.outputs))
 
-    def run(self, command: Command) -> Result:
+    def run(self, command: Command) -> CommandResult:
         return self._run(command)
 
-    def attach(self, command: Command) -> Result:
+    def attach(self, command: Command) -> CommandResult:
         with ExitStack() as stack:
             # A command that is told of a terminal has made its own, which needs each key as it is typed.
             if "TERM" in command.variables and os.isatty(0):
@@ -141,16 +155,18 @@ class _Sandbox:
 
     def read(self, name: str, limit: int) -> bytes | None:
         content = bytearray()
-        found = self._container.run(Command(["sh", "-c", _READ, f"{OUT}/{name}", str(limit)]), sinks=[content.extend])
+        found = self._container.run(
+            Command(["sh", "-c", _READ, f"{OUT_DIR}/{name}", str(limit)]), sinks=[content.extend]
+        )
         return bytes(content) if found.ok else None
 
     def export(self, output: str, to: Path) -> None:
         to.mkdir(exist_ok=True)
         self._container.take(output, to)
 
-    def _run(self, command: Command, stdin: int | None = None, sinks: Sequence[Sink] = ()) -> Result:
+    def _run(self, command: Command, stdin: int | None = None, sinks: Sequence[Sink] = ()) -> CommandResult:
         limited = ["/usr/bin/prlimit", "--core=0", f"--fsize={(self._limits.disk_mb + 1) * MB}"]
-        argv = [*limited, "/bin/sh", "-c", f'cd {WORK} && exec "$@"', "sandbox", *command.argv]
+        argv = [*limited, "/bin/sh", "-c", f'cd {WORK_DIR} && exec "$@"', "sandbox", *command.argv]
         return self._container.run(replace(command, argv=argv), self._confinement, stdin, sinks)
 
 

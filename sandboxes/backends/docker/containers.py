@@ -14,10 +14,22 @@ from typing import Any, cast
 
 from docker.errors import APIError
 
-from fullbench import caches, interrupts
+from fullbench.host import caches
+from fullbench.util import interrupts
 from sandboxes.backends.docker import archives, engine
 from sandboxes.backends.docker.link import Conversation, Link, Sink
-from sandboxes.protocol import FILES, MB, RESERVE_MB, VARIABLES, Command, Limits, Output, Result, SandboxFault, Stop
+from sandboxes.protocol import (
+    DEFAULT_VARIABLES,
+    FILES_DIR,
+    MB,
+    RESERVE_MB,
+    Command,
+    CommandOutput,
+    CommandResult,
+    Limits,
+    SandboxFault,
+    StopReason,
+)
 
 # The scratch folder that its process holds for as long as it wants the container.
 SCRATCH = "fullbench.scratch"
@@ -56,9 +68,9 @@ class Container:
 
     def run(
         self, command: Command, confinement: Confinement = _ROOT, stdin: int | None = None, sinks: Sequence[Sink] = ()
-    ) -> Result:
+    ) -> CommandResult:
         """What is printed is in the result, unless `sinks` take it: standard output, and then standard error."""
-        output = command.output or Output()
+        output = command.output or CommandOutput()
         out, err, most = output.stdout, output.stderr, self._limits.output_mb * MB
         with ExitStack() as stack:
             if stdin is None:
@@ -79,7 +91,7 @@ class Container:
             exit_code, free, seen = self._ending(talk, engine.SECONDS).split(" ")
         if not (stopped := _why_stopped(talk, command, asked, seen)) and int(free) < RESERVE_MB * MB:
             raise SandboxFault("The Docker engine's disk is full.")
-        return Result(137 if stopped else int(exit_code), bytes(out[:most]), bytes(err[:most]), seconds, stopped)
+        return CommandResult(137 if stopped else int(exit_code), bytes(out[:most]), bytes(err[:most]), seconds, stopped)
 
     def put(self, fill: Callable[[archives.Archive], object]) -> None:
         with tempfile.TemporaryFile(dir=self._scratch) as file:
@@ -109,7 +121,7 @@ class Container:
             archives.unpack(file, folder)
 
     def _order(self, command: Command, confinement: Confinement) -> bytes:
-        variables = [f"{name}={value}" for name, value in {**VARIABLES, **command.variables}.items()]
+        variables = [f"{name}={value}" for name, value in {**DEFAULT_VARIABLES, **command.variables}.items()]
         disk = self._limits.disk_mb * MB if confinement.folders else 0
         head = [confinement.user, disk, " ".join(confinement.folders), " ".join(map(str, command.ports))]
         fields = [os.fsencode(str(each)) for each in (*head, len(variables), *variables, *command.argv)]
@@ -129,7 +141,7 @@ class Container:
         return talk.ending
 
 
-def _watch(talk: Conversation, command: Command, said_too_much: Callable[[], bool]) -> Stop | None:
+def _watch(talk: Conversation, command: Command, said_too_much: Callable[[], bool]) -> StopReason | None:
     while talk.ending is None:
         talk.carry(0.05)
         interrupts.check()
@@ -144,7 +156,7 @@ def _watch(talk: Conversation, command: Command, said_too_much: Callable[[], boo
     return None
 
 
-def _why_stopped(talk: Conversation, command: Command, asked: Stop | None, seen: str) -> Stop | None:
+def _why_stopped(talk: Conversation, command: Command, asked: StopReason | None, seen: str) -> StopReason | None:
     """From what we asked for and what the keeper saw. Raises SandboxFault if the engine is to blame."""
     if seen == "starved":
         raise SandboxFault("The Docker engine's machine ran out of memory. Give it more, or lower FULLBENCH_SLOTS.")
@@ -153,10 +165,10 @@ def _why_stopped(talk: Conversation, command: Command, asked: Stop | None, seen:
         asked = None
     if asked == "time" and talk.lag > max(_HURRIED_SECONDS, command.seconds / 10):
         raise SandboxFault(f"The Docker engine stalled for {talk.lag:.0f} s, and the command then ran out of time.")
-    return asked or cast(Stop | None, seen or None)
+    return asked or cast(StopReason | None, seen or None)
 
 
-def _require(result: Result, moved: str) -> None:
+def _require(result: CommandResult, moved: str) -> None:
     if not result.ok:
         raise SandboxFault(f"Files could not be {moved} a container. {result.log}")
 
@@ -222,7 +234,7 @@ def _config(
             "Sysctls": {"net.ipv4.ip_unprivileged_port_start": "1024", **({_IPV6: "0"} if has_ipv6 else {})},
             "ReadonlyRootfs": read_only,
             "Mounts": list(mounts),
-            "Tmpfs": {FILES: "mode=755", "/dev/shm": f"exec,mode=1777,size={limits.shared_memory_mb}m"},
+            "Tmpfs": {FILES_DIR: "mode=755", "/dev/shm": f"exec,mode=1777,size={limits.shared_memory_mb}m"},
             "CapDrop": ["ALL"],
             "CapAdd": list(_CAPABILITIES),
             "SecurityOpt": ["no-new-privileges", *(["seccomp=builtin"] if engine.facts().is_unconfined else [])],

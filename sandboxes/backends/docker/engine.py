@@ -16,9 +16,9 @@ from requests.exceptions import ConnectionError as Unreachable
 from urllib3.exceptions import HTTPError
 
 from fullbench.error_codes import Code
-from fullbench.refusal import Refusal
-from fullbench.text import one_line
-from fullbench.values import digest_of
+from fullbench.errors import Refusal
+from fullbench.util.text import one_line
+from fullbench.util.values import digest_of
 from sandboxes import images
 from sandboxes.protocol import MB, SandboxFault
 
@@ -85,7 +85,7 @@ def facts() -> Facts:
         raise SandboxFault(refusal.message) from refusal
 
 
-def connected() -> Api:
+def connect() -> Api:
     with faults():
         api = _client(facts().api_version, SECONDS)
         api.ping()

@@ -22,7 +22,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fullbench.text import tail
+from fullbench.util.text import tail
 from sandboxes.protocol import SandboxFault
 
 Sink = Callable[[bytes], object]

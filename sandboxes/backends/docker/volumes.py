@@ -8,8 +8,8 @@ from pathlib import Path
 
 from docker.errors import NotFound
 
-from fullbench import caches
-from fullbench.values import digest_of
+from fullbench.host import caches
+from fullbench.util.values import digest_of
 from sandboxes.backends.docker import containers, engine
 from sandboxes.protocol import MB, Command, Limits, SandboxFault
 

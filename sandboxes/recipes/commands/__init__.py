@@ -1,3 +1,3 @@
 """The recipe of a private benchmark that brings its own commands, or its own Dockerfile. Start at `recipe`."""
 
-NAME = "commands"
+RECIPE_NAME = "commands"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from sandboxes.harness import Canary
-from sandboxes.recipes.files import text
+from sandboxes.recipes.project_files import read_text
 from sandboxes.recipes.protocol import Project
 
 RUNNERS = "pytest, unittest, jest, vitest, mocha, node:test, go test, cargo, Maven, Gradle, RSpec and Minitest"
@@ -23,14 +23,14 @@ def names_usual_runner(command: str) -> bool:
     return bool(_USUAL_RUNNER.search(command))
 
 
-def made_for(project: Project) -> Canary | None:
+def create_canary(project: Project) -> Canary | None:
     """Returns a canary that the runner of the commit's tests will find, or None if none can be written."""
     # A commit may change only fixtures. Then the tests beside them show how one is written.
     folders = {PurePosixPath(path).parts[0] for path in project.tests}
     others = (path for path in project.after if path.partition("/")[0] in folders)
     for path in (*project.tests, *others):
         write = _WRITERS.get(PurePosixPath(path).suffix)
-        if write and (made := write(PurePosixPath(path), text(project.after, path))):
+        if write and (made := write(PurePosixPath(path), read_text(project.after, path))):
             return Canary(file=str(made[0]), content=made[1], test="")
     return None
 

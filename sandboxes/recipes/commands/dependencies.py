@@ -8,16 +8,17 @@ from collections.abc import Iterator, Mapping
 from packaging.utils import canonicalize_name
 from pydantic import Field
 
-from fullbench.values import Value
-from sandboxes import bundles, environments, images
-from sandboxes.builds import BuildFailed
-from sandboxes.harness import Environment, matcher
-from sandboxes.recipes import two_installs
+from fullbench.util.values import Value
+from sandboxes import images
+from sandboxes.builds import bundles, environments
+from sandboxes.builds.errors import BuildFailed
+from sandboxes.harness import Environment, path_matcher
+from sandboxes.recipes import dual_install
 from sandboxes.recipes.commands.settings import Commands
-from sandboxes.recipes.files import text
+from sandboxes.recipes.project_files import read_text
 from sandboxes.recipes.protocol import Project
 from sandboxes.recipes.python import requirements
-from sandboxes.recipes.python.dependencies import UV
+from sandboxes.recipes.python.dependencies import UV_TOOLCHAIN
 
 Inputs = dict[str, bytes]
 
@@ -27,7 +28,7 @@ _INPUTS = """
     requirements*.txt requirements/*.txt constraints*.txt pyproject.toml setup.cfg *.lock package.json
     package-lock.json pnpm-lock.yaml pnpm-workspace.yaml go.mod go.sum Cargo.toml Gemfile pom.xml *.gradle *.gradle.kts
 """
-TREE = f"{environments.ENV}/tree"
+TREE = f"{environments.ENV_DIR}/tree"
 _WITH_PYTHON = """
 uv venv -q --allow-existing --python /opt/python/bin/python /opt/env
 printf '/work/src\\n/work\\n' >"$(echo /opt/env/lib/python3*/site-packages)/zz_project.pth"
@@ -46,7 +47,9 @@ class Declared(Value):
 def declared(commands: Commands, project: Project) -> Declared:
     base, fix = _inputs(commands, project)
     return Declared(
-        commands=commands, inputs=bundles.of(fix), base_inputs=bundles.of(base) if _lines(base) - _lines(fix) else {}
+        commands=commands,
+        inputs=bundles.pack_files(fix),
+        base_inputs=bundles.pack_files(base) if _lines(base) - _lines(fix) else {},
     )
 
 
@@ -57,7 +60,7 @@ def resolve(commands: Commands, scope: Mapping[str, str], project: Project) -> E
         return _environment(commands, scope, fix, {})
     for_base = _environment(commands, scope, base, fix if _names(fix) - _names(base) else {})
     try:
-        environments.image_of(for_base)
+        environments.ensure_image(for_base)
     except BuildFailed:
         # Other tries come too late for a Dockerfile, which is built before there is a harness.
         return next(alternatives(commands, scope, project, for_base), for_base)
@@ -77,7 +80,7 @@ def alternatives(
 
 def _inputs(commands: Commands, project: Project) -> tuple[Inputs, Inputs]:
     """Returns the files that installing may see, in the base tree and with the fix."""
-    is_input = matcher(commands.inputs or tuple(_INPUTS.split()))
+    is_input = path_matcher(commands.inputs or tuple(_INPUTS.split()))
     base = {path: project.before[path] for path in project.before if is_input(path) and path not in project.tests}
     # A change's own code and tests must not be in what the agent is given.
     paths = [path for path in project.after if is_input(path) and path not in (*project.code, *project.tests)]
@@ -100,17 +103,17 @@ def _names(inputs: Inputs) -> set[bytes]:
 def _environment(commands: Commands, scope: Mapping[str, str], main: Inputs, second: Inputs) -> Environment:
     """Returns the environment that is installed from the main inputs, with what only the second ones bring."""
     if commands.dockerfile:
-        lock, script = bundles.of(_with_requirements_of(main, second)), "true"
+        lock, script = bundles.pack_files(_with_requirements_of(main, second)), "true"
     else:
-        lock, script = bundles.of(main), _install_script(commands, bundles.NAME)
+        lock, script = bundles.pack_files(main), _install_script(commands, bundles.FILE_NAME)
         if second:
-            lock[_SECOND] = bundles.of(second)[bundles.NAME]
-            script = two_installs.script(script, _install_script(commands, _SECOND))
+            lock[_SECOND] = bundles.pack_files(second)[bundles.FILE_NAME]
+            script = dual_install.script(script, _install_script(commands, _SECOND))
     needs_uv = "python" in commands.toolchains and "uv" not in commands.toolchains
     return Environment(
-        image=images.BASE.name,
+        image=images.BASE_IMAGE.name,
         toolchains=tuple(f"{name}={version}" for name, version in sorted(commands.toolchains.items())),
-        build_toolchains=(UV,) if needs_uv else (),
+        build_toolchains=(UV_TOOLCHAIN,) if needs_uv else (),
         lock={**lock, **scope},
         script=script,
         dockerfile=commands.dockerfile,
@@ -118,7 +121,9 @@ def _environment(commands: Commands, scope: Mapping[str, str], main: Inputs, sec
 
 
 def _install_script(commands: Commands, bundle: str) -> str:
-    unpack, remove = (step.replace(bundles.NAME, bundle) for step in (bundles.UNPACK, bundles.REMOVE))
+    unpack, remove = (
+        step.replace(bundles.FILE_NAME, bundle) for step in (bundles.UNPACK_SCRIPT, bundles.REMOVE_SCRIPT)
+    )
     install = f"PATH=/opt/env/bin:/opt/builder:$PATH bash -ec {shlex.quote(commands.install)}"
     python = _WITH_PYTHON if "python" in commands.toolchains else ""
     return "\n".join([python, f"mkdir {TREE}; cd {TREE}", unpack, install, remove])
@@ -130,8 +135,8 @@ def _with_requirements_of(main: Inputs, second: Inputs) -> Inputs:
     A Dockerfile can be followed only once, and these are the manifests that can be joined line by line.
     """
     joined = dict(main)
-    for path in filter(matcher(("*requirements*.txt", "requirements/*.txt")), main.keys() & second.keys()):
-        ours, theirs = (requirements.parse(text(each, path).splitlines()) for each in (main, second))
+    for path in filter(path_matcher(("*requirements*.txt", "requirements/*.txt")), main.keys() & second.keys()):
+        ours, theirs = (requirements.parse(read_text(each, path).splitlines()) for each in (main, second))
         names = {canonicalize_name(each.name) for each in ours}
         joined[path] += "".join(f"\n{each}" for each in theirs if canonicalize_name(each.name) not in names).encode()
     return joined

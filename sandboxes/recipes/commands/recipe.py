@@ -6,18 +6,20 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from fullbench.values import Value
-from sandboxes import environments, images, reports
+from fullbench.util.values import Value
+from sandboxes import images
 from sandboxes.backends import architecture
-from sandboxes.builds import BuildFailed
-from sandboxes.harness import Canary, Environment, Harness, literal_patterns, matcher
-from sandboxes.protocol import OUT, PATH, WORK, Limits
+from sandboxes.builds import environments
+from sandboxes.builds.errors import BuildFailed
+from sandboxes.harness import Canary, Environment, Harness, literal_patterns, path_matcher
+from sandboxes.protocol import DEFAULT_PATH, OUT_DIR, WORK_DIR, Limits
 from sandboxes.recipes import RECIPES, watchers
-from sandboxes.recipes.commands import NAME, canaries, dependencies, steering
+from sandboxes.recipes.commands import RECIPE_NAME, canaries, dependencies, runner_files
 from sandboxes.recipes.commands.settings import Commands
+from sandboxes.recipes.defaults import Ordinary
 from sandboxes.recipes.node import recipe as node_recipe
-from sandboxes.recipes.ordinary import Ordinary
 from sandboxes.recipes.protocol import FileKind, Loss, Project
+from sandboxes.workbench import reports
 
 _TESTS = (
     "test/ tests/ __tests__/ spec/ testdata/ test_* *_test.* *_spec.* *.test.* *.spec.* *Test.* *Tests.* conftest.py"
@@ -47,15 +49,15 @@ reports=$1 command=$2; shift 2; shopt -s globstar nullglob; IFS=
 rm -f -- $reports
 if [ -f /fullbench/settings.json ] && command -v node >/dev/null; then node /fullbench/modules.cjs restoreSettings; fi
 sh /fullbench/watch.sh "${{@:1:$#-1}}"
-JUNIT_REPORT={OUT}/junit.xml bash -c "$command" test "$@"
-for report in {OUT}/junit*.xml $reports {watchers.FINDINGS}; do
+JUNIT_REPORT={OUT_DIR}/junit.xml bash -c "$command" test "$@"
+for report in {OUT_DIR}/junit*.xml $reports {watchers.FINDINGS}; do
     cat -- "$report"; printf '\\0'
-done >{OUT}/{reports.REPORT}
+done >{OUT_DIR}/{reports.REPORT}
 """
 
 
 class OwnCommands(Ordinary):
-    name = NAME
+    name = RECIPE_NAME
     toolchains: tuple[str, ...] = ()
     self_test = "true"
 
@@ -67,9 +69,9 @@ class OwnCommands(Ordinary):
         return True
 
     def classify(self, path: str) -> FileKind:
-        if matcher(("/.*/", "/doc/", "/docs/"))(path):
+        if path_matcher(("/.*/", "/doc/", "/docs/"))(path):
             return "other"
-        if matcher(tuple(_TESTS.split()))(path):
+        if path_matcher(tuple(_TESTS.split()))(path):
             return "test"
         return "code" if PurePosixPath(path).suffix[1:].lower() in _CODE.split() else "other"
 
@@ -88,8 +90,8 @@ class OwnCommands(Ordinary):
 
     def harness(self, project: Project, environment: Environment) -> Harness:
         given, (variables, installed) = self.commands, self._surroundings(environment)
-        link = f"{_LINK}link {shlex.quote(installed)} {WORK}" if installed != "/" else ""
-        steered_by = literal_patterns(steering.files_of(given, project))
+        link = f"{_LINK}link {shlex.quote(installed)} {WORK_DIR}" if installed != "/" else ""
+        steered_by = literal_patterns(runner_files.find_runner_files(given, project))
         has_manifest = "package.json" in project.after
         return Harness(
             recipe=self.name,
@@ -112,20 +114,20 @@ class OwnCommands(Ordinary):
     def _canary(self, project: Project) -> Canary:
         if given := self.commands.canary:
             return Canary(file=given.file, content=given.content, test="")
-        if made := canaries.made_for(project):
+        if made := canaries.create_canary(project):
             return made
         raise BuildFailed(f"error: no canary can be made for these tests. {canaries.ADVICE}")
 
     def _surroundings(self, environment: Environment) -> tuple[dict[str, str], str]:
         """The variables that find what was installed, and the folder in which that was done."""
         if not environment.dockerfile:
-            places = [environments.ENV, *(f"/opt/{name}" for name in self.commands.toolchains)]
-            return {"PATH": ":".join([*(f"{place}/bin" for place in places), PATH])}, dependencies.TREE
-        built = images.entry(environments.image_of(environment), architecture())
+            places = [environments.ENV_DIR, *(f"/opt/{name}" for name in self.commands.toolchains)]
+            return {"PATH": ":".join([*(f"{place}/bin" for place in places), DEFAULT_PATH])}, dependencies.TREE
+        built = images.cache_entry(environments.ensure_image(environment), architecture())
         facts = json.loads((built / "facts.json").read_text())
-        if facts["folder"] == WORK:
+        if facts["folder"] == WORK_DIR:
             raise BuildFailed(
-                f"error: the work tree would hide the Dockerfile's WORKDIR {WORK}. Use another, such as /app."
+                f"error: the work tree would hide the Dockerfile's WORKDIR {WORK_DIR}. Use another, such as /app."
             )
         return {name: value for name, value in facts["variables"].items() if name != "HOME"}, facts["folder"]
 
@@ -148,4 +150,4 @@ class OwnCommands(Ordinary):
 
 
 # For a task that comes with its harness, and so needs only its files told apart.
-ANY_PROJECT = OwnCommands(Commands(test="false", report="none"), {})
+GENERIC_RECIPE = OwnCommands(Commands(test="false", report="none"), {})

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import PurePosixPath
 
-from sandboxes.recipes.files import text
 from sandboxes.recipes.kernel import layout
 from sandboxes.recipes.kernel.conditions import ALWAYS, NEVER, all_of, any_of
+from sandboxes.recipes.project_files import read_text
 
 _ASSIGNMENT = re.compile(r"([\w.-]+?)(?:-(y|m|objs|\$[({].*[)}]))?\s*[+:?]?=(.*)")
 _SYMBOL = re.compile(r"\bCONFIG_(\w+)")
@@ -34,13 +34,13 @@ class Kbuild:
 
     def suites_in(self, path: str) -> str:
         """The condition for that file's suites to be in the kernel. NEVER if nothing is seen to build it."""
-        guards = any_of(_guards(text(self._tree.files, path), layout.REGISTRATION))
+        guards = any_of(_guards(read_text(self._tree.files, path), layout.REGISTRATION))
         return NEVER if (compiled := self._compiled(path, ())) == NEVER else all_of([compiled, guards])
 
     def _compiled(self, path: str, within: tuple[str, ...]) -> str:
         ways = self._listed(PurePosixPath(path).with_suffix(".o"), "") if path.endswith(".c") else []
         for includer in self._tree.near(path) if not ways and len(within) < 3 else ():
-            content, folder = text(self._tree.files, includer), posixpath.dirname(includer)
+            content, folder = read_text(self._tree.files, includer), posixpath.dirname(includer)
             for name in re.findall(r'(?m)^[ \t]*#\s*include\s*"([^"]+)"', content):
                 if posixpath.normpath(posixpath.join(folder, name)) == path and includer not in within:
                     guards = _guards(content, re.compile(rf'\s*#\s*include\s*"{re.escape(name)}"'))
@@ -76,7 +76,7 @@ class Kbuild:
 
 
 def _makefile(files: Mapping[str, bytes], folder: PurePosixPath) -> str:
-    return "\n".join(text(files, str(folder / name)) for name in ("Kbuild", "Makefile"))
+    return "\n".join(read_text(files, str(folder / name)) for name in ("Kbuild", "Makefile"))
 
 
 def _rules(makefile: str) -> Iterator[_Rule]:

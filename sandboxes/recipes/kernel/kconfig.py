@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from sandboxes.recipes.files import text
 from sandboxes.recipes.kernel.conditions import ALWAYS, all_of
+from sandboxes.recipes.project_files import read_text
 
 _TYPES = ("bool", "boolean", "tristate", "int", "hex", "string", "prompt")
 _QUOTED = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
@@ -39,7 +39,7 @@ class _Entry:
     blocks: tuple["_Entry", ...] = ()
 
 
-def read(files: Mapping[str, bytes]) -> dict[str, Symbol]:
+def read_symbols(files: Mapping[str, bytes]) -> dict[str, Symbol]:
     symbols: dict[str, Symbol] = defaultdict(Symbol)
     for entry in _entries(files):
         depends = [each for owner in (*entry.blocks, entry) for each in owner.depends]
@@ -53,13 +53,13 @@ def read(files: Mapping[str, bytes]) -> dict[str, Symbol]:
     return dict(symbols)
 
 
-def settings_in(config: str) -> dict[str, str]:
+def parse_config(config: str) -> dict[str, str]:
     """Those of a .config or a .kunitconfig, without their CONFIG_."""
     found = re.findall(r"(?m)^[ \t]*(?:CONFIG_(\w+)=(.*\S)|# CONFIG_(\w+) is not set)", config)
     return {name or unset: value or "n" for name, value, unset in found}
 
 
-def as_config(settings: Mapping[str, str]) -> str:
+def format_config(settings: Mapping[str, str]) -> str:
     lines = (f"# CONFIG_{name} is not set" if to == "n" else f"CONFIG_{name}={to}" for name, to in settings.items())
     return "".join(f"{line}\n" for line in lines)
 
@@ -100,7 +100,7 @@ def _add_attribute(entry: _Entry, keyword: str, rest: str) -> None:
 
 def _statements(files: Mapping[str, bytes]) -> Iterator[tuple[str, str]]:
     """Each keyword with the rest of its line. A file is read where it is first named."""
-    seen, open_files = {"Kconfig"}, [_lines(text(files, "Kconfig"))]
+    seen, open_files = {"Kconfig"}, [_lines(read_text(files, "Kconfig"))]
     while open_files:
         if (line := next(open_files[-1], None)) is None:
             open_files.pop()
@@ -111,7 +111,7 @@ def _statements(files: Mapping[str, bytes]) -> Iterator[tuple[str, str]]:
             path = parts[2].strip("\"'").replace("$(SRCARCH)", "um").replace("$(HEADER_ARCH)", "x86")
             if path not in seen:
                 seen.add(path)
-                open_files.append(_lines(text(files, path)))
+                open_files.append(_lines(read_text(files, path)))
 
 
 def _lines(content: str) -> Iterator[str]:

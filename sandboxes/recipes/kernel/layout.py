@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
-from sandboxes.harness import matcher
-from sandboxes.kernels import BUILD
-from sandboxes.recipes.files import text
+from sandboxes.harness import path_matcher
+from sandboxes.recipes.project_files import read_text
 from sandboxes.recipes.protocol import FileKind
+from sandboxes.workbench.kernel import BUILD_DIR
 
 # KUnit itself.
 FRAMEWORK = (
@@ -27,7 +27,20 @@ TESTS = (
 # What decides how the kernel is built, or would stand in for a product of the build.
 BUILD_FILES = (
     *("Makefile*", "makefile", "GNUmakefile", "*.mk", "Kbuild*", "Kconfig*", "*.config", ".kunitconfig", "*.lds*"),
-    *("*.sh", "*.pl", "*.py", "*.awk", "*.bc", "*.o", "*.a", "*.cmd", "*_shipped", f"/{BUILD}", "/scripts/", "/tools/"),
+    *(
+        "*.sh",
+        "*.pl",
+        "*.py",
+        "*.awk",
+        "*.bc",
+        "*.o",
+        "*.a",
+        "*.cmd",
+        "*_shipped",
+        f"/{BUILD_DIR}",
+        "/scripts/",
+        "/tools/",
+    ),
 )
 _ASIDE = (*FRAMEWORK, *BUILD_FILES, "/Documentation/", "/samples/", "/rust/", ".gitignore")
 
@@ -38,9 +51,9 @@ _AFFIXES = re.compile(r"(?:^|_)(?:kunit|tests?)(?=_|$)")
 
 
 def classify(path: str) -> FileKind:
-    if matcher(_ASIDE)(path):
+    if path_matcher(_ASIDE)(path):
         return "other"
-    if matcher(TESTS)(path):
+    if path_matcher(TESTS)(path):
         return "test"
     return "code" if path.endswith((".c", ".h")) else "other"
 
@@ -61,7 +74,7 @@ class Tree:
                 self._sources[path.rpartition("/")[0]].append(path)
 
     def has_suites(self, path: str) -> bool:
-        return path.endswith((".c", ".h")) and bool(REGISTRATION.search(text(self.files, path)))
+        return path.endswith((".c", ".h")) and bool(REGISTRATION.search(read_text(self.files, path)))
 
     def near(self, path: str) -> list[str]:
         """The other source files in its folder, the one above, and its test folders."""
@@ -79,7 +92,7 @@ class Tree:
             tests = [each for each in self.near(path) if classify(each) == "test" and self.has_suites(each)]
             if kind == "test":
                 clue = re.compile(rf"\b{re.escape(PurePosixPath(path).stem)}\b")
-                found.update(each for each in tests if clue.search(text(self.files, each)))
+                found.update(each for each in tests if clue.search(read_text(self.files, each)))
             else:
                 found.update(each for each in tests if _subject(each) == _subject(path))
         return sorted(found)

@@ -4,16 +4,17 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from importlib.resources import files
 
-from fullbench.text import some
-from fullbench.values import Value
-from sandboxes import images, ktap
-from sandboxes.builds import BuildFailed
+from fullbench.util.text import format_list
+from fullbench.util.values import Value
+from sandboxes import images
+from sandboxes.builds.errors import BuildFailed
 from sandboxes.harness import Canary, Environment, Harness
-from sandboxes.kernels import BUILD
-from sandboxes.protocol import LARGE
-from sandboxes.recipes.files import new_lines, text
-from sandboxes.recipes.kernel import configuring, kconfig, layout
+from sandboxes.protocol import LARGE_LIMITS
+from sandboxes.recipes.kernel import configuration, kconfig, layout
+from sandboxes.recipes.project_files import new_lines, read_text
 from sandboxes.recipes.protocol import FileKind, Loss, Project
+from sandboxes.workbench import ktap
+from sandboxes.workbench.kernel import BUILD_DIR
 
 _REVISION = 3
 _VARIABLES = {
@@ -23,7 +24,7 @@ _VARIABLES = {
     # Set but empty, it keeps a "+" out of the version of a tree that git knows.
     "LOCALVERSION": "",
 }
-_BOOT = f"exec {BUILD}/linux kunit.enable=1 mem=1G console=tty kunit_shutdown=halt </dev/null 2>&1"
+_BOOT = f"exec {BUILD_DIR}/linux kunit.enable=1 mem=1G console=tty kunit_shutdown=halt </dev/null 2>&1"
 _CANARY = """#include <kunit/test.h>
 
 static void NAME(struct kunit *test)
@@ -39,7 +40,7 @@ static struct kunit_suite NAME_suite = { .name = "NAME", .test_cases = NAME_case
 kunit_test_suite(NAME_suite);
 """
 _ADVICE = f"""This is the Linux kernel. `./tools/testing/kunit/kunit.py run` builds it as User-Mode Linux and runs the \
-KUnit suites that are turned on in `{BUILD}/.kunitconfig`. That folder holds a finished build, so keep it. Changes to \
+KUnit suites that are turned on in `{BUILD_DIR}/.kunitconfig`. That folder holds a finished build, so keep it. Changes to \
 KUnit itself, to makefiles, to Kconfig files and to scripts are ignored too."""
 _LITERAL = re.compile(r'"((?:\\.|[^"\\\n])*)"')
 
@@ -50,14 +51,14 @@ class Nothing(Value):
 
 class Kernel:
     name = "linux-kernel-kunit"
-    most_files = 15
-    most_lines = 800
+    max_files = 15
+    max_lines = 800
     suite_seconds = 60
     is_large = True
-    has_postings = True
+    has_mailing_lists = True
     breaks_by_hunk = True
     from_base: tuple[str, ...] = layout.FRAMEWORK
-    image = images.KERNEL
+    image = images.KERNEL_IMAGE
     toolchains: tuple[str, ...] = ()
     self_test = "for tool in gcc flex bison bc ccache python3; do $tool --version | sed -n 1p | grep .; done"
 
@@ -82,10 +83,10 @@ class Kernel:
     def harness(self, project: Project, environment: Environment) -> Harness:
         tree = layout.Tree(project.after)
         if not (own := tree.suites_for(project.tests)):
-            raise BuildFailed(f"No KUnit suite is in, or uses, {some(list(project.tests), 3)}.")
+            raise BuildFailed(f"No KUnit suite is in, or uses, {format_list(list(project.tests), 3)}.")
         # Those of the changed modules guard against regressions, if they can be built too.
         others = [path for path in tree.suites_for(project.code) if path not in own]
-        with configuring.configurer(tree) as configurer:
+        with configuration.open_configurer(tree) as configurer:
             found = configurer.configure([*own, *others])
             if set(found.built).isdisjoint(own):
                 raise BuildFailed("\n".join(f"{path} cannot be built: {found.unbuilt[path]}." for path in own))
@@ -97,7 +98,7 @@ class Kernel:
             recipe_revision=_REVISION,
             environment=environment,
             variables=_VARIABLES,
-            files={"kunitconfig": kconfig.as_config(found.settings)},
+            files={"kunitconfig": kconfig.format_config(found.settings)},
             set_up=files(__package__).joinpath("build.sh").read_text(encoding="utf-8"),
             set_up_inputs=("*",),
             agent_builds=True,
@@ -106,8 +107,8 @@ class Kernel:
             suites=_suites(project, [*found.built, *sorted(beside)]),
             canary=Canary(file="NAME.c", content=_CANARY, test="NAME.NAME"),
             protected=(*layout.FRAMEWORK, *layout.TESTS, *layout.BUILD_FILES),
-            litter=(f"/{BUILD}", "__pycache__/"),
-            limits=LARGE,
+            litter=(f"/{BUILD_DIR}", "__pycache__/"),
+            limits=LARGE_LIMITS,
             test_seconds=120,
             advice=_ADVICE,
         )
@@ -128,7 +129,7 @@ class Kernel:
             f"`{path}` uses the text `{literal}`"
             for path in code
             for literal in dict.fromkeys(_LITERAL.findall(new_lines(project, [path])))
-            if literal in expected and f'"{literal}"' not in text(project.before, path)
+            if literal in expected and f'"{literal}"' not in read_text(project.before, path)
         ]
 
 
@@ -136,6 +137,6 @@ def _suites(project: Project, paths: Sequence[str]) -> dict[str, str]:
     """The earlier file wins. One whose suites are named by macros, or elsewhere, gets those that no file claims."""
     suites: dict[str, str] = {}
     for path in paths:
-        for name in layout.suite_names(text(project.after, path)) or [ktap.ANY_OTHER]:
+        for name in layout.suite_names(read_text(project.after, path)) or [ktap.ANY_OTHER_SUITE]:
             suites.setdefault(name, path)
     return suites

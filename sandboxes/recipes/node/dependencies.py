@@ -5,14 +5,14 @@ import re
 from collections.abc import Mapping
 from datetime import date
 
-from fullbench.values import Value
-from sandboxes.harness import matcher
-from sandboxes.recipes.files import table, text
+from fullbench.util.values import Value
+from sandboxes.harness import path_matcher
 from sandboxes.recipes.node import layout
+from sandboxes.recipes.project_files import dict_at, read_text
 
 # Each with the year in which it came out.
 NODES = {"18.20.5": 2022, "20.20.2": 2023, "22.22.3": 2024, "24.16.0": 2025}
-USUAL_NODE = "22.22.3"
+DEFAULT_NODE = "22.22.3"
 NPM_LOCK = "package-lock.json"
 
 _LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "npm-shrinkwrap.json": "npm", NPM_LOCK: "npm"}
@@ -33,12 +33,12 @@ class Declared(Value):
     is_locked: bool
 
 
-def declared(files: Mapping[str, bytes], day: date) -> Declared:
+def read_declared(files: Mapping[str, bytes], day: date) -> Declared:
     wanted, _, version = str(layout.manifest(files).get("packageManager", "")).partition("+")[0].partition("@")
     locks = sorted((name for name in _LOCKS if name in files), key=lambda name: _LOCKS[name] != wanted)[:1]
     manager = _LOCKS[locks[0]] if locks else "npm"
     version = version if manager == wanted and re.fullmatch(r"\d+\.\d+\.\d+", version) else ""
-    read = {path: text(files, path) for path in (*locks, *filter(matcher(_ALSO_READ), files))}
+    read = {path: read_text(files, path) for path in (*locks, *filter(path_matcher(_ALSO_READ), files))}
     for path in manifests(files):
         package = layout.manifest(files, path)
         read[path] = json.dumps({name: package[name] for name in _FIELDS if name in package})
@@ -72,7 +72,7 @@ def _install(manager: str, version: str, lock: str) -> str:
 
 def supported_nodes(files: Mapping[str, bytes], day: date) -> list[str]:
     """Returns the versions that `engines` allows and that were out by that day, from oldest to newest."""
-    engines = str(table(layout.manifest(files), "engines").get("node", ""))
+    engines = str(dict_at(layout.manifest(files), "engines").get("node", ""))
     # Each even version comes out in April.
     released = [version for version, year in NODES.items() if date(year, 4, 1) <= day]
     return [version for version in released if _allows(engines, int(version.partition(".")[0]))]
@@ -80,14 +80,14 @@ def supported_nodes(files: Mapping[str, bytes], day: date) -> list[str]:
 
 def _node(files: Mapping[str, bytes], day: date) -> str:
     majors = {int(version.partition(".")[0]): version for version in NODES}
-    pinned = re.match(r"\s*v?(\d+)", text(files, ".nvmrc") or text(files, ".node-version"))
+    pinned = re.match(r"\s*v?(\d+)", read_text(files, ".nvmrc") or read_text(files, ".node-version"))
     if pinned and int(pinned[1]) in majors:
         return majors[int(pinned[1])]
-    engines = str(table(layout.manifest(files), "engines").get("node", ""))
+    engines = str(dict_at(layout.manifest(files), "engines").get("node", ""))
     allowed = [version for major, version in majors.items() if _allows(engines, major)] or list(NODES)
     # As long as it will do, one version serves every project, and so one toolchain.
     out = [version for version in allowed if NODES[version] < day.year] or allowed[:1]
-    return USUAL_NODE if USUAL_NODE in out else out[-1]
+    return DEFAULT_NODE if DEFAULT_NODE in out else out[-1]
 
 
 def _allows(engines: str, major: int) -> bool:

@@ -9,13 +9,14 @@ from importlib.resources import files
 
 from pydantic import Field
 
-from sandboxes import environments, images
-from sandboxes.builds import BuildFailed
+from sandboxes import images
+from sandboxes.builds import environments
+from sandboxes.builds.errors import BuildFailed
 from sandboxes.harness import Environment
-from sandboxes.recipes import two_installs, versions
-from sandboxes.recipes.files import table
-from sandboxes.recipes.node import changes, dependencies, layout, unfetchable
+from sandboxes.recipes import dual_install, interpreter_versions
+from sandboxes.recipes.node import dependencies, dependency_changes, layout, unfetchable
 from sandboxes.recipes.node.dependencies import Declared
+from sandboxes.recipes.project_files import dict_at
 from sandboxes.recipes.protocol import LEFT_OUT, Loss, Project
 from sandboxes.recipes.python import interpreters
 
@@ -51,11 +52,11 @@ class DeclaredByBoth(Declared):
 
 def declared(project: Project) -> DeclaredByBoth:
     day = project.date.date()
-    has_moved_ranges = changes.moves_a_range(project)
-    needs_base = has_moved_ranges or changes.drops_a_package(project)
+    has_moved_ranges = dependency_changes.moves_a_range(project)
+    needs_base = has_moved_ranges or dependency_changes.drops_a_package(project)
     return DeclaredByBoth(
-        **dict(dependencies.declared(project.after, day)),
-        base=dependencies.declared(project.before, day) if needs_base else None,
+        **dict(dependencies.read_declared(project.after, day)),
+        base=dependencies.read_declared(project.before, day) if needs_base else None,
         has_moved_ranges=has_moved_ranges,
     )
 
@@ -65,7 +66,9 @@ def resolve(project: Project) -> Environment:
     wanted = declared(project)
     if wanted.base and wanted.has_moved_ranges:
         with suppress(BuildFailed):
-            return _environment(project, wanted.node, wanted.base, wanted if changes.adds_a_package(project) else None)
+            return _environment(
+                project, wanted.node, wanted.base, wanted if dependency_changes.adds_a_package(project) else None
+            )
     return _with_versions_of_fix(project, wanted)
 
 
@@ -98,11 +101,11 @@ def alternatives(project: Project, tried: Environment, loss: Loss) -> Iterator[E
 
 def _other_nodes(project: Project, tried: str) -> list[str]:
     supported = dependencies.supported_nodes(project.after, project.date.date())
-    named = _nodes_named_in(versions.changed_lines(project))
-    if not table(layout.manifest(project.after), "engines").get("node"):
-        listed = named | _nodes_named_in(versions.workflows(project))
+    named = _nodes_named_in(interpreter_versions.changed_lines(project))
+    if not dict_at(layout.manifest(project.after), "engines").get("node"):
+        listed = named | _nodes_named_in(interpreter_versions.workflows(project))
         supported = [version for version in supported if version in listed]
-    return versions.to_try(supported, named, tried)
+    return interpreter_versions.to_try(supported, named, tried)
 
 
 def _nodes_named_in(content: str) -> set[str]:
@@ -113,7 +116,9 @@ def _nodes_named_in(content: str) -> set[str]:
 
 
 def _with_versions_of_fix(project: Project, wanted: DeclaredByBoth) -> Environment:
-    return _environment(project, wanted.node, wanted, wanted.base if changes.drops_a_package(project) else None)
+    return _environment(
+        project, wanted.node, wanted, wanted.base if dependency_changes.drops_a_package(project) else None
+    )
 
 
 def _environment(project: Project, node: str, main: Declared, second: Declared | None) -> Environment:
@@ -123,13 +128,13 @@ def _environment(project: Project, node: str, main: Declared, second: Declared |
     script = _UNPACK + main.install + _FINISH
     if second:
         lock[_SECOND] = _locked(project, toolchains, second)
-        script = two_installs.script(script, f"export FULLBENCH_MANIFESTS={_SECOND}{_UNPACK}{second.install}{_FINISH}")
+        script = dual_install.script(script, f"export FULLBENCH_MANIFESTS={_SECOND}{_UNPACK}{second.install}{_FINISH}")
     read = [content for name in (_MAIN, _SECOND) for content in json.loads(lock.get(name, "{}")).values()]
     return Environment(
-        image=images.BASE.name,
+        image=images.BASE_IMAGE.name,
         toolchains=toolchains,
         # node-gyp is written in Python.
-        build_toolchains=(interpreters.USUAL,) if any(map(_NATIVE.search, read)) else (),
+        build_toolchains=(interpreters.DEFAULT_TOOLCHAIN,) if any(map(_NATIVE.search, read)) else (),
         lock=lock,
         script=script,
     )
@@ -140,7 +145,7 @@ def _locked(project: Project, toolchains: tuple[str, ...], wanted: Declared) -> 
     read = dict(wanted.files)
     if not wanted.is_locked:
         given = {_MAIN: json.dumps(read), "modules.cjs": read_script("modules.cjs"), "date": project.date.isoformat()}
-        with environments.built_online(images.BASE.name, toolchains, given, _UNPACK + _RESOLVE) as box:
+        with environments.run_online_build(images.BASE_IMAGE.name, toolchains, given, _UNPACK + _RESOLVE) as box:
             read[dependencies.NPM_LOCK] = (box.read(dependencies.NPM_LOCK, 2**26) or b"").decode(errors="replace")
     return json.dumps(read, sort_keys=True)
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from sandboxes.recipes.files import new_lines, table, text
 from sandboxes.recipes.node import layout
+from sandboxes.recipes.project_files import dict_at, new_lines, read_text
 from sandboxes.recipes.protocol import Project
 
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
@@ -22,7 +22,7 @@ _DECLARATION = re.compile(
 
 def notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
     written = new_lines(project, tests)
-    old = "\n".join(text(project.before, path) for path in code)
+    old = "\n".join(read_text(project.before, path) for path in code)
     wanted = set(_WORD.findall(_STRING.sub("", written))) - set(_WORD.findall(old))
     found = []
     for path in code:
@@ -55,7 +55,7 @@ def notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> list[s
 
 def _new_commands(project: Project, tests: Sequence[str]) -> Iterator[str]:
     """Yields a note for each new `bin` of a package.json that the tests run, by its name, its file or that field."""
-    in_tests = "\n".join(text(project.after, path) for path in tests)
+    in_tests = "\n".join(read_text(project.after, path) for path in tests)
     for path in layout.all_manifests(project.after):
         before = _commands(project.before, path)
         for name, file in _commands(project.after, path).items():
@@ -69,4 +69,4 @@ def _commands(files: Mapping[str, bytes], path: str) -> dict[str, str]:
     if isinstance(manifest.get("bin"), str):
         # A lone file is a command with the package's name, less its scope.
         return {str(manifest.get("name", "")).rpartition("/")[2]: manifest["bin"]}
-    return {name: str(file) for name, file in table(manifest, "bin").items()}
+    return {name: str(file) for name, file in dict_at(manifest, "bin").items()}

@@ -8,8 +8,8 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
-from sandboxes.harness import literal_patterns, matcher
-from sandboxes.recipes.files import DATA_FOLDERS, readers, table, text
+from sandboxes.harness import literal_patterns, path_matcher
+from sandboxes.recipes.project_files import DATA_FOLDERS, dict_at, read_text, readers
 from sandboxes.recipes.protocol import FileKind
 
 SCRIPT = re.compile(r"(?<!\.d)\.[cm]?[jt]sx?$")
@@ -39,38 +39,38 @@ _DEFINES_A_TEST = re.compile(r"(?m)(?<![\w.])(?:describe|it|test|suite)(?:\.\w+)
 def classify(path: str) -> FileKind:
     above_source = re.split(r"(?:^|/)(?:src|lib)/", path)
     outer = path if len(above_source) == 1 else f"{above_source[0] or 'src'}/file"
-    if matcher(_NEITHER)(path) or matcher(_NEITHER_BESIDE_SOURCE)(outer):
+    if path_matcher(_NEITHER)(path) or path_matcher(_NEITHER_BESIDE_SOURCE)(outer):
         return "other"
-    if matcher(_TESTS + _MAY_BE_TESTS)(path):
+    if path_matcher(_TESTS + _MAY_BE_TESTS)(path):
         return "test"
-    return "code" if matcher(_CODE)(path) else "other"
+    return "code" if path_matcher(_CODE)(path) else "other"
 
 
-def protected(files: Mapping[str, bytes], folder: str, arguments: Iterable[str]) -> tuple[str, ...]:
+def protected_patterns(files: Mapping[str, bytes], folder: str, arguments: Iterable[str]) -> tuple[str, ...]:
     """Beside the usual names, the files that the runner's command line and settings load."""
     named = {posixpath.normpath(folder + argument.rpartition("=")[2]) for argument in arguments}
-    for path in [*filter(matcher(_SETTINGS), files), f"{folder}package.json"]:
-        content = text(files, path)
+    for path in [*filter(path_matcher(_SETTINGS), files), f"{folder}package.json"]:
+        content = read_text(files, path)
         if path.endswith("package.json"):
             content = json.dumps([manifest(files, path).get(runner) for runner in ("jest", "mocha")])
         for loaded in _LOADED.findall(content):
             for name in re.findall(r"[\w.@/-]+", loaded.replace("<rootDir>/", "")):
                 named |= {posixpath.normpath(posixpath.join(root, name)) for root in ("", posixpath.dirname(path))}
     named |= {f"{name}.{ending}" for name in named for ending in ("js", "cjs", "mjs", "ts")}
-    named |= set(filter(matcher(_MAY_BE_TESTS), test_modules(files)))
+    named |= set(filter(path_matcher(_MAY_BE_TESTS), test_modules(files)))
     return (*_TESTS, *_SETTINGS, *_STEERING, *literal_patterns(sorted(named.intersection(files))))
 
 
 def test_modules(files: Mapping[str, bytes]) -> list[str]:
     scripts = [path for path in files if SCRIPT.search(path) and classify(path) == "test" and ".test-d." not in path]
     # One that a script hands to the runner may leave defining its tests to a helper.
-    handed = " ".join(map(str, table(manifest(files), "scripts").values()))
+    handed = " ".join(map(str, dict_at(manifest(files), "scripts").values()))
     entries = {word for command in re.findall(r"--test [^&|;]*", handed) for word in command.split()}
-    is_named, is_helper = matcher(_NAMED_AS_TESTS), matcher(_HELPERS)
+    is_named, is_helper = path_matcher(_NAMED_AS_TESTS), path_matcher(_HELPERS)
     return [
         path
         for path in scripts
-        if is_named(path) or path in entries or (not is_helper(path) and _DEFINES_A_TEST.search(text(files, path)))
+        if is_named(path) or path in entries or (not is_helper(path) and _DEFINES_A_TEST.search(read_text(files, path)))
     ]
 
 
@@ -95,7 +95,7 @@ def all_manifests(files: Mapping[str, bytes]) -> list[str]:
 
 def manifest(files: Mapping[str, bytes], path: str = "package.json") -> dict[str, Any]:
     try:
-        content = json.loads(text(files, path))
+        content = json.loads(read_text(files, path))
     except (ValueError, RecursionError):
         return {}
     return content if isinstance(content, dict) else {}

@@ -8,17 +8,17 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pygments.lexers.javascript import TypeScriptLexer
 from pygments.token import Punctuation
 
-from sandboxes.builds import BuildFailed
+from sandboxes.builds.errors import BuildFailed
 from sandboxes.harness import Canary, Environment, Harness
-from sandboxes.protocol import PATH, Limits
+from sandboxes.protocol import DEFAULT_PATH, Limits
 from sandboxes.recipes import watchers
+from sandboxes.recipes.defaults import Ordinary
 from sandboxes.recipes.node import dependencies, interface, layout, scripts
 from sandboxes.recipes.node import environment as node_environment
 from sandboxes.recipes.node.dependencies import Declared
 from sandboxes.recipes.node.environment import read_script
-from sandboxes.recipes.ordinary import Ordinary
 from sandboxes.recipes.protocol import FileKind, Loss, Project
-from sandboxes.workbench import IS_BASE
+from sandboxes.workbench.base import BASE_TREE_VARIABLE
 
 # Seconds that a runner may go without a result. jest and vitest first compile all that a file imports.
 _PATIENCE = {"jest": 120, "vitest": 120, "mocha": 60, "node": 60}
@@ -36,7 +36,7 @@ _CANARIES = {
 
 class Node(Ordinary):
     name = "node"
-    toolchains: tuple[str, ...] = (f"nodejs={dependencies.USUAL_NODE}",)
+    toolchains: tuple[str, ...] = (f"nodejs={dependencies.DEFAULT_NODE}",)
     self_test = "echo Node $(/opt/nodejs/bin/node --version)"
 
     def suits(self, paths: Collection[str]) -> bool:
@@ -64,12 +64,14 @@ class Node(Ordinary):
         return node_environment.mended(environment, log)
 
     def harness(self, project: Project, environment: Environment) -> Harness:
-        return self._harness(project, environment, scripts.needed_build(project.after, _runners(project)[0].folder))
+        return self._harness(
+            project, environment, scripts.required_build_command(project.after, _runners(project)[0].folder)
+        )
 
     def second_tries(self, project: Project, environment: Environment, loss: Loss) -> Iterator[Harness]:
         """Building and checking types are slow, so they are done only where the tests turn out to need them."""
         runner = _runners(project)[0]
-        needed = scripts.needed_build(project.after, runner.folder)
+        needed = scripts.required_build_command(project.after, runner.folder)
         if loss == "fix_fails" and (build := scripts.any_build(project.after, runner.folder) or needed):
             # A build that ends in an error even upstream may still have made all that the tests need.
             yield self._harness(project, environment, f"({build}) || true")
@@ -90,8 +92,10 @@ class Node(Ordinary):
         set_up = "node /fullbench/modules.cjs link"
         if build:
             # Where the tree before the fix does not build, its tests fail, which is all that is asked of it.
-            set_up += f'\nnode /fullbench/modules.cjs restoreSettings\n({build}) || test -n "${IS_BASE}"'
-        protected = (each for one in runners for each in layout.protected(project.after, one.folder, one.arguments))
+            set_up += f'\nnode /fullbench/modules.cjs restoreSettings\n({build}) || test -n "${BASE_TREE_VARIABLE}"'
+        protected = (
+            each for one in runners for each in layout.protected_patterns(project.after, one.folder, one.arguments)
+        )
         # A runner may know its tests by how their names start.
         start = next((found[0] for path in project.tests if (found := _START.search(path))), "")
         programs = dict.fromkeys(f"/work/{folder}node_modules/.bin" for folder in (runner.folder, ""))
@@ -101,7 +105,7 @@ class Node(Ordinary):
             recipe_revision=3,
             environment=environment,
             variables={
-                "PATH": ":".join([*programs, "/opt/nodejs/bin:/opt/builder/bin", PATH]),
+                "PATH": ":".join([*programs, "/opt/nodejs/bin:/opt/builder/bin", DEFAULT_PATH]),
                 "CI": "1",
                 "NPM_CONFIG_UPDATE_NOTIFIER": "false",
                 # Or pnpm would go looking for another pnpm, or install again, with no network.

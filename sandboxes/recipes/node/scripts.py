@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, takewhile
 from typing import Any, Literal
 
-from fullbench.values import Value
-from sandboxes.harness import matcher
-from sandboxes.recipes.files import table, text
+from fullbench.util.values import Value
+from sandboxes.harness import path_matcher
 from sandboxes.recipes.node import dependencies, layout
+from sandboxes.recipes.project_files import dict_at, read_text
 
 Name = Literal["jest", "vitest", "mocha", "node"]
 
@@ -41,7 +41,7 @@ class Runner(Value):
     folder: str = ""
 
 
-def runner(files: Mapping[str, bytes], tests: Sequence[str] = ()) -> Runner | None:
+def find_runner(files: Mapping[str, bytes], tests: Sequence[str] = ()) -> Runner | None:
     """The one that the root's test script calls, or else that of the workspace with those tests in it, or a guess."""
     homes = (path.removesuffix("package.json") for path in dependencies.manifests(files))
     holding = [home for home in homes if layout.classify(f"{home}a.js") != "test" and _holds(home, tests)]
@@ -53,12 +53,16 @@ def runner(files: Mapping[str, bytes], tests: Sequence[str] = ()) -> Runner | No
     )
     if chosen := next(filter(None, found), None):
         return chosen
-    return Runner(name="node") if any("node:test" in text(files, path) for path in layout.test_modules(files)) else None
+    return (
+        Runner(name="node")
+        if any("node:test" in read_text(files, path) for path in layout.test_modules(files))
+        else None
+    )
 
 
 def runners(files: Mapping[str, bytes], tests: Sequence[str]) -> list[Runner]:
     """That one first. If it is a workspace's, also the other workspaces' that are of its kind."""
-    if not (first := runner(files, tests)) or not first.folder:
+    if not (first := find_runner(files, tests)) or not first.folder:
         return [first] if first else []
     homes = [path.removesuffix("package.json") for path in dependencies.manifests(files)]
     others = (_in_scripts(files, home) or _in_dependencies(files, home) for home in homes if home != first.folder)
@@ -66,7 +70,7 @@ def runners(files: Mapping[str, bytes], tests: Sequence[str]) -> list[Runner]:
     return [first, *(each for each in alike if layout.classify(f"{each.folder}a.js") != "test")]
 
 
-def needed_build(files: Mapping[str, bytes], folder: str = "") -> str:
+def required_build_command(files: Mapping[str, bytes], folder: str = "") -> str:
     """The shell command that must run before the tests, if one plainly must."""
     scripts = _scripts(files, folder)
     steps = (words for script in ("pretest", "test") for words in _commands(scripts, script, follow=False))
@@ -84,8 +88,8 @@ def any_build(files: Mapping[str, bytes], folder: str = "") -> str:
 
 def checks_types(files: Mapping[str, bytes]) -> bool:
     """Whether the project has vitest check types."""
-    settings = filter(matcher(("vitest.*", "vite.config.*", "/package.json")), files)
-    return any(re.search(r"typecheck\s*:\s*\{|--typecheck", text(files, path)) for path in settings)
+    settings = filter(path_matcher(("vitest.*", "vite.config.*", "/package.json")), files)
+    return any(re.search(r"typecheck\s*:\s*\{|--typecheck", read_text(files, path)) for path in settings)
 
 
 def _holds(folder: str, tests: Sequence[str]) -> bool:
@@ -93,7 +97,7 @@ def _holds(folder: str, tests: Sequence[str]) -> bool:
 
 
 def _scripts(files: Mapping[str, bytes], folder: str) -> dict[str, Any]:
-    return table(layout.manifest(files, f"{folder}package.json"), "scripts")
+    return dict_at(layout.manifest(files, f"{folder}package.json"), "scripts")
 
 
 def _running(folder: str, *scripts: str) -> str:
@@ -110,7 +114,7 @@ def _in_scripts(files: Mapping[str, bytes], folder: str, only: str = "") -> Runn
 
 def _in_dependencies(files: Mapping[str, bytes], folder: str) -> Runner | None:
     package = layout.manifest(files, f"{folder}package.json")
-    needs = table(package, "devDependencies") | table(package, "dependencies")
+    needs = dict_at(package, "devDependencies") | dict_at(package, "dependencies")
     names: tuple[Name, ...] = ("vitest", "jest", "mocha")
     return next((Runner(name=name, folder=folder) for name in names if name in needs), None)
 
@@ -118,7 +122,7 @@ def _in_dependencies(files: Mapping[str, bytes], folder: str) -> Runner | None:
 def _tests_import_built_files(files: Mapping[str, bytes]) -> bool:
     stems = {re.sub(r"(/index)?\.\w+$", "", path) for path in files}
     for module in layout.test_modules(files):
-        for target in re.findall(r"""(?:from|require\(|import\()\s*["'](\.\./[^"']+)""", text(files, module)):
+        for target in re.findall(r"""(?:from|require\(|import\()\s*["'](\.\./[^"']+)""", read_text(files, module)):
             path = posixpath.normpath(posixpath.join(posixpath.dirname(module), target))
             path = posixpath.normpath(str(layout.manifest(files).get("main", "index"))) if path == "." else path
             if re.match(r"(dist|lib|build|out)\b", path) and re.sub(r"(/index)?\.\w+$", "", path) not in stems:

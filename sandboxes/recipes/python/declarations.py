@@ -9,7 +9,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from sandboxes.recipes.files import table, text
+from sandboxes.recipes.project_files import dict_at, read_text
 from sandboxes.recipes.python import requirements, setup_py
 
 _FOR_TESTS = re.compile(r"(unit[-_]?)?test(s|ing)?")
@@ -66,10 +66,10 @@ class Declarations:
         return tuple(sorted(found))
 
 
-def read(files: Mapping[str, bytes]) -> Declarations:
+def read_declarations(files: Mapping[str, bytes]) -> Declarations:
     found, pyproject = Declarations(), toml(files, "pyproject.toml")
     _setuptools(found, files)
-    _poetry(found, table(pyproject, "tool", "poetry"))
+    _poetry(found, dict_at(pyproject, "tool", "poetry"))
     _pyproject(found, files, pyproject)
     _requirements_files(found, files)
     _tox(found, files)
@@ -81,29 +81,29 @@ def read(files: Mapping[str, bytes]) -> Declarations:
 
 
 def _pyproject(found: Declarations, files: Mapping[str, bytes], pyproject: dict[str, Any]) -> None:
-    project = table(pyproject, "project")
+    project = dict_at(pyproject, "project")
     found.name = str(project.get("name", found.name))
     found.requires_python = str(project.get("requires-python", found.requires_python))
     found.classifiers += _lines(project.get("classifiers"))
     found.runtime += _lines(project.get("dependencies"))
-    for path in _lines(table(pyproject, "tool", "setuptools", "dynamic", "dependencies").get("file")):
-        found.runtime += requirements.in_file(files, path)
-    found.extras |= {name: _lines(group) for name, group in table(project, "optional-dependencies").items()}
-    groups = table(pyproject, "tool", "pdm", "dev-dependencies") | table(pyproject, "dependency-groups")
+    for path in _lines(dict_at(pyproject, "tool", "setuptools", "dynamic", "dependencies").get("file")):
+        found.runtime += requirements.read_file(files, path)
+    found.extras |= {name: _lines(group) for name, group in dict_at(project, "optional-dependencies").items()}
+    groups = dict_at(pyproject, "tool", "pdm", "dev-dependencies") | dict_at(pyproject, "dependency-groups")
     for name in groups:
         _add(found, name, _group(groups, name, set()))
-    _add(found, "dev", _lines(table(pyproject, "tool", "uv").get("dev-dependencies")))
-    for name, hatch in table(pyproject, "tool", "hatch", "envs").items():
-        lines = _lines(table(hatch).get("dependencies")) + _lines(table(hatch).get("extra-dependencies"))
+    _add(found, "dev", _lines(dict_at(pyproject, "tool", "uv").get("dev-dependencies")))
+    for name, hatch in dict_at(pyproject, "tool", "hatch", "envs").items():
+        lines = _lines(dict_at(hatch).get("dependencies")) + _lines(dict_at(hatch).get("extra-dependencies"))
         _add(found, {"default": "dev", "hatch-test": "test"}.get(name, name), lines)
-    found.build += _lines(table(pyproject, "build-system").get("requires")) or ["setuptools"]
+    found.build += _lines(dict_at(pyproject, "build-system").get("requires")) or ["setuptools"]
 
 
 def _group(groups: dict[str, Any], name: str, seen: set[str]) -> list[str]:
     seen.add(name)
     lines = _lines(groups.get(name))
     for item in _list(groups.get(name)):
-        if (included := table(item).get("include-group")) and str(included) not in seen:
+        if (included := dict_at(item).get("include-group")) and str(included) not in seen:
             lines += _group(groups, str(included), seen)
     return lines
 
@@ -121,7 +121,7 @@ def _setuptools(found: Declarations, files: Mapping[str, bytes]) -> None:
     found.classifiers += _lines(given.get("classifiers"))
     found.runtime += _lines(given.get("install_requires"))
     found.build += _lines(given.get("setup_requires"))
-    found.extras |= {name: _lines(group) for name, group in table(given, "extras_require").items()}
+    found.extras |= {name: _lines(group) for name, group in dict_at(given, "extras_require").items()}
     _add(found, "test", _lines(given.get("tests_require")))
 
 
@@ -129,24 +129,24 @@ def _poetry(found: Declarations, poetry: dict[str, Any]) -> None:
     def lines(held: dict[str, Any], names: Iterable[str]) -> list[str]:
         return [line for name in names if name in held for line in requirements.from_poetry(name, held[name])]
 
-    declared = dict(table(poetry, "dependencies"))
+    declared = dict(dict_at(poetry, "dependencies"))
     found.name = str(poetry.get("name", found.name))
     found.requires_python = requirements.poetry_range(declared.pop("python", "")) or found.requires_python
-    found.runtime += lines(declared, [name for name in declared if not table(declared[name]).get("optional")])
-    found.extras |= {name: lines(declared, _lines(names)) for name, names in table(poetry, "extras").items()}
-    groups = [(name, table(group, "dependencies")) for name, group in table(poetry, "group").items()]
-    for name, held in [*groups, ("dev", table(poetry, "dev-dependencies"))]:
+    found.runtime += lines(declared, [name for name in declared if not dict_at(declared[name]).get("optional")])
+    found.extras |= {name: lines(declared, _lines(names)) for name, names in dict_at(poetry, "extras").items()}
+    groups = [(name, dict_at(group, "dependencies")) for name, group in dict_at(poetry, "group").items()]
+    for name, held in [*groups, ("dev", dict_at(poetry, "dev-dependencies"))]:
         _add(found, name, lines(held, held))
 
 
 def _requirements_files(found: Declarations, files: Mapping[str, bytes]) -> None:
-    is_declared = "dependencies" in table(toml(files, "pyproject.toml"), "project")
+    is_declared = "dependencies" in dict_at(toml(files, "pyproject.toml"), "project")
     for path in files:
         if not (match := _REQUIREMENTS_FILE.fullmatch(path)):
             continue
         if path.endswith(".in") and f"{path[:-3]}.txt" in files:
             continue
-        name, lines = match["after"] or match["before"], requirements.in_file(files, path)
+        name, lines = match["after"] or match["before"], requirements.read_file(files, path)
         if name:
             _add(found, name, lines)
         if (not name or name in _FOR_RUNNING) and not is_declared and not found.runtime:
@@ -154,7 +154,7 @@ def _requirements_files(found: Declarations, files: Mapping[str, bytes]) -> None
 
 
 def _tox(found: Declarations, files: Mapping[str, bytes]) -> None:
-    if "[testenv]" not in text(files, "tox.ini"):
+    if "[testenv]" not in read_text(files, "tox.ini"):
         return
     testenv = ini(files, "tox.ini").get("testenv", {})
     deps = testenv.get("deps", "").replace("{toxinidir}/", "").splitlines()
@@ -164,7 +164,7 @@ def _tox(found: Declarations, files: Mapping[str, bytes]) -> None:
 
 def toml(files: Mapping[str, bytes], path: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(text(files, path))
+        return tomllib.loads(read_text(files, path))
     except tomllib.TOMLDecodeError:
         return {}
 
@@ -172,7 +172,7 @@ def toml(files: Mapping[str, bytes], path: str) -> dict[str, Any]:
 def ini(files: Mapping[str, bytes], path: str) -> dict[str, dict[str, str]]:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
-        parser.read_string(text(files, path))
+        parser.read_string(read_text(files, path))
     except configparser.Error:
         return {}
     return {name: dict(parser[name]) for name in parser.sections()}

@@ -6,15 +6,16 @@ from importlib.resources import files
 
 from packaging.utils import canonicalize_name
 
-from fullbench.values import Value
-from sandboxes import builds, environments, images
-from sandboxes.builds import BuildFailed
+from fullbench.util.values import Value
+from sandboxes import images
+from sandboxes.builds import environments, errors
+from sandboxes.builds.errors import BuildFailed
 from sandboxes.harness import Environment
 from sandboxes.recipes.protocol import Loss, Project
 from sandboxes.recipes.python import declarations, django_projects, entry_points, interpreters, layout, requirements
 from sandboxes.recipes.python.declarations import Declarations
 
-UV = "uv=0.12.21"
+UV_TOOLCHAIN = "uv=0.12.21"
 
 # It locks the first of tests.1.in, tests.2.in and so on that can be resolved, and likewise for the build tools.
 # An existing output file is uv's list of preferred versions, which is how a project's lock is honoured.
@@ -82,11 +83,11 @@ class Declared(Value):
 
 def declared(project: Project) -> Declared:
     """Returns what the trees on both sides of the change need, since one environment serves them both."""
-    found, base = declarations.read(project.after), declarations.read(project.before)
+    found, base = declarations.read_declarations(project.after), declarations.read_declarations(project.before)
     day = project.date.date()
     for_both = ",".join(filter(None, (found.requires_python, base.requires_python)))
-    python = interpreters.choose(for_both, found.classifiers, day)
-    python = python or interpreters.choose(found.requires_python, found.classifiers, day)
+    python = interpreters.choose_version(for_both, found.classifiers, day)
+    python = python or interpreters.choose_version(found.requires_python, found.classifiers, day)
     if python is None:
         raise BuildFailed(f"The project needs Python {found.requires_python}; 3.8 to 3.14 are on offer.")
     runner = ["pytest", "pytest-django"] if django_projects.settings_module(project.after) else ["pytest"]
@@ -118,10 +119,10 @@ def resolve(project: Project) -> Environment:
 
 def alternatives(project: Project, tried: Environment, loss: Loss) -> Iterator[Environment]:
     """Yields other environments in which the commit's tests may be able to judge it."""
-    wanted, found = declared(project), declarations.read(project.after)
+    wanted, found = declared(project), declarations.read_declarations(project.after)
     pythons = []
     if loss != "unbuilt":
-        pythons = interpreters.others(project, found.requires_python, found.classifiers, wanted.python)
+        pythons = interpreters.alternative_versions(project, found.requires_python, found.classifiers, wanted.python)
     choices = [*_within_base_ranges(wanted), *_within_fix_ranges(wanted)]
     tries = [(python, choices) for python in pythons]
     if wanted.base_runtime or wanted.base_tests:
@@ -183,16 +184,20 @@ def _resolved(project: Project, wanted: Declared, python: str, choices: Sequence
         lists |= {f"{name}.{number}.in": lines for number, lines in enumerate(distinct, 1)}
     given = {name: "".join(f"{line}\n" for line in lines) for name, lines in lists.items()}
     toolchain = f"python={python}"
-    with environments.built_online(images.BASE.name, (toolchain, UV), given, _RESOLVE) as box:
+    with environments.run_online_build(images.BASE_IMAGE.name, (toolchain, UV_TOOLCHAIN), given, _RESOLVE) as box:
         names = ("tests.txt", "build.txt", "failures.txt")
         lock = {name: (box.read(name, 2**20) or b"").decode(errors="replace") for name in names}
     # A lesser choice must not be locked only because the index failed for a moment.
-    builds.require_lasting(lock.pop("failures.txt"))
+    errors.raise_if_transient(lock.pop("failures.txt"))
     # A test may look for a console script beside the interpreter.
     links = (shlex.join(["ln", "-s", f"/opt/project/bin/{name}", "/opt/env/bin"]) for name in wanted.scripts)
     script = _INSTALL + "".join(f"{link} || true\n" for link in links)
     return Environment(
-        image=images.BASE.name, toolchains=(toolchain,), build_toolchains=(UV,), lock=lock, script=script
+        image=images.BASE_IMAGE.name,
+        toolchains=(toolchain,),
+        build_toolchains=(UV_TOOLCHAIN,),
+        lock=lock,
+        script=script,
     )
 
 

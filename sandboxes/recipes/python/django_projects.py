@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from sandboxes.recipes.files import text
+from sandboxes.recipes.project_files import read_text
 from sandboxes.recipes.python import layout
 
 VARIABLE = "DJANGO_SETTINGS_MODULE"
@@ -18,4 +18,4 @@ def settings_module(files: Mapping[str, bytes]) -> str:
     # tox.ini may be pytest's settings, and name it only for tox.
     if sees_to_it and not re.search(rb"(?m)^[ \t]*setenv\b", own[0]):
         return ""
-    return next((found[1] for place in _PLACES if (found := _NAMED.search(text(files, place)))), "")
+    return next((found[1] for place in _PLACES if (found := _NAMED.search(read_text(files, place)))), "")

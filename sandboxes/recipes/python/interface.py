@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from sandboxes.recipes.files import new_lines
+from sandboxes.recipes.project_files import new_lines
 from sandboxes.recipes.protocol import Project
 from sandboxes.recipes.python import entry_points
 from sandboxes.recipes.python.syntax import parse

@@ -7,8 +7,8 @@ from datetime import date
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
-from sandboxes.recipes import versions
-from sandboxes.recipes.files import text
+from sandboxes.recipes import interpreter_versions
+from sandboxes.recipes.project_files import read_text
 from sandboxes.recipes.protocol import Project
 
 # Each with the year in which it came out. Most preferred first, so that most projects share one toolchain.
@@ -21,10 +21,10 @@ PYTHONS = {
     "3.14.8": 2025,
     "3.8.20": 2019,
 }
-USUAL = f"python={next(iter(PYTHONS))}"
+DEFAULT_TOOLCHAIN = f"python={next(iter(PYTHONS))}"
 
 
-def choose(requires: str, classifiers: Sequence[str], day: date) -> str | None:
+def choose_version(requires: str, classifiers: Sequence[str], day: date) -> str | None:
     allowed = _allowed(requires)
     listed = {classifier.rpartition("::")[2].strip() for classifier in classifiers}
     allowed = [version for version in allowed if version.rpartition(".")[0] in listed] or allowed
@@ -33,18 +33,18 @@ def choose(requires: str, classifiers: Sequence[str], day: date) -> str | None:
     return settled[0] if settled else min(allowed, key=PYTHONS.__getitem__, default=None)
 
 
-def others(project: Project, requires: str, classifiers: Sequence[str], tried: str) -> list[str]:
+def alternative_versions(project: Project, requires: str, classifiers: Sequence[str], tried: str) -> list[str]:
     """Returns a few other Pythons that the project supports, on which its change may show."""
     allowed = sorted(_allowed(requires), key=Version)
-    settings = [text(project.after, path) for path in ("tox.ini", "noxfile.py", ".python-version")]
-    listed = _named_in("\n".join([*classifiers, *settings, versions.workflows(project)]))
-    changed = versions.changed_lines(project)
+    settings = [read_text(project.after, path) for path in ("tox.ini", "noxfile.py", ".python-version")]
+    listed = _named_in("\n".join([*classifiers, *settings, interpreter_versions.workflows(project)]))
+    changed = interpreter_versions.changed_lines(project)
     named = _named_in("\n".join(re.findall(r"(?im)^.*(?:version|python|py3).*$", changed)))
     # Each Python comes out in October.
     released = [version for version in allowed if date(PYTHONS[version], 10, 1) <= project.date.date()]
     # Lists of versions lag behind, so an open `requires-python` counts for more than they do.
     supported = {*listed, *named, *(released if requires else ())}
-    return versions.to_try([version for version in allowed if version in supported], named, tried)
+    return interpreter_versions.to_try([version for version in allowed if version in supported], named, tried)
 
 
 def _allowed(requires: str) -> list[str]:

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from sandboxes.harness import literal_patterns, matcher
-from sandboxes.recipes.files import DATA_FOLDERS, readers, text
+from sandboxes.harness import literal_patterns, path_matcher
+from sandboxes.recipes.project_files import DATA_FOLDERS, read_text, readers
 from sandboxes.recipes.protocol import FileKind, Project
 
 TEST_MODULES = ("test_*.py", "*_test.py", "*_tests.py", "tests.py")
@@ -41,11 +41,11 @@ _RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "unittest", "py")
 
 @lru_cache(maxsize=2**16)
 def classify(path: str) -> FileKind:
-    if matcher(_NEITHER)(path):
+    if path_matcher(_NEITHER)(path):
         return "other"
-    if matcher(TESTS)(path):
+    if path_matcher(TESTS)(path):
         return "test"
-    return "code" if matcher(_CODE)(path) else "other"
+    return "code" if path_matcher(_CODE)(path) else "other"
 
 
 def protected(project: Project) -> tuple[str, ...]:
@@ -54,15 +54,17 @@ def protected(project: Project) -> tuple[str, ...]:
     foreign = [name for name in _RUNNER_MODULES if name not in own]
     shadows = [f"{root}/{name}{end}" for name in foreign for root in ("", "/src") for end in ("", ".py", ".*so")]
     # Such as t_test.py in a statistics package.
-    named = [path for path in project.after if matcher(TEST_MODULES)(path) and not matcher(_TEST_FOLDERS)(path)]
-    code = [path for path in named if not _DEFINES_A_TEST.search(text(project.after, path))]
+    named = [
+        path for path in project.after if path_matcher(TEST_MODULES)(path) and not path_matcher(_TEST_FOLDERS)(path)
+    ]
+    code = [path for path in named if not _DEFINES_A_TEST.search(read_text(project.after, path))]
     return (*TESTS, *(f"!{pattern}" for pattern in literal_patterns(code)), *_STEERING, *shadows)
 
 
 def settings_copy(files: Mapping[str, bytes]) -> tuple[str, bytes]:
     """The name and content of the copy of pytest's settings that the verifier uses."""
     for name, section in _SETTINGS.items():
-        if name in files and re.search(f"(?m)^\\s*{section}", text(files, name)):
+        if name in files and re.search(f"(?m)^\\s*{section}", read_text(files, name)):
             if name.endswith("pytest.toml"):
                 # Under any other name, pytest looks for its table where pyproject.toml has it.
                 return ".fullbench.toml", re.sub(rb"(?m)^[ \t]*\[pytest\]", b"[tool.pytest]", files[name])
@@ -70,9 +72,9 @@ def settings_copy(files: Mapping[str, bytes]) -> tuple[str, bytes]:
     return ".fullbench.ini", b"[pytest]\n"
 
 
-def own_plugins(files: Mapping[str, bytes]) -> list[str]:
+def pytest_plugins(files: Mapping[str, bytes]) -> list[str]:
     """The modules that the project itself registers with pytest."""
-    declared = "\n".join(text(files, name) for name in ("pyproject.toml", "setup.cfg", "setup.py"))
+    declared = "\n".join(read_text(files, name) for name in ("pyproject.toml", "setup.cfg", "setup.py"))
     sections = re.findall(r"(?s)pytest11\W*(.*?)(?=\n\[|[\]}]|\Z)", declared)
     return [module for section in sections for module in re.findall(r"""=\s*["']?([\w.:]+)""", section)]
 
@@ -96,10 +98,10 @@ def imported_by_tests(project: Project) -> set[str]:
     """The top-level modules that the change's tests, and the conftest.py files above them, may import."""
     paths = {path for path in project.tests if path.endswith(".py")}
     paths |= {str(folder / "conftest.py") for path in project.tests for folder in PurePosixPath(path).parents}
-    return {name for path in paths for name in _IMPORT.findall(text(project.after, path))}
+    return {name for path in paths for name in _IMPORT.findall(read_text(project.after, path))}
 
 
 def _has_tests(files: Mapping[str, bytes], path: str) -> bool:
-    if matcher(TEST_MODULES)(path):
+    if path_matcher(TEST_MODULES)(path):
         return True
-    return not path.endswith("conftest.py") and bool(re.search(r"(?m)^[ \t]*(async )?def test", text(files, path)))
+    return not path.endswith("conftest.py") and bool(re.search(r"(?m)^[ \t]*(async )?def test", read_text(files, path)))

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from importlib.resources import files
 
-from fullbench.values import Value
-from sandboxes.harness import Canary, Environment, Harness, matcher
-from sandboxes.protocol import PATH, Limits
+from fullbench.util.values import Value
+from sandboxes.harness import Canary, Environment, Harness, path_matcher
+from sandboxes.protocol import DEFAULT_PATH, Limits
 from sandboxes.recipes import watchers
-from sandboxes.recipes.ordinary import Ordinary
+from sandboxes.recipes.defaults import Ordinary
 from sandboxes.recipes.protocol import FileKind, Loss, Project
 from sandboxes.recipes.python import (
     dependencies,
@@ -25,7 +25,7 @@ _ONE_TEST_SECONDS = 60
 
 class Python(Ordinary):
     name = "python"
-    toolchains: tuple[str, ...] = (interpreters.USUAL, dependencies.UV)
+    toolchains: tuple[str, ...] = (interpreters.DEFAULT_TOOLCHAIN, dependencies.UV_TOOLCHAIN)
     self_test = "/opt/python/bin/python --version; /opt/uv/bin/uv --version"
 
     def suits(self, paths: Collection[str]) -> bool:
@@ -48,7 +48,7 @@ class Python(Ordinary):
         return None
 
     def harness(self, project: Project, environment: Environment) -> Harness:
-        is_compiled, is_packaging = matcher(layout.COMPILED), matcher(_PACKAGING)
+        is_compiled, is_packaging = path_matcher(layout.COMPILED), path_matcher(_PACKAGING)
         compiled = any(is_compiled(path) and layout.classify(path) == "code" for path in project.after)
         packaged = any(map(is_packaging, [*project.before, *project.after]))
         version = re.search(r"\d+(\.\d+)*", project.tag)
@@ -59,7 +59,7 @@ class Python(Ordinary):
             recipe_revision=2,
             environment=environment,
             variables={
-                "PATH": f"/opt/env/bin:/opt/project/bin:{PATH}",
+                "PATH": f"/opt/env/bin:/opt/project/bin:{DEFAULT_PATH}",
                 "VIRTUAL_ENV": "/opt/env",
                 "PYTHONHASHSEED": "0",
                 **dict.fromkeys(pretend, version[0] if version else "0.0.1"),
@@ -69,7 +69,7 @@ class Python(Ordinary):
             files={
                 "runner.py": files(__package__).joinpath("runner.py").read_text(encoding="utf-8"),
                 "watch.py": watchers.harness_files()["watch.py"],
-                "plugins.txt": "\n".join(layout.own_plugins(project.after)),
+                "plugins.txt": "\n".join(layout.pytest_plugins(project.after)),
             },
             set_up=dependencies.set_up_script(compiled) if packaged else "true",
             set_up_inputs=_PACKAGING + (layout.COMPILED if compiled else ()),

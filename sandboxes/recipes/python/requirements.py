@@ -7,7 +7,7 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from sandboxes.recipes.files import text
+from sandboxes.recipes.project_files import read_text
 
 # Stands for the project itself, in `-e .[test]` and the like.
 SELF = "fullbench-this-project"
@@ -35,12 +35,12 @@ def expand(files: Mapping[str, bytes], lines: Iterable[str], beside: str = "", d
             found.append(line)
         elif depth < 4:
             path = posixpath.normpath(posixpath.join(posixpath.dirname(beside), include[1]))
-            found += in_file(files, path, depth + 1)
+            found += read_file(files, path, depth + 1)
     return found
 
 
-def in_file(files: Mapping[str, bytes], path: str, depth: int = 0) -> list[str]:
-    return expand(files, re.sub(r"\\\r?\n", " ", text(files, path)).splitlines(), path, depth)
+def read_file(files: Mapping[str, bytes], path: str, depth: int = 0) -> list[str]:
+    return expand(files, re.sub(r"\\\r?\n", " ", read_text(files, path)).splitlines(), path, depth)
 
 
 def from_poetry(name: str, declared: Any) -> list[str]:

@@ -1,0 +1,50 @@
+"""Which hosts an evaluation may open to its agents. A forge would hand them the fix."""
+
+import re
+from collections.abc import Collection, Iterator
+from urllib.parse import urlsplit
+
+from django.conf import settings
+
+from fullbench.error_codes import Code
+from fullbench.errors import Refusal
+from fullbench.host import remote_hosts
+from mining.models import Source
+
+# With their subdomains. The last few serve any forge's files.
+_FORGES = """
+    github.com github.io github.dev githubusercontent.com githubassets.com ghcr.io ghe.com gitlab.com gitlab.io
+    gitlab-dedicated.com bitbucket.org bitbucket.io codeberg.org codeberg.page sr.ht gitea.com gitee.com gitcode.com
+    sourceforge.net sf.net launchpad.net pagure.io dev.azure.com visualstudio.com googlesource.com kernel.org
+    savannah.gnu.org savannah.nongnu.org salsa.debian.org invent.kde.org framagit.org opendev.org repo.or.cz
+    sourcegraph.com softwareheritage.org jsdelivr.net githack.com statically.io proxy.golang.org archive.org
+    goproxy.io goproxy.cn esm.sh gitclone.com ghproxy.com gitmirror.com
+"""
+_NAMED_AS_ONE = re.compile(
+    r"(^|[.-])(c?git|hg|svn|goproxy|gitlab|github|ghe|gitea|forgejo|gogs|gerrit|bitbucket|codecommit)\d*[.-]"
+)
+
+
+def approved(typed: str, source: Source | None, is_local: bool) -> str:
+    """HOST or HOST:PORT, from that or from an address."""
+    found = re.fullmatch(r"(?:https?://)?([^/:]*?)\.?(?::(\d{1,5}))?(?:/.*)?", typed.strip().lower())
+    if not found or not remote_hosts.is_hostname(host := found[1]) or int(found[2] or 443) not in range(1, 2**16):
+        raise Refusal(Code.BAD_HOST, "Give a host's whole name, such as pypi.org, with no * and no login.")
+    if re.fullmatch(r"\d+|0x.*", host.rpartition(".")[2]):
+        raise Refusal(Code.BAD_HOST, "Give a host by its name. An address could be a forge's.")
+    if _NAMED_AS_ONE.search(host) or _is_within(host, [*_FORGES.split(), *_own_forges(source)]):
+        message = f"{host} is a code forge, or serves one's files, so an agent could fetch the fix from it."
+        raise Refusal(Code.FORGE_HOST, message, "A forge can never be approved.")
+    remote_hosts.require_reachable(host, is_local)
+    return f"{host}:{int(found[2])}" if found[2] and int(found[2]) not in (80, 443) else host
+
+
+def _own_forges(source: Source | None) -> Iterator[str]:
+    mirrors = (pair.partition("=")[2].strip() for pair in settings.GIT_MIRRORS)
+    own = (source.repository, source.parsed_settings.forge.url) if source else ()
+    urls = (*own, *mirrors, *settings.FORGE_URLS.values(), *(f"//{host}" for host in settings.GIT_HOSTS))
+    return filter(None, (urlsplit(url).hostname for url in urls))
+
+
+def _is_within(host: str, domains: Collection[str]) -> bool:
+    return any(host == domain or host.endswith(f".{domain}") for domain in domains)

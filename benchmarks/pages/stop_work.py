@@ -1,0 +1,35 @@
+"""The page that lists a benchmark's work under way, and stops it."""
+
+from django import forms
+from django.http import HttpResponse
+
+from benchmarks.lifecycle import stop
+from benchmarks.pages.base import BenchmarkPage
+from fullbench.util.text import format_count
+from fullbench.web.forms import Form
+from fullbench.web.pages import Context, action
+from fullbench.workspaces.models import Role
+
+
+class WorkForm(Form):
+    work = forms.ChoiceField(choices=[(kind, kind) for kind in stop.KINDS])
+
+
+class StopWorkPage(BenchmarkPage):
+    template, step = "benchmarks/stop.html", ""
+
+    def context(self) -> Context:
+        rows = []
+        for kind, size in stop.work_in_progress(self.benchmark).items():
+            work = stop.KINDS[kind]
+            rows.append(
+                {"kind": kind, "left": format_count(size, work.noun), "may_stop": self.member.has_role(work.role)}
+            )
+        return {"rows": rows}
+
+    def live_state(self) -> object:
+        return stop.work_in_progress(self.benchmark)
+
+    @action(Role.OWNER, WorkForm)
+    def stop(self, data: Context) -> HttpResponse:
+        return self.done(stop.describe_stopped(stop.stop_work(self.member, self.benchmark, [data["work"]])))

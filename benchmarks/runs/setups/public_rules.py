@@ -1,0 +1,26 @@
+"""What a public benchmark turns away. Whoever controls an endpoint can make it answer with the upstream fix."""
+
+import re
+
+from fullbench.error_codes import Code
+from fullbench.errors import Refusal
+
+_STEERABLE = "could be made to answer with the upstream fix"
+_BARRED = [
+    (Code.PRIVATE_CLIENT, r"^copilot:", "runs in GitHub Copilot CLI, which is for private benchmarks"),
+    (Code.FINE_TUNE, r"(^|[:/])ft[:-]|fine-?tune|(^|[:/])@preset", f"is a fine-tune or a preset, which {_STEERABLE}"),
+    (Code.CUSTOM_ENDPOINT, r"azure", f"is on Azure OpenAI, where a deployment {_STEERABLE}"),
+    (Code.CUSTOM_ENDPOINT, r"bedrock|(^|[:.])anthropic\.claude|arn:aws", f"is on Bedrock, where a model {_STEERABLE}"),
+    (Code.CUSTOM_ENDPOINT, r"://|@|(^|:)(custom|compatible):", f"names a custom endpoint, which {_STEERABLE}"),
+    (Code.MOVING_NAME, r"(^|[-:/_])(latest|auto|free)($|[-:/_])|:~", "is a name that moves from one model to another"),
+    (Code.MOVING_NAME, r"/[^:]+:\w", "has a suffix that changes how the model is routed, or has it search the web"),
+]
+
+
+def require_public(name: str, upstream: str = "") -> None:
+    for code, pattern, why in _BARRED:
+        if re.search(pattern, name) or re.search(pattern, upstream):
+            # An address may hold a password.
+            shown = "That entrant" if "@" in name or "://" in name else repr(name[:80])
+            step = "A public benchmark takes fixed models, at their providers' own addresses."
+            raise Refusal(code, f"{shown} {why}.", step)

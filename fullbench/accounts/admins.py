@@ -1,0 +1,28 @@
+"""The action that gives a site its first member of staff. Only someone with a shell on it can take it."""
+
+from allauth.account.models import EmailAddress
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from django.db import transaction
+
+from fullbench.error_codes import Code
+from fullbench.errors import Refusal
+from fullbench.workspaces.models import User
+
+
+@transaction.atomic
+def make_admin(typed: str, password: str) -> User:
+    """A new account, or one that is there. Its address counts as confirmed, so it needs no mail."""
+    email = typed.strip().lower()
+    try:
+        validate_email(email)
+        validate_password(password)
+    except ValidationError as error:
+        raise Refusal(Code.BAD_ACCOUNT, " ".join(error.messages)) from error
+    user = User.objects.filter(email=email).first() or User(email=email)
+    user.is_staff = user.is_superuser = user.is_active = True
+    user.set_password(password)
+    user.save()
+    EmailAddress.objects.update_or_create(user=user, email=email, defaults={"verified": True, "primary": True})
+    return user

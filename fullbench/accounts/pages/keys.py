@@ -1,0 +1,115 @@
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+
+from fullbench.error_codes import Code
+from fullbench.errors import Refusal
+from fullbench.util.text import format_exact_dollars
+from fullbench.web.forms import Form, dollars_field
+from fullbench.web.pages import Context, SettingsPage, action
+from fullbench.workspaces import provider_keys
+from fullbench.workspaces.models import ProviderKey, Role
+
+_HOST = "host"
+_PROVIDERS = {
+    "anthropic": "Anthropic, for Claude Code",
+    "openai": "OpenAI, for Codex",
+    "openrouter": "OpenRouter, for OpenCode",
+    "copilot": "GitHub Copilot, for private benchmarks",
+    "bedrock": "Amazon Bedrock, for private benchmarks",
+    "azure": "Azure OpenAI, for private benchmarks",
+}
+
+
+class _Unkept(forms.PasswordInput):
+    input_type = "text"
+
+
+class ProviderForm(Form):
+    provider = forms.ChoiceField()
+
+    def __init__(self, *args: Any, choices: dict[str, str], **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["provider"].choices = choices  # type: ignore[attr-defined]
+
+
+class KeyForm(ProviderForm):
+    host = forms.CharField(
+        required=False,
+        max_length=300,
+        help_text="Only for a host: that of a forge, a package index or an endpoint, such as github.com.",
+    )
+    # It is not kept when a form is refused, since a key is never in a page.
+    key = forms.CharField(max_length=10_000, widget=forms.PasswordInput({"autocomplete": "off", "size": 50}))
+    anthropic_workspace = forms.CharField(
+        label="Anthropic workspace",
+        required=False,
+        max_length=300,
+        # A refused value may be the key, pasted in the wrong field, so it is not shown again.
+        widget=_Unkept({"autocomplete": "off"}),
+        help_text="Only for an Anthropic key that belongs to no single workspace: the id, which starts with wrkspc_.",
+    )
+    limit = dollars_field("Limit an attempt, in US dollars", "Optional. An attempt is stopped and graded at this cost.")
+    replace = forms.BooleanField(
+        label="Erase the key that is stored for this provider, if there is one", required=False
+    )
+    fields_by_code = {
+        Code.BAD_KEY: "key",
+        Code.UNKNOWN_PROVIDER: "host",
+        Code.BAD_ANTHROPIC_WORKSPACE: "anthropic_workspace",
+        Code.KEY_EXISTS: "replace",
+    }
+
+
+class LimitForm(ProviderForm):
+    limit = dollars_field("Limit an attempt, in US dollars", "")
+
+
+class ProviderKeys(SettingsPage):
+    template = "workspaces/keys.html"
+
+    def context(self) -> Context:
+        held = self.member.workspace.keys.filter(revoked_at=None)
+        return {"keys": [(_PROVIDERS.get(key.provider, key.provider), key, self._limit_form(key)) for key in held]}
+
+    def _limit_form(self, key: ProviderKey) -> LimitForm:
+        """Returns the key's own form, with what was typed into it if that was refused."""
+        posted = self.request.POST
+        was_sent = (posted.get("do"), posted.get("provider")) == ("limit", key.provider)
+        return LimitForm(
+            posted if was_sent else None,
+            auto_id=f"limit-{key.pk}-%s",
+            choices={key.provider: key.provider},
+            initial={"limit": format_exact_dollars(key.limit_microdollars)},
+        )
+
+    def form_options(self, name: str) -> Context:
+        if name == "add":
+            return {
+                "choices": {"": "Choose one", **_PROVIDERS, _HOST: "A host, such as github.com"},
+                "initial": {"provider": self.request.GET.get("provider")},
+            }
+        held = self.member.workspace.keys.filter(revoked_at=None)
+        return {"choices": {key.provider: key.provider for key in held} | _PROVIDERS}
+
+    @action(Role.OWNER, KeyForm)
+    def add(self, data: Context) -> HttpResponse:
+        if data["host"] and data["provider"] != _HOST:
+            raise Refusal(Code.UNKNOWN_PROVIDER, "Choose “A host” above, or leave this empty.")
+        provider = provider_keys.parse_provider(data["host"] or data["provider"])
+        if (stored := provider_keys.find_key(self.member.workspace, provider)) and not data["replace"]:
+            step = "To replace it, tick this box and paste the new key again."
+            raise Refusal(Code.KEY_EXISTS, f"The {stored} is stored already.", step)
+        key = provider_keys.add_key(self.member, provider, data["key"], data["limit"], data["anthropic_workspace"])
+        return self.done(f"Stored the {key}.", self.return_url())
+
+    @action(Role.OWNER, LimitForm)
+    def limit(self, data: Context) -> HttpResponse:
+        provider_keys.set_key_limit(self.member, data["provider"], data["limit"])
+        return self.done(f"The limit of the {data['provider']} key is changed, for runs that start from now on.")
+
+    @action(Role.OWNER, ProviderForm)
+    def revoke(self, data: Context) -> HttpResponse:
+        provider_keys.revoke_key(self.member, data["provider"])
+        return self.done("The key is erased. Attempts under way finish, and the rest wait for a new one.")

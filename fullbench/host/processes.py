@@ -1,0 +1,90 @@
+"""The one door for starting a process on the host. Never for code from a repository or an agent."""
+
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from fullbench.errors import Fault
+from fullbench.util import interrupts
+from fullbench.util.text import tail
+
+Stream = int | IO[bytes] | None
+
+
+class ProcessFailed(Fault):
+    def __init__(self, program: str, stderr: bytes) -> None:
+        self.stderr = tail(stderr, 2000)
+        super().__init__(f"{program} failed: {self.stderr}")
+
+
+def start(
+    argv: Sequence[str | Path],
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stdin: Stream = subprocess.DEVNULL,
+    stdout: Stream = subprocess.PIPE,
+    stderr: Stream = subprocess.PIPE,
+    pass_fds: Sequence[int] = (),
+) -> subprocess.Popen[bytes]:
+    """Starts it in a session of its own, where Ctrl-C cannot end it in a way that looks like its result."""
+    try:
+        return subprocess.Popen(
+            argv,
+            env=env,
+            cwd=cwd,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            pass_fds=pass_fds,
+            start_new_session=True,
+            umask=0o022,
+        )
+    except OSError as error:
+        raise Fault(f"{argv[0]} could not be started: {error.strerror}.") from error
+
+
+def kill(process: subprocess.Popen[bytes]) -> None:
+    """Ends the process with all of its group."""
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def run(
+    argv: Sequence[str | Path],
+    *,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    seconds: float = 3600,
+) -> bytes:
+    """Returns its standard output, or raises ProcessFailed."""
+    deadline = time.monotonic() + seconds
+    with tempfile.TemporaryFile() as given:
+        given.write(stdin)
+        given.seek(0)
+        process = start(argv, env=env, cwd=cwd, stdin=given)
+    with process:
+        try:
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    stdout, stderr = process.communicate(timeout=0.2)
+                    break
+                interrupts.check()
+                if time.monotonic() > deadline:
+                    raise Fault(f"{argv[0]} did not finish in {seconds:g} seconds.")
+        except BaseException:
+            kill(process)
+            raise
+    if process.returncode < 0:
+        raise Fault(f"{argv[0]} was killed by signal {-process.returncode}.")
+    if process.returncode:
+        raise ProcessFailed(str(argv[0]), stderr or stdout)
+    return stdout

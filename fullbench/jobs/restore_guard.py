@@ -1,0 +1,87 @@
+"""Keeps a worker from going on after its site has been restored from a backup.
+
+A restored database numbers its jobs afresh, so a worker from before the restore could write its result to another
+job. And if the old database lives on beside the restored one, its workers would pay for the same attempts twice.
+"""
+
+from contextlib import suppress
+from datetime import datetime
+from functools import cache
+
+from cachetools.func import ttl_cache
+from django.conf import settings
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import Error, connection
+from django.db.migrations.recorder import MigrationRecorder
+from django.db.models import Exists
+
+from fullbench.error_codes import Code
+from fullbench.errors import Fault, Refusal
+from fullbench.host import sqlite_file
+from fullbench.operations import install
+
+# This file in the store names the database that was last restored with it.
+_MARK = "restored-database"
+# A bucket charges for each request, so it is asked no more often than this.
+_STORE_SECONDS = 10
+
+
+class Replaced(Refusal):
+    """Another database has taken the place of the one that this process started with."""
+
+
+@cache
+def own_database() -> datetime | None:
+    """Identifies the database that this process started with, by when its first migration was applied."""
+    return _current_database()
+
+
+def is_own_database() -> Exists:
+    """Returns a condition that lets a query match only in the database that this process started with."""
+    return Exists(MigrationRecorder.Migration.objects.filter(applied=own_database()))
+
+
+def announce() -> None:
+    """Tells the workers of any other database with the same store that this one has taken its place."""
+    default_storage.save(_MARK, ContentFile(str(_current_database()).encode()))
+
+
+def require_not_replaced() -> None:
+    """Refuses if the database has been lost, or another has taken its place. It is cheap enough to call often."""
+    sqlite_file.require_present()
+    # Whoever needs a database or a store that is away will say so.
+    with suppress(Error):
+        _require_same_database()
+    with suppress(Error, Fault, OSError):
+        _require_own_store()
+
+
+def _require_same_database() -> None:
+    """Refuses if a backup has been restored into the database, or is being restored, since this process started."""
+    tables = connection.introspection.table_names()
+    # An empty database is waited on. A service that was started again now would fill it, and so prevent the restore.
+    if install.RESTORING in tables or ("django_migrations" in tables and _current_database() != own_database()):
+        message = "The database has been restored or replaced since this process started, so it has stopped."
+        raise Replaced(Code.RESTORED, message, "Start it again to work on the restored site.")
+
+
+@ttl_cache(ttl=_STORE_SECONDS)
+def _require_own_store() -> None:
+    """Refuses if another database has been restored with this store. Raises Fault if the store does not answer."""
+    try:
+        with default_storage.open(_MARK) as file:
+            restored = file.read().decode(errors="replace")
+    except FileNotFoundError:
+        return
+    if restored != str(own_database()):
+        store = settings.S3_URL or settings.DATA_DIR / "files"
+        raise Replaced(
+            Code.RESTORED,
+            "A backup of this site has been restored into another database, so this database's work has stopped.",
+            f"Start again with the restored database. To go on with this one instead, delete {store}/{_MARK}.",
+        )
+
+
+def _current_database() -> datetime | None:
+    return MigrationRecorder.Migration.objects.order_by("pk").values_list("applied", flat=True).first()

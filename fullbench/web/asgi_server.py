@@ -1,0 +1,43 @@
+"""The web server."""
+
+import signal
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+from django.conf import settings
+
+from fullbench.errors import Fault
+
+
+@contextmanager
+def serve_in_thread(listener: socket.socket) -> Iterator[None]:
+    """Serves the site from a thread."""
+    config = uvicorn.Config("fullbench.asgi:application", lifespan="off", log_config=None, access_log=False)
+    # Left to itself, uvicorn believes the forwarding headers of anything on loopback.
+    config.proxy_headers, config.forwarded_allow_ips = bool(settings.TRUSTED_PROXIES), settings.TRUSTED_PROXIES
+    config.timeout_graceful_shutdown = 5
+    config.load()
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    try:
+        while not server.started:
+            if not thread.is_alive():
+                raise Fault("The web server did not start.")
+            time.sleep(0.02)
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def wait_until_stopped() -> None:
+    """By Ctrl-C or SIGTERM."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    stop.wait()

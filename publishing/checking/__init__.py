@@ -1,1 +1,0 @@
-"""`fullbench verify`. Nothing here uses the database."""

@@ -1,0 +1,134 @@
+"""This site's signing key, and the keys document."""
+
+import base64
+import json
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from nacl.signing import SigningKey
+
+from fullbench.error_codes import Code
+from fullbench.errors import NextStep, Refusal
+from fullbench.hooks import Finding
+from fullbench.host import key_files, storage
+from fullbench.util import env_vars
+from publishing.models import PublicKey
+from publishing.signing import signatures
+from publishing.signing.signatures import Key
+
+KEYS_PATH = ".well-known/fullbench-benchmark-keys.json"
+_VARIABLE = "FULLBENCH_SIGNING_KEY"
+
+
+def signing_key() -> SigningKey:
+    """Returns the key that this site signs with. The first is made on first use, and only `rotate` changes it."""
+    if key := _checked_key():
+        _record_first(key)
+        return key
+    key_files.create(key_files.SIGNING, _new_seed(), _VARIABLE)
+    return signing_key()
+
+
+def check_signing_key() -> Iterator[Finding]:
+    """Unlike signing, it makes and records nothing."""
+    try:
+        _checked_key()
+    except Refusal as refusal:
+        yield Finding("settings", "signing key", False, refusal.message, refusal.terminal_advice)
+
+
+def rotate() -> Key:
+    """The old secret is destroyed. Its public half stays in the keys document, so what it signed still verifies."""
+    seed = settings.SIGNING_KEY
+    if not (seed or settings.S3_URL):
+        seed = _new_seed()
+        storage.write_atomically(key_files.path(key_files.SIGNING), seed.encode())
+    elif not seed or _on_record(seed):
+        step = "Set that to 32 new random bytes in base64, and run this again."
+        raise Refusal(
+            Code.KEY_IN_ENVIRONMENT, "The signing key comes from FULLBENCH_SIGNING_KEY, which is not new.", step
+        )
+    key = signatures.public_key_of(_from_seed(seed))
+    with transaction.atomic():
+        PublicKey.objects.update(retired=True)
+        PublicKey.objects.create(key_id=key.key_id, public_key=key.public_key)
+    write_keys_file()
+    return key
+
+
+def keys_document() -> dict[str, Any]:
+    keys = (
+        Key(key_id=key.key_id, algorithm="ed25519", public_key=key.public_key, retired=key.retired)
+        for key in PublicKey.objects.all()
+    )
+    return {"keys": [key.as_json() for key in keys]}
+
+
+def keys_file() -> Path:
+    """A copy of the keys document, for verifying on this machine with no server and no database."""
+    return Path(settings.DATA_DIR) / "published" / "keys.json"
+
+
+def write_keys_file() -> Path:
+    storage.write_atomically(keys_file(), json.dumps(keys_document(), indent=2).encode())
+    return keys_file()
+
+
+def _checked_key() -> SigningKey | None:
+    """Returns this host's key, or None if the site has never had one. Refuses any key but the site's own."""
+    # This is read first, since the key's file is written before its row.
+    on_record = list(PublicKey.objects.all())
+    seed = settings.SIGNING_KEY or key_files.read(key_files.SIGNING)
+    if seed is None:
+        if on_record:
+            raise _unusable(f"The signing key's file {_place()} is missing, and {_VARIABLE} is not set.")
+        return None
+    key = _from_seed(seed)
+    key_id = signatures.public_key_of(key).key_id
+    row = next((each for each in on_record if each.key_id == key_id), None)
+    if row and row.retired:
+        raise _unusable(f"{_place()} holds the key {key_id}, which is retired and signs no more.")
+    if on_record and not row:
+        raise _unusable(f"{_place()} does not hold the key that this site signs with.")
+    return key
+
+
+def _record_first(key: SigningKey) -> None:
+    """Puts a site's first key on record, before it signs anything."""
+    if not PublicKey.objects.exists():
+        public = signatures.public_key_of(key)
+        PublicKey.objects.get_or_create(key_id=public.key_id, defaults={"public_key": public.public_key})
+
+
+def _from_seed(seed: str) -> SigningKey:
+    try:
+        return SigningKey(base64.b64decode(seed, validate=True))
+    except ValueError as error:
+        message = f"{_place()} is not 32 bytes in base64."
+        if settings.SIGNING_KEY:
+            raise Refusal(Code.BAD_SETTING, message, key_files.COPY_AGAIN) from error
+        raise _unusable(message) from error
+
+
+def _on_record(seed: str) -> PublicKey | None:
+    return PublicKey.objects.filter(key_id=signatures.public_key_of(_from_seed(seed)).key_id).first()
+
+
+def _unusable(message: str) -> Refusal:
+    if settings.SIGNING_KEY:
+        rotate = NextStep("To change to a new key, set it to that and rotate the key.", "fullbench rotate-key")
+        return Refusal(Code.BAD_SETTING, message, "Give it the site's key.", rotate)
+    rotate = NextStep("If it is lost for good, sign with a new one.", "fullbench rotate-key")
+    return Refusal(Code.BAD_SETTING, message, key_files.PUT_BACK, rotate)
+
+
+def _place() -> str:
+    return env_vars.source_variable(_VARIABLE) if settings.SIGNING_KEY else str(key_files.path(key_files.SIGNING))
+
+
+def _new_seed() -> str:
+    return base64.b64encode(secrets.token_bytes(32)).decode()

@@ -1,0 +1,23 @@
+"""A few of a project's files, as text that an environment's lock can hold."""
+
+import base64
+import io
+import tarfile
+from collections.abc import Mapping
+
+from sandboxes.protocol import FILES_DIR
+
+FILE_NAME = "inputs.b64"
+# Each acts in the current folder.
+UNPACK_SCRIPT = f"base64 -d {FILES_DIR}/{FILE_NAME} | tar -x"
+REMOVE_SCRIPT = f"base64 -d {FILES_DIR}/{FILE_NAME} | tar -t --quoting-style=literal | xargs -r -d '\\n' rm -f --"
+
+
+def pack_files(files: Mapping[str, bytes]) -> dict[str, str]:
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for path, content in sorted(files.items()):
+            member = tarfile.TarInfo(path)
+            member.size, member.mode = len(content), 0o755 if content.startswith(b"#!") else 0o644
+            archive.addfile(member, io.BytesIO(content))
+    return {FILE_NAME: base64.b64encode(packed.getvalue()).decode()}

@@ -1,0 +1,158 @@
+"""A sandbox's way to a network: a build's to public addresses and the indexes, an agent's to approved hosts."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from fullbench.host import http, remote_hosts
+from fullbench.host.remote_hosts import Address
+from fullbench.util import url_credentials
+from sandboxes.network import connections, proxy_server
+from sandboxes.network.connections import Connection, Origin, UnknownHost
+from sandboxes.protocol import FILES_DIR
+
+PORT = 3128
+# 407 comes from this machine's own proxy, and the range from 520 is Cloudflare's.
+_PASSING_STATUSES = {407, 408, 429, 500, 502, 503, 504, *range(520, 531)}
+
+
+def variables(folder: str = FILES_DIR) -> dict[str, str]:
+    """`folder` is where the sandbox has `files`."""
+    proxies = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+    trust = (
+        *("SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO"),
+        *("CURL_CA_BUNDLE", "CARGO_HTTP_CAINFO"),
+    )
+    return {
+        **dict.fromkeys(proxies, f"http://127.0.0.1:{PORT}"),
+        **dict.fromkeys(trust, f"{folder}/{http.CA_BUNDLE_NAME}"),
+    }
+
+
+def files(authority: str = "") -> dict[str, str]:
+    return {http.CA_BUNDLE_NAME: f"{http.ca_bundle()}\n{_own_authority()}\n{authority}"}
+
+
+def authorities_folder() -> Path:
+    """Returns a cached folder with the same file as `files`, to be a layer of an agent's sandbox."""
+    return http.ca_bundle_file(_own_authority()).parent
+
+
+def _own_authority() -> str:
+    # The cryptography package is slow to load.
+    from sandboxes.network import certificates
+
+    return certificates.authority()
+
+
+class BuildProxy(proxy_server.Rules):
+    """Lets a build reach public addresses and the package indexes, and notes the failures that are not its own.
+
+    Requests to an index are read, even over HTTPS. That shows a 502 which the package manager keeps quiet about, and
+    lets the proxy add the login in the index's URL, which the sandbox then never holds.
+    """
+
+    def __init__(self, indexes: Sequence[str], others: Sequence[str], authority: str) -> None:
+        self.socket = Path()
+        self.authority = authority
+        self.refused: list[str] = []
+        # Set when a host failed in a way that may pass, which is no fault of the repository.
+        self.outage = ""
+        # What an index failed to give, and did not give at a later request either.
+        self.never_served: dict[tuple[Address, str], str] = {}
+        self._trusted = {Origin.of(url).address for url in indexes}
+        self._indexes = self._trusted | {Origin.of(url).address for url in others}
+        self._logins = {
+            Origin.of(url): login for url in indexes if (login := url_credentials.authorization_header(url))
+        }
+        self._unread: set[Address] = set()
+        self._resolved: dict[Address, list[Address]] = {}
+
+    def connect(self, origin: Origin, *, is_tunnel: bool) -> Connection:
+        # A company's mirror may be at a private address, and serve its files under other names there.
+        of_indexes = {address for index in self._trusted for address in self._resolve(index)}
+        allowed = of_indexes | self._trusted
+        try:
+            return connections.connect(origin, self._resolve(origin.address), allowed.__contains__, is_tunnel=is_tunnel)
+        except PermissionError:
+            self.refused.append(str(origin))
+            if origin.address in self._trusted:
+                self.outage = f"This machine's proxy refused the package index at {origin.host}."
+            raise PermissionError("Builds may reach only public addresses") from None
+        except ConnectionError as error:
+            if origin.address in self._indexes:
+                self.outage = f"The package index at {origin.host} could not be reached. {error}"
+            # A name with no address is gone for good, unless the resolver is down and gives none for any name.
+            elif not isinstance(error, UnknownHost) or not of_indexes:
+                self.outage = f"{origin.host} could not be reached. {error}"
+            raise
+
+    def reads_tunnel(self, origin: Origin) -> bool:
+        return origin.address in self._indexes - self._unread
+
+    def on_tls_failure(self, origin: Origin) -> None:
+        # The build may bring authorities of its own, and then only a plain tunnel can work.
+        if origin not in self._logins:
+            self._unread.add(origin.address)
+
+    def admit(self, origin: Origin, method: str, path: str) -> dict[str, str]:
+        # A repository's install script may download with the operator's login, and may not publish with it.
+        if method in ("GET", "HEAD") and origin in self._logins:
+            return {"Authorization": self._logins[origin]}
+        return {}
+
+    def on_answer(self, origin: Origin, method: str, path: str, status: int | None) -> None:
+        if status is not None and status not in _PASSING_STATUSES:
+            self.never_served.pop((origin.address, path), None)
+            return
+        self.outage = f"{origin.host} answered {status}." if status else f"{origin.host} broke off its answer."
+        # Installers ask for a wheel's metadata only to save time, and do without it.
+        if origin.address in self._indexes and method == "GET" and not path.endswith(".metadata"):
+            self.never_served[origin.address, path] = self.outage
+
+    def _resolve(self, target: Address) -> list[Address]:
+        # An install opens hundreds of connections, which would flood a resolver.
+        self._resolved[target] = self._resolved.get(target) or remote_hosts.resolve(target)
+        return self._resolved[target]
+
+
+@contextmanager
+def build_proxy(indexes: Sequence[str], others: Sequence[str] = (), authority: str = "") -> Iterator[BuildProxy]:
+    """The indexes may be at private addresses. The others may not, and only their outages are told apart."""
+    proxy = BuildProxy(indexes, others, authority)
+    with proxy_server.serving(proxy) as proxy.socket:
+        yield proxy
+
+
+class _AgentProxy(proxy_server.Rules):
+    """Lets an agent reach the approved hosts. Every request is read, since any of them may be a package index."""
+
+    def __init__(self, approved: Mapping[str, bool], names_project: Callable[[str], bool]) -> None:
+        self._approved = approved
+        self._names_project = names_project
+
+    def connect(self, origin: Origin, *, is_tunnel: bool) -> Connection:
+        usual = self._approved.get(origin.host) if origin.port in (80, 443) else None
+        may_be_private = self._approved.get(str(origin), usual)
+        if may_be_private is None:
+            raise PermissionError("That host is not approved")
+        addresses = remote_hosts.resolve(origin.address)
+        try:
+            return connections.connect(origin, addresses, lambda address: may_be_private, is_tunnel=is_tunnel)
+        except PermissionError:
+            raise PermissionError("That host is at an address that may not be reached") from None
+
+    def admit(self, origin: Origin, method: str, path: str) -> dict[str, str]:
+        if self._names_project(path):
+            raise PermissionError("The project's own packages may not be fetched")
+        return {}
+
+
+def approved_only(
+    approved: Mapping[str, bool], names_project: Callable[[str], bool] = lambda path: False
+) -> AbstractContextManager[Path]:
+    """Serves an agent's proxy, which refuses each request whose path `names_project`.
+
+    Each approved host is HOST, for ports 80 and 443, or HOST:PORT; with whether it may be at a private address.
+    """
+    return proxy_server.serving(_AgentProxy(approved, names_project))

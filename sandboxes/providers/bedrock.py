@@ -1,0 +1,30 @@
+"""Claude on Amazon Bedrock: Anthropic's messages, with the model in the path and AWS's framing around the stream."""
+
+from collections.abc import Collection
+
+from sandboxes.providers.anthropic import Anthropic
+from sandboxes.providers.protocol import Json, WireFormat
+
+_OWN_FIELDS = ("anthropic_version", "anthropic_beta")
+
+
+class Bedrock(Anthropic):
+    name = "bedrock"
+    title = "Amazon Bedrock"
+    key_variable = "AWS_BEARER_TOKEN_BEDROCK"
+    wire: WireFormat = "bedrock"
+    routes: Collection[str] = ("/model/MODEL/invoke-with-response-stream", "/model/MODEL/invoke")
+    free_routes: Collection[str] = ()
+    forwarded_headers: Collection[str] = ("user-agent", "accept")
+
+    def __init__(self, region: str = "us-east-1") -> None:
+        self.origin = f"https://bedrock-runtime.{region}.amazonaws.com"
+
+    def auth_headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"}
+
+    def restrict(self, request: Json, upstream: str) -> list[str]:
+        own = {name: request.pop(name) for name in _OWN_FIELDS if name in request}
+        removed = super().restrict(request, upstream)
+        request.update(own)
+        return removed

@@ -1,0 +1,132 @@
+"""An Anthropic key that belongs to no single workspace is sent with the id of one."""
+
+from dataclasses import replace
+from importlib import import_module
+
+import httpx
+import pytest
+from django.apps import apps
+from django.test import Client
+from django.urls import reverse
+
+from benchmarks.runs.execution import agent_runner
+from benchmarks.runs.models import Entrant
+from benchmarks.runs.setups import credentials, resolver
+from benchmarks.tasks.specs import drafters
+from fullbench.agent_api import dispatch
+from fullbench.errors import Refusal
+from fullbench.workspaces import api_tokens, provider_keys
+from mining.forges.linked_issues import LinkedTexts
+from sandboxes.gateway import server
+from sandboxes.gateway.session import GatewaySession
+from sandboxes.providers.table import PROVIDERS
+from sandboxes.scripted import provider as scripted
+from tests.benchmarks.runs.test_paid_runs import KEY, SONNET, only_attempts, paid
+from tests.support.versions import frozen
+
+__all__ = ["paid"]
+ID = "wrkspc_01MadeUp"
+HEADER = {"anthropic-workspace-id": ID}
+
+
+@pytest.fixture
+def owner(people, settings, tmp_path):
+    settings.DATA_DIR = tmp_path
+    # A test that commits empties every table behind it.
+    import_module("benchmarks.runs.migrations.0006_catalogue").fill(apps, None)
+    return people.owner
+
+
+def headers(member, stored=True, provider="anthropic"):
+    return credentials.headers_for(member.workspace, PROVIDERS[provider], stored)
+
+
+def test_the_gateway_sends_the_id_of_an_entrant_s_key(owner):
+    provider_keys.add_key(owner, "anthropic", KEY, anthropic_workspace=ID)
+    [candidate] = resolver.resolve_setups(frozen(owner.workspace), ["claude-code:claude-sonnet-5-5"], None)
+    [route] = agent_runner.paid_routes(Entrant(**candidate.as_model_fields()), owner.workspace, None)
+    with scripted.serve_provider([], KEY) as provider:
+        provider.workspace_id = ID
+        session = GatewaySession(replace(route, origin=provider.origin))
+        with (
+            server.serve_gateway(session) as socket,
+            httpx.Client(transport=httpx.HTTPTransport(uds=str(socket))) as client,
+        ):
+            client.post("http://gateway/v1/messages", json={"model": route.model}, headers={"x-api-key": session.token})
+    assert session.traffic.answered == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_such_a_key_qualifies_once_it_has_its_id(paid, is_stored):
+    cli, provider = paid
+    provider.workspace_id = ID
+    only_attempts(cli, 1)
+    if is_stored:
+        cli.json("key", "anthropic", "--anthropic-workspace", ID, stdin=cli.env.pop("ANTHROPIC_API_KEY"))
+    else:
+        assert "set ANTHROPIC_WORKSPACE_ID" in cli.run(*SONNET).stdout
+        cli.env["ANTHROPIC_WORKSPACE_ID"] = ID
+    assert cli.json(*SONNET)["entrants"][0]["passed"] == 1
+
+
+@pytest.mark.slow
+def test_the_command_line_adds_the_id_to_a_stored_key(at):
+    cli = at("installed")
+    cli.json("key", "anthropic", "--limit", 5, stdin=KEY)
+    [key] = cli.json("key", "anthropic", "--anthropic-workspace", ID, stdin="\n")["keys"]
+    assert key == {
+        "provider": "anthropic",
+        "last_four": "6789",
+        "limit_microdollars": 5 * 10**6,
+        "anthropic_workspace": ID,
+    }
+
+
+def test_the_page_stores_the_id_and_shows_it(owner):
+    browser, url = Client(), reverse("provider-keys", args=[owner.workspace_id])
+    browser.force_login(owner.user)
+    form = {"do": "add", "provider": "anthropic", "key": KEY}
+    refused = browser.post(url, form | {"anthropic_workspace": "Default"})
+    assert "starts with wrkspc_" in refused.context["refused"].errors["anthropic_workspace"][0]
+    browser.post(url, form | {"anthropic_workspace": f" {ID}\n"})
+    assert headers(owner) == HEADER
+    assert ID in browser.get(url).text
+
+
+def test_a_key_that_is_pasted_as_the_id_is_not_shown_again(owner):
+    browser, url = Client(), reverse("provider-keys", args=[owner.workspace_id])
+    browser.force_login(owner.user)
+    refused = browser.post(url, {"do": "add", "provider": "anthropic", "key": ID, "anthropic_workspace": KEY})
+    assert KEY not in refused.text
+
+
+def test_the_tool_stores_the_id(owner):
+    given = {"provider": "anthropic", "key": KEY, "anthropic_workspace": ID}
+    stored = dispatch.call_tool(lambda: api_tokens.Caller(owner, tuple(api_tokens.SCOPES)), "add_provider_key", given)
+    assert stored["anthropic_workspace"] == ID
+    assert headers(owner) == HEADER
+
+
+def test_an_id_goes_only_with_the_key_that_it_was_given_for(owner, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", ID)
+    provider_keys.add_key(owner, "anthropic", KEY, anthropic_workspace="wrkspc_Old")
+    provider_keys.add_key(owner, "anthropic", f"{KEY}0")
+    assert headers(owner) == {}
+    assert headers(owner, stored=False) == HEADER
+    assert headers(owner, stored=False, provider="openai") == {}
+    with pytest.raises(Refusal, match="Only an Anthropic key"):
+        provider_keys.add_key(owner, "openai", KEY, anthropic_workspace=ID)
+
+
+@pytest.mark.parametrize("whose", ["the workspace's", "the operator's"])
+def test_a_key_drafts_specs_with_its_id(owner, settings, whose):
+    if whose == "the workspace's":
+        provider_keys.add_key(owner, "anthropic", KEY, anthropic_workspace=ID)
+    else:
+        settings.DRAFT_MODEL, settings.DRAFT_KEY, settings.DRAFT_ANTHROPIC_WORKSPACE = "anthropic:m", KEY, ID
+    with scripted.serve_provider([], KEY) as provider:
+        provider.workspace_id = ID
+        settings.PROVIDER_URLS = settings.PROVIDER_URLS | {"anthropic": provider.origin}
+        drafter = drafters.drafter_for(frozen(owner.workspace).benchmark.source)
+        assert drafter.draft("Mend sums", b"", LinkedTexts(), lambda cost: None) == provider.final_message

@@ -1,0 +1,145 @@
+"""Withdrawn models, the shipped routes, and the names by which a provider may answer."""
+
+from importlib import import_module
+
+import pytest
+from django.apps import apps
+from django.test import Client
+from django.urls import reverse
+
+from benchmarks.runs.launch import orders
+from benchmarks.runs.launch.orders import Order
+from benchmarks.runs.models import CatalogueEntry
+from benchmarks.runs.results import version_scores
+from benchmarks.runs.setups import resolver
+from fullbench.agent_api import dispatch
+from fullbench.errors import Refusal
+from fullbench.workspaces import api_tokens, provider_keys
+from publishing.quickstart.walkthrough import Quickstart
+from sandboxes.gateway.traffic import Traffic
+from sandboxes.providers.model_names import is_same_model
+from tests.support.versions import frozen
+
+SOL = "codex:gpt-6.2-sol"
+DEEPSEEK = "deepseek/deepseek-v4.1-flash-1017"
+ROUTE_MIGRATION = import_module("benchmarks.runs.migrations.0011_deepseek_route")
+
+
+@pytest.fixture
+def version(people, settings, tmp_path):
+    """A frozen version, with the catalogue as the first release shipped it."""
+    settings.DATA_DIR = tmp_path
+    CatalogueEntry.objects.all().delete()
+    import_module("benchmarks.runs.migrations.0006_catalogue").fill(apps, None)
+    return frozen(people.owner.workspace)
+
+
+def withdraw(model="gpt-6.2-sol"):
+    CatalogueEntry.objects.filter(model=model).update(is_withdrawn=True)
+
+
+def add_run(version, name, outcome):
+    [candidate] = orders.resolve_order(version, Order([name]))
+    entrant = version.runs.create(number=1, repetitions=3).entrants.create(**candidate.as_model_fields())
+    entrant.attempts.create(task=version.tasks.first(), arm="a", repetition=1, outcome=outcome)
+
+
+def test_a_withdrawn_model_is_offered_on_no_page_and_by_no_tool(version, people):
+    browser = Client()
+    browser.force_login(people.primary_owner.user)
+
+    def offers():
+        urls = [reverse("start-run", args=[version.benchmark_id, 1]), reverse("models"), "/sitemap.xml"]
+        listed = dispatch.call_tool(
+            lambda: api_tokens.Caller(people.owner, tuple(api_tokens.SCOPES)), "list_models", {}
+        )
+        return [*(browser.get(url).text for url in urls), str(listed), str(resolver.offered_names())]
+
+    assert ["gpt-6.2-sol" in text for text in offers()] == [True] * 5
+    withdraw()
+    assert ["gpt-6.2-sol" in text for text in offers()] == [False] * 5
+
+
+def test_a_withdrawn_model_that_is_named_is_refused_with_the_reason(version):
+    withdraw()
+    with pytest.raises(Refusal, match="has been withdrawn") as refused:
+        orders.resolve_order(version, Order([SOL, "nothing"]))
+    assert refused.value.code == "withdrawn_model"
+    assert SOL not in refused.value.terminal_advice
+
+
+def test_the_results_of_a_withdrawn_model_stay_and_it_cannot_be_run_again(version):
+    add_run(version, SOL, "passed")
+    withdraw()
+    assert [entrant.name for entrant in version_scores.load_entrants(version)] == [SOL]
+    with pytest.raises(Refusal, match="has been withdrawn"):
+        orders.resolve_order(version, Order([SOL]))
+
+
+def test_a_run_that_started_before_the_withdrawal_can_be_finished(version):
+    add_run(version, SOL, "provider_error")
+    withdraw()
+    assert [each.facts.name for each in orders.resolve_order(version, Order([SOL]))] == [SOL]
+
+
+def test_quickstart_takes_another_model_in_the_place_of_a_withdrawn_one(version, people):
+    class Listener(list):
+        announce = list.append
+
+    provider_keys.add_key(people.owner, "openai", "made-up-key-0123456789")
+    journey = Quickstart(said := Listener(), people.primary_owner, version.benchmark.source.repository, None, None)
+    assert journey._real_entrants() == [SOL]
+    withdraw()
+    assert journey._real_entrants() == ["codex:gpt-6-luna"]
+    assert f"{SOL} is no longer on offer" in said[0]
+
+
+def deepseek_after_the_migration():
+    ROUTE_MIGRATION.pin_to_fireworks(apps, None)
+    return CatalogueEntry.objects.get(model=DEEPSEEK)
+
+
+def test_deepseek_is_pinned_to_a_route_that_does_not_train_on_prompts(version):
+    add_run(version, f"opencode:{DEEPSEEK}", "provider_error")
+    entry = deepseek_after_the_migration()
+    assert entry.upstream == "fireworks"
+    assert entry.prices().input == "0.3"
+
+
+@pytest.mark.parametrize("edit", [{"output_price": 1}, {"effort": "low"}, {"offer": "Our contract"}, {"clients": []}])
+def test_an_entry_that_staff_have_edited_keeps_its_route(version, edit):
+    CatalogueEntry.objects.filter(model=DEEPSEEK).update(**edit)
+    assert deepseek_after_the_migration().upstream == "deepseek"
+
+
+def test_a_route_that_has_results_is_kept_so_that_none_is_paid_for_again(version):
+    add_run(version, f"opencode:{DEEPSEEK}", "failed")
+    assert deepseek_after_the_migration().upstream == "deepseek"
+
+
+def test_openrouter_s_dated_slug_is_no_irregularity(version):
+    [candidate] = resolver.resolve_setups(version, [f"opencode:{DEEPSEEK}"], None)
+    assert (
+        version_scores.find_irregularities(candidate.facts, [Traffic(models=["deepseek/deepseek-v4.1-flash-20261017"])])
+        == ()
+    )
+
+
+@pytest.mark.parametrize(
+    ("asked", "answered", "is_same"),
+    [
+        ("gpt-5.5", "gpt-5.5-2026-04-23", True),
+        ("anthropic/claude-haiku-4.5", "anthropic/claude-4.5-haiku-20251001", True),
+        ("mistralai/devstral-2512", "mistralai/devstral-20251209", True),
+        ("moonshotai/kimi-k2-0905", "moonshotai/kimi-k2-0905-20250904", True),
+        ("openai/gpt-4o-2024-08-06", "openai/gpt-4o-20240806", True),
+        (DEEPSEEK, "deepseek/deepseek-v4.1-flash-20260910", False),
+        (DEEPSEEK, "deepseek/deepseek-v4.1-flash", False),
+        (DEEPSEEK, "deepseek/deepseek-v4.1-pro-20261017", False),
+        ("claude-opus-4-5", "claude-opus-5-4-20260101", False),
+        ("gpt-5.5", "gpt-5.5-mini-2026-04-23", False),
+        ("gpt-5.5", "other/gpt-5.5-2026-04-23", False),
+    ],
+)
+def test_a_dated_name_is_the_same_model_only_if_its_words_and_its_date_agree(asked, answered, is_same):
+    assert is_same_model(answered, asked) == is_same
