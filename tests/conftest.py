@@ -6,13 +6,17 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from django.test import Client
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
+from fullbench.agent_api import dispatch
+from fullbench.workspaces import api_tokens
 from fullbench.workspaces.models import Member, Role, User, Workspace
+from publishing.actions import publications
 from tests.support import calc as calc_project
-from tests.support import engines
+from tests.support import engines, published, worlds
 from tests.support.cli import Cli
 from tests.support.repos import Repo
 
@@ -173,3 +177,55 @@ def page(monkeypatch):
         opened.on("dialog", lambda dialog: opened.problems.append("A script ran."))
         yield opened
         browser.close()
+
+
+@pytest.fixture
+def own_secrets(settings, tmp_path):
+    """Gives the test a data folder of its own, so that the keys that it makes are seen by no other test."""
+    settings.DATA_DIR = tmp_path
+
+
+@pytest.fixture
+def world(own_secrets, people, mirrors):
+    """A benchmark with a frozen version and a finished run, written straight into the test database."""
+    built = worlds.build(people.primary_owner, mirrors)
+    built.urls = worlds.urls(built)
+    return built
+
+
+@pytest.fixture
+def browse(own_secrets, people):
+    """A function that returns a Django test client, signed in as one of `people` or as "anonymous"."""
+
+    def client_of(who):
+        client = Client()
+        if who != "anonymous":
+            client.force_login(getattr(people, who).user)
+        return client
+
+    return client_of
+
+
+@pytest.fixture
+def call(own_secrets, people):
+    """A function that calls an agent tool in this process, by default as the primary owner with every scope."""
+
+    def call_tool(tool, /, who="primary_owner", with_scopes=tuple(api_tokens.SCOPES), **arguments):
+        caller = api_tokens.Caller(getattr(people, who), tuple(with_scopes))
+        return dispatch.call_tool(lambda: caller, tool, arguments)
+
+    return call_tool
+
+
+@pytest.fixture
+def creator(own_secrets, people, settings):
+    """The primary owner, with a creator profile, on a site that publishes benchmarks of two tasks."""
+    settings.MINIMUM_TASKS = 2
+    published.profile(people.primary_owner, name=worlds.MARKUP, link='https://example.org/"><b>')
+    return people.primary_owner
+
+
+@pytest.fixture
+def publication(world, creator):
+    """The version of `world`, published at the address "calc" with markup in its title and description."""
+    return publications.publish(creator, world.version, "calc", published.TITLE, worlds.MARKUP)

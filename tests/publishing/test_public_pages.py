@@ -23,7 +23,7 @@ from publishing.public.render.share_links import Share
 from publishing.signing import documents
 from publishing.snapshot.formats import Snapshot
 from publishing.templatetags.public import markdown
-from tests.publishing.conftest import TITLE
+from tests.support.published import TITLE
 from tests.support import published
 from tests.support.crawling import Markup
 from tests.support.worlds import MARKUP, PAIR

@@ -17,8 +17,12 @@ from publishing.actions import creators, publications
 from publishing.community import forks
 from publishing.signing import documents
 from tests.support import worlds
+from tests.support.worlds import MARKUP
 
 _PATCH = "diff --git a/calc.py b/calc.py\n--- a/calc.py\n+++ b/calc.py\n@@ -1,2 +1,2 @@\n def add(a, b):\n-    pass\n+    {}\n"
+
+# A title with every character that could break out of HTML, XML, Markdown or a spreadsheet.
+TITLE = f'{MARKUP} ]( "&amp; }} =1 \uffff é'
 
 
 def profile(member, handle="acme", name="Acme", link=""):
