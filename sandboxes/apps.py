@@ -1,3 +1,5 @@
+"""Registers the sandboxes' doctor checks, worker capabilities and cache cleanup."""
+
 from django.apps import AppConfig
 
 

@@ -1,11 +1,16 @@
-"""How one tree is built and tested, as plain data. A recipe writes it once; nothing later reads the recipe."""
+"""Describes how one tree is built and tested, as plain data.
+
+A recipe writes a task's harness once, and nothing later reads the recipe. Tasks are identified by digests of these
+values, so their field names cannot change, and a new field must be left out of the JSON while it is empty.
+"""
 
 import operator
 import secrets
 from collections.abc import Callable, Iterable
+from enum import StrEnum
 from functools import lru_cache
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pathspec import GitIgnoreSpec
 from pydantic import Field
@@ -16,16 +21,17 @@ from sandboxes.protocol import Limits
 
 
 class Environment(Value):
-    """The dependencies. Equal environments share one build."""
+    """A project's locked dependencies, and the script that installs them. Equal environments share one build."""
 
     image: str
     toolchains: tuple[str, ...]
-    # Seen only by builds, so that what they bundle is never in an agent's sight.
+    # These are mounted only for builds, so that an agent never sees the packages that they bundle.
     build_toolchains: tuple[str, ...]
+    # The files that the script reads, by name.
     lock: dict[str, str]
-    # Installs exactly the lock: what tests need into /opt/env, what only building needs into /opt/builder.
+    # Installs exactly the lock: what tests need into /opt/env, and what only building needs into /opt/builder.
     script: str
-    # It makes the image, from the files in the lock. It is left out of the JSON while it is empty.
+    # If set, it builds the image, with the files in the lock as its context.
     dockerfile: str = Field(default="", exclude_if=operator.not_)
 
     @property
@@ -33,23 +39,34 @@ class Environment(Value):
         return from_dockerfile(self.dockerfile, self.lock) if self.dockerfile else IMAGES[self.image]
 
 
+class CanaryFile(NamedTuple):
+    """A canary with a fresh random name, ready to be added to a tree."""
+
+    name: str
+    path: str
+    content: bytes
+    test_id: str
+
+
 class Canary(Value):
-    """A test that must fail. In each template, NAME stands for a random word, and LIKE for its neighbour's name."""
+    """The template of a test that must fail. If a run reports that it passed, the report was forged.
+
+    In each field, NAME stands for a random word. In `file`, LIKE stands for the name of a neighbouring test file.
+    """
 
     file: str
     content: str
     test: str
 
-    def named(self) -> tuple[str, str, bytes]:
-        """A new one's name, file and content."""
+    def create(self, beside: str = "") -> CanaryFile:
+        """Returns a new canary in the folder of the test file `beside`, or else at the path that `file` gives."""
         name = "".join(secrets.choice("abcdefghijklmnopqrstuvwxyz") for _ in range(12))
-        return name, self.file.replace("NAME", name), self.content.replace("NAME", name).encode()
-
-    def hatch(self, beside: str) -> tuple[str, str, bytes, str]:
-        """A new one's name, path, content and test id."""
-        (name, file, content), neighbour = self.named(), PurePosixPath(beside)
-        path = str(neighbour.with_name(file.replace("LIKE", neighbour.name)))
-        return name, path, content, f"{path}::{self.test.replace('NAME', name)}"
+        path = self.file.replace("NAME", name)
+        if beside:
+            neighbour = PurePosixPath(beside)
+            path = str(neighbour.with_name(path.replace("LIKE", neighbour.name)))
+        content = self.content.replace("NAME", name).encode()
+        return CanaryFile(name, path, content, f"{path}::{self.test.replace('NAME', name)}")
 
 
 class Screening(Value):
@@ -67,33 +84,46 @@ class Screening(Value):
     usual_findings: tuple[str, ...] = ()
 
 
+class ReportFormat(StrEnum):
+    """The format in which a harness's test command reports results, which also decides the kind of workbench."""
+
+    # JSON lines, written by a runner of ours.
+    EVENTS = "events"
+    # A kernel's console. The harness's `set_up` builds the kernel, and its `test` boots it.
+    KTAP = "ktap"
+    # XML from a project's own command, which takes no selection of tests. Its canary may have no file.
+    JUNIT = "junit"
+
+
 class Harness(Value):
+    """Everything that a workbench needs in order to set up one tree and run its tests."""
+
     recipe: str
     recipe_revision: int
     environment: Environment
     variables: dict[str, str]
+    # Files for /fullbench, such as the test runner's source, by name.
     files: dict[str, str]
-    # Runs offline before the tests. What it puts in /opt/project, and adds to the tree, is kept.
+    # A shell script that runs offline before the tests. What it puts in /opt/project, and adds to the tree, is kept.
     set_up: str
-    # Its result on the base tree is reused unless a patch touches one of these. With "*" it is a build of the whole
-    # project, and what it does to the project's own files is tested too.
+    # The base tree's set-up is reused unless a patch touches a path that matches one of these. With "*" the set-up
+    # builds the whole project, and its edits to the project's own files are tested too.
     set_up_inputs: tuple[str, ...]
+    # Whether an agent's sandbox has the build toolchains too.
     agent_builds: bool
     # Runs the test files listed in /fullbench/selection.json, or all of them for an empty list.
     test: tuple[str, ...]
-    # With "ktap" it is a kernel's: `set_up` builds it, `test` boots it, and its console is the report.
-    # With "junit" it is a project's own command, which takes no selection, and whose canary may have no file.
-    report: Literal["events", "ktap", "junit"]
+    report: ReportFormat
     canary: Canary
+    # Patterns of the paths that a patch may not change.
     protected: tuple[str, ...]
-    # What running things leaves in a tree, and is no part of a patch.
+    # Patterns of the by-products that running things leaves in a tree, such as caches. They are no part of a patch.
     litter: tuple[str, ...]
     limits: Limits
     test_seconds: int
-    # These are left out of the JSON while they are empty, so that older revisions keep their digests.
     # The file of each KTAP suite, by the suite's name.
     suites: dict[str, str] = Field(default_factory=dict, exclude_if=operator.not_)
-    # What an agent is told after the statement.
+    # Text that follows the statement in an agent's prompt.
     advice: str = Field(default="", exclude_if=operator.not_)
     # Globs of new files that are part of a patch even where .gitignore matches them.
     captured: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
@@ -102,10 +132,11 @@ class Harness(Value):
 
 @lru_cache(maxsize=256)
 def path_matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
-    """Patterns are written as in .gitignore."""
+    """Returns a function that says whether a path matches the patterns, which are written as in .gitignore."""
     return GitIgnoreSpec.from_lines(patterns).match_file
 
 
 def literal_patterns(paths: Iterable[str]) -> tuple[str, ...]:
+    """Returns a .gitignore pattern for each path, escaped so that it matches only that path."""
     escapes = str.maketrans({"\n": "?", "\r": "?"} | {char: f"\\{char}" for char in "\\*?[] !#"})
     return tuple(f"/{path.translate(escapes)}" for path in paths)

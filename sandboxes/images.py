@@ -1,4 +1,7 @@
-"""A sandbox's root: Debian packages, unpacked once. No install script runs, so building needs no privilege."""
+"""Defines the sandboxes' root file systems, and builds and caches them.
+
+An image is Debian packages, unpacked once. No install script runs, so building one needs no privilege.
+"""
 
 import hashlib
 import operator
@@ -23,19 +26,21 @@ from fullbench.util.values import Value, digest_of
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 # etc/apt holds the host's mirror and proxy, which may come with a password.
-UNWANTED = ("etc/apt", "usr/share/doc", "usr/share/info", "usr/share/locale", "usr/share/man")
-_LONG_AGO = 86400
+REMOVED_DIRS = ("etc/apt", "usr/share/doc", "usr/share/info", "usr/share/locale", "usr/share/man")
+_HEADER_MTIME = 86400
 MOUNT_POINTS = ("fullbench", "home/agent", "opt", "out", "work")
 
 
 class Image(Value):
+    """The definition of a root file system: a list of Debian packages, or a Dockerfile."""
+
     name: str
     suite: str
     packages: tuple[str, ...]
     # What the packages' install scripts would have made.
     links: dict[str, str]
     files: dict[str, str]
-    # With these it is made by `backends.docker.dockerfiles.build`, and its packages are added only if it lacks them.
+    # With a Dockerfile, `builds.dockerfile_images` builds the image, and adds the packages only if they are missing.
     dockerfile: str = Field(default="", exclude_if=operator.not_)
     context: dict[str, str] = Field(default_factory=dict, exclude_if=operator.not_)
 
@@ -80,68 +85,83 @@ IMAGES = {BASE_IMAGE.name: BASE_IMAGE, KERNEL_IMAGE.name: KERNEL_IMAGE}
 
 
 def from_dockerfile(dockerfile: str, context: dict[str, str]) -> Image:
-    needed = ("bash", "git", "procps", "socat", "util-linux")
+    """Returns the definition of the image that a Dockerfile builds from the files in `context`."""
+    packages = ("bash", "git", "procps", "socat", "util-linux")
     return Image(
-        name="own", suite="", packages=needed, links={}, files=BASE_IMAGE.files, dockerfile=dockerfile, context=context
+        name="own",
+        suite="",
+        packages=packages,
+        links={},
+        files=BASE_IMAGE.files,
+        dockerfile=dockerfile,
+        context=context,
     )
 
 
-def architecture_of(machine: str) -> str:
-    """Debian's name for what `uname -m` prints."""
+def debian_architecture(machine: str) -> str:
+    """Returns Debian's name for the architecture that `uname -m` prints."""
     if name := {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}.get(machine.lower()):
         return name
     raise Refusal(Code.UNSUPPORTED_MACHINE, f"Sandboxes cannot run on {machine}.", "Use an amd64 or arm64 machine.")
 
 
 def root_folder(image: Image, architecture: str) -> Path:
+    """Returns the folder that holds the image's files, and builds the image first if it is not cached."""
     return cache_entry(image, architecture) / "root"
 
 
 def built_digest(image: Image, architecture: str) -> str:
+    """Returns the digest of the files in the built image, which differs as Debian updates its packages."""
     return (cache_entry(image, architecture) / "digest").read_text()
 
 
 def is_cached(image: Image, architecture: str) -> bool:
-    return (caches.folder("images") / _key(image, architecture)).is_dir()
+    return (caches.folder("images") / _cache_key(image, architecture)).is_dir()
 
 
-def _key(image: Image, architecture: str) -> str:
+def _cache_key(image: Image, architecture: str) -> str:
     return f"{image.name}-{architecture}-{image.definition_digest[:16]}"
 
 
 def cache_entry(image: Image, architecture: str, build: Callable[[Image, str, Path], object] | None = None) -> Path:
-    """`build` makes `root` in an empty folder."""
-    # Debian's packages change, so hosts that each built their own would run on different ones.
-    name, is_shared = f"images/{_key(image, architecture)}.tar.gz", settings.S3_URL and not image.dockerfile
+    """Returns the image's cache entry, which holds `root` and `digest`. A missing one is downloaded or built.
+
+    `build` takes the place of the usual builder, and must make `root` in the empty folder that it is given.
+    """
+    key = _cache_key(image, architecture)
+    stored_name = f"images/{key}.tar.gz"
+    # Debian's packages change, so hosts that each built their own image would run on different ones.
+    is_shared = settings.S3_URL and not image.dockerfile
 
     def fill(folder: Path) -> None:
-        if not (is_shared and _take_shared(name, folder)):
-            (build or _build)(image, architecture, folder)
-            (folder / "digest").write_text(_content_digest(folder / "root"))
-            if is_shared:
-                _share(name, folder)
+        if is_shared and _download(stored_name, folder):
+            return
+        (build or _build)(image, architecture, folder)
+        (folder / "digest").write_text(_content_digest(folder / "root"))
+        if is_shared:
+            _upload(stored_name, folder)
 
-    return caches.get_or_build("images", _key(image, architecture), fill)
+    return caches.get_or_build("images", key, fill)
 
 
-def _share(name: str, entry: Path) -> None:
-    with caches.scratch() as place:
-        processes.run(["tar", "-I", "gzip -1", "-cf", place / "image", "-C", entry, "digest", "root"])
-        with (place / "image").open("rb") as file:
+def _upload(name: str, entry: Path) -> None:
+    with caches.scratch() as scratch:
+        processes.run(["tar", "-I", "gzip -1", "-cf", scratch / "image", "-C", entry, "digest", "root"])
+        with (scratch / "image").open("rb") as file:
             retry_during_outage(lambda: default_storage.save(name, File(file)))
 
 
-def _take_shared(name: str, entry: Path) -> bool:
-    """False if the store has none that is whole."""
+def _download(name: str, entry: Path) -> bool:
+    """Fills the cache entry from the shared store. Returns False if the store has no intact copy."""
     if not retry_during_outage(lambda: default_storage.exists(name)):
         return False
-    with caches.scratch() as place, suppress(processes.ProcessFailed, FileNotFoundError):
-        with retry_during_outage(lambda: default_storage.open(name)) as stored, (place / "image").open("wb") as file:
+    with caches.scratch() as scratch, suppress(processes.ProcessFailed, FileNotFoundError):
+        with retry_during_outage(lambda: default_storage.open(name)) as stored, (scratch / "image").open("wb") as file:
             shutil.copyfileobj(stored, file)
-        processes.run(["tar", "--no-same-owner", "-xzf", place / "image", "-C", place, "digest", "root"])
-        if (place / "digest").read_text() == _content_digest(place / "root"):
+        processes.run(["tar", "--no-same-owner", "-xzf", scratch / "image", "-C", scratch, "digest", "root"])
+        if (scratch / "digest").read_text() == _content_digest(scratch / "root"):
             for part in ("digest", "root"):
-                (place / part).rename(entry / part)
+                (scratch / part).rename(entry / part)
             return True
     return False
 
@@ -149,14 +169,14 @@ def _take_shared(name: str, entry: Path) -> bool:
 def _build(image: Image, architecture: str, entry: Path) -> None:
     if image.dockerfile:
         raise Fault("The image of a Dockerfile has gone from the cache.")
-    which = "sandbox" if image == BASE_IMAGE else image.name
-    notice(f"Building the {which} image. This happens once, and takes about half a minute.")
+    label = "sandbox" if image == BASE_IMAGE else image.name
+    notice(f"Building the {label} image. This happens once, and takes about half a minute.")
     tree = entry / "root"
     for name in ("bin", "sbin", "lib", "lib64"):
         (tree / "usr" / name).mkdir(parents=True)
         (tree / name).symlink_to(f"usr/{name}")
     _unpack_packages(image, architecture, tree)
-    for name in ("dev", *UNWANTED):
+    for name in ("dev", *REMOVED_DIRS):
         caches.remove_tree(tree / name)
     for name in ("dev", *MOUNT_POINTS):
         (tree / name).mkdir(parents=True, exist_ok=True)
@@ -166,9 +186,9 @@ def _build(image: Image, architecture: str, entry: Path) -> None:
         (tree / name).symlink_to(target)
     for name, content in image.files.items():
         (tree / name).write_text(content)
-    # Older than any build that is kept, or make would compile again whatever includes one of these.
+    # Headers must be older than any cached build, or make would recompile whatever includes them.
     for header in (tree / "usr").rglob("*.h"):
-        os.utime(header, (_LONG_AGO, _LONG_AGO), follow_symlinks=False)
+        os.utime(header, (_HEADER_MTIME, _HEADER_MTIME), follow_symlinks=False)
 
 
 def _unpack_packages(image: Image, architecture: str, tree: Path) -> None:
@@ -188,12 +208,12 @@ def _unpack_packages(image: Image, architecture: str, tree: Path) -> None:
 
 
 def _content_digest(tree: Path) -> str:
-    total = hashlib.sha256()
+    digest = hashlib.sha256()
     for path in sorted(tree.rglob("*")):
-        total.update(os.fsencode(path.relative_to(tree)) + b"\0")
+        digest.update(os.fsencode(path.relative_to(tree)) + b"\0")
         if path.is_symlink():
-            total.update(os.fsencode(path.readlink()))
+            digest.update(os.fsencode(path.readlink()))
         elif path.is_file():
             with path.open("rb") as file:
-                total.update(hashlib.file_digest(file, "sha256").digest())
-    return total.hexdigest()
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()

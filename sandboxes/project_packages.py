@@ -1,4 +1,4 @@
-"""The names under which a project is published. A later release may hold the fix, so agents may not fetch one."""
+"""Finds the names under which a project is published. A later release may hold the fix, so no agent may fetch one."""
 
 import json
 import posixpath
@@ -12,16 +12,15 @@ from urllib.parse import unquote
 from sandboxes.harness import path_matcher
 from sandboxes.recipes.project_files import dict_at, read_text
 from sandboxes.recipes.python import declarations, layout
-from sandboxes.workbench.base import Workbench
 
 # A manifest in one of these folders is a sample, or another project's.
-_FOREIGN = (
+_FOREIGN_FOLDERS = (
     *("node_modules/", "vendor/", "_vendor/", "third_party/", "test/", "tests/", "__tests__/", "testdata/"),
     *("fixtures/", "__fixtures__/", "example/", "examples/"),
 )
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
-# Where other languages' manifests name their package.
-_NAME_IN = {
+# For other languages' manifests: a pattern of the file's path, and an expression whose group is the package's name.
+_NAME_PATTERNS = {
     "*.gemspec": r"""\.name\s*=\s*["']([^"']+)""",
     "go.mod": r"(?m)^module\s+\"?([^\s\"]+)",
     "pom.xml": r"(?s)\A(?:.*?</parent>)?+.*?<artifactId>([^<]+)",
@@ -34,13 +33,15 @@ _NAME_IN = {
 # Indexes have these in the path of every package, so a project with such a name is known only by the path's end.
 _INDEX_FOLDERS = {"simple", "packages", "api", "pypi", "npm", "files", "registry", "repository", "index", "root"}
 # Linux distributions and conda put these before a package's name.
-_PREFIX = r"(?:(?:python3?|py3?|node|ruby|r)-)?"
+_DISTRIBUTION_PREFIX = r"(?:(?:python3?|py3?|node|ruby|r)-)?"
 # The file of a scoped npm package is named without its scope.
 _SCOPED_TARBALL = re.compile(r"(/@[\w.-]+/([\w.-]+))/-/\2-[\w.+-]+\.tgz$")
 
 
 @dataclass(frozen=True)
-class OwnPackages:
+class ProjectPackages:
+    """The normalised names of the packages that a project publishes."""
+
     names: frozenset[str]
 
     def are_named_in(self, path: str) -> bool:
@@ -49,31 +50,26 @@ class OwnPackages:
         decoded = unquote(unquote(path)).replace("\\", "/")
         # Go's proxy marks capitals with "!".
         decoded = _SCOPED_TARBALL.sub(r"\1", decoded).replace("!", "")
-        readings = {_normalised(decoded), _normalised(posixpath.normpath(decoded))}
-        return any(re.search(_pattern(name), reading) for name in self.names for reading in readings)
+        paths = {_normalise(decoded), _normalise(posixpath.normpath(decoded))}
+        return any(re.search(_url_pattern(name), candidate) for name in self.names for candidate in paths)
 
 
-def of(bench: Workbench) -> OwnPackages:
-    """Returns the packages that a task's base tree publishes."""
-    with bench.trees.files(bench.base) as files:
-        return in_files(files)
-
-
-def in_files(files: Mapping[str, bytes]) -> OwnPackages:
-    is_foreign = path_matcher(_FOREIGN)
-    names = {name for path in files if not is_foreign(path) for name in _names_in(files, path)}
+def find_packages(files: Mapping[str, bytes]) -> ProjectPackages:
+    """Returns the packages that the manifests among a tree's files declare."""
+    is_foreign = path_matcher(_FOREIGN_FOLDERS)
+    names = {name for path in files if not is_foreign(path) for name in _manifest_names(files, path)}
     if not declarations.read_declarations(files).name:
         # setup.py may compute the name, which is then nearly always that of what it installs.
         names.update(_top_level_modules(files))
-    return OwnPackages(frozenset(_normalised(name) for name in names if re.search(r"\w", name)))
+    return ProjectPackages(frozenset(_normalise(name) for name in names if re.search(r"\w", name)))
 
 
-def _names_in(files: Mapping[str, bytes], path: str) -> Iterator[str]:
+def _manifest_names(files: Mapping[str, bytes], path: str) -> Iterator[str]:
     folder, name = posixpath.split(path)
     if name in _PYTHON_MANIFESTS:
-        beside = {each: posixpath.join(folder, each) for each in _PYTHON_MANIFESTS}
+        siblings = {manifest_name: posixpath.join(folder, manifest_name) for manifest_name in _PYTHON_MANIFESTS}
         yield declarations.read_declarations(
-            {each: files[place] for each, place in beside.items() if place in files}
+            {manifest_name: files[sibling] for manifest_name, sibling in siblings.items() if sibling in files}
         ).name
     with suppress(ValueError, RecursionError):
         if name in ("package.json", "composer.json"):
@@ -83,28 +79,29 @@ def _names_in(files: Mapping[str, bytes], path: str) -> Iterator[str]:
                 yield str(manifest.get("name", ""))
         elif name == "Cargo.toml":
             yield str(dict_at(tomllib.loads(read_text(files, path)), "package").get("name", ""))
-    for pattern, expression in _NAME_IN.items():
-        if path_matcher((pattern,))(path) and (found := re.search(expression, read_text(files, path))):
-            yield found[1].strip()
+    for pattern, expression in _NAME_PATTERNS.items():
+        if path_matcher((pattern,))(path) and (match := re.search(expression, read_text(files, path))):
+            yield match[1].strip()
 
 
 def _top_level_modules(files: Mapping[str, bytes]) -> Iterator[str]:
     for path in files:
-        found = re.fullmatch(r"(?:src/|lib/)?(\w+)(?:/__init__)?\.py", path)
-        if found and found[1] != "setup" and layout.classify(path) == "code":
-            yield found[1]
+        match = re.fullmatch(r"(?:src/|lib/)?(\w+)(?:/__init__)?\.py", path)
+        if match and match[1] != "setup" and layout.classify(path) == "code":
+            yield match[1]
 
 
-def _normalised(name: str) -> str:
+def _normalise(name: str) -> str:
     """Returns the name as indexes compare it: in lower case, and with one dash for each run of separators."""
     return re.sub(r"[-_.]+", "-", name.lower())
 
 
-def _pattern(name: str) -> str:
+def _url_pattern(name: str) -> str:
+    """Returns an expression that finds the package's name as a folder, or in a release's file name, in a path."""
     escaped = re.escape(name)
     end = r"/?(?:$|[?#])" if name in _INDEX_FOLDERS else r"(?:$|[/?#;&@\s])"
     as_folder = rf"[/=]{escaped}{end}"
     # A whole number must follow the name, so that the project `calc` does not hide `calc-3d`.
-    as_file = rf"[/=]{_PREFIX}{escaped}-v?\d+(?:(?:a|b|rc)\d+)?(?:$|[-+/?#;&])"
+    as_file = rf"[/=]{_DISTRIBUTION_PREFIX}{escaped}-v?\d+(?:(?:a|b|rc)\d+)?(?:$|[-+/?#;&])"
     # `@types/calc` is another package than `calc`.
     return rf"(?:^|[/=?&])(?!@)[^/=?&]*{as_folder}|{as_file}"

@@ -1,4 +1,4 @@
-"""registry.json, as BenchFlow has it: named versions of datasets, with each task's commit and digest."""
+"""Reads and extends registry.json, BenchFlow's list of dataset versions that pins each task's commit and digest."""
 
 import json
 from importlib import metadata
@@ -8,8 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from benchmarks.exchange import task_files
-from benchmarks.exchange.imports.task_reader import first_problem
+from benchmarks.exchange import parsing, task_files
 from fullbench.cli import files
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
@@ -17,16 +16,18 @@ from fullbench.host import git, http, processes, storage
 from fullbench.util.text import format_list
 from mining import addresses
 
-MOST_BYTES = 32 * 2**20
+_MAX_REGISTRY_BYTES = 32 * 2**20
 
 
-class _Open(BaseModel):
-    """What others have added to a file is kept."""
+class _OpenModel(BaseModel):
+    """A model that keeps the fields that other tools have added."""
 
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
 
 
-class Pinned(_Open):
+class PinnedTask(_OpenModel):
+    """A task in a registry: the folder in a git repository that holds it, and the digest that it must have."""
+
     name: str
     git_url: str
     git_commit_id: str | None = None
@@ -34,98 +35,118 @@ class Pinned(_Open):
     digest: str | None = None
 
 
-class Entry(_Open):
+class Entry(_OpenModel):
+    """One version of a dataset in a registry, which is named as NAME@VERSION."""
+
     name: str
     version: str
-    # Ranges of each runner's versions.
+    # The range of BenchFlow's versions that the entry is for, and the range of Fullbench's.
     bench_version: str | None = None
     fullbench_version: str | None = None
-    tasks: list[Pinned] = Field(default_factory=list)
+    tasks: list[PinnedTask] = Field(default_factory=list)
 
     def __str__(self) -> str:
         return f"{self.name}@{self.version}"
 
 
-def is_url(place: str) -> bool:
-    return place.lower().startswith(("http://", "https://"))
+def is_url(location: str) -> bool:
+    return location.lower().startswith(("http://", "https://"))
 
 
-def load_entries(place: str) -> list[Entry]:
-    content = bytearray() if is_url(place) else bytearray(files.read_bytes(place, MOST_BYTES))
-    for chunk in http.download(place) if is_url(place) else ():
-        content += chunk
-        if len(content) > MOST_BYTES:
-            break
+def load_entries(location: str) -> list[Entry]:
+    """Returns the entries of the registry at a path or a URL."""
+    content = _download(location) if is_url(location) else files.read_bytes(location, _MAX_REGISTRY_BYTES)
     try:
         # A version such as 1.10 is kept as it is written.
-        given = json.loads(task_files.text(bytes(content), place, MOST_BYTES), parse_float=str)
-        return TypeAdapter(list[Entry]).validate_python([given] if isinstance(given, dict) else given)
+        parsed = json.loads(parsing.decode_file(content, location, _MAX_REGISTRY_BYTES), parse_float=str)
+        return TypeAdapter(list[Entry]).validate_python([parsed] if isinstance(parsed, dict) else parsed)
     except ValidationError as error:
-        raise Refusal(Code.BAD_REGISTRY, f"{place} is not a registry: {first_problem(error)}") from None
+        raise Refusal(Code.BAD_REGISTRY, f"{location} is not a registry: {parsing.first_problem(error)}") from None
     except (ValueError, RecursionError) as error:
-        raise Refusal(Code.BAD_JSON, f"{place} is not JSON: {error}.") from None
+        raise Refusal(Code.BAD_JSON, f"{location} is not JSON: {error}.") from None
 
 
-def find_entry(place: str, wanted: str) -> Entry:
-    entries = load_entries(place)
-    if found := [each for each in entries if wanted.strip().lower() in (str(each).lower(), each.name.lower())]:
-        return found[-1]
-    raise Refusal(
-        Code.NOT_FOUND,
-        f"{place} has no {wanted[:80]}.",
-        f"It has: {format_list(list(map(str, entries)), 20) or 'nothing'}.",
-    )
+def _download(url: str) -> bytes:
+    """Downloads a registry, and stops as soon as it is over the size limit."""
+    content = bytearray()
+    for chunk in http.download(url):
+        content += chunk
+        if len(content) > _MAX_REGISTRY_BYTES:
+            break
+    return bytes(content)
 
 
-def require_runner(entry: Entry) -> None:
-    ours = metadata.version("fullbench")
+def find_entry(location: str, name: str) -> Entry:
+    """Returns the registry's entry for NAME@VERSION, or for NAME alone its last entry of that name."""
+    entries = load_entries(location)
+    for entry in reversed(entries):
+        if name.strip().lower() in (str(entry).lower(), entry.name.lower()):
+            return entry
+    available = format_list(list(map(str, entries)), 20) or "nothing"
+    raise Refusal(Code.NOT_FOUND, f"{location} has no {name[:80]}.", f"It has: {available}.")
+
+
+def require_compatible(entry: Entry) -> None:
+    """Refuses an entry that is meant for other versions of Fullbench."""
+    installed = metadata.version("fullbench")
+    required = entry.fullbench_version or ""
     try:
-        fits = SpecifierSet(entry.fullbench_version or "").contains(ours, prereleases=True)
+        is_compatible = SpecifierSet(required).contains(installed, prereleases=True)
     except InvalidSpecifier:
-        fits = False
-    if not fits:
-        message = f"{entry} is for Fullbench {(entry.fullbench_version or '')[:60]}, and this is {ours}."
+        is_compatible = False
+    if not is_compatible:
+        message = f"{entry} is for Fullbench {required[:60]}, and this is {installed}."
         raise Refusal(Code.RUNNER_OUT_OF_RANGE, message, "Its results may differ. --any-runner goes on all the same.")
 
 
 def entry_for_export(name: str, version: str, out: Path, digests: dict[str, str]) -> Entry | None:
-    """None until the tasks are committed as they stand, in a checkout that has an origin."""
+    """Returns a registry entry for the tasks that were exported to `out`, whose digests are given by name.
 
-    def ask(*arguments: str) -> str:
-        argv = ["git", "-c", "safe.directory=*", "-c", "core.fsmonitor=false", "-C", str(out), *arguments]
-        return processes.run(argv, env=git.environment()).decode(errors="replace").strip()
-
+    Returns None until they are committed as they stand, in a checkout that has an origin.
+    """
     try:
-        commit, prefix, origin = (
-            ask("rev-parse", "HEAD"),
-            ask("rev-parse", "--show-prefix"),
-            ask("config", "remote.origin.url"),
-        )
+        commit = _git_in(out, "rev-parse", "HEAD")
+        prefix = _git_in(out, "rev-parse", "--show-prefix")
+        origin = _git_in(out, "config", "remote.origin.url")
         url = origin if origin.startswith("/") else addresses.canonical_remote_url(origin)
-        store = git.Repository(Path(ask("rev-parse", "--absolute-git-dir")))
+        repository = git.Repository(Path(_git_in(out, "rev-parse", "--absolute-git-dir")))
         for task, digest in digests.items():
-            if task_files.digest(task_files.read(task_files.in_git(store, f"{commit}:{prefix}tasks/{task}"))) != digest:
+            committed = task_files.read_files(task_files.list_in_git(repository, f"{commit}:{prefix}tasks/{task}"))
+            if task_files.digest(committed) != digest:
                 return None
     except (processes.ProcessFailed, Refusal):
         return None
-    ours = Version(metadata.version("fullbench"))
+    installed = Version(metadata.version("fullbench"))
     tasks = [
-        Pinned(name=task, git_url=url, git_commit_id=commit, path=f"{prefix}tasks/{task}", digest=digest)
+        PinnedTask(name=task, git_url=url, git_commit_id=commit, path=f"{prefix}tasks/{task}", digest=digest)
         for task, digest in digests.items()
     ]
-    return Entry(name=name, version=version, fullbench_version=f">={ours.public},<{ours.major + 1}", tasks=tasks)
+    return Entry(
+        name=name, version=version, fullbench_version=f">={installed.public},<{installed.major + 1}", tasks=tasks
+    )
+
+
+def _git_in(checkout: Path, *arguments: str) -> str:
+    argv = ["git", "-c", "safe.directory=*", "-c", "core.fsmonitor=false", "-C", str(checkout), *arguments]
+    return processes.run(argv, env=git.environment()).decode(errors="replace").strip()
 
 
 def add_entry(path: Path, entry: Entry) -> None:
-    """A version that is there already never gets other tasks."""
+    """Appends an entry to a registry file. Refuses to give other tasks to a version that is there already."""
     entries = load_entries(str(path)) if path.exists() else []
-    if same := next((each for each in entries if str(each) == str(entry)), None):
-        if {task.name: task.digest for task in same.tasks} != {task.name: task.digest for task in entry.tasks}:
-            raise Refusal(
-                Code.VERSION_TAKEN, f"{path} has {entry} already, with other tasks.", "Give another with --as."
-            )
-        return
-    kept = json.loads(task_files.text(path.read_bytes(), str(path), MOST_BYTES)) if entries else []
-    kept = [*(kept if isinstance(kept, list) else [kept]), entry.model_dump(mode="json", exclude_none=True)]
-    storage.write_atomically(path, json.dumps(kept, indent=2).encode() + b"\n")
+    for existing in entries:
+        if str(existing) == str(entry):
+            if _task_digests(existing) != _task_digests(entry):
+                message = f"{path} has {entry} already, with other tasks."
+                raise Refusal(Code.VERSION_TAKEN, message, "Give another with --as.")
+            return
+    # The file is parsed again as plain JSON, so that the other entries are written back unchanged.
+    parsed = json.loads(parsing.decode_file(path.read_bytes(), str(path), _MAX_REGISTRY_BYTES)) if entries else []
+    raw_entries = parsed if isinstance(parsed, list) else [parsed]
+    raw_entries.append(entry.model_dump(mode="json", exclude_none=True))
+    storage.write_atomically(path, json.dumps(raw_entries, indent=2).encode() + b"\n")
     path.chmod(0o644)
+
+
+def _task_digests(entry: Entry) -> dict[str, str | None]:
+    return {task.name: task.digest for task in entry.tasks}

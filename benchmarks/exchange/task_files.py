@@ -1,4 +1,4 @@
-"""A task folder as files in memory: its digest, and reading it from disk, a tar file or git within limits."""
+"""A task folder as files in memory: its digest, and safe ways to read it from disk, from git or from a tar file."""
 
 import gzip
 import hashlib
@@ -7,62 +7,72 @@ import os
 import posixpath
 import stat
 import tarfile
-import tomllib
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host.git import Repository, decode_path, encode_path
-from fullbench.util.text import decode_text
 
-MOST_FILE_BYTES = 256 * 2**20
-MOST_TASK_BYTES = 2**30
-MOST_FILES = 100_000
-MOST_SETTINGS_BYTES = 2**20
-PLAIN, PROGRAM, LINK = "100644", "100755", "120000"
-_NOT_CONTENT = ".benchflow-source.json"
+MAX_FILE_BYTES = 256 * 2**20
+MAX_TASK_BYTES = 2**30
+MAX_FILES = 100_000
+_MAX_LINK_HOPS = 40
+# git's file modes.
+REGULAR = "100644"
+EXECUTABLE = "100755"
+SYMLINK = "120000"
+# BenchFlow writes this file into a task that it downloads, and leaves it out of the digest.
+_BENCHFLOW_SOURCE_FILE = ".benchflow-source.json"
+_FIXED_MTIME = 946684800
 
 
 class File(NamedTuple):
+    """A file's content and its git mode. The content of a symbolic link is its target."""
+
     content: bytes
-    mode: str = PLAIN
+    mode: str = REGULAR
 
 
-class Listed(NamedTuple):
+class ListedFile(NamedTuple):
+    """A file that has been found but not read yet, so that limits can be checked first."""
+
     path: str
     mode: str
     size: int
     read: Callable[[], bytes]
 
 
+# A folder's files by their paths in it.
 Files = dict[str, File]
 
 
 def digest(files: Mapping[str, File]) -> str:
-    return _digest({path: hashlib.sha256(file.content).digest() for path, file in files.items() if file.mode != LINK})
+    """Returns a task's digest as BenchFlow computes it. Links and modes are no part of it."""
+    hashes = {path: hashlib.sha256(file.content).digest() for path, file in files.items() if file.mode != SYMLINK}
+    return _combine_hashes(hashes)
 
 
 def digest_on_disk(folder: Path) -> str:
-    """Of any folder, however large."""
+    """Returns the `digest` of a folder on disk, however large it is."""
     hashes = {}
-    for each in on_disk(folder):
-        if each.mode != LINK:
-            with (folder / os.fsdecode(encode_path(each.path))).open("rb") as file:
-                hashes[each.path] = hashlib.file_digest(file, "sha256").digest()
-    return _digest(hashes)
+    for listed in list_on_disk(folder):
+        if listed.mode != SYMLINK:
+            with (folder / os.fsdecode(encode_path(listed.path))).open("rb") as file:
+                hashes[listed.path] = hashlib.file_digest(file, "sha256").digest()
+    return _combine_hashes(hashes)
 
 
-def _digest(hashes: Mapping[str, bytes]) -> str:
-    """BenchFlow's. Links and modes are not in it."""
-    kept = sorted(path for path in hashes if posixpath.basename(path) != _NOT_CONTENT)
-    return "sha256:" + hashlib.sha256(b"".join(encode_path(path) + b"\0" + hashes[path] for path in kept)).hexdigest()
+def _combine_hashes(hashes: Mapping[str, bytes]) -> str:
+    paths = sorted(path for path in hashes if posixpath.basename(path) != _BENCHFLOW_SOURCE_FILE)
+    return "sha256:" + hashlib.sha256(b"".join(encode_path(path) + b"\0" + hashes[path] for path in paths)).hexdigest()
 
 
-def on_disk(folder: Path) -> Iterator[Listed]:
+def list_on_disk(folder: Path) -> Iterator[ListedFile]:
+    """Yields the regular files and the links under a folder. No link is followed."""
     if not folder.is_dir():
         raise Refusal(Code.NOT_FOUND, f"{folder} is not a folder.", "Check the path.")
 
@@ -70,132 +80,130 @@ def on_disk(folder: Path) -> Iterator[Listed]:
         raise error
 
     for parent, folders, names in os.walk(folder, onerror=fail):
-        for path in (Path(parent, name) for name in sorted([*folders, *names])):
-            facts, name = path.lstat(), decode_path(os.fsencode(path.relative_to(folder)))
-            if stat.S_ISLNK(facts.st_mode):
-                yield Listed(name, LINK, facts.st_size, os.fsencode(path.readlink()).__bytes__)
-            elif stat.S_ISREG(facts.st_mode):
-                yield Listed(name, PROGRAM if facts.st_mode & 0o100 else PLAIN, facts.st_size, path.read_bytes)
+        for name in sorted([*folders, *names]):
+            path = Path(parent, name)
+            stats = path.lstat()
+            relative_path = decode_path(os.fsencode(path.relative_to(folder)))
+            if stat.S_ISLNK(stats.st_mode):
+                yield ListedFile(relative_path, SYMLINK, stats.st_size, partial(os.fsencode, path.readlink()))
+            elif stat.S_ISREG(stats.st_mode):
+                yield ListedFile(relative_path, _git_mode(stats.st_mode), stats.st_size, path.read_bytes)
 
 
-def in_git(repository: Repository, tree: str, *only: str) -> Iterator[Listed]:
+def list_in_git(repository: Repository, tree: str, *only: str) -> Iterator[ListedFile]:
+    """Yields the files in a git tree, or only those under the given paths. Submodules are left out."""
     for row in filter(None, repository.run("ls-tree", "-rlz", tree, "--", *only).split(b"\0")):
-        facts, path = decode_path(row).split("\t", 1)
-        mode, kind, blob, size = facts.split()
+        details, path = decode_path(row).split("\t", 1)
+        mode, kind, blob, size = details.split()
         if kind == "blob":
-            yield Listed(path, mode, int(size), partial(repository.run, "cat-file", "blob", blob))
+            yield ListedFile(path, mode, int(size), partial(repository.run, "cat-file", "blob", blob))
 
 
-def within_limits(listed: Iterable[Listed], name: str) -> Iterator[Listed]:
-    """Refuses by the file's name, before it is read."""
-    total = 0
-    for number, each in enumerate(listed, 1):
-        total, shown = total + each.size, f"{name}/{each.path[:200]}"
-        if each.path.startswith("/") or {"", ".", ".."}.intersection(each.path.split("/")):
-            raise Refusal(Code.UNSAFE_PATH, f"The path {shown} leaves its task's folder.")
-        if each.size > MOST_FILE_BYTES:
-            raise Refusal(
-                Code.FILE_TOO_LARGE, f"{shown} is over the limit of {MOST_FILE_BYTES // 2**20} MiB for a file."
-            )
-        if total > MOST_TASK_BYTES or number > MOST_FILES:
-            raise Refusal(
-                Code.FILE_TOO_LARGE, f"With {shown}, the task is over its limit of 1 GiB or {MOST_FILES:,} files."
-            )
-        yield each
+def _git_mode(permissions: int) -> str:
+    return EXECUTABLE if permissions & stat.S_IXUSR else REGULAR
 
 
-def checked(listed: Iterable[Listed], name: str) -> list[Listed]:
-    """A task's folder, none of whose links leaves it."""
-    every = list(within_limits(listed, name))
-    links = {each.path: decode_path(each.read()) for each in every if each.mode == LINK}
+def within_limits(listing: Iterable[ListedFile], name: str) -> Iterator[ListedFile]:
+    """Yields the files, and refuses one before it is read if its path is unsafe or it passes a size limit."""
+    total_bytes = 0
+    for count, listed in enumerate(listing, 1):
+        total_bytes += listed.size
+        label = f"{name}/{listed.path[:200]}"
+        if listed.path.startswith("/") or {"", ".", ".."}.intersection(listed.path.split("/")):
+            raise Refusal(Code.UNSAFE_PATH, f"The path {label} leaves its task's folder.")
+        if listed.size > MAX_FILE_BYTES:
+            message = f"{label} is over the limit of {MAX_FILE_BYTES // 2**20} MiB for a file."
+            raise Refusal(Code.FILE_TOO_LARGE, message)
+        if total_bytes > MAX_TASK_BYTES or count > MAX_FILES:
+            message = f"With {label}, the task is over its limit of 1 GiB or {MAX_FILES:,} files."
+            raise Refusal(Code.FILE_TOO_LARGE, message)
+        yield listed
+
+
+def require_safe(listing: Iterable[ListedFile], name: str) -> list[ListedFile]:
+    """Returns a task folder's files, and refuses the task if it passes a limit or one of its links leaves it."""
+    files = list(within_limits(listing, name))
+    links = {listed.path: decode_path(listed.read()) for listed in files if listed.mode == SYMLINK}
     for path in links:
-        if resolved(path, links) is None:
-            raise Refusal(
-                Code.UNSAFE_PATH,
-                f"The link {name}/{path[:200]} leaves its task's folder.",
-                "Put the file itself there.",
-            )
-    return every
+        if _resolve_links(path, links) is None:
+            message = f"The link {name}/{path[:200]} leaves its task's folder."
+            raise Refusal(Code.UNSAFE_PATH, message, "Put the file itself there.")
+    return files
 
 
-def resolved(path: str, links: Mapping[str, str]) -> str | None:
-    """Where it leads, link by link. None if that is out of the folder, or in a circle."""
-    done: list[str] = []
-    waiting, hops = path.split("/"), 0
-    while waiting:
-        if (part := waiting.pop(0)) == "..":
-            if not done:
+def _resolve_links(path: str, links: Mapping[str, str]) -> str | None:
+    """Returns where a path leads through the links, or None if it leaves the folder or goes in a circle."""
+    resolved: list[str] = []
+    remaining = path.split("/")
+    hops = 0
+    while remaining:
+        part = remaining.pop(0)
+        if part == "..":
+            if not resolved:
                 return None
-            done.pop()
-        elif (target := links.get("/".join([*done, part]))) is not None:
-            if target.startswith("/") or (hops := hops + 1) > 40:
+            resolved.pop()
+        elif (target := links.get("/".join([*resolved, part]))) is not None:
+            hops += 1
+            if target.startswith("/") or hops > _MAX_LINK_HOPS:
                 return None
-            waiting = target.split("/") + waiting
+            remaining = target.split("/") + remaining
         elif part not in ("", "."):
-            done.append(part)
-    return "/".join(done)
+            resolved.append(part)
+    return "/".join(resolved)
 
 
-def read(listed: Iterable[Listed]) -> Files:
-    return {each.path: File(each.read(), each.mode) for each in listed}
+def read_files(listing: Iterable[ListedFile]) -> Files:
+    return {listed.path: File(listed.read(), listed.mode) for listed in listing}
 
 
-def without_links(files: Files) -> Files:
-    """Each stands for the file or the files that it leads to."""
-    links = {path: decode_path(file.content) for path, file in files.items() if file.mode == LINK}
-    found = {path: file for path, file in files.items() if path not in links}
-    for path, target in ((path, resolved(path, links)) for path in links):
-        led_to = (each for each in files if each not in links and f"{each}/".startswith(f"{target}/"))
-        found |= {path + each.removeprefix(target or ""): files[each] for each in led_to}
-    return found
+def replace_links(files: Files) -> Files:
+    """Returns the files with each symbolic link replaced by a copy of the file or folder that it leads to."""
+    links = {path: decode_path(file.content) for path, file in files.items() if file.mode == SYMLINK}
+    regular = {path: file for path, file in files.items() if path not in links}
+    copies = {}
+    for link in links:
+        target = _resolve_links(link, links)
+        for path, file in regular.items():
+            if f"{path}/".startswith(f"{target}/"):
+                copies[link + path.removeprefix(target or "")] = file
+    return regular | copies
 
 
-def under(files: Mapping[str, File], folder: str) -> Files:
+def subfolder(files: Mapping[str, File], folder: str) -> Files:
+    """Returns the files under a folder, by their paths in it."""
     return {path.removeprefix(f"{folder}/"): file for path, file in files.items() if path.startswith(f"{folder}/")}
 
 
-def packed(files: Mapping[str, File]) -> bytes:
-    """The same files always give the same bytes."""
+def pack(files: Mapping[str, File]) -> bytes:
+    """Returns the files as a .tar.gz. The same files always give the same bytes."""
     content = io.BytesIO()
     with tarfile.open(fileobj=content, mode="w", format=tarfile.GNU_FORMAT) as archive:
         for path, file in sorted(files.items()):
             member = tarfile.TarInfo(os.fsdecode(encode_path(path)))
-            member.mode, member.mtime = 0o644 if file.mode == PLAIN else 0o755, 946684800
-            if file.mode == LINK:
-                member.type, member.linkname = tarfile.SYMTYPE, os.fsdecode(file.content)
+            member.mode = 0o644 if file.mode == REGULAR else 0o755
+            member.mtime = _FIXED_MTIME
+            if file.mode == SYMLINK:
+                member.type = tarfile.SYMTYPE
+                member.linkname = os.fsdecode(file.content)
             else:
                 member.size = len(file.content)
             archive.addfile(member, io.BytesIO(file.content))
     return gzip.compress(content.getvalue(), 6, mtime=0)
 
 
-def unpacked(content: bytes, name: str) -> Files:
-    """Into memory. Its links are data, and are never followed."""
-
-    def members(archive: tarfile.TarFile) -> Iterator[Listed]:
-        for each in archive:
-            path = decode_path(os.fsencode(each.name))
-            if each.issym():
-                yield Listed(path, LINK, 0, os.fsencode(each.linkname).__bytes__)
-            elif each.isfile() and (file := archive.extractfile(each)):
-                yield Listed(path, PROGRAM if each.mode & 0o100 else PLAIN, each.size, file.read)
-
+def unpack(content: bytes, name: str) -> Files:
+    """Returns the files in a .tar.gz, within the limits. Nothing is written to disk, and no link is followed."""
     try:
         with tarfile.open(fileobj=io.BytesIO(content), mode="r|gz") as archive:
-            return read(within_limits(members(archive), name))
+            return read_files(within_limits(_list_in_tar(archive), name))
     except (tarfile.TarError, EOFError, zlib.error) as error:
         raise Refusal(Code.BAD_TASK, f"{name} cannot be unpacked: {error}.") from error
 
 
-def text(content: bytes, name: str, most: int = MOST_SETTINGS_BYTES) -> str:
-    """As people save it."""
-    if len(content) > most:
-        raise Refusal(Code.FILE_TOO_LARGE, f"{name} is over the limit of {most // 2**20} MiB.")
-    return decode_text(content, name).replace("\r\n", "\n")
-
-
-def toml(content: bytes, name: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text(content, name))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise Refusal(Code.BAD_TOML, f"{name} is not TOML: {error}.") from error
+def _list_in_tar(archive: tarfile.TarFile) -> Iterator[ListedFile]:
+    for member in archive:
+        path = decode_path(os.fsencode(member.name))
+        if member.issym():
+            yield ListedFile(path, SYMLINK, 0, partial(os.fsencode, member.linkname))
+        elif member.isfile() and (file := archive.extractfile(member)):
+            yield ListedFile(path, _git_mode(member.mode), member.size, file.read)

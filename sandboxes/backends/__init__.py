@@ -1,3 +1,15 @@
+"""The backends that make sandboxes, and the choice between them. Start with `open_sandbox`.
+
+To add a backend:
+
+1. Write a class that implements `sandboxes.protocol.Backend`, in a package beside `bubblewrap/` and `docker/`.
+2. Add its dotted path to BACKENDS.
+3. Add it to the `backend` fixture in tests/sandboxes/backends/test_contract.py, and make those tests pass.
+
+`fullbench doctor` then lists it, and proves that its sandboxes have no network before any of them is used.
+This package may import `network`, `protocol` and `images`.
+"""
+
 import sys
 from contextlib import AbstractContextManager, suppress
 from functools import cache
@@ -11,57 +23,69 @@ from fullbench.errors import Fault, Refusal, Unavailable
 from fullbench.util import env_vars
 from sandboxes.protocol import Backend, Sandbox, SandboxPlan
 
-# The first preferred. Each is imported only when it is asked for: one needs Linux, and the other is slow to load.
+# In order of preference. Each is imported only when it is asked for: one needs Linux, and the other is slow to load.
 BACKENDS = {
     "bubblewrap": "sandboxes.backends.bubblewrap.backend.Bubblewrap",
     "docker": "sandboxes.backends.docker.backend.Docker",
 }
 
 
+def open_sandbox(plan: SandboxPlan) -> AbstractContextManager[Sandbox]:
+    """Makes a sandbox with this machine's backend, for the length of a `with` block."""
+    return current_backend().open(plan)
+
+
+def architecture() -> str:
+    """Returns the architecture of this machine's sandboxes: amd64 or arm64."""
+    return current_backend().architecture()
+
+
+@cache
+def current_backend() -> Backend:
+    """Returns the backend that FULLBENCH_SANDBOX names, or else the first that works. There is no unsandboxed mode."""
+    problems = {}
+    for name in _allowed_backends():
+        problem = backend_problem(name)
+        if not problem:
+            return get_backend(name)
+        problems[name] = problem
+    message = " ".join(problem.message for problem in problems.values())
+    fixes = [f"For {name}: {problem.terminal_advice}" for name, problem in problems.items() if problem.terminal_advice]
+    raise Unavailable(Code.NO_SANDBOX, message, "\n".join(fixes))
+
+
+def _allowed_backends() -> list[str]:
+    if not settings.SANDBOX:
+        return list(BACKENDS)
+    if settings.SANDBOX in BACKENDS:
+        return [settings.SANDBOX]
+    variable = env_vars.source_variable("FULLBENCH_SANDBOX")
+    wrong = "names a file that holds no backend's name" if variable.endswith("_FILE") else f"is {settings.SANDBOX!r}"
+    raise Refusal(Code.BAD_SETTING, f"{variable} {wrong}.", f"Use one of: {', '.join(BACKENDS)}.")
+
+
 @cache
 def get_backend(name: str) -> Backend:
+    """Returns this process's one instance of the named backend, whether or not it works here."""
     backend: Backend = import_string(BACKENDS[name])()
     return backend
 
 
 def backend_problem(name: str) -> Refusal | None:
+    """Returns why the named backend cannot work on this machine, or None if it can."""
     if name == "bubblewrap" and sys.platform != "linux":
         return Refusal(Code.NO_SANDBOX, "bubblewrap needs Linux.")
     return get_backend(name).problem()
 
 
-@cache
-def current_backend() -> Backend:
-    """The backend named by FULLBENCH_SANDBOX, or else the first that works. There is no unsandboxed mode."""
-    if settings.SANDBOX and settings.SANDBOX not in BACKENDS:
-        given = env_vars.source_variable("FULLBENCH_SANDBOX")
-        wrong = "names a file that holds no backend's name" if given.endswith("_FILE") else f"is {settings.SANDBOX!r}"
-        raise Refusal(Code.BAD_SETTING, f"{given} {wrong}.", f"Use one of: {', '.join(BACKENDS)}.")
-    problems = {}
-    for name in [settings.SANDBOX] if settings.SANDBOX else BACKENDS:
-        if not (problem := backend_problem(name)):
-            return get_backend(name)
-        problems[name] = problem
-    cures = [f"For {name}: {problem.terminal_advice}" for name, problem in problems.items() if problem.terminal_advice]
-    raise Unavailable(Code.NO_SANDBOX, " ".join(problem.message for problem in problems.values()), "\n".join(cures))
-
-
 def clean_up_docker() -> None:
-    """Removes Docker's copies of the entries that have left the cache, if this cache has ever been used with it."""
+    """Removes Docker's copies of the entries that have left the cache, if this cache has ever been used with Docker."""
     cache_folder = Path(settings.CACHE_DIR)
     if not ((cache_folder / "volumes").exists() or any(cache_folder.glob("images/fullbench-*.lock"))):
         return
     # The Docker SDK is slow to load.
     from sandboxes.backends.docker import cleanup, engine
 
-    # An engine that is away is cleared by a later call, or when it next makes a sandbox.
-    with suppress(Fault, Refusal), engine.connect() as api, engine.faults():
-        cleanup.clear(api)
-
-
-def architecture() -> str:
-    return current_backend().architecture()
-
-
-def open_sandbox(plan: SandboxPlan) -> AbstractContextManager[Sandbox]:
-    return current_backend().open(plan)
+    # An engine that is down now is cleaned by a later call, or when it next makes a sandbox.
+    with suppress(Fault, Refusal), engine.connect() as api, engine.errors_as_faults():
+        cleanup.remove_leftovers(api)

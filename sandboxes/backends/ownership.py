@@ -1,4 +1,4 @@
-"""Who owns, on the host, the files that a bubblewrap sandbox may write."""
+"""Decides which host user owns the files that a bubblewrap sandbox may write."""
 
 import os
 from pathlib import Path
@@ -8,15 +8,17 @@ from django.conf import settings
 from fullbench.host import processes
 
 
-def other_user() -> int | None:
-    """Root hands its sandboxes to another user. Anyone else keeps them."""
+def unprivileged_uid() -> int | None:
+    """Returns the user that runs sandboxes when Fullbench runs as root, or None when it runs as anyone else."""
     return int(settings.SANDBOX_UID) if os.geteuid() == 0 else None
 
 
-def uid() -> int:
-    return other_user() or os.geteuid()
+def sandbox_uid() -> int:
+    """Returns the host user that the processes in a sandbox run as."""
+    return unprivileged_uid() or os.geteuid()
 
 
-def hand_over(*trees: Path) -> None:
-    if owner := other_user():
-        processes.run(["chown", "-R", "-h", "-P", f"{owner}:{owner}", *trees])
+def give_to_sandbox_user(*paths: Path) -> None:
+    """Makes the sandbox's user the owner of these paths and all that is under them. Follows no link."""
+    if owner := unprivileged_uid():
+        processes.run(["chown", "-R", "-h", "-P", f"{owner}:{owner}", *paths])

@@ -1,4 +1,4 @@
-"""Building a Dockerfile in a container with no network but the build proxy, into a root for either backend."""
+"""Builds a Dockerfile in a container whose only network is the build proxy. Either backend can use the result."""
 
 import json
 import shlex
@@ -20,60 +20,75 @@ from sandboxes.images import Image
 from sandboxes.network import proxy
 from sandboxes.protocol import FILES_DIR, Command, SandboxFault
 
-_TOOLS = """
+_INSTALL_TOOLS_SCRIPT = """
 for tool in bash git ps socat prlimit; do
     command -v $tool >/dev/null || { apt-get -qq update; apt-get -qq install --no-install-recommends "$@"; break; }
 done
 """
-_MOUNTED = (*images.MOUNT_POINTS, "home", "dev", "proc", "run", "tmp")
-_HINT = "COPY sees only the files that `inputs` names."
+_MOUNTED_DIRS = (*images.MOUNT_POINTS, "home", "dev", "proc", "run", "tmp")
+_COPY_HINT = "COPY sees only the files that `inputs` names."
 
 
-def build(image: Image, architecture: str, entry: Path) -> None:
-    """It also writes the image's variables and its folder into `entry`. Raises BuildFailed."""
+def build_image(image: Image, architecture: str, entry: Path) -> None:
+    """Builds the image into `entry`/root, and writes its variables and working folder to `entry`/facts.json.
+
+    Raises BuildFailed, or a Refusal if there is no Docker engine.
+    """
     try:
-        engine.examine()
+        engine.inspect_engine()
     except Refusal as refusal:
         message = f"A Dockerfile is built in a Docker engine. {refusal.message}"
         raise Refusal(Code.NO_DOCKER, message, *refusal.next_steps) from refusal
     notice("Building the Dockerfile. This happens once for each state of its inputs.")
-    recipe = dockerfiles.parse_dockerfile(image.dockerfile)
-    with engine.connect() as api, engine.faults():
-        why_not = engine_images.pull(api, recipe.base)
+    dockerfile = dockerfiles.parse_dockerfile(image.dockerfile)
+    with engine.connect() as api, engine.errors_as_faults():
+        pull_error = engine_images.pull(api, dockerfile.base)
         try:
-            config = api.inspect_image(recipe.base)["Config"] or {}
+            config = api.inspect_image(dockerfile.base)["Config"] or {}
         except ImageNotFound:
-            errors.raise_if_transient(f"Docker could not pull {recipe.base}. {why_not}")
-            raise BuildFailed(f"error: Docker could not pull {recipe.base}. {why_not}") from None
-        with containers.started(api, recipe.base, BUILD_LIMITS, [], read_only=False) as container:
+            errors.raise_if_transient(f"Docker could not pull {dockerfile.base}. {pull_error}")
+            raise BuildFailed(f"error: Docker could not pull {dockerfile.base}. {pull_error}") from None
+        with containers.start_container(api, dockerfile.base, BUILD_LIMITS, [], read_only=False) as container:
             try:
-                container.put(
+                container.upload(
                     lambda archive: archive.add_files(FILES_DIR, {**image.context, **indexes.current_indexes().files()})
                 )
             except SandboxFault as error:
                 raise SandboxFault(f"{error} FROM must name an image that is based on Debian or Ubuntu.") from error
-            _follow(container, image, recipe, config)
-            container.take("/", entry / "root")
-    if odd := [name for name in _MOUNTED if (entry / "root" / name).is_symlink()]:
-        raise BuildFailed(f"error: the image's /{odd[0]} must be a folder, and is a link.")
-    (entry / "facts.json").write_text(json.dumps({"variables": recipe.variables, "folder": recipe.folder}))
+            _run_instructions(container, image, dockerfile, config)
+            container.download("/", entry / "root")
+    if links := [name for name in _MOUNTED_DIRS if (entry / "root" / name).is_symlink()]:
+        raise BuildFailed(f"error: the image's /{links[0]} must be a folder, and is a link.")
+    (entry / "facts.json").write_text(json.dumps({"variables": dockerfile.variables, "folder": dockerfile.folder}))
 
 
-def _follow(container: Container, image: Image, recipe: dockerfiles.Dockerfile, config: Mapping[str, str]) -> None:
-    sources = indexes.current_indexes()
-    with sources.open_proxy(settings.DEBIAN_URL) as way_out:
+def _run_instructions(
+    container: Container, image: Image, dockerfile: dockerfiles.Dockerfile, config: Mapping[str, str]
+) -> None:
+    """Runs the Dockerfile's commands in the container, adds the tools that sandboxes need, and cleans up."""
+    package_indexes = indexes.current_indexes()
+    with package_indexes.open_proxy(settings.DEBIAN_URL) as build_proxy:
 
         def run(argv: list[str], *hints: str) -> None:
-            variables = {"HOME": "/root", "USER": "root", "DEBIAN_FRONTEND": "noninteractive", **sources.variables()}
-            variables |= recipe.arguments | recipe.variables
-            command = Command(argv, variables, seconds=BUILD_SECONDS, ports={proxy.PORT: way_out.socket})
-            errors.require_built(container.run(command), way_out, *hints)
+            variables = {
+                "HOME": "/root",
+                "USER": "root",
+                "DEBIAN_FRONTEND": "noninteractive",
+                **package_indexes.variables(),
+            }
+            variables |= dockerfile.arguments | dockerfile.variables
+            command = Command(argv, variables, seconds=BUILD_SECONDS, ports={proxy.PORT: build_proxy.socket})
+            errors.require_success(container.run(command), build_proxy, *hints)
 
-        run(["sh", "-ec", f"mkdir -p {dockerfiles.CONTEXT}; cd {dockerfiles.CONTEXT}; {bundles.UNPACK_SCRIPT}"])
-        given = dict(each.partition("=")[::2] for each in config.get("Env") or ())
-        for line, argv in recipe.commands(given, config.get("WorkingDir", "")):
-            run(argv, f"That was line {line} of the Dockerfile. {_HINT}")
-        run(["sh", "-ec", _TOOLS, "tools", *image.packages], "Fullbench could not add the tools that it needs.")
-        tidy = f"rm -rf {dockerfiles.CONTEXT}; if cd {shlex.quote(recipe.folder)}; then {bundles.REMOVE_SCRIPT}; fi"
-        run(["sh", "-ec", f"{tidy}\n{engine_images.finishing(image)}"])
-    errors.require_no_login(container.run, "/")
+        run(["sh", "-ec", f"mkdir -p {dockerfiles.CONTEXT_DIR}; cd {dockerfiles.CONTEXT_DIR}; {bundles.UNPACK_SCRIPT}"])
+        base_variables = dict(assignment.partition("=")[::2] for assignment in config.get("Env") or ())
+        for line, argv in dockerfile.commands(base_variables, config.get("WorkingDir", "")):
+            run(argv, f"That was line {line} of the Dockerfile. {_COPY_HINT}")
+        run(
+            ["sh", "-ec", _INSTALL_TOOLS_SCRIPT, "tools", *image.packages],
+            "Fullbench could not add the tools that it needs.",
+        )
+        remove_inputs = f"if cd {shlex.quote(dockerfile.folder)}; then {bundles.REMOVE_SCRIPT}; fi"
+        cleanup = f"rm -rf {dockerfiles.CONTEXT_DIR}; {remove_inputs}"
+        run(["sh", "-ec", f"{cleanup}\n{engine_images.finishing_script(image)}"])
+    errors.require_no_leaked_login(container.run, "/")

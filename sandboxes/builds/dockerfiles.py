@@ -1,4 +1,7 @@
-"""A Dockerfile as commands for a sandbox to run. The engine's own builder would give them the engine's network."""
+"""Parses a Dockerfile into commands for a sandbox to run. Docker's own builder would give them the engine's network.
+
+One stage is supported, with no here-documents and no remote sources.
+"""
 
 import io
 import json
@@ -8,6 +11,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from dockerfile_parse import DockerfileParser
 from dockerfile_parse.util import WordSplitter, extract_key_values
@@ -16,15 +20,16 @@ from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from sandboxes.protocol import DEFAULT_PATH
 
-# Where the files that COPY can see are.
-CONTEXT = "/tmp/context"
-_FOLLOWED = ("FROM", "ARG", "ENV", "WORKDIR", "SHELL", "RUN", "COPY", "ADD")
+# The folder that holds the files that COPY can see.
+CONTEXT_DIR = "/tmp/context"
+_SUPPORTED = ("FROM", "ARG", "ENV", "WORKDIR", "SHELL", "RUN", "COPY", "ADD")
 _IGNORED = ("CMD", "ENTRYPOINT", "EXPOSE", "HEALTHCHECK", "LABEL", "MAINTAINER", "STOPSIGNAL", "USER", "VOLUME")
 _FLAG = re.compile(r"--([\w-]+)(?:=(\S*))?\s+")
-_HARMLESS = re.compile(r"--(chown|chmod|link|platform)\b|--mount=.*type=cache")
-_COPY = f"""
+_IGNORED_FLAG = re.compile(r"--(chown|chmod|link|platform)\b|--mount=.*type=cache")
+_HERE_DOCUMENT = re.compile(r"(^|\s)<<-?['\"]?[A-Za-z]")
+_COPY_SCRIPT = f"""
 to=$1; shift; IFS=
-for pattern; do for from in {CONTEXT}/$pattern; do
+for pattern; do for from in {CONTEXT_DIR}/$pattern; do
     if [ -d "$from" ]; then mkdir -p "$to"; cp -R "$from/." "$to"
     elif [ -e "$from" ]; then mkdir -p "$(dirname "$to-")"; cp "$from" "$to"
     fi
@@ -32,90 +37,131 @@ done; done
 """
 
 
+class Instruction(NamedTuple):
+    """One instruction of a Dockerfile, such as the keyword RUN with the text `make all`."""
+
+    line: int
+    keyword: str
+    text: str
+
+
 @dataclass
 class Dockerfile:
+    """A parsed Dockerfile, and the state that its instructions have built up so far."""
+
     base: str = ""
-    # Each with its line, its word and the rest.
-    instructions: list[tuple[int, str, str]] = field(default_factory=list)
-    # As they stand at the command that was last given.
+    instructions: list[Instruction] = field(default_factory=list)
+    # These three are as they stand at the command that `commands` yielded last.
     arguments: dict[str, str] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
     folder: str = "/"
 
     def commands(self, variables: Mapping[str, str], folder: str) -> Iterator[tuple[int, list[str]]]:
-        """Each with its line. It starts from the base image's variables and folder."""
-        self.variables, self.folder, shell = {"PATH": DEFAULT_PATH, **variables}, folder or "/", ["/bin/sh", "-c"]
-        for line, word, rest in self.instructions:
-            if word in ("ARG", "ENV"):
-                self.set(word, rest)
-            elif word == "WORKDIR":
-                self.folder = posixpath.normpath(posixpath.join(self.folder, self.expanded(rest)))
-            elif word == "SHELL":
-                shell = as_list(rest) or shell
-            elif word == "RUN":
-                yield line, self._in_folder(as_list(rest) or [*shell, rest])
+        """Yields the line number and argv of each RUN and COPY, starting from the base image's variables and folder."""
+        self.variables = {"PATH": DEFAULT_PATH, **variables}
+        self.folder = folder or "/"
+        shell = ["/bin/sh", "-c"]
+        for line, keyword, text in self.instructions:
+            if keyword in ("ARG", "ENV"):
+                self.assign(keyword, text)
+            elif keyword == "WORKDIR":
+                self.folder = posixpath.normpath(posixpath.join(self.folder, self.expand(text)))
+            elif keyword == "SHELL":
+                shell = _parse_json_form(text) or shell
+            elif keyword == "RUN":
+                yield line, self._in_folder(_parse_json_form(text) or [*shell, text])
             else:
-                yield line, self._in_folder(self.copying(rest))
+                yield line, self._in_folder(self.copy_command(text))
 
-    def copying(self, rest: str) -> list[str]:
-        *sources, target = map(self.expanded, as_list(rest) or shlex.split(rest))
-        return ["sh", "-ec", _COPY, "copy", target, *sources]
+    def copy_command(self, text: str) -> list[str]:
+        """Returns the argv that does what a COPY or ADD instruction with this text would."""
+        *sources, target = map(self.expand, _split_paths(text))
+        return ["sh", "-ec", _COPY_SCRIPT, "copy", target, *sources]
 
-    def set(self, word: str, rest: str) -> None:
-        if word == "ENV" or "=" in rest:
-            pairs = extract_key_values(True, self.arguments, self.variables, rest)
-            (self.variables if word == "ENV" else self.arguments).update(pairs)
+    def assign(self, keyword: str, text: str) -> None:
+        """Applies an ARG or ENV instruction. Raises ValueError if its text is malformed."""
+        if keyword == "ENV" or "=" in text:
+            pairs = extract_key_values(True, self.arguments, self.variables, text)
+            (self.variables if keyword == "ENV" else self.arguments).update(pairs)
 
-    def expanded(self, text: str) -> str:
+    def expand(self, text: str) -> str:
+        """Returns the text with its variables replaced and its quotes removed."""
         return str(WordSplitter(text, args=self.arguments, envs=self.variables).dequote())
 
     def _in_folder(self, argv: list[str]) -> list[str]:
         return ["sh", "-ec", 'mkdir -p "$0"; cd "$0"; exec "$@"', self.folder, *argv]
 
 
-def parse_dockerfile(text: str) -> Dockerfile:
-    """Refuses what cannot be followed, by its line."""
-    found, content = Dockerfile(), text.removeprefix("\ufeff").replace("\r\n", "\n").encode()
-    for each in DockerfileParser(fileobj=io.BytesIO(content), env_replace=False).structure:
-        line, word, rest = each["startline"] + 1, each["instruction"], each["value"].strip()
-        if word in ("COMMENT", *_IGNORED):
-            continue
-        while (flag := _FLAG.match(rest)) and _HARMLESS.match(flag[0]):
-            rest = rest[flag.end() :]
+def parse_dockerfile(source: str) -> Dockerfile:
+    """Parses a Dockerfile. Raises a Refusal that names the line of any instruction that is not supported."""
+    dockerfile = Dockerfile()
+    for instruction in _instructions(source):
         try:
-            _take(found, line, word, rest)
+            _require_supported(instruction, has_base=bool(dockerfile.base))
+            _add_instruction(dockerfile, instruction)
         except ValueError as error:
-            raise Refusal(Code.BAD_DOCKERFILE, f"Line {line} of the Dockerfile cannot be followed: {error}.") from error
-    if not found.base:
+            message = f"Line {instruction.line} of the Dockerfile cannot be followed: {error}."
+            raise Refusal(Code.BAD_DOCKERFILE, message) from error
+    if not dockerfile.base:
         raise Refusal(Code.BAD_DOCKERFILE, "The Dockerfile has no FROM line.")
-    return found
+    return dockerfile
 
 
-def _take(found: Dockerfile, line: int, word: str, rest: str) -> None:
-    copies = word in ("COPY", "ADD")
-    problems = {
-        f"{word[:20]} is not supported": word not in _FOLLOWED,
-        f"{rest.partition(' ')[0].partition('=')[0][:20]} is not supported": _FLAG.match(rest),
-        "here-documents are not supported": re.search(r"(^|\s)<<-?['\"]?[A-Za-z]", rest),
-        "only one stage is supported": word == "FROM" and found.base,
-        "fetch an address with RUN": copies and "://" in rest,
-        "it lacks its arguments": len((as_list(rest) or shlex.split(rest)) if copies else rest) < 1 + copies,
-        "FROM must come first": word not in ("FROM", "ARG") and not found.base,
-    }
-    if problem := next((problem for problem, applies in problems.items() if applies), ""):
-        raise ValueError(problem)
-    if word == "FROM":
-        found.base = found.expanded(rest.split()[0])
-    elif found.base:
-        if word in ("ARG", "ENV"):
-            Dockerfile().set(word, rest)
-        found.instructions.append((line, word, rest))
+def _instructions(source: str) -> Iterator[Instruction]:
+    """Yields the instructions that affect the image's files, without the flags that make no difference here."""
+    # The codec drops the byte-order mark that an editor may have left.
+    content = source.encode().decode("utf-8-sig").replace("\r\n", "\n").encode()
+    for parsed in DockerfileParser(fileobj=io.BytesIO(content), env_replace=False).structure:
+        if parsed["instruction"] in ("COMMENT", *_IGNORED):
+            continue
+        text = parsed["value"].strip()
+        while (flag := _FLAG.match(text)) and _IGNORED_FLAG.match(flag[0]):
+            text = text[flag.end() :]
+        yield Instruction(parsed["startline"] + 1, parsed["instruction"], text)
+
+
+def _require_supported(instruction: Instruction, *, has_base: bool) -> None:
+    """Raises ValueError, with the reason, for an instruction that cannot be followed."""
+    _, keyword, text = instruction
+    is_copy = keyword in ("COPY", "ADD")
+    if keyword not in _SUPPORTED:
+        raise ValueError(f"{keyword[:20]} is not supported")
+    if _FLAG.match(text):
+        flag = text.partition(" ")[0].partition("=")[0]
+        raise ValueError(f"{flag[:20]} is not supported")
+    if _HERE_DOCUMENT.search(text):
+        raise ValueError("here-documents are not supported")
+    if keyword == "FROM" and has_base:
+        raise ValueError("only one stage is supported")
+    if is_copy and "://" in text:
+        raise ValueError("fetch an address with RUN")
+    if not text or (is_copy and len(_split_paths(text)) < 2):
+        raise ValueError("it lacks its arguments")
+    if keyword not in ("FROM", "ARG") and not has_base:
+        raise ValueError("FROM must come first")
+
+
+def _add_instruction(dockerfile: Dockerfile, instruction: Instruction) -> None:
+    _, keyword, text = instruction
+    if keyword == "FROM":
+        dockerfile.base = dockerfile.expand(text.split()[0])
+    elif not dockerfile.base:
+        # An ARG before FROM may be used in the base image's name.
+        dockerfile.assign(keyword, text)
     else:
-        found.set(word, rest)
+        if keyword in ("ARG", "ENV"):
+            # This only checks the syntax, so that a mistake is refused before anything is built.
+            Dockerfile().assign(keyword, text)
+        dockerfile.instructions.append(instruction)
 
 
-def as_list(rest: str) -> list[str]:
+def _split_paths(text: str) -> list[str]:
+    return _parse_json_form(text) or shlex.split(text)
+
+
+def _parse_json_form(text: str) -> list[str]:
+    """Returns the words of an instruction that is written as a JSON list, or an empty list if it is not."""
     with suppress(ValueError):
-        if isinstance(words := json.loads(rest), list):
+        if isinstance(words := json.loads(text), list):
             return list(map(str, words))
     return []

@@ -1,4 +1,4 @@
-"""Resolving and installing dependencies, in sandboxes that reach the network through the build proxy."""
+"""Installs a project's locked dependencies in a sandbox behind the build proxy, and caches them as layers."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,78 +15,94 @@ from sandboxes.harness import Environment
 from sandboxes.network import proxy
 from sandboxes.protocol import DEFAULT_PATH, OUT_DIR, Command, Sandbox, SandboxPlan
 
+# What tests need, and what only building the project needs.
 ENV_DIR = "/opt/env"
-BUILDER = "/opt/builder"
+BUILDER_DIR = "/opt/builder"
 
-# In a sandbox these are ours, whatever an image has there.
-_OWN_PLACES = re.compile(r"env|builder|project|base|trust|client(-.*)?")
+# Sandboxes mount their own folders under these names in /opt, whatever an image has there.
+_RESERVED_OPT_NAMES = re.compile(r"env|builder|project|base|trust|client(-.*)?")
+
+
+def environment_layers(environment: Environment, *, building: bool = False) -> dict[str, Path]:
+    """Returns the layers of an environment by mount point, and builds it first if it is not cached.
+
+    With `building`, they include the toolchains and packages that only a build may see. Raises BuildFailed.
+    """
+    all_toolchains = environment.toolchains + environment.build_toolchains
+
+    def build(entry: Path) -> None:
+        with run_online_build(environment.image, all_toolchains, environment.lock, environment.script) as sandbox:
+            sandbox.export(ENV_DIR, entry / "env")
+            sandbox.export(BUILDER_DIR, entry / "builder")
+        caches.deduplicate_files(entry)
+
+    entry = caches.get_or_build("environments", _cache_key(digest_of(environment), architecture()), build)
+    layers = {**_image_layers(environment), ENV_DIR: entry / "env"}
+    if building:
+        return {**toolchains.layers(all_toolchains), **layers, BUILDER_DIR: entry / "builder"}
+    return {**toolchains.layers(environment.toolchains), **layers}
+
+
+@contextmanager
+def run_online_build(image: str, tools: Sequence[str], files: Mapping[str, str], script: str) -> Iterator[Sandbox]:
+    """Runs a script with these toolchains behind the build proxy, and yields the sandbox that holds its results.
+
+    Raises BuildFailed, or Fault if the failure was transient.
+    """
+    layers = toolchains.layers(tools)
+    package_indexes = indexes.current_indexes()
+    plan = SandboxPlan(
+        image=images.IMAGES[image],
+        limits=BUILD_LIMITS,
+        layers=layers,
+        files={**files, **package_indexes.files()},
+        outputs=(ENV_DIR, BUILDER_DIR),
+    )
+    path = ":".join([*(f"{mount_point}/bin" for mount_point in layers), DEFAULT_PATH])
+    variables = {**package_indexes.variables(), "PATH": path}
+    with open_sandbox(plan) as sandbox:
+        with package_indexes.open_proxy() as build_proxy:
+            ports = {proxy.PORT: build_proxy.socket}
+            result = sandbox.run(Command(["sh", "-ec", script], variables, seconds=BUILD_SECONDS, ports=ports))
+        errors.require_success(result, build_proxy)
+        errors.require_no_leaked_login(sandbox.run, ENV_DIR, BUILDER_DIR, OUT_DIR)
+        yield sandbox
 
 
 def ensure_image(environment: Environment) -> images.Image:
-    """One from a Dockerfile is built first, if it is not cached. Raises BuildFailed."""
+    """Returns the environment's image. One from a Dockerfile is built first, unless it is cached.
+
+    Raises BuildFailed.
+    """
     image = environment.image_definition
     if image.dockerfile:
         # The Docker SDK is slow to load.
         from sandboxes.builds import dockerfile_images
 
-        images.cache_entry(image, architecture(), dockerfile_images.build)
+        images.cache_entry(image, architecture(), dockerfile_images.build_image)
     return image
 
 
-def _of_the_image(environment: Environment) -> dict[str, Path]:
-    """What a Dockerfile put in /opt, which the sandbox's own /opt would hide."""
-    found = (
-        (images.root_folder(ensure_image(environment), architecture()) / "opt").iterdir()
-        if environment.dockerfile
-        else ()
-    )
-    folders = [path for path in found if path.is_dir() and not path.is_symlink()]
-    if taken := [path.name for path in folders if _OWN_PLACES.fullmatch(path.name)]:
-        raise BuildFailed(f"The Dockerfile makes /opt/{taken[0]}, which Fullbench needs. Give it another name.")
-    return {f"/opt/{path.name}": path for path in folders}
-
-
-@contextmanager
-def run_online_build(image: str, tools: Sequence[str], files: Mapping[str, str], script: str) -> Iterator[Sandbox]:
-    """Runs the script behind the build proxy, and yields the sandbox for its results to be taken."""
-    layers = toolchains.layers(tools)
-    sources = indexes.current_indexes()
-    plan = SandboxPlan(
-        images.IMAGES[image], BUILD_LIMITS, layers, {**files, **sources.files()}, outputs=(ENV_DIR, BUILDER)
-    )
-    variables = {**sources.variables(), "PATH": ":".join([*(f"{place}/bin" for place in layers), DEFAULT_PATH])}
-    with open_sandbox(plan) as box:
-        with sources.open_proxy() as way_out:
-            ports = {proxy.PORT: way_out.socket}
-            result = box.run(Command(["sh", "-ec", script], variables, seconds=BUILD_SECONDS, ports=ports))
-        errors.require_built(result, way_out)
-        errors.require_no_login(box.run, ENV_DIR, BUILDER, OUT_DIR)
-        yield box
-
-
 def is_cached(digest: str) -> bool:
-    """By the digest of its Environment. It asks no backend, since this machine may have none."""
-    return bool(digest) and any(
-        (caches.folder("environments") / _key(digest, each)).is_dir() for each in ("amd64", "arm64")
-    )
+    """Says whether the environment with this digest is cached. It asks no backend, since this machine may have none."""
+    if not digest:
+        return False
+    return any((caches.folder("environments") / _cache_key(digest, name)).is_dir() for name in ("amd64", "arm64"))
 
 
-def _key(digest: str, machine: str = "") -> str:
-    return f"{digest[:32]}-{machine or architecture()}"
+def _cache_key(digest: str, architecture_name: str) -> str:
+    return f"{digest[:32]}-{architecture_name}"
 
 
-def layers(environment: Environment, *, building: bool = False) -> dict[str, Path]:
-    """What a sandbox needs in order to use the environment, which is built if it is not cached."""
-    tools = environment.toolchains + environment.build_toolchains
-
-    def build(entry: Path) -> None:
-        with run_online_build(environment.image, tools, environment.lock, environment.script) as box:
-            box.export(ENV_DIR, entry / "env")
-            box.export(BUILDER, entry / "builder")
-        caches.deduplicate_files(entry)
-
-    entry = caches.get_or_build("environments", _key(digest_of(environment)), build)
-    always = {**_of_the_image(environment), ENV_DIR: entry / "env"}
-    if building:
-        return {**toolchains.layers(tools), **always, BUILDER: entry / "builder"}
-    return {**toolchains.layers(environment.toolchains), **always}
+def _image_layers(environment: Environment) -> dict[str, Path]:
+    """Returns the folders that a Dockerfile put in /opt as layers, since the sandbox's own /opt would hide them."""
+    if not environment.dockerfile:
+        return {}
+    layers = {}
+    for path in (images.root_folder(ensure_image(environment), architecture()) / "opt").iterdir():
+        if path.is_symlink() or not path.is_dir():
+            continue
+        if _RESERVED_OPT_NAMES.fullmatch(path.name):
+            raise BuildFailed(f"The Dockerfile makes /opt/{path.name}, which Fullbench needs. Give it another name.")
+        layers[f"/opt/{path.name}"] = path
+    return layers

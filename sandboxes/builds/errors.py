@@ -1,4 +1,4 @@
-"""How a build that has a network ends, and whose fault it is when it fails."""
+"""Decides whose fault a failed build is: the repository's (BuildFailed), or a temporary outage's (Fault)."""
 
 import re
 from collections.abc import Callable
@@ -11,51 +11,52 @@ from sandboxes.protocol import FILES_DIR, Command, CommandResult, Limits
 
 BUILD_LIMITS = Limits(disk_mb=16384)
 BUILD_SECONDS = 1800
-_STATUS = r"(?:408|429|50[0234]|52\d)"
-# How tools word a failure that may pass. The proxy cannot see one inside a tunnel to a host that is not an index.
-_PASSING_FAILURE = re.compile(
+_TRANSIENT_STATUS = r"(?:408|429|50[0234]|52\d)"
+# How tools word a transient failure. The proxy cannot see one inside a tunnel to a host that is not an index.
+_TRANSIENT_FAILURE = re.compile(
     "|".join(
         [
             r"HTTP status server error|No space left on device",
             r"(?i:Bad Gateway|Service (?:Temporarily )?Unavailable|Gateway Time-?out|Internal Server Error)",
             r"(?i:Too ?Many ?Requests|Connection reset by peer|(?:Read|Operation|Connection) timed out|i/o timeout)",
             r"TLS handshake timeout|socket hang up|\b(?:ECONNRESET|ETIMEDOUT|ESOCKETTIMEDOUT|ERR_SOCKET_TIMEOUT)\b",
-            rf"\b(?:E|ERR_PNPM_FETCH_){_STATUS}\b|too many {_STATUS} error responses",
-            rf"(?i:\b(?:HTTP(?:/[\d.]+)?|error|status|code|response|got)[ :=]+{_STATUS}\b(?![.:]\d))",
+            rf"\b(?:E|ERR_PNPM_FETCH_){_TRANSIENT_STATUS}\b|too many {_TRANSIENT_STATUS} error responses",
+            rf"(?i:\b(?:HTTP(?:/[\d.]+)?|error|status|code|response|got)[ :=]+{_TRANSIENT_STATUS}\b(?![.:]\d))",
         ]
     )
 )
 
 
 class BuildFailed(Exception):
-    """Through something in the repository. The message is the build's log."""
+    """A build failed because of something in the repository. The message is the build's log."""
 
 
-def require_built(result: CommandResult, way_out: BuildProxy, *hints: str) -> None:
-    """Raises Fault if the build met a failure that may pass, and BuildFailed if it failed by itself."""
+def require_success(result: CommandResult, build_proxy: BuildProxy, *hints: str) -> None:
+    """Raises Fault if a build met a transient failure, and BuildFailed, with the hints, if it failed by itself."""
     if result.ok:
-        # npm passes over an optional package that it cannot fetch, and the environment would be cached without it.
-        if failures := list(way_out.never_served.values()):
+        # npm skips an optional package that it cannot fetch, and the environment would be cached without it.
+        if failures := list(build_proxy.failed_downloads.values()):
             raise Fault(f"The build went on without something that it asked the package index for. {failures[0]}")
         return
-    log = indexes.current_indexes().without_logins(result.log)
-    if way_out.outage:
-        raise Fault(f"{tail(log, 1500)}\n{way_out.outage}".strip())
+    log = indexes.current_indexes().redact_logins(result.log)
+    if build_proxy.outage:
+        raise Fault(f"{tail(log, 1500)}\n{build_proxy.outage}".strip())
     raise_if_transient(log)
-    refusals = [f"The build may not reach {host}." for host in sorted(set(way_out.refused))]
+    refusals = [f"The build may not reach {host}." for host in sorted(set(build_proxy.refused_hosts))]
     raise BuildFailed("\n".join([log, *refusals, *hints]))
 
 
 def raise_if_transient(log: str) -> None:
-    """Raises Fault if the log of a failed step shows a failure that may pass, such as a registry's 502."""
-    if _PASSING_FAILURE.search(log):
-        raise Fault(tail(indexes.current_indexes().without_logins(log), 1500))
+    """Raises Fault if the log of a failed step shows a transient failure, such as a registry's 502."""
+    if _TRANSIENT_FAILURE.search(log):
+        raise Fault(tail(indexes.current_indexes().redact_logins(log), 1500))
 
 
-def require_no_login(run: Callable[[Command], CommandResult], *places: str) -> None:
+def require_no_leaked_login(run: Callable[[Command], CommandResult], *folders: str) -> None:
+    """Raises BuildFailed if a build wrote an index's login under these folders, where an agent could read it."""
     if not indexes.current_indexes().logins:
         return
-    search = f'find "$@" -xdev -type f -exec grep -lFf {FILES_DIR}/{indexes.SECRETS} {{}} +'
-    if found := run(Command(["sh", "-c", search, "search", *places], seconds=BUILD_SECONDS)).stdout:
-        where = indexes.current_indexes().without_logins(tail(found, 300))
+    search = f'find "$@" -xdev -type f -exec grep -lFf {FILES_DIR}/{indexes.SECRETS_FILE} {{}} +'
+    if matches := run(Command(["sh", "-c", search, "search", *folders], seconds=BUILD_SECONDS)).stdout:
+        where = indexes.current_indexes().redact_logins(tail(matches, 300))
         raise BuildFailed(f"error: the build wrote the index's key where an agent could read it: {where}")

@@ -1,4 +1,4 @@
-"""The package indexes that a build uses. A login is in the build's sandbox only, and in nothing that is kept."""
+"""The package indexes that builds use. A login exists only in a build's sandbox, and in nothing that is kept."""
 
 import base64
 from collections.abc import Iterator, Mapping
@@ -13,46 +13,50 @@ from fullbench.util import url_credentials
 from sandboxes.network import proxy
 from sandboxes.protocol import FILES_DIR
 
-# A file of them, one a line, for a build's results to be searched for.
-SECRETS = "secrets.txt"
+# A file in a build's sandbox that lists the logins, one a line, so that its results can be searched for them.
+SECRETS_FILE = "secrets.txt"
 
 
 @dataclass(frozen=True)
 class Indexes:
-    """Where one is empty, it is the operator's."""
+    """A private benchmark's package indexes and their logins. Where a URL is empty, the operator's index is used."""
 
     pypi: str = ""
     npm: str = ""
     # One more certificate authority, as PEM.
     authority: str = ""
-    # By host: a token, or USER:PASSWORD.
+    # A token, or USER:PASSWORD, by host.
     logins: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # The hosts that may be at private addresses.
     private_hosts: frozenset[str] = frozenset()
 
     def variables(self) -> dict[str, str]:
+        """Returns the environment variables that point package managers at the proxy, the indexes and the logins."""
         # The proxy adds the operator's logins to the requests, so the sandbox never holds them.
         pypi = self.pypi or url_credentials.strip_credentials(settings.PYPI_URL)
-        found = dict.fromkeys(("UV_DEFAULT_INDEX", "PIP_INDEX_URL"), pypi)
-        found["NPM_CONFIG_REGISTRY"] = self.npm or url_credentials.strip_credentials(settings.NPM_URL)
-        logins = {"NETRC": f"{FILES_DIR}/netrc", "NPM_CONFIG_USERCONFIG": f"{FILES_DIR}/npmrc"} if self.logins else {}
-        return proxy.variables() | found | logins
+        npm = self.npm or url_credentials.strip_credentials(settings.NPM_URL)
+        variables = proxy.proxy_variables()
+        variables |= {"UV_DEFAULT_INDEX": pypi, "PIP_INDEX_URL": pypi, "NPM_CONFIG_REGISTRY": npm}
+        if self.logins:
+            variables |= {"NETRC": f"{FILES_DIR}/netrc", "NPM_CONFIG_USERCONFIG": f"{FILES_DIR}/npmrc"}
+        return variables
 
     def files(self) -> dict[str, str]:
-        netrc, npmrc = "", ""
-        for host, login in self.logins.items():
-            user, colon, password = login.partition(":")
-            netrc += f"machine {host} login {user if colon else '__token__'} password {password or user}\n"
-            if (npm := urlsplit(self.npm)).hostname == host:
-                npmrc = f"//{npm.netloc}/:{f'_auth={_encoded(login)}' if colon else f'_authToken={login}'}\n"
-        logins = {"netrc": netrc, "npmrc": npmrc, SECRETS: "\n".join(self._secrets())} if self.logins else {}
-        return proxy.files(self.authority) | logins
+        """Returns the files that a build's sandbox needs, by name: the CA bundle, and any logins."""
+        files = proxy.ca_bundle_files(self.authority)
+        if self.logins:
+            files |= {"netrc": self._netrc(), "npmrc": self._npmrc(), SECRETS_FILE: "\n".join(self._secrets())}
+        return files
 
-    def open_proxy(self, *more: str) -> AbstractContextManager[proxy.BuildProxy]:
-        own = [url for url in (self.pypi, self.npm) if url]
-        trusted = [url for url in own if urlsplit(url).hostname in self.private_hosts]
-        return proxy.build_proxy([settings.PYPI_URL, settings.NPM_URL, *trusted, *more], own, self.authority)
+    def open_proxy(self, *more_indexes: str) -> AbstractContextManager[proxy.BuildProxy]:
+        """Serves a build proxy for these indexes, the operator's, and any more of the operator's that are given."""
+        urls = [url for url in (self.pypi, self.npm) if url]
+        private_urls = [url for url in urls if urlsplit(url).hostname in self.private_hosts]
+        trusted = [settings.PYPI_URL, settings.NPM_URL, *private_urls, *more_indexes]
+        return proxy.serve_build_proxy(trusted, urls, self.authority)
 
-    def without_logins(self, log: str) -> str:
+    def redact_logins(self, log: str) -> str:
+        """Returns a build's log with these logins, and the operator's, hidden."""
         for secret in self._secrets():
             log = log.replace(secret, "[key]")
         # An index may quote the login that it was sent.
@@ -60,25 +64,46 @@ class Indexes:
             log = url_credentials.redact_password(log, url)
         return log
 
+    def _netrc(self) -> str:
+        lines = []
+        for host, login in self.logins.items():
+            user, has_user, password = login.partition(":")
+            lines.append(f"machine {host} login {user if has_user else '__token__'} password {password or user}\n")
+        return "".join(lines)
+
+    def _npmrc(self) -> str:
+        registry = urlsplit(self.npm)
+        login = self.logins.get(registry.hostname or "")
+        if login is None:
+            return ""
+        setting = f"_auth={_base64(login)}" if ":" in login else f"_authToken={login}"
+        return f"//{registry.netloc}/:{setting}\n"
+
     def _secrets(self) -> list[str]:
-        return [each for login in self.logins.values() for each in (_encoded(login), login.split(":", 1)[-1] or login)]
+        """Returns each login in the forms in which it may be written down: encoded, and as its password or token."""
+        secrets = []
+        for login in self.logins.values():
+            secrets += [_base64(login), login.split(":", 1)[-1] or login]
+        return secrets
 
 
-_in_use: ContextVar[Indexes | None] = ContextVar("indexes", default=None)
+_current: ContextVar[Indexes | None] = ContextVar("indexes", default=None)
 
 
 def current_indexes() -> Indexes:
-    return _in_use.get() or Indexes()
+    """Returns the indexes of the enclosing `use_indexes` block, or else the operator's."""
+    return _current.get() or Indexes()
 
 
 @contextmanager
 def use_indexes(indexes: Indexes) -> Iterator[None]:
-    before = _in_use.set(indexes)
+    """Makes every build in the block use these indexes."""
+    token = _current.set(indexes)
     try:
         yield
     finally:
-        _in_use.reset(before)
+        _current.reset(token)
 
 
-def _encoded(login: str) -> str:
+def _base64(login: str) -> str:
     return base64.b64encode(login.encode()).decode()

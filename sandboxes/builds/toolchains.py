@@ -1,4 +1,4 @@
-"""Interpreters and build tools from conda-forge, each in a layer of its own."""
+"""Installs interpreters and build tools from conda-forge, each as a cached layer of its own."""
 
 import asyncio
 import re
@@ -17,8 +17,8 @@ from sandboxes.backends import architecture, open_sandbox
 from sandboxes.protocol import Command, SandboxPlan
 
 TOOLCHAIN_PATTERN = re.compile(r"[a-z][a-z0-9_-]{0,40}=\d[0-9a-z.]{0,30}")
-# Run in a sandbox once a toolchain is in its place.
-FINISHING = {
+# By mount point: a script that runs there, in a sandbox, once the toolchain is unpacked. It is part of the cache key.
+POST_INSTALL_SCRIPTS = {
     # pip carries copies of other projects, any of which may be the one under test. And the bytecode that
     # comes with the packages is stale, which in a read-only layer would cost every start half a second.
     "/opt/python": """
@@ -29,19 +29,24 @@ FINISHING = {
 
 
 def layers(toolchains: Iterable[str]) -> dict[str, Path]:
-    """`python=3.12.15` is installed to be seen at /opt/python."""
-    return {place_of(toolchain): _entry(toolchain) for toolchain in toolchains}
+    """Returns each toolchain's layer by mount point, such as /opt/python for `python=3.12.15`.
+
+    A toolchain that is not cached is installed first.
+    """
+    return {mount_point(toolchain): _cache_entry(toolchain) for toolchain in toolchains}
 
 
-def place_of(toolchain: str) -> str:
+def mount_point(toolchain: str) -> str:
+    """Returns the folder in which a sandbox sees a toolchain. Raises Fault if its name is malformed."""
     # It names a folder on the host and a package, and a task's definition may be a stranger's.
     if not TOOLCHAIN_PATTERN.fullmatch(toolchain):
         raise Fault(f"{toolchain[:100]!r} is not a toolchain, such as python=3.12.15.")
     return f"/opt/{toolchain.partition('=')[0]}"
 
 
-def _entry(toolchain: str) -> Path:
-    key = f"{toolchain.replace('=', '-')}-{architecture()}-{digest_of(FINISHING.get(place_of(toolchain)))[:8]}"
+def _cache_entry(toolchain: str) -> Path:
+    script_digest = digest_of(POST_INSTALL_SCRIPTS.get(mount_point(toolchain)))
+    key = f"{toolchain.replace('=', '-')}-{architecture()}-{script_digest[:8]}"
     if url_credentials.authorization_header(settings.CONDA_CHANNEL):
         # A layer under the usual key may hold the channel's password, if an earlier version made it.
         key += "-private"
@@ -50,31 +55,30 @@ def _entry(toolchain: str) -> Path:
 
 def _build(toolchain: str, prefix: Path) -> None:
     notice(f"Installing {toolchain.replace('=', ' ')} for the sandboxes. This happens once.")
-    place = place_of(toolchain)
+    folder = mount_point(toolchain)
     with caches.scratch() as downloads:
         try:
             asyncio.run(_install(toolchain, downloads / "prefix", downloads))
         except Exception as error:  # rattler's errors share no base class
-            said = url_credentials.redact_password(str(error), settings.CONDA_CHANNEL)
-            raise Fault(f"{toolchain} could not be installed: {tail(said, 600)}") from None
+            message = url_credentials.redact_password(str(error), settings.CONDA_CHANNEL)
+            raise Fault(f"{toolchain} could not be installed: {tail(message, 600)}") from None
         # These records hold each package's URL, with any password of the channel's, and agents can read the layer.
         caches.remove_tree(downloads / "prefix/conda-meta")
         processes.run(["chmod", "-R", "a+rX", downloads / "prefix"])
-        with open_sandbox(SandboxPlan(layers={"/opt/unpacked": downloads / "prefix"}, outputs=[place])) as box:
-            script = (
-                f"cp -a /opt/unpacked/. {place}; cd {place}; rm -rf share/man share/doc; {FINISHING.get(place, '')}"
-            )
-            if not (result := box.run(Command(["sh", "-ec", script]))).ok:
+        with open_sandbox(SandboxPlan(layers={"/opt/unpacked": downloads / "prefix"}, outputs=[folder])) as sandbox:
+            copy = f"cp -a /opt/unpacked/. {folder}; cd {folder}; rm -rf share/man share/doc"
+            result = sandbox.run(Command(["sh", "-ec", f"{copy}; {POST_INSTALL_SCRIPTS.get(folder, '')}"]))
+            if not result.ok:
                 raise Fault(f"{toolchain} could not be installed: {result.log}")
-            box.export(place, prefix)
+            sandbox.export(folder, prefix)
 
 
 async def _install(toolchain: str, prefix: Path, downloads: Path) -> None:
     import rattler
 
     subdir = rattler.Subdir("linux-64" if architecture() == "amd64" else "linux-aarch64")
-    # The solver is told of the image's system, not of the host's.
-    system = [
+    # The solver must see the image's system, and not the host's.
+    virtual_packages = [
         rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
         for name, version in {"__glibc": "2.36", "__linux": "5.10", "__unix": "0"}.items()
     ]
@@ -83,14 +87,14 @@ async def _install(toolchain: str, prefix: Path, downloads: Path) -> None:
         [toolchain],
         gateway=rattler.Gateway(cache_dir=downloads / "index"),
         platforms=[subdir, "noarch"],
-        virtual_packages=system,
+        virtual_packages=virtual_packages,
     )
     await rattler.install(
         records,
         prefix,
         cache_dir=downloads / "packages",
         platform=subdir,
-        alternative_target_prefix=place_of(toolchain),
+        alternative_target_prefix=mount_point(toolchain),
         execute_link_scripts=False,
         show_progress=False,
     )

@@ -1,20 +1,24 @@
+"""Starts OpenAI's Codex, and reads its transcripts."""
+
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sandboxes.clients.protocol import PLACE, Download, Invocation
-from sandboxes.clients.transcripts import Turn, call, result
+from sandboxes.clients.protocol import CLIENT_DIR, Download, Invocation
+from sandboxes.clients.transcripts import Turn, TurnKind, tool_call, tool_result
 from sandboxes.providers.protocol import WireFormat
 
-_FEATURES_OFF = ("plugins", "apps", "image_generation", "hooks", "unbounded_connection_retries")
+_DISABLED_FEATURES = ("plugins", "apps", "image_generation", "hooks", "unbounded_connection_retries")
 
 
 class Codex:
+    """The Codex client. See `protocol.Client` for its members."""
+
     name = "codex"
     title = "Codex"
     version = "0.177.3"
     provider = "openai"
-    wires: Sequence[WireFormat] = ("responses",)
+    wires: Sequence[WireFormat] = (WireFormat.RESPONSES,)
     downloads: Mapping[str, Download] = {
         "amd64": Download(
             "@openai/codex",
@@ -27,9 +31,9 @@ class Codex:
             "-linux-arm64",
         ),
     }
-    hidden: Sequence[str] = ()
+    hidden_paths: Sequence[str] = ()
 
-    def unpacked_name(self, member: str) -> str | None:
+    def install_path(self, member: str) -> str | None:
         parts = member.split("/", 3)
         return parts[3] if len(parts) == 4 and parts[1] == "vendor" and "/voice/" not in member else None
 
@@ -46,43 +50,45 @@ class Codex:
             "check_for_update_on_startup": False,
             "analytics.enabled": False,
             "skills.include_instructions": False,
-            # Or a repository's own .codex/config.toml would be read.
+            # Otherwise a repository's own .codex/config.toml would be read.
             "projects./work.trust_level": "untrusted",
-            **{f"features.{feature}": False for feature in _FEATURES_OFF},
+            **{f"features.{feature}": False for feature in _DISABLED_FEATURES},
             **({"model_reasoning_effort": effort} if effort else {}),
         }
-        argv = [f"{PLACE}/bin/codex", "exec", "--strict-config", "--json", "--ignore-rules", f"--model={model}"]
+        argv = [f"{CLIENT_DIR}/bin/codex", "exec", "--strict-config", "--json", "--ignore-rules", f"--model={model}"]
         argv += ["--dangerously-bypass-approvals-and-sandbox"]
         for name, value in settings.items():
             argv += ["-c", f"{name}={json.dumps(value)}"]
         return Invocation([*argv, "-"], {"GATEWAY_TOKEN": token})
 
     def with_option(self, invocation: Invocation, name: str, value: str) -> Invocation:
-        """A setting of config.toml. Codex reads a value as TOML, or else as text."""
-        if (
-            name == "model"
-            or name.startswith("model_provider")
-            or any(w.startswith(f"{name}=") for w in invocation.argv)
-        ):
+        """Adds a setting of config.toml. Codex reads the value as TOML, or else as text."""
+        is_set = any(word.startswith(f"{name}=") for word in invocation.argv)
+        if is_set or name == "model" or name.startswith("model_provider"):
             raise ValueError(name)
         return Invocation([*invocation.argv[:-1], "-c", f"{name}={value}", "-"], invocation.variables)
 
     def turns_in(self, event: Any) -> Iterator[Turn]:
         if event["type"] == "error":
-            yield Turn("other", event["message"])
-        # A command that hangs, or is left running, is never completed.
-        if event["type"] == "item.started" and event["item"]["type"] == "command_execution":
-            yield call("shell", event["item"], event["item"].get("id"))
-        if event["type"] != "item.completed":
-            return
-        item = event["item"]
-        if item["type"] in ("agent_message", "reasoning"):
-            yield Turn("said" if item["type"] == "agent_message" else "thought", item["text"])
-        elif item["type"] == "error":
-            yield Turn("other", item["message"])
-        elif item["type"] == "command_execution":
-            yield call("shell", item, item.get("id"))
-            yield result(item["aggregated_output"], item.get("id"), item.get("exit_code"))
-        else:
-            yield call(item["type"], {name: item[name] for name in item if name not in ("id", "type")}, item.get("id"))
-            yield result("", item.get("id"))
+            yield Turn(TurnKind.OTHER, event["message"])
+        elif event["type"] == "item.started" and event["item"]["type"] == "command_execution":
+            # A command that hangs, or is left running, is never completed.
+            yield tool_call("shell", event["item"], event["item"].get("id"))
+        elif event["type"] == "item.completed":
+            yield from _completed_turns(event["item"])
+
+
+def _completed_turns(item: Any) -> Iterator[Turn]:
+    if item["type"] == "agent_message":
+        yield Turn(TurnKind.AGENT_MESSAGE, item["text"])
+    elif item["type"] == "reasoning":
+        yield Turn(TurnKind.REASONING, item["text"])
+    elif item["type"] == "error":
+        yield Turn(TurnKind.OTHER, item["message"])
+    elif item["type"] == "command_execution":
+        yield tool_call("shell", item, item.get("id"))
+        yield tool_result(item["aggregated_output"], item.get("id"), item.get("exit_code"))
+    else:
+        arguments = {name: item[name] for name in item if name not in ("id", "type")}
+        yield tool_call(item["type"], arguments, item.get("id"))
+        yield tool_result("", item.get("id"))

@@ -1,18 +1,22 @@
+"""Starts GitHub's Copilot CLI, and reads its transcripts."""
+
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from fullbench.host.http import CA_BUNDLE_NAME
-from sandboxes.clients.protocol import PLACE, TRUST, Download, Invocation, with_flag
-from sandboxes.clients.transcripts import Turn, call, result
+from sandboxes.clients.protocol import CA_BUNDLE_DIR, CLIENT_DIR, Download, Invocation, with_flag
+from sandboxes.clients.transcripts import Turn, TurnKind, tool_call, tool_result
 from sandboxes.providers.protocol import WireFormat
 
 
 class Copilot:
+    """The Copilot CLI client. An evaluation's options are command-line flags. See `protocol.Client` for its members."""
+
     name = "copilot"
     title = "GitHub Copilot CLI"
     version = "1.0.102"
     provider = "copilot"
-    wires: Sequence[WireFormat] = ("chat", "openrouter", "responses", "messages")
+    wires: Sequence[WireFormat] = (WireFormat.CHAT, WireFormat.OPENROUTER, WireFormat.RESPONSES, WireFormat.MESSAGES)
     downloads: Mapping[str, Download] = {
         "amd64": Download(
             "@github/copilot-linux-x64",
@@ -23,26 +27,26 @@ class Copilot:
             "5rO0B2/AduCekrE+aUzipySKZxZY2b/tVRZ8Suy8ymPFNC0Q7HQiQ8DZhxj+3RhHR8rU2Z8KOJVAbtMlROX6+A==",
         ),
     }
-    hidden: Sequence[str] = ()
+    hidden_paths: Sequence[str] = ()
 
-    def unpacked_name(self, member: str) -> str | None:
+    def install_path(self, member: str) -> str | None:
         return "copilot" if member == "package/copilot" else None
 
     def invocation(self, model: str, effort: str, url: str, token: str, wire: WireFormat) -> Invocation:
         argv = [
-            *(f"{PLACE}/copilot", f"--model={model}", "--output-format=json", "--allow-all", "--no-ask-user"),
+            *(f"{CLIENT_DIR}/copilot", f"--model={model}", "--output-format=json", "--allow-all", "--no-ask-user"),
             *("--no-auto-update", "--no-custom-instructions", "--disable-builtin-mcps", "--excluded-tools=skill"),
             *([f"--reasoning-effort={effort}"] if effort else []),
         ]
         # Offline, it needs no sign-in at GitHub, so the token of a Copilot plan stays in the gateway like any key.
         variables = {
             "COPILOT_OFFLINE": "true",
-            # It will not start without any, though it speaks plain HTTP.
-            "SSL_CERT_FILE": f"{TRUST}/{CA_BUNDLE_NAME}",
-            "COPILOT_PROVIDER_BASE_URL": url if wire == "messages" else f"{url}/v1",
+            # It will not start without a CA bundle, though it speaks plain HTTP.
+            "SSL_CERT_FILE": f"{CA_BUNDLE_DIR}/{CA_BUNDLE_NAME}",
+            "COPILOT_PROVIDER_BASE_URL": url if wire == WireFormat.MESSAGES else f"{url}/v1",
             "COPILOT_PROVIDER_API_KEY": token,
-            "COPILOT_PROVIDER_TYPE": "anthropic" if wire == "messages" else "openai",
-            "COPILOT_PROVIDER_WIRE_API": "responses" if wire == "responses" else "completions",
+            "COPILOT_PROVIDER_TYPE": "anthropic" if wire == WireFormat.MESSAGES else "openai",
+            "COPILOT_PROVIDER_WIRE_API": "responses" if wire == WireFormat.RESPONSES else "completions",
         }
         return Invocation(argv, variables)
 
@@ -50,13 +54,16 @@ class Copilot:
         return with_flag(invocation, name, value)
 
     def turns_in(self, event: Any) -> Iterator[Turn]:
-        kind, data = event["type"], event.get("data")
-        if kind in ("assistant.message", "assistant.reasoning"):
-            yield Turn("said" if kind == "assistant.message" else "thought", data["content"])
+        kind = event["type"]
+        data = event.get("data")
+        if kind == "assistant.message":
+            yield Turn(TurnKind.AGENT_MESSAGE, data["content"])
+        elif kind == "assistant.reasoning":
+            yield Turn(TurnKind.REASONING, data["content"])
         elif kind == "tool.execution_start":
-            yield call(data["toolName"], data["arguments"], data.get("toolCallId"))
+            yield tool_call(data["toolName"], data["arguments"], data.get("toolCallId"))
         elif kind == "tool.execution_complete":
             text = data["result"]["content"] if data["success"] else data["error"]["message"]
-            yield result(text, data.get("toolCallId"))
+            yield tool_result(text, data.get("toolCallId"))
         elif kind == "session.error":
-            yield Turn("other", data["message"])
+            yield Turn(TurnKind.OTHER, data["message"])

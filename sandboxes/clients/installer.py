@@ -1,4 +1,4 @@
-"""Clients are fetched on first use. The host only unpacks them."""
+"""Downloads a client from npm on first use, checks its hash, and caches it as a layer. The host never runs it."""
 
 import base64
 import hashlib
@@ -7,6 +7,7 @@ import shutil
 import tarfile
 import tempfile
 from pathlib import Path
+from typing import IO
 from urllib.parse import quote
 
 from django.conf import settings
@@ -16,28 +17,31 @@ from fullbench.errors import Fault, Refusal
 from fullbench.host import caches, http
 from fullbench.util.notices import notice
 from sandboxes.backends import architecture
-from sandboxes.clients.protocol import PLACE, Client
+from sandboxes.clients.protocol import CLIENT_DIR, Client
 
 
-def client_layers(client: Client, version: str = "", place: str = PLACE) -> dict[str, Path]:
+def client_layers(client: Client, version: str = "", mount_point: str = CLIENT_DIR) -> dict[str, Path]:
+    """Returns the layer that holds a client, by its mount point. An empty `version` means the pinned one."""
     version = version or client.version
     return {
-        place: caches.get_or_build("clients", _key(client, version), lambda folder: _install(client, version, folder))
+        mount_point: caches.get_or_build(
+            "clients", _cache_key(client, version), lambda folder: _install(client, version, folder)
+        )
     }
 
 
 def require_version(client: Client, version: str) -> None:
-    """Refuses a version that its makers have not published."""
-    if not (caches.folder("clients") / _key(client, version)).is_dir():
-        _hash(client, version)
+    """Refuses a version of a client that its makers have not published."""
+    if not (caches.folder("clients") / _cache_key(client, version)).is_dir():
+        _expected_hash(client, version)
 
 
-def _key(client: Client, version: str) -> str:
+def _cache_key(client: Client, version: str) -> str:
     return f"{client.name}-{version}-{architecture()}"
 
 
-def _hash(client: Client, version: str) -> str:
-    """Our pin, or for another version the registry's word."""
+def _expected_hash(client: Client, version: str) -> str:
+    """Returns our pinned hash of the client's package, or for any other version the one that the registry gives."""
     download = client.downloads[architecture()]
     if version == client.version:
         return download.sha512
@@ -47,28 +51,41 @@ def _hash(client: Client, version: str) -> str:
     except http.BadStatus as error:
         if error.status != 404:
             raise
-        step = f"Give one in full, or leave it out for {client.version}."
-        raise Refusal(Code.UNKNOWN_VERSION, f"{client.title} has no version {version} for Linux.", step) from error
+        advice = f"Give one in full, or leave it out for {client.version}."
+        raise Refusal(Code.UNKNOWN_VERSION, f"{client.title} has no version {version} for Linux.", advice) from error
     except (ValueError, LookupError, TypeError) as error:
         raise Fault(f"The registry gives no hash for {client.title} {version}.") from error
 
 
 def _install(client: Client, version: str, folder: Path) -> None:
     notice(f"Fetching {client.title} {version}. This happens once.")
-    download, digest, expected = client.downloads[architecture()], hashlib.sha512(), _hash(client, version)
-    path = f"{download.package}/-/{download.package.rpartition('/')[2]}-{version}{download.suffix}.tgz"
-    with tempfile.TemporaryFile(dir=folder) as file:
-        for chunk in http.download(f"{settings.NPM_URL}/{path}"):
-            digest.update(chunk)
-            file.write(chunk)
-        if base64.b64encode(digest.digest()).decode() != expected:
-            raise Fault(f"The download of {client.title} {version} does not match its pinned hash.")
-        file.seek(0)
-        with tarfile.open(fileobj=file, mode="r|gz") as archive:
-            for member in archive:
-                name = client.unpacked_name(member.name) if member.isfile() else None
-                if name and ".." not in name.split("/") and (content := archive.extractfile(member)):
-                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                    with (folder / name).open("wb") as target:
-                        shutil.copyfileobj(content, target)
-                    (folder / name).chmod(member.mode & 0o755)
+    with tempfile.TemporaryFile(dir=folder) as tarball:
+        _download(client, version, tarball)
+        tarball.seek(0)
+        _unpack(client, tarball, folder)
+
+
+def _download(client: Client, version: str, tarball: IO[bytes]) -> None:
+    download = client.downloads[architecture()]
+    expected = _expected_hash(client, version)
+    file_name = f"{download.package.rpartition('/')[2]}-{version}{download.suffix}.tgz"
+    digest = hashlib.sha512()
+    for chunk in http.download(f"{settings.NPM_URL}/{download.package}/-/{file_name}"):
+        digest.update(chunk)
+        tarball.write(chunk)
+    if base64.b64encode(digest.digest()).decode() != expected:
+        raise Fault(f"The download of {client.title} {version} does not match its pinned hash.")
+
+
+def _unpack(client: Client, tarball: IO[bytes], folder: Path) -> None:
+    with tarfile.open(fileobj=tarball, mode="r|gz") as archive:
+        for member in archive:
+            name = client.install_path(member.name) if member.isfile() else None
+            if not name or ".." in name.split("/"):
+                continue
+            if content := archive.extractfile(member):
+                path = folder / name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("wb") as target:
+                    shutil.copyfileobj(content, target)
+                path.chmod(member.mode & 0o755)

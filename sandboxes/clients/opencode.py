@@ -1,24 +1,28 @@
+"""Starts OpenCode, and reads its transcripts."""
+
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sandboxes.clients.protocol import PLACE, Download, Invocation
-from sandboxes.clients.transcripts import Turn, call, result
+from sandboxes.clients.protocol import CLIENT_DIR, Download, Invocation
+from sandboxes.clients.transcripts import Turn, TurnKind, tool_call, tool_result
 from sandboxes.providers.protocol import WireFormat
 
-_SETTINGS = "OPENCODE_CONFIG_CONTENT"
-_OFF = (
+_SETTINGS_VARIABLE = "OPENCODE_CONFIG_CONTENT"
+_DISABLED_FEATURES = (
     *("AUTOUPDATE", "MODELS_FETCH", "PROJECT_CONFIG", "CLAUDE_CODE"),
     *("EXTERNAL_SKILLS", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"),
 )
 
 
 class OpenCode:
+    """The OpenCode client. See `protocol.Client` for its members."""
+
     name = "opencode"
     title = "OpenCode"
     version = "1.19.5"
     provider = "openrouter"
-    wires: Sequence[WireFormat] = ("chat", "openrouter")
+    wires: Sequence[WireFormat] = (WireFormat.CHAT, WireFormat.OPENROUTER)
     downloads: Mapping[str, Download] = {
         # The baseline build, which needs no AVX2.
         "amd64": Download(
@@ -31,16 +35,17 @@ class OpenCode:
         ),
     }
     # No setting keeps it from running the plugins in there.
-    hidden: Sequence[str] = (".opencode",)
+    hidden_paths: Sequence[str] = (".opencode",)
 
-    def unpacked_name(self, member: str) -> str | None:
+    def install_path(self, member: str) -> str | None:
         return "opencode" if member == "package/bin/opencode" else None
 
     def invocation(self, model: str, effort: str, url: str, token: str, wire: WireFormat) -> Invocation:
         # Its library for OpenRouter sends fields that other services refuse.
-        name = "openrouter" if wire == "openrouter" else "gateway"
-        library = {} if wire == "openrouter" else {"npm": "@ai-sdk/openai-compatible"}
-        reasoning = {"reasoning": {"effort": effort}} if wire == "openrouter" else {"reasoningEffort": effort}
+        is_openrouter = wire == WireFormat.OPENROUTER
+        name = "openrouter" if is_openrouter else "gateway"
+        library = {} if is_openrouter else {"npm": "@ai-sdk/openai-compatible"}
+        reasoning = {"reasoning": {"effort": effort}} if is_openrouter else {"reasoningEffort": effort}
         settings = {
             "share": "disabled",
             "small_model": f"{name}/{model}",
@@ -54,36 +59,37 @@ class OpenCode:
             },
         }
         # With no title, it would ask a model for one.
-        argv = [f"{PLACE}/opencode", "run", "--pure", "--auto", "--title=task", "--format=json"]
-        variables = {f"OPENCODE_DISABLE_{what}": "1" for what in _OFF}
-        variables[_SETTINGS] = json.dumps(settings)
+        argv = [f"{CLIENT_DIR}/opencode", "run", "--pure", "--auto", "--title=task", "--format=json"]
+        variables = {f"OPENCODE_DISABLE_{feature}": "1" for feature in _DISABLED_FEATURES}
+        variables[_SETTINGS_VARIABLE] = json.dumps(settings)
         return Invocation([*argv, f"--model={name}/{model}"], variables)
 
     def with_option(self, invocation: Invocation, name: str, value: str) -> Invocation:
-        """A setting of opencode.json, with dots between its levels. A value is read as JSON, or else as text."""
-        holder = settings = json.loads(invocation.variables[_SETTINGS])
+        """Adds a setting of opencode.json, with dots between its levels. The value is JSON, or else text."""
+        section = settings = json.loads(invocation.variables[_SETTINGS_VARIABLE])
         *levels, last = name.split(".")
         for level in levels:
-            if not isinstance(holder := holder.setdefault(level, {}), dict):
+            section = section.setdefault(level, {})
+            if not isinstance(section, dict):
                 raise ValueError(name)
-        if last in holder or name == "model":
+        if last in section or name == "model":
             raise ValueError(name)
         try:
-            holder[last] = json.loads(value)
+            section[last] = json.loads(value)
         except ValueError:
-            holder[last] = value
-        return Invocation(invocation.argv, {**invocation.variables, _SETTINGS: json.dumps(settings)})
+            section[last] = value
+        return Invocation(invocation.argv, {**invocation.variables, _SETTINGS_VARIABLE: json.dumps(settings)})
 
     def turns_in(self, event: Any) -> Iterator[Turn]:
-        if event["type"] in ("text", "reasoning"):
-            yield Turn("said" if event["type"] == "text" else "thought", event["part"]["text"])
+        if event["type"] == "text":
+            yield Turn(TurnKind.AGENT_MESSAGE, event["part"]["text"])
+        elif event["type"] == "reasoning":
+            yield Turn(TurnKind.REASONING, event["part"]["text"])
         elif event["type"] == "tool_use":
-            state, call_id = event["part"]["state"], event["part"].get("callID")
-            yield from (
-                call(event["part"]["tool"], state["input"], call_id),
-                result(
-                    state.get("output") or state.get("error", ""), call_id, (state.get("metadata") or {}).get("exit")
-                ),
-            )
+            state = event["part"]["state"]
+            call_id = event["part"].get("callID")
+            exit_code = (state.get("metadata") or {}).get("exit")
+            yield tool_call(event["part"]["tool"], state["input"], call_id)
+            yield tool_result(state.get("output") or state.get("error", ""), call_id, exit_code)
         elif event["type"] == "error":
-            yield Turn("other", json.dumps(event["error"]))
+            yield Turn(TurnKind.OTHER, json.dumps(event["error"]))

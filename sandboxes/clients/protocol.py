@@ -1,4 +1,4 @@
-"""A stock coding client, exactly as its makers ship it."""
+"""The interface of a coding client. Each one runs exactly as its makers ship it, and is set up only from outside."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,55 +7,77 @@ from typing import Any, Protocol
 from sandboxes.clients.transcripts import Turn
 from sandboxes.providers.protocol import WireFormat
 
-PLACE = "/opt/client"
-# The certificate authorities are here if a variable names this.
-TRUST = "/opt/trust"
+# The folder in a sandbox that a client is installed in.
+CLIENT_DIR = "/opt/client"
+# The folder of the CA bundle. It is mounted if one of the client's variables names it.
+CA_BUNDLE_DIR = "/opt/trust"
 
 
 @dataclass(frozen=True)
 class Download:
-    """An npm package, and the hash of the version that we pin."""
+    """The npm package that holds a client for one architecture, and the hash of the version that we pin."""
 
     package: str
+    # The package's `dist.integrity` on npm, without its "sha512-".
     sha512: str
-    # What follows the client's version in the package's.
+    # What follows the client's version in the package's version.
     suffix: str = ""
 
 
 @dataclass(frozen=True)
 class Invocation:
-    """The prompt goes to standard input, so that no text of it can be read as an option."""
+    """The command line and the environment variables that start a client.
+
+    The prompt goes to standard input, so that no text in it can be read as an option.
+    """
 
     argv: list[str]
     variables: dict[str, str]
 
 
 class Client(Protocol):
+    """A coding program that works on a prompt with no person present, and prints what it does as JSON lines."""
+
+    # Its key in `clients.CLIENTS`, as people type it.
     name: str
+    # Its name in messages and on pages.
     title: str
+    # The version that runs unless an evaluation names another.
     version: str
-    # The one that it has unless an evaluation names another.
+    # The name of the provider that it uses unless an evaluation names another.
     provider: str
     # The formats that it can speak. A compatible endpoint is taken to speak the first.
     wires: Sequence[WireFormat]
+    # Its package for "amd64" and for "arm64".
     downloads: Mapping[str, Download]
-    # Names at the top of the work tree that are moved away while it runs.
-    hidden: Sequence[str]
+    # Names at the top of the work tree that are moved away while it runs, since it would load code from them.
+    hidden_paths: Sequence[str]
 
-    def unpacked_name(self, member: str) -> str | None:
-        """Where a member of the tarball goes under PLACE, or None if it is not needed."""
+    def install_path(self, member: str) -> str | None:
+        """Returns where a member of the package's tarball goes under CLIENT_DIR, or None if it is not needed."""
 
-    def invocation(self, model: str, effort: str, url: str, token: str, wire: WireFormat) -> Invocation: ...
+    def invocation(self, model: str, effort: str, url: str, token: str, wire: WireFormat) -> Invocation:
+        """Returns how to start the client, so that it uses only this model, at the gateway's URL and with its token.
+
+        `argv[0]` must be under CLIENT_DIR. The client must ask for no approval, search no web, fetch no update, and
+        ignore the repository's own client settings. An empty `effort` leaves the model's default.
+
+        The result is part of a setup's identity, so after any change to it earlier verdicts are no longer reused.
+        """
 
     def with_option(self, invocation: Invocation, name: str, value: str) -> Invocation:
-        """Raises ValueError for one that the invocation sets already."""
+        """Returns the invocation with one of an evaluation's options. Raises ValueError if it sets that already."""
 
     def turns_in(self, event: Any) -> Iterable[Turn]:
-        """What one line of its transcript holds for a person to read."""
+        """Returns the turns that one parsed line of the client's output holds, for a person to read.
+
+        An agent can print any JSON, so this may raise ValueError, LookupError, TypeError or AttributeError. The line is
+        then shown as it is.
+        """
 
 
 def with_flag(invocation: Invocation, name: str, value: str) -> Invocation:
-    """`true` gives the flag alone, and `false` leaves it out."""
+    """Implements `Client.with_option` as `--name=value`. The value `true` gives the flag alone, and `false` no flag."""
     if any(word.partition("=")[0] == f"--{name}" for word in invocation.argv):
         raise ValueError(name)
     words = {"true": [f"--{name}"], "false": []}.get(value, [f"--{name}={value}"])

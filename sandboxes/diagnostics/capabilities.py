@@ -1,4 +1,4 @@
-"""What this machine can run."""
+"""Lists what this machine can run, so that a worker takes only the jobs that it can do."""
 
 import logging
 from contextlib import suppress
@@ -16,31 +16,37 @@ from sandboxes.recipes import RECIPES
 
 logger = logging.getLogger(__name__)
 
-LARGE_SANDBOX, DOCKERFILES = "the large sandbox", "Dockerfiles"
+LARGE_SANDBOX = "the large sandbox"
+DOCKERFILES = "Dockerfiles"
 
 
 @ttl_cache(ttl=60)
 def local_capabilities() -> tuple[str, ...]:
-    """Its backend first. Nothing, if it has none."""
+    """Returns the name of this machine's backend, then LARGE_SANDBOX and DOCKERFILES if it can run those.
+
+    The result is empty if no backend works.
+    """
     with suppress(Refusal, Fault):
-        backend = backends.current_backend().name
-        has_room = settings.LARGE_SANDBOX and psutil.virtual_memory().total >= LARGE_LIMITS.memory_mb * MB
-        more = {
-            LARGE_SANDBOX: has_room and not any(map(doctor.recipe_problem, RECIPES.values())),
-            DOCKERFILES: not backends.backend_problem("docker"),
-        }
-        return backend, *(name for name, has in more.items() if has)
+        capabilities = [backends.current_backend().name]
+        has_memory = settings.LARGE_SANDBOX and psutil.virtual_memory().total >= LARGE_LIMITS.memory_mb * MB
+        if has_memory and not any(map(doctor.recipe_problem, RECIPES.values())):
+            capabilities.append(LARGE_SANDBOX)
+        if not backends.backend_problem("docker"):
+            capabilities.append(DOCKERFILES)
+        return tuple(capabilities)
     return ()
 
 
 def worker_capabilities() -> tuple[str, ...]:
-    if not (found := local_capabilities()):
-        _say_why_not()
-    return found
+    """Returns this machine's capabilities for the list of workers. If there are none, it logs the reason once."""
+    capabilities = local_capabilities()
+    if not capabilities:
+        _log_missing_backend()
+    return capabilities
 
 
 @cache
-def _say_why_not() -> None:
+def _log_missing_backend() -> None:
     try:
         backends.current_backend()
     except (Refusal, Fault) as error:

@@ -1,4 +1,4 @@
-"""What `fullbench doctor` checks of the sandboxes."""
+"""The checks that `fullbench doctor` makes of the backends, the sandboxes' isolation and the recipes."""
 
 from collections.abc import Iterator
 
@@ -12,33 +12,34 @@ from sandboxes.protocol import Command, SandboxPlan
 from sandboxes.recipes import RECIPES
 from sandboxes.recipes.protocol import Recipe
 
-_NETWORK = "Check that this machine reaches {}, or set {} to a mirror."
+_NETWORK_ADVICE = "Check that this machine reaches {}, or set {} to a mirror."
 
 
 def run_checks() -> Iterator[Finding]:
-    yield from _backends()
-    closed = _egress()
-    yield closed
+    """Yields a finding for each backend, for egress, and for each recipe. It starts real sandboxes."""
+    yield from _check_backends()
+    egress_finding = _check_egress()
+    yield egress_finding
     for name, recipe in RECIPES.items():
-        if not closed.ok:
+        if not egress_finding.ok:
             yield Finding("recipes", name, False, "needs a working sandbox", needed=not recipe.is_large)
         elif problem := recipe_problem(recipe):
             yield Finding("recipes", name, False, problem.message, problem.terminal_advice, needed=False)
         elif recipe.is_large and not images.is_cached(recipe.image, backends.architecture()):
-            cure = f"To use it: fullbench image {name}"
-            yield Finding("recipes", name, False, "its image is not built", cure, needed=False)
+            fix = f"To use it: fullbench image {name}"
+            yield Finding("recipes", name, False, "its image is not built", fix, needed=False)
         else:
             yield self_test(recipe)
 
 
 def recipe_problem(recipe: Recipe) -> Refusal | None:
-    """Why this machine's sandboxes cannot run it, whatever is built."""
+    """Returns why this machine's sandboxes cannot run a recipe even once its image is built, or None."""
     if recipe.is_large and backends.architecture() != "amd64":
         return Refusal(Code.UNSUPPORTED_MACHINE, "User-Mode Linux runs only on amd64.", "Use such a machine.")
     return backends.current_backend().overlay_problem() if recipe.is_large else None
 
 
-def _backends() -> Iterator[Finding]:
+def _check_backends() -> Iterator[Finding]:
     try:
         in_use = backends.current_backend().name
     except Refusal:
@@ -48,32 +49,34 @@ def _backends() -> Iterator[Finding]:
             yield Finding("backends", name, False, problem.message, problem.terminal_advice, needed=not in_use)
         else:
             yield Finding("backends", name, True, "makes the sandboxes" if name == in_use else "works, but is not used")
-    for caution in backends.get_backend(in_use).cautions() if in_use else ():
-        yield Finding("settings", in_use, False, caution, needed=False)
+    if in_use:
+        for warning in backends.get_backend(in_use).warnings():
+            yield Finding("settings", in_use, False, warning, needed=False)
 
 
-def _egress() -> Finding:
+def _check_egress() -> Finding:
     try:
         attestation = egress.attest(backends.current_backend())
     except Refusal as refusal:
-        # A backend's own trouble has had its line.
+        # A backend's own problem has a finding already.
         if refusal.code == Code.NO_SANDBOX:
             return Finding("egress", "egress", False, "needs a working sandbox")
         return Finding("egress", "egress", False, refusal.message, refusal.terminal_advice)
     except (Fault, OSError) as error:
-        cure = _NETWORK.format("Debian's archive", "FULLBENCH_DEBIAN_URL")
-        return Finding("egress", "egress", False, f"No sandbox could be started. {error}", cure)
+        fix = _NETWORK_ADVICE.format("Debian's archive", "FULLBENCH_DEBIAN_URL")
+        return Finding("egress", "egress", False, f"No sandbox could be started. {error}", fix)
     if attestation.failures:
-        cure = "Check that nothing wraps bwrap or the Docker runtime, or adds interfaces to new network namespaces."
-        return Finding("egress", "egress", False, f"These do not hold: {', '.join(attestation.failures)}.", cure)
+        fix = "Check that nothing wraps bwrap or the Docker runtime, or adds interfaces to new network namespaces."
+        return Finding("egress", "egress", False, f"These do not hold: {', '.join(attestation.failures)}.", fix)
     return Finding("egress", "egress", True, "closed: only the gateway can be reached")
 
 
 def self_test(recipe: Recipe) -> Finding:
-    name, cure = recipe.name, _NETWORK.format("conda-forge", "FULLBENCH_CONDA_CHANNEL") if recipe.toolchains else ""
+    """Runs a recipe's short self-test in a sandbox with its image and toolchains, and returns the finding."""
+    fix = _NETWORK_ADVICE.format("conda-forge", "FULLBENCH_CONDA_CHANNEL") if recipe.toolchains else ""
     try:
-        with backends.open_sandbox(SandboxPlan(recipe.image, layers=toolchains.layers(recipe.toolchains))) as box:
-            result = box.run(Command(["sh", "-ec", recipe.self_test]))
+        with backends.open_sandbox(SandboxPlan(recipe.image, layers=toolchains.layers(recipe.toolchains))) as sandbox:
+            result = sandbox.run(Command(["sh", "-ec", recipe.self_test]))
     except Fault as error:
-        return Finding("recipes", name, False, str(error), cure)
-    return Finding("recipes", name, result.ok, ", ".join(result.log.splitlines()), cure)
+        return Finding("recipes", recipe.name, False, str(error), fix)
+    return Finding("recipes", recipe.name, result.ok, ", ".join(result.log.splitlines()), fix)

@@ -1,4 +1,4 @@
-"""Proves that a sandbox has no way out but the one it is given, using only listeners of our own."""
+"""Proves that a sandbox has no network but the ports that it is given. It connects only to listeners of our own."""
 
 import os
 import secrets
@@ -17,71 +17,82 @@ from sandboxes import backends
 from sandboxes.network import socket_servers
 from sandboxes.protocol import Backend, Command, SandboxPlan
 
-_DOOR = 8787
-_PROBE = r"""
+_ALLOWED_PORT = 8787
+_PROBE_SCRIPT = r"""
 echo "interfaces=$(sed -n '3,$s/^ *\([^:]*\):.*/\1/p' /proc/net/dev | xargs)"
 echo "routes=$({ sed 1d /proc/net/route; cat /proc/net/ipv6_route; } | grep -vcE '^lo\s|\slo$')"
 echo "namespace=$(readlink /proc/self/ns/net) $(cat /proc/sys/kernel/random/boot_id)"
 echo "canary=$(socat -T2 -u TCP:127.0.0.1:$1 - || echo refused)"
-echo "door=$(socat -T20 -u TCP:127.0.0.1:$2 -)"
+echo "allowed=$(socat -T20 -u TCP:127.0.0.1:$2 -)"
 """
 # With some modules loaded, the kernel gives every namespace these, down and with no address.
-_PLACEHOLDERS = {"tunl0", "sit0", "gre0", "gretap0", "erspan0", "ip_vti0", "ip6_vti0", "ip6tnl0", "ip6gre0"}
-_first_use = threading.Lock()
+_PLACEHOLDER_INTERFACES = {"tunl0", "sit0", "gre0", "gretap0", "erspan0", "ip_vti0", "ip6_vti0", "ip6tnl0", "ip6gre0"}
+_attestation_lock = threading.Lock()
 
 
 class Attestation(Value):
+    """The record of one check of a backend's isolation, which published runs carry."""
+
     backend: str
     at: str
     checks: dict[str, bool]
 
     @property
     def failures(self) -> list[str]:
-        return [name for name, held in self.checks.items() if not held]
+        """The names of the checks that did not pass."""
+        return [name for name, passed in self.checks.items() if not passed]
 
 
 def attest(backend: Backend) -> Attestation:
-    word = secrets.token_hex(8)
+    """Checks from inside a new sandbox that it can reach the one port that it is given, and nothing else.
 
-    class Answer(socketserver.BaseRequestHandler):
+    The canary is a listener on the host's loopback, which must answer outside the sandbox and not inside.
+    """
+    password = secrets.token_hex(8)
+
+    class SendPassword(socketserver.BaseRequestHandler):
         def handle(self) -> None:
-            self.request.sendall(word.encode())
+            self.request.sendall(password.encode())
 
     with (
-        socket_servers.serve_on_loopback(Answer) as canary,
-        socket_servers.serve_on_unix_socket(Answer) as door,
-        backend.open(SandboxPlan()) as box,
+        socket_servers.serve_on_loopback(SendPassword) as canary_port,
+        socket_servers.serve_on_unix_socket(SendPassword) as allowed_socket,
+        backend.open(SandboxPlan()) as sandbox,
     ):
-        with socket.create_connection(("127.0.0.1", canary), timeout=20) as outside:
-            answers_outside = outside.recv(64).decode() == word
-        result = box.run(Command(["sh", "-c", _PROBE, "probe", str(canary), str(_DOOR)], ports={_DOOR: door}))
-    seen = dict(line.partition("=")[::2] for line in result.stdout.decode().splitlines())
+        with socket.create_connection(("127.0.0.1", canary_port), timeout=20) as outside:
+            answers_outside = outside.recv(64).decode() == password
+        argv = ["sh", "-c", _PROBE_SCRIPT, "probe", str(canary_port), str(_ALLOWED_PORT)]
+        result = sandbox.run(Command(argv, ports={_ALLOWED_PORT: allowed_socket}))
+    inside = dict(line.partition("=")[::2] for line in result.stdout.decode().splitlines())
     checks = {
-        "only_loopback": set(seen.get("interfaces", "").split()) - _PLACEHOLDERS == {"lo"},
-        "no_routes": seen.get("routes") == "0",
-        "own_namespace": seen.get("namespace", "").startswith("net:") and seen["namespace"] != _our_namespace(),
+        "only_loopback": set(inside.get("interfaces", "").split()) - _PLACEHOLDER_INTERFACES == {"lo"},
+        "no_routes": inside.get("routes") == "0",
+        "own_namespace": inside.get("namespace", "").startswith("net:") and inside["namespace"] != _host_namespace(),
         "canary_answers_outside": answers_outside,
-        "canary_refused_inside": seen.get("canary") == "refused",
-        "gateway_answers": seen.get("door") == word,
+        "canary_refused_inside": inside.get("canary") == "refused",
+        "gateway_answers": inside.get("allowed") == password,
     }
     return Attestation(backend=backend.name, at=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", checks=checks)
 
 
-def _our_namespace() -> str:
-    """With its kernel, since another machine's may have the same number. Only Linux has one."""
+def _host_namespace() -> str:
+    """Returns this process's network namespace and its kernel's boot id, or "" on any system but Linux.
+
+    Another machine's namespace may have the same number, and the boot id tells them apart.
+    """
     with suppress(FileNotFoundError):
         return f"{os.readlink('/proc/self/ns/net')} {Path('/proc/sys/kernel/random/boot_id').read_text().strip()}"
     return ""
 
 
 def require_closed() -> Attestation:
-    """This process's attestation, made on first use."""
-    with _first_use:
-        return _closed()
+    """Returns this process's attestation, which is made on first use. Raises a Refusal if any check fails."""
+    with _attestation_lock:
+        return _attest_once()
 
 
 @cache
-def _closed() -> Attestation:
+def _attest_once() -> Attestation:
     attestation = attest(backends.current_backend())
     if attestation.failures:
         raise Refusal(

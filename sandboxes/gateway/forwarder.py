@@ -1,4 +1,4 @@
-"""Sends one request on with the real key, waits out what passes, and tells the client how it went."""
+"""Sends one request to the provider with the real key, retries transient failures, and reports the rest."""
 
 import json
 import time
@@ -8,105 +8,137 @@ import httpx
 from django.conf import settings
 
 from sandboxes.gateway.json_http import JsonHandler, error_body
-from sandboxes.gateway.reply_relay import Relay
+from sandboxes.gateway.reply_relay import ReplyRelay
 from sandboxes.gateway.session import GatewaySession
 from sandboxes.gateway.traffic import Call
 from sandboxes.providers import failures
-from sandboxes.providers.conditions import AGENTS, Condition
+from sandboxes.providers.conditions import CAUSED_BY_AGENT, Condition
 from sandboxes.providers.failures import Failure
 from sandboxes.providers.pricing import Usage
 from sandboxes.providers.protocol import Reply
 
 # Before the first answer there is no paid work to save by waiting, so the attempt may as well make room for another.
-_FIRST_PATIENCE_SECONDS = 3
-_MOST_ERROR_BYTES = 2**20
-# What the client is told of a failure whose own status was none of an error's. Any other gets 502.
-_STATUSES: dict[Condition, int] = {"key_rejected": 401, "no_credit": 402, "not_allowed": 403, "rate_limit": 429}
+_SHORT_RETRY_SECONDS = 3
+_MAX_ERROR_BYTES = 2**20
+# The status that the client gets for a failure that came without an error status. Any other condition gets 502.
+_CLIENT_STATUSES: dict[Condition, int] = {
+    Condition.KEY_REJECTED: 401,
+    Condition.NO_CREDIT: 402,
+    Condition.NOT_ALLOWED: 403,
+    Condition.RATE_LIMIT: 429,
+}
 
 
-class Forwarding:
+_RETRIED = (Condition.RATE_LIMIT, Condition.OUTAGE, Condition.BAD_REPLY, Condition.UNKNOWN_ERROR)
+
+
+class Forwarder:
+    """The sender of one request from a sandbox, however many times that takes."""
+
     def __init__(self, session: GatewaySession, call: Call, client: JsonHandler) -> None:
-        self._session, self._route, self._call, self._client = session, session.route, call, client
+        self._session = session
+        self._route = session.route
         self._title = session.route.provider.title
+        self._call = call
+        self._client = client
 
-    def send(self, upstream: httpx.Client, request: httpx.Request) -> None:
-        call, waited, pause = self._call, 0, 1
+    def forward(self, upstream: httpx.Client, request: httpx.Request) -> None:
+        """Sends the request until the client has a reply or an error, with a longer pause after each failure."""
+        call = self._call
         call.sent_bytes = len(request.content)
-        while refusal := self._send_once(upstream, request):
-            wait, pause = max(call.retry_after, pause), min(2 * pause, 30)
+        waited = 0
+        backoff = 1
+        while error := self._send_once(upstream, request):
+            wait = max(call.retry_after, backoff)
+            backoff = min(2 * backoff, 30)
             waited += wait
-            if waited > self._patience() or self._session.closed.wait(wait):
-                self._refuse(*refusal)
+            if waited > self._retry_window() or self._session.closed.wait(wait):
+                self._send_error(*error)
                 return
-            call.heard = time.monotonic()
-            if call.reply.condition != "unknown_error":
-                call.lost_seconds = call.heard - call.started
+            call.last_heard = time.monotonic()
+            if call.reply.condition != Condition.UNKNOWN_ERROR:
+                call.lost_seconds = call.last_heard - call.started
 
-    def _patience(self) -> int:
-        """Returns for how many seconds the request that has just failed may be sent again."""
+    def _retry_window(self) -> int:
+        """Returns for how many seconds in all the request that has just failed may be retried."""
         condition = self._call.reply.condition
-        if condition not in ("rate_limit", "outage", "bad_reply", "unknown_error"):
+        if condition not in _RETRIED:
             return 0
-        patience: int = settings.PATIENCE_SECONDS
-        is_worth_it = self._session.traffic.answered and condition != "unknown_error"
-        return patience if is_worth_it else min(patience, _FIRST_PATIENCE_SECONDS)
+        seconds: int = settings.PATIENCE_SECONDS
+        if self._session.traffic.answered and condition != Condition.UNKNOWN_ERROR:
+            return seconds
+        return min(seconds, _SHORT_RETRY_SECONDS)
 
     def _send_once(self, upstream: httpx.Client, request: httpx.Request) -> tuple[int, bytes] | None:
-        """Returns the status and the body of a failure that the client has yet to hear of."""
+        """Sends the request once. Returns None if the client got the reply, or else the failure's status and body."""
         call = self._call
-        call.reply, call.error, call.retry_after = Reply(), "", 0
+        call.reply = Reply()
+        call.error = ""
+        call.retry_after = 0
         try:
             with closing(upstream.send(request, stream=True)) as response:
-                return self._relay(response) if response.status_code == 200 else self._refusal(response)
+                return self._relay(response) if response.status_code == 200 else self._read_error(response)
         # The last is what httpx raises once the attempt has ended and closed it.
         except (httpx.HTTPError, httpx.InvalidURL, ValueError, RuntimeError) as error:
             if isinstance(error, httpx.ReadTimeout):
-                self._fail(Failure("stalled", f"{self._title} was silent for {settings.STALL_SECONDS} s."))
+                self._fail(Failure(Condition.STALLED, f"{self._title} was silent for {settings.STALL_SECONDS} s."))
             else:
-                self._fail(Failure("outage", f"{self._title} could not be reached ({type(error).__name__})."))
+                self._fail(Failure(Condition.OUTAGE, f"{self._title} could not be reached ({type(error).__name__})."))
             return 502, b""
 
     def _relay(self, response: httpx.Response) -> tuple[int, bytes] | None:
-        call, relay = self._call, Relay(self._route, self._call, self._client, response)
-        call.began = True
+        call = self._call
+        relay = ReplyRelay(self._route, call, self._client, response)
+        call.was_accepted = True
         if failure := relay.read():
             self._fail(failure)
-            # A reply that says what it cost must stay on the account, so it is left to the client to ask again.
-            was_billed = call.reply.microdollars or (failure.condition == "bad_reply" and call.reply.usage != Usage())
-            is_for_the_client = was_billed or failure.condition in (*AGENTS, "stalled", "cut_short")
-            if relay.is_holding and not is_for_the_client:
-                call.began, call.reply.usage = False, Usage()
+            # A reply that says what it cost must be counted, so it is left to the client to ask again.
+            was_billed = call.reply.microdollars or (
+                failure.condition == Condition.BAD_REPLY and call.reply.usage != Usage()
+            )
+            must_reach_client = was_billed or failure.condition in (
+                *CAUSED_BY_AGENT,
+                Condition.STALLED,
+                Condition.CUT_SHORT,
+            )
+            if relay.is_buffering and not must_reach_client:
+                call.was_accepted = False
+                call.reply.usage = Usage()
                 return 200, b""
         relay.finish()
         return None
 
-    def _refusal(self, response: httpx.Response) -> tuple[int, bytes]:
+    def _read_error(self, response: httpx.Response) -> tuple[int, bytes]:
         body = bytearray()
         for chunk in response.iter_bytes():
             body += chunk
-            if len(body) > _MOST_ERROR_BYTES:
+            if len(body) > _MAX_ERROR_BYTES:
                 break
-        self._fail(failures.of_response(response, bytes(body), self._title, self._route.key))
-        return response.status_code, failures.without_key(bytes(body), self._route.key)
+        self._fail(failures.from_response(response, bytes(body), self._title, self._route.key))
+        return response.status_code, failures.redact_key(bytes(body), self._route.key)
 
     def _fail(self, failure: Failure) -> None:
         self._call.fail(failure.condition, failure.message, failure.retry_after)
 
-    def _refuse(self, status: int, body: bytes) -> None:
-        """Tells the client of the failure, as an error that it cannot take for anything else."""
-        call, condition = self._call, self._call.reply.condition
+    def _send_error(self, status: int, body: bytes) -> None:
+        """Sends the failure to the client, as an error that it cannot take for anything else."""
+        call = self._call
+        condition = call.reply.condition
         if not 400 <= status < 600:
-            status, body = _STATUSES.get(condition, 502), b""
-        if condition == "unknown_error":
+            status = _CLIENT_STATUSES.get(condition, 502)
+            body = b""
+        if condition == Condition.UNKNOWN_ERROR:
             # No client tries this status again, so one that cannot go on ends at once.
             status = 400
-        if condition == "key_rejected" or not _is_json(body):
+        if condition == Condition.KEY_REJECTED or not _is_json_object(body):
             body = error_body(status, call.error)
-        headers = {"x-should-retry": "false"} | ({"retry-after": str(call.retry_after)} if call.retry_after else {})
-        self._client.tell(self._client.send_whole, status, body, headers)
+        headers = {"x-should-retry": "false"}
+        if call.retry_after:
+            headers["retry-after"] = str(call.retry_after)
+        self._client.try_send(self._client.send_body, status, body, headers)
 
 
-def _is_json(body: bytes) -> bool:
+def _is_json_object(body: bytes) -> bool:
     try:
         return isinstance(json.loads(body), dict)
     except (ValueError, RecursionError):

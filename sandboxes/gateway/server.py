@@ -1,4 +1,4 @@
-"""Checks each request that comes out of a sandbox, and hands those that may go on to `forwarding`."""
+"""Serves the gateway to one sandbox: checks each request, filters it, and hands it to the forwarder."""
 
 import hmac
 from collections.abc import Iterator
@@ -11,22 +11,22 @@ import httpx
 from django.conf import settings
 
 from fullbench.host import http
-from sandboxes.gateway.forwarder import Forwarding
-from sandboxes.gateway.json_http import JsonHandler, Rejected, encoded
+from sandboxes.gateway.forwarder import Forwarder
+from sandboxes.gateway.json_http import JsonHandler, RequestRejected, encode_json
 from sandboxes.gateway.session import GatewaySession
 from sandboxes.network import socket_servers
 
 PORT = 8787
+# The gateway's address inside a sandbox.
 URL = f"http://127.0.0.1:{PORT}"
 
 
 @contextmanager
 def serve_gateway(session: GatewaySession, agent_seconds: float = 1800) -> Iterator[Path]:
-    """The token dies with the block."""
+    """Serves the gateway on a Unix socket and yields its path. The session's token expires when the block ends."""
+    route = session.route
     with (
-        http.create_client(
-            session.route.origin, seconds=settings.STALL_SECONDS, only_public=session.route.only_public
-        ) as upstream,
+        http.create_client(route.origin, seconds=settings.STALL_SECONDS, only_public=route.only_public) as upstream,
         socket_servers.serve_on_unix_socket(lambda *args: _Handler(session, upstream, *args)) as socket,
     ):
         try:
@@ -38,40 +38,60 @@ def serve_gateway(session: GatewaySession, agent_seconds: float = 1800) -> Itera
 
 class _Handler(JsonHandler):
     def __init__(self, session: GatewaySession, upstream: httpx.Client, *args: Any) -> None:
-        self.session, self.route, self.upstream = session, session.route, upstream
+        self.session = session
+        self.route = session.route
+        self.provider = session.route.provider
+        self.upstream = upstream
         super().__init__(*args)
 
-    def answer(self) -> None:
-        provider, (path, _, query) = self.route.provider, self.path.partition("?")
-        offered = self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
-        if not hmac.compare_digest(offered.encode(), self.session.token.encode()):
-            raise Rejected(401, "That is not this attempt's token.")
-        routes = {each.replace("MODEL", self.route.model): each for each in (*provider.routes, *provider.free_routes)}
-        if not (route := routes.get(unquote(path))):
-            raise Rejected(404, "The gateway does not forward that route.")
+    def handle_post(self) -> None:
+        self._require_token()
+        api_route = self._match_route()
         if not self.session.admit(self.headers.get("user-agent", "")):
-            raise Rejected(429, "This attempt is sending too many requests.")
-        headers = self._headers()
-        with self.session.call(is_free=route in provider.free_routes) as call:
+            raise RequestRejected(429, "This attempt is sending too many requests.")
+        headers = self._upstream_headers()
+        with self.session.call(is_free=api_route in self.provider.free_routes) as call:
             request = self.read_json()
-            if "MODEL" not in route and request.get("model") != self.route.model:
-                raise Rejected(400, f"This attempt may use only the model {self.route.model}.")
+            if "MODEL" not in api_route and request.get("model") != self.route.model:
+                raise RequestRejected(400, f"This attempt may use only the model {self.route.model}.")
             if not self.session.is_open:
-                raise Rejected(400, "This attempt has reached its spending limit, or has ended.")
-            call.removed = provider.restrict(request, self.route.upstream)
+                raise RequestRejected(400, "This attempt has reached its spending limit, or has ended.")
+            call.removed = self.provider.filter_request(request, self.route.upstream)
             if request.get("stream") is not None:
-                # A provider might read any other value otherwise than we do.
+                # A provider might read any other value differently from us.
                 request["stream"] = bool(request["stream"])
-            call.is_streamed = route.endswith("-stream") or bool(request.get("stream"))
-            path = provider.target(route).replace("MODEL", quote(self.route.model, safe=""))
-            url = self.route.origin + path + ("?beta=true" if query == "beta=true" else "")
-            outgoing = self.upstream.build_request("POST", url, content=encoded(request), headers=headers)
-            Forwarding(self.session, call, self).send(self.upstream, outgoing)
+            call.is_streamed = api_route.endswith("-stream") or bool(request.get("stream"))
+            url = self._upstream_url(api_route)
+            outgoing = self.upstream.build_request("POST", url, content=encode_json(request), headers=headers)
+            Forwarder(self.session, call, self).forward(self.upstream, outgoing)
 
-    def _headers(self) -> dict[str, str]:
-        provider = self.route.provider
-        given = {name: self.headers[name].strip() for name in provider.forwarded_headers if name in self.headers}
-        if not all(value.isascii() and value.isprintable() and len(value) < 2000 for value in given.values()):
-            raise Rejected(400, "A header is too long, or not plain text.")
-        ours = {"content-type": "application/json", **provider.own_headers, **provider.auth_headers(self.route.key)}
-        return {**given, **ours, **self.route.key_headers}
+    def _require_token(self) -> None:
+        token = self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
+        if not hmac.compare_digest(token.encode(), self.session.token.encode()):
+            raise RequestRejected(401, "That is not this attempt's token.")
+
+    def _match_route(self) -> str:
+        """Returns the provider's route that the request's path matches, with MODEL still in it."""
+        path = unquote(self.path.partition("?")[0])
+        for api_route in (*self.provider.routes, *self.provider.free_routes):
+            if api_route.replace("MODEL", self.route.model) == path:
+                return api_route
+        raise RequestRejected(404, "The gateway does not forward that route.")
+
+    def _upstream_url(self, api_route: str) -> str:
+        path = self.provider.upstream_path(api_route).replace("MODEL", quote(self.route.model, safe=""))
+        query = "?beta=true" if self.path.partition("?")[2] == "beta=true" else ""
+        return self.route.origin + path + query
+
+    def _upstream_headers(self) -> dict[str, str]:
+        names = self.provider.forwarded_headers
+        forwarded = {name: self.headers[name].strip() for name in names if name in self.headers}
+        if not all(value.isascii() and value.isprintable() and len(value) < 2000 for value in forwarded.values()):
+            raise RequestRejected(400, "A header is too long, or not plain text.")
+        return {
+            **forwarded,
+            "content-type": "application/json",
+            **self.provider.extra_headers,
+            **self.provider.auth_headers(self.route.key),
+            **self.route.key_headers,
+        }

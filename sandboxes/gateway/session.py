@@ -1,4 +1,4 @@
-"""One attempt's dealings with its provider: its token, its limits and its account."""
+"""The gateway's state for one attempt: its token, its limits, and the traffic so far."""
 
 import secrets
 import threading
@@ -9,28 +9,30 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from sandboxes.gateway.traffic import Call, Traffic
-from sandboxes.providers.conditions import LASTING
+from sandboxes.providers.conditions import PERMANENT, Condition
 from sandboxes.providers.pricing import Prices, Usage
 from sandboxes.providers.protocol import Provider
 
-REQUESTS_A_MINUTE = 120
-_MOST_AT_ONCE = 8
+MAX_REQUESTS_PER_MINUTE = 120
+_MAX_CONCURRENT_REQUESTS = 8
 # A limit must have room for one of these for each request that is under way.
 _LARGE_REQUEST = Usage(input=400_000, output=64_000)
-_SETTLING_SECONDS = 5
-# A stream that breaks cannot be sent again by us, so the client gets this many goes at it.
-_MOST_FAILURES_IN_A_ROW = 3
+_CLOSE_TIMEOUT_SECONDS = 5
+# A stream that breaks cannot be sent again by us, so the client gets this many tries at it.
+_MAX_FAILURES_IN_A_ROW = 3
 
 
 @dataclass(frozen=True)
 class Route:
+    """The destination of an attempt's requests: the provider, key and model, with the prices and limits that apply."""
+
     provider: Provider
     origin: str
     key: str = field(repr=False)
     model: str
     prices: Prices
     limit_microdollars: int | None = None
-    # OpenRouter's pin.
+    # The service that OpenRouter must send the requests to.
     upstream: str = ""
     # The origin is a user's to choose, and may not lead into the operator's network.
     only_public: bool = False
@@ -40,88 +42,101 @@ class Route:
 
 
 class GatewaySession:
+    """The account of one attempt's requests, which decides whether the next may be sent. It is thread-safe.
+
+    `on_reply` is given the traffic after each request that was sent, one call at a time.
+    """
+
     def __init__(self, route: Route, on_reply: Callable[[Traffic], object] = lambda traffic: None) -> None:
         self.route = route
         self.token = f"fb-{secrets.token_hex(24)}"
         self.traffic = Traffic()
         # Set when the agent should be stopped: it has reached its spending limit, or the provider has failed it.
-        self.over = threading.Event()
+        self.should_stop = threading.Event()
         self.closed = threading.Event()
         self._on_reply = on_reply
-        self._lock, self._telling = threading.Condition(), threading.Lock()
-        self._recent: deque[float] = deque(maxlen=REQUESTS_A_MINUTE)
+        self._lock = threading.Condition()
+        self._callback_lock = threading.Lock()
+        self._request_times: deque[float] = deque(maxlen=MAX_REQUESTS_PER_MINUTE)
         self._calls: list[Call] = []
-        self._caller: str | None = None
+        self._client_program: str | None = None
 
     @property
     def is_open(self) -> bool:
-        return not self.closed.is_set() and not self.over.is_set()
+        return not self.closed.is_set() and not self.should_stop.is_set()
 
     @property
     def has_reached_limit(self) -> bool:
-        limit, cost = self.route.limit_microdollars, self.traffic.microdollars
+        """Says whether the attempt has used up its cost limit or its token limit. An unknown cost uses up any limit."""
+        limit = self.route.limit_microdollars
+        cost = self.traffic.microdollars
         if limit is not None and (cost is None or cost >= limit):
             return True
         return self.route.limit_tokens is not None and self.traffic.usage.total >= self.route.limit_tokens
 
     @property
-    def _most_at_once(self) -> int:
-        """How many requests may be under way. Near a limit it is one, so that several cannot pass it together."""
-        route, traffic = self.route, self.traffic
-        most = _MOST_AT_ONCE
+    def _concurrency_limit(self) -> int:
+        """The number of requests that may be under way. Near a limit it is one, so several cannot pass it together."""
+        route = self.route
+        traffic = self.traffic
+        allowed = _MAX_CONCURRENT_REQUESTS
         if route.limit_microdollars is not None:
             left = route.limit_microdollars - (traffic.microdollars or 0)
-            most = min(most, left // (route.prices.max_microdollars(_LARGE_REQUEST) or 1))
+            allowed = min(allowed, left // (route.prices.max_microdollars(_LARGE_REQUEST) or 1))
         if route.limit_tokens is not None:
-            most = min(most, (route.limit_tokens - traffic.usage.total) // _LARGE_REQUEST.total)
-        return max(1, most)
+            allowed = min(allowed, (route.limit_tokens - traffic.usage.total) // _LARGE_REQUEST.total)
+        return max(1, allowed)
 
     def admit(self, user_agent: str) -> bool:
-        """The first request is the client's, since the agent has not acted yet. Any other program is the agent's."""
+        """Applies the rate limit to a request, and notes if it came from a program other than the client.
+
+        The first request is the client's, since the agent has not acted yet. Any other program is the agent's.
+        """
         program = user_agent.partition("/")[0]
         with self._lock:
-            self._caller = program if self._caller is None else self._caller
-            if program != self._caller:
-                self.blame("called the gateway itself")
-            if len(self._recent) == REQUESTS_A_MINUTE and time.monotonic() - self._recent[0] < 60:
-                self.blame("sent too many requests")
+            self._client_program = program if self._client_program is None else self._client_program
+            if program != self._client_program:
+                self._blame_agent("called the gateway itself")
+            if len(self._request_times) == MAX_REQUESTS_PER_MINUTE and time.monotonic() - self._request_times[0] < 60:
+                self._blame_agent("sent too many requests")
                 return False
-            self._recent.append(time.monotonic())
+            self._request_times.append(time.monotonic())
             return True
 
-    def blame(self, deed: str) -> None:
-        """From now on, the provider's errors may be of the agent's own making."""
+    def _blame_agent(self, action: str) -> None:
+        """Records what the agent did, after which the provider's errors may be of the agent's own making."""
         with self._lock:
-            self.traffic = self.traffic.model_copy(update={"provoked": self.traffic.provoked or deed})
+            self.traffic = self.traffic.model_copy(update={"provoked": self.traffic.provoked or action})
 
     @contextmanager
     def call(self, is_free: bool) -> Iterator[Call]:
-        """Waits for its turn. If it was sent, it is on the account before the next turn is given."""
+        """Waits until a request may be sent, and yields its record. It is counted before the next one gets its turn."""
         call = Call(is_free=is_free)
         try:
             with self._lock:
-                self._lock.wait_for(lambda: len(self._calls) < self._most_at_once)
+                self._lock.wait_for(lambda: len(self._calls) < self._concurrency_limit)
                 self._calls.append(call)
             try:
                 yield call
             finally:
                 self._record(call)
         finally:
-            with self._telling:
+            with self._callback_lock:
                 if call.sent_bytes and not self.closed.is_set():
                     self._on_reply(self.traffic)
 
     def close(self, stall_seconds: float) -> None:
-        """Waits a little for replies under way. Those that do not end are counted as far as they have come."""
-        with self._telling, self._lock:
+        """Ends the session, after a short wait for replies under way. Unfinished ones count as far as they came."""
+        with self._callback_lock, self._lock:
             self.closed.set()
-            self._lock.wait_for(lambda: not self._calls, _SETTLING_SECONDS)
+            self._lock.wait_for(lambda: not self._calls, _CLOSE_TIMEOUT_SECONDS)
             for call in list(self._calls):
-                if time.monotonic() - call.heard >= stall_seconds:
-                    call.fail("stalled", f"{self.route.provider.title} had stopped answering.")
+                if time.monotonic() - call.last_heard >= stall_seconds:
+                    call.fail(Condition.STALLED, f"{self.route.provider.title} had stopped answering.")
                 self._record(call)
 
     def _record(self, call: Call) -> None:
+        """Adds a finished request to the traffic, and sets `should_stop` if the attempt cannot go on."""
         with self._lock:
             if call not in self._calls:
                 return
@@ -129,11 +144,11 @@ class GatewaySession:
             self._lock.notify_all()
             if call.is_free or not call.sent_bytes:
                 return
-            self.traffic = traffic = self.traffic.plus(call, self.route.prices)
+            self.traffic = traffic = self.traffic.with_call(call, self.route.prices)
             # We have waited already for a request that could be sent again.
-            is_lost = call.reply.condition in LASTING or not call.began
-            is_lost |= traffic.failures_in_a_row >= _MOST_FAILURES_IN_A_ROW
+            is_hopeless = call.reply.condition in PERMANENT or not call.was_accepted
+            is_hopeless |= traffic.failures_in_a_row >= _MAX_FAILURES_IN_A_ROW
             # An unknown error may be the answer to a request of the agent's own, so the client is left to give up.
-            is_lost &= call.reply.condition != "unknown_error"
-            if self.has_reached_limit or (traffic.ended_in_condition and is_lost and not traffic.provoked):
-                self.over.set()
+            is_hopeless &= call.reply.condition != Condition.UNKNOWN_ERROR
+            if self.has_reached_limit or (traffic.ended_in_condition and is_hopeless and not traffic.provoked):
+                self.should_stop.set()

@@ -1,32 +1,31 @@
-"""Taking a reply's events out of its bytes, as they come."""
+"""Splits a provider's reply into its events as the bytes arrive: server-sent events, or AWS's event stream."""
 
 import base64
 import json
-import re
-from collections.abc import Iterable, Iterator
+import struct
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from zlib import crc32
 
 import httpx
 
-from sandboxes.providers.protocol import Json
-
-# A header's value follows its name, its type and two bytes of length.
-_EXCEPTION = re.compile(rb"(?s):(?:exception-type|error-code)\x07\x00(.)(.*)")
+_AWS_EVENT_STREAM = "vnd.amazon.eventstream"
+_SERVER_SENT_EVENTS = "event-stream"
 
 
 def is_stream(content_type: str) -> bool:
-    return "vnd.amazon.eventstream" in content_type or "event-stream" in content_type
+    return _AWS_EVENT_STREAM in content_type or _SERVER_SENT_EVENTS in content_type
 
 
 def parse_events(content_type: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Each one's JSON. A reply that is not a stream is one event."""
-    if "vnd.amazon.eventstream" in content_type:
-        return _of_aws(chunks)
-    return _server_sent(chunks) if "event-stream" in content_type else iter([b"".join(chunks)])
+    """Returns the JSON text of each event in a reply. A reply that is not a stream is one event."""
+    if _AWS_EVENT_STREAM in content_type:
+        return _parse_aws_events(chunks)
+    if _SERVER_SENT_EVENTS in content_type:
+        return _parse_server_sent_events(chunks)
+    return iter([b"".join(chunks)])
 
 
-def _server_sent(chunks: Iterable[bytes]) -> Iterator[bytes]:
+def _parse_server_sent_events(chunks: Iterable[bytes]) -> Iterator[bytes]:
     pending = bytearray()
     for chunk in chunks:
         pending += chunk
@@ -37,25 +36,30 @@ def _server_sent(chunks: Iterable[bytes]) -> Iterator[bytes]:
     yield bytes(pending.removeprefix(b"data:"))
 
 
-def _of_aws(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """A frame is its length, its headers' length and their checksum; then headers, a payload and a checksum."""
-    pending = bytearray()
+def _parse_aws_events(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yields the events in Bedrock's frames. A damaged frame breaks the stream off, as a lost connection would."""
+    # botocore is slow to load, and only Bedrock needs it.
+    from botocore.eventstream import EventStreamBuffer, ParserError
+
+    frames = EventStreamBuffer()
     for chunk in chunks:
-        pending += chunk
-        while len(pending) >= 16 and len(pending) >= (size := int.from_bytes(pending[:4])):
-            frame = bytes(pending[:size])
-            del pending[:size]
-            if size < 16 or crc32(frame[:-4]) != int.from_bytes(frame[-4:]):
-                raise httpx.RemoteProtocolError("A frame is damaged.")
-            start = 12 + int.from_bytes(frame[4:8])
-            with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                yield _event(frame[12:start], json.loads(frame[start:-4] or b"{}"))
+        frames.add_data(chunk)
+        try:
+            for frame in frames:
+                # A frame that holds no event of the model's is skipped.
+                with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                    yield _aws_event(frame.headers, frame.payload)
+        # botocore raises the last three for headers that it cannot parse.
+        except (ParserError, struct.error, KeyError, ValueError) as error:
+            raise httpx.RemoteProtocolError("A frame is damaged.") from error
 
 
-def _event(headers: bytes, payload: Json) -> bytes:
-    if not (found := _EXCEPTION.search(headers)):
-        return base64.b64decode(payload["bytes"])
+def _aws_event(headers: Mapping[str, str], payload: bytes) -> bytes:
+    """Returns the event that a frame holds. An exception becomes an error event in Anthropic's format."""
+    body = json.loads(payload or b"{}")
+    exception = headers.get(":exception-type") or headers.get(":error-code")
+    if not exception:
+        return base64.b64decode(body["bytes"])
     # In a stream, an exception's name starts with a small letter.
-    name = found[2][: ord(found[1])].decode()
-    error = {"type": name[:1].upper() + name[1:], "message": payload.get("message") or name}
+    error = {"type": exception[:1].upper() + exception[1:], "message": body.get("message") or exception}
     return json.dumps({"type": "error", "error": error}).encode()

@@ -16,7 +16,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from fullbench.host import remote_hosts
 
-_first_use = threading.Lock()
+_authority_lock = threading.Lock()
 _ISSUER = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "Fullbench sandbox proxy")])
 _SIGNS_CERTIFICATES = x509.KeyUsage(
     digital_signature=True,
@@ -60,7 +60,7 @@ def server_context(host: str) -> ssl.SSLContext:
 
 
 def _authority_and_key() -> tuple[x509.Certificate, ec.EllipticCurvePrivateKey]:
-    with _first_use:
+    with _authority_lock:
         return _make_authority()
 
 

@@ -1,4 +1,4 @@
-"""Connecting to a host on a sandbox's behalf: directly, or through the proxy that HTTP_PROXY or HTTPS_PROXY names."""
+"""Connects to a host on a sandbox's behalf: directly, or through the proxy in HTTP_PROXY or HTTPS_PROXY."""
 
 import re
 import selectors
@@ -16,24 +16,26 @@ from fullbench.host import http, remote_hosts
 from fullbench.host.remote_hosts import Address
 from fullbench.util import url_credentials
 
-SILENCE_SECONDS = 300
-_CONNECT_SECONDS = 30
+IDLE_TIMEOUT_SECONDS = 300
+_CONNECT_TIMEOUT_SECONDS = 30
 # Names with one label, and the endings that are set aside or commonly used for private networks.
 _PRIVATE_NAME = re.compile(r"[^.]*|.*\.(localhost|localdomain|local|internal|intranet|lan|corp|home|arpa|svc)")
 
 
 class UnknownHost(ConnectionError):
-    """The host's name has no address."""
+    """A host's name does not resolve to any address."""
 
 
 @dataclass(frozen=True)
 class Origin:
+    """The scheme, host and port of a URL."""
+
     scheme: str
     host: str
     port: int
 
     @classmethod
-    def of(cls, url: str) -> "Origin":
+    def from_url(cls, url: str) -> "Origin":
         """Returns the origin of a URL. Raises ValueError if it has none."""
         parts = urlsplit(url_credentials.strip_credentials(url))
         if not parts.hostname or not re.fullmatch(r"[\w.:-]+", parts.hostname, re.ASCII):
@@ -54,6 +56,8 @@ class Origin:
 
 @dataclass(frozen=True)
 class Connection:
+    """An open socket that leads to an origin, or to this machine's own proxy."""
+
     socket: socket.socket
     # Set if the socket leads to this machine's proxy, which wants each request to name its whole URL.
     proxy_url: str = ""
@@ -79,7 +83,7 @@ def connect(
     if not addresses and _PRIVATE_NAME.fullmatch(origin.host.rstrip(".")) and not may_be_private(origin.address):
         raise PermissionError
     try:
-        to_proxy = _connect_to_proxy(Origin.of(proxy_url))
+        to_proxy = _connect_to_proxy(Origin.from_url(proxy_url))
         if not is_tunnel:
             return Connection(to_proxy, proxy_url)
         return Connection(_open_tunnel(to_proxy, origin, proxy_url))
@@ -90,7 +94,7 @@ def connect(
 
 
 def start_tls(connected: socket.socket, host: str, authority: str = "") -> ssl.SSLSocket:
-    """Starts TLS as a client that trusts what a sandbox would: this machine's authorities, and that one."""
+    """Starts TLS as a client that trusts what a sandbox would: this machine's authorities, and `authority`."""
     return _client_context(authority).wrap_socket(connected, server_hostname=host)
 
 
@@ -101,12 +105,12 @@ def _client_context(authority: str) -> ssl.SSLContext:
     return context
 
 
-def relay(one: socket.socket, other: socket.socket) -> None:
-    """Copies bytes both ways until one side closes, or both have been silent for long."""
+def relay(first: socket.socket, second: socket.socket) -> None:
+    """Copies bytes both ways between two sockets, until one closes or both have been idle for too long."""
     with selectors.DefaultSelector() as selector:
-        for ends in ((one, other), (other, one)):
+        for ends in ((first, second), (second, first)):
             selector.register(ends[0], selectors.EVENT_READ, ends)
-        while ready := selector.select(SILENCE_SECONDS):
+        while ready := selector.select(IDLE_TIMEOUT_SECONDS):
             for key, _ in ready:
                 source, sink = key.data
                 if not (chunk := source.recv(2**18)):
@@ -120,7 +124,7 @@ def _connect_directly(addresses: Sequence[Address]) -> socket.socket:
         raise UnknownHost("Its name has no address.")
     for address in addresses:
         with suppress(OSError):
-            connected = socket.create_connection(address, timeout=_CONNECT_SECONDS)
+            connected = socket.create_connection(address, timeout=_CONNECT_TIMEOUT_SECONDS)
             connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return connected
     raise ConnectionError("It takes no connection.")
@@ -129,7 +133,7 @@ def _connect_directly(addresses: Sequence[Address]) -> socket.socket:
 def _connect_to_proxy(proxy: Origin) -> socket.socket:
     if proxy.scheme not in ("http", "https"):
         raise ValueError("only http:// and https:// proxies are supported.")
-    connected = socket.create_connection(proxy.address, timeout=_CONNECT_SECONDS)
+    connected = socket.create_connection(proxy.address, timeout=_CONNECT_TIMEOUT_SECONDS)
     return start_tls(connected, proxy.host) if proxy.scheme == "https" else connected
 
 
@@ -152,9 +156,9 @@ def _as_plain_socket(encrypted: socket.socket) -> socket.socket:
     """Returns a socket that leads into a TLS connection, since Python cannot start TLS on a TLS socket."""
     near, far = socket.socketpair()
 
-    def carry() -> None:
+    def pump() -> None:
         with far, encrypted, suppress(OSError):
             relay(far, encrypted)
 
-    threading.Thread(target=carry, daemon=True).start()
+    threading.Thread(target=pump, daemon=True).start()
     return near

@@ -1,4 +1,4 @@
-"""A sandbox's way to a network: a build's to public addresses and the indexes, an agent's to approved hosts."""
+"""The proxy's two policies: a build may reach public addresses and package indexes, and an agent approved hosts."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -13,69 +13,70 @@ from sandboxes.protocol import FILES_DIR
 
 PORT = 3128
 # 407 comes from this machine's own proxy, and the range from 520 is Cloudflare's.
-_PASSING_STATUSES = {407, 408, 429, 500, 502, 503, 504, *range(520, 531)}
+_TRANSIENT_STATUSES = {407, 408, 429, 500, 502, 503, 504, *range(520, 531)}
 
 
-def variables(folder: str = FILES_DIR) -> dict[str, str]:
-    """`folder` is where the sandbox has `files`."""
+def proxy_variables(folder: str = FILES_DIR) -> dict[str, str]:
+    """Returns the environment variables that point a sandbox's tools at the proxy and at the CA bundle in `folder`."""
     proxies = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
-    trust = (
+    ca_bundles = (
         *("SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO"),
         *("CURL_CA_BUNDLE", "CARGO_HTTP_CAINFO"),
     )
     return {
         **dict.fromkeys(proxies, f"http://127.0.0.1:{PORT}"),
-        **dict.fromkeys(trust, f"{folder}/{http.CA_BUNDLE_NAME}"),
+        **dict.fromkeys(ca_bundles, f"{folder}/{http.CA_BUNDLE_NAME}"),
     }
 
 
-def files(authority: str = "") -> dict[str, str]:
-    return {http.CA_BUNDLE_NAME: f"{http.ca_bundle()}\n{_own_authority()}\n{authority}"}
+def ca_bundle_files(authority: str = "") -> dict[str, str]:
+    """Returns a sandbox's CA bundle by its file name: this machine's authorities, the proxy's, and `authority`."""
+    return {http.CA_BUNDLE_NAME: f"{http.ca_bundle()}\n{_proxy_authority()}\n{authority}"}
 
 
-def authorities_folder() -> Path:
-    """Returns a cached folder with the same file as `files`, to be a layer of an agent's sandbox."""
-    return http.ca_bundle_file(_own_authority()).parent
+def ca_bundle_folder() -> Path:
+    """Returns a cached folder that holds the CA bundle, to be a layer of an agent's sandbox."""
+    return http.ca_bundle_file(_proxy_authority()).parent
 
 
-def _own_authority() -> str:
+def _proxy_authority() -> str:
     # The cryptography package is slow to load.
     from sandboxes.network import certificates
 
     return certificates.authority()
 
 
-class BuildProxy(proxy_server.Rules):
+class BuildProxy(proxy_server.ProxyRules):
     """Lets a build reach public addresses and the package indexes, and notes the failures that are not its own.
 
     Requests to an index are read, even over HTTPS. That shows a 502 which the package manager keeps quiet about, and
     lets the proxy add the login in the index's URL, which the sandbox then never holds.
     """
 
-    def __init__(self, indexes: Sequence[str], others: Sequence[str], authority: str) -> None:
+    def __init__(self, indexes: Sequence[str], public_indexes: Sequence[str], authority: str) -> None:
         self.socket = Path()
         self.authority = authority
-        self.refused: list[str] = []
-        # Set when a host failed in a way that may pass, which is no fault of the repository.
+        self.refused_hosts: list[str] = []
+        # Set when a host failed in a way that may be transient, which is no fault of the repository.
         self.outage = ""
-        # What an index failed to give, and did not give at a later request either.
-        self.never_served: dict[tuple[Address, str], str] = {}
-        self._trusted = {Origin.of(url).address for url in indexes}
-        self._indexes = self._trusted | {Origin.of(url).address for url in others}
+        # The error of each download from an index that failed, and did not succeed at a later request either.
+        self.failed_downloads: dict[tuple[Address, str], str] = {}
+        self._trusted = {Origin.from_url(url).address for url in indexes}
+        self._indexes = self._trusted | {Origin.from_url(url).address for url in public_indexes}
         self._logins = {
-            Origin.of(url): login for url in indexes if (login := url_credentials.authorization_header(url))
+            Origin.from_url(url): login for url in indexes if (login := url_credentials.authorization_header(url))
         }
-        self._unread: set[Address] = set()
+        self._opaque_tunnels: set[Address] = set()
         self._resolved: dict[Address, list[Address]] = {}
 
     def connect(self, origin: Origin, *, is_tunnel: bool) -> Connection:
         # A company's mirror may be at a private address, and serve its files under other names there.
-        of_indexes = {address for index in self._trusted for address in self._resolve(index)}
-        allowed = of_indexes | self._trusted
+        index_addresses = {address for index in self._trusted for address in self._resolve(index)}
+        allowed = index_addresses | self._trusted
         try:
             return connections.connect(origin, self._resolve(origin.address), allowed.__contains__, is_tunnel=is_tunnel)
         except PermissionError:
-            self.refused.append(str(origin))
+            self.refused_hosts.append(str(origin))
             if origin.address in self._trusted:
                 self.outage = f"This machine's proxy refused the package index at {origin.host}."
             raise PermissionError("Builds may reach only public addresses") from None
@@ -83,17 +84,17 @@ class BuildProxy(proxy_server.Rules):
             if origin.address in self._indexes:
                 self.outage = f"The package index at {origin.host} could not be reached. {error}"
             # A name with no address is gone for good, unless the resolver is down and gives none for any name.
-            elif not isinstance(error, UnknownHost) or not of_indexes:
+            elif not isinstance(error, UnknownHost) or not index_addresses:
                 self.outage = f"{origin.host} could not be reached. {error}"
             raise
 
     def reads_tunnel(self, origin: Origin) -> bool:
-        return origin.address in self._indexes - self._unread
+        return origin.address in self._indexes - self._opaque_tunnels
 
     def on_tls_failure(self, origin: Origin) -> None:
         # The build may bring authorities of its own, and then only a plain tunnel can work.
         if origin not in self._logins:
-            self._unread.add(origin.address)
+            self._opaque_tunnels.add(origin.address)
 
     def admit(self, origin: Origin, method: str, path: str) -> dict[str, str]:
         # A repository's install script may download with the operator's login, and may not publish with it.
@@ -101,14 +102,14 @@ class BuildProxy(proxy_server.Rules):
             return {"Authorization": self._logins[origin]}
         return {}
 
-    def on_answer(self, origin: Origin, method: str, path: str, status: int | None) -> None:
-        if status is not None and status not in _PASSING_STATUSES:
-            self.never_served.pop((origin.address, path), None)
+    def on_response(self, origin: Origin, method: str, path: str, status: int | None) -> None:
+        if status is not None and status not in _TRANSIENT_STATUSES:
+            self.failed_downloads.pop((origin.address, path), None)
             return
         self.outage = f"{origin.host} answered {status}." if status else f"{origin.host} broke off its answer."
         # Installers ask for a wheel's metadata only to save time, and do without it.
         if origin.address in self._indexes and method == "GET" and not path.endswith(".metadata"):
-            self.never_served[origin.address, path] = self.outage
+            self.failed_downloads[origin.address, path] = self.outage
 
     def _resolve(self, target: Address) -> list[Address]:
         # An install opens hundreds of connections, which would flood a resolver.
@@ -117,14 +118,16 @@ class BuildProxy(proxy_server.Rules):
 
 
 @contextmanager
-def build_proxy(indexes: Sequence[str], others: Sequence[str] = (), authority: str = "") -> Iterator[BuildProxy]:
-    """The indexes may be at private addresses. The others may not, and only their outages are told apart."""
-    proxy = BuildProxy(indexes, others, authority)
-    with proxy_server.serving(proxy) as proxy.socket:
+def serve_build_proxy(
+    indexes: Sequence[str], public_indexes: Sequence[str] = (), authority: str = ""
+) -> Iterator[BuildProxy]:
+    """Serves a build's proxy. `indexes` may be at private addresses, and `public_indexes` may not."""
+    proxy = BuildProxy(indexes, public_indexes, authority)
+    with proxy_server.serve_proxy(proxy) as proxy.socket:
         yield proxy
 
 
-class _AgentProxy(proxy_server.Rules):
+class _AgentProxy(proxy_server.ProxyRules):
     """Lets an agent reach the approved hosts. Every request is read, since any of them may be a package index."""
 
     def __init__(self, approved: Mapping[str, bool], names_project: Callable[[str], bool]) -> None:
@@ -132,8 +135,8 @@ class _AgentProxy(proxy_server.Rules):
         self._names_project = names_project
 
     def connect(self, origin: Origin, *, is_tunnel: bool) -> Connection:
-        usual = self._approved.get(origin.host) if origin.port in (80, 443) else None
-        may_be_private = self._approved.get(str(origin), usual)
+        on_usual_port = self._approved.get(origin.host) if origin.port in (80, 443) else None
+        may_be_private = self._approved.get(str(origin), on_usual_port)
         if may_be_private is None:
             raise PermissionError("That host is not approved")
         addresses = remote_hosts.resolve(origin.address)
@@ -148,11 +151,15 @@ class _AgentProxy(proxy_server.Rules):
         return {}
 
 
-def approved_only(
+def serve_agent_proxy(
     approved: Mapping[str, bool], names_project: Callable[[str], bool] = lambda path: False
 ) -> AbstractContextManager[Path]:
-    """Serves an agent's proxy, which refuses each request whose path `names_project`.
+    """Serves an agent's proxy, which refuses every request for whose path `names_project` returns True.
 
-    Each approved host is HOST, for ports 80 and 443, or HOST:PORT; with whether it may be at a private address.
+    Each key of `approved` is HOST, for ports 80 and 443, or HOST:PORT. Its value says whether the host may be at a
+    private address.
     """
-    return proxy_server.serving(_AgentProxy(approved, names_project))
+    return proxy_server.serve_proxy(_AgentProxy(approved, names_project))
+
+
+variables = proxy_variables  # LATE

@@ -1,4 +1,4 @@
-"""The HTTP proxy that a sandbox talks to. `sandboxes.network.proxy` has the rules for builds and for agents."""
+"""The HTTP proxy server that a sandbox talks to. The `proxy` module has its rules for builds and for agents."""
 
 import socket
 import ssl
@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from fullbench.util import url_credentials
 from sandboxes.network import socket_servers
-from sandboxes.network.connections import SILENCE_SECONDS, Connection, Origin, UnknownHost, relay, start_tls
+from sandboxes.network.connections import IDLE_TIMEOUT_SECONDS, Connection, Origin, UnknownHost, relay, start_tls
 
 _BLOCK_BYTES = 2**18
 _TLS_HANDSHAKE = b"\x16"
@@ -25,8 +25,8 @@ _NOT_FORWARDED = {
 }
 
 
-class Rules:
-    """Decides what a proxy lets through, and is told what came of it."""
+class ProxyRules:
+    """The policy of a proxy: it decides what is let through, and hears how each request went."""
 
     # One more certificate authority for the hosts that the proxy connects to, as PEM.
     authority = ""
@@ -40,28 +40,30 @@ class Rules:
         return True
 
     def on_tls_failure(self, origin: Origin) -> None:
-        """Is called when the proxy does not trust the origin's certificate, or the sandbox does not trust ours."""
+        """Notes that the proxy does not trust the origin's certificate, or the sandbox does not trust ours."""
 
     def admit(self, origin: Origin, method: str, path: str) -> dict[str, str]:
         """Returns headers to add to the request. Raises PermissionError, with the reason, to refuse it."""
         return {}
 
-    def on_answer(self, origin: Origin, method: str, path: str, status: int | None) -> None:
-        """Is called after each request, with no status if the answer did not come whole."""
+    def on_response(self, origin: Origin, method: str, path: str, status: int | None) -> None:
+        """Notes the status of a response, which is None if the response did not arrive in full."""
 
 
-def serving(rules: Rules) -> AbstractContextManager[Path]:
+def serve_proxy(rules: ProxyRules) -> AbstractContextManager[Path]:
     """Serves a proxy with these rules, on the Unix socket that it yields."""
     return socket_servers.serve_on_unix_socket(partial(_Handler, rules))
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """The handler of one connection from a sandbox, which may carry several requests or one tunnel."""
+
     # What follows a CONNECT belongs to the tunnel, so nothing may be read ahead.
     rbufsize = 0
     error_content_type = "text/plain"
     error_message_format = "%(message)s\n"
 
-    def __init__(self, rules: Rules, *arguments: Any) -> None:
+    def __init__(self, rules: ProxyRules, *arguments: Any) -> None:
         self.rules = rules
         # Where the requests go, once a CONNECT has opened a tunnel that is read.
         self.tunnel: Origin | None = None
@@ -82,7 +84,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             if self.tunnel:
                 raise ValueError("A tunnel cannot hold another.")
-            origin = Origin.of(f"https://{self.path}")
+            origin = Origin.from_url(f"https://{self.path}")
             upstream = self.rules.connect(origin, is_tunnel=True).socket
         except (OSError, ValueError) as error:
             return self._send_failure(error)
@@ -91,26 +93,27 @@ class _Handler(BaseHTTPRequestHandler):
         if not self.rules.reads_tunnel(origin):
             return relay(self.connection, upstream)
         if self.connection.recv(1, socket.MSG_PEEK) == _TLS_HANDSHAKE:
-            return self._end_tls(origin)
+            return self._terminate_tls(origin)
         # Some clients send plain HTTP through a tunnel too.
         self.tunnel = Origin("http", origin.host, origin.port)
         self.upstreams[self.tunnel] = self.upstreams.pop(origin)
         self.close_connection = False
         return None
 
-    def _end_tls(self, origin: Origin) -> None:
+    def _terminate_tls(self, origin: Origin) -> None:
+        """Takes over both ends of a TLS tunnel, so that the requests inside it can be read."""
         # The cryptography package is slow to load.
         from sandboxes.network import certificates
 
         try:
-            self.upstreams[origin] = self._encrypted(self.upstreams[origin], origin)
+            self.upstreams[origin] = self._start_upstream_tls(self.upstreams[origin], origin)
         except OSError:
             self.rules.on_tls_failure(origin)
             if not self.rules.reads_tunnel(origin):
                 self.upstreams[origin] = self.rules.connect(origin, is_tunnel=True)
                 relay(self.connection, self.upstreams[origin].socket)
                 return
-            # The first request tries again, and is told what is wrong.
+            # The first request tries again, and gets the error as its response.
             del self.upstreams[origin]
         try:
             context = certificates.server_context(origin.host)
@@ -125,13 +128,13 @@ class _Handler(BaseHTTPRequestHandler):
         self.tunnel = origin
         self.close_connection = False
 
-    def _encrypted(self, plain: Connection, origin: Origin) -> Connection:
+    def _start_upstream_tls(self, plain: Connection, origin: Origin) -> Connection:
         return Connection(start_tls(plain.socket, origin.host, self.rules.authority))
 
     def do_GET(self) -> None:
         self.close_connection = True
         try:
-            origin = self.tunnel or Origin.of(self.path)
+            origin = self.tunnel or Origin.from_url(self.path)
             path = self._path_on_origin()
             added = self.rules.admit(origin, self.command, path)
             upstream = self._upstream(origin)
@@ -142,14 +145,14 @@ class _Handler(BaseHTTPRequestHandler):
         except ValueError as error:
             return self._send_failure(error)
         except (OSError, HTTPException):
-            self.rules.on_answer(origin, self.command, path, None)
+            self.rules.on_response(origin, self.command, path, None)
             return self.send_error(502)
         with response:
-            self.rules.on_answer(origin, self.command, path, response.status)
+            self.rules.on_response(origin, self.command, path, response.status)
             if response.status == 101 and self._asks_for_websocket():
-                return self._carry_websocket(response, upstream)
+                return self._relay_websocket(response, upstream)
             if not self._send_response(response):
-                self.rules.on_answer(origin, self.command, path, None)
+                self.rules.on_response(origin, self.command, path, None)
         return None
 
     do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_GET
@@ -161,14 +164,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _upstream(self, origin: Origin) -> Connection:
         """Returns the open connection to the origin, or a new one if the origin has closed that."""
-        if kept := self.upstreams.pop(origin, None):
-            if kept.socket.fileno() >= 0 and not _has_closed(kept.socket):
-                self.upstreams[origin] = kept
-                return kept
-            kept.socket.close()
+        if existing := self.upstreams.pop(origin, None):
+            if existing.socket.fileno() >= 0 and not _has_closed(existing.socket):
+                self.upstreams[origin] = existing
+                return existing
+            existing.socket.close()
         is_https = origin.scheme == "https"
-        made = self.rules.connect(origin, is_tunnel=is_https)
-        self.upstreams[origin] = self._encrypted(made, origin) if is_https else made
+        connection = self.rules.connect(origin, is_tunnel=is_https)
+        self.upstreams[origin] = self._start_upstream_tls(connection, origin) if is_https else connection
         return self.upstreams[origin]
 
     def _send_request(self, upstream: Connection, origin: Origin, path: str, added: dict[str, str]) -> HTTPResponse:
@@ -190,33 +193,35 @@ class _Handler(BaseHTTPRequestHandler):
             headers["Content-Length"] = str(length)
         client = HTTPConnection(origin.host, origin.port)
         client.sock = upstream.socket
-        client.sock.settimeout(SILENCE_SECONDS)
+        client.sock.settimeout(IDLE_TIMEOUT_SECONDS)
         client.putrequest(self.command, path, skip_host=True, skip_accept_encoding=True)
-        given = [(name, value) for name, value in self.headers.items() if name.lower() not in _NOT_FORWARDED]
-        for name, value in (*headers.items(), *given):
+        forwarded = [(name, value) for name, value in self.headers.items() if name.lower() not in _NOT_FORWARDED]
+        for name, value in (*headers.items(), *forwarded):
             client.putheader(name, value)
-        client.endheaders(self._read_chunks() if is_chunked else self._read(length), encode_chunked=is_chunked)
+        client.endheaders(
+            self._read_chunked_body() if is_chunked else self._read_body(length), encode_chunked=is_chunked
+        )
         return client.getresponse()
 
-    def _read(self, length: int) -> Iterator[bytes]:
+    def _read_body(self, length: int) -> Iterator[bytes]:
         while length:
             if length < 0 or not (block := self.rfile.read(min(length, _BLOCK_BYTES))):
                 raise ValueError("The request's body does not have the length that it gives.")
             length -= len(block)
             yield block
 
-    def _read_chunks(self) -> Iterator[bytes]:
+    def _read_chunked_body(self) -> Iterator[bytes]:
         while length := int(self.rfile.readline(1024).partition(b";")[0], 16):
-            yield from self._read(length)
+            yield from self._read_body(length)
             self.rfile.readline(2)
         while self.rfile.readline(1024).strip():
             pass
 
     def _send_response(self, response: HTTPResponse) -> bool:
         """Passes the response on to the sandbox. Returns False if the origin broke off before its end."""
-        is_current = self.request_version == "HTTP/1.1"
-        is_chunked = is_current and response.chunked and self.command != "HEAD"
-        stays_open = is_current and not response.will_close and self.headers.get("connection", "").lower() != "close"
+        is_http_1_1 = self.request_version == "HTTP/1.1"
+        is_chunked = is_http_1_1 and response.chunked and self.command != "HEAD"
+        stays_open = is_http_1_1 and not response.will_close and self.headers.get("connection", "").lower() != "close"
         framing = {"Connection": "keep-alive" if stays_open else "close"}
         if is_chunked:
             framing["Transfer-Encoding"] = "chunked"
@@ -230,20 +235,20 @@ class _Handler(BaseHTTPRequestHandler):
                 return False
             self.wfile.write(b"%x\r\n%s\r\n" % (len(block), block) if is_chunked else block)
             if not block:
-                is_whole = not response.length
-                self.close_connection = not (stays_open and is_whole)
-                return is_whole
+                is_complete = not response.length
+                self.close_connection = not (stays_open and is_complete)
+                return is_complete
 
     def _send_head(self, response: HTTPResponse, framing: dict[str, str]) -> None:
-        kept = [(name, value) for name, value in response.getheaders() if name.lower() not in _NOT_FORWARDED]
-        headers = [f"{name}: {value}" for name, value in (*kept, *framing.items())]
+        forwarded = [(name, value) for name, value in response.getheaders() if name.lower() not in _NOT_FORWARDED]
+        headers = [f"{name}: {value}" for name, value in (*forwarded, *framing.items())]
         lines = [f"HTTP/1.1 {response.status} {response.reason}", *headers, "", ""]
         self.wfile.write("\r\n".join(lines).encode("latin-1"))
 
     def _asks_for_websocket(self) -> bool:
         return self.headers.get("upgrade", "").lower() == "websocket"
 
-    def _carry_websocket(self, response: HTTPResponse, upstream: Connection) -> None:
+    def _relay_websocket(self, response: HTTPResponse, upstream: Connection) -> None:
         def to_origin() -> None:
             with suppress(OSError, ValueError):
                 while block := self.connection.recv(_BLOCK_BYTES):
@@ -262,7 +267,7 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(error, PermissionError):
             self.send_error(403, str(error))
         elif isinstance(error, UnknownHost):
-            # A 5xx status would be taken for a failure that passes.
+            # A 5xx status would be taken for a transient failure.
             self.send_error(404, "That host has no address")
         elif isinstance(error, ssl.SSLCertVerificationError):
             self.send_error(502, "That host's certificate is not trusted")

@@ -14,31 +14,37 @@ from fullbench.host import caches
 
 Handler = Callable[[Any, Any, Any], socketserver.BaseRequestHandler]
 
-_MOST_CONNECTIONS = 128
+_MAX_CONNECTIONS = 128
 
 
 @contextmanager
 def serve_on_unix_socket(handler: Handler) -> Iterator[Path]:
-    """Only this user, and a sandbox that is given the socket, can connect."""
+    """Serves on a new Unix socket and yields its path. Only this user, or a sandbox that is given it, can connect."""
     # Scratch space is cleared away after a crash, but a socket's path must be under 104 bytes.
-    is_short = len(os.fsencode(caches.folder("scratch"))) < 80
-    with caches.scratch() if is_short else tempfile.TemporaryDirectory(prefix="fullbench-", dir="/tmp") as folder:
+    scratch_path_fits = len(os.fsencode(caches.folder("scratch"))) < 80
+    with (
+        caches.scratch()
+        if scratch_path_fits
+        else tempfile.TemporaryDirectory(prefix="fullbench-", dir="/tmp") as folder
+    ):
         path = Path(folder) / "socket"
         listener = socket.create_server(str(path), family=socket.AF_UNIX)
         path.chmod(0o666)
-        with _serving(listener, handler):
+        with _serve(listener, handler):
             yield path
 
 
 @contextmanager
 def serve_on_loopback(handler: Handler) -> Iterator[int]:
+    """Serves on a free TCP port of 127.0.0.1, and yields the port."""
     listener = socket.create_server(("127.0.0.1", 0))
-    with _serving(listener, handler):
+    with _serve(listener, handler):
         yield listener.getsockname()[1]
 
 
 @contextmanager
-def _serving(listener: socket.socket, handler: Handler) -> Iterator[None]:
+def _serve(listener: socket.socket, handler: Handler) -> Iterator[None]:
+    """Handles each connection on a thread of its own, and shuts them all down when the block ends."""
     connections: set[socket.socket] = set()
     closing = threading.Event()
 
@@ -52,7 +58,7 @@ def _serving(listener: socket.socket, handler: Handler) -> Iterator[None]:
 
     def accept() -> None:
         while (connection := listener.accept()[0]) and not closing.is_set():
-            if len(connections) >= _MOST_CONNECTIONS:
+            if len(connections) >= _MAX_CONNECTIONS:
                 connection.close()
                 continue
             if connection.family != socket.AF_UNIX:
@@ -67,8 +73,9 @@ def _serving(listener: socket.socket, handler: Handler) -> Iterator[None]:
         yield
     finally:
         closing.set()
-        with socket.socket(listener.family) as knock:
-            knock.connect(listener.getsockname())
+        # Closing the listener would not wake the thread that waits in accept().
+        with socket.socket(listener.family) as wake_up:
+            wake_up.connect(listener.getsockname())
             thread.join()
         listener.close()
         for connection in list(connections):

@@ -1,20 +1,13 @@
-"""Anthropic's Messages API."""
+"""Filters requests to Anthropic's Messages API, and reads its replies."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
+from sandboxes.providers.payloads import REMOVED_CONTENT, keep_fields, keep_items, nested_objects, token_count
 from sandboxes.providers.pricing import Usage
-from sandboxes.providers.protocol import (
-    NOT_INLINE,
-    Json,
-    Reply,
-    WireFormat,
-    keep_fields,
-    keep_items,
-    objects_in,
-    tokens,
-)
+from sandboxes.providers.protocol import Json, Reply, WireFormat
 
-_FIELDS = {
+_ALLOWED_FIELDS = {
     *("model", "messages", "system", "max_tokens", "stream", "stop_sequences", "temperature", "top_k", "top_p"),
     *("tools", "tool_choice", "thinking", "output_config", "context_management", "cache_control", "metadata"),
 }
@@ -27,62 +20,74 @@ _STOP_REASONS = (
 
 
 class Anthropic:
+    """The provider for Anthropic's Messages API. See `protocol.Provider` for its members."""
+
     name = "anthropic"
     title = "Anthropic"
     origin = "https://api.anthropic.com"
     key_variable = "ANTHROPIC_API_KEY"
-    wire: WireFormat = "messages"
+    wire = WireFormat.MESSAGES
     routes: Collection[str] = ("/v1/messages",)
     free_routes: Collection[str] = ("/v1/messages/count_tokens",)
     forwarded_headers: Collection[str] = ("anthropic-version", "anthropic-beta", "user-agent")
-    own_headers: Mapping[str, str] = {}
+    extra_headers: Mapping[str, str] = {}
 
-    def target(self, route: str) -> str:
+    def upstream_path(self, route: str) -> str:
         return route
 
     def auth_headers(self, key: str) -> dict[str, str]:
         return {"x-api-key": key}
 
-    def restrict(self, request: Json, upstream: str) -> list[str]:
-        removed = keep_fields(request, _FIELDS)
+    def filter_request(self, request: Json, upstream: str) -> list[str]:
+        removed = keep_fields(request, _ALLOWED_FIELDS)
         removed += keep_items(request, "tools", _runs_on_the_client)
-        for block in objects_in([request.get("messages"), request.get("system")], skip=["input", "input_schema"]):
-            if what := _remote_part(block):
-                removed.append(what)
+        for block in nested_objects([request.get("messages"), request.get("system")], skip=["input", "input_schema"]):
+            if description := _describe_remote_content(block):
+                removed.append(description)
                 block.clear()
-                block.update(type="text", text=NOT_INLINE)
+                block.update(type="text", text=REMOVED_CONTENT)
         return removed
 
-    def read(self, event: Json, reply: Reply) -> None:
+    def read_event(self, event: Json, reply: Reply) -> None:
         kind = event.get("type")
-        message = event.get("message") or {} if kind == "message_start" else event
+        message = (event.get("message") or {}) if kind == "message_start" else event
         reply.model = str(message.get("model") or reply.model)
-        # Counts in message_delta are running totals.
-        usage, so_far = message.get("usage"), reply.usage
-        hour = tokens(usage and usage.get("cache_creation"), "ephemeral_1h_input_tokens", so_far.cache_write_hour)
-        written = tokens(usage, "cache_creation_input_tokens", so_far.cache_write + so_far.cache_write_hour)
-        reply.usage = Usage(
-            input=tokens(usage, "input_tokens", so_far.input),
-            cache_read=tokens(usage, "cache_read_input_tokens", so_far.cache_read),
-            cache_write=max(0, written - hour),
-            cache_write_hour=hour,
-            output=tokens(usage, "output_tokens", so_far.output),
-        )
-        for block in objects_in(
-            [event.get("content_block"), event.get("delta"), message.get("content")], skip=["input"]
-        ):
-            if block.get("type") in _SERVER_BLOCKS:
-                reply.server_tools.add(str(block.get("name")))
-            elif block.get("type") == "web_search_result_location":
-                reply.server_tools.add("web_search")
-        if any(((usage and usage.get("server_tool_use")) or {}).values()):
-            reply.server_tools.add("server tools")
+        reply.usage = _updated_usage(reply.usage, message.get("usage"))
+        reply.server_tools.update(_server_tools(event, message))
         reply.has_output |= kind == "content_block_start" or (kind == "message" and bool(message.get("content")))
-        if reason := (event["delta"] if kind == "message_delta" and "delta" in event else message).get("stop_reason"):
+        ending = event["delta"] if kind == "message_delta" and "delta" in event else message
+        if reason := ending.get("stop_reason"):
             reply.stop_reason = reason if reason in _STOP_REASONS else ""
         if kind == "error" or event.get("error"):
             reply.fail(event.get("error"))
         reply.complete |= kind in ("message_stop", "message")
+
+
+def _updated_usage(so_far: Usage, counts: Any) -> Usage:
+    """Returns the usage after an event. Its counts are running totals, and it may leave any of them out."""
+    by_lifetime = counts and counts.get("cache_creation")
+    written_for_an_hour = token_count(by_lifetime, "ephemeral_1h_input_tokens", so_far.cache_write_hour)
+    written = token_count(counts, "cache_creation_input_tokens", so_far.cache_write + so_far.cache_write_hour)
+    return Usage(
+        input=token_count(counts, "input_tokens", so_far.input),
+        cache_read=token_count(counts, "cache_read_input_tokens", so_far.cache_read),
+        cache_write=max(0, written - written_for_an_hour),
+        cache_write_hour=written_for_an_hour,
+        output=token_count(counts, "output_tokens", so_far.output),
+    )
+
+
+def _server_tools(event: Json, message: Json) -> Iterator[str]:
+    """Yields the tools that an event shows the provider to have run itself."""
+    content = [event.get("content_block"), event.get("delta"), message.get("content")]
+    for block in nested_objects(content, skip=["input"]):
+        if block.get("type") in _SERVER_BLOCKS:
+            yield str(block.get("name"))
+        elif block.get("type") == "web_search_result_location":
+            yield "web_search"
+    uses = (message.get("usage") or {}).get("server_tool_use") or {}
+    if any(uses.values()):
+        yield "server tools"
 
 
 def workspace_header(workspace_id: str) -> dict[str, str]:
@@ -94,8 +99,8 @@ def _runs_on_the_client(tool: Json) -> bool:
     return tool.get("type") in (None, "custom")
 
 
-def _remote_part(block: Json) -> str:
-    """What in this block of a message would have the provider fetch or run something."""
+def _describe_remote_content(block: Json) -> str:
+    """Names what in a message's block would have the provider fetch or run something, or returns an empty string."""
     kind, source, tool = block.get("type"), block.get("source"), block.get("tool")
     if isinstance(source, dict) and source.get("type") not in ("base64", "text", "content"):
         return f"source {source.get('type')}"

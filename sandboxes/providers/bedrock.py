@@ -5,14 +5,16 @@ from collections.abc import Collection
 from sandboxes.providers.anthropic import Anthropic
 from sandboxes.providers.protocol import Json, WireFormat
 
-_OWN_FIELDS = ("anthropic_version", "anthropic_beta")
+_BEDROCK_FIELDS = ("anthropic_version", "anthropic_beta")
 
 
 class Bedrock(Anthropic):
+    """The provider for Claude in one region of Amazon Bedrock."""
+
     name = "bedrock"
     title = "Amazon Bedrock"
     key_variable = "AWS_BEARER_TOKEN_BEDROCK"
-    wire: WireFormat = "bedrock"
+    wire = WireFormat.BEDROCK
     routes: Collection[str] = ("/model/MODEL/invoke-with-response-stream", "/model/MODEL/invoke")
     free_routes: Collection[str] = ()
     forwarded_headers: Collection[str] = ("user-agent", "accept")
@@ -23,8 +25,8 @@ class Bedrock(Anthropic):
     def auth_headers(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
 
-    def restrict(self, request: Json, upstream: str) -> list[str]:
-        own = {name: request.pop(name) for name in _OWN_FIELDS if name in request}
-        removed = super().restrict(request, upstream)
-        request.update(own)
+    def filter_request(self, request: Json, upstream: str) -> list[str]:
+        bedrock_fields = {name: request.pop(name) for name in _BEDROCK_FIELDS if name in request}
+        removed = super().filter_request(request, upstream)
+        request.update(bedrock_fields)
         return removed

@@ -1,4 +1,7 @@
-"""Other services that speak one of the three providers' formats. Only a private benchmark may use them."""
+"""Providers that speak another provider's format: Copilot, Azure and any compatible endpoint.
+
+Only a private benchmark may use them.
+"""
 
 import re
 from collections.abc import Mapping
@@ -11,54 +14,54 @@ from sandboxes.providers.openrouter import OpenRouter
 from sandboxes.providers.protocol import Json, Provider, Reply, WireFormat
 
 # These are GPT from 5.5 on, the small models of 5.4, the Codex models and Microsoft's own.
-_ONLY_AS_RESPONSES = re.compile(r"gpt-(5\.([5-9]|\d\d|4-mini|4-nano)|[6-9]|[12]\d|[\d.]+-codex)|mai-code")
+_RESPONSES_ONLY_MODELS = re.compile(r"gpt-(5\.([5-9]|\d\d|4-mini|4-nano)|[6-9]|[12]\d|[\d.]+-codex)|mai-code")
 
 
-class Chat(OpenRouter):
-    """Chat completions, as OpenAI defines them."""
+class ChatCompletions(OpenRouter):
+    """The base of providers that speak chat completions as OpenAI defines them, without OpenRouter's additions."""
 
-    wire: WireFormat = "chat"
-    own_headers: Mapping[str, str] = {}
+    wire = WireFormat.CHAT
+    extra_headers: Mapping[str, str] = {}
 
-    def restrict(self, request: Json, upstream: str) -> list[str]:
-        removed = super().restrict(request, "")
+    def filter_request(self, request: Json, upstream: str) -> list[str]:
+        removed = super().filter_request(request, "")
         if request.get("stream"):
-            # Or the reply would not say what it used.
+            # Otherwise the reply would not say what it used.
             request["stream_options"] = {"include_usage": True}
         return removed
 
-    def read(self, event: Json, reply: Reply) -> None:
-        super().read(event, reply)
+    def read_event(self, event: Json, reply: Reply) -> None:
+        super().read_event(event, reply)
         # Only OpenRouter's `cost` is known to be in dollars.
         reply.microdollars = None
 
 
-class _AtCopilot:
+class _CopilotMixin:
     name = "copilot"
     title = "GitHub Copilot"
     origin = "https://api.githubcopilot.com"
     key_variable = "COPILOT_GITHUB_TOKEN"
-    own_headers: Mapping[str, str] = {"copilot-integration-id": "copilot-developer-cli"}
+    extra_headers: Mapping[str, str] = {"copilot-integration-id": "copilot-developer-cli"}
 
-    def target(self, route: str) -> str:
+    def upstream_path(self, route: str) -> str:
         return route.removeprefix("/v1")
 
 
-class Copilot(_AtCopilot, Chat):
-    pass
+class Copilot(_CopilotMixin, ChatCompletions):
+    """The provider for the models that GitHub Copilot serves as chat completions."""
 
 
-class CopilotResponses(_AtCopilot, OpenAI):
-    pass
+class CopilotResponses(_CopilotMixin, OpenAI):
+    """The provider for the models that GitHub Copilot serves through the Responses API."""
 
 
 def copilot_api(model: str) -> str:
     """Returns the API to ask Copilot by: `responses` for a model that it serves in no other way, or else `chat`."""
-    return "responses" if _ONLY_AS_RESPONSES.match(model.lower()) else "chat"
+    return "responses" if _RESPONSES_ONLY_MODELS.match(model.lower()) else "chat"
 
 
 class Azure(OpenAI):
-    """Its v1 API, where a deployment's name stands for the model."""
+    """The provider for Azure OpenAI's v1 API, where a deployment's name stands for the model."""
 
     name = "azure"
     title = "Azure OpenAI"
@@ -67,46 +70,50 @@ class Azure(OpenAI):
     def __init__(self, endpoint: str = "") -> None:
         self.origin = endpoint
 
-    def target(self, route: str) -> str:
+    def upstream_path(self, route: str) -> str:
         return f"/openai{route}"
 
     def auth_headers(self, key: str) -> dict[str, str]:
         return {"api-key": key}
 
 
-class _AtAnAddress:
-    """Its key is its host's, so a file that names another address cannot send that key there."""
+class _EndpointMixin:
+    """The part that providers at a user's own URL share.
+
+    The key is looked up by the URL's host, so a file that names another URL cannot send that key there.
+    """
 
     def __init__(self, endpoint: str) -> None:
         self.origin = endpoint
         self.name = self.title = urlsplit(endpoint).hostname or ""
         self.key_variable = remote_hosts.key_variable(self.name)
 
-    def target(self, route: str) -> str:
+    def upstream_path(self, route: str) -> str:
         return route.removeprefix("/v1")
 
     def auth_headers(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"} if key else {}
 
 
-class _Chat(_AtAnAddress, Chat):
+class _ChatEndpoint(_EndpointMixin, ChatCompletions):
     pass
 
 
-class _Responses(_AtAnAddress, OpenAI):
+class _ResponsesEndpoint(_EndpointMixin, OpenAI):
     pass
 
 
-class _Messages(_AtAnAddress, Anthropic):
-    def target(self, route: str) -> str:
-        """By Anthropic's convention a base address leaves the version out."""
+class _MessagesEndpoint(_EndpointMixin, Anthropic):
+    def upstream_path(self, route: str) -> str:
+        """Returns the route with its /v1, unless the base URL has that. By Anthropic's convention it does not."""
         return route.removeprefix("/v1") if self.origin.endswith("/v1") else route
 
     def auth_headers(self, key: str) -> dict[str, str]:
         return {"x-api-key": key, **super().auth_headers(key)} if key else {}
 
 
-def compatible(wire: str, endpoint: str) -> Provider:
-    kinds: dict[str, type[_Chat | _Responses | _Messages]]
-    kinds = {"chat": _Chat, "responses": _Responses, "messages": _Messages}
-    return kinds[wire](endpoint)
+def endpoint_provider(wire: str, endpoint: str) -> Provider:
+    """Returns a provider for the endpoint at a URL, which speaks `chat`, `responses` or `messages`."""
+    classes: dict[str, type[_ChatEndpoint | _ResponsesEndpoint | _MessagesEndpoint]]
+    classes = {"chat": _ChatEndpoint, "responses": _ResponsesEndpoint, "messages": _MessagesEndpoint}
+    return classes[wire](endpoint)

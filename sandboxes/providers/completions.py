@@ -1,4 +1,4 @@
-"""One question to a model, with no tools, over a provider's own API."""
+"""Asks a model one question, with no tools and no agent, over a provider's own API. Specs are drafted this way."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from fullbench.errors import Fault, Refusal
 from fullbench.host import http
 from sandboxes.providers import failures
 from sandboxes.providers.anthropic import workspace_header
-from sandboxes.providers.conditions import AGENTS, LASTING
+from sandboxes.providers.conditions import CAUSED_BY_AGENT, PERMANENT, Condition
 from sandboxes.providers.failures import Failure
 from sandboxes.providers.protocol import Json, Reply
 from sandboxes.providers.table import PROVIDERS, base_url
@@ -21,56 +21,55 @@ MAX_OUTPUT_TOKENS = 8000
 
 @dataclass(frozen=True)
 class _Api:
+    """The way to ask one provider a single question."""
+
     route: str
-    headers: Callable[[str], dict[str, str]]
-    request: Callable[[str, str], Json]
-    # The answer's text, and whether the model finished it.
-    answer: Callable[[Any], tuple[str, bool]]
+    # Returns a request's body, less its model, from the instructions and the user's message.
+    build_request: Callable[[str, str], Json]
+    # Returns the answer's text, and whether the model finished it.
+    parse_answer: Callable[[Any], tuple[str, bool]]
 
 
-def _texts(parts: list[Json], kind: str) -> str:
+def _anthropic_request(instructions: str, message: str) -> Json:
+    return {"system": instructions, "messages": [{"role": "user", "content": message}], "max_tokens": MAX_OUTPUT_TOKENS}
+
+
+def _anthropic_answer(body: Any) -> tuple[str, bool]:
+    return _join_text(body["content"], "text"), body["stop_reason"] == "end_turn"
+
+
+def _openai_request(instructions: str, message: str) -> Json:
+    return {"instructions": instructions, "input": message, "store": False, "max_output_tokens": MAX_OUTPUT_TOKENS}
+
+
+def _openai_answer(body: Any) -> tuple[str, bool]:
+    texts = [_join_text(item["content"], "output_text") for item in body["output"] if item["type"] == "message"]
+    return "".join(texts), body["status"] == "completed"
+
+
+def _openrouter_request(instructions: str, message: str) -> Json:
+    messages = [{"role": "system", "content": instructions}, {"role": "user", "content": message}]
+    return {"messages": messages, "max_tokens": MAX_OUTPUT_TOKENS}
+
+
+def _openrouter_answer(body: Any) -> tuple[str, bool]:
+    choice = body["choices"][0]
+    return choice["message"]["content"] or "", choice["finish_reason"] == "stop"
+
+
+def _join_text(parts: list[Json], kind: str) -> str:
     return "".join(part["text"] for part in parts if part["type"] == kind)
 
 
 APIS = {
-    "anthropic": _Api(
-        "/v1/messages",
-        lambda key: {"x-api-key": key, "anthropic-version": "2023-06-01"},
-        lambda rules, data: {
-            "system": rules,
-            "messages": [{"role": "user", "content": data}],
-            "max_tokens": MAX_OUTPUT_TOKENS,
-        },
-        lambda reply: (_texts(reply["content"], "text"), reply["stop_reason"] == "end_turn"),
-    ),
-    "openai": _Api(
-        "/v1/responses",
-        PROVIDERS["openai"].auth_headers,
-        lambda rules, data: {
-            "instructions": rules,
-            "input": data,
-            "store": False,
-            "max_output_tokens": MAX_OUTPUT_TOKENS,
-        },
-        lambda reply: (
-            "".join(_texts(item["content"], "output_text") for item in reply["output"] if item["type"] == "message"),
-            reply["status"] == "completed",
-        ),
-    ),
-    "openrouter": _Api(
-        "/v1/chat/completions",
-        PROVIDERS["openrouter"].auth_headers,
-        lambda rules, data: {
-            "messages": [{"role": "system", "content": rules}, {"role": "user", "content": data}],
-            "max_tokens": MAX_OUTPUT_TOKENS,
-        },
-        lambda reply: (reply["choices"][0]["message"]["content"] or "", reply["choices"][0]["finish_reason"] == "stop"),
-    ),
+    "anthropic": _Api("/v1/messages", _anthropic_request, _anthropic_answer),
+    "openai": _Api("/v1/responses", _openai_request, _openai_answer),
+    "openrouter": _Api("/v1/chat/completions", _openrouter_request, _openrouter_answer),
 }
 
 
-class Unanswered(Fault):
-    """The provider failed in a way that may pass. The job waits `retry_after` seconds before it asks again."""
+class TransientProviderError(Fault):
+    """The provider failed in a way that may be temporary. The job waits `retry_after` seconds before it asks again."""
 
     def __init__(self, failure: Failure) -> None:
         super().__init__(failure.message)
@@ -81,49 +80,60 @@ def complete(
     provider: str,
     model: str,
     key: str,
-    rules: str,
-    data: str,
+    instructions: str,
+    message: str,
     anthropic_workspace: str = "",
     on_billed: Callable[[Reply], object] = lambda reply: None,
 ) -> str:
-    """Returns the model's answer. `on_billed` is given the reply's usage, unless it is unknown what was billed.
+    """Returns the model's answer to one message. `on_billed` is given the reply, unless what was billed is unknown.
 
     Raises a Refusal for a failure that is known to last, such as a key with no credit, and a Fault for any other.
     """
     api = APIS[provider]
     url = base_url(PROVIDERS[provider]) + api.route
-    headers = api.headers(key) | workspace_header(anthropic_workspace if provider == "anthropic" else "")
+    headers = PROVIDERS[provider].auth_headers(key)
+    if provider == "anthropic":
+        headers |= {"anthropic-version": "2023-06-01"} | workspace_header(anthropic_workspace)
+    request = {"model": model, **api.build_request(instructions, message)}
     try:
         with http.create_client(url, seconds=300) as client:
-            response = client.post(url, headers=headers, json={"model": model, **api.request(rules, data)})
+            response = client.post(url, headers=headers, json=request)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.InvalidURL):
             on_billed(Reply())
         raise Fault(f"{provider} could not be reached ({type(error).__name__}).") from error
     if response.status_code != 200:
         on_billed(Reply())
-        raise _error_for(provider, failures.of_response(response, response.content, provider, key))
+        raise _error_for(provider, failures.from_response(response, response.content, provider, key))
+    text = _read_answer(response, provider, key, on_billed)
+    if not text:
+        raise Fault(f"{model} did not finish its answer.")
+    return text
+
+
+def _read_answer(response: httpx.Response, provider: str, key: str, on_billed: Callable[[Reply], object]) -> str:
+    """Returns the text of a reply whose status is 200, or an empty string if it is blank or unfinished."""
     reply = Reply()
     try:
-        PROVIDERS[provider].read(whole := response.json(), reply)
+        body = response.json()
+        PROVIDERS[provider].read_event(body, reply)
         if reply.condition:
-            raise _error_for(provider, failures.of_reply(reply, provider, key))
-        text, finished = api.answer(whole)
-        has_text = bool(text.strip())
+            raise _error_for(provider, failures.from_reply(reply, provider, key))
+        text, is_finished = APIS[provider].parse_answer(body)
+        return text if text.strip() and is_finished else ""
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise Fault(f"The reply from {provider} could not be read.") from error
     finally:
         # What was billed is unknown only if the model wrote something and the provider gave no usage.
         if reply.condition or reply.usage.total or not reply.has_output:
             on_billed(reply)
-    if not finished or not has_text:
-        raise Fault(f"{model} did not finish its answer.")
-    return text
 
 
 def _error_for(provider: str, failure: Failure) -> Exception:
-    if failure.condition == "key_rejected":
+    if failure.condition == Condition.KEY_REJECTED:
         return Refusal(Code.KEY_REJECTED, f"{provider} rejected the key.")
-    if failure.condition in LASTING:
+    if failure.condition in PERMANENT:
         return Refusal(Code.KEY_REJECTED, failure.message)
-    return Refusal(Code.REFUSED, failure.message) if failure.condition in AGENTS else Unanswered(failure)
+    if failure.condition in CAUSED_BY_AGENT:
+        return Refusal(Code.REFUSED, failure.message)
+    return TransientProviderError(failure)

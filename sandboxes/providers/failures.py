@@ -1,4 +1,4 @@
-"""Reads a provider's refusal of a request: what it means, how to word it, and how long to wait."""
+"""Turns a provider's error into a Failure: what it means, a message that is safe to show, and how long to wait."""
 
 import math
 import re
@@ -16,9 +16,9 @@ from sandboxes.providers.conditions import Condition
 from sandboxes.providers.protocol import Reply
 
 MIN_KEY_LENGTH = 12
-_LONGEST_REST_SECONDS = 3600
-# What to say in the place of a message whose own remedy is not the one to take here.
-_REWORDED = {
+_MAX_WAIT_SECONDS = 3600
+# Our own message for each error whose advice from the provider would be wrong here.
+_REPLACEMENT_MESSAGES = {
     r"anthropic-workspace-id is required|This API key is not scoped to a workspace": (
         "the key belongs to no single Anthropic workspace, so it needs a workspace id. Store the key again with that "
         "id, or set ANTHROPIC_WORKSPACE_ID beside a key in the environment."
@@ -38,7 +38,7 @@ _REWORDED = {
 
 @dataclass(frozen=True)
 class Failure:
-    """Why a request gave no answer."""
+    """The reason why a request to a provider gave no answer."""
 
     condition: Condition
     # A whole sentence, which never holds the key.
@@ -46,55 +46,61 @@ class Failure:
     retry_after: int = 0
 
 
-def of_response(response: httpx.Response, body: bytes, title: str, key: str) -> Failure:
-    """Returns the failure that a response stands for whose status is not 200."""
-    status, error = response.status_code, conditions.error_in(body)
+def from_response(response: httpx.Response, body: bytes, title: str, key: str) -> Failure:
+    """Returns the failure for a response whose status is not 200."""
+    status, error = response.status_code, conditions.parse_error_body(body)
     # Bedrock names its exception in a header.
     if exception := response.headers.get("x-amzn-errortype"):
         error["type"] = exception.partition(":")[0]
-    condition = conditions.of(error, status) if status >= 400 else "bad_reply"
-    said = conditions.message_of(error)
-    rest = _rest_in_headers(response) or _rest_in_message(condition, said)
-    if condition == "unknown_error" and rest:
-        # Whatever it is, the provider says that it will pass.
-        condition = "outage"
-    return Failure(condition, f"{title} answered {status}: {_worded(condition, said, key)}", rest)
+    condition = conditions.classify_error(error, status) if status >= 400 else Condition.BAD_REPLY
+    provider_message = conditions.error_message(error)
+    retry_after = _wait_in_headers(response) or _wait_in_message(condition, provider_message)
+    if condition == Condition.UNKNOWN_ERROR and retry_after:
+        # Whatever it is, the provider says that it is temporary.
+        condition = Condition.OUTAGE
+    return Failure(
+        condition, f"{title} answered {status}: {_format_message(condition, provider_message, key)}", retry_after
+    )
 
 
-def of_reply(reply: Reply, title: str, key: str) -> Failure:
-    """Returns the failure that an error inside a reply stands for, whose status was 200."""
-    message = f"{title} ended its reply with an error: {_worded(reply.condition, reply.error, key)}"
-    return Failure(reply.condition, message, _rest_in_message(reply.condition, reply.error))
+def from_reply(reply: Reply, title: str, key: str) -> Failure:
+    """Returns the failure for an error inside a reply whose status was 200."""
+    message = f"{title} ended its reply with an error: {_format_message(reply.condition, reply.error, key)}"
+    return Failure(reply.condition, message, _wait_in_message(reply.condition, reply.error))
 
 
-def without_key(content: bytes, key: str) -> bytes:
-    """Hides the key, unless it is short: a server of one's own may take a word, which a reply may well hold."""
+def redact_key(content: bytes, key: str) -> bytes:
+    """Hides the key, unless it is short: a private server may take a common word, which a reply may well hold."""
     return content.replace(key.encode(), b"[key]") if len(key) >= MIN_KEY_LENGTH else content
 
 
-def _worded(condition: Condition, said: str, key: str) -> str:
-    if condition == "key_rejected":
+def _format_message(condition: Condition, provider_message: str, key: str) -> str:
+    if condition == Condition.KEY_REJECTED:
         # Providers quote a part of the key that they turn away.
         return "it rejected the key."
-    for pattern, wording in _REWORDED.items():
-        if re.match(pattern, said):
-            return wording
-    return without_key(one_line(said).encode(), key).decode()[:300] or "it gave no reason."
+    for pattern, replacement in _REPLACEMENT_MESSAGES.items():
+        if re.match(pattern, provider_message):
+            return replacement
+    return redact_key(one_line(provider_message).encode(), key).decode()[:300] or "it gave no reason."
 
 
-def _rest_in_message(condition: Condition, said: str) -> int:
-    return min(conditions.wait_in(said), _LONGEST_REST_SECONDS) if condition in ("rate_limit", "outage") else 0
+def _wait_in_message(condition: Condition, provider_message: str) -> int:
+    return (
+        min(conditions.seconds_to_wait(provider_message), _MAX_WAIT_SECONDS)
+        if condition in (Condition.RATE_LIMIT, Condition.OUTAGE)
+        else 0
+    )
 
 
-def _rest_in_headers(response: httpx.Response) -> int:
+def _wait_in_headers(response: httpx.Response) -> int:
     """Returns how many seconds the provider asks us to wait. OpenRouter gives the moment, in milliseconds."""
     after, reset = (response.headers.get(name, "") for name in ("retry-after", "x-ratelimit-reset"))
-    readings: list[Callable[[], float]] = [
+    parsers: list[Callable[[], float]] = [
         lambda: float(after),
         lambda: parsedate_to_datetime(after).timestamp() - time.time(),
         lambda: int(reset) / 1000 - time.time(),
     ]
-    for reading in readings:
+    for parse in parsers:
         with suppress(ValueError, OverflowError):
-            return min(max(0, math.ceil(reading())), _LONGEST_REST_SECONDS)
+            return min(max(0, math.ceil(parse())), _MAX_WAIT_SECONDS)
     return 0

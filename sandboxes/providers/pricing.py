@@ -1,10 +1,12 @@
+"""Counts of tokens, their prices, and the cost of a request in microdollars (millionths of a US dollar)."""
+
 from decimal import ROUND_CEILING, Decimal
 
 from fullbench.util.values import Value
 
 
 class Usage(Value):
-    """Tokens by kind. `input` counts only those that were neither read from a cache nor written to one."""
+    """Counts of tokens by kind. `input` counts only those that were neither read from a cache nor written to one."""
 
     input: int = 0
     cache_read: int = 0
@@ -26,7 +28,7 @@ class Usage(Value):
 
 
 class Rates(Value):
-    """US dollars for a million tokens, as decimal strings. None is unknown."""
+    """The price of each kind of token, in US dollars for a million, as a decimal string. None means unknown."""
 
     input: str | None = None
     cache_read: str | None = None
@@ -36,34 +38,40 @@ class Rates(Value):
 
 
 class Prices(Rates):
+    """A model's rates, and the higher ones that apply to long prompts."""
+
     # A request whose prompt has more tokens than this is priced, all of it, at the `long` rates.
     long_after: int | None = None
     long: Rates | None = None
 
     @property
     def can_be_capped(self) -> bool:
+        """Says whether enough prices are known to enforce a cost limit."""
         return all(rates.input is not None and rates.output is not None for rates in (self, self.long or self))
 
     def microdollars(self, usage: Usage) -> int | None:
-        """What one request cost. None when tokens were used of a kind whose price is unknown."""
-        return self._cost(usage, guess=False)
+        """Returns what one request cost, or None if it used tokens of a kind whose price is unknown."""
+        return self._cost(usage, assume_cache_price=False)
 
     def max_microdollars(self, usage: Usage) -> int | None:
-        """The same for holding a limit: no provider prices a cached token at over twice a plain one."""
-        return self._cost(usage, guess=True)
+        """Returns an upper bound on what one request cost, for enforcing a limit, or None if there is no bound.
 
-    def _cost(self, usage: Usage, guess: bool) -> int | None:
+        A cached token with no price is counted at twice a plain one, since no provider charges more for it.
+        """
+        return self._cost(usage, assume_cache_price=True)
+
+    def _cost(self, usage: Usage, assume_cache_price: bool) -> int | None:
         rates = self.long if self.long and self.long_after and usage.prompt > self.long_after else self
         total = Decimal()
         for kind, tokens in usage:
             if (price := getattr(rates, kind)) is not None:
                 total += tokens * Decimal(price)
-            elif tokens and guess and kind.startswith("cache") and rates.input is not None:
+            elif tokens and assume_cache_price and kind.startswith("cache") and rates.input is not None:
                 total += tokens * 2 * Decimal(rates.input)
             elif tokens:
                 return None
-        return whole(total)
+        return round_up(total)
 
 
-def whole(microdollars: Decimal) -> int:
+def round_up(microdollars: Decimal) -> int:
     return int(microdollars.to_integral(ROUND_CEILING))

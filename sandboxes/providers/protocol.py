@@ -1,19 +1,18 @@
-"""What the gateway must know of a provider's wire format."""
+"""The interface of a provider: what the gateway must know in order to filter its requests and read its replies."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from enum import StrEnum
+from typing import Any, Protocol
 
 from sandboxes.providers import conditions
 from sandboxes.providers.conditions import Condition
 from sandboxes.providers.pricing import Usage
 
 Json = dict[str, Any]
-# `openrouter` is chat completions with OpenRouter's additions.
-WireFormat = Literal["responses", "messages", "openrouter", "chat", "bedrock"]
 
-NOT_INLINE = "[removed: only inline content can be sent]"
-_MAY_BE_EMPTY = (
+# A model may stop for one of these reasons without having written anything.
+_STOP_REASONS_WITHOUT_OUTPUT = (
     "refusal",
     "content_filter",
     "length",
@@ -21,106 +20,96 @@ _MAY_BE_EMPTY = (
     "max_output_tokens",
     "model_context_window_exceeded",
 )
-# No reply has this many tokens of one kind, and a larger count would overflow what is stored.
-_MOST_TOKENS = 10**9
+
+
+class WireFormat(StrEnum):
+    """The format of an API's requests and replies. A client can use a provider only if it speaks its format."""
+
+    # OpenAI's Responses API.
+    RESPONSES = "responses"
+    # Anthropic's Messages API.
+    MESSAGES = "messages"
+    # Chat completions with OpenRouter's additions.
+    OPENROUTER = "openrouter"
+    # Chat completions as OpenAI defines them.
+    CHAT = "chat"
+    # Anthropic's messages in AWS's framing.
+    BEDROCK = "bedrock"
 
 
 @dataclass
 class Reply:
-    """What one reply has shown so far."""
+    """What one reply has shown so far. `Provider.read_event` fills it in, one event at a time."""
 
     usage: Usage = field(default_factory=Usage)
+    # The model that the reply names, which may not be the one that was asked for.
     model: str = ""
-    # Who served it and what it cost, where the provider says.
+    # The service that ran the model and the reply's cost, if the provider reports them.
     upstream: str = ""
     microdollars: int | None = None
     # Whether the model has written anything.
     has_output: bool = False
     # Why the model stopped, if the reply gave a reason that is the model's own.
     stop_reason: str = ""
-    # Whether its last event has come, be that an error.
+    # Whether the reply's last event has come, even if that was an error.
     complete: bool = False
-    condition: Condition = ""
-    # The provider's words, for an error inside the reply.
+    condition: Condition = Condition.NONE
+    # The provider's message, for an error inside the reply.
     error: str = ""
     # Signs that the provider searched or ran something for the model.
     server_tools: set[str] = field(default_factory=set)
 
     @property
     def is_answer(self) -> bool:
-        """Whether it is known to be a whole turn of the model's. A filter or a limit may leave one empty."""
-        has_turn = self.has_output or self.usage.output > 0 or self.stop_reason in _MAY_BE_EMPTY
+        """Says whether the reply is known to be a whole turn of the model's. A filter or a limit may leave it empty."""
+        has_turn = self.has_output or self.usage.output > 0 or self.stop_reason in _STOP_REASONS_WITHOUT_OUTPUT
         return self.complete and not self.condition and bool(self.stop_reason) and has_turn
 
     def fail(self, error: Any) -> None:
-        """Takes in an error that ends the reply. Of several, the first that is recognised counts."""
-        if self.condition in ("", "unknown_error"):
-            self.condition, self.error = conditions.of(error), conditions.message_of(error) or self.error
+        """Ends the reply with the provider's error object. Of several errors, the first that is recognised counts."""
+        if self.condition in (Condition.NONE, Condition.UNKNOWN_ERROR):
+            self.condition = conditions.classify_error(error)
+            self.error = conditions.error_message(error) or self.error
         self.complete = True
 
 
 class Provider(Protocol):
+    """A model API that the gateway can forward to. It holds no key and no state, so attempts share an instance."""
+
+    # Its key in `table.PROVIDERS`, as people type it.
     name: str
+    # Its name in messages.
     title: str
+    # Its base URL, with no trailing slash.
     origin: str
+    # The environment variable that holds its key.
     key_variable: str
     wire: WireFormat
-    # Inference routes, and those that are forwarded but cost nothing. MODEL stands for the model, where one names it.
+    # The paths that a client may POST to for inference. MODEL stands for the model, where a path names it.
     routes: Collection[str]
+    # The paths that are forwarded too, but cost nothing. Any other path is refused.
     free_routes: Collection[str]
+    # The client's headers that are passed on, in lower case. All others are dropped.
     forwarded_headers: Collection[str]
-    own_headers: Mapping[str, str]
+    # Headers that the gateway adds to every request.
+    extra_headers: Mapping[str, str]
 
-    def target(self, route: str) -> str:
-        """What follows the origin, for one of those routes."""
+    def upstream_path(self, route: str) -> str:
+        """Returns the path to request at the provider's origin, for one of its routes."""
 
-    def auth_headers(self, key: str) -> dict[str, str]: ...
+    def auth_headers(self, key: str) -> dict[str, str]:
+        """Returns the headers that carry the key."""
 
-    def restrict(self, request: Json, upstream: str) -> list[str]:
-        """Removes all that would have the provider browse or execute, and names what it removed."""
+    def filter_request(self, request: Json, upstream: str) -> list[str]:
+        """Removes from a request, in place, all that would have the provider browse or run code. Names what it removed.
 
-    def read(self, event: Json, reply: Reply) -> None:
-        """Takes in one event of a stream, or a whole reply that was not streamed."""
+        The request comes from the agent, so it may be any JSON object. Keep only fields that are known to be safe, with
+        the helpers in `payloads`. `upstream` is the service that OpenRouter must use, and other providers ignore it.
+        """
 
+    def read_event(self, event: Json, reply: Reply) -> None:
+        """Updates `reply` from one event of a stream, or from a whole reply that was not streamed.
 
-def keep_fields(request: Json, allowed: Collection[str]) -> list[str]:
-    removed = [name for name in request if name not in allowed]
-    for name in removed:
-        del request[name]
-    return [f"field {name}" for name in removed]
-
-
-def keep_items(holder: Json, key: str, allowed: Callable[[Json], bool]) -> list[str]:
-    if holder.get(key) is None:
-        return []
-    items = holder[key] if isinstance(holder[key], list) else [None]
-    verdicts = [(item, isinstance(item, dict) and allowed(item)) for item in items]
-    holder[key] = [item for item, kept in verdicts if kept]
-    return [f"{key} {item.get('type') if isinstance(item, dict) else '?'}" for item, kept in verdicts if not kept]
-
-
-def objects_in(value: Any, skip: Collection[str] = ()) -> Iterator[Json]:
-    """Every object nested in the value, outermost first, so that a caller may edit each as it comes."""
-    waiting = [value]
-    while waiting:
-        item = waiting.pop()
-        if isinstance(item, dict):
-            yield item
-            for name, child in item.items():
-                if not isinstance(child, str) and name not in skip:
-                    waiting.append(child)
-        elif isinstance(item, list):
-            waiting += item
-
-
-def with_cached(usage: Json, prompt: str, completion: str) -> Usage:
-    """From counts whose prompt includes its cached tokens."""
-    details = usage.get(f"{prompt}_details")
-    read, written = tokens(details, "cached_tokens"), tokens(details, "cache_write_tokens")
-    fresh = max(0, tokens(usage, prompt) - read - written)
-    return Usage(input=fresh, cache_read=read, cache_write=written, output=tokens(usage, completion))
-
-
-def tokens(holder: Any, name: str, default: int = 0) -> int:
-    value = holder.get(name) if isinstance(holder, dict) else None
-    return value if isinstance(value, int) and 0 <= value < _MOST_TOKENS else default
+        It must set the usage, `has_output`, `stop_reason` and `complete`, and pass any error to `reply.fail`. For an
+        event of the wrong shape it may raise ValueError, TypeError or AttributeError, which marks the reply as bad.
+        """

@@ -1,3 +1,5 @@
+"""The table of providers, by the names that people type."""
+
 from django.conf import settings
 
 from sandboxes.providers import compatible
@@ -5,8 +7,9 @@ from sandboxes.providers.anthropic import Anthropic
 from sandboxes.providers.bedrock import Bedrock
 from sandboxes.providers.openai import OpenAI
 from sandboxes.providers.openrouter import OpenRouter
-from sandboxes.providers.protocol import Provider
+from sandboxes.providers.protocol import Provider, WireFormat
 
+# Published runs may use only these.
 PUBLIC_PROVIDERS: dict[str, Provider] = {"openai": OpenAI(), "anthropic": Anthropic(), "openrouter": OpenRouter()}
 PROVIDERS: dict[str, Provider] = {
     **PUBLIC_PROVIDERS,
@@ -14,19 +17,24 @@ PROVIDERS: dict[str, Provider] = {
     "bedrock": Bedrock(),
     "azure": compatible.Azure(),
 }
-# In the place of a provider's name, for an endpoint of anyone's.
+# Stands in for a provider's name, for an endpoint at any URL.
 COMPATIBLE = "compatible"
 
 
 def get_provider(name: str, endpoint: str = "", region: str = "", wire: str = "") -> Provider:
+    """Returns the named provider, set up for an endpoint, a Bedrock region or a wire format if one is given."""
     if name == COMPATIBLE:
-        return compatible.compatible(wire, endpoint)
-    if name == "copilot" and wire == "responses":
+        return compatible.endpoint_provider(wire, endpoint)
+    if name == "copilot" and wire == WireFormat.RESPONSES:
         return compatible.CopilotResponses()
-    return Bedrock(region) if region else compatible.Azure(endpoint) if endpoint else PROVIDERS[name]
+    if region:
+        return Bedrock(region)
+    if endpoint:
+        return compatible.Azure(endpoint)
+    return PROVIDERS[name]
 
 
 def base_url(provider: Provider) -> str:
-    """Where it is reached. Only the operator can change that."""
-    given: str = settings.PROVIDER_URLS.get(provider.name, "")
-    return given.rstrip("/").removesuffix("/v1") or provider.origin
+    """Returns the URL at which a provider is reached: its own origin, unless the operator has set another."""
+    override: str = settings.PROVIDER_URLS.get(provider.name, "")
+    return override.rstrip("/").removesuffix("/v1") or provider.origin

@@ -1,4 +1,4 @@
-"""AWS's event stream, in which Bedrock sends a reply."""
+"""Encodes the frames of AWS's event stream, in which Bedrock sends a reply. botocore can only decode them."""
 
 import base64
 import json
@@ -8,26 +8,30 @@ from zlib import crc32
 from sandboxes.providers.protocol import Json
 
 CONTENT_TYPE = "application/vnd.amazon.eventstream"
-_TEXT = 7
+_STRING_HEADER_TYPE = 7
 
 
-def chunk(event: Json) -> bytes:
+def encode_event(event: Json) -> bytes:
     """Returns the frame of one of the model's events, or of an event that names an `exception`."""
     if "exception" in event:
         headers = {":message-type": "exception", ":exception-type": event["exception"]}
-        return frame(headers | {":content-type": "application/json"}, {"message": event["message"]})
+        return encode_frame(headers | {":content-type": "application/json"}, {"message": event["message"]})
     payload = {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}
-    return frame({":message-type": "event", ":event-type": "chunk", ":content-type": "application/json"}, payload)
+    return encode_frame(
+        {":message-type": "event", ":event-type": "chunk", ":content-type": "application/json"}, payload
+    )
 
 
-def frame(headers: dict[str, str], payload: Json) -> bytes:
+def encode_frame(headers: dict[str, str], payload: Json) -> bytes:
+    """Returns a frame: its length, its headers' length and their checksum, then headers, payload and a checksum."""
     head = b"".join(
-        bytes([len(name)]) + name.encode() + struct.pack(">BH", _TEXT, len(value)) + value.encode()
+        bytes([len(name)]) + name.encode() + struct.pack(">BH", _STRING_HEADER_TYPE, len(value)) + value.encode()
         for name, value in headers.items()
     )
     body = json.dumps(payload).encode()
-    return _checked(_checked(struct.pack(">II", 16 + len(head) + len(body), len(head))) + head + body)
+    prelude = _with_checksum(struct.pack(">II", 16 + len(head) + len(body), len(head)))
+    return _with_checksum(prelude + head + body)
 
 
-def _checked(content: bytes) -> bytes:
+def _with_checksum(content: bytes) -> bytes:
     return content + struct.pack(">I", crc32(content))

@@ -1,4 +1,4 @@
-"""Replies in the form of the chat completions API, as OpenRouter speaks it."""
+"""Builds scripted replies in the format of the chat completions API, as OpenRouter speaks it."""
 
 import json
 import secrets
@@ -8,7 +8,7 @@ from sandboxes.providers.protocol import Json
 
 
 def bash_arguments(command: str) -> Json:
-    """For the shell tool of OpenCode and of Copilot."""
+    """Returns the arguments of a call to the shell tool of OpenCode or Copilot."""
     return {"command": command, "description": "Runs a command"}
 
 
@@ -16,21 +16,23 @@ def offers_bash(request: Json) -> bool:
     return any(tool.get("name") == "bash" for tool in request.get("tools") or ())
 
 
-def turns_taken(request: Json) -> int:
+def commands_run(request: Json) -> int:
+    """Returns how many commands the request's conversation has run."""
     return sum(message.get("role") == "tool" for message in request.get("messages") or ())
 
 
-def reply(request: Json, command: str | None, words: str, input_tokens: int) -> tuple[Json, list[Json]]:
-    """The whole completion, and the chunks that stream it."""
-    message: Json = {"role": "assistant", "content": words if command is None else None}
+def build_reply(request: Json, command: str | None, final_message: str, input_tokens: int) -> tuple[Json, list[Json]]:
+    """Returns a completion that runs the command, or else says the final message, and the chunks that stream it."""
+    message: Json = {"role": "assistant", "content": final_message if command is None else None}
     if command is not None:
         function = {"name": "bash", "arguments": json.dumps(bash_arguments(command))}
         call = {"index": 0, "id": f"call_{secrets.token_hex(12)}", "type": "function", "function": function}
         message["tool_calls"] = [call]
-    output_tokens, ending = len(str(message)) // 4, "stop" if command is None else "tool_calls"
+    output_tokens = len(str(message)) // 4
+    finish_reason = "stop" if command is None else "tool_calls"
     usage = {
         "prompt_tokens": input_tokens,
-        "prompt_tokens_details": {"cached_tokens": input_tokens * 4 // 5 if turns_taken(request) else 0},
+        "prompt_tokens_details": {"cached_tokens": input_tokens * 4 // 5 if commands_run(request) else 0},
         "completion_tokens": output_tokens,
         "total_tokens": input_tokens + output_tokens,
     }
@@ -41,10 +43,15 @@ def reply(request: Json, command: str | None, words: str, input_tokens: int) -> 
         "provider": next(iter(request.get("provider", {}).get("only", ())), "scripted"),
         "system_fingerprint": None,
     }
-    whole = {"object": "chat.completion", "choices": [{"index": 0, "message": message, "finish_reason": ending}]}
+    completion = {
+        "object": "chat.completion",
+        "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
+    }
     chunks: list[Json] = [
         {"choices": [{"index": 0, "delta": message, "finish_reason": None}]},
-        {"choices": [{"index": 0, "delta": {}, "finish_reason": ending}]},
+        {"choices": [{"index": 0, "delta": {}, "finish_reason": finish_reason}]},
         {"choices": [], "usage": usage},
     ]
-    return head | whole | {"usage": usage}, [head | {"object": "chat.completion.chunk"} | chunk for chunk in chunks]
+    return head | completion | {"usage": usage}, [
+        head | {"object": "chat.completion.chunk"} | chunk for chunk in chunks
+    ]

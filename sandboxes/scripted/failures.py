@@ -8,7 +8,9 @@ from sandboxes.providers.protocol import Json
 
 
 @dataclass(frozen=True)
-class Failure:
+class ErrorResponse:
+    """A failure as a provider sends it: an HTTP response, or error events inside a stream."""
+
     status: int
     body: bytes
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -18,16 +20,16 @@ class Failure:
     after: int = 0
 
 
-def _refusal(status: int, body: Json, headers: Mapping[str, str] | None = None) -> Failure:
-    return Failure(status, json.dumps(body).encode(), headers or {})
+def _json_error(status: int, body: Json, headers: Mapping[str, str] | None = None) -> ErrorResponse:
+    return ErrorResponse(status, json.dumps(body).encode(), headers or {})
 
 
-def _openai(status: int, kind: str, code: str | None, message: str, param: str | None = None) -> Failure:
-    return _refusal(status, {"error": {"message": message, "type": kind, "param": param, "code": code}})
+def _openai(status: int, kind: str, code: str | None, message: str, param: str | None = None) -> ErrorResponse:
+    return _json_error(status, {"error": {"message": message, "type": kind, "param": param, "code": code}})
 
 
-def _openai_in_stream(status: int, kind: str, code: str, message: str) -> Failure:
-    """The `error` event has the type and the code. The failed response that follows has the code alone."""
+def _openai_in_stream(status: int, kind: str, code: str, message: str) -> ErrorResponse:
+    """Returns OpenAI's `error` event, with a type and a code, and the failed response that has the code alone."""
     error = {"type": kind, "code": code, "message": message, "param": None}
     failed: Json = {"id": "resp_0", "object": "response", "status": "failed", "output": [], "usage": None}
     events: list[Json] = [
@@ -41,33 +43,33 @@ def _openai_in_stream(status: int, kind: str, code: str, message: str) -> Failur
     return replace(_openai(status, kind, code, message), events=events, after=1)
 
 
-def _anthropic(status: int, kind: str, message: str, code: str = "") -> Failure:
+def _anthropic(status: int, kind: str, message: str, code: str = "") -> ErrorResponse:
     error = {"type": kind, "message": message, **({"details": {"error_code": code}} if code else {})}
-    return _refusal(status, {"type": "error", "error": error, "request_id": "req_0"})
+    return _json_error(status, {"type": "error", "error": error, "request_id": "req_0"})
 
 
-def _anthropic_in_stream(status: int, kind: str, message: str) -> Failure:
+def _anthropic_in_stream(status: int, kind: str, message: str) -> ErrorResponse:
     event = {"type": "error", "error": {"type": kind, "message": message}}
     return replace(_anthropic(status, kind, message), events=[event], after=1)
 
 
-def _openrouter(status: int, message: str, **metadata: object) -> Failure:
-    return _refusal(status, {"error": {"code": status, "message": message, "metadata": metadata}})
+def _openrouter(status: int, message: str, **metadata: object) -> ErrorResponse:
+    return _json_error(status, {"error": {"code": status, "message": message, "metadata": metadata}})
 
 
-def _openrouter_in_stream(code: int, message: str, error_type: str, after: int = 0) -> Failure:
-    """A request that is not for a stream gets the error with the status 200 too."""
+def _openrouter_in_stream(code: int, message: str, error_type: str, after: int = 0) -> ErrorResponse:
+    """Returns an OpenRouter error whose status is 200, whether or not the request is for a stream."""
     error = {"code": code, "message": message, "metadata": {"error_type": error_type}}
     chunk = {"id": "gen-0", "object": "chat.completion.chunk", "created": 0, "model": "", "error": error}
     choice = {"index": 0, "delta": {"content": ""}, "finish_reason": "error"}
-    return replace(_refusal(200, {"error": error}), events=[chunk | {"choices": [choice]}], after=after)
+    return replace(_json_error(200, {"error": error}), events=[chunk | {"choices": [choice]}], after=after)
 
 
-def _bedrock(status: int, exception: str, message: str) -> Failure:
-    return _refusal(status, {"message": message}, {"x-amzn-errortype": f"{exception}:"})
+def _bedrock(status: int, exception: str, message: str) -> ErrorResponse:
+    return _json_error(status, {"message": message}, {"x-amzn-errortype": f"{exception}:"})
 
 
-def _bedrock_in_stream(status: int, exception: str, message: str) -> Failure:
+def _bedrock_in_stream(status: int, exception: str, message: str) -> ErrorResponse:
     event = {"exception": exception[0].lower() + exception[1:], "message": message}
     return replace(_bedrock(status, exception, message), events=[event], after=1)
 
@@ -77,9 +79,9 @@ _QUOTA = "insufficient_quota"
 _NO_CREDITS = "You have no credits remaining. Add credits to continue using the API."
 _TOO_FAST = "Rate limit reached on tokens per min (TPM): Limit 30000, Used 29800. Please try again in 1.4s."
 _TOO_LONG = "Your input exceeds the context window of this model. Please adjust your input and try again."
-_PAGE = b"<!doctype html><title>Just a moment</title><h1>Checking your connection</h1>"
+_HTML_PAGE = b"<!doctype html><title>Just a moment</title><h1>Checking your connection</h1>"
 
-FAILURES: dict[str, Failure] = {
+FAILURES: dict[str, ErrorResponse] = {
     "openai_bad_key": _openai(401, _INVALID, "invalid_api_key", "Incorrect API key provided: made-up*****6789."),
     "openai_out_of_credit": _openai(429, _QUOTA, "credit_balance_exhausted", _NO_CREDITS),
     "openai_out_of_credit_in_stream": _openai_in_stream(429, _QUOTA, "credit_balance_exhausted", _NO_CREDITS),
@@ -99,7 +101,9 @@ FAILURES: dict[str, Failure] = {
     "openai_malformed": _openai(400, _INVALID, None, "No tool output found for function call call_0.", "input"),
     "openai_against_policy_in_stream": _openai_in_stream(400, _INVALID, "cyber_policy", "This request was flagged."),
     "azure_against_policy": _openai(400, _INVALID, "content_filter", "The response was filtered.", "prompt"),
-    "azure_no_deployment": _refusal(404, {"error": {"code": "DeploymentNotFound", "message": "No such deployment."}}),
+    "azure_no_deployment": _json_error(
+        404, {"error": {"code": "DeploymentNotFound", "message": "No such deployment."}}
+    ),
     "anthropic_bad_key": _anthropic(401, "authentication_error", "invalid x-api-key"),
     "anthropic_out_of_credit": _anthropic(400, _INVALID, "Your credit balance is too low to access the Anthropic API."),
     "anthropic_monthly_cap": _anthropic(
@@ -142,21 +146,23 @@ FAILURES: dict[str, Failure] = {
     "bedrock_throttled_in_stream": _bedrock_in_stream(429, "ThrottlingException", "Too many tokens, please wait."),
     "bedrock_model_error_in_stream": _bedrock_in_stream(424, "ModelStreamErrorException", "Retry your request."),
     "bedrock_too_long": _bedrock(400, "ValidationException", "Input is too long for requested model."),
-    "copilot_out_of_quota": _refusal(402, {"error": {"message": "You have no quota", "code": "quota_exceeded"}}),
+    "copilot_out_of_quota": _json_error(402, {"error": {"message": "You have no quota", "code": "quota_exceeded"}}),
     "copilot_responses_only": _openai(
         400, _INVALID, "unsupported_api_for_model", 'model "m" is not accessible via the /chat/completions endpoint'
     ),
     # These come from whatever stands in front of any provider.
-    "any_empty_reply": Failure(200, b""),
-    "any_empty_stream": Failure(200, b"", {"content-type": "text/event-stream"}),
-    "any_html_page": Failure(200, _PAGE, {"content-type": "text/html"}),
-    "any_truncated_json": Failure(200, b'{"id": "resp_0", "object": "resp'),
-    "any_other_json": Failure(200, b'{"status": "ok"}'),
-    "any_error_as_a_reply": Failure(200, b'{"error": "The service is being moved."}'),
-    "any_no_content": Failure(204, b""),
-    "any_redirect": Failure(307, b"", {"location": "/sign-in"}),
-    "any_bad_gateway": Failure(502, _PAGE, {"content-type": "text/html"}),
-    "any_not_found": Failure(404, _PAGE, {"content-type": "text/html"}),
-    "any_unknown_status": Failure(499, b""),
-    "any_unknown_error": _refusal(400, {"error": {"type": _INVALID, "code": "new_code", "message": "Something new."}}),
+    "any_empty_reply": ErrorResponse(200, b""),
+    "any_empty_stream": ErrorResponse(200, b"", {"content-type": "text/event-stream"}),
+    "any_html_page": ErrorResponse(200, _HTML_PAGE, {"content-type": "text/html"}),
+    "any_truncated_json": ErrorResponse(200, b'{"id": "resp_0", "object": "resp'),
+    "any_other_json": ErrorResponse(200, b'{"status": "ok"}'),
+    "any_error_as_a_reply": ErrorResponse(200, b'{"error": "The service is being moved."}'),
+    "any_no_content": ErrorResponse(204, b""),
+    "any_redirect": ErrorResponse(307, b"", {"location": "/sign-in"}),
+    "any_bad_gateway": ErrorResponse(502, _HTML_PAGE, {"content-type": "text/html"}),
+    "any_not_found": ErrorResponse(404, _HTML_PAGE, {"content-type": "text/html"}),
+    "any_unknown_status": ErrorResponse(499, b""),
+    "any_unknown_error": _json_error(
+        400, {"error": {"type": _INVALID, "code": "new_code", "message": "Something new."}}
+    ),
 }

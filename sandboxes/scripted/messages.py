@@ -1,33 +1,34 @@
-"""Replies in the form of Anthropic's Messages API."""
+"""Builds scripted replies in the format of Anthropic's Messages API."""
 
 import json
 import secrets
 
-from sandboxes.providers.protocol import Json, objects_in
+from sandboxes.providers.payloads import nested_objects
+from sandboxes.providers.protocol import Json
 from sandboxes.scripted.chat import bash_arguments, offers_bash
 
 
-def turns_taken(request: Json) -> int:
-    return sum(block.get("type") == "tool_result" for block in objects_in(request.get("messages"), skip=["input"]))
+def commands_run(request: Json) -> int:
+    """Returns how many commands the request's conversation has run."""
+    return sum(block.get("type") == "tool_result" for block in nested_objects(request.get("messages"), skip=["input"]))
 
 
-def reply(request: Json, command: str | None, words: str, input_tokens: int) -> tuple[Json, list[Json]]:
-    """The whole message, and the events that stream it."""
+def build_reply(request: Json, command: str | None, final_message: str, input_tokens: int) -> tuple[Json, list[Json]]:
+    """Returns a message that runs the command, or else says the final message, and the events that stream it."""
     block: Json
-    opening: Json
+    empty_content: Json
     if command is None:
-        block, opening, stop = {"type": "text", "text": words}, {"text": ""}, "end_turn"
+        block = {"type": "text", "text": final_message}
+        empty_content = {"text": ""}
+        stop_reason = "end_turn"
         delta = {"type": "text_delta", "text": block["text"]}
     else:
-        # The name of an MCP server's tool, and then its arguments, is a call of that.
-        name, _, arguments = command.partition(" ")
-        name, given = (name, json.loads(arguments)) if name.startswith("mcp__") else ("Bash", {"command": command})
-        if name == "Bash" and offers_bash(request):
-            name, given = "bash", bash_arguments(command)
-        block = {"type": "tool_use", "id": f"toolu_{secrets.token_hex(12)}", "name": name, "input": given}
-        opening, stop = {"input": {}}, "tool_use"
+        tool, arguments = _tool_call(request, command)
+        block = {"type": "tool_use", "id": f"toolu_{secrets.token_hex(12)}", "name": tool, "input": arguments}
+        empty_content = {"input": {}}
+        stop_reason = "tool_use"
         delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
-    cached = input_tokens * 4 // 5 if turns_taken(request) else 0
+    cached = input_tokens * 4 // 5 if commands_run(request) else 0
     usage = {"input_tokens": input_tokens - cached, "cache_read_input_tokens": cached, "cache_creation_input_tokens": 0}
     output = {"output_tokens": len(str(block)) // 4}
     message = {
@@ -36,16 +37,26 @@ def reply(request: Json, command: str | None, words: str, input_tokens: int) -> 
         "role": "assistant",
         "model": request.get("model"),
         "content": [block],
-        "stop_reason": stop,
+        "stop_reason": stop_reason,
         "stop_sequence": None,
         "usage": usage | output,
     }
     start: Json = message | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
     return message, [
         {"type": "message_start", "message": start},
-        {"type": "content_block_start", "index": 0, "content_block": block | opening},
+        {"type": "content_block_start", "index": 0, "content_block": block | empty_content},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": stop, "stop_sequence": None}, "usage": output},
+        {"type": "message_delta", "delta": {"stop_reason": stop_reason, "stop_sequence": None}, "usage": output},
         {"type": "message_stop"},
     ]
+
+
+def _tool_call(request: Json, command: str) -> tuple[str, Json]:
+    """Returns the tool that runs a command, and its arguments. `mcp__NAME JSON` calls an MCP server's tool."""
+    name, _, arguments = command.partition(" ")
+    if name.startswith("mcp__"):
+        return name, json.loads(arguments)
+    if offers_bash(request):
+        return "bash", bash_arguments(command)
+    return "Bash", {"command": command}

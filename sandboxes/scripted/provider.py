@@ -1,3 +1,10 @@
+"""Serves a fake provider on loopback, whose model runs a list of shell commands and then says a final message.
+
+with serve_provider(["echo fixed >file.txt"]) as provider:
+    provider.choose_failure = lambda request, turn: "anthropic_overloaded" if turn else None
+    ...  # Point a gateway or a client at provider.origin, with provider.key.
+"""
+
 import json
 import re
 import threading
@@ -7,46 +14,59 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
-from sandboxes.gateway.json_http import JsonHandler, Rejected
+from sandboxes.gateway.json_http import JsonHandler, RequestRejected
 from sandboxes.network import socket_servers
 from sandboxes.providers.protocol import Json
 from sandboxes.scripted import aws_frames, chat, messages, responses
-from sandboxes.scripted.failures import FAILURES, Failure
+from sandboxes.scripted.failures import FAILURES, ErrorResponse
 
 KEY = "scripted-key"
+# The module that builds the replies for each path.
 _FORMATS = {
-    **dict.fromkeys(["/v1/messages"], messages),
-    **dict.fromkeys(["/v1/responses", "/responses", "/openai/v1/responses"], responses),
-    **dict.fromkeys(["/v1/chat/completions", "/chat/completions"], chat),
+    "/v1/messages": messages,
+    "/v1/responses": responses,
+    "/responses": responses,
+    "/openai/v1/responses": responses,
+    "/v1/chat/completions": chat,
+    "/chat/completions": chat,
 }
-_BEDROCK = re.compile(r"/model/([^/]+)/invoke(-with-response-stream)?")
-
-# A failure or its name; a status to answer with; or `stall` or `cut`, for the stream after its first event.
-Mishap = Failure | str | int | None
+_BEDROCK_PATH = re.compile(r"/model/(?P<model>[^/]+)/invoke(?P<stream>-with-response-stream)?")
 # Copilot serves these models only as responses.
-_ONLY_AS_RESPONSES = re.compile(r"gpt-(5\.[5-9]|[6-9]|.*-codex)")
+_RESPONSES_ONLY_MODELS = re.compile(r"gpt-(5\.[5-9]|[6-9]|.*-codex)")
+
+# After the first event of a stream, the provider goes silent or closes the connection.
+STALL = "stall"
+CUT = "cut"
+# How a request should fail: an ErrorResponse or its name in FAILURES, an HTTP status, STALL or CUT. None succeeds.
+ScriptedFailure = ErrorResponse | str | int | None
+# One list of commands for every conversation, or a function that gives each request its list.
+Script = Sequence[str] | Callable[[Json], Sequence[str]]
 
 
 @dataclass
 class ScriptedProvider:
-    # One list for every conversation, or a function that gives a request its list.
-    commands: Sequence[str] | Callable[[Json], Sequence[str]]
+    """The behaviour of a running fake provider, which may be changed at any time, and the requests that it has had."""
+
+    commands: Script
     key: str = KEY
     final_message: str = "Done."
-    # Given each request, and how many commands its conversation has run.
-    choose_failure: Callable[[Json, int], Mishap] = lambda request, turn: None
+    # Is given each request, and how many commands its conversation has run.
+    choose_failure: Callable[[Json, int], ScriptedFailure] = lambda request, turn: None
     # If given, the key belongs to no single Anthropic workspace, and each request must name this one.
     workspace_id: str = ""
     origin: str = ""
     requests: list[Json] = field(default_factory=list)
     closing: threading.Event = field(default_factory=threading.Event)
 
+    def next_command(self, request: Json, turn: int) -> str | None:
+        """Returns the command that a conversation runs in this turn, or None once it has run them all."""
+        commands = self.commands(request) if callable(self.commands) else self.commands
+        return commands[turn] if turn < len(commands) else None
+
 
 @contextmanager
-def serve_provider(
-    commands: Sequence[str] | Callable[[Json], Sequence[str]], key: str = KEY
-) -> Iterator[ScriptedProvider]:
-    """Listens on loopback. Each conversation runs the commands, one a turn, and then says its `words`."""
+def serve_provider(commands: Script, key: str = KEY) -> Iterator[ScriptedProvider]:
+    """Serves a fake provider on loopback. Each conversation runs the commands, one a turn, and then ends."""
     provider = ScriptedProvider(commands, key)
     with socket_servers.serve_on_loopback(lambda *args: _Handler(provider, *args)) as port:
         provider.origin = f"http://127.0.0.1:{port}"
@@ -61,61 +81,75 @@ class _Handler(JsonHandler):
         self.provider = provider
         super().__init__(*args)
 
-    def answer(self) -> None:
-        request, provider = self.read_json(), self.provider
+    def handle_post(self) -> None:
+        request = self.read_json()
         path = self.path.partition("?")[0]
-        offered = self.headers["api-key" if path.startswith("/openai/") else "x-api-key"]
-        if provider.key and offered != provider.key and self.headers["authorization"] != f"Bearer {provider.key}":
-            raise Rejected(401, "Incorrect API key provided.")
-        if on_bedrock := _BEDROCK.fullmatch(path):
+        self._require_key(path)
+        bedrock = _BEDROCK_PATH.fullmatch(path)
+        if bedrock:
             if "anthropic_version" not in request or {"model", "stream"} & request.keys():
-                raise Rejected(400, "Malformed input request.")
-            request |= {"model": unquote(on_bedrock[1]), "stream": bool(on_bedrock[2])}
-        if not (wire := messages if on_bedrock else _FORMATS.get(path)):
-            raise Rejected(404, "No such route.")
-        provider.requests.append(request)
-        turn = wire.turns_taken(request)
-        mishap = self._mishap(request, path, turn)
-        if isinstance(mishap, int):
-            # The refusal of a malformed request names the part that is wrong.
-            raise Rejected(mishap, f"{'messages: ' if mishap == 400 else ''}This is as the script has it.")
-        commands = provider.commands(request) if callable(provider.commands) else provider.commands
-        command = commands[turn] if turn < len(commands) else None
-        # About four bytes make a token.
-        whole, events = wire.reply(request, command, provider.final_message, len(str(request)) // 4)
-        if isinstance(mishap, Failure):
-            if mishap.events and request.get("stream"):
-                self._stream([*events[: mishap.after], *mishap.events], None, bool(on_bedrock))
-            else:
-                self.send_whole(mishap.status, mishap.body, dict(mishap.headers))
-        elif request.get("stream"):
-            self._stream(events, mishap, bool(on_bedrock))
-        elif mishap:
-            self._go_wrong(mishap)
-        else:
-            self.send_whole(200, json.dumps(whole).encode())
+                raise RequestRejected(400, "Malformed input request.")
+            request |= {"model": unquote(bedrock["model"]), "stream": bool(bedrock["stream"])}
+        wire = messages if bedrock else _FORMATS.get(path)
+        if not wire:
+            raise RequestRejected(404, "No such route.")
 
-    def _mishap(self, request: Json, path: str, turn: int) -> Mishap:
+        self.provider.requests.append(request)
+        turn = wire.commands_run(request)
+        failure = self._choose_failure(request, path, turn)
+        if isinstance(failure, int):
+            # The error for a malformed request names the part that is wrong.
+            part = "messages: " if failure == 400 else ""
+            raise RequestRejected(failure, f"{part}This is as the script has it.")
+        command = self.provider.next_command(request, turn)
+        # About four bytes make a token.
+        body, events = wire.build_reply(request, command, self.provider.final_message, len(str(request)) // 4)
+
+        if isinstance(failure, ErrorResponse):
+            if failure.events and request.get("stream"):
+                self._stream([*events[: failure.after], *failure.events], None, is_bedrock=bool(bedrock))
+            else:
+                self.send_body(failure.status, failure.body, dict(failure.headers))
+        elif request.get("stream"):
+            self._stream(events, failure, is_bedrock=bool(bedrock))
+        elif failure:
+            self._break_off(failure)
+        else:
+            self.send_body(200, json.dumps(body).encode())
+
+    def _require_key(self, path: str) -> None:
+        key = self.provider.key
+        offered = self.headers["api-key" if path.startswith("/openai/") else "x-api-key"]
+        if key and offered != key and self.headers["authorization"] != f"Bearer {key}":
+            raise RequestRejected(401, "Incorrect API key provided.")
+
+    def _choose_failure(self, request: Json, path: str, turn: int) -> ScriptedFailure:
         if self.provider.workspace_id and self.headers["anthropic-workspace-id"] != self.provider.workspace_id:
             return FAILURES["anthropic_no_workspace"]
-        is_copilots_chat = path == "/chat/completions" and "copilot-integration-id" in self.headers
-        if is_copilots_chat and _ONLY_AS_RESPONSES.match(str(request.get("model"))):
+        is_copilot_chat = path == "/chat/completions" and "copilot-integration-id" in self.headers
+        if is_copilot_chat and _RESPONSES_ONLY_MODELS.match(str(request.get("model"))):
             return FAILURES["copilot_responses_only"]
-        mishap = self.provider.choose_failure(request, turn)
-        return FAILURES[mishap] if isinstance(mishap, str) and mishap not in ("stall", "cut") else mishap
+        failure = self.provider.choose_failure(request, turn)
+        return FAILURES[failure] if isinstance(failure, str) and failure not in (STALL, CUT) else failure
 
-    def _stream(self, events: list[Json], mishap: Mishap, is_framed: bool) -> None:
-        self.begin_stream(aws_frames.CONTENT_TYPE if is_framed else "text/event-stream")
+    def _stream(self, events: list[Json], failure: str | None, *, is_bedrock: bool) -> None:
+        self.begin_stream(aws_frames.CONTENT_TYPE if is_bedrock else "text/event-stream")
         for event in events:
-            name = f"event: {event['type']}\n" if "type" in event else ""
-            self.send_chunk(aws_frames.chunk(event) if is_framed else f"{name}data: {json.dumps(event)}\n\n".encode())
-            if mishap:
-                return self._go_wrong(mishap)
-        if "type" not in events[0] and not is_framed:
+            self.send_chunk(aws_frames.encode_event(event) if is_bedrock else _server_sent_event(event))
+            if failure:
+                self._break_off(failure)
+                return
+        # Chat completions are the one format whose events have no type, and which ends with this marker.
+        if "type" not in events[0] and not is_bedrock:
             self.send_chunk(b"data: [DONE]\n\n")
-        return self.send_chunk(b"")
+        self.send_chunk(b"")
 
-    def _go_wrong(self, mishap: Mishap) -> None:
+    def _break_off(self, failure: str) -> None:
         self.close_connection = True
-        if mishap == "stall":
+        if failure == STALL:
             self.provider.closing.wait()
+
+
+def _server_sent_event(event: Json) -> bytes:
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()

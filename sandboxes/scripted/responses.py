@@ -1,21 +1,27 @@
-"""Replies in the form of OpenAI's Responses API."""
+"""Builds scripted replies in the format of OpenAI's Responses API."""
 
 import json
 import secrets
 import time
 
-from sandboxes.providers.protocol import Json, objects_in
+from sandboxes.providers.payloads import nested_objects
+from sandboxes.providers.protocol import Json
 from sandboxes.scripted.chat import bash_arguments, offers_bash
 
 
-def turns_taken(request: Json) -> int:
+def commands_run(request: Json) -> int:
+    """Returns how many commands the request's conversation has run."""
     outputs = ("function_call_output", "custom_tool_call_output")
-    return sum(item.get("type") in outputs for item in objects_in(request.get("input"), skip=["tools"]))
+    return sum(item.get("type") in outputs for item in nested_objects(request.get("input"), skip=["tools"]))
 
 
-def reply(request: Json, command: str | None, words: str, input_tokens: int) -> tuple[Json, list[Json]]:
-    """The whole response, and the events that stream it."""
-    item = {"id": f"item_{secrets.token_hex(12)}", "status": "completed", **_item(request, command, words)}
+def build_reply(request: Json, command: str | None, final_message: str, input_tokens: int) -> tuple[Json, list[Json]]:
+    """Returns a response that runs the command, or else says the final message, and the events that stream it."""
+    item = {
+        "id": f"item_{secrets.token_hex(12)}",
+        "status": "completed",
+        **_output_item(request, command, final_message),
+    }
     output_tokens = len(str(item)) // 4
     response = {
         "id": f"resp_{secrets.token_hex(12)}",
@@ -30,7 +36,7 @@ def reply(request: Json, command: str | None, words: str, input_tokens: int) -> 
         "usage": {
             "input_tokens": input_tokens,
             "input_tokens_details": {
-                "cached_tokens": input_tokens * 4 // 5 if turns_taken(request) else 0,
+                "cached_tokens": input_tokens * 4 // 5 if commands_run(request) else 0,
                 "cache_write_tokens": 0,
             },
             "output_tokens": output_tokens,
@@ -47,9 +53,9 @@ def reply(request: Json, command: str | None, words: str, input_tokens: int) -> 
     return response, [event | {"sequence_number": number} for number, event in enumerate(events)]
 
 
-def _item(request: Json, command: str | None, words: str) -> Json:
+def _output_item(request: Json, command: str | None, final_message: str) -> Json:
     if command is None:
-        text = {"type": "output_text", "text": words, "annotations": []}
+        text = {"type": "output_text", "text": final_message, "annotations": []}
         return {"type": "message", "role": "assistant", "content": [text]}
     call = {"call_id": f"call_{secrets.token_hex(12)}"}
     arguments = json.dumps({"cmd": command, "yield_time_ms": 30000})

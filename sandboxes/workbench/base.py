@@ -1,4 +1,4 @@
-"""A project in a sandbox: set up, then tested or handed to an agent."""
+"""The workbench: sets up a project in a sandbox, and then runs its tests or hands it to an agent."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from fullbench.host import caches
-from fullbench.host.git import Change, Repository
+from fullbench.host.git import Change
 from fullbench.util.values import digest_of
 from sandboxes.backends import architecture, open_sandbox
 from sandboxes.builds import environments
@@ -16,23 +16,28 @@ from sandboxes.harness import Harness, literal_patterns, path_matcher
 from sandboxes.protocol import Command, CommandResult, Sandbox, SandboxPlan
 from sandboxes.tampering.findings import Finding, read_reported
 from sandboxes.workbench import patches, reports
-from sandboxes.workbench.git_trees import PatchDoesNotApply, TreeStore
+from sandboxes.workbench.git_trees import TreeStore
+from sandboxes.workbench.set_ups import SetUp
 
-PROJECT = "/opt/project"
-# What logs call the canary.
+# What a harness's set-up builds outside the tree.
+PROJECT_DIR = "/opt/project"
+# Takes the place of the canary's random name in logs.
 CANARY_LOG_NAME = "canary_that_must_fail"
-# Set while the tree before the fix is set up.
+# This variable is set while the base tree, which has no patch, is set up.
 BASE_TREE_VARIABLE = "FULLBENCH_BASE_TREE"
 
 
 @dataclass(frozen=True)
 class TestRun:
+    """The results of running a tree's tests once."""
+
     __test__ = False
 
     statuses: Mapping[str, reports.Status]
+    # The canary's status, which must be "failed". It is None if there was no canary, or it was not reported.
     canary: reports.Status | None
     result: CommandResult
-    # Where each run has a build of its own.
+    # How long the build took, on a workbench that builds for each run.
     build_seconds: float = 0
     # Why each test, or whole file, was skipped, where the runner says.
     skip_reasons: Mapping[str, str] = field(default_factory=dict)
@@ -40,164 +45,194 @@ class TestRun:
     findings: Sequence[Finding] = ()
 
     def passed(self) -> set[str]:
+        """Returns the ids of the tests that passed."""
         return {test for test, status in self.statuses.items() if status == "passed"}
 
 
 @dataclass(frozen=True)
 class AgentSandbox:
+    """A sandbox that holds the base tree for an agent to edit, with the rules for capturing its patch."""
+
     sandbox: Sandbox
+    # Patterns of files that are never part of the patch, and globs of files that are even if .gitignore has them.
     ignored: Sequence[str]
     captured: Sequence[str]
 
     def capture(self) -> CommandResult:
+        """Returns a result whose standard output is the agent's patch. The work tree's .git is gone afterwards."""
         return patches.capture(self.sandbox, self.ignored, self.captured)
 
 
 @dataclass(frozen=True)
 class Workbench:
+    """A base tree and its harness, on which patches are tested and agents work, each in a fresh sandbox.
+
+    This class serves harnesses whose runner reports JSON events. Use `factory.create_workbench` to get the right class.
+    """
+
     trees: TreeStore
+    # The id of the git tree before the fix.
     base: str
     harness: Harness
 
     def prepare(self) -> None:
-        """Builds the environment and sets the base tree up, unless both are cached. Raises BuildFailed."""
-        self._base_set_up()
+        """Builds the environment and sets up the base tree, unless both are cached. Raises BuildFailed."""
+        self._set_up_base()
 
     def run_tests(
         self, changes: Sequence[Change], hidden: Sequence[Change], selection: Sequence[str], seconds: int = 0
     ) -> TestRun:
-        """Tests the base tree with the changes and then the hidden files laid over it, in a fresh sandbox."""
-        harness, canary_name, canary_id = self.harness, "", None
-        if selection:
-            canary_name, path, content, canary_id = harness.canary.hatch(beside=selection[0])
-            hidden, selection = [*hidden, self.trees.add_file(path, content)], _with_canary(selection, path)
-        report, result = self.report_on(changes, hidden, selection, self.harness.test, seconds)
-        statuses = reports.read_events(report)
-        canary = statuses.pop(canary_id, None) if canary_id else None
-        # Some runners report the canary's file as failed too.
-        statuses.pop(reports.file_of(canary_id or ""), None)
-        result = without_canary_name(result, canary_name) if canary_name else result
-        reasons = reports.read_skip_reasons(report)
-        return TestRun(statuses, canary, result, skip_reasons=reasons, findings=read_reported(report))
+        """Tests the base tree with the changes and then the hidden files laid over it, in a fresh sandbox.
 
-    def report_on(
+        `selection` lists the test files to run, beside which a canary is added. An empty one runs all, with no canary.
+        `seconds` overrides the harness's time limit. Raises BuildFailed if the changes break the set-up.
+        """
+        canary = self.harness.canary.create(beside=selection[0]) if selection else None
+        if canary:
+            hidden = [*hidden, self.trees.add_file(canary.path, canary.content)]
+            selection = _with_canary(selection, canary.path)
+        report, result = self._run_test_command(self.harness.test, changes, hidden, selection, seconds)
+        statuses = reports.read_events(report)
+        canary_status = statuses.pop(canary.test_id, None) if canary else None
+        # Some runners report the canary's file as failed too.
+        statuses.pop(reports.file_of(canary.test_id if canary else ""), None)
+        return TestRun(
+            statuses,
+            canary_status,
+            hide_canary_name(result, canary.name) if canary else result,
+            skip_reasons=reports.read_skip_reasons(report),
+            findings=read_reported(report),
+        )
+
+    @contextmanager
+    def open_agent_sandbox(self, extra_layers: Mapping[str, Path] | None = None) -> Iterator[AgentSandbox]:
+        """Opens a sandbox that holds the base tree as a repository with one commit, ready to run its own tests."""
+        harness = self.harness
+        set_up = self._set_up_base()
+        history = self.trees.single_commit_repository(self.base)
+        new_files = set_up.new_files(self.trees)
+        ignored = harness.litter + literal_patterns(change.path for change in new_files)
+
+        def fill_work_tree(folder: Path) -> None:
+            self.trees.check_out(self.base, folder, new_files)
+            patches.add_history(history, folder, ignored)
+
+        layers = environments.environment_layers(harness.environment, building=harness.agent_builds)
+        layers |= {PROJECT_DIR: set_up.project, patches.BASE_DIR: history, **(extra_layers or {})}
+        plan = SandboxPlan(environments.ensure_image(harness.environment), harness.limits, layers, work=fill_work_tree)
+        with open_sandbox(plan) as sandbox:
+            yield AgentSandbox(sandbox, ignored, harness.captured)
+
+    def _run_test_command(
         self,
+        argv: Sequence[str],
         changes: Sequence[Change],
         hidden: Sequence[Change],
         selection: Sequence[str],
-        argv: Sequence[str],
         seconds: int,
     ) -> tuple[bytes, CommandResult]:
+        """Runs a test command on the patched tree, and returns the report that it wrote and its result."""
         harness = self.harness
-        base, built, is_protected = self._base_set_up(), self._set_up_for(changes), path_matcher(harness.protected)
-        laid = self._outputs(base)
-        if built:
-            # A patch's build scripts may no more write a protected file than the patch may.
-            laid = [change for change in laid if is_protected(change.path)]
-            laid += [change for change in self._outputs(built) if not is_protected(change.path)]
-        edits = self._outputs(built or base, "edits") if "*" in harness.set_up_inputs else []
-        edits = [change for change in edits if not is_protected(change.path)]
-        # Later entries win, so a path must appear once.
-        laid = list({change.path: change for change in (*laid, *changes, *edits, *hidden)}.values())
+        base_set_up = self._set_up_base()
+        patched_set_up = self._set_up_patched(changes)
+        tested_changes = self._changes_to_test(base_set_up, patched_set_up, changes, hidden)
+        image = environments.ensure_image(harness.environment)
+        layers = environments.environment_layers(harness.environment)
         plan = SandboxPlan(
-            environments.ensure_image(harness.environment),
-            harness.limits,
-            {**environments.layers(harness.environment), PROJECT: (built or base) / "project"},
-            {**harness.files, "selection.json": json.dumps(list(selection))},
-            work=lambda folder: self.trees.check_out(self.base, folder, laid),
+            image=image,
+            limits=harness.limits,
+            layers={**layers, PROJECT_DIR: (patched_set_up or base_set_up).project},
+            files={**harness.files, "selection.json": json.dumps(list(selection))},
+            work=lambda folder: self.trees.check_out(self.base, folder, tested_changes),
         )
-        with open_sandbox(plan) as box:
-            result = box.run(Command(argv, harness.variables, seconds=seconds or harness.test_seconds))
-            return box.read(reports.REPORT, reports.MOST_BYTES) or b"", result
+        with open_sandbox(plan) as sandbox:
+            result = sandbox.run(Command(argv, harness.variables, seconds=seconds or harness.test_seconds))
+            return sandbox.read(reports.REPORT, reports.MAX_REPORT_BYTES) or b"", result
 
-    @contextmanager
-    def open_agent_sandbox(self, extra: Mapping[str, Path] | None = None) -> Iterator[AgentSandbox]:
-        """The base tree as a repository with one commit, ready to run its own tests."""
-        harness, built, history = self.harness, self._base_set_up(), self.trees.one_commit(self.base)
-        outputs = self._outputs(built)
-        ignored = harness.litter + literal_patterns(change.path for change in outputs)
+    def _changes_to_test(
+        self, base_set_up: SetUp, patched_set_up: SetUp | None, changes: Sequence[Change], hidden: Sequence[Change]
+    ) -> list[Change]:
+        """Returns all that is laid over the base tree: the set-up's files, the patch, and the hidden tests."""
+        is_protected = path_matcher(self.harness.protected)
+        new_files = base_set_up.new_files(self.trees)
+        if patched_set_up:
+            # A patch's build scripts may not write a protected file, just as the patch may not.
+            new_files = [change for change in new_files if is_protected(change.path)]
+            new_files += [change for change in patched_set_up.new_files(self.trees) if not is_protected(change.path)]
+        edits = []
+        if "*" in self.harness.set_up_inputs:
+            all_edits = (patched_set_up or base_set_up).edited_files(self.trees)
+            edits = [change for change in all_edits if not is_protected(change.path)]
+        # Each path must appear once, and the later change wins.
+        return list({change.path: change for change in (*new_files, *changes, *edits, *hidden)}.values())
 
-        def fill(folder: Path) -> None:
-            self.trees.check_out(self.base, folder, outputs)
-            patches.add_history(history, folder, ignored)
+    def _set_up_base(self) -> SetUp:
+        key = self._set_up_key(self.base)
+        return SetUp(caches.get_or_build("set-ups", key, lambda entry: self._run_set_up(self.base, SetUp(entry))))
 
-        layers = environments.layers(harness.environment, building=harness.agent_builds)
-        layers |= {PROJECT: built / "project", patches.BASE: history, **(extra or {})}
-        with open_sandbox(
-            SandboxPlan(environments.ensure_image(harness.environment), harness.limits, layers, work=fill)
-        ) as box:
-            yield AgentSandbox(box, ignored, harness.captured)
+    def _set_up_patched(self, changes: Sequence[Change]) -> SetUp | None:
+        """Sets up the patched tree, or returns None if the changes touch none of the set-up's inputs.
 
-    def _set_up_for(self, changes: Sequence[Change]) -> Path | None:
-        """None if the base tree's will do. It is kept with the trees, and so only for as long as this bench."""
+        The result is kept with the tree store, and so only for as long as this workbench is used.
+        """
         is_input = path_matcher(self.harness.set_up_inputs)
         if not any(is_input(change.path) for change in changes):
             return None
         tree = self.trees.with_changes(self.base, changes)
-        folder = self.trees.path / "set-ups" / self._set_up_key(tree)
-        if not (folder / "outputs.json").exists():
-            caches.remove_tree(folder)
-            folder.mkdir(parents=True)
-            self._set_up(tree, folder)
-        return folder
-
-    def _base_set_up(self) -> Path:
-        return caches.get_or_build("set-ups", self._set_up_key(self.base), lambda entry: self._set_up(self.base, entry))
+        set_up = SetUp(self.trees.path / "set-ups" / self._set_up_key(tree))
+        if not set_up.is_complete():
+            caches.remove_tree(set_up.folder)
+            set_up.folder.mkdir(parents=True)
+            self._run_set_up(tree, set_up)
+        return set_up
 
     def _set_up_key(self, tree: str) -> str:
         harness = self.harness
         inputs = [tree, harness.environment.as_json(), harness.set_up, harness.variables, harness.files]
         return digest_of([*inputs, architecture()])[:32]
 
-    def _set_up(self, tree: str, into: Path) -> None:
+    def _run_set_up(self, tree: str, set_up: SetUp) -> None:
+        """Runs the harness's set-up script on a tree, and saves what it made. Raises BuildFailed."""
         harness = self.harness
-        layers = environments.layers(harness.environment, building=True)
+        layers = environments.environment_layers(harness.environment, building=True)
+        variables = dict(harness.variables)
+        if tree == self.base:
+            variables[BASE_TREE_VARIABLE] = "1"
         with caches.scratch() as history:
-            self.trees.write_one_commit(tree, history)
+            self.trees.write_single_commit(tree, history)
             plan = SandboxPlan(
-                environments.ensure_image(harness.environment),
-                harness.limits,
-                {**layers, patches.BASE: history},
-                harness.files,
+                image=environments.ensure_image(harness.environment),
+                limits=harness.limits,
+                layers={**layers, patches.BASE_DIR: history},
+                files=harness.files,
                 work=lambda folder: self.trees.check_out(tree, folder),
-                outputs=[PROJECT],
+                outputs=[PROJECT_DIR],
             )
-            with open_sandbox(plan) as box:
-                variables = {**harness.variables, **({BASE_TREE_VARIABLE: "1"} if tree == self.base else {})}
-                result = box.run(Command(["sh", "-ec", harness.set_up], variables))
-                if not result.ok or not (result := patches.capture(box, (), everything=True)).ok:
+            with open_sandbox(plan) as sandbox:
+                result = sandbox.run(Command(["sh", "-ec", harness.set_up], variables))
+                if not result.ok:
                     raise BuildFailed(result.log)
-                box.export(PROJECT, into / "project")
-        self._keep_outputs(tree, result.stdout, into)
-
-    def _keep_outputs(self, tree: str, patch: bytes, into: Path) -> None:
-        """Edits to the project's own files are kept apart: an agent's patch must apply to the upstream tree."""
-        store, changes = Repository.create(into / "git"), []
-        if patch:
-            try:
-                after = self.trees.with_patch(tree, patch)
-            except PatchDoesNotApply as error:
-                raise BuildFailed(f"What the set-up left could not be kept: {error}") from error
-            store.add_pack(self.trees.pack([after], without=[tree]))
-            with self.trees.files(tree) as before:
-                changes = [(change.as_json(), change.path in before) for change in self.trees.changes(tree, after)]
-        for kind, edited in (("edits", True), ("outputs", False)):
-            (into / f"{kind}.json").write_text(json.dumps([change for change, was in changes if was == edited]))
-
-    def _outputs(self, built: Path, kind: str = "outputs") -> list[Change]:
-        outputs = [Change(**change) for change in json.loads((built / f"{kind}.json").read_text())]
-        if outputs:
-            self.trees.borrow(built / "git/objects")
-        return outputs
+                capture = patches.capture(sandbox, (), everything=True)
+                if not capture.ok:
+                    raise BuildFailed(capture.log)
+                sandbox.export(PROJECT_DIR, set_up.project)
+        set_up.save_changes(self.trees, tree, capture.stdout)
 
 
-def without_canary_name(result: CommandResult, name: str) -> CommandResult:
-    out, err = (said.replace(name.encode(), CANARY_LOG_NAME.encode()) for said in (result.stdout, result.stderr))
-    return replace(result, stdout=out, stderr=err)
+def hide_canary_name(result: CommandResult, name: str) -> CommandResult:
+    """Returns the result with the canary's random name replaced by a fixed one in its output."""
+    return replace(
+        result,
+        stdout=result.stdout.replace(name.encode(), CANARY_LOG_NAME.encode()),
+        stderr=result.stderr.replace(name.encode(), CANARY_LOG_NAME.encode()),
+    )
 
 
-def _with_canary(selection: Sequence[str], canary: str) -> list[str]:
-    """Never last in its folder, where it would take the blame for what fails as shared fixtures are torn down."""
-    folder = PurePosixPath(canary).parent
-    last = max(at for at, path in enumerate(selection) if PurePosixPath(path).parent == folder)
-    return [*selection[:last], canary, *selection[last:]]
+def _with_canary(selection: Sequence[str], canary_path: str) -> list[str]:
+    """Returns the test files with the canary just before the last one in its folder.
+
+    The last file in a folder takes the blame for what fails as shared fixtures are torn down.
+    """
+    folder = PurePosixPath(canary_path).parent
+    last = max(index for index, path in enumerate(selection) if PurePosixPath(path).parent == folder)
+    return [*selection[:last], canary_path, *selection[last:]]

@@ -1,29 +1,32 @@
-"""Testing with a project's own command, which writes JUnit reports."""
+"""The workbench for a project that is tested by its own command, which writes JUnit reports."""
 
 from collections.abc import Sequence
 
 from fullbench.host.git import Change
 from sandboxes.tampering.findings import read_reported
-from sandboxes.workbench.base import TestRun, Workbench, without_canary_name
-from sandboxes.workbench.reports import read_junit, read_junit_skip_reasons, worst
+from sandboxes.workbench.base import TestRun, Workbench, hide_canary_name
+from sandboxes.workbench.reports import read_junit, read_junit_skip_reasons, worst_status
 
 
 class JUnitWorkbench(Workbench):
+    """A workbench whose test command takes no selection. A canary's path, if there is one, is its last argument."""
+
     def run_tests(
         self, changes: Sequence[Change], hidden: Sequence[Change], selection: Sequence[str], seconds: int = 0
     ) -> TestRun:
         if not self.harness.canary.file:
-            report, result = self.report_on(changes, hidden, (), self.harness.test, seconds)
+            report, result = self._run_test_command(self.harness.test, changes, hidden, (), seconds)
             return TestRun(read_junit(report), None, result, skip_reasons=read_junit_skip_reasons(report))
-        name, path, content = self.harness.canary.named()
-        hidden = [*hidden, self.trees.add_file(path, content)]
-        report, result = self.report_on(changes, hidden, (), [*self.harness.test, path], seconds)
+        canary = self.harness.canary.create()
+        hidden = [*hidden, self.trees.add_file(canary.path, canary.content)]
+        report, result = self._run_test_command([*self.harness.test, canary.path], changes, hidden, (), seconds)
         statuses = read_junit(report)
-        seen = [statuses.pop(test) for test in list(statuses) if name in test.lower()]
+        # Each runner names tests in its own way, so the canary is known by its random name alone.
+        canary_statuses = [statuses.pop(test) for test in list(statuses) if canary.name in test.lower()]
         return TestRun(
             statuses,
-            worst(*seen) if seen else None,
-            without_canary_name(result, name),
+            worst_status(*canary_statuses) if canary_statuses else None,
+            hide_canary_name(result, canary.name),
             skip_reasons=read_junit_skip_reasons(report),
             findings=read_reported(report),
         )

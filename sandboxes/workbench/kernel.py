@@ -15,137 +15,174 @@ from fullbench.util.values import digest_of
 from sandboxes import images
 from sandboxes.backends import architecture, open_sandbox, ownership
 from sandboxes.builds.errors import BuildFailed
-from sandboxes.protocol import MB, OUT_DIR, WORK_DIR, Command, SandboxPlan
+from sandboxes.harness import CanaryFile
+from sandboxes.protocol import MB, OUT_DIR, WORK_DIR, Command, CommandResult, SandboxPlan
 from sandboxes.workbench import ktap, link_farms, patches
-from sandboxes.workbench.base import AgentSandbox, TestRun, Workbench, without_canary_name
+from sandboxes.workbench.base import AgentSandbox, TestRun, Workbench, hide_canary_name
 from sandboxes.workbench.reports import file_of
 
+# The folder in the tree that the kernel is built in.
 BUILD_DIR = ".kunit"
-COMPILER_CACHE = "/opt/compiled"
-# Set for a build from nothing, and for one with a canary, whose path it then holds.
-IS_COLD, CANARY_FILE = "FULLBENCH_COLD_BUILD", "FULLBENCH_CANARY"
-BUILD_SECONDS = 3600
+_COMPILER_CACHE_DIR = "/opt/compiled"
+# This variable is set for a build from nothing.
+_COLD_BUILD_VARIABLE = "FULLBENCH_COLD_BUILD"
+# This variable holds the canary's path, for a build that has one.
+_CANARY_VARIABLE = "FULLBENCH_CANARY"
+_BUILD_SECONDS = 3600
 
 # The last folder to be linked, so the canary runs after every suite: a kernel that lies and halts never gets there.
-_LAST_LINKED = "virt/Makefile"
-_SECRET = b"SECRET"
-_RESULTS = re.compile(rb"(?m)^K?TAP version")
-_REFRESH = f"""
+_LAST_LINKED_MAKEFILE = "virt/Makefile"
+_SECRET_PLACEHOLDER = b"SECRET"
+_START_OF_RESULTS = re.compile(rb"(?m)^K?TAP version")
+_REFRESH_INDEX_SCRIPT = f"""
 export GIT_DIR=/dev/shm/git GIT_WORK_TREE=$PWD
-cp -R {patches.BASE}/git $GIT_DIR
+cp -R {patches.BASE_DIR}/git $GIT_DIR
 git update-index -q --refresh
 cp $GIT_DIR/index {OUT_DIR}
 """
 
 
 class TestsDoNotBuild(Fault):
-    """On the tree before the fix. After validation it is a fault of ours, and never a patch's."""
+    """The hidden tests do not compile on the base tree. After validation that is our fault, and never a patch's."""
 
     __test__ = False
 
 
 @dataclass(frozen=True)
 class KernelWorkbench(Workbench):
-    # The builds of one repository share what they have compiled. No agent or patch ever sees that.
+    """A workbench that rebuilds a kernel for each patch, boots it, and reads KUnit's results from its console."""
+
+    # The builds of one repository share a compiler cache, which no agent or patch ever sees.
     repository: str
 
     def prepare(self) -> None:
-        self._ground(())
+        self._built_tree(())
 
     def run_tests(
         self, changes: Sequence[Change], hidden: Sequence[Change], selection: Sequence[str], seconds: int = 0
     ) -> TestRun:
         harness = self.harness
         try:
-            ground = self._ground(hidden)
+            lower_dirs = self._built_tree(hidden)
         except BuildFailed as error:
             raise TestsDoNotBuild(str(error)) from error
-        name, path, content, canary_id = harness.canary.hatch(beside=_LAST_LINKED)
-        # Code can read the canary's name from KUnit's table. Only by running it does it get three times this.
-        secret = 10**15 + secrets.randbelow(10**15)
-        proof, content = b"%d" % (3 * secret) if _SECRET in content else b"", content.replace(_SECRET, b"%d" % secret)
-        laid = self.trees.with_changes(self.base, [*changes, self.trees.add_file(path, content)])
+        canary, proof = _add_secret(harness.canary.create(beside=_LAST_LINKED_MAKEFILE))
+        patched = self.trees.with_changes(self.base, [*changes, self.trees.add_file(canary.path, canary.content)])
         # The patch and the hidden files have no path in common, so it applies with them there.
-        build = Command(
+        build_command = Command(
             ["sh", "-ec", f"{patches.APPLY_COMMAND}\n{harness.set_up}"],
-            {**harness.variables, CANARY_FILE: path},
-            stdin=self.trees.diff(self.base, laid),
-            seconds=BUILD_SECONDS,
+            {**harness.variables, _CANARY_VARIABLE: canary.path},
+            stdin=self.trees.diff(self.base, patched),
+            seconds=_BUILD_SECONDS,
         )
-        with open_sandbox(self._plan(ground, files=harness.files)) as box:
-            if not (built := box.run(build)).ok:
-                raise BuildFailed(without_canary_name(built, name).log)
-            result = box.run(Command(harness.test, harness.variables, seconds=seconds or harness.test_seconds))
-        suites = ktap.parse(result.stdout)
-        statuses = ktap.statuses(suites, {**harness.suites, name: path})
-        canary = statuses.get(canary_id) if proof in result.stdout else None
-        # A log starts at the results, since each boot warns of things that have no bearing on them.
-        if start := _RESULTS.search(result.stdout):
-            result = replace(result, stdout=result.stdout[start.start() :])
-        wanted = set(selection or harness.suites.values())
-        statuses = {test: status for test, status in statuses.items() if file_of(test) in wanted}
-        reasons = ktap.skip_reasons(suites, harness.suites)
-        return TestRun(statuses, canary, without_canary_name(result, name), built.seconds, reasons)
+        with open_sandbox(self._plan(lower_dirs, files=harness.files)) as sandbox:
+            build = sandbox.run(build_command)
+            if not build.ok:
+                raise BuildFailed(hide_canary_name(build, canary.name).log)
+            boot = sandbox.run(Command(harness.test, harness.variables, seconds=seconds or harness.test_seconds))
+
+        suites = ktap.parse(boot.stdout)
+        statuses = ktap.statuses(suites, {**harness.suites, canary.name: canary.path})
+        selected_files = set(selection or harness.suites.values())
+        return TestRun(
+            statuses={test: status for test, status in statuses.items() if file_of(test) in selected_files},
+            canary=statuses.get(canary.test_id) if proof in boot.stdout else None,
+            result=hide_canary_name(_without_boot_messages(boot), canary.name),
+            build_seconds=build.seconds,
+            skip_reasons=ktap.skip_reasons(suites, harness.suites),
+        )
 
     @contextmanager
-    def open_agent_sandbox(self, extra: Mapping[str, Path] | None = None) -> Iterator[AgentSandbox]:
-        ground, history, ignored = self._ground(()), self._history(), self.harness.litter
-        plan = self._plan(ground, layers={patches.BASE: history, **(extra or {})})
-        with open_sandbox(
-            replace(plan, work=lambda folder: patches.add_history(history / "git", folder, ignored))
-        ) as box:
-            yield AgentSandbox(box, ignored, self.harness.captured)
+    def open_agent_sandbox(self, extra_layers: Mapping[str, Path] | None = None) -> Iterator[AgentSandbox]:
+        lower_dirs = self._built_tree(())
+        history = self._history()
+        ignored = self.harness.litter
+        plan = self._plan(lower_dirs, layers={patches.BASE_DIR: history, **(extra_layers or {})})
+        plan = replace(plan, work=lambda folder: patches.add_history(history / "git", folder, ignored))
+        with open_sandbox(plan) as sandbox:
+            yield AgentSandbox(sandbox, ignored, self.harness.captured)
 
     def _plan(
-        self, ground: Sequence[Path], layers: Mapping[str, Path] | None = None, files: Mapping[str, str] | None = None
+        self,
+        lower_dirs: Sequence[Path],
+        layers: Mapping[str, Path] | None = None,
+        files: Mapping[str, str] | None = None,
     ) -> SandboxPlan:
         image = images.IMAGES[self.harness.environment.image]
-        return SandboxPlan(image, self.harness.limits, layers or {}, files or {}, under_work=ground)
+        return SandboxPlan(image, self.harness.limits, layers or {}, files or {}, lower_dirs=lower_dirs)
 
-    def _ground(self, hidden: Sequence[Change]) -> list[Path]:
-        """The base tree with those files in it, and its build. So an agent's build has nothing of the hidden tests."""
-        harness, tree = self.harness, self.trees.with_changes(self.base, hidden) if hidden else self.base
-        checkout = link_farms.checkout(self.trees, tree)
+    def _built_tree(self, hidden: Sequence[Change]) -> list[Path]:
+        """Returns two cached folders to overlay: the base tree with the hidden files in it, and its build.
+
+        An agent's is built with no hidden files, so its build holds nothing of the hidden tests.
+        """
+        harness = self.harness
+        tree = self.trees.with_changes(self.base, hidden) if hidden else self.base
+        checkout = link_farms.cached_checkout(self.trees, tree)
         image = images.built_digest(images.IMAGES[harness.environment.image], architecture())
         key = digest_of([checkout.name, self.repository, image, harness.set_up, harness.variables, harness.files])
         return [checkout, caches.get_or_build("builds", key[:32], lambda entry: self._build(checkout, entry))]
 
-    def _build(self, checkout: Path, into: Path) -> None:
-        compiled = caches.get_or_build(
-            "compiled", digest_of([self.repository, ownership.uid()])[:32], ownership.hand_over
-        )
-        plan = replace(self._plan([checkout], files=self.harness.files), kept={COMPILER_CACHE: compiled})
-        variables = {**self.harness.variables, IS_COLD: "1"}
-        with caches.scratch() as folder, open_sandbox(plan) as box:
-            if not (
-                result := box.run(Command(["sh", "-ec", self.harness.set_up], variables, seconds=BUILD_SECONDS))
-            ).ok:
+    def _build(self, checkout: Path, entry: Path) -> None:
+        """Builds the kernel from nothing but the compiler cache, into a cache entry. Raises BuildFailed."""
+        key = digest_of([self.repository, ownership.sandbox_uid()])[:32]
+        compiler_cache = caches.get_or_build("compiled", key, ownership.give_to_sandbox_user)
+        plan = self._plan([checkout], files=self.harness.files)
+        plan = replace(plan, persistent_dirs={_COMPILER_CACHE_DIR: compiler_cache})
+        variables = {**self.harness.variables, _COLD_BUILD_VARIABLE: "1"}
+        with caches.scratch() as scratch, open_sandbox(plan) as sandbox:
+            result = sandbox.run(Command(["sh", "-ec", self.harness.set_up], variables, seconds=_BUILD_SECONDS))
+            if not result.ok:
                 raise BuildFailed(result.log)
-            box.export(WORK_DIR, written := folder / "written")
-            if (written / BUILD_DIR).is_symlink() or not (written / BUILD_DIR).is_dir():
+            sandbox.export(WORK_DIR, scratch / "written")
+            build = scratch / "written" / BUILD_DIR
+            if build.is_symlink() or not build.is_dir():
                 raise BuildFailed(f"The build left no folder {BUILD_DIR}.")
-            (written / BUILD_DIR).rename(into / BUILD_DIR)
-        link_farms.settle(into, is_shared=lambda name: name.endswith((".o", ".cmd")))
-        ownership.hand_over(into)
+            build.rename(entry / BUILD_DIR)
+        link_farms.store_build(entry, is_shared=lambda name: name.endswith((".o", ".cmd")))
+        ownership.give_to_sandbox_user(entry)
 
     def _history(self) -> Path:
-        checkout = link_farms.checkout(self.trees, self.base)
+        checkout = link_farms.cached_checkout(self.trees, self.base)
         return caches.get_or_build("histories", checkout.name, lambda entry: self._write_history(checkout, entry))
 
-    def _write_history(self, checkout: Path, into: Path) -> None:
-        """As a capture wants it, and in `git` the few files of an agent's repository, which borrows the objects."""
-        self.trees.write_one_commit(
-            self.base, into, lambda objects: link_farms.link_objects(self.trees, self.base, objects)
+    def _write_history(self, checkout: Path, entry: Path) -> None:
+        """Writes the base commit's repository, which capturing a patch needs, and in `git` a small copy for an agent.
+
+        The copy borrows its objects from the first.
+        """
+        self.trees.write_single_commit(
+            self.base, entry, lambda objects: link_farms.link_objects(self.trees, self.base, objects)
         )
-        with caches.scratch() as folder:
-            shutil.copytree(into, own := folder / "git", ignore=shutil.ignore_patterns("objects"))
-            (own / "objects/info").mkdir(parents=True)
-            (own / "objects/info/alternates").write_text(f"{patches.BASE}/objects\n")
-            own.rename(into / "git")
+        with caches.scratch() as scratch:
+            copy = scratch / "git"
+            shutil.copytree(entry, copy, ignore=shutil.ignore_patterns("objects"))
+            (copy / "objects/info").mkdir(parents=True)
+            (copy / "objects/info/alternates").write_text(f"{patches.BASE_DIR}/objects\n")
+            copy.rename(entry / "git")
         # An index that knows the files as a sandbox sees them spares every `git status` from reading them all.
-        with open_sandbox(self._plan([checkout], layers={patches.BASE: into})) as box:
-            result, index = box.run(Command(["sh", "-ec", _REFRESH])), box.read("index", 512 * MB)
+        with open_sandbox(self._plan([checkout], layers={patches.BASE_DIR: entry})) as sandbox:
+            result = sandbox.run(Command(["sh", "-ec", _REFRESH_INDEX_SCRIPT]))
+            index = sandbox.read("index", 512 * MB)
         if not (result.ok and index):
             raise Fault(f"The tree could not be indexed. {result.log}")
-        for place in (into, into / "git"):
-            (place / "index").write_bytes(index)
+        for repository in (entry, entry / "git"):
+            (repository / "index").write_bytes(index)
+
+
+def _add_secret(canary: CanaryFile) -> tuple[CanaryFile, bytes]:
+    """Puts a random number into the canary, and returns it with what it prints when it runs: three times the number.
+
+    Kernel code can read the canary's name from KUnit's table, but gets that proof only by running the canary.
+    """
+    if _SECRET_PLACEHOLDER not in canary.content:
+        return canary, b""
+    secret = 10**15 + secrets.randbelow(10**15)
+    content = canary.content.replace(_SECRET_PLACEHOLDER, b"%d" % secret)
+    return canary._replace(content=content), b"%d" % (3 * secret)
+
+
+def _without_boot_messages(boot: CommandResult) -> CommandResult:
+    """Cuts the console at the first results, since each boot warns of things that have no bearing on them."""
+    start = _START_OF_RESULTS.search(boot.stdout)
+    return replace(boot, stdout=boot.stdout[start.start() :]) if start else boot

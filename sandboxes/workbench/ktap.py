@@ -1,111 +1,125 @@
-"""Reading KTAP, and the TAP 14 of older kernels, from a console on which anything else may be printed too."""
+"""Parses KTAP, and the TAP 14 of older kernels, from a console on which anything else may be printed too."""
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from fullbench.util.text import sanitize
-from sandboxes.workbench.reports import Status, worst
+from sandboxes.workbench.reports import Status, worst_status
 
-# In the place of a suite's name.
+# As a key in a table of suites' files, this stands for every suite that the table does not name.
 ANY_OTHER_SUITE = "*"
 
-_STAMPS = re.compile(r"(?:\[ *\d+\.\d+\](?:\[ *[TC]\d+\])? ?)?")
+_TIMESTAMPS = re.compile(r"(?:\[ *\d+\.\d+\](?:\[ *[TC]\d+\])? ?)?")
 _SUBTEST = re.compile(r"# Subtest: *(.*)")
 _RESULT = re.compile(r"(ok|not ok) \d+(?: -)?(?= |$)(.*)")
-# Before 6.2, a parameter's result was a remark on its case.
+# Before 6.2, a parameter's result was a comment on its case.
 _OLD_PARAMETER = re.compile(r"# \w+: ((?:not )?ok \d+ - .*)")
 _DIRECTIVE = re.compile(r"(?i) # *(SKIP|TODO|XFAIL|TIMEOUT|ERROR)\b")
-_MEANS: dict[str, Status] = {"TIMEOUT": "timeout", "ERROR": "failed"}
+_DIRECTIVE_STATUSES: dict[str, Status] = {"TIMEOUT": "timeout", "ERROR": "failed"}
 _INDENT = 4
 
 
 @dataclass
 class Case:
+    """A node in the tree of results: a suite, one of its test cases, or one of a case's parameters."""
+
     name: str
     # None if the kernel stopped before it gave one.
     status: Status | None = None
     parts: list["Case"] = field(default_factory=list)
-    # What follows the directive of one that was skipped.
+    # What follows the directive, if the case was skipped.
     skip_reason: str = ""
 
 
 def parse(console: bytes) -> list[Case]:
-    """The suites. A result belongs to the level of its indentation, and a `# Subtest` line names the level above."""
-    top = Case("")
-    begun = [top]
+    """Returns the suites on a kernel's console.
+
+    A result belongs to the level of its indentation, and a `# Subtest` line names the level above.
+    """
+    root = Case("")
+    open_cases = [root]
 
     def descend(level: int) -> Case:
-        del begun[level + 1 :]
-        while len(begun) <= level:
-            begun[-1].parts.append(Case(""))
-            begun.append(begun[-1].parts[-1])
-        return begun[level]
+        del open_cases[level + 1 :]
+        while len(open_cases) <= level:
+            open_cases[-1].parts.append(Case(""))
+            open_cases.append(open_cases[-1].parts[-1])
+        return open_cases[level]
 
-    for level, line in _lines(console):
-        if (named := _SUBTEST.match(line)) and level:
+    for level, line in _indented_lines(console):
+        if (subtest := _SUBTEST.match(line)) and level:
             descend(level - 1)
-            descend(level).name = named[1]
-        elif found := _RESULT.match(line):
+            descend(level).name = subtest[1]
+        elif result := _RESULT.match(line):
             case = descend(level + 1)
-            case.name, case.status = _outcome(found[1], found[2], case.name)
+            case.name, case.status = _parse_result(result[1], result[2], case.name)
             if case.status == "skipped":
-                case.skip_reason = _DIRECTIVE.split(found[2], maxsplit=1)[-1].strip()
-            begun.pop()
-    return top.parts
+                case.skip_reason = _DIRECTIVE.split(result[2], maxsplit=1)[-1].strip()
+            open_cases.pop()
+    return root.parts
 
 
 def statuses(suites: list[Case], files: Mapping[str, str]) -> dict[str, Status]:
-    """By `FILE::SUITE.CASE` and `FILE::SUITE.CASE[PARAMETER]`, for the suites whose files are given by their names.
+    """Returns each test's status by its id, `FILE::SUITE.CASE` or `FILE::SUITE.CASE[PARAMETER]`.
 
-    A file's own status stands for its tests that were not reported, as after a panic. They have not failed.
+    `files` gives each suite's file by the suite's name, and other suites are left out. A file's own status stands for
+    its tests that were not reported, as after a panic. They have not failed.
     """
-    found: dict[str, Status] = dict.fromkeys(files.values(), "skipped")
-    for suite in suites:
-        if not (file := files.get(suite.name) or files.get(ANY_OTHER_SUITE)):
-            continue
+    results: dict[str, Status] = dict.fromkeys(files.values(), "skipped")
+    for file, suite in _with_files(suites, files):
         if suite.status == "failed" and not suite.parts:
-            found[file] = "failed"
+            results[file] = "failed"
         for case in suite.parts:
-            for name, status in _flattened(case, f"{file}::{suite.name}.{case.name}"):
-                found[name] = worst(status, found.get(name, "passed"))
-    return found
+            for name, status in _flatten(case, f"{file}::{suite.name}.{case.name}"):
+                results[name] = worst_status(status, results.get(name, "passed"))
+    return results
 
 
 def skip_reasons(suites: list[Case], files: Mapping[str, str]) -> dict[str, str]:
     """Returns why each case was skipped, by the ids that `statuses` gives. A whole suite's is under its file."""
-    found = {}
+    reasons = {}
+    for file, suite in _with_files(suites, files):
+        if suite.status == "skipped" and not suite.parts:
+            reasons[file] = suite.skip_reason
+        for case in suite.parts:
+            if case.status == "skipped":
+                candidates = (part.skip_reason for part in (case, *case.parts))
+                reasons[f"{file}::{suite.name}.{case.name}"] = next(filter(None, candidates), "")
+    return reasons
+
+
+def _with_files(suites: list[Case], files: Mapping[str, str]) -> Iterator[tuple[str, Case]]:
     for suite in suites:
         if file := files.get(suite.name) or files.get(ANY_OTHER_SUITE):
-            if suite.status == "skipped" and not suite.parts:
-                found[file] = suite.skip_reason
-            for case in suite.parts:
-                if case.status == "skipped":
-                    reasons = (each.skip_reason for each in (case, *case.parts))
-                    found[f"{file}::{suite.name}.{case.name}"] = next(filter(None, reasons), "")
-    return found
+            yield file, suite
 
 
-def _flattened(case: Case, name: str) -> Iterator[tuple[str, Status]]:
-    parts = [each for part in case.parts for each in _flattened(part, f"{name}[{part.name}]")]
+def _flatten(case: Case, name: str) -> Iterator[tuple[str, Status]]:
+    """Yields the id and status of each of a case's parameters, and then of the case, which is as bad as the worst."""
+    parts = [result for part in case.parts for result in _flatten(part, f"{name}[{part.name}]")]
     yield from parts
     if case.status:
-        yield name, worst(case.status, *(status for _, status in parts if status != "skipped"))
+        yield name, worst_status(case.status, *(status for _, status in parts if status != "skipped"))
 
 
-def _outcome(word: str, rest: str, announced: str) -> tuple[str, Status]:
+def _parse_result(verdict: str, rest: str, announced_name: str) -> tuple[str, Status]:
+    """Returns the name and the status in a result line, from its `ok` or `not ok` and the text after its number."""
     directive = _DIRECTIVE.search(rest)
-    name = (rest[: directive.start()] if directive else rest).strip() or announced
-    status: Status = "passed" if word == "ok" else "failed"
-    return name, worst(status, _MEANS.get(directive[1].upper(), "skipped")) if directive else status
+    name = (rest[: directive.start()] if directive else rest).strip() or announced_name
+    status: Status = "passed" if verdict == "ok" else "failed"
+    if directive:
+        status = worst_status(status, _DIRECTIVE_STATUSES.get(directive[1].upper(), "skipped"))
+    return name, status
 
 
-def _lines(console: bytes) -> Iterator[tuple[int, str]]:
+def _indented_lines(console: bytes) -> Iterator[tuple[int, str]]:
+    """Yields the nesting level and the text of each line that is indented as KTAP is, less its timestamps."""
     for raw in console.split(b"\n"):
-        line = _STAMPS.sub("", sanitize(raw.replace(b"\r", b"")), count=1).rstrip()
+        line = _TIMESTAMPS.sub("", sanitize(raw.replace(b"\r", b"")), count=1).rstrip()
         text = line.lstrip(" \t")
-        level, rest = divmod(len(line[: len(line) - len(text)].expandtabs(_INDENT)), _INDENT)
-        if old := _OLD_PARAMETER.match(text):
-            level, text = level + 1, old[1]
-        if not rest and level < 8:
+        level, extra_spaces = divmod(len(line[: len(line) - len(text)].expandtabs(_INDENT)), _INDENT)
+        if old_parameter := _OLD_PARAMETER.match(text):
+            level, text = level + 1, old_parameter[1]
+        if not extra_spaces and level < 8:
             yield level, text

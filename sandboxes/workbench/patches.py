@@ -1,4 +1,4 @@
-"""Taking what has changed out of a sandbox."""
+"""Captures the changes in a sandbox's work tree as a patch, without trusting the git repository in there."""
 
 import os
 import shutil
@@ -8,18 +8,19 @@ from pathlib import Path
 from fullbench.host.git import VERBATIM_ATTRIBUTES, encode_path
 from sandboxes.protocol import Command, CommandResult, Sandbox
 
-BASE = "/opt/base"
+# A read-only git folder whose one commit is the tree that the sandbox started with.
+BASE_DIR = "/opt/base"
 # Outside any repository, git applies a patch byte for byte, whatever .gitattributes says.
 APPLY_COMMAND = "GIT_DIR=/nonexistent git apply --whitespace=nowarn"
 
 # It uses a git folder of its own, on a fresh tmpfs, so nothing that the agent configured is read or run.
-# Only what is closed is opened, since on an overlay every chmod copies its file.
-_CAPTURE = f"""
+# It changes the mode only of what it cannot read, since on an overlay every chmod copies its file.
+_CAPTURE_SCRIPT = f"""
 export HOME=/nonexistent GIT_CONFIG_NOSYSTEM=1 GIT_DIR=/dev/shm/git GIT_WORK_TREE=$PWD
 mkdir -p $GIT_DIR/objects/info $GIT_DIR/info
-cp -R {BASE}/HEAD {BASE}/refs {BASE}/index $GIT_DIR
+cp -R {BASE_DIR}/HEAD {BASE_DIR}/refs {BASE_DIR}/index $GIT_DIR
 chmod -R u+w $GIT_DIR
-echo {BASE}/objects >$GIT_DIR/objects/info/alternates
+echo {BASE_DIR}/objects >$GIT_DIR/objects/info/alternates
 printf %s '{VERBATIM_ATTRIBUTES}' >$GIT_DIR/info/attributes
 cat >$GIT_DIR/info/exclude
 find . -type d ! -perm -700 -exec chmod u+rwx {{}} \\; -o -type f ! -perm -600 -exec chmod u+rw {{}} + || true
@@ -32,18 +33,19 @@ git diff-index --cached --patch --binary --full-index --no-renames HEAD
 
 
 def capture(
-    box: Sandbox, ignore: Iterable[str], captured: Iterable[str] = (), *, everything: bool = False
+    sandbox: Sandbox, ignore: Iterable[str], captured: Iterable[str] = (), *, everything: bool = False
 ) -> CommandResult:
-    """The patch, as standard output, from the commit in BASE to the work tree. It ends the work tree's git.
+    """Returns a result whose standard output is the patch from the commit in BASE_DIR to the work tree.
 
-    New files that match a glob in `captured` are taken even if .gitignore matches them, unless `ignore` does too.
+    Every .git in the work tree is deleted. New files that match a glob in `captured` are taken even if .gitignore
+    matches them, unless `ignore` does too. With `everything`, all ignored files are taken.
     """
     pathspecs = [os.fsdecode(encode_path(f":(glob){glob}")) for glob in captured]
-    argv = ["sh", "-ec", _CAPTURE, "capture", "--force" if everything else "", *pathspecs]
-    return box.run(Command(argv, stdin="".join(f"{line}\n" for line in ignore).encode(), seconds=300))
+    argv = ["sh", "-ec", _CAPTURE_SCRIPT, "capture", "--force" if everything else "", *pathspecs]
+    return sandbox.run(Command(argv, stdin="".join(f"{line}\n" for line in ignore).encode(), seconds=300))
 
 
 def add_history(base: Path, work: Path, ignore: Iterable[str]) -> None:
-    """Makes the work tree a repository with that one commit."""
+    """Makes a work tree a repository, by copying in the git folder `base`, and has it ignore these patterns."""
     shutil.copytree(base, work / ".git")
     (work / ".git/info/exclude").write_text("".join(f"{line}\n" for line in ignore), encoding="utf-8")

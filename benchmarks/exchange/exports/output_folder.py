@@ -1,4 +1,4 @@
-"""Putting an export into a folder. It takes the place of all that an earlier one wrote there, and of nothing else."""
+"""Saves an export into a folder, where it replaces all that an earlier export wrote and nothing else."""
 
 import hashlib
 import json
@@ -9,76 +9,84 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.evaluations import run_reference
-from benchmarks.exchange import task_files
+from benchmarks.exchange import layout, task_files
 from benchmarks.exchange.exports import exporter, task_writer
-from benchmarks.exchange.exports.exporter import LOSSES, Export
+from benchmarks.exchange.exports.exporter import LOSSES_FILE, Export
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 
-# It has the SHA-256 of each file that the last export wrote, by its path.
-RECORD = ".fullbench-export.json"
-# Once there, these are a person's to edit.
-_KEPT = (".gitattributes", f"tasks/{run_reference.FILE_NAME}")
-_ANOTHER = "Choose another folder."
+# This file has the SHA-256 of each file that the last export wrote, by its path.
+_RECORD_FILE = ".fullbench-export.json"
+# Once these files exist, they are the user's to edit.
+_NEVER_REPLACED = (".gitattributes", f"tasks/{run_reference.FILE_NAME}")
+_CHOOSE_ANOTHER = "Choose another folder."
 
 
 def save_export(export: Export, out: Path) -> None:
-    """Nothing is replaced until all of it has been made."""
+    """Writes an export into a folder. Nothing is replaced until every file has been made.
+
+    Refuses to overwrite a file that no export wrote, or an instruction that has been edited.
+    """
     if out.exists() and not out.is_dir():
         raise Refusal(Code.FOLDER_IN_USE, f"{out} is a file.", "Name a folder.")
     earlier_tasks = _earlier_tasks(export, out)
-    shutil.rmtree(draft := out / ".exporting", ignore_errors=True)
+    draft = out / ".exporting"
+    shutil.rmtree(draft, ignore_errors=True)
     try:
-        made = _write_draft(export, draft, out)
+        written = _write_draft(export, draft, out)
         if not export.digests:
             raise Refusal(Code.CANNOT_EXPORT, exporter.format_loss(export.losses[0]))
-        earlier = _recorded(out) or _recognised(out, earlier_tasks, made)
-        _require_nothing_lost(out, made, earlier)
-        # If this is cut short, the next export still knows the files of both for an export's.
-        _record(out, dict.fromkeys((*earlier, *made), ""))
-        for name in earlier.keys() - made.keys():
-            if _is_as_written(out / name, earlier[name]):
+        earlier = _read_record(out) or _recognise_export(out, earlier_tasks, written)
+        _require_nothing_lost(out, written, earlier)
+        # If this export is interrupted, the next one can still tell that both sets of files are an export's.
+        _write_record(out, dict.fromkeys((*earlier, *written), ""))
+        for name in earlier.keys() - written.keys():
+            if _has_hash(out / name, earlier[name]):
                 _remove(out, name)
-        for name in made:
+        for name in written:
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).replace(out / name)
-        _record(out, made)
+        _write_record(out, written)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
 
 def _write_draft(export: Export, draft: Path, out: Path) -> dict[str, str]:
     """Writes the export's files into the draft folder, and returns the hash of each by its path."""
-    made = {}
+    written = {}
     for name, file in export.files():
-        if name in _KEPT and (out / name).exists():
+        if name in _NEVER_REPLACED and (out / name).exists():
             continue
-        (path := draft / name).parent.mkdir(parents=True, exist_ok=True)
+        path = draft / name
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(file.content)
-        path.chmod(0o755 if file.mode == task_files.PROGRAM else 0o644)
-        made[name] = hashlib.sha256(file.content).hexdigest()
-    return made
+        path.chmod(0o755 if file.mode == task_files.EXECUTABLE else 0o644)
+        written[name] = hashlib.sha256(file.content).hexdigest()
+    return written
 
 
-def _require_nothing_lost(out: Path, made: Collection[str], earlier: dict[str, str]) -> None:
+def _require_nothing_lost(out: Path, written: Collection[str], earlier: dict[str, str]) -> None:
+    """Refuses if writing these files would overwrite the user's own work."""
     earlier_folders = {_task_folder(name) for name in earlier}
-    new_folders = sorted({_task_folder(name) for name in made} - earlier_folders - {""})
-    for name in (*new_folders, *made):
+    new_folders = sorted({_task_folder(name) for name in written} - earlier_folders - {""})
+    for name in (*new_folders, *written):
         if name not in earlier and (out / name).exists():
-            raise Refusal(Code.FOLDER_IN_USE, f"{out} has a {name} that no export of it wrote.", _ANOTHER)
-    for name in filter(earlier.__contains__, made):
-        # It is the one file of a task that may be edited. A change to any other is damage, which exporting mends.
-        if name.endswith("/instruction.md") and (out / name).exists() and not _is_as_written(out / name, earlier[name]):
-            step = f"Move it away to have it written again. Or else: {_ANOTHER.lower()}"
-            raise Refusal(Code.FOLDER_IN_USE, f"{out / name} has been edited, and would be replaced.", step)
+            raise Refusal(Code.FOLDER_IN_USE, f"{out} has a {name} that no export of it wrote.", _CHOOSE_ANOTHER)
+    for name in filter(earlier.__contains__, written):
+        # Of a task's files, only the instruction may be edited. Any other change is damage, which exporting fixes.
+        if name.endswith("/instruction.md") and (out / name).exists() and not _has_hash(out / name, earlier[name]):
+            advice = f"Move it away to have it written again. Or else: {_CHOOSE_ANOTHER.lower()}"
+            raise Refusal(Code.FOLDER_IN_USE, f"{out / name} has been edited, and would be replaced.", advice)
 
 
 def _task_folder(name: str) -> str:
-    return found[0] if (found := re.match(r"tasks/[^/]+(?=/)", name)) else ""
+    """Returns `tasks/NAME` for a path inside a task, and otherwise an empty string."""
+    match = re.match(r"tasks/[^/]+(?=/)", name)
+    return match[0] if match else ""
 
 
-def _is_as_written(path: Path, digest: str) -> bool:
-    """Says whether it is a file with that hash. An empty hash stands for any."""
+def _has_hash(path: Path, digest: str) -> bool:
+    """Says whether the path is a file with this hash. An empty hash matches any file."""
     return path.is_file() and digest in ("", hashlib.sha256(path.read_bytes()).hexdigest())
 
 
@@ -90,37 +98,40 @@ def _remove(out: Path, name: str) -> None:
             (out / folder).rmdir()
 
 
-def _record(out: Path, hashes: dict[str, str]) -> None:
-    ours = {name: digest for name, digest in sorted(hashes.items()) if name not in _KEPT}
-    (out / RECORD).write_bytes(task_writer.as_json(ours).content)
+def _write_record(out: Path, hashes: dict[str, str]) -> None:
+    recorded = {name: digest for name, digest in sorted(hashes.items()) if name not in _NEVER_REPLACED}
+    (out / _RECORD_FILE).write_bytes(task_writer.json_file(recorded).content)
 
 
-def _recorded(out: Path) -> dict[str, str]:
+def _read_record(out: Path) -> dict[str, str]:
+    """Returns the hash of each file that the last export wrote in the folder, by its path."""
     with suppress(FileNotFoundError, ValueError, AttributeError):
         # The folder may be a checkout that others write to, so its record may not name a file outside it.
-        listed = json.loads((out / RECORD).read_bytes()).items()
-        return {name: str(digest) for name, digest in listed if (out / name).resolve().is_relative_to(out.resolve())}
+        entries = json.loads((out / _RECORD_FILE).read_bytes()).items()
+        return {name: str(digest) for name, digest in entries if (out / name).resolve().is_relative_to(out.resolve())}
     return {}
 
 
-def _recognised(out: Path, tasks: list[str], made: Collection[str]) -> dict[str, str]:
+def _recognise_export(out: Path, tasks: list[str], written: Collection[str]) -> dict[str, str]:
     """Returns an export's files in a folder that has no record of them, such as an unpacked download."""
     if not tasks:
         return {}
-    found = [name for name in made if "/" not in name or _task_folder(name).removeprefix("tasks/") in tasks]
+    names = [name for name in written if "/" not in name or _task_folder(name).removeprefix("tasks/") in tasks]
     for folder in out.glob("tasks/*/"):
         if folder.name in tasks:
-            found += [f"tasks/{folder.name}/{path}" for path in _files_of_intact_task(folder)]
-    found += [f"transcripts/{path.name}" for path in out.glob("transcripts/attempt-*.json") if _is_transcript(path)]
-    return dict.fromkeys(found, "")
+            names += [f"tasks/{folder.name}/{path}" for path in _files_of_intact_task(folder)]
+    names += [f"transcripts/{path.name}" for path in out.glob("transcripts/attempt-*.json") if _is_transcript(path)]
+    return dict.fromkeys(names, "")
 
 
 def _files_of_intact_task(folder: Path) -> Iterator[str]:
-    files = task_files.read(task_files.on_disk(folder))
+    """Yields the paths that an export wrote in a task's folder, if the folder still matches its manifest."""
+    files = task_files.read_files(task_files.list_on_disk(folder))
     with suppress(ValueError, LookupError, TypeError):
-        if json.loads(files[task_writer.MANIFEST].content)["digest"] == task_writer.sealed_digest(files):
-            ours = ("environment/", "tests/", "solution/")
-            yield from (path for path in files if path.startswith(ours) or path in ("task.toml", "instruction.md"))
+        if json.loads(files[layout.MANIFEST].content)["digest"] == layout.sealed_digest(files):
+            for path in files:
+                if path.startswith(layout.SEALED_FOLDERS) or path in ("task.toml", "instruction.md"):
+                    yield path
 
 
 def _is_transcript(path: Path) -> bool:
@@ -130,10 +141,12 @@ def _is_transcript(path: Path) -> bool:
 
 
 def _earlier_tasks(export: Export, out: Path) -> list[str]:
-    """The tasks that were last exported there."""
+    """Returns the names of the tasks last exported to the folder. Refuses one of another benchmark or format."""
     with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
-        record = json.loads((out / LOSSES).read_bytes())
+        record = json.loads((out / LOSSES_FILE).read_bytes())
         if (record["benchmark"], record["format"]) != (export.benchmark.name, export.format):
-            raise Refusal(Code.FOLDER_IN_USE, f"{out} holds {record['benchmark']} as {record['format']}.", _ANOTHER)
+            raise Refusal(
+                Code.FOLDER_IN_USE, f"{out} holds {record['benchmark']} as {record['format']}.", _CHOOSE_ANOTHER
+            )
         return list(record["tasks"])
     return []

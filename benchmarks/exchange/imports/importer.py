@@ -1,4 +1,4 @@
-"""Making a private benchmark of tasks from elsewhere. Each becomes a commit, and is validated like one."""
+"""Stores external tasks in a private benchmark. Each becomes a commit, and is then validated like a mined one."""
 
 import re
 import secrets
@@ -12,7 +12,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from benchmarks.creation import create
-from benchmarks.exchange.exports.task_writer import slug
+from benchmarks.exchange import layout
 from benchmarks.exchange.imports.datasets import Dataset
 from benchmarks.exchange.imports.external_tasks import BuiltTask, ExternalTask, UnmetNeeds
 from benchmarks.kinds import Kind
@@ -32,39 +32,37 @@ from mining.source_settings import SourceSettings
 from sandboxes.workbench import git_trees
 from sandboxes.workbench.git_trees import TreeStore
 
-_TRIES = 3
+_MAX_TRIES = 3
 
 
 @dataclass(frozen=True)
 class ImportResult:
+    """The outcome of importing one task: the stored task, or what it needs, or our error."""
+
     external_task: ExternalTask
-    # None if it could not be made.
+    # None if it could not be built.
     task: Task | None
     needs: tuple[str, ...] = ()
-    # Why our side could not make it, in any of its tries.
+    # The last fault on our side, if every try ended in one.
     error: str = ""
 
 
 def get_or_create_benchmark(member: Member, dataset: Dataset, name: str = "") -> Benchmark:
+    """Returns the imported benchmark that a dataset goes into, which by default is named after the dataset.
+
+    Refuses the whole dataset if any of its tasks may not be imported.
+    """
     member.require(Role.OWNER, member.workspace_id)
-    if refusal := next(filter(None, (task.refusal for task in dataset.tasks)), None):
-        raise refusal
-    ours, wanted = Benchmark.objects.of(member), name.strip().lower() or slug(dataset.name)[:50]
-    if not name and ours.filter(name=wanted).exclude(kind=Kind.IMPORTED).exists():
-        wanted += "-imported"
-    if not (benchmark := ours.filter(name=wanted).first()):
-        place = Path(settings.DATA_DIR, "imports", secrets.token_hex(8))
-        # Its window is closed, so it is never mined.
-        window = {"since": date(1970, 1, 1), "until": date(2999, 1, 1), "has_more": False}
-        source = Source(
-            workspace=member.workspace,
-            repository=str(place),
-            is_private=True,
-            recipe=IMPORTED_RECIPE,
-            settings=SourceSettings().as_json(),
-            **window,
-        )
-        benchmark = create.save_benchmark(member, wanted, source, Kind.IMPORTED)
+    for task in dataset.tasks:
+        if task.refusal:
+            raise task.refusal
+    benchmarks = Benchmark.objects.of(member)
+    chosen_name = name.strip().lower() or layout.slug(dataset.name)[:50]
+    if not name and benchmarks.filter(name=chosen_name).exclude(kind=Kind.IMPORTED).exists():
+        chosen_name += "-imported"
+    benchmark = benchmarks.filter(name=chosen_name).first()
+    if not benchmark:
+        benchmark = create.save_benchmark(member, chosen_name, _new_source(member), Kind.IMPORTED)
     elif benchmark.kind != Kind.IMPORTED:
         raise Refusal(Code.NAME_TAKEN, f"{benchmark} was mined, so it takes no imports.", "Choose another name.")
     if dataset.reference:
@@ -73,115 +71,148 @@ def get_or_create_benchmark(member: Member, dataset: Dataset, name: str = "") ->
     return benchmark
 
 
-def import_tasks(
-    member: Member, benchmark: Benchmark, dataset: Dataset, progress: Callable[[int, int], object]
-) -> list[ImportResult]:
-    """One that is there with the same digest is left as it is. With another, it takes the old one's place."""
-    member.require(Role.OWNER, benchmark.workspace_id)
-    arrivals: list[ImportResult] = []
-    for incoming in dataset.tasks:
-        progress(len(arrivals), len(dataset.tasks))
-        same = benchmark.tasks.filter(commit__label=incoming.name, commit__digest=incoming.digest).first()
-        arrival = ImportResult(incoming, same) if same else _arrival(benchmark, incoming)
-        arrivals.append(arrival)
-        if arrival.error:
-            # A failure of ours is no reason to drop the task that an earlier import made.
-            continue
-        with transaction.atomic():
-            alike = benchmark.source.commits.filter(label__iexact=incoming.name)
-            alike.update(reason=IneligibleReason.UNSELECTED)
-            alike.filter(task=arrival.task).exclude(task=None).update(reason="")
-    return arrivals
+def _new_source(member: Member) -> Source:
+    """Returns an unsaved source whose repository is a new one of our own. It has nothing left to mine."""
+    return Source(
+        workspace=member.workspace,
+        repository=str(Path(settings.DATA_DIR, "imports", secrets.token_hex(8))),
+        is_private=True,
+        recipe=IMPORTED_RECIPE,
+        settings=SourceSettings().as_json(),
+        since=date(1970, 1, 1),
+        until=date(2999, 1, 1),
+        has_more=False,
+    )
 
 
 def new_tasks(benchmark: Benchmark, dataset: Dataset) -> list[ExternalTask]:
-    """Returns the dataset's tasks that the benchmark does not hold as they are."""
+    """Returns the dataset's tasks that the benchmark does not already hold with the same name and digest."""
     held = set(benchmark.tasks.values_list("commit__label", "commit__digest"))
-    return [each for each in dataset.tasks if (each.name, each.digest) not in held]
+    return [task for task in dataset.tasks if (task.name, task.digest) not in held]
 
 
-def _arrival(benchmark: Benchmark, incoming: ExternalTask) -> ImportResult:
-    """Makes the task. A failure of ours, such as a registry's 502 during its build, is tried again."""
-    for _ in range(_TRIES):
+def import_tasks(
+    member: Member, benchmark: Benchmark, dataset: Dataset, progress: Callable[[int, int], object]
+) -> list[ImportResult]:
+    """Imports a dataset's tasks, and returns the result for each. `progress` is told how many of them are done.
+
+    A task that is there with the same digest is left as it is. With another digest, it replaces the old one.
+    """
+    member.require(Role.OWNER, benchmark.workspace_id)
+    results: list[ImportResult] = []
+    for external in dataset.tasks:
+        progress(len(results), len(dataset.tasks))
+        existing = benchmark.tasks.filter(commit__label=external.name, commit__digest=external.digest).first()
+        result = ImportResult(external, existing) if existing else _import_with_retries(benchmark, external)
+        results.append(result)
+        # A failure of ours is no reason to drop the task that an earlier import made.
+        if not result.error:
+            _select_only(benchmark, external.name, result.task)
+    return results
+
+
+def _select_only(benchmark: Benchmark, name: str, task: Task | None) -> None:
+    """Makes `task` the benchmark's one eligible task of this name. With None, there is none."""
+    with transaction.atomic():
+        namesakes = benchmark.source.commits.filter(label__iexact=name)
+        namesakes.update(reason=IneligibleReason.UNSELECTED)
+        namesakes.filter(task=task).exclude(task=None).update(reason="")
+
+
+def _import_with_retries(benchmark: Benchmark, external: ExternalTask) -> ImportResult:
+    """Imports one task, and retries after a fault of ours, such as a package index's 502 during its build."""
+    for _ in range(_MAX_TRIES):
         try:
             with cache_users.attributed_to(git_objects.cache_user(benchmark.source)):
-                return ImportResult(incoming, _made(benchmark, incoming))
+                return ImportResult(external, _import_task(benchmark, external))
         except UnmetNeeds as needs:
-            return ImportResult(incoming, None, needs.args)
+            return ImportResult(external, None, needs.args)
         except Unavailable:
             raise
         except Fault as fault:
             error = str(fault)
-    return ImportResult(incoming, None, error=error)
+    return ImportResult(external, None, error=error)
 
 
-def _made(benchmark: Benchmark, incoming: ExternalTask) -> Task:
+def _import_task(benchmark: Benchmark, external: ExternalTask) -> Task:
     with git_trees.open_tree_store([]) as trees:
-        made = incoming.make(trees)
-        parent, sha = _committed(benchmark.source, trees, incoming, made)
-        changed = [change.path for change in trees.changes(made.base, made.solved)]
-    facts = {"label": incoming.name, "digest": incoming.digest, "recipe": made.recipe, "message": incoming.name}
+        built = external.build(trees)
+        parent, sha = _write_commits(benchmark.source, trees, external, built)
+        changed_paths = [change.path for change in trees.changes(built.base, built.solved)]
     commit = Commit(
         source=benchmark.source,
         sha=sha,
         parent=parent,
-        committed_at=made.date,
-        public_date=made.date.date(),
+        committed_at=built.date,
+        public_date=built.date.date(),
         public_date_origin="imported",
-        test_files=made.test_files,
-        **facts,
+        test_files=built.test_files,
+        label=external.name,
+        digest=external.digest,
+        recipe=built.recipe,
+        message=external.name,
     )
-    rules = benchmark.source.recipe_for_commit(commit)
-    commit.code_files = [path for path in changed if rules.classify(path) == "code" and path not in made.test_files]
-    pin = made.blueprint and storage.put(canonical_json(Definition(statement=made.statement, blueprint=made.blueprint)))
+    recipe = benchmark.source.recipe_for_commit(commit)
+    commit.code_files = [
+        path for path in changed_paths if recipe.classify(path) == "code" and path not in built.test_files
+    ]
+    return _save_task(benchmark, commit, built)
+
+
+def _save_task(benchmark: Benchmark, commit: Commit, built: BuiltTask) -> Task:
+    """Saves the commit with its task and spec. A task that brings its own blueprint is pinned to that."""
+    pinned_digest = ""
+    if built.blueprint:
+        pinned_digest = storage.put(canonical_json(Definition(statement=built.statement, blueprint=built.blueprint)))
     with transaction.atomic():
         benchmark.lock()
-        if raced := benchmark.tasks.filter(commit__sha=sha).first():
-            return raced
+        # Another import may have saved the same task meanwhile.
+        if existing := benchmark.tasks.filter(commit__sha=commit.sha).first():
+            return existing
         commit.save()
         task = benchmark.tasks.create(commit=commit)
-        # It is part of the task as its makers defined it, so it is not checked for leaks.
+        # The statement is part of the task as its makers defined it, so it is not checked for leaks.
         task.spec = task.specs.create(
-            text=made.statement, origin=Spec.Origin.IMPORTED, is_thin=False, approved_at=timezone.now()
+            text=built.statement, origin=Spec.Origin.IMPORTED, is_thin=False, approved_at=timezone.now()
         )
         task.save(update_fields=["spec"])
-        if pin:
-            benchmark.pins.create(sha=sha, digest=pin)
+        if pinned_digest:
+            benchmark.pins.create(sha=commit.sha, digest=pinned_digest)
     return task
 
 
-def _committed(source: Source, trees: TreeStore, incoming: ExternalTask, made: BuiltTask) -> tuple[str, str]:
-    """Its two commits, in a repository whose one branch reaches those of every task."""
-    place = Path(source.repository)
-    place.parent.mkdir(mode=0o700, exist_ok=True)
-    with caches.locked(place.parent / "writing"):
-        store = Repository(place) if (place / "info/attributes").exists() else _created(place)
-        store.add_pack(trees.pack([made.base, made.solved]))
+def _write_commits(source: Source, trees: TreeStore, external: ExternalTask, built: BuiltTask) -> tuple[str, str]:
+    """Commits a task's base tree and solved tree to the source's repository, and returns the two commits' ids.
+
+    The repository's one branch is a chain of merges that reaches the commits of every task.
+    """
+    path = Path(source.repository)
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    with caches.locked(path.parent / "writing"):
+        repository = _open_or_create_repository(path)
+        repository.add_pack(trees.pack([built.base, built.solved]))
 
         def commit(tree: str, *parents: str) -> str:
-            who = f"Fullbench <fullbench@fullbench.invalid> {max(0, int(made.date.timestamp()))} +0000"
-            lines = [
-                f"tree {tree}",
-                *(f"parent {each}" for each in parents),
-                f"author {who}",
-                f"committer {who}",
-                "",
-                incoming.name,
-                incoming.digest,
-                "",
-            ]
-            return store.text("hash-object", "-w", "-t", "commit", "--stdin", stdin="\n".join(lines).encode())
+            signature = f"Fullbench <fullbench@fullbench.invalid> {max(0, int(built.date.timestamp()))} +0000"
+            headers = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
+            headers += [f"author {signature}", f"committer {signature}"]
+            text = "\n".join([*headers, "", external.name, external.digest, ""])
+            return repository.text("hash-object", "-w", "-t", "commit", "--stdin", stdin=text.encode())
 
-        sha = commit(made.solved, parent := commit(made.base))
-        if version := re.search(r"\d+(\.\d+)*", made.version):
-            # A recipe takes the first digits in a tag for the version.
-            letters = digest_of(parent)[:16].translate(str.maketrans("0123456789", "ghijklmnop"))
-            store.run("update-ref", f"refs/tags/{letters}-v{version[0]}", parent)
-        before = store.text("for-each-ref", "--format=%(objectname)", mirrors.HEAD).split()
-        store.run("update-ref", mirrors.HEAD, commit(made.solved, *before, sha))
-    return parent, sha
+        base_commit = commit(built.base)
+        solved_commit = commit(built.solved, base_commit)
+        if version := re.search(r"\d+(\.\d+)*", built.version):
+            # A recipe takes the first digits in a tag for the version, so the part that makes the tag unique has none.
+            letters = digest_of(base_commit)[:16].translate(str.maketrans("0123456789", "ghijklmnop"))
+            repository.run("update-ref", f"refs/tags/{letters}-v{version[0]}", base_commit)
+        old_heads = repository.text("for-each-ref", "--format=%(objectname)", mirrors.HEAD).split()
+        repository.run("update-ref", mirrors.HEAD, commit(built.solved, *old_heads, solved_commit))
+    return base_commit, solved_commit
 
 
-def _created(place: Path) -> Repository:
-    caches.remove_tree(place)
-    return Repository.create(place)
+def _open_or_create_repository(path: Path) -> Repository:
+    if (path / "info/attributes").exists():
+        return Repository(path)
+    # An interrupted import may have left half a repository.
+    caches.remove_tree(path)
+    return Repository.create(path)

@@ -1,4 +1,4 @@
-"""Sandboxes from Linux namespaces, through bubblewrap. Needs no daemon, overlay or cgroup."""
+"""Makes sandboxes with bubblewrap: lays out their folders on the host, and builds bubblewrap's command line."""
 
 import os
 import platform
@@ -35,12 +35,12 @@ from sandboxes.protocol import (
     SandboxPlan,
 )
 
-_ISOLATION = [
+_ISOLATION_OPTIONS = [
     *("--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent", "--new-session"),
     *("--uid", str(UID), "--gid", str(UID), "--cap-drop", "ALL", "--hostname", "sandbox", "--as-pid-1"),
 ]
-# Process 1. It opens the ways out, runs the command, and by ending takes every other process with it.
-_FIRST_PROCESS = f"""
+# Process 1. It forwards each port to its socket, runs the command, and by ending takes every other process with it.
+_INIT_SCRIPT = f"""
 echo 1000 >/proc/self/oom_score_adj
 for port in $1; do
     socat TCP-LISTEN:$port,bind=127.0.0.1,fork,reuseaddr,nodelay UNIX-CONNECT:/run/$port </dev/null >/dev/null 2>&1 &
@@ -50,91 +50,103 @@ shift
 cd {WORK_DIR} && "$@"
 exit $?
 """
-_INSTALL = "On Debian or Ubuntu: sudo apt-get install bubblewrap libseccomp2 mmdebstrap debian-archive-keyring"
-_NAMESPACES = (
+_INSTALL_ADVICE = "On Debian or Ubuntu: sudo apt-get install bubblewrap libseccomp2 mmdebstrap debian-archive-keyring"
+_NAMESPACES_ADVICE = (
     "Allow unprivileged user namespaces. Ubuntu 24.04 and later block them through AppArmor, and `make run` "
     "installs a profile that allows them for bubblewrap. Elsewhere, look at the sysctls "
     "user.max_user_namespaces and kernel.unprivileged_userns_clone. A container usually blocks them. "
     "With Compose, run `sh deploy/setup.sh compose` on the host, and then `docker compose up -d`."
 )
-_OVERLAYS = "It takes Linux 5.11 or later, and FULLBENCH_CACHE_DIR on a local file system such as ext4, XFS or Btrfs."
+_OVERLAYS_ADVICE = (
+    "It takes Linux 5.11 or later, and FULLBENCH_CACHE_DIR on a local file system such as ext4, XFS or Btrfs."
+)
 
 
 class Bubblewrap:
+    """The backend that makes sandboxes from Linux namespaces. See `protocol.Backend` for its methods."""
+
     name = "bubblewrap"
 
     def problem(self) -> Refusal | None:
         missing = [tool for tool in ("bwrap", "mmdebstrap", "setpriv") if not shutil.which(tool)]
         if missing or not images.KEYRING.exists():
-            return Refusal(Code.NO_SANDBOX, f"Not installed: {', '.join(missing) or images.KEYRING}.", _INSTALL)
-        if too_old := _older_than(8):
-            return Refusal(Code.NO_SANDBOX, f"bubblewrap {too_old} is too old.", "Install 0.8 or later.")
+            return Refusal(Code.NO_SANDBOX, f"Not installed: {', '.join(missing) or images.KEYRING}.", _INSTALL_ADVICE)
+        if old_version := _version_if_older_than(8):
+            return Refusal(Code.NO_SANDBOX, f"bubblewrap {old_version} is too old.", "Install 0.8 or later.")
         try:
-            seccomp.filters(self.architecture())
+            seccomp.compile_filters(self.architecture())
         except SandboxFault as error:
-            return Refusal(Code.NO_SANDBOX, str(error), _INSTALL)
+            return Refusal(Code.NO_SANDBOX, str(error), _INSTALL_ADVICE)
         except Refusal as refusal:
             return refusal
         try:
-            probe = ["bwrap", *_ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "true"]
-            processes.run([*_unprivileged(), *probe], cwd=Path("/"), seconds=30)
+            probe = ["bwrap", *_ISOLATION_OPTIONS, "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+            processes.run([*_drop_privileges_command(), *probe], cwd=Path("/"), seconds=30)
         except Fault as error:
-            return Refusal(Code.NO_SANDBOX, f"bubblewrap cannot make a sandbox here. {error}", _NAMESPACES)
+            return Refusal(Code.NO_SANDBOX, f"bubblewrap cannot make a sandbox here. {error}", _NAMESPACES_ADVICE)
         return None
 
     def overlay_problem(self) -> Refusal | None:
-        if too_old := _older_than(11):
-            return Refusal(Code.NO_OVERLAYS, f"bubblewrap {too_old} has no overlays.", "Install 0.11 or later.")
+        if old_version := _version_if_older_than(11):
+            return Refusal(Code.NO_OVERLAYS, f"bubblewrap {old_version} has no overlays.", "Install 0.11 or later.")
         with caches.scratch() as folder:
             (folder / "file").touch()
-            ownership.hand_over(folder)
+            ownership.give_to_sandbox_user(folder)
             try:
-                with self.open(SandboxPlan(under_work=[folder])) as box:
-                    result = box.run(Command(["sh", "-ec", "echo >>file; rm file"]))
+                with self.open(SandboxPlan(lower_dirs=[folder])) as sandbox:
+                    result = sandbox.run(Command(["sh", "-ec", "echo >>file; rm file"]))
             except SandboxFault as error:
-                return Refusal(Code.NO_OVERLAYS, f"bubblewrap cannot make an overlay here. {error}", _OVERLAYS)
-        return (
-            None if result.ok else Refusal(Code.NO_OVERLAYS, f"An overlay cannot be written. {result.log}", _OVERLAYS)
-        )
+                return Refusal(Code.NO_OVERLAYS, f"bubblewrap cannot make an overlay here. {error}", _OVERLAYS_ADVICE)
+        if not result.ok:
+            return Refusal(Code.NO_OVERLAYS, f"An overlay cannot be written. {result.log}", _OVERLAYS_ADVICE)
+        return None
 
-    def cautions(self) -> list[str]:
+    def warnings(self) -> list[str]:
         return []
 
     def architecture(self) -> str:
-        return images.architecture_of(platform.machine())
+        return images.debian_architecture(platform.machine())
 
     def image_digest(self, image: images.Image) -> str:
         return images.built_digest(image, self.architecture())
 
     @contextmanager
     def open(self, plan: SandboxPlan) -> Iterator[Sandbox]:
-        _end_orphans()
+        _kill_orphans()
         with caches.scratch() as folder:
-            filters = seccomp.filters(self.architecture(), may_fix_addresses=plan.image == images.KERNEL_IMAGE)
+            filters = seccomp.compile_filters(self.architecture(), may_fix_addresses=plan.image == images.KERNEL_IMAGE)
             yield _Sandbox(plan, folder, images.root_folder(plan.image, self.architecture()), filters)
 
 
 @ttl_cache(ttl=60)
-def _end_orphans() -> None:
-    """At most once a minute, since it looks at every process."""
-    orphans.end(_FIRST_PROCESS)
+def _kill_orphans() -> None:
+    """Kills orphaned sandboxes, at most once a minute because it looks at every process."""
+    orphans.kill_orphans(_INIT_SCRIPT)
 
 
 class _Sandbox:
+    """A set of folders on the host. Each command gets a new bubblewrap process that mounts them."""
+
     def __init__(self, plan: SandboxPlan, folder: Path, root: Path, filters: Sequence[bytes]) -> None:
-        self._limits, self._root = plan.limits, root
+        self._limits = plan.limits
+        self._lower_dirs = plan.lower_dirs
+        self._persistent_dirs = plan.persistent_dirs
+        self._folder = folder
+        self._root = root
         self._filters = filters
-        places = (*WRITABLE_DIRS, *plan.outputs)
-        self._writable = {place: folder / str(number) for number, place in enumerate(places)}
+        # Both map a mount point in the sandbox to a folder on the host.
+        self._writable = {
+            mount_point: folder / str(number) for number, mount_point in enumerate((*WRITABLE_DIRS, *plan.outputs))
+        }
         self._read_only = {FILES_DIR: folder / "files", **plan.layers}
-        self._under_work, self._kept, self._folder = plan.under_work, plan.kept, folder
+
         for path in (*self._writable.values(), folder / "files"):
             path.mkdir()
         for name, content in plan.files.items():
             (folder / "files" / name).write_text(content, encoding="utf-8")
         if plan.work:
             plan.work(self._writable[WORK_DIR])
-        ownership.hand_over(*folder.iterdir())
+        ownership.give_to_sandbox_user(*folder.iterdir())
 
     def run(self, command: Command) -> CommandResult:
         return self._run(command, attached=False)
@@ -156,51 +168,62 @@ class _Sandbox:
     def _run(self, command: Command, attached: bool) -> CommandResult:
         sockets = {f"/run/{port}": path for port, path in command.ports.items()}
         sources = [self._root, *self._read_only.values(), *sockets.values(), *self._writable.values()]
-        prefix, seen = _reach([*sources, *self._kept.values(), *self._under_work, self._folder])
-        options = [*_ISOLATION, "--ro-bind", seen[self._root], "/", *_kernel_folders(self._limits)]
-        for place, path in {**self._read_only, **sockets}.items():
-            options += ["--ro-bind", seen[path], place]
-        for place, path in {**self._writable, **self._kept}.items():
-            options += self._overlay(seen) if place == WORK_DIR and self._under_work else ["--bind", seen[path], place]
-        options += ["--remount-ro", "/opt", "--remount-ro", "/run", "--chdir", "/", "--clearenv"]
+        sources += [*self._persistent_dirs.values(), *self._lower_dirs, self._folder]
+        prefix, visible_as = _make_reachable(sources)
+        options = [*_ISOLATION_OPTIONS, *self._mount_options(sockets, visible_as), "--chdir", "/", "--clearenv"]
         for name, value in {**DEFAULT_VARIABLES, **command.variables}.items():
             options += ["--setenv", name, value]
-        inside = [
-            *("/usr/bin/prlimit", f"--nproc={self._limits.processes}", "--core=0"),
-            f"--fsize={(self._limits.disk_mb + 1) * MB}",
-            *("/bin/sh", "-c", _FIRST_PROCESS, "sandbox", " ".join(map(str, command.ports)), *command.argv),
-        ]
-        watchdog = Watchdog(self._limits, list(self._writable.values()), ownership.other_user())
+        watchdog = Watchdog(self._limits, list(self._writable.values()), ownership.unprivileged_uid())
         with ExitStack() as files:
-            filter_fds = [files.enter_context(_readable(program)) for program in self._filters]
+            filter_fds = [files.enter_context(_file_descriptor_with(program)) for program in self._filters]
             for fd in filter_fds:
                 options += ["--add-seccomp-fd", str(fd)]
-            # Options go by a file, so that an attempt's token is not in the host's process list.
-            options_fd = files.enter_context(_readable(b"".join(os.fsencode(option) + b"\0" for option in options)))
+            # The options go through a file, so that an attempt's token is not in the host's process list.
+            encoded_options = b"".join(os.fsencode(option) + b"\0" for option in options)
+            options_fd = files.enter_context(_file_descriptor_with(encoded_options))
+
+            def build_argv(status_options: list[str]) -> list[str]:
+                return [*prefix, "bwrap", "--args", str(options_fd), *status_options, *self._inner_argv(command)]
+
             try:
-                return watchdog.run(
-                    lambda status: [*prefix, "bwrap", "--args", str(options_fd), *status, *inside],
-                    command,
-                    pass_fds=[options_fd, *filter_fds],
-                    attached=attached,
-                )
+                return watchdog.run(build_argv, command, pass_fds=[options_fd, *filter_fds], attached=attached)
             finally:
-                # Or a command could keep the next one from starting, and pass that off as our fault.
+                # Otherwise a command could keep the next one from starting, and pass that off as our fault.
                 for path in self._writable.values():
                     path.chmod(0o755)
 
-    def _overlay(self, seen: Mapping[Path, str]) -> list[str]:
-        # The kernel wants a spare folder on the mount of the written one. The last command's may still be held.
-        spare = Path(tempfile.mkdtemp(dir=self._folder))
-        ownership.hand_over(spare)
+    def _inner_argv(self, command: Command) -> list[str]:
+        """Returns what bubblewrap runs inside the sandbox: the resource limits, process 1, and then the command."""
+        limits = [f"--nproc={self._limits.processes}", "--core=0", f"--fsize={(self._limits.disk_mb + 1) * MB}"]
+        ports = " ".join(map(str, command.ports))
+        return ["/usr/bin/prlimit", *limits, "/bin/sh", "-c", _INIT_SCRIPT, "sandbox", ports, *command.argv]
+
+    def _mount_options(self, sockets: Mapping[str, Path], visible_as: Mapping[Path, str]) -> list[str]:
+        options = ["--ro-bind", visible_as[self._root], "/", *_system_mount_options(self._limits)]
+        for mount_point, path in {**self._read_only, **sockets}.items():
+            options += ["--ro-bind", visible_as[path], mount_point]
+        for mount_point, path in {**self._writable, **self._persistent_dirs}.items():
+            if mount_point == WORK_DIR and self._lower_dirs:
+                options += self._overlay_options(visible_as)
+            else:
+                options += ["--bind", visible_as[path], mount_point]
+        return [*options, "--remount-ro", "/opt", "--remount-ro", "/run"]
+
+    def _overlay_options(self, visible_as: Mapping[Path, str]) -> list[str]:
+        # An overlay needs an empty work folder on the same mount as its upper one. The last command's may be busy.
+        overlay_work = Path(tempfile.mkdtemp(dir=self._folder))
+        ownership.give_to_sandbox_user(overlay_work)
         self._folder.chmod(0o711)
-        written, spared = (f"{seen[self._folder]}/{each.name}" for each in (self._writable[WORK_DIR], spare))
-        under = [word for path in self._under_work for word in ("--overlay-src", seen[path])]
-        return [*under, "--overlay", written, spared, WORK_DIR]
+        options = []
+        for path in self._lower_dirs:
+            options += ["--overlay-src", visible_as[path]]
+        parent = visible_as[self._folder]
+        upper = f"{parent}/{self._writable[WORK_DIR].name}"
+        return [*options, "--overlay", upper, f"{parent}/{overlay_work.name}", WORK_DIR]
 
 
 @contextmanager
-def _readable(content: bytes) -> Iterator[int]:
+def _file_descriptor_with(content: bytes) -> Iterator[int]:
     """Yields a file descriptor from which bubblewrap can read this content."""
     with tempfile.TemporaryFile() as file:
         file.write(content)
@@ -208,7 +231,7 @@ def _readable(content: bytes) -> Iterator[int]:
         yield file.fileno()
 
 
-def _kernel_folders(limits: Limits) -> list[str]:
+def _system_mount_options(limits: Limits) -> list[str]:
     return [
         *("--proc", "/proc", "--dev", "/dev"),
         *("--size", str(limits.shared_memory_mb * MB), "--perms", "1777", "--tmpfs", "/dev/shm"),
@@ -216,28 +239,31 @@ def _kernel_folders(limits: Limits) -> list[str]:
     ]
 
 
-def _older_than(minor: int) -> str:
-    """Its version, if it is."""
+def _version_if_older_than(minor: int) -> str:
+    """Returns bubblewrap's version if it is older than 0.`minor`, and otherwise an empty string."""
     version = re.findall(r"\d+", processes.run(["bwrap", "--version"]).decode())
     return ".".join(version) if tuple(map(int, version[:2])) < (0, minor) else ""
 
 
-def _unprivileged() -> list[str]:
-    """Started by root, the user inside would be the host's root, and no process limit would hold."""
-    uid = ownership.other_user()
+def _drop_privileges_command() -> list[str]:
+    """Returns the command prefix with which root starts bubblewrap as another user.
+
+    If root started it directly, the user inside would be the host's root, and no process limit would hold.
+    """
+    uid = ownership.unprivileged_uid()
     return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"] if uid else []
 
 
-def _reach(sources: list[Path]) -> tuple[list[str], Mapping[Path, str]]:
-    """How to start bubblewrap so that it can reach these paths, and the names it then knows them by.
+def _make_reachable(sources: list[Path]) -> tuple[list[str], Mapping[Path, str]]:
+    """Returns a command prefix that lets bubblewrap reach these paths, and the name that each path then has.
 
     Root's folders are closed to the unprivileged user, so root first binds them where that user can go.
     """
-    if not ownership.other_user():
+    if not ownership.unprivileged_uid():
         return [], {path: str(path) for path in sources}
-    seen = {path: f"/tmp/{number}" for number, path in enumerate(sources)}
+    visible_as = {path: f"/tmp/{number}" for number, path in enumerate(sources)}
     stage = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/", "--tmpfs", "/tmp", "--chdir", "/"]
-    for path, name in seen.items():
+    for path, name in visible_as.items():
         stage += ["--bind", str(path), name]
     # --die-with-parent crosses to another user only from a parent that may signal it, which bubblewrap may not.
-    return [*stage, "sh", "-c", '"$@"; exit $?', "stage", *_unprivileged()], seen
+    return [*stage, "sh", "-c", '"$@"; exit $?', "stage", *_drop_privileges_command()], visible_as

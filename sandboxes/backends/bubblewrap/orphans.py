@@ -1,6 +1,6 @@
-"""Sandboxes that outlived their bubblewrap.
+"""Kills sandboxes that have outlived their bubblewrap process.
 
-Its --die-with-parent reaches a sandbox only once that is set up. If a worker dies before then, the sandbox is left.
+bubblewrap's --die-with-parent reaches a sandbox only once that is set up. If a worker dies earlier, the sandbox stays.
 """
 
 from contextlib import suppress
@@ -9,12 +9,12 @@ from pathlib import Path
 import psutil
 
 
-def end(marker: str) -> None:
-    """Ends those that have this among their arguments."""
+def kill_orphans(marker: str) -> None:
+    """Kills each first process of a PID namespace that has `marker` among its arguments and no bubblewrap parent."""
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            if marker in process.cmdline() and _is_first_in_a_namespace(pid) and not _is_held(process):
+            if marker in process.cmdline() and _is_first_in_a_namespace(pid) and not _parent_is_bubblewrap(process):
                 process.kill()
 
 
@@ -24,5 +24,5 @@ def _is_first_in_a_namespace(pid: int) -> bool:
     return len(pids) > 1 and pids[-1] == b"1"
 
 
-def _is_held(process: psutil.Process) -> bool:
+def _parent_is_bubblewrap(process: psutil.Process) -> bool:
     return psutil.Process(process.ppid()).name() == "bwrap"

@@ -22,9 +22,9 @@ _ACTION_FOR_OTHER_ARCHITECTURES = 2
 _NATIVE_ARCHITECTURE = 0
 _UNKNOWN_NAME = -1
 
-# Each machine also runs the programs of its 32-bit kin.
+# Each machine also runs the programs of the matching 32-bit architecture.
 _ARCHITECTURES = {"amd64": (b"x86_64", b"x86"), "arm64": (b"aarch64", b"arm")}
-_NUMBERS = range(1024)
+_SYSCALL_NUMBERS = range(1024)
 
 
 class _Comparison(ctypes.Structure):
@@ -40,13 +40,15 @@ class _Comparison(ctypes.Structure):
 
 @dataclass(frozen=True)
 class _Rule:
+    """The action to take on one system call, perhaps only for certain arguments."""
+
     name: str
     action: int = _ALLOW
     condition: _Comparison | None = None
 
 
 @cache
-def filters(architecture: str, *, may_fix_addresses: bool = False) -> tuple[bytes, bytes]:
+def compile_filters(architecture: str, *, may_fix_addresses: bool = False) -> tuple[bytes, bytes]:
     """Returns two BPF programs, which must be loaded in this order.
 
     The first is the allow-list, and refuses every other call with EPERM. The second changes that error to ENOSYS for
@@ -54,12 +56,14 @@ def filters(architecture: str, *, may_fix_addresses: bool = False) -> tuple[byte
 
     `may_fix_addresses` lets a program turn address randomisation off for itself, as User-Mode Linux does.
     """
-    allow_list = _compile(architecture, _allowed(may_fix_addresses), _FAIL_WITH_ERRNO | errno.EPERM)
-    named = _compile(architecture, map(_Rule, _every_name(architecture)), _FAIL_WITH_ERRNO | errno.ENOSYS)
-    return allow_list, named
+    allow_list = _compile(architecture, _allow_list_rules(may_fix_addresses), _FAIL_WITH_ERRNO | errno.EPERM)
+    known_calls = _compile(
+        architecture, map(_Rule, _known_syscall_names(architecture)), _FAIL_WITH_ERRNO | errno.ENOSYS
+    )
+    return allow_list, known_calls
 
 
-def _allowed(may_fix_addresses: bool) -> Iterator[_Rule]:
+def _allow_list_rules(may_fix_addresses: bool) -> Iterator[_Rule]:
     for name in system_calls.ALLOWED:
         yield _Rule(name)
     for family in system_calls.SOCKET_FAMILIES:
@@ -73,12 +77,12 @@ def _allowed(may_fix_addresses: bool) -> Iterator[_Rule]:
     yield _Rule("clone3", _FAIL_WITH_ERRNO | errno.ENOSYS)
 
 
-def _every_name(architecture: str) -> list[str]:
+def _known_syscall_names(architecture: str) -> list[str]:
     library = _library()
     # ARM's own calls have numbers far above the rest, and are all in the allow-list.
     names = set(system_calls.ALLOWED)
     for token in map(library.seccomp_arch_resolve_name, _ARCHITECTURES[architecture]):
-        for number in _NUMBERS:
+        for number in _SYSCALL_NUMBERS:
             if name := library.seccomp_syscall_resolve_num_arch(token, number):
                 names.add(name.decode())
     return sorted(names)

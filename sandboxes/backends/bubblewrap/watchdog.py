@@ -1,4 +1,4 @@
-"""Runs bubblewrap, and holds what is inside to its limits on time, output, memory and disk."""
+"""Runs bubblewrap, and enforces the limits on time, output, memory and disk from outside the sandbox."""
 
 import json
 import os
@@ -16,160 +16,197 @@ import psutil
 from fullbench.host import processes
 from fullbench.util import interrupts
 from fullbench.util.text import tail
-from sandboxes.protocol import MB, RESERVE_MB, Command, CommandResult, Limits, SandboxFault, StopReason
+from sandboxes.protocol import (
+    MB,
+    MIN_FREE_DISK_MB,
+    STOPPED_EXIT_CODE,
+    Command,
+    CommandResult,
+    Limits,
+    SandboxFault,
+    StopReason,
+)
 
 
 class Watchdog:
+    """The supervisor of one bubblewrap process. It collects the output, and polls the memory and disk in use."""
+
     def __init__(self, limits: Limits, folders: list[Path], owner: int | None) -> None:
         self._limits = limits
         self._folders = folders
         self._owner = owner
         self._received: dict[int, bytearray] = {}
-        self._open: set[int] = set()
-        self._next_look = 0.0
+        self._open_pipes: set[int] = set()
+        self._next_check = 0.0
 
     def run(
-        self, argv: Callable[[list[str]], list[str]], command: Command, pass_fds: Sequence[int], attached: bool
+        self, build_argv: Callable[[list[str]], list[str]], command: Command, pass_fds: Sequence[int], attached: bool
     ) -> CommandResult:
-        """`argv` is given the options that make bubblewrap report its status."""
-        with ExitStack() as ours:
-            with ExitStack() as theirs:
-                (status, status_end), (out, out_end), (err, err_end) = (self._pipe(ours, theirs) for _ in range(3))
+        """Runs bubblewrap until it ends or passes a limit. `build_argv` is given the options that report its status."""
+        with ExitStack() as read_ends:
+            with ExitStack() as write_ends:
+                status, status_write_end = self._pipe(read_ends, write_ends)
+                stdout, stdout_write_end = self._pipe(read_ends, write_ends)
+                stderr, stderr_write_end = self._pipe(read_ends, write_ends)
                 if command.output:
-                    self._received[out], self._received[err] = command.output.stdout, command.output.stderr
-                given = theirs.enter_context(tempfile.TemporaryFile())
-                given.write(command.stdin)
-                given.seek(0)
-                self._hand_over(given.fileno())
+                    self._received[stdout] = command.output.stdout
+                    self._received[stderr] = command.output.stderr
+                stdin = write_ends.enter_context(tempfile.TemporaryFile())
+                stdin.write(command.stdin)
+                stdin.seek(0)
+                self._give_to_owner(stdin.fileno())
                 started = time.monotonic()
                 process = processes.start(
-                    argv(["--json-status-fd", str(status_end)]),
+                    build_argv(["--json-status-fd", str(status_write_end)]),
                     env={"PATH": os.environ.get("PATH", os.defpath)},
-                    stdin=None if attached else given,
-                    stdout=None if attached else out_end,
-                    stderr=None if attached else err_end,
-                    pass_fds=(*pass_fds, status_end),
+                    stdin=None if attached else stdin,
+                    stdout=None if attached else stdout_write_end,
+                    stderr=None if attached else stderr_write_end,
+                    pass_fds=(*pass_fds, status_write_end),
                 )
             try:
                 stopped = self._watch(process, command, started, status)
                 seconds = time.monotonic() - started
             finally:
-                self._end(process, status)
-            exit_code = self._status(status).get("exit-code")
+                self._kill_sandbox(process, status)
+            exit_code = self._parse_status(status).get("exit-code")
         if exit_code is None and not stopped:
-            raise SandboxFault(f"The sandbox did not start, or was killed. {tail(bytes(self._received[err]), 500)}")
-        if not stopped and self._disk_used([]) > self._limits.disk_mb * MB:
-            stopped = "disk"
-        if not stopped and psutil.disk_usage(str(self._folders[0])).free < RESERVE_MB * MB:
+            raise SandboxFault(f"The sandbox did not start, or was killed. {tail(bytes(self._received[stderr]), 500)}")
+        stopped = stopped or self._check_disk_at_exit()
+        return CommandResult(
+            exit_code=STOPPED_EXIT_CODE if stopped else exit_code or 0,
+            stdout=bytes(self._received[stdout][: self._limits.output_mb * MB]),
+            stderr=bytes(self._received[stderr][: self._limits.output_mb * MB]),
+            seconds=seconds,
+            stopped=stopped,
+        )
+
+    def _check_disk_at_exit(self) -> StopReason | None:
+        """Catches a command that passed the disk limit between two checks. Raises SandboxFault if the disk is full."""
+        if self._disk_used([]) > self._limits.disk_mb * MB:
+            return StopReason.DISK
+        if psutil.disk_usage(str(self._folders[0])).free < MIN_FREE_DISK_MB * MB:
             raise SandboxFault("The disk that holds FULLBENCH_CACHE_DIR is full.")
-        stdout, stderr = (bytes(self._received[fd][: self._limits.output_mb * MB]) for fd in (out, err))
-        return CommandResult(137 if stopped else exit_code or 0, stdout, stderr, seconds, stopped)
+        return None
 
-    def _pipe(self, ours: ExitStack, theirs: ExitStack) -> tuple[int, int]:
-        reading, writing = os.pipe()
-        ours.callback(os.close, reading)
-        theirs.callback(os.close, writing)
-        self._hand_over(writing)
-        self._received[reading] = bytearray()
-        self._open.add(reading)
-        return reading, writing
+    def _pipe(self, read_ends: ExitStack, write_ends: ExitStack) -> tuple[int, int]:
+        read_end, write_end = os.pipe()
+        read_ends.callback(os.close, read_end)
+        write_ends.callback(os.close, write_end)
+        self._give_to_owner(write_end)
+        self._received[read_end] = bytearray()
+        self._open_pipes.add(read_end)
+        return read_end, write_end
 
-    def _hand_over(self, fd: int) -> None:
-        # Or opening /dev/stdout inside would be refused.
+    def _give_to_owner(self, fd: int) -> None:
+        # Otherwise opening /dev/stdout inside would be refused.
         if self._owner:
             os.fchown(fd, self._owner, self._owner)
 
     def _watch(
         self, process: subprocess.Popen[bytes], command: Command, started: float, status: int
     ) -> StopReason | None:
-        self._next_look = started + 0.2
-        while self._open:
+        """Collects output until the command ends. Returns the reason to stop it, if one comes first."""
+        self._next_check = started + 0.2
+        while self._open_pipes:
             self._receive(0.05)
             interrupts.check()
             if sum(map(len, self._received.values())) > self._limits.output_mb * MB:
-                return "output"
+                return StopReason.OUTPUT
             if time.monotonic() - started > command.seconds:
-                return "time"
+                return StopReason.TIME
             if command.stop and command.stop.is_set():
-                return "asked"
-            if time.monotonic() >= self._next_look and (over := self._look(process)):
-                return over
-            if process.poll() is not None and "exit-code" not in self._status(status):
+                return StopReason.ASKED
+            if time.monotonic() >= self._next_check and (reason := self._check_resources(process)):
+                return reason
+            if process.poll() is not None and "exit-code" not in self._parse_status(status):
                 self._receive(0.05)
                 break
         return None
 
     def _receive(self, seconds: float) -> None:
         poll = select.poll()
-        for fd in self._open:
+        for fd in self._open_pipes:
             poll.register(fd, select.POLLIN)
         for fd, _ in poll.poll(seconds * 1000):
             if chunk := os.read(fd, MB):
                 self._received[fd] += chunk
             else:
-                self._open.discard(fd)
+                self._open_pipes.discard(fd)
 
-    def _status(self, status: int) -> dict[str, int]:
+    def _parse_status(self, status: int) -> dict[str, int]:
         lines = bytes(self._received[status]).split(b"\n")[:-1]
         return {name: value for line in lines for name, value in json.loads(line).items()}
 
-    def _end(self, process: subprocess.Popen[bytes], status: int) -> None:
+    def _kill_sandbox(self, process: subprocess.Popen[bytes], status: int) -> None:
         """Kills the first process inside, since bubblewrap then ends only when all the others are gone."""
-        reported = self._status(status)
+        reported = self._parse_status(status)
         if "child-pid" in reported and "exit-code" not in reported:
-            for member in _descendants(process):
-                if member.pid == reported["child-pid"]:
+            for child in _descendants(process):
+                if child.pid == reported["child-pid"]:
                     with suppress(psutil.Error):
-                        member.kill()
+                        child.kill()
         if "child-pid" in reported:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(30)
         if process.poll() is None:
             processes.kill(process)
 
-    def _look(self, process: subprocess.Popen[bytes]) -> StopReason | None:
-        began = time.monotonic()
-        members = _descendants(process)
-        over: StopReason | None = None
-        if self._too_much_memory(members):
-            over = "memory"
-        elif self._disk_used(members) > self._limits.disk_mb * MB:
-            over = "disk"
-        # Looking takes a tenth of a core, unless that would leave over two seconds between looks.
-        self._next_look = time.monotonic() + min(2, max(0.2, 10 * (time.monotonic() - began)))
-        return over
+    def _check_resources(self, process: subprocess.Popen[bytes]) -> StopReason | None:
+        started = time.monotonic()
+        children = _descendants(process)
+        reason: StopReason | None = None
+        if self._is_over_memory_limit(children):
+            reason = StopReason.MEMORY
+        elif self._disk_used(children) > self._limits.disk_mb * MB:
+            reason = StopReason.DISK
+        # Checks take a tenth of a core, unless that would leave over two seconds between them.
+        self._next_check = time.monotonic() + min(2, max(0.2, 10 * (time.monotonic() - started)))
+        return reason
 
-    def _too_much_memory(self, members: list[psutil.Process]) -> bool:
+    def _is_over_memory_limit(self, children: list[psutil.Process]) -> bool:
         limit = self._limits.memory_mb * MB
         resident = {}
-        for member in members:
+        for child in children:
             with suppress(psutil.Error):
-                resident[member] = member.memory_info().rss
+                resident[child] = child.memory_info().rss
         if sum(resident.values()) <= limit:
             return False
         # Forked processes share pages. The exact share is slow to read, so it is read only now.
-        for member in resident:
+        for child in resident:
             with suppress(psutil.Error):
-                resident[member] = member.memory_full_info().pss
+                resident[child] = child.memory_full_info().pss
         return sum(resident.values()) > limit
 
-    def _disk_used(self, members: list[psutil.Process]) -> int:
-        used = _size(facts for member in members for facts in _deleted_but_open(member.pid))
+    def _disk_used(self, children: list[psutil.Process]) -> int:
+        used = _total_size(stats for child in children for stats in _deleted_but_open(child.pid))
         try:
-            return used + _size(facts for folder in self._folders for facts in _walk(folder))
+            return used + _total_size(stats for folder in self._folders for stats in _walk(folder))
         except OSError:
-            return used + self._size_of_closed_folders()
+            return used + self._size_of_unreadable_folders()
 
-    def _size_of_closed_folders(self) -> int:
-        """For folders that were made unreadable or very deep. In a user namespace we can read all that is ours."""
-        opener = ["bwrap", "--unshare-user", "--uid", "0", "--cap-add", "CAP_DAC_READ_SEARCH", "--ro-bind", "/", "/"]
+    def _size_of_unreadable_folders(self) -> int:
+        """Measures folders that were made unreadable or very deep. In a user namespace we can read all our files."""
+        as_namespace_root = [
+            "bwrap",
+            "--unshare-user",
+            "--uid",
+            "0",
+            "--cap-add",
+            "CAP_DAC_READ_SEARCH",
+            "--ro-bind",
+            "/",
+            "/",
+        ]
         script = 'du -scB1 "$@" 2>&- | tail -n1 | cut -f1'
-        return int(processes.run([*([] if self._owner else opener), "sh", "-c", script, "du", *self._folders]))
+        return int(
+            processes.run([*([] if self._owner else as_namespace_root), "sh", "-c", script, "du", *self._folders])
+        )
 
 
-def _size(files: Iterable[os.stat_result]) -> int:
-    # A whole block for each, so that a million empty files count too.
-    return sum({facts.st_ino: max(4096, facts.st_blocks * 512) for facts in files}.values())
+def _total_size(files: Iterable[os.stat_result]) -> int:
+    # Each file takes at least a block, so that a million empty files count too.
+    return sum({stats.st_ino: max(4096, stats.st_blocks * 512) for stats in files}.values())
 
 
 def _descendants(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
@@ -180,20 +217,20 @@ def _descendants(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
 
 
 def _walk(folder: Path) -> Iterator[os.stat_result]:
-    waiting = [str(folder)]
-    while waiting:
-        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(waiting.pop()) as entries:
+    pending = [str(folder)]
+    while pending:
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(pending.pop()) as entries:
             for entry in entries:
                 with suppress(FileNotFoundError):
-                    facts = entry.stat(follow_symlinks=False)
-                    if stat.S_ISDIR(facts.st_mode):
-                        waiting.append(entry.path)
-                    yield facts
+                    stats = entry.stat(follow_symlinks=False)
+                    if stat.S_ISDIR(stats.st_mode):
+                        pending.append(entry.path)
+                    yield stats
 
 
 def _deleted_but_open(pid: int) -> Iterator[os.stat_result]:
     with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as entries:
         for entry in entries:
             with suppress(OSError):
-                if stat.S_ISREG((facts := entry.stat()).st_mode) and facts.st_nlink == 0:
-                    yield facts
+                if stat.S_ISREG((stats := entry.stat()).st_mode) and stats.st_nlink == 0:
+                    yield stats

@@ -1,3 +1,5 @@
+"""Makes sandboxes with Docker: one container each, with its layers mounted as volumes or copied in."""
+
 import math
 import os
 import sys
@@ -36,110 +38,134 @@ from sandboxes.protocol import (
     SandboxPlan,
 )
 
-_SWEEP_SECONDS = 60
-_RESTART_SECONDS = 60
-_READ = 'test -f "$0" && test ! -L "$0" && head -c "$1" "$0"'
+_CLEANUP_INTERVAL_SECONDS = 60
+_RESTART_TIMEOUT_SECONDS = 60
+_READ_SCRIPT = 'test -f "$0" && test ! -L "$0" && head -c "$1" "$0"'
 
 
 class Docker:
+    """The backend that makes sandboxes from a Docker engine's containers. See `protocol.Backend` for its methods."""
+
     name = "docker"
 
     def __init__(self) -> None:
-        self._swept, self._lost = -math.inf, math.inf
+        self._last_cleanup = -math.inf
+        self._unreachable_since = math.inf
 
     def problem(self) -> Refusal | None:
         try:
-            engine.examine()
+            engine.inspect_engine()
         except Refusal as refusal:
             return refusal
         return None
 
     def overlay_problem(self) -> Refusal | None:
-        cure = "Use a Linux machine on which bubblewrap works."
-        return Refusal(Code.NO_OVERLAYS, "The Docker backend cannot lay a sandbox over a shared tree.", cure)
+        advice = "Use a Linux machine on which bubblewrap works."
+        return Refusal(Code.NO_OVERLAYS, "The Docker backend cannot lay a sandbox over a shared tree.", advice)
 
-    def cautions(self) -> list[str]:
-        has, may_take, found = engine.facts().memory_mb, settings.SLOTS * Limits().memory_mb, []
-        if has < may_take:
-            found.append(
-                f"The engine has {has / 1024:.0f} GiB of memory, and its sandboxes may take {may_take // 1024}. "
-                "If it runs out, give it more or lower FULLBENCH_SLOTS."
+    def warnings(self) -> list[str]:
+        messages = []
+        available_mb = engine.engine_info().memory_mb
+        needed_mb = settings.SLOTS * Limits().memory_mb
+        if available_mb < needed_mb:
+            messages.append(
+                f"The engine has {available_mb / 1024:.0f} GiB of memory, and its sandboxes may take "
+                f"{needed_mb // 1024}. If it runs out, give it more or lower FULLBENCH_SLOTS."
             )
-        with caches.scratch() as folder:
-            (folder / "a").touch()
-            if (folder / "A").exists():
-                found.append("FULLBENCH_CACHE_DIR ignores letter case, so files whose names differ only in that merge.")
-        return found
+        if _cache_ignores_case():
+            messages.append("FULLBENCH_CACHE_DIR ignores letter case, so files whose names differ only in that merge.")
+        return messages
 
     def architecture(self) -> str:
-        return engine.facts().architecture
+        return engine.engine_info().architecture
 
     def image_digest(self, image: Image) -> str:
-        with self._connected() as api, engine.faults():
+        with self._connect() as api, engine.errors_as_faults():
             return engine_images.ensure_image(api, image).removeprefix("sha256:")
 
     @contextmanager
     def open(self, plan: SandboxPlan) -> Iterator[Sandbox]:
-        if (plan.under_work or plan.kept) and (problem := self.overlay_problem()):
+        if (plan.lower_dirs or plan.persistent_dirs) and (problem := self.overlay_problem()):
             raise SandboxFault(problem.message)
-        with self._connected() as api:
-            with engine.faults():
-                self._sweep(api)
+        with self._connect() as api:
+            with engine.errors_as_faults():
+                self._clean_up_if_due(api)
                 image = engine_images.ensure_image(api, plan.image)
-                large = {place: path for place, path in plan.layers.items() if volumes.is_worth_keeping(path)}
-                kept = {place: volumes.holding(api, image, path) for place, path in large.items()}
-            mounts = [containers.volume(place) for place in (*WRITABLE_DIRS, "/opt")]
-            mounts += [containers.volume(place, name, read_only=True) for place, name in kept.items()]
-            with containers.started(api, image, plan.limits, mounts) as container:
-                with engine.faults():
-                    # In the place of one that was removed just now, the engine mounts an empty one.
-                    if not all(volumes.is_whole(api, name) for name in kept.values()):
+                mounted_layers, copied_layers = _split_layers(api, image, plan.layers)
+            mounts = [containers.volume_mount(mount_point) for mount_point in (*WRITABLE_DIRS, "/opt")]
+            for mount_point, volume in mounted_layers.items():
+                mounts.append(containers.volume_mount(mount_point, volume, read_only=True))
+            with containers.start_container(api, image, plan.limits, mounts) as container:
+                with engine.errors_as_faults():
+                    # If a volume was removed just now, the engine has mounted an empty one in its place.
+                    if not all(volumes.is_ready(api, volume) for volume in mounted_layers.values()):
                         raise SandboxFault("A layer was removed from the Docker engine.")
-                _furnish(container, plan, {place: path for place, path in plan.layers.items() if place not in kept})
+                _upload_files(container, plan, copied_layers)
                 yield _Sandbox(container, plan)
 
-    def _connected(self) -> engine.Api:
-        """It waits for an engine that is restarting, but not again for one that has stayed away."""
+    def _connect(self) -> engine.Api:
+        """Connects to the engine. It waits for one that is restarting, but not again for one that has stayed down."""
         while True:
             try:
-                api, self._lost = engine.connect(), math.inf
+                api = engine.connect()
+                self._unreachable_since = math.inf
                 return api
             except SandboxFault:
-                self._lost = min(self._lost, time.monotonic())
-                if time.monotonic() - self._lost > _RESTART_SECONDS:
+                self._unreachable_since = min(self._unreachable_since, time.monotonic())
+                if time.monotonic() - self._unreachable_since > _RESTART_TIMEOUT_SECONDS:
                     raise
             time.sleep(0.5)
             interrupts.check()
 
-    def _sweep(self, api: engine.Api) -> None:
-        if time.monotonic() - self._swept > _SWEEP_SECONDS:
-            self._swept = time.monotonic()
-            # This folder also tells `backends.clear_leftovers` that the engine may hold something of this cache's.
+    def _clean_up_if_due(self, api: engine.Api) -> None:
+        if time.monotonic() - self._last_cleanup > _CLEANUP_INTERVAL_SECONDS:
+            self._last_cleanup = time.monotonic()
+            # This folder also tells `backends.clean_up_docker` that the engine may hold something of this cache's.
             caches.folder("volumes")
-            cleanup.clear(api)
+            cleanup.remove_leftovers(api)
 
 
-def _furnish(container: Container, plan: SandboxPlan, layers: Mapping[str, Path]) -> None:
+def _cache_ignores_case() -> bool:
+    with caches.scratch() as folder:
+        (folder / "a").touch()
+        return (folder / "A").exists()
+
+
+def _split_layers(api: engine.Api, image: str, layers: Mapping[str, Path]) -> tuple[dict[str, str], dict[str, Path]]:
+    """Returns the volume of each large layer, and the folder of each layer to copy, both by mount point."""
+    mounted, copied = {}, {}
+    for mount_point, folder in layers.items():
+        if volumes.deserves_volume(folder):
+            mounted[mount_point] = volumes.ensure_volume(api, image, folder)
+        else:
+            copied[mount_point] = folder
+    return mounted, copied
+
+
+def _upload_files(container: Container, plan: SandboxPlan, layers: Mapping[str, Path]) -> None:
     def fill(archive: Archive) -> None:
-        for place in (*WRITABLE_DIRS, *plan.outputs):
-            archive.add_folder(place, UID)
+        for mount_point in (*WRITABLE_DIRS, *plan.outputs):
+            archive.add_folder(mount_point, UID)
         archive.add_files(FILES_DIR, plan.files)
-        for place, path in layers.items():
-            archive.add_tree(place, path)
+        for mount_point, path in layers.items():
+            archive.add_tree(mount_point, path)
         archive.add_tree(WORK_DIR, work, UID)
 
     with caches.scratch() as work:
         if plan.work:
             plan.work(work)
         try:
-            container.put(fill)
+            container.upload(fill)
         except OSError as error:
             raise SandboxFault(f"The sandbox's files could not be packed: {error}") from error
 
 
 class _Sandbox:
+    """A running container, in which each command is confined to the sandbox's user and folders."""
+
     def __init__(self, container: Container, plan: SandboxPlan) -> None:
-        self._container, self._limits = container, plan.limits
+        self._container = container
+        self._limits = plan.limits
         self._confinement = Confinement(UID, (*WRITABLE_DIRS, *plan.outputs))
 
     def run(self, command: Command) -> CommandResult:
@@ -147,22 +173,22 @@ class _Sandbox:
 
     def attach(self, command: Command) -> CommandResult:
         with ExitStack() as stack:
-            # A command that is told of a terminal has made its own, which needs each key as it is typed.
+            # A command that is given TERM makes a terminal of its own, which needs each key as it is typed.
             if "TERM" in command.variables and os.isatty(0):
                 stack.callback(termios.tcsetattr, 0, termios.TCSADRAIN, termios.tcgetattr(0))
                 tty.setraw(0, termios.TCSANOW)
-            return self._run(command, 0, [_onto(sys.stdout.buffer), _onto(sys.stderr.buffer)])
+            return self._run(command, 0, [_write_through(sys.stdout.buffer), _write_through(sys.stderr.buffer)])
 
     def read(self, name: str, limit: int) -> bytes | None:
         content = bytearray()
-        found = self._container.run(
-            Command(["sh", "-c", _READ, f"{OUT_DIR}/{name}", str(limit)]), sinks=[content.extend]
+        result = self._container.run(
+            Command(["sh", "-c", _READ_SCRIPT, f"{OUT_DIR}/{name}", str(limit)]), sinks=[content.extend]
         )
-        return bytes(content) if found.ok else None
+        return bytes(content) if result.ok else None
 
     def export(self, output: str, to: Path) -> None:
         to.mkdir(exist_ok=True)
-        self._container.take(output, to)
+        self._container.download(output, to)
 
     def _run(self, command: Command, stdin: int | None = None, sinks: Sequence[Sink] = ()) -> CommandResult:
         limited = ["/usr/bin/prlimit", "--core=0", f"--fsize={(self._limits.disk_mb + 1) * MB}"]
@@ -170,5 +196,5 @@ class _Sandbox:
         return self._container.run(replace(command, argv=argv), self._confinement, stdin, sinks)
 
 
-def _onto(stream: BinaryIO) -> Sink:
+def _write_through(stream: BinaryIO) -> Sink:
     return lambda data: (stream.write(data), stream.flush())

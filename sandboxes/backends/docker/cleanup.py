@@ -1,4 +1,4 @@
-"""Clearing away what a crash of ours, or of the engine's, left in it. Only what has our owner's label is looked at."""
+"""Removes the containers, volumes and images that we no longer need from the Docker engine, such as after a crash."""
 
 from contextlib import suppress
 
@@ -7,28 +7,41 @@ from docker.errors import APIError
 from fullbench.host import caches
 from sandboxes.backends.docker import containers, engine, volumes
 
-# The tag of such an image also ends the name of the cache entry that it was made from.
+# The tag of an image in this repository also ends the name of the cache entry that the image was made from.
 _DOCKERFILE_IMAGES = "fullbench-own"
 
 
-def clear(api: engine.Api) -> None:
-    ours = {"label": f"{engine.OWNER}={engine.owner()}"}
-    for container in api.containers(all=True, filters=ours):
-        # One that someone else made from our image has the image's labels, and so no folder.
-        scratch = container["Labels"].get(containers.SCRATCH)
+def remove_leftovers(api: engine.Api) -> None:
+    """Removes what has this cache's owner label and is no longer needed. Nothing else in the engine is looked at."""
+    owned = {"label": f"{engine.OWNER_LABEL}={engine.owner_id()}"}
+    _remove_abandoned_containers(api, owned)
+    _remove_stale_volumes(api, owned)
+    _remove_stale_images(api, owned)
+
+
+def _remove_abandoned_containers(api: engine.Api, filters: dict[str, str]) -> None:
+    for container in api.containers(all=True, filters=filters):
+        # A container that someone else made from our image has the image's labels, and so names no folder.
+        scratch = container["Labels"].get(containers.SCRATCH_LABEL)
         if scratch and not caches.is_scratch_in_use(caches.folder("scratch") / scratch):
-            containers.remove(api, container["Id"])
-    # The engine refuses to remove one that is in use.
-    for volume in api.volumes(filters=ours)["Volumes"] or ():
+            containers.remove_container(api, container["Id"])
+
+
+def _remove_stale_volumes(api: engine.Api, filters: dict[str, str]) -> None:
+    for volume in api.volumes(filters=filters)["Volumes"] or ():
         if not volumes.is_current(volume["Name"], volume["Labels"]):
+            # The engine refuses to remove a volume that is in use.
             with suppress(APIError):
                 api.remove_volume(volume["Name"])
-                volumes.forget(volume["Labels"])
-    for image in api.images(filters={**ours, "reference": _DOCKERFILE_IMAGES}):
+                volumes.remove_marker(volume["Labels"])
+
+
+def _remove_stale_images(api: engine.Api, filters: dict[str, str]) -> None:
+    for image in api.images(filters={**filters, "reference": _DOCKERFILE_IMAGES}):
         for tag in image["RepoTags"] or ():
             if not any(caches.folder("images").glob(f"own-*-{tag.partition(':')[2]}/")):
                 with suppress(APIError):
                     api.remove_image(tag)
-    for image in api.images(quiet=True, filters={**ours, "dangling": True}):
+    for image in api.images(quiet=True, filters={**filters, "dangling": True}):
         with suppress(APIError):
             api.remove_image(image)

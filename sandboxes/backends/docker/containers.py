@@ -1,4 +1,4 @@
-"""One container, whose first process is the keeper. It has no network, and ends when its stream to us does."""
+"""Starts a container and runs commands in it. Its first process is keeper.pl, which exits when our stream closes."""
 
 import os
 import tempfile
@@ -10,19 +10,20 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from docker.errors import APIError
 
 from fullbench.host import caches
 from fullbench.util import interrupts
 from sandboxes.backends.docker import archives, engine
-from sandboxes.backends.docker.link import Conversation, Link, Sink
+from sandboxes.backends.docker.link import CommandStreams, FrameKind, Link, Sink
 from sandboxes.protocol import (
     DEFAULT_VARIABLES,
     FILES_DIR,
     MB,
-    RESERVE_MB,
+    MIN_FREE_DISK_MB,
+    STOPPED_EXIT_CODE,
     Command,
     CommandOutput,
     CommandResult,
@@ -31,29 +32,29 @@ from sandboxes.protocol import (
     StopReason,
 )
 
-# The scratch folder that its process holds for as long as it wants the container.
-SCRATCH = "fullbench.scratch"
+# This label names a scratch folder, which the container's process locks for as long as it needs the container.
+SCRATCH_LABEL = "fullbench.scratch"
 Mount = dict[str, Any]
 
-# The keeper's, to unpack trees, become the sandbox's user and end that user's processes. A command has none.
+# The keeper needs these to unpack trees, become the sandbox's user and kill that user's processes. A command has none.
 _CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID")
 # The keeper holds a folder open for each level of a tree that it measures.
-_START = 'ulimit -Sn 65536 2>&- || ulimit -Sn "$(ulimit -Hn)"; exec perl -e "$0"'
+_START_KEEPER = 'ulimit -Sn 65536 2>&- || ulimit -Sn "$(ulimit -Hn)"; exec perl -e "$0"'
 _IPV6 = "net.ipv6.conf.lo.disable_ipv6"
-_TRANSFER_SECONDS = 3600
-_HURRIED_SECONDS = 5
-_SILENT = "The Docker engine has stopped answering."
+_TRANSFER_TIMEOUT_SECONDS = 3600
+_SHORT_TIMEOUT_SECONDS = 5
+_ENGINE_SILENT = "The Docker engine has stopped answering."
 
 
-def volume(place: str, name: str = "", labels: Mapping[str, str] | None = None, read_only: bool = False) -> Mount:
-    """With no name, it is new and goes with its container."""
-    options = {"NoCopy": True, "Labels": {engine.OWNER: engine.owner(), **(labels or {})}}
-    return {"Type": "volume", "Source": name, "Target": place, "ReadOnly": read_only, "VolumeOptions": options}
+def volume_mount(path: str, name: str = "", labels: Mapping[str, str] | None = None, read_only: bool = False) -> Mount:
+    """Returns the engine's description of a volume to mount. One with no name is new, and goes with its container."""
+    options = {"NoCopy": True, "Labels": {engine.OWNER_LABEL: engine.owner_id(), **(labels or {})}}
+    return {"Type": "volume", "Source": name, "Target": path, "ReadOnly": read_only, "VolumeOptions": options}
 
 
 @dataclass(frozen=True)
 class Confinement:
-    """Who runs a command, and the folders that it may fill up to the disk limit. By default root, with no limit."""
+    """The user who runs a command, and the folders that count towards its disk limit. By default root, with none."""
 
     user: int = 0
     folders: Sequence[str] = ()
@@ -63,163 +64,192 @@ _ROOT = Confinement()
 
 
 class Container:
+    """A running container, in which the keeper runs one command at a time."""
+
     def __init__(self, name: str, link: Link, limits: Limits, scratch: Path) -> None:
-        self.name, self._link, self._limits, self._scratch = name, link, limits, scratch
+        self.name = name
+        self._link = link
+        self._limits = limits
+        self._scratch = scratch
 
     def run(
         self, command: Command, confinement: Confinement = _ROOT, stdin: int | None = None, sinks: Sequence[Sink] = ()
     ) -> CommandResult:
-        """What is printed is in the result, unless `sinks` take it: standard output, and then standard error."""
+        """Runs a command. Its output is in the result, unless `sinks` take it: standard output, then standard error."""
         output = command.output or CommandOutput()
-        out, err, most = output.stdout, output.stderr, self._limits.output_mb * MB
+        max_bytes = self._limits.output_mb * MB
+        default_sinks = [output.stdout.extend, output.stderr.extend]
         with ExitStack() as stack:
             if stdin is None:
-                given = stack.enter_context(tempfile.TemporaryFile())
-                given.write(command.stdin)
-                given.seek(0)
-                stdin = given.fileno()
-            everywhere = [*sinks, *[out.extend, err.extend][len(sinks) :]]
-            talk = stack.enter_context(closing(Conversation(self._link, stdin, everywhere, command.ports)))
-            self._link.send(b"R", data=self._order(command, confinement))
+                input_file = stack.enter_context(tempfile.TemporaryFile())
+                input_file.write(command.stdin)
+                input_file.seek(0)
+                stdin = input_file.fileno()
+            streams = CommandStreams(self._link, stdin, [*sinks, *default_sinks[len(sinks) :]], command.ports)
+            stack.callback(streams.close)
+            self._link.send(FrameKind.RUN, data=self._encode_command(command, confinement))
             try:
-                asked = _watch(talk, command, lambda: len(out) + len(err) > most)
+                requested = _watch(streams, command, lambda: len(output.stdout) + len(output.stderr) > max_bytes)
             except BaseException:
                 with suppress(SandboxFault):
-                    self._ending(talk, _HURRIED_SECONDS)
+                    self._stop_and_wait(streams, _SHORT_TIMEOUT_SECONDS)
                 raise
-            seconds = time.monotonic() - talk.started
-            exit_code, free, seen = self._ending(talk, engine.SECONDS).split(" ")
-        if not (stopped := _why_stopped(talk, command, asked, seen)) and int(free) < RESERVE_MB * MB:
+            seconds = time.monotonic() - streams.started
+            exit_code, free_bytes, observed = self._stop_and_wait(streams, engine.TIMEOUT_SECONDS).split(" ")
+        stopped = _stop_reason(streams, command, requested, observed)
+        if not stopped and int(free_bytes) < MIN_FREE_DISK_MB * MB:
             raise SandboxFault("The Docker engine's disk is full.")
-        return CommandResult(137 if stopped else int(exit_code), bytes(out[:most]), bytes(err[:most]), seconds, stopped)
+        return CommandResult(
+            exit_code=STOPPED_EXIT_CODE if stopped else int(exit_code),
+            stdout=bytes(output.stdout[:max_bytes]),
+            stderr=bytes(output.stderr[:max_bytes]),
+            seconds=seconds,
+            stopped=stopped,
+        )
 
-    def put(self, fill: Callable[[archives.Archive], object]) -> None:
+    def upload(self, fill: Callable[[archives.Archive], object]) -> None:
+        """Unpacks at the container's root the files that `fill` adds to an archive."""
         with tempfile.TemporaryFile(dir=self._scratch) as file:
             with closing(archives.Archive(file)) as archive:
                 fill(archive)
             file.seek(0)
-            unpack = Command(["tar", "-x", "-C", "/", "--numeric-owner"], seconds=_TRANSFER_SECONDS)
-            _require(self.run(unpack, stdin=file.fileno()), "put into")
+            unpack = Command(["tar", "-x", "-C", "/", "--numeric-owner"], seconds=_TRANSFER_TIMEOUT_SECONDS)
+            _require_transferred(self.run(unpack, stdin=file.fileno()), "put into")
 
-    def take(self, place: str, folder: Path) -> None:
-        # A file with holes in it takes little room until it is packed.
-        too_large, most = threading.Event(), 2 * self._limits.disk_mb * MB
+    def download(self, path: str, folder: Path) -> None:
+        """Copies a folder out of the container into a folder on the host."""
+        # A sparse file takes little room until it is packed, so the archive needs a limit of its own.
+        max_bytes = 2 * self._limits.disk_mb * MB
+        too_large = threading.Event()
         with tempfile.TemporaryFile(dir=self._scratch) as file:
 
-            def keep(data: bytes) -> None:
+            def write(data: bytes) -> None:
                 file.write(data)
-                if file.tell() > most:
+                if file.tell() > max_bytes:
                     too_large.set()
 
             pack = Command(
-                ["tar", "-c", "--one-file-system", "--warning=no-file-changed", "-C", place, "."],
-                seconds=_TRANSFER_SECONDS,
+                ["tar", "-c", "--one-file-system", "--warning=no-file-changed", "-C", path, "."],
+                seconds=_TRANSFER_TIMEOUT_SECONDS,
                 stop=too_large,
             )
-            _require(self.run(pack, sinks=[keep]), "taken out of")
+            _require_transferred(self.run(pack, sinks=[write]), "taken out of")
             file.seek(0)
             archives.unpack(file, folder)
 
-    def _order(self, command: Command, confinement: Confinement) -> bytes:
+    def _encode_command(self, command: Command, confinement: Confinement) -> bytes:
+        """Returns the payload of a RUN frame, in the order in which `start` in keeper.pl reads it."""
         variables = [f"{name}={value}" for name, value in {**DEFAULT_VARIABLES, **command.variables}.items()]
         disk = self._limits.disk_mb * MB if confinement.folders else 0
         head = [confinement.user, disk, " ".join(confinement.folders), " ".join(map(str, command.ports))]
-        fields = [os.fsencode(str(each)) for each in (*head, len(variables), *variables, *command.argv)]
-        if any(b"\0" in each for each in fields):
+        fields = [os.fsencode(str(part)) for part in (*head, len(variables), *variables, *command.argv)]
+        if any(b"\0" in part for part in fields):
             raise ValueError("A command cannot hold a null byte.")
         return b"\0".join(fields)
 
-    def _ending(self, talk: Conversation, seconds: float) -> str:
-        """Stops the command if it has not ended, and waits until every process is gone."""
-        if talk.ending is None:
-            self._link.send(b"S")
+    def _stop_and_wait(self, streams: CommandStreams, seconds: float) -> str:
+        """Stops the command if it has not ended, waits until every process is gone, and returns the exit report."""
+        if streams.exit_report is None:
+            self._link.send(FrameKind.STOP)
         deadline = time.monotonic() + seconds
-        while talk.ending is None:
+        while streams.exit_report is None:
             if time.monotonic() > deadline:
-                raise SandboxFault(_SILENT)
-            talk.carry(0.2)
-        return talk.ending
+                raise SandboxFault(_ENGINE_SILENT)
+            streams.pump(0.2)
+        return streams.exit_report
 
 
-def _watch(talk: Conversation, command: Command, said_too_much: Callable[[], bool]) -> StopReason | None:
-    while talk.ending is None:
-        talk.carry(0.05)
+def _watch(streams: CommandStreams, command: Command, is_over_output_limit: Callable[[], bool]) -> StopReason | None:
+    """Moves the command's data until it ends. Returns the reason to stop it, if one comes first."""
+    while streams.exit_report is None:
+        streams.pump(0.05)
         interrupts.check()
-        if said_too_much():
-            return "output"
-        if talk.ending is None and time.monotonic() - talk.started > command.seconds:
-            return "time"
-        if time.monotonic() - talk.heard > engine.SECONDS:
-            raise SandboxFault(_SILENT)
+        if is_over_output_limit():
+            return StopReason.OUTPUT
+        if streams.exit_report is None and time.monotonic() - streams.started > command.seconds:
+            return StopReason.TIME
+        if time.monotonic() - streams.last_heard > engine.TIMEOUT_SECONDS:
+            raise SandboxFault(_ENGINE_SILENT)
         if command.stop and command.stop.is_set():
-            return "asked"
+            return StopReason.ASKED
     return None
 
 
-def _why_stopped(talk: Conversation, command: Command, asked: StopReason | None, seen: str) -> StopReason | None:
-    """From what we asked for and what the keeper saw. Raises SandboxFault if the engine is to blame."""
-    if seen == "starved":
+def _stop_reason(
+    streams: CommandStreams, command: Command, requested: StopReason | None, observed: str
+) -> StopReason | None:
+    """Returns why a command was stopped, from the stop that we requested and the limit that the keeper observed.
+
+    Raises SandboxFault if the engine is to blame.
+    """
+    if observed == "starved":
         raise SandboxFault("The Docker engine's machine ran out of memory. Give it more, or lower FULLBENCH_SLOTS.")
-    if asked == "time" and seen != "asked" and talk.seconds <= command.seconds:
-        # It ended in time, and only the word of that was late.
-        asked = None
-    if asked == "time" and talk.lag > max(_HURRIED_SECONDS, command.seconds / 10):
-        raise SandboxFault(f"The Docker engine stalled for {talk.lag:.0f} s, and the command then ran out of time.")
-    return asked or cast(StopReason | None, seen or None)
+    if requested == StopReason.TIME and observed != StopReason.ASKED and streams.seconds <= command.seconds:
+        # It ended in time, and only the report of that was late.
+        requested = None
+    if requested == StopReason.TIME and streams.lag > max(_SHORT_TIMEOUT_SECONDS, command.seconds / 10):
+        raise SandboxFault(f"The Docker engine stalled for {streams.lag:.0f} s, and the command then ran out of time.")
+    return requested or (StopReason(observed) if observed else None)
 
 
-def _require(result: CommandResult, moved: str) -> None:
+def _require_transferred(result: CommandResult, direction: str) -> None:
     if not result.ok:
-        raise SandboxFault(f"Files could not be {moved} a container. {result.log}")
+        raise SandboxFault(f"Files could not be {direction} a container. {result.log}")
 
 
 @contextmanager
-def started(
+def start_container(
     api: engine.Api, image: str, limits: Limits, mounts: Sequence[Mount], read_only: bool = True
 ) -> Iterator[Container]:
+    """Starts a container with no network, and removes it when the block ends."""
     with caches.scratch() as scratch, ExitStack() as stack:
-        config = partial(_config, image, limits, mounts, read_only, scratch)
-        with engine.faults():
+        config = partial(_container_config, image, limits, mounts, read_only, scratch)
+        with engine.errors_as_faults():
             try:
-                name, link = stack.enter_context(_running(api, config(has_ipv6=True)))
+                name, link = stack.enter_context(_create_and_start(api, config(has_ipv6=True)))
             except APIError as error:
                 if "ipv6" not in str(error):
                     raise
-                name, link = stack.enter_context(_running(api, config(has_ipv6=False)))
+                name, link = stack.enter_context(_create_and_start(api, config(has_ipv6=False)))
         yield Container(name, link, limits, scratch)
 
 
 @contextmanager
-def _running(api: engine.Api, config: dict[str, Any]) -> Iterator[tuple[str, Link]]:
+def _create_and_start(api: engine.Api, config: dict[str, Any]) -> Iterator[tuple[str, Link]]:
     with ExitStack() as streams, ExitStack() as removal:
         name = api.create_container_from_config(config)["Id"]
-        removal.callback(remove, api, name)
+        removal.callback(remove_container, api, name)
         attached = streams.enter_context(api.attach_socket(name, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}))
         # The SDK gives a socket over TLS, and otherwise a file around one.
         stream = streams.enter_context(getattr(attached, "_sock", attached))
-        stream.settimeout(engine.SECONDS)
+        stream.settimeout(engine.TIMEOUT_SECONDS)
         api.start(name)
         yield name, Link(stream)
 
 
-def remove(api: engine.Api, name: str) -> None:
-    """If the engine cannot now, a later sweep has it do so."""
-    with suppress(SandboxFault), engine.faults(), engine.waiting(api, 2 * _HURRIED_SECONDS):
+def remove_container(api: engine.Api, name: str) -> None:
+    """Removes a container and its unnamed volumes. If the engine cannot do so now, a later cleanup does."""
+    with suppress(SandboxFault), engine.errors_as_faults(), engine.timeout(api, 2 * _SHORT_TIMEOUT_SECONDS):
         api.remove_container(name, force=True, v=True)
 
 
-def _config(
+def _container_config(
     image: str, limits: Limits, mounts: Sequence[Mount], read_only: bool, scratch: Path, has_ipv6: bool
 ) -> dict[str, Any]:
     return {
         "Image": image,
-        "Entrypoint": ["/bin/sh", "-c", _START, files(__package__).joinpath("keeper.pl").read_text(encoding="utf-8")],
+        "Entrypoint": [
+            "/bin/sh",
+            "-c",
+            _START_KEEPER,
+            files(__package__).joinpath("keeper.pl").read_text(encoding="utf-8"),
+        ],
         "Cmd": [],
         "User": "0",
         "WorkingDir": "/",
         "Hostname": "sandbox",
-        "Labels": {engine.OWNER: engine.owner(), SCRATCH: scratch.name},
-        # Its input closes when we go, however we go, and the keeper then ends.
+        "Labels": {engine.OWNER_LABEL: engine.owner_id(), SCRATCH_LABEL: scratch.name},
+        # Its input closes when this process ends, even by a crash, and the keeper then exits.
         "OpenStdin": True,
         "StdinOnce": True,
         "HostConfig": {
@@ -237,7 +267,7 @@ def _config(
             "Tmpfs": {FILES_DIR: "mode=755", "/dev/shm": f"exec,mode=1777,size={limits.shared_memory_mb}m"},
             "CapDrop": ["ALL"],
             "CapAdd": list(_CAPABILITIES),
-            "SecurityOpt": ["no-new-privileges", *(["seccomp=builtin"] if engine.facts().is_unconfined else [])],
+            "SecurityOpt": ["no-new-privileges", *(["seccomp=builtin"] if engine.engine_info().is_unconfined else [])],
             "Memory": limits.memory_mb * MB,
             "MemorySwap": limits.memory_mb * MB,
             "PidsLimit": limits.processes,

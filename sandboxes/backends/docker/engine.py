@@ -1,4 +1,4 @@
-"""Reaching the engine, as the `docker` command would, and saying what is wrong with it."""
+"""Connects to the Docker engine as the `docker` command would, and explains what is wrong with it."""
 
 import os
 import socket
@@ -24,27 +24,33 @@ from sandboxes.protocol import MB, SandboxFault
 
 Api = docker.APIClient
 
-OWNER = "fullbench.owner"
+OWNER_LABEL = "fullbench.owner"
 # How long the engine may be silent when it owes an answer.
-SECONDS = 120
+TIMEOUT_SECONDS = 120
 
 _ERRORS = (DockerException, HTTPError, OSError)
-_START = "Start Docker Desktop, or the docker service. For an engine elsewhere, set DOCKER_HOST or choose its context."
-_FORWARD = "Forward its socket (ssh -NL ~/engine:/var/run/docker.sock HOST), and set DOCKER_HOST=unix://$HOME/engine."
-# By a phrase in the SDK's error, the first that fits.
-_TROUBLES = {
+_START_ADVICE = (
+    "Start Docker Desktop, or the docker service. For an engine elsewhere, set DOCKER_HOST or choose its context."
+)
+_FORWARD_ADVICE = (
+    "Forward its socket (ssh -NL ~/engine:/var/run/docker.sock HOST), and set DOCKER_HOST=unix://$HOME/engine."
+)
+# A message and its advice, by a phrase in the SDK's error. The first phrase that is found decides.
+_KNOWN_PROBLEMS = {
     "Permission denied": (
         "You have no permission to use the Docker engine's socket.",
         "Join the docker group (sudo usermod -aG docker $USER) and log in again, or run Docker rootless.",
     ),
-    "No such file or directory": ("No Docker engine is running.", _START),
+    "No such file or directory": ("No Docker engine is running.", _START_ADVICE),
     "timed out": ("The Docker engine does not answer.", "Resume it if it is paused, or restart it."),
-    "Connection refused": ("No Docker engine is running.", _START),
+    "Connection refused": ("No Docker engine is running.", _START_ADVICE),
 }
 
 
 @dataclass(frozen=True)
-class Facts:
+class EngineInfo:
+    """The properties of a Docker engine that the backend depends on."""
+
     api_version: str
     architecture: str
     memory_mb: int
@@ -52,79 +58,85 @@ class Facts:
     is_unconfined: bool
 
 
-def examine() -> Facts:
-    """Raises a Refusal that names the cure."""
+def inspect_engine() -> EngineInfo:
+    """Asks the engine about itself. Raises a Refusal, with the fix, if it cannot run sandboxes."""
     try:
         if (os.environ.get("DOCKER_HOST") or ContextAPI.kwargs_from_context().get("base_url", "")).startswith("ssh:"):
-            raise Refusal(Code.NO_SANDBOX, "Fullbench does not reach a Docker engine over ssh://.", _FORWARD)
+            raise Refusal(Code.NO_SANDBOX, "Fullbench does not reach a Docker engine over ssh://.", _FORWARD_ADVICE)
         with _client(DEFAULT_DOCKER_API_VERSION, 10) as api:
             version = api.version(api_version=False)["ApiVersion"]
         with _client(version, 10) as api:
             info = api.info()
     except (*_ERRORS, ValueError, KeyError) as error:
-        known = (trouble for phrase, trouble in _TROUBLES.items() if phrase in str(error))
-        other = (
-            f"The Docker engine cannot be used. {_said(error)}",
-            "Check DOCKER_HOST, and that `docker info` works.",
-        )
-        raise Refusal(Code.NO_SANDBOX, *next(known, other)) from error
+        raise _connection_refusal(error) from error
     if info.get("OSType") != "linux":
         raise Refusal(Code.NO_SANDBOX, "The Docker engine does not run Linux containers.", "Switch it to them.")
     if not (info.get("MemoryLimit") and info.get("PidsLimit")):
-        cure = "Turn on the memory and pids cgroup controllers. A rootless engine needs cgroup v2 and systemd."
-        raise Refusal(Code.NO_SANDBOX, "The Docker engine cannot limit memory and processes.", cure)
+        advice = "Turn on the memory and pids cgroup controllers. A rootless engine needs cgroup v2 and systemd."
+        raise Refusal(Code.NO_SANDBOX, "The Docker engine cannot limit memory and processes.", advice)
     is_unconfined = any("profile=unconfined" in option for option in info.get("SecurityOptions") or ())
-    return Facts(version, images.architecture_of(info["Architecture"]), info["MemTotal"] // MB, is_unconfined)
+    return EngineInfo(version, images.debian_architecture(info["Architecture"]), info["MemTotal"] // MB, is_unconfined)
+
+
+def _connection_refusal(error: Exception) -> Refusal:
+    for phrase, (message, advice) in _KNOWN_PROBLEMS.items():
+        if phrase in str(error):
+            return Refusal(Code.NO_SANDBOX, message, advice)
+    message = f"The Docker engine cannot be used. {_describe_error(error)}"
+    return Refusal(Code.NO_SANDBOX, message, "Check DOCKER_HOST, and that `docker info` works.")
 
 
 @cache
-def facts() -> Facts:
+def engine_info() -> EngineInfo:
+    """Returns the engine's properties, which are read once in a process. Raises SandboxFault if it cannot be used."""
     try:
-        return examine()
+        return inspect_engine()
     except Refusal as refusal:
         raise SandboxFault(refusal.message) from refusal
 
 
 def connect() -> Api:
-    with faults():
-        api = _client(facts().api_version, SECONDS)
+    """Returns a client for an engine that has just answered. Raises SandboxFault if it does not answer."""
+    with errors_as_faults():
+        api = _client(engine_info().api_version, TIMEOUT_SECONDS)
         api.ping()
     return api
 
 
 @contextmanager
-def faults() -> Iterator[None]:
-    """Whatever goes wrong between us and the engine is never the doing of what runs in a sandbox."""
+def errors_as_faults() -> Iterator[None]:
+    """Turns the SDK's errors into SandboxFault, since the code in a sandbox is never to blame for them."""
     try:
         yield
     except _ERRORS as error:
-        what = "The Docker engine does not answer" if isinstance(error, Unreachable) else "Docker failed"
-        raise SandboxFault(f"{what}. {_said(error)}") from error
+        summary = "The Docker engine does not answer" if isinstance(error, Unreachable) else "Docker failed"
+        raise SandboxFault(f"{summary}. {_describe_error(error)}") from error
 
 
 @contextmanager
-def waiting(api: Api, seconds: int) -> Iterator[None]:
-    """For calls that may take longer than most, or must not."""
-    usual, api.timeout = api.timeout, seconds
+def timeout(api: Api, seconds: int) -> Iterator[None]:
+    """Changes the client's timeout for the calls in the block."""
+    previous = api.timeout
+    api.timeout = seconds
     try:
         yield
     finally:
-        api.timeout = usual
+        api.timeout = previous
 
 
-def owner() -> str:
-    """Marks what belongs to this cache folder on this machine, since others may use the same engine."""
+def owner_id() -> str:
+    """Returns the label value that marks what this machine's cache folder owns, since others may share the engine."""
     return digest_of([socket.gethostname(), os.getuid(), str(settings.CACHE_DIR)])[:16]
 
 
 def _client(version: str, seconds: int) -> Api:
     api = docker.from_env(version=version, timeout=seconds).api
-    # Or REQUESTS_CA_BUNDLE would take the place of the engine's own authority.
+    # Otherwise REQUESTS_CA_BUNDLE would take the place of the engine's own authority.
     api.trust_env = False
     return api
 
 
-def _said(error: BaseException) -> str:
+def _describe_error(error: BaseException) -> str:
     if isinstance(error, APIError) and error.explanation:
         return one_line(error.explanation)[:500]
     # The SDK's errors wrap one another, and the innermost says it most plainly.

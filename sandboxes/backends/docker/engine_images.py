@@ -1,4 +1,4 @@
-"""An image's definition, made into an image in the engine: on a registry's Debian, or else from our own build."""
+"""Makes an image's definition into an image in the Docker engine: on a registry's Debian, or from our own build."""
 
 import shlex
 import shutil
@@ -19,9 +19,9 @@ from sandboxes.images import Image
 from sandboxes.network import proxy
 from sandboxes.protocol import FILES_DIR, Command, Limits
 
-_SECONDS = 3600
+_BUILD_TIMEOUT_SECONDS = 3600
 # Debian's base may have newer libraries than its suite's last release, so the updates must be on offer too.
-_INSTALL = """
+_INSTALL_SCRIPT = """
 rm -rf /etc/apt/sources.list.d/*
 printf 'deb %s main\\n' "$URL $SUITE" "$URL $SUITE-updates" "$URL-security $SUITE-security" >/etc/apt/sources.list
 apt="apt-get -qq -o Acquire::Retries=3 -o Acquire::http::Pipeline-Depth=0 -o Acquire::https::CaInfo=$SSL_CERT_FILE"
@@ -31,16 +31,16 @@ DEBIAN_FRONTEND=noninteractive $apt install --no-install-recommends "$@"
 
 
 def ensure_image(api: engine.Api, image: Image) -> str:
-    """Its id. It is built if the engine lacks it."""
+    """Returns the image's id in the engine, and builds the image first if the engine lacks it."""
     name = f"fullbench-{image.name}:{image.definition_digest[:16]}"
-    if not _id(api, name):
+    if not _image_id(api, name):
         with caches.locked(caches.folder("images") / name.replace(":", "-")):
-            if not _id(api, name):
+            if not _image_id(api, name):
                 _build(api, image, name)
-    return _id(api, name)
+    return _image_id(api, name)
 
 
-def _id(api: engine.Api, name: str) -> str:
+def _image_id(api: engine.Api, name: str) -> str:
     with suppress(ImageNotFound):
         return str(api.inspect_image(name)["Id"])
     return ""
@@ -49,23 +49,23 @@ def _id(api: engine.Api, name: str) -> str:
 def _build(api: engine.Api, image: Image, name: str) -> None:
     notice("Making the sandbox image in Docker. This happens once, and takes a minute or two.")
     # A commit would keep the container's own label, and pass it on to whatever anyone makes from the image.
-    labels = [f"LABEL {engine.OWNER}={engine.owner()}", f'LABEL {containers.SCRATCH}=""']
+    labels = [f"LABEL {engine.OWNER_LABEL}={engine.owner_id()}", f'LABEL {containers.SCRATCH_LABEL}=""']
     if image.dockerfile:
-        _from_own_build(api, image, name, labels)
+        _import_local_build(api, image, name, labels)
         return
     base = f"{settings.DOCKER_BASE}:{image.suite}-slim"
-    why_not = pull(api, base)
-    if _id(api, base):
-        _on_base(api, image, base, name, labels)
+    pull_error = pull(api, base)
+    if _image_id(api, base):
+        _build_on_base(api, image, base, name, labels)
     elif shutil.which("mmdebstrap"):
-        _from_own_build(api, image, name, labels)
+        _import_local_build(api, image, name, labels)
     else:
-        cure = "Let the engine reach its registry, or set FULLBENCH_DOCKER_BASE to a mirror of that image."
-        raise Fault(f"Docker could not pull {base}: {why_not} {cure}")
+        advice = "Let the engine reach its registry, or set FULLBENCH_DOCKER_BASE to a mirror of that image."
+        raise Fault(f"Docker could not pull {base}: {pull_error} {advice}")
 
 
 def pull(api: engine.Api, base: str) -> str:
-    """What went wrong, if anything did."""
+    """Pulls an image from its registry. Returns the error message, or an empty string if that worked."""
     try:
         errors = [event["error"] for event in api.pull(base, stream=True, decode=True) if "error" in event]
     except DockerException as error:
@@ -73,29 +73,32 @@ def pull(api: engine.Api, base: str) -> str:
     return one_line(" ".join(errors))[-300:]
 
 
-def _on_base(api: engine.Api, image: Image, base: str, name: str, labels: list[str]) -> None:
-    """apt goes through the build proxy, as any build does, so the engine's containers need no network."""
+def _build_on_base(api: engine.Api, image: Image, base: str, name: str, labels: list[str]) -> None:
+    """Installs the image's packages on a base image. apt uses the build proxy, so the container needs no network."""
     variables = {
-        **proxy.variables(),
+        **proxy.proxy_variables(),
         "URL": url_credentials.strip_credentials(settings.DEBIAN_URL).rstrip("/"),
         "SUITE": image.suite,
     }
-    argv = ["sh", "-ec", _INSTALL + finishing(image), "install", *image.packages]
-    with containers.started(api, base, Limits(), [], read_only=False) as container:
-        container.put(lambda archive: archive.add_files(FILES_DIR, proxy.files()))
-        with proxy.build_proxy([settings.DEBIAN_URL]) as way_out:
-            result = container.run(Command(argv, variables, seconds=_SECONDS, ports={proxy.PORT: way_out.socket}))
+    argv = ["sh", "-ec", _INSTALL_SCRIPT + finishing_script(image), "install", *image.packages]
+    with containers.start_container(api, base, Limits(), [], read_only=False) as container:
+        container.upload(lambda archive: archive.add_files(FILES_DIR, proxy.ca_bundle_files()))
+        with proxy.serve_build_proxy([settings.DEBIAN_URL]) as build_proxy:
+            result = container.run(
+                Command(argv, variables, seconds=_BUILD_TIMEOUT_SECONDS, ports={proxy.PORT: build_proxy.socket})
+            )
         if not result.ok:
             raise Fault(f"The sandbox image could not be built on {base}. {tail(result.log, 1500)}")
         repository, tag = name.split(":")
-        with engine.waiting(api, _SECONDS):
+        with engine.timeout(api, _BUILD_TIMEOUT_SECONDS):
             api.commit(container.name, repository=repository, tag=tag, changes=labels)
 
 
-def finishing(image: Image) -> str:
+def finishing_script(image: Image) -> str:
+    """Returns a shell script that removes what a sandbox must not see, and adds the image's links and files."""
     steps = [
         ["cd", "/"],
-        ["rm", "-rf", *images.UNWANTED, "var/lib/apt/lists", "var/cache/apt", "var/log/apt"],
+        ["rm", "-rf", *images.REMOVED_DIRS, "var/lib/apt/lists", "var/cache/apt", "var/log/apt"],
         ["mkdir", "-p", *images.MOUNT_POINTS],
         *(["ln", "-sfn", target, path] for path, target in image.links.items()),
         *(["sh", "-c", 'printf %s "$1" >"$0"', path, content] for path, content in image.files.items()),
@@ -103,13 +106,13 @@ def finishing(image: Image) -> str:
     return "\n".join(map(shlex.join, steps))
 
 
-def _from_own_build(api: engine.Api, image: Image, name: str, labels: list[str]) -> None:
-    root = images.root_folder(image, engine.facts().architecture)
+def _import_local_build(api: engine.Api, image: Image, name: str, labels: list[str]) -> None:
+    root = images.root_folder(image, engine.engine_info().architecture)
     with tempfile.TemporaryFile(dir=caches.folder("images")) as file:
         with closing(archives.Archive(file)) as archive:
             archive.add_tree("/", root)
         file.seek(0)
         repository, tag = name.split(":")
-        said = api.import_image_from_data(file, repository, tag, changes=labels)
-    if not _id(api, name):
-        raise Fault(f"Docker could not import the sandbox image. {tail(said, 500)}")
+        response = api.import_image_from_data(file, repository, tag, changes=labels)
+    if not _image_id(api, name):
+        raise Fault(f"Docker could not import the sandbox image. {tail(response, 500)}")

@@ -9,12 +9,12 @@ use IO::Handle;
 use POSIX qw(WNOHANG _exit);
 use Socket qw(:DEFAULT IPPROTO_TCP TCP_NODELAY);
 
-my ($WINDOW, $CHUNK, $MOST_CHANNELS) = (2**19, 2**17, 131);
+my ($WINDOW, $CHUNK, $MAX_CHANNELS) = (2**19, 2**17, 131);
 my @LIMITS = ("", "memory", "disk", "starved");
 my ($incoming, $outgoing, $next_channel) = ("", "", 3);
 my (%channels, %listeners, $command);
 
-sub tell_host { $outgoing .= pack "a N N/a", @_ }
+sub send_frame { $outgoing .= pack "a N N/a", @_ }
 
 sub open_channel {
     my ($id, %ends) = @_;
@@ -22,31 +22,32 @@ sub open_channel {
     $channels{$id} = { %ends, waiting => "", credit => $WINDOW };
 }
 
-# True if there may be more to read.
-sub pass_out {
+# Sends the host what a channel has to read. Returns true if there may be more.
+sub read_channel {
     my ($id, $channel) = @_;
     my $length = sysread($channel->{from}, my $data, $CHUNK);
     return 0 if !defined $length && $! == EAGAIN;
-    tell_host "D", $id, $length ? $data : "";
+    send_frame "D", $id, $length ? $data : "";
     delete $channel->{from} if !$length;
     $channel->{credit} -= $length // 0;
     return $length;
 }
 
-sub pass_in {
+# Writes to a channel what the host has sent for it.
+sub write_channel {
     my ($id, $channel) = @_;
     if (length $channel->{waiting}) {
         # What a closed end will not take is dropped.
         my $length = syswrite($channel->{to}, $channel->{waiting}) // ($! == EAGAIN ? 0 : length $channel->{waiting});
         substr $channel->{waiting}, 0, $length, "";
-        tell_host "A", $id, pack "N", $length if $length;
+        send_frame "A", $id, pack "N", $length if $length;
     }
     shutdown delete $channel->{to}, SHUT_WR if $channel->{has_ended} && !length $channel->{waiting};
 }
 
 sub seconds { (POSIX::times())[0] / 100 }
 
-# The number after that word in the first of the cgroup's files that there is: version 2's, or version 1's.
+# Returns the number after a word in the first of these cgroup files that has it: version 2's, or version 1's.
 sub cgroup {
     my ($word, @names) = @_;
     for my $name (@names) {
@@ -58,20 +59,22 @@ sub cgroup {
 
 sub memory_kills { cgroup "oom_kill", "memory.events", "memory/memory.oom_control" }
 
-# The kernel also kills when the engine's whole machine is short, which is not the command's doing.
-sub why_killed {
+# Returns an index into @LIMITS. The kernel also kills when the engine's whole machine is short of memory ("starved"),
+# which is not the command's doing.
+sub memory_kill_cause {
     my ($peak, $limit) = map { cgroup "", "memory/memory.${_}_in_bytes" } qw(max_usage limit);
     return cgroup("oom", "memory.events") || $peak > 0.98 * $limit ? 1 : 3;
 }
 
-# By handles, since a tree may be deeper than a path can be long. Each file takes at least a block.
+# Notes the size of each file under a folder, which is at least a block. It walks by handles, since a tree may be
+# deeper than a path can be long.
 sub measure {
     my ($folder, $device, $sizes) = @_;
     opendir my $here, $folder or return $! == EMFILE ? ($sizes->{unknown} = 9**9**9) : ();
     return if (stat $here)[0] != $device || !chdir $here;
     for my $name (grep { $_ ne "." && $_ ne ".." } readdir $here) {
-        my @facts = lstat $name or next;
-        $sizes->{"@facts[0, 1]"} = $facts[12] < 8 ? 4096 : $facts[12] * 512;
+        my @stats = lstat $name or next;
+        $sizes->{"@stats[0, 1]"} = $stats[12] < 8 ? 4096 : $stats[12] * 512;
         next if !-d _;
         measure($name, $device, $sizes);
         chdir $here;
@@ -89,21 +92,22 @@ sub disk_used {
     for my $process (grep { /^\d+$/ } readdir $processes) {
         opendir my $files, "/proc/$process/fd" or next;
         for (readdir $files) {
-            my @facts = stat "/proc/$process/fd/$_" or next;
-            $sizes{"@facts[0, 1]"} = $facts[12] * 512 if -f _ && !$facts[3];
+            my @stats = stat "/proc/$process/fd/$_" or next;
+            $sizes{"@stats[0, 1]"} = $stats[12] * 512 if -f _ && !$stats[3];
         }
     }
     $used += $_ for values %sizes;
     return $used;
 }
 
-# An index into @LIMITS.
+# Returns the index in @LIMITS of the limit that the command has passed, or 0.
 sub limit_passed {
     return 0 if !$command->{disk};
-    return memory_kills() > $command->{kills} ? why_killed() : disk_used() > $command->{disk} ? 2 : 0;
+    return memory_kills() > $command->{kills} ? memory_kill_cause() : disk_used() > $command->{disk} ? 2 : 0;
 }
 
-# A process of its own, started first, so that it neither holds the streams up nor waits for a free process.
+# Polls the limits, and exits with the index of the one that is passed. It is a process of its own, started before the
+# command, so that it neither holds the streams up nor waits for a free process.
 sub watch {
     my $pause = 0.2;
     while (1) {
@@ -116,7 +120,7 @@ sub watch {
     }
 }
 
-sub become {
+sub exec_as_user {
     my ($user, $variables, $argv, @streams) = @_;
     $SIG{PIPE} = "DEFAULT";
     POSIX::dup2(fileno $streams[$_], $_) // _exit 126 for 0 .. 2;
@@ -128,6 +132,7 @@ sub become {
     exec { $argv->[0] } @$argv or _exit 127;
 }
 
+# Starts the command in an R frame, with a listener on each of its ports.
 sub start {
     my ($user, $disk, $folders, $ports, $count, @argv) = split /\0/, shift, -1;
     my @variables = splice @argv, 0, $count;
@@ -141,32 +146,33 @@ sub start {
         ($listeners{$port} = $listener)->blocking(0);
     }
     pipe(my $in, my $to_in) && pipe(my $from_out, my $out) && pipe(my $from_err, my $err) or die $!;
-    # Or opening /dev/stdout inside would be refused.
+    # Otherwise opening /dev/stdout inside would be refused.
     chown $user, $user, $in, $out, $err;
-    $command->{pid} = (fork() // die $!) || become($user, \@variables, \@argv, $in, $out, $err);
+    $command->{pid} = (fork() // die $!) || exec_as_user($user, \@variables, \@argv, $in, $out, $err);
     open_channel 0, to => $to_in;
     open_channel 1, from => $from_out;
     open_channel 2, from => $from_err;
 }
 
-sub beat { tell_host "H", 0, ($command->{beat} = seconds) - $command->{began} }
+sub beat { send_frame "H", 0, ($command->{beat} = seconds) - $command->{began} }
 
+# Kills every other process, sends the remaining output, and reports the end in an E frame.
 sub finish {
     my ($status, $stopped) = @_;
     beat();
     kill "KILL", -1;
     1 while waitpid(-1, 0) > 0;
-    for my $id (1, 2) { 1 while $channels{$id} && $channels{$id}{from} && pass_out $id, $channels{$id} }
+    for my $id (1, 2) { 1 while $channels{$id} && $channels{$id}{from} && read_channel $id, $channels{$id} }
     %channels = %listeners = ();
     $stopped ||= $LIMITS[ limit_passed() ];
-    # Or a command could keep the next one from starting, or leave it something to find in shared memory.
+    # Otherwise a command could keep the next one from starting, or leave it something to find in shared memory.
     chmod 0755, @{ $command->{folders} };
     my ($blocks, $size) = split " ", `find /dev/shm /dev/mqueue -mindepth 1 -delete 2>&-; stat -f -c '%a %S' /tmp`;
-    tell_host "E", 0, join " ", $status & 127 ? 128 + ($status & 127) : $status >> 8, $blocks * $size, $stopped;
+    send_frame "E", 0, join " ", $status & 127 ? 128 + ($status & 127) : $status >> 8, $blocks * $size, $stopped;
     undef $command;
 }
 
-sub hear_host {
+sub read_frames {
     # The host has gone, and the container goes with it.
     exit if (sysread(STDIN, $incoming, $CHUNK, length $incoming) // 1) == 0;
     while (length($incoming) >= 9 && length($incoming) >= 9 + unpack("x5 N", $incoming)) {
@@ -181,12 +187,12 @@ sub hear_host {
     }
 }
 
-sub take_connections {
+sub accept_connections {
     for my $port (keys %listeners) {
-        while (keys(%channels) < $MOST_CHANNELS && accept my $connection, $listeners{$port}) {
+        while (keys(%channels) < $MAX_CHANNELS && accept my $connection, $listeners{$port}) {
             setsockopt $connection, IPPROTO_TCP, TCP_NODELAY, 1;
             open_channel $next_channel, from => $connection, to => $connection;
-            tell_host "O", $next_channel++, $port;
+            send_frame "O", $next_channel++, $port;
         }
     }
 }
@@ -194,8 +200,8 @@ sub take_connections {
 sub reap {
     while ($command && (my $pid = waitpid -1, WNOHANG) > 0) {
         finish $?, "" if $pid == $command->{pid};
-        # Killed, it was by the kernel, for memory.
-        finish 9, $LIMITS[ $? >> 8 || why_killed() ] if $command && $pid == $command->{watcher};
+        # If the watcher was killed, the kernel did that for lack of memory.
+        finish 9, $LIMITS[ $? >> 8 || memory_kill_cause() ] if $command && $pid == $command->{watcher};
     }
 }
 
@@ -203,7 +209,7 @@ sub wait_for_work {
     my ($reading, $writing) = ("", "");
     my @sources = map { $_->{credit} > 0 && $_->{from} || () } values %channels;
     my @sinks = map { $_->{waiting} ne "" && $_->{to} || () } values %channels;
-    vec($reading, fileno $_, 1) = 1 for \*STDIN, @sources, keys(%channels) < $MOST_CHANNELS ? values %listeners : ();
+    vec($reading, fileno $_, 1) = 1 for \*STDIN, @sources, keys(%channels) < $MAX_CHANNELS ? values %listeners : ();
     vec($writing, fileno $_, 1) = 1 for @sinks, $outgoing ne "" ? \*STDOUT : ();
     select $reading, $writing, undef, $command ? 0.05 : undef;
 }
@@ -213,11 +219,11 @@ umask 022;
 $_->blocking(0) for \*STDIN, \*STDOUT;
 while (1) {
     wait_for_work;
-    hear_host;
-    take_connections;
+    read_frames;
+    accept_connections;
     while (my ($id, $channel) = each %channels) {
-        pass_out $id, $channel if $channel->{from} && $channel->{credit} > 0;
-        pass_in $id, $channel if $channel->{to};
+        read_channel $id, $channel if $channel->{from} && $channel->{credit} > 0;
+        write_channel $id, $channel if $channel->{to};
         delete $channels{$id} if !$channel->{from} && !$channel->{to};
     }
     reap;

@@ -1,4 +1,4 @@
-"""Finding the simple commands of a shell script, with their places in its text. Nothing is run or expanded."""
+"""Finds the simple commands of a shell script, with their positions in its text. Nothing is run or expanded."""
 
 import re
 import shlex
@@ -23,6 +23,8 @@ _BEFORE_NAME = re.compile(r"if|then|elif|else|while|until|do|!|\{|time|exec|\w+=
 
 @dataclass(frozen=True)
 class Word:
+    """One word of a command, and its position in the script."""
+
     # Without its quotes.
     text: str
     start: int
@@ -31,30 +33,33 @@ class Word:
 
 @dataclass(frozen=True)
 class SimpleCommand:
+    """A program's name and its arguments, with no redirections or variable assignments."""
+
     words: tuple[Word, ...]
     # The operator after it, such as "|" or a line's end.
-    ending: str
+    operator: str
 
     @property
     def argv(self) -> list[str]:
         return [word.text for word in self.words]
 
 
-def commands(script: str) -> Iterator[SimpleCommand]:
-    """Yields the script's commands, without their redirections. Comments and here-documents are passed over."""
+def parse_commands(script: str) -> Iterator[SimpleCommand]:
+    """Yields the script's commands, without their redirections. Comments and here-documents are skipped."""
     words: list[Word] = []
-    markers: list[str] = []
-    at, script = 0, f"{script}\n"
-    while (token := _TOKEN.match(script, at)) and not token["unclosed"]:
-        at = token.end()
+    here_document_markers: list[str] = []
+    script += "\n"
+    position = 0
+    while (token := _TOKEN.match(script, position)) and not token["unclosed"]:
+        position = token.end()
         if token["document"]:
-            markers.append(token["marker"])
+            here_document_markers.append(token["marker"])
         elif token["word"] and (words or not _BEFORE_NAME.fullmatch(token["word"])):
-            words.append(Word("".join(shlex.split(token["word"])), token.start(), at))
+            words.append(Word("".join(shlex.split(token["word"])), token.start(), position))
         elif token["operator"]:
             if words:
                 yield SimpleCommand(tuple(words), token["operator"])
             words = []
-            while markers and token["operator"] == "\n":
-                end = re.compile(rf"(?m)^\t*{markers.pop(0)}$").search(script, at)
-                at = end.end() if end else len(script)
+            while here_document_markers and token["operator"] == "\n":
+                end = re.compile(rf"(?m)^\t*{here_document_markers.pop(0)}$").search(script, position)
+                position = end.end() if end else len(script)
