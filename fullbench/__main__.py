@@ -1,3 +1,5 @@
+"""Makes `python -m fullbench` the same as the `fullbench` command."""
+
 from fullbench.cli.main import main
 
 main()

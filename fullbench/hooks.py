@@ -1,93 +1,127 @@
-"""Apps add to these lists when Django loads them, so that nothing below has to import them."""
+"""The extension points through which a lower app calls a higher one without importing it.
+
+Each app appends its functions to these lists in `AppConfig.ready`.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, Literal
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One line of `fullbench doctor`."""
+    """The result of one check, which `fullbench doctor` prints as one line."""
 
     group: Literal["settings", "backends", "recipes", "egress"]
     name: str
     ok: bool
     detail: str
+    # What to do if the check failed.
     fix: str = ""
-    # False for what the product can do without, as it stands.
+    # False if Fullbench can work without this, so that a failure does not fail `doctor`.
     needed: bool = True
+
+
+class StepState(StrEnum):
+    """The state of one step in building a benchmark."""
+
+    WAITING = "waiting"
+    WORKING = "working"
+    DONE = "done"
+    FAILED = "failed"
 
 
 @dataclass(frozen=True)
 class Step:
-    """Where one step of a benchmark stands."""
+    """The progress of one step in building a benchmark, such as mining or validation."""
 
     name: str
-    state: Literal["waiting", "working", "done", "failed"]
+    state: StepState
     summary: str
     command: str = ""
     done: int = 0
     total: int = 0
     url: str = ""
-    # For the creator's pages: where it is done, and what to do there.
+    # For the browser: the page on which the step is taken, and what to do there.
     page: str = ""
     advice: str = ""
     seconds_left: float | None = None
-    # Whether the steps before it would be done in vain until this one is.
+    # True if work on the earlier steps would be wasted until this one is done.
     comes_first: bool = False
 
 
+# Checks
+
+# The checks that `fullbench doctor` runs.
 doctor_checks: list[Callable[[], Iterable[Finding]]] = []
 
-# Each compares an app's secret with what the database knows of it, and gives only what is wrong.
+# Each compares one of the site's keys with what the database knows of it, and yields only failures.
 secret_checks: list[Callable[[], Iterable[Finding]]] = []
 
-# Called by each sweep, so about once a minute. Each queues whatever has come due.
+# Workers and cleanup
+
+# Called by each sweep, about once a minute, to queue or delete whatever has come due.
 on_sweep: list[Callable[[], None]] = []
 
-# Called on every host, about twice a minute. Each removes from the cache what has been deleted from the database.
+# Called on every host about twice a minute, to remove from its cache what has been deleted from the database.
 cache_erasers: list[Callable[[], None]] = []
 
-# Called after a host has trimmed its cache. Each removes the copies that it keeps elsewhere of what has gone.
+# Called after a host has pruned its cache, to remove any copies of the pruned entries that are kept elsewhere.
 after_cache_pruning: list[Callable[[], None]] = []
 
 # Each names what this machine can run, for the operator's list of workers.
 worker_abilities: list[Callable[[], Iterable[str]]] = []
 
-# Each gives the digests of the stored files that an app's rows name.
+# Backups
+
+# Each yields the digests of the stored files that an app's rows refer to.
 stored_files: list[Callable[[], Iterable[str]]] = []
 
-# Each is called after a restore, with the data folder that the backup was taken from.
+# Called after a restore, with the path of the data folder that the backup was taken from.
 on_restore: list[Callable[[str], None]] = []
 
-# The steps that follow a benchmark's run. Each takes the benchmark.
+# Benchmarks and their pages
+
+# Each takes a benchmark, and returns one of the steps that follow its run.
 later_steps: list[Callable[[Any], Step]] = []
 
-# Sections that a higher app adds to a page, by the page's name. Each takes the page, and gives its HTML.
+# The sections that a higher app adds to a page, by the name of their place. Each takes the page and returns HTML.
 panels: defaultdict[str, list[Callable[[Any], str]]] = defaultdict(list)
 
-# A workspace's pages, after those of its own app: each one's title, and the name of its URL.
+# Extra tabs of a workspace's settings, each as its title and the name of its URL.
 settings_pages: list[tuple[str, str]] = []
 
-# What to know before spending money on a run. Each takes the version and the entrants' names.
+# Each takes a version and its entrants' names, and yields warnings to show before money is spent on a run.
 run_warnings: list[Callable[[Any, Sequence[str]], Iterable[str]]] = []
 
-# Each is called with a catalogue entry, in the transaction in which staff add it.
+# Called with a new catalogue entry, in the transaction in which staff add it.
 on_new_model: list[Callable[[Any], None]] = []
 
-# Each takes a version whose ranking its owner has changed, and says what shows the old one still, or gives nothing.
+# Each takes a version whose ranking was changed, and returns a note on what still shows the old one, or "".
 after_unranking: list[Callable[[Any], str]] = []
 
-# Each gives an app's part of a person's download, by section. These take the user, and those a workspace they head.
+# Personal data
+
+# Each takes a user, and returns an app's sections of that person's data export.
 account_data: list[Callable[[Any], dict[str, Any]]] = []
+
+# Each takes a workspace, and returns an app's sections of its primary owner's data export.
 workspace_data: list[Callable[[Any], dict[str, Any]]] = []
 
-# Each erases an app's part of what is being deleted. These take the primary owner, from the top app down.
+# Each takes the primary owner's `Member`, and erases an app's part of the workspace. The top app is called first.
 on_workspace_deletion: list[Callable[[Any], None]] = []
-# These take the user, while the account still has its addresses.
+
+# Each takes a user who still has their email addresses, and erases an app's part of the account.
 on_account_deletion: list[Callable[[Any], None]] = []
 
 
 def collect_run_warnings(version: Any, entrants: Sequence[str]) -> list[str]:
-    return [said for caution in run_warnings for said in caution(version, entrants)]
+    """Returns every app's warnings about running these entrants on the version."""
+    return [warning for find_warnings in run_warnings for warning in find_warnings(version, entrants)]
+
+
+def referenced_digests() -> set[str]:
+    """Returns the digest of every stored file that a row of any app refers to."""
+    return {digest for list_digests in stored_files for digest in list_digests()}

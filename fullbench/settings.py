@@ -1,110 +1,128 @@
-"""Every setting, read from the environment. docs/settings.md describes them. Nothing here writes a file."""
+"""Every setting, read from the environment. docs/settings.md describes them. Importing this module writes no file."""
 
 import os
 import re
 import secrets
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import django_stubs_ext
-import environ
 import platformdirs
+from django.core.exceptions import ImproperlyConfigured
 
-from fullbench.util.env_vars import choice, folder, items, keys, number, origin, service, source_variable, switch, text
+from fullbench.util import env_vars
 
 django_stubs_ext.monkeypatch()
 
-env = environ.Env()
+# This host and its worker
 
+DATA_DIR = env_vars.folder("FULLBENCH_DATA_DIR", platformdirs.user_data_dir("fullbench"))
+CACHE_DIR = env_vars.folder("FULLBENCH_CACHE_DIR", platformdirs.user_cache_dir("fullbench"))
+ORIGIN = env_vars.origin("FULLBENCH_ORIGIN")
+TRUSTED_PROXIES = env_vars.items("FULLBENCH_TRUSTED_PROXIES") or env_vars.items("FORWARDED_ALLOW_IPS")
+OPERATOR = env_vars.text("FULLBENCH_OPERATOR")
+SLOTS = env_vars.integer("FULLBENCH_SLOTS", os.cpu_count() or 1)
+WORKER_NAME = env_vars.text("FULLBENCH_WORKER_NAME")
+DRAIN_SECONDS = env_vars.integer("FULLBENCH_DRAIN_SECONDS", 3600, minimum=0)
+CACHE_GB = env_vars.integer("FULLBENCH_CACHE_GB", 50)
+LARGE_SANDBOX = env_vars.boolean("FULLBENCH_LARGE_SANDBOX", default=True)
+METRICS_TOKEN = env_vars.text("FULLBENCH_METRICS_TOKEN")
+LOG_FORMAT = env_vars.choice("FULLBENCH_LOG_FORMAT", "text", "json")
 
-DATA_DIR = folder("FULLBENCH_DATA_DIR", platformdirs.user_data_dir("fullbench"))
-CACHE_DIR = folder("FULLBENCH_CACHE_DIR", platformdirs.user_cache_dir("fullbench"))
-ORIGIN = origin("FULLBENCH_ORIGIN")
-TRUSTED_PROXIES = items("FULLBENCH_TRUSTED_PROXIES") or items("FORWARDED_ALLOW_IPS")
-OPERATOR = text("FULLBENCH_OPERATOR")
-SLOTS = number("FULLBENCH_SLOTS", os.cpu_count() or 1)
-WORKER_NAME = text("FULLBENCH_WORKER_NAME")
-DRAIN_SECONDS = number("FULLBENCH_DRAIN_SECONDS", 3600, least=0)
-CACHE_GB = number("FULLBENCH_CACHE_GB", 50)
-LARGE_SANDBOX = switch("FULLBENCH_LARGE_SANDBOX", "on")
-METRICS_TOKEN = text("FULLBENCH_METRICS_TOKEN")
-LOG_FORMAT = choice("FULLBENCH_LOG_FORMAT", "text", "json")
+# Mining
 
 # The quickstart's sample project has a host that cannot exist, and is read through a mirror like any other.
 SAMPLE_HOST = "sample.invalid"
 SAMPLE_DIR = DATA_DIR / "samples"
-GIT_HOSTS = ["github.com", "gitlab.com", *(host.lower() for host in items("FULLBENCH_GIT_HOSTS"))]
-GIT_MIRRORS = [*items("FULLBENCH_GIT_MIRRORS"), f"https://{SAMPLE_HOST}/={SAMPLE_DIR.as_uri()}/"]
-FORGE_URLS = {"github": text("FULLBENCH_GITHUB_API_URL"), "gitlab": text("FULLBENCH_GITLAB_API_URL")}
-FORGE_TOKENS = {"github": text("FULLBENCH_GITHUB_TOKEN"), "gitlab": text("FULLBENCH_GITLAB_TOKEN")}
-_LORE = "" if "FULLBENCH_LORE_URL" in os.environ else "https://lore.kernel.org"
-LORE_URL = text("FULLBENCH_LORE_URL", _LORE).rstrip("/").removesuffix("/all")
-REPOSITORY_MB = number("FULLBENCH_REPOSITORY_MB", 2048)
+GIT_HOSTS = ["github.com", "gitlab.com", *(host.lower() for host in env_vars.items("FULLBENCH_GIT_HOSTS"))]
+GIT_MIRRORS = [*env_vars.items("FULLBENCH_GIT_MIRRORS"), f"https://{SAMPLE_HOST}/={SAMPLE_DIR.as_uri()}/"]
+FORGE_URLS = {"github": env_vars.text("FULLBENCH_GITHUB_API_URL"), "gitlab": env_vars.text("FULLBENCH_GITLAB_API_URL")}
+FORGE_TOKENS = {"github": env_vars.text("FULLBENCH_GITHUB_TOKEN"), "gitlab": env_vars.text("FULLBENCH_GITLAB_TOKEN")}
+# Set to nothing, this variable turns the look-up of dates off.
+_DEFAULT_LORE_URL = "" if "FULLBENCH_LORE_URL" in os.environ else "https://lore.kernel.org"
+LORE_URL = env_vars.text("FULLBENCH_LORE_URL", _DEFAULT_LORE_URL).rstrip("/").removesuffix("/all")
+REPOSITORY_MB = env_vars.integer("FULLBENCH_REPOSITORY_MB", 2048)
 
-SUITE_SECONDS = number("FULLBENCH_SUITE_SECONDS", 60)
+# Sandboxes, and where their packages come from
 
-SANDBOX = text("FULLBENCH_SANDBOX").lower()
-DOCKER_BASE = text("FULLBENCH_DOCKER_BASE", "debian")
-SANDBOX_UID = number("FULLBENCH_SANDBOX_UID", 60900)
-DEBIAN_URL = text("FULLBENCH_DEBIAN_URL", "http://deb.debian.org/debian")
-CONDA_CHANNEL = text("FULLBENCH_CONDA_CHANNEL", "conda-forge")
-PYPI_URL = text("FULLBENCH_PYPI_URL", text("PIP_INDEX_URL", "https://pypi.org/simple"))
-NPM_URL = text("FULLBENCH_NPM_URL", text("NPM_CONFIG_REGISTRY", "https://registry.npmjs.org")).rstrip("/")
+SUITE_SECONDS = env_vars.integer("FULLBENCH_SUITE_SECONDS", 60)
+SANDBOX = env_vars.text("FULLBENCH_SANDBOX").lower()
+DOCKERFILES = env_vars.boolean("FULLBENCH_DOCKERFILES")
+DOCKER_BASE = env_vars.text("FULLBENCH_DOCKER_BASE", "debian")
+SANDBOX_UID = env_vars.integer("FULLBENCH_SANDBOX_UID", 60900)
+DEBIAN_URL = env_vars.text("FULLBENCH_DEBIAN_URL", "http://deb.debian.org/debian")
+CONDA_CHANNEL = env_vars.text("FULLBENCH_CONDA_CHANNEL", "conda-forge")
+PYPI_URL = env_vars.text("FULLBENCH_PYPI_URL", env_vars.text("PIP_INDEX_URL", "https://pypi.org/simple"))
+NPM_URL = env_vars.text("FULLBENCH_NPM_URL", env_vars.text("NPM_CONFIG_REGISTRY", "https://registry.npmjs.org")).rstrip(
+    "/"
+)
+
+# Model providers, and drafting specs
+
 PROVIDER_URLS = {
-    "openai": text("FULLBENCH_OPENAI_URL"),
-    "anthropic": text("FULLBENCH_ANTHROPIC_URL"),
-    "openrouter": text("FULLBENCH_OPENROUTER_URL"),
-    "copilot": text("FULLBENCH_COPILOT_URL"),
-    "bedrock": text("FULLBENCH_BEDROCK_URL"),
-    "azure": text("FULLBENCH_AZURE_URL"),
+    "openai": env_vars.text("FULLBENCH_OPENAI_URL"),
+    "anthropic": env_vars.text("FULLBENCH_ANTHROPIC_URL"),
+    "openrouter": env_vars.text("FULLBENCH_OPENROUTER_URL"),
+    "copilot": env_vars.text("FULLBENCH_COPILOT_URL"),
+    "bedrock": env_vars.text("FULLBENCH_BEDROCK_URL"),
+    "azure": env_vars.text("FULLBENCH_AZURE_URL"),
 }
-DOCKERFILES = switch("FULLBENCH_DOCKERFILES")
-PRIVATE_HOSTS = [host.lower() for host in items("FULLBENCH_PRIVATE_HOSTS")]
-STALL_SECONDS = number("FULLBENCH_STALL_SECONDS", 600)
-PATIENCE_SECONDS = number("FULLBENCH_PATIENCE_SECONDS", 120, least=0)
-DRAFT_MODEL = text("FULLBENCH_DRAFT_MODEL")
-DRAFT_KEY = text("FULLBENCH_DRAFT_KEY")
-DRAFT_BUDGET = number("FULLBENCH_DRAFT_BUDGET", 100)
-DRAFT_ANTHROPIC_WORKSPACE = text("FULLBENCH_DRAFT_ANTHROPIC_WORKSPACE")
+PRIVATE_HOSTS = [host.lower() for host in env_vars.items("FULLBENCH_PRIVATE_HOSTS")]
+STALL_SECONDS = env_vars.integer("FULLBENCH_STALL_SECONDS", 600)
+PATIENCE_SECONDS = env_vars.integer("FULLBENCH_PATIENCE_SECONDS", 120, minimum=0)
+DRAFT_MODEL = env_vars.text("FULLBENCH_DRAFT_MODEL")
+DRAFT_KEY = env_vars.text("FULLBENCH_DRAFT_KEY")
+DRAFT_BUDGET = env_vars.integer("FULLBENCH_DRAFT_BUDGET", 100)
+DRAFT_ANTHROPIC_WORKSPACE = env_vars.text("FULLBENCH_DRAFT_ANTHROPIC_WORKSPACE")
 
-VALIDATION_CREDITS = number("FULLBENCH_VALIDATION_CREDITS", 0, least=0)
-ATTEMPT_CREDITS = number("FULLBENCH_ATTEMPT_CREDITS", 0, least=0)
-LARGE_VALIDATION_CREDITS = number("FULLBENCH_LARGE_VALIDATION_CREDITS", 4 * VALIDATION_CREDITS, least=0)
-LARGE_ATTEMPT_CREDITS = number("FULLBENCH_LARGE_ATTEMPT_CREDITS", 4 * ATTEMPT_CREDITS, least=0)
-MONTHLY_ATTEMPTS = number("FULLBENCH_MONTHLY_ATTEMPTS", 2000, least=0)
-CONTACT = text("FULLBENCH_CONTACT")
-STRIPE_KEY = text("FULLBENCH_STRIPE_KEY")
-STRIPE_WEBHOOK_SECRET = text("FULLBENCH_STRIPE_WEBHOOK_SECRET")
-STRIPE_URL = text("FULLBENCH_STRIPE_URL").rstrip("/")
-CREDIT_CENTS = number("FULLBENCH_CREDIT_CENTS", 1)
+# Credits and payments
 
-MINIMUM_TASKS = number("FULLBENCH_MINIMUM_TASKS", 50)
-MINIMUM_ENTRANTS = number("FULLBENCH_MINIMUM_ENTRANTS", 2)
-MINIMUM_REPETITIONS = number("FULLBENCH_MINIMUM_REPETITIONS", 3)
-RELEASE_REVIEW = switch("FULLBENCH_RELEASE_REVIEW")
+VALIDATION_CREDITS = env_vars.integer("FULLBENCH_VALIDATION_CREDITS", 0, minimum=0)
+ATTEMPT_CREDITS = env_vars.integer("FULLBENCH_ATTEMPT_CREDITS", 0, minimum=0)
+LARGE_VALIDATION_CREDITS = env_vars.integer("FULLBENCH_LARGE_VALIDATION_CREDITS", 4 * VALIDATION_CREDITS, minimum=0)
+LARGE_ATTEMPT_CREDITS = env_vars.integer("FULLBENCH_LARGE_ATTEMPT_CREDITS", 4 * ATTEMPT_CREDITS, minimum=0)
+MONTHLY_ATTEMPTS = env_vars.integer("FULLBENCH_MONTHLY_ATTEMPTS", 2000, minimum=0)
+CONTACT = env_vars.text("FULLBENCH_CONTACT")
+STRIPE_KEY = env_vars.text("FULLBENCH_STRIPE_KEY")
+STRIPE_WEBHOOK_SECRET = env_vars.text("FULLBENCH_STRIPE_WEBHOOK_SECRET")
+STRIPE_URL = env_vars.text("FULLBENCH_STRIPE_URL").rstrip("/")
+CREDIT_CENTS = env_vars.integer("FULLBENCH_CREDIT_CENTS", 1)
 
-ENCRYPTION_KEYS = keys("FULLBENCH_ENCRYPTION_KEYS")
-SIGNING_KEY = text("FULLBENCH_SIGNING_KEY")
-_SECRET_KEY = text("FULLBENCH_SECRET_KEY")
+# Publishing
+
+MINIMUM_TASKS = env_vars.integer("FULLBENCH_MINIMUM_TASKS", 50)
+MINIMUM_ENTRANTS = env_vars.integer("FULLBENCH_MINIMUM_ENTRANTS", 2)
+MINIMUM_REPETITIONS = env_vars.integer("FULLBENCH_MINIMUM_REPETITIONS", 3)
+RELEASE_REVIEW = env_vars.boolean("FULLBENCH_RELEASE_REVIEW")
+
+# The site's keys
+
+ENCRYPTION_KEYS = env_vars.key_list("FULLBENCH_ENCRYPTION_KEYS")
+SIGNING_KEY = env_vars.text("FULLBENCH_SIGNING_KEY")
+_SECRET_KEY = env_vars.text("FULLBENCH_SECRET_KEY")
 SECRET_KEY_FILE = None if _SECRET_KEY else DATA_DIR / "secrets" / "django.key"
 if SECRET_KEY_FILE and os.path.isfile(SECRET_KEY_FILE) and os.access(SECRET_KEY_FILE, os.R_OK):
     _SECRET_KEY = SECRET_KEY_FILE.read_text(encoding="utf-8", errors="replace").strip()
-# A random one lasts only until fullbench.secret_key has made the file, or has said what is wrong with it.
+# A random key stands in until `operations.secret_key` has made the file, or has said what is wrong with it.
 SECRET_KEY = _SECRET_KEY or secrets.token_urlsafe(50)
-SECRET_KEY_FALLBACKS = items("FULLBENCH_OLD_SECRET_KEYS")
+SECRET_KEY_FALLBACKS = env_vars.items("FULLBENCH_OLD_SECRET_KEYS")
 
-DEBUG = switch("FULLBENCH_DEBUG")
+# HTTP security
+
+DEBUG = env_vars.boolean("FULLBENCH_DEBUG")
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *filter(None, [urlsplit(ORIGIN).hostname])]
 CSRF_TRUSTED_ORIGINS = [ORIGIN] if ORIGIN else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = ORIGIN.startswith("https://")
 SECURE_SSL_HOST = urlsplit(ORIGIN).netloc or None
 SECURE_HSTS_SECONDS = 365 * 86400 if SECURE_SSL_REDIRECT else 0
-SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = switch("FULLBENCH_HSTS_PRELOAD")
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = env_vars.boolean("FULLBENCH_HSTS_PRELOAD")
 
-_DATABASE = service(
-    "DATABASE_URL", "postgres|postgresql|sqlite", env.db_url_config, "NAME", "postgres://USER:PASSWORD@HOST/NAME"
-)
-DATABASES = {"default": _DATABASE or {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "fullbench.sqlite3"}}
+# The database
+
+_SQLITE = {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "fullbench.sqlite3"}
+DATABASES: dict[str, dict[str, Any]] = {"default": env_vars.database_url("DATABASE_URL") or _SQLITE}
+# True with SQLite, which no second host can share.
 ONE_MACHINE = DATABASES["default"].get("ENGINE") == "django.db.backends.sqlite3"
 if ONE_MACHINE:
     # A deferred transaction that starts to write fails at once under contention; an immediate one waits.
@@ -114,47 +132,60 @@ if ONE_MACHINE:
         "init_command": "PRAGMA journal_mode=WAL",
     }
 else:
-    # Each end gives up on a silent other within half a minute. Or a host that is cut off would keep its locks.
-    _SILENCE = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
-    _OF_THE_SERVER = " ".join(f"-c tcp_{name}={value}" for name, value in {**_SILENCE, "user_timeout": 25_000}.items())
-    _TIMES = {**_SILENCE, "connect_timeout": 10, "tcp_user_timeout": 25_000, "options": _OF_THE_SERVER}
-    DATABASES["default"]["OPTIONS"] = _TIMES | DATABASES["default"].get("OPTIONS", {})
+    # Each end gives up on a silent peer within half a minute. Otherwise a host that is cut off would keep its locks.
+    _KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
+    _SERVER_TIMEOUTS = {**_KEEPALIVES, "user_timeout": 25_000}
+    DATABASES["default"]["OPTIONS"] = {
+        **_KEEPALIVES,
+        "connect_timeout": 10,
+        "tcp_user_timeout": 25_000,
+        "options": " ".join(f"-c tcp_{name}={value}" for name, value in _SERVER_TIMEOUTS.items()),
+        **DATABASES["default"].get("OPTIONS", {}),
+    }
 DATABASES["default"] |= {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# The file store
 
 STORAGES = {
     "default": {"BACKEND": "fullbench.host.storage.AtomicFileStorage", "OPTIONS": {"location": DATA_DIR / "files"}},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
-S3_URL = text("FULLBENCH_S3_URL").rstrip("/")
+S3_URL = env_vars.text("FULLBENCH_S3_URL").rstrip("/")
 if S3_URL:
-    if not (_bucket := re.fullmatch(r"(https?://[^/@?#]+)/([^/?#]+)/?([^?#]*)", S3_URL)):
-        _GIVEN_BY = source_variable("FULLBENCH_S3_URL")
-        raise environ.ImproperlyConfigured(f"{_GIVEN_BY} must look like https://HOST/BUCKET, with no login in it.")
-    _LOGIN = {"access_key": text("FULLBENCH_S3_KEY_ID"), "secret_key": text("FULLBENCH_S3_SECRET")}
-    if not all(_LOGIN.values()):
-        raise environ.ImproperlyConfigured("FULLBENCH_S3_URL needs FULLBENCH_S3_KEY_ID and FULLBENCH_S3_SECRET.")
+    _S3_PATTERN = r"(?P<endpoint_url>https?://[^/@?#]+)/(?P<bucket_name>[^/?#]+)/?(?P<location>[^?#]*)"
+    _S3_PARTS = re.fullmatch(_S3_PATTERN, S3_URL)
+    if not _S3_PARTS:
+        _S3_VARIABLE = env_vars.source_variable("FULLBENCH_S3_URL")
+        raise ImproperlyConfigured(f"{_S3_VARIABLE} must look like https://HOST/BUCKET, with no login in it.")
+    _S3_KEY = {"access_key": env_vars.text("FULLBENCH_S3_KEY_ID"), "secret_key": env_vars.text("FULLBENCH_S3_SECRET")}
+    if not all(_S3_KEY.values()):
+        raise ImproperlyConfigured("FULLBENCH_S3_URL needs FULLBENCH_S3_KEY_ID and FULLBENCH_S3_SECRET.")
     STORAGES["default"] = {
         "BACKEND": "fullbench.host.s3_storage.Bucket",
         "OPTIONS": {
-            **dict(zip(("endpoint_url", "bucket_name", "location"), _bucket.groups(), strict=True)),
-            **_LOGIN,
-            "region_name": text("FULLBENCH_S3_REGION", "us-east-1"),
-            "addressing_style": choice("FULLBENCH_S3_ADDRESSING", "path", "virtual"),
+            **_S3_PARTS.groupdict(),
+            **_S3_KEY,
+            "region_name": env_vars.text("FULLBENCH_S3_REGION", "us-east-1"),
+            "addressing_style": env_vars.choice("FULLBENCH_S3_ADDRESSING", "path", "virtual"),
         },
     }
 
-# Mail is queued, and a worker sends it as MAIL says: by SMTP, or else into files.
-EMAIL_BACKEND = "fullbench.mail.outbox.Queue"
-MAIL = service(
-    "EMAIL_URL", r"smtps?|smtp\+(tls|ssl)", env.email_url_config, "EMAIL_HOST", "smtp+tls://USER:PASSWORD@HOST:587"
-)
-DEFAULT_FROM_EMAIL = text("FULLBENCH_MAIL_FROM", f"Fullbench <fullbench@{urlsplit(ORIGIN).hostname or 'localhost'}>")
+# Mail
 
-SIGN_UP = choice("FULLBENCH_SIGN_UP", "open", "closed")
-GITHUB_CLIENT_ID = text("FULLBENCH_GITHUB_CLIENT_ID")
-GITHUB_CLIENT_SECRET = text("FULLBENCH_GITHUB_CLIENT_SECRET")
-_GITHUB_SITE = text("FULLBENCH_GITHUB_SIGN_IN_URL").rstrip("/")
+# Mail is queued, and a worker sends it as MAIL says: by SMTP, or else into files.
+EMAIL_BACKEND = "fullbench.mail.outbox.QueueBackend"
+MAIL = env_vars.email_url("EMAIL_URL")
+DEFAULT_FROM_EMAIL = env_vars.text(
+    "FULLBENCH_MAIL_FROM", f"Fullbench <fullbench@{urlsplit(ORIGIN).hostname or 'localhost'}>"
+)
+
+# Accounts
+
+SIGN_UP = env_vars.choice("FULLBENCH_SIGN_UP", "open", "closed")
+GITHUB_CLIENT_ID = env_vars.text("FULLBENCH_GITHUB_CLIENT_ID")
+GITHUB_CLIENT_SECRET = env_vars.text("FULLBENCH_GITHUB_CLIENT_SECRET")
+_GITHUB_SITE = env_vars.text("FULLBENCH_GITHUB_SIGN_IN_URL").rstrip("/")
 SOCIALACCOUNT_PROVIDERS = {
     "github": {
         "APPS": [{"client_id": GITHUB_CLIENT_ID, "secret": GITHUB_CLIENT_SECRET}],
@@ -163,7 +194,7 @@ SOCIALACCOUNT_PROVIDERS = {
     }
 }
 SOCIALACCOUNT_ADAPTER = "fullbench.accounts.allauth_adapters.SocialAdapter"
-ACCOUNT_ADAPTER = "fullbench.accounts.allauth_adapters.Adapter"
+ACCOUNT_ADAPTER = "fullbench.accounts.allauth_adapters.AccountAdapter"
 ACCOUNT_FORMS = {"signup": "fullbench.accounts.allauth_adapters.SignUpForm"}
 ACCOUNT_LOGIN_METHODS = {"email"}
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
@@ -192,6 +223,8 @@ CACHES = {
     "local": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
 }
 
+# Django
+
 INSTALLED_APPS = [
     "django.contrib.admin",
     "django.contrib.auth",
@@ -212,6 +245,7 @@ INSTALLED_APPS = [
     "fullbench.workspaces",
     "fullbench.credits",
     "fullbench.agent_api",
+    "fullbench.accounts",
     "fullbench.operations",
     "sandboxes",
     "mining",
@@ -246,7 +280,7 @@ CONTENT_SECURITY_POLICY = {
         "base-uri": ["'none'"],
         # The QR code for two-factor sign-in is inline.
         "img-src": ["'self'", "data:"],
-        # Browsers apply this to where a form's answer redirects, too.
+        # Browsers also apply this to the address that a form's response redirects to.
         "form-action": [
             "'self'",
             *([STRIPE_URL or "https://checkout.stripe.com"] if STRIPE_KEY else []),
@@ -280,6 +314,8 @@ STATICFILES_DIRS = [] if _ASSETS == _PACKAGE else [_ASSETS / "static"]
 TIME_ZONE = "UTC"
 USE_I18N = False
 
+# Background jobs
+
 # The queue carries only wake-ups, so its own time-out and redelivery are set never to interfere.
 Q_CLUSTER = {
     "name": "quick",
@@ -298,6 +334,8 @@ Q_CLUSTER = {
     "ALT_CLUSTERS": {"sandbox": {"workers": SLOTS, "scheduler": False}},
 }
 
+# Logs
+
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -314,7 +352,7 @@ LOGGING = {
     "handlers": {
         "stderr": {
             "class": "logging.StreamHandler",
-            # The real one: `logs.gather_strays` may have replaced sys.stderr when Django sets logging up again.
+            # The real stream, since `logs.capture_stderr` may have replaced sys.stderr by the time this is read.
             "stream": "ext://sys.__stderr__",
             "formatter": LOG_FORMAT,
             "filters": ["private"],
@@ -323,11 +361,11 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django.request": {"level": "ERROR"},
-        # Scanners ask by every name. The request's own line has the 400.
+        # Scanners try every host name, and the request's own line already shows the 400.
         "django.security.DisallowedHost": {"level": "CRITICAL"},
         "fullbench.notices": {"level": "INFO"},
         "fullbench.events": {"level": "INFO" if LOG_FORMAT == "json" else "WARNING"},
-        # It would log each request that it cannot parse, with any key in it.
+        # The A2A SDK would log each request that it cannot parse, with any key in it.
         "a2a.server.routes": {"level": "CRITICAL"},
     },
 }

@@ -1,3 +1,5 @@
+"""The root of the site's URLs. The probes are in `operations.monitoring`, and /mcp and /a2a in `agent_api.router`."""
+
 from allauth.account.decorators import secure_admin_login
 from django.contrib import admin
 from django.urls import include, path
@@ -7,7 +9,7 @@ from fullbench.agent_api import reference
 # Staff sign in as everyone does, so their second factor and the limits on guessing apply.
 admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
 
-handler500 = "fullbench.web.error_pages.on_our_side"
+handler500 = "fullbench.web.error_pages.handle_server_error"
 urlpatterns = [
     path("admin/", admin.site.urls),
     path("llms.txt", reference.llms_txt, name="llms"),

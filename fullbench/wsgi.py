@@ -1,3 +1,5 @@
+"""The WSGI application: Django, with the static files served in front of it."""
+
 import os
 from typing import Any
 
@@ -9,12 +11,12 @@ from servestatic import ServeStatic
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fullbench.settings")
 
 
-def _no_sniffing(headers: Any, path: str, url: str) -> None:
+def _forbid_sniffing(headers: Any, path: str, url: str) -> None:
     headers["X-Content-Type-Options"] = "nosniff"
 
 
-# Outside Django, since as middleware it would start an event loop for every request.
-application = ServeStatic(get_wsgi_application(), add_headers_function=_no_sniffing, autorefresh=settings.DEBUG)
+# ServeStatic wraps Django, since as Django middleware it would start an event loop for every request.
+application = ServeStatic(get_wsgi_application(), add_headers_function=_forbid_sniffing, autorefresh=settings.DEBUG)
 for finder in finders.get_finders():
     for storage in getattr(finder, "storages", {}).values():
         application.add_files(storage.location, settings.STATIC_URL)

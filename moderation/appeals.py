@@ -1,4 +1,4 @@
-"""An owner appeals a takedown, and staff uphold it or restore what was taken down."""
+"""Lets an owner appeal a takedown, and staff uphold the takedown or restore what was taken down."""
 
 from django.db import transaction
 from django.db.models import Q
@@ -12,48 +12,59 @@ from moderation import decisions, takedowns
 from moderation.models import Appeal, Decision, Takedown
 
 
-def against(benchmark: Benchmark) -> list[Takedown]:
-    """Those that stand, of its page or of a contribution that it made."""
-    ours = Q(page__benchmark=benchmark, contribution=None) | Q(contribution__version__benchmark=benchmark)
-    return list(Takedown.objects.filter(ours, lifted_at=None).prefetch_related("appeals"))
+def active_takedowns(benchmark: Benchmark) -> list[Takedown]:
+    """Returns the takedowns in force against a benchmark's page, or against a contribution that it made."""
+    of_its_page = Q(page__benchmark=benchmark, contribution=None)
+    of_its_contribution = Q(contribution__version__benchmark=benchmark)
+    active = Takedown.objects.filter(of_its_page | of_its_contribution, lifted_at=None)
+    return list(active.prefetch_related("appeals"))
 
 
-def appeal(member: Member, benchmark: Benchmark, takedown_id: int, text: str) -> Appeal:
+def file_appeal(member: Member, benchmark: Benchmark, takedown_id: int, text: str) -> Appeal:
+    """Files an appeal against a takedown, and emails the moderators. A takedown has one open appeal at most."""
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
-    if not 20 <= len(text := sanitize(text).strip()) <= 4000:
+    text = sanitize(text).strip()
+    if not 20 <= len(text) <= 4000:
         raise Refusal(Code.BAD_APPEAL, f"An appeal has 20 to 4,000 characters, and this one has {len(text):,}.")
     with transaction.atomic():
-        if takedown := next((each for each in against(benchmark) if each.pk == takedown_id), None):
+        takedown = _lock_active_takedown(benchmark, takedown_id)
+        if takedown.appeals.filter(state=Appeal.State.OPEN).exists():
+            step = "You will be emailed when staff have decided it."
+            raise Refusal(Code.APPEAL_OPEN, "An appeal is open already.", step)
+        appeal = takedown.appeals.create(text=text, created_by=member.user)
+        decisions.email_moderators(appeal)
+    return appeal
+
+
+def uphold(staff: User, appeal: Appeal, reasons: str) -> None:
+    """Rejects an appeal, so that the takedown stays. The owner can appeal again."""
+    reasons = decisions.authorize(staff, reasons)
+    takedown = appeal.takedown
+    with transaction.atomic():
+        _lock_open_appeal(appeal)
+        Appeal.objects.filter(pk=appeal.pk).update(state=Appeal.State.UPHELD, answer=reasons)
+        decisions.record(staff, Decision.Kind.UPHELD, takedown.page, appeal, reasons)
+        takedowns.email_owner_and_reporters(takedown, f"After an appeal, {takedown.subject} stays down", reasons)
+
+
+def restore(staff: User, appeal: Appeal, reasons: str) -> None:
+    """Grants an appeal, and lifts its takedown."""
+    with transaction.atomic():
+        _lock_open_appeal(appeal)
+        takedowns.restore(staff, appeal.takedown, reasons)
+
+
+def _lock_active_takedown(benchmark: Benchmark, takedown_id: int) -> Takedown:
+    for takedown in active_takedowns(benchmark):
+        if takedown.pk == takedown_id:
             takedown.page.lock()
             takedown.refresh_from_db()
-        if not takedown or takedown.lifted_at:
-            raise Refusal(Code.NOT_TAKEN_DOWN, "That takedown does not stand, so there is nothing to appeal.")
-        if takedown.appeals.filter(state=Appeal.State.OPEN).exists():
-            raise Refusal(
-                Code.APPEAL_OPEN, "An appeal is open already.", "You will be emailed when staff have decided it."
-            )
-        filed = takedown.appeals.create(text=text, created_by=member.user)
-        decisions.tell_moderators(filed)
-    return filed
+            if not takedown.lifted_at:
+                return takedown
+    raise Refusal(Code.NOT_TAKEN_DOWN, "That takedown is not in force, so there is nothing to appeal.")
 
 
-def uphold(staff: User, appeal: Appeal, why: str) -> None:
-    """Its owner can appeal again."""
-    why, takedown = decisions.reasons(staff, why), appeal.takedown
-    with transaction.atomic():
-        _hold(appeal)
-        Appeal.objects.filter(pk=appeal.pk).update(state=Appeal.State.UPHELD, answer=why)
-        decisions.record(staff, Decision.Kind.UPHELD, takedown.page, appeal, why)
-        takedowns.tell_all(takedown, f"After an appeal, {takedown.subject} stays down", why)
-
-
-def restore(staff: User, appeal: Appeal, why: str) -> None:
-    with transaction.atomic():
-        _hold(appeal)
-        takedowns.restore(staff, appeal.takedown, why)
-
-
-def _hold(appeal: Appeal) -> None:
+def _lock_open_appeal(appeal: Appeal) -> None:
     appeal.takedown.page.lock()
     if not Appeal.objects.filter(pk=appeal.pk, state=Appeal.State.OPEN).exists():
         raise Refusal(Code.ALREADY_DECIDED, f"{appeal} has been decided already.")

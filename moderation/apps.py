@@ -1,3 +1,5 @@
+"""Registers the takedowns panel, the personal data hooks and the Moderators group."""
+
 from django.apps import AppConfig
 from django.db.models.signals import post_migrate
 
@@ -9,7 +11,7 @@ class ModerationConfig(AppConfig):
         from fullbench import hooks
         from moderation import moderators, pages, personal_data
 
-        hooks.panels["version-top"].append(pages.panel)
-        hooks.account_data.append(personal_data.of_account)
+        hooks.panels["version-top"].append(pages.takedowns_panel)
+        hooks.account_data.append(personal_data.account_sections)
         hooks.on_account_deletion.append(personal_data.erase_account)
-        post_migrate.connect(moderators.keep_group, sender=self)
+        post_migrate.connect(moderators.ensure_group, sender=self)

@@ -1,4 +1,4 @@
-"""What all staff actions share: the permission, the record of who, when and why, and the emails."""
+"""What all staff decisions share: the permission, the audit record, and the emails to those concerned."""
 
 from django.core.mail import send_mail
 from django.db.models import QuerySet
@@ -17,27 +17,29 @@ from publishing.models import Page
 PERMISSION = "moderation.decide"
 
 
-def reasons(staff: User, typed: str) -> str:
-    """Refuses anyone who is not a moderator, and a decision with no reasons."""
+def authorize(staff: User, typed_reasons: str) -> str:
+    """Refuses a decision by anyone but a moderator, or with no proper reasons. Returns the sanitized reasons."""
     if not (staff.is_staff and staff.has_perm(PERMISSION)):
         raise Refusal(Code.ROLE_REQUIRED, "Only a moderator can do that.")
-    if not 10 <= len(why := sanitize(typed).strip()) <= 4000:
-        raise Refusal(Code.BAD_REASON, f"Give the reasons in 10 to 4,000 characters. These have {len(why):,}.")
-    return why
+    reasons = sanitize(typed_reasons).strip()
+    if not 10 <= len(reasons) <= 4000:
+        raise Refusal(Code.BAD_REASON, f"Give the reasons in 10 to 4,000 characters. These have {len(reasons):,}.")
+    return reasons
 
 
-def record(staff: User, kind: Decision.Kind, page: Page, subject: object, why: str) -> None:
-    Decision.objects.create(by=staff, kind=kind, page=page, subject=str(subject)[:200], why=why)
+def record(staff: User, kind: Decision.Kind, page: Page, subject: object, reasons: str) -> None:
+    """Adds a decision to the audit trail."""
+    Decision.objects.create(by=staff, kind=kind, page=page, subject=str(subject)[:200], why=reasons)
 
 
-def tell_owner(version: Version, subject: str, why: str) -> None:
-    """The primary owner of the version's workspace."""
-    context = {"subject": subject, "why": why, "url": site.origin() + version.get_absolute_url()}
+def email_owner(version: Version, subject: str, reasons: str) -> None:
+    """Emails a decision and its reasons to the primary owner of a version's workspace."""
+    context = {"subject": subject, "reasons": reasons, "url": site.origin() + version.get_absolute_url()}
     version.benchmark.workspace.mail_primary_owner(subject, render_to_string("moderation/to_owner.txt", context))
 
 
-def tell_moderators(case: Report | Appeal) -> None:
-    """Says that a case awaits them. What its writer typed stays in the admin."""
+def email_moderators(case: Report | Appeal) -> None:
+    """Emails every moderator that a case awaits them. What its writer typed stays in the admin."""
     url = site.origin() + reverse(f"admin:moderation_{case._meta.model_name}_change", args=[case.pk])
     # The user of the local sign-in link is staff, and has no mailbox.
     for staff in User.objects.filter(is_staff=True, is_active=True).exclude(email__endswith=".invalid"):
@@ -45,8 +47,8 @@ def tell_moderators(case: Report | Appeal) -> None:
             send_mail(f"[Fullbench] To decide: {case}", f"{case} awaits a decision:\n{url}\n", None, [staff.email])
 
 
-def tell_reporters(reports: QuerySet[Report], subject: str, why: str) -> None:
-    """Each once, and none sees another's address."""
-    body = render_to_string("moderation/to_reporter.txt", {"subject": subject, "why": why})
+def email_reporters(reports: QuerySet[Report], subject: str, reasons: str) -> None:
+    """Emails a decision to each address that was left with these reports, once, and in separate messages."""
+    body = render_to_string("moderation/to_reporter.txt", {"subject": subject, "reasons": reasons})
     for email in sorted(set(reports.exclude(email="").values_list("email", flat=True))):
         send_mail(f"[Fullbench] {subject}", body, None, [email])

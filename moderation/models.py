@@ -1,3 +1,5 @@
+"""The tables of reports, takedowns and appeals, and the audit trail of staff decisions."""
+
 from django.db import models
 from django.db.models import Q
 
@@ -7,6 +9,8 @@ from publishing.models import Contribution, Page
 
 
 class Category(models.TextChoices):
+    """The reason for a report or a takedown."""
+
     COPYRIGHT = "copyright"
     TRADEMARK = "trademark"
     PRIVACY = "privacy"
@@ -17,8 +21,8 @@ class Category(models.TextChoices):
     OTHER = "other"
 
 
-class About(models.Model):
-    """A page, or one contribution to it."""
+class Case(models.Model):
+    """The base model of a report or a takedown, which is about a page or one contribution to it."""
 
     page = models.ForeignKey(Page, models.PROTECT, related_name="+")
     contribution = models.ForeignKey(Contribution, models.PROTECT, null=True, related_name="+")
@@ -30,10 +34,13 @@ class About(models.Model):
 
     @property
     def subject(self) -> str:
+        """The page or the contribution, as a sentence names it."""
         return str(self.contribution or f"the page {self.page}")
 
 
-class Takedown(About):
+class Takedown(Case):
+    """A decision by staff to hide a page or a contribution. It is in force until `lifted_at` is set."""
+
     reasons = models.TextField()
     lifted_at = models.DateTimeField(null=True)
 
@@ -54,11 +61,13 @@ class Takedown(About):
 
     @property
     def version(self) -> Version:
-        """One whose page shows it to its owner."""
+        """The version on whose page the owner sees this takedown."""
         return (self.contribution or self.page.publications.released().latest("number")).version
 
 
-class Report(About):
+class Report(Case):
+    """A complaint about a page or a contribution, which anyone can file."""
+
     class State(models.TextChoices):
         OPEN = "open"
         DISMISSED = "dismissed"
@@ -78,6 +87,8 @@ class Report(About):
 
 
 class Appeal(models.Model):
+    """An owner's request that staff lift a takedown."""
+
     class State(models.TextChoices):
         OPEN = "open"
         UPHELD = "upheld", "The takedown was upheld"
@@ -100,7 +111,7 @@ class Appeal(models.Model):
 
 
 class Decision(models.Model):
-    """The audit trail: one thing that staff did. It is never changed or deleted."""
+    """One entry of the audit trail of what staff did. It is never changed or deleted."""
 
     class Kind(models.TextChoices):
         RELEASED = "released", "released a version"

@@ -1,4 +1,4 @@
-"""The group that lets staff moderate, and do nothing else."""
+"""The Moderators group, which lets staff moderate and do nothing else."""
 
 from typing import Any
 
@@ -12,8 +12,8 @@ PERMISSIONS = {
 }
 
 
-def keep_group(**details: Any) -> None:
-    """Permissions are made after migrations, so this cannot be one."""
+def ensure_group(**signal_details: Any) -> None:
+    """Creates the group and its permissions after `migrate`. No migration can, since permissions come later."""
     if Group._meta.db_table not in connection.introspection.table_names():
         return
     group, _ = Group.objects.get_or_create(name=GROUP)

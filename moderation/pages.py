@@ -1,4 +1,4 @@
-"""What an owner sees of a takedown, on each of the benchmark's version pages."""
+"""Shows a benchmark's owner its takedowns, as a panel on each version's page, and takes their appeal."""
 
 from django import forms
 from django.http import HttpResponse
@@ -10,7 +10,7 @@ from fullbench.web.forms import Form, RowForm
 from fullbench.web.pages import Context, action
 from fullbench.workspaces.models import Role
 from moderation import appeals
-from moderation.models import Appeal
+from moderation.models import Appeal, Takedown
 
 
 class AppealForm(RowForm):
@@ -20,29 +20,35 @@ class AppealForm(RowForm):
     fields_by_code = {Code.BAD_APPEAL: "text"}
 
 
-class Appealing(VersionPage):
-    """Where the form is sent, and shown again if it is refused."""
+class AppealPage(VersionPage):
+    """The page to which an appeal is sent, and on which it is shown again if it is refused."""
 
     template = "moderation/appeal.html"
 
     def show(self, refused: tuple[str, Form] | None = None, **more: object) -> HttpResponse:
-        return super().show(refused, **_facts(self, refused[1] if refused else None))
+        refused_form = refused[1] if refused else None
+        return super().show(refused, **_takedowns_context(self, refused_form))
 
     @action(Role.PRIMARY_OWNER, AppealForm)
     def appeal(self, data: Context) -> HttpResponse:
-        appeals.appeal(self.member, self.benchmark, data["row"], data["text"])
+        appeals.file_appeal(self.member, self.benchmark, data["row"], data["text"])
         return self.done("The appeal is with staff.", self.version.get_absolute_url())
 
 
-def panel(page: VersionPage) -> str:
-    return render_to_string("moderation/_takedowns.html", {"page": page, **_facts(page)}, page.request)
+def takedowns_panel(page: VersionPage) -> str:
+    """Renders the benchmark's takedowns, each with a form for an appeal. It is empty if there are none."""
+    return render_to_string("moderation/_takedowns.html", {"page": page, **_takedowns_context(page)}, page.request)
 
 
-def _facts(page: VersionPage, typed: Form | None = None) -> Context:
-    rows = []
-    for each in appeals.against(page.benchmark):
-        is_typed = typed and typed.data.get("row") == str(each.pk)
-        is_open = any(appeal.state == Appeal.State.OPEN for appeal in each.appeals.all())
-        fresh = None if is_open else AppealForm(initial={"row": each.pk}, auto_id=f"appeal-{each.pk}-%s")
-        rows.append((each, typed if is_typed else fresh))
+def _takedowns_context(page: VersionPage, refused_form: Form | None = None) -> Context:
+    rows = [(takedown, _appeal_form(takedown, refused_form)) for takedown in appeals.active_takedowns(page.benchmark)]
     return {"takedowns": rows, "may_appeal": page.member.has_role(Role.PRIMARY_OWNER)}
+
+
+def _appeal_form(takedown: Takedown, refused_form: Form | None) -> Form | None:
+    """Returns the form to show under a takedown, or None while an appeal against it is open."""
+    if refused_form and refused_form.data.get("row") == str(takedown.pk):
+        return refused_form
+    if any(appeal.state == Appeal.State.OPEN for appeal in takedown.appeals.all()):
+        return None
+    return AppealForm(initial={"row": takedown.pk}, auto_id=f"appeal-{takedown.pk}-%s")

@@ -1,4 +1,4 @@
-"""Moderation's part of a person's download, and of deleting an account."""
+"""Moderation's part of a person's data export, and of deleting an account."""
 
 from typing import Any
 
@@ -9,7 +9,8 @@ from fullbench.workspaces.models import User
 from moderation.models import Appeal, Decision, Report, Takedown
 
 
-def of_account(user: User) -> dict[str, Any]:
+def account_sections(user: User) -> dict[str, Any]:
+    """Returns the reports and the appeals that a user has filed."""
     reports = Report.objects.filter(email__in=user.addresses())
     return {
         "reports": reports.values("category", "description", "state", "created_at", address=F("page__address")),
@@ -18,7 +19,7 @@ def of_account(user: User) -> dict[str, Any]:
 
 
 def erase_account(user: User) -> None:
-    """Cases stay, as the record of what staff decided, without the person's addresses."""
+    """Removes a user's addresses from the cases, which stay as the record of what staff decided."""
     Report.objects.filter(email__in=user.addresses()).update(email="")
     redact_addresses(user, Report, "description")
     redact_addresses(user, Appeal, "text", "answer")

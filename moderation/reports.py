@@ -1,4 +1,4 @@
-"""Anyone can report a page, and staff dismiss the report or act on it."""
+"""Lets anyone report a page or a contribution, and staff dismiss the report or take the thing down."""
 
 from django.db import transaction
 
@@ -11,60 +11,68 @@ from moderation import decisions, takedowns
 from moderation.models import Decision, Report
 from publishing.models import Contribution, Page
 
-AN_HOUR = 5
+MAX_PER_HOUR = 5
 
 
-def report(
+def file_report(
     page: Page, contribution: Contribution | None, category: str, description: str, email: str, network: str
 ) -> Report:
-    if not 1 <= len(description := sanitize(description).strip()) <= 4000:
+    """Files a report and emails the moderators. If the very same report is open already, returns that one."""
+    description = sanitize(description).strip()
+    if not 1 <= len(description) <= 4000:
         raise Refusal(Code.BAD_DESCRIPTION, f"Describe it in up to 4,000 characters. This has {len(description):,}.")
-    allowances.consume("reports", network, AN_HOUR)
-    facts = {"contribution": contribution, "category": category, "description": description, "email": email}
+    allowances.consume("reports", network, MAX_PER_HOUR)
+    fields = {"contribution": contribution, "category": category, "description": description, "email": email}
     with transaction.atomic():
         page.lock()
-        if same := Report.objects.filter(page=page, state=Report.State.OPEN, **facts).first():
-            return same
-        filed = Report.objects.create(page=page, **facts)
-        decisions.tell_moderators(filed)
-    return filed
+        if duplicate := Report.objects.filter(page=page, state=Report.State.OPEN, **fields).first():
+            return duplicate
+        report = Report.objects.create(page=page, **fields)
+        decisions.email_moderators(report)
+    return report
 
 
-def dismiss(staff: User, report: Report, why: str) -> None:
-    why, row = decisions.reasons(staff, why), Report.objects.filter(pk=report.pk)
+def dismiss(staff: User, report: Report, reasons: str) -> None:
+    """Closes a report with no action, and emails the reporter."""
+    reasons = decisions.authorize(staff, reasons)
+    row = Report.objects.filter(pk=report.pk)
     with transaction.atomic():
         if not row.filter(state=Report.State.OPEN).update(state=Report.State.DISMISSED):
-            raise _decided(report)
-        decisions.record(staff, Decision.Kind.DISMISSED, report.page, report, why)
-        decisions.tell_reporters(row, f"Your report of {report.subject} was dismissed", why)
+            raise _already_decided(report)
+        decisions.record(staff, Decision.Kind.DISMISSED, report.page, report, reasons)
+        decisions.email_reporters(row, f"Your report of {report.subject} was dismissed", reasons)
 
 
-def take_down_its_page(staff: User, report: Report, category: str, why: str) -> None:
-    _uphold(staff, report, None, category, why)
+def take_down_its_page(staff: User, report: Report, category: str, reasons: str) -> None:
+    """Upholds a report by taking down its whole page, even if the report is about one contribution."""
+    _uphold(staff, report, None, category, reasons)
 
 
-def take_down_its_contribution(staff: User, report: Report, category: str, why: str) -> None:
+def take_down_its_contribution(staff: User, report: Report, category: str, reasons: str) -> None:
+    """Upholds a report by taking down the contribution that it names."""
     if not report.contribution:
         raise Refusal(Code.NO_CONTRIBUTION, f"{report} names no contribution.", "Choose one under Contributions.")
-    _uphold(staff, report, report.contribution, category, why)
+    _uphold(staff, report, report.contribution, category, reasons)
 
 
-def _uphold(staff: User, report: Report, contribution: Contribution | None, category: str, why: str) -> None:
-    why = decisions.reasons(staff, why)
+def _uphold(staff: User, report: Report, contribution: Contribution | None, category: str, reasons: str) -> None:
+    """Takes the thing down, or links the report to the takedown that is in force already."""
+    reasons = decisions.authorize(staff, reasons)
     with transaction.atomic():
         report.page.lock()
         report.refresh_from_db()
-        if report.state == Report.State.DISMISSED:
-            raise _decided(report)
-        takedown = takedowns.standing(report.page, contribution)
-        if not takedown and report.state != Report.State.OPEN:
-            raise _decided(report)
-        if not takedown:
-            takedowns.take_down(staff, report.page, contribution, category, why, report)
-        elif report.state == Report.State.OPEN:
-            decisions.record(staff, Decision.Kind.UPHELD, report.page, report, why)
-            takedowns.settle(takedown, Report.objects.filter(pk=report.pk))
+        takedown = takedowns.find_active(report.page, contribution)
+        if takedown and report.state == Report.State.UPHELD:
+            # Staff chose several reports of one thing, and deciding the first has settled this one too.
+            return
+        if report.state != Report.State.OPEN:
+            raise _already_decided(report)
+        if takedown:
+            decisions.record(staff, Decision.Kind.UPHELD, report.page, report, reasons)
+            takedowns.uphold_reports(takedown, Report.objects.filter(pk=report.pk))
+        else:
+            takedowns.take_down(staff, report.page, contribution, category, reasons, report)
 
 
-def _decided(report: Report) -> Refusal:
+def _already_decided(report: Report) -> Refusal:
     return Refusal(Code.ALREADY_DECIDED, f"{report} has been decided already.")

@@ -1,4 +1,4 @@
-"""Release review, where the operator has turned it on."""
+"""Lets staff release or decline a version, on a site where FULLBENCH_RELEASE_REVIEW is on."""
 
 from django.db import transaction
 
@@ -12,28 +12,33 @@ from publishing.models import Publication
 from publishing.signing import documents
 
 
-def release(staff: User, publication: Publication, why: str) -> None:
-    why, facts = decisions.reasons(staff, why), documents.load_snapshot(publication).page
+def release(staff: User, publication: Publication, reasons: str) -> None:
+    """Makes a version that is waiting for review public, and emails its owner."""
+    reasons = decisions.authorize(staff, reasons)
+    page_details = documents.load_snapshot(publication).page
     with transaction.atomic():
-        _hold(publication)
-        visibility.release(publication, facts)
-        decisions.record(staff, Decision.Kind.RELEASED, publication.page, publication, why)
-        decisions.tell_owner(publication.version, f"Version {publication.number} of {publication.page} is live", why)
+        _lock_waiting_publication(publication)
+        visibility.release(publication, page_details)
+        decisions.record(staff, Decision.Kind.RELEASED, publication.page, publication, reasons)
+        decisions.email_owner(
+            publication.version, f"Version {publication.number} of {publication.page} is live", reasons
+        )
 
 
-def decline(staff: User, publication: Publication, why: str) -> None:
-    """Its creator can send the version again, in other words."""
-    why = decisions.reasons(staff, why)
+def decline(staff: User, publication: Publication, reasons: str) -> None:
+    """Keeps a version that is waiting for review off the site. Its owner can reword it and send it again."""
+    reasons = decisions.authorize(staff, reasons)
     with transaction.atomic():
-        _hold(publication)
-        publication.review, publication.declined_because = Publication.Review.DECLINED, why
+        _lock_waiting_publication(publication)
+        publication.review = Publication.Review.DECLINED
+        publication.declined_because = reasons
         publication.save(update_fields=["review", "declined_because"])
-        decisions.record(staff, Decision.Kind.DECLINED, publication.page, publication, why)
+        decisions.record(staff, Decision.Kind.DECLINED, publication.page, publication, reasons)
         subject = f"Version {publication.number} of {publication.page} was declined"
-        decisions.tell_owner(publication.version, subject, why)
+        decisions.email_owner(publication.version, subject, reasons)
 
 
-def _hold(publication: Publication) -> None:
+def _lock_waiting_publication(publication: Publication) -> None:
     publication.page.lock()
     if not Publication.objects.filter(pk=publication.pk, review=Publication.Review.WAITING).exists():
         raise Refusal(Code.ALREADY_DECIDED, f"{publication} is not waiting for review.")

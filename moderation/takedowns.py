@@ -1,4 +1,4 @@
-"""Staff take down a page or one contribution, and restore it."""
+"""Lets staff take down a page or one contribution, and restore it."""
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -15,72 +15,88 @@ from publishing.community import contributions
 from publishing.models import Contribution, Page
 
 
-def take_down_page(staff: User, page: Page, category: str, why: str) -> None:
-    take_down(staff, page, None, category, why)
+def take_down_page(staff: User, page: Page, category: str, reasons: str) -> None:
+    """Takes a whole page off the site."""
+    take_down(staff, page, None, category, reasons)
 
 
-def take_down_contribution(staff: User, contribution: Contribution, category: str, why: str) -> None:
-    take_down(staff, contribution.publication.page, contribution, category, why)
+def take_down_contribution(staff: User, contribution: Contribution, category: str, reasons: str) -> None:
+    """Takes one contribution off its page."""
+    take_down(staff, contribution.publication.page, contribution, category, reasons)
 
 
 def take_down(
-    staff: User, page: Page, contribution: Contribution | None, category: str, why: str, report: Report | None = None
+    staff: User,
+    page: Page,
+    contribution: Contribution | None,
+    category: str,
+    reasons: str,
+    report: Report | None = None,
 ) -> Takedown:
-    """It settles that report, and the open ones of the same thing in the same category. Others are left to be read."""
-    why = decisions.reasons(staff, why)
+    """Takes down a page or a contribution, records the decision, and emails the owner.
+
+    It upholds `report`, and every open report of the same thing in the same category. Other reports stay open.
+    """
+    reasons = decisions.authorize(staff, reasons)
     if category not in Category.values:
         raise Refusal(Code.BAD_CATEGORY, "A takedown needs a category.")
     with transaction.atomic():
         page.lock()
-        if earlier := standing(page, contribution):
+        if earlier := find_active(page, contribution):
             raise Refusal(Code.ALREADY_DECIDED, f"{capfirst(earlier.subject)} is down already.")
-        takedown = Takedown.objects.create(page=page, contribution=contribution, category=category, reasons=why)
-        _apply(takedown)
-        decisions.record(staff, Decision.Kind.TOOK_DOWN, page, takedown.subject, why)
-        decisions.tell_owner(takedown.version, f"Staff have taken down {takedown.subject}", _statement(takedown))
-        alike = Q(page=page, contribution=contribution, category=category) | Q(pk=report.pk if report else None)
-        settle(takedown, Report.objects.filter(alike, state=Report.State.OPEN))
+        takedown = Takedown.objects.create(page=page, contribution=contribution, category=category, reasons=reasons)
+        _update_visibility(takedown)
+        decisions.record(staff, Decision.Kind.TOOK_DOWN, page, takedown.subject, reasons)
+        decisions.email_owner(
+            takedown.version, f"Staff have taken down {takedown.subject}", _statement_of_reasons(takedown)
+        )
+        similar = Q(page=page, contribution=contribution, category=category) | Q(pk=report.pk if report else None)
+        uphold_reports(takedown, Report.objects.filter(similar, state=Report.State.OPEN))
     return takedown
 
 
-def settle(takedown: Takedown, reports: QuerySet[Report]) -> None:
-    decisions.tell_reporters(reports, f"Staff have taken down {takedown.subject}", _statement(takedown))
+def uphold_reports(takedown: Takedown, reports: QuerySet[Report]) -> None:
+    """Closes reports as having led to a takedown, and emails their reporters."""
+    decisions.email_reporters(reports, f"Staff have taken down {takedown.subject}", _statement_of_reasons(takedown))
     reports.update(state=Report.State.UPHELD, takedown=takedown)
 
 
-def restore(staff: User, takedown: Takedown, why: str) -> None:
-    """It answers any open appeal. What its owner has withdrawn stays withdrawn."""
-    why = decisions.reasons(staff, why)
+def restore(staff: User, takedown: Takedown, reasons: str) -> None:
+    """Lifts a takedown and grants any open appeal. What its owner has withdrawn stays withdrawn."""
+    reasons = decisions.authorize(staff, reasons)
     with transaction.atomic():
         takedown.page.lock()
         if not Takedown.objects.filter(pk=takedown.pk, lifted_at=None).update(lifted_at=timezone.now()):
             raise Refusal(Code.ALREADY_DECIDED, f"{takedown} has been lifted already.")
         takedown.refresh_from_db()
-        _apply(takedown)
-        takedown.appeals.filter(state=Appeal.State.OPEN).update(state=Appeal.State.RESTORED, answer=why)
-        decisions.record(staff, Decision.Kind.RESTORED, takedown.page, takedown.subject, why)
+        _update_visibility(takedown)
+        takedown.appeals.filter(state=Appeal.State.OPEN).update(state=Appeal.State.RESTORED, answer=reasons)
+        decisions.record(staff, Decision.Kind.RESTORED, takedown.page, takedown.subject, reasons)
         if (takedown.contribution or takedown.page).withdrawn_at:
-            tell_all(takedown, f"Staff have lifted the takedown of {takedown.subject}, which stays withdrawn", why)
+            subject = f"Staff have lifted the takedown of {takedown.subject}, which stays withdrawn"
         else:
-            tell_all(takedown, f"Staff have restored {takedown.subject}", why)
+            subject = f"Staff have restored {takedown.subject}"
+        email_owner_and_reporters(takedown, subject, reasons)
 
 
-def standing(page: Page, contribution: Contribution | None) -> Takedown | None:
-    about = Q(contribution__in=contribution.with_siblings()) if contribution else Q(contribution=None)
-    return Takedown.objects.filter(about, page=page, lifted_at=None).first()
+def find_active(page: Page, contribution: Contribution | None) -> Takedown | None:
+    """Returns the takedown in force against a page, or against a contribution or any copy of it, or None."""
+    same_subject = Q(contribution__in=contribution.with_siblings()) if contribution else Q(contribution=None)
+    return Takedown.objects.filter(same_subject, page=page, lifted_at=None).first()
 
 
-def tell_all(takedown: Takedown, subject: str, why: str) -> None:
-    decisions.tell_owner(takedown.version, subject, why)
-    decisions.tell_reporters(takedown.reports.all(), subject, why)
+def email_owner_and_reporters(takedown: Takedown, subject: str, reasons: str) -> None:
+    """Emails a decision about a takedown to the owner, and to everyone whose report led to it."""
+    decisions.email_owner(takedown.version, subject, reasons)
+    decisions.email_reporters(takedown.reports.all(), subject, reasons)
 
 
-def _apply(takedown: Takedown) -> None:
+def _update_visibility(takedown: Takedown) -> None:
     if takedown.contribution:
         contributions.set_taken_down(takedown.contribution, not takedown.lifted_at)
     else:
         visibility.set_taken_down(takedown.page, not takedown.lifted_at)
 
 
-def _statement(takedown: Takedown) -> str:
+def _statement_of_reasons(takedown: Takedown) -> str:
     return f"Category: {takedown.get_category_display()}.\n\n{takedown.reasons}"

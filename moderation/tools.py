@@ -1,3 +1,5 @@
+"""The agent tools that list a benchmark's takedowns and appeal one."""
+
 from typing import Annotated
 
 from pydantic import Field
@@ -27,8 +29,8 @@ class TakedownFacts(Value):
 
 @tool("Publish")
 def list_takedowns(caller: Caller, benchmark_id: Id, page: PageNumber = 1) -> Listing[TakedownFacts]:
-    """Why staff have taken down the benchmark's page or its contribution, if they have."""
-    return paginate(appeals.against(find_benchmark(caller, benchmark_id)), page, _facts)
+    """Lists the takedowns of the benchmark's page or its contribution, with staff's reasons and any appeals."""
+    return paginate(appeals.active_takedowns(find_benchmark(caller, benchmark_id)), page, _describe_takedown)
 
 
 @tool("Publish", Role.PRIMARY_OWNER, PUBLISH, "appeal.appeal")
@@ -39,15 +41,15 @@ def appeal_takedown(
     text: Annotated[str, Field(description="20 to 4,000 characters.")],
 ) -> Done:
     """Asks staff to restore what they took down. One appeal can be open at a time."""
-    appeals.appeal(caller.member, find_benchmark(caller, benchmark_id), takedown_id, text)
+    appeals.file_appeal(caller.member, find_benchmark(caller, benchmark_id), takedown_id, text)
     return Done(message="The appeal is with staff.")
 
 
-def _facts(takedown: Takedown) -> TakedownFacts:
+def _describe_takedown(takedown: Takedown) -> TakedownFacts:
     return TakedownFacts(
         takedown_id=takedown.pk,
         subject=takedown.subject,
         category=takedown.category,
         reasons=untrusted(takedown.reasons),
-        appeals=[AppealFacts(state=each.state, answer=untrusted(each.answer)) for each in takedown.appeals.all()],
+        appeals=[AppealFacts(state=appeal.state, answer=untrusted(appeal.answer)) for appeal in takedown.appeals.all()],
     )

@@ -1,4 +1,4 @@
-"""The report form, which needs no account."""
+"""The form with which anyone can report a page. It needs no account."""
 
 from typing import Any
 
@@ -38,10 +38,11 @@ class ReportForm(Form):
     )
     fields_by_code = {Code.BAD_DESCRIPTION: "description"}
 
-    def __init__(self, *args: Any, about: dict[str, Contribution], **options: Any) -> None:
+    def __init__(self, *args: Any, contributions: dict[str, Contribution], **options: Any) -> None:
         super().__init__(*args, **options)
-        self.fields["contribution"].choices = [("", "The page"), *about.items()]  # type: ignore[attr-defined]
-        if not about and not self.data.get("contribution"):
+        self.fields["contribution"].choices = [("", "The page"), *contributions.items()]  # type: ignore[attr-defined]
+        # The field stays if a contribution was named and has gone since, so that its error can be shown.
+        if not contributions and not self.data.get("contribution"):
             del self.fields["contribution"]
 
 
@@ -49,15 +50,19 @@ class ReportForm(Form):
 @never_cache
 @with_live_page
 def report(request: HttpRequest, page: Page) -> HttpResponse:
+    """Shows the report form of a live page, and files a report that is sent with it."""
     shown = Contribution.objects.shown().filter(publication__page=page).select_related("publication__page")
-    about = {each.ref: each for each in shown}
-    form = ReportForm(request.POST if request.method == "POST" else None, about=about, initial=request.GET.dict())
+    contributions = {contribution.ref: contribution for contribution in shown}
+    form = ReportForm(
+        request.POST if request.method == "POST" else None, contributions=contributions, initial=request.GET.dict()
+    )
     context = {"public_page": page, "form": form, "is_sent": "sent" in request.GET}
     try:
         if form.is_valid():
             data = form.cleaned_data
-            contribution, network = about.get(data.get("contribution", "")), allowances.client_network(request)
-            reports.report(page, contribution, data["category"], data["description"], data["email"], network)
+            contribution = contributions.get(data.get("contribution", ""))
+            network = allowances.client_network(request)
+            reports.file_report(page, contribution, data["category"], data["description"], data["email"], network)
             return HttpResponseRedirect(f"{request.path}?sent")
     except allowances.RateLimited as refusal:
         return render_rate_limited(request, _TEMPLATE, context, form, refusal)

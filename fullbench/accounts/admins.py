@@ -1,4 +1,4 @@
-"""The action that gives a site its first member of staff. Only someone with a shell on it can take it."""
+"""Gives a site its first member of staff. Only `fullbench admin` calls this, so it takes a shell on the host."""
 
 from allauth.account.models import EmailAddress
 from django.contrib.auth.password_validation import validate_password
@@ -12,9 +12,9 @@ from fullbench.workspaces.models import User
 
 
 @transaction.atomic
-def make_admin(typed: str, password: str) -> User:
-    """A new account, or one that is there. Its address counts as confirmed, so it needs no mail."""
-    email = typed.strip().lower()
+def make_admin(typed_email: str, password: str) -> User:
+    """Makes a new or existing account a superuser with this password. Its address counts as confirmed."""
+    email = typed_email.strip().lower()
     try:
         validate_email(email)
         validate_password(password)

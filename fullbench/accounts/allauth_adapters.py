@@ -1,4 +1,4 @@
-"""Our rules for django-allauth."""
+"""The form and the adapters through which django-allauth follows our rules. The settings name each of them."""
 
 from typing import Any
 
@@ -13,45 +13,47 @@ from django.http import HttpRequest
 
 from fullbench.accounts import sign_up
 from fullbench.workspaces import teams
-from fullbench.workspaces.models import Invitation, User
-
-
-def may_sign_up(email: str) -> bool:
-    """Where sign-up is closed, an invitation still lets its person in."""
-    return settings.SIGN_UP == "open" or Invitation.objects.open().filter(email=email.lower()).exists()
+from fullbench.workspaces.models import User
 
 
 class SignUpForm(SignupForm):  # type: ignore[misc]
+    """The sign-up form, which keeps the password in the session until the address is confirmed."""
+
     def clean_email(self) -> str:
-        if not may_sign_up(email := super().clean_email()):
+        email = str(super().clean_email())
+        if not sign_up.is_allowed(email):
             raise forms.ValidationError("Sign-up here is by invitation, and this address has none.")
-        return str(email)
+        return email
 
     def try_save(self, request: HttpRequest) -> Any:
         email = self.cleaned_data["email"]
-        # The password is taken out, so that allauth makes an account that has none.
-        sign_up.remember(request, email, self.cleaned_data.pop("password1"))
-        if begun := sign_up.unconfirmed(email).first():
-            return begun, None
+        # The password is taken out of the form's data, so that allauth makes an account that has none.
+        sign_up.remember_in_session(request, email, self.cleaned_data.pop("password1"))
+        if existing := sign_up.unconfirmed_accounts(email).first():
+            return existing, None
         return super().try_save(request)
 
 
-class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
+class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
+    """The adapter for signing in with a password. It gives each user a personal workspace."""
+
     def login(self, request: HttpRequest, user: User) -> None:
         teams.ensure_personal(user)
         super().login(request, user)
 
     def get_email_verification_redirect_url(self, email_address: EmailAddress) -> str:
-        usual: str = super().get_email_verification_redirect_url(email_address)
-        return sign_up.page_to_choose_a_password(email_address.user) or usual
+        default_url: str = super().get_email_verification_redirect_url(email_address)
+        return sign_up.choose_password_url(email_address.user) or default_url
 
     def is_reauthentication_required(self, *, app: str, **details: Any) -> bool:
-        """Someone who came by the local link or by GitHub may have no password to give again."""
+        """Asks for the password again only if there is one. A user of the local link or of GitHub may have none."""
         can_reauthenticate = self.get_reauthentication_methods(self.request.user)
         return bool(can_reauthenticate and super().is_reauthentication_required(app=app, **details))
 
 
 class TwoFactorAdapter(DefaultMFAAdapter):  # type: ignore[misc]
+    """The adapter for two-factor sign-in. It adds the next step to one of allauth's messages."""
+
     error_messages = DefaultMFAAdapter.error_messages | {
         "add_email_blocked": (
             "An address cannot be added while two-factor sign-in is on. "
@@ -61,17 +63,21 @@ class TwoFactorAdapter(DefaultMFAAdapter):  # type: ignore[misc]
 
 
 class SocialAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    """The adapter for signing in with GitHub."""
+
     def is_open_for_signup(self, request: HttpRequest, sociallogin: Any) -> bool:
-        verified = (each.email for each in sociallogin.email_addresses if each.verified)
-        return settings.SIGN_UP == "open" or any(map(may_sign_up, verified))
+        return settings.SIGN_UP == "open" or any(map(sign_up.is_allowed, _verified_addresses(sociallogin)))
 
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
-        """An unconfirmed account gives way to the person for whose address GitHub vouches."""
-        for address in sociallogin.email_addresses:
-            if address.verified:
-                sign_up.unconfirmed(address.email).exclude(pk=sociallogin.user.pk).delete()
+        """Deletes any unconfirmed account that has an address which GitHub has verified as this person's."""
+        for email in _verified_addresses(sociallogin):
+            sign_up.unconfirmed_accounts(email).exclude(pk=sociallogin.user.pk).delete()
 
     def save_user(self, request: HttpRequest, sociallogin: Any, form: Any = None) -> User:
         user: User = super().save_user(request, sociallogin, form)
-        sign_up.remember(request, user.email, None)
+        sign_up.remember_in_session(request, user.email, None)
         return user
+
+
+def _verified_addresses(sociallogin: Any) -> list[str]:
+    return [address.email for address in sociallogin.email_addresses if address.verified]

@@ -1,7 +1,7 @@
-"""Deleting a workspace or an account.
+"""Deletes a workspace or an account.
 
 Signed documents, the public log and the ledger are never deleted, and their rows refer to workspaces and users. So the
-row of each stays, emptied of all that names a person.
+row of a deleted workspace or user stays, emptied of all that names a person.
 """
 
 import re
@@ -29,69 +29,37 @@ from fullbench.util.text import format_count, format_list, one_line
 from fullbench.workspaces import teams
 from fullbench.workspaces.models import Invitation, Member, Role, User, Workspace
 
-WHAT_GOES_OF_A_WORKSPACE = (
+WHAT_IS_ERASED = (
     "Deleting a workspace stops its work, and erases its members, invitations, API tokens, provider keys, synced runs "
     "and transcripts, and each benchmark that was never published or contributed."
 )
-WHAT_STAYS = (
+WHAT_IS_KEPT = (
     "Signed leaderboards and contributions stay as they are, with the handle and display name that they were signed "
     "under and the tasks and patches that verify them. The public log and the ledger of credits stay too. "
     "To take a page off the site, withdraw it first: afterwards only staff can."
 )
-_IN_PLACE_OF_AN_ADDRESS = "[a deleted account]"
-
-
-def lost_credits(workspace: Workspace) -> str:
-    """Returns a warning if the workspace has credits left, or else nothing."""
-    left = ledger.balance(workspace)
-    return (
-        f"{workspace} has {format_count(left, 'credit')}, which will be lost. {ledger.ask_the_operator()} first."
-        if left > 0
-        else ""
-    )
-
-
-def workspace_obstacle(workspace: Workspace) -> str:
-    """Returns why the workspace cannot be deleted, or nothing if it can."""
-    if workspace.is_local:
-        return "The command line acts in this workspace, so it stays. Delete its benchmarks one by one."
-    return ""
+_REDACTED_ADDRESS = "[a deleted account]"
 
 
 def delete_workspace(member: Member, typed_name: str) -> None:
-    """A person whose personal workspace it was gets a new and empty one."""
+    """Deletes the member's workspace, if `typed_name` confirms it. A personal one is replaced by an empty one."""
     workspace = member.workspace
     member.require(Role.PRIMARY_OWNER, workspace.pk)
-    if why := workspace_obstacle(workspace):
-        raise Refusal(Code.LOCAL_WORKSPACE, why)
+    if obstacle := workspace_obstacle(workspace):
+        raise Refusal(Code.LOCAL_WORKSPACE, obstacle)
     if one_line(typed_name).lower() != workspace.name.lower():
         raise Refusal(Code.NOT_CONFIRMED, "That is not the workspace's name.", "Check which workspace you mean.")
     _erase_workspace(member)
     teams.ensure_personal(member.user)
 
 
-def headed_by(user: User) -> list[Member]:
-    """Returns the person's place in each workspace that would be deleted with their account."""
-    return list(user.memberships.filter(role=Role.PRIMARY_OWNER).select_related("workspace").order_by("pk"))
-
-
-def account_obstacle(user: User) -> str:
-    """Returns why the account cannot be deleted as things stand, or nothing if it can."""
-    headed = [member.workspace for member in headed_by(user)]
-    if any(workspace.is_local for workspace in headed):
-        return "The command line acts as this account, so it stays."
-    if shared := [workspace.name for workspace in headed if workspace.members.count() > 1]:
-        return f"Other people work in {format_list(shared)}. First hand the primary owner's role on, or delete the workspace."
-    return ""
-
-
 def delete_account(user: User, typed_address: str) -> None:
-    """It also deletes the workspaces that the person heads alone."""
-    if why := account_obstacle(user):
-        raise Refusal(Code.STILL_PRIMARY_OWNER, why)
+    """Deletes an account and the workspaces whose primary owner it is, if `typed_address` confirms it."""
+    if obstacle := account_obstacle(user):
+        raise Refusal(Code.STILL_PRIMARY_OWNER, obstacle)
     if typed_address.strip().lower() != user.email:
         raise Refusal(Code.NOT_CONFIRMED, "That is not the account's email address.")
-    for member in headed_by(user):
+    for member in primary_memberships(user):
         _erase_workspace(member)
     addresses = user.addresses()
     with transaction.atomic():
@@ -99,32 +67,57 @@ def delete_account(user: User, typed_address: str) -> None:
             teams.remove_member(member, member.pk)
         for erase in hooks.on_account_deletion:
             erase(user)
-        _erase_traces(user)
-        for model in (EmailAddress, SocialAccount, Authenticator):
-            model.objects.filter(user=user).delete()
-        user.groups.clear()
-        user.user_permissions.clear()
-        user.email = f"deleted-{user.pk}@fullbench.invalid"
-        user.is_active = user.is_staff = user.is_superuser = False
-        user.last_login = None
-        user.set_unusable_password()
-        user.save()
+        _erase_mentions(user)
+        _anonymize(user)
     _erase_mail_files(addresses)
 
 
+def workspace_obstacle(workspace: Workspace) -> str:
+    """Returns why a workspace cannot be deleted, or "" if it can."""
+    if workspace.is_local:
+        return "The command line acts in this workspace, so it stays. Delete its benchmarks one by one."
+    return ""
+
+
+def account_obstacle(user: User) -> str:
+    """Returns why an account cannot be deleted at present, or "" if it can."""
+    workspaces = [member.workspace for member in primary_memberships(user)]
+    if any(workspace.is_local for workspace in workspaces):
+        return "The command line acts as this account, so it stays."
+    shared = [workspace.name for workspace in workspaces if workspace.members.count() > 1]
+    if shared:
+        step = "First hand the primary owner's role on, or delete the workspace."
+        return f"Other people work in {format_list(shared)}. {step}"
+    return ""
+
+
+def lost_credits_warning(workspace: Workspace) -> str:
+    """Returns a warning that deleting a workspace would lose its credits, or "" if it has none."""
+    balance = ledger.balance(workspace)
+    if balance <= 0:
+        return ""
+    return f"{workspace} has {format_count(balance, 'credit')}, which will be lost. {ledger.ask_the_operator()} first."
+
+
+def primary_memberships(user: User) -> list[Member]:
+    """Returns the user's memberships as a primary owner. Those workspaces are deleted with the account."""
+    return list(user.memberships.filter(role=Role.PRIMARY_OWNER).select_related("workspace").order_by("pk"))
+
+
 def redact_addresses(user: User, model: type[Model], *fields: str) -> None:
-    """Takes the person's addresses out of text that has to stay."""
-    # A plain QuerySet, since the ledger's own refuses every update.
+    """Replaces the user's email addresses in the text fields of rows that have to stay."""
+    # A plain QuerySet is used, since the ledger's own refuses every update.
     rows: QuerySet[Any] = QuerySet(model)
     for address in user.addresses():
         for field in fields:
             for pk, text in list(rows.filter(**{f"{field}__icontains": address}).values_list("pk", field)):
-                blotted = _pattern_of(address).sub(_IN_PLACE_OF_AN_ADDRESS, text)
-                rows.filter(pk=pk).update(**{field: blotted[: max(len(text), 100)]})
+                redacted = _address_pattern(address).sub(_REDACTED_ADDRESS, text)
+                # The replacement may be longer than the address, and must still fit its column.
+                rows.filter(pk=pk).update(**{field: redacted[: max(len(text), 100)]})
 
 
 def _erase_workspace(owner: Member) -> None:
-    """The primary owner goes last, so that they can try again if this is cut short."""
+    """Erases a workspace's contents. Its primary owner goes last, so that they can try again after an interruption."""
     workspace = owner.workspace
     with transaction.atomic():
         workspace.invitations.all().delete()
@@ -136,14 +129,16 @@ def _erase_workspace(owner: Member) -> None:
     with transaction.atomic():
         Receipt.objects.filter(workspace=workspace).delete()
         workspace.members.all().delete()
-        emptied = {"name": "Deleted workspace", "person": None, "deleted_at": timezone.now()}
-        Workspace.objects.filter(pk=workspace.pk).update(**emptied)
+        row = Workspace.objects.filter(pk=workspace.pk)
+        row.update(name="Deleted workspace", person=None, deleted_at=timezone.now())
 
 
-def _erase_traces(user: User) -> None:
-    """Takes the person's addresses out of sessions, invitations, mail, tools' answers, and what staff wrote."""
-    theirs = [each.pk for each in Session.objects.iterator() if each.get_decoded().get(SESSION_KEY) == str(user.pk)]
-    Session.objects.filter(pk__in=theirs).delete()
+def _erase_mentions(user: User) -> None:
+    """Removes the user's sessions, and their addresses from invitations, mail, tools' results and what staff wrote."""
+    session_keys = [
+        session.pk for session in Session.objects.iterator() if session.get_decoded().get(SESSION_KEY) == str(user.pk)
+    ]
+    Session.objects.filter(pk__in=session_keys).delete()
     Invitation.objects.filter(Q(created_by=user) | Q(email__in=user.addresses())).delete()
     for address in user.addresses():
         Email.objects.filter(to__icontains=f'"{address}"').delete()
@@ -154,14 +149,27 @@ def _erase_traces(user: User) -> None:
     redact_addresses(user, Workspace, "name")
 
 
+def _anonymize(user: User) -> None:
+    """Empties the user's own row, and removes every way of signing in as them."""
+    for model in (EmailAddress, SocialAccount, Authenticator):
+        model.objects.filter(user=user).delete()
+    user.groups.clear()
+    user.user_permissions.clear()
+    user.email = f"deleted-{user.pk}@fullbench.invalid"
+    user.is_active = user.is_staff = user.is_superuser = False
+    user.last_login = None
+    user.set_unusable_password()
+    user.save()
+
+
 def _erase_mail_files(addresses: set[str]) -> None:
-    """A site with no mail server keeps each message in a file."""
-    for message in settings.DATA_DIR.glob("mail/*.log"):
-        text = message.read_text(encoding="utf-8", errors="replace")
-        if any(_pattern_of(address).search(text) for address in addresses):
-            message.unlink(missing_ok=True)
+    """Removes the messages that mention these addresses, on a site that writes its mail into files."""
+    for path in settings.DATA_DIR.glob("mail/*.log"):
+        text = path.read_text(encoding="utf-8", errors="replace")
+        if any(_address_pattern(address).search(text) for address in addresses):
+            path.unlink(missing_ok=True)
 
 
-def _pattern_of(address: str) -> re.Pattern[str]:
-    """Matches the address, and no longer one that holds it."""
+def _address_pattern(address: str) -> re.Pattern[str]:
+    """Returns a pattern that matches an email address, but not a longer address that contains it."""
     return re.compile(rf"(?<![\w.+-]){re.escape(address)}(?!\.?[\w-])", re.IGNORECASE)

@@ -1,3 +1,5 @@
+"""The URLs of the local sign-in link, a workspace's settings and a person's data. allauth has the rest of /accounts."""
+
 from typing import Any
 
 from allauth.account.decorators import reauthentication_required
@@ -8,7 +10,7 @@ from fullbench.accounts import views
 from fullbench.accounts.pages import deletion, keys, members, tokens
 
 
-def _with_the_password_again(view: Any) -> Any:
+def _require_password_again(view: Any) -> Any:
     return login_required(reauthentication_required(view, app="allauth.account"))
 
 
@@ -20,5 +22,5 @@ urlpatterns = [
     path("workspaces/<int:workspace>/keys", keys.ProviderKeys.as_view(), name="provider-keys"),
     path("workspaces/<int:workspace>/tokens", tokens.ApiTokens.as_view(), name="api-tokens"),
     path("workspaces/<int:workspace>/delete", deletion.DeleteWorkspace.as_view(), name="delete-workspace"),
-    path("accounts/data", _with_the_password_again(deletion.AccountData.as_view()), name="account-data"),
+    path("accounts/data", _require_password_again(deletion.AccountData.as_view()), name="account-data"),
 ]

@@ -1,3 +1,5 @@
+"""The views behind /sign-in, and behind the one-time link that `fullbench serve` prints."""
+
 from django.contrib.auth import login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -9,12 +11,14 @@ from fullbench.workspaces.local import SignInTokens, find_local_member
 
 @require_GET
 def sign_in(request: HttpRequest) -> HttpResponse:
+    """Redirects to allauth's sign-in page."""
     return redirect("account_login")
 
 
 @require_GET
 @never_cache
 def sign_in_by_link(request: HttpRequest, token: str) -> HttpResponse:
+    """Signs the browser in as the local workspace's primary owner, if the link's token is still valid."""
     member = find_local_member()
     if member and member.user.is_active and SignInTokens().check_token(member.user, token):
         login(request, member.user, "django.contrib.auth.backends.ModelBackend")

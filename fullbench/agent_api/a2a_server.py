@@ -1,4 +1,4 @@
-"""The registry as an A2A agent. A message names one tool, and its task ends with that tool's result."""
+"""Serves the tools as an A2A agent. A message names one tool, and its task ends with that tool's result."""
 
 import json
 from contextlib import suppress
@@ -21,8 +21,9 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp
 
 from fullbench.agent_api import dispatch, reference, router
-from fullbench.agent_api.a2a_task_store import DatabaseStore
-from fullbench.agent_api.registry import all_tools
+from fullbench.agent_api.a2a_task_store import DatabaseTaskStore
+from fullbench.agent_api.error_results import error_result
+from fullbench.agent_api.registry import Tool, all_tools
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host import site
@@ -30,16 +31,30 @@ from fullbench.util import json_limits
 from fullbench.workspaces.api_tokens import Caller
 
 _JSON = "application/json"
-_MALFORMED = {
+# Our own messages for JSON-RPC's errors about a malformed request, by their codes.
+_MALFORMED_MESSAGES = {
     -32700: "That is not JSON.",
     -32600: "That is not a JSON-RPC 2.0 request.",
     -32602: "Its params do not fit its method.",
 }
-_HOW = 'Send one data part: {"tool": NAME, "arguments": {...}}.'
+_HOW_TO_CALL = 'Send one data part: {"tool": NAME, "arguments": {...}}.'
 
 
-class _Holder(User):
-    """The SDK keeps one user's tasks from another by this name."""
+def create_application() -> ASGIApp:
+    """Returns the ASGI application for /a2a and the agent card."""
+    card = _agent_card()
+    handler = DefaultRequestHandler(_ToolExecutor(), DatabaseTaskStore(), card)
+    [sdk_route] = create_jsonrpc_routes(handler, router.A2A_PATH, _CallContextBuilder())
+
+    async def endpoint(request: Request) -> Response:
+        return _without_echo(await sdk_route.endpoint(request))
+
+    call_route = Route(router.A2A_PATH, endpoint, methods=["POST"])
+    return Router([call_route, *create_agent_card_routes(card, card_url=router.CARD_PATH)])
+
+
+class _TokenUser(User):
+    """An SDK user who is named by the id of their API token. The SDK keeps users' tasks apart by that name."""
 
     def __init__(self, caller: Caller) -> None:
         self._name = str(caller.token_id)
@@ -53,114 +68,112 @@ class _Holder(User):
         return self._name
 
 
-class _Contexts(DefaultServerCallContextBuilder):
+class _CallContextBuilder(DefaultServerCallContextBuilder):
+    """A builder that passes the caller, whom the router has authenticated, on to the executor and the task store."""
+
     def build(self, request: Request) -> ServerCallContext:
         context = super().build(request)
-        context.state[router.CALLER] = request.scope[router.CALLER]
+        context.state[router.CALLER_KEY] = request.scope[router.CALLER_KEY]
         return context
 
     def build_user(self, request: Request) -> User:
-        return _Holder(request.scope[router.CALLER])
+        return _TokenUser(request.scope[router.CALLER_KEY])
 
 
-class _Executor(AgentExecutor):
+class _ToolExecutor(AgentExecutor):
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
-        """The task is told of only once it has ended, so none is ever left half done."""
+        """Calls the tool that a message names. Its task is reported only once it has ended, so none is left open."""
         assert context.message
+        name = ""
         try:
-            name, arguments = _request_in(context.message)
+            name, arguments = _parse_tool_call(context.message)
         except Refusal as refusal:
-            name, result = "", dispatch.error_of(refusal)
+            result = error_result(refusal)
         else:
-            caller = context.call_context.state[router.CALLER]
-            result = await dispatch.off_the_loop(dispatch.call_tool, lambda: caller, name, arguments)
-        # Or the SDK would send it back as the task's history, with any key in it.
+            caller = context.call_context.state[router.CALLER_KEY]
+            result = await dispatch.run_in_thread(dispatch.call_tool, lambda: caller, name, arguments)
+        # The SDK would send the message back as the task's history, with any key that is in it.
         del context.message.parts[:]
         if "error" not in result and all_tools()[name].is_secret:
+            # Unlike a task, a message is not stored.
             await event_queue.enqueue_event(new_data_message(result, _JSON, context.context_id))
-            return
-        task = types.Task(id=context.task_id, context_id=context.context_id)
-        task.status.timestamp.GetCurrentTime()
-        if "error" in result:
-            task.status.state = types.TaskState.TASK_STATE_FAILED
-            task.status.message.CopyFrom(new_data_message(result, _JSON, task.context_id, task.id))
         else:
-            task.status.state = types.TaskState.TASK_STATE_COMPLETED
-            task.artifacts.append(new_data_artifact(name, result, _JSON))
-        await event_queue.enqueue_event(task)
+            await event_queue.enqueue_event(_finished_task(context, name, result))
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
         raise TaskNotCancelableError
 
 
-def application() -> ASGIApp:
-    card = _card()
-    handler = DefaultRequestHandler(_Executor(), DatabaseStore(), card)
-    [route] = create_jsonrpc_routes(handler, router.A2A_PATH, _Contexts())
-
-    async def answer(request: Request) -> Response:
-        return _without_echo(await route.endpoint(request))
-
-    calls = Route(router.A2A_PATH, answer, methods=["POST"])
-    return Router([calls, *create_agent_card_routes(card, card_url=router.CARD_PATH)])
+def _finished_task(context: RequestContext, tool_name: str, result: dispatch.Json) -> types.Task:
+    task = types.Task(id=context.task_id, context_id=context.context_id)
+    task.status.timestamp.GetCurrentTime()
+    if "error" in result:
+        task.status.state = types.TaskState.TASK_STATE_FAILED
+        task.status.message.CopyFrom(new_data_message(result, _JSON, task.context_id, task.id))
+    else:
+        task.status.state = types.TaskState.TASK_STATE_COMPLETED
+        task.artifacts.append(new_data_artifact(tool_name, result, _JSON))
+    return task
 
 
 def _without_echo(response: Response) -> Response:
-    """The SDK repeats what it could not parse, and that may hold a key."""
-    said = json.loads(bytes(response.body)) if isinstance(response, JSONResponse) else {}
-    if (code := said.get("error", {}).get("code")) not in _MALFORMED:
+    """Replaces the SDK's error for a malformed request, which repeats the request and so could repeat a key."""
+    body = json.loads(bytes(response.body)) if isinstance(response, JSONResponse) else {}
+    code = body.get("error", {}).get("code")
+    if code not in _MALFORMED_MESSAGES:
         return response
-    refusal = Refusal(Code.BAD_REQUEST, _MALFORMED[code], f"Follow A2A 1.0, where `parts` is a list. {_HOW}")
-    error = {"code": code, "message": str(refusal), "data": [dispatch.error_of(refusal)["error"]]}
-    return JSONResponse(said | {"error": error}, response.status_code)
+    refusal = Refusal(
+        Code.BAD_REQUEST, _MALFORMED_MESSAGES[code], "Follow A2A 1.0, where `parts` is a list.", _HOW_TO_CALL
+    )
+    error = {"code": code, "message": str(refusal), "data": [error_result(refusal)["error"]]}
+    return JSONResponse(body | {"error": error}, response.status_code)
 
 
-def _request_in(message: types.Message) -> tuple[str, Any]:
-    """From a data part, or from JSON in a text part."""
-    found = get_data_parts(message.parts)
+def _parse_tool_call(message: types.Message) -> tuple[str, Any]:
+    """Returns the tool's name and its arguments, from a message's data part or from JSON in a text part."""
+    documents = get_data_parts(message.parts)
     for part in message.parts:
-        json_limits.require_at_most(part.text, dispatch.MOST_VALUES // len(message.parts))
+        json_limits.require_at_most(part.text, dispatch.MAX_VALUES // len(message.parts))
         with suppress(ValueError, RecursionError):
-            found.append(json.loads(part.text))
-    asked = [each for each in found if isinstance(each, dict) and isinstance(each.get("tool"), str)]
-    if len(asked) != 1 or not asked[0]["tool"] or set(asked[0]) - {"tool", "arguments"}:
-        raise Refusal(Code.BAD_REQUEST, "This agent takes tool calls, and not prose.", _HOW)
-    return asked[0]["tool"], _with_whole_numbers(asked[0].get("arguments"))
+            documents.append(json.loads(part.text))
+    calls = [data for data in documents if isinstance(data, dict) and isinstance(data.get("tool"), str)]
+    if len(calls) != 1 or not calls[0]["tool"] or set(calls[0]) - {"tool", "arguments"}:
+        raise Refusal(Code.BAD_REQUEST, "This agent takes tool calls, and not prose.", _HOW_TO_CALL)
+    return calls[0]["tool"], _restore_integers(calls[0].get("arguments"))
 
 
-def _with_whole_numbers(value: Any) -> Any:
-    """A data part has only floats."""
+def _restore_integers(value: Any) -> Any:
+    """Converts whole floats to integers, since every number in a data part arrives as a float."""
     if isinstance(value, dict):
-        return {name: _with_whole_numbers(each) for name, each in value.items()}
+        return {name: _restore_integers(item) for name, item in value.items()}
     if isinstance(value, list):
-        return list(map(_with_whole_numbers, value))
+        return [_restore_integers(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _card() -> types.AgentCard:
+def _agent_card() -> types.AgentCard:
     origin = site.origin()
     bearer = types.HTTPAuthSecurityScheme(scheme="bearer", description="An API token of a workspace's.")
-    skills = [
-        types.AgentSkill(
-            id=tool.name,
-            name=tool.name.replace("_", " ").capitalize(),
-            description=f"{tool.description} Arguments, as JSON Schema: {json.dumps(tool.input_schema)}",
-            tags=[tool.step.lower(), "reads" if tool.is_read_only else "writes", *tool.scopes],
-        )
-        for tool in all_tools().values()
-    ]
+    interface = types.AgentInterface(url=origin + router.A2A_PATH, protocol_binding="JSONRPC", protocol_version="1.0")
     return types.AgentCard(
         name="Fullbench",
-        description=f"{reference.INSTRUCTIONS} Each skill is a tool. {_HOW}",
+        description=f"{reference.INSTRUCTIONS} Each skill is a tool. {_HOW_TO_CALL}",
         version=version("fullbench"),
         documentation_url=f"{origin}/llms.txt",
-        supported_interfaces=[
-            types.AgentInterface(url=origin + router.A2A_PATH, protocol_binding="JSONRPC", protocol_version="1.0")
-        ],
+        supported_interfaces=[interface],
         capabilities=types.AgentCapabilities(streaming=False, push_notifications=False),
         security_schemes={"token": types.SecurityScheme(http_auth_security_scheme=bearer)},
         security_requirements=[types.SecurityRequirement(schemes={"token": types.StringList()})],
         default_input_modes=[_JSON],
         default_output_modes=[_JSON],
-        skills=skills,
+        skills=[_as_skill(tool) for tool in all_tools().values()],
+    )
+
+
+def _as_skill(tool: Tool) -> types.AgentSkill:
+    return types.AgentSkill(
+        id=tool.name,
+        name=tool.name.replace("_", " ").capitalize(),
+        description=f"{tool.description} Arguments, as JSON Schema: {json.dumps(tool.input_schema)}",
+        tags=[tool.step.lower(), "reads" if tool.is_read_only else "writes", *tool.scopes],
     )

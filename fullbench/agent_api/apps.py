@@ -1,7 +1,9 @@
+"""Registers the cleanup of old A2A tasks."""
+
 from django.apps import AppConfig
 
 
-class ToolsConfig(AppConfig):
+class AgentApiConfig(AppConfig):
     name = "fullbench.agent_api"
     label = "tools"
 
@@ -9,4 +11,4 @@ class ToolsConfig(AppConfig):
         from fullbench import hooks
         from fullbench.agent_api import models
 
-        hooks.on_sweep.append(models.forget_old)
+        hooks.on_sweep.append(models.delete_old_agent_tasks)

@@ -1,4 +1,4 @@
-"""The registry as an MCP server, over HTTP or stdio."""
+"""Serves the tools as an MCP server, over HTTP or over stdin and stdout."""
 
 import json
 from collections.abc import Callable
@@ -18,37 +18,39 @@ from fullbench.agent_api.registry import Tool, all_tools
 from fullbench.workspaces.api_tokens import Caller
 
 
-def application() -> ASGIApp:
-    server = _server(lambda context: context.request.scope[router.CALLER])
+def create_application() -> ASGIApp:
+    """Returns the ASGI application for /mcp."""
+    server = _create_server(lambda context: context.request.scope[router.CALLER_KEY])
 
-    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+    async def application(scope: Scope, receive: Receive, send: Send) -> None:
         # Nothing lasts from one request to the next, so any process can take any, and no lifespan is needed.
         manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
         async with manager.run():
             await manager.handle_request(scope, receive, send)
 
-    return answer
+    return application
 
 
 async def serve_stdio(find_caller: Callable[[], Caller]) -> None:
-    server = _server(lambda context: find_caller())
+    """Serves MCP on stdin and stdout until stdin closes. `find_caller` is asked again for each call."""
+    server = _create_server(lambda context: find_caller())
     async with stdio_server() as (reader, writer):
         await server.run(reader, writer, server.create_initialization_options())
 
 
-def _server(find_caller: Callable[[Any], Caller]) -> Server[Any]:
+def _create_server(find_caller: Callable[[Any], Caller]) -> Server[Any]:
     async def list_tools(context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=_listed())
+        return types.ListToolsResult(tools=_tool_list())
 
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        result = await dispatch.off_the_loop(
+        result = await dispatch.run_in_thread(
             dispatch.call_tool, partial(find_caller, context), params.name, params.arguments
         )
         text = types.TextContent(type="text", text=json.dumps(result, ensure_ascii=False))
         if "error" in result:
-            # Only as text, since clients hold structured content to the tool's output schema.
+            # An error is sent only as text, since clients check structured content against the output schema.
             return types.CallToolResult(content=[text], is_error=True)
         return types.CallToolResult(content=[text], structured_content=result)
 
@@ -62,11 +64,11 @@ def _server(find_caller: Callable[[Any], Caller]) -> Server[Any]:
 
 
 @cache
-def _listed() -> list[types.Tool]:
-    return list(map(_described, all_tools().values()))
+def _tool_list() -> list[types.Tool]:
+    return [_describe(tool) for tool in all_tools().values()]
 
 
-def _described(tool: Tool) -> types.Tool:
+def _describe(tool: Tool) -> types.Tool:
     return types.Tool(
         name=tool.name,
         description=tool.description,

@@ -1,3 +1,5 @@
+"""The tables of idempotent calls and of A2A tasks."""
+
 from datetime import timedelta
 
 from django.db import models
@@ -7,7 +9,7 @@ from fullbench.workspaces.models import ApiToken, Workspace
 
 
 class Receipt(models.Model):
-    """A call that spends, so that sending it again gives the same answer and does nothing."""
+    """The record of a tool call that spends, so that repeating the call returns its result and does nothing."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
     key = models.CharField(max_length=200)
@@ -19,7 +21,7 @@ class Receipt(models.Model):
 
 
 class AgentTask(models.Model):
-    """What an A2A call came to. Its arguments are not kept, since they may hold a key."""
+    """The result of one A2A call. Its arguments are not stored, since they may hold a key."""
 
     token = models.ForeignKey(ApiToken, models.CASCADE, related_name="+")
     name = models.CharField(max_length=200)
@@ -32,5 +34,6 @@ class AgentTask(models.Model):
         constraints = [models.UniqueConstraint(fields=["token", "name"], name="each_task_once")]
 
 
-def forget_old() -> None:
+def delete_old_agent_tasks() -> None:
+    """Deletes the A2A tasks that ended more than a week ago."""
     AgentTask.objects.filter(changed_at__lt=Now() - timedelta(days=7)).delete()

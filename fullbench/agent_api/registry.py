@@ -1,4 +1,11 @@
-"""A tool is a typed function. Its parameters are its input, and what it returns is its output."""
+"""Turns typed functions into tools. A function's parameters are the tool's input, and its return type the output.
+
+    @tool("Workspace", Role.OWNER, WRITE, "members.rename")
+    def rename_workspace(caller: Caller, name: Name) -> Done:
+        '''Renames the workspace.'''
+
+The function's name and docstring are what agents see. `make docs` writes them into the tool reference.
+"""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -14,40 +21,45 @@ from fullbench.util.values import Value
 from fullbench.workspaces.models import Role
 
 Function = TypeVar("Function", bound=Callable[..., Value])
-# In the order in which they are used.
-Step = Literal["Account", "Mine", "Specs", "Tasks", "Run", "Publish", "Fork", "Private", "Workspace"]
+# The headings under which tools are listed, in the order in which they are used.
+WorkflowStep = Literal["Account", "Mine", "Specs", "Tasks", "Run", "Publish", "Fork", "Private", "Workspace"]
 
-READ, WRITE, PUBLISH = ("fullbench:read",), ("fullbench:write",), ("fullbench:publish",)
-# For what could give someone else the power of either.
+# The scopes that a tool can need.
+READ = ("fullbench:read",)
+WRITE = ("fullbench:write",)
+PUBLISH = ("fullbench:publish",)
+# Both are needed for a tool that could give someone else either, such as one that invites a member.
 MANAGE = (*WRITE, *PUBLISH)
 
 
-class _Brief(GenerateJsonSchema):
-    """A model reads every schema at the start of each conversation."""
+class _CompactSchema(GenerateJsonSchema):
+    """A schema generator that leaves out titles, since a model reads every schema in each conversation."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
     def model_schema(self, schema: Any) -> dict[str, Any]:
-        found = super().model_schema(schema)
-        found.pop("title", None)
+        json_schema = super().model_schema(schema)
+        json_schema.pop("title", None)
         if self.mode == "serialization":
-            # Later releases may add fields.
-            found.pop("additionalProperties", None)
-        return found
+            # Later releases may add fields to a result.
+            json_schema.pop("additionalProperties", None)
+        return json_schema
 
 
 @dataclass(frozen=True)
 class Tool:
-    # Its first parameter is the caller.
+    """A function that agents can call, with the role and the scopes that calling it needs."""
+
+    # Its first parameter is the `Caller`.
     function: Callable[..., Value]
-    step: Step
+    step: WorkflowStep
     role: Role
     scopes: tuple[str, ...]
-    # The buttons that do the same, each as URL_NAME.ACTION.
+    # The buttons that do the same in the browser, each as URL_NAME.ACTION.
     pages: Sequence[str]
     is_destructive: bool
-    # Its result is never stored.
+    # True if its result holds a secret, and so must never be stored.
     is_secret: bool
 
     @property
@@ -64,41 +76,46 @@ class Tool:
 
     @property
     def spends(self) -> bool:
+        """True if the tool can spend money or credits. Every such tool takes an idempotency key."""
         return "idempotency_key" in self.input.model_fields
 
     @cached_property
     def input(self) -> type[BaseModel]:
+        """The pydantic model of the tool's arguments, built from its function's signature."""
         hints = get_type_hints(self.function, include_extras=True)
-        fields: dict[str, Any] = {
-            each.name: (hints[each.name], ... if each.default is each.empty else each.default)
-            for each in list(inspect.signature(self.function).parameters.values())[1:]
-        }
+        _caller, *parameters = inspect.signature(self.function).parameters.values()
+        fields: dict[str, Any] = {}
+        for parameter in parameters:
+            default = ... if parameter.default is parameter.empty else parameter.default
+            fields[parameter.name] = (hints[parameter.name], default)
         config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
         return create_model(self.name, __config__=config, **fields)
 
     @cached_property
     def input_schema(self) -> dict[str, Any]:
-        return self.input.model_json_schema(schema_generator=_Brief)
+        return self.input.model_json_schema(schema_generator=_CompactSchema)
 
     @cached_property
     def output_schema(self) -> dict[str, Any]:
         output: type[Value] = get_type_hints(self.function)["return"]
-        return output.model_json_schema(schema_generator=_Brief, mode="serialization")
+        return output.model_json_schema(schema_generator=_CompactSchema, mode="serialization")
 
 
-_TOOLS: list[Tool] = []
+_registered: list[Tool] = []
 
 
 def tool(
-    step: Step,
+    step: WorkflowStep,
     role: Role = Role.MEMBER,
     scopes: tuple[str, ...] = READ,
     *pages: str,
     is_destructive: bool = False,
     is_secret: bool = False,
 ) -> Callable[[Function], Function]:
+    """Registers the decorated function as a tool. `Tool` describes the arguments."""
+
     def register(function: Function) -> Function:
-        _TOOLS.append(Tool(function, step, role, scopes, pages, is_destructive, is_secret))
+        _registered.append(Tool(function, step, role, scopes, pages, is_destructive, is_secret))
         return function
 
     return register
@@ -106,10 +123,11 @@ def tool(
 
 @cache
 def all_tools() -> dict[str, Tool]:
-    """They are loaded on first use, so that no command waits for them."""
+    """Returns every tool by name, in the order of use. The first call imports each app's `tools` module."""
     autodiscover_modules("tools")
+    return {registered.name: registered for registered in sorted(_registered, key=_position)}
 
-    def place(each: Tool) -> tuple[int, str, int]:
-        return get_args(Step).index(each.step), each.function.__module__, each.function.__code__.co_firstlineno
 
-    return {each.name: each for each in sorted(_TOOLS, key=place)}
+def _position(registered: Tool) -> tuple[int, str, int]:
+    function = registered.function
+    return get_args(WorkflowStep).index(registered.step), function.__module__, function.__code__.co_firstlineno

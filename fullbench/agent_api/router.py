@@ -1,4 +1,4 @@
-"""Sends /mcp, /a2a and the agent card to their SDKs, once the request has shown a token, and the rest to the site."""
+"""Sends requests for /mcp, /a2a and the agent card to their SDKs, after checking the host, origin and token."""
 
 import logging
 import threading
@@ -10,79 +10,85 @@ from django.db import Error
 from django.http.request import split_domain_port, validate_host
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fullbench.agent_api import dispatch
+from fullbench.agent_api.error_results import database_unavailable, error_result
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host import sqlite_file
 from fullbench.util import json_limits
-from fullbench.web import proxies
+from fullbench.web import asgi_middleware, proxies
 from fullbench.workspaces import api_tokens
 
 logger = logging.getLogger(__name__)
 
-MCP_PATH, A2A_PATH, CARD_PATH = "/mcp", "/a2a", "/.well-known/agent-card.json"
-# Where the SDKs' handlers find who is asking.
-CALLER = "fullbench.caller"
+MCP_PATH = "/mcp"
+A2A_PATH = "/a2a"
+CARD_PATH = "/.well-known/agent-card.json"
+# The key of the ASGI scope under which the SDKs' handlers find the caller.
+CALLER_KEY = "fullbench.caller"
 
-_MODULES = {MCP_PATH: "mcp_server", A2A_PATH: "a2a_server", CARD_PATH: "a2a_server"}
-_STATUSES = {
+_MODULE_BY_PATH = {MCP_PATH: "mcp_server", A2A_PATH: "a2a_server", CARD_PATH: "a2a_server"}
+_STATUS_BY_CODE = {
     Code.BAD_TOKEN: 401,
     Code.WRONG_ORIGIN: 403,
     Code.WRONG_HOST: 421,
     Code.REQUEST_TOO_LARGE: 413,
     Code.INFRA_ERROR: 503,
 }
-_loading = threading.Lock()
+_loading_lock = threading.Lock()
 
 
-def beside(website: ASGIApp) -> ASGIApp:
+def with_agent_api(website: ASGIApp) -> ASGIApp:
+    """Returns an ASGI application that serves the agent API's paths, and passes every other request to the website."""
+
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or (path := scope["path"].rstrip("/")) not in _MODULES:
+        path = scope["path"].rstrip("/") if scope["type"] == "http" else ""
+        if path not in _MODULE_BY_PATH:
             await website(scope, receive, send)
             return
-        # The bridge has read the whole request, and gives it as one message.
-        waiting = [await receive()]
-
-        async def receive_again() -> Message:
-            return waiting.pop() if waiting else await receive()
-
+        # `asgi_middleware.buffer_requests` has read the whole request, and gives it as one message.
+        message = await receive()
+        caller = None
         try:
-            application, caller = await dispatch.off_the_loop(_admit, path, scope, waiting[0].get("body", b""))
+            application, caller = await dispatch.run_in_thread(_admit, path, scope, message.get("body", b""))
         except Refusal as refusal:
-            application, caller = refusing(refusal), None
-        await application({**scope, "path": path, CALLER: caller}, receive_again, send)
+            application = _error_response(refusal)
+        await application({**scope, "path": path, CALLER_KEY: caller}, asgi_middleware.replay(message, receive), send)
 
     return route
 
 
-def too_large() -> ASGIApp:
+def too_large_response() -> ASGIApp:
+    """Returns the response to a request whose body is over the site's limit."""
     message = f"A request may have {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes."
-    return refusing(Refusal(Code.REQUEST_TOO_LARGE, message, "Send less at a time."))
+    return _error_response(Refusal(Code.REQUEST_TOO_LARGE, message, "Send less at a time."))
 
 
-def refusing(refusal: Refusal) -> ASGIApp:
-    """As a JSON-RPC error, which both protocols' clients can show."""
-    error = {"code": -32600, "message": f"{refusal.code}: {refusal}", "data": dispatch.error_of(refusal)["error"]}
+def _error_response(refusal: Refusal) -> ASGIApp:
+    """Returns a refusal as a JSON-RPC error, which the clients of both protocols can show."""
+    error = {"code": -32600, "message": f"{refusal.code}: {refusal}", "data": error_result(refusal)["error"]}
     headers = {"WWW-Authenticate": 'Bearer realm="Fullbench"'} if refusal.code == Code.BAD_TOKEN else None
-    return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, _STATUSES[refusal.code], headers)
+    return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, _STATUS_BY_CODE[refusal.code], headers)
 
 
 def _admit(path: str, scope: Scope, body: bytes) -> tuple[ASGIApp, api_tokens.Caller | None]:
+    """Checks a request, and returns the application that serves it and its caller. The agent card needs no caller."""
     headers = Headers(scope=scope)
-    proxies.notice_untrusted((scope.get("client") or [""])[0], headers)
-    if not _is_ours(headers.get("host", "")):
+    client_address = scope["client"][0] if scope.get("client") else ""
+    proxies.report_if_untrusted(client_address, headers)
+    if not _is_allowed_host(headers.get("host", "")):
         raise Refusal(Code.WRONG_HOST, "This site is not at that host name.", "Use the address in FULLBENCH_ORIGIN.")
-    caller = None if path == CARD_PATH else _caller(headers)
+    caller = None if path == CARD_PATH else _authenticate(headers)
     # The SDKs parse a request on the event loop, where every other request waits for them.
-    json_limits.require_at_most(body, dispatch.MOST_VALUES)
-    with _loading:
-        return _application(_MODULES[path]), caller
+    json_limits.require_at_most(body, dispatch.MAX_VALUES)
+    with _loading_lock:
+        return _load_application(_MODULE_BY_PATH[path]), caller
 
 
-def _caller(headers: Headers) -> api_tokens.Caller:
-    if "origin" in headers and not _is_ours(headers["origin"].partition("://")[2]):
+def _authenticate(headers: Headers) -> api_tokens.Caller:
+    if "origin" in headers and not _is_allowed_host(headers["origin"].partition("://")[2]):
         raise Refusal(Code.WRONG_ORIGIN, "Another site's script may not call this.", "Send no Origin header.")
     scheme, _, token = headers.get("authorization", "").strip().partition(" ")
     if scheme.lower() != "bearer" or not token:
@@ -91,17 +97,17 @@ def _caller(headers: Headers) -> api_tokens.Caller:
     try:
         sqlite_file.require_present()
         return api_tokens.authenticate(token)
-    except (Error, sqlite_file.Lost) as error:
+    except (Error, sqlite_file.DatabaseLost) as error:
         logger.error("%s", sqlite_file.explain(error) or error)
-        raise Refusal(Code.INFRA_ERROR, "The database did not answer.", "Try again in a moment.") from error
+        raise database_unavailable() from error
 
 
-def _is_ours(host: str) -> bool:
+def _is_allowed_host(host: str) -> bool:
     return validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS)
 
 
 @cache
-def _application(module: str) -> ASGIApp:
-    """An SDK takes a second or two to load, which a site that no agent uses need not wait for."""
-    application: ASGIApp = import_module(f"{__package__}.{module}").application()
+def _load_application(module: str) -> ASGIApp:
+    """Loads a protocol's server on first use. Its SDK takes a second or two, which most sites need never spend."""
+    application: ASGIApp = import_module(f"{__package__}.{module}").create_application()
     return application

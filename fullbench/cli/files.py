@@ -1,4 +1,4 @@
-"""The files that people name on the command line."""
+"""Reads the files that people name on the command line, and the secrets that they type or pipe in."""
 
 import argparse
 import getpass
@@ -11,14 +11,14 @@ from fullbench.util.text import decode_text
 
 
 def disk_path(typed: str) -> Path:
-    """The type of an argument that cannot be a pipe."""
+    """Parses an argument as an absolute path. This argparse type is for arguments that cannot take `-` for a pipe."""
     if typed == "-":
         raise argparse.ArgumentTypeError("this takes a path, and cannot use a pipe")
     return Path(typed).expanduser().resolve()
 
 
 def read_bytes(name: str, limit: int) -> bytes:
-    """`-` is standard input."""
+    """Reads a file, or standard input if its name is `-`. Refuses one of more than `limit` bytes."""
     try:
         if name == "-":
             content = sys.stdin.buffer.read(limit + 1)
@@ -33,9 +33,10 @@ def read_bytes(name: str, limit: int) -> bytes:
 
 
 def read_text(name: str, limit: int) -> str:
+    """Reads a text file, or standard input if its name is `-`, and drops any byte-order mark."""
     return decode_text(read_bytes(name, limit), name)
 
 
-def read_secret(asking: str) -> str:
-    """Asked for unseen at a terminal, and otherwise taken from standard input."""
-    return getpass.getpass(asking) if sys.stdin.isatty() else read_text("-", 10_000)
+def read_secret(prompt: str) -> str:
+    """Prompts for a secret without echoing it, or reads it from standard input if that is no terminal."""
+    return getpass.getpass(prompt) if sys.stdin.isatty() else read_text("-", 10_000)

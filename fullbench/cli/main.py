@@ -1,4 +1,4 @@
-"""The `fullbench` command: Django's management commands, narrowed to the product's own."""
+"""The entry point of the `fullbench` command, which offers only the product's own management commands."""
 
 import difflib
 import gc
@@ -6,15 +6,17 @@ import json
 import os
 import sys
 from importlib.metadata import version
+from typing import NoReturn
 
 import django
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import get_commands, load_command_class
+from django.core.management import BaseCommand, get_commands, load_command_class
 
 from fullbench.error_codes import Code
+from fullbench.errors import Refusal
 from fullbench.util import env_vars
 
-# In the order in which `fullbench --help` lists them.
+# Every command, in the order in which `fullbench --help` lists them.
 SECTIONS = {
     "Start": ["quickstart", "status", "doctor"],
     "Make tasks": ["mine", "draft", "spec", "approve", "validate", "grade", "enter", "exclude", "rename", "delete"],
@@ -32,50 +34,67 @@ COMMANDS = [name for names in SECTIONS.values() for name in names]
 
 
 def main() -> None:
-    arguments = sys.argv[1:]
-    if arguments[:1] == ["help"]:
-        arguments = [*arguments[1:2], "--help"]
+    """Runs the command that `sys.argv` names, or `status` if it names none."""
+    arguments = _normalize(sys.argv[1:])
     if arguments in (["--version"], ["-V"]):
         print(f"fullbench {version('fullbench')}")
         return
-    # Set outright: a variable left by another Django project must not pick our settings.
+    # This is set outright, since a variable that another Django project left must not pick our settings.
     os.environ["DJANGO_SETTINGS_MODULE"] = "fullbench.settings"
     try:
-        _load()
-        if arguments[:1] in (["--help"], ["-h"]):
-            print(_help())
-            return
-        if arguments[:1] == ["--json"] and len(arguments) > 1:
-            arguments = [arguments[1], "--json", *arguments[2:]]
-        name, *rest = ["status", *arguments] if arguments in ([], ["--json"]) else arguments
-        if name not in COMMANDS:
-            close = ["doctor"] if name == "check" else difflib.get_close_matches(name, COMMANDS, 1)
-            nearest = "".join(f" Did you mean `{near}`?" for near in close)
-            _refuse(Code.USAGE, f"There is no command {name!r}.{nearest}", "See `fullbench --help`.", 2)
-        load_command_class(get_commands()[name], name).run_from_argv(["fullbench", name, *rest])
+        _set_up_django()
+        name = arguments[0]
+        if name in ("--help", "-h"):
+            print(_help_text())
+        elif name in COMMANDS:
+            _load_command(name).run_from_argv(["fullbench", *arguments])
+        else:
+            _exit_with(_unknown_command(name), 2)
     except ImproperlyConfigured as error:
-        refusal = env_vars.as_refusal(error)
-        _refuse(refusal.code, refusal.message, refusal.terminal_advice, 1)
+        _exit_with(env_vars.as_refusal(error), 1)
     except KeyboardInterrupt:
         sys.exit(130)
 
 
-def _load() -> None:
-    """What Django loads stays for good, so the collector need not go through it, now or later."""
+def _normalize(arguments: list[str]) -> list[str]:
+    """Rewrites the other ways of calling a command, so that its name comes first."""
+    if arguments[:1] == ["help"]:
+        arguments = [*arguments[1:2], "--help"]
+    if arguments in ([], ["--json"]):
+        return ["status", *arguments]
+    if arguments[0] == "--json":
+        return [arguments[1], "--json", *arguments[2:]]
+    return arguments
+
+
+def _set_up_django() -> None:
+    """Loads Django with the garbage collector off, since all that it loads stays for good."""
     gc.disable()
     django.setup()
     gc.freeze()
     gc.enable()
 
 
-def _refuse(code: Code, message: str, step: str, status: int) -> None:
+def _load_command(name: str) -> BaseCommand:
+    return load_command_class(get_commands()[name], name)
+
+
+def _unknown_command(name: str) -> Refusal:
+    # People who know Django type `check`.
+    closest = ["doctor"] if name == "check" else difflib.get_close_matches(name, COMMANDS, 1)
+    suggestion = f" Did you mean `{closest[0]}`?" if closest else ""
+    return Refusal(Code.USAGE, f"There is no command {name!r}.{suggestion}", "See `fullbench --help`.")
+
+
+def _exit_with(refusal: Refusal, status: int) -> NoReturn:
     if "--json" in sys.argv:
-        print(json.dumps({"error": {"code": code, "message": message, "next": step}}))
-    print(message, step, file=sys.stderr)
+        error = {"code": refusal.code, "message": refusal.message, "next": refusal.terminal_advice}
+        print(json.dumps({"error": error}))
+    print(refusal.message, refusal.terminal_advice, file=sys.stderr)
     sys.exit(status)
 
 
-def _help() -> str:
+def _help_text() -> str:
     lines = [
         "usage: fullbench COMMAND [options]",
         "",
@@ -84,5 +103,5 @@ def _help() -> str:
     ]
     for section, names in SECTIONS.items():
         lines += ["", f"{section}:"]
-        lines += [f"  {name:<15}{load_command_class(get_commands()[name], name).help}" for name in names]
+        lines += [f"  {name:<15}{_load_command(name).help}" for name in names]
     return "\n".join(lines)

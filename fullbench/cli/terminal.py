@@ -1,4 +1,4 @@
-"""What a command prints. Everything passes through `clean`, so upstream text cannot steer the terminal."""
+"""Prints a command's output. All of it is sanitized, so that text from a repository cannot control the terminal."""
 
 import io
 import json
@@ -19,6 +19,8 @@ from fullbench.errors import Refusal
 from fullbench.util.notices import notice
 from fullbench.util.text import one_line, sanitize
 
+_PROGRESS_LINE_SECONDS = 15
+
 
 class _Console(Console):
     def __init__(self, stderr: bool) -> None:
@@ -31,37 +33,45 @@ class _Console(Console):
 
 
 class Terminal:
+    """A command's output and prompts. With --json, stdout holds one JSON object and nothing else."""
+
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
-        # Files are read as UTF-8 whatever the locale, so what is printed must be too, to be given back.
+        # Files are read as UTF-8 whatever the locale, so output must be UTF-8 too if it is to be read back.
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8")
         self._err = _Console(stderr=True)
-        # With --json, stdout is kept for the one object.
         self._out = self._err if as_json else _Console(stderr=False)
-        self._answered = False
+        self._has_result = False
 
     def say(self, text: str = "", style: str = "") -> None:
+        """Prints a line of the result for people. With --json it prints nothing."""
         if not self.as_json:
             self.announce(text, style)
 
-    def tell_operator(self, text: str) -> None:
-        """For a service, whose every line should be in the log's format."""
-        (notice if settings.LOG_FORMAT == "json" else self.say)(text)
-
     def announce(self, text: str, style: str = "") -> None:
-        """Like `say`, for what a person needs to see even beside --json."""
+        """Prints a line that a person must see in any case. With --json it goes to stderr."""
         self._out.print(sanitize(text), style=style, soft_wrap=True)
 
     def note(self, text: str) -> None:
+        """Prints a dim remark on stderr, where it stays out of piped output."""
         self._err.print(sanitize(text), style="dim", soft_wrap=True)
 
+    def say_or_log(self, text: str) -> None:
+        """Prints a service's line, or logs it if logs are JSON, so that every line is in the log's format."""
+        if settings.LOG_FORMAT == "json":
+            notice(text)
+        else:
+            self.say(text)
+
     def next(self, command: str) -> None:
+        """Prints the command that the person should run next, if there is one."""
         if command:
             self.say(f"\nNext: {command}", "bold")
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        """Prints a table. With no rows, or with --json, it prints nothing."""
         table = Table(box=None, pad_edge=False, show_header=any(headings))
         for heading in headings:
             table.add_column(heading, overflow="fold")
@@ -71,11 +81,13 @@ class Terminal:
             self._out.print(table)
 
     def result(self, fields: dict[str, Any]) -> None:
-        if self.as_json and not self._answered:
+        """Prints the command's JSON object if --json was given. Only the first call prints."""
+        if self.as_json and not self._has_result:
             print(json.dumps(fields, indent=2), flush=True)
-        self._answered = True
+        self._has_result = True
 
     def refusal(self, refusal: Refusal, in_log: bool = False) -> None:
+        """Prints a refusal and its next steps on stderr, or to the log, and also as the JSON object."""
         self.result({"error": {"code": refusal.code, "message": refusal.message, "next": refusal.terminal_advice}})
         if in_log:
             logging.getLogger("fullbench").error(refusal.message, extra={"next": refusal.terminal_advice})
@@ -85,6 +97,7 @@ class Terminal:
             self._err.print(sanitize(refusal.terminal_advice), soft_wrap=True)
 
     def confirm(self, question: str) -> None:
+        """Asks a yes-or-no question, and refuses unless the answer is yes. With no terminal to ask at, it refuses."""
         if not sys.stdin.isatty():
             raise Refusal(Code.CONFIRMATION_REQUIRED, "Nothing starts until you confirm.", "Add --yes to confirm.")
         self._err.print(f"{question} [y/N] ", end="")
@@ -93,29 +106,31 @@ class Terminal:
 
     @contextmanager
     def progress(self, label: str, detail: Callable[[], str] = str) -> Iterator[Callable[[int, int], None]]:
-        """A bar on a terminal; elsewhere a line at the start, then one every 15 seconds.
+        """Yields a function that shows progress: as a bar on a terminal, and elsewhere as a line every 15 seconds.
 
-        `detail` is asked what the work is doing just now.
+        `detail` returns what the work is doing just now.
         """
-        columns = TextColumn(label), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
         bar = Progress(
-            *columns,
+            TextColumn(label),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeRemainingColumn(),
             TextColumn("{task.description}", markup=False),
             console=self._err,
             transient=True,
             disable=not self._err.is_terminal,
         )
         task = bar.add_task("", total=None)
-        said = float("-inf")
+        last_line_at = float("-inf")
 
         def show(done: int, total: int) -> None:
-            nonlocal said
-            doing = one_line(detail())
-            bar.update(task, completed=done, total=total if total > 1 else None, description=doing)
-            if bar.disable and done < total and time.monotonic() - said > 15:
-                said = time.monotonic()
+            nonlocal last_line_at
+            activity = one_line(detail())
+            bar.update(task, completed=done, total=total if total > 1 else None, description=activity)
+            if bar.disable and done < total and time.monotonic() - last_line_at > _PROGRESS_LINE_SECONDS:
+                last_line_at = time.monotonic()
                 line = f"{label}: {done:,} of {total:,}" if total > 1 else f"{label}…"
-                self.note(f"{line} ({doing})" if doing else line)
+                self.note(f"{line} ({activity})" if activity else line)
 
         bar.start()
         try:

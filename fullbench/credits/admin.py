@@ -1,4 +1,4 @@
-"""Staff read the ledger, and add grants to it."""
+"""The admin page on which staff read the ledger and add grants to it."""
 
 from typing import Any
 
@@ -14,11 +14,15 @@ from fullbench.workspaces.models import User, Workspace
 
 
 class WorkspaceChoice(forms.ModelChoiceField[Workspace]):
+    """A choice of workspace that shows each one's owner, since many have the same name."""
+
     def label_from_instance(self, obj: Workspace) -> str:
         return obj.label_for_staff()
 
 
 class GrantForm(forms.ModelForm[Entry]):
+    """The form for a grant. It refuses to take back more credits than the workspace has."""
+
     workspace = WorkspaceChoice(
         Workspace.objects.filter(deleted_at=None).prefetch_related("members__user").order_by("name", "pk")
     )
@@ -30,7 +34,7 @@ class GrantForm(forms.ModelForm[Entry]):
 
     def clean(self) -> None:
         if workspace := self.cleaned_data.get("workspace"):
-            # The admin validates and saves in one transaction, so this holds until the grant is made.
+            # The admin validates and saves in one transaction, so the lock holds until the grant is made.
             workspace.lock()
             try:
                 ledger.require_balance(workspace, -self.cleaned_data.get("amount", 0))
@@ -40,8 +44,10 @@ class GrantForm(forms.ModelForm[Entry]):
 
 @admin.register(Entry)
 class EntryAdmin(admin.ModelAdmin[Entry]):
+    """The ledger in the admin. An entry can be added, but never changed or deleted."""
+
     form = GrantForm
-    list_display = ["created_at", "whose", "kind", "amount", "subject", "created_by"]
+    list_display = ["created_at", "workspace_label", "kind", "amount", "subject", "created_by"]
     list_filter = ["kind"]
     ordering = ["-pk"]
     search_fields = ["workspace__name", "workspace__members__user__email", "subject"]
@@ -50,7 +56,7 @@ class EntryAdmin(admin.ModelAdmin[Entry]):
         return super().get_queryset(request).prefetch_related("workspace__members__user")
 
     @admin.display(description="workspace", ordering="workspace__name")
-    def whose(self, entry: Entry) -> str:
+    def workspace_label(self, entry: Entry) -> str:
         return entry.workspace.label_for_staff()
 
     def save_model(self, request: HttpRequest, obj: Entry, form: Any, change: bool) -> None:

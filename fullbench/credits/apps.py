@@ -1,3 +1,5 @@
+"""The Django app that holds the ledger."""
+
 from django.apps import AppConfig
 
 

@@ -1,4 +1,8 @@
-"""Reserving credits for jobs, and charging or releasing them. Call each in the transaction that changes the jobs."""
+"""Grants credits, reserves them for jobs, and charges or releases them.
+
+Starting work reserves its price. A job that ends with a result is charged once, and any other has its reservation
+released. Call each function in the transaction that changes the jobs.
+"""
 
 from typing import TypeVar
 
@@ -20,72 +24,85 @@ B = TypeVar("B", bound=BilledJob)
 
 
 def balance(workspace: Workspace) -> int:
+    """Returns the credits that a workspace can spend. Those that are reserved do not count."""
     return workspace.ledger.aggregate(total=Sum("amount"))["total"] or 0
 
 
+def require_balance(workspace: Workspace, credits: int) -> None:
+    """Refuses if the workspace has fewer credits than this, and says how to get more."""
+    available = balance(workspace)
+    if credits <= available:
+        return
+    message = f"That takes {format_count(credits, 'credit')}, and the workspace has {available:,}."
+    if payments.is_on_sale():
+        url = site.origin() + reverse("billing", args=[workspace.pk])
+        step = f"Its primary owner can buy more under Billing: {url}"
+        raise Refusal(Code.INSUFFICIENT_CREDITS, message, step, url=url)
+    raise Refusal(Code.INSUFFICIENT_CREDITS, message, f"{ask_the_operator()} for more.")
+
+
 def require_paying(workspace: Workspace) -> None:
-    """It has bought or been granted credits, or nothing here costs any."""
-    paid = workspace.ledger.filter(kind__in=[Entry.Kind.GRANT, Entry.Kind.PURCHASE], amount__gt=0)
-    if any(prices.price_list().values()) and not paid.exists():
+    """Refuses a workspace that has never bought or been granted credits, unless the site charges nothing."""
+    top_ups = workspace.ledger.filter(kind__in=[Entry.Kind.GRANT, Entry.Kind.PURCHASE], amount__gt=0)
+    if any(prices.price_list().values()) and not top_ups.exists():
         message = "That is for a workspace that has bought or been granted credits."
         raise Refusal(Code.PAYMENT_REQUIRED, message, f"{ask_the_operator()}, or see the workspace's Billing page.")
 
 
 def ask_the_operator() -> str:
+    """Returns the words "Ask the operator", with the operator's contact if one is set, to start a next step with."""
     return f"Ask the operator ({settings.CONTACT})" if settings.CONTACT else "Ask the operator"
 
 
-def require_balance(workspace: Workspace, credits: int) -> None:
-    if credits > (has := balance(workspace)):
-        message = f"That takes {format_count(credits, 'credit')}, and the workspace has {has:,}."
-        if payments.is_on_sale():
-            url = site.origin() + reverse("billing", args=[workspace.pk])
-            raise Refusal(
-                Code.INSUFFICIENT_CREDITS, message, f"Its primary owner can buy more under Billing: {url}", url
-            )
-        raise Refusal(Code.INSUFFICIENT_CREDITS, message, f"{ask_the_operator()} for more.")
-
-
 @transaction.atomic
-def grant(staff: User, workspace: Workspace, amount: int, why: str) -> Entry:
+def grant(staff: User, workspace: Workspace, amount: int, reason: str) -> Entry:
+    """Adds credits to a workspace on behalf of staff. A negative amount takes some back, down to a balance of 0."""
     if not staff.has_perm("credits.add_entry"):
         raise Refusal(Code.ROLE_REQUIRED, "Only staff can grant credits.", f"{ask_the_operator()}.")
     workspace.lock()
     require_balance(workspace, -amount)
-    return workspace.ledger.create(kind=Entry.Kind.GRANT, amount=amount, subject=one_line(why), created_by=staff)
+    return workspace.ledger.create(kind=Entry.Kind.GRANT, amount=amount, subject=one_line(reason), created_by=staff)
 
 
 def unreserved(jobs: JobQuerySet[B]) -> JobQuerySet[B]:
+    """Selects the jobs that have no reservation and have never been charged."""
     return jobs.filter(held_credits=None, is_charged=False)
 
 
 def reserve(workspace: Workspace, jobs: JobQuerySet[B], price: int, subject: str) -> None:
-    """For each of the jobs that has no reservation and was never charged. Refuses past the balance."""
+    """Reserves `price` credits for each of the jobs that is not yet reserved or charged. Refuses past the balance."""
     workspace.lock()
-    if total := price * unreserved(jobs).update(held_credits=price):
+    total = price * unreserved(jobs).update(held_credits=price)
+    if total:
         require_balance(workspace, total)
         workspace.ledger.create(kind=Entry.Kind.RESERVATION, amount=-total, subject=subject)
 
 
 def release(workspace: Workspace, jobs: JobQuerySet[B], subject: str) -> None:
-    held = dict(jobs.exclude(held_credits=None).select_for_update(of=["self"]).values_list("pk", "held_credits"))
-    jobs.exclude(held_credits=None).update(held_credits=None)
-    if total := sum(filter(None, held.values())):
+    """Returns the credits that are reserved for these jobs to the workspace."""
+    reserved = jobs.exclude(held_credits=None)
+    credits_by_job = dict(reserved.select_for_update(of=["self"]).values_list("pk", "held_credits"))
+    reserved.update(held_credits=None)
+    total = sum(filter(None, credits_by_job.values()))
+    if total:
         workspace.ledger.create(kind=Entry.Kind.RELEASE, amount=total, subject=subject)
 
 
 def charge(workspace: Workspace, job: BilledJob) -> None:
-    """At the price that was reserved, and once, however often the job is run."""
-    row, subject = _row(job).filter(is_charged=False), job.ledger_subject()
-    for price in row.values_list("held_credits", flat=True):
-        release(workspace, row, subject)
-        row.update(is_charged=True)
+    """Charges for a job at the price that was reserved. A job is charged once, however often it is run."""
+    uncharged = _row_of(job).filter(is_charged=False)
+    subject = job.ledger_subject()
+    # The loop runs once, or not at all if the job has been charged.
+    for price in uncharged.values_list("held_credits", flat=True):
+        release(workspace, uncharged, subject)
+        uncharged.update(is_charged=True)
         workspace.ledger.create(kind=Entry.Kind.CHARGE, amount=-(price or 0), subject=subject)
 
 
 def refund(workspace: Workspace, job: BilledJob) -> None:
-    release(workspace, _row(job), job.ledger_subject())
+    """Releases the reservation of one job that ended without a result."""
+    release(workspace, _row_of(job), job.ledger_subject())
 
 
-def _row(job: B) -> JobQuerySet[B]:
+def _row_of(job: B) -> JobQuerySet[B]:
     return JobQuerySet(type(job)).filter(pk=job.pk)

@@ -1,3 +1,5 @@
+"""The append-only ledger, purchases through Stripe, and the base model of the jobs that cost credits."""
+
 from typing import Any, NoReturn
 
 from django.db import models
@@ -8,6 +10,8 @@ from fullbench.workspaces.models import User, Workspace
 
 
 class EntryQuerySet(models.QuerySet["Entry"]):
+    """A queryset that refuses to update or delete, since the ledger is append-only."""
+
     def update(self, **fields: Any) -> NoReturn:
         raise TypeError("The ledger is append-only.")
 
@@ -52,7 +56,7 @@ class Entry(models.Model):
 
 
 class Purchase(models.Model):
-    """A visit to Stripe Checkout, at the price of that moment."""
+    """One Stripe Checkout session, with the price of credits at the time that it started."""
 
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="purchases")
     session = models.CharField(max_length=255, unique=True)
@@ -65,6 +69,8 @@ class Purchase(models.Model):
 
 
 class BilledJob(Job):
+    """A job that costs credits. `fullbench.credits.ledger` reserves and charges them."""
+
     held_credits = models.PositiveIntegerField(null=True, help_text="Its share of a reservation, until it is settled.")
     is_charged = models.BooleanField(default=False)
 
@@ -72,8 +78,9 @@ class BilledJob(Job):
         abstract = True
 
     def ledger_subject(self) -> str:
-        """Returns what its lines in the ledger say. No two jobs have the same words, so none is charged twice."""
+        """Returns the subject of the job's ledger entries. It is unique to the job, so none can be charged twice."""
         return f"{self._meta.model_name} {self.pk}, {self.purpose()}"
 
     def purpose(self) -> str:
+        """Returns what the job is for, as the end of its ledger subject."""
         raise NotImplementedError

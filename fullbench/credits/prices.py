@@ -1,22 +1,32 @@
-"""What the operator charges, in credits."""
+"""The operator's prices for a validation and an attempt, in credits."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from django.conf import settings
 
 
 @dataclass(frozen=True)
 class Prices:
+    """The credits that one validation and one attempt cost, in one size of sandbox."""
+
     validation: int
     attempt: int
 
 
 def for_sandbox(is_large: bool) -> Prices:
+    """Returns the prices in the ordinary sandbox, or in the large one that a kernel needs."""
     if is_large:
         return Prices(settings.LARGE_VALIDATION_CREDITS, settings.LARGE_ATTEMPT_CREDITS)
     return Prices(settings.VALIDATION_CREDITS, settings.ATTEMPT_CREDITS)
 
 
 def price_list() -> dict[str, int]:
-    large = {f"large_{name}": price for name, price in asdict(for_sandbox(is_large=True)).items()}
-    return asdict(for_sandbox(is_large=False)) | large
+    """Returns all four prices, under the names that pages, commands and tools show."""
+    ordinary = for_sandbox(is_large=False)
+    large = for_sandbox(is_large=True)
+    return {
+        "validation": ordinary.validation,
+        "attempt": ordinary.attempt,
+        "large_validation": large.validation,
+        "large_attempt": large.attempt,
+    }

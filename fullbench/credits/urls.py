@@ -1,3 +1,5 @@
+"""The URLs of the billing page and of Stripe's webhook."""
+
 from django.urls import path
 
 from fullbench.credits import views

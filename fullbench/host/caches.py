@@ -1,4 +1,8 @@
-"""Folders in FULLBENCH_CACHE_DIR: entries that any process can rebuild, and scratch space."""
+"""The folders in FULLBENCH_CACHE_DIR: entries that any process can rebuild, and scratch space.
+
+An entry is the folder `KIND/KEY`. A process that uses one holds a shared `flock` on it, and removing one takes the
+exclusive lock. The kernel drops the locks of a process that dies.
+"""
 
 import fcntl
 import hashlib
@@ -18,12 +22,14 @@ from filelock import FileLock, Timeout
 from fullbench.host import cache_users, processes
 from fullbench.util import interrupts
 
-# Each takes a file descriptor. Past these, an entry is kept only by having been used lately.
-_MOST_HELD = 100
-_held: ContextVar[dict[Path, int] | None] = ContextVar("held", default=None)
+# Each pinned entry takes a file descriptor. Further entries are protected only by having been used recently.
+_MAX_PINNED = 100
+# The locked descriptor of each entry that the enclosing `pin_entries` block has asked for.
+_pinned: ContextVar[dict[Path, int] | None] = ContextVar("pinned", default=None)
 
 
 def folder(kind: str) -> Path:
+    """Returns the cache's folder for one kind of thing, and creates it if need be."""
     settings.CACHE_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
     path: Path = settings.CACHE_DIR / kind
     path.mkdir(exist_ok=True)
@@ -32,7 +38,7 @@ def folder(kind: str) -> Path:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Shuts out other threads and processes. A holder that dies lets go."""
+    """Holds a lock on the path against other threads and processes. Waiting for it can be interrupted."""
     lock = FileLock(path.with_name(f"{path.name}.lock"))
     while True:
         with suppress(Timeout):
@@ -48,146 +54,113 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def get_or_build(kind: str, key: str, build: Callable[[Path], object]) -> Path:
-    """The folder for this key. `build` fills an empty one, once; it appears whole or not at all."""
-    path = folder(kind) / key
-    while not _take_up(path):
-        with locked(path):
-            if not path.is_dir():
-                with scratch() as place:
-                    (draft := place / "entry").mkdir()
-                    build(draft)
-                    processes.run(["chmod", "-R", "u+w,a+rX", draft])
-                    # This comes first, in case the process is killed as soon as the entry has appeared.
-                    cache_users.record(path)
-                    draft.rename(path)
-    return path
+    """Returns a cache entry's folder. If it is missing, `build` fills an empty one, which appears whole or never."""
+    entry = folder(kind) / key
+    while not _use_if_present(entry):
+        with locked(entry):
+            if not entry.is_dir():
+                _build(entry, build)
+    return entry
 
 
 @contextmanager
-def in_use() -> Iterator[None]:
-    """No entry that is asked for within the block is pruned before it ends."""
-    held: dict[Path, int] = {}
-    token = _held.set(held)
+def pin_entries() -> Iterator[None]:
+    """Keeps every cache entry that is asked for within the block from being pruned until the block ends."""
+    descriptors: dict[Path, int] = {}
+    token = _pinned.set(descriptors)
     try:
         yield
     finally:
-        _held.reset(token)
-        for holder in held.values():
-            os.close(holder)
+        _pinned.reset(token)
+        for descriptor in descriptors.values():
+            os.close(descriptor)
 
 
-def mark_of(entry: Path) -> Path:
-    """A file whose time is that of the entry's last use. The entry's own time says when it was built."""
-    (kind := folder("used") / entry.parent.name).mkdir(exist_ok=True)
-    return kind / entry.name
-
-
-def _take_up(path: Path) -> bool:
-    """False if it is not there."""
-    try:
-        holder = os.open(path, os.O_RDONLY)
-    except FileNotFoundError:
-        return False
-    with ExitStack() as closing:
-        closing.callback(os.close, holder)
-        fcntl.flock(holder, fcntl.LOCK_SH)
-        mark_of(path).touch()
-        cache_users.record(path)
-        # It may have been pruned while we waited.
-        if not (path.exists() and os.path.samestat(path.stat(), os.fstat(holder))):
-            return False
-        if (held := _held.get()) is not None and path not in held and len(held) < _MOST_HELD:
-            held[path] = holder
-            closing.pop_all()
-    return True
+def last_use_marker(entry: Path) -> Path:
+    """Returns the file whose time is that of an entry's last use. The entry's own time says when it was built."""
+    markers = folder("used") / entry.parent.name
+    markers.mkdir(exist_ok=True)
+    return markers / entry.name
 
 
 def discard(entry: Path) -> bool:
-    """Removes the entry unless it is in use, and returns whether it has gone."""
-    with held_alone(entry) as is_free:
-        if is_free:
-            remove_held(entry)
-    return is_free
+    """Removes a cache entry unless it is in use, and returns whether it is gone."""
+    with lock_if_unused(entry) as is_unused:
+        if is_unused:
+            remove_locked(entry)
+    return is_unused
 
 
 @contextmanager
-def held_alone(entry: Path) -> Iterator[bool]:
-    """Yields whether nobody is using the entry. If so, nobody can start to until the block ends."""
-    with ExitStack() as closing:
-        is_free = True
+def lock_if_unused(entry: Path) -> Iterator[bool]:
+    """Yields whether a cache entry is unused. If it is, nobody can start to use it until the block ends."""
+    with ExitStack() as cleanup:
+        is_unused = True
         try:
-            holder = os.open(entry, os.O_RDONLY)
-            closing.callback(os.close, holder)
-            fcntl.flock(holder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            descriptor = os.open(entry, os.O_RDONLY)
+            cleanup.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except FileNotFoundError:
             pass
         except BlockingIOError:
-            is_free = False
-        yield is_free
+            is_unused = False
+        yield is_unused
 
 
-def remove_held(entry: Path) -> None:
-    """Removes an entry within `held_alone`. It goes at once, by being moved, so nobody can find half of it."""
-    with scratch() as place:
+def remove_locked(entry: Path) -> None:
+    """Removes an entry from within `lock_if_unused`. It is moved away first, so that nobody can find half of it."""
+    with scratch() as trash:
         with suppress(FileNotFoundError):
-            entry.rename(place / "entry")
-        mark_of(entry).unlink(missing_ok=True)
-        cache_users.forget(entry)
+            entry.rename(trash / "entry")
+        last_use_marker(entry).unlink(missing_ok=True)
+        cache_users.remove_record(entry)
 
 
 def deduplicate_files(tree: Path) -> None:
-    """Makes each file a hard link to the one copy of its content. Their times are then no longer their own."""
-    store = folder("shared")
+    """Makes each file in a tree a hard link to the one copy of its content. Linked files share their times."""
+    shared = folder("shared")
     for parent, _, names in os.walk(tree):
         interrupts.check()
-        for path in (Path(parent, name) for name in names):
-            # A file that cannot be shared simply stays as it is.
+        for name in names:
+            # A file that cannot be linked stays as it is.
             with suppress(OSError):
-                if not stat.S_ISREG(mode := path.lstat().st_mode):
-                    continue
-                with path.open("rb") as file:
-                    twin = store / f"{hashlib.file_digest(file, 'sha256').hexdigest()}-{stat.S_IMODE(mode):o}"
-                try:
-                    os.link(path, twin)
-                except FileExistsError:
-                    if not twin.samefile(path):
-                        os.link(twin, spare := path.with_name(twin.name))
-                        spare.replace(path)
+                _link_to_shared_copy(Path(parent, name), shared)
 
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """A private folder that is removed afterwards, or by `clear_abandoned` if this process is killed."""
+    """Yields a private folder that is removed afterwards, or by `clear_abandoned` if this process is killed."""
     path = Path(tempfile.mkdtemp(dir=folder("scratch")))
-    holder = os.open(path, os.O_RDONLY)
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        fcntl.flock(holder, fcntl.LOCK_EX)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield path
     finally:
         try:
             remove_tree(path)
         finally:
-            os.close(holder)
+            os.close(descriptor)
 
 
 def is_scratch_in_use(scratch_folder: Path) -> bool:
-    """Whether the process that made it is still using it."""
+    """Returns whether the process that made a scratch folder is still using it."""
     with suppress(FileNotFoundError):
-        holder = os.open(scratch_folder, os.O_RDONLY)
+        descriptor = os.open(scratch_folder, os.O_RDONLY)
         try:
-            fcntl.flock(holder, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
         finally:
-            os.close(holder)
+            os.close(descriptor)
     return False
 
 
 def clear_abandoned() -> None:
+    """Removes the scratch folders of processes that were killed."""
     for path in folder("scratch").iterdir():
-        # Another process may be clearing it too.
+        # Another process may be removing it too.
         with suppress(FileNotFoundError, processes.ProcessFailed):
-            # A folder is unlocked for an instant after it is made.
+            # A new folder is left alone, since it is unlocked for an instant after it is made.
             if time.time() - path.stat().st_mtime >= 60 and not is_scratch_in_use(path):
                 remove_tree(path)
 
@@ -202,3 +175,51 @@ def remove_tree(path: Path) -> None:
         with suppress(processes.ProcessFailed):
             processes.run(["chmod", "-R", "u+rwX", path])
         processes.run(["rm", "-rf", path])
+
+
+def _build(entry: Path, build: Callable[[Path], object]) -> None:
+    with scratch() as scratch_folder:
+        draft = scratch_folder / "entry"
+        draft.mkdir()
+        build(draft)
+        processes.run(["chmod", "-R", "u+w,a+rX", draft])
+        # The user is recorded first, in case the process is killed as soon as the entry has appeared.
+        cache_users.record_use(entry)
+        draft.rename(entry)
+
+
+def _use_if_present(entry: Path) -> bool:
+    """Records a use of the entry, and pins it within `pin_entries`. Returns False if the entry is missing."""
+    try:
+        descriptor = os.open(entry, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    with ExitStack() as cleanup:
+        cleanup.callback(os.close, descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        last_use_marker(entry).touch()
+        cache_users.record_use(entry)
+        # It may have been pruned while we waited for the lock.
+        if not (entry.exists() and os.path.samestat(entry.stat(), os.fstat(descriptor))):
+            return False
+        pinned = _pinned.get()
+        if pinned is not None and entry not in pinned and len(pinned) < _MAX_PINNED:
+            pinned[entry] = descriptor
+            cleanup.pop_all()
+    return True
+
+
+def _link_to_shared_copy(path: Path, shared: Path) -> None:
+    mode = path.lstat().st_mode
+    if not stat.S_ISREG(mode):
+        return
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    shared_copy = shared / f"{digest}-{stat.S_IMODE(mode):o}"
+    try:
+        os.link(path, shared_copy)
+    except FileExistsError:
+        if not shared_copy.samefile(path):
+            new_link = path.with_name(shared_copy.name)
+            os.link(shared_copy, new_link)
+            new_link.replace(path)

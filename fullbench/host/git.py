@@ -1,4 +1,4 @@
-"""The one door for running git on the host: anonymous, with no user's settings, hooks, filters or prompts."""
+"""Runs git on the host, anonymously and with no user's settings, hooks, filters or prompts."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,8 +11,13 @@ from typing import Self
 from fullbench.host import processes, remote_hosts
 from fullbench.util.values import Value
 
-_INHERITED = ("PATH", "TMPDIR", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
-_FIXED = {
+# Overrides a repository's .gitattributes, so that files are read and written byte for byte.
+VERBATIM_ATTRIBUTES = "* -text -ident !eol !filter !diff !working-tree-encoding !export-ignore !export-subst\n"
+# The mode that git gives to a deleted file.
+DELETED = "000000"
+
+_INHERITED_VARIABLES = ("PATH", "TMPDIR", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_FIXED_VARIABLES = {
     "HOME": "/nonexistent",
     "LC_ALL": "C",
     "TZ": "UTC",
@@ -23,24 +28,28 @@ _FIXED = {
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_LITERAL_PATHSPECS": "1",
 }
-# Overrides a repository's .gitattributes, so that files are read and written byte for byte.
-VERBATIM_ATTRIBUTES = "* -text -ident !eol !filter !diff !working-tree-encoding !export-ignore !export-subst\n"
-DELETED = "000000"
-# A path's bytes that are not UTF-8 become private-use characters, which JSON and databases can hold.
-_TO_TEXT = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
-_TO_BYTES = {text: byte for byte, text in _TO_TEXT.items()}
+_SURROGATE_TO_PRIVATE_USE = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
+_PRIVATE_USE_TO_SURROGATE = {private: surrogate for surrogate, private in _SURROGATE_TO_PRIVATE_USE.items()}
+
+
+def environment() -> dict[str, str]:
+    """Returns the only environment variables that git is run with."""
+    inherited = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
+    return inherited | remote_hosts.proxy_variables() | _FIXED_VARIABLES
 
 
 def decode_path(path: bytes) -> str:
-    return path.decode(errors="surrogateescape").translate(_TO_TEXT)
+    """Decodes a path from git. Bytes that are not UTF-8 become private-use characters, which JSON can hold."""
+    return path.decode(errors="surrogateescape").translate(_SURROGATE_TO_PRIVATE_USE)
 
 
 def encode_path(path: str) -> bytes:
-    return path.translate(_TO_BYTES).encode(errors="surrogateescape")
+    """Returns the exact bytes of a path that `decode_path` decoded."""
+    return path.translate(_PRIVATE_USE_TO_SURROGATE).encode(errors="surrogateescape")
 
 
 class Change(Value):
-    """What a path holds: a mode and a blob, or nothing when the mode is DELETED."""
+    """The content of one path in a git tree: a mode and a blob, or nothing if the mode is DELETED."""
 
     path: str
     mode: str
@@ -49,19 +58,22 @@ class Change(Value):
 
 @dataclass(frozen=True)
 class Repository:
+    """A bare git repository on the host."""
+
     path: Path
+    # Variables to run git with, beside those of `environment()`.
     env: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def create(cls, path: Path, borrow: Iterable[Path] = ()) -> Self:
-        """An empty repository, which can read the objects in other object folders."""
+        """Creates an empty repository, which can also read the objects in the folders that `borrow` lists."""
         for folder in ("objects/info", "objects/pack", "refs", "info"):
             (path / folder).mkdir(parents=True)
         (path / "HEAD").write_text("ref: refs/heads/main\n")
         (path / "config").write_text("[gc]\nauto = 0\n[maintenance]\nauto = false\n")
         (path / "info/attributes").write_text(VERBATIM_ATTRIBUTES)
-        if folders := "".join(f"{folder}\n" for folder in borrow):
-            (path / "objects/info/alternates").write_text(folders)
+        if alternates := "".join(f"{folder}\n" for folder in borrow):
+            (path / "objects/info/alternates").write_text(alternates)
         return cls(path)
 
     @property
@@ -69,29 +81,37 @@ class Repository:
         return self.path / "objects"
 
     def run(self, *args: str | Path, stdin: bytes = b"", work_tree: Path | None = None) -> bytes:
-        place: list[str | Path] = ["--work-tree", work_tree] if work_tree else ["--bare"]
-        argv: list[str | Path] = ["git", "--git-dir", self.path, *place, *args]
+        """Runs a git command and returns its output. Raises `ProcessFailed` if it fails."""
+        tree_options: list[str | Path] = ["--work-tree", work_tree] if work_tree else ["--bare"]
+        argv: list[str | Path] = ["git", "--git-dir", self.path, *tree_options, *args]
         return processes.run(argv, stdin=stdin, env={**environment(), **self.env}, cwd=work_tree or self.path)
 
     def text(self, *args: str | Path, stdin: bytes = b"") -> str:
+        """Runs a git command and returns its output as stripped text."""
         return self.run(*args, stdin=stdin).decode(errors="replace").strip()
 
     def add_pack(self, pack: bytes) -> None:
+        """Adds the objects of a pack file to the repository."""
         self.run("index-pack", "--stdin", stdin=pack)
 
     def changes(self, old: str, new: str) -> list[Change]:
+        """Returns the new content of every path that differs between two trees or commits."""
         fields = self.run("diff-tree", "-r", "-z", "--no-renames", old, new).split(b"\0")
-        rows = zip((row.decode().split() for row in fields[0::2]), fields[1::2], strict=False)
-        return [Change(path=decode_path(path), mode=row[1], blob=row[3]) for row, path in rows]
+        changes = []
+        for header, path in zip(fields[0::2], fields[1::2], strict=False):
+            _old_mode, mode, _old_blob, blob, _status = header.decode().split()
+            changes.append(Change(path=decode_path(path), mode=mode, blob=blob))
+        return changes
 
     def diff(self, old: str, new: str, *paths: str, context: int = 3) -> bytes:
-        options = ("-p", "--binary", "--no-renames", f"-U{context}")
-        return self.run(
-            "diff-tree", "-r", *options, old, new, "--", *(os.fsdecode(encode_path(path)) for path in paths)
-        )
+        """Returns the patch between two trees or commits, binary files included, limited to `paths` if any is given."""
+        options = ("-r", "-p", "--binary", "--no-renames", f"-U{context}")
+        pathspecs = [os.fsdecode(encode_path(path)) for path in paths]
+        return self.run("diff-tree", *options, old, new, "--", *pathspecs)
 
     @contextmanager
     def files(self, tree: str) -> Iterator["Files"]:
+        """Yields the files of a tree or a commit as a mapping from path to content."""
         files = Files(self, tree)
         try:
             yield files
@@ -100,24 +120,26 @@ class Repository:
 
 
 class Files(Mapping[str, bytes]):
-    """A tree's files by path, each read when it is asked for."""
+    """The files of a git tree by path. Each is read when it is asked for, through one long-running git process."""
 
     def __init__(self, repository: Repository, tree: str) -> None:
+        # GitPython is slow to load, and most commands never need it.
         from git import Git
 
         self._repository = repository
         self._tree = tree
         self._reader = Git(repository.path)
         self._reader.update_environment(
-            GIT_DIR=str(repository.path), GIT_OBJECT_DIRECTORY=str(repository.objects), **_FIXED
+            GIT_DIR=str(repository.path), GIT_OBJECT_DIRECTORY=str(repository.objects), **_FIXED_VARIABLES
         )
 
     @cached_property
     def entries(self) -> dict[str, Change]:
+        """The mode and blob of each file, by path. Submodules are left out."""
         entries = {}
         for row in filter(None, self._repository.run("ls-tree", "-r", "-z", self._tree).split(b"\0")):
-            facts, path = decode_path(row).split("\t", 1)
-            mode, kind, blob = facts.split()
+            header, path = decode_path(row).split("\t", 1)
+            mode, kind, blob = header.split()
             if kind == "blob":
                 entries[path] = Change(path=path, mode=mode, blob=blob)
         return entries
@@ -135,10 +157,5 @@ class Files(Mapping[str, bytes]):
         return len(self.entries)
 
     def close(self) -> None:
+        """Ends the git process that reads the files."""
         self._reader.clear_cache()
-
-
-def environment() -> dict[str, str]:
-    return (
-        {name: os.environ[name] for name in _INHERITED if name in os.environ} | remote_hosts.proxy_variables() | _FIXED
-    )

@@ -1,4 +1,4 @@
-"""The files in the data folder's `secrets/`, which hold the keys that the environment does not give."""
+"""The files in the data folder's `secrets/`, which hold those of the site's keys that the environment does not give."""
 
 from pathlib import Path
 
@@ -9,8 +9,11 @@ from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from fullbench.host import storage
 
+# Django's secret key, which signs sessions and the links in mail.
 SECRET = "django.key"
+# The key that signs snapshots and the public log.
 SIGNING = "signing.key"
+# The keys that encrypt the workspaces' provider keys.
 ENCRYPTION = "encryption.key"
 
 PUT_BACK = NextStep("Put it back from a backup.", "fullbench restore FILE --repair")
@@ -18,11 +21,12 @@ COPY_AGAIN = NextStep("Copy it again, whole and with no quotes, or make a new on
 
 
 def path(name: str) -> Path:
+    """Returns the path of the key file with this name."""
     return Path(settings.DATA_DIR) / "secrets" / name
 
 
 def read(name: str) -> str | None:
-    """Returns the file's text, or None if there is no such file."""
+    """Returns a key file's text, or None if there is no such file."""
     try:
         return path(name).read_text(encoding="utf-8", errors="replace").strip()
     except FileNotFoundError:
@@ -33,25 +37,26 @@ def read(name: str) -> str | None:
 
 
 def create(name: str, key: str, variable: str) -> str:
-    """Writes a site's first key. If another process has just done so, returns that one's key instead."""
+    """Writes a site's first key and returns it. If another process has just written one, returns that instead."""
     require_one_host(variable)
     storage.write_atomically(path(name), key.encode(), replace=False)
     return read(name) or ""
 
 
 def require_one_host(variable: str) -> None:
-    """Refuses on hosts that share a bucket, since they may not each make a key of their own."""
+    """Refuses to make a key on hosts that share a bucket, which must all get the same key from `variable`."""
     if settings.S3_URL:
         step = "Make one with `openssl rand -base64 32`, or for the secret key with 48, and give it to each host."
         raise Refusal(Code.BAD_SETTING, f"With FULLBENCH_S3_URL, {variable} must be set.", step)
 
 
 def set_aside(name: str) -> Path | None:
-    """Renames the file, so that another key can take its place and none is destroyed. Returns its new name."""
+    """Renames a key file, so that a new key destroys no old one. Returns the new path, or None if there is no file."""
     if not path(name).exists():
         return None
     return path(name).rename(path(f"{name}{replaced_suffix()}"))
 
 
 def replaced_suffix() -> str:
+    """Returns the suffix for a file that is set aside now, such as `.replaced-20260131-120000`."""
     return f".replaced-{timezone.now():%Y%m%d-%H%M%S}"

@@ -1,4 +1,4 @@
-"""When the database or the store is away. A job waits for it, and is not held to have failed."""
+"""Lets a job wait while the database or the file store is down, so that an outage does not count as its failure."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -11,24 +11,26 @@ from django.db import Error, connection
 from fullbench.errors import Fault
 from fullbench.util import interrupts
 
-PATIENCE_SECONDS = 600.0
-_may_wait = ContextVar("may_wait", default=False)
 T = TypeVar("T")
+
+MAX_WAIT_SECONDS = 600.0
+_may_wait = ContextVar("may_wait", default=False)
 
 
 class Outage(Fault):
-    """The store does not answer."""
+    """The file store does not answer."""
 
 
 def is_outage(error: Exception) -> bool:
-    """A database that still answers has refused the query, which waiting would not mend."""
+    """Returns whether an error means that the database or the store is down, and not that it rejected a request."""
     if isinstance(error, Error):
         return connection.connection is None or not connection.is_usable()
     return isinstance(error, Outage)
 
 
 @contextmanager
-def waited_out() -> Iterator[None]:
+def allow_waiting() -> Iterator[None]:
+    """Lets `retry_during_outage` wait within the block. Elsewhere, as in a web request, it fails at once."""
     token = _may_wait.set(True)
     try:
         yield
@@ -37,13 +39,14 @@ def waited_out() -> Iterator[None]:
 
 
 def retry_during_outage(step: Callable[[], T]) -> T:
-    """Within `waited_out`, it is tried until the outage is over, so it must be safe to repeat."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    """Calls a step that is safe to repeat. Within `allow_waiting`, it retries through an outage for ten minutes."""
+    deadline = time.monotonic() + MAX_WAIT_SECONDS
     while True:
         try:
             return step()
         except (Outage, Error) as error:
-            if not (_may_wait.get() and is_outage(error)) or connection.in_atomic_block or time.monotonic() > deadline:
+            can_retry = _may_wait.get() and is_outage(error) and not connection.in_atomic_block
+            if not can_retry or time.monotonic() > deadline:
                 raise
             if isinstance(error, Error):
                 connection.close()

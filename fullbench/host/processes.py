@@ -1,4 +1,4 @@
-"""The one door for starting a process on the host. Never for code from a repository or an agent."""
+"""Starts processes on the host. Code from a repository or an agent is never run here, but in a sandbox."""
 
 import os
 import signal
@@ -18,6 +18,8 @@ Stream = int | IO[bytes] | None
 
 
 class ProcessFailed(Fault):
+    """A program that exited with a status other than 0."""
+
     def __init__(self, program: str, stderr: bytes) -> None:
         self.stderr = tail(stderr, 2000)
         super().__init__(f"{program} failed: {self.stderr}")
@@ -33,7 +35,7 @@ def start(
     stderr: Stream = subprocess.PIPE,
     pass_fds: Sequence[int] = (),
 ) -> subprocess.Popen[bytes]:
-    """Starts it in a session of its own, where Ctrl-C cannot end it in a way that looks like its result."""
+    """Starts a program in a session of its own, so that Ctrl-C cannot end it in a way that looks like a result."""
     try:
         return subprocess.Popen(
             argv,
@@ -51,7 +53,7 @@ def start(
 
 
 def kill(process: subprocess.Popen[bytes]) -> None:
-    """Ends the process with all of its group."""
+    """Kills a process with its whole process group, and waits for it."""
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
@@ -65,12 +67,12 @@ def run(
     cwd: Path | None = None,
     seconds: float = 3600,
 ) -> bytes:
-    """Returns its standard output, or raises ProcessFailed."""
+    """Runs a program and returns its standard output. Raises `ProcessFailed`, or `Fault` if it timed out or died."""
     deadline = time.monotonic() + seconds
-    with tempfile.TemporaryFile() as given:
-        given.write(stdin)
-        given.seek(0)
-        process = start(argv, env=env, cwd=cwd, stdin=given)
+    with tempfile.TemporaryFile() as stdin_file:
+        stdin_file.write(stdin)
+        stdin_file.seek(0)
+        process = start(argv, env=env, cwd=cwd, stdin=stdin_file)
     with process:
         try:
             while True:

@@ -1,4 +1,4 @@
-"""Where this site is reached."""
+"""This site's own address: the origin that its links start with, and the socket that it listens on."""
 
 import errno
 import socket
@@ -14,7 +14,7 @@ DEFAULT_PORT = 8000
 
 
 def origin() -> str:
-    """FULLBENCH_ORIGIN, or else the loopback address that the site was last served on."""
+    """Returns the site's origin: FULLBENCH_ORIGIN, or else the loopback address that it was last served on."""
     if settings.ORIGIN:
         return str(settings.ORIGIN)
     with suppress(FileNotFoundError):
@@ -23,16 +23,15 @@ def origin() -> str:
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Takes the port, or any free one for 0."""
+    """Opens the site's listening socket, on any free port if `port` is 0, and records the port for `origin`."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        is_taken = error.errno in (errno.EADDRINUSE, errno.EACCES)
-        raise Refusal(
-            Code.PORT_UNAVAILABLE,
-            f"The site cannot listen on {host}, port {port}: {(error.strerror or '').split(' (')[0]}.",
-            f"Choose another {'port with --port' if is_taken else 'address with --host'}.",
-        ) from error
+        reason = (error.strerror or "").split(" (")[0]
+        message = f"The site cannot listen on {host}, port {port}: {reason}."
+        is_about_port = error.errno in (errno.EADDRINUSE, errno.EACCES)
+        step = "Choose another port with --port." if is_about_port else "Choose another address with --host."
+        raise Refusal(Code.PORT_UNAVAILABLE, message, step) from error
     # Connections inherit this. Without it, a body that is written after its headers can wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     storage.write_atomically(settings.DATA_DIR / "origin", f"http://127.0.0.1:{listener.getsockname()[1]}".encode())

@@ -1,13 +1,16 @@
-"""Finds out what is wrong with the SQLite file, and says so with the file's name.
+"""Finds out what is wrong with the SQLite file, and says so with the file's name. On PostgreSQL it does nothing.
 
-SQLite takes a missing or empty file for a new database, so that must be noticed before a connection is opened.
-Nothing here opens the file itself, because closing it would release this process's locks on it.
+There are three checks, each slower and more thorough than the last: `require_present`, `require_whole` and
+`require_sound`. SQLite takes a missing or empty file for a new database, so that must be noticed before a connection
+is opened. Nothing here opens the file itself, because closing it would release this process's locks on it.
 """
 
 import os
 import shutil
 import sqlite3
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from django.conf import settings
@@ -17,22 +20,22 @@ from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from fullbench.util.text import one_line
 
+INSTALLED_MARKER = "installed"
 # Each of these exists in a data folder only once the folder has had a database.
-IN_USE_MARK = "installed"
-_SIGNS_OF_USE = (IN_USE_MARK, "secrets/django.key", "files/blobs", "origin", "published", "imports", "runs")
+_SIGNS_OF_USE = (INSTALLED_MARKER, "secrets/django.key", "files/blobs", "origin", "published", "imports", "runs")
 
-# With less room than this, SQLite may report a full disk as an error of input or output.
-_LEAST_FREE_BYTES = 2**20
+# With less room than this, SQLite may report a full disk as an I/O error.
+_MIN_FREE_BYTES = 2**20
 _RESTORE = NextStep("Restore your newest backup.", "fullbench restore FILE")
-# Each thread has a connection of its own.
+# Holds the file's inode as each thread last saw it, since each thread has a connection of its own.
 _last_seen = threading.local()
 
 
-class Lost(Refusal):
+class DatabaseLost(Refusal):
     """The SQLite file is missing, empty or damaged, and only a backup can bring it back."""
 
-    def __init__(self, cause: str, *next_steps: NextStep | str) -> None:
-        super().__init__(Code.DATABASE_LOST, f"The database {path()} {cause}.", *(next_steps or [_RESTORE]))
+    def __init__(self, problem: str, *more_steps: str) -> None:
+        super().__init__(Code.DATABASE_LOST, f"The database {path()} {problem}.", _RESTORE, *more_steps)
 
 
 def path() -> Path | None:
@@ -43,55 +46,47 @@ def path() -> Path | None:
 
 
 def require_present() -> None:
-    """Raises Lost if the file was removed or emptied. It is quick enough to call for every request."""
+    """Raises `DatabaseLost` if the SQLite file was removed or emptied. It is quick enough for every request."""
     file = path()
     if file is None:
         return
     if _size(file):
         _reconnect_if_replaced(file)
-    elif _folder_has_been_used():
-        raise _gone("is empty" if os.path.exists(file) else "is missing")
+    elif _data_folder_has_been_used():
+        raise _vanished("is empty" if os.path.exists(file) else "is missing")
 
 
 def require_whole() -> None:
-    """Raises Lost if the file was removed, emptied or cut short, and a Refusal if it cannot be opened."""
+    """Raises `DatabaseLost` if the SQLite file was removed, emptied or truncated, and refuses if it does not open."""
     require_present()
     file = path()
     if file is None or not _size(file):
         return
-    try:
+    with _translate_errors(file):
         has_tables = bool(connection.introspection.table_names())
-        [(page_size,)] = _pragma("page_size")
-    except Error as error:
-        if refusal := _by_error_code(error, file):
-            raise refusal from error
-        raise
-    if not has_tables and _folder_has_been_used():
-        raise _gone("is empty")
-    # SQLite reads a last page that is cut short as zeros. While a write-ahead log exists, the file may be mid-write.
-    if _size(file) % int(page_size) and not _size(Path(f"{file}-wal")):
-        raise Lost("is damaged: it has been cut short")
+        page_size = int(_pragma("page_size"))
+    if not has_tables and _data_folder_has_been_used():
+        raise _vanished("is empty")
+    # SQLite reads a truncated last page as zeros. While a write-ahead log exists, the file may be in mid-write.
+    if _size(file) % page_size and not _size(Path(f"{file}-wal")):
+        raise DatabaseLost("is damaged: it has been cut short")
 
 
 def require_sound() -> None:
-    """Reads every page of the file, and raises Lost if any is damaged."""
+    """Reads every page of the SQLite file, and raises `DatabaseLost` if any is damaged."""
     require_whole()
     file = path()
     if file is None or not _size(file):
         return
-    try:
-        [(verdict,)] = _pragma("quick_check(1)")
-    except Error as error:
-        if refusal := _by_error_code(error, file):
-            raise refusal from error
-        raise
+    with _translate_errors(file):
+        verdict = _pragma("quick_check(1)")
     if verdict != "ok":
-        raise Lost(f"is damaged: {one_line(verdict)[:200]}")
+        raise DatabaseLost(f"is damaged: {one_line(verdict)[:200]}")
 
 
 def explain(error: BaseException | None) -> Refusal | None:
-    """Says what is wrong with the SQLite file, if that is what caused this error."""
-    if isinstance(error, Lost):
+    """Returns a refusal that says what is wrong with the SQLite file, or None if the error has another cause."""
+    if isinstance(error, DatabaseLost):
         return error
     file = path()
     if file is None or not isinstance(error, Error):
@@ -104,45 +99,55 @@ def explain(error: BaseException | None) -> Refusal | None:
         return refusal
     except Error:
         return None
-    return _by_error_code(error, file)
+    return _refusal_for(error, file)
 
 
 def set_aside(suffix: str) -> Path | None:
-    """Renames the file and its write-ahead log, so that a new database can be made. Returns the file's new name."""
+    """Renames the SQLite file and its write-ahead log, to make way for a new database. Returns the new path, if any."""
     connection.close()
     file = path()
     assert file
-    kept = Path(f"{file}{suffix}")
+    renamed = Path(f"{file}{suffix}")
     for ending in ("", "-wal", "-shm"):
         part = Path(f"{file}{ending}")
         if _size(part):
-            part.rename(f"{kept}{ending}")
+            part.rename(f"{renamed}{ending}")
         else:
             part.unlink(missing_ok=True)
-    return kept if kept.exists() else None
+    return renamed if renamed.exists() else None
 
 
-def _by_error_code(error: Error, file: Path) -> Refusal | None:
+@contextmanager
+def _translate_errors(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        if refusal := _refusal_for(error, file):
+            raise refusal from error
+        raise
+
+
+def _refusal_for(error: Error, file: Path) -> Refusal | None:
     # The low byte of an extended error code is its primary code.
     code = getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF
-    said = one_line(str(error))
+    details = one_line(str(error))
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-        return Lost(f"is damaged or cut short ({said})")
+        return DatabaseLost(f"is damaged or cut short ({details})")
     cannot_write = code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
-    if code == sqlite3.SQLITE_FULL or (cannot_write and _has_no_room(file.parent)):
-        message = f"The disk that holds the database {file} is full."
-        return Refusal(Code.DISK_FULL, message, "Free some space on it, and try again. What was saved before is whole.")
+    if code == sqlite3.SQLITE_FULL or (cannot_write and _is_disk_full(file.parent)):
+        step = "Free some space on it, and try again. What was saved before is whole."
+        return Refusal(Code.DISK_FULL, f"The disk that holds the database {file} is full.", step)
     if cannot_write:
-        message = f"The database {file} cannot be read or written ({said})."
-        return Refusal(Code.DATABASE_ERROR, message, "Check its disk, and that this user may write it and its folder.")
+        step = "Check its disk, and that this user may write it and its folder."
+        return Refusal(Code.DATABASE_ERROR, f"The database {file} cannot be read or written ({details}).", step)
     if code == sqlite3.SQLITE_BUSY:
-        message = f"Another process has kept the database {file} locked."
-        return Refusal(Code.DATABASE_ERROR, message, "Close any other program that has it open, and try again.")
+        step = "Close any other program that has it open, and try again."
+        return Refusal(Code.DATABASE_ERROR, f"Another process has kept the database {file} locked.", step)
     return None
 
 
 def _reconnect_if_replaced(file: Path) -> None:
-    """After a restore, this thread's connection would go on with the file that was set aside."""
+    """Closes this thread's connection after a restore, since it would go on using the file that was set aside."""
     inode = file.stat().st_ino
     if not connection.in_atomic_block:
         if getattr(_last_seen, "inode", inode) != inode:
@@ -150,26 +155,27 @@ def _reconnect_if_replaced(file: Path) -> None:
         _last_seen.inode = inode
 
 
-def _gone(state: str) -> Lost:
-    next_step = (
-        "If the site's database is PostgreSQL, set DATABASE_URL. "
-        "To start afresh, set FULLBENCH_DATA_DIR to another folder."
+def _vanished(state: str) -> DatabaseLost:
+    return DatabaseLost(
+        f"{state}, though its data folder has been in use",
+        "If the site's database is PostgreSQL, set DATABASE_URL.",
+        "To start afresh, set FULLBENCH_DATA_DIR to another folder.",
     )
-    return Lost(f"{state}, though its data folder has been in use", _RESTORE, next_step)
 
 
-def _folder_has_been_used() -> bool:
+def _data_folder_has_been_used() -> bool:
     return any(os.path.exists(Path(settings.DATA_DIR, name)) for name in _SIGNS_OF_USE)
 
 
-def _has_no_room(folder: Path) -> bool:
-    return os.path.isdir(folder) and shutil.disk_usage(folder).free < _LEAST_FREE_BYTES
+def _is_disk_full(folder: Path) -> bool:
+    return os.path.isdir(folder) and shutil.disk_usage(folder).free < _MIN_FREE_BYTES
 
 
-def _pragma(name: str) -> list[tuple[str]]:
+def _pragma(name: str) -> str:
     with connection.cursor() as cursor:
         cursor.execute(f"PRAGMA {name}")
-        return list(cursor.fetchall())
+        [(value,)] = cursor.fetchall()
+    return str(value)
 
 
 def _size(file: Path) -> int:

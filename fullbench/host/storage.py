@@ -1,4 +1,7 @@
-"""Durable files, named by their SHA-256: task objects, patches, transcripts and snapshots."""
+"""The file store: durable files that are named by their SHA-256, such as task objects, patches and snapshots.
+
+The store is a folder in the data folder, or an S3 bucket if FULLBENCH_S3_URL is set.
+"""
 
 import hashlib
 import os
@@ -16,16 +19,16 @@ from fullbench.errors import Fault, NextStep
 from fullbench.host.outages import retry_during_outage
 
 HOW_TO_REPAIR = NextStep("Put what is damaged back from a backup.", "fullbench restore FILE --repair")
-# A bucket answers slowly, but many requests at once.
-_READERS = 8
+# A bucket answers each request slowly, but takes many at once.
+_READER_THREADS = 8
 
 
-class Lost(Fault):
-    """The store answers, and has no whole file of that name."""
+class FileLost(Fault):
+    """A stored file is missing or damaged, although the store answers."""
 
 
 class AtomicFileStorage(FileSystemStorage):
-    """A file appears whole or not at all, whenever its writer is killed."""
+    """A Django storage in which a file appears whole or not at all, even if its writer is killed."""
 
     def get_available_name(self, name: str, max_length: int | None = None) -> str:
         return name
@@ -36,76 +39,88 @@ class AtomicFileStorage(FileSystemStorage):
 
 
 def write_atomically(path: Path, content: bytes, *, replace: bool = True) -> None:
-    """Writes a file that only its owner can read. Without `replace`, the first writer wins."""
+    """Writes a file whole or not at all, readable only by its owner. Without `replace`, the first writer wins."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as draft:
         try:
             draft.write(content)
             draft.flush()
             os.fsync(draft.fileno())
-            (os.replace if replace else os.link)(draft.name, path)
+            if replace:
+                os.replace(draft.name, path)
+            else:
+                os.link(draft.name, path)
         except FileExistsError:
             pass
         finally:
             Path(draft.name).unlink(missing_ok=True)
 
 
-def _name(digest: str) -> str:
-    return f"blobs/{digest[:2]}/{digest}"
-
-
 def put(content: bytes) -> str:
-    """Stores the content and returns its digest. It takes the place of a damaged copy."""
+    """Stores the content and returns its digest. A damaged copy in the store is replaced."""
     digest = hashlib.sha256(content).hexdigest()
-    if _damage_of(digest):
-        retry_during_outage(lambda: default_storage.save(_name(digest), ContentFile(content)))
+    if _describe_damage(digest):
+        retry_during_outage(lambda: default_storage.save(_name_in_store(digest), ContentFile(content)))
     return digest
 
 
-def find_damage(wanted: Iterable[str]) -> dict[str, str]:
-    """Reads these files, and returns what is wrong with each that is missing or damaged, by its digest."""
-    ordered = sorted(wanted)
-    with ThreadPoolExecutor(_READERS) as pool:
-        problems = list(pool.map(_damage_of, ordered))
-    return {digest: problem for digest, problem in zip(ordered, problems, strict=True) if problem}
-
-
-def _damage_of(digest: str) -> str:
+def get(digest: str) -> bytes:
+    """Returns a stored file's content, checked against its digest. Raises `FileLost` if it is missing or damaged."""
+    name = _name_in_store(digest)
     try:
-        get(digest)
-    except Lost as lost:
-        return str(lost)
-    return ""
+        with retry_during_outage(lambda: default_storage.open(name)) as file:
+            content: bytes = file.read()
+    except FileNotFoundError as error:
+        raise FileLost(f"The stored file {name} is missing.") from error
+    if hashlib.sha256(content).hexdigest() != digest:
+        raise FileLost(f"The stored file {name} is damaged.")
+    return content
+
+
+def delete(digest: str) -> None:
+    """Deletes a stored file. The caller must know that no row refers to it."""
+    default_storage.delete(_name_in_store(digest))
 
 
 def digests() -> Iterator[str]:
+    """Yields the digest of every file in the store, in order."""
     with suppress(FileNotFoundError):
-        for folder in sorted(default_storage.listdir("blobs")[0]):
-            yield from sorted(name for name in default_storage.listdir(f"blobs/{folder}")[1] if len(name) == 64)
+        folders, _ = default_storage.listdir("blobs")
+        for folder in sorted(folders):
+            _, names = default_storage.listdir(f"blobs/{folder}")
+            yield from sorted(name for name in names if len(name) == 64)
+
+
+def find_damage(to_check: Iterable[str]) -> dict[str, str]:
+    """Reads stored files by their digests, and returns what is wrong with each that is missing or damaged."""
+    ordered = sorted(to_check)
+    with ThreadPoolExecutor(_READER_THREADS) as pool:
+        problems = list(pool.map(_describe_damage, ordered))
+    return {digest: problem for digest, problem in zip(ordered, problems, strict=True) if problem}
 
 
 def require_reachable() -> None:
-    """Raises Fault. Unlike a question about one file, a listing fails if the bucket is missing."""
+    """Raises `Fault` if the store does not answer, or its bucket is missing."""
+    # A listing fails if the bucket is missing, whereas a question about one file would only say that it is not there.
     with suppress(FileNotFoundError):
         default_storage.listdir("nothing")
 
 
 def is_empty() -> bool:
+    """Returns whether nothing has ever been put into the store."""
     with suppress(FileNotFoundError):
-        return not default_storage.listdir("blobs")[0]
+        folders, _ = default_storage.listdir("blobs")
+        return not folders
     return True
 
 
-def delete(digest: str) -> None:
-    default_storage.delete(_name(digest))
+def _name_in_store(digest: str) -> str:
+    return f"blobs/{digest[:2]}/{digest}"
 
 
-def get(digest: str) -> bytes:
+def _describe_damage(digest: str) -> str:
     try:
-        with retry_during_outage(lambda: default_storage.open(_name(digest))) as file:
-            content: bytes = file.read()
-    except FileNotFoundError as error:
-        raise Lost(f"The stored file {_name(digest)} is missing.") from error
-    if hashlib.sha256(content).hexdigest() != digest:
-        raise Lost(f"The stored file {_name(digest)} is damaged.")
-    return content
+        get(digest)
+    except FileLost as error:
+        return str(error)
+    return ""

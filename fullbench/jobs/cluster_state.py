@@ -1,4 +1,4 @@
-"""The files through which a supervisor and the processes of one of its clusters tell each other how things stand."""
+"""The files through which a supervisor and the processes of one of its clusters signal to each other."""
 
 import os
 from collections.abc import Iterator
@@ -8,57 +8,68 @@ from pathlib import Path
 
 import psutil
 
-VARIABLE = "FULLBENCH_CLUSTER_FOLDER"
+FOLDER_VARIABLE = "FULLBENCH_CLUSTER_FOLDER"
 
 
 @dataclass(frozen=True)
-class Post:
-    # None outside a cluster, where nobody is told anything.
+class ClusterState:
+    """The shared state of one cluster: its last sign of life, its running jobs, and any request to stop."""
+
+    # None outside a cluster, where every write is dropped.
     folder: Path | None
 
     @classmethod
-    def of_this_process(cls) -> "Post":
-        return cls(Path(os.environ[VARIABLE]) if VARIABLE in os.environ else None)
+    def of_this_process(cls) -> "ClusterState":
+        """Returns the state of the cluster that this process belongs to."""
+        return cls(Path(os.environ[FOLDER_VARIABLE]) if FOLDER_VARIABLE in os.environ else None)
 
-    def pulse(self) -> None:
-        self._write("pulse")
+    def record_activity(self) -> None:
+        """Records a sign of life, so that the supervisor does not restart the cluster."""
+        self._write("activity")
 
-    def last_pulse(self) -> float:
-        return (self.folder / "pulse").stat().st_mtime if self.folder else 0
+    def last_activity(self) -> float:
+        """Returns the time of the cluster's last sign of life, in seconds since 1970."""
+        return (self.folder / "activity").stat().st_mtime if self.folder else 0
 
-    def drain(self) -> None:
-        """No more jobs are to be taken."""
+    def request_drain(self) -> None:
+        """Tells the cluster to finish its running jobs and take no more."""
         self._write("draining")
 
     def is_draining(self) -> bool:
-        return self.is_dismissed() or bool(self.folder and (self.folder / "draining").exists())
+        return self.is_stopping() or self._exists("draining")
 
-    def dismiss(self) -> None:
-        """Jobs are to be handed back."""
-        self._write("dismissed")
+    def request_stop(self) -> None:
+        """Tells the cluster to interrupt its running jobs and put them back in the queue."""
+        self._write("stopping")
 
-    def is_dismissed(self) -> bool:
-        return bool(self.folder and (self.folder / "dismissed").exists())
+    def is_stopping(self) -> bool:
+        return self._exists("stopping")
 
     @contextmanager
     def busy(self) -> Iterator[None]:
-        """From before a claim, so that a supervisor that drains can never miss a job."""
-        self.name_job("")
+        """Marks this process as busy. Enter it before a claim, so that a draining supervisor can never miss a job."""
+        self.set_job_name("")
         try:
             yield
         finally:
             if self.folder:
                 (self.folder / str(os.getpid())).unlink(missing_ok=True)
 
-    def name_job(self, name: str) -> None:
+    def set_job_name(self, name: str) -> None:
+        """Records which job this process is running, for the operator's list of workers."""
         self._write(str(os.getpid()), name)
 
-    def jobs(self) -> Iterator[str]:
-        """One for each busy process; empty if it is only looking."""
-        for path in self.folder.glob("[0-9]*") if self.folder else ():
+    def job_names(self) -> Iterator[str]:
+        """Yields the job's name for each busy process, or "" for one that is only looking for a job."""
+        if not self.folder:
+            return
+        for path in self.folder.glob("[0-9]*"):
             with suppress(FileNotFoundError):
                 if psutil.pid_exists(int(path.name)):
                     yield path.read_text()
+
+    def _exists(self, name: str) -> bool:
+        return bool(self.folder and (self.folder / name).exists())
 
     def _write(self, name: str, text: str = "") -> None:
         # A full disk must not stop the work that would report it.

@@ -1,4 +1,4 @@
-"""Keeps one django-q2 cluster at work in each lane."""
+"""Starts, restarts and stops the django-q2 cluster of one lane."""
 
 import logging
 import os
@@ -11,43 +11,69 @@ from contextlib import suppress
 from pathlib import Path
 
 from fullbench.host import processes
-from fullbench.jobs import cluster_state, lanes
-from fullbench.jobs.cluster_state import Post
+from fullbench.jobs import lanes
+from fullbench.jobs.cluster_state import FOLDER_VARIABLE, ClusterState
 from fullbench.jobs.kinds import Lane
 
 logger = logging.getLogger(__name__)
 
+# A cluster is restarted if it leaves work waiting for this long with no sign of life.
 STALL_SECONDS = 90.0
 
 
-def _proxy_variables() -> dict[str, str]:
-    """Returns the system's proxy settings as variables, if the environment has none.
-
-    With no such variable, Python asks macOS for the settings, and that can crash a process that was forked.
-    """
-    if urllib.request.getproxies_environment():
-        return {}
-    proxies = {f"{scheme}_proxy": url for scheme, url in urllib.request.getproxies().items()}
-    return {**proxies, "no_proxy": "localhost,127.0.0.1"}
-
-
 class Cluster:
+    """A supervisor's handle on the processes that work in one lane. Making one starts them."""
+
     def __init__(self, lane: Lane, folder: Path) -> None:
         self.lane = lane
         (folder / lane).mkdir()
-        self.post = Post(folder / lane)
+        self.state = ClusterState(folder / lane)
         self._start()
 
+    def is_alive(self) -> bool:
+        return self.process.poll() is None
+
+    def supervise(self) -> None:
+        """Restarts the cluster if it has died or stalled, and wakes it if work is waiting."""
+        has_work = lanes.has_work(self.lane)
+        if not has_work:
+            self._last_idle = time.time()
+        silent_seconds = time.time() - max(self._last_idle, self.state.last_activity())
+        if not self.is_alive() or silent_seconds > STALL_SECONDS:
+            logger.warning("The %s lane stopped making progress; restarting it.", self.lane)
+            self._kill()
+            self._start()
+        # This comes last, since a stalled cluster may have been holding the database's lock.
+        if has_work:
+            lanes.wake(self.lane)
+
+    def drain(self) -> None:
+        """Asks the cluster to finish its jobs and end. It then leaves new wake-ups to other hosts."""
+        if not self.state.is_draining():
+            self.state.request_drain()
+            self.process.send_signal(signal.SIGTERM)
+
+    def stop(self) -> None:
+        """Asks the cluster to put its jobs back in the queue and end."""
+        self.drain()
+        self.state.request_stop()
+
+    def join(self) -> None:
+        """Waits up to ten seconds for the cluster to end, and then kills whatever is left of it."""
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(10)
+        self._kill()
+
     def _start(self) -> None:
-        self.post.pulse()
+        self.state.record_activity()
         self._last_idle = time.time()
         env = {
             **os.environ,
-            **_proxy_variables(),
-            "Q_CLUSTER_NAME": self.lane,
-            cluster_state.VARIABLE: str(self.post.folder),
+            **system_proxy_variables(),
+            "Q_CLUSTER_NAME": self.lane.value,
+            FOLDER_VARIABLE: str(self.state.folder),
         }
-        # The cluster holds the far end of this pipe, and ends when it closes: so also when we are killed.
+        # The cluster ends when its stdin closes, and so also when this process is killed.
         self.process = processes.start(
             [sys.executable, "-P", "-m", "fullbench.jobs.cluster_main"],
             env=env,
@@ -56,36 +82,18 @@ class Cluster:
             stderr=None,
         )
 
-    def tend(self) -> None:
-        """Restarts a cluster that has died, or that has wedged: it lives, yet takes none of the waiting work."""
-        if not (has_work := lanes.has_work(self.lane)):
-            self._last_idle = time.time()
-        silence = time.time() - max(self._last_idle, self.post.last_pulse())
-        if self.process.poll() is not None or silence > STALL_SECONDS:
-            logger.warning("The %s lane stopped making progress; restarting it.", self.lane)
-            self._kill()
-            self._start()
-        # Only now, since a wedged cluster may have been holding the database's lock.
-        if has_work:
-            lanes.wake(self.lane)
-
-    def drain(self) -> None:
-        """Asks it to finish its jobs and end. It then takes no wake-ups that another host's could use."""
-        if not self.post.is_draining():
-            self.post.drain()
-            self.process.send_signal(signal.SIGTERM)
-
-    def dismiss(self) -> None:
-        """Asks it to hand its jobs back and end."""
-        self.drain()
-        self.post.dismiss()
-
-    def join(self) -> None:
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(10)
-        self._kill()
-
     def _kill(self) -> None:
         processes.kill(self.process)
         if self.process.stdin:
             self.process.stdin.close()
+
+
+def system_proxy_variables() -> dict[str, str]:
+    """Returns the system's proxy settings as environment variables, if the environment has none.
+
+    With no such variable, Python asks macOS for the settings, and that can crash a process that was forked.
+    """
+    if urllib.request.getproxies_environment():
+        return {}
+    proxies = {f"{scheme}_proxy": url for scheme, url in urllib.request.getproxies().items()}
+    return {**proxies, "no_proxy": "localhost,127.0.0.1"}

@@ -1,4 +1,4 @@
-"""A command does its own jobs, on all cores, so that it needs no server."""
+"""Runs a command's jobs in the command's own process, on all cores, so that it needs no server."""
 
 import threading
 from collections.abc import Callable
@@ -14,26 +14,28 @@ from fullbench.jobs.kinds import JOB_KINDS, JobKind
 from fullbench.jobs.models import J, JobQuerySet
 from fullbench.util import interrupts
 
+# A callback that takes how many things are done, and how many there are in all.
 Progress = Callable[[int, int], object]
 
 
 def run_until_done(jobs: JobQuerySet[J], progress: Progress = lambda done, total: None) -> None:
-    """Returns when none of the jobs is unfinished. Workers may help. Ctrl-C hands the running ones back."""
+    """Runs jobs until none is unfinished. Workers may take some. Ctrl-C puts the running ones back in the queue."""
     kind = JOB_KINDS[jobs.model]
+    slots = lanes.slots(kind.lane)
     stop = threading.Event()
     restore_guard.require_not_replaced()
     caches.clear_abandoned()
-    with ThreadPoolExecutor(lanes.slots(kind.lane)) as pool:
-        slots = [pool.submit(_work, kind, jobs, stop) for _ in range(lanes.slots(kind.lane))]
+    with ThreadPoolExecutor(slots) as pool:
+        threads = [pool.submit(_run_jobs, kind, jobs, stop) for _ in range(slots)]
         try:
             while True:
                 restore_guard.require_not_replaced()
                 total = jobs.count()
                 progress(total - jobs.unfinished().count(), total)
-                ended, busy = wait(slots, timeout=0.5, return_when=FIRST_EXCEPTION)
-                for slot in ended:
-                    slot.result()
-                if not busy:
+                ended, running = wait(threads, timeout=0.5, return_when=FIRST_EXCEPTION)
+                for thread in ended:
+                    thread.result()
+                if not running:
                     break
                 leases.reclaim_expired()
         finally:
@@ -43,7 +45,8 @@ def run_until_done(jobs: JobQuerySet[J], progress: Progress = lambda done, total
     progress(total, total)
 
 
-def _work(kind: JobKind[J], jobs: JobQuerySet[J], stop: threading.Event) -> None:
+def _run_jobs(kind: JobKind[J], jobs: JobQuerySet[J], stop: threading.Event) -> None:
+    """Runs one job after another on this thread, until none is left that this process could run."""
     try:
         with interrupts.when(stop.is_set):
             while not stop.is_set():

@@ -1,23 +1,31 @@
-"""The kinds of job. Apps add theirs when Django loads them."""
+"""The table of job kinds, which says how each model's jobs are run. Apps register theirs in `AppConfig.ready`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Generic, Literal
+from enum import StrEnum
+from typing import Any, Generic
 
 from django.db.models import Q
 
 from fullbench.jobs.models import J, JobQuerySet
 
-Lane = Literal["quick", "sandbox"]
-LANES: tuple[Lane, ...] = ("quick", "sandbox")
 
-# Writes a job's result. It is called at most once, in the transaction that marks the job done.
+class Lane(StrEnum):
+    """A pool of workers. There are two, so that short jobs never wait behind long ones."""
+
+    # Mining, drafting and mail.
+    QUICK = "quick"
+    # Every job that opens a sandbox.
+    SANDBOX = "sandbox"
+
+
+# A function that writes a job's result. It is called at most once, in the transaction that marks the job done.
 RecordResult = Callable[[], object]
 
 
 class Paused(Exception):
-    """Raised by work that may not start yet. The job waits, with this reason, until it is queued again."""
+    """Raised by a job that may not start yet. The job waits, showing this reason, until it is queued again."""
 
     def __init__(self, reason: str, first_command: str = "") -> None:
         super().__init__(reason)
@@ -25,7 +33,7 @@ class Paused(Exception):
 
 
 class Postponed(Exception):
-    """Raised by work that is to be tried again at that time, however often it has failed."""
+    """Raised by a job that is to be tried again at a given time, however often it has failed."""
 
     def __init__(self, reason: str, until: datetime) -> None:
         super().__init__(reason)
@@ -34,25 +42,31 @@ class Postponed(Exception):
 
 @dataclass(frozen=True)
 class JobKind(Generic[J]):
+    """The description of one model's jobs: what they do, in which lane, and on which machines."""
+
     model: type[J]
     lane: Lane
-    # The slow part, outside any transaction. A Refusal fails the job; any other error is retried.
+    # Does the slow part, outside any transaction. A `Refusal` fails the job, and any other error is retried.
     work: Callable[[J], RecordResult]
     # Called in the transaction that marks the job failed.
     give_up: Callable[[J], object] = lambda job: None
-    # Which of these jobs this process is able to do.
+    # Selects the jobs that this process is able to run.
     able: Callable[[], Q] = Q
-    # The first is a number.
+    # The fields by which jobs are ordered. The first must be a number.
     order: tuple[str, ...] = ("pk",)
-    # Which of them this machine can run. A worker leaves the rest to others, where a command tries, and says why not.
+    # Selects the jobs that this machine is equipped for. A worker leaves the rest to others. A command tries them
+    # anyway, so that it can say what is missing.
     fits: Callable[[], Q] = Q
-    # A field, and whether this machine has what its value stands for. Such a job may go a little before its turn.
+    # A field, and a test of whether this machine has cached what the field's value names. A job that passes may be
+    # taken a little before its turn.
     prefers: tuple[str, Callable[[str], bool]] | None = None
 
     def jobs(self) -> JobQuerySet[J]:
+        """Returns every job of this kind."""
         return JobQuerySet(self.model)
 
     def for_workers(self) -> JobQuerySet[J]:
+        """Returns the jobs of this kind that a worker on this machine may take."""
         return self.jobs().filter(self.fits())
 
 
@@ -60,8 +74,10 @@ JOB_KINDS: dict[type[Any], JobKind[Any]] = {}
 
 
 def register(kind: JobKind[Any]) -> None:
+    """Adds a kind of job to the table, so that workers and commands run it."""
     JOB_KINDS[kind.model] = kind
 
 
 def in_lane(lane: Lane) -> list[JobKind[Any]]:
+    """Returns the kinds of job that run in a lane."""
     return [kind for kind in JOB_KINDS.values() if kind.lane == lane]

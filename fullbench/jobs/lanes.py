@@ -1,4 +1,8 @@
-"""What django-q2 runs: wake-ups with no payload, and the scheduled sweep."""
+"""The two functions that django-q2 runs: `take_work` for a wake-up, and `sweep` once a minute.
+
+A wake-up names no job, so a lost or doubled one does no harm. Databases hold both functions' dotted paths, so neither
+may be moved or renamed.
+"""
 
 import logging
 import time
@@ -13,72 +17,80 @@ from django_q.tasks import async_task
 from fullbench import hooks
 from fullbench.host import outages
 from fullbench.jobs import kinds, leases
-from fullbench.jobs.cluster_state import Post
-from fullbench.jobs.kinds import LANES, Lane
+from fullbench.jobs.cluster_state import ClusterState
+from fullbench.jobs.kinds import Lane
 from fullbench.util import interrupts
 
 logger = logging.getLogger(__name__)
 
-_SHIFT_SECONDS = 600
+# After this long, a wake-up hands over to a new one, so that none comes near django-q2's own timeout.
+_MAX_WAKE_UP_SECONDS = 600
 
 
 def slots(lane: Lane) -> int:
-    return int(settings.SLOTS) if lane == "sandbox" else 2
+    """Returns how many of a lane's jobs this machine runs at once."""
+    return int(settings.SLOTS) if lane == Lane.SANDBOX else 2
 
 
 def has_work(lane: Lane) -> bool:
+    """Returns whether a job is due that this machine's workers in the lane could take."""
     return any(kind.for_workers().due().filter(kind.able()).exists() for kind in kinds.in_lane(lane))
 
 
 def wake(lane: Lane) -> None:
-    """Asks the lane's workers to look for work. In a transaction, it follows the commit or the rollback."""
-    waiting = OrmQ.objects.filter(key=lane, lock__lte=Now()).count()
-    for _ in range(slots(lane) - waiting):
-        async_task(f"{__name__}.take_work", lane, broker=get_broker(lane), cluster=lane)
+    """Asks a lane's workers to look for jobs. Inside a transaction, the request commits or rolls back with it."""
+    # The queue pickles its messages, so they hold a plain string and not the enum.
+    name = str(lane)
+    already_waiting = OrmQ.objects.filter(key=name, lock__lte=Now()).count()
+    for _ in range(slots(lane) - already_waiting):
+        async_task(f"{__name__}.take_work", name, broker=get_broker(name), cluster=name)
 
 
-def take_work(lane: Lane) -> None:
-    # A shift ends so that no wake-up comes near the queue's own time-out.
-    shift_ends, post = time.monotonic() + _SHIFT_SECONDS, Post.of_this_process()
-    with interrupts.when(post.is_dismissed):
-        while _take_one_of_each(lane, post):
-            if time.monotonic() > shift_ends:
+def take_work(lane_name: str) -> None:
+    """Answers a wake-up, by running the lane's jobs until none is due."""
+    lane = Lane(lane_name)
+    deadline = time.monotonic() + _MAX_WAKE_UP_SECONDS
+    cluster = ClusterState.of_this_process()
+    with interrupts.when(cluster.is_stopping):
+        while _run_one_job_of_each_kind(lane, cluster):
+            if time.monotonic() > deadline:
                 wake(lane)
                 return
 
 
 def sweep() -> None:
+    """Requeues jobs whose leases have expired, runs the `on_sweep` hooks, and wakes every lane that has work."""
     leases.reclaim_expired()
-    for chore in hooks.on_sweep:
+    for hook in hooks.on_sweep:
         try:
-            chore()
+            hook()
         except Exception as error:
             if outages.is_outage(error):
                 raise
-            # One chore that keeps failing must not keep the others from ever running.
-            logger.exception("The chore %s failed", chore.__qualname__)
-    for lane in LANES:
+            # One hook that keeps failing must not keep the others from ever running.
+            logger.exception("The sweep's step %s failed", hook.__qualname__)
+    for lane in Lane:
         if any(kind.jobs().due().exists() for kind in kinds.in_lane(lane)):
             wake(lane)
 
 
 def schedule_sweep() -> None:
+    """Adds `sweep` to django-q2's schedule, unless it is there."""
     if not Schedule.objects.filter(name="sweep").exists():
         Schedule.objects.create(name="sweep", func=f"{__name__}.sweep", schedule_type=Schedule.MINUTES, minutes=1)
 
 
-def _take_one_of_each(lane: Lane, post: Post) -> bool:
-    worked = False
+def _run_one_job_of_each_kind(lane: Lane, cluster: ClusterState) -> bool:
+    """Gives each kind of job in the lane one turn, and returns whether any job was run."""
+    has_run_a_job = False
     for kind in kinds.in_lane(lane):
-        post.pulse()
+        cluster.record_activity()
         close_old_connections()
-        with post.busy():
-            if (
-                not post.is_draining()
-                and kind.jobs().due().exists()
-                and (job := leases.claim(kind, kind.for_workers()))
-            ):
-                post.name_job(f"{job._meta.verbose_name} {job.pk}")
-                leases.run_job(kind, job, alive=post.pulse)
-                worked = True
-    return worked
+        with cluster.busy():
+            if cluster.is_draining() or not kind.jobs().due().exists():
+                continue
+            if job := leases.claim(kind, kind.for_workers()):
+                cluster.set_job_name(f"{job._meta.verbose_name} {job.pk}")
+                leases.run_job(kind, job, on_heartbeat=cluster.record_activity)
+                has_run_a_job = True
+    return has_run_a_job

@@ -1,4 +1,10 @@
-"""Claim, lease, record and sweep: each job gets exactly one result, whichever workers die."""
+"""Claims, runs and retries jobs, so that each gets exactly one result whichever workers die.
+
+1. `claim` takes a job, raises its epoch and gives it a lease.
+2. `run_job` does the work while a heartbeat renews the lease. Losing the lease interrupts the work.
+3. The result is written in one transaction, and only if the job's epoch is still the claim's.
+4. `reclaim_expired` queues a job again if its worker was lost.
+"""
 
 import logging
 import threading
@@ -6,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from enum import StrEnum
 from functools import partial
 from typing import Any
 
@@ -24,18 +31,39 @@ from fullbench.util.text import tail
 logger = logging.getLogger(__name__)
 
 LEASE = timedelta(seconds=30)
+# The wait before the first retry. Each further retry waits four times as long.
 BACK_OFF = timedelta(seconds=2)
-MOST_FAULTS = 3
-MOST_LAPSES = 10
-MOST_PASSED = 32
+# A job fails for good after this many errors, or after losing this many workers.
+MAX_FAULTS = 3
+MAX_LAPSES = 10
+# How far down the queue a worker looks for a job that it prefers.
+LOOK_AHEAD = 32
+
+
+class Outcome(StrEnum):
+    """How one run of a job ended, as the log's `job` event reports it."""
+
+    DONE = "done"
+    # The claim was lost, so nothing was recorded.
+    OVERTAKEN = "overtaken"
+    HANDED_BACK = "handed_back"
+    OUTAGE = "outage"
+    PAUSED = "paused"
+    POSTPONED = "postponed"
+    # It raised an error, and will be retried.
+    FAULT = "fault"
+    FAILED = "failed"
 
 
 def claim(kind: JobKind[J], among: JobQuerySet[J] | None = None) -> J | None:
-    """Takes the first job that is due, or None."""
-    due = (kind.jobs() if among is None else among).due().filter(kind.able()).order_by(*kind.order)
-    at_hand, free = _at_hand(kind, due), due.select_for_update(skip_locked=True, of=["self"])
+    """Takes the next job that is due and returns it with a new lease, or returns None if there is no such job."""
+    candidates = kind.jobs() if among is None else among
+    due = candidates.due().filter(kind.able()).order_by(*kind.order)
+    preferred_ids = _preferred_ids(kind, due)
+    unlocked = due.select_for_update(skip_locked=True, of=["self"])
     with transaction.atomic():
-        job = (free.filter(pk__in=at_hand).first() if at_hand else None) or free.first()
+        preferred = unlocked.filter(pk__in=preferred_ids).first() if preferred_ids else None
+        job = preferred or unlocked.first()
         if job is None:
             return None
         unclaimed = kind.jobs().filter(
@@ -47,125 +75,156 @@ def claim(kind: JobKind[J], among: JobQuerySet[J] | None = None) -> J | None:
         return job
 
 
-def _at_hand(kind: JobKind[J], due: JobQuerySet[J]) -> list[int]:
-    """Only of those whose turn is near, so that no job is passed over for long."""
-    if not kind.prefers:
-        return []
-    field, is_here = kind.prefers
-    first = list(due.values_list("id", kind.order[0], field)[:MOST_PASSED])
-    here = set(filter(is_here, {needs for _, _, needs in first}))
-    return [pk for pk, turn, needs in first if turn < first[0][1] + MOST_PASSED and needs in here]
-
-
-def run_job(kind: JobKind[J], job: J, alive: Callable[[], object] = lambda: None) -> None:
-    """Does a claimed job, and records how it ended unless the claim was lost meanwhile."""
-    started, cause = time.monotonic(), ""
+def run_job(kind: JobKind[J], job: J, on_heartbeat: Callable[[], object] = lambda: None) -> None:
+    """Runs a claimed job, and records its result or its error unless the claim was lost meanwhile."""
+    started = time.monotonic()
+    cause = ""
     try:
-        with _heartbeat(job, alive), caches.in_use(), outages.waited_out():
-            record = kind.work(job)
-        with transaction.atomic():
-            if is_ours := _held(job).update(state=JobState.DONE, lease=None, error="", finished_at=Now()):
-                record()
-        ending = "done" if is_ours else "overtaken"
+        outcome = _run_and_record(kind, job, on_heartbeat)
     except (Exception, interrupts.Interrupted) as error:
-        if is_away := isinstance(error, Exception) and outages.is_outage(error):
+        is_outage = isinstance(error, Exception) and outages.is_outage(error)
+        if is_outage:
             connection.close()
-        with outages.waited_out(), suppress(interrupts.Interrupted):
-            ending, cause = "overtaken", _cause(error)
-            ending = outages.retry_during_outage(partial(_put_back, kind, job, error, is_away))
-    facts = {"kind": job._meta.model_name, "job": job.pk, "epoch": job.epoch, "ending": ending, "cause": cause}
-    logs.event("job", **facts, seconds=round(time.monotonic() - started, 3))
-
-
-def _put_back(kind: JobKind[J], job: J, error: BaseException, is_outage: bool) -> str:
-    """Returns what became of a job that gave no result."""
-    held, cause = _held(job), _cause(error)
-    command = error.first_command if isinstance(error, Refusal | Paused) else ""
-    again = partial(held.update, state=JobState.QUEUED, lease=None, next_command=command)
-    if isinstance(error, interrupts.Interrupted):
-        again()
-        return "handed_back"
-    if is_outage:
-        again(not_before=Now() + BACK_OFF)
-        return "outage"
-    if isinstance(error, Paused):
-        held.update(state=JobState.PAUSED, lease=None, error=cause, next_command=command)
-        return "paused"
-    if isinstance(error, Postponed):
-        again(faults=F("faults") + 1, error=cause, not_before=error.until)
-        return "postponed"
-    if not isinstance(error, Fault | Refusal):
-        logger.error("%s %s failed", type(job).__name__, job.pk, exc_info=error)
-    if job.faults + 1 >= MOST_FAULTS or (isinstance(error, Refusal) and not isinstance(error, Fault)):
-        _fail(kind, job, held, cause, command)
-        return "failed"
-    wait = max(BACK_OFF * 4**job.faults, timedelta(seconds=getattr(error, "retry_after", 0)))
-    again(faults=F("faults") + 1, error=cause, not_before=Now() + wait)
-    return "fault"
-
-
-def _cause(error: BaseException) -> str:
-    if isinstance(error, Refusal | Paused | Postponed | interrupts.Interrupted):
-        return str(error)
-    if problem := sqlite_file.explain(error):
-        return str(problem)
-    return tail(str(error) if isinstance(error, Fault) else f"{type(error).__name__}: {error}", 2000)
+        # This stands if recording the error is itself interrupted.
+        outcome = Outcome.OVERTAKEN
+        with outages.allow_waiting(), suppress(interrupts.Interrupted):
+            cause = _describe(error)
+            outcome = outages.retry_during_outage(partial(_record_error, kind, job, error, is_outage))
+    seconds = round(time.monotonic() - started, 3)
+    logs.event(
+        "job",
+        kind=job._meta.model_name,
+        job=job.pk,
+        epoch=job.epoch,
+        ending=outcome.value,
+        cause=cause,
+        seconds=seconds,
+    )
 
 
 def requeue(jobs: JobQuerySet[J]) -> int:
-    """Gives jobs that ended without a result a fresh start."""
+    """Queues jobs that ended without a result again, with their errors forgotten. Returns how many there were."""
     return jobs.update(
         state=JobState.QUEUED, faults=0, lapses=0, error="", next_command="", not_before=None, finished_at=None
     )
 
 
 def reclaim_expired() -> None:
+    """Queues every job whose lease has expired again, or fails it if it has lost too many workers."""
     for kind in JOB_KINDS.values():
         for job in kind.jobs().expired():
-            # Still conditional on expiry: a slow worker may have renewed its lease just now.
-            lapsed = _held(job).expired()
-            if job.lapses + 1 >= MOST_LAPSES:
-                _fail(kind, job, lapsed, f"Its worker was lost {MOST_LAPSES} times.")
+            # Expiry is tested again in the update, since a slow worker may have renewed the lease just now.
+            row = _row_if_still_claimed(job).expired()
+            if job.lapses + 1 >= MAX_LAPSES:
+                _fail(kind, job, row, f"Its worker was lost {MAX_LAPSES} times.")
             else:
-                lapsed.update(state=JobState.QUEUED, lease=None, lapses=F("lapses") + 1)
+                row.update(state=JobState.QUEUED, lease=None, lapses=F("lapses") + 1)
 
 
-def _held(job: Job) -> JobQuerySet[Any]:
-    return JobQuerySet(type(job)).filter(
-        restore_guard.is_own_database(), pk=job.pk, epoch=job.epoch, state=JobState.RUNNING
-    )
+def _preferred_ids(kind: JobKind[J], due: JobQuerySet[J]) -> list[int]:
+    """Returns the ids of the jobs that this machine prefers. Their turn must be near, so that no job waits for long."""
+    if not kind.prefers:
+        return []
+    field, is_cached = kind.prefers
+    upcoming = list(due.values_list("id", kind.order[0], field)[:LOOK_AHEAD])
+    if not upcoming:
+        return []
+    _, first_turn, _ = upcoming[0]
+    cached = set(filter(is_cached, {value for _, _, value in upcoming}))
+    return [pk for pk, turn, value in upcoming if turn < first_turn + LOOK_AHEAD and value in cached]
 
 
-def _fail(kind: JobKind[J], job: J, held: JobQuerySet[J], cause: str, command: str = "") -> None:
+def _run_and_record(kind: JobKind[J], job: J, on_heartbeat: Callable[[], object]) -> Outcome:
+    with _heartbeat(job, on_heartbeat), caches.pin_entries(), outages.allow_waiting():
+        record_result = kind.work(job)
     with transaction.atomic():
-        if held.update(state=JobState.FAILED, lease=None, error=cause, next_command=command, finished_at=Now()):
+        if not _row_if_still_claimed(job).update(state=JobState.DONE, lease=None, error="", finished_at=Now()):
+            return Outcome.OVERTAKEN
+        record_result()
+    return Outcome.DONE
+
+
+def _record_error(kind: JobKind[J], job: J, error: BaseException, is_outage: bool) -> Outcome:
+    """Queues again, pauses or fails a job that raised an error."""
+    row = _row_if_still_claimed(job)
+    cause = _describe(error)
+    command = error.first_command if isinstance(error, Refusal | Paused) else ""
+    queue_again = partial(row.update, state=JobState.QUEUED, lease=None, next_command=command)
+    if isinstance(error, interrupts.Interrupted):
+        queue_again()
+        return Outcome.HANDED_BACK
+    if is_outage:
+        queue_again(not_before=Now() + BACK_OFF)
+        return Outcome.OUTAGE
+    if isinstance(error, Paused):
+        row.update(state=JobState.PAUSED, lease=None, error=cause, next_command=command)
+        return Outcome.PAUSED
+    if isinstance(error, Postponed):
+        queue_again(faults=F("faults") + 1, error=cause, not_before=error.until)
+        return Outcome.POSTPONED
+    if not isinstance(error, Fault | Refusal):
+        logger.error("%s %s failed", type(job).__name__, job.pk, exc_info=error)
+    is_permanent = isinstance(error, Refusal) and not isinstance(error, Fault)
+    if is_permanent or job.faults + 1 >= MAX_FAULTS:
+        _fail(kind, job, row, cause, command)
+        return Outcome.FAILED
+    delay = max(BACK_OFF * 4**job.faults, timedelta(seconds=getattr(error, "retry_after", 0)))
+    queue_again(faults=F("faults") + 1, error=cause, not_before=Now() + delay)
+    return Outcome.FAULT
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, Refusal | Paused | Postponed | interrupts.Interrupted):
+        return str(error)
+    if database_problem := sqlite_file.explain(error):
+        return str(database_problem)
+    return tail(str(error) if isinstance(error, Fault) else f"{type(error).__name__}: {error}", 2000)
+
+
+def _row_if_still_claimed(job: Job) -> JobQuerySet[Any]:
+    """Returns a query that matches the job's row only while this claim on it holds."""
+    rows: JobQuerySet[Any] = JobQuerySet(type(job))
+    return rows.filter(restore_guard.is_own_database(), pk=job.pk, epoch=job.epoch, state=JobState.RUNNING)
+
+
+def _fail(kind: JobKind[J], job: J, row: JobQuerySet[J], cause: str, command: str = "") -> None:
+    with transaction.atomic():
+        if row.update(state=JobState.FAILED, lease=None, error=cause, next_command=command, finished_at=Now()):
             job.refresh_from_db()
             kind.give_up(job)
 
 
 @contextmanager
-def _heartbeat(job: Job, alive: Callable[[], object]) -> Iterator[None]:
-    finished, is_taken, renewed = threading.Event(), False, time.monotonic()
+def _heartbeat(job: Job, on_heartbeat: Callable[[], object]) -> Iterator[None]:
+    """Renews the job's lease from a thread, and interrupts the block if the lease is taken away or runs out."""
+    lease_seconds = LEASE.total_seconds()
+    finished = threading.Event()
+    is_taken_away = False
+    renewed_at = time.monotonic()
 
-    def beat() -> None:
-        nonlocal is_taken, renewed
-        pause = LEASE.total_seconds() / 6
-        while not is_taken and not finished.wait(pause):
+    def keep_renewing() -> None:
+        nonlocal is_taken_away, renewed_at
+        pause = lease_seconds / 6
+        while not is_taken_away and not finished.wait(pause):
             try:
-                asked = time.monotonic()
-                is_taken = not _held(job).update(lease=Now() + LEASE)
-                renewed, pause = asked, LEASE.total_seconds() / 6
-                alive()
+                asked_at = time.monotonic()
+                is_taken_away = not _row_if_still_claimed(job).update(lease=Now() + LEASE)
+                renewed_at = asked_at
+                pause = lease_seconds / 6
+                on_heartbeat()
             except Error:
                 connection.close()
-                pause = LEASE.total_seconds() / 30
+                pause = lease_seconds / 30
         connection.close()
 
-    thread = threading.Thread(target=beat, daemon=True)
+    def is_lease_lost() -> bool:
+        # The clock is checked too, since on a host that is cut off a renewal hangs and does not fail.
+        return is_taken_away or time.monotonic() - renewed_at > lease_seconds
+
+    thread = threading.Thread(target=keep_renewing, daemon=True)
     thread.start()
     try:
-        # By the clock, since on a host that is cut off a renewal hangs, and does not fail.
-        with interrupts.when(lambda: is_taken or time.monotonic() - renewed > LEASE.total_seconds()):
+        with interrupts.when(is_lease_lost):
             yield
     finally:
         finished.set()

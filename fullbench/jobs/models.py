@@ -1,3 +1,5 @@
+"""The abstract model that makes a table's rows jobs."""
+
 from datetime import timedelta
 from typing import Self, TypeVar
 
@@ -12,6 +14,8 @@ J = TypeVar("J", bound="Job")
 
 
 class JobState(models.TextChoices):
+    """The state of a job. Workers skip a paused job until something queues it again."""
+
     QUEUED = "queued"
     RUNNING = "running"
     DONE = "done"
@@ -21,33 +25,41 @@ class JobState(models.TextChoices):
 
 
 class JobQuerySet(models.QuerySet[J]):
+    """The queries that every kind of job shares."""
+
     def unfinished(self) -> Self:
+        """Selects the jobs that are queued or running."""
         return self.filter(state__in=[JobState.QUEUED, JobState.RUNNING])
 
     def open(self) -> Self:
-        """The unfinished ones, and those that are paused."""
+        """Selects the jobs that are queued, running or paused."""
         return self.filter(state__in=[JobState.QUEUED, JobState.RUNNING, JobState.PAUSED])
 
-    def cancel(self) -> int:
-        """Cancels the open ones, and returns how many. A worker stops one that it holds at its next heartbeat."""
-        return self.open().update(state=JobState.CANCELLED, lease=None, finished_at=Now())
-
     def due(self) -> Self:
+        """Selects the queued jobs that are not waiting for a later retry."""
         return self.filter(Q(not_before=None) | Q(not_before__lte=Now()), state=JobState.QUEUED)
 
-    def seconds_left(self) -> float | None:
-        """At the pace of the last half hour. None until that is known."""
-        lately = Q(state=JobState.DONE, finished_at__gt=timezone.now() - timedelta(minutes=30))
-        seen = self.aggregate(ended=Count("pk", filter=lately), first=Min("finished_at", filter=lately))
-        if seen["ended"] < 2:
-            return None
-        return float(self.unfinished().count() * (timezone.now() - seen["first"]).total_seconds() / (seen["ended"] - 1))
-
     def expired(self) -> Self:
+        """Selects the running jobs whose leases have run out, by the database's clock."""
         return self.filter(state=JobState.RUNNING, lease__lt=Now())
+
+    def cancel(self) -> int:
+        """Cancels the open jobs, and returns how many. A worker stops a running one at its next heartbeat."""
+        return self.open().update(state=JobState.CANCELLED, lease=None, finished_at=Now())
+
+    def seconds_left(self) -> float | None:
+        """Estimates the time to finish these jobs at the pace of the last half hour. Returns None with no pace yet."""
+        is_recent = Q(state=JobState.DONE, finished_at__gt=timezone.now() - timedelta(minutes=30))
+        recent = self.aggregate(count=Count("pk", filter=is_recent), first=Min("finished_at", filter=is_recent))
+        if recent["count"] < 2:
+            return None
+        seconds_per_job = (timezone.now() - recent["first"]).total_seconds() / (recent["count"] - 1)
+        return float(self.unfinished().count() * seconds_per_job)
 
 
 class Job(models.Model):
+    """A row that stands for one piece of background work. `fullbench.jobs.leases` moves it through its states."""
+
     state = models.CharField(max_length=10, choices=JobState, default=JobState.QUEUED, db_index=True)
     epoch = models.PositiveIntegerField(default=0, help_text="Raised by each claim; only its holder may write.")
     lease = models.DateTimeField(null=True)

@@ -18,22 +18,21 @@ from django.db.models import Exists
 
 from fullbench.error_codes import Code
 from fullbench.errors import Fault, Refusal
-from fullbench.host import sqlite_file
-from fullbench.operations import install
+from fullbench.host import database, sqlite_file
 
-# This file in the store names the database that was last restored with it.
-_MARK = "restored-database"
+# This file in the store identifies the database that was last restored with it.
+_MARKER = "restored-database"
 # A bucket charges for each request, so it is asked no more often than this.
-_STORE_SECONDS = 10
+_STORE_CHECK_SECONDS = 10
 
 
-class Replaced(Refusal):
+class DatabaseReplaced(Refusal):
     """Another database has taken the place of the one that this process started with."""
 
 
 @cache
 def own_database() -> datetime | None:
-    """Identifies the database that this process started with, by when its first migration was applied."""
+    """Identifies the database that this process started with, by the time at which its first migration was applied."""
     return _current_database()
 
 
@@ -42,15 +41,15 @@ def is_own_database() -> Exists:
     return Exists(MigrationRecorder.Migration.objects.filter(applied=own_database()))
 
 
-def announce() -> None:
-    """Tells the workers of any other database with the same store that this one has taken its place."""
-    default_storage.save(_MARK, ContentFile(str(_current_database()).encode()))
+def announce_restore() -> None:
+    """Tells the workers of any other database with the same store that this database has taken its place."""
+    default_storage.save(_MARKER, ContentFile(str(_current_database()).encode()))
 
 
 def require_not_replaced() -> None:
     """Refuses if the database has been lost, or another has taken its place. It is cheap enough to call often."""
     sqlite_file.require_present()
-    # Whoever needs a database or a store that is away will say so.
+    # An outage of the database or the store is reported by the code that needs them.
     with suppress(Error):
         _require_same_database()
     with suppress(Error, Fault, OSError):
@@ -60,26 +59,27 @@ def require_not_replaced() -> None:
 def _require_same_database() -> None:
     """Refuses if a backup has been restored into the database, or is being restored, since this process started."""
     tables = connection.introspection.table_names()
-    # An empty database is waited on. A service that was started again now would fill it, and so prevent the restore.
-    if install.RESTORING in tables or ("django_migrations" in tables and _current_database() != own_database()):
+    # An empty database is waited on. A service that restarted now would fill it, and so prevent the restore.
+    is_another = "django_migrations" in tables and _current_database() != own_database()
+    if is_another or database.RESTORING_TABLE in tables:
         message = "The database has been restored or replaced since this process started, so it has stopped."
-        raise Replaced(Code.RESTORED, message, "Start it again to work on the restored site.")
+        raise DatabaseReplaced(Code.RESTORED, message, "Start it again to work on the restored site.")
 
 
-@ttl_cache(ttl=_STORE_SECONDS)
+@ttl_cache(ttl=_STORE_CHECK_SECONDS)
 def _require_own_store() -> None:
-    """Refuses if another database has been restored with this store. Raises Fault if the store does not answer."""
+    """Refuses if another database has been restored with this store. Raises `Fault` if the store does not answer."""
     try:
-        with default_storage.open(_MARK) as file:
-            restored = file.read().decode(errors="replace")
+        with default_storage.open(_MARKER) as file:
+            restored_database = file.read().decode(errors="replace")
     except FileNotFoundError:
         return
-    if restored != str(own_database()):
+    if restored_database != str(own_database()):
         store = settings.S3_URL or settings.DATA_DIR / "files"
-        raise Replaced(
+        raise DatabaseReplaced(
             Code.RESTORED,
             "A backup of this site has been restored into another database, so this database's work has stopped.",
-            f"Start again with the restored database. To go on with this one instead, delete {store}/{_MARK}.",
+            f"Start again with the restored database. To go on with this one instead, delete {store}/{_MARKER}.",
         )
 
 

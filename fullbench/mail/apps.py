@@ -1,3 +1,5 @@
+"""Registers the job that sends mail, and the cleanup of sent mail."""
+
 from django.apps import AppConfig
 
 
@@ -6,9 +8,9 @@ class MailConfig(AppConfig):
 
     def ready(self) -> None:
         from fullbench import hooks
-        from fullbench.jobs import kinds
+        from fullbench.jobs.kinds import JobKind, Lane, register
         from fullbench.mail import delivery, outbox
         from fullbench.mail.models import Email
 
-        kinds.register(kinds.JobKind(Email, "quick", delivery.work, delivery.give_up, order=("is_bulk", "pk")))
-        hooks.on_sweep.append(outbox.forget_old)
+        register(JobKind(Email, Lane.QUICK, delivery.send, delivery.give_up, order=("is_bulk", "pk")))
+        hooks.on_sweep.append(outbox.delete_old_emails)

@@ -1,4 +1,4 @@
-"""The job that sends one message."""
+"""The job that sends one email: by SMTP, or into a file in the data folder if the site has no mail server."""
 
 import logging
 import smtplib
@@ -19,53 +19,70 @@ from fullbench.mail.models import Email
 
 logger = logging.getLogger(__name__)
 
-_PATIENCE = timedelta(days=5)
+RETRY_PERIOD = timedelta(days=5)
 
 
-def work(email: Email) -> RecordResult:
+def send(email: Email) -> RecordResult:
+    """Sends an email. A temporary failure is retried for five days, and a permanent one fails the job."""
     connection = _connection()
     try:
         connection.open()
         EmailMessage(email.subject, email.body, to=email.to, headers=email.headers, connection=connection).send()
     except OSError as error:
-        raise _not_sent(email, error) from error
+        raise _handle_failure(email, error) from error
     finally:
-        # Once the server has taken it, a failed goodbye is no reason to send it again.
+        # Once the server has taken the message, a failure to disconnect is no reason to send it again.
         with suppress(OSError):
             connection.close()
-    return lambda: _erase(email)
+    return lambda: _erase_content(email)
 
 
 def give_up(email: Email) -> None:
+    """Logs an email that could not be sent, and erases its content."""
     logger.error("Email %s was not sent. %s", email.pk, email.error)
-    _erase(email)
+    _erase_content(email)
 
 
-def _not_sent(email: Email, error: OSError) -> Exception:
-    message, code = f"The mail server did not take it: {error}", _code_for_this_one(error)
-    if (code or 0) >= 500 or timezone.now() - email.created_at > _PATIENCE:
+def _handle_failure(email: Email, error: OSError) -> Exception:
+    """Returns the exception that fails or postpones the job. If the server is down, all bulk mail is postponed too."""
+    message = f"The mail server did not take it: {error}"
+    smtp_code = _code_about_this_message(error)
+    is_permanent = smtp_code is not None and smtp_code >= 500
+    if is_permanent or timezone.now() - email.created_at > RETRY_PERIOD:
         return Refusal(Code.NOT_SENT, message)
-    until = timezone.now() + timedelta(seconds=min(5 * 2 ** min(email.faults, 10), 300))
-    if code is None:
-        # The server is away, so the rest of a mailing need not find that out one by one.
-        JobQuerySet[Email](Email).due().filter(is_bulk=True).update(not_before=until)
-    return Postponed(message, until)
+    retry_at = timezone.now() + timedelta(seconds=min(5 * 2 ** min(email.faults, 10), 300))
+    if smtp_code is None:
+        JobQuerySet[Email](Email).due().filter(is_bulk=True).update(not_before=retry_at)
+    return Postponed(message, retry_at)
 
 
-def _code_for_this_one(error: OSError) -> int | None:
-    """None if any other message would have fared the same."""
+def _code_about_this_message(error: OSError) -> int | None:
+    """Returns the SMTP code that rejected this message, or None if any other message would have failed as well."""
     if isinstance(error, smtplib.SMTPRecipientsRefused):
         return min(code for code, _ in error.recipients.values())
     return error.smtp_code if isinstance(error, smtplib.SMTPDataError) else None
 
 
-def _erase(email: Email) -> None:
+def _erase_content(email: Email) -> None:
     Email.objects.filter(pk=email.pk).update(body="", headers={})
 
 
 def _connection() -> BaseEmailBackend:
-    if not settings.MAIL:
+    server = settings.MAIL
+    if not server:
         return filebased.EmailBackend(file_path=str(settings.DATA_DIR / "mail"))
-    names = ("HOST", "PORT", "HOST_USER", "HOST_PASSWORD", "USE_TLS", "USE_SSL")
-    host, port, user, password, tls, ssl = (settings.MAIL.get(f"EMAIL_{name}") for name in names)
-    return smtp.EmailBackend(host, port or (465 if ssl else 587 if tls else 25), user, password, tls, False, ssl, 30)
+    if server.get("EMAIL_USE_SSL"):
+        default_port = 465
+    elif server.get("EMAIL_USE_TLS"):
+        default_port = 587
+    else:
+        default_port = 25
+    return smtp.EmailBackend(
+        host=server.get("EMAIL_HOST"),
+        port=server.get("EMAIL_PORT") or default_port,
+        username=server.get("EMAIL_HOST_USER"),
+        password=server.get("EMAIL_HOST_PASSWORD"),
+        use_tls=server.get("EMAIL_USE_TLS"),
+        use_ssl=server.get("EMAIL_USE_SSL"),
+        timeout=30,
+    )

@@ -1,4 +1,4 @@
-"""Mail is written down in the transaction that causes it, and a worker sends it."""
+"""Queues email in the transaction that causes it, so that a message is sent only if that transaction commits."""
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
@@ -11,19 +11,25 @@ from django.core.mail.backends.base import BaseEmailBackend
 from django.db.models.functions import Now
 
 from fullbench.jobs import lanes
+from fullbench.jobs.kinds import Lane
 from fullbench.jobs.models import JobState
 from fullbench.mail.models import Email
 from fullbench.util.text import one_line
 
+_RETENTION = timedelta(days=30)
 
-class Queue(BaseEmailBackend):
+
+class QueueBackend(BaseEmailBackend):
+    """The Django email backend, which queues each message for a worker to send."""
+
     def send_messages(self, email_messages: Sequence[EmailMessage]) -> int:
-        enqueue(compose(list(each.to), str(each.subject), str(each.body)) for each in email_messages)
+        enqueue(compose(list(message.to), str(message.subject), str(message.body)) for message in email_messages)
         return len(email_messages)
 
 
 def compose(to: list[str], subject: str, body: str, unsubscribe: str = "", topic: str = "") -> Email:
-    """Its id is fixed now, so that a copy that is sent again after a crash can be told for one."""
+    """Returns an unsaved email for `enqueue`. One with a `topic` is part of a mailing, and counts as bulk mail."""
+    # The id is fixed now, so that a copy that is sent again after a crash can be recognised.
     headers = {"Message-ID": make_msgid(domain=urlsplit(settings.ORIGIN).hostname or "localhost")}
     if unsubscribe:
         headers |= {"List-Unsubscribe": f"<{unsubscribe}>", "List-Unsubscribe-Post": "List-Unsubscribe=One-Click"}
@@ -32,17 +38,20 @@ def compose(to: list[str], subject: str, body: str, unsubscribe: str = "", topic
     return Email(to=to, subject=subject, body=body, headers=headers, topic=topic, is_bulk=bool(topic))
 
 
-def enqueue(letters: Iterable[Email]) -> None:
-    if Email.objects.bulk_create(letters, batch_size=500):
-        lanes.wake("quick")
+def enqueue(emails: Iterable[Email]) -> None:
+    """Saves emails as jobs, and wakes the workers that send them."""
+    if Email.objects.bulk_create(emails, batch_size=500):
+        lanes.wake(Lane.QUICK)
 
 
 def cancel_queued(topic: str, to: str = "") -> None:
-    """Drops what is still waiting of a mailing, or only its letter to one address."""
-    Email.objects.filter(state=JobState.QUEUED, topic=topic, **({"to": [to]} if to else {})).delete()
+    """Deletes the unsent emails of a mailing, or only the one to the address `to`."""
+    queued = Email.objects.filter(state=JobState.QUEUED, topic=topic)
+    if to:
+        queued = queued.filter(to=[to])
+    queued.delete()
 
 
-def forget_old() -> None:
-    Email.objects.filter(
-        state__in=[JobState.DONE, JobState.FAILED], finished_at__lt=Now() - timedelta(days=30)
-    ).delete()
+def delete_old_emails() -> None:
+    """Deletes the rows of emails that were sent or given up more than 30 days ago."""
+    Email.objects.filter(state__in=[JobState.DONE, JobState.FAILED], finished_at__lt=Now() - _RETENTION).delete()

@@ -1,0 +1,1 @@
+"""Django's home for this app's commands, which are in `commands/`."""

@@ -1,3 +1,5 @@
+"""The admin page that shows the workers and the queue."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -12,7 +14,7 @@ from fullbench.operations.monitoring import queue_stats
 
 @admin.register(Worker)
 class WorkersAndQueue(admin.ModelAdmin[Worker]):
-    """One page, and nothing to edit."""
+    """The read-only admin page of live and silent workers, and of the jobs of each kind."""
 
     def get_urls(self) -> list[URLPattern]:
         return [path("", self.admin_site.admin_view(self.changelist_view), name="operations_worker_changelist")]
@@ -29,7 +31,7 @@ class WorkersAndQueue(admin.ModelAdmin[Worker]):
         context = {
             "title": "Workers and queue",
             "workers": Worker.objects.all(),
-            "live": set(Worker.objects.live().values_list("pk", flat=True)),
-            "lines": queue_stats.lines(),
+            "live_ids": set(Worker.objects.live().values_list("pk", flat=True)),
+            "queue": queue_stats.stats_by_kind(),
         }
         return render(request, "operations/workers.html", self.admin_site.each_context(request) | context)

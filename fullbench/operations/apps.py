@@ -1,3 +1,5 @@
+"""Registers the checks, the periodic cleanup and the step that follows a restore."""
+
 from django.apps import AppConfig
 from django.core import checks
 
@@ -7,13 +9,13 @@ class OperationsConfig(AppConfig):
 
     def ready(self) -> None:
         from fullbench import hooks
-        from fullbench.operations import models, secret_key
+        from fullbench.operations import secret_key
         from fullbench.operations.cleanup import retention
-        from fullbench.operations.doctor import deployment, integrity
+        from fullbench.operations.doctor import basics, deployment, integrity
         from fullbench.workspaces import provider_keys
 
-        checks.register(deployment.check, deploy=True)
-        hooks.doctor_checks.append(integrity.examine)
-        hooks.secret_checks.append(secret_key.examine)
-        hooks.on_sweep.extend([models.forget_the_gone, *retention.CHORES])
-        hooks.on_restore.append(provider_keys.follow_restore)
+        checks.register(deployment.django_check, deploy=True)
+        hooks.doctor_checks += [basics.check_basics, integrity.check_integrity]
+        hooks.secret_checks.append(secret_key.check_key_file)
+        hooks.on_sweep += retention.SWEEP_STEPS
+        hooks.on_restore.append(provider_keys.reencrypt_after_restore)

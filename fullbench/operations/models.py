@@ -1,3 +1,5 @@
+"""The tables of workers, of the secret key's fingerprint, and of deletions that each host's cache must follow."""
+
 import uuid
 from datetime import timedelta
 from typing import Self
@@ -5,23 +7,25 @@ from typing import Self
 from django.db import models
 from django.db.models.functions import Now
 
-SILENCE = timedelta(seconds=45)
+# A worker that has not reported for this long counts as silent.
+SILENT_AFTER = timedelta(seconds=45)
 
 
 class WorkerQuerySet(models.QuerySet["Worker"]):
     def live(self) -> Self:
-        return self.filter(seen_at__gt=Now() - SILENCE)
+        """Selects the workers that have reported recently."""
+        return self.filter(seen_at__gt=Now() - SILENT_AFTER)
 
 
 class Worker(models.Model):
-    """What one `fullbench worker` last said of itself. It is only for people to read: leases decide who has a job."""
+    """The last report of one `fullbench worker`. It is only for people to read, since leases decide who has a job."""
 
     id = models.UUIDField(primary_key=True)
     name = models.CharField(max_length=200)
     version = models.CharField(max_length=40)
     slots = models.PositiveIntegerField()
     abilities = models.JSONField()
-    # By lane.
+    # The names of its running jobs, by lane.
     jobs = models.JSONField()
     is_draining = models.BooleanField()
     started_at = models.DateTimeField(auto_now_add=True)
@@ -39,7 +43,7 @@ class Worker(models.Model):
 
 
 class SecretKeyFingerprint(models.Model):
-    """The one row that tells which secret key the site last ran with, so that a lost or changed key is noticed."""
+    """The single row that identifies the site's last secret key, so that a lost or changed key is noticed."""
 
     fingerprint = models.CharField(max_length=64, blank=True, help_text="Empty for a key from before this table.")
 
@@ -48,7 +52,7 @@ class SecretKeyFingerprint(models.Model):
 
 
 class Deletion(models.Model):
-    """What each host must remove from its cache for a deleted benchmark. A host may come back any day."""
+    """A deleted benchmark that each host must remove from its cache. It is kept, since a host may return any day."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     cache_user = models.CharField(max_length=64, help_text="The name under which caches recorded the benchmark.")
@@ -60,7 +64,3 @@ class Deletion(models.Model):
 
     class Meta:
         default_permissions = ()
-
-
-def forget_the_gone() -> None:
-    Worker.objects.filter(seen_at__lt=Now() - timedelta(days=1)).delete()

@@ -1,4 +1,7 @@
-"""Django's secret key, which signs sessions and the links in mail. The database keeps a fingerprint of it."""
+"""Creates and checks Django's secret key, which signs sessions and the links in mail.
+
+The database keeps a fingerprint of the key, so that a lost or changed one is noticed.
+"""
 
 import secrets
 from collections.abc import Iterator
@@ -16,90 +19,92 @@ from fullbench.operations.models import SecretKeyFingerprint
 from fullbench.util.notices import warn
 
 _VARIABLE = "FULLBENCH_SECRET_KEY"
-# Django's own least length. The keys that Fullbench makes are longer.
-_LEAST_LENGTH = 50
+# This is Django's own minimum. The keys that Fullbench makes are longer.
+_MIN_LENGTH = 50
 _IF_LOST = NextStep("If it is lost for good, reset it, which signs everyone out.", "fullbench reset-key secret")
 
 
 def require_source() -> None:
-    """Refuses to go on with no key on a host that may not make one."""
+    """Refuses to go on without a secret key on a host that may not make its own."""
     if settings.SECRET_KEY_FILE and key_files.read(key_files.SECRET) is None:
         key_files.require_one_host(_VARIABLE)
 
 
-def settle() -> None:
-    """Makes the key on first use, and afterwards refuses a file that does not hold it.
+def load_or_create() -> None:
+    """Creates the secret key's file on first use, and afterwards refuses a file that does not hold that key.
 
-    A new key in the environment is the documented way to change it, so that is taken, with a warning.
+    A new key in the environment is the documented way to change it, so that is accepted, with a warning.
     """
-    recorded = _recorded()
+    recorded = _recorded_fingerprint()
     if settings.SECRET_KEY_FILE:
         if recorded is None and key_files.read(key_files.SECRET) is None:
-            key_files.create(key_files.SECRET, _new_key(), _VARIABLE)
-        _use(_from_file(recorded))
+            _create_key_file()
+        _activate(_read_key_file(recorded))
     elif recorded and recorded not in map(_fingerprint, [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS]):
         warn(
             f"{_VARIABLE} is not the key that this site last used, so everyone is signed out. "
             "To keep their sessions, add the earlier key to FULLBENCH_OLD_SECRET_KEYS."
         )
     if recorded != _fingerprint(settings.SECRET_KEY):
-        _record(settings.SECRET_KEY)
+        _record_fingerprint(settings.SECRET_KEY)
 
 
-def examine() -> Iterator[Finding]:
-    recorded = _recorded()
+def check_key_file() -> Iterator[Finding]:
+    """Yields a finding if the secret key's file is missing, truncated, or not the one that the site has used."""
+    recorded = _recorded_fingerprint()
     if not settings.SECRET_KEY_FILE or recorded is None:
         return
     try:
-        _from_file(recorded)
+        _read_key_file(recorded)
     except Refusal as refusal:
         yield Finding("settings", "secret key", False, refusal.message, refusal.terminal_advice)
 
 
 def reset() -> Path | None:
-    """Makes a new key in the place of a lost one. Returns where the file that was there has been put, if any."""
+    """Replaces a lost secret key with a new one. Returns the new path of the old file, if there was one."""
     if not settings.SECRET_KEY_FILE:
         step = "Set that to a new key, from `openssl rand -base64 48`, and restart every host."
         raise Refusal(Code.KEY_IN_ENVIRONMENT, f"The secret key comes from {_VARIABLE}.", step)
     key_files.require_one_host(_VARIABLE)
-    kept = key_files.set_aside(key_files.SECRET)
-    _use(key_files.create(key_files.SECRET, _new_key(), _VARIABLE))
-    _record(settings.SECRET_KEY)
-    return kept
+    old_file = key_files.set_aside(key_files.SECRET)
+    _activate(_create_key_file())
+    _record_fingerprint(settings.SECRET_KEY)
+    return old_file
 
 
-def _use(key: str) -> None:
-    """django-q2 signs wake-ups with a copy of the key, which it took before the file may have been made."""
+def _create_key_file() -> str:
+    return key_files.create(key_files.SECRET, secrets.token_urlsafe(50), _VARIABLE)
+
+
+def _activate(key: str) -> None:
+    # django-q2 signs wake-ups with its own copy of the key, which it may have taken before the file was made.
     settings.SECRET_KEY = Conf.SECRET_KEY = key
 
 
-def _from_file(recorded: str | None) -> str:
+def _read_key_file(recorded_fingerprint: str | None) -> str:
     key = key_files.read(key_files.SECRET)
     if key is None:
-        cause = f"is missing, and {_VARIABLE} is not set"
-    elif recorded and recorded == _fingerprint(key):
+        problem = f"is missing, and {_VARIABLE} is not set"
+    elif recorded_fingerprint == _fingerprint(key):
         return key
-    elif len(key) < _LEAST_LENGTH:
-        cause = "has been cut short"
-    elif recorded:
-        cause = "does not hold the key that this site has been using"
+    elif len(key) < _MIN_LENGTH:
+        problem = "has been cut short"
+    elif recorded_fingerprint:
+        problem = "does not hold the key that this site has been using"
     else:
         return key
-    message = f"The secret key's file {key_files.path(key_files.SECRET)} {cause}."
+    message = f"The secret key's file {key_files.path(key_files.SECRET)} {problem}."
     raise Refusal(Code.BAD_SETTING, message, key_files.PUT_BACK, _IF_LOST)
 
 
-def _recorded() -> str | None:
+def _recorded_fingerprint() -> str | None:
+    """Returns None on a new site, and "" on one whose key is older than the table of fingerprints."""
     return SecretKeyFingerprint.objects.values_list("fingerprint", flat=True).first()
 
 
-def _record(key: str) -> None:
+def _record_fingerprint(key: str) -> None:
     SecretKeyFingerprint.objects.update_or_create(pk=1, defaults={"fingerprint": _fingerprint(key)})
 
 
 def _fingerprint(key: str) -> str:
     return salted_hmac("fullbench.secret_key", "fingerprint", secret=key, algorithm="sha256").hexdigest()
-
-
-def _new_key() -> str:
-    return secrets.token_urlsafe(50)

@@ -1,4 +1,4 @@
-"""A worker: it keeps a cluster going in each lane, says how it is, trims its cache, and drains when told to stop."""
+"""The `fullbench worker` process: it keeps a cluster running in each lane, reports on itself, and stops cleanly."""
 
 import logging
 import signal
@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import metadata
 
@@ -19,7 +19,7 @@ from fullbench.errors import Refusal
 from fullbench.host import caches, sqlite_file
 from fullbench.jobs import lanes, leases, restore_guard
 from fullbench.jobs.clusters import Cluster
-from fullbench.jobs.kinds import LANES
+from fullbench.jobs.kinds import Lane
 from fullbench.operations.cleanup import janitor
 from fullbench.operations.models import Worker
 from fullbench.util.notices import notice
@@ -31,127 +31,144 @@ _TICK_SECONDS = 2
 
 
 def run_until_stopped() -> None:
-    """SIGTERM lets the jobs under way finish. Ctrl-C, or a second signal, hands them back at once."""
-    drain, leave = threading.Event(), threading.Event()
+    """Runs a worker until a signal. SIGTERM lets running jobs finish; Ctrl-C or a second signal requeues them."""
+    supervisor = _Supervisor()
 
-    def stop(number: int, frame: object) -> None:
-        if number == signal.SIGINT or drain.is_set():
-            leave.set()
-        drain.set()
+    def on_signal(number: int, frame: object) -> None:
+        if number == signal.SIGINT or supervisor.draining.is_set():
+            supervisor.stop()
+        else:
+            supervisor.draining.set()
 
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, stop)
-    _work(drain, leave)
+        signal.signal(number, on_signal)
+    supervisor.run()
 
 
 @contextmanager
-def beside() -> Iterator[None]:
-    """Works from a thread, until the block ends."""
-    stop = threading.Event()
+def run_in_background() -> Iterator[None]:
+    """Runs a worker from a thread until the block ends, and then puts its running jobs back in the queue."""
+    supervisor = _Supervisor()
 
-    def work() -> None:
+    def run() -> None:
         try:
-            _work(stop, stop)
+            supervisor.run()
         except Refusal as refusal:
-            logger.error("%s", refusal)
+            logger.error("%s %s", refusal.message, refusal.terminal_advice)
 
-    thread = threading.Thread(target=work, daemon=True)
+    thread = threading.Thread(target=run, daemon=True)
     thread.start()
     try:
         yield
     finally:
-        stop.set()
+        supervisor.stop()
         thread.join()
 
 
-def _work(drain: threading.Event, leave: threading.Event) -> None:
-    """Works until it is told to stop. Raises a Refusal if it stopped because its database was lost or replaced."""
-    restore_guard.require_not_replaced()
-    reasons_to_stop: list[Refusal] = []
+class _Supervisor:
+    def __init__(self) -> None:
+        # Once this is set, no new job is taken.
+        self.draining = threading.Event()
+        # Once this is set, running jobs are not waited for either.
+        self._stopping = threading.Event()
+        self._id = uuid.uuid4()
+        self._clusters: list[Cluster] = []
+        self._database_problem: Refusal | None = None
 
-    # It has a thread of its own, so that a store that is slow to answer does not hold up the clusters.
-    def watch() -> None:
-        while not leave.wait(_TICK_SECONDS):
+    def stop(self) -> None:
+        self._stopping.set()
+        self.draining.set()
+
+    def run(self) -> None:
+        """Works until it is stopped. Raises a `Refusal` if it stopped because its database was lost or replaced."""
+        restore_guard.require_not_replaced()
+        # The watch has a thread of its own, so that a store that is slow to answer does not hold up the clusters.
+        threading.Thread(target=self._watch_database, daemon=True).start()
+        try:
+            lanes.schedule_sweep()
+            janitor.start(self._stopping, prunes=True)
+            with caches.scratch() as folder:
+                self._clusters = [Cluster(lane, folder) for lane in Lane]
+                try:
+                    self._supervise_clusters()
+                    self._drain()
+                finally:
+                    self._shut_down()
+        finally:
+            self._stopping.set()
+        if self._database_problem:
+            raise self._database_problem
+
+    def _watch_database(self) -> None:
+        while not self._stopping.wait(_TICK_SECONDS):
             try:
                 close_old_connections()
                 restore_guard.require_not_replaced()
                 with suppress(Error):
                     sqlite_file.require_whole()
-            except (sqlite_file.Lost, restore_guard.Replaced) as refusal:
-                reasons_to_stop.append(refusal)
-                leave.set()
-                drain.set()
+            except (sqlite_file.DatabaseLost, restore_guard.DatabaseReplaced) as refusal:
+                self._database_problem = refusal
+                self.stop()
             except Refusal:
-                # A full disk is waited out. The worker's own report meets it too, and logs it.
+                # A full disk is waited out. `_report` meets it too, and logs it.
                 continue
         connection.close()
 
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        _tend_clusters(drain, leave)
-    finally:
-        leave.set()
-    if reasons_to_stop:
-        raise reasons_to_stop[0]
+    def _supervise_clusters(self) -> None:
+        while not self.draining.wait(_TICK_SECONDS):
+            with _logging_database_errors():
+                for cluster in self._clusters:
+                    cluster.supervise()
+                # The sweep does this too, but may be a minute and a half away.
+                leases.reclaim_expired()
+                self._report()
 
+    def _drain(self) -> None:
+        """Waits for the running jobs to finish, for FULLBENCH_DRAIN_SECONDS at most."""
+        deadline = time.monotonic() + settings.DRAIN_SECONDS
+        for cluster in self._clusters:
+            cluster.drain()
+        running = [name for name in self._busy_processes() if name]
+        if running and not self._stopping.is_set():
+            notice(f"Finishing {format_count(len(running), 'job')}. Another signal hands them back at once.")
+        while self._busy_processes() and time.monotonic() < deadline and not self._stopping.wait(_TICK_SECONDS / 4):
+            with _logging_database_errors():
+                self._report()
 
-def _tend_clusters(drain: threading.Event, leave: threading.Event) -> None:
-    lanes.schedule_sweep()
-    own = uuid.uuid4()
-    janitor.start(leave, trims=True)
-    with caches.scratch() as folder:
-        clusters = [Cluster(lane, folder) for lane in LANES]
-        try:
-            while not drain.wait(_TICK_SECONDS):
-                with _outlived():
-                    for cluster in clusters:
-                        cluster.tend()
-                    # Sooner than the sweep, which may be a minute and a half away.
-                    leases.reclaim_expired()
-                    _report(own, clusters)
-            _drain(own, clusters, leave)
-        finally:
-            for cluster in clusters:
-                cluster.dismiss()
-            for cluster in clusters:
-                cluster.join()
-            with _outlived():
-                Worker.objects.filter(pk=own).delete()
+    def _shut_down(self) -> None:
+        for cluster in self._clusters:
+            cluster.stop()
+        for cluster in self._clusters:
+            cluster.join()
+        with _logging_database_errors():
+            Worker.objects.filter(pk=self._id).delete()
 
+    def _busy_processes(self) -> list[str]:
+        """Returns the job's name for each busy process, or "" for one that is only looking for a job."""
+        return [name for cluster in self._clusters if cluster.is_alive() for name in cluster.state.job_names()]
 
-def _drain(own: uuid.UUID, clusters: Sequence[Cluster], leave: threading.Event) -> None:
-    def jobs() -> list[str]:
-        return [job for cluster in clusters if cluster.process.poll() is None for job in cluster.post.jobs()]
-
-    deadline = time.monotonic() + settings.DRAIN_SECONDS
-    for cluster in clusters:
-        cluster.drain()
-    if not leave.is_set() and (named := list(filter(None, jobs()))):
-        notice(f"Finishing {format_count(len(named), 'job')}. Another signal hands them back at once.")
-    while jobs() and time.monotonic() < deadline and not leave.wait(_TICK_SECONDS / 4):
-        with _outlived():
-            _report(own, clusters)
-
-
-def _report(own: uuid.UUID, clusters: Sequence[Cluster]) -> None:
-    facts = {
-        "abilities": [ability for each in hooks.worker_abilities for ability in each()],
-        "jobs": {cluster.lane: sorted(filter(None, cluster.post.jobs())) for cluster in clusters},
-        "is_draining": clusters[0].post.is_draining(),
-        "seen_at": Now(),
-    }
-    if not Worker.objects.filter(pk=own).update(**facts):
-        name, version = (settings.WORKER_NAME or socket.gethostname())[:200], metadata.version("fullbench")
-        Worker.objects.create(pk=own, name=name, version=version, slots=settings.SLOTS, **facts)
+    def _report(self) -> None:
+        """Writes this worker's row, which the admin and the metrics show."""
+        status = {
+            "abilities": [ability for list_abilities in hooks.worker_abilities for ability in list_abilities()],
+            "jobs": {cluster.lane: sorted(filter(None, cluster.state.job_names())) for cluster in self._clusters},
+            "is_draining": self._clusters[0].state.is_draining(),
+            "seen_at": Now(),
+        }
+        if not Worker.objects.filter(pk=self._id).update(**status):
+            name = (settings.WORKER_NAME or socket.gethostname())[:200]
+            version = metadata.version("fullbench")
+            Worker.objects.create(pk=self._id, name=name, version=version, slots=settings.SLOTS, **status)
 
 
 @contextmanager
-def _outlived() -> Iterator[None]:
+def _logging_database_errors() -> Iterator[None]:
+    """Logs a database error and goes on, so that the worker outlasts an outage."""
     try:
         yield
     except Error as error:
         if problem := sqlite_file.explain(error):
-            logger.error("%s", problem)
+            logger.error("%s %s", problem.message, problem.terminal_advice)
         else:
             logger.warning("The database did not answer: %s", error)
         connection.close()

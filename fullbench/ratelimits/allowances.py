@@ -1,3 +1,5 @@
+"""Hourly rate limits, each a sliding window under a key such as an action and a network address."""
+
 import ipaddress
 import math
 from datetime import timedelta
@@ -12,53 +14,62 @@ from fullbench.errors import Refusal
 from fullbench.ratelimits.models import Allowance
 from fullbench.util.text import format_count
 
-_HOUR = 3600
+_WINDOW_SECONDS = 3600
+# Changing the salt would reset every count.
+_SALT = "fullbench.limits.counting"
 
 
 class RateLimited(Refusal):
+    """A refusal because a rate limit is used up. It can be tried again after `seconds`."""
+
     def __init__(self, message: str, seconds: int) -> None:
         super().__init__(Code.TOO_MANY, message, f"Try again in {format_count(math.ceil(seconds / 60), 'minute')}.")
         self.seconds = seconds
 
 
-def consume_or_delay(key: str, most: int) -> int:
-    """Uses one of `most` in any hour, and gives 0; or gives the seconds until one is free."""
+def consume_or_delay(key: str, per_hour: int) -> int:
+    """Counts one use under a key and returns 0, or returns the seconds to wait if the limit is used up."""
     with transaction.atomic():
-        allowance, _ = Allowance.objects.select_for_update().get_or_create(key=_hashed(key))
+        allowance, _ = Allowance.objects.select_for_update().get_or_create(key=_hash(key))
         now = timezone.now().timestamp()
-        uses = [at for at in allowance.uses if at > now - _HOUR]
-        if len(uses) >= most:
-            return math.ceil(float(uses[-most]) + _HOUR - now)
-        allowance.uses = [*uses, now]
+        recent_uses = [used_at for used_at in allowance.uses if used_at > now - _WINDOW_SECONDS]
+        if len(recent_uses) >= per_hour:
+            return math.ceil(float(recent_uses[-per_hour]) + _WINDOW_SECONDS - now)
+        allowance.uses = [*recent_uses, now]
         allowance.save()
     return 0
 
 
+def consume(plural_noun: str, network: str, per_hour: int) -> None:
+    """Counts one action, such as one of the "reports", from a network. Raises `RateLimited` past the limit."""
+    if seconds := consume_or_delay(f"{plural_noun} {network}", per_hour):
+        raise RateLimited(f"Only {per_hour} {plural_noun} an hour can come from one network address.", seconds)
+
+
 def reset(key: str) -> None:
-    """Gives the whole allowance back."""
-    Allowance.objects.filter(key=_hashed(key)).delete()
-
-
-def consume(what: str, network: str, most: int) -> None:
-    if seconds := consume_or_delay(f"{what} {network}", most):
-        raise RateLimited(f"Only {most} {what} an hour can come from one network address.", seconds)
+    """Forgets every use that was counted under a key."""
+    Allowance.objects.filter(key=_hash(key)).delete()
 
 
 def client_network(request: HttpRequest) -> str:
-    """No header is read here: the server takes a forwarded address only from a proxy that the operator has named."""
+    """Returns the IPv4 address or the IPv6 /64 network that a request came from, or "" if that is unknown.
+
+    No header is read here. The server takes a forwarded address only from a proxy that the operator has named.
+    """
     try:
         address = ipaddress.ip_address(request.META.get("REMOTE_ADDR", ""))
     except ValueError:
         return ""
     if isinstance(address, ipaddress.IPv4Address):
         return str(address)
-    # Anyone on IPv6 has at least this many addresses.
+    # Anyone on IPv6 has at least a /64.
     return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
 
 
-def forget_old() -> None:
-    Allowance.objects.filter(used_at__lt=timezone.now() - timedelta(seconds=2 * _HOUR)).delete()
+def delete_old_allowances() -> None:
+    """Deletes the counts that have not been used for two hours."""
+    Allowance.objects.filter(used_at__lt=timezone.now() - timedelta(seconds=2 * _WINDOW_SECONDS)).delete()
 
 
-def _hashed(key: str) -> str:
-    return salted_hmac(__name__, key, algorithm="sha256").hexdigest()
+def _hash(key: str) -> str:
+    return salted_hmac(_SALT, key, algorithm="sha256").hexdigest()

@@ -1,7 +1,9 @@
+"""Registers the cleanup of old counts and old form submissions."""
+
 from django.apps import AppConfig
 
 
-class LimitsConfig(AppConfig):
+class RateLimitsConfig(AppConfig):
     name = "fullbench.ratelimits"
     label = "limits"
 
@@ -9,4 +11,4 @@ class LimitsConfig(AppConfig):
         from fullbench import hooks
         from fullbench.ratelimits import allowances, duplicate_forms
 
-        hooks.on_sweep += [allowances.forget_old, duplicate_forms.forget_old]
+        hooks.on_sweep += [allowances.delete_old_allowances, duplicate_forms.delete_old_submissions]

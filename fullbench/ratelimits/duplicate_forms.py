@@ -1,7 +1,7 @@
-"""Acts once on a form that is sent twice, as by a double click or a reload.
+"""The middleware that acts once on a form that is sent twice, as by a double click or a reload.
 
-Django masks the CSRF token afresh for each page that it draws. So two requests with the same token and the same fields
-are one form sent twice, whereas a person who means to repeat an action does so from a newer page.
+Django masks the CSRF token afresh for each page that it renders. So two requests with the same token and the same
+fields are one form sent twice, whereas a person who means to repeat an action does so from a newer page.
 """
 
 import time
@@ -19,49 +19,56 @@ from fullbench.ratelimits.models import Submission
 SENT_TWICE = "That form was sent twice, and was acted on once."
 
 # A page that has acted answers with a redirect, or with 201 if it shows a secret. A refused form comes back with 200.
-_ACTED = (201, 302, 303)
-_KEPT_FOR = timedelta(days=1)
-_MOST_SECONDS_TO_WAIT = 30
+_SUCCESS_STATUSES = (201, 302, 303)
+_RETENTION = timedelta(days=1)
+_MAX_WAIT_SECONDS = 30
+# Changing the salt would let every form of the last day be acted on again.
+_SALT = "fullbench.limits.submissions"
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
 
-def middleware(respond: Handler) -> Handler:
+def middleware(get_response: Handler) -> Handler:
+    """Answers a repeated form with a redirect to where the first one led, without calling the view again."""
+
     def respond_once(request: HttpRequest) -> HttpResponse:
-        if request.method != "POST" or not (key := _key(request)):
-            return respond(request)
-        if earlier := _claim(key):
+        key = _submission_key(request)
+        if not key:
+            return get_response(request)
+        if earlier := _claim_or_wait(key):
             if request.user.is_authenticated:
                 messages.info(request, SENT_TWICE)
             return HttpResponseRedirect(earlier.location or request.get_full_path())
-        claimed = Submission.objects.filter(key=key)
-        response = respond(request)
-        # A browser drops the first answer of a double click, so a cookie that signs in has to be sent again.
-        if response.status_code in _ACTED and not request.session.modified:
-            claimed.update(location=response.get("Location") or request.get_full_path())
+        response = get_response(request)
+        submission = Submission.objects.filter(key=key)
+        # A browser drops the first response of a double click, so a cookie that signs in has to be sent again.
+        if response.status_code in _SUCCESS_STATUSES and not request.session.modified:
+            submission.update(location=response.get("Location") or request.get_full_path())
         else:
-            claimed.delete()
+            submission.delete()
         return response
 
     return respond_once
 
 
-def forget_old() -> None:
-    Submission.objects.filter(created_at__lt=timezone.now() - _KEPT_FOR).delete()
+def delete_old_submissions() -> None:
+    """Deletes the records of forms that were sent more than a day ago."""
+    Submission.objects.filter(created_at__lt=timezone.now() - _RETENTION).delete()
 
 
-def _key(request: HttpRequest) -> str:
-    """Returns what tells this form from any other, or nothing if it did not come from one of our pages."""
-    is_form = request.content_type == "application/x-www-form-urlencoded"
-    # Reading the body first leaves it for a view that needs its bytes.
-    if not (is_form and request.body and len(request.POST.get("csrfmiddlewaretoken", "")) == CSRF_TOKEN_LENGTH):
+def _submission_key(request: HttpRequest) -> str:
+    """Returns a hash that identifies the submitted form, or "" if the request is no form from one of our pages."""
+    if request.method != "POST" or request.content_type != "application/x-www-form-urlencoded":
         return ""
-    return salted_hmac(__name__, request.get_full_path().encode() + b" " + request.body, algorithm="sha256").hexdigest()
+    # Reading the body before `request.POST` leaves it readable for a view that needs its bytes.
+    if not request.body or len(request.POST.get("csrfmiddlewaretoken", "")) != CSRF_TOKEN_LENGTH:
+        return ""
+    return salted_hmac(_SALT, request.get_full_path().encode() + b" " + request.body, algorithm="sha256").hexdigest()
 
 
-def _claim(key: str) -> Submission | None:
-    """Returns None if this request is the one to act. Otherwise it waits for the one that is, and returns its row."""
-    deadline = time.monotonic() + _MOST_SECONDS_TO_WAIT
+def _claim_or_wait(key: str) -> Submission | None:
+    """Returns None if this request is the first. Otherwise waits for the first to finish, and returns its row."""
+    deadline = time.monotonic() + _MAX_WAIT_SECONDS
     while True:
         submission, is_first = Submission.objects.get_or_create(key=key)
         if is_first:

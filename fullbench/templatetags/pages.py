@@ -1,4 +1,4 @@
-"""Tags and filters that every template has."""
+"""The tags and filters that every template has."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -15,42 +15,55 @@ register.filter("count", text.format_count)
 
 @register.filter
 def thousands(number: int) -> str:
+    """Formats a number with commas between its thousands."""
     return f"{number:,}"
 
 
 @register.filter
 def price(amount: str | None) -> str:
-    """Of a decimal string of dollars, exactly."""
-    whole, _, cents = (amount or "").partition(".")
-    return f"${whole}.{cents:0<2}" if cents else f"${whole}" if whole else "unknown"
+    """Formats a decimal string of dollars with no rounding, such as "$3", "$0.50" or "$0.125"."""
+    whole, _, fraction = (amount or "").partition(".")
+    if fraction:
+        return f"${whole}.{fraction:0<2}"
+    return f"${whole}" if whole else "unknown"
 
 
 @register.filter
 def some(names: list[str]) -> str:
+    """Formats the first two names of a list, and counts the rest."""
     return text.format_list(names, 2)
 
 
 @register.filter
 def lines(names: Iterable[str]) -> str:
+    """Joins names into sanitized text, one a line."""
     return text.sanitize("\n".join(names))
 
 
 @register.filter
 def roughly(seconds: float) -> str:
+    """Formats a duration approximately, such as "about 5 min"."""
     minutes = round(seconds / 60)
-    return (
-        "under a minute" if minutes < 1 else f"about {minutes} min" if minutes < 100 else f"about {minutes / 60:.0f} h"
-    )
+    if minutes < 1:
+        return "under a minute"
+    if minutes < 100:
+        return f"about {minutes} min"
+    return f"about {minutes / 60:.0f} h"
 
 
 @register.inclusion_tag("forms/button.html", takes_context=True)
 def button(context: template.Context, name: str, label: str, style: str = "", about: str = "") -> dict[str, Any]:
-    """The button for one of the page's actions, or why it cannot be used. `about` names its row."""
-    return {"name": name, "label": label, "style": style, "about": about, "why": context["page"].disabled_reason(name)}
+    """Renders the button for one of the page's actions, disabled with the reason if it cannot be used.
+
+    `about` names the button's row of a table, for screen readers.
+    """
+    reason = context["page"].disabled_reason(name)
+    return {"name": name, "label": label, "style": style, "about": about, "reason": reason}
 
 
 @register.simple_tag
-def site_facts() -> dict[str, bool | str]:
+def site_settings() -> dict[str, bool | str]:
+    """Returns the settings on which the account pages depend."""
     return {
         "is_open": settings.SIGN_UP == "open",
         "is_local": not settings.ORIGIN,

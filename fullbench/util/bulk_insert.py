@@ -1,4 +1,4 @@
-"""Writing many rows at once, where `bulk_create` would spend most of its time on building SQL."""
+"""Inserts many rows at once, where `bulk_create` would spend most of its time on building SQL."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -6,25 +6,26 @@ from typing import Any
 from django.db import connections
 from django.db.models import Model
 
-# The database takes these as they are.
-_PLAIN = ("CharField", "TextField", "BooleanField", "PositiveIntegerField")
+# The database takes values of these field types without conversion.
+_PLAIN_TYPES = ("CharField", "TextField", "BooleanField", "PositiveIntegerField")
 
 
 def insert_rows(
     model: type[Model], fields: Sequence[Any], rows: Iterable[Sequence[Any]], on_conflict: str = ""
 ) -> None:
-    """Each row has a value for each field. Nothing is filled in, not even the time of now."""
+    """Inserts rows that each have a value for every one of `fields`. No default is filled in, not even a timestamp."""
     database = connections["default"]
-    quote, special = database.ops.quote_name, [field.get_internal_type() not in _PLAIN for field in fields]
-    columns, marks = ", ".join(quote(field.column) for field in fields), ", ".join(["%s"] * len(fields))
-    values = [
-        [
-            field.get_db_prep_save(value, database) if is_special and value is not None else value
-            for field, is_special, value in zip(fields, special, row, strict=True)
+    needs_conversion = [field.get_internal_type() not in _PLAIN_TYPES for field in fields]
+
+    def prepare(row: Sequence[Any]) -> list[Any]:
+        return [
+            field.get_db_prep_save(value, database) if convert and value is not None else value
+            for field, convert, value in zip(fields, needs_conversion, row, strict=True)
         ]
-        for row in rows
-    ]
+
+    table = database.ops.quote_name(model._meta.db_table)
+    columns = ", ".join(database.ops.quote_name(field.column) for field in fields)
+    placeholders = ", ".join(["%s"] * len(fields))
+    values = [prepare(row) for row in rows]
     with database.cursor() as cursor:
-        cursor.executemany(
-            f"INSERT INTO {quote(model._meta.db_table)} ({columns}) VALUES ({marks}) {on_conflict}", values
-        )
+        cursor.executemany(f"INSERT INTO {table} ({columns}) VALUES ({placeholders}) {on_conflict}", values)

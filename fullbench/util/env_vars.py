@@ -1,4 +1,9 @@
-"""Reading one setting from the environment, as people type it. A wrong one is refused by its name."""
+"""Reads settings from environment variables with django-environ, and refuses a wrong one by its name.
+
+A setting NAME can also be read from the file that NAME_FILE names. The library's own `FileAwareEnv` and casts are not
+used, because they let a mistake through or repeat it: a misspelt boolean counts as false, and an error shows a secret
+that was given in place of its path.
+"""
 
 import os
 import re
@@ -8,126 +13,170 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.util.text import decode_text
 
-# What the settings have asked for, and what is read elsewhere.
-_known = {"FULLBENCH_TOKEN", "FULLBENCH_TOKEN_FILE"}
-# As `openssl rand -base64` and `base64` write a long secret.
-_WRAPPED = r"(([A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{76})\n)+[A-Za-z0-9+/=]+"
+_FALSE_STRINGS = ("off", "0", "false", "no", "n")
+# A long secret, as `openssl rand -base64` and `base64` wrap it over several lines.
+_WRAPPED_BASE64 = r"(([A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{76})\n)+[A-Za-z0-9+/=]+"
+# Every variable that has been asked for, and those that only a command reads.
+_known_variables = {"FULLBENCH_TOKEN", "FULLBENCH_TOKEN_FILE"}
 
 
-def source_variable(name: str) -> str:
-    """The variable that gives this setting: its own, or else NAME_FILE."""
-    return f"{name}_FILE" if not _value(name) and _value(f"{name}_FILE") else name
+class _VariablesAndFiles:
+    """The mapping that django-environ reads in place of `os.environ`. A blank variable counts as unset."""
+
+    def __getitem__(self, name: str) -> str:
+        _known_variables.update([name, f"{name}_FILE"])
+        value = _read_file(name) if _is_from_file(name) else _raw_value(name)
+        if not value:
+            raise KeyError(name)
+        # Unescaped, a secret that starts with $ would be taken for the name of another variable.
+        return value.replace("$", r"\$")
 
 
-def is_given(name: str) -> bool:
-    """Even if it is empty."""
-    return name in os.environ or f"{name}_FILE" in os.environ
+_env = environ.Env()
+_env.ENVIRON = _VariablesAndFiles()
+_env.escape_proxy = True
 
 
 def text(name: str, default: str = "") -> str:
-    value = _read(name)
-    # A secret may start with #.
-    if source_variable(name) == name or not re.search(r"\s", value):
+    """Reads a setting as it was written, with any quotes, since a secret may start with one."""
+    value: str = _env.str(name, default="")
+    # A file that holds a single word has no comments, so a secret may start with #.
+    if not _is_from_file(name) or not re.search(r"\s", value):
         return value or default
-    lines = _uncommented(name, value)
-    if len(lines) > 1 and not re.fullmatch(_WRAPPED, "\n".join(lines)):
-        raise ImproperlyConfigured(
-            f"{source_variable(name)} names a file of several lines. It should hold the one value alone."
-        )
+    lines = _uncommented_lines(name, value)
+    if len(lines) > 1 and not re.fullmatch(_WRAPPED_BASE64, "\n".join(lines)):
+        raise ImproperlyConfigured(f"{name}_FILE names a file of several lines. It should hold the one value alone.")
     return "\n".join(lines)
 
 
 def choice(name: str, *choices: str) -> str:
-    """The first is the default."""
-    if (value := _unquoted(name, choices[0]).lower()) not in choices:
-        raise _wrong(name, f"be {' or '.join(choices)}", value)
+    """Reads a setting that must be one of `choices`, in any case. The first choice is the default."""
+    value = _unquoted(name).lower() or choices[0]
+    if value not in choices:
+        raise _invalid(name, f"be {' or '.join(choices)}", value)
     return value
 
 
-def number(name: str, default: int, least: int = 1) -> int:
-    value = _unquoted(name, str(default))
-    if not (re.fullmatch("[0-9]{1,10}", value) and least <= int(value) < 2**31):
-        raise _wrong(name, f"be a whole number, {least} or more", value)
+def integer(name: str, default: int, minimum: int = 1) -> int:
+    """Reads a setting that must be a whole number, and small enough for any database column."""
+    value = _unquoted(name) or str(default)
+    if not (re.fullmatch("[0-9]{1,10}", value) and minimum <= int(value) < 2**31):
+        raise _invalid(name, f"be a whole number, {minimum} or more", value)
     return int(value)
 
 
-def switch(name: str, default: str = "off") -> bool:
-    on, off = ("on", "1", "true", "yes", "y", "ok"), ("off", "0", "false", "no", "n")
-    if (value := _unquoted(name, default).lower()) not in (*on, *off):
-        raise _wrong(name, "be on or off", value)
-    return value in on
+def boolean(name: str, default: bool = False) -> bool:
+    """Reads a setting that must be on or off, or a synonym such as `true` or `0`."""
+    value = _unquoted(name).lower()
+    if value and value not in (*_env.BOOLEAN_TRUE_STRINGS, *_FALSE_STRINGS):
+        raise _invalid(name, "be on or off", value)
+    return bool(_env.parse_value(value, bool)) if value else default
 
 
 def folder(name: str, default: str) -> Path:
-    return Path(_unquoted(name, default)).expanduser().resolve()
+    """Reads a setting as an absolute path, with `~` expanded."""
+    return Path(_unquoted(name) or default).expanduser().resolve()
 
 
 def items(name: str) -> list[str]:
-    """No part of a comment may become an item, which could be a secret key."""
-    value = _read(name)
-    lines = (
-        value.splitlines()
-        if source_variable(name) == name
-        else _uncommented(name, re.sub(r"[ \t]#[^\r\n]*", "", value))
-    )
-    return [item.strip() for line in lines for item in line.split(",") if item.strip()]
+    """Reads a setting as a list whose items are separated by commas or line breaks."""
+    value: str = _env.str(name, default="")
+    if _is_from_file(name):
+        # No part of a comment may become an item, since an item could be used as a secret key.
+        lines = _uncommented_lines(name, re.sub(r"[ \t]#[^\r\n]*", "", value))
+    else:
+        lines = value.splitlines()
+    return [item for item in _env.parse_value(",".join(lines), [str.strip]) if item]
 
 
-def keys(name: str) -> list[str]:
-    """Commas alone are what `$NEW,$OLD` gives with neither set, and must not pass for having no keys."""
-    if not (found := items(name)) and _value(source_variable(name)):
-        raise _wrong(name, "hold a key, and has only commas")
-    return found
+def key_list(name: str) -> list[str]:
+    """Reads a list of keys. Refuses commas alone, which is what `$NEW,$OLD` expands to when neither is set."""
+    keys = items(name)
+    if not keys and _raw_value(source_variable(name)):
+        raise _invalid(name, "hold a key, and has only commas")
+    return keys
 
 
 def origin(name: str) -> str:
+    """Reads a setting that must be a scheme and a host, with an optional port."""
     value = _unquoted(name).rstrip("/").lower()
     if value and not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?", value):
-        raise _wrong(name, "look like https://bench.example.org, with nothing after the host")
+        raise _invalid(name, "look like https://bench.example.org, with nothing after the host")
     return value
 
 
-def service(name: str, schemes: str, parse: Callable[[str], Mapping[str, Any]], part: str, like: str) -> dict[str, Any]:
-    """What `parse` makes of a URL, which must give that part. It holds a password, so no error repeats it."""
-    if not (url := _unquoted(name)):
-        return {}
-    with suppress(ValueError):
-        # A bare slash in a password ends the host early.
-        is_plain = re.match(f"({schemes})://", url) and (url.startswith("sqlite") or "@" not in urlsplit(url).path)
-        if is_plain and (parsed := parse(url)).get(part):
-            return dict(parsed)
-    raise _wrong(name, f"look like {like}. In a password, write / as %2F, # as %23 and ? as %3F")
+def database_url(name: str) -> dict[str, Any]:
+    """Reads a database's URL as an entry of Django's DATABASES. The entry is empty if the setting is unset."""
+    example = "postgres://USER:PASSWORD@HOST/NAME"
+    return _service_url(name, "postgres|postgresql|sqlite", _env.db_url_config, "NAME", example)
 
 
-def unused() -> list[str]:
-    """Variables that look like ours and do nothing: misspelt, overruled, or of no use without another."""
-    ours = {name for name, value in os.environ.items() if re.match("FULLBENCH_(?!KEY_)", name) and value.strip()}
-    overruled = {f"{name}_FILE" for name in _known if _value(name) and _value(f"{name}_FILE")}
-    return sorted(ours - _known | overruled)
+def email_url(name: str) -> dict[str, Any]:
+    """Reads a mail server's URL as Django's EMAIL_* settings. There are none if the setting is unset."""
+    example = "smtp+tls://USER:PASSWORD@HOST:587"
+    return _service_url(name, r"smtps?|smtp\+(tls|ssl)", _env.email_url_config, "EMAIL_HOST", example)
+
+
+def source_variable(name: str) -> str:
+    """Returns the variable that supplies a setting: NAME if that has a value, or else NAME_FILE if that has one."""
+    return f"{name}_FILE" if _is_from_file(name) else name
+
+
+def is_set(name: str) -> bool:
+    """Returns whether NAME or NAME_FILE is in the environment, even with an empty value."""
+    return name in os.environ or f"{name}_FILE" in os.environ
+
+
+def unused_variables() -> list[str]:
+    """Returns the FULLBENCH_ variables that have no effect: misspelt, overridden, or useless without another."""
+    present = {name for name in os.environ if re.match("FULLBENCH_(?!KEY_)", name) and _raw_value(name)}
+    overridden = {f"{name}_FILE" for name in _known_variables if _raw_value(name) and _raw_value(f"{name}_FILE")}
+    return sorted((present - _known_variables) | overridden)
 
 
 def as_refusal(error: ImproperlyConfigured) -> Refusal:
-    step = "Mend it and try again. docs/settings.md describes each."
+    """Converts an error in the settings into the refusal that the command line reports."""
+    step = "Fix it and try again. docs/settings.md describes every setting."
     return Refusal(Code.BAD_SETTING, f"A setting is wrong. {error}", step)
 
 
-def _value(variable: str) -> str:
+def _service_url(
+    name: str, schemes: str, parse: Callable[[str], Mapping[str, Any]], required_key: str, example: str
+) -> dict[str, Any]:
+    """Parses a URL that holds a password, which no error may repeat."""
+    url = _unquoted(name)
+    if not url:
+        return {}
+    with suppress(ValueError):
+        # An unescaped slash in the password ends the host early, and leaves the @ in the path.
+        has_bare_slash = not url.startswith("sqlite") and "@" in urlsplit(url).path
+        if re.match(f"({schemes})://", url) and not has_bare_slash:
+            config = parse(url)
+            if config.get(required_key):
+                return dict(config)
+    raise _invalid(name, f"look like {example}. In a password, write / as %2F, # as %23 and ? as %3F")
+
+
+def _raw_value(variable: str) -> str:
     return os.environ.get(variable, "").strip()
 
 
-def _read(name: str) -> str:
-    """From that variable, or else from the file that NAME_FILE names."""
-    _known.update([name, f"{name}_FILE"])
-    if (variable := source_variable(name)) == name:
-        return _value(name)
-    if not os.path.exists(path := os.path.expanduser(_bare(_value(variable)))):
-        # Not repeated, since it may be the secret itself.
+def _is_from_file(name: str) -> bool:
+    return not _raw_value(name) and bool(_raw_value(f"{name}_FILE"))
+
+
+def _read_file(name: str) -> str:
+    variable = f"{name}_FILE"
+    path = os.path.expanduser(_strip_quotes(_raw_value(variable)))
+    if not os.path.exists(path):
+        # The path is not repeated, since it may be the secret itself.
         raise ImproperlyConfigured(f"{variable} names no file that can be found. It takes a path, and {name} a value.")
     try:
         content = decode_text(Path(path).read_bytes(), path)
@@ -138,30 +187,32 @@ def _read(name: str) -> str:
     if "\0" in content:
         raise ImproperlyConfigured(f"{variable} names {path}, which is not UTF-8 text: it holds a NUL.")
     if not content.strip():
-        why = "is empty" if os.path.isfile(path) else "gave nothing. Each process reads it, so it cannot be a pipe"
-        raise ImproperlyConfigured(f"{variable} names {path}, which {why}.")
+        problem = "is empty" if os.path.isfile(path) else "gave nothing. Each process reads it, so it cannot be a pipe"
+        raise ImproperlyConfigured(f"{variable} names {path}, which {problem}.")
     return content.strip()
 
 
-def _uncommented(name: str, content: str) -> list[str]:
-    if lines := [line for line in map(str.strip, content.splitlines()) if line and not line.startswith("#")]:
-        return lines
-    raise _wrong(name, "be more than comments")
+def _uncommented_lines(name: str, content: str) -> list[str]:
+    lines = [line for line in map(str.strip, content.splitlines()) if line and not line.startswith("#")]
+    if not lines:
+        raise _invalid(name, "be more than comments")
+    return lines
 
 
-def _unquoted(name: str, default: str = "") -> str:
-    """For a value that cannot start with a quote. Docker's --env-file keeps those that a shell would take off."""
-    return _bare(text(name)) or default
+def _unquoted(name: str) -> str:
+    """Reads a setting without the quotes that a shell would remove, and that Docker's --env-file keeps."""
+    return _strip_quotes(text(name))
 
 
-def _bare(value: str) -> str:
+def _strip_quotes(value: str) -> str:
     return re.sub(r"""^(["'])(.*)\1$""", r"\2", value)
 
 
-def _wrong(name: str, must: str, value: str = "") -> ImproperlyConfigured:
-    """What a file holds is not repeated: the wrong file may have been named, and it may hold a secret."""
-    if source_variable(name) != name:
-        return ImproperlyConfigured(
-            f"What is in {_value(source_variable(name))}, which {source_variable(name)} names, must {must}."
-        )
-    return ImproperlyConfigured(f"{name} must {must}{f', not {value!r}' if value else ''}.")
+def _invalid(name: str, requirement: str, value: str = "") -> ImproperlyConfigured:
+    """Returns the error for a wrong value. A file's content is never repeated, since it may be another's secret."""
+    if _is_from_file(name):
+        path = _raw_value(f"{name}_FILE")
+        return ImproperlyConfigured(f"What is in {path}, which {name}_FILE names, must {requirement}.")
+    if value:
+        return ImproperlyConfigured(f"{name} must {requirement}, not {value!r}.")
+    return ImproperlyConfigured(f"{name} must {requirement}.")

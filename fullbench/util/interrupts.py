@@ -1,4 +1,7 @@
-"""How slow work learns that it must stop: its job's lease was lost, or its process is shutting down."""
+"""Stops slow work from outside, when its job's lease is lost or its process is shutting down.
+
+The caller sets a condition with `when`. The slow code, at any depth below it, calls `check` now and then.
+"""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -13,11 +16,12 @@ _conditions: ContextVar[tuple[Callable[[], bool], ...]] = ContextVar("interrupts
 
 
 class Interrupted(BaseException):
-    """Not an Exception, so that no handler on the way up can take it for a result."""
+    """The signal that work must stop. It is no `Exception`, so that no handler can mistake it for a result."""
 
 
 @contextmanager
 def when(condition: Callable[[], bool]) -> Iterator[None]:
+    """Makes `check` raise within the block once the condition is true. Blocks can be nested."""
     token = _conditions.set((*_conditions.get(), condition))
     try:
         yield
@@ -26,24 +30,25 @@ def when(condition: Callable[[], bool]) -> Iterator[None]:
 
 
 def check() -> None:
+    """Raises `Interrupted` if the condition of any enclosing `when` block is true."""
     if any(condition() for condition in _conditions.get()):
         raise Interrupted
 
 
-def run_interruptibly(blocking: Callable[[], T]) -> T:
-    """Checks on behalf of a call that cannot. If it is interrupted, the call is left to end by itself."""
+def run_interruptibly(blocking_call: Callable[[], T]) -> T:
+    """Runs a blocking call on a thread while checking for interrupts. An interrupted call is left to end by itself."""
     if not _conditions.get():
-        return blocking()
-    outcome: Future[T] = Future()
+        return blocking_call()
+    future: Future[T] = Future()
 
-    def call() -> None:
+    def run() -> None:
         try:
-            outcome.set_result(blocking())
+            future.set_result(blocking_call())
         except BaseException as error:
-            outcome.set_exception(error)
+            future.set_exception(error)
 
     check()
-    threading.Thread(target=call, daemon=True).start()
-    while not wait([outcome], timeout=0.2).done:
+    threading.Thread(target=run, daemon=True).start()
+    while not wait([future], timeout=0.2).done:
         check()
-    return outcome.result()
+    return future.result()

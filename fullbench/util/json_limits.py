@@ -1,4 +1,4 @@
-"""Refuses JSON that has too many values, before any parser has spent time on each of them."""
+"""Refuses JSON that has too many values, before a parser has spent time on them."""
 
 import json
 import re
@@ -10,16 +10,16 @@ from fullbench.errors import Refusal
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
-def require_at_most(document: bytes | str, most_values: int) -> None:
-    """Refuses a document whose lists and objects hold more than that many values in all. It need not be valid."""
+def require_at_most(document: bytes | str, max_values: int) -> None:
+    """Refuses a JSON document whose lists and objects hold more than `max_values` in all. It need not be valid."""
     if isinstance(document, bytes):
         document = document.decode(json.detect_encoding(document), errors="replace")
-    # Most documents pass without the slower step of leaving their strings out.
-    if _count_values(document) > most_values and _count_values(_STRING.sub("", document)) > most_values:
-        message = f"The request's JSON has more than {most_values:,} values."
+    # Most documents pass the first count, and are spared the slower step of leaving out their strings.
+    if _count_values(document) > max_values and _count_values(_STRING.sub("", document)) > max_values:
+        message = f"The request's JSON has more than {max_values:,} values."
         raise Refusal(Code.REQUEST_TOO_LARGE, message, "Send less at a time.")
 
 
 def _count_values(text: str) -> int:
-    """Counts the marks that can come before a value. An empty list or object counts as having one."""
+    """Counts the characters that can come before a value. An empty list or object counts as having one value."""
     return text.count(",") + text.count("[") + text.count("{")

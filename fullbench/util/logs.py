@@ -1,4 +1,4 @@
-"""Events for the operator's logs, each with its own fields."""
+"""The operator's logs: structured events, the file of tracebacks, and keeping JSON logs clean."""
 
 import io
 import logging
@@ -9,17 +9,18 @@ from pathlib import Path
 from django.conf import settings
 
 _events = logging.getLogger("fullbench.events")
-_ERRORS_LOG_BYTES = 2**20
+_MAX_ERRORS_LOG_BYTES = 2**20
 
 
 def event(name: str, **fields: object) -> None:
+    """Logs an event, such as a request or a finished job, with fields that the JSON format keeps apart."""
     _events.info(name, extra=fields)
 
 
-def keep_traceback(error: BaseException) -> Path:
-    """Adds the error's details to errors.log, and returns that file. A full one becomes errors.log.1."""
+def save_traceback(error: BaseException) -> Path:
+    """Appends the error's traceback to errors.log, and returns that file. A full one is renamed to errors.log.1."""
     path = Path(settings.DATA_DIR) / "errors.log"
-    if path.exists() and path.stat().st_size >= _ERRORS_LOG_BYTES:
+    if path.exists() and path.stat().st_size >= _MAX_ERRORS_LOG_BYTES:
         path.replace(f"{path}.1")
     with path.open("a", encoding="utf-8", errors="backslashreplace") as log:
         traceback.print_exception(error, file=log)
@@ -27,14 +28,14 @@ def keep_traceback(error: BaseException) -> Path:
 
 
 class WithoutRequests(logging.Filter):
-    """Django adds the request to its records, and a query may hold a token."""
+    """A filter that removes the request which Django adds to its log records, since a query may hold a token."""
 
     def filter(self, record: logging.LogRecord) -> bool:
         record.__dict__.pop("request", None)
         return True
 
 
-class _Strays(io.TextIOBase):
+class _StderrToLog(io.TextIOBase):
     def write(self, text: str) -> int:
         if text.strip():
             logging.getLogger("stderr").warning(text.rstrip())
@@ -44,9 +45,9 @@ class _Strays(io.TextIOBase):
         return 2
 
 
-def gather_strays() -> None:
-    """Keeps JSON logs readable when a library writes to stderr, as Python does for a thread or a fork that dies."""
+def capture_stderr() -> None:
+    """Turns writes to stderr into log records if logs are JSON. Python writes there when a thread or a fork dies."""
     if settings.LOG_FORMAT == "json":
-        # A handler that fails would complain to stderr, and so to itself.
+        # A handler that fails would report that to stderr, and so to itself.
         logging.raiseExceptions = False
-        sys.stderr = _Strays()
+        sys.stderr = _StderrToLog()

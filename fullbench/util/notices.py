@@ -1,4 +1,7 @@
-"""Tells whoever is waiting why something takes a while, or what they will have to mend."""
+"""Messages from deep inside an action to the person who waits for it.
+
+A command prints them on the terminal, and a service logs them.
+"""
 
 import logging
 
@@ -6,8 +9,10 @@ logger = logging.getLogger("fullbench.notices")
 
 
 def notice(message: str) -> None:
+    """Tells the person what is happening, such as why a step takes a while."""
     logger.info(message)
 
 
 def warn(message: str) -> None:
+    """Tells the person of a problem that does not stop the action, and that they may have to fix."""
     logger.warning(message)

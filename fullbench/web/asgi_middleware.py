@@ -1,4 +1,4 @@
-"""What stands between the ASGI server and the applications."""
+"""The ASGI layers between uvicorn and the applications."""
 
 from typing import Any, cast
 
@@ -7,44 +7,63 @@ from django.conf import settings
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _THREADS = 16
-# A request that is too large is read this far, so that its sender gets the answer and not a broken connection.
-_DRAINED_BYTES = 64 * 2**20
+# An oversized request is read this far, so that its sender gets the response and not a broken connection.
+_MAX_DRAINED_BYTES = 64 * 2**20
 
 
-def on_threads(wsgi: Any) -> ASGIApp:
-    """Django's own ASGI handler takes a new thread, and so a new database connection, for each request."""
-    return cast(ASGIApp, WSGIMiddleware(wsgi, workers=_THREADS))
+def run_on_threads(wsgi_application: Any) -> ASGIApp:
+    """Serves a WSGI application on a fixed pool of threads, which keep their database connections.
+
+    Django's own ASGI handler would take a new thread, and so a new connection, for each request.
+    """
+    return cast(ASGIApp, WSGIMiddleware(wsgi_application, workers=_THREADS))
+
+
+def buffer_requests(application: ASGIApp, too_large: ASGIApp) -> ASGIApp:
+    """Passes a request on only once all of it has arrived, so that slow senders cannot hold every thread."""
+
+    async def buffered(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await application(scope, receive, send)
+        body = bytearray()
+        size = 0
+        has_more = True
+        while has_more and size < _MAX_DRAINED_BYTES:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return None
+            chunk = message.get("body", b"")
+            has_more = message.get("more_body", False)
+            size += len(chunk)
+            if size <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+                body += chunk
+        if size > len(body):
+            return await too_large(scope, receive, send)
+        scope = {**scope, "headers": _safe_headers(scope, size), "scheme": _scheme(scope)}
+        return await application(scope, replay({"type": "http.request", "body": bytes(body)}, receive), send)
+
+    return buffered
+
+
+def replay(message: Message, receive: Receive) -> Receive:
+    """Returns an ASGI `receive` that first gives a message which has been read already, and then reads on."""
+    pending = [message]
+
+    async def receive_with_replay() -> Message:
+        return pending.pop() if pending else await receive()
+
+    return receive_with_replay
+
+
+def _safe_headers(scope: Scope, body_size: int) -> list[tuple[bytes, bytes]]:
+    # WSGI would read the header X_Y as X-Y, which would get it past a proxy that removes X-Y.
+    headers = [(name, value) for name, value in scope["headers"] if b"_" not in name and name != b"content-length"]
+    return [*headers, (b"content-length", b"%d" % body_size)]
 
 
 def _scheme(scope: Scope) -> str:
-    """We speak no TLS, so an https site has a proxy. One that says nothing must not bring endless redirects."""
+    """Returns the scheme that the visitor used. On an https site it is https, unless the proxy says otherwise."""
     if not settings.SECURE_SSL_REDIRECT:
         return str(scope["scheme"])
+    # Fullbench speaks no TLS, so an https site has a proxy. One that sends no header must not cause endless redirects.
     return "http" if (b"x-forwarded-proto", b"http") in scope["headers"] else "https"
-
-
-def when_whole(application: ASGIApp, too_large: ASGIApp) -> ASGIApp:
-    """A request takes a thread only once all of it has come, so slow senders cannot hold them all."""
-
-    async def read_first(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await application(scope, receive, send)
-        body, size, is_ended = bytearray(), 0, False
-        while not is_ended and size < _DRAINED_BYTES:
-            if (message := await receive())["type"] == "http.disconnect":
-                return None
-            size, is_ended = size + len(message.get("body", b"")), not message.get("more_body")
-            body += message.get("body", b"") if size <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE else b""
-        if size > len(body):
-            return await too_large(scope, receive, send)
-        waiting: list[Message] = [{"type": "http.request", "body": bytes(body)}]
-
-        async def again() -> Message:
-            return waiting.pop() if waiting else await receive()
-
-        # WSGI would read X_Y as X-Y, which a proxy in front may not have.
-        kept = [(name, value) for name, value in scope["headers"] if b"_" not in name and name != b"content-length"]
-        changed = {"headers": [*kept, (b"content-length", b"%d" % size)], "scheme": _scheme(scope)}
-        return await application({**scope, **changed}, again, send)
-
-    return read_first

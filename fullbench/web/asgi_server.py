@@ -1,4 +1,4 @@
-"""The web server."""
+"""Runs uvicorn inside a command's process."""
 
 import signal
 import socket
@@ -15,11 +15,13 @@ from fullbench.errors import Fault
 
 @contextmanager
 def serve_in_thread(listener: socket.socket) -> Iterator[None]:
-    """Serves the site from a thread."""
-    config = uvicorn.Config("fullbench.asgi:application", lifespan="off", log_config=None, access_log=False)
-    # Left to itself, uvicorn believes the forwarding headers of anything on loopback.
-    config.proxy_headers, config.forwarded_allow_ips = bool(settings.TRUSTED_PROXIES), settings.TRUSTED_PROXIES
-    config.timeout_graceful_shutdown = 5
+    """Serves the site on a listening socket until the block ends. The block starts once the server is ready."""
+    config = uvicorn.Config(
+        "fullbench.asgi:application", lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=5
+    )
+    # By default, uvicorn believes the forwarding headers of anything on loopback.
+    config.proxy_headers = bool(settings.TRUSTED_PROXIES)
+    config.forwarded_allow_ips = settings.TRUSTED_PROXIES
     config.load()
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -35,8 +37,8 @@ def serve_in_thread(listener: socket.socket) -> Iterator[None]:
         thread.join()
 
 
-def wait_until_stopped() -> None:
-    """By Ctrl-C or SIGTERM."""
+def wait_for_stop_signal() -> None:
+    """Blocks until the process gets Ctrl-C or SIGTERM."""
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())

@@ -1,4 +1,4 @@
-"""The page for a request that failed on our side."""
+"""The responses to a request that failed on our side."""
 
 import logging
 import sys
@@ -14,19 +14,20 @@ from fullbench.host import outages, sqlite_file
 logger = logging.getLogger(__name__)
 
 
-def on_our_side(request: HttpRequest) -> HttpResponse:
-    """An outage gets 503, so that crawlers and scripts come back. Django calls this as it handles the error."""
+def handle_server_error(request: HttpRequest) -> HttpResponse:
+    """Answers an unhandled error with 500, or with 503 in an outage, so that crawlers and scripts come back."""
+    # Django calls this while it is handling the error.
     error = sys.exception()
-    if problem := sqlite_file.explain(error):
-        return unavailable(problem)
+    if database_problem := sqlite_file.explain(error):
+        return service_unavailable(database_problem)
     if isinstance(error, Exception) and outages.is_outage(error):
-        return unavailable()
+        return service_unavailable()
     return server_error(request)
 
 
-def unavailable(problem: Refusal | None = None) -> HttpResponse:
-    """Answers 503. The problem names a path, so only a site with no public address shows it on the page."""
+def service_unavailable(problem: Refusal | None = None) -> HttpResponse:
+    """Returns the 503 page and logs the problem. A problem names a path, so a public site's page leaves it out."""
     if problem:
-        logger.error("%s", problem)
+        logger.error("%s %s", problem.message, problem.terminal_advice)
     page = render_to_string("503.html", {"problem": None if settings.ORIGIN else problem})
     return HttpResponse(page, status=503, headers={"Retry-After": "30"})

@@ -1,3 +1,5 @@
+"""The base form, which shows a refusal beside the field that caused it, and the fields that several apps use."""
+
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
@@ -13,74 +15,86 @@ from fullbench.util.text import parse_dollars
 
 
 class Form(forms.Form):
-    # The field beside which a refusal is shown, by its code. Any other goes above the form.
+    """A form that can show the refusal of the action that it was sent to."""
+
+    # The field beside which a refusal is shown, by its code. Any other refusal goes above the form.
     fields_by_code: ClassVar[Mapping[Code, str]] = {}
-    # The page on which the cause of a refusal can be mended. It is shown as a link after the message.
-    cure_url = ""
+    # The page on which the cause of a refusal can be fixed. It is shown as a link after the message.
+    fix_url = ""
 
     def add_refusal(self, refusal: Refusal) -> None:
-        field, words = self.fields_by_code.get(refusal.code), format_refusal(refusal)
-        if field not in self.fields and refusal.url and words.endswith(refusal.url):
-            words, self.cure_url = words.removesuffix(refusal.url), refusal.url
-        self.add_error(field if field in self.fields else None, words)
+        """Adds a refusal as an error of the field that `fields_by_code` names, or else of the whole form."""
+        field = self.fields_by_code.get(refusal.code)
+        message = format_refusal(refusal)
+        if field in self.fields:
+            self.add_error(field, message)
+            return
+        if refusal.url and message.endswith(refusal.url):
+            message = message.removesuffix(refusal.url)
+            self.fix_url = refusal.url
+        self.add_error(None, message)
 
     def focus_on_error(self) -> None:
-        """So that the browser scrolls to it."""
+        """Gives the focus to the first field that has an error, so that the browser scrolls to it."""
         for name, field in self.fields.items():
             field.widget.attrs["autofocus"] = name in self.errors
 
 
+class RowForm(Form):
+    """The form of a button that acts on one row of a table, whose id it holds."""
+
+    row = forms.IntegerField(min_value=1, max_value=2**63 - 1, widget=forms.HiddenInput)
+
+
 class ParsedField(forms.CharField):
-    """Text that is read as the command line reads it. Left empty, it is None."""
+    """A text field that uses the command line's parser for its value. Left empty, its value is None."""
 
     def __init__(self, parse: Callable[[str], object], **options: Any) -> None:
         super().__init__(**options)
         self._parse = parse
 
     def clean(self, value: Any) -> Any:
+        text = super().clean(value)
         try:
-            return self._parse(text) if (text := super().clean(value)) else None
+            return self._parse(text) if text else None
         except Refusal as refusal:
             raise forms.ValidationError(format_refusal(refusal)) from refusal
 
 
-def dollars_field(label: str, help_text: str) -> ParsedField:
-    widget = forms.TextInput({"inputmode": "decimal", "size": 10})
-    return ParsedField(parse_dollars, label=label, help_text=help_text, required=False, widget=widget)
-
-
 class EmailAddressField(forms.EmailField):
-    """In lower case, and without what a mail program puts around one that is copied from it."""
+    """An email field that lowers the case, and drops the name or `mailto:` that comes with a copied address."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(max_length=254, widget=forms.EmailInput({"autocomplete": "email", "size": 32}), **options)
 
     def to_python(self, value: Any) -> str:
-        return re.sub(r"^[^<>]*<([^<>]*)>$", r"\1", super().to_python(value) or "").lower().removeprefix("mailto:")
+        address = re.sub(r"^[^<>]*<([^<>]*)>$", r"\1", super().to_python(value) or "")
+        return address.lower().removeprefix("mailto:")
 
 
 class CheckedRowsField(forms.MultipleChoiceField):
-    """The values of a page's own checkboxes. What they name is looked up by the action."""
+    """The values of checkboxes that a page's template renders itself. The action must look up what they name."""
 
     def valid_value(self, value: str) -> bool:
         return value.isascii() and value.isalnum() and len(value) <= 64
 
 
-class RowForm(Form):
-    """For a button that acts on one row."""
-
-    row = forms.IntegerField(min_value=1, max_value=2**63 - 1, widget=forms.HiddenInput)
+def dollars_field(label: str, help_text: str) -> ParsedField:
+    """Returns an optional field for an amount of US dollars, whose value is in microdollars."""
+    widget = forms.TextInput({"inputmode": "decimal", "size": 10})
+    return ParsedField(parse_dollars, label=label, help_text=help_text, required=False, widget=widget)
 
 
 def format_refusal(refusal: Refusal) -> str:
+    """Words a refusal for a page: its message and its advice, with no command."""
     return str(refusal)
 
 
 def render_rate_limited(
-    request: HttpRequest, template: str, context: dict[str, Any], form: Form, why: RateLimited
+    request: HttpRequest, template: str, context: dict[str, Any], form: Form, refusal: RateLimited
 ) -> HttpResponse:
-    """The form again, with what was typed into it."""
-    form.add_refusal(why)
+    """Renders a form again with status 429, the refusal, and what was typed into it."""
+    form.add_refusal(refusal)
     response = render(request, template, context, status=429)
-    response["Retry-After"] = why.seconds
+    response["Retry-After"] = refusal.seconds
     return response

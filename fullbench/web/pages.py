@@ -1,4 +1,17 @@
-"""A signed-in page. It finds what its address names, and each of its forms calls one action."""
+"""The base classes of the pages that need a signed-in user.
+
+A subclass names a template, fetches what its URL names in `find`, and has one `@action` method for each button:
+
+    class Members(SettingsPage):
+        template = "workspaces/members.html"
+
+        @action(Role.OWNER, NameForm)
+        def rename(self, data: Context) -> HttpResponse:
+            teams.rename(self.member, data["name"])
+            return self.done("Renamed.")
+
+If an action raises a `Refusal`, the page is rendered again with the refusal and with what was typed.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,8 +20,7 @@ from typing import Any, ClassVar, TypeVar
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import BadRequest
-from django.core.paginator import Page as Sheet
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.http.response import HttpResponseBase
@@ -26,25 +38,31 @@ from fullbench.workspaces.models import Member, Role, User
 Context = dict[str, Any]
 Method = TypeVar("Method", bound=Callable[..., HttpResponse])
 
-_STATUSES = {
+# The status of a refusal that keeps a whole page from being shown. Any other code gives 409.
+_STATUS_BY_CODE = {
     Code.NOT_FOUND: 404,
     Code.NO_VERSION: 404,
     Code.BAD_COMMIT: 404,
     Code.AMBIGUOUS_COMMIT: 404,
     Code.ROLE_REQUIRED: 403,
 }
-_WHO = {Role.OWNER: "Only an owner can do this.", Role.PRIMARY_OWNER: "Only the primary owner can do this."}
+_ROLE_REQUIRED_MESSAGES = {
+    Role.OWNER: "Only an owner can do this.",
+    Role.PRIMARY_OWNER: "Only the primary owner can do this.",
+}
 
 
 @dataclass(frozen=True)
 class Action:
-    # The page checks it first, and says so beside the button. The function that it calls checks it again.
+    """The role and the form that one of a page's buttons needs."""
+
+    # The page checks the role first, and disables the button. The function that it calls checks the role again.
     role: Role | None
     form: type[Form]
 
 
 def action(role: Role | None, form: type[Form] = Form) -> Callable[[Method], Method]:
-    """Marks a method as what a button of that name does. It is given the valid form's data."""
+    """Marks a page's method as the handler of the button with the same name. It is given the valid form's data."""
 
     def mark(method: Method) -> Method:
         method.__dict__["action"] = Action(role, form)
@@ -54,43 +72,47 @@ def action(role: Role | None, form: type[Form] = Form) -> Callable[[Method], Met
 
 
 class SignedInPage(View):
+    """A page for a signed-in user, whose buttons are its `@action` methods."""
+
     template: ClassVar[str]
     user: User
-    # The person in the workspace that the address names. A page that is of no one workspace has none.
+    # The user's membership of the workspace that the URL names. It is set by `load_member`.
     member: Member
 
+    # Methods for a subclass to override
+
     def find(self, **address: Any) -> None:
-        """Fetches what the address names. What is in another workspace is not found."""
+        """Fetches and authorises what the URL names. Anything in another workspace must count as not found."""
 
     def context(self) -> Context:
+        """Returns the page's own template variables."""
         return {}
 
     def form_options(self, name: str) -> Context:
-        """For an action's form, such as its `initial` values."""
+        """Returns extra arguments for the form of the named action, such as its `initial` values."""
         return {}
 
     def obstacle(self, name: str) -> str:
-        """Why an action cannot be used as things stand, whoever asks."""
+        """Returns why nobody can use the named action at present, or "" if it can be used."""
         return ""
 
-    @classmethod
-    def actions(cls) -> dict[str, Action]:
-        return {name: found for name in dir(cls) if (found := getattr(getattr(cls, name), "action", None))}
+    # Handling a request
 
     def dispatch(self, request: HttpRequest, *args: Any, **address: Any) -> HttpResponseBase:
         response: HttpResponseBase
-        if not isinstance(request.user, User):
-            # A page that is open stays so, with whatever was typed into it.
-            is_htmx = "HX-Request" in request.headers
-            response = HttpResponse(status=401) if is_htmx else redirect_to_login(request.get_full_path())
-        else:
+        if isinstance(request.user, User):
             self.user = request.user
             try:
                 self.find(**address)
                 response = super().dispatch(request)
             except Refusal as refusal:
-                status = _STATUSES.get(refusal.code, 409)
-                response = render(request, f"{status}.html", {"why": format_refusal(refusal)}, status=status)
+                status = _STATUS_BY_CODE.get(refusal.code, 409)
+                response = render(request, f"{status}.html", {"reason": format_refusal(refusal)}, status=status)
+        elif "HX-Request" in request.headers:
+            # A redirect would replace the open page, and lose whatever was typed into it.
+            response = HttpResponse(status=401)
+        else:
+            response = redirect_to_login(request.get_full_path())
         add_never_cache_headers(response)
         return response
 
@@ -98,15 +120,18 @@ class SignedInPage(View):
         return self.show()
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        if not (wanted := self.actions().get(name := request.POST.get("do", ""))):
+        """Calls the action that the form's `do` field names, or shows the form again with why it was refused."""
+        name = request.POST.get("do", "")
+        requested = self.actions().get(name)
+        if not requested:
             raise BadRequest
-        if wanted.role:
-            self.member.require(wanted.role, self.member.workspace_id)
-        form = self._form(name, wanted, request.POST)
+        if requested.role:
+            self.member.require(requested.role, self.member.workspace_id)
+        form = self._build_form(name, requested, request.POST)
         try:
             if form.is_valid():
-                done: HttpResponse = getattr(self, name)(form.cleaned_data)
-                return done
+                response: HttpResponse = getattr(self, name)(form.cleaned_data)
+                return response
         except Refusal as refusal:
             form.add_refusal(refusal)
         except Fault as fault:
@@ -115,45 +140,71 @@ class SignedInPage(View):
         return self.show(refused=(name, form))
 
     def show(self, refused: tuple[str, Form] | None = None, **more: Any) -> HttpResponse:
-        forms = {name: self._form(name, each) for name, each in self.actions().items()} | dict(filter(None, [refused]))
-        context = {"page": self, "forms": forms, "refused": refused and refused[1], **self.context(), **more}
+        """Renders the page with a form for each action. `refused` is an action's name and its form with errors."""
+        forms = {name: self._build_form(name, each_action) for name, each_action in self.actions().items()}
+        refused_form = None
+        if refused:
+            refused_name, refused_form = refused
+            forms[refused_name] = refused_form
+        context = {"page": self, "forms": forms, "refused": refused_form, **self.context(), **more}
         return render(self.request, self.template, context)
 
-    def done(self, said: str = "", url: str = "", level: int = messages.SUCCESS) -> HttpResponse:
-        """By default it goes back to this page."""
-        if said:
-            messages.add_message(self.request, level, said)
+    @classmethod
+    def actions(cls) -> dict[str, Action]:
+        """Returns the page's actions by name."""
+        return {name: marked for name in dir(cls) if (marked := getattr(getattr(cls, name), "action", None))}
+
+    # Helpers for subclasses and templates
+
+    def load_member(self, workspace: int) -> None:
+        """Sets `member` to the user's membership of a workspace. Raises 404 if the user has none."""
+        members = Member.objects.select_related("workspace", "user")
+        self.member = get_object_or_404(members, workspace=workspace, user=self.user)
+
+    def done(self, message: str = "", url: str = "", level: int = messages.SUCCESS) -> HttpResponse:
+        """Ends an action with a redirect, by default to this page, and with a message to show there."""
+        if message:
+            messages.add_message(self.request, level, message)
         return HttpResponseRedirect(url or self.request.get_full_path())
 
     def return_url(self) -> str:
-        """Where the person was sent here from, if that is a page of ours."""
-        asked = self.request.GET.get("next", "")
-        return asked if url_has_allowed_host_and_scheme(asked, None) else ""
+        """Returns the URL in the query's `next` if it is on this site, or else ""."""
+        url = self.request.GET.get("next", "")
+        return url if url_has_allowed_host_and_scheme(url, None) else ""
 
     def disabled_reason(self, name: str) -> str:
+        """Returns why this user cannot use the named action, or "" if they can."""
         role = self.actions()[name].role
-        return _WHO[role] if role and not self.member.has_role(role) else self.obstacle(name)
+        if role and not self.member.has_role(role):
+            return _ROLE_REQUIRED_MESSAGES[role]
+        return self.obstacle(name)
 
-    def load_member(self, workspace: int) -> None:
-        self.member = get_object_or_404(
-            Member.objects.select_related("workspace", "user"), workspace=workspace, user=self.user
-        )
-
-    def paginate(self, rows: QuerySet[Any] | Sequence[Any], size: int = 50) -> Sheet[Any]:
+    def paginate(self, rows: QuerySet[Any] | Sequence[Any], size: int = 50) -> Page[Any]:
+        """Returns the page of rows that the query's `page` asks for."""
         return Paginator(rows, size).get_page(self.request.GET.get("page"))
 
     def panels(self, place: str) -> list[str]:
-        return [panel(self) for panel in hooks.panels[place]]
+        """Renders the sections that higher apps have added to a place on this page, through `hooks.panels`."""
+        return [render_panel(self) for render_panel in hooks.panels[place]]
 
-    def _form(self, name: str, wanted: Action, data: Any = None) -> Form:
-        return wanted.form(data, auto_id=f"{name}-%s", **self.form_options(name))
+    def _build_form(self, name: str, page_action: Action, data: Any = None) -> Form:
+        return page_action.form(data, auto_id=f"{name}-%s", **self.form_options(name))
 
 
 class SettingsPage(SignedInPage):
+    """One tab of a workspace's settings."""
+
     def find(self, **address: Any) -> None:
         self.load_member(address["workspace"])
 
     @property
     def tabs(self) -> list[tuple[str, str]]:
-        ours = [("Members", "members"), ("Provider keys", "provider-keys"), ("API tokens", "api-tokens")]
-        return [*ours, ("Billing", "billing"), *hooks.settings_pages, ("Delete", "delete-workspace")]
+        """The title and the URL's name of every settings tab."""
+        return [
+            ("Members", "members"),
+            ("Provider keys", "provider-keys"),
+            ("API tokens", "api-tokens"),
+            ("Billing", "billing"),
+            *hooks.settings_pages,
+            ("Delete", "delete-workspace"),
+        ]

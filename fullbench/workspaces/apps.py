@@ -1,17 +1,7 @@
+"""The Django app that holds users and workspaces."""
+
 from django.apps import AppConfig
-from django.db.models.signals import pre_save
 
 
 class WorkspacesConfig(AppConfig):
     name = "fullbench.workspaces"
-
-    def ready(self) -> None:
-        from allauth.account import signals
-
-        from fullbench.accounts import sign_up
-        from fullbench.workspaces import api_tokens
-        from fullbench.workspaces.models import User
-
-        signals.email_confirmed.connect(sign_up.on_address_confirmed)
-        signals.password_reset.connect(api_tokens.on_password_reset)
-        pre_save.connect(sign_up.before_saving_a_user, sender=User)

@@ -1,8 +1,12 @@
-"""Secrets at rest. The first encryption key seals, and any of them opens, so that one can be replaced."""
+"""Encrypts the stored provider keys, and looks after the encryption keys that do so.
+
+The encryption keys come from FULLBENCH_ENCRYPTION_KEYS or from a file in the data folder. The first one encrypts and
+any of them decrypts, so that a key can be replaced without a moment in which something cannot be read.
+"""
 
 import base64
 import secrets
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 
 from django.conf import settings
 from nacl.exceptions import CryptoError
@@ -10,7 +14,7 @@ from nacl.secret import Aead
 
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
-from fullbench.host import key_files, storage
+from fullbench.host import caches, key_files, storage
 from fullbench.util import env_vars
 from fullbench.workspaces.models import ProviderKey
 
@@ -20,99 +24,100 @@ _IF_LOST = NextStep(
 )
 
 
-def seal(secret: str, owner: str) -> bytes:
-    """It opens only for the same `owner`, so it cannot be copied to another's row."""
-    return bytes(_boxes_for_sealing()[0].encrypt(secret.encode(), owner.encode()))
+def encrypt(secret: str, workspace_id: int, provider: str) -> bytes:
+    """Encrypts a provider key for one workspace and provider. The first call on a site creates the encryption key."""
+    require_right_key()
+    if not _encryption_keys():
+        key_files.create(key_files.ENCRYPTION, _new_key(), _VARIABLE)
+    newest = _ciphers()[0]
+    return bytes(newest.encrypt(secret.encode(), _associated_data(workspace_id, provider)))
 
 
-def unseal(sealed: bytes, owner: str) -> str | None:
-    return _opened(_boxes(), sealed, owner)
+def decrypt(key: ProviderKey) -> str | None:
+    """Returns the text of a stored provider key, or None if no encryption key can decrypt it."""
+    return _decrypt_with(_ciphers(), key)
 
 
-def owner_of(workspace_id: int, provider: str) -> str:
-    """Returns the text that is sealed in with a provider's key, so that it does not open in another row."""
-    return f"{workspace_id} {provider}"
+def lock() -> AbstractContextManager[None]:
+    """Returns the lock that keeps a provider key from being stored while the encryption keys are being changed."""
+    return caches.locked(settings.DATA_DIR / "encryption")
 
 
 def require_right_key() -> None:
-    """Refuses an encryption key that is malformed, has gone, or opens none of the stored provider keys."""
-    boxes = _boxes()
+    """Refuses an encryption key that is malformed, is missing, or decrypts none of the stored provider keys."""
+    ciphers = _ciphers()
     stored = ProviderKey.objects.filter(revoked_at=None)
-    if boxes and stored.exists() and not any(_opens(boxes, key) for key in stored):
+    if ciphers and stored.exists() and all(_decrypt_with(ciphers, key) is None for key in stored):
         step = "Give it the site's key." if settings.ENCRYPTION_KEYS else key_files.PUT_BACK
-        message = f"{_place()} does not hold the key that this site's provider keys are encrypted with."
+        message = f"{_source_of_keys()} does not hold the key that this site's provider keys are encrypted with."
         raise Refusal(Code.BAD_SETTING, message, step, _IF_LOST)
 
 
 def unreadable_keys() -> list[ProviderKey]:
     """Returns the stored provider keys that this host cannot decrypt."""
-    boxes = _boxes()
-    return [key for key in ProviderKey.objects.filter(revoked_at=None) if not _opens(boxes, key)]
+    ciphers = _ciphers()
+    return [key for key in ProviderKey.objects.filter(revoked_at=None) if _decrypt_with(ciphers, key) is None]
 
 
 def add_key() -> None:
-    """Puts a new key first, unless the operator gives them in the environment."""
+    """Puts a new encryption key first in the key file. Does nothing if the keys come from the environment."""
     if settings.S3_URL and not settings.ENCRYPTION_KEYS:
         step = "Put a new key before the old in FULLBENCH_ENCRYPTION_KEYS on every host, and run this again."
         raise Refusal(Code.KEY_IN_ENVIRONMENT, "A new key in this host's file would be unknown to the others.", step)
     require_right_key()
     if not settings.ENCRYPTION_KEYS:
-        _write([_new_key(), *_keys()])
+        _write_key_file([_new_key(), *_encryption_keys()])
 
 
 def drop_old_keys() -> None:
+    """Removes all but the newest encryption key from the key file."""
     if not settings.ENCRYPTION_KEYS:
-        _write(_keys()[:1])
+        _write_key_file(_encryption_keys()[:1])
 
 
 def replace_unusable_file() -> None:
-    """Makes a new key if the file has gone or is malformed. A malformed file is kept, under another name."""
+    """Makes a new encryption key if the key file is missing or malformed. A malformed one is kept, renamed."""
     with suppress(Refusal):
-        _boxes()
+        _ciphers()
         return
     if not settings.ENCRYPTION_KEYS:
         key_files.require_one_host(_VARIABLE)
         key_files.set_aside(key_files.ENCRYPTION)
-        _write([_new_key()])
+        _write_key_file([_new_key()])
 
 
-def _opens(boxes: list[Aead], key: ProviderKey) -> bool:
-    return _opened(boxes, bytes(key.sealed), owner_of(key.workspace_id, key.provider)) is not None
+def _associated_data(workspace_id: int, provider: str) -> bytes:
+    """Returns the data that ties a ciphertext to its row, so that a copy in another row cannot be decrypted."""
+    return f"{workspace_id} {provider}".encode()
 
 
-def _opened(boxes: list[Aead], sealed: bytes, owner: str) -> str | None:
-    for box in boxes:
+def _decrypt_with(ciphers: list[Aead], key: ProviderKey) -> str | None:
+    for cipher in ciphers:
         with suppress(CryptoError):
-            return box.decrypt(sealed, owner.encode()).decode()
+            return cipher.decrypt(bytes(key.sealed), _associated_data(key.workspace_id, key.provider)).decode()
     return None
 
 
-def _boxes_for_sealing() -> list[Aead]:
-    require_right_key()
-    if not _keys():
-        key_files.create(key_files.ENCRYPTION, _new_key(), _VARIABLE)
-    return _boxes()
-
-
-def _boxes() -> list[Aead]:
+def _ciphers() -> list[Aead]:
     try:
-        return [Aead(base64.b64decode(key, validate=True)) for key in _keys()]
+        return [Aead(base64.b64decode(key, validate=True)) for key in _encryption_keys()]
     except ValueError as error:
         steps = [key_files.COPY_AGAIN] if settings.ENCRYPTION_KEYS else [key_files.PUT_BACK, _IF_LOST]
-        message = f"{_place()} holds something other than keys of 32 bytes in base64."
+        message = f"{_source_of_keys()} holds something other than keys of 32 bytes in base64."
         raise Refusal(Code.BAD_SETTING, message, *steps) from error
 
 
-def _keys() -> list[str]:
-    """Returns the keys, the newest first. There are none until the first provider key is stored."""
-    in_file = key_files.read(key_files.ENCRYPTION)
+def _encryption_keys() -> list[str]:
+    """Returns the encryption keys, the newest first. There are none until the first provider key is stored."""
+    file_text = key_files.read(key_files.ENCRYPTION)
     if settings.ENCRYPTION_KEYS:
-        # A data folder from before they were given still has its own. It must not spoil those that were given.
-        return [*settings.ENCRYPTION_KEYS, *filter(_is_well_formed, (in_file or "").split())]
-    if in_file is not None:
-        return in_file.split() or [""]
+        # A data folder that is older than the variable still has its own key. A damaged one must not spoil the rest.
+        return [*settings.ENCRYPTION_KEYS, *filter(_is_well_formed, (file_text or "").split())]
+    if file_text is not None:
+        # An emptied file counts as one malformed key, and not as a site that has none yet.
+        return file_text.split() or [""]
     if ProviderKey.objects.exists():
-        message = f"The encryption key's file {_place()} is missing, and {_VARIABLE} is not set."
+        message = f"The encryption key's file {_source_of_keys()} is missing, and {_VARIABLE} is not set."
         raise Refusal(Code.BAD_SETTING, message, key_files.PUT_BACK, _IF_LOST)
     return []
 
@@ -123,14 +128,14 @@ def _is_well_formed(key: str) -> bool:
     return False
 
 
-def _write(keys: list[str]) -> None:
+def _write_key_file(keys: list[str]) -> None:
     storage.write_atomically(key_files.path(key_files.ENCRYPTION), "\n".join(keys).encode())
 
 
-def _place() -> str:
-    return (
-        env_vars.source_variable(_VARIABLE) if settings.ENCRYPTION_KEYS else str(key_files.path(key_files.ENCRYPTION))
-    )
+def _source_of_keys() -> str:
+    if settings.ENCRYPTION_KEYS:
+        return env_vars.source_variable(_VARIABLE)
+    return str(key_files.path(key_files.ENCRYPTION))
 
 
 def _new_key() -> str:

@@ -1,4 +1,4 @@
-"""An invitation is to an address, and only someone who has verified that address can take it."""
+"""Invitations to a team workspace. Each goes to an email address, and only its verified owner can accept it."""
 
 import re
 from datetime import timedelta
@@ -15,23 +15,23 @@ from fullbench.errors import Refusal
 from fullbench.host import site
 from fullbench.workspaces.models import Invitation, Member, Role, User, Workspace
 
-MOST_A_DAY = 50
+MAX_PER_DAY = 50
 
-_MOST_CHARACTERS = 10_000
+_MAX_LIST_CHARACTERS = 10_000
 
 
 @transaction.atomic
 def invite_all(member: Member, typed: str, role: str) -> list[Invitation]:
-    """Invites each address of a list, or none if any cannot be invited."""
-    return [invite(member, email, role) for email in _addresses(typed)]
+    """Invites each address of a typed list, or none of them if any cannot be invited."""
+    return [invite(member, email, role) for email in _parse_addresses(typed)]
 
 
 @transaction.atomic
 def invite(member: Member, typed: str, role: str) -> Invitation:
-    """It takes the place of any open one to that address."""
+    """Emails an invitation to one address. It replaces any open invitation to that address."""
     member.require(Role.OWNER, member.workspace_id)
     workspace = member.workspace
-    email, *others = _addresses(typed)
+    email, *others = _parse_addresses(typed)
     if others:
         raise Refusal(Code.BAD_EMAIL, "That is more than one address.", "Give one at a time.")
     if workspace.kind != Workspace.Kind.TEAM:
@@ -41,11 +41,7 @@ def invite(member: Member, typed: str, role: str) -> Invitation:
     workspace.lock()
     if workspace.members.filter(user__email=email).exists():
         raise Refusal(Code.BAD_EMAIL, f"{email} is already in this workspace.")
-    sent = Invitation.objects.filter(created_by=member.user, created_at__gt=Now() - timedelta(days=1))
-    if sent.count() >= MOST_A_DAY:
-        raise Refusal(
-            Code.TOO_MANY_INVITATIONS, f"One person can send {MOST_A_DAY} invitations a day.", "Try tomorrow."
-        )
+    _require_under_daily_limit(member.user)
     workspace.invitations.open().filter(email=email).update(ended_at=Now())
     invitation = workspace.invitations.create(email=email, role=role, created_by=member.user)
     body = render_to_string("workspaces/invitation.txt", {"invitation": invitation, "origin": site.origin()})
@@ -53,35 +49,46 @@ def invite(member: Member, typed: str, role: str) -> Invitation:
     return invitation
 
 
-def withdraw(member: Member, number: int) -> None:
+def withdraw(member: Member, invitation_id: int) -> None:
+    """Ends one of the workspace's open invitations."""
     member.require(Role.OWNER, member.workspace_id)
-    if not member.workspace.invitations.open().filter(pk=number).update(ended_at=Now()):
-        raise _gone()
+    if not member.workspace.invitations.open().filter(pk=invitation_id).update(ended_at=Now()):
+        raise _not_open()
 
 
 @transaction.atomic
-def answer(user: User, number: int, accepts: bool) -> Workspace:
-    theirs = Invitation.objects.to(user).filter(pk=number)
-    if not (invitation := theirs.first()) or not theirs.update(ended_at=Now()):
-        raise _gone()
+def answer(user: User, invitation_id: int, accepts: bool) -> Workspace:
+    """Accepts or declines an open invitation to one of the user's addresses, and returns its workspace."""
+    matching = Invitation.objects.to(user).filter(pk=invitation_id)
+    invitation = matching.first()
+    if not invitation or not matching.update(ended_at=Now()):
+        raise _not_open()
     if accepts:
         invitation.workspace.members.get_or_create(user=user, defaults={"role": invitation.role})
     return invitation.workspace
 
 
-def _gone() -> Refusal:
+def _require_under_daily_limit(sender: User) -> None:
+    sent_today = Invitation.objects.filter(created_by=sender, created_at__gt=Now() - timedelta(days=1))
+    if sent_today.count() >= MAX_PER_DAY:
+        message = f"One person can send {MAX_PER_DAY} invitations a day."
+        raise Refusal(Code.TOO_MANY_INVITATIONS, message, "Try tomorrow.")
+
+
+def _not_open() -> Refusal:
     return Refusal(Code.NOT_FOUND, "That invitation has been answered or withdrawn, or is too old.")
 
 
-def _addresses(typed: str) -> list[str]:
-    """Reads a list of addresses, also as a mail program copies it: Name <address>, "Last, First" <address>."""
-    if len(typed) > _MOST_CHARACTERS:
-        raise Refusal(
-            Code.BAD_EMAIL, f"That is over {_MOST_CHARACTERS:,} characters.", "Invite fewer people at a time."
-        )
-    entries = re.split(r"[,;\n]", re.sub(r'"[^"]*"(?=\s*<)', "", typed))
-    found = [each for entry in entries for each in re.findall(r"<([^<>]*)>", entry) or entry.split()]
-    emails = list(dict.fromkeys(each.strip().lower().removeprefix("mailto:") for each in found))
+def _parse_addresses(typed: str) -> list[str]:
+    """Parses a list of addresses, also as a mail program copies it: Name <address>, "Last, First" <address>."""
+    if len(typed) > _MAX_LIST_CHARACTERS:
+        message = f"That is over {_MAX_LIST_CHARACTERS:,} characters."
+        raise Refusal(Code.BAD_EMAIL, message, "Invite fewer people at a time.")
+    without_quoted_names = re.sub(r'"[^"]*"(?=\s*<)', "", typed)
+    addresses: list[str] = []
+    for entry in re.split(r"[,;\n]", without_quoted_names):
+        addresses += re.findall(r"<([^<>]*)>", entry) or entry.split()
+    emails = list(dict.fromkeys(address.strip().lower().removeprefix("mailto:") for address in addresses))
     for email in emails or [""]:
         try:
             validate_email(email if len(email) <= 254 else "")

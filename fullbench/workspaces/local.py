@@ -1,4 +1,4 @@
-"""The person at the command line: the primary owner of a local team workspace."""
+"""The local workspace, whose primary owner is the member that the command line acts as."""
 
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.db import IntegrityError, transaction
@@ -9,17 +9,19 @@ from fullbench.workspaces.models import Member, Role, User, Workspace
 
 
 class SignInTokens(PasswordResetTokenGenerator):
-    """A token covers the time of the last sign-in, so it works once."""
+    """The tokens of the local sign-in link. A token covers the time of the last sign-in, so it works once."""
 
     key_salt = "fullbench.sign-in"
 
 
 def find_local_member() -> Member | None:
+    """Returns the local workspace's primary owner, or None if there is no local workspace yet."""
     members = Member.objects.select_related("workspace", "user")
     return members.filter(workspace__is_local=True, role=Role.PRIMARY_OWNER).first()
 
 
 def local_member() -> Member:
+    """Returns the local workspace's primary owner. On first use, creates the workspace and its superuser."""
     if member := find_local_member():
         return member
     try:
@@ -28,11 +30,13 @@ def local_member() -> Member:
             user = User.objects.create_superuser("local@fullbench.invalid")
             return Member.objects.create(workspace=workspace, user=user, role=Role.PRIMARY_OWNER)
     except IntegrityError:
+        # Another process has just created it.
         if member := find_local_member():
             return member
         raise
 
 
 def sign_in_link() -> str:
+    """Returns a link that signs a browser in as the local workspace's primary owner, once."""
     token = SignInTokens().make_token(local_member().user)
     return site.origin() + reverse("sign-in-link", args=[token])

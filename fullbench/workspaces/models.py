@@ -1,3 +1,5 @@
+"""The tables of users, workspaces, members, invitations, API tokens and provider keys."""
+
 from datetime import timedelta
 from typing import ClassVar, Self
 
@@ -14,6 +16,8 @@ from fullbench.errors import Refusal
 
 
 class UserManager(BaseUserManager["User"]):
+    """The manager of users, which stores and looks up email addresses in lower case."""
+
     def create_user(self, email: str, password: str | None = None, **fields: bool) -> "User":
         user = self.model(email=email.strip().lower(), **fields)
         user.set_password(password)
@@ -28,6 +32,8 @@ class UserManager(BaseUserManager["User"]):
 
 
 class User(AbstractBaseUser, PermissionsMixin):
+    """An account, which is identified by its primary email address."""
+
     email = models.EmailField(unique=True)
     is_staff = models.BooleanField(default=False)
     is_active = models.BooleanField(default=True)
@@ -37,12 +43,14 @@ class User(AbstractBaseUser, PermissionsMixin):
     USERNAME_FIELD = EMAIL_FIELD = "email"
 
     def addresses(self) -> set[str]:
-        """Returns the addresses that the person has shown to be theirs."""
+        """Returns the user's primary email address and every other one that they have verified."""
         verified = EmailAddress.objects.filter(user=self, verified=True).values_list("email", flat=True)
         return {self.email, *verified}
 
 
 class Workspace(models.Model):
+    """A personal or team space that owns benchmarks, provider keys and credits."""
+
     class Kind(models.TextChoices):
         PERSONAL = "personal"
         TEAM = "team"
@@ -74,23 +82,23 @@ class Workspace(models.Model):
         return self.members.get(role=Role.PRIMARY_OWNER).user
 
     def label_for_staff(self) -> str:
-        """Returns its name with its owner and its number, since many workspaces have the same name."""
+        """Returns the workspace's name with its owner and its id, since many workspaces have the same name."""
         owners = [member.user.email for member in self.members.all() if member.role == Role.PRIMARY_OWNER]
         return f"{self.name} ({', '.join([*owners, f'no. {self.pk}'])})"
 
     def mail_primary_owner(self, subject: str, body: str) -> None:
-        """A deleted workspace has nobody to mail."""
+        """Emails the workspace's primary owner. A deleted workspace has none, and nothing is sent."""
         owners = self.members.filter(role=Role.PRIMARY_OWNER).values_list("user__email", flat=True)
         send_mail(f"[Fullbench] {subject}", body, None, list(owners))
 
     def lock(self) -> None:
-        """Makes changes to its credits, quota, members and keys take turns, until the transaction ends."""
+        """Locks the workspace until the transaction ends, to serialise changes to its credits, members and keys."""
         Workspace.objects.select_for_update(no_key=True).get(pk=self.pk)
         self.refresh_from_db(fields=["monthly_attempts"])
 
 
 class Role(models.TextChoices):
-    """From the least to the most that one may do."""
+    """A member's role. Each may do all that the ones before it may."""
 
     MEMBER = "member"
     OWNER = "owner"
@@ -98,6 +106,8 @@ class Role(models.TextChoices):
 
 
 class Member(models.Model):
+    """A user's membership of one workspace. Every action takes the member who is acting."""
+
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="members")
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
     role = models.CharField(max_length=20, choices=Role)
@@ -109,10 +119,11 @@ class Member(models.Model):
         ]
 
     def has_role(self, role: Role) -> bool:
+        """Returns whether the member has this role or a higher one."""
         return Role.values.index(self.role) >= Role.values.index(role)
 
     def require(self, role: Role, workspace_id: int) -> None:
-        """Refuses unless this member holds at least that role in that workspace."""
+        """Refuses unless this member belongs to that workspace and has at least that role."""
         if workspace_id != self.workspace_id:
             raise Refusal(Code.NOT_FOUND, "Your workspace has no such thing.", "Check which workspace you are in.")
         if not self.has_role(role):
@@ -125,16 +136,19 @@ class Member(models.Model):
 
 class InvitationQuerySet(models.QuerySet["Invitation"]):
     def open(self) -> Self:
-        return self.filter(ended_at=None, created_at__gt=Now() - Invitation.LASTS)
+        """Selects the invitations that have neither ended nor expired."""
+        return self.filter(ended_at=None, created_at__gt=Now() - Invitation.LIFETIME)
 
     def to(self, user: User) -> Self:
-        """By the addresses that the person has shown to be theirs."""
+        """Selects the open invitations to the addresses that a user has verified."""
         verified = EmailAddress.objects.filter(user=user, verified=True).values("email")
         return self.open().filter(email__in=verified).exclude(closed_to=user)
 
 
 class Invitation(models.Model):
-    LASTS = timedelta(days=14)
+    """An invitation for the owner of an email address to join a workspace."""
+
+    LIFETIME = timedelta(days=14)
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="invitations")
     email = models.EmailField(db_index=True)
@@ -154,6 +168,8 @@ class Invitation(models.Model):
 
 
 class ApiToken(models.Model):
+    """A hashed token with which a program acts as one member."""
+
     member = models.ForeignKey(Member, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=100)
     digest = models.CharField(max_length=64, unique=True, help_text="The SHA-256 of the token, which is not kept.")
@@ -167,6 +183,8 @@ class ApiToken(models.Model):
 
 
 class ProviderKey(models.Model):
+    """A workspace's encrypted key for a model provider or a host. A revoked key keeps its row, but not its secret."""
+
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="keys")
     provider = models.CharField(max_length=200, help_text="A provider, or a host.")
     sealed = models.BinaryField(help_text="Encrypted, and erased when the key is revoked.")

@@ -1,4 +1,4 @@
-"""A workspace's provider keys. It has one at a time for each provider."""
+"""Stores, finds and revokes a workspace's provider keys. It has at most one for each provider or host."""
 
 import os
 import re
@@ -10,110 +10,87 @@ from django.db.models.functions import Now
 
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
-from fullbench.host import caches, remote_hosts
+from fullbench.host import remote_hosts
 from fullbench.util.notices import warn
 from fullbench.workspaces import encryption
 from fullbench.workspaces.models import Member, ProviderKey, Role, Workspace
 
-_BEFORE = r"""[\s\ufeff\u200b]*(?:export\s+)?(?:["']?[\w-]*key["']?\s*[=:]\s*|Bearer\s+)?["'“‘`]?"""
-_AROUND = re.compile(rf"""(?i)\A{_BEFORE}|["'”’`]?[,;]?[\s\u200b]{{0,20}}\Z""")
-# A key sent to the wrong provider is a key given away.
-_PREFIXES = {"sk-ant-": "anthropic", "sk-or-": "openrouter", "sk-proj-": "openai", "sk-svcacct-": "openai"}
-_FORGE_TOKENS = {"GitHub": re.compile(r"gh[pousr]_|github_pat_"), "GitLab": re.compile(r"glpat-")}
+# What may be pasted around a key, as in `export OPENAI_API_KEY="…"`, `"apiKey": "…",` or `Bearer …`.
+_BEFORE_KEY = r"""[\s\ufeff\u200b]*(?:export\s+)?(?:["']?[\w-]*key["']?\s*[=:]\s*|Bearer\s+)?["'“‘`]?"""
+_AFTER_KEY = r"""["'”’`]?[,;]?[\s\u200b]{0,20}"""
+_AROUND_KEY = re.compile(rf"(?i)\A{_BEFORE_KEY}|{_AFTER_KEY}\Z")
+_PROVIDER_BY_PREFIX = {"sk-ant-": "anthropic", "sk-or-": "openrouter", "sk-proj-": "openai", "sk-svcacct-": "openai"}
+_FORGE_TOKEN_PREFIXES = {"GitHub": re.compile(r"gh[pousr]_|github_pat_"), "GitLab": re.compile(r"glpat-")}
+# The variables in which other tools keep a host's token.
 _USUAL_VARIABLES = {"github.com": ("GH_TOKEN", "GITHUB_TOKEN"), "gitlab.com": ("GITLAB_TOKEN",)}
-
-
-def parse_pasted_key(text: str, provider: str, where: str) -> str:
-    """The key alone, from a line that may have quotes or its variable's name around it."""
-    key = _AROUND.sub("", text.strip())
-    if re.search(r"\.{3}|\*{3}|[…•]", key):
-        raise Refusal(
-            Code.BAD_KEY, f"{where} holds a key with its middle hidden.", "A provider shows it whole only once."
-        )
-    if re.fullmatch(r"[$<{].*|[A-Z]+(_[A-Z]+)+", key):
-        raise Refusal(Code.BAD_KEY, f"{where} holds a placeholder or a variable's name.", "Give the key itself.")
-    if not re.fullmatch(r"[!-~]{1,1000}", key):
-        raise Refusal(Code.BAD_KEY, f"{where} holds something other than a key.", "Paste the key alone.")
-    owner = next((_PREFIXES[each] for each in _PREFIXES if key.startswith(each)), provider)
-    if owner != provider and not remote_hosts.is_hostname(provider):
-        raise Refusal(Code.BAD_KEY, f"{where} holds a key of {owner}'s, not {provider}'s.", "Paste the other key.")
-    forge = next((name for name, prefix in _FORGE_TOKENS.items() if prefix.match(key)), "")
-    if forge and not remote_hosts.is_hostname(provider) and (forge, provider) != ("GitHub", "copilot"):
-        step = f"Store it for its host, such as {forge.lower()}.com."
-        raise Refusal(Code.BAD_KEY, f"{where} holds a {forge} token, not a key of {provider}'s.", step)
-    return key
-
-
-def parse_anthropic_workspace(text: str, where: str) -> str:
-    """Returns the id of an Anthropic workspace as it was pasted, or nothing if the text is blank."""
-    given = text.strip().strip("\"'")
-    if given and not re.fullmatch(r"wrkspc_[0-9A-Za-z]{1,90}", given):
-        # It is not repeated, since it may be the key itself.
-        step = "The id starts with wrkspc_. The Claude Console lists it under Settings, Workspaces."
-        raise Refusal(Code.BAD_ANTHROPIC_WORKSPACE, f"{where} is not the id of an Anthropic workspace.", step)
-    return given
 
 
 def add_key(
     member: Member, provider: str, text: str, limit_microdollars: int | None = None, anthropic_workspace: str = ""
 ) -> ProviderKey:
-    """Stores a key in the place of the workspace's key for that provider, in runs under way too.
+    """Stores a key in place of the workspace's key for that provider. Runs that are under way switch to it.
 
     It keeps the old key's limit. It does not keep its Anthropic workspace, to which the new key may not belong.
     """
     member.require(Role.OWNER, member.workspace_id)
-    key = parse_pasted_key(text, provider := parse_provider(provider), "What was given")
+    provider = parse_provider(provider)
+    key = parse_pasted_key(text, provider, "What was given")
     if len(key) < 12:
         raise Refusal(Code.BAD_KEY, "That is too short to be a key.", "Paste the whole key.")
     if anthropic_workspace.strip() and provider != "anthropic":
-        raise Refusal(
-            Code.BAD_ANTHROPIC_WORKSPACE, "Only an Anthropic key takes an Anthropic workspace.", "Leave it out."
-        )
+        message = "Only an Anthropic key takes an Anthropic workspace."
+        raise Refusal(Code.BAD_ANTHROPIC_WORKSPACE, message, "Leave it out.")
     anthropic_workspace = parse_anthropic_workspace(anthropic_workspace, "What was given")
-    with caches.locked(settings.DATA_DIR / "encryption"), transaction.atomic():
+    with encryption.lock(), transaction.atomic():
         member.workspace.lock()
-        old = find_key(member.workspace, provider)
-        _revoke(member.workspace, provider)
+        old_key = find_key(member.workspace, provider)
+        old_limit = old_key.limit_microdollars if old_key else None
+        _erase(_active_keys(member.workspace, provider))
         return member.workspace.keys.create(
             provider=provider,
-            sealed=encryption.seal(key, encryption.owner_of(member.workspace_id, provider)),
+            sealed=encryption.encrypt(key, member.workspace_id, provider),
             last_four=key[-4:],
             anthropic_workspace=anthropic_workspace,
-            limit_microdollars=limit_microdollars or (old.limit_microdollars if old else None),
+            limit_microdollars=limit_microdollars or old_limit,
             created_by=member.user,
         )
 
 
 def set_key_limit(member: Member, provider: str, limit_microdollars: int | None) -> None:
-    """For later runs. A limit is part of a setup, so runs under way keep theirs."""
+    """Sets or removes a key's cost limit for one attempt. Runs under way keep theirs, since it is part of a setup."""
     member.require(Role.OWNER, member.workspace_id)
-    if not _held(member.workspace, provider := parse_provider(provider)).update(limit_microdollars=limit_microdollars):
-        raise _missing(provider)
+    provider = parse_provider(provider)
+    if not _active_keys(member.workspace, provider).update(limit_microdollars=limit_microdollars):
+        raise _no_such_key(provider)
 
 
 def revoke_key(member: Member, provider: str) -> None:
-    """Attempts under way finish on it. The others wait for a new one."""
+    """Erases a provider's key. Attempts that are under way finish with it, and the others wait for a new one."""
     member.require(Role.OWNER, member.workspace_id)
-    if not _revoke(member.workspace, provider := parse_provider(provider)):
-        raise _missing(provider)
+    provider = parse_provider(provider)
+    if not _erase(_active_keys(member.workspace, provider)):
+        raise _no_such_key(provider)
 
 
 def find_key(workspace: Workspace, provider: str) -> ProviderKey | None:
-    return _held(workspace, provider).first()
+    """Returns the workspace's stored key for a provider or a host, or None."""
+    return _active_keys(workspace, provider).first()
 
 
 def key_for_host(workspace: Workspace, host: str) -> str:
-    """Its stored key, or for the local workspace one from the environment. Empty if there is none."""
+    """Returns the text of a host's key, or "". The local workspace falls back on the environment's variables."""
     if key := find_key(workspace, host):
         return decrypt_key(key)
-    for variable in (remote_hosts.key_variable(host), *_USUAL_VARIABLES.get(host, ())) if workspace.is_local else ():
-        if text := os.environ.get(variable, "").strip():
-            return parse_pasted_key(text, host, variable)
+    if workspace.is_local:
+        for variable in (remote_hosts.key_variable(host), *_USUAL_VARIABLES.get(host, ())):
+            if text := os.environ.get(variable, "").strip():
+                return parse_pasted_key(text, host, variable)
     return ""
 
 
 def decrypt_key(key: ProviderKey) -> str:
-    if secret := encryption.unseal(bytes(key.sealed), encryption.owner_of(key.workspace_id, key.provider)):
+    """Returns the text of a stored key. Refuses if the encryption key that it needs has been lost."""
+    if secret := encryption.decrypt(key):
         return secret
     repair = NextStep("Put the encryption key back from a backup.", "fullbench restore FILE --repair")
     add_again = NextStep("Or add the key again.", f"fullbench key {key.provider}")
@@ -121,47 +98,95 @@ def decrypt_key(key: ProviderKey) -> str:
 
 
 def rotate_encryption() -> int:
-    """Seals every stored key again under the newest encryption key. Stopped halfway, it loses none."""
-    with caches.locked(settings.DATA_DIR / "encryption"):
+    """Encrypts every stored key under a new encryption key, and returns how many. Stopped halfway, it loses none."""
+    with encryption.lock():
         encryption.add_key()
         with transaction.atomic():
-            held = list(ProviderKey.objects.select_for_update().filter(revoked_at=None))
-            for key in held:
-                key.sealed = encryption.seal(decrypt_key(key), encryption.owner_of(key.workspace_id, key.provider))
+            keys = list(ProviderKey.objects.select_for_update().filter(revoked_at=None))
+            for key in keys:
+                key.sealed = encryption.encrypt(decrypt_key(key), key.workspace_id, key.provider)
                 key.save(update_fields=["sealed"])
         encryption.drop_old_keys()
-    return len(held)
+    return len(keys)
 
 
-def follow_restore(old_data_dir: str) -> None:
-    """What the backup's own key sealed is sealed again under the one that every host has. One may be lost for good."""
+def revoke_unreadable_keys() -> list[ProviderKey]:
+    """Replaces a lost encryption key, and revokes and returns the stored keys that can no longer be decrypted."""
+    with encryption.lock():
+        encryption.replace_unusable_file()
+        unreadable = encryption.unreadable_keys()
+        _erase(ProviderKey.objects.filter(pk__in=[key.pk for key in unreadable]))
+    return unreadable
+
+
+def reencrypt_after_restore(old_data_dir: str) -> None:
+    """Encrypts the restored keys under FULLBENCH_ENCRYPTION_KEYS if that is set, since every host has those."""
     if settings.ENCRYPTION_KEYS:
         try:
             rotate_encryption()
         except Refusal as refusal:
+            # The backup's encryption key may be lost for good, which must not stop the restore.
             warn(f"{refusal.message} {refusal.terminal_advice}")
 
 
 def parse_provider(typed: str) -> str:
-    """A provider, or a host: that of a forge, a package index or a compatible endpoint."""
+    """Parses the name of a provider, or the host or URL of a forge, a package index or a compatible endpoint."""
     name = re.sub(r"^https?://([^/:]+).*", r"\1", typed.strip().lower())
     if name not in settings.PROVIDER_URLS and not remote_hosts.is_hostname(name):
-        # It is not repeated, since it may be the key itself.
-        raise Refusal(
-            Code.UNKNOWN_PROVIDER,
-            "That is not a provider.",
-            f"Name one of {', '.join(settings.PROVIDER_URLS)}; or a host, such as github.com.",
-        )
+        # The name is not repeated, since it may be the key itself.
+        step = f"Name one of {', '.join(settings.PROVIDER_URLS)}; or a host, such as github.com."
+        raise Refusal(Code.UNKNOWN_PROVIDER, "That is not a provider.", step)
     return name
 
 
-def _missing(provider: str) -> Refusal:
+def parse_pasted_key(text: str, provider: str, source: str) -> str:
+    """Extracts a key from text that may have quotes or a variable's name around it, and refuses another provider's.
+
+    `source` says where the text came from, for the refusal, which never repeats the text.
+    """
+    key = _AROUND_KEY.sub("", text.strip())
+    if re.search(r"\.{3}|\*{3}|[…•]", key):
+        message = f"{source} holds a key with its middle hidden."
+        raise Refusal(Code.BAD_KEY, message, "A provider shows it whole only once.")
+    if re.fullmatch(r"[$<{].*|[A-Z]+(_[A-Z]+)+", key):
+        raise Refusal(Code.BAD_KEY, f"{source} holds a placeholder or a variable's name.", "Give the key itself.")
+    if not re.fullmatch(r"[!-~]{1,1000}", key):
+        raise Refusal(Code.BAD_KEY, f"{source} holds something other than a key.", "Paste the key alone.")
+    if not remote_hosts.is_hostname(provider):
+        _require_key_of(provider, key, source)
+    return key
+
+
+def parse_anthropic_workspace(text: str, source: str) -> str:
+    """Parses the pasted id of an Anthropic workspace. Returns "" if the text is blank."""
+    workspace_id = text.strip().strip("\"'")
+    if workspace_id and not re.fullmatch(r"wrkspc_[0-9A-Za-z]{1,90}", workspace_id):
+        # The text is not repeated, since it may be the key itself.
+        step = "The id starts with wrkspc_. The Claude Console lists it under Settings, Workspaces."
+        raise Refusal(Code.BAD_ANTHROPIC_WORKSPACE, f"{source} is not the id of an Anthropic workspace.", step)
+    return workspace_id
+
+
+def _require_key_of(provider: str, key: str, source: str) -> None:
+    """Refuses a key whose prefix shows that it is another service's, since sending it would give it away."""
+    for prefix, issuer in _PROVIDER_BY_PREFIX.items():
+        if key.startswith(prefix) and issuer != provider:
+            message = f"{source} holds a key of {issuer}'s, not {provider}'s."
+            raise Refusal(Code.BAD_KEY, message, "Paste the other key.")
+    for forge, pattern in _FORGE_TOKEN_PREFIXES.items():
+        # Copilot's keys are GitHub tokens.
+        if pattern.match(key) and (forge, provider) != ("GitHub", "copilot"):
+            step = f"Store it for its host, such as {forge.lower()}.com."
+            raise Refusal(Code.BAD_KEY, f"{source} holds a {forge} token, not a key of {provider}'s.", step)
+
+
+def _no_such_key(provider: str) -> Refusal:
     return Refusal(Code.NOT_FOUND, f"The workspace has no key for {provider}.", NextStep(command="fullbench key"))
 
 
-def _held(workspace: Workspace, provider: str) -> QuerySet[ProviderKey]:
+def _active_keys(workspace: Workspace, provider: str) -> QuerySet[ProviderKey]:
     return workspace.keys.filter(provider=provider, revoked_at=None)
 
 
-def _revoke(workspace: Workspace, provider: str) -> int:
-    return _held(workspace, provider).update(revoked_at=Now(), sealed=b"")
+def _erase(keys: QuerySet[ProviderKey]) -> int:
+    return keys.update(revoked_at=Now(), sealed=b"")

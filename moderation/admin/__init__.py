@@ -1,4 +1,8 @@
-"""Staff can read all that is published. They cannot edit results, snapshots, the log or the ledger."""
+"""The staff's admin. Staff can read all that is published, but cannot edit results, snapshots, the log or the ledger.
+
+Start at `base`, whose `decision_action` makes the actions of `cases` and `publications`. Each action calls one
+function of `moderation`.
+"""
 
 from django.contrib import admin
 

@@ -1,3 +1,5 @@
+"""What the moderation admin's pages share: they are read-only, and each action asks for its reasons."""
+
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +16,9 @@ from moderation.models import Category
 AdminAction = Callable[[Any, HttpRequest, QuerySet[Any]], HttpResponse | None]
 
 
-class ReadOnly(admin.ModelAdmin[Any]):
+class ReadOnlyAdmin(admin.ModelAdmin[Any]):
+    """An admin page on which nobody can add, change or delete a row, and on which moderators can take decisions."""
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
@@ -28,7 +32,9 @@ class ReadOnly(admin.ModelAdmin[Any]):
         return request.user.has_perm(decisions.PERMISSION)
 
 
-class Reasons(forms.Form):
+class ReasonsForm(forms.Form):
+    """The form that asks a moderator for the reasons of a decision."""
+
     why = forms.CharField(
         label="Statement of reasons",
         help_text="Those concerned are sent this, and it is kept with your name.",
@@ -38,27 +44,34 @@ class Reasons(forms.Form):
     )
 
 
-class Grounds(Reasons):
+class TakedownForm(ReasonsForm):
+    """The form that asks a moderator for the category and the reasons of a takedown."""
+
     category = forms.ChoiceField(choices=[("", "Choose one"), *Category.choices])
     field_order = ["category"]
 
 
-def decision(label: str, act: Callable[..., object], form_class: type[Reasons] = Reasons) -> AdminAction:
-    """An action that asks for its reasons, and then calls `act` with the moderator, each row and the form's data."""
+def decision_action(
+    label: str, decide: Callable[..., object], form_class: type[ReasonsForm] = ReasonsForm
+) -> AdminAction:
+    """Returns an admin action that shows a form, and then calls `decide` with the moderator, each row and the data."""
 
     @admin.action(description=f"{label}…", permissions=["decide"])
-    def action(model_admin: ReadOnly, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse | None:
+    def action(model_admin: ReadOnlyAdmin, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse | None:
         form = form_class(request.POST if "decided" in request.POST else None)
         if not form.is_valid():
-            context = {"title": label, "form": form, "rows": rows, "action": act.__name__, "opts": model_admin.opts}
+            context = {"title": label, "form": form, "rows": rows, "action": decide.__name__, "opts": model_admin.opts}
             return render(request, "moderation/decide.html", model_admin.admin_site.each_context(request) | context)
+        arguments = dict(form.cleaned_data)
+        arguments["reasons"] = arguments.pop("why")
         for row in rows:
             try:
-                act(request.user, row, **form.cleaned_data)
+                decide(request.user, row, **arguments)
                 messages.success(request, f"Done: {row}.")
             except Refusal as refusal:
                 messages.error(request, str(refusal))
         return None
 
-    action.__name__ = act.__name__
+    # The admin tells its actions apart by their names.
+    action.__name__ = decide.__name__
     return action

@@ -1,3 +1,5 @@
+"""The admin pages for published pages, their versions and contributions, and the creator terms."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -9,7 +11,7 @@ from django.utils.html import format_html
 
 from fullbench.host import site, storage
 from moderation import reviews, takedowns
-from moderation.admin.base import Grounds, ReadOnly, decision
+from moderation.admin.base import ReadOnlyAdmin, TakedownForm, decision_action
 from publishing.actions import creators
 from publishing.models import Contribution, Page, Publication, Terms
 from publishing.public.editions import Edition
@@ -20,69 +22,71 @@ from publishing.signing import documents
 
 
 @admin.register(Page)
-class PageAdmin(ReadOnly):
+class PageAdmin(ReadOnlyAdmin):
     list_display = ["address", "title", "withdrawn_at", "taken_down_at"]
     exclude = ["stamp"]
     search_fields = ["address", "title"]
-    actions = [decision("Take down", takedowns.take_down_page, Grounds)]
+    actions = [decision_action("Take down", takedowns.take_down_page, TakedownForm)]
 
 
 @admin.register(Contribution)
-class ContributionAdmin(ReadOnly):
+class ContributionAdmin(ReadOnlyAdmin):
     list_display = ["__str__", "contributed_at", "is_ranked", "withdrawn_at", "taken_down_at", "read"]
     search_fields = ["handle", "digest", "publication__page__address"]
     ordering = ["-pk"]
-    actions = [decision("Take down", takedowns.take_down_contribution, Grounds)]
+    actions = [decision_action("Take down", takedowns.take_down_contribution, TakedownForm)]
 
     def read(self, contribution: Contribution) -> str:
-        return format_html('<a href="{}#community">Read it</a>', kept_url(contribution.publication))
+        return format_html('<a href="{}#community">Read it</a>', staff_copy_url(contribution.publication))
 
 
 @admin.register(Publication)
-class PublicationAdmin(ReadOnly):
+class PublicationAdmin(ReadOnlyAdmin):
+    """The list of published versions, in which staff release or decline those that await review."""
+
     list_display = ["__str__", "title", "review", "published_at", "read"]
     list_filter = ["review"]
     list_select_related = ["page"]
     ordering = ["-pk"]
-    actions = [decision("Release", reviews.release), decision("Decline", reviews.decline)]
+    actions = [decision_action("Release", reviews.release), decision_action("Decline", reviews.decline)]
 
     def read(self, publication: Publication) -> str:
-        return format_html('<a href="{}">Read it</a>', kept_url(publication))
+        return format_html('<a href="{}">Read it</a>', staff_copy_url(publication))
 
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(self._part)
+        view = self.admin_site.admin_view(self._serve_staff_copy)
         return [re_path(r"^(?P<pk>\d{1,18})/read(?P<rest>/.*|)$", view, name="publication-part"), *super().get_urls()]
 
-    def _part(self, request: HttpRequest, pk: str, rest: str) -> HttpResponse:
-        """Staff can read what visitors cannot: a version under review, a page that is down, a contribution that is."""
+    def _serve_staff_copy(self, request: HttpRequest, pk: str, rest: str) -> HttpResponse:
+        """Serves staff a part of a publication, even one that is under review or taken down."""
         if not self.has_view_permission(request):
             raise PermissionDenied
         publication = get_object_or_404(Publication, pk=pk)
-        address, found = publication.page.address, resolve(publication.page.get_absolute_url() + rest)
-        if not (part := PARTS.get(found.url_name or "")):
+        match = resolve(publication.page.get_absolute_url() + rest)
+        part = PARTS.get(match.url_name or "")
+        if not part:
             raise Http404
-        guests = list(
-            map(
-                documents.load_attached,
-                publication.contributions.exclude(withdrawn_at__isnull=False, taken_down_at=None),
-            )
-        )
-        edition = Edition(documents.load_snapshot(publication), publication, [publication], guests=guests)
-        args = [value for name, value in found.kwargs.items() if name not in ("address", "number", "name")]
+        # What its contributor withdrew is left out, unless staff have also taken it down.
+        contributions = publication.contributions.exclude(withdrawn_at__isnull=False, taken_down_at=None)
+        attached = [documents.load_attached(contribution) for contribution in contributions]
+        edition = Edition(documents.load_snapshot(publication), publication, [publication], guests=attached)
+        links = StaffLinks(site.origin(), publication.page.address, under=staff_copy_url(publication))
+        arguments = [value for name, value in match.kwargs.items() if name not in ("address", "number", "name")]
         try:
-            content = part.content(edition, StaffLinks(site.origin(), address, under=kept_url(publication)), *args)
+            content = part.content(edition, links, *arguments)
         except downloads.ContributionGone as gone:
             content = storage.get(gone.contribution.document)
         return HttpResponse(content, part.content_type)
 
 
-def kept_url(publication: Publication) -> str:
+def staff_copy_url(publication: Publication) -> str:
+    """Returns the URL at which staff can read a publication that visitors may not be able to."""
     return reverse("admin:publication-part", args=[publication.pk, ""])
 
 
 @admin.register(Terms)
-class TermsAdmin(ReadOnly):
-    """They are edited by adding new ones, which start as those in force."""
+class TermsAdmin(ReadOnlyAdmin):
+    """The creator terms. Staff change them by adding a new version, which starts as a copy of the current one."""
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return admin.ModelAdmin.has_add_permission(self, request)

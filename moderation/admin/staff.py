@@ -1,4 +1,4 @@
-"""Who is staff, and all that they have done."""
+"""The admin pages that say who is staff, and list all that staff have done."""
 
 from typing import Any
 
@@ -7,13 +7,13 @@ from django.contrib.admin.models import LogEntry
 from django.http import HttpRequest
 
 from fullbench.workspaces.models import User
-from moderation.admin.base import ReadOnly
+from moderation.admin.base import ReadOnlyAdmin
 from moderation.models import Decision
 
 
 @admin.register(User)
-class UserAdmin(ReadOnly):
-    """A moderator is staff, and in the group of that name. Only a superuser can make one."""
+class UserAdmin(ReadOnlyAdmin):
+    """The list of users. A superuser makes a moderator here, by making them staff in the Moderators group."""
 
     list_display = ["email", "is_staff", "is_active", "date_joined"]
     list_filter = ["is_staff", "groups"]
@@ -25,5 +25,5 @@ class UserAdmin(ReadOnly):
         return isinstance(request.user, User) and request.user.is_superuser
 
 
-admin.site.register(Decision, ReadOnly, list_display=["at", "by", "kind", "subject", "why"], list_filter=["kind"])
-admin.site.register(LogEntry, ReadOnly, list_display=["action_time", "user", "content_type", "__str__"])
+admin.site.register(Decision, ReadOnlyAdmin, list_display=["at", "by", "kind", "subject", "why"], list_filter=["kind"])
+admin.site.register(LogEntry, ReadOnlyAdmin, list_display=["action_time", "user", "content_type", "__str__"])

@@ -1,6 +1,9 @@
+"""The settings tab for a workspace's provider keys."""
+
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 from django.http import HttpResponse
 
 from fullbench.error_codes import Code
@@ -11,8 +14,9 @@ from fullbench.web.pages import Context, SettingsPage, action
 from fullbench.workspaces import provider_keys
 from fullbench.workspaces.models import ProviderKey, Role
 
+# The choice in the list of providers that stands for any host.
 _HOST = "host"
-_PROVIDERS = {
+_LABELS = {
     "anthropic": "Anthropic, for Claude Code",
     "openai": "OpenAI, for Codex",
     "openrouter": "OpenRouter, for OpenCode",
@@ -22,11 +26,15 @@ _PROVIDERS = {
 }
 
 
-class _Unkept(forms.PasswordInput):
+class _UnrepeatedTextInput(forms.PasswordInput):
+    """A visible text input that, like a password's, comes back empty when its form is refused."""
+
     input_type = "text"
 
 
 class ProviderForm(Form):
+    """A form that names one provider, from the choices that the page gives it."""
+
     provider = forms.ChoiceField()
 
     def __init__(self, *args: Any, choices: dict[str, str], **options: Any) -> None:
@@ -40,14 +48,14 @@ class KeyForm(ProviderForm):
         max_length=300,
         help_text="Only for a host: that of a forge, a package index or an endpoint, such as github.com.",
     )
-    # It is not kept when a form is refused, since a key is never in a page.
+    # A password input comes back empty when the form is refused, so that no key is ever in a page.
     key = forms.CharField(max_length=10_000, widget=forms.PasswordInput({"autocomplete": "off", "size": 50}))
     anthropic_workspace = forms.CharField(
         label="Anthropic workspace",
         required=False,
         max_length=300,
         # A refused value may be the key, pasted in the wrong field, so it is not shown again.
-        widget=_Unkept({"autocomplete": "off"}),
+        widget=_UnrepeatedTextInput({"autocomplete": "off"}),
         help_text="Only for an Anthropic key that belongs to no single workspace: the id, which starts with wrkspc_.",
     )
     limit = dollars_field("Limit an attempt, in US dollars", "Optional. An attempt is stopped and graded at this cost.")
@@ -67,16 +75,21 @@ class LimitForm(ProviderForm):
 
 
 class ProviderKeys(SettingsPage):
+    """The settings tab that lists, adds, limits and revokes provider keys."""
+
     template = "workspaces/keys.html"
 
     def context(self) -> Context:
-        held = self.member.workspace.keys.filter(revoked_at=None)
-        return {"keys": [(_PROVIDERS.get(key.provider, key.provider), key, self._limit_form(key)) for key in held]}
+        rows = [(_LABELS.get(key.provider, key.provider), key, self._limit_form(key)) for key in self._stored_keys()]
+        return {"keys": rows}
+
+    def _stored_keys(self) -> QuerySet[ProviderKey]:
+        return self.member.workspace.keys.filter(revoked_at=None)
 
     def _limit_form(self, key: ProviderKey) -> LimitForm:
-        """Returns the key's own form, with what was typed into it if that was refused."""
+        """Returns the form for one key's limit, with what was typed into it if that was refused."""
         posted = self.request.POST
-        was_sent = (posted.get("do"), posted.get("provider")) == ("limit", key.provider)
+        was_sent = posted.get("do") == "limit" and posted.get("provider") == key.provider
         return LimitForm(
             posted if was_sent else None,
             auto_id=f"limit-{key.pk}-%s",
@@ -87,18 +100,18 @@ class ProviderKeys(SettingsPage):
     def form_options(self, name: str) -> Context:
         if name == "add":
             return {
-                "choices": {"": "Choose one", **_PROVIDERS, _HOST: "A host, such as github.com"},
+                "choices": {"": "Choose one", **_LABELS, _HOST: "A host, such as github.com"},
                 "initial": {"provider": self.request.GET.get("provider")},
             }
-        held = self.member.workspace.keys.filter(revoked_at=None)
-        return {"choices": {key.provider: key.provider for key in held} | _PROVIDERS}
+        return {"choices": {key.provider: key.provider for key in self._stored_keys()} | _LABELS}
 
     @action(Role.OWNER, KeyForm)
     def add(self, data: Context) -> HttpResponse:
         if data["host"] and data["provider"] != _HOST:
             raise Refusal(Code.UNKNOWN_PROVIDER, "Choose “A host” above, or leave this empty.")
         provider = provider_keys.parse_provider(data["host"] or data["provider"])
-        if (stored := provider_keys.find_key(self.member.workspace, provider)) and not data["replace"]:
+        stored = provider_keys.find_key(self.member.workspace, provider)
+        if stored and not data["replace"]:
             step = "To replace it, tick this box and paste the new key again."
             raise Refusal(Code.KEY_EXISTS, f"The {stored} is stored already.", step)
         key = provider_keys.add_key(self.member, provider, data["key"], data["limit"], data["anthropic_workspace"])

@@ -1,3 +1,5 @@
+"""The page that creates a team, and the settings tab for a workspace's members and invitations."""
+
 from functools import cached_property
 from typing import Any
 
@@ -34,15 +36,19 @@ class RoleForm(RowForm):
 
 
 class HandOnForm(Form):
+    """The form that hands the primary owner's role on to another member."""
+
     heir = forms.TypedChoiceField(coerce=int, label="New primary owner")
     sure = forms.BooleanField(label="I will be an owner, and only they can hand the role back")
 
-    def __init__(self, *args: Any, heirs: list[tuple[int, str]], **options: Any) -> None:
+    def __init__(self, *args: Any, candidates: list[tuple[int, str]], **options: Any) -> None:
         super().__init__(*args, **options)
-        self.fields["heir"].choices = heirs  # type: ignore[attr-defined]
+        self.fields["heir"].choices = candidates  # type: ignore[attr-defined]
 
 
 class NewTeam(SignedInPage):
+    """The page that creates a team workspace."""
+
     template = "workspaces/new_team.html"
 
     @action(None, NameForm)
@@ -52,6 +58,8 @@ class NewTeam(SignedInPage):
 
 
 class Members(SettingsPage):
+    """The settings tab that invites and removes people, changes their roles and renames the workspace."""
+
     template = "workspaces/members.html"
 
     @cached_property
@@ -59,22 +67,23 @@ class Members(SettingsPage):
         return list(self.member.workspace.members.select_related("user").order_by("user__email"))
 
     def context(self) -> Context:
-        return {"invitations": self.member.workspace.invitations.open(), "is_owner": self.member.has_role(Role.OWNER)}
+        return {"invitations": self.member.workspace.invitations.open()}
 
     def form_options(self, name: str) -> Context:
-        heirs = [(each.pk, each.user.email) for each in self.members if each != self.member]
-        options: dict[str, Context] = {
-            "rename": {"initial": {"name": self.member.workspace.name}},
-            "hand_on": {"heirs": heirs},
-        }
-        return options.get(name, {})
+        if name == "rename":
+            return {"initial": {"name": self.member.workspace.name}}
+        if name == "hand_on":
+            return {"candidates": [(other.pk, other.user.email) for other in self.members if other != self.member]}
+        return {}
 
     def obstacle(self, name: str) -> str:
         if name == "invite" and self.member.workspace.kind != Workspace.Kind.TEAM:
             return "A personal workspace is one person's. Create a team to work with others."
         if name == "leave" and self.member.role == Role.PRIMARY_OWNER:
             return "The primary owner cannot leave."
-        return "Nobody else is in this workspace." if name == "hand_on" and len(self.members) < 2 else ""
+        if name == "hand_on" and len(self.members) < 2:
+            return "Nobody else is in this workspace."
+        return ""
 
     @action(Role.OWNER, NameForm)
     def rename(self, data: Context) -> HttpResponse:

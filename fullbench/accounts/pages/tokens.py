@@ -1,3 +1,5 @@
+"""The settings tab for API tokens."""
+
 from django import forms
 from django.http import HttpResponse
 
@@ -12,7 +14,7 @@ from fullbench.workspaces.models import Role
 class TokenForm(Form):
     name = forms.CharField(max_length=100, help_text="What will use it.")
     scopes = forms.MultipleChoiceField(
-        choices=[(scope, f"{scope}: {what}") for scope, what in api_tokens.SCOPES.items()],
+        choices=[(scope, f"{scope}: {meaning}") for scope, meaning in api_tokens.SCOPES.items()],
         initial=["fullbench:read"],
         widget=forms.CheckboxSelectMultiple,
         error_messages={"required": "Choose at least one."},
@@ -21,6 +23,8 @@ class TokenForm(Form):
 
 
 class ApiTokens(SettingsPage):
+    """The settings tab that lists, creates and revokes API tokens."""
+
     template = "workspaces/tokens.html"
 
     def context(self) -> Context:
@@ -28,8 +32,8 @@ class ApiTokens(SettingsPage):
 
     @action(Role.MEMBER, TokenForm)
     def create(self, data: Context) -> HttpResponse:
-        # Not by a redirect, which would leave it in a cookie or the session.
-        response = self.show(token=api_tokens.create_token(self.member, data["name"], data["scopes"]))
+        # The token is shown at once, since a redirect would have to keep it in a cookie or the session.
+        response = self.show(new_token=api_tokens.create_token(self.member, data["name"], data["scopes"]))
         response.status_code = 201
         return response
 

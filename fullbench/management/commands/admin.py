@@ -1,3 +1,5 @@
+"""`fullbench admin`: creates a superuser, or resets one's password."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -14,7 +16,7 @@ class Command(base.Command):
         parser.add_argument("email", metavar="EMAIL")
 
     def act(self, **options: Any) -> base.JsonFields:
-        typed = files.read_secret("Password (not shown): ")
-        user = admins.make_admin(options["email"], typed.rstrip("\r\n"))
+        password = files.read_secret("Password (not shown): ")
+        user = admins.make_admin(options["email"], password.rstrip("\r\n"))
         self.terminal.say(f"{user.email} can sign in at {site.origin()}/admin/")
         return {"email": user.email}

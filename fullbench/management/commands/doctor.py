@@ -1,16 +1,25 @@
-from dataclasses import asdict
+"""`fullbench doctor`: runs every app's checks, or with --deploy those for a public site."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
 
 from fullbench import hooks
 from fullbench.cli import base
+from fullbench.hooks import Finding
 from fullbench.operations.doctor import basics, deployment, integrity
 from fullbench.web import proxies
 
+_DEPLOY_CHECKS = (
+    basics.check_basics,
+    integrity.check_integrity,
+    proxies.check_for_untrusted_proxy,
+    deployment.check_deployment,
+)
+
 
 class Command(base.Command):
-    help = "Check the sandboxes, egress, toolchains and settings, and say how to mend each."
+    help = "Check the sandboxes, egress, toolchains and settings, and say how to fix each."
     needs_database = False
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -20,18 +29,39 @@ class Command(base.Command):
 
     def act(self, **options: Any) -> base.JsonFields:
         findings = []
-        for_a_site = (basics.examine, integrity.examine, proxies.examine, deployment.examine)
-        for check in for_a_site if options["deploy"] else hooks.doctor_checks:
+        for check in _DEPLOY_CHECKS if options["deploy"] else hooks.doctor_checks:
             for finding in check():
                 findings.append(finding)
-                mark, style = ("ok  ", "") if finding.ok else ("FAIL", "red") if finding.needed else ("--  ", "dim")
-                self.terminal.say(f"{mark}  {finding.name:<20}{finding.detail}", style)
-                if not finding.ok and finding.fix:
-                    self.terminal.say(f"{'':<26}{finding.fix}")
-        backends, recipes = (
-            {finding.name: finding.ok for finding in findings if finding.group == group}
-            for group in ("backends", "recipes")
-        )
+                self._print(finding)
         ok = all(finding.ok for finding in findings if finding.needed)
         self.exit_status = 0 if ok else 1
-        return {"ok": ok, "backends": backends, "recipes": recipes, "findings": list(map(asdict, findings))}
+        return {
+            "ok": ok,
+            "backends": {finding.name: finding.ok for finding in findings if finding.group == "backends"},
+            "recipes": {finding.name: finding.ok for finding in findings if finding.group == "recipes"},
+            "findings": [_as_json(finding) for finding in findings],
+        }
+
+    def _print(self, finding: Finding) -> None:
+        line = f"{finding.name:<20}{finding.detail}"
+        if finding.ok:
+            self.terminal.say(f"ok    {line}")
+            return
+        if finding.needed:
+            self.terminal.say(f"FAIL  {line}", "red")
+        else:
+            self.terminal.say(f"--    {line}", "dim")
+        if finding.fix:
+            self.terminal.say(f"{'':<26}{finding.fix}")
+
+
+def _as_json(finding: Finding) -> base.JsonFields:
+    return {
+        "group": finding.group,
+        "name": finding.name,
+        "ok": finding.ok,
+        "detail": finding.detail,
+        # Scripts know the fix by this key.
+        "cure": finding.fix,
+        "needed": finding.needed,
+    }

@@ -1,6 +1,9 @@
+"""`fullbench mcp`: serves the agent tools to a coding agent on this machine."""
+
 import asyncio
 import threading
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -11,6 +14,8 @@ from fullbench.util import env_vars
 from fullbench.workspaces import api_tokens
 from fullbench.workspaces.local import local_member
 
+_TOKEN_VARIABLE = "FULLBENCH_TOKEN"
+
 
 class Command(base.Command):
     help = "Offer the agent tools over MCP on stdin and stdout, with workers to do what they start."
@@ -19,31 +24,31 @@ class Command(base.Command):
         parser.add_argument("--no-workers", action="store_true", help="leave the work to `serve` or `worker`")
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
-        epilog = "It acts as the local workspace's owner, or as the API token in FULLBENCH_TOKEN."
+        epilog = f"It acts as the local workspace's owner, or as the API token in {_TOKEN_VARIABLE}."
         return super().create_parser(prog_name, subcommand, epilog=epilog, **kwargs)
 
     def act(self, **options: Any) -> None:
         # The SDK is slow to load, and `fullbench --help` loads every command.
         from fullbench.agent_api import mcp_server
 
-        # One that came out empty is refused, so that it does not give the owner's powers.
-        name = "FULLBENCH_TOKEN"
-        token = (
-            api_tokens.as_pasted(env_vars.text(name), env_vars.source_variable(name))
-            if env_vars.is_given(name)
-            else None
-        )
-
-        def find_caller() -> api_tokens.Caller:
-            return (
-                api_tokens.Caller(local_member(), tuple(api_tokens.SCOPES))
-                if token is None
-                else api_tokens.authenticate(token)
-            )
-
+        find_caller = partial(_find_caller, _token_from_environment())
+        # A bad token is refused now, and not at the first call.
         find_caller()
-        with nullcontext() if options["no_workers"] else supervisor.beside():
-            # Nothing can interrupt its read of stdin, so this thread is kept free to hear a signal.
-            serve = threading.Thread(target=asyncio.run, args=(mcp_server.serve_stdio(find_caller),), daemon=True)
-            serve.start()
-            serve.join()
+        with nullcontext() if options["no_workers"] else supervisor.run_in_background():
+            # Nothing can interrupt the server's read of stdin, so the main thread stays free to receive a signal.
+            server = threading.Thread(target=asyncio.run, args=(mcp_server.serve_stdio(find_caller),), daemon=True)
+            server.start()
+            server.join()
+
+
+def _token_from_environment() -> str | None:
+    """Returns the token, or None if its variable is absent. An empty one is refused, and never means the owner."""
+    if not env_vars.is_set(_TOKEN_VARIABLE):
+        return None
+    return api_tokens.parse_pasted_token(env_vars.text(_TOKEN_VARIABLE), env_vars.source_variable(_TOKEN_VARIABLE))
+
+
+def _find_caller(token: str | None) -> api_tokens.Caller:
+    if token is None:
+        return api_tokens.Caller(local_member(), tuple(api_tokens.SCOPES))
+    return api_tokens.authenticate(token)

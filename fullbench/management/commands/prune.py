@@ -1,3 +1,5 @@
+"""`fullbench prune`: shrinks this machine's cache."""
+
 from dataclasses import asdict
 from typing import Any
 
@@ -24,11 +26,12 @@ class Command(base.Command):
         parser.add_argument("--dry-run", action="store_true", help="only say what would go")
 
     def act(self, **options: Any) -> base.JsonFields:
-        done = cache_pruning.prune(options["to"] * cache_pruning.GB, options["dry_run"])
-        for entry in done.removed:
+        max_bytes = options["to"] * cache_pruning.GB
+        pruned = cache_pruning.prune(max_bytes, options["dry_run"])
+        for entry in pruned.removed:
             self.terminal.say(f"  {entry}", "dim")
-        freed, kept = format_size(done.freed_bytes), format_size(done.kept_bytes)
-        self.terminal.say(f"{'That would free' if options['dry_run'] else 'Freed'} {freed}, leaving {kept}.")
-        if done.kept_bytes > options["to"] * cache_pruning.GB:
+        verb = "That would free" if options["dry_run"] else "Freed"
+        self.terminal.say(f"{verb} {format_size(pruned.freed_bytes)}, leaving {format_size(pruned.kept_bytes)}.")
+        if pruned.kept_bytes > max_bytes:
             self.terminal.say("The rest is in use, or was in the last hour.")
-        return asdict(done)
+        return asdict(pruned)

@@ -1,10 +1,12 @@
+"""`fullbench restore`: restores a site from a backup, or with --repair puts back only its lost files and keys."""
+
 from typing import Any
 
 from django.conf import settings
 from django.core.management.base import CommandParser
 
 from fullbench.cli import base, files
-from fullbench.operations.backups import restore
+from fullbench.operations.backups.restore import Restored, repair_site, restore_site
 from fullbench.operations.doctor import integrity
 from fullbench.util.text import format_count
 
@@ -29,7 +31,7 @@ class Command(base.Command):
         restored = self._repair(options) if options["repair"] else self._restore(options)
         for path in restored.set_aside:
             self.terminal.say(f"What was there before is kept as {path}.")
-        key_problems = list(integrity.examine_keys())
+        key_problems = list(integrity.check_keys())
         for finding in key_problems:
             self.terminal.announce(f"{finding.detail} {finding.fix}", "yellow")
         if key_problems and options["repair"]:
@@ -38,29 +40,33 @@ class Command(base.Command):
             self.terminal.next("fullbench serve")
         return {
             **restored.manifest.summary(),
-            "set_aside": list(map(str, restored.set_aside)),
+            "set_aside": [str(path) for path in restored.set_aside],
             "repaired": restored.repaired,
         }
 
-    def _restore(self, options: dict[str, Any]) -> restore.Restored:
+    def _restore(self, options: dict[str, Any]) -> Restored:
         with self.terminal.progress("Restoring") as show:
-            restored = restore.restore(
-                options["file"], show, options["allow_incomplete"], options["keys"], options["without_keys"]
+            restored = restore_site(
+                options["file"],
+                show,
+                keys_path=options["keys"],
+                allow_incomplete=options["allow_incomplete"],
+                without_keys=options["without_keys"],
             )
-        made = restored.manifest
-        held = f"{format_count(made.rows, 'row')} and {format_count(made.files, 'file')}"
-        self.terminal.say(f"Restored {held}, as they were at {made.taken_at:%Y-%m-%d %H:%M} UTC.")
-        if made.lost:
-            self.terminal.say(f"It lacked {format_count(len(made.lost), 'file')}. What needs one will fail.")
+        manifest = restored.manifest
+        contents = f"{format_count(manifest.rows, 'row')} and {format_count(manifest.files, 'file')}"
+        self.terminal.say(f"Restored {contents}, as they were at {manifest.taken_at:%Y-%m-%d %H:%M} UTC.")
+        if manifest.lost:
+            self.terminal.say(f"It lacked {format_count(len(manifest.lost), 'file')}. What needs one will fail.")
         self.terminal.say("Runs that were under way go on when a worker starts.")
         return restored
 
-    def _repair(self, options: dict[str, Any]) -> restore.Restored:
+    def _repair(self, options: dict[str, Any]) -> Restored:
         with self.terminal.progress("Repairing") as show:
-            restored = restore.repair(options["file"], show, options["keys"])
+            restored = repair_site(options["file"], show, options["keys"])
         self.terminal.say(f"Put back {format_count(len(restored.repaired), 'file')}.")
-        if left := integrity.damaged_files():
-            message = f"The backup does not have {format_count(len(left), 'other')}, which `fullbench doctor` lists."
-            self.terminal.announce(message, "red")
+        if still_damaged := integrity.damaged_files():
+            others = format_count(len(still_damaged), "other")
+            self.terminal.announce(f"The backup does not have {others}, which `fullbench doctor` lists.", "red")
             self.exit_status = 1
         return restored

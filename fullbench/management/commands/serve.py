@@ -1,3 +1,5 @@
+"""`fullbench serve`: runs the web server and a worker in one process."""
+
 from typing import Any
 
 from fullbench.jobs import restore_guard
@@ -12,5 +14,5 @@ class Command(web.Command):
         restore_guard.require_not_replaced()
         super().act(**options)
 
-    def until_stopped(self) -> None:
+    def run_until_stopped(self) -> None:
         supervisor.run_until_stopped()

@@ -1,3 +1,5 @@
+"""`fullbench skill`: writes the SKILL.md that teaches a coding agent to use Fullbench."""
+
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +22,13 @@ class Command(base.Command):
         parser.add_argument("--force", action="store_true", help="replace a SKILL.md that differs")
 
     def act(self, **options: Any) -> base.JsonFields:
-        text, place = reference.render_document("SKILL.md"), Path(options["out"]).expanduser().resolve()
+        text = reference.render_document("SKILL.md")
         if options["out"] == "-":
             self.terminal.say(text.rstrip())
             return {"path": None, "text": text}
-        path = place if place.name == "SKILL.md" else place / "SKILL.md"
+        path = Path(options["out"]).expanduser().resolve()
+        if path.name != "SKILL.md":
+            path /= "SKILL.md"
         if path.exists() and path.read_bytes() != text.encode() and not options["force"]:
             raise Refusal(Code.FILE_EXISTS, f"{path} is there already, and differs.", "Add --force to replace it.")
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,3 +1,5 @@
+"""`fullbench token`: creates an API token for the local workspace."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -16,9 +18,9 @@ class Command(base.Command):
         parser.add_argument("--name", default="The command line", help="what will use it")
 
     def act(self, **options: Any) -> base.JsonFields:
-        scopes = api_tokens.scopes_named(options["scope"] or list(api_tokens.SCOPES))
+        scopes = api_tokens.parse_scopes(options["scope"] or list(api_tokens.SCOPES))
         token = api_tokens.create_token(local_member(), options["name"], scopes)
-        # Alone on stdout, for TOKEN=$(fullbench token).
+        # The token is all that goes to stdout, so that TOKEN=$(fullbench token) works.
         self.terminal.say(token)
         self.terminal.note(f"It has {', '.join(scopes)}. Send it as a bearer token to {site.origin()}/mcp or /a2a.")
         return {"token": token, "scopes": scopes}

@@ -1,3 +1,5 @@
+"""`fullbench web`: runs the web server, with no worker."""
+
 import sys
 import threading
 from typing import Any
@@ -27,16 +29,17 @@ class Command(base.Command):
         deployment.require_keys()
         with asgi_server.serve_in_thread(site.listen(options["host"], options["port"])):
             link = sign_in_link()
-            self.terminal.tell_operator(f"Fullbench is at {site.origin()}")
-            # It signs a superuser in, so it stays out of a public site's logs.
+            self.terminal.say_or_log(f"Fullbench is at {site.origin()}")
+            # The link signs a superuser in, so it stays out of a public site's logs.
             if not settings.ORIGIN or sys.stdout.isatty():
                 self.terminal.say(f"Sign in (this link works once): {link}")
             self.terminal.result({"url": site.origin(), "sign_in": link})
-            self.until_stopped()
+            self.run_until_stopped()
 
-    def until_stopped(self) -> None:
-        # The site reads repositories too, so a host with no worker has a cache to look after.
+    def run_until_stopped(self) -> None:
+        """Occupies the main thread while the site is served from another. `serve` runs a worker here."""
+        # The site reads repositories too, so even a host with no worker has a cache to clean.
         stop = threading.Event()
-        janitor.start(stop, trims=False)
-        asgi_server.wait_until_stopped()
+        janitor.start(stop, prunes=False)
+        asgi_server.wait_for_stop_signal()
         stop.set()

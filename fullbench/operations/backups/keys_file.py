@@ -1,4 +1,4 @@
-"""The file that holds a backup's keys. They are kept apart, so that a copy of the backup alone gives none away."""
+"""The file that holds a backup's keys. It is separate, so that a copy of the backup alone gives no key away."""
 
 import hashlib
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host import storage
 
-_MOST_BYTES = 2**20
+_MAX_BYTES = 2**20
 
 
 class _KeysFile(BaseModel):
@@ -23,29 +23,33 @@ class _KeysFile(BaseModel):
     secrets: dict[str, bytes]
 
 
-def beside(backup: Path) -> Path:
+def default_path(backup: Path) -> Path:
+    """Returns where a backup's keys file is unless --keys names another: beside it, with `.keys` added."""
     return backup.with_name(f"{backup.name}.keys")
 
 
-def in_data_folder() -> dict[str, bytes]:
+def keys_in_data_folder() -> dict[str, bytes]:
     """Returns the content of each file in `secrets/`, without drafts and the keys that have been replaced."""
     files = Path(settings.DATA_DIR).glob("secrets/[!.]*")
     return {file.name: file.read_bytes() for file in files if file.is_file() and ".replaced-" not in file.name}
 
 
 def digests(keys: Mapping[str, bytes]) -> dict[str, str]:
+    """Returns the SHA-256 of each key file, by which a manifest recognises its own keys."""
     return {name: hashlib.sha256(content).hexdigest() for name, content in keys.items()}
 
 
 def write(path: Path, keys: dict[str, bytes]) -> None:
+    """Writes a keys file that only its owner can read."""
     storage.write_atomically(path, _KeysFile(fullbench_keys=1, secrets=keys).model_dump_json(indent=2).encode())
 
 
 def read(path: Path) -> dict[str, bytes]:
+    """Reads a keys file, and returns the content of each key file in it by name."""
     if not path.is_file():
         raise Refusal(Code.NOT_FOUND, f"There is no file {path}.", "Check the path.")
     with path.open("rb") as file:
-        content = file.read(_MOST_BYTES)
+        content = file.read(_MAX_BYTES)
     try:
         return _KeysFile.model_validate_json(content).secrets
     except ValidationError:

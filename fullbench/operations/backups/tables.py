@@ -1,4 +1,4 @@
-"""The database as lines of JSON, which either kind of database can take in again."""
+"""Dumps the database's tables as lines of JSON, and loads them into either kind of database."""
 
 import base64
 import json
@@ -17,29 +17,37 @@ from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.util import bulk_insert
 
-# An app, and the name of a migration of its.
-Node = tuple[str, str]
-# Workers and wake-ups, failed ones too, are of the moment. The queue's rows hold pickles, which no restore may load.
-_PASSING = ("django_q_ormq", "django_q_task", "operations_worker")
+# An app's label, and the name of one of its migrations.
+MigrationKey = tuple[str, str]
+
+# Workers and wake-ups mean nothing after a restore. The queue's rows also hold pickles, which no restore may load.
+_SKIPPED_TABLES = ("django_q_ormq", "django_q_task", "operations_worker")
+_BATCH_SIZE = 500
 
 
-def schema() -> list[Node]:
+def current_schema() -> list[MigrationKey]:
+    """Returns the newest migration of each app."""
     return list(MigrationLoader(None).graph.leaf_nodes())
 
 
-def models_at(nodes: list[Node]) -> dict[str, type[Model]]:
-    """By their tables, as they were after those migrations."""
+def models_at(schema: list[MigrationKey]) -> dict[str, type[Model]]:
+    """Returns the models that a backup holds by their tables' names, as they were after these migrations."""
     loader = MigrationLoader(None)
-    if unknown := [node for node in nodes if node not in loader.graph.nodes]:
-        message = f"The backup is of a later Fullbench: this one lacks the migration {'.'.join(unknown[0])[:100]}."
-        raise Refusal(Code.BACKUP_TOO_NEW, message, "Upgrade, then restore it.")
-    every = loader.project_state(nodes).apps.get_models(include_auto_created=True)
-    return {each._meta.db_table: each for each in every if not each._meta.proxy and each._meta.db_table not in _PASSING}
+    for migration in schema:
+        if migration not in loader.graph.nodes:
+            message = f"The backup is of a later Fullbench: this one lacks the migration {'.'.join(migration)[:100]}."
+            raise Refusal(Code.BACKUP_TOO_NEW, message, "Upgrade, then restore it.")
+    models = loader.project_state(schema).apps.get_models(include_auto_created=True)
+    return {
+        model._meta.db_table: model
+        for model in models
+        if not model._meta.proxy and model._meta.db_table not in _SKIPPED_TABLES
+    }
 
 
 @contextmanager
-def one_moment() -> Iterator[None]:
-    """All reads see the same state, and no writer waits. Django's own transaction would lock SQLite."""
+def consistent_read() -> Iterator[None]:
+    """Makes all reads in the block see one state of the database. Unlike `atomic`, it blocks no writer on SQLite."""
     with connection.cursor() as cursor:
         cursor.execute("BEGIN" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
         try:
@@ -48,35 +56,40 @@ def one_moment() -> Iterator[None]:
             cursor.execute("ROLLBACK")
 
 
-def lines_of(model: type[Model]) -> Iterator[bytes]:
-    """The first names the columns."""
-    names = [field.attname for field in model._meta.concrete_fields]
-    yield json.dumps(names).encode() + b"\n"
-    for row in model._base_manager.order_by("pk").values_list(*names).iterator(500):
+def dump_table(model: type[Model]) -> Iterator[bytes]:
+    """Yields a table as lines of JSON: first the columns' names, and then each row."""
+    columns = [field.attname for field in model._meta.concrete_fields]
+    yield json.dumps(columns).encode() + b"\n"
+    for row in model._base_manager.order_by("pk").values_list(*columns).iterator(_BATCH_SIZE):
         yield json.dumps(row, default=_as_text).encode() + b"\n"
 
 
-def _as_text(value: Any) -> str:
-    return base64.b64encode(value).decode() if isinstance(value, bytes | memoryview) else str(value)
-
-
-def replace_all(nodes: list[Node], models: dict[str, type[Model]], read: Callable[[str], Iterator[bytes]]) -> None:
-    """Migrates as far as those, and puts the rows in the place of any that the migrations made."""
-    MigrationExecutor(connection).migrate(nodes)
-    # References are checked when it commits, so the order of tables is of no account.
+def load_tables(
+    schema: list[MigrationKey], models: dict[str, type[Model]], read_lines: Callable[[str], Iterator[bytes]]
+) -> None:
+    """Migrates the database to a backup's schema, and replaces all its rows, even those that migrations made."""
+    MigrationExecutor(connection).migrate(schema)
+    # Foreign keys are checked at the commit, so the order of the tables does not matter.
     with transaction.atomic(), connection.cursor() as cursor:
         for table in models:
             cursor.execute(f"DELETE FROM {connection.ops.quote_name(table)}")
         for table, model in models.items():
-            lines = read(table)
-            known = {field.attname: field for field in model._meta.concrete_fields}
-            fields = [known[name] for name in json.loads(next(lines))]
-            while batch := [_read(fields, line) for line in islice(lines, 500)]:
-                bulk_insert.insert_rows(model, fields, batch)
+            _load_table(model, read_lines(table))
         for statement in connection.ops.sequence_reset_sql(no_style(), list(models.values())):
             cursor.execute(statement)
 
 
-def _read(fields: list[Any], line: bytes) -> list[Any]:
-    pairs = zip(fields, json.loads(line), strict=True)
-    return [None if value is None else field.to_python(value) for field, value in pairs]
+def _load_table(model: type[Model], lines: Iterator[bytes]) -> None:
+    field_by_column = {field.attname: field for field in model._meta.concrete_fields}
+    fields = [field_by_column[column] for column in json.loads(next(lines))]
+    while rows := [_parse_row(fields, line) for line in islice(lines, _BATCH_SIZE)]:
+        bulk_insert.insert_rows(model, fields, rows)
+
+
+def _parse_row(fields: list[Any], line: bytes) -> list[Any]:
+    values = json.loads(line)
+    return [None if value is None else field.to_python(value) for field, value in zip(fields, values, strict=True)]
+
+
+def _as_text(value: Any) -> str:
+    return base64.b64encode(value).decode() if isinstance(value, bytes | memoryview) else str(value)

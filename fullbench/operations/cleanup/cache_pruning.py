@@ -1,4 +1,4 @@
-"""Keeping the cache within its size, by removing what has gone longest unused."""
+"""Keeps the cache within its size, by removing the entries that have gone unused for longest."""
 
 import fcntl
 import os
@@ -14,94 +14,113 @@ from fullbench.host import caches
 from fullbench.util import interrupts
 
 GB = 2**30
-# Not every user of an entry holds it.
+# An entry that was used this recently is kept, since not every user of an entry pins it.
 GRACE_SECONDS = 3600
-# Each holds small files, which can be asked for again.
-_ANSWERS, _ANSWER_SECONDS = "lore", 90 * 86400
-_LOCK_SECONDS = 30 * 86400
+
+# The mailing-list archive's responses are small files that can be fetched again.
+_LORE_RESPONSE_SECONDS = 90 * 86400
+_UNUSED_LOCK_SECONDS = 30 * 86400
 
 
 @dataclass(frozen=True)
 class Pruned:
+    """What pruning removed, each entry as KIND/KEY, and how much it freed and left."""
+
     removed: list[str]
     freed_bytes: int
     kept_bytes: int
 
 
-def prune(most_bytes: int, only_looks: bool = False) -> Pruned:
-    """It may stay over the size, since what is in use, or was in the last hour, is kept."""
-    seen: set[int] = set()
-    removed, freed, kept, is_full = [], 0, 0, False
-    # The newest first, so a file that entries share counts for the one that would keep it longest.
-    for used, entry in sorted(_with_last_use(), reverse=True):
-        size = _size(entry, seen)
-        is_full = is_full or kept + size > most_bytes
-        if is_full and time.time() - used > GRACE_SECONDS and _remove(entry, only_looks):
+def prune(max_bytes: int, dry_run: bool = False) -> Pruned:
+    """Removes old entries until the cache fits `max_bytes`. What is in use, or was in the last hour, always stays."""
+    counted_inodes: set[int] = set()
+    removed = []
+    freed_bytes = 0
+    kept_bytes = 0
+    is_full = False
+    # The newest come first, so that a file which entries share counts for the entry that would keep it longest.
+    for last_used, entry in sorted(_entries_with_last_use(), reverse=True):
+        size = _disk_usage(entry, counted_inodes)
+        is_full = is_full or kept_bytes + size > max_bytes
+        if is_full and time.time() - last_used > GRACE_SECONDS and _remove_if_unused(entry, dry_run):
             removed.append(f"{entry.parent.name}/{entry.name}")
-            freed += size
+            freed_bytes += size
         else:
-            kept += size
-    if not only_looks:
+            kept_bytes += size
+    if not dry_run:
         clear_leftovers()
-    return Pruned(removed, freed, kept)
+    return Pruned(removed, freed_bytes, kept_bytes)
 
 
 def entries() -> Iterator[Path]:
-    """Only of the kinds that have marks, since the folder may hold a person's own. A link leads to another cache."""
-    kinds = (Path(settings.CACHE_DIR, each.name) for each in caches.folder("used").glob("*/"))
-    return (each for kind in kinds if not kind.is_symlink() for each in kind.glob("*/"))
-
-
-def _with_last_use() -> Iterator[tuple[float, Path]]:
-    for entry in entries():
-        with suppress(FileNotFoundError):
-            mark = caches.mark_of(entry)
-            yield (mark if mark.exists() else entry).stat().st_mtime, entry
-
-
-def _size(entry: Path, seen: set[int]) -> int:
-    total = 0
-    for parent, folders, names in os.walk(entry):
-        interrupts.check()
-        for name in (*folders, *names):
-            with suppress(OSError):
-                facts = os.lstat(os.path.join(parent, name))
-                total += 0 if facts.st_ino in seen else facts.st_blocks * 512
-                if facts.st_nlink > 1:
-                    seen.add(facts.st_ino)
-    return total
-
-
-def _remove(entry: Path, only_looks: bool) -> bool:
-    with caches.held_alone(entry) as is_free:
-        mark = caches.mark_of(entry)
-        was_just_used = mark.exists() and time.time() - mark.stat().st_mtime <= GRACE_SECONDS
-        if not is_free or was_just_used or not entry.exists():
-            return False
-        if not only_looks:
-            caches.remove_held(entry)
-        return True
+    """Yields every cache entry. Folders that Fullbench did not make are skipped, and so are links to other caches."""
+    for kind in _kinds_of_entry():
+        folder = Path(settings.CACHE_DIR, kind)
+        if not folder.is_symlink():
+            yield from folder.glob("*/")
 
 
 def clear_leftovers() -> None:
-    """Removes what no entry needs any more: abandoned scratch folders, shared files, old answers and old locks."""
+    """Removes what no entry needs any more: abandoned scratch folders, shared files, old responses and old locks."""
     caches.clear_abandoned()
     for path in caches.folder("shared").iterdir():
         with suppress(FileNotFoundError):
             if path.lstat().st_nlink == 1:
                 path.unlink()
-    for path in caches.folder(_ANSWERS).glob("[0-9a-f]*"):
+    for path in caches.folder("lore").glob("[0-9a-f]*"):
         with suppress(FileNotFoundError):
-            if time.time() - path.stat().st_mtime > _ANSWER_SECONDS:
+            if _age_seconds(path) > _LORE_RESPONSE_SECONDS:
                 path.unlink()
     _clear_old_locks()
 
 
+def _kinds_of_entry() -> list[str]:
+    """Returns the kinds whose use has been recorded. Any other folder in the cache may be a person's own."""
+    return [folder.name for folder in caches.folder("used").glob("*/")]
+
+
+def _entries_with_last_use() -> Iterator[tuple[float, Path]]:
+    for entry in entries():
+        with suppress(FileNotFoundError):
+            marker = caches.last_use_marker(entry)
+            yield (marker if marker.exists() else entry).stat().st_mtime, entry
+
+
+def _disk_usage(entry: Path, counted_inodes: set[int]) -> int:
+    """Returns the bytes that an entry takes, without the hard-linked files that have been counted already."""
+    total = 0
+    for parent, folders, names in os.walk(entry):
+        interrupts.check()
+        for name in (*folders, *names):
+            with suppress(OSError):
+                status = os.lstat(os.path.join(parent, name))
+                if status.st_ino not in counted_inodes:
+                    total += status.st_blocks * 512
+                if status.st_nlink > 1:
+                    counted_inodes.add(status.st_ino)
+    return total
+
+
+def _remove_if_unused(entry: Path, dry_run: bool) -> bool:
+    with caches.lock_if_unused(entry) as is_unused:
+        marker = caches.last_use_marker(entry)
+        was_just_used = marker.exists() and _age_seconds(marker) <= GRACE_SECONDS
+        if not is_unused or was_just_used or not entry.exists():
+            return False
+        if not dry_run:
+            caches.remove_locked(entry)
+        return True
+
+
 def _clear_old_locks() -> None:
-    """Each entry that was ever built leaves a lock file, whose time is that of its last use."""
-    kinds = {"resolving", "volumes", *(each.name for each in caches.folder("used").glob("*/"))}
-    for path in (lock for kind in kinds for lock in Path(settings.CACHE_DIR, kind).glob("*.lock")):
-        with suppress(FileNotFoundError, BlockingIOError), path.open("rb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if time.time() - path.stat().st_mtime > _LOCK_SECONDS:
-                path.unlink()
+    """Removes lock files that have long gone unused. Every entry that was ever built leaves one."""
+    for kind in {"resolving", "volumes", *_kinds_of_entry()}:
+        for path in Path(settings.CACHE_DIR, kind).glob("*.lock"):
+            with suppress(FileNotFoundError, BlockingIOError), path.open("rb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if _age_seconds(path) > _UNUSED_LOCK_SECONDS:
+                    path.unlink()
+
+
+def _age_seconds(path: Path) -> float:
+    return time.time() - path.stat().st_mtime

@@ -1,4 +1,4 @@
-"""Looks after this machine's cache from a thread, for as long as a site or a worker runs."""
+"""The thread that cleans this machine's cache for as long as a web server or a worker runs."""
 
 import logging
 import threading
@@ -15,32 +15,36 @@ from fullbench.util import interrupts
 
 logger = logging.getLogger(__name__)
 
-_PAUSE_SECONDS = 30
-_TRIM_SECONDS = 900
+_CLEAN_EVERY_SECONDS = 30
+_PRUNE_EVERY_SECONDS = 900
 
 
-def start(stop: threading.Event, *, trims: bool) -> None:
-    """Removes what has been deleted or abandoned and, with `trims`, keeps the cache within its size."""
-    threading.Thread(target=_keep_tidy, args=(stop, trims), daemon=True).start()
+def start(stop: threading.Event, *, prunes: bool) -> None:
+    """Starts a thread that removes deleted and abandoned things from the cache and, with `prunes`, limits its size."""
+    threading.Thread(target=_clean_until_stopped, args=(stop, prunes), daemon=True).start()
 
 
-def _keep_tidy(stop: threading.Event, trims: bool) -> None:
-    trimmed = time.monotonic()
+def _clean_until_stopped(stop: threading.Event, prunes: bool) -> None:
+    pruned_at = time.monotonic()
     while not stop.is_set():
         try:
             with interrupts.when(stop.is_set):
                 caches.clear_abandoned()
                 for erase in hooks.cache_erasers:
                     erase()
-                if trims and time.monotonic() - trimmed > _TRIM_SECONDS:
-                    trimmed = time.monotonic()
-                    cache_pruning.prune(settings.CACHE_GB * cache_pruning.GB)
-                    for clear in hooks.after_cache_pruning:
-                        clear()
+                if prunes and time.monotonic() - pruned_at > _PRUNE_EVERY_SECONDS:
+                    pruned_at = time.monotonic()
+                    _prune()
         except interrupts.Interrupted:
             return
         except (Error, Fault, OSError, Refusal) as error:
-            logger.warning("The cache could not be tidied: %s", error)
+            logger.warning("The cache could not be cleaned: %s", error)
         finally:
             connection.close()
-        stop.wait(_PAUSE_SECONDS)
+        stop.wait(_CLEAN_EVERY_SECONDS)
+
+
+def _prune() -> None:
+    cache_pruning.prune(settings.CACHE_GB * cache_pruning.GB)
+    for hook in hooks.after_cache_pruning:
+        hook()

@@ -1,4 +1,4 @@
-"""Removes the rows and files that a running site keeps adding, once they are of no more use."""
+"""Deletes the rows and files that a running site keeps adding, once they are of no more use."""
 
 import time
 from contextlib import suppress
@@ -10,35 +10,45 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.db.models.functions import Now
 from django_q.models import Task
 
+from fullbench.operations.models import Worker
 from fullbench.workspaces.models import Invitation
 
-MOST_FAILED_WAKE_UPS = 100
-_WAKE_UPS_KEPT = timedelta(days=7)
-_INVITATIONS_KEPT = timedelta(days=90)
-_MAIL_KEPT = timedelta(days=30)
+MAX_FAILED_WAKE_UPS = 100
 
 
-def forget_failed_wake_ups() -> None:
-    """The queue keeps a row for each wake-up that raised an error, and never removes one itself."""
-    Task.objects.filter(stopped__lt=Now() - _WAKE_UPS_KEPT).delete()
-    newest = list(Task.objects.order_by("-stopped").values_list("pk", flat=True)[:MOST_FAILED_WAKE_UPS])
+def delete_silent_workers() -> None:
+    """Deletes the rows of workers that have not reported for a day."""
+    Worker.objects.filter(seen_at__lt=Now() - timedelta(days=1)).delete()
+
+
+def delete_failed_wake_ups() -> None:
+    """Deletes all but the newest of the last week's failed wake-ups. django-q2 would keep every one for ever."""
+    Task.objects.filter(stopped__lt=Now() - timedelta(days=7)).delete()
+    newest = list(Task.objects.order_by("-stopped").values_list("pk", flat=True)[:MAX_FAILED_WAKE_UPS])
     Task.objects.exclude(pk__in=newest).delete()
 
 
-def forget_expired_sessions() -> None:
+def delete_expired_sessions() -> None:
     SessionStore.clear_expired()
 
 
-def forget_old_invitations() -> None:
-    Invitation.objects.filter(created_at__lt=Now() - _INVITATIONS_KEPT).delete()
+def delete_old_invitations() -> None:
+    """Deletes the invitations that were sent more than 90 days ago."""
+    Invitation.objects.filter(created_at__lt=Now() - timedelta(days=90)).delete()
 
 
-def remove_old_mail_files() -> None:
-    """A site with no mail server writes each message into a file."""
-    for message in Path(settings.DATA_DIR).glob("mail/*.log"):
+def delete_old_mail_files() -> None:
+    """Deletes the messages of more than 30 days ago, on a site that writes its mail into files."""
+    for path in Path(settings.DATA_DIR).glob("mail/*.log"):
         with suppress(FileNotFoundError):
-            if time.time() - message.stat().st_mtime > _MAIL_KEPT.total_seconds():
-                message.unlink()
+            if time.time() - path.stat().st_mtime > timedelta(days=30).total_seconds():
+                path.unlink()
 
 
-CHORES = (forget_failed_wake_ups, forget_expired_sessions, forget_old_invitations, remove_old_mail_files)
+SWEEP_STEPS = (
+    delete_silent_workers,
+    delete_failed_wake_ups,
+    delete_expired_sessions,
+    delete_old_invitations,
+    delete_old_mail_files,
+)

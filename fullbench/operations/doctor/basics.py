@@ -1,4 +1,4 @@
-"""What `fullbench doctor` checks of the settings."""
+"""Checks that the data folder, the cache folder, the database, the store and git can be used."""
 
 import os
 import shutil
@@ -10,35 +10,37 @@ from django.db import DatabaseError, connection
 
 from fullbench.errors import Fault, Refusal
 from fullbench.hooks import Finding
-from fullbench.host import sqlite_file, storage
-from fullbench.operations import install
+from fullbench.host import database, sqlite_file, storage
 from fullbench.util.text import one_line
 
-_ROOM = 3 * 2**30
+_MIN_FREE_BYTES = 3 * 2**30
 
 
-def examine() -> Iterator[Finding]:
-    yield _folder("data folder", settings.DATA_DIR, "FULLBENCH_DATA_DIR")
-    yield _folder("cache folder", settings.CACHE_DIR, "FULLBENCH_CACHE_DIR")
-    yield _database()
-    yield from [_store()] if settings.S3_URL else []
+def check_basics() -> Iterator[Finding]:
+    """Yields one finding each for the two folders, the database, any bucket, and git."""
+    yield _check_folder("data folder", settings.DATA_DIR, "FULLBENCH_DATA_DIR")
+    yield _check_folder("cache folder", settings.CACHE_DIR, "FULLBENCH_CACHE_DIR")
+    yield _check_database()
+    if settings.S3_URL:
+        yield _check_bucket()
     git = shutil.which("git")
     yield Finding("settings", "git", bool(git), git or "git is not installed.", "Install git.")
 
 
-def _folder(name: str, path: Path, setting: str) -> Finding:
-    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
-    cure = f"Set {setting} to a folder that you can write, with 3 GB free."
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        return Finding("settings", name, False, f"{path} cannot be written.", cure)
-    free = shutil.disk_usage(nearest).free
-    return Finding("settings", name, free >= _ROOM, f"{path}, {free / 2**30:.0f} GB free", cure)
+def _check_folder(name: str, path: Path, variable: str) -> Finding:
+    # The folder is made on first use, so until then its nearest ancestor is checked.
+    existing = next(folder for folder in (path, *path.parents) if os.path.exists(folder))
+    fix = f"Set {variable} to a folder that you can write, with 3 GB free."
+    if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
+        return Finding("settings", name, False, f"{path} cannot be written.", fix)
+    free = shutil.disk_usage(existing).free
+    return Finding("settings", name, free >= _MIN_FREE_BYTES, f"{path}, {free / 2**30:.0f} GB free", fix)
 
 
-def _database() -> Finding:
+def _check_database() -> Finding:
     try:
         sqlite_file.require_sound()
-        state = "ready" if install.is_installed() else "made on first use"
+        state = "ready" if database.is_installed() else "made on first use"
     except Refusal as refusal:
         return Finding("settings", "database", False, refusal.message, refusal.terminal_advice)
     except (DatabaseError, OSError) as error:
@@ -46,7 +48,7 @@ def _database() -> Finding:
     return Finding("settings", "database", True, f"{connection.display_name}, {state}")
 
 
-def _store() -> Finding:
+def _check_bucket() -> Finding:
     try:
         storage.require_reachable()
     except Fault as error:

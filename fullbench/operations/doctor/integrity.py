@@ -1,4 +1,4 @@
-"""Whether this host's store and keys belong with the database, and are whole."""
+"""Checks that this host's stored files and keys belong with the database, and are whole."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,39 +9,27 @@ from fullbench import hooks
 from fullbench.error_codes import Code
 from fullbench.errors import Fault, Refusal
 from fullbench.hooks import Finding
-from fullbench.host import storage
-from fullbench.operations import install
+from fullbench.host import database, storage
 from fullbench.util.text import format_count, format_list
 from fullbench.workspaces import encryption
 
-_MOST_LISTED = 100
+_MAX_FILES_LISTED = 100
 
 
-def require_store() -> None:
-    """Raises Fault. One lost file is no reason to take a site down, so only an empty store counts."""
-    storage.require_reachable()
-    if storage.is_empty() and any(digest for of_an_app in hooks.stored_files for digest in of_an_app()):
-        raise storage.Lost("The database names stored files, and the store is empty.")
-
-
-def require_keys() -> None:
-    """Refuses a key that is malformed, has gone, or is not the one that the database knows."""
-    for finding in examine_keys():
-        raise Refusal(Code.BAD_SETTING, finding.detail, finding.fix)
-
-
-def examine() -> Iterator[Finding]:
-    """Only what is wrong. A database or a store that does not answer is another check's finding."""
+def check_integrity() -> Iterator[Finding]:
+    """Yields a finding for each key and stored file that is lost or damaged, and none for what is whole."""
+    # A database or a store that does not answer is reported by `check_basics`.
     with suppress(DatabaseError, Fault, OSError, Refusal):
-        if install.is_installed() and install.is_current():
-            wrong_keys = list(examine_keys())
-            yield from wrong_keys
-            if "encryption key" not in [finding.name for finding in wrong_keys]:
-                yield from _provider_keys()
-            yield from _files()
+        if database.is_installed() and database.is_current():
+            key_problems = list(check_keys())
+            yield from key_problems
+            if all(finding.name != "encryption key" for finding in key_problems):
+                yield from _check_provider_keys()
+            yield from _check_stored_files()
 
 
-def examine_keys() -> Iterator[Finding]:
+def check_keys() -> Iterator[Finding]:
+    """Yields a finding for each of the site's keys that is malformed, missing, or not the one the database knows."""
     try:
         encryption.require_right_key()
     except Refusal as refusal:
@@ -50,28 +38,41 @@ def examine_keys() -> Iterator[Finding]:
         yield from check()
 
 
+def require_keys() -> None:
+    """Refuses with the first problem that `check_keys` finds."""
+    for finding in check_keys():
+        raise Refusal(Code.BAD_SETTING, finding.detail, finding.fix)
+
+
+def require_store() -> None:
+    """Raises `Fault` if the store is down, or empty although rows refer to files. One lost file does not count."""
+    storage.require_reachable()
+    if storage.is_empty() and any(digest for list_digests in hooks.stored_files for digest in list_digests()):
+        raise storage.FileLost("The database names stored files, and the store is empty.")
+
+
 def damaged_files() -> dict[str, str]:
-    """Reads every stored file that a row names. Returns what is wrong with each that is not whole, by its digest."""
-    return storage.find_damage({digest for of_an_app in hooks.stored_files for digest in of_an_app() if digest})
+    """Reads every stored file that a row refers to, and returns what is wrong with each bad one, by its digest."""
+    return storage.find_damage(filter(None, hooks.referenced_digests()))
 
 
-def _files() -> Iterator[Finding]:
+def _check_stored_files() -> Iterator[Finding]:
     try:
         require_store()
-    except storage.Lost as lost:
-        cure = "Set FULLBENCH_DATA_DIR, or FULLBENCH_S3_URL, as on the site's other hosts. Is the volume mounted?"
-        yield Finding("settings", "stored files", False, str(lost), cure)
+    except storage.FileLost as error:
+        fix = "Set FULLBENCH_DATA_DIR, or FULLBENCH_S3_URL, as on the site's other hosts. Is the volume mounted?"
+        yield Finding("settings", "stored files", False, str(error), fix)
         return
-    damage = list(damaged_files().values())
-    for problem in damage[:_MOST_LISTED]:
+    problems = list(damaged_files().values())
+    for problem in problems[:_MAX_FILES_LISTED]:
         yield Finding("settings", "stored file", False, problem)
-    if damage:
-        summary = f"Missing or damaged: {format_count(len(damage), 'stored file')}."
+    if problems:
+        summary = f"Missing or damaged: {format_count(len(problems), 'stored file')}."
         yield Finding("settings", "stored files", False, summary, storage.HOW_TO_REPAIR.for_terminal())
 
 
-def _provider_keys() -> Iterator[Finding]:
+def _check_provider_keys() -> Iterator[Finding]:
     if unreadable := encryption.unreadable_keys():
-        detail = f"These stored keys cannot be decrypted: {format_list(list(map(str, unreadable)))}."
-        cure = "Have their workspaces add them again, or revoke them with `fullbench reset-key encryption`."
-        yield Finding("settings", "encryption key", False, detail, cure)
+        detail = f"These stored keys cannot be decrypted: {format_list([str(key) for key in unreadable])}."
+        fix = "Have their workspaces add them again, or revoke them with `fullbench reset-key encryption`."
+        yield Finding("settings", "encryption key", False, detail, fix)

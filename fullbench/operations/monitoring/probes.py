@@ -1,4 +1,7 @@
-"""/healthz, /readyz and /metrics, and the count of every other request. Probes come by any host's name or address."""
+"""The outermost middleware, which answers /healthz, /readyz and /metrics, and times and logs every other request.
+
+The probes are answered here and not by URLs, so that they work under any host name or address, and without https.
+"""
 
 import logging
 import time
@@ -12,8 +15,7 @@ from django.utils.crypto import constant_time_compare
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from fullbench.errors import Fault, Refusal
-from fullbench.host import sqlite_file, storage
-from fullbench.operations import install
+from fullbench.host import database, sqlite_file, storage
 from fullbench.operations.doctor import integrity
 from fullbench.operations.models import Worker
 from fullbench.operations.monitoring import metrics
@@ -21,36 +23,38 @@ from fullbench.util import logs
 from fullbench.web import error_pages, proxies
 
 logger = logging.getLogger(__name__)
+
 View = Callable[[HttpRequest], HttpResponse]
 
 
 def middleware(get_response: View) -> View:
-    def watched(request: HttpRequest) -> HttpResponse:
-        proxies.notice_untrusted(request.META.get("REMOTE_ADDR", ""), request.headers)
+    """Answers a probe itself, and records the time and the status of any other request."""
+
+    def respond(request: HttpRequest) -> HttpResponse:
+        proxies.report_if_untrusted(request.META.get("REMOTE_ADDR", ""), request.headers)
         if probe := _PROBES.get(request.path_info.removesuffix("/")):
             response = probe(request)
             response["Cache-Control"] = "no-store"
             return response
         started = time.perf_counter()
         try:
-            # An open connection would go on writing to a file that has been removed.
+            # An open connection would go on writing to an SQLite file that has been removed.
             sqlite_file.require_present()
-        except sqlite_file.Lost as lost:
-            response = error_pages.unavailable(lost)
+        except sqlite_file.DatabaseLost as refusal:
+            response = error_pages.service_unavailable(refusal)
         else:
             response = get_response(request)
-        # By its name, since a path may hold a token.
-        seconds, route = (
-            time.perf_counter() - started,
-            request.resolver_match.view_name if request.resolver_match else "",
-        )
-        metrics.REQUESTS.labels(route, f"{response.status_code // 100}xx").observe(seconds)
-        logs.event(
-            "request", method=request.method, route=route, status=response.status_code, seconds=round(seconds, 4)
-        )
+        _record_request(request, response, time.perf_counter() - started)
         return response
 
-    return watched
+    return respond
+
+
+def _record_request(request: HttpRequest, response: HttpResponse, seconds: float) -> None:
+    # The URL's name is recorded and not its path, since a path may hold a token.
+    route = request.resolver_match.view_name if request.resolver_match else ""
+    metrics.REQUEST_SECONDS.labels(route, f"{response.status_code // 100}xx").observe(seconds)
+    logs.event("request", method=request.method, route=route, status=response.status_code, seconds=round(seconds, 4))
 
 
 def _health(request: HttpRequest) -> HttpResponse:
@@ -58,30 +62,32 @@ def _health(request: HttpRequest) -> HttpResponse:
 
 
 def _readiness(request: HttpRequest) -> HttpResponse:
-    checks = _checks()
-    return JsonResponse({"ok": all(checks.values()), "checks": checks}, status=200 if all(checks.values()) else 503)
+    checks = _readiness_checks()
+    is_ready = all(checks.values())
+    return JsonResponse({"ok": is_ready, "checks": checks}, status=200 if is_ready else 503)
 
 
-# Anyone may ask, so the answer is kept for a moment.
+# Anyone may ask, so the answer is cached for a moment.
 @ttl_cache(ttl=2)
-def _checks() -> dict[str, bool]:
-    def holds(name: str, check: Callable[[], object]) -> bool:
-        try:
-            check()
-        except (Error, Fault, OSError, Refusal) as error:
-            logger.warning("The %s is not ready: %s", name, sqlite_file.explain(error) or error)
-            return False
-        return True
+def _readiness_checks() -> dict[str, bool]:
+    has_database = _passes("database", sqlite_file.require_whole) and _passes("database", Worker.objects.exists)
+    is_migrated = has_database and _passes("schema", _require_migrated)
+    has_store = _passes("store", integrity.require_store if is_migrated else storage.require_reachable)
+    return {"database": has_database, "store": has_store, "migrations": is_migrated}
 
-    answers = holds("database", sqlite_file.require_whole) and holds("database", Worker.objects.exists)
-    is_current = answers and holds("schema", _require_current)
-    has_store = holds("store", integrity.require_store if is_current else storage.require_reachable)
-    return {"database": answers, "store": has_store, "migrations": is_current}
+
+def _passes(name: str, check: Callable[[], object]) -> bool:
+    try:
+        check()
+    except (Error, Fault, OSError, Refusal) as error:
+        logger.warning("The %s is not ready: %s", name, sqlite_file.explain(error) or error)
+        return False
+    return True
 
 
 @ttl_cache(ttl=300)
-def _require_current() -> None:
-    if not install.is_current():
+def _require_migrated() -> None:
+    if not database.is_current():
         raise Fault("Migrations are waiting. Any fullbench command applies them.")
 
 
@@ -90,11 +96,10 @@ def _metrics(request: HttpRequest) -> HttpResponse:
         return HttpResponse("Set FULLBENCH_METRICS_TOKEN to turn metrics on.\n", "text/plain", 404)
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not constant_time_compare(token.strip(), settings.METRICS_TOKEN):
-        return HttpResponse(
-            "Send the token as a bearer's.\n", "text/plain", 401, headers={"WWW-Authenticate": "Bearer"}
-        )
+        message = "Send `Authorization: Bearer TOKEN`, with the token in FULLBENCH_METRICS_TOKEN.\n"
+        return HttpResponse(message, "text/plain", 401, headers={"WWW-Authenticate": "Bearer"})
     try:
-        return HttpResponse(metrics.text(), CONTENT_TYPE_LATEST)
+        return HttpResponse(metrics.render(), CONTENT_TYPE_LATEST)
     except Error:
         return HttpResponse("The database does not answer.\n", "text/plain", 503)
 

@@ -1,3 +1,9 @@
+"""The agent tools for a workspace: its provider keys, members, invitations and API tokens.
+
+Each tool's docstring is its description, which agents read.
+"""
+
+from functools import partial
 from typing import Annotated, Literal
 
 from django.conf import settings
@@ -23,18 +29,18 @@ from fullbench.util.text import format_exact_dollars
 from fullbench.util.values import Value
 from fullbench.workspaces import api_tokens, invitations, provider_keys, teams
 from fullbench.workspaces.api_tokens import Caller
-from fullbench.workspaces.models import Invitation, ProviderKey, Role
+from fullbench.workspaces.models import ApiToken, Invitation, Member, ProviderKey, Role
 
-_PROVIDER = rf"^\s*({'|'.join(settings.PROVIDER_URLS)}|localhost|\S+\.\S+)\s*$"
+_PROVIDER_PATTERN = rf"^\s*({'|'.join(settings.PROVIDER_URLS)}|localhost|\S+\.\S+)\s*$"
 Provider = Annotated[
     str,
     BeforeValidator(lambda typed: typed.lower() if isinstance(typed, str) else typed),
-    Field(pattern=_PROVIDER, max_length=300, description="A provider; or a host, such as github.com."),
+    Field(pattern=_PROVIDER_PATTERN, max_length=300, description="A provider; or a host, such as github.com."),
 ]
 AnthropicWorkspace = Annotated[
     str, Field(max_length=300, description="Only for an Anthropic key that has no single workspace: its wrkspc_ id.")
 ]
-LesserRole = Literal["member", "owner"]
+AssignableRole = Literal["member", "owner"]
 
 
 class StoredKey(Value):
@@ -87,7 +93,7 @@ class NewTeam(Value):
 
 @tool("Account")
 def get_workspace(caller: Caller) -> WorkspaceFacts:
-    """The workspace that the token acts in, what you may do there, and which providers it has keys for."""
+    """Returns the token's workspace, what you may do there, and which providers it has keys for."""
     workspace = caller.member.workspace
     return WorkspaceFacts(
         workspace_id=workspace.pk,
@@ -95,7 +101,7 @@ def get_workspace(caller: Caller) -> WorkspaceFacts:
         kind=workspace.kind,
         your_role=caller.member.role,
         your_scopes=sorted(caller.scopes),
-        provider_keys=list(map(_stored, workspace.keys.filter(revoked_at=None))),
+        provider_keys=[_describe_key(key) for key in workspace.keys.filter(revoked_at=None)],
         url=site.origin() + workspace.get_absolute_url(),
     )
 
@@ -108,15 +114,15 @@ def add_provider_key(
     limit_usd: Dollars = None,
     anthropic_workspace: AnthropicWorkspace = "",
 ) -> StoredKey:
-    """Stores a key, encrypted, in the place of any other. It is never given back. The limit is for each attempt."""
-    return _stored(
+    """Stores a provider key, encrypted, in place of any other. It is never shown again. The limit is per attempt."""
+    return _describe_key(
         provider_keys.add_key(caller.member, provider, key, parse_optional_dollars(limit_usd), anthropic_workspace)
     )
 
 
 @tool("Account", Role.OWNER, WRITE, "provider-keys.limit", is_destructive=True)
 def limit_provider_key(caller: Caller, provider: Provider, limit_usd: Dollars = None) -> Done:
-    """Sets the most that one attempt may spend on a stored key, or with no limit takes that off."""
+    """Sets the most that one attempt may spend on a stored key. With no limit, it removes that."""
     provider_keys.set_key_limit(caller.member, provider, parse_optional_dollars(limit_usd))
     return Done(message="The limit is changed, for runs that start from now on.")
 
@@ -130,21 +136,23 @@ def revoke_provider_key(caller: Caller, provider: Provider) -> Done:
 
 @tool("Workspace")
 def list_members(caller: Caller, page: PageNumber = 1) -> Listing[MemberFacts]:
-    """The workspace's people and their roles."""
+    """Lists the workspace's members and their roles."""
     rows = caller.member.workspace.members.select_related("user").order_by("pk")
-    return paginate(rows, page, lambda each: MemberFacts(member_id=each.pk, email=each.user.email, role=each.role))
+    return paginate(rows, page, _describe_member)
 
 
 @tool("Workspace")
 def list_invitations(caller: Caller, page: PageNumber = 1) -> Listing[InvitationFacts]:
-    """The workspace's open invitations, and those that you have from others."""
-    rows = (caller.member.workspace.invitations.open() | Invitation.objects.to(caller.member.user)).order_by("pk")
-    return paginate(rows.select_related("workspace"), page, lambda each: _invitation(caller, each))
+    """Lists the workspace's open invitations, and those that you have from other workspaces."""
+    sent = caller.member.workspace.invitations.open()
+    received = Invitation.objects.to(caller.member.user)
+    rows = (sent | received).order_by("pk").select_related("workspace")
+    return paginate(rows, page, partial(_describe_invitation, caller))
 
 
 @tool("Workspace", Role.OWNER, WRITE, "members.rename")
 def rename_workspace(caller: Caller, name: Name) -> Done:
-    """Changes the name that its members see."""
+    """Renames the workspace."""
     teams.rename(caller.member, name)
     return Done(message="Renamed.")
 
@@ -157,28 +165,28 @@ def create_team(caller: Caller, name: Name) -> NewTeam:
 
 
 @tool("Workspace", Role.OWNER, MANAGE, "members.invite", is_destructive=True)
-def invite_member(caller: Caller, email: Name, role: LesserRole = "member") -> InvitationFacts:
+def invite_member(caller: Caller, email: Name, role: AssignableRole = "member") -> InvitationFacts:
     """Emails an invitation to join the workspace."""
-    return _invitation(caller, invitations.invite(caller.member, email, role))
+    return _describe_invitation(caller, invitations.invite(caller.member, email, role))
 
 
 @tool("Workspace", Role.OWNER, MANAGE, "members.withdraw")
 def withdraw_invitation(caller: Caller, invitation_id: Id) -> Done:
-    """Takes back one that has not been answered."""
+    """Withdraws an invitation that has not been answered."""
     invitations.withdraw(caller.member, invitation_id)
     return Done(message="The invitation is withdrawn.")
 
 
 @tool("Workspace", Role.MEMBER, MANAGE, "benchmarks.accept", "benchmarks.decline")
 def answer_invitation(caller: Caller, invitation_id: Id, accept: bool) -> Done:
-    """Joins another workspace, or declines to. This token cannot act in it."""
+    """Accepts or declines an invitation to another workspace. This token cannot act in that one."""
     invitations.answer(caller.member.user, invitation_id, accept)
     return Done(message="You have joined it." if accept else "The invitation is declined.")
 
 
 @tool("Workspace", Role.OWNER, MANAGE, "members.change_role", is_destructive=True)
-def change_member_role(caller: Caller, member_id: Id, role: LesserRole) -> Done:
-    """Of anyone but the primary owner."""
+def change_member_role(caller: Caller, member_id: Id, role: AssignableRole) -> Done:
+    """Changes the role of any member but the primary owner."""
     teams.change_role(caller.member, member_id, role)
     return Done(message="The role is changed.")
 
@@ -213,31 +221,26 @@ def delete_workspace(caller: Caller, name: Annotated[Name, Field(description="It
 
 @tool("Workspace")
 def list_api_tokens(caller: Caller, page: PageNumber = 1) -> Listing[TokenFacts]:
-    """Yours; and for an owner, everyone's."""
-    return paginate(
-        api_tokens.visible_to(caller.member),
-        page,
-        lambda each: TokenFacts(
-            token_id=each.pk, name=each.name, email=each.member.user.email, last_four=each.last_four, scopes=each.scopes
-        ),
-    )
+    """Lists your API tokens in the workspace, or everyone's if you are an owner."""
+    return paginate(api_tokens.visible_to(caller.member), page, _describe_token)
 
 
 @tool("Workspace", Role.MEMBER, MANAGE, "api-tokens.create", is_destructive=True, is_secret=True)
 def create_api_token(caller: Caller, name: Name, scopes: Annotated[list[Name], Field(max_length=3)]) -> NewToken:
     """Makes another token, with no scope that this one lacks. It is shown once."""
-    caller.require(wanted := api_tokens.scopes_named(scopes))
-    return NewToken(token=api_tokens.create_token(caller.member, name, wanted))
+    requested = api_tokens.parse_scopes(scopes)
+    caller.require(requested)
+    return NewToken(token=api_tokens.create_token(caller.member, name, requested))
 
 
 @tool("Workspace", Role.MEMBER, MANAGE, "api-tokens.revoke", is_destructive=True)
 def revoke_api_token(caller: Caller, token_id: Id) -> Done:
-    """Ends a token at once."""
+    """Revokes an API token at once."""
     api_tokens.revoke_token(caller.member, token_id)
     return Done(message="The token is revoked.")
 
 
-def _stored(key: ProviderKey) -> StoredKey:
+def _describe_key(key: ProviderKey) -> StoredKey:
     limit = format_exact_dollars(key.limit_microdollars) or None
     return StoredKey(
         provider=key.provider,
@@ -247,11 +250,25 @@ def _stored(key: ProviderKey) -> StoredKey:
     )
 
 
-def _invitation(caller: Caller, invitation: Invitation) -> InvitationFacts:
+def _describe_invitation(caller: Caller, invitation: Invitation) -> InvitationFacts:
     return InvitationFacts(
         invitation_id=invitation.pk,
         email=invitation.email,
         role=invitation.role,
         workspace=untrusted(invitation.workspace.name),
         is_to_you=invitation.workspace_id != caller.member.workspace_id,
+    )
+
+
+def _describe_member(member: Member) -> MemberFacts:
+    return MemberFacts(member_id=member.pk, email=member.user.email, role=member.role)
+
+
+def _describe_token(token: ApiToken) -> TokenFacts:
+    return TokenFacts(
+        token_id=token.pk,
+        name=token.name,
+        email=token.member.user.email,
+        last_four=token.last_four,
+        scopes=token.scopes,
     )

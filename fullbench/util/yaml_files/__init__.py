@@ -1,0 +1,35 @@
+"""Reads the YAML files that people write, and names the line and the key of every error.
+
+Start at `document.Document`, which parses a file with `loader` and validates it against a model that is built from
+the types in `schema`.
+"""
+
+from fullbench.util.yaml_files.document import MAX_CHARACTERS, Document, KeyPath
+from fullbench.util.yaml_files.loader import NUMBER_ADVICE
+from fullbench.util.yaml_files.schema import (
+    OneOrMany,
+    Scalar,
+    Section,
+    did_you_mean,
+    invalid_value,
+    list_hint,
+    one_of,
+    optional_field,
+    parsed_with,
+)
+
+__all__ = [
+    "MAX_CHARACTERS",
+    "NUMBER_ADVICE",
+    "Document",
+    "KeyPath",
+    "OneOrMany",
+    "Scalar",
+    "Section",
+    "did_you_mean",
+    "invalid_value",
+    "list_hint",
+    "one_of",
+    "optional_field",
+    "parsed_with",
+]
