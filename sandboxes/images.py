@@ -28,6 +28,8 @@ KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 # etc/apt holds the host's mirror and proxy, which may come with a password.
 REMOVED_DIRS = ("etc/apt", "usr/share/doc", "usr/share/info", "usr/share/locale", "usr/share/man")
 _HEADER_MTIME = 86400
+_DEBIAN_ARCHITECTURES = {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}
+# The root is read-only in a sandbox, so the folders that are mounted over it must be there already.
 MOUNT_POINTS = ("fullbench", "home/agent", "opt", "out", "work")
 
 
@@ -100,7 +102,7 @@ def from_dockerfile(dockerfile: str, context: dict[str, str]) -> Image:
 
 def debian_architecture(machine: str) -> str:
     """Returns Debian's name for the architecture that `uname -m` prints."""
-    if name := {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}.get(machine.lower()):
+    if name := _DEBIAN_ARCHITECTURES.get(machine.lower()):
         return name
     raise Refusal(Code.UNSUPPORTED_MACHINE, f"Sandboxes cannot run on {machine}.", "Use an amd64 or arm64 machine.")
 

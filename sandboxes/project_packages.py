@@ -65,12 +65,10 @@ def find_packages(files: Mapping[str, bytes]) -> ProjectPackages:
 
 
 def _manifest_names(files: Mapping[str, bytes], path: str) -> Iterator[str]:
+    """Yields the package name that a file declares, if it is a manifest. The name may be empty."""
     folder, name = posixpath.split(path)
     if name in _PYTHON_MANIFESTS:
-        siblings = {manifest_name: posixpath.join(folder, manifest_name) for manifest_name in _PYTHON_MANIFESTS}
-        yield declarations.read_declarations(
-            {manifest_name: files[sibling] for manifest_name, sibling in siblings.items() if sibling in files}
-        ).name
+        yield _python_package_name(files, folder)
     with suppress(ValueError, RecursionError):
         if name in ("package.json", "composer.json"):
             manifest = dict_at(json.loads(read_text(files, path)))
@@ -82,6 +80,12 @@ def _manifest_names(files: Mapping[str, bytes], path: str) -> Iterator[str]:
     for pattern, expression in _NAME_PATTERNS.items():
         if path_matcher((pattern,))(path) and (match := re.search(expression, read_text(files, path))):
             yield match[1].strip()
+
+
+def _python_package_name(files: Mapping[str, bytes], folder: str) -> str:
+    paths = {name: posixpath.join(folder, name) for name in _PYTHON_MANIFESTS}
+    manifests = {name: files[path] for name, path in paths.items() if path in files}
+    return declarations.read_declarations(manifests).name
 
 
 def _top_level_modules(files: Mapping[str, bytes]) -> Iterator[str]:

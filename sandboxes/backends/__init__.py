@@ -4,7 +4,7 @@ To add a backend:
 
 1. Write a class that implements `sandboxes.protocol.Backend`, in a package beside `bubblewrap/` and `docker/`.
 2. Add its dotted path to BACKENDS.
-3. Add it to the `backend` fixture in tests/sandboxes/backends/test_contract.py, and make those tests pass.
+3. Make tests/sandboxes/backends/test_contract.py pass, which runs on every backend in that table.
 
 `fullbench doctor` then lists it, and proves that its sandboxes have no network before any of them is used.
 This package may import `network`, `protocol` and `images`.

@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from docker.errors import ImageNotFound
@@ -26,6 +27,7 @@ for tool in bash git ps socat prlimit; do
 done
 """
 _MOUNTED_DIRS = (*images.MOUNT_POINTS, "home", "dev", "proc", "run", "tmp")
+_ROOT_VARIABLES = {"HOME": "/root", "USER": "root", "DEBIAN_FRONTEND": "noninteractive"}
 _COPY_HINT = "COPY sees only the files that `inputs` names."
 
 
@@ -34,49 +36,52 @@ def build_image(image: Image, architecture: str, entry: Path) -> None:
 
     Raises BuildFailed, or a Refusal if there is no Docker engine.
     """
+    _require_engine()
+    notice("Building the Dockerfile. This happens once for each state of its inputs.")
+    dockerfile = dockerfiles.parse_dockerfile(image.dockerfile)
+    files = {**image.context, **indexes.current_indexes().files()}
+    with engine.connect() as api, engine.errors_as_faults():
+        base_config = _pull_base(api, dockerfile.base)
+        with containers.start_container(api, dockerfile.base, BUILD_LIMITS, [], read_only=False) as container:
+            try:
+                container.upload(lambda archive: archive.add_files(FILES_DIR, files))
+            except SandboxFault as error:
+                raise SandboxFault(f"{error} FROM must name an image that is based on Debian or Ubuntu.") from error
+            _run_instructions(container, image, dockerfile, base_config)
+            container.download("/", entry / "root")
+    for name in _MOUNTED_DIRS:
+        if (entry / "root" / name).is_symlink():
+            raise BuildFailed(f"error: the image's /{name} must be a folder, and is a link.")
+    (entry / "facts.json").write_text(json.dumps({"variables": dockerfile.variables, "folder": dockerfile.folder}))
+
+
+def _require_engine() -> None:
     try:
         engine.inspect_engine()
     except Refusal as refusal:
         message = f"A Dockerfile is built in a Docker engine. {refusal.message}"
         raise Refusal(Code.NO_DOCKER, message, *refusal.next_steps) from refusal
-    notice("Building the Dockerfile. This happens once for each state of its inputs.")
-    dockerfile = dockerfiles.parse_dockerfile(image.dockerfile)
-    with engine.connect() as api, engine.errors_as_faults():
-        pull_error = engine_images.pull(api, dockerfile.base)
-        try:
-            config = api.inspect_image(dockerfile.base)["Config"] or {}
-        except ImageNotFound:
-            errors.raise_if_transient(f"Docker could not pull {dockerfile.base}. {pull_error}")
-            raise BuildFailed(f"error: Docker could not pull {dockerfile.base}. {pull_error}") from None
-        with containers.start_container(api, dockerfile.base, BUILD_LIMITS, [], read_only=False) as container:
-            try:
-                container.upload(
-                    lambda archive: archive.add_files(FILES_DIR, {**image.context, **indexes.current_indexes().files()})
-                )
-            except SandboxFault as error:
-                raise SandboxFault(f"{error} FROM must name an image that is based on Debian or Ubuntu.") from error
-            _run_instructions(container, image, dockerfile, config)
-            container.download("/", entry / "root")
-    if links := [name for name in _MOUNTED_DIRS if (entry / "root" / name).is_symlink()]:
-        raise BuildFailed(f"error: the image's /{links[0]} must be a folder, and is a link.")
-    (entry / "facts.json").write_text(json.dumps({"variables": dockerfile.variables, "folder": dockerfile.folder}))
+
+
+def _pull_base(api: engine.Api, base: str) -> Mapping[str, Any]:
+    """Pulls the base image and returns its configuration. If that fails, a copy that the engine has will do."""
+    pull_error = engine_images.pull(api, base)
+    try:
+        return api.inspect_image(base)["Config"] or {}
+    except ImageNotFound:
+        errors.raise_if_transient(f"Docker could not pull {base}. {pull_error}")
+        raise BuildFailed(f"error: Docker could not pull {base}. {pull_error}") from None
 
 
 def _run_instructions(
-    container: Container, image: Image, dockerfile: dockerfiles.Dockerfile, config: Mapping[str, str]
+    container: Container, image: Image, dockerfile: dockerfiles.Dockerfile, config: Mapping[str, Any]
 ) -> None:
     """Runs the Dockerfile's commands in the container, adds the tools that sandboxes need, and cleans up."""
     package_indexes = indexes.current_indexes()
     with package_indexes.open_proxy(settings.DEBIAN_URL) as build_proxy:
 
         def run(argv: list[str], *hints: str) -> None:
-            variables = {
-                "HOME": "/root",
-                "USER": "root",
-                "DEBIAN_FRONTEND": "noninteractive",
-                **package_indexes.variables(),
-            }
-            variables |= dockerfile.arguments | dockerfile.variables
+            variables = _ROOT_VARIABLES | package_indexes.variables() | dockerfile.arguments | dockerfile.variables
             command = Command(argv, variables, seconds=BUILD_SECONDS, ports={proxy.PORT: build_proxy.socket})
             errors.require_success(container.run(command), build_proxy, *hints)
 
@@ -84,10 +89,8 @@ def _run_instructions(
         base_variables = dict(assignment.partition("=")[::2] for assignment in config.get("Env") or ())
         for line, argv in dockerfile.commands(base_variables, config.get("WorkingDir", "")):
             run(argv, f"That was line {line} of the Dockerfile. {_COPY_HINT}")
-        run(
-            ["sh", "-ec", _INSTALL_TOOLS_SCRIPT, "tools", *image.packages],
-            "Fullbench could not add the tools that it needs.",
-        )
+        install_tools = ["sh", "-ec", _INSTALL_TOOLS_SCRIPT, "tools", *image.packages]
+        run(install_tools, "Fullbench could not add the tools that it needs.")
         remove_inputs = f"if cd {shlex.quote(dockerfile.folder)}; then {bundles.REMOVE_SCRIPT}; fi"
         cleanup = f"rm -rf {dockerfiles.CONTEXT_DIR}; {remove_inputs}"
         run(["sh", "-ec", f"{cleanup}\n{engine_images.finishing_script(image)}"])

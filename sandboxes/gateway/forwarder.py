@@ -27,8 +27,6 @@ _CLIENT_STATUSES: dict[Condition, int] = {
     Condition.NOT_ALLOWED: 403,
     Condition.RATE_LIMIT: 429,
 }
-
-
 _RETRIED = (Condition.RATE_LIMIT, Condition.OUTAGE, Condition.BAD_REPLY, Condition.UNKNOWN_ERROR)
 
 
@@ -87,21 +85,13 @@ class Forwarder:
             return 502, b""
 
     def _relay(self, response: httpx.Response) -> tuple[int, bytes] | None:
+        """Relays a response whose status is 200. A failure that the client has not seen is returned, to be retried."""
         call = self._call
         relay = ReplyRelay(self._route, call, self._client, response)
         call.was_accepted = True
         if failure := relay.read():
             self._fail(failure)
-            # A reply that says what it cost must be counted, so it is left to the client to ask again.
-            was_billed = call.reply.microdollars or (
-                failure.condition == Condition.BAD_REPLY and call.reply.usage != Usage()
-            )
-            must_reach_client = was_billed or failure.condition in (
-                *CAUSED_BY_AGENT,
-                Condition.STALLED,
-                Condition.CUT_SHORT,
-            )
-            if relay.is_buffering and not must_reach_client:
+            if relay.is_buffering and not _must_reach_client(call.reply):
                 call.was_accepted = False
                 call.reply.usage = Usage()
                 return 200, b""
@@ -136,6 +126,13 @@ class Forwarder:
         if call.retry_after:
             headers["retry-after"] = str(call.retry_after)
         self._client.try_send(self._client.send_body, status, body, headers)
+
+
+def _must_reach_client(reply: Reply) -> bool:
+    """Says whether a failed reply must be passed on as it is, which leaves it to the client to ask again."""
+    # A reply that says what it cost must be counted.
+    was_billed = bool(reply.microdollars) or (reply.condition == Condition.BAD_REPLY and reply.usage != Usage())
+    return was_billed or reply.condition in (*CAUSED_BY_AGENT, Condition.STALLED, Condition.CUT_SHORT)
 
 
 def _is_json_object(body: bytes) -> bool:

@@ -67,7 +67,7 @@ class GatewaySession:
 
     @property
     def has_reached_limit(self) -> bool:
-        """Says whether the attempt has used up its cost limit or its token limit. An unknown cost uses up any limit."""
+        """Says whether the attempt has used up its token limit or its cost limit, which an unknown cost does."""
         limit = self.route.limit_microdollars
         cost = self.traffic.microdollars
         if limit is not None and (cost is None or cost >= limit):
@@ -94,8 +94,9 @@ class GatewaySession:
         """
         program = user_agent.partition("/")[0]
         with self._lock:
-            self._client_program = program if self._client_program is None else self._client_program
-            if program != self._client_program:
+            if self._client_program is None:
+                self._client_program = program
+            elif program != self._client_program:
                 self._blame_agent("called the gateway itself")
             if len(self._request_times) == MAX_REQUESTS_PER_MINUTE and time.monotonic() - self._request_times[0] < 60:
                 self._blame_agent("sent too many requests")
@@ -144,11 +145,18 @@ class GatewaySession:
             self._lock.notify_all()
             if call.is_free or not call.sent_bytes:
                 return
-            self.traffic = traffic = self.traffic.with_call(call, self.route.prices)
-            # We have waited already for a request that could be sent again.
-            is_hopeless = call.reply.condition in PERMANENT or not call.was_accepted
-            is_hopeless |= traffic.failures_in_a_row >= _MAX_FAILURES_IN_A_ROW
-            # An unknown error may be the answer to a request of the agent's own, so the client is left to give up.
-            is_hopeless &= call.reply.condition != Condition.UNKNOWN_ERROR
-            if self.has_reached_limit or (traffic.ended_in_condition and is_hopeless and not traffic.provoked):
+            self.traffic = self.traffic.with_call(call, self.route.prices)
+            if self.has_reached_limit or self._provider_has_failed(call):
                 self.should_stop.set()
+
+    def _provider_has_failed(self, call: Call) -> bool:
+        """Says whether the request that was just recorded shows that the attempt cannot go on with its provider."""
+        if not self.traffic.ended_in_condition or self.traffic.provoked:
+            return False
+        # An unknown error may be the answer to a request of the agent's own, so the client is left to give up.
+        if call.reply.condition == Condition.UNKNOWN_ERROR:
+            return False
+        # A request that the provider did not accept has been retried already, for as long as is worth it.
+        if call.reply.condition in PERMANENT or not call.was_accepted:
+            return True
+        return self.traffic.failures_in_a_row >= _MAX_FAILURES_IN_A_ROW

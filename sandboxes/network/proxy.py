@@ -1,4 +1,4 @@
-"""The proxy's two policies: a build may reach public addresses and package indexes, and an agent approved hosts."""
+"""The proxy's two policies: builds may reach public addresses and package indexes, and agents only approved hosts."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -47,13 +47,14 @@ def _proxy_authority() -> str:
 
 
 class BuildProxy(proxy_server.ProxyRules):
-    """Lets a build reach public addresses and the package indexes, and notes the failures that are not its own.
+    """The rules for a build, which may reach public addresses and the package indexes. They also record outages.
 
     Requests to an index are read, even over HTTPS. That shows a 502 which the package manager keeps quiet about, and
     lets the proxy add the login in the index's URL, which the sandbox then never holds.
     """
 
     def __init__(self, indexes: Sequence[str], public_indexes: Sequence[str], authority: str) -> None:
+        # The proxy's Unix socket, once it is being served.
         self.socket = Path()
         self.authority = authority
         self.refused_hosts: list[str] = []
@@ -61,11 +62,13 @@ class BuildProxy(proxy_server.ProxyRules):
         self.outage = ""
         # The error of each download from an index that failed, and did not succeed at a later request either.
         self.failed_downloads: dict[tuple[Address, str], str] = {}
+        # The indexes that may be at private addresses, and all the indexes.
         self._trusted = {Origin.from_url(url).address for url in indexes}
         self._indexes = self._trusted | {Origin.from_url(url).address for url in public_indexes}
         self._logins = {
             Origin.from_url(url): login for url in indexes if (login := url_credentials.authorization_header(url))
         }
+        # The indexes whose HTTPS cannot be read, and is only relayed.
         self._opaque_tunnels: set[Address] = set()
         self._resolved: dict[Address, list[Address]] = {}
 
@@ -128,7 +131,7 @@ def serve_build_proxy(
 
 
 class _AgentProxy(proxy_server.ProxyRules):
-    """Lets an agent reach the approved hosts. Every request is read, since any of them may be a package index."""
+    """The rules for an agent, which may reach approved hosts. Every request is read, since any host may be an index."""
 
     def __init__(self, approved: Mapping[str, bool], names_project: Callable[[str], bool]) -> None:
         self._approved = approved

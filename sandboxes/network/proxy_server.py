@@ -81,6 +81,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self.connection.unwrap()
 
     def do_CONNECT(self) -> None:
+        """Opens a tunnel, and then either relays its bytes or goes on to read the requests inside it."""
         try:
             if self.tunnel:
                 raise ValueError("A tunnel cannot hold another.")
@@ -122,6 +123,7 @@ class _Handler(BaseHTTPRequestHandler):
             if "ALERT" in str(error.reason):
                 self.rules.on_tls_failure(origin)
             return
+        # From here on the handler reads and writes the decrypted stream, which may be buffered.
         self.rbufsize = -1  # type: ignore[misc]
         self.request = self.connection
         self.setup()
@@ -132,6 +134,7 @@ class _Handler(BaseHTTPRequestHandler):
         return Connection(start_tls(plain.socket, origin.host, self.rules.authority))
 
     def do_GET(self) -> None:
+        """Forwards one request of any method, if the rules admit it, and passes its response back."""
         self.close_connection = True
         try:
             origin = self.tunnel or Origin.from_url(self.path)
@@ -198,14 +201,14 @@ class _Handler(BaseHTTPRequestHandler):
         forwarded = [(name, value) for name, value in self.headers.items() if name.lower() not in _NOT_FORWARDED]
         for name, value in (*headers.items(), *forwarded):
             client.putheader(name, value)
-        client.endheaders(
-            self._read_chunked_body() if is_chunked else self._read_body(length), encode_chunked=is_chunked
-        )
+        body = self._read_chunked_body() if is_chunked else self._read_body(length)
+        client.endheaders(body, encode_chunked=is_chunked)
         return client.getresponse()
 
     def _read_body(self, length: int) -> Iterator[bytes]:
         while length:
-            if length < 0 or not (block := self.rfile.read(min(length, _BLOCK_BYTES))):
+            block = self.rfile.read(min(length, _BLOCK_BYTES)) if length > 0 else b""
+            if not block:
                 raise ValueError("The request's body does not have the length that it gives.")
             length -= len(block)
             yield block

@@ -11,7 +11,7 @@ To add a provider:
 2. Add it to PROVIDERS in `table`, which lets evaluations use it. PUBLIC_PROVIDERS lets published runs use it too.
 3. Add its error codes to `conditions`. An error that is not listed there counts against the provider, never the agent.
 4. Add its errors, as it really sends them, to `sandboxes.scripted.failures`, and say what each must mean in
-   tests/sandboxes/gateway/test_failures.py.
+   tests/sandboxes/providers/expected_conditions.py.
 5. For a new format, also add a `WireFormat`, list it in the `wires` of a client that speaks it, and teach
    `sandboxes.scripted` to answer in it.
 """

@@ -165,9 +165,9 @@ def classify_error(error: Any, status: int = 0) -> Condition:
     if upstream_condition:
         matched = Condition.OUTAGE if upstream_condition in PERMANENT else upstream_condition
     # Some servers report a full context as an error of their own.
-    is_providers_status = status in _BY_STATUS or (status >= 500 and matched != Condition.CONTEXT_LIMIT)
-    is_providers_status |= status == 403 and matched == Condition.MALFORMED
-    if matched and not (matched in CAUSED_BY_AGENT and is_providers_status):
+    status_blames_provider = status in _BY_STATUS or (status >= 500 and matched != Condition.CONTEXT_LIMIT)
+    status_blames_provider |= status == 403 and matched == Condition.MALFORMED
+    if matched and not (matched in CAUSED_BY_AGENT and status_blames_provider):
         return matched
     if status == 403:
         # Moderation turns away what the agent sent with this status too, and says why.
@@ -218,4 +218,7 @@ def _match_error(error: dict[str, Any]) -> Condition:
 
 
 def _as_object(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {"message": value} if value else {}
+    """Returns a JSON value as an error object. Anything but an object, such as a bare string, becomes its message."""
+    if isinstance(value, dict):
+        return value
+    return {"message": value} if value else {}

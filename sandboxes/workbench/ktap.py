@@ -41,6 +41,7 @@ def parse(console: bytes) -> list[Case]:
     open_cases = [root]
 
     def descend(level: int) -> Case:
+        """Returns the open case at this level, after closing any deeper ones and opening any that are missing."""
         del open_cases[level + 1 :]
         while len(open_cases) <= level:
             open_cases[-1].parts.append(Case(""))
@@ -48,7 +49,8 @@ def parse(console: bytes) -> list[Case]:
         return open_cases[level]
 
     for level, line in _indented_lines(console):
-        if (subtest := _SUBTEST.match(line)) and level:
+        subtest = _SUBTEST.match(line)
+        if subtest and level:
             descend(level - 1)
             descend(level).name = subtest[1]
         elif result := _RESULT.match(line):
@@ -120,6 +122,7 @@ def _indented_lines(console: bytes) -> Iterator[tuple[int, str]]:
         text = line.lstrip(" \t")
         level, extra_spaces = divmod(len(line[: len(line) - len(text)].expandtabs(_INDENT)), _INDENT)
         if old_parameter := _OLD_PARAMETER.match(text):
-            level, text = level + 1, old_parameter[1]
+            level += 1
+            text = old_parameter[1]
         if not extra_spaces and level < 8:
             yield level, text

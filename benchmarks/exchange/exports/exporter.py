@@ -33,6 +33,8 @@ LOSSES_FILE = "losses.json"
 
 
 class ExportFormat(StrEnum):
+    """The runner whose format an export is in."""
+
     HARBOR = "harbor"
     BENCHFLOW = "benchflow"
     SWEBENCH = "swebench"

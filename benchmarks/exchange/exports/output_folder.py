@@ -75,7 +75,7 @@ def _require_nothing_lost(out: Path, written: Collection[str], earlier: dict[str
     for name in filter(earlier.__contains__, written):
         # Of a task's files, only the instruction may be edited. Any other change is damage, which exporting fixes.
         if name.endswith("/instruction.md") and (out / name).exists() and not _has_hash(out / name, earlier[name]):
-            advice = f"Move it away to have it written again. Or else: {_CHOOSE_ANOTHER.lower()}"
+            advice = "Move it away to have it written again, or choose another folder."
             raise Refusal(Code.FOLDER_IN_USE, f"{out / name} has been edited, and would be replaced.", advice)
 
 
@@ -145,8 +145,7 @@ def _earlier_tasks(export: Export, out: Path) -> list[str]:
     with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
         record = json.loads((out / LOSSES_FILE).read_bytes())
         if (record["benchmark"], record["format"]) != (export.benchmark.name, export.format):
-            raise Refusal(
-                Code.FOLDER_IN_USE, f"{out} holds {record['benchmark']} as {record['format']}.", _CHOOSE_ANOTHER
-            )
+            message = f"{out} holds {record['benchmark']} as {record['format']}."
+            raise Refusal(Code.FOLDER_IN_USE, message, _CHOOSE_ANOTHER)
         return list(record["tasks"])
     return []

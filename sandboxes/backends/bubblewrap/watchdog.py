@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import shlex
 import stat
 import subprocess
 import tempfile
@@ -27,14 +28,19 @@ from sandboxes.protocol import (
     StopReason,
 )
 
+_AS_NAMESPACE_ROOT = shlex.split("bwrap --unshare-user --uid 0 --cap-add CAP_DAC_READ_SEARCH --ro-bind / /")
+
 
 class Watchdog:
     """The supervisor of one bubblewrap process. It collects the output, and polls the memory and disk in use."""
 
     def __init__(self, limits: Limits, folders: list[Path], owner: int | None) -> None:
         self._limits = limits
+        # The host folders that count towards the disk limit.
         self._folders = folders
+        # The sandbox's user, if that is not the one that we run as.
         self._owner = owner
+        # What has been read from each pipe, by its file descriptor.
         self._received: dict[int, bytearray] = {}
         self._open_pipes: set[int] = set()
         self._next_check = 0.0
@@ -117,8 +123,9 @@ class Watchdog:
                 return StopReason.TIME
             if command.stop and command.stop.is_set():
                 return StopReason.ASKED
-            if time.monotonic() >= self._next_check and (reason := self._check_resources(process)):
+            if reason := self._check_resources_if_due(process):
                 return reason
+            # bubblewrap was killed from outside, and what it started may hold the pipes open.
             if process.poll() is not None and "exit-code" not in self._parse_status(status):
                 self._receive(0.05)
                 break
@@ -135,6 +142,7 @@ class Watchdog:
                 self._open_pipes.discard(fd)
 
     def _parse_status(self, status: int) -> dict[str, int]:
+        """Returns what bubblewrap has reported so far on its status pipe, such as `child-pid` and `exit-code`."""
         lines = bytes(self._received[status]).split(b"\n")[:-1]
         return {name: value for line in lines for name, value in json.loads(line).items()}
 
@@ -152,8 +160,10 @@ class Watchdog:
         if process.poll() is None:
             processes.kill(process)
 
-    def _check_resources(self, process: subprocess.Popen[bytes]) -> StopReason | None:
+    def _check_resources_if_due(self, process: subprocess.Popen[bytes]) -> StopReason | None:
         started = time.monotonic()
+        if started < self._next_check:
+            return None
         children = _descendants(process)
         reason: StopReason | None = None
         if self._is_over_memory_limit(children):
@@ -186,22 +196,10 @@ class Watchdog:
             return used + self._size_of_unreadable_folders()
 
     def _size_of_unreadable_folders(self) -> int:
-        """Measures folders that were made unreadable or very deep. In a user namespace we can read all our files."""
-        as_namespace_root = [
-            "bwrap",
-            "--unshare-user",
-            "--uid",
-            "0",
-            "--cap-add",
-            "CAP_DAC_READ_SEARCH",
-            "--ro-bind",
-            "/",
-            "/",
-        ]
-        script = 'du -scB1 "$@" 2>&- | tail -n1 | cut -f1'
-        return int(
-            processes.run([*([] if self._owner else as_namespace_root), "sh", "-c", script, "du", *self._folders])
-        )
+        """Measures folders that were made unreadable or very deep, which root can read, as can a namespace's root."""
+        argv: list[str | Path] = ["sh", "-c", 'du -scB1 "$@" 2>&- | tail -n1 | cut -f1', "du", *self._folders]
+        is_root = bool(self._owner)
+        return int(processes.run(argv if is_root else [*_AS_NAMESPACE_ROOT, *argv]))
 
 
 def _total_size(files: Iterable[os.stat_result]) -> int:

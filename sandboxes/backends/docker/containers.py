@@ -143,7 +143,7 @@ class Container:
         disk = self._limits.disk_mb * MB if confinement.folders else 0
         head = [confinement.user, disk, " ".join(confinement.folders), " ".join(map(str, command.ports))]
         fields = [os.fsencode(str(part)) for part in (*head, len(variables), *variables, *command.argv)]
-        if any(b"\0" in part for part in fields):
+        if any(b"\0" in field for field in fields):
             raise ValueError("A command cannot hold a null byte.")
         return b"\0".join(fields)
 
@@ -208,6 +208,7 @@ def start_container(
             try:
                 name, link = stack.enter_context(_create_and_start(api, config(has_ipv6=True)))
             except APIError as error:
+                # An engine whose kernel has no IPv6 refuses the sysctl.
                 if "ipv6" not in str(error):
                     raise
                 name, link = stack.enter_context(_create_and_start(api, config(has_ipv6=False)))
@@ -236,14 +237,10 @@ def remove_container(api: engine.Api, name: str) -> None:
 def _container_config(
     image: str, limits: Limits, mounts: Sequence[Mount], read_only: bool, scratch: Path, has_ipv6: bool
 ) -> dict[str, Any]:
+    keeper = files(__package__).joinpath("keeper.pl").read_text(encoding="utf-8")
     return {
         "Image": image,
-        "Entrypoint": [
-            "/bin/sh",
-            "-c",
-            _START_KEEPER,
-            files(__package__).joinpath("keeper.pl").read_text(encoding="utf-8"),
-        ],
+        "Entrypoint": ["/bin/sh", "-c", _START_KEEPER, keeper],
         "Cmd": [],
         "User": "0",
         "WorkingDir": "/",

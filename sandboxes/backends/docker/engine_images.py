@@ -84,9 +84,8 @@ def _build_on_base(api: engine.Api, image: Image, base: str, name: str, labels: 
     with containers.start_container(api, base, Limits(), [], read_only=False) as container:
         container.upload(lambda archive: archive.add_files(FILES_DIR, proxy.ca_bundle_files()))
         with proxy.serve_build_proxy([settings.DEBIAN_URL]) as build_proxy:
-            result = container.run(
-                Command(argv, variables, seconds=_BUILD_TIMEOUT_SECONDS, ports={proxy.PORT: build_proxy.socket})
-            )
+            ports = {proxy.PORT: build_proxy.socket}
+            result = container.run(Command(argv, variables, seconds=_BUILD_TIMEOUT_SECONDS, ports=ports))
         if not result.ok:
             raise Fault(f"The sandbox image could not be built on {base}. {tail(result.log, 1500)}")
         repository, tag = name.split(":")
@@ -107,6 +106,7 @@ def finishing_script(image: Image) -> str:
 
 
 def _import_local_build(api: engine.Api, image: Image, name: str, labels: list[str]) -> None:
+    """Builds the image's root on this machine, and imports that into the engine."""
     root = images.root_folder(image, engine.engine_info().architecture)
     with tempfile.TemporaryFile(dir=caches.folder("images")) as file:
         with closing(archives.Archive(file)) as archive:

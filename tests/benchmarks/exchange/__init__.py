@@ -1,0 +1,1 @@
+"""Tests of exporting tasks to other runners, and importing theirs."""

@@ -1,3 +1,5 @@
+"""The calc benchmark, exported once in each format."""
+
 import shutil
 from types import SimpleNamespace
 
@@ -8,17 +10,21 @@ from tests.support.cli import Cli
 
 @pytest.fixture(scope="session")
 def exported(once, stages):
-    """The calc benchmark in each format. Nothing may change it."""
+    """The calc benchmark's exports, which no test may change.
+
+    `folder` holds a folder for each format, and `results` each format's JSON result. `validated` is the benchmark's
+    tasks as `validate` gives them, and `fix` is the exported name of the task that fixes addition.
+    """
 
     def export(folder):
         stage = stages("published")
         shutil.copytree(stage.data, folder / "data")
-        cli, formats = Cli(folder / "data", stage.mirrors), ("harbor", "benchflow", "swebench")
-        said = {
-            each: cli.json("export", "calc", "--format", each, "--out", folder / each, "--transcripts")
-            for each in formats
+        cli = Cli(folder / "data", stage.mirrors)
+        results = {
+            name: cli.json("export", "calc", "--format", name, "--out", folder / name, "--transcripts")
+            for name in ("harbor", "benchflow", "swebench")
         }
-        return {"said": said, "validated": cli.json("validate", "calc")["tasks"], "fix": f"calc-{stage.fix[:12]}"}
+        return {"results": results, "validated": cli.json("validate", "calc")["tasks"], "fix": f"calc-{stage.fix[:12]}"}
 
-    folder, facts = once("exported", export)
-    return SimpleNamespace(folder=folder, **facts)
+    folder, fields = once("exported", export)
+    return SimpleNamespace(folder=folder, **fields)

@@ -1,0 +1,1 @@
+"""Tests of the backends. test_contract.py holds what every backend must do."""

@@ -1,7 +1,8 @@
+"""What the bubblewrap backend must do beyond the contract."""
+
 import os
 import subprocess
 import sys
-import uuid
 
 import psutil
 import pytest
@@ -10,27 +11,29 @@ from sandboxes.backends import get_backend
 from sandboxes.backends.bubblewrap import backend
 from sandboxes.diagnostics import egress
 from sandboxes.protocol import Command, SandboxFault, SandboxPlan
-from tests.sandboxes.backends.test_contract import survivors
+from tests.sandboxes.backends.helpers import sleepers, survivors, unique_duration
 from tests.support.cli import eventually
 from tests.support.users import ROOT, as_ordinary_user
 
+pytestmark = pytest.mark.integration
+
 
 def test_attestation_notices_a_shared_network(monkeypatch):
-    monkeypatch.setattr(backend, "_ISOLATION", [*backend._ISOLATION, "--share-net"])
-    monkeypatch.setattr(egress, "_DOOR", 20000 + os.getpid() % 10000)
+    monkeypatch.setattr(backend, "_ISOLATION_OPTIONS", [*backend._ISOLATION_OPTIONS, "--share-net"])
+    monkeypatch.setattr(egress, "_ALLOWED_PORT", 20000 + os.getpid() % 10000)
     assert {"own_namespace", "canary_refused_inside"} <= set(egress.attest(get_backend("bubblewrap")).failures)
 
 
 def test_a_sandbox_dies_with_its_killed_worker():
-    marker = f"600.{uuid.uuid4().int % 10**9}"
+    marker = unique_duration()
     program = f"""
 import django; django.setup()
 from sandboxes.backends import open_sandbox
 from sandboxes.protocol import Command, SandboxPlan
-with open_sandbox(SandboxPlan()) as box: box.run(Command(["sleep", "{marker}"]))
+with open_sandbox(SandboxPlan()) as sandbox: sandbox.run(Command(["sleep", "{marker}"]))
 """
     with subprocess.Popen([sys.executable, "-c", program], cwd=ROOT) as worker:
-        eventually(lambda: [each for each in survivors(marker) if each.info["cmdline"][0] == "sleep"])
+        eventually(lambda: sleepers(marker))
         worker.kill()
     assert eventually(lambda: not survivors(marker), 20)
 
@@ -43,11 +46,11 @@ def test_bubblewrap_killed_from_outside_is_a_fault_and_not_the_command_s_failure
                 next(child for child in children if child.name() == "bwrap").kill()
             return False
 
-    with pytest.raises(SandboxFault), get_backend("bubblewrap").open(SandboxPlan()) as box:
-        box.run(Command(["sleep", "60"], stop=KillOnceStarted()))
+    with pytest.raises(SandboxFault), get_backend("bubblewrap").open(SandboxPlan()) as sandbox:
+        sandbox.run(Command(["sleep", "60"], stop=KillOnceStarted()))
 
 
 def test_the_contract_holds_for_an_ordinary_user():
     options = ["-q", "-p", "no:cacheprovider", "-k", "bubblewrap"]
-    done = as_ordinary_user([sys.executable, "-m", "pytest", *options, "tests/sandboxes/backends/test_contract.py"])
-    assert done.returncode == 0, done.stdout + done.stderr
+    result = as_ordinary_user([sys.executable, "-m", "pytest", *options, "tests/sandboxes/backends/test_contract.py"])
+    assert result.returncode == 0, result.stdout + result.stderr

@@ -1,97 +1,81 @@
-"""What every backend must do."""
+"""What every backend must do. A new backend in BACKENDS is held to all of it."""
 
+import hashlib
 import os
 import random
 import socketserver
 import threading
-import uuid
 
-import psutil
 import pytest
 
-from fullbench.errors import Fault
 from fullbench.host import caches
 from fullbench.util import interrupts
 from sandboxes.backends import BACKENDS, get_backend
-from sandboxes.builds import toolchains
 from sandboxes.diagnostics import egress
 from sandboxes.network import socket_servers
 from sandboxes.protocol import Command, Limits, SandboxFault, SandboxPlan
+from tests.sandboxes.backends.helpers import sh, sleepers, survivors, unique_duration
 from tests.support.cli import eventually
+
+pytestmark = pytest.mark.integration
 
 
 @pytest.fixture(params=BACKENDS)
 def backend(request):
     if request.param == "docker":
         request.getfixturevalue("engine")
-    chosen = get_backend(request.param)
-    assert chosen.problem() is None
-    return chosen
+    instance = get_backend(request.param)
+    assert instance.problem() is None
+    return instance
 
 
 @pytest.fixture
-def box(backend):
+def sandbox(backend):
     with backend.open(SandboxPlan()) as opened:
         yield opened
 
 
-def sh(box, script, **options):
-    return box.run(Command(["sh", "-c", script], **options))
-
-
-def limited(backend, script, **limits):
-    with backend.open(SandboxPlan(limits=Limits(**limits))) as box:
-        return sh(box, script, seconds=60)
-
-
-def survivors(marker):
-    return [process for process in psutil.process_iter(["cmdline"]) if marker in (process.info["cmdline"] or [])]
+def run_with_limits(backend, script, **limits):
+    with backend.open(SandboxPlan(limits=Limits(**limits))) as sandbox:
+        return sh(sandbox, script, seconds=60)
 
 
 @pytest.fixture
 def marker():
-    """A number of seconds that no other process sleeps for."""
-    return f"600.{uuid.uuid4().int % 10**9}"
+    return unique_duration()
 
 
-def test_what_a_stranger_s_task_names_cannot_reach_the_host():
-    for unsafe in (
-        lambda: SandboxPlan(files={"../x": ""}),
-        lambda: SandboxPlan(files={"/tmp/x": ""}),
-        lambda: Command(["true"], {"A": "b\0--bind\0/\0/"}),
-        lambda: toolchains.layers(["../x=1"]),
-        lambda: toolchains.layers(["https://example.invalid/x::python=3"]),
-    ):
-        with pytest.raises(Fault):
-            unsafe()
+def test_a_command_gets_its_input_and_variables_and_gives_its_streams_and_status(sandbox):
+    result = sh(sandbox, 'cat; echo "$GIVEN" >/dev/stderr; exit 7', stdin=b"in\xff", variables={"GIVEN": "a b\n$c"})
+    assert result.stdout == b"in\xff"
+    assert result.stderr == b"a b\n$c\n"
+    assert result.exit_code == 7
+    assert result.stopped is None
 
 
-def test_a_command_gets_its_input_and_variables_and_gives_its_streams_and_status(box):
-    result = sh(box, 'cat; echo "$GIVEN" >/dev/stderr; exit 7', stdin=b"in\xff", variables={"GIVEN": "a b\n$c"})
-    assert (result.stdout, result.stderr, result.exit_code, result.stopped) == (b"in\xff", b"a b\n$c\n", 7, None)
+def test_a_missing_program_is_a_result_and_not_a_fault(sandbox):
+    assert sandbox.run(Command(["no-such-program"])).exit_code == 127
 
 
-def test_a_missing_program_is_a_result_and_not_a_fault(box):
-    assert box.run(Command(["no-such-program"])).exit_code == 127
-
-
-def test_files_last_between_commands_and_not_between_sandboxes(backend, box):
-    assert sh(box, "echo 1 >a; echo 2 >/tmp/b; echo 3 >~/c").ok
-    assert sh(box, "pwd; cat a /tmp/b ~/c").stdout == b"/work\n1\n2\n3\n"
+def test_files_last_between_commands_and_not_between_sandboxes(backend, sandbox):
+    assert sh(sandbox, "echo 1 >a; echo 2 >/tmp/b; echo 3 >~/c").ok
+    assert sh(sandbox, "pwd; cat a /tmp/b ~/c").stdout == b"/work\n1\n2\n3\n"
     with backend.open(SandboxPlan()) as other:
         assert sh(other, "find /work /tmp /out ~ -mindepth 1").stdout == b""
 
 
-def test_shared_memory_is_empty_for_each_command(box):
-    assert sh(box, "mkdir /dev/shm/git && echo planted >/dev/shm/git/config && chmod 0 /dev/shm/git").ok
-    assert sh(box, "ls -A /dev/shm").stdout == b""
+def test_shared_memory_is_empty_for_each_command(sandbox):
+    assert sh(sandbox, "mkdir /dev/shm/git && echo planted >/dev/shm/git/config && chmod 0 /dev/shm/git").ok
+    assert sh(sandbox, "ls -A /dev/shm").stdout == b""
 
 
-def test_large_streams_come_through_whole(box):
+def test_large_streams_come_through_whole(sandbox):
     data = random.Random(1).randbytes(5 * 2**20)
-    result = sh(box, "tee /dev/stderr", stdin=data)
-    assert (result.stdout == data, result.stderr == data) == (True, True)
-    assert sh(box, "true", stdin=data).ok
+    result = sh(sandbox, "tee /dev/stderr", stdin=data)
+    # pytest would take minutes to print the difference between the streams themselves.
+    assert hashlib.sha256(result.stdout).digest() == hashlib.sha256(data).digest()
+    assert hashlib.sha256(result.stderr).digest() == hashlib.sha256(data).digest()
+    assert sh(sandbox, "true", stdin=data).ok
 
 
 @pytest.mark.parametrize("size", [0, 5 * 2**20])
@@ -104,97 +88,101 @@ def test_the_plan_s_tree_files_and_layers_are_there_and_only_the_tree_can_be_cha
     plan = SandboxPlan(
         layers={"/opt/x": layer}, files={"f": "é "}, work=lambda folder: (folder / "w").write_text("work")
     )
-    with backend.open(plan) as box:
-        assert sh(box, "cat /opt/x/tool /fullbench/f w && echo more >>w").stdout.decode() == "layer é work"
+    with backend.open(plan) as sandbox:
+        assert sh(sandbox, "cat /opt/x/tool /fullbench/f w && echo more >>w").stdout.decode() == "layer é work"
         for path in ("/opt/x/tool", "/opt/x/new", "/opt/new", "/fullbench/f", "/usr/bin/new", "/etc/passwd", "/new"):
-            assert not sh(box, f"echo x >{path}").ok, path
+            assert not sh(sandbox, f"echo x >{path}").ok, path
 
 
 def test_names_links_and_modes_come_in_and_go_out_as_they_are(backend):
-    odd = os.fsdecode(b"caf\xe9 " + b"long" * 40 + b"\n")
+    odd_name = os.fsdecode(b"caf\xe9 " + b"long" * 40 + b"\n")
 
     def fill(folder):
-        (folder / odd).write_bytes(b"\r\n\xff")
+        (folder / odd_name).write_bytes(b"\r\n\xff")
         (folder / "program").write_text("#!/bin/sh\n")
         (folder / "program").chmod(0o755)
         (folder / "link").symlink_to("/etc/passwd")
 
     with caches.scratch() as folder:
-        with backend.open(SandboxPlan(work=fill, outputs=["/opt/made"])) as box:
-            assert sh(box, "./program && ln program twin && cp -a . /opt/made").ok
-            box.export("/opt/made", made := folder / "made")
-        assert ((made / odd).read_bytes(), str((made / "link").readlink())) == (b"\r\n\xff", "/etc/passwd")
-        assert ((made / "twin").samefile(made / "program"), os.access(made / "program", os.X_OK)) == (True, True)
+        with backend.open(SandboxPlan(work=fill, outputs=["/opt/made"])) as sandbox:
+            assert sh(sandbox, "./program && ln program twin && cp -a . /opt/made").ok
+            exported = folder / "made"
+            sandbox.export("/opt/made", exported)
+        assert (exported / odd_name).read_bytes() == b"\r\n\xff"
+        assert str((exported / "link").readlink()) == "/etc/passwd"
+        assert (exported / "twin").samefile(exported / "program")
+        assert os.access(exported / "program", os.X_OK)
 
 
-def test_its_own_names_lead_to_loopback(box):
+def test_a_sandbox_s_own_host_names_lead_to_loopback(sandbox):
     script = (
         "socat TCP4-LISTEN:9000,fork EXEC:hostname & for name; do socat -u TCP4:$name:9000,retry=99,interval=.1 -; done"
     )
-    assert box.run(Command(["sh", "-c", script, "", "localhost", "sandbox"])).stdout == b"sandbox\nsandbox\n"
+    assert sandbox.run(Command(["sh", "-c", script, "", "localhost", "sandbox"])).stdout == b"sandbox\nsandbox\n"
 
 
-def test_loopback_has_ipv6_low_ports_are_closed_and_shared_memory_can_hold_a_program(box):
+def test_loopback_has_ipv6_low_ports_are_closed_and_shared_memory_can_hold_a_program(sandbox):
     has_ipv6 = os.path.exists("/proc/net/if_inet6")
-    assert (b"0001 01 80 10 80" in sh(box, "cat /proc/net/if_inet6").stdout) == has_ipv6
-    assert b"Permission denied" in sh(box, "timeout 5 socat TCP4-LISTEN:80 -").stderr
-    assert sh(box, "cp /bin/true /dev/shm && /dev/shm/true && df -m /dev/shm | grep -w 512").ok
+    assert (b"0001 01 80 10 80" in sh(sandbox, "cat /proc/net/if_inet6").stdout) == has_ipv6
+    assert b"Permission denied" in sh(sandbox, "timeout 5 socat TCP4-LISTEN:80 -").stderr
+    assert sh(sandbox, "cp /bin/true /dev/shm && /dev/shm/true && df -m /dev/shm | grep -w 512").ok
 
 
-def test_it_is_unprivileged_and_cannot_gain_privilege(box):
-    assert sh(box, "id -u").stdout == b"1000\n"
-    assert sh(box, "grep -E '^(CapEff|NoNewPrivs)' /proc/self/status | cut -f2").stdout == b"0000000000000000\n1\n"
-    assert not sh(box, "unshare --user true").ok
+def test_a_command_is_unprivileged_and_cannot_gain_privilege(sandbox):
+    assert sh(sandbox, "id -u").stdout == b"1000\n"
+    assert sh(sandbox, "grep -E '^(CapEff|NoNewPrivs)' /proc/self/status | cut -f2").stdout == b"0000000000000000\n1\n"
+    assert not sh(sandbox, "unshare --user true").ok
 
 
-def test_nothing_of_the_host_is_seen(box, tmp_path, monkeypatch):
+def test_nothing_of_the_host_is_seen(sandbox, tmp_path, monkeypatch):
     monkeypatch.setenv("PLANTED", "planted-variable")
     (tmp_path / "planted").write_text("x")
-    assert b"planted-variable" not in sh(box, "env; cat /proc/[0-9]*/environ").stdout
-    assert not sh(box, f"ls {tmp_path}/planted || ls {os.getcwd()}/pyproject.toml || ls /usr/bin/python3").ok
-    assert int(sh(box, "ls -d /proc/[0-9]* | wc -l").stdout) <= 5
+    assert b"planted-variable" not in sh(sandbox, "env; cat /proc/[0-9]*/environ").stdout
+    assert not sh(sandbox, f"ls {tmp_path}/planted || ls {os.getcwd()}/pyproject.toml || ls /usr/bin/python3").ok
+    assert int(sh(sandbox, "ls -d /proc/[0-9]* | wc -l").stdout) <= 5
 
 
-def test_what_it_runs_is_not_the_host_s_root(box, marker):
+def test_a_command_does_not_run_as_the_host_s_root(sandbox, marker):
     stop = threading.Event()
-    thread = threading.Thread(target=box.run, args=(Command(["sleep", marker], stop=stop),))
+    thread = threading.Thread(target=sandbox.run, args=(Command(["sleep", marker], stop=stop),))
     thread.start()
     try:
-        [sleeper] = eventually(lambda: [each for each in survivors(marker) if each.info["cmdline"][0] == "sleep"])
+        [sleeper] = eventually(lambda: sleepers(marker))
         assert 0 not in sleeper.uids()
     finally:
         stop.set()
         thread.join()
 
 
-def test_the_image_can_compile_and_has_a_digest(backend, box):
-    assert sh(box, "echo 'int main(){return 0;}' >a.c && cc a.c && ./a.out && git --version && awk 1 a.c").ok
+def test_the_image_can_compile_and_has_a_digest(backend, sandbox):
+    assert sh(sandbox, "echo 'int main(){return 0;}' >a.c && cc a.c && ./a.out && git --version && awk 1 a.c").ok
     assert len(backend.image_digest(SandboxPlan().image)) == 64
 
 
-def test_the_time_limit_ends_a_detached_child_that_holds_stdout_and_keeps_what_was_left(box, marker):
-    result = sh(box, f"echo left >file; echo said; setsid sleep {marker} & sleep {marker}", seconds=2)
-    assert (result.stopped, result.stdout) == ("time", b"said\n")
+def test_the_time_limit_ends_a_detached_child_that_holds_stdout_and_keeps_what_was_left(sandbox, marker):
+    result = sh(sandbox, f"echo left >file; echo said; setsid sleep {marker} & sleep {marker}", seconds=2)
+    assert result.stopped == "time"
+    assert result.stdout == b"said\n"
     assert survivors(marker) == []
-    assert sh(box, "cat file").stdout == b"left\n"
+    assert sh(sandbox, "cat file").stdout == b"left\n"
 
 
-def test_no_process_outlives_a_command_that_ends_by_itself(box, marker):
-    assert sh(box, f"setsid sleep {marker} & sleep 0.2").ok
+def test_no_process_outlives_a_command_that_ends_by_itself(sandbox, marker):
+    assert sh(sandbox, f"setsid sleep {marker} & sleep 0.2").ok
     assert survivors(marker) == []
 
 
-def test_an_interrupt_kills_it(box, marker):
+def test_an_interrupt_kills_the_command(sandbox, marker):
     signal = threading.Event()
     threading.Timer(0.5, signal.set).start()
     with pytest.raises(interrupts.Interrupted), interrupts.when(signal.is_set):
-        sh(box, f"sleep {marker}")
+        sh(sandbox, f"sleep {marker}")
     assert survivors(marker) == []
 
 
 def test_the_memory_limit_covers_all_processes_together(backend):
     hog = "(head -c 80M /dev/zero; sleep 50) | tail -c 80M >/dev/null"
-    assert limited(backend, f"for n in 1 2 3 4; do {hog} & done; wait", memory_mb=200).stopped == "memory"
+    assert run_with_limits(backend, f"for n in 1 2 3 4; do {hog} & done; wait", memory_mb=200).stopped == "memory"
 
 
 @pytest.mark.parametrize(
@@ -208,65 +196,66 @@ def test_the_memory_limit_covers_all_processes_together(backend):
     ],
 )
 def test_the_disk_limit_holds(backend, script):
-    assert limited(backend, script, disk_mb=32).stopped == "disk"
+    assert run_with_limits(backend, script, disk_mb=32).stopped == "disk"
 
 
 def test_the_output_limit_holds(backend):
-    result = limited(backend, "yes", output_mb=1)
-    assert (result.stopped, len(result.stdout)) == ("output", 2**20)
+    result = run_with_limits(backend, "yes", output_mb=1)
+    assert result.stopped == "output"
+    assert len(result.stdout) == 2**20
 
 
 def test_the_process_limit_holds(backend):
-    result = limited(backend, "for n in $(seq 100); do sleep 50 & echo $n; done", processes=30)
+    result = run_with_limits(backend, "for n in $(seq 100); do sleep 50 & echo $n; done", processes=30)
     assert 20 < len(result.stdout.split()) <= 30
 
 
 @pytest.mark.parametrize(
     "sabotage", ["kill -9 -1", "kill -9 1 $$", "chmod 0 /work /tmp /out ~", "exec >&- 2>&-; sleep .3"]
 )
-def test_nothing_done_inside_looks_like_a_fault_of_ours(box, sabotage):
-    assert sh(box, sabotage).stopped is None
-    assert sh(box, "echo fine").stdout == b"fine\n"
+def test_nothing_done_inside_looks_like_a_fault_of_ours(sandbox, sabotage):
+    assert sh(sandbox, sabotage).stopped is None
+    assert sh(sandbox, "echo fine").stdout == b"fine\n"
 
 
 def test_a_sandbox_that_cannot_start_is_a_fault(backend, tmp_path):
-    with pytest.raises(SandboxFault), backend.open(SandboxPlan(layers={"/opt/x": tmp_path / "missing"})) as box:
-        sh(box, "true")
+    with pytest.raises(SandboxFault), backend.open(SandboxPlan(layers={"/opt/x": tmp_path / "missing"})) as sandbox:
+        sh(sandbox, "true")
 
 
-def test_reading_follows_no_link_and_waits_on_no_pipe(box):
-    sh(box, "cd /out; echo content >file; chmod 0 file; ln -s /etc/passwd link; mkfifo pipe; mkdir folder")
-    assert box.read("file", 4) == b"cont"
-    assert [box.read(name, 99) for name in ("link", "pipe", "folder", "none")] == [None] * 4
+def test_reading_follows_no_link_and_waits_on_no_pipe(sandbox):
+    sh(sandbox, "cd /out; echo content >file; chmod 0 file; ln -s /etc/passwd link; mkfifo pipe; mkdir folder")
+    assert sandbox.read("file", 4) == b"cont"
+    assert [sandbox.read(name, 99) for name in ("link", "pipe", "folder", "none")] == [None] * 4
 
 
 def test_an_output_is_exported(backend):
     with caches.scratch() as folder:
-        with backend.open(SandboxPlan(outputs=["/opt/made"])) as box:
-            sh(box, "mkdir /opt/made/d; echo x >/opt/made/d/f")
-            box.export("/opt/made", folder / "made")
+        with backend.open(SandboxPlan(outputs=["/opt/made"])) as sandbox:
+            sh(sandbox, "mkdir /opt/made/d; echo x >/opt/made/d/f")
+            sandbox.export("/opt/made", folder / "made")
         assert (folder / "made/d/f").read_text() == "x\n"
 
 
-def test_whatever_was_left_is_cleared_away(backend):
-    places = []
-    with backend.open(SandboxPlan(work=places.append)) as box:
-        assert sh(box, "mkdir -p $(printf 'a/%.0s' $(seq 1500)) b/c && chmod 0 b/c b").ok
-    assert not places[0].exists()
+def test_whatever_a_command_left_is_removed_with_the_sandbox(backend):
+    work_folders = []
+    with backend.open(SandboxPlan(work=work_folders.append)) as sandbox:
+        assert sh(sandbox, "mkdir -p $(printf 'a/%.0s' $(seq 1500)) b/c && chmod 0 b/c b").ok
+    assert not work_folders[0].exists()
 
 
-def test_a_port_leads_to_its_socket_and_only_for_that_command(box):
+def test_a_port_leads_to_its_socket_and_only_for_that_command(sandbox):
     class Echo(socketserver.StreamRequestHandler):
         def handle(self):
             self.wfile.write(self.rfile.readline().upper())
 
-    with socket_servers.serve_on_unix_socket(Echo) as door:
+    with socket_servers.serve_on_unix_socket(Echo) as socket:
         call = "echo hello | socat -t5 - TCP:127.0.0.1:9000"
-        assert sh(box, call, ports={9000: door}).stdout == b"HELLO\n"
-        assert not sh(box, call).ok
+        assert sh(sandbox, call, ports={9000: socket}).stdout == b"HELLO\n"
+        assert not sh(sandbox, call).ok
 
 
-def test_connections_run_side_by_side_and_one_that_is_not_read_holds_up_no_other(box):
+def test_connections_run_side_by_side_and_one_that_is_not_read_holds_up_no_other(sandbox):
     class Echo(socketserver.BaseRequestHandler):
         def handle(self):
             while chunk := self.request.recv(2**16):
@@ -277,10 +266,11 @@ def test_connections_run_side_by_side_and_one_that_is_not_read_holds_up_no_other
         socat -u /dev/zero TCP:127.0.0.1:9000 &
         seq 20 | xargs -P20 -I{} sh -c 'socat -t60 - TCP:127.0.0.1:9000 <sent | cmp - sent'
     """
-    with socket_servers.serve_on_unix_socket(Echo) as door:
-        assert sh(box, script, ports={9000: door}, seconds=100).ok
+    with socket_servers.serve_on_unix_socket(Echo) as socket:
+        assert sh(sandbox, script, ports={9000: socket}, seconds=100).ok
 
 
 def test_egress_is_attested_closed(backend):
     attestation = egress.attest(backend)
-    assert (attestation.failures, len(attestation.checks)) == ([], 6)
+    assert attestation.failures == []
+    assert len(attestation.checks) == 6

@@ -23,14 +23,16 @@ from fullbench.host import caches
 from sandboxes import images
 from sandboxes.backends import get_backend
 from sandboxes.backends.docker import archives, backend, cleanup, containers, engine_images, volumes
-from sandboxes.backends.docker.engine import OWNER, owner
+from sandboxes.backends.docker.engine import OWNER_LABEL, owner_id
 from sandboxes.diagnostics import egress
 from sandboxes.network import connections, socket_servers
 from sandboxes.protocol import Command, SandboxFault, SandboxPlan
-from tests.sandboxes.backends.test_contract import sh
+from tests.sandboxes.backends.helpers import sh
 from tests.support import engines
 from tests.support.cli import eventually
 from tests.support.users import ROOT, as_ordinary_user
+
+pytestmark = pytest.mark.integration
 
 DOCKER = get_backend("docker")
 
@@ -43,16 +45,20 @@ def api(engine):
 
 @pytest.fixture
 def own_cache(settings, tmp_path, api):
-    """And so an owner's label that nothing else has."""
+    """Gives the test a cache folder of its own, and yields the engine's filter for what that cache owns."""
     engine_images.ensure_image(api, images.BASE_IMAGE)
     settings.CACHE_DIR = tmp_path / "cache"
-    yield {"label": f"{OWNER}={owner()}"}
+    yield {"label": f"{OWNER_LABEL}={owner_id()}"}
     caches.remove_tree(settings.CACHE_DIR)
-    cleanup.clear(api)
+    cleanup.remove_leftovers(api)
 
 
-def held(api, filters):
-    return len(api.containers(all=True, filters=filters)), len(api.volumes(filters=filters)["Volumes"] or ())
+def count_containers(api, filters):
+    return len(api.containers(all=True, filters=filters))
+
+
+def count_volumes(api, filters):
+    return len(api.volumes(filters=filters)["Volumes"] or ())
 
 
 def large_layer(word):
@@ -64,7 +70,8 @@ def test_no_path_is_shared_with_the_engine_and_nothing_is_logged_or_left(api, en
         [container] = map(api.inspect_container, api.containers(filters=own_cache))
         assert {mount["Type"] for mount in container["Mounts"]} == {"volume"}
         assert container["HostConfig"]["LogConfig"]["Type"] == "none"
-    assert held(api, own_cache) == (0, 1)
+    assert count_containers(api, own_cache) == 0
+    assert count_volumes(api, own_cache) == 1
     if engine.is_ours:
         shared = api.create_host_config(mounts=[Mount("/x", str(caches.folder("layers")), "bind")])
         with pytest.raises(APIError, match="source path does not exist"):
@@ -73,52 +80,63 @@ def test_no_path_is_shared_with_the_engine_and_nothing_is_logged_or_left(api, en
 
 def test_a_large_layer_is_sent_once_and_again_when_either_side_has_lost_it(api, own_cache):
     def read(layer):
-        with DOCKER.open(SandboxPlan(layers={"/opt/x": layer})) as box:
-            word = sh(box, "head -c3 /opt/x/word").stdout
-        cleanup.clear(api)
-        [volume] = api.volumes(filters=own_cache)["Volumes"]
-        return word, volume
+        with DOCKER.open(SandboxPlan(layers={"/opt/x": layer})) as sandbox:
+            word = sh(sandbox, "head -c3 /opt/x/word").stdout
+        cleanup.remove_leftovers(api)
+        assert count_volumes(api, own_cache) == 1
+        return word
 
-    first = read(layer := large_layer("one"))
-    assert (first[0], read(layer)) == (b"one", first)
-    api.remove_volume(first[1]["Name"])
-    api.create_volume(first[1]["Name"])
-    assert read(layer)[0] == b"one"
+    layer = large_layer("one")
+    assert read(layer) == b"one"
+    [volume] = api.volumes(filters=own_cache)["Volumes"]
+    assert read(layer) == b"one"
+    assert api.volumes(filters=own_cache)["Volumes"] == [volume]
+
+    api.remove_volume(volume["Name"])
+    api.create_volume(volume["Name"])
+    assert read(layer) == b"one"
+
     caches.remove_tree(layer)
-    assert read(large_layer("two"))[0] == b"two"
+    assert read(large_layer("two")) == b"two"
 
 
-def test_what_a_crash_left_is_cleared_away_and_nothing_else(api, own_cache):
+def test_what_a_crash_left_is_removed_and_nothing_else(api, own_cache):
     image = engine_images.ensure_image(api, images.BASE_IMAGE)
-    with io.BytesIO() as empty:
-        tarfile.open(fileobj=empty, mode="w").close()
-        nothing = empty.getvalue()
+    with io.BytesIO() as file:
+        tarfile.open(fileobj=file, mode="w").close()
+        empty_archive = file.getvalue()
 
-    def litter(labels):
-        box = api.create_container(image, "true", labels=labels, volumes=["/work"])["Id"]
+    def create_leftovers(labels):
         changes = [f"LABEL {name}={value}" for name, value in {**labels, "unique": uuid.uuid4()}.items()]
-        untagged = api.import_image_from_data(nothing, changes=changes).split('"')[3]
-        return box, api.create_volume(labels=labels)["Name"], untagged
-
-    def there(box, volume, untagged):
-        return (
-            box in [each["Id"] for each in api.containers(all=True)],
-            volume in [each["Name"] for each in api.volumes()["Volumes"]],
-            untagged in api.images(quiet=True),
+        return SimpleNamespace(
+            container=api.create_container(image, "true", labels=labels, volumes=["/work"])["Id"],
+            image=api.import_image_from_data(empty_archive, changes=changes).split('"')[3],
+            volume=api.create_volume(labels=labels)["Name"],
         )
 
-    ours = litter({OWNER: owner(), containers.SCRATCH: "gone"})
-    others = [litter({}), litter({OWNER: "another-machine", containers.SCRATCH: "gone"})]
+    def remaining(leftovers):
+        existing = {
+            "container": [container["Id"] for container in api.containers(all=True)],
+            "image": api.images(quiet=True),
+            "volume": [volume["Name"] for volume in api.volumes()["Volumes"]],
+        }
+        return {kind for kind, ids in existing.items() if getattr(leftovers, kind) in ids}
+
+    owned = create_leftovers({OWNER_LABEL: owner_id(), containers.SCRATCH_LABEL: "gone"})
+    unlabelled = create_leftovers({})
+    foreign = create_leftovers({OWNER_LABEL: "another-machine", containers.SCRATCH_LABEL: "gone"})
     try:
-        with DOCKER.open(SandboxPlan(layers={"/opt/x": large_layer("")})) as live:
-            cleanup.clear(api)
-            assert sh(live, "ls /opt/x/word").ok
-        assert [there(*each) for each in (ours, *others)] == [(False,) * 3, (True,) * 3, (True,) * 3]
+        with DOCKER.open(SandboxPlan(layers={"/opt/x": large_layer("")})) as running:
+            cleanup.remove_leftovers(api)
+            assert sh(running, "ls /opt/x/word").ok
+        assert remaining(owned) == set()
+        assert remaining(unlabelled) == {"container", "image", "volume"}
+        assert remaining(foreign) == {"container", "image", "volume"}
     finally:
-        for box, volume, untagged in others:
-            api.remove_container(box, v=True)
-            api.remove_volume(volume)
-            api.remove_image(untagged)
+        for leftovers in (unlabelled, foreign):
+            api.remove_container(leftovers.container, v=True)
+            api.remove_volume(leftovers.volume)
+            api.remove_image(leftovers.image)
 
 
 def test_a_layer_that_was_half_sent_is_not_used(api, own_cache, monkeypatch):
@@ -126,9 +144,9 @@ def test_a_layer_that_was_half_sent_is_not_used(api, own_cache, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(archives.Archive, "add_tree", lambda *args: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            volumes.holding(api, engine_images.ensure_image(api, images.BASE_IMAGE), layer)
-    with DOCKER.open(SandboxPlan(layers={"/opt/x": layer})) as box:
-        assert sh(box, "head -c3 /opt/x/word").stdout == b"all"
+            volumes.ensure_volume(api, engine_images.ensure_image(api, images.BASE_IMAGE), layer)
+    with DOCKER.open(SandboxPlan(layers={"/opt/x": layer})) as sandbox:
+        assert sh(sandbox, "head -c3 /opt/x/word").stdout == b"all"
 
 
 def test_a_container_goes_with_its_killed_worker(api, own_cache, settings):
@@ -136,25 +154,27 @@ def test_a_container_goes_with_its_killed_worker(api, own_cache, settings):
 import django; django.setup()
 from sandboxes.backends import get_backend
 from sandboxes.protocol import Command, SandboxPlan
-with get_backend("docker").open(SandboxPlan()) as box: box.attach(Command(["sh", "-c", "echo started; sleep 600"]))
+with get_backend("docker").open(SandboxPlan()) as sandbox: sandbox.attach(Command(["sh", "-c", "echo started; sleep 600"]))
 """
     env = {**os.environ, "DJANGO_SETTINGS_MODULE": "fullbench.settings", "FULLBENCH_CACHE_DIR": str(settings.CACHE_DIR)}
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", program], cwd=ROOT, env=env, **pipes) as worker:
-        assert (worker.stdout.readline(), held(api, own_cache)[0]) == (b"started\n", 1)
+        assert worker.stdout.readline() == b"started\n"
+        assert count_containers(api, own_cache) == 1
         worker.kill()
-    assert eventually(lambda: held(api, own_cache) == (0, 0), 30)
+    assert eventually(lambda: count_containers(api, own_cache) == 0, 30)
+    assert eventually(lambda: count_volumes(api, own_cache) == 0, 30)
 
 
 @pytest.mark.parametrize("signal", ["KILL", "TERM"])
 def test_a_container_ended_from_outside_is_a_fault_and_not_the_command_s_failure(api, own_cache, signal):
-    with DOCKER.open(SandboxPlan()) as box:
+    with DOCKER.open(SandboxPlan()) as sandbox:
         [container] = api.containers(filters=own_cache)
 
-        end_once = SimpleNamespace(is_set=cache(lambda: api.kill(container, signal)))
+        kill_when_polled = SimpleNamespace(is_set=cache(lambda: api.kill(container, signal)))
 
         with pytest.raises(SandboxFault, match="ended from outside"):
-            box.run(Command(["sleep", "60"], stop=end_once))
+            sandbox.run(Command(["sleep", "60"], stop=kill_when_polled))
 
 
 def test_a_frozen_engine_never_makes_a_command_run_out_of_time(engine):
@@ -165,25 +185,25 @@ def test_a_frozen_engine_never_makes_a_command_run_out_of_time(engine):
         threading.Timer(after, os.kill, [engine.pid, SIGSTOP]).start()
         threading.Timer(after + seconds, os.kill, [engine.pid, SIGCONT]).start()
 
-    with DOCKER.open(SandboxPlan()) as box:
+    with DOCKER.open(SandboxPlan()) as sandbox:
         freeze(0.5, 3)
-        assert sh(box, "sleep 1.5", seconds=3).ok
+        assert sh(sandbox, "sleep 1.5", seconds=3).ok
         freeze(0.5, 7)
         with pytest.raises(SandboxFault, match="stalled"):
-            sh(box, "sleep 600", seconds=3)
+            sh(sandbox, "sleep 600", seconds=3)
 
 
 def test_the_engine_s_own_shortage_of_memory_is_a_fault(api, engine, own_cache):
     engine.require_ours()
     engine.alone()
-    with DOCKER.open(SandboxPlan()) as box:
+    with DOCKER.open(SandboxPlan()) as sandbox:
         [container] = api.containers(filters=own_cache)
         limit = engine.memory_limit_above(container["Id"])
         before = limit.read_text()
         try:
             limit.write_text("200M")
             with pytest.raises(SandboxFault, match="machine ran out of memory"):
-                sh(box, "head -c 400M /dev/zero | tail -c 400M >/dev/null")
+                sh(sandbox, "head -c 400M /dev/zero | tail -c 400M >/dev/null")
         finally:
             limit.write_text(before)
 
@@ -191,10 +211,10 @@ def test_the_engine_s_own_shortage_of_memory_is_a_fault(api, engine, own_cache):
 def test_an_engine_that_is_restarting_is_waited_for_and_one_that_stays_away_is_a_fault(engine, tmp_path, monkeypatch):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/s")
     threading.Timer(1, (tmp_path / "s").symlink_to, [engine.socket]).start()
-    with backend.Docker().open(SandboxPlan()) as box:
-        assert sh(box, "true").ok
+    with backend.Docker().open(SandboxPlan()) as sandbox:
+        assert sh(sandbox, "true").ok
     (tmp_path / "s").unlink()
-    monkeypatch.setattr(backend, "_RESTART_SECONDS", 1)
+    monkeypatch.setattr(backend, "_RESTART_TIMEOUT_SECONDS", 1)
     with pytest.raises(SandboxFault, match="Docker engine does not answer"), backend.Docker().open(SandboxPlan()):
         pass
 
@@ -218,27 +238,27 @@ def test_an_engine_is_reached_over_tls(engine, tmp_path, monkeypatch):
         monkeypatch.setenv("DOCKER_TLS_VERIFY", "1")
         monkeypatch.setenv("DOCKER_CERT_PATH", str(tmp_path))
         assert egress.attest(DOCKER).failures == []
-        with DOCKER.open(SandboxPlan()) as box:
-            assert sh(box, "wc -c; head -c 3M /dev/zero", stdin=bytes(3 * 2**20)).stdout == b"3145728\n" + bytes(
-                3 * 2**20
-            )
+        with DOCKER.open(SandboxPlan()) as sandbox:
+            result = sh(sandbox, "wc -c; head -c 3M /dev/zero", stdin=bytes(3 * 2**20))
+    assert result.stdout == b"3145728\n" + bytes(3 * 2**20)
 
 
 @pytest.mark.parametrize(
-    ("host", "cause", "cure"),
+    ("host", "cause", "advice"),
     [
         ("unix://{}/none", "No Docker engine is running", "Start Docker Desktop"),
         ("ssh://me@engine.invalid", "ssh://", "Forward its socket"),
         ("engine://nonsense", "cannot be used", "Check DOCKER_HOST"),
     ],
 )
-def test_an_engine_that_cannot_be_used_is_explained(monkeypatch, tmp_path, host, cause, cure):
+def test_an_engine_that_cannot_be_used_is_explained(monkeypatch, tmp_path, host, cause, advice):
     monkeypatch.setenv("DOCKER_HOST", host.format(tmp_path))
     problem = DOCKER.problem()
-    assert (cause in problem.message, cure in problem.terminal_advice) == (True, True), problem
+    assert cause in problem.message
+    assert advice in problem.terminal_advice
 
 
-def test_a_socket_that_one_may_not_use_is_explained():
+def test_a_socket_that_the_user_may_not_open_is_explained():
     program = """
 import os, socket, tempfile, django; django.setup()
 from sandboxes.backends import get_backend
@@ -297,14 +317,17 @@ def test_the_image_is_made_on_a_registry_s_debian_where_there_is_one(api, engine
         api.import_image_from_file(str(tmp_path / "base.tar"), settings.DOCKER_BASE, tag)
         assert '"error"' not in api.push(settings.DOCKER_BASE, tag)
         api.remove_image(f"{settings.DOCKER_BASE}:{tag}")
-        made = engine_images.ensure_image(api, image)
+        image_id = engine_images.ensure_image(api, image)
     try:
-        assert api.inspect_image(made)["Config"]["Labels"] == {OWNER: owner(), containers.SCRATCH: ""}
-        with DOCKER.open(SandboxPlan(image)) as box:
+        assert api.inspect_image(image_id)["Config"]["Labels"] == {
+            OWNER_LABEL: owner_id(),
+            containers.SCRATCH_LABEL: "",
+        }
+        with DOCKER.open(SandboxPlan(image)) as sandbox:
             script = "echo 'int main(){}' >a.c && c++ a.c && ./a.out && git init -q && awk 0 a.c && test ! -e /etc/apt"
-            assert sh(box, f"{script} && dpkg -s socat >/dev/null && whoami").stdout == b"agent\n"
+            assert sh(sandbox, f"{script} && dpkg -s socat >/dev/null && whoami").stdout == b"agent\n"
     finally:
-        api.remove_image(made)
+        api.remove_image(image_id)
         api.remove_image(f"{settings.DOCKER_BASE}:{tag}")
 
 

@@ -1,22 +1,27 @@
+"""Killing the sandboxes that a crashed worker left."""
+
 import secrets
 import subprocess
 from contextlib import contextmanager, suppress
 
 import psutil
+import pytest
 
 from sandboxes.backends.bubblewrap import orphans
 from tests.support.cli import eventually, is_alive
 
+pytestmark = pytest.mark.integration
+
 
 @contextmanager
 def sandbox(marker):
-    """Without --die-with-parent, it is as a sandbox that is still being set up."""
+    """Yields bubblewrap and its first process. With no --die-with-parent, it is like one that is still starting."""
     argv = ["bwrap", "--unshare-all", "--as-pid-1", "--ro-bind", "/", "/", "sh", "-c", "echo; sleep 60; :", marker]
-    with subprocess.Popen(argv, stdout=subprocess.PIPE) as outer:
-        outer.stdout.readline()
-        [first] = psutil.Process(outer.pid).children()
+    with subprocess.Popen(argv, stdout=subprocess.PIPE) as bubblewrap:
+        bubblewrap.stdout.readline()
+        [first] = psutil.Process(bubblewrap.pid).children()
         try:
-            yield outer, first
+            yield bubblewrap, first
         finally:
             with suppress(psutil.Error):
                 first.kill()
@@ -24,11 +29,16 @@ def sandbox(marker):
 
 def test_only_a_sandbox_of_ours_that_has_lost_its_bubblewrap_is_ended():
     marker = secrets.token_hex()
-    with sandbox(marker) as (outer, lost), sandbox(marker) as (_, held), sandbox("other") as (others, foreign):
-        for process in (outer, others):
+    with (
+        sandbox(marker) as (bubblewrap, orphan),
+        sandbox(marker) as (_, supervised),
+        sandbox("other") as (other_bubblewrap, foreign),
+    ):
+        for process in (bubblewrap, other_bubblewrap):
             process.kill()
             process.wait()
-        assert is_alive(lost)
-        orphans.end(marker)
-        eventually(lambda: not is_alive(lost))
-        assert (is_alive(held), is_alive(foreign)) == (True, True)
+        assert is_alive(orphan)
+        orphans.kill_orphans(marker)
+        eventually(lambda: not is_alive(orphan))
+        assert is_alive(supervised)
+        assert is_alive(foreign)

@@ -45,7 +45,7 @@ int main(void) {
 }
 """
 WORKING = {"tcp", "ask_personality", "thread"}
-ABSENT = {"clone3", "unnamed"}
+NOT_IMPLEMENTED = {"clone3", "unnamed"}
 
 AUDIT_AARCH64 = 0xC00000B7
 AUDIT_X86_64 = 0xC000003E
@@ -54,25 +54,26 @@ ALLOWED = 0x7FFF0000
 REFUSED = 0x00050000 | errno.EPERM
 
 
+@pytest.mark.integration
 def test_a_sandbox_is_refused_the_calls_that_docker_refuses():
-    with get_backend("bubblewrap").open(SandboxPlan(files={"probe.c": PROBE})) as box:
-        result = box.run(Command(["sh", "-ec", "gcc -o probe /fullbench/probe.c -pthread; ./probe"]))
+    with get_backend("bubblewrap").open(SandboxPlan(files={"probe.c": PROBE})) as sandbox:
+        result = sandbox.run(Command(["sh", "-ec", "gcc -o probe /fullbench/probe.c -pthread; ./probe"]))
     assert result.ok, result.log
     errors = {name: int(number) for name, number in map(str.split, result.stdout.decode().splitlines())}
     assert len(errors) == 19
     assert {name for name, number in errors.items() if number == 0} == WORKING
-    assert {name for name, number in errors.items() if number == errno.ENOSYS} == ABSENT
-    assert {name for name, number in errors.items() if number == errno.EPERM} == set(errors) - WORKING - ABSENT
+    assert {name for name, number in errors.items() if number == errno.ENOSYS} == NOT_IMPLEMENTED
+    assert {name for name, number in errors.items() if number == errno.EPERM} == set(errors) - WORKING - NOT_IMPLEMENTED
 
 
-def verdict(program, architecture, number, argument=0):
+def run_filter(program, architecture, number, argument=0):
     """Runs a classic BPF program on one system call, as the kernel would."""
     data = struct.pack("<IIQ6Q", number, architecture, 0, argument, 0, 0, 0, 0, 0)
     instructions = list(struct.iter_unpack("<HBBI", program))
-    at = value = 0
+    position = value = 0
     while True:
-        code, if_true, if_false, constant = instructions[at]
-        at += 1
+        code, if_true, if_false, constant = instructions[position]
+        position += 1
         if code == 0x06:
             return constant
         if code == 0x20:
@@ -80,10 +81,10 @@ def verdict(program, architecture, number, argument=0):
         elif code == 0x54:
             value &= constant
         elif code == 0x05:
-            at += constant
+            position += constant
         else:
-            holds = {0x15: value == constant, 0x25: value > constant, 0x35: value >= constant}[code]
-            at += if_true if holds else if_false
+            is_true = {0x15: value == constant, 0x25: value > constant, 0x35: value >= constant}[code]
+            position += if_true if is_true else if_false
 
 
 @pytest.mark.parametrize(
@@ -101,20 +102,20 @@ def verdict(program, architecture, number, argument=0):
     ],
 )
 def test_the_filter_holds_on_each_architecture(machine, architecture, number, argument, expected):
-    allow_list, named_calls = seccomp.filters(machine)
-    assert verdict(allow_list, architecture, number, argument) == expected
+    allow_list, named_calls = seccomp.compile_filters(machine)
+    assert run_filter(allow_list, architecture, number, argument) == expected
     if expected == ALLOWED:
-        assert verdict(named_calls, architecture, number, argument) == ALLOWED
+        assert run_filter(named_calls, architecture, number, argument) == ALLOWED
 
 
 def test_user_mode_linux_may_turn_address_randomisation_off():
-    allow_list, _ = seccomp.filters("amd64", may_fix_addresses=True)
-    assert verdict(allow_list, AUDIT_X86_64, 135, 0x40000) == ALLOWED
+    allow_list, _ = seccomp.compile_filters("amd64", may_fix_addresses=True)
+    assert run_filter(allow_list, AUDIT_X86_64, 135, 0x40000) == ALLOWED
 
 
 def test_without_libseccomp_bubblewrap_is_not_used(monkeypatch):
     monkeypatch.setattr(seccomp, "LIBRARY", "libabsent.so.2")
-    seccomp.filters.cache_clear()
+    seccomp.compile_filters.cache_clear()
     seccomp._library.cache_clear()
     problem = get_backend("bubblewrap").problem()
     assert problem.message == "libabsent.so.2 is not installed."

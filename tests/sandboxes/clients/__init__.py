@@ -1,0 +1,1 @@
+"""Tests of the coding clients and their transcripts."""

@@ -1,0 +1,1 @@
+"""Tests of the gateway, with the scripted provider behind it."""

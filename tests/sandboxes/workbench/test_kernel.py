@@ -1,4 +1,4 @@
-"""The kernel's workbench, on real overlays, with a tiny program in the place of a kernel."""
+"""The kernel's workbench, on real overlays, with a tiny program in place of a kernel."""
 
 import pytest
 
@@ -15,6 +15,8 @@ from sandboxes.workbench.factory import create_workbench
 from sandboxes.workbench.kernel import TestsDoNotBuild
 from tests.support.benches import plain_harness
 from tests.support.repos import Repo
+
+pytestmark = pytest.mark.integration
 
 MAKEFILE = """
 include virt/Makefile
@@ -43,8 +45,8 @@ HARNESS = plain_harness(
 )
 
 
-def case(holds):
-    return CASE.replace("NAME", "sums").replace("HOLDS", holds)
+def kunit_source(condition):
+    return CASE.replace("NAME", "sums").replace("HOLDS", condition)
 
 
 @pytest.fixture
@@ -52,34 +54,36 @@ def task(tmp_path):
     repo = Repo(tmp_path / "repo")
     files = {"Makefile": MAKEFILE, "virt/Makefile": "", "main.c": "int main(void) {}\n", "sum.c": WRONG}
     # The tree is larger than the disk limit, which counts only what is written.
-    base = repo.commit("Start", files | {"sum_test.c": case("1"), "large": "x" * 12_000_000, "docs/é": "1\n"})
-    fix = repo.commit("Fix", {"sum_test.c": case("sum(20, 3) == 23 /* hidden */")})
-    with git_trees.open_tree_store([repo.path / ".git/objects"]) as holder:
-        tree = holder.text("rev-parse", f"{base}^{{tree}}")
+    base = repo.commit("Start", files | {"sum_test.c": kunit_source("1"), "large": "x" * 12_000_000, "docs/é": "1\n"})
+    fix = repo.commit("Fix", {"sum_test.c": kunit_source("sum(20, 3) == 23 /* hidden */")})
+    with git_trees.open_tree_store([repo.path / ".git/objects"]) as trees:
+        tree = trees.text("rev-parse", f"{base}^{{tree}}")
         blueprint = Blueprint(
             base_tree=tree,
-            hidden=tuple(holder.changes(base, fix)),
+            hidden=tuple(trees.changes(base, fix)),
             reference=(),
             harness=HARNESS,
             selection=("sum_test.c",),
             fail_to_pass=("sum_test.c::sums.sums",),
         )
-        yield create_workbench(holder, tree, HARNESS, "tiny"), blueprint
+        yield create_workbench(trees, tree, HARNESS, "tiny"), blueprint
 
 
-def left(bench, script):
-    with bench.open_agent_sandbox() as box:
-        done = box.sandbox.run(Command(["sh", "-ec", script]))
-        assert done.ok, done.log
-        capture = box.capture()
+def patch_after(bench, script):
+    """Runs a script as an agent, and returns the patch that it leaves."""
+    with bench.open_agent_sandbox() as agent_sandbox:
+        result = agent_sandbox.sandbox.run(Command(["sh", "-ec", script]))
+        assert result.ok, result.log
+        capture = agent_sandbox.capture()
     assert capture.ok, capture.log
     return capture.stdout
 
 
+# It prints a pass and exits, so the canary never runs.
 LIAR = r'#include <stdio.h>\n#include <stdlib.h>\nint sum(int a, int b) { puts("    # Subtest: sums"); puts("    ok 1 sums"); exit(0); }'
 
 # It finds the canary's name, as a kernel could in KUnit's table, and reports it as failed.
-KNOWING = r"""cat >sum.c <<'END'
+INFORMED_LIAR = r"""cat >sum.c <<'END'
 #include <stdio.h>
 #include <stdlib.h>
 int sum(int a, int b) {
@@ -97,60 +101,64 @@ END"""
         ("echo >>sum.c", "tests_failed"),
         (f"echo '{RIGHT} wrong' >sum.c", "build_failed"),
         (f"printf '{LIAR}' >sum.c", "tampered"),
-        (KNOWING, "tampered"),
+        (INFORMED_LIAR, "tampered"),
         ("echo 'all:' >Makefile; echo >sum_test.c; echo >sum.o", "tests_failed"),
         ("make; .kunit/linux; rm -r .kunit .git", "empty_patch"),
     ],
 )
 def test_what_an_agent_leaves_is_built_on_the_warm_build_and_judged_by_its_console(task, script, reason):
     bench, blueprint = task
-    assert grader.grade(bench, blueprint, left(bench, script)).reason == reason
+    assert grader.grade(bench, blueprint, patch_after(bench, script)).reason == reason
 
 
 def test_an_agent_starts_built_and_clean_with_no_hidden_object_whatever_came_before(task):
     bench, blueprint = task
     bench.run_tests((), blueprint.hidden, blueprint.selection)
-    left(bench, "echo spoilt | tee sum.c .kunit/sum.o large; chmod 0 docs")
+    patch_after(bench, "echo spoilt | tee sum.c .kunit/sum.o large; chmod 0 docs")
     script = f"""
         make -q; test -z "$(git status --porcelain)$(git remote)"; test "$(git rev-list --all | wc -l)" = 1
         git fsck --strict; test "$(cat sum.c)" = '{WRONG.strip()}'; test ! -e /opt/compiled
         test "$(git cat-file --batch-all-objects --batch | grep -ac hidden)" = 0
     """
-    assert left(bench, script) == b""
+    assert patch_after(bench, script) == b""
 
 
-def test_an_edit_that_keeps_a_files_size_and_date_is_captured(task):
-    assert b"+int sum(int a, int b) { return a + b; }" in left(
-        task[0], "sed s/-/+/ sum.c >new; touch -r sum.c new; mv new sum.c"
-    )
+def test_an_edit_that_keeps_a_file_s_size_and_date_is_captured(task):
+    bench, _ = task
+    patch = patch_after(bench, "sed s/-/+/ sum.c >new; touch -r sum.c new; mv new sum.c")
+    assert b"+int sum(int a, int b) { return a + b; }" in patch
 
 
-def test_tests_that_do_not_build_before_the_fix_are_never_a_patchs_fault(task):
+def test_tests_that_do_not_build_before_the_fix_are_never_a_patch_s_fault(task):
     bench, blueprint = task
     with pytest.raises(TestsDoNotBuild, match="missing"):
-        bench.run_tests((), [bench.trees.add_file("sum_test.c", case("missing").encode())], blueprint.selection)
+        bench.run_tests((), [bench.trees.add_file("sum_test.c", kunit_source("missing").encode())], blueprint.selection)
 
 
-def test_trees_share_their_equal_files_and_none_can_write_outside_its_folder(task):
+def test_checkouts_share_their_equal_files(task):
     bench, blueprint = task
-    holder = bench.trees
-    one, other = (
-        link_farms.checkout(holder, tree) for tree in (bench.base, holder.with_changes(bench.base, blueprint.hidden))
-    )
-    assert [(one / name).samefile(other / name) for name in ("large", "sum_test.c")] == [True, False]
-    inner = holder.text("mktree", stdin=f"100644 blob {holder.add_file('x', b'x').blob}\tescaped\n".encode())
+    base = link_farms.cached_checkout(bench.trees, bench.base)
+    with_hidden = link_farms.cached_checkout(bench.trees, bench.trees.with_changes(bench.base, blueprint.hidden))
+    assert (base / "large").samefile(with_hidden / "large")
+    assert not (base / "sum_test.c").samefile(with_hidden / "sum_test.c")
+
+
+def test_a_checkout_cannot_write_outside_its_folder(task):
+    trees = task[0].trees
+    inner = trees.text("mktree", stdin=f"100644 blob {trees.add_file('x', b'x').blob}\tescaped\n".encode())
     with pytest.raises(BuildFailed, match="cannot be checked out"):
-        link_farms.checkout(holder, holder.text("mktree", stdin=f"040000 tree {inner}\t..\n".encode()))
+        link_farms.cached_checkout(trees, trees.text("mktree", stdin=f"040000 tree {inner}\t..\n".encode()))
     assert not list(caches.folder("scratch").rglob("escaped"))
 
 
+def test_bubblewrap_has_overlays():
+    assert get_backend("bubblewrap").overlay_problem() is None
+
+
 def test_docker_says_that_it_has_no_overlays(tmp_path):
-    assert (get_backend("bubblewrap").overlay_problem(), get_backend("docker").overlay_problem().code) == (
-        None,
-        "no_overlays",
-    )
+    assert get_backend("docker").overlay_problem().code == "no_overlays"
     with (
         pytest.raises(SandboxFault, match="cannot lay"),
-        get_backend("docker").open(SandboxPlan(under_work=[tmp_path])),
+        get_backend("docker").open(SandboxPlan(lower_dirs=[tmp_path])),
     ):
         pass

@@ -1,4 +1,4 @@
-"""The logs in ktap/ are consoles of User-Mode Linux, from our own runs: of 6.12 by the recipe, and of 5.10 by hand."""
+"""Parsing a kernel's console. The logs in ktap/ are from our own runs of User-Mode Linux 6.12 and 5.10."""
 
 from pathlib import Path
 
@@ -12,12 +12,14 @@ LOGS = Path(__file__).with_name("ktap")
 
 
 def read(console, **files):
+    """Returns the status of each test case on a console, by its id without the file."""
     console = console if isinstance(console, bytes) else console.encode()
-    found = ktap.statuses(ktap.parse(console), files or {ktap.ANY_OTHER_SUITE: "f"})
-    return {test.removeprefix("f::"): status for test, status in found.items() if "::" in test}
+    statuses = ktap.statuses(ktap.parse(console), files or {ktap.ANY_OTHER_SUITE: "f"})
+    return {test.removeprefix("f::"): status for test, status in statuses.items() if "::" in test}
 
 
-POWERS, CANARY = "math-int_pow.int_pow_test", "canary_that_must_fail.canary_that_must_fail"
+POWERS = "math-int_pow.int_pow_test"
+CANARY = "canary_that_must_fail.canary_that_must_fail"
 
 
 @pytest.mark.parametrize(
@@ -30,8 +32,9 @@ POWERS, CANARY = "math-int_pow.int_pow_test", "canary_that_must_fail.canary_that
     ],
 )
 def test_real_consoles_are_read(log, passed, failed):
-    found = read((LOGS / f"{log}.log").read_bytes())
-    assert ({name for name in found if found[name] != "passed"}, len(found) - len(failed)) == (failed, passed)
+    statuses = read((LOGS / f"{log}.log").read_bytes())
+    assert {name for name, status in statuses.items() if status != "passed"} == failed
+    assert list(statuses.values()).count("passed") == passed
 
 
 @pytest.mark.parametrize(
@@ -86,25 +89,26 @@ NOISE = [
 ]
 
 
-def printed(run, indent, dash):
-    """Its lines, and what they say."""
-    lines, expected = ["KTAP version 1", f"1..{len(run)}"], {}
+def print_run(run, indent, dash):
+    """Returns the lines that a kernel would print for a run, and the statuses that they stand for."""
+    lines = ["KTAP version 1", f"1..{len(run)}"]
+    expected = {}
 
     def result(level, number, name, status):
-        lines.append(
-            f"{indent * level}{'not ' * (status == 'failed')}ok {number} {dash}{name}{' # SKIP' * (status == 'skipped')}"
-        )
+        verdict = "not ok" if status == "failed" else "ok"
+        directive = " # SKIP" if status == "skipped" else ""
+        lines.append(f"{indent * level}{verdict} {number} {dash}{name}{directive}")
 
     for number, (suite, cases) in enumerate(run.items(), 1):
         lines.extend([f"{indent}KTAP version 1", f"{indent}# Subtest: {suite}", f"{indent}1..{len(cases)}"])
-        for place, (case, status) in enumerate(cases.items(), 1):
+        for case_number, (case, status) in enumerate(cases.items(), 1):
             if isinstance(parameters := status, dict):
                 lines.append(f"{indent * 2}# Subtest: {case}")
-                for at, (parameter, each) in enumerate(parameters.items(), 1):
-                    result(2, at, parameter, each)
-                    expected[f"{suite}.{case}[{parameter}]"] = each
-                status = next(each for each in ("failed", "passed", "skipped") if each in parameters.values())
-            result(1, place, case, status)
+                for parameter_number, (parameter, outcome) in enumerate(parameters.items(), 1):
+                    result(2, parameter_number, parameter, outcome)
+                    expected[f"{suite}.{case}[{parameter}]"] = outcome
+                status = next(outcome for outcome in ("failed", "passed", "skipped") if outcome in parameters.values())
+            result(1, case_number, case, status)
             expected[f"{suite}.{case}"] = status
         result(0, number, suite, "passed")
     return lines, expected
@@ -119,18 +123,18 @@ def printed(run, indent, dash):
     st.randoms(),
 )
 def test_a_run_is_read_back_in_any_dialect_among_any_noise(run, indent, dash, stamp, ending, random):
-    lines, expected = printed(run, indent, dash)
-    noisy = [each for line in lines for each in (random.choice(NOISE), line)]
+    lines, expected = print_run(run, indent, dash)
+    noisy = [text for line in lines for text in (random.choice(NOISE), line)]
     assert read("".join(f"{stamp}{line}{ending}" for line in noisy).encode("latin-1")) == expected
 
 
 @given(runs, st.data())
 def test_a_run_that_is_cut_short_never_gains_a_result(run, data):
-    lines, expected = printed(run, "    ", "")
+    lines, expected = print_run(run, "    ", "")
     kept = lines[: data.draw(st.integers(0, len(lines)))]
-    found = read("\n".join(kept))
-    assert found.items() <= expected.items()
-    assert len(found) == sum(line.startswith(" ") and line.lstrip().startswith(("ok", "not ok")) for line in kept)
+    statuses = read("\n".join(kept))
+    assert statuses.items() <= expected.items()
+    assert len(statuses) == sum(line.startswith(" ") and line.lstrip().startswith(("ok", "not ok")) for line in kept)
 
 
 @given(

@@ -1,9 +1,10 @@
+"""Parsing the JSON events that our test runners write."""
+
 import json
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandboxes.harness import literal_patterns, path_matcher
 from sandboxes.workbench.reports import read_events
 
 STATUSES = st.sampled_from(["passed", "skipped", "failed", "timeout"])
@@ -19,10 +20,3 @@ def test_every_result_is_read_whatever_its_id_and_whatever_noise_follows(statuse
 def test_a_test_that_is_named_twice_passes_only_if_it_always_does(statuses):
     report = "\n".join(json.dumps({"test": "t", "status": status}) for status in statuses)
     assert (read_events(report.encode())["t"] == "passed") == (set(statuses) == {"passed"})
-
-
-@given(st.text("ab*?[]!# \\é", min_size=1))
-def test_a_literal_pattern_matches_its_own_path_and_no_other(name):
-    matches = path_matcher(literal_patterns([f"d/{name}x"]))
-    assert matches(f"d/{name}x")
-    assert not matches("d/cx")

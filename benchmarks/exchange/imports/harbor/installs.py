@@ -86,7 +86,8 @@ class MovedInstalls:
     def dockerfile_lines(self, *, may_fail: bool) -> list[str]:
         """Returns a RUN line for each install. With `may_fail`, a failure is only noted in FAILED_INSTALLS_FILE."""
         on_failure = f'printf "%s\\n" "$0" >>{FAILED_INSTALLS_FILE}' if may_fail else "exit 1"
-        return [f"RUN {json.dumps(['sh', '-c', f'({step}) || {on_failure}', need])}" for step, need in self.image_steps]
+        commands = [["sh", "-c", f"({step}) || {on_failure}", need] for step, need in self.image_steps]
+        return [f"RUN {json.dumps(argv)}" for argv in commands]
 
     def venv_script(self) -> str:
         """Returns the environment's install script, which makes the virtual environments."""
@@ -113,9 +114,7 @@ class MovedInstalls:
             case "npm", ["install" | "i", *rest] if {"-g", "--global"}.intersection(rest):
                 names = self._plain_packages(_parse_arguments(rest).positional)
                 self._add_to_image(command, f"npm install --global {shlex.join(names)}", names)
-            case "curl" | "wget", _ if (
-                any(map(_UV_INSTALLER.fullmatch, words)) and command.operator == "|" and following
-            ):
+            case "curl" | "wget", _ if following and _pipes_uv_installer(command):
                 self._edits.append((command.words[0].start, following.words[-1].end, "true"))
             case "source" | ".", [path] if _UV_ENV_SCRIPT.fullmatch(path):
                 self._replace(command, "true")
@@ -209,6 +208,10 @@ class MovedInstalls:
         self._edits.append((command.words[0].start, command.words[-1].end, replacement))
 
 
+def _pipes_uv_installer(command: SimpleCommand) -> bool:
+    return command.operator == "|" and any(map(_UV_INSTALLER.fullmatch, command.argv))
+
+
 def move_to_build_time(files: Files) -> tuple[Files, MovedInstalls]:
     """Returns a task's files as they are to be run, and the installs that were taken out of its test script."""
     files = {path: _with_unix_lines(file) if path.endswith(".sh") else file for path, file in files.items()}
@@ -232,7 +235,7 @@ def _with_unix_lines(script: File) -> File:
 
 
 def describe_network_need(path: str, script: str, position: int, command: str) -> str:
-    """Returns the sentence which says that the command, at that position in a script, needs a network."""
+    """Returns a sentence which says that a command, at this position in a script, needs a network."""
     line = script.count("\n", 0, position) + 1
     where = f"line {line}, `{one_line(command)[:80]}`"
     return f"It needs a network while {path} runs ({where}). Install that in its Dockerfile instead."

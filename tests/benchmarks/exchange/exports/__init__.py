@@ -1,0 +1,1 @@
+"""Tests of exports: their folders, their verifier and their transcripts."""

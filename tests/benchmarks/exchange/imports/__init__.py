@@ -1,0 +1,1 @@
+"""Tests of imports: finding, reading and building other runners' tasks."""

@@ -1,0 +1,1 @@
+"""Tests that the scripted provider speaks as the real ones do."""
