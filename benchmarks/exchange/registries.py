@@ -36,7 +36,7 @@ class PinnedTask(_OpenModel):
 
 
 class Entry(_OpenModel):
-    """One version of a dataset in a registry, which is named as NAME@VERSION."""
+    """A version of a dataset in a registry, which is named as NAME@VERSION."""
 
     name: str
     version: str

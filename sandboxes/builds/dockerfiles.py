@@ -38,7 +38,7 @@ done; done
 
 
 class Instruction(NamedTuple):
-    """One instruction of a Dockerfile, such as the keyword RUN with the text `make all`."""
+    """An instruction of a Dockerfile, such as the keyword RUN with the text `make all`."""
 
     line: int
     keyword: str

@@ -14,7 +14,7 @@ from fullbench.util.text import one_line, sanitize
 
 
 class TurnKind(StrEnum):
-    """What a turn holds. The values are also CSS classes on an attempt's page."""
+    """The kind of a turn in a transcript. The values are also CSS classes on an attempt's page."""
 
     AGENT_MESSAGE = "said"
     REASONING = "thought"
@@ -39,7 +39,7 @@ _LABELS = {
 
 @dataclass(frozen=True)
 class Turn:
-    """One item of a transcript, such as a message, a tool call or its result, in the same form for every client."""
+    """An item of a transcript, such as a message, a tool call or its result, in the same form for every client."""
 
     kind: TurnKind
     text: str

@@ -15,7 +15,7 @@ _MAX_LISTED = 50
 
 
 class Incident(Value):
-    """One failed sending of a request, kept so that a run can explain its delays."""
+    """A failure of one request to the provider, kept so that a run can explain its delays."""
 
     condition: Condition
     at: str

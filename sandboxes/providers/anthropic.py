@@ -101,7 +101,9 @@ def _runs_on_the_client(tool: Json) -> bool:
 
 def _describe_remote_content(block: Json) -> str:
     """Names what in a message's block would have the provider fetch or run something, or returns an empty string."""
-    kind, source, tool = block.get("type"), block.get("source"), block.get("tool")
+    kind = block.get("type")
+    source = block.get("source")
+    tool = block.get("tool")
     if isinstance(source, dict) and source.get("type") not in ("base64", "text", "content"):
         return f"source {source.get('type')}"
     # A message can bring a tool in, by its name or by its whole definition.

@@ -48,7 +48,8 @@ class Failure:
 
 def from_response(response: httpx.Response, body: bytes, title: str, key: str) -> Failure:
     """Returns the failure for a response whose status is not 200."""
-    status, error = response.status_code, conditions.parse_error_body(body)
+    status = response.status_code
+    error = conditions.parse_error_body(body)
     # Bedrock names its exception in a header.
     if exception := response.headers.get("x-amzn-errortype"):
         error["type"] = exception.partition(":")[0]

@@ -74,4 +74,5 @@ class Prices(Rates):
 
 
 def round_up(microdollars: Decimal) -> int:
+    """Returns an amount as whole microdollars, rounded up so that no request is counted as free."""
     return int(microdollars.to_integral(ROUND_CEILING))

@@ -39,7 +39,7 @@ class WireFormat(StrEnum):
 
 @dataclass
 class Reply:
-    """What one reply has shown so far. `Provider.read_event` fills it in, one event at a time."""
+    """A summary of a provider's reply so far. `Provider.read_event` fills it in, one event at a time."""
 
     usage: Usage = field(default_factory=Usage)
     # The model that the reply names, which may not be the one that was asked for.

@@ -99,10 +99,12 @@ class Git:
 
 
 def index_row(mode: bytes, blob: bytes, path: bytes) -> bytes:
+    """Returns the row that makes `git update-index -z --index-info` put a blob at a path."""
     return b"%s %s\t%s\0" % (mode, blob, path)
 
 
 def base_tree() -> str:
+    """Returns the id of the base tree, which `set_up` saved."""
     return (BASE / "tree").read_text()
 
 

@@ -21,7 +21,8 @@ class Archive:
     def add_tree(self, destination: str, folder: Path, owner: int = 0) -> None:
         def normalise(member: tarfile.TarInfo) -> tarfile.TarInfo:
             interrupts.check()
-            member.uid, member.gid, member.uname, member.gname = owner, owner, "", ""
+            member.uid = member.gid = owner
+            member.uname = member.gname = ""
             member.mode = 0o755 if member.isdir() or member.mode & 0o100 else 0o644
             return member
 
@@ -31,12 +32,15 @@ class Archive:
 
     def add_folder(self, destination: str, owner: int) -> None:
         member = tarfile.TarInfo(destination.lstrip("/"))
-        member.type, member.mode, member.uid, member.gid = tarfile.DIRTYPE, 0o755, owner, owner
+        member.type = tarfile.DIRTYPE
+        member.mode = 0o755
+        member.uid = member.gid = owner
         self._tar.addfile(member)
 
     def add_files(self, destination: str, files: Mapping[str, str]) -> None:
         for name, text in files.items():
-            member, content = tarfile.TarInfo(f"{destination.lstrip('/')}/{name}"), text.encode()
+            content = text.encode()
+            member = tarfile.TarInfo(f"{destination.lstrip('/')}/{name}")
             member.size = len(content)
             self._tar.addfile(member, io.BytesIO(content))
 
@@ -56,10 +60,12 @@ def unpack(file: IO[bytes], folder: Path) -> None:
             elif member.issym():
                 links.append((path, member.linkname))
             elif member.islnk():
-                if (original := _safe_path(folder, member.linkname)).is_file():
+                original = _safe_path(folder, member.linkname)
+                if original.is_file():
                     with suppress(FileExistsError):
                         path.hardlink_to(original)
                 else:
+                    # A hard link to a symbolic link becomes a second symbolic link.
                     links += [(path, target) for other, target in links if other == original]
             elif member.isfile() and (content := tar.extractfile(member)):
                 with path.open("wb") as target:

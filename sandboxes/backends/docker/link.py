@@ -181,7 +181,8 @@ class CommandStreams:
             connection.connect(str(path))
         connection.setblocking(False)
         self._connections[channel] = _Connection(connection)
-        self._sources[channel], self._credit[channel] = connection.fileno(), _WINDOW_BYTES
+        self._sources[channel] = connection.fileno()
+        self._credit[channel] = _WINDOW_BYTES
 
     def _send_to_container(self, channel: int) -> None:
         try:

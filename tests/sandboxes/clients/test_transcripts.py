@@ -20,6 +20,7 @@ WORDS = st.sampled_from(
 EVENTS = st.recursive(WORDS | st.none() | st.integers(), lambda inner: st.lists(inner) | st.dictionaries(WORDS, inner))
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("name", CLIENTS)
 @given(st.lists(EVENTS.map(lambda event: json.dumps(event).encode()) | st.binary(), max_size=4))
 def test_whatever_an_agent_prints_is_read_as_text(name, lines):

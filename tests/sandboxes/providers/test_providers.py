@@ -28,6 +28,7 @@ def read_reply(provider, *events):
     return reply
 
 
+@pytest.mark.integration
 @given(st.sampled_from(list(PROVIDERS.values())), st.dictionaries(WORDS, JSON))
 def test_any_request_can_be_filtered_and_once_is_enough(provider, request_body):
     provider.filter_request(request_body, "pin")

@@ -114,6 +114,7 @@ def print_run(run, indent, dash):
     return lines, expected
 
 
+@pytest.mark.integration
 @given(
     runs,
     st.sampled_from(["    ", "\t"]),
@@ -128,6 +129,7 @@ def test_a_run_is_read_back_in_any_dialect_among_any_noise(run, indent, dash, st
     assert read("".join(f"{stamp}{line}{ending}" for line in noisy).encode("latin-1")) == expected
 
 
+@pytest.mark.integration
 @given(runs, st.data())
 def test_a_run_that_is_cut_short_never_gains_a_result(run, data):
     lines, expected = print_run(run, "    ", "")

@@ -23,7 +23,7 @@ _BEFORE_NAME = re.compile(r"if|then|elif|else|while|until|do|!|\{|time|exec|\w+=
 
 @dataclass(frozen=True)
 class Word:
-    """One word of a command, and its position in the script."""
+    """A word of a command, and its position in the script."""
 
     # Without its quotes.
     text: str
