@@ -1,3 +1,5 @@
+"""The base class of the commands that act on one benchmark, and the helpers that the commands share."""
+
 import argparse
 from collections.abc import Callable
 from functools import partial
@@ -8,6 +10,7 @@ from django.core.management.base import CommandParser
 from benchmarks.cli import checkouts
 from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
+from benchmarks.runs.setups.resolver import normalize_name
 from benchmarks.tasks.models import Task, Validation
 from benchmarks.tasks.validation import running_checks
 from fullbench.cli import base
@@ -21,13 +24,15 @@ from fullbench.workspaces.models import Member
 
 
 class BenchmarkCommand(base.Command):
-    """A command whose first argument is a benchmark's name."""
+    """A command whose first argument is a benchmark's name. Subclasses define `act_on_benchmark`."""
 
     member: Member
     benchmark: Benchmark
+    # If true, a commit follows the name.
     names_a_commit = False
+    # If true, the output ends with the benchmark's next step.
     suggests_next = True
-    # In a checkout that has its settings.
+    # If true, the name may be left out in a checkout that has a .fullbench folder.
     name_is_optional = False
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -41,7 +46,7 @@ class BenchmarkCommand(base.Command):
     def act(self, **options: Any) -> base.JsonFields:
         self.member = local_member()
         if self.name_is_optional:
-            self.benchmark = checkouts.its_benchmark(self.member, options["name"])
+            self.benchmark = checkouts.find_benchmark(self.member, options["name"])
         else:
             self.benchmark = Benchmark.objects.of(self.member).named(options["name"])
         fields = self.act_on_benchmark(**options)
@@ -50,40 +55,51 @@ class BenchmarkCommand(base.Command):
         return {"name": self.benchmark.name, **fields}
 
     def act_on_benchmark(self, **options: Any) -> base.JsonFields:
+        """Does the command's work on `self.benchmark`, prints the result, and returns the fields for `--json`."""
         raise NotImplementedError
 
-    def task(self, sha: str) -> Task:
+    def get_task(self, sha: str) -> Task:
         return Task.objects.get_by_commit(self.benchmark, sha)
 
 
-def wait(terminal: Terminal, label: str, jobs: JobQuerySet[J], detail: Callable[[], str] = str) -> None:
-    with terminal.progress(label, detail) as show:
-        foreground.run_until_done(jobs, show)
+def wait_for_jobs(terminal: Terminal, label: str, jobs: JobQuerySet[J], detail: Callable[[], str] = str) -> None:
+    """Works on the jobs in this process, beside any running worker, and shows progress until all have ended."""
+    with terminal.progress(label, detail) as show_progress:
+        foreground.run_until_done(jobs, show_progress)
 
 
 def wait_for_validations(terminal: Terminal, benchmark: Benchmark, jobs: JobQuerySet[Validation]) -> None:
-    wait(terminal, "Validating", jobs, partial(running_checks.describe_running_checks, benchmark))
+    wait_for_jobs(terminal, "Validating", jobs, partial(running_checks.describe_running_checks, benchmark))
 
 
 def finish_free_validations(terminal: Terminal, benchmark: Benchmark, task: Task | None = None) -> None:
     """Does the validations that an upgrade queued, of one task or of all, for a command that needs valid tasks."""
-    jobs = JobQuerySet[Validation](Validation).filter(task__benchmark=benchmark, is_charged=True).unfinished()
-    jobs = jobs.filter(task=task) if task else jobs
-    if jobs.exists():
+    validations = JobQuerySet[Validation](Validation)
+    queued = validations.filter(task__benchmark=benchmark, is_charged=True).unfinished()
+    if task:
+        queued = queued.filter(task=task)
+    if ids := list(queued.values_list("pk", flat=True)):
         terminal.note("An earlier Fullbench validated these tasks. They are validated again, free, for safer grading.")
-        wait_for_validations(
-            terminal,
-            benchmark,
-            JobQuerySet[Validation](Validation).filter(pk__in=list(jobs.values_list("pk", flat=True))),
-        )
+        wait_for_validations(terminal, benchmark, validations.filter(pk__in=ids))
 
 
 def dollars_argument(typed: str) -> int:
+    """Parses an option's amount of US dollars into microdollars, for argparse."""
     try:
         return parse_dollars(typed)
     except Refusal as refusal:
         raise argparse.ArgumentTypeError(str(refusal)) from refusal
 
 
-def shorten(text: str, most: int = 60) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+def split_commas(arguments: list[str] | None) -> list[str]:
+    """Returns the values of an option that takes several, which may also be joined by commas."""
+    return [value for argument in arguments or () for value in argument.split(",") if value.strip()]
+
+
+def split_setup(typed: str) -> tuple[str, str]:
+    """Splits a typed TOOL:MODEL into the tool's standard name and the model, whose case is kept."""
+    return normalize_name(typed).partition(":")[0], typed.partition(":")[2].strip()
+
+
+def shorten(text: str, max_length: int = 60) -> str:
+    return text if len(text) <= max_length else f"{text[: max_length - 1]}…"

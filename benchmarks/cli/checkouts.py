@@ -1,175 +1,159 @@
-"""The .fullbench folder of a checkout: finding it, reading it and writing a first one."""
+"""Finds and reads a git checkout's .fullbench folder, which holds a private benchmark's settings and evaluations."""
 
-import json
 import os
-from contextlib import suppress
 from pathlib import Path
 
-from django.template.loader import render_to_string
-
-from benchmarks.creation import create, private_benchmarks
+from benchmarks.creation import private_benchmarks
 from benchmarks.creation.private_benchmarks import BenchmarkFile
 from benchmarks.kinds import PRIVATE_KINDS
-from benchmarks.lifecycle import file_schemas
 from benchmarks.models import Benchmark
 from fullbench.cli import files
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
-from fullbench.host import git, processes
 from fullbench.util import yaml_files
 from fullbench.util.notices import notice
 from fullbench.util.text import format_list
 from fullbench.util.yaml_files import Document
 from fullbench.workspaces.models import Member
-from mining import addresses, dates, sources
-from mining.git import mirrors
-from sandboxes import recipes
+from mining import sources
 
 FOLDER = ".fullbench"
-_SUFFIXES = (".yaml", ".yml")
+YAML_SUFFIXES = (".yaml", ".yml")
 
 
-def top(start: Path | None = None) -> Path | None:
-    """Of the checkout that a folder is in."""
-    here = (start or Path.cwd()).resolve()
-    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), None)
+def find_root(start: Path | None = None) -> Path | None:
+    """Returns the top folder of the git checkout that holds `start` or the working directory, or None."""
+    folder = (start or Path.cwd()).resolve()
+    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
 
 
-def folder() -> Path:
-    if (checkout := top()) and (checkout / FOLDER).is_dir():
-        return checkout / FOLDER
-    raise Refusal(
-        Code.NO_CHECKOUT, f"This is not a checkout that has a {FOLDER} folder.", "Run `fullbench init` in one."
-    )
+def require_folder() -> Path:
+    """Returns the current checkout's .fullbench folder, or refuses if there is none."""
+    root = find_root()
+    if root and (root / FOLDER).is_dir():
+        return root / FOLDER
+    message = f"This is not a checkout that has a {FOLDER} folder."
+    raise Refusal(Code.NO_CHECKOUT, message, "Run `fullbench init` in one.")
 
 
-def settings_file(checkout: Path | None) -> Path | None:
-    paths = [checkout / FOLDER / f"benchmark{suffix}" for suffix in _SUFFIXES] if checkout else []
+def find_settings_file(root: Path | None) -> Path | None:
+    """Returns the path of a checkout's benchmark.yaml or benchmark.yml, or None."""
+    paths = [root / FOLDER / f"benchmark{suffix}" for suffix in YAML_SUFFIXES] if root else []
     return next(filter(Path.is_file, paths), None)
 
 
-def shown(path: Path) -> str:
+def display_path(path: Path) -> str:
+    """Returns a path as it is shown to a person: relative to the working directory, if that is shorter."""
     return min(os.path.relpath(path), str(path), key=len)
 
 
-def text_of(path: Path) -> str:
-    return files.read_text(shown(path), 4 * yaml_files.MAX_CHARACTERS)
+def read_text(path: Path) -> str:
+    return files.read_text(display_path(path), 4 * yaml_files.MAX_CHARACTERS)
 
 
 def read_settings(member: Member, path: Path) -> BenchmarkFile:
-    """With the content of each file that it names, which is looked for beside it and then at the checkout's top."""
-    document = Document(text_of(path), shown(path))
-    given = document.read(BenchmarkFile)
-
-    def content(value: str, *place: str) -> str:
-        if not value or "\n" in value.strip() or value.upper().startswith("FROM "):
-            return value
-        name = Path(value.strip().replace("\\", "/")).expanduser()
-        for each in (path.parent / name, path.parent.parent / name):
-            if each.is_file():
-                return text_of(each).replace("\r\n", "\n")
-        raise document.refusal(place, f"There is no file {value[:200]}.")
-
-    own = given.commands and given.commands.model_copy(
-        update={"dockerfile": content(given.commands.dockerfile, "commands", "dockerfile")}
-    )
-    given = given.model_copy(update={"certificate": content(given.certificate, "certificate"), "commands": own})
-    private_benchmarks.require_allowed(member, document, given)
-    return given
+    """Parses a benchmark.yaml, and replaces the names of its Dockerfile and certificate with those files' content."""
+    document = Document(read_text(path), display_path(path))
+    settings = document.read(BenchmarkFile)
+    commands = settings.commands
+    if commands:
+        dockerfile = _inline_file(commands.dockerfile, path, document, ("commands", "dockerfile"))
+        commands = commands.model_copy(update={"dockerfile": dockerfile})
+    certificate = _inline_file(settings.certificate, path, document, ("certificate",))
+    settings = settings.model_copy(update={"certificate": certificate, "commands": commands})
+    private_benchmarks.require_allowed(member, document, settings)
+    return settings
 
 
-def repository_of(member: Member, given: BenchmarkFile, checkout: Path | None) -> str:
-    if not (typed := given.repository or str(checkout or "")):
+def resolve_repository(member: Member, settings: BenchmarkFile, root: Path | None) -> str:
+    """Returns the repository that a settings file names, which defaults to the checkout that holds it."""
+    repository = settings.repository or str(root or "")
+    if not repository:
         raise Refusal(Code.USAGE, "Name the repository, or run this in a checkout.", "`fullbench init` sets one up.")
-    return sources.resolve_private_repository(member, typed, allow_local=True)
+    return sources.resolve_private_repository(member, repository, allow_local=True)
 
 
-def its_benchmark(member: Member, name: str | None, as_it_stands: bool = False) -> Benchmark:
-    """The one of that name, or else the checkout's. Refuses the checkout's if its settings have not been mined."""
-    ours, path = Benchmark.objects.of(member), settings_file(checkout := top())
-    named = ours.named(name) if name else None
-    if named and not (path and named.source.has_private_settings and named.source.repository == str(checkout)):
+def find_benchmark(member: Member, name: str | None, require_current: bool = True) -> Benchmark:
+    """Returns the named benchmark, or else the current checkout's.
+
+    With `require_current`, it refuses the checkout's benchmark if its settings have changed since it was mined.
+    """
+    root = find_root()
+    path = find_settings_file(root)
+    named = Benchmark.objects.of(member).named(name) if name else None
+    if named and not (path and named.source.has_private_settings and named.source.repository == str(root)):
         return named
     if not path:
         raise Refusal(Code.USAGE, "Name the benchmark, or run this in a checkout.", "`fullbench init` sets one up.")
-    given = read_settings(member, path)
-    found = mined_from(member, given.name, repository_of(member, given, checkout))
-    if named and named != found:
+    settings = read_settings(member, path)
+    benchmark = find_private_benchmark(member, settings.name, resolve_repository(member, settings, root))
+    if named and named != benchmark:
         return named
-    if not found:
+    if not benchmark:
         raise Refusal(Code.NOT_FOUND, "This checkout has not been mined yet.", "Run `fullbench mine`.")
-    if not as_it_stands and (
-        found.source.parsed_settings != given.parsed_settings or given.recipe not in ("", found.source.recipe)
-    ):
-        raise Refusal(Code.SETTINGS_CHANGED, f"{shown(path)} has changed since it was mined.", "Run `fullbench mine`.")
-    since, until = found.source.since.isoformat(), str(found.source.until or "")
-    if not as_it_stands and (given.since or since, given.until) != (since, until):
-        # No refusal, since `mine --since` may have set it on purpose.
-        notice(f"The window is {since} to {until or 'now'}, and {shown(path)} has another. `fullbench mine` moves it.")
-    return found
+    if require_current:
+        _require_mined_with(benchmark, settings, path)
+    return benchmark
 
 
-def mined_from(member: Member, name: str, repository: str) -> Benchmark | None:
-    ours = Benchmark.objects.of(member).filter(kind__in=PRIVATE_KINDS, source__repository=repository)
-    return (ours.filter(name=name.strip().lower()) if name else ours).first()
+def find_private_benchmark(member: Member, name: str, repository: str) -> Benchmark | None:
+    """Returns a repository's private benchmark of that name, or its first one if the name is empty."""
+    benchmarks = Benchmark.objects.of(member).filter(kind__in=PRIVATE_KINDS, source__repository=repository)
+    if name:
+        benchmarks = benchmarks.filter(name=name.strip().lower())
+    return benchmarks.first()
 
 
-def evaluation_files() -> list[Path]:
-    return sorted(path for path in folder().iterdir() if path.suffix in _SUFFIXES and path.stem != "benchmark")
+def list_evaluation_files() -> list[Path]:
+    paths = require_folder().iterdir()
+    return sorted(path for path in paths if path.suffix in YAML_SUFFIXES and path.stem != "benchmark")
 
 
-def evaluation_file(typed: str | None) -> Path:
-    """By its name or its path. With neither, the only one."""
-    if typed and (path := Path(typed).expanduser()).is_file():
-        return path
-    if typed and ("/" in typed or (typed.endswith(_SUFFIXES) and not settings_file(top()))):
-        raise Refusal(Code.UNREADABLE_FILE, f"There is no file {typed}.", "Check the path.")
-    every = evaluation_files()
-    found = [path for path in every if not typed or typed.strip().lower() in (path.stem.lower(), path.name.lower())]
-    if len(found) == 1:
-        return found[0]
-    step = (
-        f"There are: {format_list([path.stem for path in every])}."
-        if every
-        else "`fullbench evaluation create NAME` writes one."
-    )
-    if typed:
-        raise Refusal(Code.NOT_FOUND, f"{FOLDER} has no evaluation named {typed[:60]!r}.", step)
-    raise Refusal(Code.USAGE, "Name the evaluation.", step)
+def find_evaluation_file(name_or_path: str | None) -> Path:
+    """Returns an evaluation's file by its name or its path. With neither, it returns the checkout's only one."""
+    if name_or_path:
+        path = Path(name_or_path).expanduser()
+        if path.is_file():
+            return path
+        is_file_name = name_or_path.endswith(YAML_SUFFIXES)
+        if "/" in name_or_path or (is_file_name and not find_settings_file(find_root())):
+            raise Refusal(Code.UNREADABLE_FILE, f"There is no file {name_or_path}.", "Check the path.")
+
+    paths = matches = list_evaluation_files()
+    if name_or_path:
+        matches = [path for path in paths if name_or_path.strip().lower() in (path.stem.lower(), path.name.lower())]
+    if len(matches) == 1:
+        return matches[0]
+    advice = "`fullbench evaluation create NAME` writes one."
+    if paths:
+        advice = f"There are: {format_list([path.stem for path in paths])}."
+    if name_or_path:
+        raise Refusal(Code.NOT_FOUND, f"{FOLDER} has no evaluation named {name_or_path[:60]!r}.", advice)
+    raise Refusal(Code.USAGE, "Name the evaluation.", advice)
 
 
-def initialise(member: Member, checkout: Path) -> list[Path]:
-    """Returns what it wrote. It replaces only the schemas."""
-    place, written = checkout / FOLDER, []
-    if not settings_file(checkout):
-        recipe, remote, paths = "", "", mirrors.list_files(str(checkout))
-        with suppress(Refusal):
-            recipe = recipes.detect_recipe(paths).name
-        with suppress(Refusal, processes.ProcessFailed):
-            argv = ["git", "-c", "safe.directory=*", "-C", str(checkout), "config", "remote.origin.url"]
-            url = processes.run(argv, env=git.environment()).decode(errors="replace")
-            remote = addresses.canonical_remote_url(url)
-        known = mined_from(member, "", str(checkout))
-        name = known.name if known else create.default_name(member, str(checkout))
-        facts = {"name": name, "since": dates.default_window_start().isoformat(), "recipe": recipe, "remote": remote}
-        place.mkdir(exist_ok=True)
-        (place / "benchmark.yaml").write_text(render_to_string("evaluations/benchmark.yaml", facts), encoding="utf-8")
-        written.append(place / "benchmark.yaml")
-        if not any(path.suffix in _SUFFIXES and path not in written for path in place.iterdir()):
-            written.append(write_evaluation(place, "first"))
-    (place / "schemas").mkdir(exist_ok=True)
-    for kind in file_schemas.KINDS:
-        (place / "schemas" / f"{kind}.json").write_text(
-            json.dumps(file_schemas.json_schema(kind), indent=2) + "\n", encoding="utf-8"
-        )
-    return written
+def _inline_file(value: str, settings_path: Path, document: Document, key_path: tuple[str, ...]) -> str:
+    """Returns the content of the file that a setting names, or the value itself if that is already the content.
+
+    The file is looked for beside the settings, and then at the top of the checkout.
+    """
+    if not value or "\n" in value.strip() or value.upper().startswith("FROM "):
+        return value
+    name = Path(value.strip().replace("\\", "/")).expanduser()
+    for path in (settings_path.parent / name, settings_path.parent.parent / name):
+        if path.is_file():
+            return read_text(path).replace("\r\n", "\n")
+    raise document.refusal(key_path, f"There is no file {value[:200]}.")
 
 
-def write_evaluation(place: Path, name: str, blocks: list[tuple[str, str]] | None = None) -> Path:
-    if existing := next(filter(Path.exists, (place / f"{name}{suffix}" for suffix in _SUFFIXES)), None):
-        raise Refusal(Code.ALREADY_EXISTS, f"{shown(existing)} exists already.", "Edit it, or choose another name.")
-    quoted = [(tool, model and json.dumps(model)) for tool, model in blocks or ()]
-    (path := place / f"{name}.yaml").write_text(
-        render_to_string("evaluations/evaluation.yaml", {"blocks": quoted}), encoding="utf-8"
-    )
-    return path
+def _require_mined_with(benchmark: Benchmark, settings: BenchmarkFile, path: Path) -> None:
+    source = benchmark.source
+    if source.parsed_settings != settings.parsed_settings or settings.recipe not in ("", source.recipe):
+        message = f"{display_path(path)} has changed since it was mined."
+        raise Refusal(Code.SETTINGS_CHANGED, message, "Run `fullbench mine`.")
+    since = source.since.isoformat()
+    until = str(source.until or "")
+    if settings.since not in ("", since) or settings.until != until:
+        # This is no refusal, since `mine --since` may have set the window on purpose.
+        window = f"{since} to {until or 'now'}"
+        notice(f"The window is {window}, and {display_path(path)} has another. `fullbench mine` moves it.")

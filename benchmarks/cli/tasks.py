@@ -1,11 +1,14 @@
+"""Mining, drafting and validating at the command line, and printing specs and validations."""
+
 from collections import Counter
 from collections.abc import Sequence
 
-from benchmarks.cli.base import shorten, wait, wait_for_validations
+from benchmarks.cli.base import shorten, wait_for_jobs, wait_for_validations
 from benchmarks.creation import private_benchmarks
 from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
-from benchmarks.tasks.models import Task
+from benchmarks.runs.launch.launcher import STOPPED_BY_HAND
+from benchmarks.tasks.models import Task, Validation
 from benchmarks.tasks.specs import draft_costs, drafters, spec_actions
 from benchmarks.tasks.states import TaskCounts
 from benchmarks.tasks.validation import validation_actions
@@ -23,24 +26,26 @@ from sandboxes import backends
 
 
 def mine(terminal: Terminal, member: Member, benchmark: Benchmark) -> None:
+    """Mines a benchmark's window, and prints how many commits are eligible and why the rest are not."""
     source = benchmark.source
     private_benchmarks.queue_mining(member, benchmark)
-    wait(terminal, "Mining", JobQuerySet(MiningRun).filter(source=source).unfinished())
+    wait_for_jobs(terminal, "Mining", JobQuerySet(MiningRun).filter(source=source).unfinished())
     source.refresh_from_db()
-    step = steps.mine_step(benchmark)
-    if step.state == "failed":
-        raise Refusal(Code.MINING_FAILED, step.summary, "Run the command again when that is mended.")
-    terminal.say(f"Mined {source}, {source.since} to {source.until or 'now'}: {step.summary}.")
+    mining_run = source.latest_run()
+    if mining_run and mining_run.state == JobState.FAILED:
+        raise Refusal(Code.MINING_FAILED, mining_run.terminal_error, "Run the command again when that is fixed.")
+
+    terminal.say(f"Mined {source}, {source.since} to {source.until or 'now'}: {steps.mine_step(benchmark).summary}.")
     if not source.has_private_settings:
         terminal.say(f"Licence: {source.licence}." if source.licence else "No licence was found. That blocks nothing.")
     elif source.parsed_settings.unit == "pull_requests":
         terminal.say(pull_requests.describe_origin(source))
     reasons = source.window_commits().count_by_reason()
-    terminal.table(["", ""], [(f"{number:,}", IneligibleReason(reason).label) for reason, number in reasons.items()])
+    terminal.table(["", ""], [(f"{count:,}", IneligibleReason(reason).label) for reason, count in reasons.items()])
     if source.parsed_settings.paths and IneligibleReason.NO_CODE in reasons:
         terminal.say(f"Only code that matches `paths` counts: {', '.join(source.parsed_settings.paths)}")
-    if caveat := postings.lookup_warning(source):
-        terminal.say(caveat)
+    if warning := postings.lookup_warning(source):
+        terminal.say(warning)
 
 
 def draft(
@@ -52,25 +57,21 @@ def draft(
     may_spend: bool = True,
 ) -> int:
     """Drafts the missing specs, asking first if the workspace would pay. Returns what it paid, in microdollars."""
-    drafter = drafters.drafter_for(benchmark.source) if benchmark.can.draft_specs else None
-    if drafter and drafter.uses_workspace_key and not may_spend:
-        drafter = None
+    label = _drafting_label(benchmark, may_spend)
     estimate = draft_costs.estimate_drafting(benchmark, budget=budget) if may_spend else None
     if estimate:
         terminal.announce(estimate.in_words)
         if not confirmed:
             terminal.confirm("Draft them?")
-    before = draft_costs.spent_microdollars(benchmark)
+    spent_before = draft_costs.spent_microdollars(benchmark)
     jobs = spec_actions.draft_specs(member, benchmark, may_spend=bool(estimate), budget=budget)
     try:
-        wait(terminal, f"Drafting specs with {drafter.model}" if drafter else "Drafting specs", jobs)
+        wait_for_jobs(terminal, label, jobs)
     except KeyboardInterrupt:
         # Or the next worker to start would go on spending.
-        jobs.filter(state=JobState.QUEUED, may_spend=True).update(
-            state=JobState.PAUSED, error="It was stopped by hand."
-        )
+        jobs.filter(state=JobState.QUEUED, may_spend=True).update(state=JobState.PAUSED, error=STOPPED_BY_HAND)
         raise
-    spent = draft_costs.spent_microdollars(benchmark) - before
+    spent = draft_costs.spent_microdollars(benchmark) - spent_before
     if estimate:
         terminal.announce(f"Drafting cost {format_dollars(spent)}.")
     if paused := jobs.filter(state=JobState.PAUSED).count():
@@ -81,46 +82,60 @@ def draft(
 def validate(
     terminal: Terminal, member: Member, benchmark: Benchmark, tasks: Sequence[Task] | None, limit: int | None
 ) -> None:
+    """Validates the given tasks, or else all that need it, and waits for their verdicts."""
+    # Refuses before any credit is reserved if this machine has no sandbox.
     backends.current_backend()
     wait_for_validations(terminal, benchmark, validation_actions.validate_tasks(member, benchmark, tasks, limit))
 
 
 def spec_fields(task: Task) -> JsonFields:
+    """Returns the `--json` fields of a task that has a spec."""
     spec = task.spec
+    assert spec
     return {
         "sha": task.commit.sha,
-        "text": spec.text if spec else "",
-        "leaks": spec.leaks if spec else [],
-        "approved": bool(spec and spec.approved_at),
-        "thin": bool(spec and spec.is_thin),
-        "origin": spec.origin if spec else None,
-        "drafted_by": spec.drafted_by or None if spec else None,
-        "caveat": spec.caveat or None if spec else None,
+        "text": spec.text,
+        "leaks": spec.leaks,
+        "approved": bool(spec.approved_at),
+        "thin": spec.is_thin,
+        "origin": spec.origin,
+        "drafted_by": spec.drafted_by or None,
+        "caveat": spec.caveat or None,
         "excluded": bool(task.exclusion),
     }
 
 
-def spec_state(task: Task) -> str:
+def describe_spec(task: Task) -> str:
+    """Returns a few words on the state of a task's spec, such as "approved" or why it leaks."""
     if task.exclusion:
         return "excluded"
     if not task.spec:
-        return f"not drafted. {task.draft.error if task.draft else ''}".strip(". ")
+        return f"not drafted. {task.draft.terminal_error if task.draft else ''}".strip(". ")
     if task.spec.leaks:
         return f"leaks: {task.spec.leaks[0]['message']}"
-    return {"thin": "too thin: needs an edit", "clean": "clean"}.get(task.spec.state, task.spec.state)
+    return "too thin: needs an edit" if task.spec.state == "thin" else task.spec.state
 
 
 def show_specs(terminal: Terminal, benchmark: Benchmark, only_problems: bool = False) -> JsonFields:
+    """Prints a table of a benchmark's specs with a summary, and returns the fields for `--json`."""
     tasks = list(Task.objects.in_window(benchmark))
-    shown = [task for task in tasks if not only_problems or spec_state(task) not in ("approved", "excluded")]
-    terminal.table(["Commit", "Subject", "Spec"], [(t, shorten(t.commit.subject), spec_state(t)) for t in shown])
-    for caveat, number in Counter(task.spec.caveat for task in tasks if task.spec and task.spec.caveat).items():
-        terminal.say(f"{format_count(number, 'spec')}: {caveat}")
-    terminal.say(f"Specs: {steps.specs_step(benchmark, TaskCounts(benchmark)).summary}.")
+    rows = [(task, shorten(task.commit.subject), describe_spec(task)) for task in tasks]
+    if only_problems:
+        rows = [(task, subject, state) for task, subject, state in rows if state not in ("approved", "excluded")]
+    terminal.table(["Commit", "Subject", "Spec"], rows)
+    caveats = Counter(task.spec.caveat for task in tasks if task.spec and task.spec.caveat)
+    for caveat, count in caveats.items():
+        terminal.say(f"{format_count(count, 'spec')}: {caveat}")
+    show_specs_summary(terminal, benchmark)
     return {"specs": [spec_fields(task) for task in tasks if task.spec]}
 
 
+def show_specs_summary(terminal: Terminal, benchmark: Benchmark) -> None:
+    terminal.say(f"Specs: {steps.specs_step(benchmark, TaskCounts(benchmark)).summary}.")
+
+
 def validation_fields(task: Task) -> JsonFields:
+    """Returns the `--json` fields of a task that has a validation."""
     validation = task.validation
     assert validation
     blueprint = validation.blueprint() if task.validity == "valid" else None
@@ -132,17 +147,31 @@ def validation_fields(task: Task) -> JsonFields:
         "pass_to_pass": list(blueprint.pass_to_pass) if blueprint else [],
         "dropped_tests": validation.dropped_tests,
         "strength": validation.strength,
-        "reason": validation.failure_summary,
+        "reason": _failure_reason(validation),
         "seconds": validation.seconds,
         "logs": {check["name"]: f"{check['summary']}\n{check['log']}".strip() for check in validation.checks},
     }
 
 
 def show_validations(terminal: Terminal, benchmark: Benchmark, tasks: Sequence[Task]) -> None:
+    """Prints a table of the tasks' verdicts, and a summary of all the benchmark's."""
     rows = [
-        (t, shorten(t.commit.subject, 50), t.validity, shorten(t.validation.failure_summary, 200))
-        for t in tasks
-        if t.validation
+        (task, shorten(task.commit.subject, 50), task.validity, shorten(_failure_reason(task.validation), 200))
+        for task in tasks
+        if task.validation
     ]
     terminal.table(["Commit", "Subject", "State", "Why"], rows)
     terminal.say(f"Tasks: {steps.validate_step(benchmark, TaskCounts(benchmark)).summary}.")
+
+
+def _failure_reason(validation: Validation) -> str:
+    """Returns why a task is not valid, with the command that may fix it if its job ended in an error."""
+    summary = validation.failure_summary
+    return validation.terminal_error if summary == validation.error else summary
+
+
+def _drafting_label(benchmark: Benchmark, may_spend: bool) -> str:
+    drafter = drafters.drafter_for(benchmark.source) if benchmark.can.draft_specs else None
+    if drafter and (may_spend or not drafter.uses_workspace_key):
+        return f"Drafting specs with {drafter.model}"
+    return "Drafting specs"

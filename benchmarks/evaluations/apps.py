@@ -1,3 +1,5 @@
+"""Adds the page of synced runs to a workspace's settings."""
+
 from django.apps import AppConfig
 
 

@@ -1,4 +1,4 @@
-"""From an evaluation's file and a benchmark's ready tasks to a plan. Nothing here writes."""
+"""Builds the run plan of an evaluation, from its file and the benchmark's ready tasks. Nothing here writes."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -6,9 +6,10 @@ from itertools import product
 from benchmarks.creation.private_benchmarks import require_evaluations
 from benchmarks.evaluations.config import evaluation_file
 from benchmarks.evaluations.config.evaluation_file import EvaluationFile
-from benchmarks.evaluations.config.matrix import Contender, Matrix
-from benchmarks.evaluations.run_history import Cell, Plan
+from benchmarks.evaluations.config.matrix import Matrix
+from benchmarks.evaluations.evaluation_plan import Cell, EvaluationPlan
 from benchmarks.models import Benchmark
+from benchmarks.runs.setups.resolved import ResolvedSetup
 from benchmarks.runs.versions import freezer, task_selection
 from benchmarks.tasks import states
 from benchmarks.tasks.models import Task
@@ -25,80 +26,108 @@ def plan_evaluation(
     benchmark: Benchmark,
     name: str,
     text: str,
-    chosen: Sequence[str] = (),
+    task_refs: Sequence[str] = (),
     budget: int | None = None,
     file_name: str = "",
-) -> Plan:
-    """`chosen` and `budget` take the place of the file's own."""
+) -> EvaluationPlan:
+    """Returns the plan for an evaluation's YAML text, or refuses one that cannot run on the benchmark.
+
+    `task_refs` and `budget` replace the file's own. `file_name` is what errors call the file.
+    """
     member.require(Role.MEMBER, benchmark.workspace_id)
     require_evaluations(benchmark)
     document = Document(text, file_name or f"{evaluation_file.clean_name(name)}.yaml")
     file = evaluation_file.parse_evaluation(document)
-    ready, waiting = _ready(benchmark)
-    tasks = (
-        _chosen(benchmark, ready, chosen, None) if chosen else _chosen(benchmark, ready, file.tasks, document) or ready
-    )
+    ready = task_selection.ready_tasks(benchmark)
+    if task_refs:
+        tasks = _select_tasks(benchmark, ready, task_refs)
+    else:
+        tasks = _select_tasks(benchmark, ready, file.tasks, document) or ready
     evaluation_file.require_cell_limit(file, len(tasks))
-    contenders = Matrix(document, file, member.workspace, benchmark.source, tasks).setups()
+    setups = Matrix(document, file, member.workspace, benchmark.source, tasks).setups()
     if not tasks:
-        step = NextStep("Validate its tasks.", f"fullbench validate {benchmark}")
-        status = NextStep("See what each step waits for.", "fullbench status")
         raise Refusal(
-            Code.NO_TASKS, f"{benchmark} has no task that is ready: valid, with an approved spec.", step, status
+            Code.NO_TASKS,
+            f"{benchmark} has no task that is ready: valid, with an approved spec.",
+            NextStep("Validate its tasks.", f"fullbench validate {benchmark}"),
+            NextStep("See what each step waits for.", "fullbench status"),
         )
-    cells = list(_cells(contenders, tasks, file.attempts))
-    budget = budget or (parse_dollars(file.budget) if file.budget else None)
-    if budget and (
-        unpriced := [s.facts.model for each in contenders for s in each.steps if not s.prices.can_be_capped]
-    ):
-        raise Refusal(Code.PRICE_UNKNOWN, f"{unpriced[0]} has no price to cap.", "Give it `prices`.")
-    left_out = 0 if chosen or file.tasks else waiting
-    return Plan(benchmark, evaluation_file.clean_name(name), text, file, contenders, tasks, cells, budget, left_out)
+    if not budget and file.budget:
+        budget = parse_dollars(file.budget)
+    if budget:
+        _require_prices(setups)
+    return EvaluationPlan(
+        benchmark=benchmark,
+        setups=setups,
+        requested_budget=budget,
+        requested_limit=parse_dollars(file.limit) if file.limit else None,
+        name=evaluation_file.clean_name(name),
+        text=text,
+        file=file,
+        tasks=tasks,
+        cells=list(_build_cells(setups, tasks, file.attempts)),
+        tasks_not_ready=0 if task_refs or file.tasks else _count_waiting_tasks(benchmark),
+    )
 
 
 def tasks_named_in(file: EvaluationFile, document: Document, benchmark: Benchmark) -> list[Task]:
     """Returns the tasks that the file would run on now. There are none while one that it names is not ready."""
     ready = task_selection.ready_tasks(benchmark)
     try:
-        return _chosen(benchmark, ready, file.tasks, document) or ready
+        return _select_tasks(benchmark, ready, file.tasks, document) or ready
     except Refusal:
         return []
 
 
-def _ready(benchmark: Benchmark) -> tuple[list[Task], int]:
-    sizes = states.TaskCounts(benchmark).count_by("standing")
-    return task_selection.ready_tasks(benchmark), sum(sizes[key] for key in states.WAITING_STANDINGS)
-
-
-def _chosen(benchmark: Benchmark, ready: list[Task], typed: Sequence[str], document: Document | None) -> list[Task]:
-    by_commit, found = {task.commit_id: task for task in ready}, set()
-    for at, each in enumerate(typed):
+def _select_tasks(
+    benchmark: Benchmark, ready: list[Task], refs: Sequence[str], document: Document | None = None
+) -> list[Task]:
+    """Returns the ready tasks that the refs name. If the refs come from a document, a refusal names their line."""
+    ready_commit_ids = {task.commit_id for task in ready}
+    selected_ids = set()
+    for index, ref in enumerate(refs):
         try:
-            commit = benchmark.source.window_commits().get_by_ref(each)
-            if commit.pk not in by_commit:
-                why = (
-                    commit.get_reason_display()
-                    or states.STANDINGS[states.eligible_commits(benchmark).get(pk=commit.pk).standing]
-                )
-                raise Refusal(Code.NOT_READY, f"{each.strip()} is not a ready task: {why}.")
+            selected_ids.add(_find_ready_commit(benchmark, ready_commit_ids, ref))
         except Refusal as refusal:
-            raise (
-                document.refusal(("tasks", at), refusal.message, refusal.code, *refusal.next_steps)
-                if document
-                else refusal
-            ) from None
-        found.add(commit.pk)
-    return [task for task in ready if task.commit_id in found]
+            if not document:
+                raise
+            raise document.refusal(("tasks", index), refusal.message, refusal.code, *refusal.next_steps) from None
+    return [task for task in ready if task.commit_id in selected_ids]
 
 
-def _cells(contenders: list[Contender], tasks: list[Task], attempts: int) -> Iterator[Cell]:
-    """In the order in which workers take them, so that no setup has the better part of the day to itself."""
-    definitions = map(freezer.task_definition, tasks)
-    digests = [
-        [digest_of(each), each.blueprint.harness.environment.image_definition.definition_digest] for each in definitions
-    ]
-    setups = [(each, each.facts.identity) for each in contenders]
-    for repetition, (task, digest), (each, setup) in product(
-        range(1, attempts + 1), zip(tasks, digests, strict=True), setups
-    ):
-        yield Cell(each, task, repetition, digest_of([digest, setup, repetition]))
+def _find_ready_commit(benchmark: Benchmark, ready_commit_ids: set[int], ref: str) -> int:
+    """Returns the id of the commit that a ref names, or refuses with the reason why its task is not ready."""
+    commit = benchmark.source.window_commits().get_by_ref(ref)
+    if commit.pk in ready_commit_ids:
+        return commit.pk
+    reason = commit.get_reason_display()
+    if not reason:
+        reason = states.STANDINGS[states.eligible_commits(benchmark).get(pk=commit.pk).standing]
+    raise Refusal(Code.NOT_READY, f"{ref.strip()} is not a ready task: {reason}.")
+
+
+def _count_waiting_tasks(benchmark: Benchmark) -> int:
+    counts = states.TaskCounts(benchmark).count_by("standing")
+    return sum(counts[standing] for standing in states.WAITING_STANDINGS)
+
+
+def _require_prices(setups: list[ResolvedSetup]) -> None:
+    for setup in setups:
+        for step in setup.steps:
+            if not step.prices.can_be_capped:
+                raise Refusal(Code.PRICE_UNKNOWN, f"{step.facts.model} has no price to cap.", "Give it `prices`.")
+
+
+def _build_cells(setups: list[ResolvedSetup], tasks: list[Task], repetitions: int) -> Iterator[Cell]:
+    """Yields a cell for each setup, task and repetition, in the order in which workers take them."""
+    tasks_with_identities = [(task, _task_identity(task)) for task in tasks]
+    setups_with_identities = [(setup, setup.facts.identity) for setup in setups]
+    combinations = product(range(1, repetitions + 1), tasks_with_identities, setups_with_identities)
+    for repetition, (task, task_identity), (setup, setup_identity) in combinations:
+        yield Cell(setup, task, repetition, digest_of([task_identity, setup_identity, repetition]))
+
+
+def _task_identity(task: Task) -> list[str]:
+    """Returns the digests of a task's definition and of its image, which are its part of a cell's identity."""
+    definition = freezer.task_definition(task)
+    return [digest_of(definition), definition.blueprint.harness.environment.image_definition.definition_digest]

@@ -1,4 +1,7 @@
-"""A run's results as data: all that its report is made from, and what `sync` sends."""
+"""A run's results as plain data, which is all that its report is made from, and what `fullbench sync` sends.
+
+A server parses records from machines that it does not trust, so every field is bounded.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -17,72 +20,77 @@ from fullbench.util.text import one_line
 from fullbench.util.values import Value, digest_of
 from sandboxes.gateway.traffic import Traffic
 
-_MOST = 10**15
+_MAX_NUMBER = 10**15
 Line = Annotated[str, AfterValidator(lambda text: one_line(text)[:2000])]
 # Within these years it can be shown in any time zone.
-Moment = Annotated[AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))]
-Size = Annotated[int, Field(ge=0, le=_MOST)]
+Timestamp = Annotated[AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))]
+Amount = Annotated[int, Field(ge=0, le=_MAX_NUMBER)]
 Item = TypeVar("Item")
 # Validation stops at the first bad item, since wording an error for each of a sender's many would take seconds.
 Items = Annotated[tuple[Item, ...], FailFast()]
 
 
-class Limit(Value):
-    """One way in which the provider turned requests away."""
+class ProviderLimit(Value):
+    """One reason for which the provider refused requests, such as a rate limit."""
 
     condition: Line
-    times: Size
-    # The provider's latest words, and when it last said that this would pass.
+    times: Amount
+    # The provider's latest message, and the time at which it last said that the limit would reset.
     said: Line
     resets_at: Line | None
 
 
 class Observed(Value):
-    """What the gateway saw."""
+    """A summary of the traffic that the gateway saw for one setup."""
 
-    requests: Size = 0
-    refused: Size = 0
-    limits: Items[Limit] = ()
+    requests: Amount = 0
+    refused: Amount = 0
+    limits: Items[ProviderLimit] = ()
     models: Items[Line] = ()
     server_tools: Items[Line] = ()
 
 
 class SetupRecord(Value):
+    """One setup's results in a run."""
+
     name: Line
     about: Items[Line]
     is_control: bool
-    limit_microdollars: Size | None
-    reused: Size
+    limit_microdollars: Amount | None
+    reused: Amount
     observed: Observed
     # How many of a pipeline's graded attempts ended before its last step.
-    cut_short: Size = 0
+    cut_short: Amount = 0
     # Why attempts gave no result. They may quote a tool, so they are not sent to a server.
     errors: Items[Line] = ()
     attempts: Items[ScoredAttempt]
 
 
 class RunRecord(Value):
+    """A run's outcomes, costs and setups, with no code, prompt or transcript."""
+
     format: Literal[1] = 1
     uid: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
     benchmark: Line
     # An evaluation's name, or a version.
     name: Line
-    run: Size
-    started_at: Moment
+    run: Amount
+    started_at: Timestamp
     demo: bool
     # What this run paid, so nothing for what it reused.
-    spent_microdollars: Size
+    spent_microdollars: Amount
     tasks: Annotated[Items[Line], Field(min_length=1, max_length=10_000)]
     setups: Annotated[Items[SetupRecord], Field(min_length=1, max_length=100)]
 
     @model_validator(mode="after")
-    def _agrees(self) -> Self:
-        tasks, attempts = set(self.tasks), [attempt for setup in self.setups for attempt in setup.attempts]
+    def _validate_consistency(self) -> Self:
+        tasks = set(self.tasks)
+        attempts = [attempt for setup in self.setups for attempt in setup.attempts]
         if len(tasks) < len(self.tasks) or any(attempt.task not in tasks for attempt in attempts):
             raise ValueError("its tasks and its attempts do not agree")
         if len(self.tasks) * len(self.setups) > max(len(attempts), 1):
             raise ValueError("a setup lacks attempts")
-        if any(max(attempt.microdollars or 0, attempt.milliseconds or 0) > _MOST for attempt in attempts):
+        if any(max(attempt.microdollars or 0, attempt.milliseconds or 0) > _MAX_NUMBER for attempt in attempts):
             raise ValueError("a cost or a time is too large")
         return self
 
@@ -90,37 +98,42 @@ class RunRecord(Value):
     def title(self) -> str:
         return f"{self.benchmark}, {self.name}, run {self.run}"
 
-    def for_sending(self) -> str:
+    def json_for_server(self) -> str:
+        """Returns the record as JSON without its errors, which may quote a tool's output."""
         return self.model_dump_json(exclude_defaults=True, exclude={"setups": {"__all__": {"errors"}}})
 
 
 def build_record(run: Run) -> RunRecord:
+    """Returns the record of a run as it stands, whether it is an evaluation's or a version's."""
     version = run.version
     entrants = list(run.entrants.select_related("setup").annotate(reuses=Count("attempts__reused")))
-    recorded = {each.setup: each for each in version_scores.load_entrants(version) if each.run == run.number}
-    traffic: dict[int, list[Traffic]] = defaultdict(list)
-    for way in ("attempt__entrant", "attempt__reuses__entrant"):
-        for entrant, seen in Try.objects.filter(Q(**{f"{way}__run": run})).values_list(way, "traffic"):
-            traffic[entrant] += [Traffic.model_validate(seen)] if seen else []
-    graded = Q(graded__cut_after__gt="") | Q(reused__graded__cut_after__gt="")
-    cut_short = Counter(run.attempts().filter(graded).values_list("entrant", flat=True))
-    errors = list(
-        run.attempts().filter(state=JobState.FAILED).values_list("entrant", "error").distinct().order_by("error")
-    )
-    setups = [
-        SetupRecord(
-            name=facts.name,
-            about=setup_descriptions.describe_setup(facts),
-            is_control=facts.agent is None,
-            limit_microdollars=facts.limit_microdollars,
-            reused=entrant.reuses,
-            observed=_observed(traffic[entrant.pk]),
-            cut_short=cut_short[entrant.pk],
-            errors=tuple(error for pk, error in errors if pk == entrant.pk)[:3],
-            attempts=tuple(each.model_copy(update={"patch": None}) for each in recorded[entrant.setup.digest].attempts),
+    attempts_by_setup = {
+        entrant.setup: entrant.attempts
+        for entrant in version_scores.load_entrants(version)
+        if entrant.run == run.number
+    }
+    traffic = _load_traffic(run)
+    errors = _load_errors(run)
+    was_cut_short = Q(graded__cut_after__gt="") | Q(reused__graded__cut_after__gt="")
+    cut_short = Counter(run.attempts().filter(was_cut_short).values_list("entrant", flat=True))
+    setups = []
+    for entrant in entrants:
+        facts = entrant.setup.facts
+        attempts = attempts_by_setup[entrant.setup.digest]
+        setups.append(
+            SetupRecord(
+                name=facts.name,
+                about=setup_descriptions.describe_setup(facts),
+                is_control=facts.agent is None,
+                limit_microdollars=facts.limit_microdollars,
+                reused=entrant.reuses,
+                observed=_summarize_traffic(traffic[entrant.pk]),
+                cut_short=cut_short[entrant.pk],
+                errors=tuple(errors[entrant.pk][:3]),
+                attempts=tuple(attempt.model_copy(update={"patch": None}) for attempt in attempts),
+            )
         )
-        for entrant, facts in ((entrant, entrant.setup.facts) for entrant in entrants)
-    ]
+    is_paid = any(entrant.key_variable for entrant in entrants)
     return RunRecord(
         uid=digest_of([version.benchmark.name, run.pk, run.started_at.isoformat()]),
         benchmark=version.benchmark.name,
@@ -128,24 +141,48 @@ def build_record(run: Run) -> RunRecord:
         run=run.number,
         started_at=run.started_at,
         demo=any(entrant.setup.facts.is_scripted for entrant in entrants),
-        spent_microdollars=run.spent() if any(entrant.key_variable for entrant in entrants) else 0,
+        spent_microdollars=run.spent() if is_paid else 0,
         tasks=tuple(version.tasks.values_list("ref", flat=True)),
         setups=tuple(setups),
     )
 
 
-def _observed(traffic: Sequence[Traffic]) -> Observed:
-    incidents = sorted((incident for seen in traffic for incident in seen.incidents), key=lambda incident: incident.at)
-    said = {each.condition: each.said for each in incidents}
-    resets = {each.condition: each.resets_at for each in incidents if each.resets_at}
-    times = Counter(each.condition for each in incidents)
+def _load_traffic(run: Run) -> dict[int, list[Traffic]]:
+    """Returns the traffic of a run's tries by entrant id, including the tries whose verdicts the run reuses."""
+    traffic = defaultdict(list)
+    for path_to_entrant in ("attempt__entrant", "attempt__reuses__entrant"):
+        tries = Try.objects.filter(**{f"{path_to_entrant}__run": run})
+        for entrant_id, stored in tries.values_list(path_to_entrant, "traffic"):
+            if stored:
+                traffic[entrant_id].append(Traffic.model_validate(stored))
+    return traffic
+
+
+def _load_errors(run: Run) -> dict[int, list[str]]:
+    """Returns the distinct errors of a run's lost attempts, by entrant id."""
+    errors = defaultdict(list)
+    lost = run.attempts().filter(state=JobState.FAILED)
+    for entrant_id, error in lost.values_list("entrant", "error").distinct().order_by("error"):
+        errors[entrant_id].append(error)
+    return errors
+
+
+def _summarize_traffic(tries: Sequence[Traffic]) -> Observed:
+    incidents = [incident for traffic in tries for incident in traffic.incidents]
+    incidents.sort(key=lambda incident: incident.at)
+    latest_messages = {incident.condition: incident.said for incident in incidents}
+    latest_resets = {incident.condition: incident.resets_at for incident in incidents if incident.resets_at}
+    counts = Counter(incident.condition for incident in incidents)
+    limits = [
+        ProviderLimit(
+            condition=condition, times=times, said=latest_messages[condition], resets_at=latest_resets.get(condition)
+        )
+        for condition, times in sorted(counts.items())
+    ]
     return Observed(
-        requests=sum(seen.requests for seen in traffic),
-        refused=sum(seen.requests - seen.answered for seen in traffic),
-        limits=tuple(
-            Limit(condition=each, times=times[each], said=said[each], resets_at=resets.get(each))
-            for each in sorted(times)
-        ),
-        models=tuple(sorted({model for seen in traffic for model in seen.models})),
-        server_tools=tuple(sorted({tool for seen in traffic for tool in seen.server_tools})),
+        requests=sum(traffic.requests for traffic in tries),
+        refused=sum(traffic.requests - traffic.answered for traffic in tries),
+        limits=tuple(limits),
+        models=tuple(sorted({model for traffic in tries for model in traffic.models})),
+        server_tools=tuple(sorted({tool for traffic in tries for tool in traffic.server_tools})),
     )

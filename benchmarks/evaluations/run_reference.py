@@ -1,4 +1,7 @@
-"""run-reference.toml, which declares the setup that published numbers used, and the card that compares a run."""
+"""Compares a run with the run-reference.toml that its imported tasks came with.
+
+That file declares the setup behind the tasks' published numbers. The run card records how a run differs from it.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,17 +9,19 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from benchmarks.runs.setup_facts import EvaluatedFacts, SetupFacts
+from benchmarks.runs.setup_facts import SetupFacts
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from fullbench.util.text import one_line
 from fullbench.util.values import Value
 from fullbench.util.yaml_files import did_you_mean
 
-FILE_NAME, CARD = "run-reference.toml", "run-card.json"
-_FOR_A_PERSON = ("agent_version", "temperature", "top_p", "thinking", "max_steps", "max_output_tokens")
+FILE_NAME = "run-reference.toml"
+CARD_FILE_NAME = "run-card.json"
+# These cannot be compared automatically, so the card lists them for a person to check.
+_KEYS_TO_CHECK_BY_HAND = ("agent_version", "temperature", "top_p", "thinking", "max_steps", "max_output_tokens")
 # Other runners' words for the same thing.
-_SAME = {
+_SYNONYMS = {
     "network": {
         "none": "no-network",
         "false": "no-network",
@@ -37,6 +42,8 @@ Setting = bool | int | float | str | None
 
 
 class Reference(BaseModel):
+    """The [reference] table of a run-reference.toml."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     agent: str | None = None
@@ -59,6 +66,8 @@ class Reference(BaseModel):
 
 
 class Deviation(Value):
+    """A setting in which one of a run's setups differs from the reference."""
+
     setup: str
     key: str
     reference: str
@@ -69,73 +78,85 @@ class Deviation(Value):
 
 
 def parse_reference(document: dict[str, Any]) -> Reference:
+    """Returns the reference in a parsed run-reference.toml, or refuses with the first key that is wrong."""
     try:
         return Reference.model_validate(document.get("reference"))
     except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        key = one_line(str(first["loc"][0]))[:60] if first["loc"] else ""
-        problem = (
-            f"there is no such key. {did_you_mean(key, Reference.model_fields)}"
-            if first["type"] == "extra_forbidden"
-            else f"{first['msg']}."
-        )
-        raise Refusal(
-            Code.BAD_TOML, f"{FILE_NAME}: `{key}`: {problem}" if key else f"{FILE_NAME} needs a [reference] table."
-        ) from None
+        first_error = error.errors(include_input=False)[0]
+    key = one_line(str(first_error["loc"][0]))[:60] if first_error["loc"] else ""
+    if not key:
+        raise Refusal(Code.BAD_TOML, f"{FILE_NAME} needs a [reference] table.")
+    if first_error["type"] == "extra_forbidden":
+        problem = f"there is no such key. {did_you_mean(key, Reference.model_fields)}"
+    else:
+        problem = f"{first_error['msg']}."
+    raise Refusal(Code.BAD_TOML, f"{FILE_NAME}: `{key}`: {problem}")
 
 
 def declared_settings(facts: SetupFacts, trials: int) -> dict[str, Any]:
-    steps = facts.all_steps()
+    """Returns a setup's settings under the keys that run-reference.toml uses."""
 
-    def each(field: str) -> str:
-        return " + ".join(dict.fromkeys(getattr(step, field) for step in steps))
+    def join_steps(field: str) -> str:
+        return " + ".join(dict.fromkeys(getattr(step, field) for step in facts.all_steps()))
 
     return {
-        "agent": each("client"),
-        "agent_version": each("client_version"),
+        "agent": join_steps("client"),
+        "agent_version": join_steps("client_version"),
         "harness": "fullbench",
-        "model": each("model"),
-        "effort": each("effort"),
-        "network": "allowlist" if isinstance(facts, EvaluatedFacts) and facts.hosts else "no-network",
+        "model": join_steps("model"),
+        "effort": join_steps("effort"),
+        "network": "allowlist" if facts.approved_hosts() else "no-network",
         "verifier_sandbox": "separate",
         "trials": trials,
         "agent_timeout_sec": facts.agent_seconds,
     }
 
 
-def deviations(reference: Reference, setups: Sequence[SetupFacts], trials: int) -> Iterator[Deviation]:
-    """A control has none."""
-    for facts in (each for each in setups if each.agent):
-        for key, ours in declared_settings(facts, trials).items():
-            theirs = getattr(reference, key)
-            if key not in _FOR_A_PERSON and theirs is not None and _plain(key, theirs) != _plain(key, ours):
-                yield Deviation(
-                    setup=facts.name, key=key, reference=one_line(str(theirs)).removesuffix(".0")[:200], run=str(ours)
-                )
+def find_deviations(reference: Reference, setups: Sequence[SetupFacts], trials: int) -> Iterator[Deviation]:
+    """Yields each setting in which a setup differs from the reference. Controls are not compared."""
+    for facts in setups:
+        if facts.agent is None:
+            continue
+        for key, actual in declared_settings(facts, trials).items():
+            expected = getattr(reference, key)
+            if expected is None or key in _KEYS_TO_CHECK_BY_HAND:
+                continue
+            if _normalize(key, expected) != _normalize(key, actual):
+                expected_text = one_line(str(expected)).removesuffix(".0")[:200]
+                yield Deviation(setup=facts.name, key=key, reference=expected_text, run=str(actual))
 
 
-def card(reference: Reference, setups: Sequence[SetupFacts], trials: int, accepted: str) -> dict[str, Any]:
-    """Refuses deviations from a strict reference, unless they are accepted with a reason."""
-    found = list(deviations(reference, setups, trials))
-    if found and reference.strict and not accepted.strip():
-        message = f"These tasks' {FILE_NAME} is strict, and the run differs in {', '.join(dict.fromkeys(e.key for e in found))}."
+def build_card(
+    reference: Reference, setups: Sequence[SetupFacts], trials: int, accepted_because: str
+) -> dict[str, Any]:
+    """Returns a run's card. Refuses deviations from a strict reference, unless they are accepted with a reason."""
+    deviations = list(find_deviations(reference, setups, trials))
+    is_accepted = bool(accepted_because.strip())
+    if deviations and reference.strict and not is_accepted:
+        keys = ", ".join(dict.fromkeys(deviation.key for deviation in deviations))
         raise Refusal(
             Code.DEVIATES,
-            message,
+            f"These tasks' {FILE_NAME} is strict, and the run differs in {keys}.",
             NextStep(
                 "Match it, or accept the deviations with a reason.", 'fullbench evaluate --accept-deviations "WHY"'
             ),
         )
+    to_check = {key: getattr(reference, key) for key in _KEYS_TO_CHECK_BY_HAND}
     return {
         "reference": reference.model_dump(mode="json", exclude_none=True),
         "setups": {facts.name: declared_settings(facts, trials) for facts in setups if facts.agent},
-        "deviations": [each.as_json() for each in found],
-        "to_check": {key: value for key in _FOR_A_PERSON if (value := getattr(reference, key)) is not None},
-        "accepted_because": one_line(accepted)[:2000] if found and accepted.strip() else None,
+        "deviations": [deviation.as_json() for deviation in deviations],
+        "to_check": {key: value for key, value in to_check.items() if value is not None},
+        "accepted_because": one_line(accepted_because)[:2000] if deviations and is_accepted else None,
     }
 
 
-def _plain(key: str, value: object) -> str:
-    word = re.sub(r"[ _]", "-", str(value).strip().lower()).removesuffix(".0" if key == "agent_timeout_sec" else "")
-    # Others put the provider before a model.
-    return word.rpartition("/")[2] if key == "model" else _SAME.get(key, {}).get(word, word)
+def _normalize(key: str, value: object) -> str:
+    """Returns a setting in a form in which two runners' ways of writing the same value are equal."""
+    text = re.sub(r"[ _]", "-", str(value).strip().lower())
+    if key == "agent_timeout_sec":
+        return text.removesuffix(".0")
+    if key == "model":
+        # Other runners put the provider before a model.
+        return text.rpartition("/")[2]
+    return _SYNONYMS.get(key, {}).get(text, text)

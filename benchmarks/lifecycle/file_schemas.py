@@ -1,4 +1,4 @@
-"""The JSON Schemas of the files in .fullbench, for editors."""
+"""Serves the JSON Schemas of the YAML files in a .fullbench folder, for editors and agents."""
 
 from typing import Any
 
@@ -14,6 +14,7 @@ KINDS: dict[str, type[Section]] = {"evaluation": EvaluationFile, "benchmark": Be
 
 
 def json_schema(kind: str) -> dict[str, Any]:
+    """Returns the JSON Schema of an "evaluation" file or a "benchmark" file."""
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **KINDS[kind].model_json_schema()}
 
 

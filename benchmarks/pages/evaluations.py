@@ -1,4 +1,4 @@
-"""A private benchmark's evaluations, the plan of one, and the report of a run."""
+"""The pages of a private benchmark's evaluations: their list, the plan of one, and the report of a run."""
 
 import secrets
 from functools import cached_property
@@ -10,16 +10,17 @@ from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.template.loader import render_to_string
 
-from benchmarks.evaluations import actions, planner, run_history, run_records
+from benchmarks.evaluations import actions, plan_summaries, planner, run_history, run_records
 from benchmarks.evaluations.config import evaluation_file
-from benchmarks.evaluations.run_history import Plan, Summary
+from benchmarks.evaluations.evaluation_plan import EvaluationPlan
+from benchmarks.evaluations.plan_summaries import PlanSummary
 from benchmarks.pages import grid
 from benchmarks.pages.private import YAML_CODES, PrivatePage, yaml_field
 from benchmarks.pages.run_estimate import ConfirmForm
 from benchmarks.reports.evaluation_report import EvaluationReport
-from benchmarks.runs.launch.launcher import cancel_run
+from benchmarks.runs.launch import launcher
 from benchmarks.runs.models import GRADED_OUTCOMES
-from benchmarks.runs.results.attempt_records import last_error
+from benchmarks.runs.results.run_status import load_status
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.util.text import format_count, parse_dollars
@@ -28,7 +29,7 @@ from fullbench.web.pages import Context, action
 from fullbench.workspaces.models import Role
 
 
-class TextForm(Form):
+class EvaluationTextForm(Form):
     text = yaml_field(
         14, label="Evaluation", help_text="In YAML. Each block expands to every combination of its lists."
     )
@@ -37,135 +38,145 @@ class TextForm(Form):
     )
 
 
-class NewForm(TextForm):
+class NewEvaluationForm(EvaluationTextForm):
     name = forms.CharField(max_length=100)
     field_order = ["name", "text"]
-    fields_by_code = {**TextForm.fields_by_code, Code.BAD_NAME: "name", Code.NAME_TAKEN: "name"}
+    fields_by_code = {**EvaluationTextForm.fields_by_code, Code.BAD_NAME: "name", Code.NAME_TAKEN: "name"}
 
 
 class EvaluationListPage(PrivatePage):
-    template, step = "evaluations/list.html", "Evaluate"
+    """A benchmark's evaluations and their runs, with a form for a new evaluation."""
+
+    template = "evaluations/list.html"
+    step = "Evaluate"
 
     def context(self) -> Context:
-        cells = "entrants__attempts"
-        sizes = {
-            "cells": Count(cells),
-            "graded": Count(cells, filter=Q(**{f"{cells}__outcome__in": GRADED_OUTCOMES})),
-            "reused": Count(f"{cells}__reused"),
-        }
-        return {
-            "evaluations": self.benchmark.evaluations.all(),
-            "sheet": self.paginate(run_history.evaluation_runs(self.benchmark).annotate(**sizes).order_by("-pk")),
-        }
+        runs = run_history.evaluation_runs(self.benchmark).annotate(
+            cells=Count("entrants__attempts"),
+            graded=Count("entrants__attempts", filter=Q(entrants__attempts__outcome__in=GRADED_OUTCOMES)),
+            reused=Count("entrants__attempts__reused"),
+        )
+        return {"evaluations": self.benchmark.evaluations.all(), "sheet": self.paginate(runs.order_by("-pk"))}
 
     def form_options(self, name: str) -> Context:
-        return {"initial": {"text": render_to_string("evaluations/evaluation.yaml").partition("\n")[2]}}
+        # The starter file's first line points an editor at the schema, which is of no use on a page.
+        _, _, starter_text = render_to_string("evaluations/evaluation.yaml").partition("\n")
+        return {"initial": {"text": starter_text}}
 
-    @action(Role.OWNER, NewForm)
+    @action(Role.OWNER, NewEvaluationForm)
     def create(self, data: Context) -> HttpResponse:
         if self.benchmark.evaluations.filter(name=evaluation_file.clean_name(data["name"])).exists():
             raise Refusal(Code.NAME_TAKEN, "There is one of that name already.")
-        return self.done(
-            url=actions.save_evaluation(self.member, self.benchmark, data["name"], data["text"]).get_absolute_url()
-        )
+        evaluation = actions.save_evaluation(self.member, self.benchmark, data["name"], data["text"])
+        return self.done(url=evaluation.get_absolute_url())
 
 
 class EvaluationPlanPage(PrivatePage):
-    """One form holds the YAML, the tasks and the budget, so that each button acts on what is on the screen."""
+    """An evaluation's estimate and its editor.
 
-    template, step = "evaluations/plan.html", "Evaluate"
+    One form holds the YAML, the tasks and the budget, so that each button acts on what is on the screen.
+    """
+
+    template = "evaluations/plan.html"
+    step = "Evaluate"
 
     def find(self, **address: Any) -> None:
         super().find(**address)
         self.evaluation = actions.get_evaluation(self.benchmark, address["name"])
 
-    def plan(self) -> Plan:
-        tasks, budget = self.choice["tasks"].replace(",", " ").split(), self.choice["budget"].strip()
-        name = self.evaluation.name
-        return planner.plan_evaluation(
-            self.member, self.benchmark, name, self.text, tasks, parse_dollars(budget) if budget else None
-        )
-
     @cached_property
     def text(self) -> str:
-        """Returns the YAML that is on the screen. A browser sends its line ends as CRLF."""
+        """The YAML that is on the screen, whether or not it has been saved."""
         typed = self.request.POST.get("text")
+        # A browser sends its line ends as CRLF.
         return self.evaluation.text if typed is None else typed.replace("\r\n", "\n")
 
     @cached_property
-    def choice(self) -> dict[str, str]:
-        """In the place of the file's. It starts as that of a run that has not ended, so that this one goes on."""
-        asked = self.request.POST if "tasks" in self.request.POST else self.request.GET
-        run = run_history.evaluation_runs(self.benchmark).filter(version__evaluation=self.evaluation.name).last()
-        usual = run_history.chosen_tasks(run) if run and "tasks" not in asked and not run.is_fully_graded() else []
-        return {"tasks": asked.get("tasks", " ".join(usual)), "budget": asked.get("budget", "")}
+    def overrides(self) -> dict[str, str]:
+        """The tasks and the budget that are typed in place of the file's."""
+        data = self.request.POST if "tasks" in self.request.POST else self.request.GET
+        tasks = data["tasks"] if "tasks" in data else self._tasks_of_unfinished_run()
+        return {"tasks": str(tasks), "budget": data.get("budget", "")}
 
     @cached_property
-    def summary(self) -> Summary | Refusal:
+    def summary(self) -> PlanSummary | Refusal:
         try:
-            return self.plan().summary()
+            return plan_summaries.summarize_plan(self._plan())
         except Refusal as refusal:
             return refusal
 
     def context(self) -> Context:
-        shown = (
-            {"problem": format_refusal(self.summary)}
-            if isinstance(self.summary, Refusal)
-            else {"summary": self.summary}
-        )
-        return {
+        context: Context = {
             "evaluation": self.evaluation,
-            "choice": self.choice,
+            "overrides": self.overrides,
             "is_unsaved": self.text != self.evaluation.text,
             "once": secrets.token_hex(16),
-            **shown,
         }
+        if isinstance(self.summary, Refusal):
+            return context | {"problem": format_refusal(self.summary)}
+        return context | {"summary": self.summary}
 
     def form_options(self, name: str) -> Context:
         return {"initial": {"text": self.text}}
 
     def obstacle(self, name: str) -> str:
-        lacks_one = name == "start" and isinstance(self.summary, Summary) and self.summary.missing_keys
-        return "It needs a provider key." if lacks_one else ""
+        if name == "start" and isinstance(self.summary, PlanSummary) and self.summary.missing_keys:
+            return "It needs a provider key."
+        return ""
 
     @action(Role.MEMBER)
     def replan(self, data: Context) -> HttpResponse:
         return self.show()
 
-    @action(Role.OWNER, TextForm)
+    @action(Role.OWNER, EvaluationTextForm)
     def save(self, data: Context) -> HttpResponse:
         actions.save_evaluation(self.member, self.benchmark, self.evaluation.name, data["text"])
-        return self.done("It is saved.", f"{self.request.path}?{urlencode(self.choice)}")
+        return self.done("It is saved.", f"{self.request.path}?{urlencode(self.overrides)}")
 
     @action(Role.PRIMARY_OWNER, ConfirmForm)
     def start(self, data: Context) -> HttpResponse:
-        run = actions.start_evaluation(self.member, self.plan(), data["terms"], data["once"])
+        run = launcher.start_plan(self.member, self._plan(), confirmed=data["terms"], idempotency_key=data["once"])
         return self.done(url=run.get_absolute_url())
+
+    def _plan(self) -> EvaluationPlan:
+        task_refs = self.overrides["tasks"].replace(",", " ").split()
+        typed_budget = self.overrides["budget"].strip()
+        budget = parse_dollars(typed_budget) if typed_budget else None
+        return planner.plan_evaluation(self.member, self.benchmark, self.evaluation.name, self.text, task_refs, budget)
+
+    def _tasks_of_unfinished_run(self) -> str:
+        """Returns the tasks of the evaluation's last run if that is unfinished, so that starting again resumes it."""
+        run = run_history.evaluation_runs(self.benchmark, self.evaluation.name).last()
+        if not run or run.is_fully_graded():
+            return ""
+        return " ".join(run_history.chosen_tasks(run))
 
 
 class EvaluationRunPage(PrivatePage):
-    template, step = "evaluations/run.html", "Evaluate"
+    """The report of an evaluation's run, with a grid of its cells."""
+
+    template = "evaluations/run.html"
+    step = "Evaluate"
 
     def find(self, **address: Any) -> None:
         super().find(**address)
-        self.run = actions.get_run(self.benchmark, address["number"])
+        self.run = run_history.get_run(self.benchmark, address["number"])
 
     def context(self) -> Context:
-        run = self.run
+        status = load_status(self.run)
         return {
-            "run": run,
-            "board": EvaluationReport(run_records.build_record(run)),
-            "grid": grid.build_grid(run),
-            "paused": run.pause_reason(),
-            "error": last_error(run),
-            "is_open": run.attempts().open().exists(),
+            "run": self.run,
+            "board": EvaluationReport(run_records.build_record(self.run)),
+            "grid": grid.build_grid(self.run),
+            "paused": status.pause_reason,
+            "error": status.last_error,
+            "is_open": status.is_open,
         }
 
     def live_state(self) -> object:
-        return sorted(self.run.attempts().values_list("state").annotate(Count("pk")))
+        return sorted(load_status(self.run).counts.items())
 
     @action(Role.PRIMARY_OWNER)
     def cancel(self, data: Context) -> HttpResponse:
-        return self.done(
-            f"Cancelled {format_count(cancel_run(self.member, self.run), 'cell')}, and released their credits."
-        )
+        cancelled = launcher.cancel_run(self.member, self.run)
+        return self.done(f"Cancelled {format_count(cancelled, 'cell')}, and released their credits.")

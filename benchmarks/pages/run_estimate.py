@@ -1,8 +1,12 @@
-"""Choosing entrants, reading the estimate, and confirming it. The order is in the address, so it can be linked to."""
+"""The page on which a person chooses entrants, reads the estimate, and confirms a run or a pilot.
+
+The order is in the page's query string, so an estimate can be linked to.
+"""
 
 import secrets
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from django import forms
 from django.db.models import Exists, OuterRef
@@ -15,7 +19,8 @@ from benchmarks.runs.costs import budgets
 from benchmarks.runs.launch import estimates, launcher, orders, pilots
 from benchmarks.runs.launch.estimates import Estimate
 from benchmarks.runs.launch.orders import REPETITIONS, Order
-from benchmarks.runs.models import CatalogueEntry, Probe, Run
+from benchmarks.runs.launch.version_plan import VersionPlan, plan_run
+from benchmarks.runs.models import CatalogueEntry, Run
 from benchmarks.runs.setups import credentials, scripted_models
 from benchmarks.runs.setups.controls import CONTROLS
 from fullbench import hooks
@@ -23,26 +28,29 @@ from fullbench.credits import ledger
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.hooks import Step
-from fullbench.jobs.models import JobQuerySet, JobState
+from fullbench.jobs.models import JobState
 from fullbench.util.text import format_exact_dollars
 from fullbench.web.forms import Form, dollars_field
 from fullbench.web.pages import Context, action
-from fullbench.workspaces.models import Role
+from fullbench.workspaces.models import Role, Workspace
 from sandboxes.clients import PUBLIC_CLIENTS
+from sandboxes.providers.protocol import Provider
 from sandboxes.providers.table import PROVIDERS
 
 
-class Entrants(forms.MultipleChoiceField):
+class EntrantsField(forms.MultipleChoiceField):
+    """A list of entrants' names. It takes any printable name, so that the planner can say why one is unknown."""
+
     def valid_value(self, value: str) -> bool:
         return value.isprintable()
 
 
 class OrderForm(Form):
-    entrant = Entrants(error_messages={"required": "Choose at least one entrant."})
+    entrant = EntrantsField(error_messages={"required": "Choose at least one entrant."})
     repetitions = forms.TypedChoiceField(
-        choices=[(each, each) for each in REPETITIONS],
+        choices=[(count, count) for count in REPETITIONS],
         coerce=int,
-        help_text="More tasks buy precision; these hardly do.",
+        help_text="More repetitions add little precision. More tasks do.",
     )
     budget = dollars_field(
         "Budget, in US dollars",
@@ -51,129 +59,177 @@ class OrderForm(Form):
     limit = dollars_field(
         "Limit an attempt, in US dollars", "An attempt is stopped and graded at this cost. Default: $20."
     )
-    fields_by_code = dict.fromkeys(
-        [Code.UNKNOWN_ENTRANT, Code.WITHDRAWN_MODEL, Code.MIXED_DEMO, Code.TOO_MANY_ENTRANTS, Code.PRICE_UNKNOWN],
-        "entrant",
-    ) | {Code.BUDGET_TOO_SMALL: "budget"}
+    fields_by_code = {
+        Code.UNKNOWN_ENTRANT: "entrant",
+        Code.WITHDRAWN_MODEL: "entrant",
+        Code.MIXED_DEMO: "entrant",
+        Code.TOO_MANY_ENTRANTS: "entrant",
+        Code.PRICE_UNKNOWN: "entrant",
+        Code.BUDGET_TOO_SMALL: "budget",
+    }
 
 
 class ConfirmForm(Form):
+    """The hidden fields that confirm a run: its estimate's confirmation digest, and an idempotency key."""
+
     terms = forms.CharField(widget=forms.HiddenInput)
     once = forms.CharField(max_length=100, widget=forms.HiddenInput)
 
 
+class ConfirmPilotForm(Form):
+    """The hidden field that confirms a pilot, which is its estimate's confirmation digest."""
+
+    pilot_terms = forms.CharField(widget=forms.HiddenInput)
+
+
+class EntrantChoice(NamedTuple):
+    """One checkbox of the form."""
+
+    name: str
+    title: str
+    details: str
+
+
+class EntrantGroup(NamedTuple):
+    """A group of checkboxes, with the provider that they need a key for if the workspace has none."""
+
+    title: str
+    choices: list[EntrantChoice]
+    provider_without_key: Provider | None = None
+
+
 class StartRunPage(VersionPage):
+    """The form for an order on a version, with the order's estimate above it once the order is valid."""
+
     template = "benchmarks/start_run.html"
 
     @cached_property
     def choices(self) -> OrderForm:
-        """They are sent with the confirmation too, so that one changed since the estimate is not passed over."""
-        return OrderForm((self.request.POST if "repetitions" in self.request.POST else self.request.GET) or None)
+        """The order's form. It is posted with each confirmation too, so that a change since the estimate is noticed."""
+        data = self.request.POST if "repetitions" in self.request.POST else self.request.GET
+        return OrderForm(data or None)
 
     @cached_property
-    def estimate(self) -> Estimate | None:
-        estimate = None
+    def plan(self) -> VersionPlan | None:
+        """The plan for the order on the form, or None if there is none yet or the form shows why it is refused."""
+        plan = None
         try:
             if self.choices.is_valid():
-                estimate = estimates.estimate_run(self.member, self.version, self._order())
-                budgets.require_room(estimate.budget_microdollars, estimate.least_budget_microdollars)
+                plan = plan_run(self.member, self.version, self._order())
+                budgets.require_room(plan.caps.budget, plan.minimum_budget)
         except Refusal as refusal:
             self.choices.add_refusal(refusal)
         self.choices.focus_on_error()
-        return None if self.choices.errors else estimate
+        return None if self.choices.errors else plan
+
+    @cached_property
+    def estimate(self) -> Estimate | None:
+        return estimates.build_estimate(self.plan) if self.plan else None
+
+    @cached_property
+    def pilot_attempts_left(self) -> int:
+        return pilots.pilot_probes(self.version).unfinished().count()
 
     @property
     def elsewhere(self) -> Step | None:
         return None
 
     def context(self) -> Context:
-        context: Context = {"version": self.version, "estimate": self.estimate, "offers": self._offers()}
-        context |= {"ticked": self.choices["entrant"].value() or [], "once": secrets.token_hex(16)}
-        if not self.estimate:
+        plan = self.plan
+        context: Context = {
+            "version": self.version,
+            "plan": plan,
+            "estimate": self.estimate,
+            "entrant_groups": _entrant_groups(self.member.workspace),
+            "ticked": self.choices["entrant"].value() or [],
+            "once": secrets.token_hex(16),
+        }
+        if not plan:
             return context
-        # A failure says nothing of another entrant, or of a newer key.
-        newer_keys = self.member.workspace.keys.filter(created_at__gt=OuterRef("created_at"))
-        ours = self._pilots().filter(~Exists(newer_keys), setup__digest__in=self.estimate.setups)
-        last, keyless = ours.order_by("pk").last(), self.estimate.missing_keys
-        pilot = pilots.plan_pilot(self.member, self.version, self._order())
         return context | {
-            "contact": ledger.ask_the_operator(),
-            "pilot": pilot,
-            "piloting": self._pilots().unfinished().count(),
+            "sentences": estimates.describe_plan(plan),
+            "warnings": hooks.collect_run_warnings(self.version, tuple(setup.name for setup in plan.setups)),
+            "ask_the_operator": ledger.ask_the_operator(),
             "panels": self.panels("start-run"),
-            "cautions": hooks.collect_run_warnings(self.version, self.estimate.entrants),
-            "pilot_error": last.error if last and last.state in (JobState.FAILED, JobState.PAUSED) else "",
-            "keyless": [provider for provider in PROVIDERS.values() if provider.key_variable in keyless],
+            "pilot": pilots.plan_pilot(self.member, self.version, self._order()),
+            "pilot_error": self._last_pilot_error(plan),
         }
 
     def live_state(self) -> object:
-        return [self._pilots().unfinished().count(), ledger.balance(self.member.workspace)]
+        return [self.pilot_attempts_left, ledger.balance(self.member.workspace)]
 
     def obstacle(self, name: str) -> str:
-        if not (estimate := self.estimate) or estimate.missing_keys:
+        if not self.plan or self.plan.missing_keys:
             return "It needs a provider key."
         if name == "pilot":
-            return "A pilot is under way." if self._pilots().unfinished().exists() else ""
-        if estimate.credits > estimate.balance:
-            return "The workspace has too few credits."
-        return "Too little of this month's quota is left." if (estimate.quota or 0) > (estimate.quota_left or 0) else ""
+            return "A pilot is under way." if self.pilot_attempts_left else ""
+        return estimates.describe_shortfall(self.plan)
 
     @action(Role.MEMBER)
     def reckon(self, data: Context) -> HttpResponse:
-        chosen = {name: self.request.POST.getlist(name) for name in OrderForm.base_fields}
-        return self.done(url=f"{self.request.path}?{urlencode(chosen, doseq=True)}")
+        """Puts the form's choices into the query string, which shows their estimate."""
+        query = {name: self.request.POST.getlist(name) for name in OrderForm.base_fields}
+        return self.done(url=f"{self.request.path}?{urlencode(query, doseq=True)}")
 
     @action(Role.PRIMARY_OWNER, ConfirmForm)
     def start(self, data: Context) -> HttpResponse:
         order = replace(self._order(), confirmed=data["terms"], idempotency_key=data["once"])
         run = launcher.start_run(self.member, self.version, order)
-        return self.done(url=f"{self.version.get_absolute_url()}?run={run.number}")
+        return self.done(url=run.get_absolute_url())
 
-    @action(Role.PRIMARY_OWNER, ConfirmForm)
+    @action(Role.PRIMARY_OWNER, ConfirmPilotForm)
     def pilot(self, data: Context) -> HttpResponse:
-        # The pilot follows from the same entrants and budget, so the run's terms stand for it too.
-        estimates.confirmed_estimate(self.member, self.version, replace(self._order(), confirmed=data["terms"]))
-        pilots.start_pilot(self.member, self.version, self._order())
+        pilots.start_pilot(self.member, self.version, replace(self._order(), confirmed=data["pilot_terms"]))
         return self.done()
 
     def _order(self) -> Order:
         if not self.choices.is_valid():
-            raise Refusal(Code.BAD_ORDER, "Mend the choices first.")
+            raise Refusal(Code.BAD_ORDER, "Fix the choices first.")
         data = self.choices.cleaned_data
         return Order(data["entrant"], data["repetitions"], data["budget"], data["limit"])
 
-    def _pilots(self) -> JobQuerySet[Probe]:
-        return pilots.pilot_probes(self.version)
-
-    def _offers(self) -> list[Context]:
-        entries, workspace = list(CatalogueEntry.objects.on_offer()), self.member.workspace
-        keyless = {name: each for name, each in PROVIDERS.items() if not credentials.has_key(workspace, each)}
-        real: list[Context] = [
-            {
-                "title": client.title,
-                "lacks": keyless.get(client.provider),
-                "entrants": [(f"{name}:{e.model}", e.model, _facts(e)) for e in entries if name in e.clients],
-            }
-            for name, client in PUBLIC_CLIENTS.items()
-        ]
-        made_up = [
-            (f"{name}:{model}", model, f"made up, in {PUBLIC_CLIENTS[name].title}")
-            for name in PUBLIC_CLIENTS
-            for model in scripted_models.MODELS
-        ]
-        free = [*((name, name, "a control, never ranked") for name in CONTROLS), *made_up]
-        return [*real, {"title": "With no key and no model cost", "entrants": free}]
+    def _last_pilot_error(self, plan: VersionPlan) -> str:
+        """Returns the error of the plan's setups' last pilot, unless a key has been stored since it started."""
+        newer_keys = self.member.workspace.keys.filter(created_at__gt=OuterRef("created_at"))
+        probes = pilots.pilot_probes(self.version).filter(~Exists(newer_keys), setup__digest__in=plan.setup_digests)
+        last = probes.order_by("pk").last()
+        return last.error if last and last.state in (JobState.FAILED, JobState.PAUSED) else ""
 
 
 def resume_url(run: Run) -> str:
-    """The address of the estimate for what is left of it."""
+    """Returns the URL of the estimate for what is left of a version's run."""
     order = orders.order_to_resume(run)
-    money = {"budget": format_exact_dollars(order.budget), "limit": format_exact_dollars(order.limit)}
-    query = urlencode({"entrant": order.entrants, "repetitions": order.repetitions or "", **money}, doseq=True)
-    return f"{reverse('start-run', args=[run.version.benchmark_id, run.version.number])}?{query}"
+    query = {
+        "entrant": order.entrants,
+        "repetitions": order.repetitions or "",
+        "budget": format_exact_dollars(order.budget),
+        "limit": format_exact_dollars(order.limit),
+    }
+    path = reverse("start-run", args=[run.version.benchmark_id, run.version.number])
+    return f"{path}?{urlencode(query, doseq=True)}"
 
 
-def _facts(entry: CatalogueEntry) -> str:
+def _entrant_groups(workspace: Workspace) -> list[EntrantGroup]:
+    """Returns the entrants on offer: a group for each client, and one for the controls and the scripted models."""
+    entries = list(CatalogueEntry.objects.on_offer())
+    groups = []
+    free_choices = [EntrantChoice(name, name, "a control, never ranked") for name in CONTROLS]
+    for client in PUBLIC_CLIENTS.values():
+        choices = [
+            EntrantChoice(f"{client.name}:{entry.model}", entry.model, _describe_entry(entry))
+            for entry in entries
+            if client.name in entry.clients
+        ]
+        provider = PROVIDERS[client.provider]
+        groups.append(
+            EntrantGroup(client.title, choices, None if credentials.has_key(workspace, provider) else provider)
+        )
+        for model in scripted_models.MODELS:
+            free_choices.append(EntrantChoice(f"{client.name}:{model}", model, f"made up, in {client.title}"))
+    return [*groups, EntrantGroup("With no key and no model cost", free_choices)]
+
+
+def _describe_entry(entry: CatalogueEntry) -> str:
     prices = entry.prices()
     price = f"${prices.input} in, ${prices.output} out" if prices.can_be_capped else "price unknown"
     return f"{price} · cutoff {entry.cutoff or 'unknown'}"

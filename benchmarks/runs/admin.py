@@ -1,3 +1,5 @@
+"""The admin page on which staff keep the model catalogue."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -16,8 +18,8 @@ class CatalogueAdmin(admin.ModelAdmin[CatalogueEntry]):
     search_fields = ["model"]
 
     def save_model(self, request: HttpRequest, obj: CatalogueEntry, form: Any, change: bool) -> None:
+        """Saves a catalogue entry, and announces it if it is a new model that public runs can use."""
         super().save_model(request, obj, form, change)
-        for announce in (
-            hooks.on_new_model if not change and CatalogueEntry.objects.on_offer().filter(pk=obj.pk) else []
-        ):
-            announce(obj)
+        if not change and CatalogueEntry.objects.on_offer().filter(pk=obj.pk).exists():
+            for announce in hooks.on_new_model:
+                announce(obj)

@@ -1,4 +1,4 @@
-from typing import Any
+"""Registers the three kinds of job that runs have: control checks, probes and attempts."""
 
 from django.apps import AppConfig
 
@@ -12,43 +12,41 @@ class RunsConfig(AppConfig):
         from benchmarks.runs.setups import credentials
         from benchmarks.runs.versions import freezer
         from benchmarks.tasks.specs import drafters
-        from fullbench.jobs.kinds import JobKind, register
+        from fullbench.jobs.kinds import JobKind, Lane, register
         from mining.placement import job_filter
         from sandboxes.builds import environments
 
-        def placed(revision: str) -> dict[str, Any]:
-            prefers = (f"{revision}__environment", environments.is_cached)
-            return {"fits": job_filter(f"{revision}__benchmark__source"), "prefers": prefers}
-
-        drafters.price_lookups.append(catalogue.prices_of)
-        by_task = placed("task__revision")
+        drafters.price_lookups.append(catalogue.get_prices)
         register(
             JobKind(
                 models.ControlCheck,
-                "sandbox",
-                freezer.run_control_check,
-                freezer.number_version_if_checked,
-                **placed("revision"),
+                Lane.SANDBOX,
+                work=freezer.run_control_check,
+                give_up=freezer.number_version_if_checked,
+                fits=job_filter("revision__benchmark__source"),
+                prefers=("revision__environment", environments.is_cached),
             )
         )
         register(
             JobKind(
                 models.Probe,
-                "sandbox",
-                probe_job.run_probe,
-                probe_job.give_up,
-                credentials.keys_available_here,
-                **by_task,
+                Lane.SANDBOX,
+                work=probe_job.run_probe,
+                give_up=probe_job.give_up,
+                able=credentials.keys_available_here,
+                fits=job_filter("task__revision__benchmark__source"),
+                prefers=("task__revision__environment", environments.is_cached),
             )
         )
         register(
             JobKind(
                 models.Attempt,
-                "sandbox",
-                attempt_job.run_attempt,
-                attempt_job.give_up,
-                attempt_job.runnable_here,
-                ("turn", "pk"),
-                **by_task,
+                Lane.SANDBOX,
+                work=attempt_job.run_attempt,
+                give_up=attempt_job.give_up,
+                able=attempt_job.runnable_here,
+                order=("turn", "pk"),
+                fits=job_filter("task__revision__benchmark__source"),
+                prefers=("task__revision__environment", environments.is_cached),
             )
         )

@@ -1,4 +1,4 @@
-"""The models on offer, which staff keep in the admin."""
+"""The catalogue of language models, with their prices and training cutoffs. Staff keep it in the admin."""
 
 from typing import Any, Self
 
@@ -14,10 +14,13 @@ from sandboxes.clients import CLIENTS
 from sandboxes.providers.pricing import Prices, Rates
 from sandboxes.providers.table import COMPATIBLE, PROVIDERS, PUBLIC_PROVIDERS
 
-_PRICE = "US dollars for a million tokens. Leave it empty if unknown."
+_PROVIDER_CHOICES = [
+    *((name, provider.title) for name, provider in PROVIDERS.items()),
+    (COMPATIBLE, "A compatible endpoint"),
+]
 
 
-def _price(help_text: str = "") -> Any:
+def _price_field(help_text: str = "") -> Any:
     return models.DecimalField(
         max_digits=12, decimal_places=6, null=True, blank=True, validators=[MinValueValidator(0)], help_text=help_text
     )
@@ -25,6 +28,7 @@ def _price(help_text: str = "") -> Any:
 
 class CatalogueQuerySet(models.QuerySet["CatalogueEntry"]):
     def public(self) -> Self:
+        """Returns the entries that a public benchmark allows, including withdrawn ones."""
         return self.filter(provider__in=PUBLIC_PROVIDERS, access_class=CatalogueEntry.Access.API_KEY)
 
     def on_offer(self) -> Self:
@@ -33,6 +37,8 @@ class CatalogueQuerySet(models.QuerySet["CatalogueEntry"]):
 
 
 class CatalogueEntry(models.Model):
+    """One model at one provider, with its prices, its training cutoff and the terms on which it is offered."""
+
     class Access(models.TextChoices):
         API_KEY = "api_key", "API key"
         SUBSCRIPTION = "subscription", "subscription"
@@ -40,28 +46,28 @@ class CatalogueEntry(models.Model):
 
     provider = models.CharField(
         max_length=40,
-        choices=[*((name, each.title) for name, each in PROVIDERS.items()), (COMPATIBLE, "A compatible endpoint")],
+        choices=_PROVIDER_CHOICES,
     )
     endpoint = models.CharField(max_length=300, blank=True, help_text="For a compatible endpoint: its address.")
     model = models.CharField(max_length=200, help_text="Its full id, as the provider's API takes it.")
     clients = models.JSONField(
-        default=list, blank=True, help_text='Those that public runs offer it in, such as ["codex"].'
+        default=list, blank=True, help_text='The clients in which public runs offer it, such as ["codex"].'
     )
     effort = models.CharField(max_length=20, blank=True, validators=[RegexValidator(r"^[a-z]+\Z", "Such as high.")])
     upstream = models.CharField(max_length=80, blank=True, help_text="For OpenRouter: the slug of the one provider.")
-    input_price = _price(_PRICE)
-    cache_read_price = _price()
-    cache_write_price = _price()
-    cache_write_hour_price = _price("For a cache that lasts an hour.")
-    output_price = _price()
+    input_price = _price_field("US dollars for a million tokens. Leave it empty if unknown.")
+    cache_read_price = _price_field()
+    cache_write_price = _price_field()
+    cache_write_hour_price = _price_field("For a cache that lasts an hour.")
+    output_price = _price_field()
     long_after = models.PositiveIntegerField(
         null=True, blank=True, help_text="A request with more prompt tokens than this takes the prices below."
     )
-    long_input_price = _price()
-    long_cache_read_price = _price()
-    long_cache_write_price = _price()
-    long_cache_write_hour_price = _price()
-    long_output_price = _price()
+    long_input_price = _price_field()
+    long_cache_read_price = _price_field()
+    long_cache_write_price = _price_field()
+    long_cache_write_hour_price = _price_field()
+    long_output_price = _price_field()
     cutoff = models.CharField(
         max_length=10,
         blank=True,
@@ -96,27 +102,16 @@ class CatalogueEntry(models.Model):
         return self.model
 
     def clean(self) -> None:
-        self.model, self.upstream, errors = self.model.strip().lower(), self.upstream.strip().lower(), {}
+        """Normalises the fields as staff typed them, and checks the rules that involve more than one."""
+        self.model = self.model.strip().lower()
+        self.upstream = self.upstream.strip().lower()
         self.clients = [self.clients] if isinstance(self.clients, str) else self.clients or []
         self.access_class = self.access_class or self.Access.API_KEY
-        fitting = [name for name, client in CLIENTS.items() if client.provider == self.provider]
-        if fitting and not (isinstance(self.clients, list) and all(name in fitting for name in self.clients)):
-            errors["clients"] = f'For this provider, write ["{fitting[0]}"].'
-        if (self.provider == "openrouter") != bool(self.upstream):
-            errors["upstream"] = "OpenRouter's models need one, and the others take none."
-        if (self.provider == COMPATIBLE) != bool(self.endpoint):
-            errors["endpoint"] = "A compatible endpoint needs one, and the others take none."
+        errors = self._route_errors() | self._offer_errors()
         try:
             self.endpoint = self.endpoint and remote_hosts.parse_base_url(self.endpoint)
         except Refusal as refusal:
             errors["endpoint"] = refusal.message
-        if self.access_class == self.Access.FREE_TIER:
-            if not (self.offer and self.offer_source and self.terms_checked):
-                errors["access_class"] = "A free tier needs its offer's name, its source and the date that was checked."
-            elif self.input_price or self.output_price:
-                errors["access_class"] = "A free tier has no price."
-        if bool(self.long_after) != (self._rates("long_") != Rates()):
-            errors["long_after"] = "Give both this and its prices, or neither."
         try:
             cutoff_date(self.cutoff or "2000-01")
         except ValueError:
@@ -127,15 +122,38 @@ class CatalogueEntry(models.Model):
     def prices(self) -> Prices:
         if self.access_class == self.Access.FREE_TIER:
             return Prices(**dict.fromkeys(Rates.model_fields, "0"))
-        long = self._rates("long_") if self.long_after else None
-        return Prices(**dict(self._rates("")), long_after=self.long_after, long=long)
+        long_rates = self._rates("long_") if self.long_after else None
+        return Prices(**dict(self._rates("")), long_after=self.long_after, long=long_rates)
+
+    def _route_errors(self) -> dict[str, str]:
+        errors = {}
+        allowed = [name for name, client in CLIENTS.items() if client.provider == self.provider]
+        if allowed and not (isinstance(self.clients, list) and all(name in allowed for name in self.clients)):
+            errors["clients"] = f'For this provider, write ["{allowed[0]}"].'
+        if (self.provider == "openrouter") != bool(self.upstream):
+            errors["upstream"] = "OpenRouter's models need one, and the others take none."
+        if (self.provider == COMPATIBLE) != bool(self.endpoint):
+            errors["endpoint"] = "A compatible endpoint needs one, and the others take none."
+        return errors
+
+    def _offer_errors(self) -> dict[str, str]:
+        errors = {}
+        if self.access_class == self.Access.FREE_TIER:
+            if not (self.offer and self.offer_source and self.terms_checked):
+                errors["access_class"] = "A free tier needs its offer's name, its source and the date that was checked."
+            elif self.input_price or self.output_price:
+                errors["access_class"] = "A free tier has no price."
+        has_long_prices = self._rates("long_") != Rates()
+        if bool(self.long_after) != has_long_prices:
+            errors["long_after"] = "Give both this and its prices, or neither."
+        return errors
 
     def _rates(self, prefix: str) -> Rates:
         prices = {kind: getattr(self, f"{prefix}{kind}_price") for kind in Rates.model_fields}
         return Rates(**{kind: f"{price.normalize():f}" for kind, price in prices.items() if price is not None})
 
 
-def prices_of(provider: str, model: str) -> Prices:
+def get_prices(provider: str, model: str) -> Prices:
     """Returns a model's prices, which are all unknown if the catalogue lacks it."""
     entry = CatalogueEntry.objects.filter(provider=provider, model=model).first()
     return entry.prices() if entry else Prices()

@@ -1,4 +1,7 @@
-"""A result describes a whole setup. Change one thing in it, and it is another setup."""
+"""The facts that define a setup: its client, model, route and limits. Changing any of them makes another setup.
+
+These values are stored, hashed and published, so their fields are never renamed.
+"""
 
 import operator
 from typing import Any, Literal, Self
@@ -14,11 +17,13 @@ from sandboxes.providers.table import get_provider
 
 # What an attempt may spend when nobody has given a limit. Both are high enough to stop only a runaway.
 DEFAULT_LIMIT_MICRODOLLARS = 20 * 10**6
-# This one is for a model that has no prices, so that its cost cannot be counted.
+# The limit in tokens is for a model that has no prices, whose cost cannot be counted.
 DEFAULT_LIMIT_TOKENS = 20 * 10**6
 
 
 class AgentFacts(Value):
+    """A client and a model, with the route and the terms on which the model is reached."""
+
     client: str
     client_version: str
     provider: str
@@ -34,7 +39,7 @@ class AgentFacts(Value):
 
 
 class StepFacts(AgentFacts):
-    """With what only an evaluation can set. None of that has a place in a snapshot."""
+    """One step of a setup, with the settings that only an evaluation can give. A snapshot never holds those."""
 
     name: str = ""
     endpoint: str = ""
@@ -42,17 +47,19 @@ class StepFacts(AgentFacts):
     # The format of a compatible endpoint. For Copilot it is `responses`, or empty for chat completions.
     api: str = ""
     options: dict[str, str] = {}
-    # With {{task}} and {{previous}} to fill in. If empty, it is the one of public runs.
+    # A template with {{task}} and {{previous}} to fill in. If it is empty, the standard prompt is used.
     prompt: str = ""
 
     def get_provider(self) -> Provider:
         return get_provider(self.provider, self.endpoint, self.region, self.api)
 
-    def get_tool(self) -> ConfiguredClient:
+    def get_configured_client(self) -> ConfiguredClient:
         return ConfiguredClient(CLIENTS[self.client], self.effort, self.client_version, self.options)
 
 
 class SetupFacts(Value):
+    """Everything about an entrant that can change its results."""
+
     # CLIENT:MODEL, or a control's name.
     name: str
     # None for a control.
@@ -76,7 +83,7 @@ class SetupFacts(Value):
 
     @property
     def chosen_limit(self) -> int | None:
-        """The limit in microdollars, if a person gave it for the run or for the key."""
+        """The cost limit in microdollars if a person set it, for the run or for the key, or else None."""
         return None if self.is_default_limit else self.limit_microdollars
 
     def with_default_limit(self, is_priced: bool) -> Self:
@@ -98,11 +105,19 @@ class SetupFacts(Value):
         return self.agent is not None and self.agent.route == "scripted"
 
     def all_steps(self) -> tuple[StepFacts, ...]:
+        """Returns the setup's steps: none for a control, several for a pipeline, and otherwise one."""
         return (StepFacts(**dict(self.agent)),) if self.agent else ()
+
+    def approved_hosts(self) -> tuple[str, ...]:
+        """Returns the hosts that the agent may reach. Only an evaluation can approve any."""
+        return ()
 
 
 class EvaluatedFacts(SetupFacts):
-    """An evaluation's. Its agent is its last step, and images and limits are left to its tasks."""
+    """The facts of an evaluation's setup, which may be a pipeline of several steps.
+
+    Its `agent` is its last step. Its images and sandbox limits are empty, since each cell's identity has its task's.
+    """
 
     steps: tuple[StepFacts, ...]
     hosts: tuple[str, ...]
@@ -110,9 +125,12 @@ class EvaluatedFacts(SetupFacts):
     def all_steps(self) -> tuple[StepFacts, ...]:
         return self.steps
 
+    def approved_hosts(self) -> tuple[str, ...]:
+        return self.hosts
+
     @property
     def identity(self) -> str:
-        """A digest of all but its default limits and its names. A control is nothing but its name."""
+        """A digest of the setup without its default limits and its names. A control's name is kept, as it is all."""
         if not self.steps:
             return self.digest
         names: dict[str, Any] = {"name": True, "steps": {"__all__": {"name"}}}

@@ -1,43 +1,58 @@
-"""The latest window whose run fits a budget."""
+"""Finds the widest window of recent commits whose run fits a budget."""
 
 from datetime import date
 
 from benchmarks.cli import runs
-from benchmarks.runs.launch import estimates
 from benchmarks.runs.launch.orders import Order
+from benchmarks.runs.launch.version_plan import plan_run
 from benchmarks.runs.models import Version
-from benchmarks.runs.versions import freezer
+from benchmarks.runs.versions.freezer import MIN_TASKS
 from fullbench.cli.terminal import Terminal
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.util.text import format_count, format_dollars
 from fullbench.workspaces.models import Member
 
-# A pilot is a small sample, so some of the budget is kept back.
-_MARGIN = 0.85
+# A pilot is a small sample, so the rest of the budget is kept back.
+_USABLE_SHARE = 0.85
 
 
-def proposal(terminal: Terminal, member: Member, version: Version, order: Order, confirmed: bool) -> date | None:
-    """The day on which to start the window instead, if the whole of it does not fit. It may run a pilot first."""
-    if not order.budget or estimates.estimate_run(member, version, order).resumes:
+def propose_start(terminal: Terminal, member: Member, version: Version, order: Order, confirmed: bool) -> date | None:
+    """Returns a later first day for the window if the whole version would pass the order's budget, or else None.
+
+    It runs a pilot if the cost of a task is unknown, and asks before it returns a day.
+    """
+    if not order.budget or plan_run(member, version, order).resumable_run:
         return None
-    runs.pilot(terminal, member, version, order, confirmed)
-    estimate = estimates.estimate_run(member, version, order)
-    room = (order.budget - estimate.spent_microdollars) * _MARGIN
-    if not estimate.expected_microdollars or estimate.expected_microdollars <= room:
+    runs.run_pilot(terminal, member, version, order, confirmed)
+    plan = plan_run(member, version, order)
+    available = (order.budget - plan.caps.spent) * _USABLE_SHARE
+    if not plan.expected_cost or plan.expected_cost <= available:
         return None
-    each = estimate.expected_microdollars / estimate.tasks
-    days = [moment.date() for moment in version.tasks.values_list("task__commit__committed_at", flat=True)]
-    sizes = {day: sum(other >= day for other in days) for day in sorted(days)}
-    allowed = {day: size for day, size in sizes.items() if size >= freezer.MIN_TASKS}
-    if not (since := next((day for day, size in allowed.items() if size * each <= room), None)):
-        least = order.budget + round((min(allowed.values()) * each - room) / _MARGIN)
-        message = f"A task costs about {format_dollars(round(each))}, so no window fits {format_dollars(order.budget)}."
-        raise Refusal(Code.BUDGET_TOO_SMALL, message, f"The smallest needs a budget of about {format_dollars(least)}.")
+
+    task_cost = plan.expected_cost / plan.task_count
+    task_counts = _task_counts_by_first_day(version)
+    affordable_days = [day for day, count in task_counts.items() if count * task_cost <= available]
+    if not affordable_days:
+        shortfall = min(task_counts.values()) * task_cost - available
+        needed = format_dollars(order.budget + round(shortfall / _USABLE_SHARE))
+        cost = format_dollars(round(task_cost))
+        message = f"A task costs about {cost}, so no window fits {format_dollars(order.budget)}."
+        raise Refusal(Code.BUDGET_TOO_SMALL, message, f"The smallest needs a budget of about {needed}.")
+
+    since = min(affordable_days)
+    window_cost = format_dollars(round(task_counts[since] * task_cost))
     terminal.announce(
-        f"All {estimate.tasks} tasks would cost about {format_dollars(estimate.expected_microdollars)}. The window from "
-        f"{since} has {format_count(sizes[since], 'task')}, at about {format_dollars(round(sizes[since] * each))}, which fits."
+        f"All {plan.task_count} tasks would cost about {format_dollars(plan.expected_cost)}. The window from "
+        f"{since} has {format_count(task_counts[since], 'task')}, at about {window_cost}, which fits."
     )
     if not confirmed:
         terminal.confirm("Use that window?")
     return since
+
+
+def _task_counts_by_first_day(version: Version) -> dict[date, int]:
+    """Returns how many tasks a window would have for each possible first day, leaving out windows with too few."""
+    days = [moment.date() for moment in version.tasks.values_list("task__commit__committed_at", flat=True)]
+    counts = {first_day: sum(day >= first_day for day in days) for first_day in set(days)}
+    return {first_day: count for first_day, count in counts.items() if count >= MIN_TASKS}

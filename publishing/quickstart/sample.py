@@ -14,32 +14,35 @@ from mining.dates import today
 _PATH = "sample/larder"
 
 
-def ensure() -> str:
-    """Returns its address, which a built-in mirror mapping leads to."""
+def ensure_sample() -> str:
+    """Generates the sample repository unless it exists, and returns its URL, which a built-in mirror maps to it."""
     path = Path(settings.SAMPLE_DIR) / _PATH
     path.parent.mkdir(parents=True, exist_ok=True)
     with caches.locked(path):
         if not (path / "refs/heads/main").exists():
             caches.remove_tree(path)
-            Repository.create(path).run("fast-import", "--quiet", stdin=_history())
+            Repository.create(path).run("fast-import", "--quiet", stdin=_fast_import_stream())
     return f"https://{settings.SAMPLE_HOST}/{_PATH}"
 
 
-def _history() -> bytes:
+def _fast_import_stream() -> bytes:
+    """Returns the commits of sample.toml as input for `git fast-import`, nine days apart and ending before today."""
     commits = tomllib.loads(files(__package__).joinpath("sample.toml").read_text(encoding="utf-8"))["commit"]
     tree: dict[str, str] = {}
     # The made-up models' luck follows the commits' ids, so all who make the sample on one day get the same results.
-    stream, noon = b"", datetime.combine(today(), time(12), UTC)
+    noon = datetime.combine(today(), time(12), UTC)
+    stream = b""
     for number, commit in enumerate(commits):
-        when = noon - timedelta(days=9 * (len(commits) - number))
-        stream += b"commit refs/heads/main\ncommitter Sample <sample@sample.invalid> %d +0000\n" % when.timestamp()
-        stream += _data(commit["message"])
+        moment = noon - timedelta(days=9 * (len(commits) - number))
+        stream += b"commit refs/heads/main\ncommitter Sample <sample@sample.invalid> %d +0000\n" % moment.timestamp()
+        stream += _data_command(commit["message"])
         for edit in commit["edit"]:
-            path, old = edit["path"], tree.get(edit["path"], "")
+            path = edit["path"]
+            old = tree.get(path, "")
             tree[path] = old.replace(edit["replace"], edit["with"]) if "replace" in edit else old + edit["append"]
-            stream += f"M 100644 inline {path}\n".encode() + _data(tree[path])
+            stream += f"M 100644 inline {path}\n".encode() + _data_command(tree[path])
     return stream
 
 
-def _data(text: str) -> bytes:
+def _data_command(text: str) -> bytes:
     return b"data %d\n%s\n" % (len(text.encode()), text.encode())

@@ -23,29 +23,30 @@ from mining.models import Source
 from publishing.actions import publications, visibility
 
 DAY = date(2026, 1, 1)
-OWNERS = {
-    "mine": lambda who, task: sources.queue_mining(who, task.benchmark.source),
-    "move the window": lambda who, task: sources.move_window(who, task.benchmark.source, DAY, None),
-    "draft": lambda who, task: spec_actions.draft_specs(who, task.benchmark),
-    "edit": lambda who, task: spec_actions.edit_spec(who, task, ""),
-    "approve": lambda who, task: spec_actions.approve_specs(who, task.benchmark),
-    "prepare": lambda who, task: preparation_actions.prepare_tasks(who, task.benchmark),
-    "grade": lambda who, task: interactive.grade_patch(who, task, b""),
-    "enter": lambda who, task: interactive.run_in_agent_sandbox(who, task, ["true"]),
+# Each action, as a function of a member and a task. The arguments need only get it as far as the check of the role.
+OWNER_ACTIONS = {
+    "mine": lambda member, task: sources.queue_mining(member, task.benchmark.source),
+    "move the window": lambda member, task: sources.move_window(member, task.benchmark.source, DAY, None),
+    "draft": lambda member, task: spec_actions.draft_specs(member, task.benchmark),
+    "edit": lambda member, task: spec_actions.edit_spec(member, task, ""),
+    "approve": lambda member, task: spec_actions.approve_specs(member, task.benchmark),
+    "prepare": lambda member, task: preparation_actions.prepare_tasks(member, task.benchmark),
+    "grade": lambda member, task: interactive.grade_patch(member, task, b""),
+    "enter": lambda member, task: interactive.run_in_agent_sandbox(member, task, ["true"]),
 }
-PRIMARY_OWNER = {
-    "validate": lambda who, task: validation_actions.validate_tasks(who, task.benchmark),
-    "exclude": lambda who, task: exclusions.exclude_commit(who, task, "For a good reason."),
-    "include": lambda who, task: exclusions.include_commit(who, task),
-    "freeze": lambda who, task: freezer.freeze_version(who, task.benchmark),
-    "run": lambda who, task: launcher.start_run(who, Version(benchmark=task.benchmark), Order([], 99)),
-    "pilot": lambda who, task: pilots.start_pilot(who, Version(benchmark=task.benchmark), Order([], 99)),
-    "cancel": lambda who, task: launcher.cancel_run(who, Run(pk=0, version=Version(benchmark=task.benchmark))),
-    "pause": lambda who, task: launcher.pause_run(who, Run(pk=0, version=Version(benchmark=task.benchmark))),
-    "delete": lambda who, task: delete.delete_benchmark(who, task.benchmark),
-    "unrank": lambda who, task: unrank.unrank_entrant(who, Version(pk=0, benchmark=task.benchmark), "", ""),
-    "withdraw": lambda who, task: visibility.withdraw(who, task.benchmark),
-    "publish": lambda who, task: publications.publish(who, Version(benchmark=task.benchmark), "", ""),
+PRIMARY_OWNER_ACTIONS = {
+    "validate": lambda member, task: validation_actions.validate_tasks(member, task.benchmark),
+    "exclude": lambda member, task: exclusions.exclude_commit(member, task, "For a good reason."),
+    "include": lambda member, task: exclusions.include_commit(member, task),
+    "freeze": lambda member, task: freezer.freeze_version(member, task.benchmark),
+    "run": lambda member, task: launcher.start_run(member, Version(benchmark=task.benchmark), Order([], 99)),
+    "pilot": lambda member, task: pilots.start_pilot(member, Version(benchmark=task.benchmark), Order([], 99)),
+    "cancel": lambda member, task: launcher.cancel_run(member, Run(pk=0, version=Version(benchmark=task.benchmark))),
+    "pause": lambda member, task: launcher.pause_run(member, Run(pk=0, version=Version(benchmark=task.benchmark))),
+    "delete": lambda member, task: delete.delete_benchmark(member, task.benchmark),
+    "unrank": lambda member, task: unrank.unrank_entrant(member, Version(pk=0, benchmark=task.benchmark), "", ""),
+    "withdraw": lambda member, task: visibility.withdraw(member, task.benchmark),
+    "publish": lambda member, task: publications.publish(member, Version(benchmark=task.benchmark), "", ""),
 }
 
 
@@ -54,26 +55,26 @@ def task(people, mirrors):
     workspace = people.owner.workspace
     source = Source.objects.create(workspace=workspace, repository="https://github.com/a/b", recipe="python", since=DAY)
     source.commits.create(sha="a" * 40, committed_at=datetime(2026, 2, 1, tzinfo=UTC), public_date=DAY)
-    return Task.objects.create_missing(
-        Benchmark.objects.create(workspace=workspace, name="b", kind="public", source=source)
-    ).get()
+    benchmark = Benchmark.objects.create(workspace=workspace, name="b", kind="public", source=source)
+    return Task.objects.create_missing(benchmark).get()
 
 
-def barred(action, who, task):
+def access_refusal(action, member, task):
+    """Returns the code with which an action is refused to a member, or None if the member's role lets it through."""
     try:
-        action(who, task)
+        action(member, task)
     except Refusal as refusal:
         return refusal.code if refusal.code in ("role_required", "not_found") else None
     return None
 
 
-@pytest.mark.parametrize("name", [*OWNERS, *PRIMARY_OWNER])
-def test_who_may(people, task, name):
-    action = (OWNERS | PRIMARY_OWNER)[name]
-    assert {role: barred(action, who, task) for role, who in vars(people).items()} == {
+@pytest.mark.parametrize("name", [*OWNER_ACTIONS, *PRIMARY_OWNER_ACTIONS])
+def test_an_action_is_refused_to_an_outsider_and_to_any_lower_role(people, task, name):
+    action = (OWNER_ACTIONS | PRIMARY_OWNER_ACTIONS)[name]
+    assert {role: access_refusal(action, member, task) for role, member in vars(people).items()} == {
         "outsider": "not_found",
         "member": "role_required",
-        "owner": None if name in OWNERS else "role_required",
+        "owner": None if name in OWNER_ACTIONS else "role_required",
         "primary_owner": None,
     }
 
@@ -83,10 +84,11 @@ def test_a_member_cannot_create_a_benchmark(people):
         create.create_benchmark(people.member, "b", "https://github.com/a/b", None, DAY, None)
 
 
-def test_only_the_workspace_sees_its_pages(people, task, client):
-    page = task.benchmark.get_absolute_url()
-    assert [client.get(url).status_code for url in (page, "/benchmarks")] == [302, 302]
-    for who, status in ((people.member, 200), (people.outsider, 404)):
-        client.force_login(who.user)
-        assert client.get(page).status_code == status
-        assert (page in client.get("/benchmarks").text) == (status == 200)
+def test_only_the_workspace_sees_its_pages(task, browse):
+    url = task.benchmark.get_absolute_url()
+    assert browse("anonymous").get(url).status_code == 302
+    assert browse("anonymous").get("/benchmarks").status_code == 302
+    assert browse("member").get(url).status_code == 200
+    assert url in browse("member").get("/benchmarks").text
+    assert browse("outsider").get(url).status_code == 404
+    assert url not in browse("outsider").get("/benchmarks").text

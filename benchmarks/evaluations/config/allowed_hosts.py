@@ -1,4 +1,4 @@
-"""Which hosts an evaluation may open to its agents. A forge would hand them the fix."""
+"""Checks the hosts that an evaluation lets its agents reach. A code forge is never allowed, since it has the fix."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -11,7 +11,7 @@ from fullbench.errors import Refusal
 from fullbench.host import remote_hosts
 from mining.models import Source
 
-# With their subdomains. The last few serve any forge's files.
+# These domains and their subdomains are forges. The last few are proxies that serve any forge's files.
 _FORGES = """
     github.com github.io github.dev githubusercontent.com githubassets.com ghcr.io ghe.com gitlab.com gitlab.io
     gitlab-dedicated.com bitbucket.org bitbucket.io codeberg.org codeberg.page sr.ht gitea.com gitee.com gitcode.com
@@ -20,29 +20,33 @@ _FORGES = """
     sourcegraph.com softwareheritage.org jsdelivr.net githack.com statically.io proxy.golang.org archive.org
     goproxy.io goproxy.cn esm.sh gitclone.com ghproxy.com gitmirror.com
 """
-_NAMED_AS_ONE = re.compile(
+_FORGE_LIKE_NAME = re.compile(
     r"(^|[.-])(c?git|hg|svn|goproxy|gitlab|github|ghe|gitea|forgejo|gogs|gerrit|bitbucket|codecommit)\d*[.-]"
 )
 
 
-def approved(typed: str, source: Source | None, is_local: bool) -> str:
-    """HOST or HOST:PORT, from that or from an address."""
-    found = re.fullmatch(r"(?:https?://)?([^/:]*?)\.?(?::(\d{1,5}))?(?:/.*)?", typed.strip().lower())
-    if not found or not remote_hosts.is_hostname(host := found[1]) or int(found[2] or 443) not in range(1, 2**16):
+def parse_allowed_host(text: str, source: Source | None, is_local: bool) -> str:
+    """Returns HOST or HOST:PORT from a typed host or URL, or refuses a host that agents may not reach."""
+    match = re.fullmatch(r"(?:https?://)?([^/:]*?)\.?(?::(\d{1,5}))?(?:/.*)?", text.strip().lower())
+    host = match[1] if match else ""
+    port = int(match[2]) if match and match[2] else 443
+    if not match or not remote_hosts.is_hostname(host) or port not in range(1, 2**16):
         raise Refusal(Code.BAD_HOST, "Give a host's whole name, such as pypi.org, with no * and no login.")
     if re.fullmatch(r"\d+|0x.*", host.rpartition(".")[2]):
         raise Refusal(Code.BAD_HOST, "Give a host by its name. An address could be a forge's.")
-    if _NAMED_AS_ONE.search(host) or _is_within(host, [*_FORGES.split(), *_own_forges(source)]):
+    if _FORGE_LIKE_NAME.search(host) or _is_within(host, [*_FORGES.split(), *_configured_forges(source)]):
         message = f"{host} is a code forge, or serves one's files, so an agent could fetch the fix from it."
         raise Refusal(Code.FORGE_HOST, message, "A forge can never be approved.")
     remote_hosts.require_reachable(host, is_local)
-    return f"{host}:{int(found[2])}" if found[2] and int(found[2]) not in (80, 443) else host
+    return host if port in (80, 443) else f"{host}:{port}"
 
 
-def _own_forges(source: Source | None) -> Iterator[str]:
-    mirrors = (pair.partition("=")[2].strip() for pair in settings.GIT_MIRRORS)
-    own = (source.repository, source.parsed_settings.forge.url) if source else ()
-    urls = (*own, *mirrors, *settings.FORGE_URLS.values(), *(f"//{host}" for host in settings.GIT_HOSTS))
+def _configured_forges(source: Source | None) -> Iterator[str]:
+    """Returns the hosts that the benchmark's settings, or this server's, name as forges or git mirrors."""
+    urls = [source.repository, source.parsed_settings.forge.url] if source else []
+    urls += [pair.partition("=")[2].strip() for pair in settings.GIT_MIRRORS]
+    urls += settings.FORGE_URLS.values()
+    urls += [f"//{host}" for host in settings.GIT_HOSTS]
     return filter(None, (urlsplit(url).hostname for url in urls))
 
 

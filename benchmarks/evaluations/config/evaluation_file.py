@@ -1,7 +1,9 @@
-"""What an evaluation's file may say. docs/yaml.md is its reference."""
+"""The schema of an evaluation's YAML file, and its parser. The fields' descriptions are published as JSON Schema."""
 
 import math
 import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Self
 
@@ -31,14 +33,19 @@ from fullbench.util.yaml_files import (
 from sandboxes.clients import CLIENTS
 from sandboxes.providers.table import COMPATIBLE, PROVIDERS
 
-MOST_CELLS = 10_000
-MOST_SETUPS = 100
-MOST_STEPS = 8
+MAX_CELLS = 10_000
+MAX_SETUPS = 100
+MAX_STEPS = 8
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _NUMBERS_WITH_COMMAS = re.compile(r"[\d.]+(, ?[\d.]+)+")
 _THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+")
-_TOOLS = {"claude": "claude-code", "copilot-cli": "copilot", "github-copilot": "copilot", "open-code": "opencode"}
-_PROVIDERS = {
+_TOOL_ALIASES = {
+    "claude": "claude-code",
+    "copilot-cli": "copilot",
+    "github-copilot": "copilot",
+    "open-code": "opencode",
+}
+_PROVIDER_ALIASES = {
     "azure-openai": "azure",
     "amazon-bedrock": "bedrock",
     "aws-bedrock": "bedrock",
@@ -46,54 +53,76 @@ _PROVIDERS = {
 }
 
 
-def _matching(pattern: str, example: str, tidy: Any = str.strip) -> Any:
-    def check(typed: str) -> str:
-        if not re.fullmatch(pattern, text := tidy(typed), re.ASCII):
-            raise Refusal(Code.BAD_VALUE, f"{typed[:60]!r} is not {example}.", list_hint(typed))
-        return str(text)
+def _matching(pattern: str, expected: str, normalize: Callable[[str], str] = str.strip) -> Any:
+    """Returns a validator that normalises a value and requires it to match. `expected` describes it in the error."""
 
-    return parsed_with(check)
+    def validate(typed: str) -> str:
+        text = normalize(typed)
+        if not re.fullmatch(pattern, text, re.ASCII):
+            raise Refusal(Code.BAD_VALUE, f"{typed[:60]!r} is not {expected}.", list_hint(typed))
+        return text
+
+    return parsed_with(validate)
 
 
-def _lowered(text: str) -> str:
+def _lowercase(text: str) -> str:
     return text.strip().lower()
 
 
-def _rate(typed: str) -> str:
-    try:
-        if 0 <= (rate := Decimal(typed.strip().removeprefix("$"))) <= 10**5:
+def _parse_rate(typed: str) -> str:
+    with suppress(InvalidOperation):
+        rate = Decimal(typed.strip().removeprefix("$"))
+        if 0 <= rate <= 10**5:
             return f"{rate.quantize(Decimal('1e-6')).normalize():f}"
-    except InvalidOperation:
-        pass
     raise Refusal(Code.BAD_AMOUNT, "Give US dollars for a million tokens, such as 2.50.")
 
 
-def _named(given: Any) -> Any:
-    """One text or a list of them, as if each had its number for a name."""
-    texts = given if isinstance(given, list) else [given]
-    return given if isinstance(given, dict) else {str(at): text for at, text in enumerate(texts, 1)}
+def _name_by_position(value: Any) -> Any:
+    """Turns one text, or a list of texts, into a mapping in which each text has its number for a name."""
+    if isinstance(value, dict):
+        return value
+    texts = value if isinstance(value, list) else [value]
+    return {str(number): text for number, text in enumerate(texts, 1)}
+
+
+def _validate_option(name: str, values: Sequence[str]) -> None:
+    if not re.fullmatch(r"[A-Za-z][\w.-]{0,99}", name, re.ASCII):
+        raise invalid_value("Write an option's name without dashes before it.", "options", name)
+    if not values or any(len(value) > 2000 for value in values):
+        raise invalid_value("Give it a value, of up to 2,000 characters.", "options", name)
+    # A tool would read such a number only as far as its comma. A variable may hold a list, such as 0,1.
+    pattern = _THOUSANDS if name.isupper() else _NUMBERS_WITH_COMMAS
+    for value in filter(pattern.fullmatch, values):
+        advice = list_hint(value) if ", " in value else NUMBER_ADVICE
+        raise invalid_value(f"The comma in `{value[:60]}` would go to the tool as it is. {advice}", "options", name)
+
+
+def _require_text_not_file_name(text: str, *key_path: str) -> None:
+    if file_name := named_files.parse_file_name(text):
+        problem = f"This gives the agent the name `{file_name[:80]}`, and not what that file says."
+        raise invalid_value(f"{problem} Write `|` here, and paste its text on the lines below.", *key_path)
 
 
 Label = Annotated[Scalar, Field(max_length=60), parsed_with(one_line)]
 Version = Annotated[
     Scalar,
-    _matching(r"\d[\w.-]{0,40}", "an exact version, such as 2.1.0", lambda text: _lowered(text).removeprefix("v")),
+    _matching(r"\d[\w.-]{0,40}", "an exact version, such as 2.1.0", lambda text: _lowercase(text).removeprefix("v")),
 ]
 Model = Annotated[Scalar, _matching(r"[\w@][\w.:/@+\[\]-]{0,199}", "a model's id")]
 Effort = Annotated[str, *one_of(EFFORTS, {"x-high": "xhigh", "extra-high": "xhigh"})]
 Dollars = Annotated[Scalar, parsed_with(lambda typed: parse_dollars(typed) and typed)]
-Rate = Annotated[Scalar, parsed_with(_rate)]
+Rate = Annotated[Scalar, parsed_with(_parse_rate)]
 Text = Annotated[str, Field(max_length=20_000)]
-_TEXTS = [
+_TEXTS_SCHEMAS = [
     {"type": "string"},
     {"type": "array", "items": {"type": "string"}},
     {"type": "object", "additionalProperties": {"type": "string"}},
 ]
-Texts = Annotated[dict[Label, Text], BeforeValidator(_named), WithJsonSchema({"anyOf": _TEXTS})]
+Texts = Annotated[dict[Label, Text], BeforeValidator(_name_by_position), WithJsonSchema({"anyOf": _TEXTS_SCHEMAS})]
 
 
-class OwnPrices(Section):
-    """US dollars for a million tokens."""
+class CustomPrices(Section):
+    """A model's prices, in US dollars for a million tokens."""
 
     input: Rate
     output: Rate
@@ -103,17 +132,19 @@ class OwnPrices(Section):
 
 
 class Step(Section):
-    name: Label = optional_field("", "What the report calls it.")
-    tool: Annotated[str, *one_of([*CLIENTS, *CONTROLS], _TOOLS)] = optional_field("", "The coding client.")
-    version: OneOrMany[Version] = optional_field((), "Of the tool. Default: the one that Fullbench pins.")
-    model: OneOrMany[Model] = optional_field((), "Its id, as the provider takes it.")
+    """A coding client with a model. Each key that has a list of values is an axis of the matrix."""
+
+    name: Label = optional_field("", "The name to show in the report.")
+    tool: Annotated[str, *one_of([*CLIENTS, *CONTROLS], _TOOL_ALIASES)] = optional_field("", "The coding client.")
+    version: OneOrMany[Version] = optional_field((), "The tool's version. Default: Fullbench's own pin.")
+    model: OneOrMany[Model] = optional_field((), "The model's id, as the provider takes it.")
     effort: OneOrMany[Effort] = optional_field((), "Default: the catalogue's for that model, or else the tool's own.")
     options: dict[str, OneOrMany[Scalar]] = optional_field(
         {}, "The tool's own settings. A name in capitals is a variable."
     )
     instructions: Texts = optional_field({}, "Added to the end of the prompt.")
-    prompt: Text = optional_field("", "In the place of the usual opening. It may use {{task}} and {{previous}}.")
-    provider: Annotated[str, *one_of([*PROVIDERS, COMPATIBLE], _PROVIDERS)] = optional_field(
+    prompt: Text = optional_field("", "Replaces the usual opening. It may use {{task}} and {{previous}}.")
+    provider: Annotated[str, *one_of([*PROVIDERS, COMPATIBLE], _PROVIDER_ALIASES)] = optional_field(
         "", "Default: the tool's own."
     )
     endpoint: Annotated[str, parsed_with(remote_hosts.parse_base_url)] = optional_field(
@@ -122,79 +153,74 @@ class Step(Section):
     api: Annotated[str, *one_of(["chat", "responses", "messages"])] = optional_field(
         "", "For compatible and copilot: its format."
     )
-    region: Annotated[str, _matching(r"[a-z]{2}(-[a-z]+)+-\d", "a region, such as us-east-1", _lowered)] = (
+    region: Annotated[str, _matching(r"[a-z]{2}(-[a-z]+)+-\d", "a region, such as us-east-1", _lowercase)] = (
         optional_field("", "For bedrock.")
     )
-    upstream: Annotated[str, _matching(r"[\w./-]{1,80}", "a provider's slug", _lowered)] = optional_field(
+    upstream: Annotated[str, _matching(r"[\w./-]{1,80}", "a provider's slug", _lowercase)] = optional_field(
         "", "For openrouter: the one provider to use."
     )
-    prices: OwnPrices | None = optional_field(None, "In the place of the catalogue's.")
+    prices: CustomPrices | None = optional_field(None, "These replace the catalogue's prices.")
 
     @model_validator(mode="after")
-    def _is_sound(self) -> Self:
-        for word in PLACEHOLDER.findall(self.prompt):
-            if word not in ("task", "previous"):
-                raise invalid_value(
-                    f"There is no {{{{{word[:40]}}}}}. {did_you_mean(word, ['task', 'previous'])}", "prompt"
-                )
+    def _validate_texts_and_options(self) -> Self:
+        for placeholder in PLACEHOLDER.findall(self.prompt):
+            if placeholder not in ("task", "previous"):
+                written = "{{" + placeholder[:40] + "}}"
+                suggestion = did_you_mean(placeholder, ["task", "previous"])
+                raise invalid_value(f"There is no {written}. {suggestion}", "prompt")
         for name, values in self.options.items():
-            if not re.fullmatch(r"[A-Za-z][\w.-]{0,99}", name, re.ASCII):
-                raise invalid_value("Write an option's name without dashes before it.", "options", name)
-            if not values or any(len(value) > 2000 for value in values):
-                raise invalid_value("Give it a value, of up to 2,000 characters.", "options", name)
-            # A tool would read such a number only as far as its comma. A variable may hold a list, such as 0,1.
-            numbers = _THOUSANDS if name.isupper() else _NUMBERS_WITH_COMMAS
-            if typed := next(filter(numbers.fullmatch, values), ""):
-                advice = list_hint(typed) if ", " in typed else NUMBER_ADVICE
-                raise invalid_value(
-                    f"The comma in `{typed[:60]}` would go to the tool as it is. {advice}", "options", name
-                )
-        texts = {("prompt",): self.prompt} | {("instructions", name): text for name, text in self.instructions.items()}
-        for place, text in texts.items():
-            if file_name := named_files.file_named_by(text):
-                problem = f"This gives the agent the name `{file_name[:80]}`, and not what that file says."
-                raise invalid_value(f"{problem} Write `|` here, and paste its text on the lines below.", *place)
+            _validate_option(name, values)
+        _require_text_not_file_name(self.prompt, "prompt")
+        for name, text in self.instructions.items():
+            _require_text_not_file_name(text, "instructions", name)
         return self
 
     def axes(self) -> dict[str, list[str]]:
-        """The values that it takes on each axis of the matrix. An empty one stands for the default."""
-        given = {"model": self.model, "version": self.version, "effort": self.effort, "instructions": self.instructions}
-        every = given | {f"options.{name}": values for name, values in self.options.items()}
-        return {axis: list(dict.fromkeys(values)) or [""] for axis, values in every.items()}
+        """Returns the step's values on each axis of the matrix. An empty string stands for the default."""
+        axes = {"model": self.model, "version": self.version, "effort": self.effort, "instructions": self.instructions}
+        axes |= {f"options.{name}": values for name, values in self.options.items()}
+        return {axis: list(dict.fromkeys(values)) or [""] for axis, values in axes.items()}
 
 
 Hosts = OneOrMany[Annotated[str, Field(max_length=300)]]
 
 
 class Pipeline(Section):
+    """The keys that a block has, and a step does not."""
+
     steps: OneOrMany[Step] = optional_field(
-        (), "A pipeline: they run in order, on one work tree.", max_length=MOST_STEPS
+        (), "The steps of a pipeline, which run in order on one work tree.", max_length=MAX_STEPS
     )
-    hosts: Hosts = optional_field((), "Approved for this block, beside those for all.", max_length=50)
+    hosts: Hosts = optional_field((), "More hosts that this block's agents may reach.", max_length=50)
 
 
 class Block(Pipeline, Step):
+    """A single step or a pipeline of steps, which expands to one setup for each combination of its lists."""
+
     @model_validator(mode="after")
-    def _is_one_or_the_other(self) -> Self:
-        if self.steps and (own := sorted(self.model_fields_set - {"name", "steps", "hosts"})):
-            raise invalid_value("In a pipeline, this belongs to each step.", own[0])
+    def _validate_pipeline_keys(self) -> Self:
+        step_keys = sorted(self.model_fields_set - {"name", "steps", "hosts"})
+        if self.steps and step_keys:
+            raise invalid_value("In a pipeline, this belongs to each step.", step_keys[0])
         return self
 
     def all_steps(self) -> tuple[Step, ...]:
         return self.steps or (self,)
 
     @property
-    def size(self) -> int:
+    def setup_count(self) -> int:
         return math.prod(len(values) for step in self.all_steps() for values in step.axes().values())
 
 
 class EvaluationFile(Section):
-    attempts: int = Field(default=3, ge=1, le=100, description="Of each setup on each task.")
+    """An evaluation: the setups to compare on a private benchmark, with their limits and budget."""
+
+    attempts: int = Field(default=3, ge=1, le=100, description="The number of attempts of each setup on each task.")
     minutes: int = Field(
         default=freezer.DEFAULT_AGENT_MINUTES,
         ge=1,
         le=freezer.MAX_AGENT_MINUTES,
-        description="For one attempt, with all its steps.",
+        description="The time limit of one attempt, with all its steps.",
     )
     limit: Dollars = optional_field("", "US dollars at which one attempt is stopped and graded. Default: 20.")
     token_limit: int | None = optional_field(
@@ -208,46 +234,47 @@ class EvaluationFile(Section):
     )
     free: bool = optional_field(False, "Refuse to run unless each route is recorded as available and free.")
     tasks: OneOrMany[Scalar] = optional_field((), "Commits, or numbers of pull requests. Default: all that are ready.")
-    hosts: Hosts = optional_field((), "Those that agents may reach. Never a code forge.", max_length=50)
+    hosts: Hosts = optional_field((), "The hosts that agents may reach. Never a code forge.", max_length=50)
     blocks: Annotated[
-        OneOrMany[Block], Field(min_length=1, description="Each expands to every combination of its lists.")
+        OneOrMany[Block], Field(min_length=1, description="Each block expands to every combination of its lists.")
     ]
 
     @model_validator(mode="after")
-    def _names_its_tasks(self) -> Self:
+    def _validate_tasks(self) -> Self:
         if "tasks" in self.model_fields_set and not self.tasks:
             raise invalid_value("This names no task. Leave it out to run all that are ready.", "tasks")
         return self
 
     @property
-    def size(self) -> int:
-        """How many setups it has."""
-        return sum(block.size for block in self.blocks)
+    def setup_count(self) -> int:
+        return sum(block.setup_count for block in self.blocks)
 
 
 def clean_name(typed: str) -> str:
+    """Returns an evaluation's name from a typed name or file name, or refuses one that is not allowed."""
     name = re.sub(r"\.ya?ml$", "", re.sub(r"\s+", "-", typed.strip().lower()))
     if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,59}", name) or name == "benchmark":
-        step = "Use up to 60 letters, digits, dots and dashes, and not `benchmark`."
-        raise Refusal(Code.BAD_NAME, f"{typed[:70]!r} cannot be an evaluation's name.", step)
+        advice = "Use up to 60 letters, digits, dots and dashes, and not `benchmark`."
+        raise Refusal(Code.BAD_NAME, f"{typed[:70]!r} cannot be an evaluation's name.", advice)
     return name
 
 
 def parse_evaluation(document: Document) -> EvaluationFile:
-    """A matrix is counted before it is written out."""
+    """Parses an evaluation's YAML, and refuses a matrix with too many setups before it is expanded."""
     file = document.read(EvaluationFile)
-    if file.size > MOST_SETUPS:
-        largest = max(range(len(file.blocks)), key=lambda at: file.blocks[at].size)
-        size = f"{file.size:,}" if file.size < 10**12 else "over a trillion"
-        message = f"The matrix has {size} setups, and the limit is {MOST_SETUPS}."
-        raise document.refusal(
-            ("blocks", largest), message, Code.MATRIX_TOO_LARGE, "Split it into several evaluations."
-        )
+    if file.setup_count > MAX_SETUPS:
+        largest = max(range(len(file.blocks)), key=lambda index: file.blocks[index].setup_count)
+        count = f"{file.setup_count:,}" if file.setup_count < 10**12 else "over a trillion"
+        message = f"The matrix has {count} setups, and the limit is {MAX_SETUPS}."
+        advice = "Split it into several evaluations."
+        raise document.refusal(("blocks", largest), message, Code.MATRIX_TOO_LARGE, advice)
     return file
 
 
-def require_cell_limit(file: EvaluationFile, tasks: int) -> None:
-    if (cells := file.size * tasks * file.attempts) > MOST_CELLS:
-        sizes = f"{file.size} setups × {tasks:,} tasks × {file.attempts} attempts"
-        message = f"{sizes} is {cells:,} cells, and the limit is {MOST_CELLS:,}."
+def require_cell_limit(file: EvaluationFile, task_count: int) -> None:
+    """Refuses an evaluation that would have too many cells on that number of tasks."""
+    cells = file.setup_count * task_count * file.attempts
+    if cells > MAX_CELLS:
+        factors = f"{file.setup_count} setups × {task_count:,} tasks × {file.attempts} attempts"
+        message = f"{factors} is {cells:,} cells, and the limit is {MAX_CELLS:,}."
         raise Refusal(Code.MATRIX_TOO_LARGE, message, "Choose fewer of one of them.")

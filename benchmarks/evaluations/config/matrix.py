@@ -1,21 +1,20 @@
-"""Expanding an evaluation's blocks into setups."""
+"""Expands an evaluation's blocks into setups, one for each combination of a block's lists, and names them."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
-from typing import Any
 
 from benchmarks.evaluations import setup_descriptions
 from benchmarks.evaluations.config import allowed_hosts, named_files, step_resolver
 from benchmarks.evaluations.config.evaluation_file import Block, EvaluationFile, Step
-from benchmarks.evaluations.config.step_resolver import Misfit, Routed
+from benchmarks.evaluations.config.step_resolver import StepError
 from benchmarks.runs.catalogue import CatalogueEntry
 from benchmarks.runs.setup_facts import AgentFacts, EvaluatedFacts
 from benchmarks.runs.setups import credentials
 from benchmarks.runs.setups.controls import CONTROLS
 from benchmarks.runs.setups.prompts import PLACEHOLDER
-from benchmarks.runs.setups.resolver import ResolvedSetup
+from benchmarks.runs.setups.resolved import ResolvedSetup, ResolvedStep
 from benchmarks.tasks.models import Task
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
@@ -25,24 +24,16 @@ from fullbench.workspaces import provider_keys
 from fullbench.workspaces.models import Workspace
 from mining.models import Source
 
-
-@dataclass(frozen=True)
-class Contender(ResolvedSetup):
-    facts: EvaluatedFacts
-    steps: tuple[Routed, ...] = ()
-    # The variables of the keys that are not stored; or of them all, if each is.
-    key_variables: tuple[str, ...] = ()
-
-    @property
-    def is_priced(self) -> bool:
-        return all(step.prices.can_be_capped for step in self.steps)
-
-    def as_model_fields(self) -> dict[str, Any]:
-        earlier = [step.prices.as_json() for step in self.steps[:-1]]
-        return super().as_model_fields() | {"key_variable": " ".join(self.key_variables), "earlier_prices": earlier}
+# One value for each axis of a step, such as {"model": "gpt-5.5", "effort": "low"}.
+AxisValues = Mapping[str, str]
 
 
 class Matrix:
+    """The setups of an evaluation's file, as they would run in a workspace.
+
+    `tasks` are the ready tasks that the evaluation would run on, as far as they are known.
+    """
+
     def __init__(
         self,
         document: Document,
@@ -51,161 +42,195 @@ class Matrix:
         source: Source | None,
         tasks: Sequence[Task] = (),
     ) -> None:
-        """`tasks` are the ready tasks that it would run on, as far as they are known."""
-        self._document, self._file, self._workspace, self._source = document, file, workspace, source
+        self._document = document
+        self._file = file
+        self._workspace = workspace
+        self._source = source
         self._tasks = tasks
         self._catalogue = list(CatalogueEntry.objects.all())
 
-    def setups(self) -> list[Contender]:
-        found: dict[str, tuple[int, Contender]] = {}
-        for at, block in enumerate(self._file.blocks):
-            for each in self._of_block(block, ("blocks", at)):
-                if found.setdefault(each.facts.identity, (at, each))[0] != at:
-                    raise self._document.refusal(
-                        ("blocks", at), f"{each.facts.name} is a setup of an earlier block too."
-                    )
-        contenders = [each for _, each in found.values()]
-        if len({step.is_paid for each in contenders for step in each.steps}) > 1:
-            raise Refusal(
-                Code.MIXED_DEMO, "Made-up models and real ones cannot share an evaluation.", "Run them apart."
-            )
-        return _named_apart(contenders)
+    def setups(self) -> list[ResolvedSetup]:
+        """Returns every setup, each with a name of its own. Refuses a mistake in the file, and names its line."""
+        setups: list[ResolvedSetup] = []
+        block_by_identity: dict[str, int] = {}
+        for index, block in enumerate(self._file.blocks):
+            for setup in self._expand_block(block, ("blocks", index)):
+                identity = setup.facts.identity
+                if identity not in block_by_identity:
+                    block_by_identity[identity] = index
+                    setups.append(setup)
+                elif block_by_identity[identity] != index:
+                    raise self._document.refusal(("blocks", index), f"{setup.name} is a setup of an earlier block too.")
+        if len({step.is_paid for setup in setups for step in setup.steps}) > 1:
+            message = "Made-up models and real ones cannot share an evaluation."
+            raise Refusal(Code.MIXED_DEMO, message, "Run them apart.")
+        return _make_names_unique(setups)
 
-    def _of_block(self, block: Block, place: KeyPath) -> Iterator[Contender]:
-        approved = sorted({*self._hosts(self._file.hosts, ()), *self._hosts(block.hosts, place)})
+    def _expand_block(self, block: Block, key_path: KeyPath) -> Iterator[ResolvedSetup]:
+        hosts = sorted({*self._parse_hosts(self._file.hosts, ()), *self._parse_hosts(block.hosts, key_path)})
         if block.tool in CONTROLS:
-            if other := sorted(block.model_fields_set - {"tool"}):
-                raise self._document.refusal((*place, other[0]), "A control takes no other key.")
-            yield self._contender(block.tool, [], [])
+            if other_keys := sorted(block.model_fields_set - {"tool"}):
+                raise self._document.refusal((*key_path, other_keys[0]), "A control takes no other key.")
+            yield self._build_setup(block.tool, steps=[], hosts=[])
             return
         steps = block.all_steps()
-        for at, step in enumerate(steps):
-            self._require_named_files(step, (*place, "steps", at) if block.steps else place)
-        names = [step.name or f"step {at}" for at, step in enumerate(block.steps, 1)] or [""]
-        choices = [
-            [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
-            for axes in (step.axes() for step in steps)
-        ]
-        for chosen in product(*choices):
-            routed, said = [], []
-            for at, (step, own, name) in enumerate(zip(steps, chosen, names, strict=True)):
-                try:
-                    routed.append(
-                        self._checked(
-                            step_resolver.route(step, own, name, approved, self._catalogue, self._workspace.is_local),
-                            at,
-                        )
-                    )
-                except Misfit as misfit:
-                    where = (*place, *(("steps", at) if block.steps else ()), *misfit.key)
-                    raise self._document.refusal(where, str(misfit), misfit.code, *misfit.next_steps) from None
-                varying = [
-                    axis
-                    for axis, values in step.axes().items()
-                    if len(values) > 1 and (axis != "model" or block.name or name)
-                ]
-                said += [f"{name} {_in_a_name(axis, own[axis])}".strip() for axis in varying]
-            usual = " → ".join(names) or f"{block.tool}:{routed[0].facts.model}"
-            yield self._contender((block.name or usual) + (f" ({', '.join(said)})" if said else ""), routed, approved)
+        for index, step in enumerate(steps):
+            self._require_named_files(step, _step_key_path(block, key_path, index))
+        for combination in product(*(_combinations(step) for step in steps)):
+            resolved_steps = [
+                self._resolve_step(block, key_path, index, values, hosts) for index, values in enumerate(combination)
+            ]
+            yield self._build_setup(_setup_name(block, combination, resolved_steps), resolved_steps, hosts)
 
-    def _require_named_files(self, step: Step, place: KeyPath) -> None:
-        for name, values in step.options.items():
-            for at, value in enumerate(values):
-                if problem := named_files.problem_with_option(name, value, self._tasks):
-                    raise self._document.refusal((*place, "options", name, at), problem)
-
-    def _checked(self, step: Routed, position: int) -> Routed:
-        if self._file.free and not step.is_free:
-            why = (
-                "is no longer available" if step.facts.access_class == "free_tier" else "is not recorded as a free tier"
-            )
-            cure = "Staff record offers in the admin's catalogue."
-            raise Misfit(
-                f"The run is declared free, and {step.facts.model} at {step.provider.title} {why}.",
-                "model",
-                code=Code.NOT_FREE,
-                next_steps=[cure],
-            )
-        if (self._file.budget or self._limit([step])) and not step.prices.can_be_capped:
-            raise Misfit(
-                f"{step.facts.model} has no price to cap.",
-                "model",
-                code=Code.PRICE_UNKNOWN,
-                next_steps=["Give it `prices`."],
-            )
-        if not position and "previous" in PLACEHOLDER.findall(step.facts.prompt):
-            raise Misfit("No step comes before this one, so it has no {{previous}}.", "prompt")
-        return step
-
-    def _hosts(self, typed: Sequence[str], place: KeyPath) -> Iterator[str]:
-        for at, host in enumerate(typed):
+    def _parse_hosts(self, typed_hosts: Sequence[str], key_path: KeyPath) -> Iterator[str]:
+        for index, host in enumerate(typed_hosts):
             try:
-                yield allowed_hosts.approved(host, self._source, self._workspace.is_local)
+                yield allowed_hosts.parse_allowed_host(host, self._source, self._workspace.is_local)
             except Refusal as refusal:
-                raise self._document.refusal(
-                    (*place, "hosts", at), refusal.message, refusal.code, *refusal.next_steps
-                ) from None
+                host_path = (*key_path, "hosts", index)
+                raise self._document.refusal(host_path, refusal.message, refusal.code, *refusal.next_steps) from None
 
-    def _limit(self, steps: Sequence[Routed]) -> int | None:
-        held = (provider_keys.find_key(self._workspace, step.provider.name) for step in steps if step.is_paid)
-        own = parse_dollars(self._file.limit) if self._file.limit and steps else None
-        return min(filter(None, [own, *(key.limit_microdollars for key in held if key)]), default=None)
+    def _require_named_files(self, step: Step, key_path: KeyPath) -> None:
+        """Refuses an option that names a file which the tasks' sandboxes would not have."""
+        for name, values in step.options.items():
+            for index, value in enumerate(values):
+                if problem := named_files.problem_with_option(name, value, self._tasks):
+                    raise self._document.refusal((*key_path, "options", name, index), problem)
 
-    def _contender(self, name: str, steps: list[Routed], approved: list[str]) -> Contender:
-        last, limit = steps[-1] if steps else None, self._limit(steps)
-        if limit and (unpriced := [step.facts.model for step in steps if not step.prices.can_be_capped]):
-            raise Refusal(
-                Code.PRICE_UNKNOWN,
-                f"A key's limit holds for {name}, and {unpriced[0]} has no price.",
-                "Give it `prices`.",
-            )
+    def _resolve_step(
+        self, block: Block, key_path: KeyPath, index: int, values: AxisValues, hosts: list[str]
+    ) -> ResolvedStep:
+        step = block.all_steps()[index]
+        name = _step_names(block)[index]
+        try:
+            resolved = step_resolver.resolve_step(step, values, name, hosts, self._catalogue, self._workspace.is_local)
+            self._validate_step(resolved, is_first=index == 0)
+        except StepError as error:
+            error_path = (*_step_key_path(block, key_path, index), *error.key_path)
+            raise self._document.refusal(error_path, str(error), error.code, *error.next_steps) from None
+        return resolved
+
+    def _validate_step(self, step: ResolvedStep, is_first: bool) -> None:
+        """Raises StepError if a step conflicts with the rest of the file."""
+        model = step.facts.model
+        if self._file.free and not step.is_free:
+            was_free = step.facts.access_class == "free_tier"
+            problem = "is no longer available" if was_free else "is not recorded as a free tier"
+            message = f"The run is declared free, and {model} at {step.provider.title} {problem}."
+            advice = "Staff record offers in the admin's catalogue."
+            raise StepError(message, "model", code=Code.NOT_FREE, next_steps=[advice])
+        if (self._file.budget or self._cost_limit([step])) and not step.prices.can_be_capped:
+            message = f"{model} has no price to cap."
+            raise StepError(message, "model", code=Code.PRICE_UNKNOWN, next_steps=["Give it `prices`."])
+        if is_first and "previous" in PLACEHOLDER.findall(step.facts.prompt):
+            raise StepError("No step comes before this one, so it has no {{previous}}.", "prompt")
+
+    def _cost_limit(self, steps: Sequence[ResolvedStep]) -> int | None:
+        """Returns the lowest of the file's cost limit and those of the steps' stored keys, in microdollars."""
+        keys = [provider_keys.find_key(self._workspace, step.provider.name) for step in steps if step.is_paid]
+        limits = [key.limit_microdollars for key in keys if key and key.limit_microdollars]
+        if self._file.limit and steps:
+            limits.append(parse_dollars(self._file.limit))
+        return min(limits, default=None)
+
+    def _build_setup(self, name: str, steps: list[ResolvedStep], hosts: list[str]) -> ResolvedSetup:
+        limit = self._cost_limit(steps)
+        unpriced = [step.facts.model for step in steps if not step.prices.can_be_capped]
+        if limit and unpriced:
+            message = f"A key's limit holds for {name}, and {unpriced[0]} has no price."
+            raise Refusal(Code.PRICE_UNKNOWN, message, "Give it `prices`.")
         facts = EvaluatedFacts(
             name=name[:200],
-            agent=last and AgentFacts(**{field: getattr(last.facts, field) for field in AgentFacts.model_fields}),
+            agent=_agent_facts(steps[-1]) if steps else None,
             steps=tuple(step.facts for step in steps),
-            hosts=tuple(approved),
+            hosts=tuple(hosts),
             image_definitions=(),
             limits=(),
             agent_seconds=self._file.minutes * 60,
             limit_microdollars=limit,
             limit_tokens=self._file.token_limit if steps else None,
         )
-        if not last:
-            return Contender(facts)
-        paid = {step.provider.key_variable: step.provider for step in steps if step.is_paid}
-        unstored = [variable for variable, each in paid.items() if not credentials.is_stored(self._workspace, each)]
-        provider = last.provider if paid else None
-        if paid:
-            facts = facts.with_default_limit(is_priced=all(step.prices.can_be_capped for step in steps))
-        return Contender(
-            facts,
-            provider,
-            bool(paid) and not unstored,
-            last.prices,
-            steps=tuple(steps),
-            key_variables=tuple(sorted(unstored or paid)),
+        providers = {step.provider.key_variable: step.provider for step in steps if step.is_paid}
+        if not providers:
+            return ResolvedSetup(facts, tuple(steps))
+        from_environment = [
+            variable for variable, provider in providers.items() if not credentials.is_stored(self._workspace, provider)
+        ]
+        return ResolvedSetup(
+            facts.with_default_limit(is_priced=not unpriced),
+            tuple(steps),
+            key_variables=tuple(sorted(from_environment or providers)),
+            key_is_stored=not from_environment,
         )
 
 
-def _in_a_name(axis: str, value: str) -> str:
-    forms = {"version": f"v{value}", "instructions": f"instructions {value}" if value.isdigit() else value}
-    return setup_descriptions.option(axis.removeprefix("options."), value) if "." in axis else forms.get(axis, value)
+def _combinations(step: Step) -> list[AxisValues]:
+    axes = step.axes()
+    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
 
-def _named_apart(contenders: list[Contender]) -> list[Contender]:
-    """By their efforts, providers or versions where that is enough, and otherwise by number."""
-    for field in ("effort", "provider", "client_version", ""):
-        alike: dict[str, list[Contender]] = {}
-        for each in contenders:
-            alike.setdefault(each.facts.name, []).append(each)
-        seen: Counter[str] = Counter()
-        renamed = []
-        for each in contenders:
-            seen[name := each.facts.name] += 1
-            values = {getattr(other.facts.agent, field, "") for other in alike[name]}
-            mark = getattr(each.facts.agent, field, "") if field else f"no. {seen[name]}"
-            if mark and len(values if field else alike[name]) > 1:
-                each = replace(each, facts=each.facts.model_copy(update={"name": f"{name} ({mark})"}))
-            renamed.append(each)
-        contenders = renamed
-    return contenders
+def _step_key_path(block: Block, block_path: KeyPath, index: int) -> KeyPath:
+    return (*block_path, "steps", index) if block.steps else block_path
+
+
+def _step_names(block: Block) -> list[str]:
+    """Returns the name of each step of a block. The only step of a block that is not a pipeline has an empty name."""
+    return [step.name or f"step {number}" for number, step in enumerate(block.steps, 1)] or [""]
+
+
+def _agent_facts(step: ResolvedStep) -> AgentFacts:
+    return AgentFacts(**{field: getattr(step.facts, field) for field in AgentFacts.model_fields})
+
+
+def _setup_name(block: Block, combination: Sequence[AxisValues], resolved_steps: Sequence[ResolvedStep]) -> str:
+    """Returns a setup's name: its block's, followed by its value on each axis that has more than one."""
+    step_names = _step_names(block)
+    base_name = block.name or " → ".join(step_names)
+    has_model_in_name = not base_name
+    if has_model_in_name:
+        base_name = f"{block.tool}:{resolved_steps[0].facts.model}"
+    details = []
+    for step, step_name, values in zip(block.all_steps(), step_names, combination, strict=True):
+        for axis, choices in step.axes().items():
+            if len(choices) > 1 and not (axis == "model" and has_model_in_name):
+                details.append(f"{step_name} {_format_axis_value(axis, values[axis])}".strip())
+    return f"{base_name} ({', '.join(details)})" if details else base_name
+
+
+def _format_axis_value(axis: str, value: str) -> str:
+    if axis.startswith("options."):
+        return setup_descriptions.format_option(axis.removeprefix("options."), value)
+    if axis == "version":
+        return f"v{value}"
+    if axis == "instructions" and value.isdigit():
+        return f"instructions {value}"
+    return value
+
+
+def _make_names_unique(setups: list[ResolvedSetup]) -> list[ResolvedSetup]:
+    """Tells setups of the same name apart by effort, provider or client version, and failing that by number."""
+    for field in ("effort", "provider", "client_version"):
+        setups = _add_differing_field(setups, field)
+    totals = Counter(setup.name for setup in setups)
+    numbers: Counter[str] = Counter()
+    unique = []
+    for setup in setups:
+        numbers[setup.name] += 1
+        unique.append(_with_suffix(setup, f"no. {numbers[setup.name]}") if totals[setup.name] > 1 else setup)
+    return unique
+
+
+def _add_differing_field(setups: list[ResolvedSetup], field: str) -> list[ResolvedSetup]:
+    """Adds a field's value to the name of each setup that shares its name with one whose value is different."""
+    values = [getattr(setup.facts.agent, field, "") for setup in setups]
+    values_by_name = defaultdict(set)
+    for setup, value in zip(setups, values, strict=True):
+        values_by_name[setup.name].add(value)
+    return [
+        _with_suffix(setup, value) if value and len(values_by_name[setup.name]) > 1 else setup
+        for setup, value in zip(setups, values, strict=True)
+    ]
+
+
+def _with_suffix(setup: ResolvedSetup, suffix: str) -> ResolvedSetup:
+    return replace(setup, facts=setup.facts.model_copy(update={"name": f"{setup.name} ({suffix})"}))

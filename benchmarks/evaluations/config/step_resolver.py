@@ -1,28 +1,30 @@
-"""One step of a setup, from what the file says and what the catalogue knows."""
+"""Resolves one step of an evaluation into its provider, prices and facts, from the file and the catalogue."""
 
 import difflib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from benchmarks.evaluations.config.evaluation_file import Step
 from benchmarks.runs.catalogue import CatalogueEntry
 from benchmarks.runs.setup_facts import StepFacts
 from benchmarks.runs.setups import prompts, scripted_models
+from benchmarks.runs.setups.resolved import ResolvedStep
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from fullbench.host import remote_hosts
 from sandboxes import agents
 from sandboxes.clients import CLIENTS
+from sandboxes.clients.protocol import Client
 from sandboxes.providers.compatible import copilot_api
 from sandboxes.providers.pricing import Prices
 from sandboxes.providers.protocol import Provider
 from sandboxes.providers.table import COMPATIBLE, PROVIDERS, PUBLIC_PROVIDERS, base_url, get_provider
 
-_AZURE = re.compile(r"https://[\w-]+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)")
-# The providers that take each key, and whether they need it.
-_TAKEN_BY = {
+_AZURE_ORIGIN = re.compile(r"https://[\w-]+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)")
+# For each key of a step that only some providers take: those providers, and whether they require it.
+_PROVIDER_SPECIFIC_KEYS = {
     "endpoint": (("azure", COMPATIBLE), True),
     "region": (("bedrock",), True),
     "api": ((COMPATIBLE, "copilot"), False),
@@ -30,164 +32,217 @@ _TAKEN_BY = {
 }
 
 
-class Misfit(Exception):
-    """What is wrong with a step, and at which of its keys."""
+class StepError(Exception):
+    """A mistake in a step, with the path of the key at fault. The matrix turns it into a refusal naming the line."""
 
     def __init__(
-        self, message: str, *key: str, code: Code = Code.BAD_YAML, next_steps: Sequence[NextStep | str] = ()
+        self, message: str, *key_path: str, code: Code = Code.BAD_YAML, next_steps: Sequence[NextStep | str] = ()
     ) -> None:
         super().__init__(message)
-        self.key, self.code, self.next_steps = key, code, next_steps
+        self.key_path = key_path
+        self.code = code
+        self.next_steps = next_steps
 
 
-@dataclass(frozen=True)
-class Routed:
-    facts: StepFacts
-    provider: Provider
-    prices: Prices
-    entry: CatalogueEntry | None
-    # What a person should know of it before paying.
-    caution: str
+class _Location(NamedTuple):
+    """The place where a step's model is served."""
 
-    @property
-    def is_paid(self) -> bool:
-        return self.facts.route != "scripted"
-
-    @property
-    def is_free(self) -> bool:
-        return not self.is_paid or (
-            self.facts.access_class == "free_tier" and not (self.entry and self.entry.is_withdrawn)
-        )
+    provider: str
+    endpoint: str
+    region: str
+    api: str
 
 
-def route(
+def resolve_step(
     step: Step,
-    chosen: Mapping[str, str],
+    values: Mapping[str, str],
     name: str,
-    approved: Sequence[str],
+    approved_hosts: Sequence[str],
     catalogue: Sequence[CatalogueEntry],
     is_local: bool,
-) -> Routed:
-    """`chosen` has one value for each of the step's axes. Raises Misfit."""
-    if not (client := CLIENTS.get(step.tool)):
-        raise Misfit(f"This needs one of: {', '.join(CLIENTS)}.", "tool")
-    if not (model := chosen["model"]):
-        raise Misfit("This key is missing.", "model")
-    if client.name == "claude-code" and chosen["effort"] in ("none", "minimal"):
-        # It would pass over the flag, and the result would be of another effort than it says.
-        raise Misfit(f"The least that {client.title} takes is low.", "effort")
-    where = _where(step, model, is_local)
-    provider = get_provider(where["provider"], where["endpoint"], where["region"], where["api"])
-    if provider.wire not in client.wires or (provider.name == "copilot" and client.name != "copilot"):
-        fitting = [
-            key
-            for key, each in PROVIDERS.items()
-            if each.wire in client.wires and (key != "copilot" or client.name == key)
-        ]
-        own = f"an endpoint whose api is {client.wires[0]}"
-        message = f"{client.title} cannot speak to that. It takes {', '.join(fitting)}, or {own}."
-        raise Misfit(message, "api" if step.api else "provider")
-    listed = {
-        each.model: each
-        for each in catalogue
-        if each.provider == where["provider"] and each.endpoint in ("", where["endpoint"])
+) -> ResolvedStep:
+    """Resolves a step for one combination of its axes, which `values` gives. Raises StepError if it cannot run."""
+    client = _require_client(step, values)
+    location = _locate(step, values["model"], is_local)
+    provider = get_provider(*location)
+    _require_compatible(step, client, provider)
+
+    entries = {
+        entry.model: entry
+        for entry in catalogue
+        if entry.provider == location.provider and entry.endpoint in ("", location.endpoint)
     }
-    if provider.name == "openrouter" and model.count("/") > 1:
-        model = model.removeprefix("openrouter/")
-    entry, made_up = listed.get(model.lower()), scripted_models.MODELS.get(model.lower())
-    if provider.name == "bedrock" and not made_up and not re.search(r"^arn:|anthropic\.", model):
-        # Claude Code would ask for an id of its own choosing.
-        raise Misfit(f"Give Bedrock's own id or an ARN, such as global.anthropic.{model[:60]}.", "model")
-    model = model.lower() if made_up or (entry and provider.name in PUBLIC_PROVIDERS) else model
-    options = {axis.removeprefix("options."): value for axis, value in chosen.items() if axis.startswith("options.")}
-    options = {key: value.lower() if value.lower() in ("true", "false") else value for key, value in options.items()}
-    tool = agents.ConfiguredClient(
-        client, chosen["effort"] or (entry.effort if entry else ""), chosen["version"] or client.version, options
-    )
-    prompt = prompts.build_template(step.prompt, step.instructions.get(chosen["instructions"], ""), approved)
+    model = _normalize_model(values["model"], provider, entries)
+    entry = entries.get(model.lower())
+
+    effort = values["effort"] or (entry.effort if entry else "")
+    options = _options(values)
+    configured_client = agents.ConfiguredClient(client, effort, values["version"] or client.version, options)
+    prompt = prompts.build_template(step.prompt, step.instructions.get(values["instructions"], ""), approved_hosts)
     try:
-        configuration = agents.configuration_digest(tool, model, provider.wire, prompt)
+        configuration_digest = agents.configuration_digest(configured_client, model, provider.wire, prompt)
     except ValueError as error:
-        raise Misfit("Fullbench sets this itself.", "options", str(error)) from error
+        raise StepError("Fullbench sets this itself.", "options", str(error)) from error
+
     facts = StepFacts.model_validate(
-        {"name": name, "client": client.name, "client_version": tool.version, "model": model, "effort": tool.effort}
-        | {
-            "configuration_digest": configuration,
+        {
+            "name": name,
+            "client": client.name,
+            "client_version": configured_client.version,
+            "model": model,
+            "effort": configured_client.effort,
+            "configuration_digest": configuration_digest,
             "options": options,
             "prompt": prompt,
-            **where,
-            **_offer(provider, entry),
+            "upstream": step.upstream or (entry.upstream if entry else ""),
+            **location._asdict(),
+            **_access_facts(model, provider, entry),
         }
-        | {"upstream": step.upstream or (entry.upstream if entry else "")}
-        | ({"route": "scripted", "access_class": "none"} if made_up else {})
     )
-    prices = (
-        Prices(**dict(step.prices)) if step.prices else made_up[1] if made_up else entry.prices() if entry else Prices()
-    )
-    caution = "" if entry or made_up or step.prices else _unlisted(model, provider, listed)
-    return Routed(facts, provider, prices, entry, caution or _uncached(model, prices, provider))
+    prices = _find_prices(step, model, entry)
+    if prices is None:
+        return ResolvedStep(facts, provider, Prices(), caution=_unlisted_caution(model, provider, entries))
+    return ResolvedStep(facts, provider, prices, entry, _cache_price_caution(model, prices, provider))
 
 
-def _where(step: Step, model: str, is_local: bool) -> dict[str, str]:
-    client, endpoint = CLIENTS[step.tool], step.endpoint
-    implied = (
-        ("azure" if _AZURE.match(endpoint) else COMPATIBLE)
-        if endpoint
-        else "bedrock"
-        if step.region
-        else client.provider
-    )
-    name = step.provider or implied
-    for key, (takers, is_needed) in _TAKEN_BY.items():
-        if getattr(step, key) and name not in takers:
-            raise Misfit(f"This is only for the provider {' or '.join(takers)}.", key)
-        if is_needed and name in takers and not getattr(step, key):
-            raise Misfit(f"The provider {name} needs this key.", key)
-    if name == "azure":
-        # Its key is the provider's, so it may go to no other host.
-        if not (found := _AZURE.match(endpoint)) or endpoint[found.end() :][:1] not in ("", "/"):
-            raise Misfit(
-                "Give it as https://RESOURCE.openai.azure.com. For another host, use the provider compatible.",
-                "endpoint",
-            )
-        endpoint = found[0]
-    if endpoint:
-        try:
-            remote_hosts.require_reachable(urlsplit(endpoint).hostname or "", is_local)
-        except Refusal as refusal:
-            raise Misfit(refusal.message, "endpoint", code=refusal.code, next_steps=refusal.next_steps) from refusal
-    api = (step.api or client.wires[0]) if name == COMPATIBLE else ""
-    if name == "copilot":
-        if step.api == "messages":
-            raise Misfit("For the provider copilot, this is chat or responses.", "api")
-        # Chat is left empty, as it is in the setups that are already stored.
-        api = "responses" if (step.api or copilot_api(model)) == "responses" else ""
-    endpoint = re.sub(r"/(chat/completions|responses|messages)$", "", endpoint)
-    return {"provider": name, "endpoint": endpoint, "region": step.region, "api": api}
+def _require_client(step: Step, values: Mapping[str, str]) -> Client:
+    """Returns the step's client, and raises StepError if the step lacks a tool or a model, or has a bad effort."""
+    client = CLIENTS.get(step.tool)
+    if not client:
+        raise StepError(f"This needs one of: {', '.join(CLIENTS)}.", "tool")
+    if not values["model"]:
+        raise StepError("This key is missing.", "model")
+    if client.name == "claude-code" and values["effort"] in ("none", "minimal"):
+        # It would ignore the flag, and the result would be of another effort than it says.
+        raise StepError(f"The least that {client.title} takes is low.", "effort")
+    return client
 
 
-def _offer(provider: Provider, entry: CatalogueEntry | None) -> dict[str, str | None]:
-    return {
+def _require_compatible(step: Step, client: Client, provider: Provider) -> None:
+    if _can_use(client, provider):
+        return
+    usable = ", ".join(name for name, other in PROVIDERS.items() if _can_use(client, other))
+    message = f"{client.title} cannot speak to that. It takes {usable}, or an endpoint whose api is {client.wires[0]}."
+    raise StepError(message, "api" if step.api else "provider")
+
+
+def _can_use(client: Client, provider: Provider) -> bool:
+    if provider.name == "copilot" and client.name != "copilot":
+        return False
+    return provider.wire in client.wires
+
+
+def _locate(step: Step, model: str, is_local: bool) -> _Location:
+    provider_name = step.provider or _implied_provider(step)
+    for key, (providers, is_required) in _PROVIDER_SPECIFIC_KEYS.items():
+        if getattr(step, key) and provider_name not in providers:
+            raise StepError(f"This is only for the provider {' or '.join(providers)}.", key)
+        if is_required and provider_name in providers and not getattr(step, key):
+            raise StepError(f"The provider {provider_name} needs this key.", key)
+    endpoint = _clean_endpoint(step.endpoint, provider_name, is_local)
+    return _Location(provider_name, endpoint, step.region, _choose_api(step, provider_name, model))
+
+
+def _implied_provider(step: Step) -> str:
+    if step.endpoint:
+        return "azure" if _AZURE_ORIGIN.match(step.endpoint) else COMPATIBLE
+    if step.region:
+        return "bedrock"
+    return CLIENTS[step.tool].provider
+
+
+def _clean_endpoint(endpoint: str, provider_name: str, is_local: bool) -> str:
+    """Returns an endpoint's base URL, and raises StepError if the provider's key may not be sent there."""
+    if not endpoint:
+        return ""
+    if provider_name == "azure":
+        # The key is Azure's, so it may go to no other host.
+        match = _AZURE_ORIGIN.match(endpoint)
+        if not match or endpoint[match.end() :][:1] not in ("", "/"):
+            message = "Give it as https://RESOURCE.openai.azure.com. For another host, use the provider compatible."
+            raise StepError(message, "endpoint")
+        endpoint = match[0]
+    try:
+        remote_hosts.require_reachable(urlsplit(endpoint).hostname or "", is_local)
+    except Refusal as refusal:
+        raise StepError(refusal.message, "endpoint", code=refusal.code, next_steps=refusal.next_steps) from refusal
+    return re.sub(r"/(chat/completions|responses|messages)$", "", endpoint)
+
+
+def _choose_api(step: Step, provider_name: str, model: str) -> str:
+    if provider_name == COMPATIBLE:
+        return step.api or CLIENTS[step.tool].wires[0]
+    if provider_name != "copilot":
+        return ""
+    if step.api == "messages":
+        raise StepError("For the provider copilot, this is chat or responses.", "api")
+    # Chat is left empty, as it is in the setups that are already stored.
+    return "responses" if (step.api or copilot_api(model)) == "responses" else ""
+
+
+def _normalize_model(model: str, provider: Provider, entries: Mapping[str, CatalogueEntry]) -> str:
+    """Returns the model's id as the provider takes it. Only ids that are known to be lower case are lowered."""
+    if provider.name == "openrouter" and model.count("/") > 1:
+        model = model.removeprefix("openrouter/")
+    if model.lower() in scripted_models.MODELS:
+        return model.lower()
+    if provider.name == "bedrock" and not re.search(r"^arn:|anthropic\.", model):
+        # Claude Code would ask for an id of its own choosing.
+        raise StepError(f"Give Bedrock's own id or an ARN, such as global.anthropic.{model[:60]}.", "model")
+    if model.lower() in entries and provider.name in PUBLIC_PROVIDERS:
+        return model.lower()
+    return model
+
+
+def _options(values: Mapping[str, str]) -> dict[str, str]:
+    options = {}
+    for axis, value in values.items():
+        if axis.startswith("options."):
+            is_boolean = value.lower() in ("true", "false")
+            options[axis.removeprefix("options.")] = value.lower() if is_boolean else value
+    return options
+
+
+def _access_facts(model: str, provider: Provider, entry: CatalogueEntry | None) -> dict[str, str | None]:
+    """Returns the facts that say by which route, and on which terms, a model is reached."""
+    facts: dict[str, str | None] = {
         "route": "official" if base_url(provider) == provider.origin else "operator",
-        "access_class": entry.access_class if entry else "subscription" if provider.name == "copilot" else "api_key",
-        "offer": entry.offer if entry else "",
-        "terms_checked": entry.terms_checked.isoformat() if entry and entry.terms_checked else None,
+        "access_class": "subscription" if provider.name == "copilot" else "api_key",
     }
+    if entry:
+        facts["access_class"] = entry.access_class
+        facts["offer"] = entry.offer
+        facts["terms_checked"] = entry.terms_checked.isoformat() if entry.terms_checked else None
+    if model in scripted_models.MODELS:
+        facts["route"] = "scripted"
+        facts["access_class"] = "none"
+    return facts
 
 
-def _uncached(model: str, prices: Prices, provider: Provider) -> str:
+def _find_prices(step: Step, model: str, entry: CatalogueEntry | None) -> Prices | None:
+    """Returns the file's prices for a model, or else the built-in or the catalogue's, or None if it is unlisted."""
+    if step.prices:
+        return Prices(**dict(step.prices))
+    if model in scripted_models.MODELS:
+        return scripted_models.MODELS[model].prices
+    return entry.prices() if entry else None
+
+
+def _cache_price_caution(model: str, prices: Prices, provider: Provider) -> str:
     needed = ("cache_read", "cache_write") if provider.wire in ("messages", "bedrock") else ("cache_read",)
-    if not prices.can_be_capped or not (lacking := [f"`{kind}`" for kind in needed if getattr(prices, kind) is None]):
+    missing = [f"`{kind}`" for kind in needed if getattr(prices, kind) is None]
+    if not missing or not prices.can_be_capped:
         return ""
     return (
-        f"{model} has no price for {' or '.join(lacking)}. If it uses a cache its cost will be unknown, "
+        f"{model} has no price for {' or '.join(missing)}. If it uses a cache its cost will be unknown, "
         "and limits will count each cached token as two plain ones."
     )
 
 
-def _unlisted(model: str, provider: Provider, listed: Mapping[str, CatalogueEntry]) -> str:
-    near = "".join(
-        f" Did you mean {each}?" for each in difflib.get_close_matches(model, [*listed, *scripted_models.MODELS], 1)
+def _unlisted_caution(model: str, provider: Provider, entries: Mapping[str, CatalogueEntry]) -> str:
+    caution = (
+        f"The catalogue has no {model} at {provider.title}, so it is limited in tokens, "
+        "and its cost is unknown unless you give `prices`."
     )
-    unlisted = f"The catalogue has no {model} at {provider.title}"
-    return f"{unlisted}, so it is limited in tokens, and its cost is unknown unless you give `prices`.{near}"
+    matches = difflib.get_close_matches(model, [*entries, *scripted_models.MODELS], 1)
+    return f"{caution} Did you mean {matches[0]}?" if matches else caution

@@ -1,4 +1,4 @@
-"""Taking in the runs that people's own machines send."""
+"""The server's side of syncing, which stores the runs that people's own machines send."""
 
 from django.db import transaction
 from pydantic import ValidationError
@@ -10,34 +10,38 @@ from fullbench.errors import Refusal
 from fullbench.util import json_limits
 from fullbench.workspaces.models import Member, Role
 
-MOST_SYNCED_RUNS = 2000
+MAX_SYNCED_RUNS = 2000
 # A record that fills a request has fewer, since each value of an attempt takes more than ten bytes.
-_MOST_VALUES = 250_000
+_MAX_JSON_VALUES = 250_000
 
 
 def receive_run(member: Member, body: bytes) -> SyncedRun:
-    """One that comes again takes the place of the last."""
-    json_limits.require_at_most(body, _MOST_VALUES)
+    """Validates and stores a run's record. A record of the same run from the same person replaces the earlier one."""
+    json_limits.require_at_most(body, _MAX_JSON_VALUES)
     try:
         record = RunRecord.model_validate_json(body)
     except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        where = ".".join(map(str, first["loc"]))[:100] or "it"
-        raise Refusal(Code.BAD_RECORD, f"That is not the record of a run: {where}: {first['msg']}.") from None
+        first_error = error.errors(include_input=False)[0]
+        location = ".".join(map(str, first_error["loc"]))[:100] or "it"
+        raise Refusal(Code.BAD_RECORD, f"That is not the record of a run: {location}: {first_error['msg']}.") from None
     with transaction.atomic():
         member.workspace.lock()
-        if member.workspace.synced_runs.exclude(uid=record.uid).count() >= MOST_SYNCED_RUNS:
-            raise Refusal(Code.TOO_MANY_RUNS, f"A workspace keeps {MOST_SYNCED_RUNS:,} synced runs.", "Remove some.")
-        stored = {"title": record.title[:200], "record": record.model_dump_json()}
-        return member.workspace.synced_runs.update_or_create(sent_by=member.user, uid=record.uid, defaults=stored)[0]
+        if member.workspace.synced_runs.exclude(uid=record.uid).count() >= MAX_SYNCED_RUNS:
+            raise Refusal(Code.TOO_MANY_RUNS, f"A workspace keeps {MAX_SYNCED_RUNS:,} synced runs.", "Remove some.")
+        synced_run, _ = member.workspace.synced_runs.update_or_create(
+            sent_by=member.user,
+            uid=record.uid,
+            defaults={"title": record.title[:200], "record": record.model_dump_json()},
+        )
+    return synced_run
 
 
-def get_synced_run(member: Member, number: int) -> SyncedRun:
-    if found := member.workspace.synced_runs.filter(pk=number).select_related("sent_by").first():
-        return found
+def get_synced_run(member: Member, synced_run_id: int) -> SyncedRun:
+    if synced_run := member.workspace.synced_runs.filter(pk=synced_run_id).select_related("sent_by").first():
+        return synced_run
     raise Refusal(Code.NOT_FOUND, "This workspace has no such synced run.")
 
 
-def delete_synced_run(member: Member, number: int) -> None:
+def delete_synced_run(member: Member, synced_run_id: int) -> None:
     member.require(Role.OWNER, member.workspace_id)
-    get_synced_run(member, number).delete()
+    get_synced_run(member, synced_run_id).delete()

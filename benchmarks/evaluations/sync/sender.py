@@ -1,4 +1,4 @@
-"""Signing this machine in to a server, and sending it the results of finished runs."""
+"""A user's side of syncing, which signs this machine in to a server and sends it the results of finished runs."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,10 +27,13 @@ _LOOPBACK = ("localhost", "127.0.0.1")
 
 
 class Login(Value):
+    """The server and workspace that this machine sends its runs to, with the API token for them."""
+
     server: str
     token: str = Field(repr=False)
     workspace: str
     workspace_id: int
+    # Runs from before this moment are sent only on request.
     since: datetime
 
     @property
@@ -38,13 +41,14 @@ class Login(Value):
         return f"{self.server} {self.workspace_id}"
 
 
-def current() -> Login | None:
+def current_login() -> Login | None:
     with suppress(FileNotFoundError):
-        return Login.model_validate_json(_file().read_bytes())
+        return Login.model_validate_json(_login_file().read_bytes())
     return None
 
 
-def server_named(typed: str) -> str:
+def parse_server_url(typed: str) -> str:
+    """Returns a server's origin from a typed address, and refuses plain HTTP to any machine but this one."""
     parts = urlsplit(remote_hosts.parse_base_url(typed))
     if parts.scheme != "https" and parts.hostname not in _LOOPBACK:
         raise Refusal(Code.BAD_ADDRESS, "A token is sent only over HTTPS.", "Give the server's https:// address.")
@@ -52,94 +56,103 @@ def server_named(typed: str) -> str:
 
 
 def log_in(server: str, typed_token: str) -> Login:
+    """Checks an API token with a server, and saves the login."""
     token = provider_keys.parse_pasted_key(typed_token, "", "What was given")
     if not token.startswith("fbt_"):
-        raise Refusal(
-            Code.BAD_TOKEN, "That is not an API token of Fullbench's.", "Make one on the workspace's API tokens page."
-        )
-    answer, before = _ask(server, token, None), current()
+        advice = "Make one on the workspace's API tokens page."
+        raise Refusal(Code.BAD_TOKEN, "That is not an API token of Fullbench's.", advice)
+    response = _request(server, token, body=None)
     try:
         login = Login(
             server=server,
             token=token,
-            workspace=one_line(answer["workspace"]),
-            workspace_id=answer["workspace_id"],
+            workspace=one_line(response["workspace"]),
+            workspace_id=response["workspace_id"],
             since=timezone.now(),
         )
     except (LookupError, TypeError, ValueError):
-        raise _not_ours(server) from None
-    if before and before.destination == login.destination:
-        login = login.model_copy(update={"since": before.since})
-    storage.write_atomically(_file(), login.model_dump_json().encode())
+        raise _not_a_fullbench_server(server) from None
+    previous = current_login()
+    if previous and previous.destination == login.destination:
+        login = login.model_copy(update={"since": previous.since})
+    storage.write_atomically(_login_file(), login.model_dump_json().encode())
     return login
 
 
 def log_out() -> None:
-    _file().unlink(missing_ok=True)
+    _login_file().unlink(missing_ok=True)
 
 
-def waiting(member: Member, login: Login, earlier_too: bool = False) -> list[Run]:
-    """Runs that have ended since the login, and that the server lacks as they now stand."""
+def unsent_runs(member: Member, login: Login, include_earlier: bool = False) -> list[Run]:
+    """Returns the ended runs that the server lacks in their current state, by default only those since the login."""
     runs = Run.objects.filter(version__benchmark__workspace=member.workspace).select_related("version__benchmark")
     ended = runs.exclude(pk__in=Attempt.objects.filter(outcome="").values("entrant__run"))
-    return [
-        run
-        for run in ended.prefetch_related("deliveries")
-        if (earlier_too or (run.resumed_at or run.started_at) >= login.since)
-        and not any(
-            (sent.destination, sent.resumed_at) == (login.destination, run.resumed_at) for sent in run.deliveries.all()
+    unsent = []
+    for run in ended.prefetch_related("deliveries"):
+        is_since_login = (run.resumed_at or run.started_at) >= login.since
+        was_sent = any(
+            delivery.destination == login.destination and delivery.resumed_at == run.resumed_at
+            for delivery in run.deliveries.all()
         )
-    ]
+        if (include_earlier or is_since_login) and not was_sent:
+            unsent.append(run)
+    return unsent
 
 
-def send(member: Member, login: Login, earlier_too: bool = False) -> Iterator[tuple[Run, str]]:
-    """Each that is sent, with its address there. One that is refused holds no other up."""
+def send_runs(member: Member, login: Login, include_earlier: bool = False) -> Iterator[tuple[Run, str]]:
+    """Sends each unsent run to the server, and yields it with its URL there.
+
+    A record that the server refuses does not hold up the others. The last such refusal is raised at the end.
+    """
     refusal = None
-    for run in waiting(member, login, earlier_too):
+    for run in unsent_runs(member, login, include_earlier):
         try:
-            answer = _ask(login.server, login.token, run_records.build_record(run).for_sending())
+            response = _request(login.server, login.token, run_records.build_record(run).json_for_server())
         except Refusal as error:
             if error.code not in (Code.REQUEST_TOO_LARGE, Code.BAD_RECORD):
                 raise
             refusal = Refusal(error.code, f"{run}: {error.message}", *error.next_steps)
             continue
         run.deliveries.update_or_create(destination=login.destination, defaults={"resumed_at": run.resumed_at})
-        yield run, login.server + one_line(str(answer.get("path", "")))
+        yield run, login.server + one_line(str(response.get("path", "")))
     if refusal:
         raise refusal
 
 
-def _ask(server: str, token: str, body: str | None) -> dict[str, Any]:
+def _request(server: str, token: str, body: str | None) -> dict[str, Any]:
+    """Posts a record to the server's sync endpoint, or with no body asks it which workspace the token is for."""
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+    method = "POST" if body else "GET"
     try:
         with http.create_client(server) as client:
-            response = client.request(
-                "POST" if body else "GET", server + reverse("sync"), content=body, headers=headers
-            )
+            response = client.request(method, server + reverse("sync"), content=body, headers=headers)
     except httpx.HTTPError as error:
-        raise Refusal(
-            Code.SERVER_UNREACHABLE,
-            f"{server} could not be reached.",
-            NextStep("Send what is waiting later.", "fullbench sync"),
-        ) from error
+        next_step = NextStep("Send what is waiting later.", "fullbench sync")
+        raise Refusal(Code.SERVER_UNREACHABLE, f"{server} could not be reached.", next_step) from error
+    return _parse_response(server, response)
+
+
+def _parse_response(server: str, response: httpx.Response) -> dict[str, Any]:
     if response.status_code == 413:
         raise Refusal(Code.REQUEST_TOO_LARGE, "It has more attempts than the server takes at once.")
     try:
-        answer = dict(response.json())
+        content = dict(response.json())
         if response.is_success:
-            return answer
-        code, message = (one_line(answer["error"][name])[:500] for name in ("code", "message"))
+            return content
+        code = one_line(content["error"]["code"])[:500]
+        message = one_line(content["error"]["message"])[:500]
     except (ValueError, LookupError, TypeError):
-        raise _not_ours(server, f" It answered {response.status_code}.") from None
+        raise _not_a_fullbench_server(server, f" It answered {response.status_code}.") from None
     # A server of a later release may have a code that this one does not know.
     known_code = Code(code) if code in list(Code) else Code.BAD_SERVER
-    step = NextStep("Sign in with another token.", "fullbench login") if "token" in message else ""
-    raise Refusal(known_code, f"{server} refused: {message}", step)
+    next_step = NextStep("Sign in with another token.", "fullbench login") if "token" in message else ""
+    raise Refusal(known_code, f"{server} refused: {message}", next_step)
 
 
-def _not_ours(server: str, more: str = "") -> Refusal:
-    return Refusal(Code.BAD_SERVER, f"{server} did not answer as a Fullbench server does.{more}", "Check the address.")
+def _not_a_fullbench_server(server: str, detail: str = "") -> Refusal:
+    message = f"{server} did not answer as a Fullbench server does.{detail}"
+    return Refusal(Code.BAD_SERVER, message, "Check the address.")
 
 
-def _file() -> Path:
+def _login_file() -> Path:
     return Path(settings.DATA_DIR, "secrets", "login.json")

@@ -1,3 +1,5 @@
+"""`fullbench approve`, which approves specs."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -22,6 +24,6 @@ class Command(BenchmarkCommand):
     def act_on_benchmark(self, **options: Any) -> JsonFields:
         if options["all"] == bool(options["shas"]):
             raise Refusal(Code.USAGE, "Say which specs to approve.", "Give either --all or some commits.")
-        chosen = None if options["all"] else [self.task(sha) for sha in options["shas"]]
-        spec_actions.approve_specs(self.member, self.benchmark, chosen)
+        named_tasks = None if options["all"] else [self.get_task(sha) for sha in options["shas"]]
+        spec_actions.approve_specs(self.member, self.benchmark, named_tasks)
         return tasks.show_specs(self.terminal, self.benchmark, only_problems=True)

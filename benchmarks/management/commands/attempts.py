@@ -1,10 +1,12 @@
+"""`fullbench attempts`, which lists a benchmark's attempts and shows what each one left."""
+
 import sys
 from typing import Any, get_args
 
 from django.core.management.base import CommandParser
 
 from benchmarks.cli.base import BenchmarkCommand, shorten
-from benchmarks.reports.figures import duration
+from benchmarks.reports.figures import NO_VALUE, duration
 from benchmarks.runs.models import Attempt, Try
 from benchmarks.runs.results import attempt_records
 from benchmarks.tasks.grading.grader import REASON_DESCRIPTIONS, explain_canary
@@ -12,6 +14,8 @@ from fullbench.cli.base import JsonFields, whole_number
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.util.text import format_dollars, format_list
+
+_TRY_FIELDS = ("loss", "stopped", "milliseconds", "microdollars", "traffic", "patch_absent")
 
 
 class Command(BenchmarkCommand):
@@ -32,60 +36,71 @@ class Command(BenchmarkCommand):
         if not options["id"]:
             if options["show"] or options["try"]:
                 raise Refusal(Code.USAGE, "Name the attempt too.", f"`fullbench attempts {self.benchmark}` lists them.")
-            return self._list()
+            return self._list_attempts()
         attempt = attempt_records.get_attempt(self.member, self.benchmark, options["id"])
-        if not options["show"]:
-            if options["try"]:
-                raise Refusal(
-                    Code.USAGE, "--try goes with --show.", "Add --show conversation, transcript, log or patch."
-                )
-            return self._describe(attempt)
-        if options["show"] == "conversation":
-            content = attempt_records.read_conversation(self.member, attempt, options["try"]).encode()
-        else:
-            content = attempt_records.read_part(self.member, attempt, options["show"], options["try"])
-        if not content and not self.terminal.as_json:
-            print(attempt_records.explain_empty_part(attempt, options["show"]), file=sys.stderr)
-        elif sys.stdout.isatty():
-            self.terminal.say(content.decode(errors="replace"))
-        elif not self.terminal.as_json:
-            sys.stdout.buffer.write(content)
-        return {"id": attempt.pk, options["show"]: content.decode(errors="replace")}
+        if options["show"]:
+            return self._show_part(attempt, options["show"], options["try"])
+        if options["try"]:
+            raise Refusal(Code.USAGE, "--try goes with --show.", "Add --show conversation, transcript, log or patch.")
+        return self._show_attempt(attempt)
 
-    def _list(self) -> JsonFields:
+    def _list_attempts(self) -> JsonFields:
         attempts = attempt_records.list_attempts(self.member, self.benchmark).select_related("task__task__commit")
-        listed = [_fields(attempt) for attempt in attempts]
-        columns = ("id", "version", "run", "entrant", "task", "arm", "repetition", "outcome")
-        shown = (each | {"version": each["evaluation"] or each["version"]} for each in listed)
-        rows = ([*(each[column] for column in columns), shorten(each["why"])] for each in shown)
-        titles = {"version": "Version or evaluation"} if any(each["evaluation"] for each in listed) else {}
-        self.terminal.table([*(titles.get(column, column.title()) for column in columns), "Why"], rows)
+        listed = [_attempt_fields(attempt) for attempt in attempts]
+        version_heading = "Version or evaluation" if any(fields["evaluation"] for fields in listed) else "Version"
+        headings = ["Id", version_heading, "Run", "Entrant", "Task", "Arm", "Repetition", "Outcome", "Why"]
+        self.terminal.table(headings, map(_attempt_row, listed))
         self.terminal.say(f"To see one: fullbench attempts {self.benchmark} ID" if listed else "No run yet.", "dim")
         return {"attempts": listed}
 
-    def _describe(self, attempt: Attempt) -> JsonFields:
-        fields, verdict, tries = _fields(attempt), attempt.verdict or {}, attempt_records.list_tries(attempt)
+    def _show_part(self, attempt: Attempt, part: Any, try_number: int | None) -> JsonFields:
+        """Prints a try's conversation, transcript, log or patch. A pipe gets the exact bytes."""
+        if part == "conversation":
+            content = attempt_records.read_conversation(self.member, attempt, try_number).encode()
+        else:
+            content = attempt_records.read_part(self.member, attempt, part, try_number)
+        text = content.decode(errors="replace")
+        if not self.terminal.as_json:
+            if not content:
+                print(attempt_records.explain_empty_part(attempt, part), file=sys.stderr)
+            elif sys.stdout.isatty():
+                self.terminal.say(text)
+            else:
+                sys.stdout.buffer.write(content)
+        return {"id": attempt.pk, part: text}
+
+    def _show_attempt(self, attempt: Attempt) -> JsonFields:
+        fields = _attempt_fields(attempt)
+        verdict = attempt.verdict or {}
         say = self.terminal.say
         say(f"{fields['entrant']} on {fields['task']}, arm {attempt.arm}, repetition {attempt.repetition}", "bold")
         say(": ".join(filter(None, [fields["outcome"], fields["why"]])))
-        for label, name in (("Not passed", "failed_tests"), ("Dropped from the patch", "dropped_paths")):
-            if verdict.get(name):
-                say(f"{label}: {format_list(verdict[name])}")
-        graded = attempt_records.graded_try_number(attempt)
-        numbers = [f"{n} (graded)" if n == graded and len(tries) > 1 else str(n) for n in range(1, len(tries) + 1)]
-        cost = "Made-up cost" if attempt.entrant.setup.facts.is_scripted else "Cost"
-        self.terminal.table(["Try", "Time", cost, "Tokens", "Ended"], map(_cells, numbers, tries))
+        for label, key in (("Not passed", "failed_tests"), ("Dropped from the patch", "dropped_paths")):
+            if verdict.get(key):
+                say(f"{label}: {format_list(verdict[key])}")
+
+        tries = attempt_records.list_tries(attempt)
+        graded_number = attempt_records.graded_try_number(attempt)
+        rows = []
+        for number, try_ in enumerate(tries, 1):
+            label = f"{number} (graded)" if number == graded_number and len(tries) > 1 else str(number)
+            rows.append([label, *_try_cells(try_)])
+        cost_heading = "Made-up cost" if attempt.entrant.setup.facts.is_scripted else "Cost"
+        self.terminal.table(["Try", "Time", cost_heading, "Tokens", "Ended"], rows)
         if log := verdict.get("log", "").rstrip():
             say(f"\nThe verifier's log. {explain_canary(log)}".rstrip(), "bold")
             say(log, "dim")
-        kept = ("loss", "stopped", "milliseconds", "microdollars", "traffic", "patch_absent")
-        each = [{name: getattr(go, name) for name in kept} for go in tries]
-        return {**fields, "verdict": attempt.verdict, "tries": each, "graded_try": graded}
+        try_fields = [{name: getattr(try_, name) for name in _TRY_FIELDS} for try_ in tries]
+        return {**fields, "verdict": attempt.verdict, "tries": try_fields, "graded_try": graded_number}
 
 
-def _fields(attempt: Attempt) -> JsonFields:
-    run, reason = attempt.entrant.run, (attempt.verdict or {}).get("reason")
-    reused = f"reused from {attempt.reused_id}" if attempt.reused_id else ""
+def _attempt_fields(attempt: Attempt) -> JsonFields:
+    run = attempt.entrant.run
+    reason = (attempt.verdict or {}).get("reason")
+    explanations = [
+        f"reused from {attempt.reused_id}" if attempt.reused_id else "",
+        REASON_DESCRIPTIONS[reason] if reason else attempt.terminal_error,
+    ]
     return {
         "id": attempt.pk,
         "version": run.version.number,
@@ -99,13 +114,19 @@ def _fields(attempt: Attempt) -> JsonFields:
         "arm": attempt.arm,
         "repetition": attempt.repetition,
         "outcome": attempt.outcome or attempt.state,
-        "why": "; ".join(filter(None, [reused, REASON_DESCRIPTIONS[reason] if reason else attempt.error])),
+        "why": "; ".join(filter(None, explanations)),
     }
 
 
-def _cells(number: str, go: Try) -> list[object]:
-    traffic = go.traffic or {}
-    tokens = ", ".join(f"{used:,} {kind.replace('_', ' ')}" for kind, used in traffic.get("usage", {}).items() if used)
-    time = "–" if go.milliseconds is None else duration(go.milliseconds / 1000)
-    cost = "–" if go.cost is None else format_dollars(go.cost)
-    return [number, time, cost, tokens or "–", f"{go.ending}. {traffic.get('last_error', '')}".strip(". ")]
+def _attempt_row(fields: JsonFields) -> list[object]:
+    details = [fields[name] for name in ("run", "entrant", "task", "arm", "repetition", "outcome")]
+    return [fields["id"], fields["evaluation"] or fields["version"], *details, shorten(fields["why"])]
+
+
+def _try_cells(try_: Try) -> list[str]:
+    traffic = try_.traffic or {}
+    usage = traffic.get("usage", {})
+    tokens = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in usage.items() if count)
+    time = NO_VALUE if try_.milliseconds is None else duration(try_.milliseconds / 1000)
+    cost = NO_VALUE if try_.cost is None else format_dollars(try_.cost)
+    return [time, cost, tokens or NO_VALUE, f"{try_.ending}. {traffic.get('last_error', '')}".strip(". ")]

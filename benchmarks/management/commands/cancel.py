@@ -1,3 +1,5 @@
+"""`fullbench cancel`, which stops a benchmark's runs or other work."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -27,18 +29,23 @@ class Command(BenchmarkCommand):
     def act_on_benchmark(self, **options: Any) -> JsonFields:
         kinds = list(stop.KINDS) if options["work"] == "all" else [options["work"]]
         runs = Run.objects.filter(version__benchmark=self.benchmark) if "running" in kinds else []
-        attempts = {run: size for run in runs if (size := run.attempts().open().count())}
-        if not (stopped := stop.stop_work(self.member, self.benchmark, kinds)):
+        open_attempts = {run: run.attempts().open().count() for run in runs}
+        stopped = stop.stop_work(self.member, self.benchmark, kinds)
+        if not stopped:
             raise self._nothing_to_cancel(options["work"])
-        for run, size in attempts.items():
-            self.terminal.say(f"Cancelled {format_count(size, 'attempt')} of {run}.")
-        if others := {kind: size for kind, size in stopped.items() if kind != "running"}:
-            self.terminal.say(stop.describe_stopped(others))
-        listed = [{"version": run.version.number, "run": run.number, "attempts": attempts[run]} for run in attempts]
-        return {"cancelled": listed, "stopped": stopped}
+        cancelled_runs = []
+        for run, count in open_attempts.items():
+            if count:
+                self.terminal.say(f"Cancelled {format_count(count, 'attempt')} of {run}.")
+                cancelled_runs.append({"version": run.version.number, "run": run.number, "attempts": count})
+        if other_work := {kind: count for kind, count in stopped.items() if kind != "running"}:
+            self.terminal.say(stop.describe_stopped(other_work))
+        return {"cancelled": cancelled_runs, "stopped": stopped}
 
-    def _nothing_to_cancel(self, asked: str) -> Refusal:
-        what = {"running": "run", "all": "work"}.get(asked, asked)
-        other = next(iter(stop.work_in_progress(self.benchmark)), "")
-        step = f"To stop its {other}, run `fullbench cancel {self.benchmark} --work {other}`." if other else ""
-        return Refusal(Code.NOTHING_TO_CANCEL, f"No {what} of {self.benchmark} is waiting or under way.", step)
+    def _nothing_to_cancel(self, kind: str) -> Refusal:
+        """Returns the refusal for a kind of work that has no jobs, which names another kind if one has."""
+        noun = {"running": "run", "all": "work"}.get(kind, kind)
+        advice = ""
+        if other_kind := next(iter(stop.work_in_progress(self.benchmark)), ""):
+            advice = f"To stop its {other_kind}, run `fullbench cancel {self.benchmark} --work {other_kind}`."
+        return Refusal(Code.NOTHING_TO_CANCEL, f"No {noun} of {self.benchmark} is waiting or under way.", advice)

@@ -1,3 +1,5 @@
+"""`fullbench credits`, which shows the workspace's credits, quota and ledger."""
+
 from typing import Any
 
 from benchmarks.runs.costs import billing
@@ -6,7 +8,7 @@ from fullbench.credits import ledger, prices
 from fullbench.util.text import format_count
 from fullbench.workspaces.local import local_member
 
-_SHOWN = 20
+_ENTRIES_SHOWN = 20
 
 
 class Command(base.Command):
@@ -14,13 +16,18 @@ class Command(base.Command):
 
     def act(self, **options: Any) -> base.JsonFields:
         workspace = local_member().workspace
-        balance, left, entries = ledger.balance(workspace), billing.quota_left(workspace), workspace.ledger.reverse()
+        balance = ledger.balance(workspace)
+        quota_left = billing.quota_left(workspace)
         costs = prices.price_list()
-        latest = list(entries[:_SHOWN])[::-1]
-        rows = [(f"{each.created_at:%Y-%m-%d %H:%M}", each.kind, f"{each.amount:,}", each.subject) for each in latest]
+        entries = list(workspace.ledger.reverse()[:_ENTRIES_SHOWN])[::-1]
+        rows = [
+            (f"{entry.created_at:%Y-%m-%d %H:%M}", entry.kind, f"{entry.amount:,}", entry.subject) for entry in entries
+        ]
         self.terminal.table(["UTC", "Entry", "Credits", "For"], rows)
-        self.terminal.say(f"Balance: {format_count(balance, 'credit')}. Public attempts left this month: {left:,}.")
+        self.terminal.say(
+            f"Balance: {format_count(balance, 'credit')}. Public attempts left this month: {quota_left:,}."
+        )
         self.terminal.say(f"A validation costs {costs['validation']:,}, and an attempt {costs['attempt']:,}.")
         self.terminal.say(f"In the large sandbox: {costs['large_validation']:,} and {costs['large_attempt']:,}.")
-        listed = [{"kind": each.kind, "amount": each.amount, "subject": each.subject} for each in latest]
-        return {"balance": balance, "quota_left": left, "prices": costs, "entries": listed}
+        entry_fields = [{"kind": entry.kind, "amount": entry.amount, "subject": entry.subject} for entry in entries]
+        return {"balance": balance, "quota_left": quota_left, "prices": costs, "entries": entry_fields}

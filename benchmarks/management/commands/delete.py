@@ -1,3 +1,5 @@
+"""`fullbench delete`, which deletes a benchmark and its files."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -18,8 +20,8 @@ class Command(BenchmarkCommand):
         parser.add_argument("--yes", action="store_true", help="delete without asking")
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
-        if why := delete.reason_against_deleting(self.benchmark):
-            raise Refusal(Code.PUBLIC_BENCHMARK, why)
+        if reason := delete.reason_against_deleting(self.benchmark):
+            raise Refusal(Code.PUBLIC_BENCHMARK, reason)
         if not options["yes"]:
             self.terminal.note(f"This erases {self.benchmark} with its tasks, runs, transcripts and patches, for good.")
             self.terminal.confirm("Go on?")

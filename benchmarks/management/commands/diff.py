@@ -1,8 +1,10 @@
+"""`fullbench diff`, which compares two versions, or two sets of tasks."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.cli import exchange
+from benchmarks.cli import imports
 from benchmarks.exchange.imports import datasets
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import Version
@@ -20,32 +22,36 @@ class Command(base.Command):
             "sides",
             metavar="WHAT",
             nargs="+",
-            help=f"a benchmark and two versions' numbers; or two of: {exchange.PLACE}",
+            help=f"a benchmark and two versions' numbers; or two of: {imports.LOCATION_HELP}",
         )
-        exchange.add_registry_options(parser, may_override=False)
+        imports.add_registry_options(parser, with_any_runner=False)
 
     def act(self, **options: Any) -> base.JsonFields:
-        member, sides = local_member(), options["sides"]
-        numbers = [each.lower().removeprefix("v") for each in sides[1:]]
-        if len(sides) == 3 and all(each.isdecimal() and 0 < int(each[:10]) < 10**9 for each in numbers):
-            benchmark = Benchmark.objects.of(member).named(sides[0])
-            versions = (Version.objects.numbered(benchmark, int(each)) for each in numbers)
-            old, new = (
-                {ref: f"sha256:{digest}" for ref, digest in each.tasks.values_list("ref", "revision__digest")}
-                for each in versions
-            )
-        elif len(sides) == 2:
-            old, new = (datasets.task_digests(member, each, options["registry"]) for each in sides)
-        else:
-            raise Refusal(Code.USAGE, "Give a benchmark and two versions' numbers, or two sets of tasks.")
-        found = {
-            "added": sorted(new.keys() - old),
-            "removed": sorted(old.keys() - new),
-            "changed": sorted(name for name in old.keys() & new if old[name] != new[name]),
+        old, new = _load_digests(options["sides"], options["registry"])
+        common = old.keys() & new.keys()
+        changes = {
+            "added": sorted(new.keys() - common),
+            "removed": sorted(old.keys() - common),
+            "changed": sorted(name for name in common if old[name] != new[name]),
         }
-        self.terminal.table(["", ""], [(what, name) for what, names in found.items() for name in names])
-        unchanged = len(old.keys() & new) - len(found["changed"])
-        self.terminal.say(
-            ", ".join([*(f"{len(names):,} {what}" for what, names in found.items()), f"{unchanged:,} unchanged."])
-        )
-        return {**found, "unchanged": unchanged, "old": old, "new": new}
+        unchanged = len(common) - len(changes["changed"])
+        self.terminal.table(["", ""], [(change, name) for change, names in changes.items() for name in names])
+        counts = ", ".join(f"{len(names):,} {change}" for change, names in changes.items())
+        self.terminal.say(f"{counts}, {unchanged:,} unchanged.")
+        return {**changes, "unchanged": unchanged, "old": old, "new": new}
+
+
+def _load_digests(sides: list[str], registry: str) -> list[dict[str, str]]:
+    """Returns the digest of each task by its name, for the old side and then for the new one."""
+    member = local_member()
+    if len(sides) == 2:
+        return [datasets.task_digests(member, location, registry) for location in sides]
+    numbers = [side.lower().removeprefix("v") for side in sides[1:]]
+    if len(numbers) != 2 or not all(number.isdecimal() and 0 < int(number[:10]) < 10**9 for number in numbers):
+        raise Refusal(Code.USAGE, "Give a benchmark and two versions' numbers, or two sets of tasks.")
+    benchmark = Benchmark.objects.of(member).named(sides[0])
+    return [_version_digests(Version.objects.numbered(benchmark, int(number))) for number in numbers]
+
+
+def _version_digests(version: Version) -> dict[str, str]:
+    return {ref: f"sha256:{digest}" for ref, digest in version.tasks.values_list("ref", "revision__digest")}

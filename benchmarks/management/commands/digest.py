@@ -1,3 +1,5 @@
+"""`fullbench digest`, which prints a task folder's content digest."""
+
 from pathlib import Path
 from typing import Any
 
@@ -15,5 +17,6 @@ class Command(base.Command):
         parser.add_argument("folder", metavar="DIR")
 
     def act(self, **options: Any) -> base.JsonFields:
-        self.terminal.say(digest := task_files.digest_on_disk(Path(options["folder"]).expanduser()))
+        digest = task_files.digest_on_disk(Path(options["folder"]).expanduser())
+        self.terminal.say(digest)
         return {"digest": digest}

@@ -1,3 +1,5 @@
+"""`fullbench draft`, which drafts the missing specs."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser

@@ -1,3 +1,5 @@
+"""`fullbench enter`, which opens a task's sandbox as an agent gets it."""
+
 import os
 from typing import Any
 
@@ -19,18 +21,23 @@ class Command(BenchmarkCommand):
         parser.add_argument("argv", metavar="-- COMMAND", nargs="*", help="default: bash")
 
     def run_from_argv(self, argv: list[str]) -> None:
-        # Taken off here, because argparse loses track of positionals that options stand between.
+        # The command is taken off here, because argparse loses track of positionals that options stand between.
         end = argv.index("--") if "--" in argv else len(argv)
         self._after_dashes = argv[end + 1 :]
         super().run_from_argv(argv[:end])
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
-        task, argv = self.task(options["sha"]), [*options["argv"], *self._after_dashes] or ["bash"]
+        task = self.get_task(options["sha"])
+        argv = [*options["argv"], *self._after_dashes] or ["bash"]
         is_interactive = os.isatty(0) and os.isatty(1) and not options["json"]
-        terminal = os.environ.get("TERM", "xterm") if is_interactive else ""
-        result = interactive.run_in_agent_sandbox(self.member, task, argv, terminal, capture=options["json"])
+        terminal_type = os.environ.get("TERM", "xterm") if is_interactive else ""
+        result = interactive.run_in_agent_sandbox(self.member, task, argv, terminal_type, capture=options["json"])
         if result.stopped:
             self.terminal.note(f"Stopped at the sandbox's {result.stopped} limit.")
         self.exit_status = result.exit_code
-        streams = {"stdout": result.stdout.decode(errors="replace"), "stderr": result.stderr.decode(errors="replace")}
-        return {"sha": task.commit.sha, "exit_code": result.exit_code, **streams}
+        return {
+            "sha": task.commit.sha,
+            "exit_code": result.exit_code,
+            "stdout": result.stdout.decode(errors="replace"),
+            "stderr": result.stderr.decode(errors="replace"),
+        }

@@ -1,22 +1,24 @@
+"""`fullbench evaluate`, which runs an evaluation on a private benchmark, or on tasks that it imports first."""
+
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from benchmarks.cli import checkouts, evaluations, exchange, runs
-from benchmarks.cli.base import dollars_argument, finish_free_validations
-from benchmarks.evaluations import actions, planner, run_reference
+from benchmarks.cli import checkouts, imports, reports, runs
+from benchmarks.cli.base import dollars_argument, finish_free_validations, split_commas, split_setup
+from benchmarks.evaluations import plan_summaries, planner, run_reference
 from benchmarks.evaluations.config import evaluation_file
+from benchmarks.evaluations.plan_summaries import PlanSummary
 from benchmarks.exchange.imports import datasets
+from benchmarks.exchange.imports.datasets import Dataset
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import Run
-from benchmarks.runs.setups.resolver import normalize_name
 from fullbench.cli import base
-from fullbench.credits import ledger
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host import storage
@@ -24,6 +26,15 @@ from fullbench.util.text import format_count
 from fullbench.util.yaml_files import Document, did_you_mean
 from fullbench.workspaces.local import local_member
 from fullbench.workspaces.models import Member
+
+
+class _Evaluation(NamedTuple):
+    """The evaluation to run, which comes from a file or from `--setup`."""
+
+    name: str
+    text: str
+    # What an error calls the text.
+    file_name: str
 
 
 class Command(base.Command):
@@ -37,109 +48,119 @@ class Command(base.Command):
         parser.add_argument(
             "--task", metavar="TASK", action="extend", nargs="+", help="only these commits, or pull requests' numbers"
         )
-        parser.add_argument("--from", metavar="FROM", help=f"import and use these tasks: {exchange.PLACE}")
-        parser.add_argument("--setup", metavar="TOOL:MODEL", action="extend", nargs="+", help="in the place of a file")
+        parser.add_argument("--from", metavar="FROM", help=f"import and use these tasks: {imports.LOCATION_HELP}")
+        parser.add_argument("--setup", metavar="TOOL:MODEL", action="extend", nargs="+", help="instead of a file")
         parser.add_argument("--attempts", metavar="K", type=base.whole_number(1, 100), help="with --setup; default: 3")
         parser.add_argument("--accept-deviations", metavar="WHY", default="", help="from a strict run-reference.toml")
-        exchange.add_registry_options(parser)
-        parser.add_argument(
-            "--budget", metavar="USD", type=dollars_argument, help="in the place of the file's; default: 100"
-        )
+        imports.add_registry_options(parser)
+        parser.add_argument("--budget", metavar="USD", type=dollars_argument, help="replaces the file's; default: 100")
         parser.add_argument("--dry-run", action="store_true", help="only show the setups, the cells and the cost")
         parser.add_argument("--yes", "-y", action="store_true", help="do not ask")
 
     def act(self, **options: Any) -> base.JsonFields:
-        member, typed, place = local_member(), options["name"], options["from"]
-        if typed and not place and datasets.is_dataset_location(typed):
-            typed, place = None, typed
-        name, text, shown = _evaluation(typed, options["setup"], options["attempts"])
-        chosen = [each for given in options["task"] or () for each in given.split(",") if each.strip()]
-        if options["task"] and not chosen:
+        member = local_member()
+        name = options["name"]
+        location = options["from"]
+        if name and not location and datasets.is_dataset_location(name):
+            name, location = None, name
+        evaluation = _load_evaluation(name, options["setup"], options["attempts"])
+        task_refs = split_commas(options["task"])
+        if options["task"] and not task_refs:
             raise Refusal(Code.USAGE, "--task names no task.", "Leave it out to run all that are ready.")
-        if place:
-            evaluation_file.parse_evaluation(Document(text, shown))
-            benchmark, chosen = self._imported(member, place, chosen, options)
+        if location:
+            # A mistake in the file is refused before the slow import.
+            evaluation_file.parse_evaluation(Document(evaluation.text, evaluation.file_name))
+            benchmark, task_refs = self._import_tasks(member, location, task_refs, options)
         else:
-            benchmark = checkouts.its_benchmark(member, options["benchmark"])
+            benchmark = checkouts.find_benchmark(member, options["benchmark"])
         finish_free_validations(self.terminal, benchmark)
-        plan = planner.plan_evaluation(member, benchmark, name, text, chosen, options["budget"], shown)
-        evaluations.show_plan(self.terminal, summary := plan.summary())
+
+        plan = planner.plan_evaluation(
+            member, benchmark, evaluation.name, evaluation.text, task_refs, options["budget"], evaluation.file_name
+        )
+        plan = replace(plan, deviations_accepted_because=options["accept_deviations"])
+        summary = plan_summaries.summarize_plan(plan)
+        self._show_setups(summary)
+        runs.show_estimate(self.terminal, plan)
         if options["dry_run"]:
-            for variable in summary.missing_keys:
-                self.terminal.announce(f"To start it, set {variable}, or store a key with `fullbench key`.")
+            runs.show_obstacles(self.terminal, plan)
             return summary.as_json()
-        plan.card(options["accept_deviations"])
-        actions.require_keys(plan)
-        ledger.require_balance(member.workspace, summary.credits)
-        if summary.to_run and not options["yes"]:
-            self.terminal.confirm("Start?")
-        run = actions.start_evaluation(member, plan, accepted=options["accept_deviations"])
-        trouble = runs.see_through(self.terminal, member, run)
-        fields = evaluations.report(self.terminal, run)
-        if run.card:
-            card = Path(settings.DATA_DIR, "runs", f"{benchmark}-{run.number}", run_reference.CARD)
-            storage.write_atomically(
-                card, json.dumps({**run.card, "run": str(run), "tasks": _digests(run)}, indent=2).encode()
-            )
-            self.terminal.say(f"Its run card, with {format_count(len(run.card['deviations']), 'deviation')}: {card}")
-            fields |= {"run_card": str(card), "deviations": run.card["deviations"]}
-        evaluations.send_on(self.terminal, member)
-        if trouble:
-            self.terminal.announce(trouble, "yellow")
+
+        status = runs.confirm_and_run(self.terminal, member, plan, options["yes"])
+        fields = reports.show_evaluation_report(self.terminal, status.run)
+        fields |= self._write_card(benchmark, status.run)
+        runs.sync_runs(self.terminal, member)
+        if problem := runs.explain_unfinished(status):
+            self.terminal.announce(f"{problem}\n{runs.resume_advice(status)}", "yellow")
         return fields
 
-    def _imported(
-        self, member: Member, place: str, chosen: list[str], options: dict[str, Any]
+    def _show_setups(self, summary: PlanSummary) -> None:
+        for setup in summary.setups:
+            self.terminal.say(f"{setup.name}  ({setup.cells - setup.reused:,} to run, {setup.reused:,} reused)", "bold")
+            for line in (*setup.about, *setup.texts):
+                self.terminal.say(f"  {line}", "dim")
+        self.terminal.say()
+
+    def _import_tasks(
+        self, member: Member, location: str, task_names: list[str], options: dict[str, Any]
     ) -> tuple[Benchmark, list[str]]:
-        with datasets.open_dataset(member, place, options["registry"], options["any_runner"]) as dataset:
-            known = {task.name.lower(): task for task in dataset.tasks}
-            if unknown := [each for each in chosen if each.strip().lower() not in known]:
-                raise Refusal(
-                    Code.NOT_FOUND,
-                    f"{place} has no task {unknown[0][:80]!r}.",
-                    did_you_mean(unknown[0], list(known)[:50]),
-                )
-            wanted = [known[name] for name in dict.fromkeys(each.strip().lower() for each in chosen)] or dataset.tasks
-            benchmark, tasks = exchange.bring_in(
+        """Imports a dataset's named tasks, or all of them, and returns their benchmark and the valid ones' commits."""
+        with datasets.open_dataset(member, location, options["registry"], options["any_runner"]) as dataset:
+            benchmark, tasks = imports.import_dataset(
                 self.terminal,
                 member,
-                replace(dataset, tasks=wanted),
+                _with_only_tasks(dataset, location, task_names),
                 options["benchmark"] or "",
-                retries=False,
+                retry_invalid=False,
                 may_spend=not options["dry_run"],
             )
-        if not (valid := [each["sha"] for each in tasks if each["state"] == "valid"]):
-            raise Refusal(
-                Code.NO_TASKS, f"No task of {place} is valid.", f"`fullbench import {place}` says what each needs."
-            )
-        return benchmark, valid
+        valid_shas = [task["sha"] for task in tasks if task["state"] == "valid"]
+        if not valid_shas:
+            advice = f"`fullbench import {location}` says what each needs."
+            raise Refusal(Code.NO_TASKS, f"No task of {location} is valid.", advice)
+        return benchmark, valid_shas
+
+    def _write_card(self, benchmark: Benchmark, run: Run) -> base.JsonFields:
+        """Writes a run's card to the data folder, if it has one, and returns its fields for `--json`."""
+        if not run.card:
+            return {}
+        path = Path(settings.DATA_DIR, "runs", f"{benchmark}-{run.number}", run_reference.CARD_FILE_NAME)
+        task_digests = dict(run.version.tasks.values_list("ref", "imported_digest"))
+        card = {**run.card, "run": str(run), "tasks": task_digests}
+        storage.write_atomically(path, json.dumps(card, indent=2).encode())
+        self.terminal.say(f"Its run card, with {format_count(len(card['deviations']), 'deviation')}: {path}")
+        return {"run_card": str(path), "deviations": card["deviations"]}
 
 
-def _evaluation(typed: str | None, setups: list[str] | None, attempts: int | None) -> tuple[str, str, str]:
-    """Its name, its text, and what to call that in an error."""
-    if setups and not typed:
-        blocks = [
-            {"tool": normalize_name(each).partition(":")[0], "model": each.partition(":")[2].strip() or None}
-            for each in setups
-        ]
-        given = {
-            "attempts": attempts or 3,
-            "blocks": [{key: value for key, value in block.items() if value} for block in blocks],
-        }
-        return "setups", yaml.safe_dump(given, sort_keys=False), "--setup"
+def _with_only_tasks(dataset: Dataset, location: str, task_names: list[str]) -> Dataset:
+    """Returns a dataset with only the named tasks, or as it is if none is named."""
+    tasks_by_name = {task.name.lower(): task for task in dataset.tasks}
+    selected = {}
+    for typed in task_names:
+        name = typed.strip().lower()
+        if name not in tasks_by_name:
+            suggestion = did_you_mean(typed, list(tasks_by_name)[:50])
+            raise Refusal(Code.NOT_FOUND, f"{location} has no task {typed[:80]!r}.", suggestion)
+        selected[name] = tasks_by_name[name]
+    return replace(dataset, tasks=list(selected.values()) or dataset.tasks)
+
+
+def _load_evaluation(name: str | None, setups: list[str] | None, attempts: int | None) -> _Evaluation:
+    if setups and not name:
+        return _Evaluation("setups", _setups_as_yaml(setups, attempts or 3), "--setup")
     if setups or attempts:
-        raise Refusal(
-            Code.USAGE, "--setup and --attempts take the place of an evaluation's file.", "Give one or the other."
-        )
-    if not typed and not checkouts.settings_file(checkouts.top()):
-        raise Refusal(
-            Code.USAGE,
-            "Say what to run.",
-            "Give --setup TOOL:MODEL or an evaluation's file, or run `fullbench init` in a checkout.",
-        )
-    path = checkouts.evaluation_file(typed)
-    return path.stem, checkouts.text_of(path), checkouts.shown(path)
+        message = "--setup and --attempts take the place of an evaluation's file."
+        raise Refusal(Code.USAGE, message, "Give one or the other.")
+    if not name and not checkouts.find_settings_file(checkouts.find_root()):
+        advice = "Give --setup TOOL:MODEL or an evaluation's file, or run `fullbench init` in a checkout."
+        raise Refusal(Code.USAGE, "Say what to run.", advice)
+    path = checkouts.find_evaluation_file(name)
+    return _Evaluation(path.stem, checkouts.read_text(path), checkouts.display_path(path))
 
 
-def _digests(run: Run) -> dict[str, str]:
-    return dict(run.version.tasks.values_list("ref", "imported_digest"))
+def _setups_as_yaml(setups: list[str], attempts: int) -> str:
+    blocks = []
+    for setup in setups:
+        tool, model = split_setup(setup)
+        blocks.append({key: value for key, value in (("tool", tool), ("model", model)) if value})
+    return yaml.safe_dump({"attempts": attempts, "blocks": blocks}, sort_keys=False)

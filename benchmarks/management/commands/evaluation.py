@@ -1,16 +1,19 @@
+"""`fullbench evaluation`, which does everything with an evaluation except run it."""
+
 import json
 from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.cli import checkouts, evaluations
-from benchmarks.evaluations import actions, planner, setup_descriptions
+from benchmarks.cli import checkouts, reports, starter_files
+from benchmarks.cli.base import split_setup
+from benchmarks.evaluations import planner, run_history, setup_descriptions
 from benchmarks.evaluations.config import evaluation_file
 from benchmarks.evaluations.config.matrix import Matrix
 from benchmarks.lifecycle import file_schemas
 from benchmarks.runs.setups.controls import CONTROLS
-from benchmarks.runs.setups.resolver import normalize_name
+from benchmarks.runs.setups.resolved import ResolvedSetup
 from fullbench.cli import base
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
@@ -37,64 +40,76 @@ class Command(base.Command):
 
     def act(self, **options: Any) -> base.JsonFields:
         name = options["name"]
-        if options["action"] == "schema":
-            schema = file_schemas.json_schema("benchmark" if name == "benchmark" else "evaluation")
-            self.terminal.say(json.dumps(schema, indent=2))
-            return schema
-        if options["action"] == "report":
-            benchmark = checkouts.its_benchmark(local_member(), options["benchmark"], as_it_stands=True)
-            run = actions.get_run(
-                benchmark, options["run"], evaluation_file.clean_name(Path(name).name) if name else ""
-            )
-            return evaluations.report(self.terminal, run)
         if options["action"] == "create":
             return self._create(name, options["setup"] or [])
-        if name and Path(name).stem == "benchmark":
-            given = Path(name) if Path(name).is_file() else checkouts.folder() / "benchmark.yaml"
-            checkouts.read_settings(local_member(), given)
-            self.terminal.say(f"{checkouts.shown(given)} is sound.")
-            return {"ok": True, "evaluations": []}
-        paths = (
-            [checkouts.evaluation_file(name)]
-            if name
-            else checkouts.evaluation_files() or [checkouts.evaluation_file(None)]
-        )
-        return {"ok": True, "evaluations": [self._validate(path) for path in paths]}
+        if options["action"] == "validate":
+            return self._validate(name)
+        if options["action"] == "report":
+            return self._show_report(name, options["benchmark"], options["run"])
+        schema = file_schemas.json_schema("benchmark" if name == "benchmark" else "evaluation")
+        self.terminal.say(json.dumps(schema, indent=2))
+        return schema
 
-    def _create(self, name: str | None, setups: list[str]) -> base.JsonFields:
+    def _create(self, name: str | None, typed_setups: list[str]) -> base.JsonFields:
         if not name:
             raise Refusal(Code.USAGE, "Name the evaluation.", "For example: fullbench evaluation create efforts")
-        blocks = [(normalize_name(each).partition(":")[0], each.partition(":")[2].strip()) for each in setups]
-        for tool, model in blocks:
-            if not (tool in CLIENTS and model) and not (tool in CONTROLS and not model):
-                raise Refusal(
-                    Code.USAGE,
-                    f"A setup is TOOL:MODEL. {'' if tool in CLIENTS else did_you_mean(tool, CLIENTS)}".strip(),
-                )
-        path = checkouts.write_evaluation(checkouts.folder(), evaluation_file.clean_name(name), blocks)
-        self.terminal.say(f"Wrote {checkouts.shown(path)}")
+        setups = [split_setup(setup) for setup in typed_setups]
+        for tool, model in setups:
+            if tool not in (CLIENTS if model else CONTROLS):
+                suggestion = "" if tool in CLIENTS else did_you_mean(tool, CLIENTS)
+                raise Refusal(Code.USAGE, f"A setup is TOOL:MODEL. {suggestion}".strip())
+        path = starter_files.write_evaluation(checkouts.require_folder(), evaluation_file.clean_name(name), setups)
+        self.terminal.say(f"Wrote {checkouts.display_path(path)}")
         self.terminal.next(f"fullbench evaluate {path.stem} --dry-run")
         return {"name": path.stem, "path": str(path)}
 
-    def _validate(self, path: Path) -> base.JsonFields:
-        member, document = local_member(), Document(checkouts.text_of(path), checkouts.shown(path))
+    def _show_report(self, name: str | None, benchmark_name: str | None, run_number: int | None) -> base.JsonFields:
+        benchmark = checkouts.find_benchmark(local_member(), benchmark_name, require_current=False)
+        evaluation_name = evaluation_file.clean_name(Path(name).name) if name else ""
+        run = run_history.get_run(benchmark, run_number, evaluation_name)
+        return reports.show_evaluation_report(self.terminal, run)
+
+    def _validate(self, name: str | None) -> base.JsonFields:
+        if name and Path(name).stem == "benchmark":
+            path = Path(name) if Path(name).is_file() else checkouts.require_folder() / "benchmark.yaml"
+            checkouts.read_settings(local_member(), path)
+            self.terminal.say(f"{checkouts.display_path(path)} is sound.")
+            return {"ok": True, "evaluations": []}
+        paths = [] if name else checkouts.list_evaluation_files()
+        # With no name and no files, this refuses and says how to write one.
+        paths = paths or [checkouts.find_evaluation_file(name)]
+        return {"ok": True, "evaluations": [self._validate_evaluation(path) for path in paths]}
+
+    def _validate_evaluation(self, path: Path) -> base.JsonFields:
+        document = Document(checkouts.read_text(path), checkouts.display_path(path))
         file = evaluation_file.parse_evaluation(document)
-        source = None
-        tasks = []
-        if found := checkouts.settings_file(checkouts.top()):
-            given = checkouts.read_settings(member, found)
-            repository = checkouts.repository_of(member, given, checkouts.top())
-            source = Source(repository=repository, is_private=True, settings=given.parsed_settings.as_json())
-            if benchmark := checkouts.mined_from(member, given.name, repository):
-                tasks = planner.tasks_named_in(file, document, benchmark)
-        contenders = Matrix(document, file, member.workspace, source, tasks).setups()
-        self.terminal.say(f"{document.name} is sound: {format_count(len(contenders), 'setup')}.")
-        for each in contenders:
-            self.terminal.say(f"  {each.facts.name}", "dim")
-        for caution in dict.fromkeys(step.caution for each in contenders for step in each.steps if step.caution):
+        setups = _expand_in_checkout(document, file)
+        self.terminal.say(f"{document.name} is sound: {format_count(len(setups), 'setup')}.")
+        for setup in setups:
+            self.terminal.say(f"  {setup.name}", "dim")
+        for caution in dict.fromkeys(step.caution for setup in setups for step in setup.steps if step.caution):
             self.terminal.say(caution, "yellow")
-        setups = [
-            {"name": f.name, "identity": f.identity, "about": setup_descriptions.describe_setup(f)}
-            for f in (each.facts for each in contenders)
+        setup_fields = [
+            {
+                "name": setup.name,
+                "identity": setup.facts.identity,
+                "about": setup_descriptions.describe_setup(setup.facts),
+            }
+            for setup in setups
         ]
-        return {"name": path.stem, "attempts": file.attempts, "setups": setups}
+        return {"name": path.stem, "attempts": file.attempts, "setups": setup_fields}
+
+
+def _expand_in_checkout(document: Document, file: evaluation_file.EvaluationFile) -> list[ResolvedSetup]:
+    """Expands an evaluation, checking it against the current checkout's settings and tasks if there are any."""
+    member = local_member()
+    root = checkouts.find_root()
+    source = None
+    tasks = []
+    if settings_path := checkouts.find_settings_file(root):
+        settings = checkouts.read_settings(member, settings_path)
+        repository = checkouts.resolve_repository(member, settings, root)
+        source = Source(repository=repository, is_private=True, settings=settings.parsed_settings.as_json())
+        if benchmark := checkouts.find_private_benchmark(member, settings.name, repository):
+            tasks = planner.tasks_named_in(file, document, benchmark)
+    return Matrix(document, file, member.workspace, source, tasks).setups()

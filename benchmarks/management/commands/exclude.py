@@ -1,3 +1,5 @@
+"""`fullbench exclude`, which leaves a commit out of later versions."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -19,18 +21,18 @@ class Command(BenchmarkCommand):
         choice.add_argument("--undo", action="store_true", help="take the exclusion back")
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
-        task = self.task(options["sha"])
+        task = self.get_task(options["sha"])
         if options["undo"]:
             exclusions.include_commit(self.member, task)
             self.terminal.say(f"{task} is not excluded.")
         else:
             exclusions.exclude_commit(self.member, task, options["reason"])
             self.terminal.say(f"{task} will be left out of later versions: {task.exclusion}")
-        # As the next version would have them.
-        found = task_selection.select_tasks(self.benchmark)
+        # The JSON has the tasks and the exclusions as the next version would have them.
+        selection = task_selection.select_tasks(self.benchmark)
         return {
             "sha": task.commit.sha,
             "version": None,
-            "tasks": [{"sha": ready.commit.sha} for ready in found.ready],
-            "exclusions": [exclusion.as_json() for exclusion in found.left_out],
+            "tasks": [{"sha": ready.commit.sha} for ready in selection.ready],
+            "exclusions": selection.exclusions_as_json(),
         }

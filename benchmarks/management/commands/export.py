@@ -1,3 +1,5 @@
+"""`fullbench export`, which writes a version's tasks in another runner's format."""
+
 from pathlib import Path
 from typing import Any
 
@@ -39,33 +41,41 @@ class Command(BenchmarkCommand):
         export = exporter.create_export(
             self.member, self.benchmark, options["number"], options["format"], options["transcripts"]
         )
-        output_folder.save_export(export, out := options["out"])
-        also = f" and {format_count(export.transcripts, 'transcript')}" if options["transcripts"] else ""
-        self.terminal.say(
-            f"Wrote {format_count(len(export.digests), 'task')}{also} to {out}, for {exporter.FORMATS[export.format]}.",
-            "bold",
-        )
+        folder = options["out"]
+        output_folder.save_export(export, folder)
+        self._show_export(export, folder, options["transcripts"])
+        registry = Path(options["registry"]).expanduser() if options["registry"] else folder / "registry.json"
+        is_registered = self._add_registry_entry(export, folder, registry, options["as"])
+        return {
+            "format": export.format,
+            "out": str(folder),
+            "version": export.version.number if export.version else None,
+            "tasks": [{"name": name, "digest": digest} for name, digest in export.digests.items()],
+            "transcripts": export.transcripts,
+            "losses": [loss.as_json() for loss in export.losses],
+            "registry": str(registry) if is_registered else None,
+        }
+
+    def _show_export(self, export: exporter.Export, folder: Path, with_transcripts: bool) -> None:
+        written = format_count(len(export.digests), "task")
+        if with_transcripts:
+            written += f" and {format_count(export.transcripts, 'transcript')}"
+        self.terminal.say(f"Wrote {written} to {folder}, for {exporter.FORMATS[export.format]}.", "bold")
         self.terminal.say("What the format cannot hold, as in losses.json:")
         for loss in export.losses:
             self.terminal.say(f"  {exporter.format_loss(loss)}")
         if self.benchmark.is_private:
             self.terminal.say("The folder holds your code, its hidden tests and its fixes.", "yellow")
-        name, _, version = options["as"].strip().partition("@")
+
+    def _add_registry_entry(self, export: exporter.Export, folder: Path, registry: Path, typed_entry: str) -> bool:
+        """Adds the export to a registry file if its folder is committed in a checkout, and returns whether it did."""
+        name, _, version = typed_entry.strip().partition("@")
         version = version or str(export.version.number if export.version else 1)
-        registry = Path(options["registry"]).expanduser() if options["registry"] else out / "registry.json"
-        if entry := registries.entry_for_export(name or self.benchmark.name, version, out, export.digests):
-            registries.add_entry(registry, entry)
-            self.terminal.say(f"{registry} has the entry {entry}. Push the tasks, and publish that file.")
-        else:
-            self.terminal.say(
-                "For a registry entry, commit the folder in a checkout that has an origin, and export again."
-            )
-        return {
-            "format": export.format,
-            "out": str(out),
-            "version": export.version and export.version.number,
-            "tasks": [{"name": name, "digest": digest} for name, digest in export.digests.items()],
-            "transcripts": export.transcripts,
-            "losses": [loss.as_json() for loss in export.losses],
-            "registry": str(registry) if entry else None,
-        }
+        entry = registries.entry_for_export(name or self.benchmark.name, version, folder, export.digests)
+        if not entry:
+            advice = "For a registry entry, commit the folder in a checkout that has an origin, and export again."
+            self.terminal.say(advice)
+            return False
+        registries.add_entry(registry, entry)
+        self.terminal.say(f"{registry} has the entry {entry}. Push the tasks, and publish that file.")
+        return True

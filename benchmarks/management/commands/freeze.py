@@ -1,3 +1,5 @@
+"""`fullbench freeze`, which freezes the ready tasks into a numbered version."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser

@@ -1,3 +1,5 @@
+"""`fullbench grade`, which grades a patch against a task."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -20,9 +22,12 @@ class Command(BenchmarkCommand):
         parser.add_argument("--patch", metavar="FILE", required=True, help="against the commit's parent; - for stdin")
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
-        task, patch = self.task(options["sha"]), files.read_bytes(options["patch"], grader.MAX_PATCH_BYTES)
+        task = self.get_task(options["sha"])
+        patch = files.read_bytes(options["patch"], grader.MAX_PATCH_BYTES)
         finish_free_validations(self.terminal, self.benchmark, task)
-        verdict = interactive.grade_patch(self.member, self.task(task.commit.sha), patch)
+        # The task is read again, since it may have just been validated.
+        task = self.get_task(task.commit.sha)
+        verdict = interactive.grade_patch(self.member, task, patch)
         if verdict.outcome == "failed" and verdict.log:
             self.terminal.say(f"{verdict.log}\n{grader.explain_canary(verdict.log)}".rstrip() + "\n", "dim")
         self.terminal.say(f"{verdict.outcome}: {grader.REASON_DESCRIPTIONS[verdict.reason]}.", "bold")

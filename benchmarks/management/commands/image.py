@@ -1,3 +1,5 @@
+"""`fullbench image`, which builds a recipe's sandbox image."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -15,6 +17,6 @@ class Command(base.Command):
 
     def act(self, **options: Any) -> base.JsonFields:
         recipe = get_recipe(options["recipe"])
-        built = recipe_images.build_image(recipe)
-        self.terminal.say(f"The {built.name} image is built and works. The {recipe.name} recipe can run here.")
-        return {"recipe": recipe.name, "image": built.name, "digest": built.digest}
+        image = recipe_images.build_image(recipe)
+        self.terminal.say(f"The {image.name} image is built and works. The {recipe.name} recipe can run here.")
+        return {"recipe": recipe.name, "image": image.name, "digest": image.digest}

@@ -1,9 +1,11 @@
+"""`fullbench init`, which writes a checkout's .fullbench folder."""
+
 from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.cli import checkouts
+from benchmarks.cli import checkouts, starter_files
 from fullbench.cli import base
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
@@ -19,15 +21,17 @@ class Command(base.Command):
         )
 
     def act(self, **options: Any) -> base.JsonFields:
-        place = Path(options["path"]).expanduser()
-        if not place.is_dir() or not (checkout := checkouts.top(place)):
-            raise Refusal(Code.NOT_A_REPOSITORY, f"{place.resolve()} is not in a git checkout.", "Run this in one.")
-        written = checkouts.initialise(local_member(), checkout)
+        start = Path(options["path"]).expanduser()
+        root = checkouts.find_root(start) if start.is_dir() else None
+        if not root:
+            raise Refusal(Code.NOT_A_REPOSITORY, f"{start.resolve()} is not in a git checkout.", "Run this in one.")
+        folder = root / checkouts.FOLDER
+        written = starter_files.initialize_checkout(local_member(), root)
         for path in written:
-            self.terminal.say(f"Wrote {checkouts.shown(path)}")
+            self.terminal.say(f"Wrote {checkouts.display_path(path)}")
         if not written:
             self.terminal.say(
-                f"{checkouts.shown(checkout / checkouts.FOLDER)} is there already. Only its schemas were written again."
+                f"{checkouts.display_path(folder)} is there already. Only its schemas were written again."
             )
-        self.terminal.next("fullbench mine" if checkout == checkouts.top() else f"cd {checkout} && fullbench mine")
-        return {"folder": str(checkout / checkouts.FOLDER), "written": list(map(str, written))}
+        self.terminal.next("fullbench mine" if root == checkouts.find_root() else f"cd {root} && fullbench mine")
+        return {"folder": str(folder), "written": list(map(str, written))}

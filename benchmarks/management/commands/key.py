@@ -1,3 +1,5 @@
+"""`fullbench key`, which lists, stores, limits and revokes the workspace's provider keys."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -27,14 +29,9 @@ class Command(base.Command):
         )
 
     def act(self, **options: Any) -> base.JsonFields:
-        member, provider = local_member(), options["provider"]
-        needs_one = options["limit"] or options["no_limit"] or options["revoke"]
-        if options["rotate"] if provider else needs_one:
-            raise Refusal(Code.USAGE, "--limit, --no-limit and --revoke take a provider, and --rotate takes none.")
-        only_changes = options["no_limit"] or options["revoke"]
-        if options["anthropic_workspace"] and (not provider or only_changes):
-            step = "Run `fullbench key anthropic --anthropic-workspace ID`."
-            raise Refusal(Code.USAGE, "--anthropic-workspace goes with storing a key.", step)
+        member = local_member()
+        provider = options["provider"]
+        _require_consistent(options)
         if options["rotate"]:
             self.terminal.say(f"Encrypted {format_count(provider_keys.rotate_encryption(), 'key')} afresh.")
         elif options["revoke"]:
@@ -42,28 +39,42 @@ class Command(base.Command):
         elif options["no_limit"]:
             provider_keys.set_key_limit(member, provider, None)
         elif provider:
-            _store(member, provider_keys.parse_provider(provider), options["limit"], options["anthropic_workspace"])
-        held = list(member.workspace.keys.filter(revoked_at=None))
-        limits = [format_dollars(key.limit_microdollars) if key.limit_microdollars else "none" for key in held]
-        rows = [(key.provider, _shown(key), limit) for key, limit in zip(held, limits, strict=True)]
-        self.terminal.table(["Provider", "Key", "Limit an attempt"], rows)
-        if not held:
+            _store_key(member, provider_keys.parse_provider(provider), options["limit"], options["anthropic_workspace"])
+
+        keys = list(member.workspace.keys.filter(revoked_at=None))
+        self.terminal.table(["Provider", "Key", "Limit an attempt"], map(_key_row, keys))
+        if not keys:
             self.terminal.say("No key is stored. Add one with `fullbench key PROVIDER`.")
-        shown = ("provider", "last_four", "limit_microdollars", "anthropic_workspace")
-        return {"keys": [{name: getattr(key, name) for name in shown} for key in held]}
+        field_names = ("provider", "last_four", "limit_microdollars", "anthropic_workspace")
+        return {"keys": [{name: getattr(key, name) for name in field_names} for key in keys]}
 
 
-def _shown(key: ProviderKey) -> str:
-    return f"…{key.last_four} in {key.anthropic_workspace}" if key.anthropic_workspace else f"…{key.last_four}"
+def _require_consistent(options: dict[str, Any]) -> None:
+    """Refuses options that do not go together."""
+    has_provider = bool(options["provider"])
+    stores_nothing = options["no_limit"] or options["revoke"]
+    needs_provider = options["limit"] or stores_nothing
+    if (has_provider and options["rotate"]) or (needs_provider and not has_provider):
+        raise Refusal(Code.USAGE, "--limit, --no-limit and --revoke take a provider, and --rotate takes none.")
+    if options["anthropic_workspace"] and (stores_nothing or not has_provider):
+        advice = "Run `fullbench key anthropic --anthropic-workspace ID`."
+        raise Refusal(Code.USAGE, "--anthropic-workspace goes with storing a key.", advice)
 
 
-def _store(member: Member, provider: str, limit: int | None, anthropic_workspace: str) -> None:
-    kept = provider_keys.find_key(member.workspace, provider) if limit or anthropic_workspace else None
-    asking = f"Key for {provider} (not shown{'; Enter keeps the stored one' if kept else ''}): "
-    typed = files.read_secret(asking)
-    if not kept or typed.strip():
+def _key_row(key: ProviderKey) -> list[str]:
+    workspace = f" in {key.anthropic_workspace}" if key.anthropic_workspace else ""
+    limit = format_dollars(key.limit_microdollars) if key.limit_microdollars else "none"
+    return [key.provider, f"…{key.last_four}{workspace}", limit]
+
+
+def _store_key(member: Member, provider: str, limit: int | None, anthropic_workspace: str) -> None:
+    """Reads a key from standard input and stores it. An empty line keeps the stored key and changes its settings."""
+    stored_key = provider_keys.find_key(member.workspace, provider) if limit or anthropic_workspace else None
+    hint = "; Enter keeps the stored one" if stored_key else ""
+    typed = files.read_secret(f"Key for {provider} (not shown{hint}): ")
+    if not stored_key or typed.strip():
         provider_keys.add_key(member, provider, typed, limit, anthropic_workspace)
     elif anthropic_workspace:
-        provider_keys.add_key(member, provider, provider_keys.decrypt_key(kept), limit, anthropic_workspace)
+        provider_keys.add_key(member, provider, provider_keys.decrypt_key(stored_key), limit, anthropic_workspace)
     else:
         provider_keys.set_key_limit(member, provider, limit)

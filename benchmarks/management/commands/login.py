@@ -1,3 +1,5 @@
+"""`fullbench login`, which signs this machine in to a server that its runs are then sent to."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -20,10 +22,10 @@ class Command(base.Command):
         if options["out"]:
             sender.log_out()
         elif options["server"]:
-            server = sender.server_named(options["server"])
-            asking = f"An API token of {server}, with the write scope (not shown): "
-            sender.log_in(server, files.read_secret(asking))
-        if login := sender.current():
+            server = sender.parse_server_url(options["server"])
+            prompt = f"An API token of {server}, with the write scope (not shown): "
+            sender.log_in(server, files.read_secret(prompt))
+        if login := sender.current_login():
             self.terminal.say(
                 f"Finished runs go to {login.workspace} at {login.server}: outcomes, costs and setups, and no code."
             )

@@ -1,3 +1,6 @@
+"""`fullbench mine`, which creates a benchmark if it is new, and finds the commits that can become tasks."""
+
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +12,6 @@ from benchmarks.creation.private_benchmarks import BenchmarkFile
 from benchmarks.kinds import PRIVATE_KINDS
 from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
-from benchmarks.tasks.states import TaskCounts
 from fullbench.cli import base
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
@@ -19,7 +21,7 @@ from mining import dates, sources
 from mining.models import Commit
 from sandboxes.recipes import get_recipe
 
-_NEEDED = {"repository": "REPO", "name": "--name", "since": "--since"}
+_REQUIRED_WITHOUT_SETTINGS = {"repository": "REPO", "name": "--name", "since": "--since"}
 
 
 class Command(base.Command):
@@ -42,32 +44,12 @@ class Command(base.Command):
         )
 
     def act(self, **options: Any) -> base.JsonFields:
-        member, typed = local_member(), options["repository"]
-        checkout = (
-            checkouts.top()
-            if not typed
-            else Path(sources.resolve_repository(typed, allow_local=True))
-            if sources.looks_like_path(typed.strip())
-            else None
-        )
-        path = (
-            Path(options["settings_file"]).expanduser()
-            if options["settings_file"]
-            else checkouts.settings_file(checkout)
-        )
-        is_tuned = (
-            Benchmark.objects.of(member)
-            .filter(name=(options["name"] or "").strip().lower(), kind__in=PRIVATE_KINDS)
-            .exclude(source__settings={})
-        )
-        if path or options["private"] or (typed and is_tuned.exists()):
-            benchmark = self._private(member, checkout, path, options)
-        else:
-            benchmark = self._plain(member, options)
+        member = local_member()
+        benchmark = self._create_or_update(member, options)
         tasks.mine(self.terminal, member, benchmark)
         if benchmark.source.has_private_settings:
             tasks.draft(self.terminal, member, benchmark)
-            self.terminal.say(f"Specs: {steps.specs_step(benchmark, TaskCounts(benchmark)).summary}.")
+            tasks.show_specs_summary(self.terminal, benchmark)
         self.terminal.next(steps.next_command(benchmark))
         source = benchmark.source
         return {
@@ -75,71 +57,91 @@ class Command(base.Command):
             "repository": source.repository,
             "recipe": source.recipe,
             "licence": source.licence or None,
-            "private": source.is_private,
+            "private": benchmark.is_private,
             "has_more": source.has_more,
-            "commits": [_fields(commit) for commit in source.window_commits()],
+            "commits": [_commit_fields(commit) for commit in source.window_commits()],
         }
 
-    def _plain(self, member: Member, options: dict[str, Any]) -> Benchmark:
-        if lacking := [shown for key, shown in _NEEDED.items() if not options[key]]:
-            step = "In a checkout, `fullbench init` writes a file that gives them."
-            raise Refusal(Code.USAGE, f"The following arguments are required: {', '.join(lacking)}.", step)
-        repository = sources.resolve_repository(options["repository"], allow_local=True)
-        since, until = (
-            dates.parse_date(options["since"]),
-            dates.parse_date(options["until"]) if options["until"] else None,
-        )
-        return create.create_or_update(member, options["name"], repository, options["recipe"], since, until)
+    def _create_or_update(self, member: Member, options: dict[str, Any]) -> Benchmark:
+        """Returns the benchmark that the options describe, with its window and settings brought up to date."""
+        root = _find_checkout(options["repository"])
+        if options["settings_file"]:
+            settings_path: Path | None = Path(options["settings_file"]).expanduser()
+        else:
+            settings_path = checkouts.find_settings_file(root)
+        if settings_path or options["private"] or (options["repository"] and _has_settings(member, options["name"])):
+            return self._with_settings(member, root, settings_path, options)
+        return _without_settings(member, options)
 
-    def _private(self, member: Member, checkout: Path | None, path: Path | None, options: dict[str, Any]) -> Benchmark:
-        """Flags take the place of the file's values."""
-        given = checkouts.read_settings(member, path) if path else BenchmarkFile()
-        flags = {key: options[key] for key in ("name", "since", "until") if options[key]}
-        flags |= (
-            {"repository": options["repository"]}
-            if options["repository"] and not (checkout and given.repository)
-            else {}
-        )
-        given = given.model_copy(
-            update=flags
-            | ({"recipe": get_recipe(options["recipe"]).name} if options["recipe"] and not given.commands else {})
-        )
-        repository, until = (
-            checkouts.repository_of(member, given, checkout),
-            dates.parse_date(given.until) if given.until else None,
-        )
-        benchmark = checkouts.mined_from(member, given.name, repository)
-        benchmark = benchmark or private_benchmarks.adopt_moved_checkout(member, given.name, repository)
-        if not benchmark and (other := checkouts.mined_from(member, "", repository)):
-            self.terminal.announce(
-                f"This makes a second benchmark of it. {other} keeps its tasks and verdicts.", "yellow"
-            )
-        since = (
-            dates.parse_date(given.since)
-            if given.since
-            else benchmark.source.since
-            if benchmark
-            else dates.default_window_start(until)
-        )
-        if not benchmark:
-            return private_benchmarks.create_private(
-                member,
-                given.name,
-                repository,
-                private_benchmarks.choose_recipe(member, repository, given),
-                given,
-                since,
-                until,
-            )
-        sources.move_window(member, benchmark.source, since, until)
-        if path:
-            private_benchmarks.change_settings(
-                member, benchmark, private_benchmarks.choose_recipe(member, repository, given), given
-            )
-        return benchmark
+    def _with_settings(
+        self, member: Member, root: Path | None, settings_path: Path | None, options: dict[str, Any]
+    ) -> Benchmark:
+        """Creates or updates a private benchmark that has settings, which come from a file if there is one."""
+        settings = checkouts.read_settings(member, settings_path) if settings_path else BenchmarkFile()
+        settings = _apply_options(settings, root, options)
+        repository = checkouts.resolve_repository(member, settings, root)
+        since = _parse_optional_date(settings.since)
+        until = _parse_optional_date(settings.until)
+        benchmark = checkouts.find_private_benchmark(member, settings.name, repository)
+        benchmark = benchmark or private_benchmarks.adopt_moved_checkout(member, settings.name, repository)
+        if benchmark:
+            sources.move_window(member, benchmark.source, since or benchmark.source.since, until)
+            if settings_path:
+                recipe = private_benchmarks.choose_recipe(member, repository, settings)
+                private_benchmarks.change_settings(member, benchmark, recipe, settings)
+            return benchmark
+
+        if existing := checkouts.find_private_benchmark(member, "", repository):
+            warning = f"This makes a second benchmark of it. {existing} keeps its tasks and verdicts."
+            self.terminal.announce(warning, "yellow")
+        since = since or dates.default_window_start(until)
+        recipe = private_benchmarks.choose_recipe(member, repository, settings)
+        return private_benchmarks.create_private(member, settings.name, repository, recipe, settings, since, until)
 
 
-def _fields(commit: Commit) -> base.JsonFields:
+def _without_settings(member: Member, options: dict[str, Any]) -> Benchmark:
+    """Creates or updates a benchmark from the options alone."""
+    missing = [label for key, label in _REQUIRED_WITHOUT_SETTINGS.items() if not options[key]]
+    if missing:
+        advice = "In a checkout, `fullbench init` writes a file that gives them."
+        raise Refusal(Code.USAGE, f"The following arguments are required: {', '.join(missing)}.", advice)
+    repository = sources.resolve_repository(options["repository"], allow_local=True)
+    since = dates.parse_date(options["since"])
+    until = _parse_optional_date(options["until"])
+    return create.create_or_update(member, options["name"], repository, options["recipe"], since, until)
+
+
+def _find_checkout(repository: str | None) -> Path | None:
+    """Returns the local checkout to mine: the named one, or else the current one. A remote repository has none."""
+    if not repository:
+        return checkouts.find_root()
+    if sources.looks_like_path(repository.strip()):
+        return Path(sources.resolve_repository(repository, allow_local=True))
+    return None
+
+
+def _has_settings(member: Member, name: str | None) -> bool:
+    """Returns whether there is a private benchmark of that name that was made with settings."""
+    benchmarks = Benchmark.objects.of(member).filter(name=(name or "").strip().lower(), kind__in=PRIVATE_KINDS)
+    return benchmarks.exclude(source__settings={}).exists()
+
+
+def _apply_options(settings: BenchmarkFile, root: Path | None, options: dict[str, Any]) -> BenchmarkFile:
+    """Returns a file's settings with the command's options in place of its values."""
+    overrides = {key: options[key] for key in ("name", "since", "until") if options[key]}
+    # A checkout that is named only says where the file is, if that file names a repository of its own.
+    if options["repository"] and not (root and settings.repository):
+        overrides["repository"] = options["repository"]
+    if options["recipe"] and not settings.commands:
+        overrides["recipe"] = get_recipe(options["recipe"]).name
+    return settings.model_copy(update=overrides)
+
+
+def _parse_optional_date(text: str | None) -> date | None:
+    return dates.parse_date(text) if text else None
+
+
+def _commit_fields(commit: Commit) -> base.JsonFields:
     return {
         "sha": commit.sha,
         "subject": commit.subject,

@@ -1,8 +1,10 @@
+"""`fullbench pilot`, which pays for a few ungraded attempts to learn what a run would cost."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.cli import orders, runs
+from benchmarks.cli import run_options, runs
 from benchmarks.cli.base import BenchmarkCommand
 from benchmarks.runs.launch import pilots
 from benchmarks.runs.models import Version
@@ -15,18 +17,18 @@ class Command(BenchmarkCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
-        orders.add_options(parser)
+        run_options.add_options(parser)
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
         version = Version.objects.numbered(self.benchmark)
-        order = orders.from_options(options)
-        plan = pilots.plan_pilot(self.member, version, order)
+        order = run_options.parse_order(options)
+        pilot = pilots.plan_pilot(self.member, version, order)
         spent = 0
-        if options["dry_run"] or not plan.field:
-            orders.show_pilot(self.terminal, self.member, version, order)
+        if options["dry_run"] or not pilot.setups:
+            self.terminal.announce(pilot.describe())
         else:
-            spent = runs.pilot(self.terminal, self.member, version, order, options["yes"])
-        fields = orders.show_dry_run(self.terminal, self.member, version, order)
-        is_still_to_do = options["dry_run"] and plan.field
-        self.terminal.next(orders.as_command("pilot" if is_still_to_do else "run", version, order))
-        return {**fields, "pilot": plan.as_json(), "spent_microdollars": spent}
+            spent = runs.run_pilot(self.terminal, self.member, version, order, options["yes"])
+        fields = run_options.show_dry_run(self.terminal, self.member, version, order)
+        next_command = "pilot" if options["dry_run"] and pilot.setups else "run"
+        self.terminal.next(run_options.format_command(next_command, version, order))
+        return {**fields, "pilot": pilot.as_json(), "spent_microdollars": spent}

@@ -1,3 +1,5 @@
+"""`fullbench rename`, which renames a benchmark."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser

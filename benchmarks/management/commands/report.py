@@ -1,8 +1,10 @@
+"""`fullbench report`, which shows a version's leaderboard."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.cli import runs
+from benchmarks.cli import reports
 from benchmarks.cli.base import BenchmarkCommand
 from benchmarks.runs.models import Version
 from fullbench.cli.base import JsonFields, whole_number
@@ -16,4 +18,4 @@ class Command(BenchmarkCommand):
         parser.add_argument("number", metavar="VERSION", nargs="?", type=whole_number(1, 10**6), help="default: newest")
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
-        return runs.report(self.terminal, Version.objects.numbered(self.benchmark, options["number"]))
+        return reports.show_leaderboard(self.terminal, Version.objects.numbered(self.benchmark, options["number"]))

@@ -1,3 +1,5 @@
+"""`fullbench spec`, which shows or replaces one commit's spec."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -22,16 +24,16 @@ class Command(BenchmarkCommand):
         parser.add_argument("--file", help="the new text, which will be public; - for standard input")
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
-        task = self.task(options["sha"])
+        task = self.get_task(options["sha"])
         if options["file"] is not None:
-            spec_actions.edit_spec(
-                self.member, task, files.read_text(options["file"], 4 * spec_actions.MAX_SPEC_CHARACTERS)
-            )
-        if not (spec := task.spec):
+            text = files.read_text(options["file"], 4 * spec_actions.MAX_SPEC_CHARACTERS)
+            spec_actions.edit_spec(self.member, task, text)
+        spec = task.spec
+        if not spec:
             raise Refusal(Code.NO_SPEC, f"{task} has no spec yet.", f"Run `fullbench draft {self.benchmark}`.")
         # Standard output is the text alone, so that it can be saved, edited and given back.
         self.terminal.say(spec.text)
-        self.terminal.note(f"\n{task}: {spec.get_origin_display()}; {tasks.spec_state(task)}.")
+        self.terminal.note(f"\n{task}: {spec.get_origin_display()}; {tasks.describe_spec(task)}.")
         for leak in spec.leaks:
             line = spec.text.count("\n", 0, leak["start"]) + 1
             self.terminal.note(f"Line {line} {leak['message']}: {shorten(one_line(leak['text']), 100)}")

@@ -1,3 +1,5 @@
+"""`fullbench status`, which shows how far each benchmark has come."""
+
 from dataclasses import asdict
 from typing import Any
 
@@ -17,28 +19,34 @@ class Command(base.Command):
     def act(self, **options: Any) -> base.JsonFields:
         is_installed = install.is_installed()
         if is_installed and not install.is_current():
-            return self._nothing_to_show(
-                "The database is from an earlier release; any other command updates it.", "serve"
-            )
+            reason = "The database is from an earlier release; any other command updates it."
+            return self._show_nothing(reason, "fullbench serve")
         member = find_local_member() if is_installed else None
-        if not member or not (benchmarks := list(Benchmark.objects.of(member))):
-            return self._nothing_to_show(f"There are no benchmarks yet in {settings.DATA_DIR}.", "quickstart")
-        listed = []
-        for benchmark in benchmarks:
-            progress = steps.all_steps(benchmark)
-            command = steps.next_command(benchmark, progress)
-            self.terminal.say(f"{benchmark}  {benchmark.source}", "bold")
-            for step in progress:
-                self.terminal.say(f"  {step.name:<10}{step.state:<9}{step.summary}  {step.url}".rstrip())
-            self.terminal.say(f"  Next: {command}\n" if command else "")
-            about = {"name": benchmark.name, "repository": benchmark.source.repository}
-            listed.append({**about, "steps": list(map(asdict, progress)), "next": command})
-        if not (command := next((str(each["next"]) for each in reversed(listed) if each["next"]), "")):
-            command = "fullbench serve"
-            self.terminal.say(f"Next: {command}", "bold")
-        return {"benchmarks": listed, "next": command}
+        benchmarks = list(Benchmark.objects.of(member)) if member else []
+        if not benchmarks:
+            return self._show_nothing(f"There are no benchmarks yet in {settings.DATA_DIR}.", "fullbench quickstart")
+        listed = [self._show_benchmark(benchmark) for benchmark in benchmarks]
+        next_commands = [fields["next"] for fields in listed if fields["next"]]
+        if next_commands:
+            return {"benchmarks": listed, "next": next_commands[-1]}
+        self.terminal.say("Next: fullbench serve", "bold")
+        return {"benchmarks": listed, "next": "fullbench serve"}
 
-    def _nothing_to_show(self, why: str, command: str) -> base.JsonFields:
-        self.terminal.say(f"{why} See `fullbench --help` for the commands.")
-        self.terminal.next(f"fullbench {command}")
-        return {"benchmarks": [], "next": f"fullbench {command}"}
+    def _show_benchmark(self, benchmark: Benchmark) -> base.JsonFields:
+        benchmark_steps = steps.all_steps(benchmark)
+        next_command = steps.next_command(benchmark, benchmark_steps)
+        self.terminal.say(f"{benchmark}  {benchmark.source}", "bold")
+        for step in benchmark_steps:
+            self.terminal.say(f"  {step.name:<10}{step.state:<9}{step.summary}  {step.url}".rstrip())
+        self.terminal.say(f"  Next: {next_command}\n" if next_command else "")
+        return {
+            "name": benchmark.name,
+            "repository": benchmark.source.repository,
+            "steps": [asdict(step) for step in benchmark_steps],
+            "next": next_command,
+        }
+
+    def _show_nothing(self, reason: str, next_command: str) -> base.JsonFields:
+        self.terminal.say(f"{reason} See `fullbench --help` for the commands.")
+        self.terminal.next(next_command)
+        return {"benchmarks": [], "next": next_command}

@@ -1,8 +1,10 @@
+"""`fullbench unrank`, which takes an entrant off the leaderboard."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.cli import runs
+from benchmarks.cli import reports
 from benchmarks.cli.base import BenchmarkCommand
 from benchmarks.runs.models import Version
 from benchmarks.runs.results import unrank
@@ -21,6 +23,7 @@ class Command(BenchmarkCommand):
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
         version = Version.objects.numbered(self.benchmark)
-        if unchanged := unrank.unrank_entrant(self.member, version, options["entrant"], options["reason"]):
-            self.terminal.note(f"{unchanged} `fullbench freeze {self.benchmark} --again` makes one.")
-        return runs.report(self.terminal, version)
+        still_published = unrank.unrank_entrant(self.member, version, options["entrant"], options["reason"])
+        if still_published:
+            self.terminal.note(f"{still_published} `fullbench freeze {self.benchmark} --again` makes one.")
+        return reports.show_leaderboard(self.terminal, version)

@@ -1,3 +1,5 @@
+"""`fullbench validate`, which checks that each task's tests can tell a fix from no fix."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -20,19 +22,17 @@ class Command(BenchmarkCommand):
         parser.add_argument("--limit", metavar="N", type=whole_number(1, 10**6), help="at most this many, oldest first")
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
-        named = [self.task(sha) for sha in options["commit"]] if options["commit"] else None
-        tasks.validate(self.terminal, self.member, self.benchmark, named, options["limit"])
-        done = [
-            task
-            for task in Task.objects.in_window(self.benchmark).exclude(validation=None)
-            if not named or task in named
-        ]
-        for task in done if named else ():
-            self._show_checks(task)
-        tasks.show_validations(self.terminal, self.benchmark, done)
-        if not named and any(task.validity == "invalid" for task in done):
+        named_tasks = [self.get_task(sha) for sha in options["commit"]] if options["commit"] else None
+        tasks.validate(self.terminal, self.member, self.benchmark, named_tasks, options["limit"])
+        validated = list(Task.objects.in_window(self.benchmark).exclude(validation=None))
+        if named_tasks:
+            validated = [task for task in validated if task in named_tasks]
+            for task in validated:
+                self._show_checks(task)
+        tasks.show_validations(self.terminal, self.benchmark, validated)
+        if not named_tasks and any(task.validity == "invalid" for task in validated):
             self.terminal.say(f"To see a task's logs: fullbench validate {self.benchmark} --commit SHA", "dim")
-        return {"tasks": [tasks.validation_fields(task) for task in done]}
+        return {"tasks": [tasks.validation_fields(task) for task in validated]}
 
     def _show_checks(self, task: Task) -> None:
         assert task.validation

@@ -1,4 +1,8 @@
-"""A run's budget. Each attempt holds a share of what is left, and the gateway stops it there."""
+"""Keeps a run within its budget.
+
+Each running attempt holds a share of what is left, and the gateway stops the agent at that share. The run pauses when
+the next attempt might pass the budget. All amounts are in microdollars.
+"""
 
 import time
 from collections.abc import Iterator
@@ -13,7 +17,7 @@ from benchmarks.runs.models import Attempt, Entrant, Probe, Run, Try
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.jobs import lanes
-from fullbench.jobs.kinds import Paused
+from fullbench.jobs.kinds import Lane, Paused
 from fullbench.jobs.models import JobState
 from fullbench.util import interrupts
 from fullbench.util.text import format_dollars
@@ -25,64 +29,81 @@ TOKENS_SPENT = (
 
 
 class ShareSpent(Paused):
-    """An attempt has spent its share of the budget, which has room for a larger one."""
+    """Raised when an attempt has spent its share of the budget, and the budget has room for a larger share."""
 
 
 def minimum_budget(run: Run) -> int:
-    """The budget that leaves room for one more paid attempt; 0 if none is waiting."""
-    waiting = run.entrants.exclude(key_variable="").filter(attempts__in=run.ungraded_attempts()).distinct()
-    needed = min((_needed(entrant) for entrant in waiting), default=0)
-    return needed and run.spent() + needed
+    """Returns the smallest budget that has room for one more paid attempt of the run, or 0 if none is waiting."""
+    waiting = run.paid_entrants().filter(attempts__in=run.ungraded_attempts()).distinct()
+    cheapest = min((_next_attempt_cost(entrant) for entrant in waiting), default=0)
+    return run.spent() + cheapest if cheapest else 0
 
 
-def require_room(budget: int | None, needed: int) -> None:
-    if budget is not None and budget < needed:
-        step = f"Give a budget of over {format_dollars(needed)}, or a lower limit."
-        raise Refusal(Code.BUDGET_TOO_SMALL, "The budget has no room for one more attempt.", step)
+def require_room(budget: int | None, minimum: int) -> None:
+    """Refuses a budget that is below the minimum for one more attempt."""
+    if budget is not None and budget < minimum:
+        advice = f"Give a budget of over {format_dollars(minimum)}, or a lower limit."
+        raise Refusal(Code.BUDGET_TOO_SMALL, "The budget has no room for one more attempt.", advice)
 
 
 @contextmanager
 def hold_share(attempt: Attempt) -> Iterator[int | None]:
-    """The most that this attempt may spend, in microdollars. Raises Paused if the budget has no room for it."""
+    """Reserves a share of the budget while an attempt runs, and yields the most that the attempt may spend.
+
+    It waits while other attempts hold too much of the budget, and raises Paused if the budget has no room at all. It
+    yields None if the attempt has no limit in dollars.
+    """
     entrant = attempt.entrant
-    limit = entrant.setup.facts.limit_microdollars
     if not entrant.key_variable or entrant.run.budget_microdollars is None:
-        yield limit
+        yield entrant.setup.facts.limit_microdollars
         return
     if not entrant.is_priced:
         _require_tokens_left(entrant.run)
         yield None
         return
-    while (held := _reserve(attempt)) is None:
+    while (share := _reserve_share(attempt)) is None:
         time.sleep(0.5)
         interrupts.check()
     try:
-        yield held or pause(entrant.run)
+        if not share:
+            pause(entrant.run)
+        yield share
     finally:
         Attempt.objects.filter(pk=attempt.pk, epoch=attempt.epoch).update(reserved_microdollars=0)
 
 
 def probe_allowance(probe: Probe) -> int:
-    """No attempt of its run is under way, so the probes may share all that is left."""
+    """Returns the most that an entrant's probe may spend, or pauses the run if the budget is used up.
+
+    No attempt runs until the probes have ended, so the probes may share all that is left.
+    """
     assert probe.entrant
-    if (run := probe.entrant.run).budget_microdollars is None:
+    run = probe.entrant.run
+    if run.budget_microdollars is None:
         return probe.cap_microdollars
-    left = (run.budget_microdollars - run.spent()) // max(1, run.probes().unfinished().count())
-    return min(probe.cap_microdollars, left) if left > 0 else pause(run)
+    share = (run.budget_microdollars - run.spent()) // max(1, run.probes().unfinished().count())
+    if share <= 0:
+        pause(run)
+    return min(probe.cap_microdollars, share)
 
 
 def pilot_allowance(probe: Probe) -> int:
-    """Its cap is for all of its tries together."""
-    left: int = probe.cap_microdollars - (probe.tries.aggregate(total=Sum("microdollars"))["total"] or 0)
-    if left <= 0:
+    """Returns what a pilot's probe may still spend. Its cap is for all of its tries together."""
+    spent: int = probe.tries.aggregate(total=Sum("microdollars"))["total"] or 0
+    if spent >= probe.cap_microdollars:
         raise Refusal(Code.PILOT_SPENT, f"Its earlier tries spent all that it may. {probe.error}")
-    return left
+    return probe.cap_microdollars - spent
 
 
-def require_not_cut_off(entrant: Entrant, go: Try, allowance: int | None) -> None:
-    """Raises Paused if the try was stopped by its share of the budget, which is no measure of the agent."""
-    spent = go.microdollars or 0
-    if go.stopped != "spending" or allowance in (None, entrant.setup.facts.limit_microdollars) or spent < allowance:
+def require_not_cut_off(entrant: Entrant, try_: Try, allowance: int | None) -> None:
+    """Raises Paused if a try was stopped by its share of the budget, and not by its own cost limit.
+
+    Such a try is no measure of the agent, so it is not graded.
+    """
+    if try_.stopped != "spending" or allowance is None or allowance == entrant.setup.facts.limit_microdollars:
+        return
+    spent = try_.microdollars or 0
+    if spent < allowance:
         return
     run = Run.objects.get(pk=entrant.run_id)
     if (run.budget_microdollars or 0) - run.spent() >= 2 * spent:
@@ -90,13 +111,14 @@ def require_not_cut_off(entrant: Entrant, go: Try, allowance: int | None) -> Non
     pause(run)
 
 
-def pause(run: Run, why: str = BUDGET_SPENT) -> NoReturn:
-    run.attempts().filter(state=JobState.QUEUED).update(state=JobState.PAUSED, error=why)
-    raise Paused(why)
+def pause(run: Run, reason: str = BUDGET_SPENT) -> NoReturn:
+    """Pauses the run's queued attempts, and raises Paused to pause the job that is calling."""
+    run.attempts().filter(state=JobState.QUEUED).update(state=JobState.PAUSED, error=reason, next_command="")
+    raise Paused(reason)
 
 
 def _require_tokens_left(run: Run) -> None:
-    """Pauses the run once its models with no prices have used their tokens, or have reported a cost past its budget."""
+    """Pauses the run once its unpriced models have used their tokens, or have reported a cost past its budget."""
     if run.spent() >= (run.budget_microdollars or 0):
         pause(run)
     unpriced = [entrant for entrant in run.entrants.all() if not entrant.is_priced]
@@ -107,35 +129,44 @@ def _require_tokens_left(run: Run) -> None:
 
 
 @transaction.atomic
-def _reserve(attempt: Attempt) -> int | None:
-    """The share; 0 if there is no room; None if there may be when the running attempts have ended."""
+def _reserve_share(attempt: Attempt) -> int | None:
+    """Reserves the attempt's share of the budget, and returns it.
+
+    Returns 0 if the budget has no room, and None if it may have room once the running attempts have ended.
+    """
     run = Run.objects.select_for_update(no_key=True).get(pk=attempt.entrant.run_id)
     running = run.attempts().filter(state=JobState.RUNNING).exclude(pk=attempt.pk)
-    held = running.aggregate(total=Sum("reserved_microdollars"))["total"] or 0
-    left = (run.budget_microdollars or 0) - run.spent()
-    needed = _needed(attempt.entrant)
-    if left < needed:
+    held_by_others = running.aggregate(total=Sum("reserved_microdollars"))["total"] or 0
+    budget_left = (run.budget_microdollars or 0) - run.spent()
+    if budget_left < _next_attempt_cost(attempt.entrant):
         return 0
-    wanted = _wanted(attempt.entrant, left)
-    if wanted > left - held:
+    share = _share_size(attempt.entrant, budget_left)
+    if share > budget_left - held_by_others:
         return None
-    Attempt.objects.filter(pk=attempt.pk).update(reserved_microdollars=wanted)
-    return wanted
+    Attempt.objects.filter(pk=attempt.pk).update(reserved_microdollars=share)
+    return share
 
 
-def _needed(entrant: Entrant) -> int:
-    """Returns what its next attempt might cost: the limit that was chosen, or else as much as its dearest so far."""
-    facts = entrant.setup.facts
-    dearest = Try.objects.filter(attempt__entrant=entrant).aggregate(most=Max("microdollars"))["most"] or 1
-    return facts.chosen_limit or min(dearest, facts.limit_microdollars or dearest)
-
-
-def _wanted(entrant: Entrant, left: int) -> int:
-    """Returns the share to hold. Holding the whole default limit for each attempt would let few run at once."""
+def _next_attempt_cost(entrant: Entrant) -> int:
+    """Returns what the entrant's next attempt might cost: its chosen limit, or else its highest cost so far."""
     facts = entrant.setup.facts
     if facts.chosen_limit:
         return facts.chosen_limit
-    most = min(left, facts.limit_microdollars or left)
+    highest = Try.objects.filter(attempt__entrant=entrant).aggregate(cost=Max("microdollars"))["cost"] or 1
+    return min(highest, facts.limit_microdollars or highest)
+
+
+def _share_size(entrant: Entrant, budget_left: int) -> int:
+    """Returns how much of the budget one attempt should hold.
+
+    Holding the whole default limit for each attempt would let few run at once, so the share shrinks once the entrant's
+    costs are known.
+    """
+    facts = entrant.setup.facts
+    if facts.chosen_limit:
+        return facts.chosen_limit
+    largest = min(budget_left, facts.limit_microdollars or budget_left)
     if not entrant.attempts.exclude(graded=None).exists():
-        return most
-    return min(most, max(left // lanes.slots("sandbox"), 3 * _needed(entrant)))
+        return largest
+    even_share = budget_left // lanes.slots(Lane.SANDBOX)
+    return min(largest, max(even_share, 3 * _next_attempt_cost(entrant)))

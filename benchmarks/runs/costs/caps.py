@@ -1,111 +1,59 @@
-"""What bounds a run's model cost, worked out before it starts. Runs and evaluations both confirm this."""
+"""Works out, before a run starts, which budget will hold and the most that its attempts can cost."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from benchmarks.runs.models import Run
-from benchmarks.runs.setups.resolver import ResolvedSetup
-from fullbench.util.text import format_dollars, format_list
-from fullbench.util.values import Value
+from benchmarks.runs.setups.resolved import ResolvedSetup
 
 DEFAULT_BUDGET_MICRODOLLARS = 100 * 10**6
 # Models that have no prices may use this many tokens each time that their run is started or resumed.
 BUDGET_TOKENS = 200 * 10**6
-# Enough for the dearest model's first few replies.
+# Enough for the first few replies of the most expensive model.
 PROBE_MICRODOLLARS = 2 * 10**6
 PROBE_TOKENS = 10**6
 
 
-class Caps(Value):
-    """Money is in microdollars. With no paid attempt to run there is no budget."""
+@dataclass(frozen=True)
+class Caps:
+    """The bounds on a run's model cost, in microdollars."""
 
-    budget_microdollars: int | None
+    # None if none was asked for and there is no paid attempt to run.
+    budget: int | None
     is_default_budget: bool
     # What the budget has paid for already: the run so far, and any pilot.
-    spent_microdollars: int
-    # The most that the attempts can cost. None if a model has no prices.
-    most_microdollars: int | None
-    in_words: tuple[str, ...]
+    spent: int
+    # The most that the remaining attempts can cost. None if a model has no prices.
+    max_cost: int | None
 
 
-def caps_for(
-    work: Sequence[tuple[ResolvedSetup, int]],
-    budget: int | None,
-    limit: int | None,
-    run: Run | None,
-    pilot_microdollars: int = 0,
+def compute_caps(
+    paid_attempts: Sequence[tuple[ResolvedSetup, int]],
+    *,
+    requested_budget: int | None,
+    requested_limit: int | None,
+    resumed_run: Run | None,
+    pilot_cost: int,
 ) -> Caps:
-    """Returns the caps on `work`, which is each setup with its number of attempts that are still to run.
+    """Returns the caps of a run, given each paid setup with the number of attempts that it has left.
 
-    `budget` and `limit` are those that were asked for, and `run` is the unfinished run that would go on.
+    The budget is the requested one, or else the resumed run's, or else a default.
     """
-    paid = [(each, attempts) for each, attempts in work if each.provider and attempts]
-    budget = budget or (run.budget_microdollars if run else None)
-    spent = (run.spent() if run else 0) + (pilot_microdollars if paid else 0)
-    if not paid:
-        return Caps(
-            budget_microdollars=budget,
-            is_default_budget=False,
-            spent_microdollars=spent,
-            most_microdollars=0,
-            in_words=(),
-        )
-    at_the_limits = sum((each.facts.limit_microdollars or 0) * attempts for each, attempts in paid)
-    is_default = budget is None
-    if budget is None and limit:
+    budget = requested_budget or (resumed_run.budget_microdollars if resumed_run else None)
+    spent_by_run = resumed_run.spent() if resumed_run else 0
+    if not paid_attempts:
+        return Caps(budget, is_default_budget=False, spent=spent_by_run, max_cost=0)
+
+    spent = spent_by_run + pilot_cost
+    cost_at_limits = sum((setup.facts.limit_microdollars or 0) * attempts for setup, attempts in paid_attempts)
+    is_default_budget = budget is None
+    if budget is None and requested_limit:
         # Whoever gave this run a limit has bounded its bill. A limit on a key is only a safeguard, and lifts nothing.
-        budget = spent + at_the_limits + PROBE_MICRODOLLARS * len(paid)
+        budget = spent + cost_at_limits + PROBE_MICRODOLLARS * len(paid_attempts)
     elif budget is None:
-        budget = (run.spent() if run else 0) + DEFAULT_BUDGET_MICRODOLLARS
-    setups = [each for each, _ in paid]
-    is_priced = all(each.is_priced for each in setups)
-    return Caps(
-        budget_microdollars=budget,
-        is_default_budget=is_default,
-        spent_microdollars=spent,
-        most_microdollars=min(at_the_limits, max(0, budget - spent)) if is_priced else None,
-        in_words=(*_limit_in_words(setups, limit), *_budget_in_words(setups, budget, is_default, spent)),
-    )
+        budget = spent_by_run + DEFAULT_BUDGET_MICRODOLLARS
 
-
-def cost_in_words(expected: int | None, caps: Caps) -> list[str]:
-    """Returns the sentences that tell a person what the providers will bill, and what stops that."""
-    most = caps.most_microdollars
-    if expected == 0 and most == 0:
-        return ["It has no model cost."]
-    if most is None:
-        return ["Model cost, on your provider's bill: unknown, since a model has no prices.", *caps.in_words]
-    likely = "unknown until a first run" if expected is None else f"about {format_dollars(expected)}"
-    said = [
-        f"Model cost, on your provider's bill: {likely}. The most that its attempts can cost: {format_dollars(most)}."
-    ]
-    if expected and expected > most:
-        said.append("That is under the likely cost, so expect the run to pause.")
-    return [*said, *caps.in_words]
-
-
-def _limit_in_words(setups: Sequence[ResolvedSetup], asked: int | None) -> list[str]:
-    """Says where each limit comes from, and whose it is if they differ."""
-    names_by_limit: dict[str, list[str]] = {}
-    for facts in (each.facts for each in setups):
-        limits = [f"{facts.limit_tokens:,} tokens"] if facts.limit_tokens else []
-        if facts.limit_microdollars:
-            of_the_key = "" if facts.limit_microdollars == asked else " (the key's limit)"
-            limits.insert(
-                0,
-                format_dollars(facts.limit_microdollars) + (" (the default)" if facts.is_default_limit else of_the_key),
-            )
-        names_by_limit.setdefault(" or ".join(limits), []).append(facts.name)
-    each_with_its_names = [f"{limit} for {format_list(names, 3)}" for limit, names in names_by_limit.items()]
-    said = "; at ".join(each_with_its_names if len(names_by_limit) > 1 else names_by_limit)
-    return [f"Limit: an attempt is stopped and graded at {said}."]
-
-
-def _budget_in_words(setups: Sequence[ResolvedSetup], budget: int, is_default: bool, spent: int) -> list[str]:
-    said = []
-    if any(each.is_priced for each in setups):
-        amount = format_dollars(budget) + (" (the default)" if is_default else "")
-        so_far = f" {format_dollars(spent)} of it is spent already." if spent else ""
-        said.append(f"Budget: the run pauses at {amount}, with its pilot, probes and retries counted.{so_far}")
-    if not all(each.is_priced for each in setups):
-        said.append(f"Budget for models with no prices: the run pauses after {BUDGET_TOKENS:,} of their tokens.")
-    return [*said, "A reply is counted when it ends, so each attempt under way can pass a cap by its last one."]
+    max_cost = None
+    if all(setup.is_priced for setup, _ in paid_attempts):
+        max_cost = min(cost_at_limits, max(0, budget - spent))
+    return Caps(budget, is_default_budget, spent, max_cost)

@@ -1,35 +1,55 @@
-"""What an attempt usually costs, from a benchmark's earlier attempts or from a pilot."""
+"""Predicts what an attempt will cost, from a benchmark's earlier attempts or from a pilot."""
 
 from statistics import fmean
 from typing import Any
 
-from benchmarks.runs.models import ProbeTry, Try, Version
-from benchmarks.runs.setups.resolver import ResolvedSetup
+from django.db.models import Avg
+
+from benchmarks.models import Benchmark
+from benchmarks.runs.models import Attempt, Loss, ProbeTry, Setup, Try
+from benchmarks.runs.setups.resolved import ResolvedSetup
 from sandboxes.gateway.traffic import Traffic
 from sandboxes.providers.pricing import Prices
 
-_MOST_TRIES = 600
+_MAX_TRIES_TO_READ = 600
 
 
-def usual_cost(version: Version, candidate: ResolvedSetup) -> float | None:
-    """Returns the mean cost of an attempt on this benchmark in microdollars, at today's prices, if it is known."""
-    tries = Try.objects.filter(attempt__task__version__benchmark=version.benchmark)
-    pilot_tries = ProbeTry.objects.filter(probe__task__version__benchmark=version.benchmark, probe__entrant=None)
-    for goes, player in ((tries, "attempt__entrant"), (pilot_tries, "probe")):
-        whole = goes.filter(loss="", **{f"{player}__setup__data__name": candidate.facts.name}).exclude(traffic=None)
-        rows = whole.order_by("-pk").values_list("traffic", "stopped", f"{player}__prices")[:_MOST_TRIES]
-        if costs := [cost for row in rows if (cost := _cost_today(candidate, *row)) is not None]:
-            return fmean(costs)
+def mean_cost_by_name(benchmark: Benchmark, setup: ResolvedSetup) -> float | None:
+    """Returns the mean microdollars of an attempt by this client and model at today's prices, or None if unknown.
+
+    Pilots count only while the benchmark has no real attempt to go by.
+    """
+    attempt_tries = Try.objects.filter(attempt__task__version__benchmark=benchmark)
+    pilot_tries = ProbeTry.objects.filter(probe__task__version__benchmark=benchmark, probe__entrant=None)
+    for tries, owner in ((attempt_tries, "attempt__entrant"), (pilot_tries, "probe")):
+        same_name = {f"{owner}__setup__data__name": setup.facts.name}
+        completed = tries.filter(loss=Loss.NONE, **same_name).exclude(traffic=None)
+        rows = completed.order_by("-pk").values_list("traffic", "stopped", f"{owner}__prices")[:_MAX_TRIES_TO_READ]
+        costs = [_cost_at_current_prices(setup, *row) for row in rows]
+        if known_costs := [cost for cost in costs if cost is not None]:
+            return fmean(known_costs)
     return None
 
 
-def _cost_today(candidate: ResolvedSetup, stored: Any, stopped: str, prices: Any) -> int | None:
-    traffic, limit = Traffic.model_validate(stored), candidate.facts.limit_microdollars
+def mean_costs_by_identity(benchmark: Benchmark) -> dict[str, float]:
+    """Returns the mean microdollars of a graded attempt for each setup that has run on the benchmark, by identity.
+
+    Evaluations use this, since their setups can have any name.
+    """
+    priced = Attempt.objects.filter(task__version__benchmark=benchmark, graded__traffic__is_priced=True)
+    means = dict(priced.values_list("entrant__setup").annotate(Avg("graded__microdollars")))
+    return {setup.facts.identity: means[setup.pk] for setup in Setup.objects.filter(pk__in=means)}
+
+
+def _cost_at_current_prices(setup: ResolvedSetup, stored_traffic: Any, stopped: str, stored_prices: Any) -> int | None:
+    """Returns what an earlier try would cost under the setup's prices and limit, or None if the try cannot tell."""
+    traffic = Traffic.model_validate(stored_traffic)
     cost = traffic.microdollars
-    if Prices.model_validate(prices) != candidate.prices:
-        # The rates for a long prompt are for one request's, and this is the sum of many.
-        cost = candidate.prices.model_copy(update={"long": None}).max_microdollars(traffic.usage)
+    if Prices.model_validate(stored_prices) != setup.prices:
+        # The rates for a long prompt apply to one request, and this usage is the sum of many.
+        cost = setup.prices.model_copy(update={"long": None}).max_microdollars(traffic.usage)
+    limit = setup.facts.limit_microdollars
     if stopped == "spending":
-        # It says what an attempt costs only under a limit that would have stopped it too.
+        # A try that was cut short says what an attempt costs only under a limit that would have stopped it too.
         return cost if limit and cost and cost >= limit else None
     return min(cost, limit) if cost and limit else cost

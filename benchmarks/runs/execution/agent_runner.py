@@ -1,16 +1,15 @@
-"""One go of real clients at a task, and whose fault it is when that comes to nothing."""
+"""Runs a setup's clients on a task for one try, records the try, and decides whose fault a failure is."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
-from urllib.parse import urlsplit
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 
 from django.db import Error, connection
 
-from benchmarks.runs.execution import partial_transcripts, patch_retention
-from benchmarks.runs.models import BaseTry, PricedSetup
-from benchmarks.runs.setup_facts import EvaluatedFacts, StepFacts
-from benchmarks.runs.setups import credentials
+from benchmarks.runs.execution import gateway_routes, partial_transcripts, patch_retention
+from benchmarks.runs.models import BaseTry, Loss, PricedSetup
+from benchmarks.runs.setup_facts import EvaluatedFacts, SetupFacts, StepFacts
 from fullbench.error_codes import Code
 from fullbench.errors import Fault, NextStep, Refusal
 from fullbench.host import outages, remote_hosts, storage
@@ -19,199 +18,200 @@ from fullbench.util.text import tail
 from fullbench.workspaces.models import Workspace
 from sandboxes import agents
 from sandboxes.agents import AgentRun
-from sandboxes.clients import transcripts
+from sandboxes.clients import CLIENTS, transcripts
 from sandboxes.gateway.session import GatewaySession, Route
 from sandboxes.gateway.traffic import Traffic
 from sandboxes.protocol import CommandResult, StopReason
+from sandboxes.providers.conditions import Condition
 from sandboxes.providers.failures import MIN_KEY_LENGTH
-from sandboxes.providers.pricing import Prices
-from sandboxes.providers.protocol import Provider
-from sandboxes.providers.table import base_url
-from sandboxes.scripted import provider as scripted_provider
 from sandboxes.workbench.base import Workbench
 
-# Given a step, and the last words of the one before it.
-Prompt = Callable[[StepFacts, str], str]
+# Returns a step's prompt, given the final message of the step before it.
+PromptBuilder = Callable[[StepFacts, str], str]
 
 
 class ProviderFault(Fault):
+    """Raised when a provider's failure, such as a rate limit, ended a try. The job is retried."""
+
     def __init__(self, message: str, retry_after: int) -> None:
         super().__init__(message)
         self.retry_after = retry_after
 
 
 class KeyRejected(Refusal):
-    """A Refusal, since trying again would not help."""
+    """Raised when a provider rejects the key. It is a refusal, since retrying would not help."""
 
 
-def paid_routes(player: PricedSetup, workspace: Workspace, allowance: int | None) -> list[Route]:
-    """One for each step. Raises Paused if a key is gone."""
-    routes = []
-    for step, prices in _priced_steps(player):
-        provider = step.get_provider()
-        origin = base_url(provider)
-        if (origin == provider.origin) != (step.route == "official"):
-            raise Refusal(Code.SETUP_CHANGED, f"This worker reaches {provider.title} by another route than the run's.")
-        try:
-            key = credentials.key_for(workspace, provider, _is_stored(player, provider))
-            headers = credentials.headers_for(workspace, provider, _is_stored(player, provider))
-        except Refusal as refusal:
-            raise Paused(str(refusal), refusal.first_command) from refusal
-        is_users = origin == step.endpoint and not remote_hosts.may_be_private(
-            urlsplit(origin).hostname or "", workspace.is_local
-        )
-        route = Route(provider, origin, key, step.model, prices, allowance, step.upstream, only_public=is_users)
-        routes.append(replace(route, key_headers=headers, limit_tokens=player.limit_tokens))
-    return routes
+@dataclass(frozen=True)
+class _StepRun:
+    """A step that has ended, with the traffic of that step alone."""
+
+    step: StepFacts
+    route: Route
+    result: CommandResult
+    traffic: Traffic
+
+    @property
+    def final_message(self) -> str:
+        return transcripts.final_message(self.result.stdout, CLIENTS[self.step.client].turns_in)
 
 
 @contextmanager
-def scripted_routes(player: PricedSetup, commands: list[str], allowance: int | None) -> Iterator[list[Route]]:
-    """In a pipeline the last step runs them, and the others only look around."""
-    steps, routes = _priced_steps(player), []
-    with ExitStack() as stack:
-        for number, (step, prices) in enumerate(steps, 1):
-            stand_in = stack.enter_context(
-                scripted_provider.serve_provider(commands if number == len(steps) else ["ls"])
-            )
-            route = Route(
-                step.get_provider(), stand_in.origin, stand_in.key, step.model, prices, allowance, step.upstream
-            )
-            routes.append(replace(route, limit_tokens=player.limit_tokens))
-        yield routes
-
-
-def _priced_steps(player: PricedSetup) -> list[tuple[StepFacts, Prices]]:
-    prices = map(Prices.model_validate, [*player.earlier_prices, player.prices])
-    return list(zip(player.setup.facts.all_steps(), prices, strict=True))
-
-
-def _is_stored(player: PricedSetup, provider: Provider) -> bool:
-    return player.key_is_stored or provider.key_variable not in player.key_variable.split()
-
-
-@contextmanager
-def accounted(go: BaseTry) -> Iterator[None]:
-    """Saves the go however it ends, with why it gave nothing if it did."""
+def saving_try(try_: BaseTry) -> Iterator[None]:
+    """Saves a try however the block ends, with the kind of loss if the block raised."""
     try:
         yield
-        go.loss = ""
+        try_.loss = Loss.NONE
     except (ProviderFault, KeyRejected):
-        go.loss, go.stopped = "provider_error", ""
+        try_.loss = Loss.PROVIDER_ERROR
+        try_.stopped = ""
         raise
     except Paused:
-        go.loss = "budget"
+        try_.loss = Loss.BUDGET
         raise
     except Exception:
-        go.loss = "infra_error"
+        try_.loss = Loss.INFRA_ERROR
         raise
     finally:
-        outages.retry_during_outage(go.save)
-        partial_transcripts.drop_pieces(go)
+        outages.retry_during_outage(try_.save)
+        partial_transcripts.delete_pieces(try_)
 
 
 def run_agent(
-    go: BaseTry,
-    player: PricedSetup,
+    try_: BaseTry,
+    setup: PricedSetup,
     workspace: Workspace,
     bench: Workbench,
     routes: Sequence[Route],
-    prompt: Prompt,
+    build_prompt: PromptBuilder,
     seconds: int,
 ) -> AgentRun:
-    """The steps take turns on one work tree, within one time limit and one allowance, until one fails."""
-    facts, steps = player.setup.facts, player.setup.facts.all_steps()
-    tools, done = [step.get_tool() for step in steps], []
-    if not isinstance(facts, EvaluatedFacts) and (tool := tools[0]).version != tool.client.version:
-        raise Refusal(
-            Code.SETUP_CHANGED, f"This worker has {tool.client.title} {tool.client.version}, not {tool.version}."
-        )
-    named = facts.hosts if isinstance(facts, EvaluatedFacts) else ()
-    approved = {host: remote_hosts.may_be_private(host.partition(":")[0], workspace.is_local) for host in named}
-    traffic, said, left, secrets = (
-        Traffic(),
-        "",
-        float(seconds),
-        [route.key for route in routes if len(route.key) >= MIN_KEY_LENGTH],
-    )
-    with partial_transcripts.recorded(go) as printed, agents.open_runner(bench, tools, approved) as desk:
-        for step, tool, route in zip(steps, tools, routes, strict=True):
-            session = GatewaySession(route, lambda traffic: _save_spending(go, traffic))
-            session.traffic, secrets = traffic, [*secrets, session.token]
-            output = printed.start_step(transcripts.step_heading(step.name, step.client) if len(steps) > 1 else b"")
+    """Runs a setup's steps in order on one work tree, and returns their output and the patch that they left.
+
+    The steps share one time limit and one allowance, and stop at the first that fails. It fills in `try_`, which the
+    caller saves. It raises if the provider or the client, and not the agent, decided how the last step ended.
+    """
+    facts = setup.setup.facts
+    _require_same_client_version(facts)
+    steps = facts.all_steps()
+    clients = [step.get_configured_client() for step in steps]
+    hosts = {
+        host: remote_hosts.may_be_private(host.partition(":")[0], workspace.is_local) for host in facts.approved_hosts()
+    }
+    secrets = [route.key for route in routes if len(route.key) >= MIN_KEY_LENGTH]
+    step_runs: list[_StepRun] = []
+    traffic = Traffic()
+    seconds_left = float(seconds)
+    limit_reached: StopReason | None = None
+    with partial_transcripts.record_output(try_) as recording, agents.open_runner(bench, clients, hosts) as runner:
+        for step, client, route in zip(steps, clients, routes, strict=True):
+            session = GatewaySession(route, partial(_save_spending, try_))
+            session.traffic = traffic
+            secrets.append(session.token)
+            prompt = build_prompt(step, step_runs[-1].final_message if step_runs else "")
+            output = recording.start_step(transcripts.step_heading(step.name, step.client) if len(steps) > 1 else b"")
             try:
-                result = desk.run(tool, session, prompt(step, said), left, output)
+                result = runner.run(client, session, prompt, seconds_left, output)
             finally:
-                go.traffic, go.microdollars = session.traffic.as_json(), session.traffic.microdollars
-            done.append(result)
-            own, traffic, left = session.traffic.since(traffic), session.traffic, left - result.seconds
-            if not result.ok or agents.provider_failure(own, result, seconds) or left <= 0 or session.has_reached_limit:
+                try_.traffic = session.traffic.as_json()
+                try_.microdollars = session.traffic.microdollars
+            step_runs.append(_StepRun(step, route, result, session.traffic.since(traffic)))
+            traffic = session.traffic
+            seconds_left -= result.seconds
+            if session.has_reached_limit:
+                limit_reached = StopReason.ASKED
+            elif seconds_left <= 0:
+                limit_reached = StopReason.TIME
+            if limit_reached or not result.ok or agents.provider_failure(step_runs[-1].traffic, result, seconds):
                 break
-            said = transcripts.final_message(result.stdout, tool.client.turns_in)
-        run = AgentRun(
-            _joined(steps, done, "asked" if session.has_reached_limit else "time" if left <= 0 else None),
-            desk.agent_sandbox.capture(),
-        )
-    go.cut_after = step.name if len(done) < len(steps) else ""
-    keep(go, run, secrets)
-    _require_fair(player, tool, route, own, result, seconds)
-    return run
+        agent_run = AgentRun(_combine_results(steps, step_runs, limit_reached), runner.agent_sandbox.capture())
+    try_.cut_after = step_runs[-1].step.name if len(step_runs) < len(steps) else ""
+    store_output(try_, agent_run, secrets)
+    _require_agent_decided(setup, step_runs[-1], seconds)
+    return agent_run
 
 
-def _joined(steps: Sequence[StepFacts], results: Sequence[CommandResult], cut_by: StopReason | None) -> CommandResult:
-    """As one. `cut_by` is the limit that left no room for the steps that did not start, if one did."""
-    last = results[-1]
+def store_output(try_: BaseTry, agent_run: AgentRun, secrets: list[str]) -> None:
+    """Stores an agent's transcript, log and patch, and notes them on the try. The caller saves the try."""
+    result = agent_run.client
+    try_.milliseconds = round(result.seconds * 1000)
+    # The gateway asks the sandbox to stop when the agent reaches its cost or token limit.
+    try_.stopped = "spending" if result.stopped == StopReason.ASKED else result.stopped or ""
+    try_.transcript = storage.put(result.stdout)
+    try_.log = storage.put(result.stderr)
+    if agent_run.capture.ok and result.stopped != StopReason.DISK:
+        patch = agent_run.capture.stdout
+        try_.patch_absent = patch_retention.reason_to_discard(patch, secrets)
+        try_.patch = "" if try_.patch_absent else storage.put(patch)
+
+
+def _require_same_client_version(facts: SetupFacts) -> None:
+    """Refuses a version's run on a worker that pins another version of its client. An evaluation names its own."""
+    if facts.agent is None or isinstance(facts, EvaluatedFacts):
+        return
+    client = CLIENTS[facts.agent.client]
+    if client.version != facts.agent.client_version:
+        message = f"This worker has {client.title} {client.version}, not {facts.agent.client_version}."
+        raise Refusal(Code.SETUP_CHANGED, message)
+
+
+def _combine_results(
+    steps: Sequence[StepFacts], step_runs: Sequence[_StepRun], limit_reached: StopReason | None
+) -> CommandResult:
+    """Joins the results of a pipeline's steps into one. `limit_reached` is why any later steps did not start."""
+    last = step_runs[-1].result
     if len(steps) == 1:
         return last
-    pairs = list(zip(steps, results, strict=False))
-    out = b"".join(transcripts.step_heading(step.name, step.client) + each.stdout + b"\n" for step, each in pairs)
-    err = b"".join(
-        each.stderr + f"\nThe step {step.name} ended with status {each.exit_code}.\n".encode() for step, each in pairs
-    )
-    if skipped := [step.name for step in steps[len(results) :]]:
-        err += f"These did not start: {', '.join(skipped)}.\n".encode()
-    stopped = last.stopped or (cut_by if skipped else None)
-    return CommandResult(last.exit_code, out, err, sum(each.seconds for each in results), stopped)
+    stdout, stderr = [], []
+    for step_run in step_runs:
+        step, result = step_run.step, step_run.result
+        stdout += [transcripts.step_heading(step.name, step.client), result.stdout, b"\n"]
+        stderr += [result.stderr, f"\nThe step {step.name} ended with status {result.exit_code}.\n".encode()]
+    stopped = last.stopped
+    if skipped := [step.name for step in steps[len(step_runs) :]]:
+        stderr.append(f"These did not start: {', '.join(skipped)}.\n".encode())
+        stopped = stopped or limit_reached
+    seconds = sum(step_run.result.seconds for step_run in step_runs)
+    return CommandResult(last.exit_code, b"".join(stdout), b"".join(stderr), seconds, stopped)
 
 
-def _require_fair(
-    player: PricedSetup,
-    tool: agents.ConfiguredClient,
-    route: Route,
-    traffic: Traffic,
-    result: CommandResult,
-    seconds: int,
-) -> None:
-    """Raises unless the agent itself decided how its last step went."""
+def _require_agent_decided(setup: PricedSetup, last: _StepRun, seconds: int) -> None:
+    """Raises if a rejected key, a broken client or a failing provider ended the last step, so that it is not graded."""
+    traffic, result = last.traffic, last.result
     if traffic.key_is_bad:
-        is_stored = _is_stored(player, route.provider)
-        key = "the workspace's key" if is_stored else f"the key in {route.provider.key_variable}"
-        rejected = f"rejected {key}" if route.key else "takes a key, and the workspace has none for it"
-        if traffic.last_condition != "key_rejected":
-            raise KeyRejected(Code.KEY_REJECTED, traffic.last_error)
-        step = NextStep("Replace it.", "fullbench key") if is_stored else ""
-        raise KeyRejected(Code.KEY_REJECTED, f"{route.provider.title} {rejected}.", step)
-    # A later step may be left too little time to start.
-    if not traffic.requests and result.stopped == "time" and result.seconds < seconds / 2:
-        return
+        raise _key_rejected(setup, last)
     if not traffic.requests:
-        said = transcripts.final_message(result.stdout, tool.client.turns_in) or result.log
-        raise Fault(f"{tool.client.title} never reached the model. {tail(said, 1000)}")
-    if trouble := agents.provider_failure(traffic, result, seconds):
-        raise ProviderFault(trouble, traffic.retry_after)
+        # A later step may be left too little time to start, which is the agent's own doing.
+        if result.stopped == StopReason.TIME and result.seconds < seconds / 2:
+            return
+        output = tail(last.final_message or result.log, 1000)
+        raise Fault(f"{CLIENTS[last.step.client].title} never reached the model. {output}")
+    if failure := agents.provider_failure(traffic, result, seconds):
+        raise ProviderFault(failure, traffic.retry_after)
 
 
-def keep(go: BaseTry, run: AgentRun, secrets: list[str]) -> None:
-    go.milliseconds = round(run.client.seconds * 1000)
-    go.stopped = "spending" if run.client.stopped == "asked" else run.client.stopped or ""
-    go.transcript, go.log = storage.put(run.client.stdout), storage.put(run.client.stderr)
-    if run.capture.ok and run.client.stopped != "disk":
-        go.patch_absent = patch_retention.reason_to_discard(run.capture.stdout, secrets)
-        go.patch = "" if go.patch_absent else storage.put(run.capture.stdout)
+def _key_rejected(setup: PricedSetup, last: _StepRun) -> KeyRejected:
+    if last.traffic.last_condition != Condition.KEY_REJECTED:
+        # The key is valid and cannot be used, as when its account has no credit. The provider's words say why.
+        return KeyRejected(Code.KEY_REJECTED, last.traffic.last_error)
+    provider = last.route.provider
+    is_stored = gateway_routes.uses_stored_key(setup, provider)
+    if not last.route.key:
+        problem = "takes a key, and the workspace has none for it"
+    elif is_stored:
+        problem = "rejected the workspace's key"
+    else:
+        problem = f"rejected the key in {provider.key_variable}"
+    next_step = NextStep("Replace it.", "fullbench key") if is_stored else ""
+    return KeyRejected(Code.KEY_REJECTED, f"{provider.title} {problem}.", next_step)
 
 
-def _save_spending(go: BaseTry, traffic: Traffic) -> None:
-    """After each reply, from the gateway's thread, so that a killed worker's spending still counts."""
+def _save_spending(try_: BaseTry, traffic: Traffic) -> None:
+    """Saves what a try has spent so far, so that it still counts if the worker is killed.
+
+    The gateway's thread calls this after each reply.
+    """
     with suppress(Error):
-        type(go)._default_manager.filter(pk=go.pk).update(traffic=traffic.as_json(), microdollars=traffic.microdollars)
+        row = type(try_)._default_manager.filter(pk=try_.pk)
+        row.update(traffic=traffic.as_json(), microdollars=traffic.microdollars)
     connection.close()

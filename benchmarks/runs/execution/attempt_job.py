@@ -1,4 +1,4 @@
-"""The attempt job: the agent has its go, and what it left is graded."""
+"""The attempt job, which runs an entrant on a task in a sandbox and grades the patch that it leaves."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,8 +11,9 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from benchmarks.runs.costs import billing, budgets
-from benchmarks.runs.execution import agent_runner, shared_cells
-from benchmarks.runs.models import Attempt, Entrant, Probe, Try
+from benchmarks.runs.execution import agent_runner, gateway_routes, shared_cells
+from benchmarks.runs.execution.agent_runner import ProviderFault
+from benchmarks.runs.models import Attempt, AttemptOutcome, Entrant, Loss, Probe, Try
 from benchmarks.runs.setup_facts import StepFacts
 from benchmarks.runs.setups import controls, credentials, scripted_models
 from benchmarks.runs.setups.prompts import render_prompt
@@ -31,117 +32,155 @@ from sandboxes.gateway.session import Route
 from sandboxes.gateway.traffic import Traffic
 from sandboxes.workbench.base import Workbench
 
-# After so many tries in a row that the provider has failed, an entrant's waiting attempts end too.
+# After this many, the entrant's waiting attempts fail too.
 MAX_PROVIDER_ERRORS_IN_A_ROW = 9
-_LONGEST_REST_SECONDS = 60
+_MAX_BACKOFF_SECONDS = 60
 
 
 def runnable_here() -> Q:
-    """A run's attempts wait for its probes."""
-    probing = JobQuerySet[Probe](Probe).open().exclude(entrant=None)
-    return credentials.keys_available_here("entrant__") & ~Q(entrant__run__in=probing.values("entrant__run"))
+    """Returns a filter for the attempts that this process has the keys for, and whose run has no open probe."""
+    open_probes = JobQuerySet[Probe](Probe).open().exclude(entrant=None)
+    return credentials.keys_available_here("entrant__") & ~Q(entrant__run__in=open_probes.values("entrant__run"))
 
 
 def run_attempt(attempt: Attempt) -> RecordResult:
+    """Runs and grades a claimed attempt, and returns the function that records its verdict."""
     if attempt.cell and not shared_cells.claim_cell(attempt):
         return lambda: None
     revision = attempt.task.revision
     definition = revision.definition()
     with git_objects.open_source_workbench(revision.benchmark.source, definition.blueprint, revision.packs) as bench:
-        # If the agent finished and only the grading was lost, it gets no second go and no second bill.
-        if go := attempt.tries.filter(loss="").exclude(patch="").first():
-            verdict = grader.grade(bench, definition.blueprint, storage.get(go.patch))
+        # If the agent finished and only the grading was lost, the agent is not run and paid for again.
+        if try_ := attempt.tries.filter(loss=Loss.NONE).exclude(patch="").first():
+            verdict = grader.grade(bench, definition.blueprint, storage.get(try_.patch))
         else:
-            go, run = _have_a_go(attempt, bench, definition)
-            verdict = grader.grade_agent_run(bench, definition.blueprint, run)
-    return lambda: _record(attempt, go, verdict)
+            try_, agent_run = _run_try(attempt, bench, definition)
+            verdict = grader.grade_agent_run(bench, definition.blueprint, agent_run)
+    return lambda: record_verdict(attempt, try_, verdict)
 
 
-def give_up(attempt: Attempt) -> None:
-    last = attempt.tries.filter(epoch=attempt.epoch).first()
-    attempt.outcome = "provider_error" if last and last.loss == "provider_error" else "infra_error"
-    attempt.save(update_fields=["outcome"])
-    billing.settle(attempt)
-    if last and last.traffic and Traffic.model_validate(last.traffic).key_is_bad:
-        fail_waiting_attempts(attempt.entrant, attempt.outcome, attempt.error)
-
-
-def fail_waiting_attempts(entrant: Entrant, outcome: str, error: str) -> None:
-    """For when the rest would fare no better. Resuming the run gives them their turn."""
-    waiting = entrant.attempts.filter(state__in=[JobState.QUEUED, JobState.PAUSED])
-    waiting.update(state=JobState.FAILED, outcome=outcome, error=error, finished_at=Now())
-    billing.release(entrant.run, entrant.run.attempts().filter(entrant=entrant, state=JobState.FAILED))
-
-
-def _record(attempt: Attempt, go: Try, verdict: Verdict) -> None:
-    shown = verdict.model_copy(update={"failed_tests": verdict.failed_tests[:200], "log": tail(verdict.log, 4000)})
-    attempt.outcome, attempt.verdict, attempt.graded = verdict.outcome, shown.as_json(), go
+def record_verdict(attempt: Attempt, try_: Try, verdict: Verdict) -> None:
+    """Saves an attempt's verdict, charges the attempt, and shares the verdict with runs that wait for the same cell."""
+    shortened = verdict.model_copy(update={"failed_tests": verdict.failed_tests[:200], "log": tail(verdict.log, 4000)})
+    attempt.outcome = verdict.outcome
+    attempt.verdict = shortened.as_json()
+    attempt.graded = try_
     attempt.save(update_fields=["outcome", "verdict", "graded"])
     billing.settle(attempt)
     shared_cells.share_verdict(attempt)
 
 
-def _have_a_go(attempt: Attempt, bench: Workbench, definition: Definition) -> tuple[Try, AgentRun]:
-    entrant, attestation, backend = attempt.entrant, egress.require_closed(), backends.current_backend()
-    facts = entrant.setup.facts
+def give_up(attempt: Attempt) -> None:
+    """Records an attempt that has failed for good as the provider's error or as ours, and settles its credits."""
+    last_try = attempt.tries.filter(epoch=attempt.epoch).first()
+    is_providers_fault = last_try is not None and last_try.loss == Loss.PROVIDER_ERROR
+    outcome = AttemptOutcome.PROVIDER_ERROR if is_providers_fault else AttemptOutcome.INFRA_ERROR
+    attempt.outcome = outcome
+    attempt.save(update_fields=["outcome"])
+    billing.settle(attempt)
+    if last_try and last_try.traffic and Traffic.model_validate(last_try.traffic).key_is_bad:
+        fail_waiting_attempts(attempt.entrant, outcome, attempt.error, attempt.next_command)
 
-    def prompt(step: StepFacts, previous: str) -> str:
-        return render_prompt(definition, step.prompt, previous)
 
-    with budgets.hold_share(attempt) as allowance, _routes(attempt, bench, definition, allowance) as routes:
-        go = attempt.tries.create(
+def fail_waiting_attempts(entrant: Entrant, outcome: AttemptOutcome, error: str, next_command: str = "") -> None:
+    """Fails an entrant's waiting attempts when they would do no better than the last, and releases their credits.
+
+    Resuming the run queues them again.
+    """
+    waiting = entrant.attempts.filter(state__in=[JobState.QUEUED, JobState.PAUSED])
+    waiting.update(state=JobState.FAILED, outcome=outcome, error=error, next_command=next_command, finished_at=Now())
+    billing.release(entrant.run, entrant.run.attempts().filter(entrant=entrant, state=JobState.FAILED))
+
+
+def back_off(entrant: Entrant, fault: ProviderFault) -> None:
+    """Delays the workspace's attempts on an entrant's key after a provider error, and no other attempts.
+
+    The delay doubles with each error in a row. After too many, the entrant's waiting attempts fail.
+    """
+    errors = _count_provider_errors_in_a_row(entrant)
+    if errors == MAX_PROVIDER_ERRORS_IN_A_ROW:
+        with transaction.atomic():
+            fail_waiting_attempts(entrant, AttemptOutcome.PROVIDER_ERROR, str(fault))
+        return
+    retry_at = Now() + timedelta(seconds=max(fault.retry_after, min(2**errors, _MAX_BACKOFF_SECONDS)))
+    on_same_key = Attempt.objects.filter(
+        entrant__run__version__benchmark__workspace=entrant.run.workspace,
+        entrant__key_variable=entrant.key_variable,
+        state=JobState.QUEUED,
+    )
+    on_same_key.filter(Q(not_before=None) | Q(not_before__lt=retry_at)).update(not_before=retry_at)
+
+
+def _count_provider_errors_in_a_row(entrant: Entrant) -> int:
+    run = entrant.run
+    tries = Try.objects.filter(
+        attempt__entrant=entrant,
+        loss__in=[Loss.NONE, Loss.PROVIDER_ERROR],
+        started_at__gte=run.resumed_at or run.started_at,
+    )
+    newest_losses = tries.reverse().values_list("loss", flat=True)[:MAX_PROVIDER_ERRORS_IN_A_ROW]
+    return len(list(takewhile(lambda loss: loss == Loss.PROVIDER_ERROR, newest_losses)))
+
+
+def _run_try(attempt: Attempt, bench: Workbench, definition: Definition) -> tuple[Try, AgentRun]:
+    """Runs the entrant once within its share of the budget, and returns the saved try with what the agent left."""
+    attestation = egress.require_closed()
+    backend = backends.current_backend()
+    with budgets.hold_share(attempt) as allowance, _open_routes(attempt, bench, definition, allowance) as routes:
+        try_ = attempt.tries.create(
             epoch=attempt.epoch,
             backend=backend.name,
             image_digest=backend.image_digest(bench.harness.environment.image_definition),
             attestation=attestation.as_json(),
         )
         try:
-            with agent_runner.accounted(go):
-                if routes:
-                    run = agent_runner.run_agent(
-                        go, entrant, entrant.run.workspace, bench, routes, prompt, facts.agent_seconds
-                    )
-                else:
-                    run, go.microdollars = controls.run_control(bench, definition.blueprint, facts.name), 0
-                    agent_runner.keep(go, run, [])
-                budgets.require_not_cut_off(entrant, go, allowance)
-        except budgets.ShareSpent as spent:
-            raise Postponed(str(spent), timezone.now()) from spent
-        except agent_runner.ProviderFault as fault:
-            _rest_key(entrant, fault)
+            with agent_runner.saving_try(try_):
+                agent_run = _run_entrant(try_, attempt.entrant, bench, definition, routes)
+                budgets.require_not_cut_off(attempt.entrant, try_, allowance)
+        except budgets.ShareSpent as error:
+            raise Postponed(str(error), timezone.now()) from error
+        except ProviderFault as fault:
+            back_off(attempt.entrant, fault)
             raise
-    return go, run
+    return try_, agent_run
+
+
+def _run_entrant(
+    try_: Try, entrant: Entrant, bench: Workbench, definition: Definition, routes: list[Route]
+) -> AgentRun:
+    facts = entrant.setup.facts
+    if facts.agent is None:
+        agent_run = controls.run_control(bench, definition.blueprint, facts.name)
+        try_.microdollars = 0
+        agent_runner.store_output(try_, agent_run, secrets=[])
+        return agent_run
+
+    def build_prompt(step: StepFacts, previous_message: str) -> str:
+        return render_prompt(definition, step.prompt, previous_message)
+
+    workspace = entrant.run.workspace
+    return agent_runner.run_agent(try_, entrant, workspace, bench, routes, build_prompt, facts.agent_seconds)
 
 
 @contextmanager
-def _routes(attempt: Attempt, bench: Workbench, definition: Definition, allowance: int | None) -> Iterator[list[Route]]:
+def _open_routes(
+    attempt: Attempt, bench: Workbench, definition: Definition, allowance: int | None
+) -> Iterator[list[Route]]:
+    """Yields the gateway routes of an attempt's steps. A control has none."""
     entrant = attempt.entrant
-    if not entrant.setup.facts.is_scripted:
-        yield agent_runner.paid_routes(entrant, entrant.run.workspace, allowance) if entrant.setup.facts.agent else []
-        return
+    if entrant.setup.facts.agent is None:
+        yield []
+    elif entrant.setup.facts.is_scripted:
+        with gateway_routes.scripted_routes(entrant, _build_script(attempt, bench, definition), allowance) as routes:
+            yield routes
+    else:
+        yield gateway_routes.paid_routes(entrant, entrant.run.workspace, allowance)
+
+
+def _build_script(attempt: Attempt, bench: Workbench, definition: Definition) -> list[str]:
+    """Returns a scripted model's commands. The order of the tasks' refs stands in for their difficulty."""
     refs = sorted(attempt.task.version.tasks.values_list("ref", flat=True))
-    rank = (refs.index(attempt.task.ref) + 0.5) / len(refs)
-    name = f"{attempt.task.ref} {attempt.arm} {attempt.repetition}"
-    script = scripted_models.commands(
-        entrant.agent.model, rank, name, grader.reference_patch(bench, definition.blueprint)
-    )
-    with agent_runner.scripted_routes(entrant, script, allowance) as routes:
-        yield routes
-
-
-def _rest_key(entrant: Entrant, fault: agent_runner.ProviderFault) -> None:
-    """Holds back the attempts on this key, and no others, for longer the more often it has just failed."""
-    ended = Try.objects.filter(attempt__entrant=entrant, loss__in=["", "provider_error"])
-    latest = ended.filter(started_at__gte=entrant.run.resumed_at or entrant.run.started_at).reverse()
-    losses = len(list(takewhile(bool, latest.values_list("loss", flat=True)[:MAX_PROVIDER_ERRORS_IN_A_ROW])))
-    if losses == MAX_PROVIDER_ERRORS_IN_A_ROW:
-        with transaction.atomic():
-            fail_waiting_attempts(entrant, "provider_error", str(fault))
-        return
-    rest = timedelta(seconds=max(fault.retry_after, min(2**losses, _LONGEST_REST_SECONDS)))
-    on_the_key = Attempt.objects.filter(
-        entrant__run__version__benchmark__workspace=entrant.run.workspace,
-        entrant__key_variable=entrant.key_variable,
-        state=JobState.QUEUED,
-    )
-    on_the_key.filter(Q(not_before=None) | Q(not_before__lt=Now() + rest)).update(not_before=Now() + rest)
+    difficulty = (refs.index(attempt.task.ref) + 0.5) / len(refs)
+    seed = f"{attempt.task.ref} {attempt.arm} {attempt.repetition}"
+    reference_patch = grader.reference_patch(bench, definition.blueprint)
+    return scripted_models.build_script(attempt.entrant.agent.model, difficulty, seed, reference_patch)

@@ -19,21 +19,27 @@ PIECE_SECONDS = 3
 
 
 class Recording:
+    """The output of a try's steps, which can be read while they are still printing."""
+
     def __init__(self) -> None:
         self._steps: list[tuple[bytes, CommandOutput]] = []
 
     def start_step(self, heading: bytes) -> CommandOutput:
-        """Returns where the step's output is to be collected. In a pipeline, `heading` is the line that names it."""
-        self._steps.append((b"\n" + heading if self._steps else heading, output := CommandOutput()))
+        """Returns the buffers that collect a step's output. In a pipeline, `heading` is the line that names it."""
+        output = CommandOutput()
+        separator = b"\n" if self._steps else b""
+        self._steps.append((separator + heading, output))
         return output
 
     def transcript(self, start: int = 0) -> bytes:
-        """Returns the transcript so far, from that byte on."""
+        """Returns the transcript so far, from the byte at `start` on."""
         parts = []
-        for part in [part for heading, output in self._steps for part in (heading, output.stdout)]:
-            length = len(part)
-            parts.append(part[start:length])
-            start = max(0, start - length)
+        for heading, output in list(self._steps):
+            for part in (heading, output.stdout):
+                # Another thread may be adding to the part, so its length is read once.
+                length = len(part)
+                parts.append(part[start:length])
+                start = max(0, start - length)
         return b"".join(parts)
 
     def log(self) -> bytes:
@@ -41,38 +47,51 @@ class Recording:
 
 
 @contextmanager
-def recorded(go: BaseTry) -> Iterator[Recording]:
-    """If the block raises, it gives the go the transcript and the log that there were. The caller saves the go."""
-    recording, ended = Recording(), threading.Event()
-    writer = threading.Thread(target=_write_pieces, args=(go, recording, ended), daemon=True)
+def record_output(try_: BaseTry) -> Iterator[Recording]:
+    """Yields a recording of a try's output, and saves its transcript in pieces while the block runs.
+
+    If the block raises, the output so far is stored and noted on the try, which the caller saves.
+    """
+    recording = Recording()
+    has_ended = threading.Event()
+    writer = threading.Thread(target=_write_pieces, args=(try_, recording, has_ended), daemon=True)
     writer.start()
     try:
         yield recording
     except BaseException:
-        # Whatever ended the try matters more than a failure to keep these.
+        # Whatever ended the try matters more than a failure to keep its output.
         with suppress(Error, Fault, OSError):
-            # If its benchmark has been deleted, nothing would ever remove the files.
-            if (recording.transcript() or recording.log()) and type(go)._default_manager.filter(pk=go.pk).exists():
-                go.transcript, go.log = storage.put(recording.transcript()), storage.put(recording.log())
+            _store_output_so_far(try_, recording)
         raise
     finally:
-        ended.set()
+        has_ended.set()
         writer.join(PIECE_SECONDS)
 
 
-def drop_pieces(go: BaseTry) -> None:
-    """Removes the pieces of a go that has been saved with its whole transcript."""
-    if isinstance(go, Try) and go.transcript:
+def delete_pieces(try_: BaseTry) -> None:
+    """Deletes the transcript pieces of a try that has been saved with its whole transcript."""
+    if isinstance(try_, Try) and try_.transcript:
         with suppress(Error):
-            go.pieces.all().delete()
+            try_.pieces.all().delete()
 
 
-def _write_pieces(go: BaseTry, recording: Recording, ended: threading.Event) -> None:
-    written = 0
+def _store_output_so_far(try_: BaseTry, recording: Recording) -> None:
+    transcript = recording.transcript()
+    log = recording.log()
+    # If the try's benchmark has been deleted, nothing would ever remove the files.
+    if (transcript or log) and type(try_)._default_manager.filter(pk=try_.pk).exists():
+        try_.transcript = storage.put(transcript)
+        try_.log = storage.put(log)
+
+
+def _write_pieces(try_: BaseTry, recording: Recording, has_ended: threading.Event) -> None:
     # Nobody is shown a probe's transcript.
-    while isinstance(go, Try) and not ended.wait(PIECE_SECONDS):
-        if content := recording.transcript(written):
+    if not isinstance(try_, Try):
+        return
+    bytes_written = 0
+    while not has_ended.wait(PIECE_SECONDS):
+        if content := recording.transcript(bytes_written):
             with suppress(Error):
-                TranscriptPiece.objects.create(go=go, content=content)
-                written += len(content)
+                TranscriptPiece.objects.create(go=try_, content=content)
+                bytes_written += len(content)
             connection.close()

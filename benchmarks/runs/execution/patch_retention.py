@@ -1,11 +1,11 @@
-"""Which patches are kept. Kept ones are published, so one that holds anything like a key is only graded."""
+"""Decides which patches are stored. Stored patches are published, so one that holds anything like a key is not."""
 
 import re
 from collections.abc import Iterable
 
-MOST_BYTES = 2**20
+MAX_PATCH_BYTES = 2**20
 
-_KEYS = re.compile(
+_ADDED_KEY = re.compile(
     rb"(?m)^\+.*?(?:"
     rb"\bsk-[A-Za-z0-9_-]{20}|\bgh[pousr]_[A-Za-z0-9]{30}|\bgithub_pat_\w{22}|\bglpat-[\w-]{20}"
     rb"|\b(?:AKIA|ASIA)[0-9A-Z]{16}\b|\bAIza[\w-]{35}|\bxox[abprs]-[\w-]{10}|\b[rs]k_live_\w{20}"
@@ -14,7 +14,9 @@ _KEYS = re.compile(
 
 
 def reason_to_discard(patch: bytes, secrets: Iterable[str]) -> str:
-    """`withheld`, `too_large`, or nothing."""
-    if len(patch) > MOST_BYTES:
+    """Returns "too_large" or "withheld" for a patch that is graded and not stored, or else an empty string."""
+    if len(patch) > MAX_PATCH_BYTES:
         return "too_large"
-    return "withheld" if _KEYS.search(patch) or any(secret.encode() in patch for secret in secrets) else ""
+    if _ADDED_KEY.search(patch) or any(secret.encode() in patch for secret in secrets):
+        return "withheld"
+    return ""

@@ -1,12 +1,16 @@
-"""The probe job: a short go that is never graded. It qualifies a setup, or as a pilot it finds what a task costs."""
+"""The probe job, which runs an agent and grades nothing.
+
+An entrant's probe qualifies it: it shows that the key, the model and the client's tools work before any attempt is paid
+for. A pilot's probe works on a real task, to find what one costs.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 from benchmarks.runs.costs import budgets, caps
-from benchmarks.runs.execution import agent_runner, attempt_job
-from benchmarks.runs.models import Entrant, Probe, ProbeTry
+from benchmarks.runs.execution import agent_runner, attempt_job, gateway_routes
+from benchmarks.runs.models import AttemptOutcome, Entrant, Loss, Probe, ProbeTry
 from benchmarks.runs.results import version_scores
 from benchmarks.runs.setups.prompts import render_prompt
 from benchmarks.tasks import git_objects
@@ -14,65 +18,72 @@ from fullbench.credits import ledger
 from fullbench.error_codes import Code
 from fullbench.errors import Fault, Refusal
 from fullbench.jobs import lanes
-from fullbench.jobs.kinds import RecordResult
+from fullbench.jobs.kinds import Lane, RecordResult
 from sandboxes.diagnostics import egress
 from sandboxes.gateway.traffic import Traffic
 
-_SECONDS = 300
-_QUALIFYING = "This checks that your tools work. Create a file named PROBE.txt that holds the word ready, then stop."
+_QUALIFYING_SECONDS = 300
+_QUALIFYING_PROMPT = (
+    "This checks that your tools work. Create a file named PROBE.txt that holds the word ready, then stop."
+)
 
 
 def run_probe(probe: Probe) -> RecordResult:
+    """Runs a claimed probe, and returns the function that records its success."""
     egress.require_closed()
-    return _qualify(probe, probe.entrant) if probe.entrant else _pilot(probe)
+    return _qualify(probe, probe.entrant) if probe.entrant else _run_pilot(probe)
 
 
 def give_up(probe: Probe) -> None:
+    """Handles a probe that has failed for good: a pilot's is refunded, and an entrant's fails all of its attempts."""
     if not probe.entrant:
         ledger.refund(probe.workspace, probe)
         return
-    last = probe.tries.filter(epoch=probe.epoch).first()
-    outcome = "provider_error" if last and last.loss in ("provider_error", "") else "infra_error"
-    attempt_job.fail_waiting_attempts(
-        probe.entrant, outcome, f"{probe.setup.facts.name} did not qualify. {probe.error}"
-    )
-    lanes.wake("sandbox")
+    last_try = probe.tries.filter(epoch=probe.epoch).first()
+    # A try with no loss means that the model answered, and its answer did not qualify.
+    is_providers_fault = last_try is not None and last_try.loss in (Loss.PROVIDER_ERROR, Loss.NONE)
+    outcome = AttemptOutcome.PROVIDER_ERROR if is_providers_fault else AttemptOutcome.INFRA_ERROR
+    error = f"{probe.setup.facts.name} did not qualify. {probe.error}"
+    attempt_job.fail_waiting_attempts(probe.entrant, outcome, error, probe.next_command)
+    lanes.wake(Lane.SANDBOX)
 
 
-def _pilot(probe: Probe) -> RecordResult:
+def _run_pilot(probe: Probe) -> RecordResult:
     prompt = render_prompt(probe.task.revision.definition())
-    with _go(probe, budgets.pilot_allowance(probe), prompt, probe.setup.facts.agent_seconds):
+    with _run_try(probe, budgets.pilot_allowance(probe), prompt, probe.setup.facts.agent_seconds):
         return lambda: ledger.charge(probe.workspace, probe)
 
 
 def _qualify(probe: Probe, entrant: Entrant) -> RecordResult:
     allowance = budgets.probe_allowance(probe)
-    with _go(probe, allowance, _QUALIFYING, _SECONDS) as (go, edited):
-        if go.stopped == "spending" and not edited and allowance < probe.cap_microdollars:
+    with _run_try(probe, allowance, _QUALIFYING_PROMPT, _QUALIFYING_SECONDS) as (try_, has_edited):
+        was_cut_off_by_budget = try_.stopped == "spending" and allowance < probe.cap_microdollars
+        if was_cut_off_by_budget and not has_edited:
             budgets.pause(entrant.run)
-    if odd := version_scores.find_irregularities(probe.setup.facts, [Traffic.model_validate(go.traffic)]):
-        raise Refusal(Code.IRREGULAR, f"Its results could not be ranked, since the provider {' and '.join(odd)}.")
-    if not edited:
+    irregularities = version_scores.find_irregularities(probe.setup.facts, [Traffic.model_validate(try_.traffic)])
+    if irregularities:
+        message = f"Its results could not be ranked, since the provider {' and '.join(irregularities)}."
+        raise Refusal(Code.IRREGULAR, message)
+    if not has_edited:
         raise Fault("The model answered, but edited no file.")
-    return lambda: lanes.wake("sandbox")
+    # The run's attempts have been waiting for this probe.
+    return lambda: lanes.wake(Lane.SANDBOX)
 
 
 @contextmanager
-def _go(probe: Probe, allowance: int, prompt: str, seconds: int) -> Iterator[tuple[ProbeTry, bool]]:
-    """The try once it has ended, and whether it edited a file. It is saved when the block ends."""
-    routes, revision = agent_runner.paid_routes(probe, probe.workspace, allowance), probe.task.revision
+def _run_try(probe: Probe, allowance: int, prompt: str, seconds: int) -> Iterator[tuple[ProbeTry, bool]]:
+    """Runs the agent, and yields the try with whether it edited a file. The try is saved when the block ends."""
+    routes = gateway_routes.paid_routes(probe, probe.workspace, allowance)
     if probe.entrant:
-        # The setup's own limit is for a task. With no prices, a cap in dollars would end it at its first reply.
+        # The setup's own limit is for a task. With no prices, a cap in dollars would end the probe at its first reply.
         limit = allowance if probe.is_priced else None
         routes = [replace(route, limit_microdollars=limit, limit_tokens=caps.PROBE_TOKENS) for route in routes]
-    go = probe.tries.create(epoch=probe.epoch)
-    blueprint, source = revision.definition().blueprint, revision.benchmark.source
-    with agent_runner.accounted(go), git_objects.open_source_workbench(source, blueprint, revision.packs) as bench:
-        yield (
-            go,
-            bool(
-                agent_runner.run_agent(
-                    go, probe, probe.workspace, bench, routes, lambda *_: prompt, seconds
-                ).capture.stdout
-            ),
-        )
+    try_ = probe.tries.create(epoch=probe.epoch)
+    revision = probe.task.revision
+    blueprint = revision.definition().blueprint
+    with (
+        agent_runner.saving_try(try_),
+        git_objects.open_source_workbench(revision.benchmark.source, blueprint, revision.packs) as bench,
+    ):
+        agent_run = agent_runner.run_agent(try_, probe, probe.workspace, bench, routes, lambda *_: prompt, seconds)
+        yield try_, bool(agent_run.capture.stdout)

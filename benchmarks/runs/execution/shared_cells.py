@@ -1,9 +1,12 @@
-"""An evaluation's cell runs once, however many runs of its benchmark have it."""
+"""Makes each cell of an evaluation run once, however many runs of its benchmark have it.
+
+A cell is one setup on one task in one repetition. The first attempt to be graded gives its verdict to all the others.
+"""
 
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from benchmarks.models import Benchmark
@@ -13,32 +16,44 @@ from benchmarks.runs.setup_facts import DEFAULT_LIMIT_MICRODOLLARS, DEFAULT_LIMI
 from fullbench.jobs.models import JobQuerySet, JobState
 
 # How long an attempt waits before it looks again at a cell that another run is working on.
-_WAIT = timedelta(seconds=10)
+_RECHECK_DELAY = timedelta(seconds=10)
 
 
-def reusable_verdicts(benchmark: Benchmark, cells: Q | None = None) -> dict[str, int]:
+def reusable_verdicts(benchmark: Benchmark, only_cell: str = "") -> dict[str, int]:
     """Returns, for each cell that has a verdict to reuse, the id of the first attempt that got one."""
-    graded = _attempts_of(benchmark).filter(cells or ~Q(cell=""), outcome__in=GRADED_OUTCOMES, reused=None)
-    columns = ("cell", "pk", "entrant__setup__data__limit_microdollars", "entrant__setup__data__limit_tokens")
-    rows = graded.order_by("-pk").values_list(*columns, "graded__microdollars", "graded__traffic__usage")
+    graded = _benchmark_attempts(benchmark).filter(outcome__in=GRADED_OUTCOMES, reused=None)
+    graded = graded.filter(cell=only_cell) if only_cell else graded.exclude(cell="")
+    # Newest first, so that the oldest attempt of a cell is the one that stays in the dictionary.
+    rows = graded.order_by("-pk").values_list(
+        "cell",
+        "pk",
+        "entrant__setup__data__limit_microdollars",
+        "entrant__setup__data__limit_tokens",
+        "graded__microdollars",
+        "graded__traffic__usage",
+    )
     return {
-        cell: pk
-        for cell, pk, limit, limit_tokens, cost, usage in rows
+        cell: attempt_id
+        for cell, attempt_id, limit, limit_tokens, cost, usage in rows
         if limit or limit_tokens or _is_within_default_limits(cost, usage)
     }
 
 
 @transaction.atomic
 def claim_cell(attempt: Attempt) -> bool:
-    """Returns whether a claimed attempt may run its cell. If not, it has the cell's verdict, or waits for that."""
+    """Returns whether a claimed attempt may run its cell.
+
+    If it may not, it has been given the cell's verdict, or queued again to wait for the attempt that is running.
+    """
     benchmark = attempt.task.version.benchmark
     benchmark.lock()
-    own = _attempts_of(benchmark).filter(pk=attempt.pk, epoch=attempt.epoch, state=JobState.RUNNING)
-    if first := reusable_verdicts(benchmark, Q(cell=attempt.cell)).get(attempt.cell):
-        _reuse(Attempt.objects.get(pk=first), own)
+    attempts = _benchmark_attempts(benchmark)
+    this_claim = attempts.filter(pk=attempt.pk, epoch=attempt.epoch, state=JobState.RUNNING)
+    if graded_id := reusable_verdicts(benchmark, attempt.cell).get(attempt.cell):
+        _reuse_verdict(Attempt.objects.get(pk=graded_id), this_claim)
         return False
-    if _attempts_of(benchmark).filter(cell=attempt.cell, state=JobState.RUNNING).exclude(pk=attempt.pk).exists():
-        own.update(state=JobState.QUEUED, lease=None, not_before=Now() + _WAIT)
+    if attempts.filter(cell=attempt.cell, state=JobState.RUNNING).exclude(pk=attempt.pk).exists():
+        this_claim.update(state=JobState.QUEUED, lease=None, not_before=Now() + _RECHECK_DELAY)
         return False
     return True
 
@@ -46,24 +61,32 @@ def claim_cell(attempt: Attempt) -> bool:
 def share_verdict(graded: Attempt) -> None:
     """Gives a new verdict to the other runs that wait for its cell. Call it in the transaction that records it."""
     if graded.cell:
-        others = _attempts_of(graded.task.version.benchmark).filter(cell=graded.cell)
-        _reuse(graded, others.filter(state__in=[JobState.QUEUED, JobState.PAUSED]))
+        same_cell = _benchmark_attempts(graded.task.version.benchmark).filter(cell=graded.cell)
+        _reuse_verdict(graded, same_cell.filter(state__in=[JobState.QUEUED, JobState.PAUSED]))
 
 
-def _attempts_of(benchmark: Benchmark) -> JobQuerySet[Attempt]:
+def _benchmark_attempts(benchmark: Benchmark) -> JobQuerySet[Attempt]:
     return JobQuerySet[Attempt](Attempt).filter(task__version__benchmark=benchmark)
 
 
-def _reuse(graded: Attempt, attempts: QuerySet[Attempt]) -> None:
+def _reuse_verdict(graded: Attempt, attempts: QuerySet[Attempt]) -> None:
+    """Ends the attempts with a graded attempt's verdict, and releases their credits."""
     ids = list(attempts.select_for_update(of=["self"]).values_list("pk", flat=True))
-    verdict = {"reused": graded, "outcome": graded.outcome, "verdict": graded.verdict}
-    Attempt.objects.filter(pk__in=ids).update(state=JobState.DONE, lease=None, error="", finished_at=Now(), **verdict)
+    Attempt.objects.filter(pk__in=ids).update(
+        state=JobState.DONE,
+        lease=None,
+        error="",
+        finished_at=Now(),
+        reused=graded,
+        outcome=graded.outcome,
+        verdict=graded.verdict,
+    )
     for run in Run.objects.filter(entrants__attempts__in=ids):
         billing.release(run, run.attempts().filter(pk__in=ids))
 
 
 def _is_within_default_limits(cost: int | None, usage: dict[str, int] | None) -> bool:
-    """Whether an attempt that ran with no limit would have gone just the same under today's default."""
+    """Returns whether an attempt that ran with no limit would have gone just the same under the default limits."""
     if cost is not None:
         return cost < DEFAULT_LIMIT_MICRODOLLARS
     return sum((usage or {}).values()) < DEFAULT_LIMIT_TOKENS

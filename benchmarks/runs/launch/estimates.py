@@ -1,42 +1,42 @@
-"""What a run will take: attempts, credits, quota and model cost."""
+"""The estimate of a run plan, in words and as data. The terminal, the pages and the agent tools all show this text."""
 
-from benchmarks.runs.costs import billing, budgets
-from benchmarks.runs.costs.caps import caps_for, cost_in_words
-from benchmarks.runs.costs.past_costs import usual_cost
-from benchmarks.runs.launch import orders, pilots
-from benchmarks.runs.launch.orders import ARMS, REPETITIONS, Order
-from benchmarks.runs.models import Run, Version
-from benchmarks.runs.setups import credentials
-from benchmarks.runs.setups.resolver import ResolvedSetup
+from collections import defaultdict
+
+from benchmarks.runs.costs.caps import BUDGET_TOKENS
+from benchmarks.runs.launch.orders import Order
+from benchmarks.runs.launch.run_plan import RunPlan
+from benchmarks.runs.launch.version_plan import VersionPlan, plan_run
+from benchmarks.runs.models import Version
+from benchmarks.runs.setup_facts import SetupFacts
 from benchmarks.scoring import intervals
-from fullbench.credits import ledger
-from fullbench.error_codes import Code
-from fullbench.errors import Refusal
-from fullbench.util.values import Value, digest_of
-from fullbench.workspaces.models import Member, Role
+from fullbench.util.text import format_count, format_dollars, format_list
+from fullbench.util.values import Value
+from fullbench.workspaces.models import Member
 
 
 class Estimate(Value):
+    """The estimate of a version's run, in the form that `--json` and the agent tools report."""
+
     version_id: int
     entrants: tuple[str, ...]
     tasks: int
     repetitions: int
     attempts: int
-    # The number of the unfinished run that would go on.
+    # The number of the unfinished run that would be resumed.
     resumes: int | None
-    # Those that would not go on though they have some of the same entrants, since their setups or repetitions differ.
+    # Unfinished runs that have some of the same entrants, but other setups or repetitions.
     leaves_unfinished: tuple[int, ...]
-    # The entrants whose whole runs this one would take the place of.
+    # The entrants whose earlier results this run would replace.
     reruns: tuple[str, ...]
     credits: int
     balance: int
-    # Public attempts: those that this would take, and those left this month. None for a private benchmark.
+    # Public attempts: those that the run would take, and those left this month. None for a private benchmark.
     quota: int | None
     quota_left: int | None
-    # What providers will bill, in microdollars. None is unknown.
+    # What providers will bill. None is unknown.
     expected_microdollars: int | None
     most_microdollars: int | None
-    # The budget that would hold, and the least under which one more paid attempt could start.
+    # The budget that would hold, and the smallest under which one more paid attempt could start.
     budget_microdollars: int | None
     least_budget_microdollars: int
     # What that budget has paid for already: the run so far, and any pilot.
@@ -47,65 +47,115 @@ class Estimate(Value):
     interval_width: int
     missing_keys: tuple[str, ...]
 
-    @property
-    def terms(self) -> str:
-        """A digest of what a person agrees to by confirming it."""
-        what = [self.version_id, self.setups, self.attempts, self.resumes]
-        return digest_of([*what, self.credits, str(self.budget_microdollars)])
-
 
 def estimate_run(member: Member, version: Version, order: Order) -> Estimate:
-    member.require(Role.MEMBER, version.benchmark.workspace_id)
-    field, workspace = orders.resolve_order(version, order), member.workspace
-    run, tasks = orders.find_resumable_run(version, field, order), version.tasks.count()
-    repetitions = run.repetitions if run else order.repetitions or REPETITIONS[0]
-    todo = [(each, _left(run, each) if run else tasks * len(ARMS) * repetitions) for each in field]
-    paid = [(each, attempts) for each, attempts in todo if each.provider and attempts]
-    usual = [(usual_cost(version, each), attempts) for each, attempts in paid]
-    total, is_public = sum(attempts for _, attempts in todo), not version.benchmark.can.run_without_quota
-    unpaid = ledger.unreserved(run.ungraded_attempts()).count() if run else total
-    keyless = (each.provider for each, _ in paid if each.provider and not credentials.has_key(workspace, each.provider))
-    names, others = [each.facts.name for each in field], version.runs.exclude(pk=run.pk if run else 0)
-    alike = others.filter(entrants__setup__data__name__in=names).distinct()
-    done = {entrant.setup.digest for each in alike if each.is_fully_graded() for entrant in each.entrants.all()}
-    caps = caps_for(todo, order.budget, order.limit, run, pilots.uncounted_spending(version))
-    is_known = all(cost is not None for cost, _ in usual)
-    expected = round(sum((cost or 0) * attempts for cost, attempts in usual)) if is_known else None
-    least_attempt = min((each.facts.chosen_limit or 1 for each, _ in paid), default=0)
+    """Plans an order on a version, and returns its estimate as data."""
+    return build_estimate(plan_run(member, version, order))
+
+
+def build_estimate(plan: VersionPlan) -> Estimate:
     return Estimate(
-        version_id=version.pk,
-        entrants=tuple(names),
-        tasks=tasks,
-        repetitions=repetitions,
-        attempts=total,
-        resumes=run.number if run else None,
-        leaves_unfinished=() if run else tuple(each.number for each in alike if not each.is_fully_graded()),
-        reruns=tuple(each.facts.name for each in field if each.facts.digest in done),
-        credits=unpaid * version.benchmark.prices.attempt,
-        balance=ledger.balance(workspace),
-        quota=unpaid if is_public else None,
-        quota_left=billing.quota_left(workspace) if is_public else None,
-        expected_microdollars=expected,
-        most_microdollars=caps.most_microdollars,
-        budget_microdollars=caps.budget_microdollars,
-        least_budget_microdollars=budgets.minimum_budget(run) if run else caps.spent_microdollars + least_attempt,
-        spent_microdollars=caps.spent_microdollars,
-        cost_in_words=tuple(cost_in_words(expected, caps)),
-        setups=tuple(sorted(each.facts.digest for each in field)),
-        interval_width=intervals.width_at_half(tasks),
-        missing_keys=tuple(sorted({provider.key_variable for provider in keyless})),
+        version_id=plan.version.pk,
+        entrants=tuple(setup.name for setup in plan.setups),
+        tasks=plan.task_count,
+        repetitions=plan.repetitions,
+        attempts=plan.attempts_to_run,
+        resumes=plan.resumable_run.number if plan.resumable_run else None,
+        leaves_unfinished=plan.runs_left_unfinished,
+        reruns=plan.reruns,
+        credits=plan.credits,
+        balance=plan.balance,
+        quota=plan.quota,
+        quota_left=plan.quota_left,
+        expected_microdollars=plan.expected_cost,
+        most_microdollars=plan.max_cost,
+        budget_microdollars=plan.caps.budget,
+        least_budget_microdollars=plan.minimum_budget,
+        spent_microdollars=plan.caps.spent,
+        cost_in_words=tuple(describe_model_cost(plan)),
+        setups=plan.setup_digests,
+        interval_width=intervals.width_at_half(plan.task_count),
+        missing_keys=plan.missing_keys,
     )
 
 
-def confirmed_estimate(member: Member, version: Version, order: Order) -> Estimate:
-    """Returns the estimate as it now stands. Refuses if the order confirms another."""
-    estimate = estimate_run(member, version, order)
-    if order.confirmed and estimate.terms != order.confirmed:
-        raise Refusal(
-            Code.ESTIMATE_CHANGED, "The estimate has changed since you saw it.", "Read it, and confirm again."
-        )
-    return estimate
+def describe_plan(plan: RunPlan) -> list[str]:
+    """Returns the sentences of a plan's estimate: its size, model cost, credits, quota and precision."""
+    sentences = [plan.describe_size(), *describe_model_cost(plan)]
+    if plan.credits:
+        sentences.append(f"Credits, for sandboxes: {plan.credits:,} of the {plan.balance:,} that you have.")
+    if plan.quota:
+        sentences.append(f"Quota: {plan.quota:,} of the {plan.quota_left:,} public attempts left this month.")
+    points = intervals.width_at_half(plan.task_count) / 1e4
+    sentences.append(
+        f"With {format_count(plan.task_count, 'task')}, the interval at 50% is about {points:.0f} points wide, "
+        "so a smaller gap is likely to show as a tie."
+    )
+    return sentences
 
 
-def _left(run: Run, candidate: ResolvedSetup) -> int:
-    return run.ungraded_attempts().filter(entrant=run.entrant_with(candidate.facts)).count()
+def describe_shortfall(plan: RunPlan) -> str:
+    """Returns a sentence that says that the credits or the quota are too few for a plan, or an empty string."""
+    if plan.exceeds_balance:
+        return "The workspace has too few credits."
+    if plan.exceeds_quota:
+        return "Too little of this month's quota is left."
+    return ""
+
+
+def describe_model_cost(plan: RunPlan) -> list[str]:
+    """Returns the sentences that say what the providers will bill for a plan, and which caps bound that."""
+    expected_cost = plan.expected_cost
+    max_cost = plan.max_cost
+    if expected_cost == 0 and max_cost == 0:
+        return ["It has no model cost."]
+    if max_cost is None:
+        sentences = ["Model cost, on your provider's bill: unknown, since a model has no prices."]
+    else:
+        likely = "unknown until a first run" if expected_cost is None else f"about {format_dollars(expected_cost)}"
+        sentences = [
+            f"Model cost, on your provider's bill: {likely}. "
+            f"The most that its attempts can cost: {format_dollars(max_cost)}."
+        ]
+        if expected_cost and expected_cost > max_cost:
+            sentences.append("That is under the likely cost, so expect the run to pause.")
+    return [*sentences, _describe_limits(plan), *_describe_budget(plan)]
+
+
+def _describe_limits(plan: RunPlan) -> str:
+    """Returns a sentence that gives the limit of one attempt, and names the setups if their limits differ."""
+    names_by_limit: dict[str, list[str]] = defaultdict(list)
+    for setup in plan.paid_setups:
+        names_by_limit[_format_limit(setup.facts, plan.requested_limit)].append(setup.name)
+    limits = list(names_by_limit)
+    if len(limits) > 1:
+        limits = [f"{limit} for {format_list(names, 3)}" for limit, names in names_by_limit.items()]
+    return f"Limit: an attempt is stopped and graded at {'; at '.join(limits)}."
+
+
+def _format_limit(facts: SetupFacts, requested_limit: int | None) -> str:
+    limits = []
+    if facts.limit_microdollars:
+        dollars = format_dollars(facts.limit_microdollars)
+        if facts.is_default_limit:
+            dollars += " (the default)"
+        elif facts.limit_microdollars != requested_limit:
+            dollars += " (the key's limit)"
+        limits.append(dollars)
+    if facts.limit_tokens:
+        limits.append(f"{facts.limit_tokens:,} tokens")
+    return " or ".join(limits)
+
+
+def _describe_budget(plan: RunPlan) -> list[str]:
+    caps = plan.caps
+    assert caps.budget is not None, "A plan with paid attempts always has a budget."
+    sentences = []
+    if any(setup.is_priced for setup in plan.paid_setups):
+        amount = format_dollars(caps.budget) + (" (the default)" if caps.is_default_budget else "")
+        spent = f" {format_dollars(caps.spent)} of it is spent already." if caps.spent else ""
+        sentences.append(f"Budget: the run pauses at {amount}, with its pilot, probes and retries counted.{spent}")
+    if not all(setup.is_priced for setup in plan.paid_setups):
+        sentences.append(f"Budget for models with no prices: the run pauses after {BUDGET_TOKENS:,} of their tokens.")
+    sentences.append("A reply is counted when it ends, so each attempt under way can pass a cap by its last one.")
+    return sentences

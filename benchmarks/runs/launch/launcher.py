@@ -1,123 +1,142 @@
-"""Starting a run, cancelling it and resuming it."""
-
-from collections.abc import Sequence
-from dataclasses import replace
-from itertools import product
+"""The actions that start, resume, pause and cancel a run, whether it is a version's or an evaluation's."""
 
 from django.db import transaction
 from django.db.models import Max, Min
 from django.utils import timezone
 
 from benchmarks.runs.costs import billing, budgets, caps
-from benchmarks.runs.launch import estimates, orders, pilots
-from benchmarks.runs.launch.orders import ARMS, REPETITIONS, Order
+from benchmarks.runs.launch.orders import Order
+from benchmarks.runs.launch.run_plan import RunPlan, require_confirmed
+from benchmarks.runs.launch.version_plan import plan_run
 from benchmarks.runs.models import Attempt, Entrant, Probe, Run, Version
-from benchmarks.runs.setups.resolver import ResolvedSetup
 from fullbench.jobs import lanes, leases
+from fullbench.jobs.kinds import Lane
 from fullbench.jobs.models import JobState
 from fullbench.workspaces.models import Member, Role, Workspace
 from sandboxes.diagnostics import egress
 
+STOPPED_BY_HAND = "It was stopped by hand."
+
 
 def start_run(member: Member, version: Version, order: Order) -> Run:
-    """Writes every attempt down, and reserves its credits. An unfinished run of the same entrants goes on instead."""
+    """Plans an order on a frozen version, and starts or resumes its run."""
     member.require(Role.PRIMARY_OWNER, version.benchmark.workspace_id)
-    field = orders.resolve_order(version, order)
-    orders.require_keys(member.workspace, field)
-    egress.require_closed()
+    return start_plan(member, plan_run(member, version, order), order.confirmed, order.idempotency_key)
+
+
+def start_plan(member: Member, plan: RunPlan, confirmed: str = "", idempotency_key: str = "") -> Run:
+    """Starts the run that a plan describes, or resumes the unfinished run that matches it.
+
+    It creates every attempt, reserves their credits and quota, and wakes the workers. `confirmed` is the confirmation
+    digest of the estimate that the person saw, if one is to be checked. A repeated `idempotency_key` returns the run
+    that it started before.
+    """
+    member.require(Role.PRIMARY_OWNER, plan.benchmark.workspace_id)
+    plan.prepare()
+    if plan.attempts_to_run:
+        egress.require_closed()
     with transaction.atomic():
-        version.benchmark.lock()
-        # For its quota, and its place in the queue.
+        plan.benchmark.lock()
+        # The workspace's lock guards its quota, and its place in the queue.
         member.workspace.lock()
-        if order.idempotency_key and (run := version.runs.filter(idempotency_key=order.idempotency_key).first()):
+        if idempotency_key and (run := plan.sibling_runs().filter(idempotency_key=idempotency_key).first()):
             return run
-        estimate = estimates.confirmed_estimate(member, version, order)
-        order = replace(order, budget=estimate.budget_microdollars)
-        if run := orders.find_resumable_run(version, field, order):
-            resume(run, field, order.budget)
+        # Attempts may have ended, or someone else may have started the run, while the person read the estimate.
+        plan = plan.refreshed()
+        if confirmed:
+            require_confirmed(confirmed, plan.confirmation_digest())
+        if run := plan.resumable_run:
+            _resume(run, plan)
         else:
-            run = _create(member, version, field, order)
-        if any(each.provider for each in field):
-            pilots.count_in(run)
-        launch(run)
+            run = _create_run(member, plan, idempotency_key)
+        plan.on_start(run)
+        budgets.require_room(run.budget_microdollars, budgets.minimum_budget(run))
+        billing.reserve(run, run.ungraded_attempts())
+        _create_probes(run)
+        lanes.wake(Lane.SANDBOX)
     return run
 
 
-def launch(run: Run) -> None:
-    """In the transaction that wrote or resumed it, with its benchmark and workspace locked."""
-    budgets.require_room(run.budget_microdollars, budgets.minimum_budget(run))
-    billing.admit(run, run.ungraded_attempts())
-    _probe_the_unqualified(run)
-    lanes.wake("sandbox")
-
-
 def cancel_run(member: Member, run: Run) -> int:
-    """Stops the attempts that have no result, within seconds, and releases their credits. Returns how many."""
+    """Cancels a run's open attempts, releases their credits, and returns how many there were.
+
+    Running attempts stop within seconds. The run can be resumed later.
+    """
     member.require(Role.PRIMARY_OWNER, run.version.benchmark.workspace_id)
     with transaction.atomic():
         run.version.benchmark.lock()
         run.probes().cancel()
-        stopped = run.attempts().cancel()
+        cancelled = run.attempts().cancel()
         billing.release(run, run.attempts().filter(state=JobState.CANCELLED))
-    return stopped
+    return cancelled
 
 
 def pause_run(member: Member, run: Run) -> None:
-    """Keeps workers from starting any more of it until it is resumed. It keeps its credits."""
+    """Keeps workers from starting any more of a run's jobs until it is resumed. Its credits stay reserved."""
     member.require(Role.PRIMARY_OWNER, run.version.benchmark.workspace_id)
     for jobs in (run.probes(), run.attempts()):
-        jobs.filter(state=JobState.QUEUED).update(state=JobState.PAUSED, error="It was stopped by hand.")
+        jobs.filter(state=JobState.QUEUED).update(state=JobState.PAUSED, error=STOPPED_BY_HAND, next_command="")
 
 
-def resume(run: Run, field: Sequence[ResolvedSetup], budget: int | None) -> None:
-    run.budget_microdollars, run.resumed_at = budget or run.budget_microdollars, timezone.now()
+def _create_run(member: Member, plan: RunPlan, idempotency_key: str) -> Run:
+    last_number = plan.sibling_runs().aggregate(last=Max("number"))["last"] or 0
+    version = plan.version_for_new_run()
+    run = version.runs.create(
+        number=last_number + 1,
+        repetitions=plan.repetitions,
+        budget_microdollars=plan.caps.budget,
+        idempotency_key=idempotency_key,
+        started_by=member.user,
+    )
+    entrants = {
+        setup.name: Entrant.objects.create(
+            run=run, cutoff=setup.cutoff, cutoff_source=setup.cutoff_source, **setup.as_model_fields()
+        )
+        for setup in plan.setups
+    }
+    attempts = list(plan.build_attempts(version, entrants))
+    for turn, attempt in enumerate(attempts, _first_turn(member.workspace)):
+        attempt.turn = turn
+    Attempt.objects.bulk_create(attempts, batch_size=2000)
+    return run
+
+
+def _resume(run: Run, plan: RunPlan) -> None:
+    """Queues a run's ungraded attempts and unfinished probes again, with the plan's budget and today's keys."""
+    run.budget_microdollars = plan.caps.budget
+    run.resumed_at = timezone.now()
     run.save(update_fields=["budget_microdollars", "resumed_at"])
-    for each in field:
-        entrant = run.entrant_with(each.facts)
+    for setup in plan.setups:
+        entrant = run.find_entrant(setup.facts)
         assert entrant
-        keys = {name: each.as_model_fields()[name] for name in ("key_variable", "key_is_stored")}
-        run.entrants.filter(pk=entrant.pk).update(**keys)
-        run.probes().filter(entrant=entrant).update(**keys)
+        run.entrants.filter(pk=entrant.pk).update(**setup.key_fields())
+        run.probes().filter(entrant=entrant).update(**setup.key_fields())
     run.ungraded_attempts().update(outcome="")
     leases.requeue(run.ungraded_attempts().exclude(state=JobState.RUNNING))
     leases.requeue(run.probes().exclude(state__in=[JobState.RUNNING, JobState.DONE]))
 
 
-def _create(member: Member, version: Version, field: list[ResolvedSetup], order: Order) -> Run:
-    run = version.runs.create(
-        number=version.runs.count() + 1,
-        repetitions=order.repetitions or REPETITIONS[0],
-        budget_microdollars=order.budget,
-        idempotency_key=order.idempotency_key,
-        started_by=member.user,
-    )
-    entered = [
-        Entrant.objects.create(run=run, cutoff=each.cutoff, cutoff_source=each.cutoff_source, **each.as_model_fields())
-        for each in field
-    ]
-    # Workers go in this order, so that no entrant has the better part of the day to itself.
-    rows = product(range(1, run.repetitions + 1), ARMS, version.tasks.all(), entered)
-    Attempt.objects.bulk_create(
-        Attempt(entrant=entrant, task=task, arm=arm, repetition=repetition, turn=turn)
-        for turn, (repetition, arm, task, entrant) in enumerate(rows, first_turn(member.workspace))
-    )
-    return run
+def _first_turn(workspace: Workspace) -> int:
+    """Returns a new run's first place in the queue: after its workspace's attempts, or level with everyone else's."""
+    queued = Attempt.objects.filter(state=JobState.QUEUED)
+    in_workspace = queued.filter(entrant__run__version__benchmark__workspace=workspace)
+    last_turn: int | None = in_workspace.aggregate(last=Max("turn"))["last"]
+    if last_turn is not None:
+        return last_turn + 1
+    return queued.aggregate(first=Min("turn"))["first"] or 0
 
 
-def first_turn(workspace: Workspace) -> int:
-    """After the workspace's own waiting attempts, and level with everyone else's."""
-    waiting = Attempt.objects.filter(state=JobState.QUEUED)
-    own = waiting.filter(entrant__run__version__benchmark__workspace=workspace).aggregate(last=Max("turn"))["last"]
-    return int(own + 1 if own is not None else waiting.aggregate(first=Min("turn"))["first"] or 0)
-
-
-def _probe_the_unqualified(run: Run) -> None:
+def _create_probes(run: Run) -> None:
+    """Creates a probe for each paid entrant that has attempts to run and no probe yet."""
     task = run.version.tasks.earliest("pk")
-    for entrant in (
-        run.entrants.exclude(key_variable="").filter(probe=None, attempts__in=run.ungraded_attempts()).distinct()
-    ):
-        player = {
-            name: getattr(entrant, name)
-            for name in ("setup", "key_variable", "key_is_stored", "prices", "earlier_prices")
-        }
-        Probe.objects.create(entrant=entrant, task=task, cap_microdollars=caps.PROBE_MICRODOLLARS, **player)
+    for entrant in run.paid_entrants().filter(probe=None, attempts__in=run.ungraded_attempts()).distinct():
+        Probe.objects.create(
+            entrant=entrant,
+            task=task,
+            cap_microdollars=caps.PROBE_MICRODOLLARS,
+            setup_id=entrant.setup_id,
+            key_variable=entrant.key_variable,
+            key_is_stored=entrant.key_is_stored,
+            prices=entrant.prices,
+            earlier_prices=entrant.earlier_prices,
+        )

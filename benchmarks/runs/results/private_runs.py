@@ -1,4 +1,4 @@
-"""Counting a workspace's private runs on a public benchmark's tasks. Its page discloses their number."""
+"""Counts a workspace's private runs on a public benchmark's tasks, which the benchmark's page discloses."""
 
 from benchmarks.kinds import PRIVATE_KINDS
 from benchmarks.models import Benchmark
@@ -7,22 +7,25 @@ from benchmarks.runs.models import DeletedRun, Run, VersionTask
 
 def count_private_runs(benchmark: Benchmark) -> int:
     """Returns the number of private runs, deleted ones too, that had one of this benchmark's commits or tasks."""
-    commits = benchmark.source.commits.values_list("sha", flat=True)
+    shas = benchmark.source.commits.values_list("sha", flat=True)
     # An export that is imported again has commits of its own, and keeps its tasks' definitions.
-    definitions = benchmark.revisions.values_list("digest", flat=True)
+    digests = benchmark.revisions.values_list("digest", flat=True)
     private_tasks = VersionTask.objects.filter(
         version__benchmark__workspace=benchmark.workspace_id, version__benchmark__kind__in=PRIVATE_KINDS
     )
-    alike = private_tasks.filter(task__commit__sha__in=commits) | private_tasks.filter(revision__digest__in=definitions)
-    existing = Run.objects.filter(version__in=alike.values("version")).count()
-    deleted = list(DeletedRun.objects.filter(workspace=benchmark.workspace_id).values_list("task_ids", flat=True))
-    ours = {*commits, *definitions} if deleted else set()
-    return existing + sum(not ours.isdisjoint(task_ids) for task_ids in deleted)
+    shared_tasks = private_tasks.filter(task__commit__sha__in=shas) | private_tasks.filter(revision__digest__in=digests)
+    count = Run.objects.filter(version__in=shared_tasks.values("version")).count()
+
+    deleted_runs = list(DeletedRun.objects.filter(workspace=benchmark.workspace_id))
+    if deleted_runs:
+        task_ids = {*shas, *digests}
+        count += sum(not task_ids.isdisjoint(run.task_ids) for run in deleted_runs)
+    return count
 
 
 def record_deleted_runs(benchmark: Benchmark) -> None:
-    """Keeps what `count_for` needs of a private benchmark's runs. Call it in the transaction that deletes them."""
+    """Keeps what `count_private_runs` needs of a private benchmark's runs, in the transaction that deletes them."""
     for run in Run.objects.filter(version__benchmark=benchmark):
         rows = run.version.tasks.values_list("task__commit__sha", "revision__digest")
-        task_ids = sorted({each for row in rows for each in row if each})
+        task_ids = sorted({task_id for row in rows for task_id in row if task_id})
         DeletedRun.objects.create(workspace=benchmark.workspace, task_ids=task_ids)

@@ -1,4 +1,4 @@
-"""Moving an entrant off the leaderboard. Its results stay on the page, beside the reason."""
+"""The action that takes an entrant off the leaderboard. Its results stay on the page, beside the reason."""
 
 from benchmarks.runs.models import Entrant, Version
 from benchmarks.runs.setups import resolver
@@ -10,16 +10,17 @@ from fullbench.workspaces.models import Member, Role
 
 
 def unrank_entrant(member: Member, version: Version, name: str, reason: str | None) -> str:
-    """Unranks it in each of its runs so far. With no reason, it is ranked again.
+    """Unranks an entrant in each of the version's runs so far, or ranks it again if `reason` is None.
 
-    Returns a sentence that says where the old ranking still stands, or nothing if it stands nowhere.
+    Returns a sentence that says where the old ranking is still published, or an empty string if it is nowhere.
     """
     member.require(Role.PRIMARY_OWNER, version.benchmark.workspace_id)
-    entered, name = Entrant.objects.filter(run__version=version), resolver.normalize_name(name)
-    why = "" if reason is None else parse_public_reason(reason, "the entrant is not ranked")
-    if not entered.filter(setup__data__name=name).update(unranked_by_owner=why):
-        names = sorted({entrant.setup.facts.name for entrant in entered})
-        raise Refusal(
-            Code.NOT_FOUND, f"{version} has no entrant {name[:80]!r}.", f"It has: {format_list(names) or 'none'}."
-        )
-    return " ".join(filter(None, (say(version) for say in hooks.after_unranking)))
+    name = resolver.normalize_name(name)
+    stored_reason = "" if reason is None else parse_public_reason(reason, "the entrant is not ranked")
+    entrants = Entrant.objects.filter(run__version=version)
+    if not entrants.filter(setup__data__name=name).update(unranked_by_owner=stored_reason):
+        names = sorted({entrant.setup.facts.name for entrant in entrants})
+        advice = f"It has: {format_list(names) or 'none'}."
+        raise Refusal(Code.NOT_FOUND, f"{version} has no entrant {name[:80]!r}.", advice)
+    notes = [hook(version) for hook in hooks.after_unranking]
+    return " ".join(filter(None, notes))

@@ -1,6 +1,7 @@
-"""A version's rows, in the form that scoring takes and snapshots hold."""
+"""Loads a version's entrants and attempts in the form that scoring takes and snapshots hold, and scores them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from django.db.models import Count, F, Q
 from django.utils.text import slugify
 
-from benchmarks.runs.models import Attempt, Entrant, Try, Version
+from benchmarks.runs.models import Attempt, Entrant, Loss, Try, Version
 from benchmarks.runs.setup_facts import EvaluatedFacts, SetupFacts
 from benchmarks.scoring import leaderboard
 from benchmarks.scoring.inputs import ScoredAttempt, ScoredEntrant, ScoredTask
@@ -20,11 +21,16 @@ from sandboxes.providers.model_names import is_same_model
 from sandboxes.providers.openrouter import is_same_upstream
 from sandboxes.providers.pricing import Prices
 
-_SEEN = ("models", "upstreams", "removed", "server_tools")
+_ATTEMPT_COLUMNS = ("entrant", "task__ref", "arm", "repetition", "outcome", "state", "verdict__reason")
+_GRADED_TRY_COLUMNS = ("microdollars", "milliseconds", "stopped", "patch", "patch_absent", "traffic__is_priced")
+_TRAFFIC_FIELDS = ("models", "upstreams", "removed", "server_tools")
+
+# The columns that a group of tries has in common, with the group's numbers of restarts and refusals.
+TryGroup = dict[str, Any]
 
 
-class Ground(Value):
-    """Where some of an entrant's attempts ran."""
+class SandboxUsed(Value):
+    """A kind of sandbox in which some of an entrant's attempts ran."""
 
     backend: str
     image_digest: str
@@ -32,22 +38,27 @@ class Ground(Value):
 
 
 class RecordedEntrant(ScoredEntrant):
+    """An entrant as a snapshot holds it: what scoring reads, with its setup and what the gateway saw."""
+
     facts: SetupFacts
     repetitions: int
     prices: Prices
     cutoff_source: str
-    # As the provider reported them. Empty is "unavailable".
+    # The model names that the provider answered with. It is empty if the provider gave none.
     model_revisions: tuple[str, ...]
     removed_from_requests: tuple[str, ...]
-    grounds: tuple[Ground, ...]
-    # Tries that a cancellation, the budget or a lost worker cut off, and that were then started afresh.
+    # The sandboxes that it ran in. The snapshot format fixes this name.
+    grounds: tuple[SandboxUsed, ...]
+    # Tries that a cancellation, the budget or a lost worker cut off, and that were then started again.
     restarts: int = 0
-    # Graded attempts whose last request the provider turned away, as too long or malformed.
+    # Graded attempts whose last request the provider refused, as too long or malformed.
     refusals: int = 0
 
 
 @dataclass(frozen=True)
 class Standings:
+    """A version's entrants, with their scores and ranks."""
+
     entrants: list[RecordedEntrant]
     results: Results
 
@@ -57,62 +68,70 @@ class Standings:
 
 
 def load_standings(version: Version) -> Standings:
+    """Scores and ranks the entrants of all of a version's runs."""
     tasks = [ScoredTask(ref=task.ref, public_date=task.public_date) for task in version.tasks.all()]
     entrants = list(load_entrants(version))
     return Standings(entrants, leaderboard.score(tasks, entrants))
 
 
-def find_irregularities(facts: SetupFacts, traffic: Sequence[Traffic]) -> tuple[str, ...]:
-    """What the gateway saw in replies that should not have been there. An evaluation's routes are its own affair."""
-    if isinstance(facts, EvaluatedFacts) or not (agent := facts.agent):
-        return ()
-    found = {f"answered as {name}" for seen in traffic for name in seen.models if not is_same_model(name, agent.model)}
-    upstreams = {each for seen in traffic for each in seen.upstreams if not is_same_upstream(each, agent.upstream)}
-    found |= {f"routed to {upstream}" for upstream in upstreams}
-    return tuple(sorted(found | {f"used {tool}" for seen in traffic for tool in seen.server_tools}))
-
-
 def load_entrants(version: Version) -> Iterator[RecordedEntrant]:
-    attempts: dict[int, list[ScoredAttempt]] = {}
-    rows = Attempt.objects.filter(entrant__run__version=version).order_by("task", "arm", "repetition")
-    columns = ("microdollars", "milliseconds", "stopped", "patch", "patch_absent", "traffic__is_priced")
-    ways_to_the_try = ("", "reused__") if version.evaluation else ("",)
-    row: Any
-    for row in rows.values(
-        *("entrant", "task__ref", "arm", "repetition", "outcome", "state", "verdict__reason"),
-        *(f"{way}graded__{column}" for way in ways_to_the_try for column in columns),
-    ).iterator():
-        if row.get("reused__graded__stopped") is not None:
-            row |= {f"graded__{column}": row[f"reused__graded__{column}"] for column in columns}
-        attempts.setdefault(row["entrant"], []).append(_attempt(row))
-    tries: dict[int, list[dict[str, Any]]] = {}
-    # Thousands of tries differ in few of these ways, so the database groups them.
-    ways = (
-        "attempt__entrant",
-        "backend",
-        "image_digest",
-        "attestation__checks",
-        *(f"traffic__{each}" for each in _SEEN),
-    )
-    restarted = Q(loss__in=["interrupted", "budget"], epoch__lt=F("attempt__epoch"))
-    refused = Q(loss="", traffic__last_error__isnull=False) & ~Q(traffic__last_error="")
-    sizes = {"restarts": Count("pk", filter=restarted), "refusals": Count("pk", filter=refused)}
-    for go in Try.objects.filter(attempt__entrant__run__version=version).order_by().values(*ways).annotate(**sizes):
-        tries.setdefault(go["attempt__entrant"], []).append(dict(go))
+    """Yields the entrants of all of a version's runs, each with its attempts."""
+    attempts = _load_attempts(version)
+    try_groups = _load_try_groups(version)
     entrants = list(Entrant.objects.filter(run__version=version).select_related("run", "setup"))
-    unfinished = {e.run_id for e in entrants if any(a.outcome in ("pending", "cancelled") for a in attempts[e.pk])}
+    unfinished_runs = {entrant.run_id for entrant in entrants if not have_all_ended(attempts[entrant.pk])}
     for entrant in entrants:
-        yield _entrant(entrant, attempts[entrant.pk], tries.get(entrant.pk, []), entrant.run_id not in unfinished)
+        run_finished = entrant.run_id not in unfinished_runs
+        yield _record_entrant(entrant, attempts[entrant.pk], try_groups[entrant.pk], run_finished)
 
 
-def _attempt(row: Any) -> ScoredAttempt:
+def have_all_ended(attempts: Sequence[ScoredAttempt]) -> bool:
+    """Returns whether every one of the attempts has a verdict or an error, with none pending or cancelled."""
+    return all(attempt.outcome not in ("pending", "cancelled") for attempt in attempts)
+
+
+def find_irregularities(facts: SetupFacts, traffic: Sequence[Traffic]) -> tuple[str, ...]:
+    """Returns what the gateway saw in a provider's replies that keeps an entrant from being ranked.
+
+    That is another model, another upstream provider, or a tool on the provider's side. An evaluation may choose any
+    route, so its setups have no irregularities.
+    """
+    agent = facts.agent
+    if agent is None or isinstance(facts, EvaluatedFacts):
+        return ()
+    irregularities: set[str] = set()
+    for seen in traffic:
+        irregularities |= {f"answered as {name}" for name in seen.models if not is_same_model(name, agent.model)}
+        irregularities |= {f"routed to {name}" for name in seen.upstreams if not is_same_upstream(name, agent.upstream)}
+        irregularities |= {f"used {tool}" for tool in seen.server_tools}
+    return tuple(sorted(irregularities))
+
+
+def _load_attempts(version: Version) -> dict[int, list[ScoredAttempt]]:
+    """Returns the version's attempts by entrant id. One that reuses a verdict has the figures of the original try."""
+    columns = [*_ATTEMPT_COLUMNS, *(f"graded__{column}" for column in _GRADED_TRY_COLUMNS)]
+    if version.evaluation:
+        columns += [f"reused__graded__{column}" for column in _GRADED_TRY_COLUMNS]
+    rows = Attempt.objects.filter(entrant__run__version=version).order_by("task", "arm", "repetition").values(*columns)
+    attempts = defaultdict(list)
+    for row in rows.iterator():
+        if row.get("reused__graded__stopped") is not None:
+            row |= {f"graded__{column}": row[f"reused__graded__{column}"] for column in _GRADED_TRY_COLUMNS}
+        attempts[row["entrant"]].append(_scored_attempt(row))
+    return attempts
+
+
+def _scored_attempt(row: dict[str, Any]) -> ScoredAttempt:
+    # Depending on the database, a JSON false comes back as a boolean or as text.
+    is_unpriced = row["graded__traffic__is_priced"] in (False, "false")
+    outcome: Any = row["outcome"] or ("cancelled" if row["state"] == JobState.CANCELLED else "pending")
     return ScoredAttempt(
         task=row["task__ref"],
         arm=row["arm"],
         repetition=row["repetition"],
-        outcome=row["outcome"] or ("cancelled" if row["state"] == JobState.CANCELLED else "pending"),
+        outcome=outcome,
         reason=row["verdict__reason"] or "",
-        microdollars=None if row["graded__traffic__is_priced"] in (False, "false") else row["graded__microdollars"],
+        microdollars=None if is_unpriced else row["graded__microdollars"],
         milliseconds=row["graded__milliseconds"],
         stopped=row["graded__stopped"] or None,
         patch=row["graded__patch"] or None,
@@ -120,20 +139,39 @@ def _attempt(row: Any) -> ScoredAttempt:
     )
 
 
-def _entrant(
-    entrant: Entrant, attempts: list[ScoredAttempt], tries: list[dict[str, Any]], finished: bool
+def _load_try_groups(version: Version) -> dict[int, list[TryGroup]]:
+    """Returns the version's tries by entrant id, grouped by the database, since thousands differ in only a few ways."""
+    columns = ["attempt__entrant", "backend", "image_digest", "attestation__checks"]
+    columns += [f"traffic__{field}" for field in _TRAFFIC_FIELDS]
+    restarted = Q(loss__in=[Loss.INTERRUPTED, Loss.BUDGET], epoch__lt=F("attempt__epoch"))
+    refused = Q(loss=Loss.NONE, traffic__last_error__isnull=False) & ~Q(traffic__last_error="")
+    rows = (
+        Try.objects.filter(attempt__entrant__run__version=version)
+        .order_by()
+        .values(*columns)
+        .annotate(restarts=Count("pk", filter=restarted), refusals=Count("pk", filter=refused))
+    )
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row["attempt__entrant"]].append(dict(row))
+    return groups
+
+
+def _record_entrant(
+    entrant: Entrant, attempts: list[ScoredAttempt], try_groups: list[TryGroup], run_finished: bool
 ) -> RecordedEntrant:
     facts = entrant.setup.facts
-    traffic = [Traffic.model_validate({each: go[f"traffic__{each}"] or () for each in _SEEN}) for go in tries]
-    models = sorted({model for seen in traffic for model in seen.models})
-    grounds = {(go["backend"], go["image_digest"], all(go["attestation__checks"].values())) for go in tries}
+    traffic = [
+        Traffic.model_validate({field: group[f"traffic__{field}"] or () for field in _TRAFFIC_FIELDS})
+        for group in try_groups
+    ]
     slug = slugify(re.sub(r"\W", "-", facts.name))
     return RecordedEntrant(
         id=slug if entrant.run.number == 1 else f"{slug}-run-{entrant.run.number}",
         name=facts.name,
         setup=entrant.setup.digest,
         run=entrant.run.number,
-        run_finished=finished,
+        run_finished=run_finished,
         is_control=facts.agent is None,
         cutoff=entrant.cutoff or None,
         limit_microdollars=facts.limit_microdollars,
@@ -144,9 +182,19 @@ def _entrant(
         repetitions=entrant.run.repetitions,
         prices=Prices.model_validate(entrant.prices),
         cutoff_source=entrant.cutoff_source,
-        model_revisions=tuple(models),
-        removed_from_requests=tuple(sorted({what for seen in traffic for what in seen.removed})),
-        grounds=tuple(Ground(backend=a, image_digest=b, egress_attested=c) for a, b, c in sorted(grounds)),
-        restarts=sum(go["restarts"] for go in tries),
-        refusals=sum(go["refusals"] for go in tries),
+        model_revisions=tuple(sorted({model for seen in traffic for model in seen.models})),
+        removed_from_requests=tuple(sorted({field for seen in traffic for field in seen.removed})),
+        grounds=_sandboxes_used(try_groups),
+        restarts=sum(group["restarts"] for group in try_groups),
+        refusals=sum(group["refusals"] for group in try_groups),
+    )
+
+
+def _sandboxes_used(try_groups: list[TryGroup]) -> tuple[SandboxUsed, ...]:
+    distinct = {
+        (group["backend"], group["image_digest"], all(group["attestation__checks"].values())) for group in try_groups
+    }
+    return tuple(
+        SandboxUsed(backend=backend, image_digest=image_digest, egress_attested=is_attested)
+        for backend, image_digest, is_attested in sorted(distinct)
     )

@@ -1,4 +1,7 @@
-"""The two entrants that need no key. They go through the agent's sandbox and the capture like any other."""
+"""The two controls: `reference`, which applies the reference patch, and `nothing`, which changes nothing.
+
+They use the same sandbox and patch capture as an agent, so they show that a task can be both passed and failed.
+"""
 
 from benchmarks.tasks.definitions import Blueprint
 from benchmarks.tasks.grading import grader
@@ -7,13 +10,14 @@ from sandboxes.protocol import Command
 from sandboxes.workbench.base import Workbench
 from sandboxes.workbench.patches import APPLY_COMMAND
 
-# Each with the outcome that it must get.
+# The outcome that each control must get on every task.
 CONTROLS = {"reference": "passed", "nothing": "failed"}
 
 
 def run_control(bench: Workbench, blueprint: Blueprint, name: str) -> AgentRun:
+    """Runs a control in an agent's sandbox, and returns the patch that it leaves."""
     command = Command(["true"])
     if name == "reference":
         command = Command(["sh", "-c", APPLY_COMMAND], stdin=grader.reference_patch(bench, blueprint))
-    with bench.open_agent_sandbox() as box:
-        return AgentRun(box.sandbox.run(command), box.capture())
+    with bench.open_agent_sandbox() as agent_sandbox:
+        return AgentRun(agent_sandbox.sandbox.run(command), agent_sandbox.capture())

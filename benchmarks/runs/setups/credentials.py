@@ -1,7 +1,12 @@
-"""Which key pays for an entrant: its workspace's, or else, for the local workspace, one from the environment."""
+"""Finds the provider key that pays for a setup.
+
+The workspace's stored key comes first. The local workspace may also use a key from the environment, which is never
+stored, so only a process that has that variable can run the setup.
+"""
 
 import os
 import re
+from collections.abc import Iterable
 
 from django.db.models import Q
 
@@ -16,53 +21,75 @@ from sandboxes.providers.table import PROVIDERS
 
 
 def has_key(workspace: Workspace, provider: Provider) -> bool:
-    return bool(provider_keys.find_key(workspace, provider.name)) or (workspace.is_local and _is_set(provider))
+    """Returns whether the workspace has a key for the provider, stored or in the environment."""
+    if provider_keys.find_key(workspace, provider.name):
+        return True
+    return workspace.is_local and _is_in_environment(provider)
 
 
 def is_key_optional(provider: Provider) -> bool:
-    """An endpoint of one's own may take none."""
+    """Returns whether the provider can be used with no key, as a self-hosted compatible endpoint may."""
     return provider.name not in PROVIDERS
 
 
 def is_stored(workspace: Workspace, provider: Provider) -> bool:
-    """Whether any worker can do without its variable."""
-    return bool(provider_keys.find_key(workspace, provider.name)) or (
-        is_key_optional(provider) and not has_key(workspace, provider)
-    )
+    """Returns whether any worker can use the provider, because its key is stored or it is used with none."""
+    if provider_keys.find_key(workspace, provider.name):
+        return True
+    return is_key_optional(provider) and not has_key(workspace, provider)
 
 
-def key_for(workspace: Workspace, provider: Provider, stored: bool) -> str:
-    if stored and (key := provider_keys.find_key(workspace, provider.name)):
-        return provider_keys.decrypt_key(key)
-    if stored and is_key_optional(provider):
-        return ""
-    if not stored and workspace.is_local and _is_set(provider):
-        # A wrong workspace id is refused with the key, before anything starts.
-        headers_for(workspace, provider, stored)
+def require_keys(workspace: Workspace, providers: Iterable[Provider]) -> None:
+    """Refuses unless the workspace has a usable key for each of the providers."""
+    for provider in providers:
+        get_key(workspace, provider, is_stored(workspace, provider))
+
+
+def get_key(workspace: Workspace, provider: Provider, stored: bool) -> str:
+    """Returns the provider's key from the workspace if `stored`, or else from the environment. Refuses if missing."""
+    if stored:
+        if key := provider_keys.find_key(workspace, provider.name):
+            return provider_keys.decrypt_key(key)
+        if is_key_optional(provider):
+            return ""
+    elif workspace.is_local and _is_in_environment(provider):
+        # Refuses a malformed Anthropic workspace id together with the key, before anything starts.
+        get_headers(workspace, provider, stored)
         return provider_keys.parse_pasted_key(os.environ[provider.key_variable], provider.name, provider.key_variable)
     add_key = NextStep("Add one.", f"fullbench key {provider.name}")
     set_variable = f"Or set {provider.key_variable}." if workspace.is_local else ""
     raise Refusal(Code.NO_KEY, f"The workspace has no key for {provider.title}.", add_key, set_variable)
 
 
-def headers_for(workspace: Workspace, provider: Provider, stored: bool) -> dict[str, str]:
-    """Returns the headers that go with the key of `key_for`. The variable is only for a key in the environment."""
+def get_headers(workspace: Workspace, provider: Provider, stored: bool) -> dict[str, str]:
+    """Returns the HTTP headers to send with the provider's key, which for Anthropic may name a workspace.
+
+    ANTHROPIC_WORKSPACE_ID goes only with a key from the environment.
+    """
     if provider.name != "anthropic":
         return {}
-    if not stored:
-        variable = "ANTHROPIC_WORKSPACE_ID"
-        return workspace_header(provider_keys.parse_anthropic_workspace(os.environ.get(variable, ""), variable))
-    key = provider_keys.find_key(workspace, provider.name)
-    return workspace_header(key.anthropic_workspace if key else "")
+    if stored:
+        key = provider_keys.find_key(workspace, provider.name)
+        return workspace_header(key.anthropic_workspace if key else "")
+    variable = "ANTHROPIC_WORKSPACE_ID"
+    return workspace_header(provider_keys.parse_anthropic_workspace(os.environ.get(variable, ""), variable))
 
 
 def keys_available_here(prefix: str = "") -> Q:
-    """The rows that need no key, or only those that this process can have. One from the environment stays in it."""
-    variables = [provider.key_variable for provider in PROVIDERS.values() if _is_set(provider)]
-    only_those = f"^(({'|'.join(map(re.escape, ['-', *variables, *remote_hosts.key_variables_set()]))})( |$))+$"
-    needs_none = Q(**{f"{prefix}key_is_stored": True}) | Q(**{f"{prefix}key_variable": ""})
-    return needs_none | Q(**{f"{prefix}key_variable__regex": only_those})
+    """Returns a filter for the entrants or probes whose keys are all available to this process.
+
+    `prefix` is the lookup path from the filtered model, such as "entrant__".
+    """
+    variables = [provider.key_variable for provider in PROVIDERS.values() if _is_in_environment(provider)]
+    variables += remote_hosts.key_variables_set()
+    # The dash matches no variable, and keeps the group from being empty.
+    any_variable = "|".join(map(re.escape, ["-", *variables]))
+    return (
+        Q(**{f"{prefix}key_is_stored": True})
+        | Q(**{f"{prefix}key_variable": ""})
+        | Q(**{f"{prefix}key_variable__regex": f"^(({any_variable})( |$))+$"})
+    )
 
 
-def _is_set(provider: Provider) -> bool:
+def _is_in_environment(provider: Provider) -> bool:
     return bool(os.environ.get(provider.key_variable, "").strip())

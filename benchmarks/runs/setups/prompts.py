@@ -1,4 +1,4 @@
-"""What an agent is told."""
+"""The prompt that an agent is given. Its text is part of every setup's identity, so changing it makes new setups."""
 
 import re
 from collections.abc import Sequence
@@ -12,22 +12,27 @@ questions. Your work is judged by tests that you cannot see; changes to tests an
 
 {statement}
 """
-TASK = "{{task}}"
+_TASK_PLACEHOLDER = "{{task}}"
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
-def build_template(own: str, instructions: str, hosts: Sequence[str]) -> str:
-    """An evaluation's. One of its own takes the place of our first paragraph."""
-    opening, rules, _ = PROMPT.split("\n\n")
+def build_template(custom_opening: str, instructions: str, hosts: Sequence[str]) -> str:
+    """Returns the prompt template of an evaluation's step, in which a custom opening replaces the first paragraph."""
+    default_opening, rules, _ = PROMPT.split("\n\n")
     if hosts:
         rules = rules.replace("There is no network, and", f"Only {', '.join(hosts)} can be reached, and there is")
-    has_task = "task" in PLACEHOLDER.findall(own)
-    parts = [own or opening, rules, "" if has_task else TASK, instructions]
-    return "\n\n".join(part.strip() for part in parts if part.strip()) + "\n"
+    task = "" if "task" in PLACEHOLDER.findall(custom_opening) else _TASK_PLACEHOLDER
+    paragraphs = [custom_opening or default_opening, rules, task, instructions]
+    return "\n\n".join(paragraph.strip() for paragraph in paragraphs if paragraph.strip()) + "\n"
 
 
-def render_prompt(definition: Definition, own: str = "", previous: str = "") -> str:
-    """It is filled in once, so what a task or an earlier step says stays text."""
-    advice, values = definition.blueprint.harness.advice, {"task": definition.statement, "previous": previous}
-    text = PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), own or PROMPT.format(statement=TASK))
-    return text + (f"\n{advice}\n" if advice else "")
+def render_prompt(definition: Definition, template: str = "", previous_message: str = "") -> str:
+    """Returns the prompt for a task, from a template or else from the standard prompt.
+
+    Placeholders are filled in one pass, so one that appears in a statement or in an earlier step's message stays text.
+    """
+    template = template or PROMPT.format(statement=_TASK_PLACEHOLDER)
+    values = {"task": definition.statement, "previous": previous_message}
+    prompt = PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
+    advice = definition.blueprint.harness.advice
+    return f"{prompt}\n{advice}\n" if advice else prompt

@@ -1,4 +1,8 @@
-"""What a public benchmark turns away. Whoever controls an endpoint can make it answer with the upstream fix."""
+"""The rules on which entrants a public benchmark may have.
+
+Whoever controls a model or an endpoint can make it answer with the upstream fix, and a name that moves between models
+cannot be measured again.
+"""
 
 import re
 
@@ -6,7 +10,8 @@ from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 
 _STEERABLE = "could be made to answer with the upstream fix"
-_BARRED = [
+# Each rule has a refusal code, a pattern that matches the names which it bars, and the reason.
+_RULES = [
     (Code.PRIVATE_CLIENT, r"^copilot:", "runs in GitHub Copilot CLI, which is for private benchmarks"),
     (Code.FINE_TUNE, r"(^|[:/])ft[:-]|fine-?tune|(^|[:/])@preset", f"is a fine-tune or a preset, which {_STEERABLE}"),
     (Code.CUSTOM_ENDPOINT, r"azure", f"is on Azure OpenAI, where a deployment {_STEERABLE}"),
@@ -17,10 +22,11 @@ _BARRED = [
 ]
 
 
-def require_public(name: str, upstream: str = "") -> None:
-    for code, pattern, why in _BARRED:
+def require_allowed(name: str, upstream: str = "") -> None:
+    """Refuses an entrant whose name, or whose upstream provider at OpenRouter, a public benchmark does not allow."""
+    for code, pattern, reason in _RULES:
         if re.search(pattern, name) or re.search(pattern, upstream):
             # An address may hold a password.
-            shown = "That entrant" if "@" in name or "://" in name else repr(name[:80])
-            step = "A public benchmark takes fixed models, at their providers' own addresses."
-            raise Refusal(code, f"{shown} {why}.", step)
+            subject = "That entrant" if "@" in name or "://" in name else repr(name[:80])
+            advice = "A public benchmark takes fixed models, at their providers' own addresses."
+            raise Refusal(code, f"{subject} {reason}.", advice)

@@ -1,4 +1,8 @@
-"""The action that freezes a version, and the job that tries the controls on its tasks."""
+"""The action that freezes a version, and the job that runs the controls on each of its tasks.
+
+A freeze creates an unnumbered version with one control check for each task. The last check to end leaves out the tasks
+on which a control got the wrong outcome, and gives the version its number.
+"""
 
 from django.db import transaction
 from django.db.models import Max
@@ -18,14 +22,15 @@ from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from fullbench.host import storage
 from fullbench.jobs import lanes, leases
-from fullbench.jobs.kinds import RecordResult
+from fullbench.jobs.kinds import Lane, RecordResult
 from fullbench.jobs.models import JobQuerySet, JobState
 from fullbench.util.text import format_count, format_list
 from fullbench.util.values import canonical_json, digest_of
 from fullbench.workspaces.models import Member, Role
 from mining.dates import today
 
-DEFAULT_AGENT_MINUTES, MAX_AGENT_MINUTES = 30, 600
+DEFAULT_AGENT_MINUTES = 30
+MAX_AGENT_MINUTES = 600
 MIN_TASKS = 2
 
 # The advice and the command for each thing that a commit can be waiting for.
@@ -40,116 +45,73 @@ _NEXT_STEPS = {
 def freeze_version(
     member: Member, benchmark: Benchmark, agent_minutes: int = DEFAULT_AGENT_MINUTES, again: bool = False
 ) -> Version:
-    """A version that has its number once its `checks` are done. If nothing has changed, the one there is."""
+    """Freezes the benchmark's ready tasks, and returns a version that gets its number once its control checks end.
+
+    If nothing has changed since the last freeze it returns that version, unless `again` asks for a new one.
+    """
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
-    source, found = benchmark.source, _settled(benchmark)
+    selection = _select_tasks_to_freeze(benchmark)
     agent_minutes = benchmark.fork_minutes or agent_minutes
-    revisions = [store_revision(task) for task in found.ready]
-    exclusions = [exclusion.as_json() for exclusion in found.left_out]
-    content = digest_of([[each.digest for each in revisions], exclusions, agent_minutes, str(source.since)])
+    revisions = [store_revision(task) for task in selection.ready]
+    revision_digests = [revision.digest for revision in revisions]
+    content = [revision_digests, selection.exclusions_as_json(), agent_minutes, str(benchmark.source.since)]
+    content_digest = digest_of(content)
     with transaction.atomic():
         benchmark.lock()
         latest = benchmark.versions.filter(evaluation="").order_by("pk").last()
-        if latest and latest.content_digest == content and not (again and (latest.number or latest.refusal)):
-            if leases.requeue(control_checks(latest).filter(state__in=[JobState.FAILED, JobState.CANCELLED])):
-                latest.refusal = ""
-                latest.save(update_fields=["refusal"])
-                lanes.wake("sandbox")
-            return latest
-        if not (renewed := validation_actions.revalidate_old_grading(benchmark, found.ready)):
-            return _create(benchmark, found, revisions, content, agent_minutes)
-    message = (
-        f"An earlier Fullbench validated {format_count(renewed, 'task')}. A new version takes today's safer grading."
-    )
+        if latest and latest.content_digest == content_digest:
+            is_being_checked = not latest.number and not latest.refusal
+            if is_being_checked or not again:
+                _retry_failed_checks(latest)
+                return latest
+        outdated = validation_actions.revalidate_old_grading(benchmark, selection.ready)
+        if not outdated:
+            return _create_version(benchmark, selection, revisions, content_digest, agent_minutes)
+    # Raised outside the transaction, so that the new validations stay queued.
+    tasks = format_count(outdated, "task")
+    message = f"An earlier Fullbench validated {tasks}. A new version takes today's safer grading."
     raise Refusal(Code.VALIDATING_AGAIN, message, "They are being validated again, free. Freeze when that is done.")
-
-
-def _create(
-    benchmark: Benchmark, found: TaskSelection, revisions: list[Revision], content: str, agent_minutes: int
-) -> Version:
-    source, exclusions = benchmark.source, [exclusion.as_json() for exclusion in found.left_out]
-    late_exclusions, late_edits = task_selection.count_late_changes(benchmark)
-    version = benchmark.versions.create(
-        content_digest=content,
-        agent_seconds=agent_minutes * 60,
-        since=source.since,
-        until=min(source.until or today(), source.mined_at.date() if source.mined_at else today()),
-        commits=source.window_commits().count(),
-        ineligible=source.window_commits().count_by_reason(),
-        exclusions=exclusions,
-        late_exclusions=late_exclusions,
-        late_edits=late_edits,
-    )
-    entries = [
-        build_version_task(version, task, revision) for task, revision in zip(found.ready, revisions, strict=True)
-    ]
-    VersionTask.objects.bulk_create(entries)
-    ControlCheck.objects.bulk_create(ControlCheck(version=version, revision=e.revision, ref=e.ref) for e in entries)
-    lanes.wake("sandbox")
-    return version
 
 
 def control_checks(version: Version) -> JobQuerySet[ControlCheck]:
     return JobQuerySet(ControlCheck).filter(version=version)
 
 
-def _settled(benchmark: Benchmark) -> TaskSelection:
-    if benchmark.source.state in ("queued", "mining") or benchmark.source.has_more:
-        raise Refusal(
-            Code.MINING_UNFINISHED,
-            "Mining has not finished the window.",
-            NextStep("Mine the rest of it.", "fullbench mine"),
-        )
-    found = task_selection.select_tasks(benchmark)
-    if found.waiting:
-        lists = [
-            f"  awaiting {what}: {format_list(list(map(str, tasks)), 20)}" for what, tasks in found.waiting.items()
-        ]
-        steps = [
-            NextStep(advice, command.format(name=benchmark))
-            for what, (advice, command) in _NEXT_STEPS.items()
-            if what in found.waiting
-        ]
-        raise Refusal(
-            Code.COMMITS_UNDECIDED,
-            "\n".join(["Every eligible commit must be ready or left out, and these are neither:", *lists]),
-            *steps,
-            NextStep("Or exclude a commit.", f"fullbench exclude {benchmark} SHA --reason TEXT"),
-        )
-    if len(found.ready) < MIN_TASKS:
-        raise Refusal(
-            Code.TOO_FEW_TASKS,
-            f"A version needs {MIN_TASKS} tasks, and {benchmark} has {len(found.ready)} ready.",
-            NextStep("Mine a wider window.", "fullbench mine --since EARLIER_DATE"),
-        )
-    return found
-
-
 def task_definition(task: Task) -> Definition:
+    """Returns a ready task's statement and blueprint, which are all that an attempt on it depends on."""
     assert task.spec
     assert task.validation
     return Definition(statement=task.spec.text, blueprint=task.validation.blueprint())
 
 
 def store_revision(task: Task) -> Revision:
-    assert task.spec
+    """Stores a ready task's definition under its digest, and returns the revision that names it."""
     assert task.validation
-    digest = storage.put(canonical_json(definition := task_definition(task)))
-    environment = digest_of(definition.blueprint.harness.environment)
-    stored = {"statement": task.spec.text, "packs": task.validation.packs, "environment": environment}
-    return Revision.objects.get_or_create(benchmark=task.benchmark, digest=digest, defaults=stored)[0]
+    definition = task_definition(task)
+    revision, _ = Revision.objects.get_or_create(
+        benchmark=task.benchmark,
+        digest=storage.put(canonical_json(definition)),
+        defaults={
+            "statement": definition.statement,
+            "packs": task.validation.packs,
+            "environment": digest_of(definition.blueprint.harness.environment),
+        },
+    )
+    return revision
 
 
 def build_version_task(version: Version, task: Task, revision: Revision) -> VersionTask:
+    """Returns the unsaved row that puts a ready task's revision into a version."""
     assert task.spec
     assert task.validation
+    commit = task.commit
     return VersionTask(
         version=version,
         revision=revision,
-        ref=task.commit.label if 0 < len(task.commit.label) <= 64 else task.commit.sha[:12],
-        imported_digest=task.commit.digest,
-        public_date=task.commit.public_date,
-        public_date_origin=task.commit.public_date_origin,
+        ref=commit.label if 0 < len(commit.label) <= 64 else commit.sha[:12],
+        imported_digest=commit.digest,
+        public_date=commit.public_date,
+        public_date_origin=commit.public_date_origin,
         task=task,
         spec_origin=task.spec.origin,
         strength=task.validation.strength,
@@ -157,11 +119,13 @@ def build_version_task(version: Version, task: Task, revision: Revision) -> Vers
 
 
 def run_control_check(check: ControlCheck) -> RecordResult:
-    blueprint = check.revision.definition().blueprint
-    with git_objects.open_source_workbench(check.revision.benchmark.source, blueprint, check.revision.packs) as bench:
-        for name, expected in controls.CONTROLS.items():
+    """Runs both controls on a task, and returns the function that records whether either got the wrong outcome."""
+    revision = check.revision
+    blueprint = revision.definition().blueprint
+    with git_objects.open_source_workbench(revision.benchmark.source, blueprint, revision.packs) as bench:
+        for name, expected_outcome in controls.CONTROLS.items():
             verdict = grader.grade_agent_run(bench, blueprint, controls.run_control(bench, blueprint, name))
-            if verdict.outcome != expected:
+            if verdict.outcome != expected_outcome:
                 check.wrong = f"The control {name} {verdict.outcome}: {grader.REASON_DESCRIPTIONS[verdict.reason]}."
 
     def record() -> None:
@@ -172,22 +136,93 @@ def run_control_check(check: ControlCheck) -> RecordResult:
 
 
 def number_version_if_checked(check: ControlCheck) -> None:
-    """Called in the transaction that ends each check. The last one gives the version its number."""
+    """Gives a version its number, or the reason why it gets none, once its last control check has ended.
+
+    It is called in the transaction that ends each check.
+    """
     check.version.benchmark.lock()
     version = Version.objects.get(pk=check.version_id)
-    if version.number or control_checks(version).unfinished().exists():
+    checks = control_checks(version)
+    if version.number or checks.unfinished().exists():
         return
-    wrong = dict(control_checks(version).exclude(wrong="").values_list("ref", "wrong"))
-    left = version.tasks.exclude(ref__in=wrong).count()
-    if failed := control_checks(version).filter(state=JobState.FAILED).first():
+    problems = dict(checks.exclude(wrong="").values_list("ref", "wrong"))
+    tasks_left = version.tasks.exclude(ref__in=problems).count()
+    if failed := checks.filter(state=JobState.FAILED).first():
         version.refusal = f"The controls could not be run on {failed.ref}. {failed.error}"
-    elif left < MIN_TASKS:
-        version.refusal = f"The controls leave {format_count(left, 'task')}. {' '.join(set(wrong.values()))}"
+    elif tasks_left < MIN_TASKS:
+        version.refusal = f"The controls leave {format_count(tasks_left, 'task')}. {' '.join(set(problems.values()))}"
     else:
-        for entry in version.tasks.filter(ref__in=wrong).select_related("task__commit"):
-            sha = entry.task.commit.sha if entry.task else entry.ref
-            version.exclusions.append(Exclusion(sha=sha, code="control", reason=wrong[entry.ref]).as_json())
-            entry.delete()
+        _leave_out_tasks(version, problems)
         version.number = (version.benchmark.versions.aggregate(last=Max("number"))["last"] or 0) + 1
         version.frozen_at = timezone.now()
     version.save()
+
+
+def _select_tasks_to_freeze(benchmark: Benchmark) -> TaskSelection:
+    """Returns the tasks to freeze, or refuses while mining is unfinished, a commit is undecided or tasks are few."""
+    if benchmark.source.state in ("queued", "mining") or benchmark.source.has_more:
+        next_step = NextStep("Mine the rest of it.", "fullbench mine")
+        raise Refusal(Code.MINING_UNFINISHED, "Mining has not finished the window.", next_step)
+    selection = task_selection.select_tasks(benchmark)
+    if selection.waiting:
+        raise _commits_undecided(benchmark, selection.waiting)
+    if len(selection.ready) < MIN_TASKS:
+        message = f"A version needs {MIN_TASKS} tasks, and {benchmark} has {len(selection.ready)} ready."
+        next_step = NextStep("Mine a wider window.", "fullbench mine --since EARLIER_DATE")
+        raise Refusal(Code.TOO_FEW_TASKS, message, next_step)
+    return selection
+
+
+def _commits_undecided(benchmark: Benchmark, waiting: dict[str, list[Task]]) -> Refusal:
+    lines = ["Every eligible commit must be ready or left out, and these are neither:"]
+    for awaited, tasks in waiting.items():
+        lines.append(f"  awaiting {awaited}: {format_list([str(task) for task in tasks], 20)}")
+    next_steps = [
+        NextStep(advice, command.format(name=benchmark))
+        for awaited, (advice, command) in _NEXT_STEPS.items()
+        if awaited in waiting
+    ]
+    next_steps.append(NextStep("Or exclude a commit.", f"fullbench exclude {benchmark} SHA --reason TEXT"))
+    return Refusal(Code.COMMITS_UNDECIDED, "\n".join(lines), *next_steps)
+
+
+def _retry_failed_checks(version: Version) -> None:
+    if leases.requeue(control_checks(version).filter(state__in=[JobState.FAILED, JobState.CANCELLED])):
+        version.refusal = ""
+        version.save(update_fields=["refusal"])
+        lanes.wake(Lane.SANDBOX)
+
+
+def _create_version(
+    benchmark: Benchmark, selection: TaskSelection, revisions: list[Revision], content_digest: str, agent_minutes: int
+) -> Version:
+    source = benchmark.source
+    mined_on = source.mined_at.date() if source.mined_at else today()
+    late_exclusions, late_edits = task_selection.count_late_changes(benchmark)
+    version = benchmark.versions.create(
+        content_digest=content_digest,
+        agent_seconds=agent_minutes * 60,
+        since=source.since,
+        until=min(source.until or today(), mined_on),
+        commits=source.window_commits().count(),
+        ineligible=source.window_commits().count_by_reason(),
+        exclusions=selection.exclusions_as_json(),
+        late_exclusions=late_exclusions,
+        late_edits=late_edits,
+    )
+    version_tasks = VersionTask.objects.bulk_create(
+        build_version_task(version, task, revision) for task, revision in zip(selection.ready, revisions, strict=True)
+    )
+    ControlCheck.objects.bulk_create(
+        ControlCheck(version=version, revision=task.revision, ref=task.ref) for task in version_tasks
+    )
+    lanes.wake(Lane.SANDBOX)
+    return version
+
+
+def _leave_out_tasks(version: Version, reasons_by_ref: dict[str, str]) -> None:
+    """Moves tasks from a version to its exclusions. The caller saves the version."""
+    for version_task in version.tasks.filter(ref__in=reasons_by_ref).select_related("task__commit"):
+        sha = version_task.task.commit.sha if version_task.task else version_task.ref
+        version.exclusions.append(Exclusion(sha=sha, code="control", reason=reasons_by_ref[version_task.ref]).as_json())
+        version_task.delete()

@@ -1,6 +1,8 @@
-"""At a freeze each eligible commit goes in, or is left out with a published reason, or holds the freeze up."""
+"""Decides what a freeze does with each eligible commit: takes it, leaves it out with a reason, or waits for it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Min, QuerySet
@@ -13,6 +15,8 @@ from fullbench.util.values import Value
 
 
 class Exclusion(Value):
+    """An eligible commit that a version leaves out, with the reason that its page publishes."""
+
     sha: str
     code: str
     reason: str
@@ -20,48 +24,60 @@ class Exclusion(Value):
 
 @dataclass
 class TaskSelection:
+    """A benchmark's eligible commits, sorted by what a freeze would do with them."""
+
     ready: list[Task] = field(default_factory=list)
     left_out: list[Exclusion] = field(default_factory=list)
-    # By what they wait for.
+    # The tasks that hold the freeze up, by what they wait for.
     waiting: dict[str, list[Task]] = field(default_factory=dict)
+
+    def exclusions_as_json(self) -> list[dict[str, Any]]:
+        return [exclusion.as_json() for exclusion in self.left_out]
 
 
 def select_tasks(benchmark: Benchmark) -> TaskSelection:
-    found = TaskSelection()
+    """Sorts a benchmark's tasks into ready, left out and waiting, first creating any that a commit lacks."""
+    selection = TaskSelection()
     tasks: QuerySet[Any] = Task.objects.create_missing(benchmark).annotate(**states.state_annotations())
     for task in tasks:
         if task.standing in states.LEFT_OUT_STANDINGS:
-            found.left_out.append(Exclusion(sha=task.commit.sha, code=task.standing, reason=_why(task, task.standing)))
+            reason = _exclusion_reason(task, task.standing)
+            selection.left_out.append(Exclusion(sha=task.commit.sha, code=task.standing, reason=reason))
         elif task.standing in states.WAITING_STANDINGS:
-            found.waiting.setdefault(task.standing, []).append(task)
+            selection.waiting.setdefault(task.standing, []).append(task)
         else:
-            found.ready.append(task)
-    return found
+            selection.ready.append(task)
+    return selection
 
 
 def ready_tasks(benchmark: Benchmark) -> list[Task]:
-    """It writes nothing."""
+    """Returns the tasks that are valid and have an approved spec. Unlike `select_tasks`, it writes nothing."""
     tasks: QuerySet[Any] = Task.objects.in_window(benchmark).annotate(standing=states.state_annotations()["standing"])
     return list(tasks.filter(standing="ready"))
 
 
-def _why(task: Task, standing: str) -> str:
+def count_late_changes(benchmark: Benchmark) -> tuple[int, int]:
+    """Returns how many exclusions, and how many spec edits, were made after their task was first run."""
+    version_tasks = VersionTask.objects.filter(version__benchmark=benchmark).order_by()
+    rows = version_tasks.values_list("task").annotate(first_run=Min("version__runs__started_at"))
+    first_runs = dict(rows.exclude(first_run=None))
+
+    def count_late(changes: Iterable[tuple[int, datetime | None]]) -> int:
+        return sum(task_id in first_runs and changed_at > first_runs[task_id] for task_id, changed_at in changes)
+
+    exclusions = benchmark.tasks.exclude(excluded_at=None).values_list("pk", "excluded_at")
+    edits = Spec.objects.filter(task__benchmark=benchmark, origin=Spec.Origin.EDITED).values_list("task", "created_at")
+    return count_late(exclusions), count_late(edits)
+
+
+def _exclusion_reason(task: Task, standing: str) -> str:
     if standing == "invalid" and task.validation and (check := task.validation.failed_check):
         return f"Failed the check {check['name']}. {check['summary']}"
     if standing == "spec_leaks" and task.spec:
         return f"The spec {task.spec.leaks[0]['message']}."
-    return {
+    reasons = {
         "excluded": task.exclusion,
         "not_drafted": "No spec could be drafted.",
         "not_validated": "Validation could not be finished, through a fault on the operator's side.",
-    }[standing]
-
-
-def count_late_changes(benchmark: Benchmark) -> tuple[int, int]:
-    """How many exclusions, and how many spec edits, were made after their task was first run."""
-    frozen = VersionTask.objects.filter(version__benchmark=benchmark).order_by()
-    first = dict(frozen.values_list("task").annotate(at=Min("version__runs__started_at")).exclude(at=None))
-    excluded = benchmark.tasks.exclude(excluded_at=None).values_list("pk", "excluded_at")
-    edited = Spec.objects.filter(task__benchmark=benchmark, origin=Spec.Origin.EDITED).values_list("task", "created_at")
-    exclusions, edits = (sum(pk in first and at > first[pk] for pk, at in rows) for rows in (excluded, edited))
-    return exclusions, edits
+    }
+    return reasons[standing]

@@ -1,0 +1,1 @@
+"""Tests of evaluations: their files, their plans, and the reuse of their cells."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.evaluations import actions, planner
+from benchmarks.evaluations import planner
 from benchmarks.runs.execution import attempt_job, shared_cells
 from benchmarks.runs.launch import launcher
 from benchmarks.runs.models import Attempt, Try
@@ -10,22 +10,20 @@ from benchmarks.tasks.grading.grader import Verdict
 from fullbench.credits import ledger
 from fullbench.jobs import leases
 from fullbench.jobs.kinds import JOB_KINDS
-from tests.benchmarks.runs.test_default_caps import ours, owner
-
-__all__ = ["ours", "owner"]
+from tests.benchmarks.evaluations.helpers import start_evaluation
 
 TEXT = "attempts: {}\nblocks: {{tool: codex, model: scripted-owl}}"
 
 
 @pytest.fixture
-def runs(owner, ours, settings):
-    """The first has two cells, and the second has those and two more. Each attempt takes one of ten credits."""
+def runs(owner, private_benchmark, settings):
+    """Two runs: one of two cells, and one of those and two more. Each attempt takes one of ten credits."""
     settings.ATTEMPT_CREDITS = 1
     owner.workspace.ledger.create(kind="grant", amount=10 - ledger.balance(owner.workspace))
-    first = actions.start_evaluation(owner, planner.plan_evaluation(owner, ours, "first", TEXT.format(1)))
-    plan = planner.plan_evaluation(owner, ours, "second", TEXT.format(2))
-    assert f"Run {first.number} is unfinished, and has 2 cells of these" in plan.summary().cautions[0]
-    return first, actions.start_evaluation(owner, plan)
+    first = start_evaluation(owner, private_benchmark, TEXT.format(1), name="first")
+    plan = planner.plan_evaluation(owner, private_benchmark, "second", TEXT.format(2))
+    assert f"Run {first.number} is unfinished, and has 2 cells of these" in plan.cautions()[0]
+    return first, launcher.start_plan(owner, plan)
 
 
 def claim(run):
@@ -35,7 +33,8 @@ def claim(run):
 def grade(attempt):
     run = attempt.entrant.run
     run.attempts().filter(pk=attempt.pk).update(state="done")
-    attempt_job._record(attempt, attempt.tries.create(epoch=attempt.epoch, attestation={}), Verdict(outcome="passed"))
+    try_ = attempt.tries.create(epoch=attempt.epoch, attestation={})
+    attempt_job.record_verdict(attempt, try_, Verdict(outcome="passed"))
 
 
 def test_both_runs_finish_and_each_cell_is_run_and_charged_once(owner, runs):

@@ -1,0 +1,1 @@
+"""Tests of runs. The files at this level drive whole runs from the command line."""

@@ -4,7 +4,6 @@ from importlib import import_module
 
 import pytest
 from django.apps import apps
-from django.test import Client
 from django.urls import reverse
 
 from benchmarks.runs.launch import orders
@@ -12,10 +11,10 @@ from benchmarks.runs.launch.orders import Order
 from benchmarks.runs.models import CatalogueEntry
 from benchmarks.runs.results import version_scores
 from benchmarks.runs.setups import resolver
-from fullbench.agent_api import dispatch
+from fullbench.cli.terminal import Terminal
 from fullbench.errors import Refusal
-from fullbench.workspaces import api_tokens, provider_keys
-from publishing.quickstart.walkthrough import Quickstart
+from fullbench.workspaces import provider_keys
+from publishing.quickstart.walkthrough import choose_real_entrants
 from sandboxes.gateway.traffic import Traffic
 from sandboxes.providers.model_names import is_same_model
 from tests.support.versions import frozen
@@ -26,9 +25,8 @@ ROUTE_MIGRATION = import_module("benchmarks.runs.migrations.0011_deepseek_route"
 
 
 @pytest.fixture
-def version(people, settings, tmp_path):
+def version(people, own_secrets):
     """A frozen version, with the catalogue as the first release shipped it."""
-    settings.DATA_DIR = tmp_path
     CatalogueEntry.objects.all().delete()
     import_module("benchmarks.runs.migrations.0006_catalogue").fill(apps, None)
     return frozen(people.owner.workspace)
@@ -39,25 +37,27 @@ def withdraw(model="gpt-6.2-sol"):
 
 
 def add_run(version, name, outcome):
-    [candidate] = orders.resolve_order(version, Order([name]))
-    entrant = version.runs.create(number=1, repetitions=3).entrants.create(**candidate.as_model_fields())
+    [setup] = orders.resolve_order(version, Order([name]))
+    entrant = version.runs.create(number=1, repetitions=3).entrants.create(**setup.as_model_fields())
     entrant.attempts.create(task=version.tasks.first(), arm="a", repetition=1, outcome=outcome)
 
 
-def test_a_withdrawn_model_is_offered_on_no_page_and_by_no_tool(version, people):
-    browser = Client()
-    browser.force_login(people.primary_owner.user)
+def test_a_withdrawn_model_is_offered_on_no_page_and_by_no_tool(version, browse, call):
+    browser = browse("primary_owner")
 
-    def offers():
-        urls = [reverse("start-run", args=[version.benchmark_id, 1]), reverse("models"), "/sitemap.xml"]
-        listed = dispatch.call_tool(
-            lambda: api_tokens.Caller(people.owner, tuple(api_tokens.SCOPES)), "list_models", {}
-        )
-        return [*(browser.get(url).text for url in urls), str(listed), str(resolver.offered_names())]
+    def places_that_offer_it():
+        texts = {
+            "start page": browser.get(reverse("start-run", args=[version.benchmark_id, 1])).text,
+            "models page": browser.get(reverse("models")).text,
+            "sitemap": browser.get("/sitemap.xml").text,
+            "tool": str(call("list_models", who="owner")),
+            "refusals": str(resolver.offered_names()),
+        }
+        return [place for place, text in texts.items() if "gpt-6.2-sol" in text]
 
-    assert ["gpt-6.2-sol" in text for text in offers()] == [True] * 5
+    assert places_that_offer_it() == ["start page", "models page", "sitemap", "tool", "refusals"]
     withdraw()
-    assert ["gpt-6.2-sol" in text for text in offers()] == [False] * 5
+    assert places_that_offer_it() == []
 
 
 def test_a_withdrawn_model_that_is_named_is_refused_with_the_reason(version):
@@ -79,19 +79,16 @@ def test_the_results_of_a_withdrawn_model_stay_and_it_cannot_be_run_again(versio
 def test_a_run_that_started_before_the_withdrawal_can_be_finished(version):
     add_run(version, SOL, "provider_error")
     withdraw()
-    assert [each.facts.name for each in orders.resolve_order(version, Order([SOL]))] == [SOL]
+    assert [setup.name for setup in orders.resolve_order(version, Order([SOL]))] == [SOL]
 
 
-def test_quickstart_takes_another_model_in_the_place_of_a_withdrawn_one(version, people):
-    class Listener(list):
-        announce = list.append
-
+def test_quickstart_takes_another_model_in_place_of_a_withdrawn_one(version, people, capsys):
     provider_keys.add_key(people.owner, "openai", "made-up-key-0123456789")
-    journey = Quickstart(said := Listener(), people.primary_owner, version.benchmark.source.repository, None, None)
-    assert journey._real_entrants() == [SOL]
+    terminal = Terminal(as_json=False)
+    assert choose_real_entrants(terminal, people.owner.workspace) == [SOL]
     withdraw()
-    assert journey._real_entrants() == ["codex:gpt-6-luna"]
-    assert f"{SOL} is no longer on offer" in said[0]
+    assert choose_real_entrants(terminal, people.owner.workspace) == ["codex:gpt-6-luna"]
+    assert capsys.readouterr().out.startswith(f"{SOL} is no longer on offer")
 
 
 def deepseek_after_the_migration():
@@ -117,12 +114,10 @@ def test_a_route_that_has_results_is_kept_so_that_none_is_paid_for_again(version
     assert deepseek_after_the_migration().upstream == "deepseek"
 
 
-def test_openrouter_s_dated_slug_is_no_irregularity(version):
-    [candidate] = resolver.resolve_setups(version, [f"opencode:{DEEPSEEK}"], None)
-    assert (
-        version_scores.find_irregularities(candidate.facts, [Traffic(models=["deepseek/deepseek-v4.1-flash-20261017"])])
-        == ()
-    )
+def test_a_dated_slug_from_openrouter_is_no_irregularity(version):
+    [setup] = resolver.resolve_setups(version, [f"opencode:{DEEPSEEK}"], None)
+    traffic = Traffic(models=["deepseek/deepseek-v4.1-flash-20261017"])
+    assert version_scores.find_irregularities(setup.facts, [traffic]) == ()
 
 
 @pytest.mark.parametrize(

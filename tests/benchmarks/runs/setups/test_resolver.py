@@ -1,4 +1,4 @@
-"""The catalogue, what a public benchmark turns away, and what makes a setup."""
+"""Resolving an entrant's name: which names a public benchmark refuses, and what makes a setup."""
 
 from importlib import import_module
 
@@ -6,11 +6,9 @@ import pytest
 from django.apps import apps
 
 from benchmarks.runs.models import CatalogueEntry
-from benchmarks.runs.results import version_scores
 from benchmarks.runs.setups import resolver
 from fullbench.errors import Refusal
 from fullbench.workspaces import provider_keys
-from sandboxes.gateway.traffic import Traffic
 from tests.support.versions import frozen
 
 SOL = "codex:gpt-6.2-sol"
@@ -23,24 +21,21 @@ def version(people):
     return frozen(people.owner.workspace)
 
 
-def facts(version, name=SOL, limit=None):
+def resolve(version, name=SOL, limit=None):
     return resolver.resolve_setups(version, [name], limit)[0].facts
 
 
-def test_every_shipped_entry_is_sound_can_be_capped_and_is_admitted(version):
-    assert {entry.provider for entry in CatalogueEntry.objects.exclude(cutoff="")} == {
-        "openai",
-        "anthropic",
-        "openrouter",
-    }
+def test_every_shipped_entry_is_valid_can_be_capped_and_is_allowed(version):
+    with_cutoffs = CatalogueEntry.objects.exclude(cutoff="")
+    assert {entry.provider for entry in with_cutoffs} == {"openai", "anthropic", "openrouter"}
     for entry in CatalogueEntry.objects.all():
         entry.full_clean()
         assert entry.prices().can_be_capped
-        assert facts(version, f"{entry.clients[0]}:{entry.model}").agent.upstream == entry.upstream
+        assert resolve(version, f"{entry.clients[0]}:{entry.model}").agent.upstream == entry.upstream
 
 
 @pytest.mark.parametrize(
-    ("name", "code", "said"),
+    ("name", "code", "message"),
     [
         ("codex:ft:gpt-5.5:acme::1", "fine_tune", "fine-tune"),
         ("codex:azure/gpt-5.5", "custom_endpoint", "Azure OpenAI"),
@@ -53,21 +48,22 @@ def test_every_shipped_entry_is_sound_can_be_capped_and_is_admitted(version):
         ("codex:claude-opus-5-5", "unknown_entrant", "no model"),
     ],
 )
-def test_a_public_benchmark_turns_away_what_its_creator_could_steer(version, name, code, said):
-    with pytest.raises(Refusal, match=said) as refused:
-        facts(version, name)
+def test_a_public_benchmark_refuses_what_its_creator_could_steer(version, name, code, message):
+    with pytest.raises(Refusal, match=message) as refused:
+        resolve(version, name)
     assert refused.value.code == code
 
 
 def test_a_name_as_people_type_it_is_the_same_setup(version):
     typed = [" OpenCode : X-AI/Grok-4.7 ", "opencode:openrouter/x-ai/grok-4.7"]
-    assert {facts(version, name) for name in typed} == {facts(version, "opencode:x-ai/grok-4.7")}
+    assert {resolve(version, name) for name in typed} == {resolve(version, "opencode:x-ai/grok-4.7")}
 
 
 def test_whatever_changes_a_result_makes_another_setup_and_a_price_does_not(version, people, settings):
-    entry, seen = CatalogueEntry.objects.filter(model="gpt-6.2-sol"), [facts(version).digest]
+    entry = CatalogueEntry.objects.filter(model="gpt-6.2-sol")
+    digests = [resolve(version).digest]
     entry.update(input_price=9)
-    assert facts(version).digest == seen[0]
+    assert resolve(version).digest == digests[0]
     changes = [
         lambda: entry.update(effort="low"),
         lambda: entry.update(offer="Scale tier"),
@@ -78,13 +74,18 @@ def test_whatever_changes_a_result_makes_another_setup_and_a_price_does_not(vers
     ]
     for change in changes:
         change()
-        seen.append(facts(version).digest)
-    assert len(set(seen)) == len(seen)
-    assert [facts(version, limit=limit).limit_microdollars for limit in (None, 400, 600)] == [500, 400, 500]
+        digests.append(resolve(version).digest)
+    assert len(set(digests)) == len(digests)
+
+
+@pytest.mark.parametrize(("requested", "expected"), [(None, 500), (400, 400), (600, 500)])
+def test_the_lower_of_the_requested_limit_and_that_of_the_key_holds(version, people, requested, expected):
+    provider_keys.add_key(people.owner, "openai", "made-up-key-0123456789", 500)
+    assert resolve(version, limit=requested).limit_microdollars == expected
 
 
 @pytest.mark.parametrize(
-    ("wrong", "said"),
+    ("mistake", "message"),
     [
         ({"cutoff": "2026-02-30", "cutoff_source": "https://example.org/"}, "no such day"),
         ({"cutoff": "2026-02"}, "needs the source"),
@@ -95,22 +96,7 @@ def test_whatever_changes_a_result_makes_another_setup_and_a_price_does_not(vers
         ({}, ""),
     ],
 )
-def test_the_admin_takes_only_sound_entries(admin_client, wrong, said):
-    entry = {"provider": "openai", "model": " GPT-7 ", "clients": '"codex"'} | wrong
-    assert said in admin_client.post("/admin/runs/catalogueentry/add/", entry).text
-    assert CatalogueEntry.objects.filter(model="gpt-7", clients=["codex"]).exists() == (not wrong)
-
-
-@pytest.mark.parametrize(
-    ("seen", "odd"),
-    [
-        ({"models": ["google/gemini-4-argon-20261013"], "upstreams": ["Google AI Studio"]}, ()),
-        ({"models": ["google/gemini-4-argon-mini"]}, ("answered as google/gemini-4-argon-mini",)),
-        ({"upstreams": ["Google"]}, ("routed to Google",)),
-        ({"server_tools": ["url_citation"]}, ("used url_citation",)),
-    ],
-)
-def test_what_in_a_reply_makes_an_entrant_unrankable(version, seen, odd):
-    assert (
-        version_scores.find_irregularities(facts(version, "opencode:google/gemini-4-argon"), [Traffic(**seen)]) == odd
-    )
+def test_the_admin_takes_only_valid_entries(admin_client, mistake, message):
+    entry = {"provider": "openai", "model": " GPT-7 ", "clients": '"codex"'} | mistake
+    assert message in admin_client.post("/admin/runs/catalogueentry/add/", entry).text
+    assert CatalogueEntry.objects.filter(model="gpt-7", clients=["codex"]).exists() == (not mistake)

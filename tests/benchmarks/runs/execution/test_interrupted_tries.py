@@ -7,11 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.runs.execution.partial_transcripts import Recording
-from tests.benchmarks.runs.test_paid_runs import SONNET, only_attempts, paid
+from tests.benchmarks.runs.helpers import SONNET, only_attempts
 from tests.support.cli import eventually
 
-__all__ = ["paid"]
-slow = pytest.mark.slow
+
+def has_saved_piece(cli, try_id):
+    pieces = cli.sql("SELECT content FROM runs_transcriptpiece WHERE go_id = ?", try_id)
+    return any(b"sleep 100" in content for (content,) in pieces)
 
 
 def ctrl_c(cli, process):
@@ -30,25 +32,28 @@ def kill(cli, process):
     process.kill()
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
-    "interrupt", [ctrl_c, *(pytest.param(each, marks=slow) for each in (cancel, lose_the_lease, kill))]
+    "interrupt", [ctrl_c, *(pytest.param(way, marks=pytest.mark.slow) for way in (cancel, lose_the_lease, kill))]
 )
 def test_an_interrupted_try_keeps_its_transcript(paid, interrupt):
     cli, _ = paid
     cli.script = ["echo $((6 * 7))nd", "sleep 100"]
     only_attempts(cli, 1)
     with cli.background(*SONNET) as process:
-        eventually(lambda: any(b"sleep 100" in each for (each,) in cli.sql("SELECT content FROM runs_transcriptpiece")))
+        eventually(lambda: has_saved_piece(cli, try_id=1))
         interrupt(cli, process)
         process.wait(60)
     conversation = cli.json("attempts", "calc", 1, "--show", "conversation")["conversation"]
     assert "42nd" in conversation
     assert "did not finish:\n    sleep 100" in conversation
     assert cli.sql("SELECT loss FROM runs_try") == [("interrupted",)]
-    assert bool(cli.sql("SELECT 1 FROM runs_transcriptpiece")) == (interrupt is kill)
+    has_pieces_left = bool(cli.sql("SELECT 1 FROM runs_transcriptpiece"))
+    assert has_pieces_left == (interrupt is kill)
 
 
-@slow
+@pytest.mark.integration
+@pytest.mark.slow
 def test_a_try_that_a_stopped_worker_hands_back_keeps_its_transcript(paid):
     cli, _ = paid
     cli.script = ["sleep 100"]
@@ -60,8 +65,7 @@ def test_a_try_that_a_stopped_worker_hands_back_keeps_its_transcript(paid):
         process.wait(60)
     cli.sql("UPDATE runs_attempt SET state = 'queued' WHERE id = 1")
     with cli.background("worker", FULLBENCH_DRAIN_SECONDS="1") as worker:
-        pieces = "SELECT content FROM runs_transcriptpiece WHERE go_id = 2"
-        eventually(lambda: any(b"sleep 100" in each for (each,) in cli.sql(pieces)))
+        eventually(lambda: has_saved_piece(cli, try_id=2))
         worker.terminate()
         worker.wait(60)
     assert "sleep 100" in cli.json("attempts", "calc", 1, "--show", "transcript", "--try", 2)["transcript"]
@@ -69,11 +73,12 @@ def test_a_try_that_a_stopped_worker_hands_back_keeps_its_transcript(paid):
 
 @given(st.lists(st.tuples(st.binary(max_size=3), st.lists(st.binary(max_size=5), max_size=3)), max_size=3))
 def test_the_pieces_of_a_transcript_make_the_whole(steps):
-    recording, written = Recording(), b""
-    for heading, prints in steps:
+    recording = Recording()
+    written = b""
+    for heading, chunks in steps:
         output = recording.start_step(heading)
-        for printed in prints:
-            output.stdout.extend(printed)
+        for chunk in chunks:
+            output.stdout.extend(chunk)
             written += recording.transcript(len(written))
     written += recording.transcript(len(written))
-    assert written == b"\n".join(heading + b"".join(prints) for heading, prints in steps)
+    assert written == b"\n".join(heading + b"".join(chunks) for heading, chunks in steps)

@@ -1,25 +1,30 @@
+"""Mining and freezing the calc benchmark from the command line."""
+
 import pytest
 
 from tests.support import calc
 
-MINE = ("mine", calc.URL, "--name", "calc", "--since", "2026-01-01")
+pytestmark = pytest.mark.integration
 
 
-def third_commit(cli, message, condition="third.A == 3", **more):
-    files = {"third.py": "A = 3\n", "tests/test_third.py": f"import third\ndef test_it(): assert {condition}\n"}
-    sha = cli.repo.commit(message, files | more)
-    cli.json(*MINE)
+def mine_a_third_commit(cli, message, assertion="third.A == 3", other_files=None):
+    files = {"third.py": "A = 3\n", "tests/test_third.py": f"import third\ndef test_it(): assert {assertion}\n"}
+    sha = cli.repo.commit(message, files | (other_files or {}))
+    cli.json("mine", calc.URL, "--name", "calc", "--since", "2026-01-01")
     return sha
 
 
 def test_mining_reports_each_commit(stages):
     stage = stages("validated")
     mined = stage.said["mine"]
-    assert (mined["repository"], [each["reason"] for each in mined["commits"]]) == (calc.URL, ["root", None, None])
-    expected = {"sha": stage.fix, "public_date": "2026-03-01", "eligible": True, "code_files": ["calc.py"]}
-    assert (expected | {"test_files": ["tests/test_add.py", "tests/test_old.py"]}).items() <= mined["commits"][
-        1
-    ].items()
+    assert mined["repository"] == calc.URL
+    assert [commit["reason"] for commit in mined["commits"]] == ["root", None, None]
+    fix = mined["commits"][1]
+    assert fix["sha"] == stage.fix
+    assert fix["public_date"] == "2026-03-01"
+    assert fix["eligible"] is True
+    assert fix["code_files"] == ["calc.py"]
+    assert fix["test_files"] == ["tests/test_add.py", "tests/test_old.py"]
 
 
 def test_a_name_and_a_repository_each_belong_to_one_benchmark(at):
@@ -32,13 +37,16 @@ def test_a_name_and_a_repository_each_belong_to_one_benchmark(at):
 def test_freezing_again_changes_nothing_and_an_edit_makes_a_new_version_that_leaves_the_old_text(at):
     cli = at("frozen")
     first = cli.said["freeze"]
-    assert (first["version"], [task["sha"] for task in first["tasks"]]) == (1, [cli.fix, cli.double])
+    assert first["version"] == 1
+    assert [task["sha"] for task in first["tasks"]] == [cli.fix, cli.double]
     assert cli.json("freeze", "calc") == first
+
     cli.json("run", "calc", "--entrant", "nothing", "--yes")
     cli.json("spec", "calc", cli.fix, "--file", "-", stdin="Adding two numbers should give their sum.")
     cli.json("approve", "calc", cli.fix)
-    second = cli.json("freeze", "calc")
-    assert [a["digest"] == b["digest"] for a, b in zip(first["tasks"], second["tasks"], strict=True)] == [False, True]
+    edited, untouched = cli.json("freeze", "calc")["tasks"]
+    assert edited["digest"] != first["tasks"][0]["digest"]
+    assert untouched["digest"] == first["tasks"][1]["digest"]
     assert b"Make addition give" in cli.blob(first["tasks"][0]["digest"])
     assert cli.sql("SELECT number, late_edits FROM runs_version") == [(1, 0), (2, 1)]
 
@@ -46,11 +54,12 @@ def test_freezing_again_changes_nothing_and_an_edit_makes_a_new_version_that_lea
 @pytest.mark.slow
 def test_an_undecided_commit_holds_the_freeze_up_until_it_is_excluded_with_a_reason(at):
     cli = at("validated")
-    sha = third_commit(cli, "wip")
-    for step in (("draft", "calc"), ("approve", "calc", "--all")):
+    sha = mine_a_third_commit(cli, "wip")
+    for command in (("draft", "calc"), ("approve", "calc", "--all")):
         refusal = cli.refusal("freeze", "calc")
-        assert (refusal["code"], sha[:10] in refusal["message"]) == ("commits_undecided", True)
-        cli.json(*step)
+        assert refusal["code"] == "commits_undecided"
+        assert sha[:10] in refusal["message"]
+        cli.json(*command)
     assert cli.refusal("exclude", "calc", sha, "--reason", "too short")["code"] == "bad_reason"
     cli.json("exclude", "calc", sha, "--reason", " Nobody knows\nwhat it is for. ")
     assert cli.json("freeze", "calc")["exclusions"] == [
@@ -61,21 +70,23 @@ def test_an_undecided_commit_holds_the_freeze_up_until_it_is_excluded_with_a_rea
 @pytest.mark.slow
 def test_an_invalid_task_is_left_out_with_its_check(at):
     cli = at("validated")
-    third_commit(cli, "Offer a third number to those who need it", "third.A == 4")
+    mine_a_third_commit(cli, "Offer a third number to those who need it", "third.A == 4")
     cli.json("validate", "calc")
     [exclusion] = cli.json("freeze", "calc")["exclusions"]
-    assert (exclusion["code"], "passes_after" in exclusion["reason"]) == ("invalid", True)
+    assert exclusion["code"] == "invalid"
+    assert "passes_after" in exclusion["reason"]
 
 
 @pytest.mark.slow
 def test_a_task_that_a_control_gets_wrong_is_left_out(at):
     cli = at("validated")
     # The fix is in a file that git ignores, so no agent's patch could hold it.
-    third_commit(cli, "Offer a third number to those who need it", **{".gitignore": "third.py\n"})
-    for step in (("draft", "calc"), ("approve", "calc", "--all"), ("validate", "calc")):
-        cli.json(*step)
+    mine_a_third_commit(cli, "Offer a third number to those who need it", other_files={".gitignore": "third.py\n"})
+    for command in (("draft", "calc"), ("approve", "calc", "--all"), ("validate", "calc")):
+        cli.json(*command)
     frozen = cli.json("freeze", "calc")
-    assert (len(frozen["tasks"]), [each["code"] for each in frozen["exclusions"]]) == (2, ["control"])
+    assert len(frozen["tasks"]) == 2
+    assert [exclusion["code"] for exclusion in frozen["exclusions"]] == ["control"]
 
 
 def test_a_version_needs_two_tasks(at):

@@ -1,0 +1,83 @@
+"""Writes the first files of a checkout's .fullbench folder, from the templates in templates/evaluations/."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from django.template.loader import render_to_string
+
+from benchmarks.cli import checkouts
+from benchmarks.creation import create
+from benchmarks.lifecycle import file_schemas
+from fullbench.error_codes import Code
+from fullbench.errors import Refusal
+from fullbench.host import git, processes
+from fullbench.workspaces.models import Member
+from mining import addresses, dates
+from mining.git import mirrors
+from sandboxes import recipes
+
+
+def initialize_checkout(member: Member, root: Path) -> list[Path]:
+    """Writes a checkout's settings and a first evaluation if it has none, and returns the paths of those that it wrote.
+
+    It always writes the JSON Schemas again, and replaces nothing else.
+    """
+    folder = root / checkouts.FOLDER
+    written = []
+    if not checkouts.find_settings_file(root):
+        written.append(_write_settings(member, root))
+        if not any(path.suffix in checkouts.YAML_SUFFIXES and path not in written for path in folder.iterdir()):
+            written.append(write_evaluation(folder, "first"))
+    (folder / "schemas").mkdir(exist_ok=True)
+    for kind in file_schemas.KINDS:
+        schema = json.dumps(file_schemas.json_schema(kind), indent=2)
+        (folder / "schemas" / f"{kind}.json").write_text(f"{schema}\n", encoding="utf-8")
+    return written
+
+
+def write_evaluation(folder: Path, name: str, setups: Sequence[tuple[str, str]] = ()) -> Path:
+    """Writes a new evaluation with a block for each tool and model, or with two scripted models if none is given."""
+    for suffix in checkouts.YAML_SUFFIXES:
+        existing = folder / f"{name}{suffix}"
+        if existing.exists():
+            message = f"{checkouts.display_path(existing)} exists already."
+            raise Refusal(Code.ALREADY_EXISTS, message, "Edit it, or choose another name.")
+    # A JSON string is a safely quoted YAML value.
+    blocks = [(tool, json.dumps(model) if model else "") for tool, model in setups]
+    path = folder / f"{name}.yaml"
+    path.write_text(render_to_string("evaluations/evaluation.yaml", {"blocks": blocks}), encoding="utf-8")
+    return path
+
+
+def _write_settings(member: Member, root: Path) -> Path:
+    existing = checkouts.find_private_benchmark(member, "", str(root))
+    context = {
+        "recipe": _detect_recipe(root),
+        "remote": _origin_url(root),
+        "name": existing.name if existing else create.default_name(member, str(root)),
+        "since": dates.default_window_start().isoformat(),
+    }
+    path = root / checkouts.FOLDER / "benchmark.yaml"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(render_to_string("evaluations/benchmark.yaml", context), encoding="utf-8")
+    return path
+
+
+def _detect_recipe(root: Path) -> str:
+    """Returns the name of the recipe that suits a checkout's files, or an empty string if none does."""
+    paths = mirrors.list_files(str(root))
+    try:
+        return recipes.detect_recipe(paths).name
+    except Refusal:
+        return ""
+
+
+def _origin_url(root: Path) -> str:
+    """Returns the URL of a checkout's origin without any login, or an empty string if it has no usable one."""
+    argv = ["git", "-c", "safe.directory=*", "-C", str(root), "config", "remote.origin.url"]
+    try:
+        url = processes.run(argv, env=git.environment()).decode(errors="replace")
+        return addresses.canonical_remote_url(url)
+    except (Refusal, processes.ProcessFailed):
+        return ""

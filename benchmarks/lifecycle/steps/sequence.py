@@ -1,0 +1,59 @@
+"""Puts a benchmark's steps in order, and picks the one to do next."""
+
+from dataclasses import replace
+
+from django.urls import reverse
+
+from benchmarks.lifecycle.steps import run_steps, task_steps
+from benchmarks.models import Benchmark
+from benchmarks.runs.models import Version
+from benchmarks.tasks.states import TaskCounts
+from fullbench import hooks
+from fullbench.hooks import Step, StepState
+
+
+def all_steps(benchmark: Benchmark, counts: TaskCounts | None = None) -> list[Step]:
+    """Returns a benchmark's steps in order, each with its state and the page on which it is done.
+
+    A private benchmark with settings ends at Evaluate, unless someone has frozen a version of it.
+    """
+    counts = counts or TaskCounts(benchmark)
+    version = Version.objects.frozen(benchmark).last()
+
+    def page(name: str) -> str:
+        return reverse(name, args=[benchmark.pk])
+
+    steps = [
+        _with_default_page(task_steps.mine_step(benchmark), page("benchmark")),
+        _with_default_page(task_steps.specs_step(benchmark, counts), page("specs")),
+        _with_default_page(task_steps.validate_step(benchmark, counts), page("tasks")),
+    ]
+    if benchmark.source.has_private_settings and not version:
+        return [*steps, run_steps.evaluate_step(benchmark)]
+    results_page = version.get_absolute_url() if version else page("versions")
+    return [
+        *steps,
+        _with_default_page(run_steps.freeze_step(benchmark, counts), page("versions")),
+        _with_default_page(run_steps.run_step(benchmark, version), results_page),
+        *(later_step(benchmark) for later_step in hooks.later_steps),
+    ]
+
+
+def next_step(steps: list[Step]) -> Step | None:
+    """Returns the first step that is not done, unless work on the specs would be wasted until a later step is."""
+    unfinished = [step for step in steps if step.state != StepState.DONE]
+    if not unfinished:
+        return None
+    if unfinished[0].name == "Specs":
+        return next((step for step in unfinished if step.comes_first), unfinished[0])
+    return unfinished[0]
+
+
+def next_command(benchmark: Benchmark, steps: list[Step] | None = None) -> str:
+    """Returns the command line that does a benchmark's next step, or an empty string if every step is done."""
+    step = next_step(steps or all_steps(benchmark))
+    return step.command if step else ""
+
+
+def _with_default_page(step: Step, page: str) -> Step:
+    return replace(step, page=step.page or page)

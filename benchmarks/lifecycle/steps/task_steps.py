@@ -1,0 +1,173 @@
+"""The state of the three steps that make a benchmark's tasks: Mine, Specs and Validate."""
+
+import shlex
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from django.urls import reverse
+
+from benchmarks.models import Benchmark
+from benchmarks.runs.versions.freezer import MIN_TASKS
+from benchmarks.tasks import recipe_images, states
+from benchmarks.tasks.models import Draft, Task, Validation
+from benchmarks.tasks.specs import draft_costs
+from benchmarks.tasks.states import TaskCounts
+from benchmarks.tasks.validation import running_checks
+from fullbench.hooks import Step, StepState
+from fullbench.jobs.models import JobQuerySet, JobState
+from fullbench.util.text import format_count, format_dollars
+from mining.models import Source
+
+OWN_COMMANDS = "Give your own build and test commands"
+_VALIDATIONS_TO_READ = 10
+_SPEC_LABELS = {
+    "approved": "approved",
+    "clean": "to approve",
+    "thin": "too thin",
+    "leaks": "leaking",
+    "none": "to draft",
+}
+_VALIDITY_LABELS = {"valid": "valid", "invalid": "invalid", "error": "in error", "pending": "to validate"}
+
+
+def mine_step(benchmark: Benchmark) -> Step:
+    """Returns the Mine step, which is done when the whole window is read and enough of its commits are eligible."""
+    source = benchmark.source
+    mining_run = source.latest_run()
+    eligible = source.window_commits().eligible().count()
+    unit = "commit" if source.parsed_settings.unit == "commits" else "change"
+    summary = f"{eligible:,} of {format_count(source.window_commits().count(), unit)} eligible"
+    until = f" --until {source.until}" if source.until else ""
+    mine_again = _mine_command(benchmark, f"--since {source.since}{until}")
+
+    if mining_run and mining_run.state == JobState.FAILED:
+        return Step("Mine", StepState.FAILED, mining_run.error, mine_again, advice="Mine again")
+    # If mining ended after the source was read, the caller's other data may be stale too. It should ask again.
+    has_just_ended = source.has_more and Source.objects.filter(pk=source.pk, has_more=False).exists()
+    if mining_run and (mining_run.state in (JobState.QUEUED, JobState.RUNNING) or has_just_ended):
+        summary = f"{summary}, with more to read. {mining_run.error}".removesuffix(". ")
+        return Step("Mine", StepState.WORKING, summary, mine_again)
+    if source.has_more:
+        summary += ", with more to read"
+        return Step("Mine", StepState.WAITING, summary, mine_again, advice="Mine the rest of the window")
+    # An evaluation can run on one task.
+    if eligible >= (1 if source.has_private_settings else MIN_TASKS):
+        return Step("Mine", StepState.DONE, summary)
+    if not source.has_private_settings:
+        summary += "; a version needs two"
+    mine_earlier = _mine_command(benchmark, "--since EARLIER_DATE")
+    return Step("Mine", StepState.WAITING, summary, mine_earlier, advice="Mine from an earlier date")
+
+
+def specs_step(benchmark: Benchmark, counts: TaskCounts) -> Step:
+    """Returns the Specs step, which is done when no spec is left to draft, to approve or to edit."""
+    groups = counts.count_by("spec_group")
+    specs = Counter({group: groups[group] for group in _SPEC_LABELS if groups[group]})
+    standings = counts.count_by("standing")
+    summary = _summarize(specs, _SPEC_LABELS)
+    if spent := draft_costs.spent_microdollars(benchmark):
+        summary += f"; drafting has cost {format_dollars(spent)}"
+
+    if not specs or standings["draft"] or (specs["none"] and not specs["approved"]):
+        step = Step(
+            "Specs",
+            StepState.WAITING,
+            summary,
+            f"fullbench draft {benchmark}",
+            done=specs.total() - specs["none"],
+            total=specs.total(),
+            advice="Draft the specs" if benchmark.can.draft_specs else "Prepare from the page",
+        )
+        if counts.count_by("drafting")["drafting"]:
+            return as_working(step, JobQuerySet[Draft](Draft).filter(task__benchmark=benchmark))
+        return step
+    if specs["clean"]:
+        command = f"fullbench approve {benchmark} --all"
+        return Step("Specs", StepState.WAITING, summary, command, advice="Review the specs")
+    # A thin spec holds up a freeze, but an evaluation runs without its task.
+    if standings["edit"] and not (benchmark.source.has_private_settings and specs["approved"]):
+        thin_commit = states.eligible_commits(benchmark).filter(standing="edit").first()
+        command = f"fullbench spec {benchmark} {thin_commit} --file FILE"
+        advice = "Edit or exclude the specs that say too little"
+        return Step("Specs", StepState.WAITING, summary, command, advice=advice)
+    return Step("Specs", StepState.DONE, summary)
+
+
+def validate_step(benchmark: Benchmark, counts: TaskCounts) -> Step:
+    """Returns the Validate step, which is done when every task has a verdict, and has failed if too few are valid."""
+    tasks = counts.count_by("validation_group", lambda group: group.validation_group in states.VALIDITIES)
+    step = Step("Validate", StepState.DONE, _summarize(tasks, _VALIDITY_LABELS), f"fullbench validate {benchmark}")
+    if tasks["pending"] or not tasks:
+        return _while_tasks_are_pending(benchmark, counts, tasks, step)
+    if tasks["error"] and tasks["valid"] < MIN_TASKS:
+        return replace(step, state=StepState.FAILED, advice="Validate the tasks again")
+    # A fork's tasks and imported tasks are fixed, so no other window or commands can be advised for them.
+    if not tasks["valid"] and benchmark.can.be_mined and benchmark.can.draft_specs:
+        return _when_no_task_is_valid(benchmark, step)
+    return step
+
+
+def as_working(step: Step, jobs: JobQuerySet[Any]) -> Step:
+    """Returns a step marked as in progress, with an estimate of how long its jobs will take."""
+    return replace(step, state=StepState.WORKING, advice="", seconds_left=jobs.seconds_left())
+
+
+def _while_tasks_are_pending(benchmark: Benchmark, counts: TaskCounts, tasks: Counter[str], step: Step) -> Step:
+    recipe = benchmark.source.effective_recipe
+    if missing_image := recipe_images.missing_image_refusal(recipe):
+        return replace(
+            step,
+            state=StepState.WAITING,
+            summary=f"{step.summary}. {missing_image.message}",
+            command=f"fullbench image {recipe.name}",
+            advice="Have the operator build the image",
+        )
+    step = replace(
+        step,
+        state=StepState.WAITING,
+        advice="Validate the tasks",
+        done=tasks.total() - tasks["pending"],
+        total=tasks.total(),
+        # While every verdict is "invalid", it is not yet known that any spec is worth reading.
+        comes_first=bool(tasks["invalid"]) and not tasks["valid"],
+    )
+    validating = counts.count_by("checking")["validating"]
+    if not validating:
+        return step
+    summary = "; ".join(filter(None, [step.summary, running_checks.describe_running_checks(benchmark)]))
+    jobs = JobQuerySet[Validation](Validation).filter(task__benchmark=benchmark)
+    return as_working(replace(step, summary=summary, total=step.done + validating), jobs)
+
+
+def _when_no_task_is_valid(benchmark: Benchmark, step: Step) -> Step:
+    """Returns the failed Validate step, advising custom commands if the tests never passed, or else a wider window."""
+    step = replace(step, state=StepState.FAILED, comes_first=True)
+    validated = Task.objects.in_window(benchmark).filter(validation__state=JobState.DONE)
+    failed_checks = [
+        task.validation.failed_check for task in validated.reverse()[:_VALIDATIONS_TO_READ] if task.validation
+    ]
+    if any(check["name"] not in ("builds", "passes_after") for check in failed_checks if check):
+        command = _mine_command(benchmark, "--since EARLIER_DATE")
+        page = reverse("benchmark", args=[benchmark.pk])
+        return replace(step, command=command, page=page, advice="Mine from an earlier date")
+
+    summary = f"{step.summary}. The project's tests could not be made to pass. "
+    if benchmark.can.change_settings:
+        summary += "Say how to build and test it with `commands`, in its settings"
+        command = _mine_command(benchmark, "--settings-file FILE")
+        page = reverse("benchmark-settings", args=[benchmark.pk])
+    else:
+        summary += "A private benchmark can say how to build and test it, with `commands` in its settings"
+        command = _mine_command(benchmark, "--settings-file FILE", name=f"{benchmark.name[:52]}-private")
+        page = reverse("new-private-benchmark")
+    return replace(step, summary=summary, command=command, page=page, advice=OWN_COMMANDS)
+
+
+def _mine_command(benchmark: Benchmark, options: str, name: str = "") -> str:
+    return f"fullbench mine {shlex.quote(benchmark.source.repository)} --name {name or benchmark.name} {options}"
+
+
+def _summarize(counts: Counter[str], labels: Mapping[str, str]) -> str:
+    return ", ".join(f"{counts[state]:,} {label}" for state, label in labels.items() if counts[state]) or "none yet"

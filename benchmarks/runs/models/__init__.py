@@ -1,0 +1,45 @@
+"""The tables of versions, runs and tries. Import them from here.
+
+    Version ─ VersionTask, ControlCheck
+       └─ Run ─ Entrant (a Setup) ─ Attempt ─ Try ─ TranscriptPiece
+                   └─ Probe ─ ProbeTry
+
+Of this app, they import only `catalogue.py` and `setup_facts.py`.
+"""
+
+from benchmarks.runs.catalogue import CatalogueEntry
+from benchmarks.runs.models.runs import (
+    GRADED_OUTCOMES,
+    Attempt,
+    AttemptOutcome,
+    DeletedRun,
+    Entrant,
+    PricedSetup,
+    Probe,
+    Run,
+    Setup,
+)
+from benchmarks.runs.models.tries import BaseTry, Loss, ProbeTry, TranscriptPiece, Try
+from benchmarks.runs.models.versions import ControlCheck, Version, VersionTask
+from benchmarks.tasks.models import Revision as Revision  # LATE
+
+__all__ = [
+    "GRADED_OUTCOMES",
+    "Attempt",
+    "AttemptOutcome",
+    "BaseTry",
+    "CatalogueEntry",
+    "ControlCheck",
+    "DeletedRun",
+    "Entrant",
+    "Loss",
+    "PricedSetup",
+    "Probe",
+    "ProbeTry",
+    "Run",
+    "Setup",
+    "TranscriptPiece",
+    "Try",
+    "Version",
+    "VersionTask",
+]

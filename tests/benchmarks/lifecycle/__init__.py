@@ -1,0 +1,1 @@
+"""Tests of what spans a benchmark's whole life."""

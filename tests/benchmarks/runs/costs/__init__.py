@@ -1,0 +1,1 @@
+"""Tests of credits, the quota, budgets and cost limits."""

@@ -1,0 +1,1 @@
+"""Tests of planning, estimating and starting runs and pilots."""

@@ -1,0 +1,1 @@
+"""Tests of resolving entrants, their keys and their prompts."""
