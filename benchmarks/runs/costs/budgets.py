@@ -13,7 +13,7 @@ from django.db import transaction
 from django.db.models import Max, Sum
 
 from benchmarks.runs.costs import caps
-from benchmarks.runs.models import Attempt, Entrant, Probe, Run, Try
+from benchmarks.runs.models import STOPPED_BY_SPENDING, Attempt, Entrant, Probe, Run, Try
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.jobs import lanes
@@ -100,7 +100,7 @@ def require_not_cut_off(entrant: Entrant, try_: Try, allowance: int | None) -> N
 
     Such a try is no measure of the agent, so it is not graded.
     """
-    if try_.stopped != "spending" or allowance is None or allowance == entrant.setup.facts.limit_microdollars:
+    if try_.stopped != STOPPED_BY_SPENDING or allowance is None or allowance == entrant.setup.facts.limit_microdollars:
         return
     spent = try_.microdollars or 0
     if spent < allowance:

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Avg
 
 from benchmarks.models import Benchmark
-from benchmarks.runs.models import Attempt, Loss, ProbeTry, Setup, Try
+from benchmarks.runs.models import STOPPED_BY_SPENDING, Attempt, Loss, ProbeTry, Setup, Try
 from benchmarks.runs.setups.resolved import ResolvedSetup
 from sandboxes.gateway.traffic import Traffic
 from sandboxes.providers.pricing import Prices
@@ -49,7 +49,7 @@ def _cost_at_current_prices(setup: ResolvedSetup, stored_traffic: Any, stopped: 
         # The rates for a long prompt apply to one request, and this usage is the sum of many.
         cost = setup.prices.model_copy(update={"long": None}).max_microdollars(traffic.usage)
     limit = setup.facts.limit_microdollars
-    if stopped == "spending":
+    if stopped == STOPPED_BY_SPENDING:
         # A try that was cut short says what an attempt costs only under a limit that would have stopped it too.
         return cost if limit and cost and cost >= limit else None
     return min(cost, limit) if cost and limit else cost

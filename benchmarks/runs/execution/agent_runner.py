@@ -8,7 +8,7 @@ from functools import partial
 from django.db import Error, connection
 
 from benchmarks.runs.execution import gateway_routes, partial_transcripts, patch_retention
-from benchmarks.runs.models import BaseTry, Loss, PricedSetup
+from benchmarks.runs.models import STOPPED_BY_SPENDING, BaseTry, Loss, PricedSetup
 from benchmarks.runs.setup_facts import EvaluatedFacts, SetupFacts, StepFacts
 from fullbench.error_codes import Code
 from fullbench.errors import Fault, NextStep, Refusal
@@ -136,7 +136,7 @@ def store_output(try_: BaseTry, agent_run: AgentRun, secrets: list[str]) -> None
     result = agent_run.client
     try_.milliseconds = round(result.seconds * 1000)
     # The gateway asks the sandbox to stop when the agent reaches its cost or token limit.
-    try_.stopped = "spending" if result.stopped == StopReason.ASKED else result.stopped or ""
+    try_.stopped = STOPPED_BY_SPENDING if result.stopped == StopReason.ASKED else result.stopped or ""
     try_.transcript = storage.put(result.stdout)
     try_.log = storage.put(result.stderr)
     if agent_run.capture.ok and result.stopped != StopReason.DISK:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from benchmarks.runs.models import DiscardReason
+
 MAX_PATCH_BYTES = 2**20
 
 _ADDED_KEY = re.compile(
@@ -13,10 +15,10 @@ _ADDED_KEY = re.compile(
 )
 
 
-def reason_to_discard(patch: bytes, secrets: Iterable[str]) -> str:
-    """Returns "too_large" or "withheld" for a patch that is graded and not stored, or else an empty string."""
+def reason_to_discard(patch: bytes, secrets: Iterable[str]) -> DiscardReason:
+    """Returns why a patch is graded and not stored, which is DiscardReason.NONE for a patch that is stored."""
     if len(patch) > MAX_PATCH_BYTES:
-        return "too_large"
+        return DiscardReason.TOO_LARGE
     if _ADDED_KEY.search(patch) or any(secret.encode() in patch for secret in secrets):
-        return "withheld"
-    return ""
+        return DiscardReason.WITHHELD
+    return DiscardReason.NONE

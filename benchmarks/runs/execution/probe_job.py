@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from benchmarks.runs.costs import budgets, caps
 from benchmarks.runs.execution import agent_runner, attempt_job, gateway_routes
-from benchmarks.runs.models import AttemptOutcome, Entrant, Loss, Probe, ProbeTry
+from benchmarks.runs.models import STOPPED_BY_SPENDING, AttemptOutcome, Entrant, Loss, Probe, ProbeTry
 from benchmarks.runs.results import version_scores
 from benchmarks.runs.setups.prompts import render_prompt
 from benchmarks.tasks import git_objects
@@ -57,7 +57,7 @@ def _run_pilot(probe: Probe) -> RecordResult:
 def _qualify(probe: Probe, entrant: Entrant) -> RecordResult:
     allowance = budgets.probe_allowance(probe)
     with _run_try(probe, allowance, _QUALIFYING_PROMPT, _QUALIFYING_SECONDS) as (try_, has_edited):
-        was_cut_off_by_budget = try_.stopped == "spending" and allowance < probe.cap_microdollars
+        was_cut_off_by_budget = try_.stopped == STOPPED_BY_SPENDING and allowance < probe.cap_microdollars
         if was_cut_off_by_budget and not has_edited:
             budgets.pause(entrant.run)
     irregularities = version_scores.find_irregularities(probe.setup.facts, [Traffic.model_validate(try_.traffic)])

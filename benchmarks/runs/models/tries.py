@@ -7,6 +7,9 @@ from django.db import models
 from benchmarks.runs.models.runs import Attempt, Probe
 from fullbench.jobs.models import JobState
 
+# The value of `stopped` for a try that reached its limit in dollars or tokens, or its share of the budget.
+STOPPED_BY_SPENDING = "spending"
+
 
 class Loss(StrEnum):
     """The reason why a try left nothing to grade."""
@@ -19,6 +22,15 @@ class Loss(StrEnum):
     INTERRUPTED = "interrupted"
 
 
+class DiscardReason(StrEnum):
+    """The reason why a try's patch was graded and not stored."""
+
+    NONE = ""
+    # The patch held something like a key.
+    WITHHELD = "withheld"
+    TOO_LARGE = "too_large"
+
+
 class BaseTry(models.Model):
     """The record of one execution of an agent: what it spent, how it ended, and the files that it left."""
 
@@ -28,14 +40,14 @@ class BaseTry(models.Model):
     traffic = models.JSONField(null=True)
     microdollars = models.BigIntegerField(null=True)
     milliseconds = models.BigIntegerField(null=True)
-    # The limit that stopped the agent, such as "time" or "spending". It is empty if none did.
+    # The limit that stopped the agent: a sandbox's StopReason or STOPPED_BY_SPENDING. It is empty if none did.
     stopped = models.CharField(max_length=10, blank=True)
     # Each of these three is the SHA-256 of a file in storage.
     transcript = models.CharField(max_length=64, blank=True)
     log = models.CharField(max_length=64, blank=True)
     patch = models.CharField(max_length=64, blank=True)
     cut_after = models.CharField(max_length=60, blank=True, help_text="The step after which a pipeline ended early.")
-    # Why the patch was graded and not stored. See execution/patch_retention.py.
+    # A DiscardReason.
     patch_absent = models.CharField(max_length=10, blank=True)
     loss = models.CharField(max_length=20, blank=True, default=Loss.INTERRUPTED.value)
 

@@ -5,7 +5,7 @@ from typing import Literal
 from django.db.models import QuerySet, prefetch_related_objects
 
 from benchmarks.models import Benchmark
-from benchmarks.runs.models import Attempt, Loss, Run, Try
+from benchmarks.runs.models import Attempt, DiscardReason, Loss, Run, Try
 from benchmarks.runs.results import run_status
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
@@ -18,7 +18,10 @@ from sandboxes.clients.transcripts import Turn
 # The files that a try leaves.
 Part = Literal["transcript", "log", "patch"]
 
-_DISCARD_REASONS = {"withheld": "it held something like a key", "too_large": "it was over 1 MiB"}
+_DISCARD_REASONS = {
+    DiscardReason.WITHHELD: "it held something like a key",
+    DiscardReason.TOO_LARGE: "it was over 1 MiB",
+}
 
 
 def list_attempts(member: Member, benchmark: Benchmark) -> QuerySet[Attempt]:
@@ -109,7 +112,7 @@ def explain_empty_part(attempt: Attempt, part: Part) -> str:
 
 def _explain_missing_part(try_: Try, part: Part) -> str:
     if part == "patch" and try_.patch_absent:
-        return f"No patch was kept, since {_DISCARD_REASONS[try_.patch_absent]}."
+        return f"No patch was kept, since {_DISCARD_REASONS[DiscardReason(try_.patch_absent)]}."
     if try_.loss != Loss.INTERRUPTED:
         return f"No {part} was kept, since the try did not get that far."
     if try_.is_under_way:

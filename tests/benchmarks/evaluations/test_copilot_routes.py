@@ -13,7 +13,7 @@ def test_a_recent_gpt_model_is_asked_for_responses(expand):
     [setup] = expand(block("gpt-6.2-sol"))
     provider = setup.steps[0].get_provider()
     assert provider.wire == "responses"
-    assert provider.origin + provider.target(provider.routes[0]) == "https://api.githubcopilot.com/responses"
+    assert provider.origin + provider.upstream_path(provider.routes[0]) == "https://api.githubcopilot.com/responses"
 
 
 @pytest.mark.parametrize(
