@@ -1,0 +1,1 @@
+"""Tests of the base app, in the same folders as its source."""

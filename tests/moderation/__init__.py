@@ -1,0 +1,1 @@
+"""Tests of reports, takedowns, appeals and the staff's admin."""

@@ -1,0 +1,1 @@
+"""Tests of installing, running and looking after a site."""

@@ -1,0 +1,1 @@
+"""Tests of how agent tools are called."""

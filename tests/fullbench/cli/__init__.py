@@ -1,0 +1,1 @@
+"""Tests of the frame of the `fullbench` command."""

@@ -1,0 +1,1 @@
+"""Tests of the ledger and of payments."""

@@ -1,0 +1,1 @@
+"""Tests of HTTP, the file store and the SQLite file."""

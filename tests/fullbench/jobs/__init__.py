@@ -1,0 +1,1 @@
+"""Tests of background jobs: leases, lanes, clusters and the guard against restores."""

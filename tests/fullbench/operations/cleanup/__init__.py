@@ -1,0 +1,1 @@
+"""Tests of pruning the cache and deleting old rows."""

@@ -1,0 +1,1 @@
+"""Tests of the probes, the metrics and the admin's page of workers."""

@@ -1,0 +1,1 @@
+"""Tests of rate limits, and of forms that are sent twice."""

@@ -1,0 +1,1 @@
+"""Tests of the helpers that have no models."""

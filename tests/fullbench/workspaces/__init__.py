@@ -1,0 +1,1 @@
+"""Tests of teams, invitations, API tokens and provider keys."""
