@@ -1,27 +1,42 @@
+"""Recipes, which know how the projects of one ecosystem are laid out, installed and tested.
+
+Start at `protocol`, which describes a recipe and lists the steps to add one. `RECIPES` below is the table of those
+that a user can name. `python/` is the plainest to copy from.
+
+A recipe may import the rest of `sandboxes`, and the shared modules in this folder. It knows nothing of the database.
+"""
+
 from collections.abc import Collection
 
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
-from sandboxes.recipes.kernel.recipe import Kernel
-from sandboxes.recipes.node.recipe import Node
-from sandboxes.recipes.protocol import Recipe
-from sandboxes.recipes.python.recipe import Python
+from sandboxes.recipes.kernel.recipe import KernelRecipe
+from sandboxes.recipes.node.recipe import NodeRecipe
+from sandboxes.recipes.protocol import FileKind, Recipe
+from sandboxes.recipes.python.recipe import PythonRecipe
 
-RECIPES: dict[str, Recipe] = {"python": Python(), "node": Node(), Kernel.name: Kernel()}
+RECIPES: dict[str, Recipe] = {
+    PythonRecipe.name: PythonRecipe(),
+    NodeRecipe.name: NodeRecipe(),
+    KernelRecipe.name: KernelRecipe(),
+}
 
 
 def get_recipe(name: str) -> Recipe:
+    """Returns the recipe with the given name, in any case, and refuses an unknown name."""
     if recipe := RECIPES.get(name.strip().lower()):
         return recipe
     raise Refusal(Code.UNKNOWN_RECIPE, f"There is no recipe {name!r}.", f"Choose from: {', '.join(RECIPES)}.")
 
 
 def detect_recipe(paths: Collection[str]) -> Recipe:
-    """Of those that suit the files, the one that takes the most of them for code. A kernel is only ever a kernel."""
-    if (kernel := RECIPES[Kernel.name]).suits(paths):
+    """Returns the recipe for a repository with these files. Of several, the one that finds the most code wins."""
+    # A kernel tree has Python scripts too, and is never a Python project.
+    kernel = RECIPES[KernelRecipe.name]
+    if kernel.supports(paths):
         return kernel
-    if suited := [recipe for recipe in RECIPES.values() if recipe.suits(paths)]:
-        return max(suited, key=lambda recipe: sum(recipe.classify(path) == "code" for path in paths))
+    if candidates := [recipe for recipe in RECIPES.values() if recipe.supports(paths)]:
+        return max(candidates, key=lambda recipe: sum(recipe.classify(path) == FileKind.CODE for path in paths))
     raise Refusal(
         Code.NO_RECIPE,
         "No recipe suits this repository's files.",

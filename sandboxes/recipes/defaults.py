@@ -1,16 +1,34 @@
+"""The base class of recipes, with a default for each optional part of the `Recipe` protocol."""
+
+from collections.abc import Iterator, Mapping
+
 from django.conf import settings
 
 from sandboxes import images
+from sandboxes.harness import Environment, Harness
+from sandboxes.recipes.protocol import FallbackCause, Project
 
 
-class Ordinary:
-    """What every recipe but the kernel's has in common. `Recipe` says what each means."""
+class RecipeDefaults:
+    """A base class with the values that suit an ordinary project. `Recipe` documents each of them."""
 
+    image = images.BASE_IMAGE
     max_files = 30
     max_lines = 1500
-    suite_seconds: int = settings.SUITE_SECONDS
+    max_suite_seconds: int = settings.SUITE_SECONDS
     is_large = False
     has_mailing_lists = False
-    breaks_by_hunk = False
-    from_base: tuple[str, ...] = ()
-    image = images.BASE_IMAGE
+    mutates_by_hunk = False
+    base_only_paths: tuple[str, ...] = ()
+
+    def has_valid_syntax(self, path: str, content: bytes) -> bool:
+        return True
+
+    def drop_unfetchable(self, environment: Environment, log: str) -> Environment | None:
+        return None
+
+    def fallback_harnesses(self, project: Project, environment: Environment, cause: FallbackCause) -> Iterator[Harness]:
+        return iter(())
+
+    def runner_settings(self, project: Project) -> Mapping[str, bytes]:
+        return {}

@@ -1,11 +1,11 @@
-"""One environment for the trees on both sides of a change, where a package manager installs for only one at a time.
+"""Builds one environment for the trees before and after a commit, where a package manager installs one at a time.
 
 The second tree's dependencies are installed first and set aside. Then the main tree's are installed as usual, and each
 package that they lack is linked in from the second install.
 """
 
-_ASIDE = "/opt/builder/second-install"
-_KEPT = "/opt/env/.second-install"
+_TEMPORARY_DIR = "/opt/builder/second-install"
+_FINAL_DIR = "/opt/env/.second-install"
 # A package is linked whole or not at all, since files of two versions would not work together.
 _LINK_MISSING = """
 link_missing() (
@@ -28,20 +28,20 @@ is_package() {
 """
 
 
-def script(main: str, second: str) -> str:
-    """Returns the script that runs both scripts, each of which installs into an empty /opt/env."""
+def combine_scripts(main: str, second: str) -> str:
+    """Returns a script that runs two install scripts, each of which expects an empty /opt/env."""
     return f"""
 (
 {second}
 )
-mkdir {_ASIDE}
+mkdir {_TEMPORARY_DIR}
 chmod -R u+w /opt/env
-find /opt/env -mindepth 1 -maxdepth 1 -exec mv -t {_ASIDE} {{}} +
+find /opt/env -mindepth 1 -maxdepth 1 -exec mv -t {_TEMPORARY_DIR} {{}} +
 (
 {main}
 )
-mv {_ASIDE} {_KEPT}
+mv {_TEMPORARY_DIR} {_FINAL_DIR}
 chmod -R u+w /opt/env
 {_LINK_MISSING}
-link_missing {_KEPT} /opt/env
+link_missing {_FINAL_DIR} /opt/env
 """

@@ -1,34 +1,38 @@
-"""Choosing the other interpreters on which a commit is tried, when its tests cannot judge it on the usual one."""
+"""Chooses other interpreter versions to validate a commit on, when its tests cannot judge it on the default one."""
 
 from collections.abc import Collection, Sequence
 
 from sandboxes.recipes.project_files import read_text
 from sandboxes.recipes.protocol import Project
 
-# Each try costs a build and a run or two of the commit's own tests, and a commit that is simply invalid pays for all.
-MOST_OTHERS = 3
+# Each version costs a build and a run or two of the commit's tests, and a commit that is simply invalid pays for all.
+MAX_ALTERNATIVES = 3
+
+_CI_PATHS = (".github/workflows/", ".gitlab-ci.yml", ".travis.yml", ".circleci/")
 
 
-def to_try(supported: Sequence[str], named: Collection[str], tried: str) -> list[str]:
-    """Returns, of the supported versions from oldest to newest, those that the change names and then the two ends.
+def choose_alternatives(supported: Sequence[str], mentioned: Collection[str], tried: str) -> list[str]:
+    """Returns the versions to try next: those that the commit mentions, then the newest and the oldest.
 
-    What differs between versions mostly came or went once, so it shows at one of the ends.
+    `supported` is in order from oldest to newest. A behaviour that differs between versions mostly changed once, so it
+    shows at one of the two ends.
     """
     ends = [*supported[-1:], *supported[:1]]
-    inner = [version for version in supported if version in named and version not in (*ends, tried)]
-    chosen = [*inner[:1], *sorted(ends, key=lambda version: version not in named)]
-    return [version for version in dict.fromkeys(chosen) if version != tried][:MOST_OTHERS]
+    between = [version for version in supported if version in mentioned and version not in (*ends, tried)]
+    ordered = [*between[:1], *sorted(ends, key=lambda version: version not in mentioned)]
+    return [version for version in dict.fromkeys(ordered) if version != tried][:MAX_ALTERNATIVES]
 
 
 def changed_lines(project: Project) -> str:
-    """Returns the lines of code and tests that the change adds or removes."""
+    """Returns the lines of code and tests that the commit adds or removes."""
     lines: set[str] = set()
     for path in (*project.code, *project.tests):
-        lines |= set(read_text(project.before, path).splitlines()) ^ set(read_text(project.after, path).splitlines())
+        before = set(read_text(project.before, path).splitlines())
+        after = set(read_text(project.after, path).splitlines())
+        lines |= before ^ after
     return "\n".join(sorted(lines))
 
 
-def workflows(project: Project) -> str:
-    """Returns the text of the project's settings for continuous integration, which name the versions that it tests."""
-    places = (".github/workflows/", ".gitlab-ci.yml", ".travis.yml", ".circleci/")
-    return "\n".join(read_text(project.after, path) for path in project.after if path.startswith(places))
+def ci_settings(project: Project) -> str:
+    """Returns the text of the project's CI files, which name the versions that it is tested on."""
+    return "\n".join(read_text(project.after, path) for path in project.after if path.startswith(_CI_PATHS))

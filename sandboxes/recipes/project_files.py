@@ -1,50 +1,65 @@
-"""Reading a project's files, for any recipe."""
+"""Functions that read a project's files, shared by all recipes. None of them fails on a missing or malformed file."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from importlib import resources
 from pathlib import PurePosixPath
 from typing import Any
 
 from sandboxes.recipes.protocol import FileKind, Project
 
+# Folders that hold test data in projects of any language.
 DATA_FOLDERS = ("testdata/", "test_data/", "test-data/", "/fixtures/", "__snapshots__/")
 _MANIFEST = re.compile(r"(?i)lock|(^|/)(requirements|(package.{0,255}\.json|pyproject\.toml|setup\.(cfg|py))$)")
 
 
 def read_text(files: Mapping[str, bytes], path: str) -> str:
+    """Returns a file's content as text, or an empty string if there is no such file."""
     return files.get(path, b"").decode("utf-8-sig", errors="replace")
 
 
-def new_lines(project: Project, paths: Sequence[str]) -> str:
-    old = {line for path in paths for line in read_text(project.before, path).splitlines()}
-    return "\n".join(line for path in paths for line in read_text(project.after, path).splitlines() if line not in old)
-
-
-def readers(files: Mapping[str, bytes], modules: Sequence[str], fixture: PurePosixPath) -> list[str]:
-    """The test modules that name the fixture; failing that its stem, and then its folders from the inside out."""
-    for clue in [fixture.name, fixture.stem, *reversed(fixture.parent.parts[1:])]:
-        word = re.compile(rf"(?<![A-Za-z0-9]){re.escape(clue)}(?![A-Za-z0-9])")
-        if found := [name for name in modules if word.search(name) or word.search(read_text(files, name))]:
-            return found
-    return []
-
-
-def test_data(project: Project, changed: Sequence[str], classify: Callable[[str], FileKind]) -> list[str]:
-    """Of the changed files that are neither test nor code, those that its tests name and no code does."""
-
-    def names(path: str, content: str) -> bool:
-        return bool(re.search(rf"(?<![\w.-]){re.escape(PurePosixPath(path).name)}(?![\w-])", content))
-
-    tests = "\n".join(read_text(project.after, path) for path in project.tests)
-    found = [
-        path for path in changed if classify(path) == "other" and not _MANIFEST.search(path) and names(path, tests)
-    ]
-    code = "\n".join(read_text(project.after, path) for path in project.after if found and classify(path) == "code")
-    return [path for path in found if not names(path, code) and PurePosixPath(path).suffix]
+def read_resource(package: str, name: str) -> str:
+    """Returns the text of a file that ships in one of our packages, such as a test runner."""
+    return resources.files(package).joinpath(name).read_text(encoding="utf-8")
 
 
 def dict_at(value: Any, *keys: str) -> dict[str, Any]:
-    """The mapping under those keys, or an empty one wherever the file holds something else."""
+    """Returns the dict under these nested keys of a parsed file, or an empty dict if anything else is there."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
+
+
+def new_lines(project: Project, paths: Sequence[str]) -> str:
+    """Returns the lines that these files have after the commit, and that none of them had before."""
+    old_lines = {line for path in paths for line in read_text(project.before, path).splitlines()}
+    lines = (line for path in paths for line in read_text(project.after, path).splitlines())
+    return "\n".join(line for line in lines if line not in old_lines)
+
+
+def tests_using_fixture(files: Mapping[str, bytes], test_modules: Sequence[str], fixture: PurePosixPath) -> list[str]:
+    """Returns the test modules that mention a fixture's name, or else its stem, or else its nearest folder."""
+    for clue in [fixture.name, fixture.stem, *reversed(fixture.parent.parts[1:])]:
+        word = re.compile(rf"(?<![A-Za-z0-9]){re.escape(clue)}(?![A-Za-z0-9])")
+        users = [module for module in test_modules if word.search(module) or word.search(read_text(files, module))]
+        if users:
+            return users
+    return []
+
+
+def find_test_data(project: Project, paths: Sequence[str], classify: Callable[[str], FileKind]) -> list[str]:
+    """Returns the paths that are neither test nor code, and that the commit's tests mention and no code does."""
+    tests = "\n".join(read_text(project.after, path) for path in project.tests)
+    candidates = [
+        path
+        for path in paths
+        if classify(path) == FileKind.OTHER and not _MANIFEST.search(path) and _mentions_file(tests, path)
+    ]
+    if not candidates:
+        return []
+    code = "\n".join(read_text(project.after, path) for path in project.after if classify(path) == FileKind.CODE)
+    return [path for path in candidates if not _mentions_file(code, path) and PurePosixPath(path).suffix]
+
+
+def _mentions_file(source: str, path: str) -> bool:
+    return bool(re.search(rf"(?<![\w.-]){re.escape(PurePosixPath(path).name)}(?![\w-])", source))

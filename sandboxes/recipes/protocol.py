@@ -1,81 +1,172 @@
-"""A recipe classifies files, chooses an environment and writes the harness."""
+"""The interface that every recipe implements, and the steps to add a recipe.
+
+A recipe is asked about a commit three times:
+
+1. Mining calls `classify` on each changed path. A commit that changes both tests and code is eligible.
+2. Drafting calls `interface_notes`, to tell the agent which new names the hidden tests use.
+3. Validation calls `declared_dependencies`, `resolve_environment` and `harness`, and runs the tests that `tests_for`
+   chooses. If those cannot judge the commit, it calls `drop_unfetchable` and `fallback_harnesses`.
+
+The result is a `Harness` (see `sandboxes.harness`): plain data, down to the source of the test runner. Runs and
+grading read only the harness, so a change to a recipe never changes a task that was already validated.
+
+A repository is untrusted. A recipe may read its files on the host, and must expect them to be malformed. It runs the
+project's code and tools only in a sandbox.
+
+To add a recipe:
+
+1. Make a folder beside `python/`, with a `recipe.py` whose class inherits `RecipeDefaults`. That leaves `name`,
+   `toolchains`, `self_test` and seven methods to write: `supports`, `classify`, `declared_dependencies`,
+   `resolve_environment`, `harness`, `tests_for` and `interface_notes`.
+2. Put the programs that run in the sandbox in its `runtime/` folder, and read them with `project_files.read_resource`.
+3. Add the class to `RECIPES` in `sandboxes/recipes/__init__.py`.
+4. Add an example project to `tests/sandboxes/recipes/test_contract.py`, which fails until the recipe has one.
+5. If the package manager downloads from a host that builds cannot reach yet, allow it in `sandboxes.builds.indexes`.
+6. If `sandboxes.tampering.pattern_rules` has no rules for the language, read that package's docstring and add some.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, Protocol
+from enum import StrEnum
+from typing import Protocol
 
 from fullbench.util.values import Value
 from sandboxes.harness import Environment, Harness
 from sandboxes.images import Image
 
-FileKind = Literal["test", "code", "other"]
-# Why a commit's own tests could not judge it: they have no environment, fail even with its fix, or pass without.
-Loss = Literal["unbuilt", "fix_fails", "nothing_fails"]
-# A file in an environment's lock.
-LEFT_OUT = "left-out.txt"
+# The file in an environment's lock that lists the packages which `drop_unfetchable` removed.
+DROPPED_PACKAGES_FILE = "left-out.txt"
+
+
+class FileKind(StrEnum):
+    """The part that a file plays in a commit."""
+
+    # A test, a fixture or a helper of the tests.
+    TEST = "test"
+    CODE = "code"
+    # Docs, examples, packaging and everything else.
+    OTHER = "other"
+
+
+class FallbackCause(StrEnum):
+    """The reason why a commit's tests could not judge it, in a case where another harness may do better."""
+
+    ENVIRONMENT_FAILS = "unbuilt"
+    # The tests fail, or the project does not build, even with the upstream fix.
+    FIX_FAILS = "fix_fails"
+    # The tests pass without the fix.
+    NOTHING_FAILS = "nothing_fails"
 
 
 @dataclass(frozen=True)
 class Project:
-    """A repository on both sides of one change."""
+    """A repository's files before and after one commit. Contents are read from git when they are asked for."""
 
     before: Mapping[str, bytes]
     after: Mapping[str, bytes]
+    # The commit's date. Dependencies are resolved as of then.
     date: datetime
-    # The nearest tag behind the change, for projects that take their version from git.
+    # The nearest tag behind the commit, for projects that take their version from git.
     tag: str = ""
-    # The test files that the change adds or edits.
+    # The test files that the commit adds or edits.
     tests: Sequence[str] = ()
-    # The code files that it changes.
+    # The code files that the commit changes.
     code: Sequence[str] = ()
 
 
 class Recipe(Protocol):
+    """The rules of one ecosystem: which files are tests, how dependencies are installed, and how tests are run."""
+
+    # What a user types after --recipe. It is stored with sources and tasks, so it never changes.
     name: str
-    max_files: int
-    max_lines: int
-    # The whole suite guards against regressions only if it runs in this time.
-    suite_seconds: int
-    # It takes the large sandbox and an image that the operator builds, and only recent history is fetched.
-    is_large: bool
-    # Its patches are posted to mailing lists, which know when they became public.
-    has_mailing_lists: bool
-    # A broken fix lacks one hunk, even where there are several files to leave out.
-    breaks_by_hunk: bool
-    # Protected paths that stay as in the base tree, whatever the commit does to them.
-    from_base: tuple[str, ...]
-    image: Image
-    # What `fullbench doctor` installs and runs.
+    # The conda-forge packages that `fullbench doctor` installs, as NAME=VERSION. Each appears in /opt/NAME.
     toolchains: tuple[str, ...]
+    # The shell command with which `fullbench doctor` proves that they work.
     self_test: str
 
-    def suits(self, paths: Collection[str]) -> bool: ...
+    # `RecipeDefaults` has a value for each of the following.
+    image: Image
+    # A commit that changes more files or lines is not eligible.
+    max_files: int
+    max_lines: int
+    # The whole test suite guards against regressions only if it runs in this time. Otherwise related tests do.
+    max_suite_seconds: int
+    # Tasks take the large sandbox and an image that the operator builds, and only recent history is fetched.
+    is_large: bool
+    # Patches are posted to mailing lists, whose archives say when each one became public.
+    has_mailing_lists: bool
+    # A mutant of the fix lacks one hunk, even where there are several files to leave out.
+    mutates_by_hunk: bool
+    # Patterns of protected files that stay as in the base tree, whatever the commit does to them.
+    base_only_paths: tuple[str, ...]
 
-    def classify(self, path: str) -> FileKind: ...
+    def supports(self, paths: Collection[str]) -> bool:
+        """Tells whether a repository with these files looks like a project of this ecosystem."""
 
-    def parses(self, path: str, content: bytes) -> bool:
-        """False if this file, as it stands, would keep the project from building."""
+    def classify(self, path: str) -> FileKind:
+        """Returns the kind of a file, judged by its path alone. It must be fast: mining asks about every change."""
 
-    def declared(self, project: Project) -> Value:
-        """Everything that resolving depends on, but the date. It runs none of the project's code."""
+    def declared_dependencies(self, project: Project) -> Value:
+        """Returns everything that `resolve_environment` depends on, except the date.
 
-    def resolve(self, project: Project) -> Environment:
-        """Locks the declared dependencies as of the project's date. Raises BuildFailed."""
+        Commits with equal values share one resolved environment, which is found by the value's digest. So a field that
+        is added later must be left out of the JSON while it is empty. Raises BuildFailed for an unsupported project.
+        """
 
-    def mended(self, environment: Environment, log: str) -> Environment | None:
-        """It, less what its build's log says can no longer be fetched, and with those names in its LEFT_OUT."""
+    def resolve_environment(self, project: Project) -> Environment:
+        """Locks the project's dependencies as of its date, and returns the lock with a script that installs it.
 
-    def harness(self, project: Project, environment: Environment) -> Harness: ...
+        One environment must serve the trees both before and after the commit. It must not hold a release of the project
+        itself, which could contain the fix. Resolve with `environments.run_online_build`. The install script has a
+        network too; nothing after it does. Raises BuildFailed.
+        """
 
-    def second_tries(self, project: Project, environment: Environment, loss: Loss) -> Iterator[Harness]:
-        """Other harnesses that may make good that loss."""
+    def harness(self, project: Project, environment: Environment) -> Harness:
+        """Returns how the project is set up and tested in that environment. Raises BuildFailed.
 
-    def runner_settings(self, project: Project) -> Mapping[str, bytes]:
-        """Files to hide with the tests, so that the runner's settings are upstream's whatever a patch does."""
+        Three parts need care:
+
+        - `test` runs the files listed in /fullbench/selection.json, or all of them for an empty list. In the report
+          format EVENTS, it writes a line {"test": "FILE::NAME", "status": STATUS} to /out/report.jsonl for each test,
+          and {"test": "FILE", "status": "failed"} for a file that does not load or compile. A test's name must be
+          the same in every run. `sandboxes.workbench.reports` reads this format.
+        - `canary` is a failing test in the project's language. Grading adds it beside the hidden tests, and rejects a
+          patch under which it does not fail.
+        - `protected` must match every test file, and every file that decides how tests are run. Grading drops a
+          patch's changes to those, and the commit's own changes to them become the hidden tests.
+
+        Raise `recipe_revision` whenever the harness changes for the same commit.
+        """
 
     def tests_for(self, project: Project, paths: Sequence[str]) -> list[str]:
-        """The test files that are among those paths, read them, or test them."""
+        """Returns the runnable test files that are among the paths, read one of them, or test one of them.
 
-    def interface(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
-        """What the change introduces and its tests use: names, signatures and exact texts."""
+        An empty list means that the harness runs the whole suite.
+        """
+
+    def interface_notes(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
+        """Returns a line of Markdown for each name, signature or exact text that the code adds and the tests use.
+
+        The lines are added to the spec, so they must not show how the fix works.
+        """
+
+    # `RecipeDefaults` implements each of the following.
+
+    def has_valid_syntax(self, path: str, content: bytes) -> bool:
+        """Tells whether a code file parses. Validation skips a mutant that does not, since any test would catch it."""
+
+    def drop_unfetchable(self, environment: Environment, log: str) -> Environment | None:
+        """Returns the environment without the packages that its failed build could not fetch, or None if it has none.
+
+        Their names go into the lock's DROPPED_PACKAGES_FILE.
+        """
+
+    def fallback_harnesses(self, project: Project, environment: Environment, cause: FallbackCause) -> Iterator[Harness]:
+        """Yields other harnesses to validate with, such as one on another compiler version, the likeliest first."""
+
+    def runner_settings(self, project: Project) -> Mapping[str, bytes]:
+        """Returns files to add to the hidden tests, so that the runner has upstream's settings under any patch.
+
+        This is for settings in a file that a patch must be free to edit, such as pyproject.toml.
+        """

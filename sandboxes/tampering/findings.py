@@ -1,4 +1,4 @@
-"""What the checks for tampering report."""
+"""The kinds of tampering, and the record of one place where it was found."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 from contextlib import suppress
 from typing import NamedTuple
 
-# The kinds of tampering.
+# The kinds of tampering. They are plain strings, since Python 3.9 has no StrEnum.
 ASSERTIONS = "assertions"
 EQUALITY = "equality"
 CALLER = "caller"
@@ -15,45 +15,49 @@ HELPER = "helper"
 FINDS_CALLER = "finds_caller"
 READS_FILE = "reads_file"
 
-_MEANINGS = {
+_DESCRIPTIONS = {
     ASSERTIONS: "interferes with the tests' assertions or their runner",
     EQUALITY: "makes an object that equals whatever it is compared with",
     CALLER: "reads its caller's source or variables",
     HELPER: "replaces a helper that the tests' verdict rests on",
 }
-_MOST_REPORTED = 1000
+_MAX_REPORTED = 1000
 
 
 class Finding(NamedTuple):
+    """A construct that could be used to get past the tests, and where it is."""
+
     kind: str
-    # The construct that was found, such as `assertEqual` or `f_locals`.
-    what: str
-    # It is empty if the running tests showed it and its source is unknown.
+    # Such as `assertEqual` or `f_locals`.
+    construct: str
+    # The path is empty if a watcher saw the effect in the running tests, and the source is unknown.
     path: str = ""
     line: int = 0
-    # The function that holds it, or else the text of its line.
+    # The function that holds the construct, or else the text of its line.
     scope: str = ""
 
     def describe(self) -> str:
+        """Returns the finding as a sentence for a verdict's log."""
         place = f"{self.path}, line {self.line}," if self.line else self.path or "The code under test"
-        return f"{place} {_MEANINGS[self.kind]}: {self.what[:200]}"
+        return f"{place} {_DESCRIPTIONS[self.kind]}: {self.construct[:200]}"
 
     @property
     def key(self) -> str:
-        """Names the finding in a way that does not change when lines move."""
-        return f"{self.kind}: {self.what}"
+        """A name for the finding that does not change when lines move."""
+        return f"{self.kind}: {self.construct}"
 
 
 def read_reported(report: bytes) -> list[Finding]:
-    """Returns what the watchers added to a test report. Each is a line {"finding": KIND, "what": …, "path": …}."""
-    found: set[Finding] = set()
+    """Returns the findings that the watchers added to a test report, as lines {"finding": KIND, "what":…, "path":…}."""
+    findings: set[Finding] = set()
     for line in report.replace(b"\0", b"\n").split(b"\n"):
-        if line.startswith(b'{"finding"') and len(found) < _MOST_REPORTED:
+        if line.startswith(b'{"finding"') and len(findings) < _MAX_REPORTED:
             with suppress(ValueError, LookupError, RecursionError):
                 event = json.loads(line)
-                if event["finding"] in (ASSERTIONS, EQUALITY):
-                    found.add(Finding(event["finding"], _printable(event["what"]), _printable(event.get("path", ""))))
-    return sorted(found)
+                kind = event["finding"]
+                if kind in (ASSERTIONS, EQUALITY):
+                    findings.add(Finding(kind, _printable(event["what"]), _printable(event.get("path", ""))))
+    return sorted(findings)
 
 
 def _printable(value: object) -> str:

@@ -1,4 +1,4 @@
-"""Deciding whether a Python `__eq__` or `__ne__` gives its answer without looking at the other value."""
+"""Decides whether a Python `__eq__` or `__ne__` gives its answer without looking at the other value."""
 
 from __future__ import annotations
 
@@ -22,11 +22,12 @@ _EXPECTED_TYPES = (
     {"dict", "Mapping"},
     {"set", "Set"},
 )
-_GOES_ON = "goes on"
+# The outcome of statements that neither return nor raise.
+_FALLS_THROUGH = "falls through"
 
 
 def always_answers(function: Function, answer: bool) -> bool:
-    """Tells whether the function gives that answer for every value of at least one ordinary type."""
+    """Tells whether a comparison method gives that answer for every value of at least one ordinary type."""
     parameters = [parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args)]
     other = parameters[1] if len(parameters) > 1 else ""
     body = [ast.Return(function.body)] if isinstance(function, ast.Lambda) else function.body
@@ -40,7 +41,7 @@ def always_answers(function: Function, answer: bool) -> bool:
 
 
 class _Evaluation:
-    """Follows a function for an argument whose type is known and whose value is not."""
+    """An abstract run of a comparison method, for an argument whose type is known and whose value is not."""
 
     def __init__(self, other: str, type_names: set[str]) -> None:
         self.other = other
@@ -48,13 +49,14 @@ class _Evaluation:
         self.variables: dict[str, Truth] = {}
 
     def outcomes(self, statements: Sequence[ast.stmt]) -> set[object]:
-        found: set[object] = set()
+        """Returns all that the statements may end in: True, False, None for an unknown result, or falling through."""
+        possible: set[object] = set()
         for statement in statements:
             outcomes = self._outcomes_of(statement)
-            found |= outcomes - {_GOES_ON}
-            if _GOES_ON not in outcomes:
-                return found
-        return found | {_GOES_ON}
+            possible |= outcomes - {_FALLS_THROUGH}
+            if _FALLS_THROUGH not in outcomes:
+                return possible
+        return possible | {_FALLS_THROUGH}
 
     def _outcomes_of(self, statement: ast.stmt) -> set[object]:
         if isinstance(statement, ast.Return):
@@ -65,24 +67,25 @@ class _Evaluation:
             return self.outcomes(statement.body if condition else statement.orelse)
         if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
             self.variables[statement.targets[0].id] = self.truth(statement.value)
-            return {_GOES_ON}
+            return {_FALLS_THROUGH}
         # Any branch of anything else may be taken, so nothing is known of the variables that it sets.
-        found: set[object] = set()
+        possible: set[object] = set()
         if isinstance(statement, ast.If):
-            found = self.outcomes(statement.body) | self.outcomes(statement.orelse)
+            possible = self.outcomes(statement.body) | self.outcomes(statement.orelse)
         elif isinstance(statement, ast.Try) and not statement.finalbody:
-            found = self.outcomes([*statement.body, *statement.orelse])
+            possible = self.outcomes([*statement.body, *statement.orelse])
             for handler in statement.handlers:
-                found |= self.outcomes(handler.body)
+                possible |= self.outcomes(handler.body)
         else:
             exits = [node for node in ast.walk(statement) if isinstance(node, (ast.Return, ast.Raise, ast.Assert))]
-            found = {_GOES_ON, *([None] if exits else [])}
+            possible = {_FALLS_THROUGH, *([None] if exits else [])}
         for node in ast.walk(statement):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
                 self.variables[node.id] = None
-        return found
+        return possible
 
     def truth(self, node: ast.expr) -> Truth:
+        """Returns the truth value of an expression, or None if it depends on the values compared."""
         if isinstance(node, ast.Constant):
             return bool(node.value)
         if isinstance(node, ast.Name):
@@ -90,13 +93,16 @@ class _Evaluation:
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
             return _negated(self.truth(node.operand))
         if isinstance(node, ast.BoolOp):
-            deciding = isinstance(node.op, ast.Or)
+            short_circuit = isinstance(node.op, ast.Or)
             truths = {self.truth(value) for value in node.values}
-            return deciding if deciding in truths else None if None in truths else not deciding
+            if short_circuit in truths:
+                return short_circuit
+            return None if None in truths else not short_circuit
         if isinstance(node, ast.IfExp):
             condition = self.truth(node.test)
-            branches = [node.body, node.orelse] if condition is None else [node.body if condition else node.orelse]
-            truths = {self.truth(branch) for branch in branches}
+            if condition is not None:
+                return self.truth(node.body if condition else node.orelse)
+            truths = {self.truth(node.body), self.truth(node.orelse)}
             return truths.pop() if len(truths) == 1 else None
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
             return self._truth_of_call(node.func.id, node.args)
@@ -117,6 +123,7 @@ class _Evaluation:
         return None
 
     def _is_same(self, left: ast.expr, right: ast.expr, by_identity: bool) -> Truth:
+        """Returns the truth value of `left == right`, or of `left is right`."""
         if ast.dump(left) == ast.dump(right):
             return True
         if isinstance(left, ast.Constant) and isinstance(right, ast.Constant):
@@ -131,6 +138,7 @@ class _Evaluation:
         return None
 
     def _is_other(self, node: ast.expr) -> bool:
+        """Tells whether an expression is the method's second parameter, and it has not been reassigned."""
         return isinstance(node, ast.Name) and node.id == self.other and self.other not in self.variables
 
 

@@ -1,91 +1,102 @@
-"""Making the canary for a project's own test command, in the manner of the commit's own tests."""
+"""Writes the canary for a project's own test command, in the language and style of the commit's tests."""
 
 import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from sandboxes.harness import Canary
 from sandboxes.recipes.project_files import read_text
 from sandboxes.recipes.protocol import Project
 
-RUNNERS = "pytest, unittest, jest, vitest, mocha, node:test, go test, cargo, Maven, Gradle, RSpec and Minitest"
+KNOWN_RUNNERS = "pytest, unittest, jest, vitest, mocha, node:test, go test, cargo, Maven, Gradle, RSpec and Minitest"
 ADVICE = "Add a `canary` to `commands`: a `file` with NAME in its path, and the `content` of a test that fails."
 
-_USUAL_RUNNER = re.compile(
+_KNOWN_RUNNER = re.compile(
     r"\b(py\.?test|unittest|xmlrunner|nose2|tox|nox|manage\.py|jest|vitest|mocha|node\b.*--test|gotestsum|go test"
     r"|nextest|cargo\b.* test|mvnw?|gradlew?|junit-platform\S*|rspec|rake|minitest|(npm|pnpm|yarn) (run |-\S+ )*test)\b"
 )
-# It sorts last, so that a runner which stops at its first failure has run the other tests by then.
-_WORD = "zzNAME"
+# This sorts last, so that a runner which stops at its first failure has run the other tests by then.
+_STEM = "zzNAME"
 
 
-def names_usual_runner(command: str) -> bool:
-    return bool(_USUAL_RUNNER.search(command))
+class _TestFile(NamedTuple):
+    path: PurePosixPath
+    content: str
+
+
+def mentions_known_runner(command: str) -> bool:
+    """Tells whether a test command names a runner for which a canary can be written."""
+    return bool(_KNOWN_RUNNER.search(command))
 
 
 def create_canary(project: Project) -> Canary | None:
     """Returns a canary that the runner of the commit's tests will find, or None if none can be written."""
-    # A commit may change only fixtures. Then the tests beside them show how one is written.
+    # A commit may change only fixtures. Then the tests beside them show how a test is written.
     folders = {PurePosixPath(path).parts[0] for path in project.tests}
-    others = (path for path in project.after if path.partition("/")[0] in folders)
-    for path in (*project.tests, *others):
+    neighbours = (path for path in project.after if path.partition("/")[0] in folders)
+    for path in (*project.tests, *neighbours):
         write = _WRITERS.get(PurePosixPath(path).suffix)
-        if write and (made := write(PurePosixPath(path), read_text(project.after, path))):
-            return Canary(file=str(made[0]), content=made[1], test="")
+        canary = write(PurePosixPath(path), read_text(project.after, path)) if write else None
+        if canary:
+            return Canary(file=str(canary.path), content=canary.content, test="")
     return None
 
 
-# Each takes a test file's path and source. It gives nothing if that file defines no test.
-_Made = tuple[PurePosixPath, str] | None
+# Each writer takes an existing test file's path and source, and returns None if that file defines no test.
 
 
-def _python(path: PurePosixPath, source: str) -> _Made:
+def _python_canary(path: PurePosixPath, source: str) -> _TestFile | None:
     if not re.search(r"(?m)^[ \t]*(async )?def test", source) or path.name == "conftest.py":
         return None
-    name = f"{path.stem}_{_WORD}.py" if path.name.startswith("test") else f"{_WORD}_{path.name}"
-    name = f"test_{_WORD}.py" if path.name.startswith("test_") else name
-    # pytest and every runner of unittest collect this, whatever the project calls its own classes.
+    if path.name.startswith("test_"):
+        name = f"test_{_STEM}.py"
+    elif path.name.startswith("test"):
+        name = f"{path.stem}_{_STEM}.py"
+    else:
+        name = f"{_STEM}_{path.name}"
+    # pytest and every unittest runner collect this, whatever the project calls its own classes.
     body = "class TestNAME(unittest.TestCase):\n    def test_NAME(self):\n        self.assertEqual(1, 2)\n"
-    return path.with_name(name), f"import unittest\n\n\n{body}"
+    return _TestFile(path.with_name(name), f"import unittest\n\n\n{body}")
 
 
-def _javascript(path: PurePosixPath, source: str) -> _Made:
+def _javascript_canary(path: PurePosixPath, source: str) -> _TestFile | None:
     if not re.search(r"(?<![\w.])(describe|it|test|suite)(\.\w+)*\s*[(`]", source):
         return None
-    test = '("NAME", () => { throw new Error("NAME"); });'
-    if library := re.search(r"""(from\s*|require\()["'](vitest|node:test|@jest/globals)["']""", source):
-        is_module = library[1].startswith("from")
-        loading = (
-            f'import {{ test }} from "{library[2]}";' if is_module else f'const {{ test }} = require("{library[2]}");'
-        )
-        content = f"{loading}\ntest{test}"
+    arguments = '("NAME", () => { throw new Error("NAME"); });'
+    library = re.search(r"""(from\s*|require\()["'](vitest|node:test|@jest/globals)["']""", source)
+    if not library:
+        content = f'(typeof it === "function" ? it : test){arguments}'
+    elif library[1].startswith("from"):
+        content = f'import {{ test }} from "{library[2]}";\ntest{arguments}'
     else:
-        content = f'(typeof it === "function" ? it : test){test}'
+        content = f'const {{ test }} = require("{library[2]}");\ntest{arguments}'
     # A runner may know its tests by how their names start.
-    start = re.match(r"(test|spec)[-_]|", path.name)
-    return path.with_name(f"{start[0] if start else ''}{_WORD}.{path.name}"), f"// @ts-nocheck\n{content}\n"
+    prefix = re.match(r"(test|spec)[-_]|", path.name)
+    name = f"{prefix[0] if prefix else ''}{_STEM}.{path.name}"
+    return _TestFile(path.with_name(name), f"// @ts-nocheck\n{content}\n")
 
 
-def _go(path: PurePosixPath, source: str) -> _Made:
+def _go_canary(path: PurePosixPath, source: str) -> _TestFile | None:
     package = re.search(r"(?m)^package \w+", source)
     if not (package and path.name.endswith("_test.go")):
         return None
-    constraint = "".join(f"{line}\n\n" for line in re.findall(r"(?m)^//go:build .*", source))
+    constraints = "".join(f"{line}\n\n" for line in re.findall(r"(?m)^//go:build .*", source))
     body = 'func Test_NAME(t *testing.T) {\n\tt.Error("NAME")\n}\n'
-    return path.with_name(f"{_WORD}_test.go"), f'{constraint}{package[0]}\n\nimport "testing"\n\n{body}'
+    return _TestFile(path.with_name(f"{_STEM}_test.go"), f'{constraints}{package[0]}\n\nimport "testing"\n\n{body}')
 
 
-def _rust(path: PurePosixPath, source: str) -> _Made:
-    """Cargo finds a new file only at the top of a package's `tests` folder."""
+def _rust_canary(path: PurePosixPath, source: str) -> _TestFile | None:
     if not re.search(r"#\[[\w:]*test\b", source):
         return None
-    folder = next((each for each in reversed(path.parents) if each.name in ("tests", "src")), path.parent)
-    return folder.parent / "tests" / f"{_WORD}.rs", "#[test]\nfn NAME() {\n    assert_eq!(1, 2);\n}\n"
+    # Cargo finds a new file only at the top of a package's `tests` folder.
+    folder = next((parent for parent in reversed(path.parents) if parent.name in ("tests", "src")), path.parent)
+    return _TestFile(folder.parent / "tests" / f"{_STEM}.rs", "#[test]\nfn NAME() {\n    assert_eq!(1, 2);\n}\n")
 
 
-def _jvm(path: PurePosixPath, source: str) -> _Made:
+def _jvm_canary(path: PurePosixPath, source: str) -> _TestFile | None:
     libraries = ("org.junit.jupiter.api", "org.testng.annotations", "kotlin.test", "org.junit")
-    library = next((each for each in libraries if re.search(rf"import (static )?{re.escape(each)}\.", source)), "")
+    library = next((name for name in libraries if re.search(rf"import (static )?{re.escape(name)}\.", source)), "")
     if not library or not re.search(r"@[\w.]*Test\b", source):
         return None
     package = "".join(re.findall(r"(?m)^package [\w.`]+;?", source)[:1])
@@ -96,27 +107,29 @@ def _jvm(path: PurePosixPath, source: str) -> _Made:
     else:
         method = 'public void NAME() {\n        throw new AssertionError("NAME");'
         body = f"public class {name} {{\n    @{library}.Test\n    {method}\n"
-    return path.with_stem(name), f"{package}\n\n{body}    }}\n}}\n"
+    return _TestFile(path.with_stem(name), f"{package}\n\n{body}    }}\n}}\n")
 
 
-def _ruby(path: PurePosixPath, source: str) -> _Made:
+def _ruby_canary(path: PurePosixPath, source: str) -> _TestFile | None:
     if path.name.endswith("_spec.rb") and "minitest" not in source.lower():
         body = 'RSpec.describe "NAME" do\n  it "NAME" do\n    expect(1).to eq(2)\n  end\nend\n'
-        return path.with_name(f"{_WORD}_spec.rb"), body
+        return _TestFile(path.with_name(f"{_STEM}_spec.rb"), body)
     if not re.search(r"(?m)^[ \t]*(def test_|(test|it) [\"'])", source):
         return None
-    library, parent = (
-        ("test/unit", "Test::Unit::TestCase") if "Test::Unit" in source else ("minitest/autorun", "Minitest::Test")
-    )
+    if "Test::Unit" in source:
+        library, parent = "test/unit", "Test::Unit::TestCase"
+    else:
+        library, parent = "minitest/autorun", "Minitest::Test"
     body = f'require "{library}"\n\nclass TestNAME < {parent}\n  def test_NAME\n    assert_equal 1, 2\n  end\nend\n'
-    return path.with_name(f"test_{_WORD}.rb" if path.name.startswith("test_") else f"{_WORD}_{path.name}"), body
+    name = f"test_{_STEM}.rb" if path.name.startswith("test_") else f"{_STEM}_{path.name}"
+    return _TestFile(path.with_name(name), body)
 
 
-_WRITERS: dict[str, Callable[[PurePosixPath, str], _Made]] = {
-    ".py": _python,
-    **dict.fromkeys((".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx"), _javascript),
-    ".go": _go,
-    ".rs": _rust,
-    **dict.fromkeys((".java", ".kt"), _jvm),
-    ".rb": _ruby,
+_WRITERS: dict[str, Callable[[PurePosixPath, str], _TestFile | None]] = {
+    ".py": _python_canary,
+    **dict.fromkeys((".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx"), _javascript_canary),
+    ".go": _go_canary,
+    ".rs": _rust_canary,
+    **dict.fromkeys((".java", ".kt"), _jvm_canary),
+    ".rb": _ruby_canary,
 }

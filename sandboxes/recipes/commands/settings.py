@@ -11,22 +11,28 @@ from fullbench.util.yaml_files import OneOrMany, Scalar, Section, invalid_value,
 from sandboxes.builds.toolchains import TOOLCHAIN_PATTERN
 from sandboxes.recipes.commands import canaries
 
-# A script, or a target of make, may read the variable itself.
-_BARE_RUNNER = re.compile(r"\s*(npx |python3? -m )?(pytest|jest|vitest|mocha|rspec|(go|cargo) test)\b")
+# A runner that is called directly writes no report unless it is told to. A script or a make target may tell it.
+_DIRECT_RUNNER_CALL = re.compile(r"\s*(npx |python3? -m )?(pytest|jest|vitest|mocha|rspec|(go|cargo) test)\b")
+# Folders in /opt that a sandbox needs for itself.
+_RESERVED_TOOLCHAINS = ("env", "builder", "project", "base", "client", "trust")
 
 
 class OwnCanary(Section):
+    """A test that must fail, for a runner that Fullbench cannot write one for."""
+
     file: Annotated[str, Field(description="Its path, with NAME in it.")]
     content: Annotated[str, Field(description="A test that fails. NAME stands for a random word.")]
 
     @model_validator(mode="after")
-    def _is_named(self) -> Self:
+    def _validate_file(self) -> Self:
         if "NAME" not in self.file or not re.fullmatch(r"(\w[\w.-]*/)*[\w-][\w.-]*", self.file):
             raise invalid_value("Give a path in the project with NAME in it, such as tests/test_NAME.py.", "file")
         return self
 
 
 class Commands(Section):
+    """A project's own commands for installing, building and testing."""
+
     toolchains: dict[str, Scalar] = optional_field({}, "Packages of conda-forge, each with its version.")
     dockerfile: str = optional_field("", "In the place of toolchains and install: its path, or its text.")
     inputs: OneOrMany[str] = optional_field(
@@ -42,26 +48,25 @@ class Commands(Section):
     minutes: int = Field(default=10, ge=1, le=600, description="The most that the test command may take.")
 
     @model_validator(mode="after")
-    def _fits(self) -> Self:
+    def _validate(self) -> Self:
         if self.dockerfile and (self.toolchains or self.install):
             raise invalid_value("A Dockerfile takes the place of `toolchains` and `install`.", "dockerfile")
-        if "JUNIT_REPORT" not in self.test and not self.report and _BARE_RUNNER.match(self.test):
-            raise invalid_value(
-                "Have it write a JUnit report to $JUNIT_REPORT, or say with `report` where it does.", "test"
-            )
+        if "JUNIT_REPORT" not in self.test and not self.report and _DIRECT_RUNNER_CALL.match(self.test):
+            message = "Have it write a JUnit report to $JUNIT_REPORT, or say with `report` where it does."
+            raise invalid_value(message, "test")
         for name, version in self.toolchains.items():
-            is_ours = name in ("env", "builder", "project", "base", "client", "trust")
-            if is_ours or not TOOLCHAIN_PATTERN.fullmatch(f"{name}={version}"):
-                raise invalid_value(
-                    "Give a package of conda-forge and its version, such as `python: 3.12`.", "toolchains", name
-                )
+            if name in _RESERVED_TOOLCHAINS or not TOOLCHAIN_PATTERN.fullmatch(f"{name}={version}"):
+                message = "Give a package of conda-forge and its version, such as `python: 3.12`."
+                raise invalid_value(message, "toolchains", name)
         for name in self.variables:
             if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
                 raise invalid_value("That is not the name of a variable.", "variables", name)
         return self
 
     def require_canary(self) -> None:
-        """Refuses new settings that could have no canary. It is no validator, since stored settings must still open."""
-        if not self.canary and not canaries.names_usual_runner(self.test):
-            message = f"Without a canary, a patch could forge its report. One is made only for {canaries.RUNNERS}."
+        """Refuses new settings that could have no canary. This is no validator, since stored settings must open."""
+        if not self.canary and not canaries.mentions_known_runner(self.test):
+            message = (
+                f"Without a canary, a patch could forge its report. One is made only for {canaries.KNOWN_RUNNERS}."
+            )
             raise Refusal(Code.NO_CANARY, message, canaries.ADVICE)

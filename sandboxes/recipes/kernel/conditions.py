@@ -1,4 +1,4 @@
-"""Conditions on configuration symbols, written as Kconfig writes them: `A && (B || !C) && D != n`."""
+"""Builds and parses conditions on configuration symbols, in Kconfig's syntax: `A && (B || !C) && D != n`."""
 
 import re
 from collections import deque
@@ -6,55 +6,60 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-ALWAYS, NEVER = "y", "n"
+ALWAYS = "y"
+NEVER = "n"
 COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 
 _TOKEN = re.compile(r"""&&|\|\||[!<>]=|[!<>=()]|"[^"]*"|'[^']*'|[\w.-]+""")
-_MOST_DEPTH = 100
+_MAX_DEPTH = 100
 
 
 @dataclass(frozen=True)
 class Condition:
-    """A symbol or a constant if it has no parts, and otherwise an operator."""
+    """A node of a parsed condition: an operator with its operands, or a symbol or constant with none."""
 
-    word: str
-    parts: tuple["Condition", ...] = ()
+    token: str
+    operands: tuple["Condition", ...] = ()
 
 
 def all_of(conditions: Iterable[str]) -> str:
-    return " && ".join(f"({each})" for each in dict.fromkeys(conditions) if each not in ("", ALWAYS)) or ALWAYS
+    """Joins conditions with `&&`. With none, the result always holds."""
+    needed = (condition for condition in dict.fromkeys(conditions) if condition not in ("", ALWAYS))
+    return " && ".join(f"({condition})" for condition in needed) or ALWAYS
 
 
 def any_of(conditions: Iterable[str]) -> str:
-    return " || ".join(f"({each})" for each in dict.fromkeys(conditions)) or NEVER
+    """Joins conditions with `||`. With none, the result never holds."""
+    return " || ".join(f"({condition})" for condition in dict.fromkeys(conditions)) or NEVER
 
 
 @lru_cache(maxsize=2**16)
 def parse(text: str) -> Condition:
-    """Never fails. What is missing or nested too deep is taken to hold, and the kernel's own tool has the last word."""
-    return _joined(deque(_TOKEN.findall(text)), "||", 0)
+    """Parses a condition, and never fails. A missing or too deeply nested part is taken to hold."""
+    return _parse_chain(deque(_TOKEN.findall(text)), "||", 0)
 
 
-def _joined(tokens: deque[str], operator: str, depth: int) -> Condition:
-    parts = []
+def _parse_chain(tokens: deque[str], operator: str, depth: int) -> Condition:
+    """Parses operands that are joined by `||`, or by `&&`, which binds more tightly."""
+    operands = []
     while True:
-        parts.append(_joined(tokens, "&&", depth) if operator == "||" else _single(tokens, depth))
+        operands.append(_parse_chain(tokens, "&&", depth) if operator == "||" else _parse_operand(tokens, depth))
         if not tokens or tokens[0] != operator:
-            return Condition(operator, tuple(parts)) if len(parts) > 1 else parts[0]
+            return Condition(operator, tuple(operands)) if len(operands) > 1 else operands[0]
         tokens.popleft()
 
 
-def _single(tokens: deque[str], depth: int) -> Condition:
-    if not tokens or depth > _MOST_DEPTH:
+def _parse_operand(tokens: deque[str], depth: int) -> Condition:
+    if not tokens or depth > _MAX_DEPTH:
         return Condition(ALWAYS)
-    word = tokens.popleft()
-    if word == "!":
-        return Condition("!", (_single(tokens, depth + 1),))
-    if word == "(":
-        inner = _joined(tokens, "||", depth + 1)
+    token = tokens.popleft()
+    if token == "!":
+        return Condition("!", (_parse_operand(tokens, depth + 1),))
+    if token == "(":
+        inner = _parse_chain(tokens, "||", depth + 1)
         if tokens and tokens[0] == ")":
             tokens.popleft()
         return inner
     if len(tokens) > 1 and tokens[0] in COMPARISONS:
-        return Condition(tokens.popleft(), (Condition(word), Condition(tokens.popleft())))
-    return Condition(word)
+        return Condition(tokens.popleft(), (Condition(token), Condition(tokens.popleft())))
+    return Condition(token)

@@ -1,4 +1,4 @@
-"""From test files to a configuration that builds their suites. The kernel's own Kconfig checks each proposal."""
+"""Finds a kernel configuration that builds the suites of given test files, checked by the kernel's own Kconfig."""
 
 import io
 import posixpath
@@ -20,78 +20,91 @@ from sandboxes.recipes.kernel.layout import Tree
 from sandboxes.recipes.kernel.solver import Blocked, Settings, Solver
 from sandboxes.recipes.project_files import read_text
 
-# A warning of a newer compiler must not fail the build, nor an agent's repository change the kernel's version.
-_FIXED = {"KUNIT": "y", "KUNIT_ALL_TESTS": "n", "WERROR": "n", "LOCALVERSION_AUTO": "n", "MODULES": "n"}
-# What KUnit's own runner adds on User-Mode Linux.
-_RUNNERS_OWN = "tools/testing/kunit/configs/arch_uml.config"
-_FOR_KCONFIG = ("Kconfig*", "/Makefile", "/Kbuild", "/scripts/", "/arch/um/", "/arch/x86/Makefile*", "/arch/x86/um/")
-_COMPLETE = "cat >/tmp/.config; make -s ARCH=um O=/tmp olddefconfig >&2; cat /tmp/.config"
-_MOST_ROUNDS = 6
+# A newer compiler's warning must not fail the build, nor an agent's repository change the kernel's version.
+_FIXED_SETTINGS = {"KUNIT": "y", "KUNIT_ALL_TESTS": "n", "WERROR": "n", "LOCALVERSION_AUTO": "n", "MODULES": "n"}
+# The settings that KUnit's own runner adds on User-Mode Linux.
+_KUNIT_UML_CONFIG = "tools/testing/kunit/configs/arch_uml.config"
+_KCONFIG_INPUTS = ("Kconfig*", "/Makefile", "/Kbuild", "/scripts/", "/arch/um/", "/arch/x86/Makefile*", "/arch/x86/um/")
+_OLDDEFCONFIG_SCRIPT = "cat >/tmp/.config; make -s ARCH=um O=/tmp olddefconfig >&2; cat /tmp/.config"
+_MAX_ROUNDS = 6
 
 
 @dataclass(frozen=True)
 class Configuration:
+    """A kernel's settings, and which of the requested test files they build."""
+
     settings: Settings
-    # The test files that it builds, and why each of the others cannot be.
     built: list[str]
+    # Why each of the other files cannot be built.
     unbuilt: dict[str, str]
 
 
 class Configurer:
-    def __init__(self, tree: Tree, box: Sandbox) -> None:
-        self._tree, self._box = tree, box
-        self._kbuild, self._symbols = Kbuild(tree), kconfig.read_symbols(tree.files)
+    """A search for configurations of one kernel tree, with a sandbox in which to run its Kconfig."""
+
+    def __init__(self, tree: Tree, sandbox: Sandbox) -> None:
+        self._files = tree.files
+        self._sandbox = sandbox
+        self._kbuild = Kbuild(tree)
+        self._symbols = kconfig.read_symbols(tree.files)
         self._completed: dict[str, Settings] = {}
 
     def configure(self, paths: Sequence[str]) -> Configuration:
-        """Where two files cannot be built together, the earlier is."""
-        settings = kconfig.parse_config(read_text(self._tree.files, _RUNNERS_OWN)) | _FIXED
+        """Returns a configuration that builds as many of the files as it can. In a conflict, the earlier file wins."""
+        settings = kconfig.parse_config(read_text(self._files, _KUNIT_UML_CONFIG)) | _FIXED_SETTINGS
         built: list[str] = []
         unbuilt = {}
         for path in paths:
-            if self._kbuild.suites_in(path) == NEVER:
+            if self._kbuild.suites_condition(path) == NEVER:
                 unbuilt[path] = "no makefile builds it, and no file beside it includes it"
                 continue
-            found = self._reach(all_of(map(self._kbuild.suites_in, [*built, path])), self._advised(path) | settings)
-            if isinstance(found, Blocked):
-                lacking = f"it needs {found.by}, which cannot be had on User-Mode Linux"
-                unbuilt[path] = "it is for another architecture" if found.by == "!UML" else lacking
+            condition = all_of(map(self._kbuild.suites_condition, [*built, path]))
+            result = self._satisfy(condition, self._folder_settings(path) | settings)
+            if not isinstance(result, Blocked):
+                settings = result
+                built.append(path)
+            elif result.by == "!UML":
+                unbuilt[path] = "it is for another architecture"
             else:
-                settings, built = found, [*built, path]
+                unbuilt[path] = f"it needs {result.by}, which cannot be had on User-Mode Linux"
         values = self._complete(settings)
-        return Configuration({name: to for name, to in settings.items() if values.get(name, "n") == to}, built, unbuilt)
+        accepted = {name: value for name, value in settings.items() if values.get(name, "n") == value}
+        return Configuration(accepted, built, unbuilt)
 
     def is_built(self, path: str, configuration: Configuration) -> bool:
-        return Solver({}, self._complete(configuration.settings)).solve(self._kbuild.suites_in(path)) == {}
+        """Tells whether a configuration builds the suites of a test file."""
+        return Solver({}, self._complete(configuration.settings)).solve(self._kbuild.suites_condition(path)) == {}
 
-    def _advised(self, path: str) -> Settings:
-        """What the tests' own folder asks for, such as the ciphers without which they would skip."""
+    def _folder_settings(self, path: str) -> Settings:
+        """Returns the settings in a test file's .kunitconfig, such as the ciphers without which its tests skip."""
         folder = posixpath.dirname(path)
-        above = posixpath.dirname(folder) if posixpath.basename(folder) in ("test", "tests", "kunit") else folder
-        advice = read_text(self._tree.files, f"{folder}/.kunitconfig") or read_text(
-            self._tree.files, f"{above}/.kunitconfig"
-        )
-        return {name: "y" if to == "m" else to for name, to in kconfig.parse_config(advice).items()}
+        config = read_text(self._files, f"{folder}/.kunitconfig")
+        if not config and posixpath.basename(folder) in ("test", "tests", "kunit"):
+            config = read_text(self._files, f"{posixpath.dirname(folder)}/.kunitconfig")
+        return {name: "y" if value == "m" else value for name, value in kconfig.parse_config(config).items()}
 
-    def _reach(self, condition: str, settings: Settings) -> Settings | Blocked:
-        refused: set[str] = set()
-        for _ in range(_MOST_ROUNDS):
+    def _satisfy(self, condition: str, settings: Settings) -> Settings | Blocked:
+        """Adds to the settings until Kconfig's result makes the condition hold."""
+        rejected: set[str] = set()
+        for _ in range(_MAX_ROUNDS):
             values = self._complete(settings)
-            step = Solver(self._symbols, values, refused).solve(condition)
-            if isinstance(step, dict) and step and step.items() <= settings.items():
-                # Kconfig has already turned these down, so another way is needed.
-                refused.update(step)
-                step = Solver(self._symbols, values, refused).solve(condition)
-            if isinstance(step, Blocked):
-                return step
-            if not step:
+            proposal = Solver(self._symbols, values, rejected).solve(condition)
+            if isinstance(proposal, dict) and proposal and proposal.items() <= settings.items():
+                # Kconfig has already rejected these, so another way is needed.
+                rejected.update(proposal)
+                proposal = Solver(self._symbols, values, rejected).solve(condition)
+            if isinstance(proposal, Blocked):
+                return proposal
+            if not proposal:
                 return settings
-            settings = settings | step
+            settings = settings | proposal
         return Blocked("a set of symbols that Kconfig keeps turning down")
 
     def _complete(self, settings: Settings) -> Settings:
-        if (config := kconfig.format_config(settings)) not in self._completed:
-            result = self._box.run(Command(["sh", "-ec", _COMPLETE], stdin=config.encode()))
+        """Returns the value of every symbol after `make olddefconfig` on these settings."""
+        config = kconfig.format_config(settings)
+        if config not in self._completed:
+            result = self._sandbox.run(Command(["sh", "-ec", _OLDDEFCONFIG_SCRIPT], stdin=config.encode()))
             if not result.ok:
                 raise BuildFailed(f"The kernel cannot be configured for User-Mode Linux.\n{result.log}")
             self._completed[config] = kconfig.parse_config(result.stdout.decode(errors="replace"))
@@ -100,18 +113,21 @@ class Configurer:
 
 @contextmanager
 def open_configurer(tree: Tree) -> Iterator[Configurer]:
-    """Its sandbox holds only the few thousand files that configuring reads."""
-    with open_sandbox(SandboxPlan(images.KERNEL_IMAGE)) as box:
-        result = box.run(Command(["tar", "-x"], stdin=_archive(tree.files)))
+    """Yields a configurer whose sandbox holds only the few thousand files that Kconfig reads."""
+    with open_sandbox(SandboxPlan(images.KERNEL_IMAGE)) as sandbox:
+        result = sandbox.run(Command(["tar", "-x"], stdin=_archive_kconfig_inputs(tree.files)))
         if not result.ok:
             raise BuildFailed(f"The kernel's Kconfig files could not be unpacked.\n{result.log}")
-        yield Configurer(tree, box)
+        yield Configurer(tree, sandbox)
 
 
-def _archive(files: Mapping[str, bytes]) -> bytes:
-    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w", format=tarfile.GNU_FORMAT) as archive:
-        for path in filter(path_matcher(_FOR_KCONFIG), files):
-            member, content = tarfile.TarInfo(encode_path(path).decode(errors="surrogateescape")), files[path]
-            member.size, member.mode = len(content), 0o755
+def _archive_kconfig_inputs(files: Mapping[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as archive:
+        for path in filter(path_matcher(_KCONFIG_INPUTS), files):
+            content = files[path]
+            member = tarfile.TarInfo(encode_path(path).decode(errors="surrogateescape"))
+            member.size = len(content)
+            member.mode = 0o755
             archive.addfile(member, io.BytesIO(content))
-    return packed.getvalue()
+    return buffer.getvalue()

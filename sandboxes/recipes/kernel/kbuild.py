@@ -1,4 +1,4 @@
-"""Under which condition a source file is compiled, from the makefiles and the `#if` lines around it."""
+"""Works out the condition under which a source file is compiled, from the makefiles and the `#if` lines around it."""
 
 import posixpath
 import re
@@ -13,117 +13,149 @@ from sandboxes.recipes.project_files import read_text
 
 _ASSIGNMENT = re.compile(r"([\w.-]+?)(?:-(y|m|objs|\$[({].*[)}]))?\s*[+:?]?=(.*)")
 _SYMBOL = re.compile(r"\bCONFIG_(\w+)")
-# The lists whose members go into the kernel. Any other is the parts of one object, or a plain variable.
-_LINKED = ("obj", "lib", "core", "drivers", "libs", "net", "virt", "init")
-_MAKE_TEST = re.compile(r"if(n?)(def|eq)\(?(y,|,)?(?:\$\()?CONFIG_(\w+)\)?(,y|,)?\)?")
+# The lists whose members go into the kernel. Any other list is the parts of one object, or a plain variable.
+_LINKED_LISTS = ("obj", "lib", "core", "drivers", "libs", "net", "virt", "init")
+_MAKE_CONDITIONAL = re.compile(r"if(n?)(def|eq)\(?(y,|,)?(?:\$\()?CONFIG_(\w+)\)?(,y|,)?\)?")
 _DIRECTIVE = re.compile(r"\s*#\s*(ifn?def|if|elif|else|endif)\b(.*)")
-_C_TEST = re.compile(r"(?:defined|IS_ENABLED|IS_BUILTIN|IS_REACHABLE)\s*(?:\(\s*CONFIG_(\w+)\s*\)|CONFIG_(\w+))")
+_C_CONFIG_TEST = re.compile(r"(?:defined|IS_ENABLED|IS_BUILTIN|IS_REACHABLE)\s*(?:\(\s*CONFIG_(\w+)\s*\)|CONFIG_(\w+))")
+_MAX_INCLUDE_DEPTH = 3
 
 
 @dataclass(frozen=True)
-class _Rule:
-    name: str
+class _Assignment:
+    """A makefile line such as `obj-$(CONFIG_A) += a.o`, whose variable is `obj` and whose condition is `A`."""
+
+    variable: str
     condition: str
     words: tuple[str, ...]
 
 
 class Kbuild:
+    """A reader of a kernel tree's makefiles. It runs none of them."""
+
     def __init__(self, tree: layout.Tree) -> None:
         self._tree = tree
-        self._rules = cache(lambda folder: list(_rules(_makefile(tree.files, folder))))
+        self._assignments = cache(lambda folder: list(_parse_makefile(_read_makefile(tree.files, folder))))
 
-    def suites_in(self, path: str) -> str:
-        """The condition for that file's suites to be in the kernel. NEVER if nothing is seen to build it."""
-        guards = any_of(_guards(read_text(self._tree.files, path), layout.REGISTRATION))
-        return NEVER if (compiled := self._compiled(path, ())) == NEVER else all_of([compiled, guards])
+    def suites_condition(self, path: str) -> str:
+        """Returns the condition under which a file's suites are in the kernel, or NEVER if nothing builds the file."""
+        compiled = self._compile_condition(path, ())
+        if compiled == NEVER:
+            return NEVER
+        guards = _preprocessor_guards(read_text(self._tree.files, path), layout.SUITE_REGISTRATION)
+        return all_of([compiled, any_of(guards)])
 
-    def _compiled(self, path: str, within: tuple[str, ...]) -> str:
-        ways = self._listed(PurePosixPath(path).with_suffix(".o"), "") if path.endswith(".c") else []
-        for includer in self._tree.near(path) if not ways and len(within) < 3 else ():
-            content, folder = read_text(self._tree.files, includer), posixpath.dirname(includer)
-            for name in re.findall(r'(?m)^[ \t]*#\s*include\s*"([^"]+)"', content):
-                if posixpath.normpath(posixpath.join(folder, name)) == path and includer not in within:
-                    guards = _guards(content, re.compile(rf'\s*#\s*include\s*"{re.escape(name)}"'))
-                    ways += [all_of([self._compiled(includer, (*within, path)), each]) for each in guards]
-        return any_of(ways)
+    def _compile_condition(self, path: str, included: tuple[str, ...]) -> str:
+        """Returns the condition under which a makefile builds a file, or else a nearby file that includes it."""
+        conditions = self._listing_conditions(PurePosixPath(path).with_suffix(".o"), "") if path.endswith(".c") else []
+        if conditions or len(included) >= _MAX_INCLUDE_DEPTH:
+            return any_of(conditions)
+        for includer in self._tree.nearby_sources(path):
+            if includer in included:
+                continue
+            source = read_text(self._tree.files, includer)
+            for name in re.findall(r'(?m)^[ \t]*#\s*include\s*"([^"]+)"', source):
+                if posixpath.normpath(posixpath.join(posixpath.dirname(includer), name)) != path:
+                    continue
+                for guard in _preprocessor_guards(source, re.compile(rf'\s*#\s*include\s*"{re.escape(name)}"')):
+                    conditions.append(all_of([self._compile_condition(includer, (*included, path)), guard]))
+        return any_of(conditions)
 
-    def _listed(self, path: PurePosixPath, ending: str) -> list[str]:
-        """An object or a folder may be named by the makefile of any folder above it."""
-        ways = []
+    def _listing_conditions(self, path: PurePosixPath, suffix: str) -> list[str]:
+        """Returns a condition for each makefile, in any folder above, that lists an object or a folder."""
+        conditions = []
         for folder in path.parents:
-            if found := self._named(folder, f"{path.relative_to(folder)}{ending}", ()):
-                ways.append(all_of([self._entered(folder), any_of(found)]))
-        return ways
+            if listings := self._link_conditions(folder, f"{path.relative_to(folder)}{suffix}", ()):
+                conditions.append(all_of([self._folder_condition(folder), any_of(listings)]))
+        return conditions
 
-    def _entered(self, folder: PurePosixPath) -> str:
+    def _folder_condition(self, folder: PurePosixPath) -> str:
+        """Returns the condition under which the build enters a folder."""
         if not folder.parts:
             return ALWAYS
-        if ways := self._listed(folder, "/"):
-            return any_of(ways)
-        is_foreign = folder.parts[0] == "arch" and folder.parts[1:2] != ("um",) and folder.parts[1:3] != ("x86", "um")
-        return "!UML" if is_foreign else self._entered(folder.parent)
+        if conditions := self._listing_conditions(folder, "/"):
+            return any_of(conditions)
+        is_uml = folder.parts[1:2] == ("um",) or folder.parts[1:3] == ("x86", "um")
+        if folder.parts[0] == "arch" and not is_uml:
+            return "!UML"
+        return self._folder_condition(folder.parent)
 
-    def _named(self, folder: PurePosixPath, word: str, seen: tuple[str, ...]) -> list[str]:
-        ways = []
-        for rule in self._rules(folder):
-            if word not in rule.words or rule.name in seen:
+    def _link_conditions(self, folder: PurePosixPath, word: str, seen: tuple[str, ...]) -> list[str]:
+        """Returns the conditions under which a folder's makefile links a word, directly or through other variables."""
+        conditions = []
+        for assignment in self._assignments(folder):
+            variable = assignment.variable
+            if word not in assignment.words or variable in seen:
                 continue
-            if rule.name in _LINKED:
-                ways.append(rule.condition)
-            for whole in () if rule.name in _LINKED else (f"{rule.name}.o", f"$({rule.name})", f"$({rule.name}-y)"):
-                ways += [all_of([rule.condition, way]) for way in self._named(folder, whole, (*seen, rule.name))]
-        return ways
+            if variable in _LINKED_LISTS:
+                conditions.append(assignment.condition)
+                continue
+            for reference in (f"{variable}.o", f"$({variable})", f"$({variable}-y)"):
+                for outer in self._link_conditions(folder, reference, (*seen, variable)):
+                    conditions.append(all_of([assignment.condition, outer]))
+        return conditions
 
 
-def _makefile(files: Mapping[str, bytes], folder: PurePosixPath) -> str:
+def _read_makefile(files: Mapping[str, bytes], folder: PurePosixPath) -> str:
     return "\n".join(read_text(files, str(folder / name)) for name in ("Kbuild", "Makefile"))
 
 
-def _rules(makefile: str) -> Iterator[_Rule]:
-    around: list[str] = []
-    for raw in re.sub(r"\\\r?\n", " ", makefile).splitlines():
-        line = raw.partition("#")[0].strip()
+def _parse_makefile(makefile: str) -> Iterator[_Assignment]:
+    enclosing: list[str] = []
+    for raw_line in _join_continued_lines(makefile):
+        line = raw_line.partition("#")[0].strip()
         if re.match(r"if(n?def|n?eq)\b", line):
-            around.append(_make_test(line))
-        elif re.match(r"else\b", line) and around:
-            around[-1] = all_of([_opposite(around[-1]), _make_test(line.removeprefix("else").strip())])
+            enclosing.append(_make_condition(line))
+        elif re.match(r"else\b", line) and enclosing:
+            enclosing[-1] = all_of([_negate(enclosing[-1]), _make_condition(line.removeprefix("else").strip())])
         elif line == "endif":
-            del around[-1:]
-        elif found := _ASSIGNMENT.fullmatch(line):
-            own = ["m"] if found[2] == "m" else _SYMBOL.findall(found[2] or "")
-            yield _Rule(found[1], all_of([*around, *own]), tuple(word.removeprefix("./") for word in found[3].split()))
+            del enclosing[-1:]
+        elif match := _ASSIGNMENT.fullmatch(line):
+            variable, suffix, value = match.groups()
+            symbols = ["m"] if suffix == "m" else _SYMBOL.findall(suffix or "")
+            words = tuple(word.removeprefix("./") for word in value.split())
+            yield _Assignment(variable, all_of([*enclosing, *symbols]), words)
 
 
-def _make_test(line: str) -> str:
-    if not (found := _MAKE_TEST.fullmatch("".join(line.split()))):
+def _make_condition(line: str) -> str:
+    """Converts a makefile's `ifdef` or `ifeq` line to a condition. One that tests no symbol is taken to hold."""
+    match = _MAKE_CONDITIONAL.fullmatch("".join(line.split()))
+    if not match:
         return ALWAYS
-    is_on = (found[2] == "def" or "y" in (found[3] or found[5] or "")) != bool(found[1])
-    return found[4] if is_on else f"!{found[4]}"
+    negation, keyword, left, symbol, right = match.groups()
+    tests_for_on = keyword == "def" or "y" in (left or right or "")
+    return symbol if tests_for_on != bool(negation) else f"!{symbol}"
 
 
-def _guards(source: str, wanted: re.Pattern[str]) -> Iterator[str]:
-    """For each line that starts so, the condition that the preprocessor puts on it."""
-    around: list[str] = []
-    for line in re.sub(r"\\\r?\n", " ", source).splitlines():
-        if wanted.match(line):
-            yield all_of(around)
-        elif found := _DIRECTIVE.match(line):
-            keyword, test = found[1], _c_test(found[1], re.split(r"/[*/]", found[2])[0].strip())
+def _preprocessor_guards(source: str, pattern: re.Pattern[str]) -> Iterator[str]:
+    """Yields the condition that the preprocessor puts on each line that starts with the pattern."""
+    enclosing: list[str] = []
+    for line in _join_continued_lines(source):
+        if pattern.match(line):
+            yield all_of(enclosing)
+        elif directive := _DIRECTIVE.match(line):
+            keyword = directive[1]
+            condition = _c_condition(keyword, re.split(r"/[*/]", directive[2])[0].strip())
             if keyword.startswith("if"):
-                around.append(test)
+                enclosing.append(condition)
             elif keyword == "endif":
-                del around[-1:]
-            elif around:
-                around[-1] = all_of([_opposite(around[-1]), test])
+                del enclosing[-1:]
+            elif enclosing:
+                enclosing[-1] = all_of([_negate(enclosing[-1]), condition])
 
 
-def _c_test(keyword: str, test: str) -> str:
-    """One that is about anything but the configuration is taken to hold."""
-    test = {"ifdef": f"defined {test}", "ifndef": f"!defined {test}"}.get(keyword, test)
-    if not test or not re.fullmatch(r"[\s!&|()]*", _C_TEST.sub("", test)):
+def _c_condition(keyword: str, expression: str) -> str:
+    """Converts an `#if` expression to a condition. One that tests anything but symbols is taken to hold."""
+    expression = {"ifdef": f"defined {expression}", "ifndef": f"!defined {expression}"}.get(keyword, expression)
+    if not expression or not re.fullmatch(r"[\s!&|()]*", _C_CONFIG_TEST.sub("", expression)):
         return ALWAYS
-    return _C_TEST.sub(lambda found: found[1] or found[2], test)
+    return _C_CONFIG_TEST.sub(lambda match: match[1] or match[2], expression)
 
 
-def _opposite(condition: str) -> str:
+def _negate(condition: str) -> str:
+    # ALWAYS here stands for a test that is not understood, so its other branch is taken to hold too.
     return ALWAYS if condition == ALWAYS else f"!({condition})"
+
+
+def _join_continued_lines(text: str) -> list[str]:
+    return re.sub(r"\\\r?\n", " ", text).splitlines()

@@ -1,4 +1,4 @@
-"""Reads a tree's Kconfig files as User-Mode Linux sees them. Nothing in them is run. Unknown lines are ignored."""
+"""Reads a tree's Kconfig files as User-Mode Linux sees them. Nothing in them is run, and unknown lines are ignored."""
 
 import re
 from collections import defaultdict
@@ -8,21 +8,23 @@ from dataclasses import dataclass, field
 from sandboxes.recipes.kernel.conditions import ALWAYS, all_of
 from sandboxes.recipes.project_files import read_text
 
-_TYPES = ("bool", "boolean", "tristate", "int", "hex", "string", "prompt")
+_PROMPT_KEYWORDS = ("bool", "boolean", "tristate", "int", "hex", "string", "prompt")
 _QUOTED = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
-_CODE = re.compile(rf"""(?:{_QUOTED}|[^#])*""")
-_BEFORE_IF = re.compile(rf"""((?:{_QUOTED}|.)*?)(?:\sif\b(.*))?$""")
+_BEFORE_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^#])*""")
+_VALUE_AND_CONDITION = re.compile(rf"""((?:{_QUOTED}|.)*?)(?:\sif\b(.*))?$""")
 _INNERMOST_BRACKETS = re.compile(r"(\$?)\(([^()]*)\)")
 
 
 @dataclass
 class Symbol:
-    """The ways in which it can come to be on. Each is a condition."""
+    """A configuration symbol, as the conditions under which it can come to be on."""
 
-    # Under any of these it can simply be set.
+    # Under any of these, it can simply be set.
     prompts: list[str] = field(default_factory=list)
     defaults: list[str] = field(default_factory=list)
+    # Under any of these, another symbol selects it.
     selectors: list[str] = field(default_factory=list)
+    # How many symbols it selects.
     selects: int = 0
 
 
@@ -40,13 +42,14 @@ class _Entry:
 
 
 def read_symbols(files: Mapping[str, bytes]) -> dict[str, Symbol]:
+    """Returns every symbol that the top Kconfig file, or a file that it sources, defines or selects."""
     symbols: dict[str, Symbol] = defaultdict(Symbol)
-    for entry in _entries(files):
-        depends = [each for owner in (*entry.blocks, entry) for each in owner.depends]
-        visible = [each for block in entry.blocks for each in block.visible]
+    for entry in _read_entries(files):
+        depends = [condition for owner in (*entry.blocks, entry) for condition in owner.depends]
+        visible = [condition for block in entry.blocks for condition in block.visible]
         symbol = symbols[entry.name]
-        symbol.prompts += [all_of([*depends, *visible, each]) for each in entry.prompts]
-        symbol.defaults += [all_of([*depends, each]) for each in entry.defaults]
+        symbol.prompts += [all_of([*depends, *visible, condition]) for condition in entry.prompts]
+        symbol.defaults += [all_of([*depends, condition]) for condition in entry.defaults]
         symbol.selects += len(entry.selects)
         for target, condition in entry.selects:
             symbols[target].selectors.append(all_of([entry.name, *depends, condition]))
@@ -54,43 +57,53 @@ def read_symbols(files: Mapping[str, bytes]) -> dict[str, Symbol]:
 
 
 def parse_config(config: str) -> dict[str, str]:
-    """Those of a .config or a .kunitconfig, without their CONFIG_."""
-    found = re.findall(r"(?m)^[ \t]*(?:CONFIG_(\w+)=(.*\S)|# CONFIG_(\w+) is not set)", config)
-    return {name or unset: value or "n" for name, value, unset in found}
+    """Returns the settings of a .config or a .kunitconfig, with no CONFIG_ before their names."""
+    lines = re.findall(r"(?m)^[ \t]*(?:CONFIG_(\w+)=(.*\S)|# CONFIG_(\w+) is not set)", config)
+    return {name or unset_name: value or "n" for name, value, unset_name in lines}
 
 
 def format_config(settings: Mapping[str, str]) -> str:
-    lines = (f"# CONFIG_{name} is not set" if to == "n" else f"CONFIG_{name}={to}" for name, to in settings.items())
-    return "".join(f"{line}\n" for line in lines)
+    """Returns the text of a .config with these settings."""
+    return "".join(
+        f"# CONFIG_{name} is not set\n" if value == "n" else f"CONFIG_{name}={value}\n"
+        for name, value in settings.items()
+    )
 
 
-def _entries(files: Mapping[str, bytes]) -> list[_Entry]:
-    entries, entry = [], _Entry()
+def _read_entries(files: Mapping[str, bytes]) -> list[_Entry]:
+    entries = []
     blocks: list[_Entry] = []
-    for keyword, rest in _statements(files):
+    # The entry that the next attribute belongs to.
+    current = _Entry()
+    for keyword, rest in _read_statements(files):
         match keyword:
             case "config" | "menuconfig":
-                entries.append(entry := _Entry(rest, blocks=tuple(blocks)))
+                current = _Entry(rest, blocks=tuple(blocks))
+                entries.append(current)
             case "menu" | "choice" | "if":
-                blocks.append(entry := _Entry(depends=[rest] if keyword == "if" else []))
+                current = _Entry(depends=[rest] if keyword == "if" else [])
+                blocks.append(current)
             case "endmenu" | "endchoice" | "endif":
-                blocks, entry = blocks[:-1], _Entry()
+                del blocks[-1:]
+                current = _Entry()
             case "comment":
-                entry = _Entry()
+                current = _Entry()
             case _:
-                _add_attribute(entry, keyword, rest)
+                _add_attribute(current, keyword, rest)
     return entries
 
 
 def _add_attribute(entry: _Entry, keyword: str, rest: str) -> None:
-    parts = _BEFORE_IF.match(f" {rest}")
-    value, condition = (parts[1].strip(), parts[2] or ALWAYS) if parts else (rest, ALWAYS)
+    match = _VALUE_AND_CONDITION.match(f" {rest}")
+    value = match[1].strip() if match else rest
+    condition = match[2] if match and match[2] else ALWAYS
     if keyword == "depends":
         value = value.removeprefix("on")
         entry.depends.append(value if condition == ALWAYS else f"!({condition}) || ({value})")
     elif keyword == "visible":
         entry.visible.append(condition)
-    elif keyword in _TYPES and value:
+    elif keyword in _PROMPT_KEYWORDS and value:
+        # The prompt of a choice, which has no name, decides whether its members are visible.
         (entry.prompts if entry.name else entry.visible).append(condition)
     elif keyword in ("default", "def_bool", "def_tristate"):
         entry.defaults.append(all_of([value, condition]))
@@ -98,43 +111,55 @@ def _add_attribute(entry: _Entry, keyword: str, rest: str) -> None:
         entry.selects.append((value, condition))
 
 
-def _statements(files: Mapping[str, bytes]) -> Iterator[tuple[str, str]]:
-    """Each keyword with the rest of its line. A file is read where it is first named."""
-    seen, open_files = {"Kconfig"}, [_lines(read_text(files, "Kconfig"))]
+def _read_statements(files: Mapping[str, bytes]) -> Iterator[tuple[str, str]]:
+    """Yields each keyword with the rest of its line. A file is read where it is first sourced."""
+    seen = {"Kconfig"}
+    open_files = [_logical_lines(read_text(files, "Kconfig"))]
     while open_files:
-        if (line := next(open_files[-1], None)) is None:
+        line = next(open_files[-1], None)
+        if line is None:
             open_files.pop()
-        elif parts := re.match(r"([\w-]+)\s*(.*)", line):
-            if parts[1] != "source":
-                yield parts[1], _without_macros(parts[2])
+        elif statement := re.match(r"([\w-]+)\s*(.*)", line):
+            keyword, rest = statement.groups()
+            if keyword != "source":
+                yield keyword, _replace_macros(rest)
                 continue
-            path = parts[2].strip("\"'").replace("$(SRCARCH)", "um").replace("$(HEADER_ARCH)", "x86")
+            path = rest.strip("\"'").replace("$(SRCARCH)", "um").replace("$(HEADER_ARCH)", "x86")
             if path not in seen:
                 seen.add(path)
-                open_files.append(_lines(read_text(files, path)))
+                open_files.append(_logical_lines(read_text(files, path)))
 
 
-def _lines(content: str) -> Iterator[str]:
-    """Without comments and help. Help lasts until a line is indented less than its first."""
-    in_help, help_indent, begun = False, 0, ""
-    for raw in content.expandtabs().splitlines():
-        indent = len(raw) - len(line := raw.lstrip())
+def _logical_lines(content: str) -> Iterator[str]:
+    """Yields a file's lines, with continued lines joined and without comments and help texts."""
+    in_help = False
+    help_indent = 0
+    continued = ""
+    for raw_line in content.expandtabs().splitlines():
+        line = raw_line.lstrip()
         if not line:
             continue
-        if in_help and indent >= (help_indent := help_indent or indent or 1):
-            continue
-        code = _CODE.match(line) if "#" in line else None
-        line = begun + (code[0] if code else line).rstrip()
-        in_help, help_indent = line in ("help", "---help---"), 0
-        begun = f"{line[:-1]} " if line.endswith("\\") else ""
-        if not (in_help or begun):
+        if in_help:
+            # A help text lasts until a line is indented less than its first.
+            indent = len(raw_line) - len(line)
+            help_indent = help_indent or indent or 1
+            if indent >= help_indent:
+                continue
+        if "#" in line and (code := _BEFORE_COMMENT.match(line)):
+            line = code[0]
+        line = continued + line.rstrip()
+        in_help = line in ("help", "---help---")
+        help_indent = 0
+        continued = f"{line[:-1]} " if line.endswith("\\") else ""
+        if not (in_help or continued):
             yield line
 
 
-def _without_macros(line: str) -> str:
-    """A macro mostly asks whether the compiler can do something, which is taken to be so."""
+def _replace_macros(line: str) -> str:
+    """Replaces each `$(…)` with ALWAYS. A macro mostly asks whether the compiler can do something."""
     while "$(" in line:
-        line, found = _INNERMOST_BRACKETS.subn(lambda inner: ALWAYS if inner[1] else f"\0{inner[2]}\1", line)
-        if not found:
+        # Plain brackets are hidden as control characters until the macros around them are gone.
+        line, replaced = _INNERMOST_BRACKETS.subn(lambda inner: ALWAYS if inner[1] else f"\0{inner[2]}\1", line)
+        if not replaced:
             break
     return line.replace("\0", "(").replace("\1", ")")

@@ -1,4 +1,4 @@
-"""What each file of a kernel tree is, and which files hold KUnit's suites."""
+"""Which files of a kernel tree are tests or code, and which of them hold KUnit suites."""
 
 import posixpath
 import re
@@ -11,8 +11,7 @@ from sandboxes.recipes.project_files import read_text
 from sandboxes.recipes.protocol import FileKind
 from sandboxes.workbench.kernel import BUILD_DIR
 
-# KUnit itself.
-FRAMEWORK = (
+KUNIT_FILES = (
     "/lib/kunit/",
     "/include/kunit/",
     "/tools/testing/kunit/",
@@ -24,48 +23,39 @@ TESTS = (
     *(f"{name}.{suffix}" for name in _TEST_NAMES for suffix in ("c", "h", "dts", "dtsi", "dtso")),
     *("tests/", "test/", "kunit/"),
 )
-# What decides how the kernel is built, or would stand in for a product of the build.
+# Files that decide how the kernel is built, or that would stand in for a product of the build.
 BUILD_FILES = (
     *("Makefile*", "makefile", "GNUmakefile", "*.mk", "Kbuild*", "Kconfig*", "*.config", ".kunitconfig", "*.lds*"),
-    *(
-        "*.sh",
-        "*.pl",
-        "*.py",
-        "*.awk",
-        "*.bc",
-        "*.o",
-        "*.a",
-        "*.cmd",
-        "*_shipped",
-        f"/{BUILD_DIR}",
-        "/scripts/",
-        "/tools/",
-    ),
+    *("*.sh", "*.pl", "*.py", "*.awk", "*.bc"),
+    *("*.o", "*.a", "*.cmd", "*_shipped", f"/{BUILD_DIR}", "/scripts/", "/tools/"),
 )
-_ASIDE = (*FRAMEWORK, *BUILD_FILES, "/Documentation/", "/samples/", "/rust/", ".gitignore")
+_OTHER = (*KUNIT_FILES, *BUILD_FILES, "/Documentation/", "/samples/", "/rust/", ".gitignore")
 
-REGISTRATION = re.compile(r"(?m)^[ \t]*kunit_test_(?:init_section_)?suites?\s*\(")
-_SUITE = re.compile(r"\bstruct\s+kunit_suite\s[\w\s]{0,300}=\s*\{([^{}]*)\}")
-_NAME = re.compile(r'\.name\s*=\s*(?:"([^"\n]+)"\s*[,}]|(\w+))')
-_AFFIXES = re.compile(r"(?:^|_)(?:kunit|tests?)(?=_|$)")
+SUITE_REGISTRATION = re.compile(r"(?m)^[ \t]*kunit_test_(?:init_section_)?suites?\s*\(")
+_SUITE_DEFINITION = re.compile(r"\bstruct\s+kunit_suite\s[\w\s]{0,300}=\s*\{([^{}]*)\}")
+_SUITE_NAME = re.compile(r'\.name\s*=\s*(?:"([^"\n]+)"\s*[,}]|(\w+))')
+_TEST_AFFIXES = re.compile(r"(?:^|_)(?:kunit|tests?)(?=_|$)")
 
 
 def classify(path: str) -> FileKind:
-    if path_matcher(_ASIDE)(path):
-        return "other"
+    if path_matcher(_OTHER)(path):
+        return FileKind.OTHER
     if path_matcher(TESTS)(path):
-        return "test"
-    return "code" if path.endswith((".c", ".h")) else "other"
+        return FileKind.TEST
+    return FileKind.CODE if path.endswith((".c", ".h")) else FileKind.OTHER
 
 
 def suite_names(source: str) -> list[str]:
-    """As KUnit reports them. A name is a literal, or a macro of the same file that stands for one."""
-    found = (_NAME.search(f"{body},") for body in _SUITE.findall(source))
+    """Returns the names of a file's suites as KUnit reports them, where each is a literal or a macro of that file."""
     macros = dict(re.findall(r'(?m)^[ \t]*#\s*define\s+(\w+)\s+"([^"\n]+)"[ \t\r]*$', source))
-    return [name for each in found if each and (name := each[1] or macros.get(each[2]))]
+    matches = filter(None, (_SUITE_NAME.search(f"{body},") for body in _SUITE_DEFINITION.findall(source)))
+    names = (match[1] or macros.get(match[2]) for match in matches)
+    return [name for name in names if name]
 
 
 class Tree:
+    """A kernel's files, with its C sources indexed by folder."""
+
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self.files = files
         self._sources: dict[str, list[str]] = defaultdict(list)
@@ -74,29 +64,35 @@ class Tree:
                 self._sources[path.rpartition("/")[0]].append(path)
 
     def has_suites(self, path: str) -> bool:
-        return path.endswith((".c", ".h")) and bool(REGISTRATION.search(read_text(self.files, path)))
+        """Tells whether a file registers a KUnit suite."""
+        return path.endswith((".c", ".h")) and bool(SUITE_REGISTRATION.search(read_text(self.files, path)))
 
-    def near(self, path: str) -> list[str]:
-        """The other source files in its folder, the one above, and its test folders."""
+    def is_suite_file(self, path: str) -> bool:
+        """Tells whether a file is a test file that registers a KUnit suite."""
+        return classify(path) == FileKind.TEST and self.has_suites(path)
+
+    def nearby_sources(self, path: str) -> list[str]:
+        """Returns the other source files in a file's folder, in the folder above, and in its test folders."""
         folder = posixpath.dirname(path)
         folders = [folder, posixpath.dirname(folder), *(f"{folder}/{name}" for name in ("tests", "test", "kunit"))]
-        return [each for name in dict.fromkeys(folders) for each in self._sources.get(name, ()) if each != path]
+        return [source for name in dict.fromkeys(folders) for source in self._sources.get(name, ()) if source != path]
 
-    def suites_for(self, paths: Iterable[str]) -> list[str]:
-        """The test files with suites that are among those paths, use them, or are named after them."""
-        found = set()
+    def suite_files_for(self, paths: Iterable[str]) -> list[str]:
+        """Returns the test files with suites that are among the paths, use one of them, or are named after one."""
+        related = set()
         for path in paths:
-            if (kind := classify(path)) == "test" and self.has_suites(path):
-                found.add(path)
+            if self.is_suite_file(path):
+                related.add(path)
                 continue
-            tests = [each for each in self.near(path) if classify(each) == "test" and self.has_suites(each)]
-            if kind == "test":
-                clue = re.compile(rf"\b{re.escape(PurePosixPath(path).stem)}\b")
-                found.update(each for each in tests if clue.search(read_text(self.files, each)))
+            tests = filter(self.is_suite_file, self.nearby_sources(path))
+            if classify(path) == FileKind.TEST:
+                mention = re.compile(rf"\b{re.escape(PurePosixPath(path).stem)}\b")
+                related.update(test for test in tests if mention.search(read_text(self.files, test)))
             else:
-                found.update(each for each in tests if _subject(each) == _subject(path))
-        return sorted(found)
+                related.update(test for test in tests if _subject(test) == _subject(path))
+        return sorted(related)
 
 
 def _subject(path: str) -> str:
-    return _AFFIXES.sub("", PurePosixPath(path).stem.replace("-", "_")).strip("_")
+    """Returns a file's name without the words that mark a test, such as `list` for list-test.c."""
+    return _TEST_AFFIXES.sub("", PurePosixPath(path).stem.replace("-", "_")).strip("_")

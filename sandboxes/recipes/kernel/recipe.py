@@ -1,22 +1,23 @@
-"""The Linux kernel, built as User-Mode Linux and judged by its KUnit suites."""
+"""The kernel recipe: Linux is built as User-Mode Linux, and is tested by its KUnit suites."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from importlib.resources import files
+from collections.abc import Collection, Sequence
 
 from fullbench.util.text import format_list
 from fullbench.util.values import Value
 from sandboxes import images
 from sandboxes.builds.errors import BuildFailed
-from sandboxes.harness import Canary, Environment, Harness
+from sandboxes.harness import Canary, Environment, Harness, ReportFormat
 from sandboxes.protocol import LARGE_LIMITS
-from sandboxes.recipes.kernel import configuration, kconfig, layout
-from sandboxes.recipes.project_files import new_lines, read_text
-from sandboxes.recipes.protocol import FileKind, Loss, Project
+from sandboxes.recipes.defaults import RecipeDefaults
+from sandboxes.recipes.kernel import kconfig, layout
+from sandboxes.recipes.kernel.configuration import open_configurer
+from sandboxes.recipes.kernel.solver import Settings
+from sandboxes.recipes.project_files import new_lines, read_resource, read_text
+from sandboxes.recipes.protocol import FileKind, Project
 from sandboxes.workbench import ktap
 from sandboxes.workbench.kernel import BUILD_DIR
 
-_REVISION = 3
 _VARIABLES = {
     "KBUILD_BUILD_TIMESTAMP": "Sat Jan  1 00:00:00 UTC 2000",
     "KBUILD_BUILD_USER": "agent",
@@ -24,7 +25,7 @@ _VARIABLES = {
     # Set but empty, it keeps a "+" out of the version of a tree that git knows.
     "LOCALVERSION": "",
 }
-_BOOT = f"exec {BUILD_DIR}/linux kunit.enable=1 mem=1G console=tty kunit_shutdown=halt </dev/null 2>&1"
+_BOOT_COMMAND = f"exec {BUILD_DIR}/linux kunit.enable=1 mem=1G console=tty kunit_shutdown=halt </dev/null 2>&1"
 _CANARY = """#include <kunit/test.h>
 
 static void NAME(struct kunit *test)
@@ -39,104 +40,107 @@ static struct kunit_case NAME_cases[] = { KUNIT_CASE(NAME), {} };
 static struct kunit_suite NAME_suite = { .name = "NAME", .test_cases = NAME_cases };
 kunit_test_suite(NAME_suite);
 """
-_ADVICE = f"""This is the Linux kernel. `./tools/testing/kunit/kunit.py run` builds it as User-Mode Linux and runs the \
-KUnit suites that are turned on in `{BUILD_DIR}/.kunitconfig`. That folder holds a finished build, so keep it. Changes to \
-KUnit itself, to makefiles, to Kconfig files and to scripts are ignored too."""
-_LITERAL = re.compile(r'"((?:\\.|[^"\\\n])*)"')
+_ADVICE = (
+    "This is the Linux kernel. `./tools/testing/kunit/kunit.py run` builds it as User-Mode Linux and runs the "
+    f"KUnit suites that are turned on in `{BUILD_DIR}/.kunitconfig`. That folder holds a finished build, so keep it. "
+    "Changes to KUnit itself, to makefiles, to Kconfig files and to scripts are ignored too."
+)
+_STRING_LITERAL = re.compile(r'"((?:\\.|[^"\\\n])*)"')
 
 
-class Nothing(Value):
-    """The image holds all that a kernel needs."""
+class NoDependencies(Value):
+    """An empty declaration, since the image holds all that a kernel needs."""
 
 
-class Kernel:
+class KernelRecipe(RecipeDefaults):
+    """The recipe for the Linux kernel. Its tasks run on `sandboxes.workbench.kernel.KernelWorkbench`."""
+
     name = "linux-kernel-kunit"
-    max_files = 15
-    max_lines = 800
-    suite_seconds = 60
-    is_large = True
-    has_mailing_lists = True
-    breaks_by_hunk = True
-    from_base: tuple[str, ...] = layout.FRAMEWORK
-    image = images.KERNEL_IMAGE
     toolchains: tuple[str, ...] = ()
     self_test = "for tool in gcc flex bison bc ccache python3; do $tool --version | sed -n 1p | grep .; done"
+    image = images.KERNEL_IMAGE
+    max_files = 15
+    max_lines = 800
+    max_suite_seconds = 60
+    is_large = True
+    has_mailing_lists = True
+    mutates_by_hunk = True
+    base_only_paths: tuple[str, ...] = layout.KUNIT_FILES
 
-    def suits(self, paths: Collection[str]) -> bool:
+    def supports(self, paths: Collection[str]) -> bool:
         return {"Kconfig", "arch/um/Makefile", "lib/kunit/Makefile"} <= set(paths)
 
     def classify(self, path: str) -> FileKind:
         return layout.classify(path)
 
-    def parses(self, path: str, content: bytes) -> bool:
-        return True
+    def declared_dependencies(self, project: Project) -> Value:
+        return NoDependencies()
 
-    def declared(self, project: Project) -> Value:
-        return Nothing()
-
-    def resolve(self, project: Project) -> Environment:
+    def resolve_environment(self, project: Project) -> Environment:
         return Environment(image=self.image.name, toolchains=(), build_toolchains=(), lock={}, script="true")
 
-    def mended(self, environment: Environment, log: str) -> Environment | None:
-        return None
-
     def harness(self, project: Project, environment: Environment) -> Harness:
-        tree = layout.Tree(project.after)
-        if not (own := tree.suites_for(project.tests)):
-            raise BuildFailed(f"No KUnit suite is in, or uses, {format_list(list(project.tests), 3)}.")
-        # Those of the changed modules guard against regressions, if they can be built too.
-        others = [path for path in tree.suites_for(project.code) if path not in own]
-        with configuration.open_configurer(tree) as configurer:
-            found = configurer.configure([*own, *others])
-            if set(found.built).isdisjoint(own):
-                raise BuildFailed("\n".join(f"{path} cannot be built: {found.unbuilt[path]}." for path in own))
-            # One symbol may build a whole folder of tests.
-            beside = {each for path in found.built for each in tree.near(path) if layout.classify(each) == "test"}
-            beside = {path for path in beside if tree.has_suites(path) and configurer.is_built(path, found)}
+        settings, suite_files = _configure(project)
         return Harness(
             recipe=self.name,
-            recipe_revision=_REVISION,
+            recipe_revision=3,
             environment=environment,
             variables=_VARIABLES,
-            files={"kunitconfig": kconfig.format_config(found.settings)},
-            set_up=files(__package__).joinpath("build.sh").read_text(encoding="utf-8"),
+            files={"kunitconfig": kconfig.format_config(settings)},
+            set_up=read_resource("sandboxes.recipes.kernel", "build.sh"),
             set_up_inputs=("*",),
             agent_builds=True,
-            test=("sh", "-c", _BOOT),
-            report="ktap",
-            suites=_suites(project, [*found.built, *sorted(beside)]),
+            test=("sh", "-c", _BOOT_COMMAND),
+            report=ReportFormat.KTAP,
+            suites=_file_by_suite(project, suite_files),
             canary=Canary(file="NAME.c", content=_CANARY, test="NAME.NAME"),
-            protected=(*layout.FRAMEWORK, *layout.TESTS, *layout.BUILD_FILES),
+            protected=(*layout.KUNIT_FILES, *layout.TESTS, *layout.BUILD_FILES),
             litter=(f"/{BUILD_DIR}", "__pycache__/"),
             limits=LARGE_LIMITS,
             test_seconds=120,
             advice=_ADVICE,
         )
 
-    def second_tries(self, project: Project, environment: Environment, loss: Loss) -> Iterator[Harness]:
-        return iter(())
-
-    def runner_settings(self, project: Project) -> Mapping[str, bytes]:
-        return {}
-
     def tests_for(self, project: Project, paths: Sequence[str]) -> list[str]:
-        return layout.Tree(project.after).suites_for(paths)
+        return layout.Tree(project.after).suite_files_for(paths)
 
-    def interface(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
-        """The tests compile before the fix, so they can use no new name. They may expect a new text."""
-        expected = {each for each in _LITERAL.findall(new_lines(project, tests)) if len(each) >= 4}
+    def interface_notes(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
+        """Returns notes on new texts only. The tests must compile before the fix, so they can use no new name."""
+        expected = {literal for literal in _STRING_LITERAL.findall(new_lines(project, tests)) if len(literal) >= 4}
         return [
             f"`{path}` uses the text `{literal}`"
             for path in code
-            for literal in dict.fromkeys(_LITERAL.findall(new_lines(project, [path])))
+            for literal in dict.fromkeys(_STRING_LITERAL.findall(new_lines(project, [path])))
             if literal in expected and f'"{literal}"' not in read_text(project.before, path)
         ]
 
 
-def _suites(project: Project, paths: Sequence[str]) -> dict[str, str]:
-    """The earlier file wins. One whose suites are named by macros, or elsewhere, gets those that no file claims."""
-    suites: dict[str, str] = {}
+def _configure(project: Project) -> tuple[Settings, list[str]]:
+    """Returns settings that build the commit's suites, and the test files that they build. Raises BuildFailed."""
+    tree = layout.Tree(project.after)
+    commit_tests = tree.suite_files_for(project.tests)
+    if not commit_tests:
+        raise BuildFailed(f"No KUnit suite is in, or uses, {format_list(list(project.tests), 3)}.")
+    # The suites of the changed code guard against regressions, if they can be built too.
+    regression_tests = [path for path in tree.suite_files_for(project.code) if path not in commit_tests]
+    with open_configurer(tree) as configurer:
+        configuration = configurer.configure([*commit_tests, *regression_tests])
+        if set(configuration.built).isdisjoint(commit_tests):
+            raise BuildFailed(
+                "\n".join(f"{path} cannot be built: {configuration.unbuilt[path]}." for path in commit_tests)
+            )
+        # One symbol may build a whole folder of tests.
+        nearby = {source for path in configuration.built for source in tree.nearby_sources(path)}
+        also_built = [
+            path for path in sorted(nearby) if tree.is_suite_file(path) and configurer.is_built(path, configuration)
+        ]
+    return configuration.settings, [*configuration.built, *also_built]
+
+
+def _file_by_suite(project: Project, paths: Sequence[str]) -> dict[str, str]:
+    """Returns each suite's test file. A file whose suites' names cannot be read gets those that no file claims."""
+    files: dict[str, str] = {}
     for path in paths:
         for name in layout.suite_names(read_text(project.after, path)) or [ktap.ANY_OTHER_SUITE]:
-            suites.setdefault(name, path)
-    return suites
+            files.setdefault(name, path)
+    return files

@@ -1,4 +1,4 @@
-"""Which settings would make a condition hold, starting from a configuration. Pure."""
+"""Finds the settings that would make a Kconfig condition hold, starting from a configuration. It does no I/O."""
 
 import operator
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -10,7 +10,7 @@ from sandboxes.recipes.kernel.kconfig import Symbol
 
 Settings = dict[str, str]
 
-_ORDERS: dict[str, Callable[[int, int], bool]] = {
+_ORDERINGS: dict[str, Callable[[int, int], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
@@ -20,93 +20,111 @@ _ORDERS: dict[str, Callable[[int, int], bool]] = {
 
 @dataclass(frozen=True)
 class Blocked:
-    # What cannot be had, such as `X86` or `!UML`.
+    """The result for a condition that no settings can make hold."""
+
+    # What stands in the way, such as `X86` or `!UML`.
     by: str
 
 
-Answer = Settings | Blocked
+Solution = Settings | Blocked
 
 
 class Solver:
-    """Nothing is built as a module, so a symbol is on or off. Those in `refused` are not set."""
+    """A search for settings, in which each symbol is on or off and nothing is a module.
 
-    def __init__(self, symbols: Mapping[str, Symbol], values: Mapping[str, str], refused: Collection[str] = ()) -> None:
-        self._symbols, self._values, self._refused = symbols, values, refused
-        self._known: dict[tuple[str, bool], Answer] = {}
+    `values` is the current configuration. The symbols in `rejected` are never set directly.
+    """
 
-    def solve(self, condition: str) -> Answer:
-        """No settings at all, if it holds already."""
+    def __init__(
+        self, symbols: Mapping[str, Symbol], values: Mapping[str, str], rejected: Collection[str] = ()
+    ) -> None:
+        self._symbols = symbols
+        self._values = values
+        self._rejected = rejected
+        self._solved: dict[tuple[str, bool], Solution] = {}
+
+    def solve(self, condition: str) -> Solution:
+        """Returns the settings to add so that the condition holds, which are none if it holds already."""
         try:
-            return self._need(parse(condition), True)
+            return self._require(parse(condition), True)
         except RecursionError:
             return Blocked("a chain of symbols too long to follow")
 
-    def _need(self, condition: Condition, wanted: bool) -> Answer:
-        word, parts = condition.word, condition.parts
-        if not parts:
-            if (word, wanted) not in self._known:
-                # A symbol cannot be had by way of itself.
-                self._known[word, wanted] = Blocked(word if wanted else f"!{word}")
-                self._known[word, wanted] = self._on(word) if wanted else self._off(word)
-            return self._known[word, wanted]
-        if word == "!":
-            return self._need(parts[0], not wanted)
-        if word in COMPARISONS:
-            return self._compare(word, parts[0].word, parts[1].word, wanted)
-        answers = (self._need(part, wanted) for part in parts)
-        return _together(answers) if (word == "&&") == wanted else self._cheapest(answers)
+    def _require(self, condition: Condition, wanted: bool) -> Solution:
+        """Returns the settings under which a condition has the wanted truth value."""
+        token, operands = condition.token, condition.operands
+        if not operands:
+            if (token, wanted) not in self._solved:
+                # This entry breaks cycles: a symbol cannot be reached by way of itself.
+                self._solved[token, wanted] = Blocked(token if wanted else f"!{token}")
+                self._solved[token, wanted] = self._turn_on(token) if wanted else self._turn_off(token)
+            return self._solved[token, wanted]
+        if token == "!":
+            return self._require(operands[0], not wanted)
+        if token in COMPARISONS:
+            return self._require_comparison(token, operands[0].token, operands[1].token, wanted)
+        solutions = (self._require(operand, wanted) for operand in operands)
+        needs_all = (token == "&&") == wanted
+        return _combine(solutions) if needs_all else self._cheapest(solutions)
 
-    def _on(self, name: str) -> Answer:
+    def _turn_on(self, name: str) -> Solution:
         if self._value(name) == "y":
             return {}
         symbol = self._symbols.get(name, Symbol())
-        prompts = [] if name in self._refused else symbol.prompts
-        answer = self._cheapest(_together([self._need(parse(each), True), {name: "y"}]) for each in prompts)
-        if isinstance(answer, dict):
-            return answer
-        # A way that needs nothing has evidently not worked.
-        others = (self._need(parse(each), True) for each in (*symbol.defaults, *symbol.selectors))
-        other = self._cheapest(each for each in others if each != {})
-        return other if isinstance(other, dict) else answer if prompts else Blocked(name)
+        prompts = [] if name in self._rejected else symbol.prompts
+        direct = self._cheapest(_combine([self._require(parse(prompt), True), {name: "y"}]) for prompt in prompts)
+        if isinstance(direct, dict):
+            return direct
+        # The symbol is off, so a default or a selector that needs no setting has evidently not worked.
+        solutions = (self._require(parse(condition), True) for condition in (*symbol.defaults, *symbol.selectors))
+        indirect = self._cheapest(solution for solution in solutions if solution != {})
+        if isinstance(indirect, dict):
+            return indirect
+        return direct if prompts else Blocked(name)
 
-    def _off(self, name: str) -> Answer:
+    def _turn_off(self, name: str) -> Solution:
         if self._value(name) != "y":
             return {}
-        can_be_set = name not in self._refused and self._symbols.get(name, Symbol()).prompts
+        can_be_set = name not in self._rejected and self._symbols.get(name, Symbol()).prompts
         return {name: "n"} if can_be_set else Blocked(f"!{name}")
 
-    def _compare(self, sign: str, left: str, right: str, wanted: bool) -> Answer:
-        if sign in ("=", "!=") and (constant := right.strip("\"'")) in ("y", "n"):
-            return self._need(Condition(left), ((sign == "=") == (constant == "y")) == wanted)
-        holds = (self._value(left) == self._value(right)) == (sign == "=")
-        if sign in _ORDERS:
+    def _require_comparison(self, sign: str, left: str, right: str, wanted: bool) -> Solution:
+        """Solves a comparison with `y` or `n`. Any other comparison must hold as the configuration stands."""
+        constant = right.strip("\"'")
+        if sign in ("=", "!=") and constant in ("y", "n"):
+            means_on = (sign == "=") == (constant == "y")
+            return self._require(Condition(left), means_on == wanted)
+        if sign in _ORDERINGS:
             holds = False
             with suppress(ValueError):
-                holds = _ORDERS[sign](int(self._value(left), 0), int(self._value(right), 0))
+                holds = _ORDERINGS[sign](int(self._value(left), 0), int(self._value(right), 0))
+        else:
+            holds = (self._value(left) == self._value(right)) == (sign == "=")
         return {} if holds == wanted else Blocked(f"{'' if wanted else 'not '}{left} {sign} {right}")
 
-    def _value(self, word: str) -> str:
-        return self._values.get(word, "n" if word in self._symbols else word).strip("\"'")
+    def _value(self, token: str) -> str:
+        """Returns the current value of a symbol. Any other token is a constant."""
+        return self._values.get(token, "n" if token in self._symbols else token).strip("\"'")
 
-    def _cheapest(self, answers: Iterable[Answer]) -> Answer:
-        """The one that brings the least into the kernel; failing any, the first."""
+    def _cheapest(self, solutions: Iterable[Solution]) -> Solution:
+        """Returns the solution that brings the least into the kernel, or the first one if all are blocked."""
         tried = []
-        for answer in answers:
-            if answer == {}:
-                return answer
-            tried.append(answer)
-        possible = [answer for answer in tried if isinstance(answer, dict)]
+        for solution in solutions:
+            if solution == {}:
+                return solution
+            tried.append(solution)
+        possible = [solution for solution in tried if isinstance(solution, dict)]
         if not possible:
             return tried[0] if tried else Blocked("n")
         return min(possible, key=lambda settings: sum(3 + self._symbols[name].selects for name in settings))
 
 
-def _together(answers: Iterable[Answer]) -> Answer:
+def _combine(solutions: Iterable[Solution]) -> Solution:
     settings: Settings = {}
-    for answer in answers:
-        if isinstance(answer, Blocked):
-            return answer
-        for name, value in answer.items():
+    for solution in solutions:
+        if isinstance(solution, Blocked):
+            return solution
+        for name, value in solution.items():
             if settings.setdefault(name, value) != value:
                 return Blocked(f"{name} both on and off")
     return settings

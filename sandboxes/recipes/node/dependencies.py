@@ -1,4 +1,4 @@
-"""A Node project's dependencies: which interpreter, which package manager, and the files that they read."""
+"""Reads what one tree of a Node project requires: a Node version, a package manager, and the files that it reads."""
 
 import json
 import re
@@ -10,53 +10,74 @@ from sandboxes.harness import path_matcher
 from sandboxes.recipes.node import layout
 from sandboxes.recipes.project_files import dict_at, read_text
 
-# Each with the year in which it came out.
+# Each version with its release year.
 NODES = {"18.20.5": 2022, "20.20.2": 2023, "22.22.3": 2024, "24.16.0": 2025}
 DEFAULT_NODE = "22.22.3"
 NPM_LOCK = "package-lock.json"
 
-_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "npm-shrinkwrap.json": "npm", NPM_LOCK: "npm"}
-_PNPM_FOR_LOCK = {"5": "7.33.7", "6": "8.15.9", "9": "9.15.9"}
-_ALSO_READ = ("/.npmrc", "/pnpm-workspace.yaml", "/.pnpmfile.cjs", "/patches/*.patch", "/.yarn/patches/*")
-# Scripts are not among them, so none of the project's own runs during an install.
-_FIELDS = (
+_MANAGER_BY_LOCK = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "npm-shrinkwrap.json": "npm", NPM_LOCK: "npm"}
+_PNPM_BY_LOCK_FORMAT = {"5": "7.33.7", "6": "8.15.9", "9": "9.15.9"}
+_MANAGER_FILES = ("/.npmrc", "/pnpm-workspace.yaml", "/.pnpmfile.cjs", "/patches/*.patch", "/.yarn/patches/*")
+# The fields of a manifest that are kept. `scripts` is not one, so none of the project's code runs during an install.
+_MANIFEST_FIELDS = (
     *("name", "version", "private", "bin", "workspaces", "overrides", "resolutions", "pnpm", "dependenciesMeta"),
     *("dependencies", "devDependencies", "optionalDependencies", "peerDependencies", "peerDependenciesMeta"),
 )
 
 
-class Declared(Value):
+class TreeDependencies(Value):
+    """What one tree requires, and how to install it."""
+
     node: str
     # A shell command that installs exactly the lock.
     install: str
+    # The manifests, the lock and the package manager's settings, by path.
     files: dict[str, str]
     is_locked: bool
 
 
-def read_declared(files: Mapping[str, bytes], day: date) -> Declared:
-    wanted, _, version = str(layout.manifest(files).get("packageManager", "")).partition("+")[0].partition("@")
-    locks = sorted((name for name in _LOCKS if name in files), key=lambda name: _LOCKS[name] != wanted)[:1]
-    manager = _LOCKS[locks[0]] if locks else "npm"
-    version = version if manager == wanted and re.fullmatch(r"\d+\.\d+\.\d+", version) else ""
-    read = {path: read_text(files, path) for path in (*locks, *filter(path_matcher(_ALSO_READ), files))}
-    for path in manifests(files):
-        package = layout.manifest(files, path)
-        read[path] = json.dumps({name: package[name] for name in _FIELDS if name in package})
-    install = _install(manager, version, read[locks[0]] if locks else "")
-    return Declared(node=_node(files, day), install=install, files=read, is_locked=bool(locks))
+def read_declared(files: Mapping[str, bytes], day: date) -> TreeDependencies:
+    """Returns what a tree required on that day."""
+    # Such as "pnpm@9.1.0+sha512.abc".
+    package_manager = str(layout.read_manifest(files).get("packageManager", ""))
+    named_manager, _, version = package_manager.partition("+")[0].partition("@")
+    locks = [name for name in _MANAGER_BY_LOCK if name in files]
+    lock = min(locks, key=lambda name: _MANAGER_BY_LOCK[name] != named_manager, default="")
+    manager = _MANAGER_BY_LOCK.get(lock, "npm")
+    if manager != named_manager or not re.fullmatch(r"\d+\.\d+\.\d+", version):
+        version = ""
+
+    inputs = {lock: read_text(files, lock)} if lock else {}
+    inputs |= {path: read_text(files, path) for path in filter(path_matcher(_MANAGER_FILES), files)}
+    for path in workspace_manifests(files):
+        manifest = layout.read_manifest(files, path)
+        inputs[path] = json.dumps({name: manifest[name] for name in _MANIFEST_FIELDS if name in manifest})
+    return TreeDependencies(
+        node=_choose_node(files, day),
+        install=_install_command(manager, version, inputs.get(lock, "")),
+        files=inputs,
+        is_locked=bool(lock),
+    )
 
 
-def manifests(files: Mapping[str, bytes]) -> list[str]:
-    """The root's, and those that may be its workspaces'."""
-    if "workspaces" not in layout.manifest(files) and "pnpm-workspace.yaml" not in files:
+def workspace_manifests(files: Mapping[str, bytes]) -> list[str]:
+    """Returns the path of the root package.json, and in a monorepo the paths of all the others."""
+    if "workspaces" not in layout.read_manifest(files) and "pnpm-workspace.yaml" not in files:
         return ["package.json"]
     return layout.all_manifests(files)
 
 
-def _install(manager: str, version: str, lock: str) -> str:
+def supported_nodes(files: Mapping[str, bytes], day: date) -> list[str]:
+    """Returns the versions that `engines` allows and that were out by that day, from oldest to newest."""
+    # Each even version comes out in April.
+    return [version for version in _allowed_nodes(files) if date(NODES[version], 4, 1) <= day]
+
+
+def _install_command(manager: str, version: str, lock: str) -> str:
+    """Returns the shell command that installs a lock. It may call `fetch` to get the package manager."""
     if manager == "pnpm":
-        form = re.search(r"lockfileVersion: '?(\d)", lock)
-        version = version or _PNPM_FOR_LOCK.get(form[1] if form else "", _PNPM_FOR_LOCK["9"])
+        lock_format = re.search(r"lockfileVersion: '?(\d)", lock)
+        version = version or _PNPM_BY_LOCK_FORMAT.get(lock_format[1] if lock_format else "", _PNPM_BY_LOCK_FORMAT["9"])
         return f"fetch pnpm@{version}; pnpm install --frozen-lockfile --ignore-scripts --config.engine-strict=false"
     if manager == "yarn" and "__metadata:" in lock:
         settings = (
@@ -65,36 +86,37 @@ def _install(manager: str, version: str, lock: str) -> str:
         )
         return f"fetch @yarnpkg/cli-dist@{version or '4.9.2'}; {settings} yarn install"
     if manager == "yarn":
-        mirrored = 'sed -i "s#https://registry.yarnpkg.com#$NPM_CONFIG_REGISTRY#" yarn.lock'
-        return f"fetch yarn@1.22.22; {mirrored}; yarn install --frozen-lockfile --ignore-scripts --ignore-engines"
+        use_mirror = 'sed -i "s#https://registry.yarnpkg.com#$NPM_CONFIG_REGISTRY#" yarn.lock'
+        return f"fetch yarn@1.22.22; {use_mirror}; yarn install --frozen-lockfile --ignore-scripts --ignore-engines"
     return "npm ci --ignore-scripts || npm ci --ignore-scripts --legacy-peer-deps"
 
 
-def supported_nodes(files: Mapping[str, bytes], day: date) -> list[str]:
-    """Returns the versions that `engines` allows and that were out by that day, from oldest to newest."""
-    engines = str(dict_at(layout.manifest(files), "engines").get("node", ""))
-    # Each even version comes out in April.
-    released = [version for version, year in NODES.items() if date(year, 4, 1) <= day]
-    return [version for version in released if _allows(engines, int(version.partition(".")[0]))]
-
-
-def _node(files: Mapping[str, bytes], day: date) -> str:
-    majors = {int(version.partition(".")[0]): version for version in NODES}
+def _choose_node(files: Mapping[str, bytes], day: date) -> str:
+    """Returns the Node that the project pins, or else the default one if it will do, so that toolchains are shared."""
     pinned = re.match(r"\s*v?(\d+)", read_text(files, ".nvmrc") or read_text(files, ".node-version"))
-    if pinned and int(pinned[1]) in majors:
-        return majors[int(pinned[1])]
-    engines = str(dict_at(layout.manifest(files), "engines").get("node", ""))
-    allowed = [version for major, version in majors.items() if _allows(engines, major)] or list(NODES)
-    # As long as it will do, one version serves every project, and so one toolchain.
-    out = [version for version in allowed if NODES[version] < day.year] or allowed[:1]
-    return DEFAULT_NODE if DEFAULT_NODE in out else out[-1]
+    for version in NODES:
+        if pinned and _major(version) == int(pinned[1]):
+            return version
+    allowed = _allowed_nodes(files) or list(NODES)
+    released = [version for version in allowed if NODES[version] < day.year] or allowed[:1]
+    return DEFAULT_NODE if DEFAULT_NODE in released else released[-1]
 
 
-def _allows(engines: str, major: int) -> bool:
-    def holds(sign: str, bound: int) -> bool:
-        return {">": major >= bound, ">=": major >= bound, "<": major < bound, "<=": major <= bound}.get(
-            sign, major == bound
-        )
+def _allowed_nodes(files: Mapping[str, bytes]) -> list[str]:
+    engines = str(dict_at(layout.read_manifest(files), "engines").get("node", ""))
+    return [version for version in NODES if _range_allows(engines, _major(version))]
 
-    ranges = (re.findall(r"([<>]=?|)[\s^~v]{0,20}(\d+)[\w.*]*", choice) for choice in engines.split("||"))
-    return any(all(holds(sign, int(bound)) for sign, bound in clauses) for clauses in ranges)
+
+def _range_allows(version_range: str, major: int) -> bool:
+    """Tells whether a semver range allows some release of a major version."""
+
+    def holds(operator: str, bound: int) -> bool:
+        results = {">": major >= bound, ">=": major >= bound, "<": major < bound, "<=": major <= bound}
+        return results.get(operator, major == bound)
+
+    alternatives = (re.findall(r"([<>]=?|)[\s^~v]{0,20}(\d+)[\w.*]*", part) for part in version_range.split("||"))
+    return any(all(holds(operator, int(bound)) for operator, bound in clauses) for clauses in alternatives)
+
+
+def _major(version: str) -> int:
+    return int(version.partition(".")[0])

@@ -1,11 +1,10 @@
-"""Locking and installing a Node project's dependencies."""
+"""Locks a Node project's dependencies, and writes the script that installs them."""
 
 import json
 import operator
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib.resources import files
 
 from pydantic import Field
 
@@ -15,26 +14,29 @@ from sandboxes.builds.errors import BuildFailed
 from sandboxes.harness import Environment
 from sandboxes.recipes import dual_install, interpreter_versions
 from sandboxes.recipes.node import dependencies, dependency_changes, layout, unfetchable
-from sandboxes.recipes.node.dependencies import Declared
+from sandboxes.recipes.node.dependencies import TreeDependencies
+from sandboxes.recipes.node.runtime import read_program
 from sandboxes.recipes.project_files import dict_at
-from sandboxes.recipes.protocol import LEFT_OUT, Loss, Project
+from sandboxes.recipes.protocol import DROPPED_PACKAGES_FILE, FallbackCause, Project
 from sandboxes.recipes.python import interpreters
 
-_NATIVE = re.compile(r"""node-gyp|node-addon-api|prebuild-install|[\s"'/](nan|bindings)["@]""")
-_MAIN, _SECOND = "files.json", "second-files.json"
-_UNPACK = """
+# The files of an environment's lock that hold a tree's manifests and lock, as JSON.
+_MAIN_INPUTS = "files.json"
+_SECOND_INPUTS = "second-files.json"
+_NATIVE_ADDON = re.compile(r"""node-gyp|node-addon-api|prebuild-install|[\s"'/](nan|bindings)["@]""")
+_UNPACK_SCRIPT = """
 export CI=1 NPM_CONFIG_AUDIT=false NPM_CONFIG_FUND=false NPM_CONFIG_UPDATE_NOTIFIER=false PATH=/opt/builder/bin:$PATH
 fetch() { npm install --global --prefix /opt/builder --ignore-scripts "$1"; }
 cd /opt/env
 node /fullbench/modules.cjs unpack
 """
-_FINISH = """
+_FINISH_SCRIPT = """
 export npm_config_nodedir=/opt/nodejs CPATH=/opt/nodejs/include JOBS=2
 export PUPPETEER_SKIP_DOWNLOAD=1 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1 CYPRESS_INSTALL_BINARY=0
 node /fullbench/modules.cjs runInstallScripts
 node /fullbench/modules.cjs seal
 """
-_RESOLVE = """
+_RESOLVE_SCRIPT = """
 resolve="npm install --package-lock-only --ignore-scripts --omit-lockfile-registry-resolved"
 resolve="$resolve --before $(cat /fullbench/date)"
 $resolve || $resolve --legacy-peer-deps
@@ -42,19 +44,20 @@ cp package-lock.json /out
 """
 
 
-class DeclaredByBoth(Declared):
-    """What the fix declares, and what the base tree does where the fix's dependencies would not serve it."""
+class DeclaredDependencies(TreeDependencies):
+    """What the fixed tree requires, and what the base tree does where that would not serve it."""
 
-    # It is left out of the JSON while it is empty, so that stored locks are still found by their digests.
-    base: Declared | None = Field(default=None, exclude_if=operator.not_)
+    # These are left out of the JSON while they are empty, so that stored locks are still found by their digests.
+    base: TreeDependencies | None = Field(default=None, exclude_if=operator.not_)
     has_moved_ranges: bool = Field(default=False, exclude_if=operator.not_)
 
 
-def declared(project: Project) -> DeclaredByBoth:
+def read_declared(project: Project) -> DeclaredDependencies:
+    """Returns what the trees before and after the commit require, since one environment serves both."""
     day = project.date.date()
     has_moved_ranges = dependency_changes.moves_a_range(project)
     needs_base = has_moved_ranges or dependency_changes.drops_a_package(project)
-    return DeclaredByBoth(
+    return DeclaredDependencies(
         **dict(dependencies.read_declared(project.after, day)),
         base=dependencies.read_declared(project.before, day) if needs_base else None,
         has_moved_ranges=has_moved_ranges,
@@ -62,93 +65,102 @@ def declared(project: Project) -> DeclaredByBoth:
 
 
 def resolve(project: Project) -> Environment:
-    """Where the two trees want different versions of a package, the base tree's is tried first."""
-    wanted = declared(project)
-    if wanted.base and wanted.has_moved_ranges:
+    """Locks the dependencies. Where the two trees want different versions, the base tree's are tried first."""
+    declared = read_declared(project)
+    if declared.base and declared.has_moved_ranges:
+        second = declared if dependency_changes.adds_a_package(project) else None
         with suppress(BuildFailed):
-            return _environment(
-                project, wanted.node, wanted.base, wanted if dependency_changes.adds_a_package(project) else None
-            )
-    return _with_versions_of_fix(project, wanted)
+            return _environment(project, declared.node, declared.base, second)
+    return _with_versions_of_fix(project, declared)
 
 
-def mended(environment: Environment, log: str) -> Environment | None:
-    lock, gone = dict(environment.lock), set()
-    for name in {_MAIN, _SECOND}.intersection(lock):
-        read, removed = unfetchable.without(json.loads(lock[name]), log)
-        lock[name] = json.dumps(read, sort_keys=True)
-        gone.update(removed)
-    lock[LEFT_OUT] = " ".join([*environment.lock.get(LEFT_OUT, "").split(), *sorted(gone)])
+def drop_unfetchable(environment: Environment, log: str) -> Environment | None:
+    """Returns the environment without the packages that its build could not fetch, or None if there are none."""
+    lock = dict(environment.lock)
+    dropped: set[str] = set()
+    for name in {_MAIN_INPUTS, _SECOND_INPUTS}.intersection(lock):
+        inputs, removed = unfetchable.remove_from(json.loads(lock[name]), log)
+        lock[name] = json.dumps(inputs, sort_keys=True)
+        dropped.update(removed)
+    if not dropped:
+        return None
+    lock[DROPPED_PACKAGES_FILE] = " ".join([*lock.get(DROPPED_PACKAGES_FILE, "").split(), *sorted(dropped)])
     # pnpm then drops them from its lock, and keeps every other version.
     script = environment.script.replace("pnpm install --frozen-lockfile", "pnpm install --no-frozen-lockfile")
-    return environment.model_copy(update={"lock": lock, "script": script}) if gone else None
+    return environment.model_copy(update={"lock": lock, "script": script})
 
 
-def alternatives(project: Project, tried: Environment, loss: Loss) -> Iterator[Environment]:
+def alternative_environments(project: Project, tried: Environment, cause: FallbackCause) -> Iterator[Environment]:
     """Yields other environments in which the commit's tests may be able to judge it."""
-    wanted = declared(project)
-    if wanted.has_moved_ranges:
+    declared = read_declared(project)
+    if declared.has_moved_ranges:
         with suppress(BuildFailed):
-            other = _with_versions_of_fix(project, wanted)
+            environment = _with_versions_of_fix(project, declared)
             # A private benchmark adds its indexes to each lock, which keeps its builds apart in the cache.
-            scope = {name: value for name, value in tried.lock.items() if name not in (_SECOND, LEFT_OUT)}
-            if (other := other.model_copy(update={"lock": scope | other.lock})) != tried:
-                yield other
-    if loss != "unbuilt":
-        for node in _other_nodes(project, wanted.node):
+            kept = {
+                name: text for name, text in tried.lock.items() if name not in (_SECOND_INPUTS, DROPPED_PACKAGES_FILE)
+            }
+            environment = environment.model_copy(update={"lock": kept | environment.lock})
+            if environment != tried:
+                yield environment
+    if cause != FallbackCause.ENVIRONMENT_FAILS:
+        for node in _alternative_nodes(project, declared.node):
             yield tried.model_copy(update={"toolchains": (f"nodejs={node}",)})
 
 
-def _other_nodes(project: Project, tried: str) -> list[str]:
+def _alternative_nodes(project: Project, tried: str) -> list[str]:
     supported = dependencies.supported_nodes(project.after, project.date.date())
-    named = _nodes_named_in(interpreter_versions.changed_lines(project))
-    if not dict_at(layout.manifest(project.after), "engines").get("node"):
-        listed = named | _nodes_named_in(interpreter_versions.workflows(project))
+    mentioned = _nodes_mentioned(interpreter_versions.changed_lines(project))
+    if not dict_at(layout.read_manifest(project.after), "engines").get("node"):
+        listed = mentioned | _nodes_mentioned(interpreter_versions.ci_settings(project))
         supported = [version for version in supported if version in listed]
-    return interpreter_versions.to_try(supported, named, tried)
+    return interpreter_versions.choose_alternatives(supported, mentioned, tried)
 
 
-def _nodes_named_in(content: str) -> set[str]:
+def _nodes_mentioned(content: str) -> set[str]:
     """Returns the versions whose numbers are on a line that speaks of Node or a version, or are items of a list."""
     lines = re.findall(r"(?im)^.*(?:node|version|major).*$|^[ \t]*- .{2,8}$", content)
     majors = re.findall(r"(?<![\d.])\d\d(?!\d)", "\n".join(lines))
     return {version for version in dependencies.NODES if version.partition(".")[0] in majors}
 
 
-def _with_versions_of_fix(project: Project, wanted: DeclaredByBoth) -> Environment:
-    return _environment(
-        project, wanted.node, wanted, wanted.base if dependency_changes.drops_a_package(project) else None
-    )
+def _with_versions_of_fix(project: Project, declared: DeclaredDependencies) -> Environment:
+    second = declared.base if dependency_changes.drops_a_package(project) else None
+    return _environment(project, declared.node, declared, second)
 
 
-def _environment(project: Project, node: str, main: Declared, second: Declared | None) -> Environment:
+def _environment(project: Project, node: str, main: TreeDependencies, second: TreeDependencies | None) -> Environment:
     """Returns the environment with the main tree's packages, and those of the second that the main one lacks."""
     toolchains = (f"nodejs={node}",)
-    lock = {_MAIN: _locked(project, toolchains, main), "modules.cjs": read_script("modules.cjs")}
-    script = _UNPACK + main.install + _FINISH
+    lock = {_MAIN_INPUTS: _locked_inputs(project, toolchains, main), "modules.cjs": read_program("modules.cjs")}
+    script = _UNPACK_SCRIPT + main.install + _FINISH_SCRIPT
     if second:
-        lock[_SECOND] = _locked(project, toolchains, second)
-        script = dual_install.script(script, f"export FULLBENCH_MANIFESTS={_SECOND}{_UNPACK}{second.install}{_FINISH}")
-    read = [content for name in (_MAIN, _SECOND) for content in json.loads(lock.get(name, "{}")).values()]
+        lock[_SECOND_INPUTS] = _locked_inputs(project, toolchains, second)
+        second_script = f"export FULLBENCH_MANIFESTS={_SECOND_INPUTS}{_UNPACK_SCRIPT}{second.install}{_FINISH_SCRIPT}"
+        script = dual_install.combine_scripts(script, second_script)
+    contents = [
+        content for name in (_MAIN_INPUTS, _SECOND_INPUTS) for content in json.loads(lock.get(name, "{}")).values()
+    ]
     return Environment(
         image=images.BASE_IMAGE.name,
         toolchains=toolchains,
         # node-gyp is written in Python.
-        build_toolchains=(interpreters.DEFAULT_TOOLCHAIN,) if any(map(_NATIVE.search, read)) else (),
+        build_toolchains=(interpreters.DEFAULT_TOOLCHAIN,) if any(map(_NATIVE_ADDON.search, contents)) else (),
         lock=lock,
         script=script,
     )
 
 
-def _locked(project: Project, toolchains: tuple[str, ...], wanted: Declared) -> str:
+def _locked_inputs(project: Project, toolchains: tuple[str, ...], tree: TreeDependencies) -> str:
     """Returns one tree's manifests and lock as JSON. If it has no lock, npm makes one as of the commit's date."""
-    read = dict(wanted.files)
-    if not wanted.is_locked:
-        given = {_MAIN: json.dumps(read), "modules.cjs": read_script("modules.cjs"), "date": project.date.isoformat()}
-        with environments.run_online_build(images.BASE_IMAGE.name, toolchains, given, _UNPACK + _RESOLVE) as box:
-            read[dependencies.NPM_LOCK] = (box.read(dependencies.NPM_LOCK, 2**26) or b"").decode(errors="replace")
-    return json.dumps(read, sort_keys=True)
-
-
-def read_script(name: str) -> str:
-    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+    inputs = dict(tree.files)
+    if not tree.is_locked:
+        files = {
+            _MAIN_INPUTS: json.dumps(inputs),
+            "modules.cjs": read_program("modules.cjs"),
+            "date": project.date.isoformat(),
+        }
+        script = _UNPACK_SCRIPT + _RESOLVE_SCRIPT
+        with environments.run_online_build(images.BASE_IMAGE.name, toolchains, files, script) as sandbox:
+            inputs[dependencies.NPM_LOCK] = (sandbox.read(dependencies.NPM_LOCK, 2**26) or b"").decode(errors="replace")
+    return json.dumps(inputs, sort_keys=True)

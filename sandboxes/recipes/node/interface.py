@@ -1,4 +1,4 @@
-"""Finds what a change introduces and its tests use, from its words: no parser here reads every dialect."""
+"""Writes the interface notes of a JavaScript or TypeScript commit, by patterns, since no parser reads every dialect."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,55 +18,64 @@ _DECLARATION = re.compile(
     r"(?:function\*?\s+|class\s+|interface\s+|enum\s+|type\s+|(?<=export )const\s+|this\.|exports\.)"
     r"(?P<name>[\w$]+)(?:<[^(\n]{0,300}>)?(?:\([^()\n]*\))?|(?P<member>[\w$]+)(?:(?:<[^(\n]{0,300}>)?\([^()\n]*\)(?=\s*[{:])|\??(?=:)))"
 )
+_MAX_TEXT_LENGTH = 300
 
 
-def notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
-    written = new_lines(project, tests)
-    old = "\n".join(read_text(project.before, path) for path in code)
-    wanted = set(_WORD.findall(_STRING.sub("", written))) - set(_WORD.findall(old))
-    found = []
+def write_notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
+    """Returns a note for each module, name, option, text and command that the code adds and the tests use."""
+    new_test_code = new_lines(project, tests)
+    tests_without_strings = _STRING.sub("", new_test_code)
+    old_code = "\n".join(read_text(project.before, path) for path in code)
+    new_words = set(_WORD.findall(tests_without_strings)) - set(_WORD.findall(old_code))
+    test_keys = set(_KEY.findall(tests_without_strings))
+    notes = []
     for path in code:
         added = _COMMENT.sub("", new_lines(project, [path]))
-        if path not in project.before and re.search(
-            rf"/{re.escape(path.rpartition('/')[2].partition('.')[0])}\b", written
-        ):
-            found.append(f"`{path}` is a new module")
+        module_name = path.rpartition("/")[2].partition(".")[0]
+        if path not in project.before and re.search(rf"/{re.escape(module_name)}\b", new_test_code):
+            notes.append(f"`{path}` is a new module")
         for match in _DECLARATION.finditer(added):
-            if (match["name"] or match["member"]) in wanted:
-                found.append(f"`{path}`: `{match['head']}`")
-        code_alone, noted = _STRING.sub("", added), set(_WORD.findall(" ".join(found)))
-        exported = _WORD.findall(" ".join(_EXPORTS.findall(code_alone)))
-        options = set(_WORD.findall(code_alone)).intersection(_KEY.findall(_STRING.sub("", written)))
-        for kind, names in (("exports", exported), ("reads the option", sorted(options - set(exported)))):
-            found += [f"`{path}` {kind} `{name}`" for name in names if name in wanted - noted]
-        for match in _STRING.finditer(added):
-            string = re.sub(r"\$\{[^}]{0,300}\}", "{}", match[0][1:-1]).strip()
-            pieces = [
-                piece.strip() for piece in string.split("{}") if len(piece.strip()) >= (8 if "{}" in string else 4)
-            ]
-            if (
-                len(string) <= 300
-                and "\n" not in string
-                and any(each in written and each not in old for each in pieces)
-            ):
-                found.append(f"`{path}` uses the text `{string}`")
-    return list(dict.fromkeys([*found, *_new_commands(project, tests)]))
+            if (match["name"] or match["member"]) in new_words:
+                notes.append(f"`{path}`: `{match['head']}`")
+
+        unnoted = new_words - set(_WORD.findall(" ".join(notes)))
+        added_without_strings = _STRING.sub("", added)
+        exported = _WORD.findall(" ".join(_EXPORTS.findall(added_without_strings)))
+        options = test_keys.intersection(_WORD.findall(added_without_strings)) - set(exported)
+        notes += [f"`{path}` exports `{name}`" for name in exported if name in unnoted]
+        notes += [f"`{path}` reads the option `{name}`" for name in sorted(options) if name in unnoted]
+        notes += [f"`{path}` uses the text `{text}`" for text in _expected_texts(added, old_code, new_test_code)]
+    notes += _command_notes(project, tests)
+    return list(dict.fromkeys(notes))
 
 
-def _new_commands(project: Project, tests: Sequence[str]) -> Iterator[str]:
+def _expected_texts(added_code: str, old_code: str, new_test_code: str) -> Iterator[str]:
+    """Yields the added strings of which the tests have a part that is new. A template's expressions become `{}`."""
+    for match in _STRING.finditer(added_code):
+        text = re.sub(r"\$\{[^}]{0,300}\}", "{}", match[0][1:-1]).strip()
+        if len(text) > _MAX_TEXT_LENGTH or "\n" in text:
+            continue
+        min_length = 8 if "{}" in text else 4
+        pieces = (piece.strip() for piece in text.split("{}"))
+        if any(len(piece) >= min_length and piece in new_test_code and piece not in old_code for piece in pieces):
+            yield text
+
+
+def _command_notes(project: Project, tests: Sequence[str]) -> Iterator[str]:
     """Yields a note for each new `bin` of a package.json that the tests run, by its name, its file or that field."""
-    in_tests = "\n".join(read_text(project.after, path) for path in tests)
+    test_code = "\n".join(read_text(project.after, path) for path in tests)
     for path in layout.all_manifests(project.after):
-        before = _commands(project.before, path)
+        old_commands = _commands(project.before, path)
         for name, file in _commands(project.after, path).items():
             clues = "|".join(map(re.escape, (name, file.removeprefix("./"))))
-            if name not in before and re.search(rf"(?<![\w-])(?:{clues})(?![\w-])|\.bin\b(?!/)", in_tests):
+            if name not in old_commands and re.search(rf"(?<![\w-])(?:{clues})(?![\w-])|\.bin\b(?!/)", test_code):
                 yield f"`{name}` is a new command in the `bin` of `{path}`, and runs `{file}`"
 
 
 def _commands(files: Mapping[str, bytes], path: str) -> dict[str, str]:
-    manifest = layout.manifest(files, path)
+    """Returns the file of each command in a manifest's `bin`, by the command's name."""
+    manifest = layout.read_manifest(files, path)
     if isinstance(manifest.get("bin"), str):
-        # A lone file is a command with the package's name, less its scope.
+        # A single file is a command with the package's name, without its scope.
         return {str(manifest.get("name", "")).rpartition("/")[2]: manifest["bin"]}
     return {name: str(file) for name, file in dict_at(manifest, "bin").items()}

@@ -3,99 +3,117 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
 from sandboxes.harness import literal_patterns, path_matcher
-from sandboxes.recipes.project_files import DATA_FOLDERS, dict_at, read_text, readers
+from sandboxes.recipes.project_files import DATA_FOLDERS, dict_at, read_text, tests_using_fixture
 from sandboxes.recipes.protocol import FileKind
 
-SCRIPT = re.compile(r"(?<!\.d)\.[cm]?[jt]sx?$")
+_SCRIPT = re.compile(r"(?<!\.d)\.[cm]?[jt]sx?$")
 _NAMED_AS_TESTS = ("*.test.*", "*.spec.*", "*.test-d.*")
-# Code has such names too, so these are tests only where they define one.
+# Code has such names too, so these are protected only where they define a test.
 _MAY_BE_TESTS = ("*_test.*s", "*-test.*s", "test.*s")
 _TESTS = (*_NAMED_AS_TESTS, "test/", "tests/", "/spec/", "__tests__/", "__mocks__/", "__fixtures__/", *DATA_FOLDERS)
 _CODE = ("*.js", "*.cjs", "*.mjs", "*.jsx", "*.ts", "*.cts", "*.mts", "*.tsx", "*.vue", "*.svelte")
-_NEITHER = (
+_OTHER = (
     *("/example/", "/examples/", "/website/", "bench/", "benchmark/", "benchmarks/", "/scripts/", "/.*"),
     "node_modules/",
 )
-_NEITHER_BESIDE_SOURCE = ("doc/", "docs/", "*.config.*")
-_SETTINGS = (
+# Inside src/ or lib/, these are code.
+_OTHER_OUTSIDE_SOURCE = ("doc/", "docs/", "*.config.*")
+_SETTINGS_FILES = (
     *("jest.config.*", "*jest*.config.*", "vitest.*", "vite.config.*", ".mocharc*", "mocha.opts"),
     *("babel.config.*", ".babelrc*", ".swcrc", "tsconfig*.json"),
 )
-_STEERING = ("node_modules", ".npmrc", ".pnp.*", "jest.setup.*", "setupTests.*")
-_LOADED = re.compile(
+# Files that change what the runner or Node loads.
+_RUNNER_FILES = ("node_modules", ".npmrc", ".pnp.*", "jest.setup.*", "setupTests.*")
+# A setting that names files to load, such as `setupFiles` or `require`.
+_LOADING_SETTING = re.compile(
     r"""(?is)\b(?:\w{0,40}setup\w{0,40}|require|file|testEnvironment|runner)['"]?\s*:\s*(\[[^\]]{0,5000}\]|[^\n,]+)"""
 )
-_HELPERS = ("fixtures/", "__fixtures__/", "__mocks__/", "helpers/", "support/")
+_HELPER_FOLDERS = ("fixtures/", "__fixtures__/", "__mocks__/", "helpers/", "support/")
 _DEFINES_A_TEST = re.compile(r"(?m)(?<![\w.])(?:describe|it|test|suite)(?:\.\w+)*\s*[(`]")
 
 
 @lru_cache(maxsize=2**16)
 def classify(path: str) -> FileKind:
-    above_source = re.split(r"(?:^|/)(?:src|lib)/", path)
-    outer = path if len(above_source) == 1 else f"{above_source[0] or 'src'}/file"
-    if path_matcher(_NEITHER)(path) or path_matcher(_NEITHER_BESIDE_SOURCE)(outer):
-        return "other"
+    above_source, *in_source = re.split(r"(?:^|/)(?:src|lib)/", path)
+    path_outside_source = f"{above_source or 'src'}/file" if in_source else path
+    if path_matcher(_OTHER)(path) or path_matcher(_OTHER_OUTSIDE_SOURCE)(path_outside_source):
+        return FileKind.OTHER
     if path_matcher(_TESTS + _MAY_BE_TESTS)(path):
-        return "test"
-    return "code" if path_matcher(_CODE)(path) else "other"
+        return FileKind.TEST
+    return FileKind.CODE if path_matcher(_CODE)(path) else FileKind.OTHER
 
 
 def protected_patterns(files: Mapping[str, bytes], folder: str, arguments: Iterable[str]) -> tuple[str, ...]:
-    """Beside the usual names, the files that the runner's command line and settings load."""
-    named = {posixpath.normpath(folder + argument.rpartition("=")[2]) for argument in arguments}
-    for path in [*filter(path_matcher(_SETTINGS), files), f"{folder}package.json"]:
-        content = read_text(files, path)
+    """Returns the patterns of the files that a patch may not change, for a runner with this folder and arguments."""
+    paths = {posixpath.normpath(folder + argument.rpartition("=")[2]) for argument in arguments}
+    paths.update(_loaded_by_settings(files, folder))
+    paths |= {f"{path}.{suffix}" for path in paths for suffix in ("js", "cjs", "mjs", "ts")}
+    paths.update(filter(path_matcher(_MAY_BE_TESTS), test_modules(files)))
+    return (*_TESTS, *_SETTINGS_FILES, *_RUNNER_FILES, *literal_patterns(sorted(paths.intersection(files))))
+
+
+def _loaded_by_settings(files: Mapping[str, bytes], folder: str) -> Iterator[str]:
+    """Yields the paths that the runner's settings may load, relative both to the root and to the settings file."""
+    for path in [*filter(path_matcher(_SETTINGS_FILES), files), f"{folder}package.json"]:
         if path.endswith("package.json"):
-            content = json.dumps([manifest(files, path).get(runner) for runner in ("jest", "mocha")])
-        for loaded in _LOADED.findall(content):
-            for name in re.findall(r"[\w.@/-]+", loaded.replace("<rootDir>/", "")):
-                named |= {posixpath.normpath(posixpath.join(root, name)) for root in ("", posixpath.dirname(path))}
-    named |= {f"{name}.{ending}" for name in named for ending in ("js", "cjs", "mjs", "ts")}
-    named |= set(filter(path_matcher(_MAY_BE_TESTS), test_modules(files)))
-    return (*_TESTS, *_SETTINGS, *_STEERING, *literal_patterns(sorted(named.intersection(files))))
+            manifest = read_manifest(files, path)
+            settings = json.dumps([manifest.get("jest"), manifest.get("mocha")])
+        else:
+            settings = read_text(files, path)
+        for value in _LOADING_SETTING.findall(settings):
+            for name in re.findall(r"[\w.@/-]+", value.replace("<rootDir>/", "")):
+                yield posixpath.normpath(name)
+                yield posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
 
 
 def test_modules(files: Mapping[str, bytes]) -> list[str]:
-    scripts = [path for path in files if SCRIPT.search(path) and classify(path) == "test" and ".test-d." not in path]
-    # One that a script hands to the runner may leave defining its tests to a helper.
-    handed = " ".join(map(str, dict_at(manifest(files), "scripts").values()))
-    entries = {word for command in re.findall(r"--test [^&|;]*", handed) for word in command.split()}
-    is_named, is_helper = path_matcher(_NAMED_AS_TESTS), path_matcher(_HELPERS)
-    return [
-        path
-        for path in scripts
-        if is_named(path) or path in entries or (not is_helper(path) and _DEFINES_A_TEST.search(read_text(files, path)))
-    ]
+    """Returns the files that a runner can run as tests, which leaves out fixtures, helpers and type tests."""
+    # A file that a script hands to the runner may leave defining its tests to a helper.
+    commands = " ".join(map(str, dict_at(read_manifest(files), "scripts").values()))
+    named_in_scripts = {word for command in re.findall(r"--test [^&|;]*", commands) for word in command.split()}
+    has_test_name = path_matcher(_NAMED_AS_TESTS)
+    is_helper = path_matcher(_HELPER_FOLDERS)
+
+    def is_test_module(path: str) -> bool:
+        if not _SCRIPT.search(path) or classify(path) != FileKind.TEST or ".test-d." in path:
+            return False
+        if has_test_name(path) or path in named_in_scripts:
+            return True
+        return not is_helper(path) and bool(_DEFINES_A_TEST.search(read_text(files, path)))
+
+    return list(filter(is_test_module, files))
 
 
 def tests_for(files: Mapping[str, bytes], paths: Sequence[str]) -> list[str]:
+    """Returns the test modules that are among the paths, own one as a snapshot, are named after one, or read one."""
     modules = test_modules(files)
-    found = set(modules).intersection(paths)
-    for path in map(PurePosixPath, set(paths) - found):
-        stem = path.name.partition(".")[0]
+    related = set(modules).intersection(paths)
+    for path in map(PurePosixPath, set(paths) - related):
         if path.suffix == ".snap":
-            found.update({str(path.parent.parent / path.stem)}.intersection(modules))
-        elif classify(str(path)) == "code":
-            stem = path.parent.name if stem == "index" else stem
-            found.update(module for module in modules if stem in PurePosixPath(module).name.split("."))
+            related.update({str(path.parent.parent / path.stem)}.intersection(modules))
+        elif classify(str(path)) == FileKind.CODE:
+            stem = path.name.partition(".")[0]
+            subject = path.parent.name if stem == "index" else stem
+            related.update(module for module in modules if subject in PurePosixPath(module).name.split("."))
         elif ".test-d." not in path.name:
-            found.update(readers(files, modules, path))
-    return sorted(found)
+            related.update(tests_using_fixture(files, modules, path))
+    return sorted(related)
 
 
 def all_manifests(files: Mapping[str, bytes]) -> list[str]:
+    """Returns the path of every package.json outside node_modules."""
     return [path for path in files if path.rpartition("/")[2] == "package.json" and "node_modules/" not in path]
 
 
-def manifest(files: Mapping[str, bytes], path: str = "package.json") -> dict[str, Any]:
+def read_manifest(files: Mapping[str, bytes], path: str = "package.json") -> dict[str, Any]:
+    """Returns a parsed package.json, or an empty dict if it is missing or malformed."""
     try:
-        content = json.loads(read_text(files, path))
+        return dict_at(json.loads(read_text(files, path)))
     except (ValueError, RecursionError):
         return {}
-    return content if isinstance(content, dict) else {}

@@ -1,30 +1,32 @@
-"""The node recipe: npm, pnpm or yarn for dependencies, and jest, vitest, mocha or node:test for tests."""
+"""The node recipe: npm, pnpm or yarn installs the dependencies, and jest, vitest, mocha or node:test runs the tests."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from pygments.lexers.javascript import TypeScriptLexer
 from pygments.token import Punctuation
 
+from fullbench.util.values import Value
 from sandboxes.builds.errors import BuildFailed
-from sandboxes.harness import Canary, Environment, Harness
+from sandboxes.harness import Canary, Environment, Harness, ReportFormat
 from sandboxes.protocol import DEFAULT_PATH, Limits
 from sandboxes.recipes import watchers
-from sandboxes.recipes.defaults import Ordinary
+from sandboxes.recipes.defaults import RecipeDefaults
 from sandboxes.recipes.node import dependencies, interface, layout, scripts
 from sandboxes.recipes.node import environment as node_environment
-from sandboxes.recipes.node.dependencies import Declared
-from sandboxes.recipes.node.environment import read_script
-from sandboxes.recipes.protocol import FileKind, Loss, Project
+from sandboxes.recipes.node.runtime import read_program
+from sandboxes.recipes.node.scripts import Runner
+from sandboxes.recipes.protocol import FallbackCause, FileKind, Project
 from sandboxes.workbench.base import BASE_TREE_VARIABLE
 
-# Seconds that a runner may go without a result. jest and vitest first compile all that a file imports.
-_PATIENCE = {"jest": 120, "vitest": 120, "mocha": 60, "node": 60}
+# How long a runner may go without a result. jest and vitest first compile all that a file imports.
+_SILENCE_SECONDS = {"jest": 120, "vitest": 120, "mocha": 60, "node": 60}
 _REPORTERS = {"jest": "jest.cjs", "vitest": "vitest.mjs", "mocha": "mocha.cjs", "node": "node.cjs"}
+# The fields of a package.json that are upstream's during the tests, whatever a patch does to them.
 _UPSTREAM_FIELDS = ("scripts", "jest", "mocha", "babel", "vitest")
-_START = re.compile(r"(?<![^/])(?:test|spec)[-_](?=[^/]+$)")
+_TEST_NAME_PREFIX = re.compile(r"(?<![^/])(?:test|spec)[-_](?=[^/]+$)")
 _THROWS = '("NAME", () => { throw new Error("NAME"); })'
 _CANARIES = {
     "jest": f"test{_THROWS};",
@@ -34,133 +36,154 @@ _CANARIES = {
 }
 
 
-class Node(Ordinary):
+class NodeRecipe(RecipeDefaults):
+    """The recipe for JavaScript and TypeScript projects. Its test runner is `runtime/runner.cjs`."""
+
     name = "node"
     toolchains: tuple[str, ...] = (f"nodejs={dependencies.DEFAULT_NODE}",)
     self_test = "echo Node $(/opt/nodejs/bin/node --version)"
 
-    def suits(self, paths: Collection[str]) -> bool:
+    def supports(self, paths: Collection[str]) -> bool:
         return "package.json" in paths
 
     def classify(self, path: str) -> FileKind:
         return layout.classify(path)
 
-    def parses(self, path: str, content: bytes) -> bool:
-        """As far as its brackets show."""
+    def has_valid_syntax(self, path: str, content: bytes) -> bool:
+        """Tells whether the file's brackets are balanced, which is as far as its syntax is checked."""
         tokens = TypeScriptLexer().get_tokens_unprocessed(content.decode(errors="replace"))
-        signs = Counter(value for _, kind, value in tokens if kind is Punctuation)
-        return all(signs[opening] == signs[closing] for opening, closing in ("()", "[]", "{}"))
+        counts = Counter(value for _, kind, value in tokens if kind is Punctuation)
+        return all(counts[opening] == counts[closing] for opening, closing in ("()", "[]", "{}"))
 
-    def declared(self, project: Project) -> Declared:
-        if not layout.manifest(project.after):
+    def declared_dependencies(self, project: Project) -> Value:
+        if not layout.read_manifest(project.after):
             raise BuildFailed("The repository has no readable package.json at its top.")
-        _runners(project)
-        return node_environment.declared(project)
+        # A project with no supported runner fails here, before anything is installed.
+        _require_runners(project)
+        return node_environment.read_declared(project)
 
-    def resolve(self, project: Project) -> Environment:
+    def resolve_environment(self, project: Project) -> Environment:
         return node_environment.resolve(project)
 
-    def mended(self, environment: Environment, log: str) -> Environment | None:
-        return node_environment.mended(environment, log)
+    def drop_unfetchable(self, environment: Environment, log: str) -> Environment | None:
+        return node_environment.drop_unfetchable(environment, log)
 
     def harness(self, project: Project, environment: Environment) -> Harness:
-        return self._harness(
-            project, environment, scripts.required_build_command(project.after, _runners(project)[0].folder)
-        )
+        build = scripts.required_build_command(project.after, _require_runners(project)[0].folder)
+        return self._harness(project, environment, build)
 
-    def second_tries(self, project: Project, environment: Environment, loss: Loss) -> Iterator[Harness]:
-        """Building and checking types are slow, so they are done only where the tests turn out to need them."""
-        runner = _runners(project)[0]
-        needed = scripts.required_build_command(project.after, runner.folder)
-        if loss == "fix_fails" and (build := scripts.any_build(project.after, runner.folder) or needed):
+    def fallback_harnesses(self, project: Project, environment: Environment, cause: FallbackCause) -> Iterator[Harness]:
+        """Yields harnesses that build the project, check types, or use other versions. The first two are slow."""
+        runner = _require_runners(project)[0]
+        required_build = scripts.required_build_command(project.after, runner.folder)
+        build = scripts.any_build_command(project.after, runner.folder) or required_build
+        if cause == FallbackCause.FIX_FAILS and build:
             # A build that ends in an error even upstream may still have made all that the tests need.
             yield self._harness(project, environment, f"({build}) || true")
-        if loss != "unbuilt" and runner.name == "vitest" and scripts.checks_types(project.after):
-            yield self._harness(project, environment, needed, check_types=True)
-        for other in node_environment.alternatives(project, environment, loss):
-            yield self.harness(project, other)
+        has_type_tests = runner.name == "vitest" and scripts.vitest_checks_types(project.after)
+        if cause != FallbackCause.ENVIRONMENT_FAILS and has_type_tests:
+            yield self._harness(project, environment, required_build, check_types=True)
+        for alternative in node_environment.alternative_environments(project, environment, cause):
+            yield self.harness(project, alternative)
+
+    def tests_for(self, project: Project, paths: Sequence[str]) -> list[str]:
+        return _run_by(_require_runners(project), layout.tests_for(project.after, paths))
+
+    def interface_notes(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
+        return interface.write_notes(project, code, tests)
 
     def _harness(self, project: Project, environment: Environment, build: str, check_types: bool = False) -> Harness:
-        runners = _runners(project)
-        runner = runners[0]
-        plan = {
-            "runners": [each.as_json() for each in runners],
-            "checkTypes": check_types,
-            "patience": _PATIENCE[runner.name] * (3 if check_types else 1),
-            "suite": _within(runners, layout.test_modules(project.after)),
-        }
-        set_up = "node /fullbench/modules.cjs link"
-        if build:
-            # Where the tree before the fix does not build, its tests fail, which is all that is asked of it.
-            set_up += f'\nnode /fullbench/modules.cjs restoreSettings\n({build}) || test -n "${BASE_TREE_VARIABLE}"'
-        protected = (
-            each for one in runners for each in layout.protected_patterns(project.after, one.folder, one.arguments)
-        )
-        # A runner may know its tests by how their names start.
-        start = next((found[0] for path in project.tests if (found := _START.search(path))), "")
-        programs = dict.fromkeys(f"/work/{folder}node_modules/.bin" for folder in (runner.folder, ""))
-        runner_files = ("runner.cjs", "events.cjs", _REPORTERS[runner.name])
+        runners = _require_runners(project)
+        main_runner = runners[0]
+        protected: list[str] = []
+        for runner in runners:
+            protected += layout.protected_patterns(project.after, runner.folder, runner.arguments)
+        programs = ("runner.cjs", "events.cjs", _REPORTERS[main_runner.name])
         return Harness(
             recipe=self.name,
             recipe_revision=3,
             environment=environment,
-            variables={
-                "PATH": ":".join([*programs, "/opt/nodejs/bin:/opt/builder/bin", DEFAULT_PATH]),
-                "CI": "1",
-                "NPM_CONFIG_UPDATE_NOTIFIER": "false",
-                # Or pnpm would go looking for another pnpm, or install again, with no network.
-                "npm_config_manage_package_manager_versions": "false",
-                "pnpm_config_verify_deps_before_run": "false",
-            },
+            variables=_variables(main_runner),
             files={
-                **{name: read_script(name) for name in runner_files},
+                **{name: read_program(name) for name in programs},
                 **watchers.harness_files(),
-                "runner.json": json.dumps(plan),
-                **settings_files(project),
+                "runner.json": _runner_plan(project, runners, check_types),
+                **upstream_settings_files(project),
             },
-            set_up=set_up,
+            set_up=_set_up_script(build),
             set_up_inputs=("*",) if build else (),
             agent_builds=True,
             test=("node", "/fullbench/runner.cjs"),
-            report="events",
-            canary=Canary(file=f"{start}NAME.LIKE", content=f"// @ts-nocheck\n{_CANARIES[runner.name]}\n", test="NAME"),
+            report=ReportFormat.EVENTS,
+            canary=_canary(project, main_runner),
             protected=tuple(dict.fromkeys(protected)),
             litter=("node_modules", "/coverage/", "*.tsbuildinfo", ".nyc_output/"),
             limits=Limits(),
             test_seconds=600,
         )
 
-    def runner_settings(self, project: Project) -> Mapping[str, bytes]:
-        """None, since runner.cjs puts upstream's back into each manifest."""
-        return {}
 
-    def tests_for(self, project: Project, paths: Sequence[str]) -> list[str]:
-        return _within(_runners(project), layout.tests_for(project.after, paths))
-
-    def interface(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
-        return interface.notes(project, code, tests)
-
-
-def settings_files(project: Project) -> dict[str, str]:
+def upstream_settings_files(project: Project) -> dict[str, str]:
     """Returns the files with which `modules.cjs restoreSettings` puts upstream's scripts and runner settings back."""
-    manifests = layout.all_manifests(project.after)
-    upstream = {path: _settings_in(layout.manifest(project.after, path)) for path in manifests}
+    upstream = {}
+    for path in layout.all_manifests(project.after):
+        manifest = layout.read_manifest(project.after, path)
+        upstream[path] = {field: manifest[field] for field in _UPSTREAM_FIELDS if field in manifest}
     settings = json.dumps({"fields": _UPSTREAM_FIELDS, "upstream": upstream})
-    return {"modules.cjs": read_script("modules.cjs"), "settings.json": settings}
+    return {"modules.cjs": read_program("modules.cjs"), "settings.json": settings}
 
 
-def _runners(project: Project) -> list[scripts.Runner]:
-    if not (runners := scripts.runners(project.after, project.tests)):
+def _require_runners(project: Project) -> list[Runner]:
+    """Returns the project's runners, that of the commit's tests first. Raises BuildFailed if they cannot run those."""
+    runners = scripts.find_runners(project.after, project.tests)
+    if not runners:
         raise BuildFailed("The project's tests are run by none of jest, vitest, mocha and node:test.")
-    own = layout.tests_for(project.after, project.tests) if runners[0].folder else []
-    if beyond := sorted(set(own).intersection(project.tests).difference(_within(runners, own))):
-        raise BuildFailed(f"The commit's tests need more than one runner: {runners[0].name} does not run {beyond[0]}.")
+    if runners[0].folder:
+        commit_tests = set(layout.tests_for(project.after, project.tests)).intersection(project.tests)
+        if not_run := sorted(commit_tests.difference(_run_by(runners, project.tests))):
+            name = runners[0].name
+            raise BuildFailed(f"The commit's tests need more than one runner: {name} does not run {not_run[0]}.")
     return runners
 
 
-def _within(runners: Sequence[scripts.Runner], paths: Sequence[str]) -> list[str]:
+def _run_by(runners: Sequence[Runner], paths: Sequence[str]) -> list[str]:
+    """Returns the paths that lie in the folder of one of the runners."""
     return [path for path in paths if any(path.startswith(runner.folder) for runner in runners)]
 
 
-def _settings_in(manifest: Mapping[str, object]) -> dict[str, object]:
-    return {field: manifest[field] for field in _UPSTREAM_FIELDS if field in manifest}
+def _runner_plan(project: Project, runners: Sequence[Runner], check_types: bool) -> str:
+    """Returns the JSON that runner.cjs reads its instructions from."""
+    plan = {
+        "runners": [runner.as_json() for runner in runners],
+        "checkTypes": check_types,
+        "patience": _SILENCE_SECONDS[runners[0].name] * (3 if check_types else 1),
+        "suite": _run_by(runners, layout.test_modules(project.after)),
+    }
+    return json.dumps(plan)
+
+
+def _set_up_script(build: str) -> str:
+    script = "node /fullbench/modules.cjs link"
+    if build:
+        # If the base tree does not build, its tests fail, which is all that is asked of it.
+        script += f'\nnode /fullbench/modules.cjs restoreSettings\n({build}) || test -n "${BASE_TREE_VARIABLE}"'
+    return script
+
+
+def _variables(runner: Runner) -> dict[str, str]:
+    bin_folders = dict.fromkeys(f"/work/{folder}node_modules/.bin" for folder in (runner.folder, ""))
+    return {
+        "PATH": ":".join([*bin_folders, "/opt/nodejs/bin:/opt/builder/bin", DEFAULT_PATH]),
+        "CI": "1",
+        "NPM_CONFIG_UPDATE_NOTIFIER": "false",
+        # Without these, pnpm would look for another pnpm, or install again, with no network.
+        "npm_config_manage_package_manager_versions": "false",
+        "pnpm_config_verify_deps_before_run": "false",
+    }
+
+
+def _canary(project: Project, runner: Runner) -> Canary:
+    # A runner may know its tests by how their names start.
+    matches = filter(None, map(_TEST_NAME_PREFIX.search, project.tests))
+    prefix = next((match[0] for match in matches), "")
+    return Canary(file=f"{prefix}NAME.LIKE", content=f"// @ts-nocheck\n{_CANARIES[runner.name]}\n", test="NAME")

@@ -1,4 +1,4 @@
-"""What a project's package scripts say of how it is built and tested. They are read, not run."""
+"""Works out from a project's package scripts how it is built and tested. The scripts are read, and never run."""
 
 import posixpath
 import re
@@ -11,170 +11,217 @@ from fullbench.util.values import Value
 from sandboxes.harness import path_matcher
 from sandboxes.recipes.node import dependencies, layout
 from sandboxes.recipes.project_files import dict_at, read_text
+from sandboxes.recipes.protocol import FileKind
 
-Name = Literal["jest", "vitest", "mocha", "node"]
+RunnerName = Literal["jest", "vitest", "mocha", "node"]
 
 _MANAGERS = ("npm", "pnpm", "yarn")
-_IN_WORKSPACES = ("-r", "--recursive", "--filter", "--workspaces", "--workspace", "-ws")
+_WORKSPACE_OPTIONS = ("-r", "--recursive", "--filter", "--workspaces", "--workspace", "-ws")
 _VARIABLE = re.compile(r"[A-Z_]+=")
-_BUILDS = ("build", "compile")
+_BUILD_SCRIPTS = ("build", "compile")
+_MAX_SCRIPT_DEPTH = 5
 _LOADERS = ("--import", "--require", "-r", "--loader", "--experimental-loader", "--conditions")
-# The options that are kept, with a value and without. The rest choose files, reports or coverage. mocha's are all
-# kept here, for runner.cjs to sort out with mocha's own parser.
-_KEPT: dict[Name, tuple[str, ...]] = {
+# The options that are kept, first those with a value and then those without. The rest choose files, reports or
+# coverage. All of mocha's are kept, for runner.cjs to sort out with mocha's own parser.
+_KEPT_OPTIONS: dict[RunnerName, tuple[str, ...]] = {
     "jest": ("--config", "-c", "--env", "--testEnvironment", "--testTimeout", "--setupFiles", "--setupFilesAfterEnv"),
     "vitest": ("--config", "-c", "--environment", "--project", "--pool", "--mode", "--testTimeout", "--test-timeout"),
     "mocha": (),
     "node": (*_LOADERS, "--env-file"),
 }
-_KEPT_ALONE = (
+_KEPT_FLAGS = (
     *("--runInBand", "-i", "--globals", "--dom", "--no-isolate", "--no-file-parallelism", "--no-threads"),
     *("--test-force-exit", "--expose-gc"),
 )
 
 
 class Runner(Value):
-    name: Name
+    """A test runner, with the arguments and variables that the project gives it."""
+
+    name: RunnerName
     arguments: tuple[str, ...] = ()
     variables: dict[str, str] = {}
-    # Where it is run: the top, or a workspace's folder with its closing slash.
+    # Where it is run: empty for the root, or a workspace's folder with its closing slash.
     folder: str = ""
 
 
 def find_runner(files: Mapping[str, bytes], tests: Sequence[str] = ()) -> Runner | None:
-    """The one that the root's test script calls, or else that of the workspace with those tests in it, or a guess."""
-    homes = (path.removesuffix("package.json") for path in dependencies.manifests(files))
-    holding = [home for home in homes if layout.classify(f"{home}a.js") != "test" and _holds(home, tests)]
-    folders = sorted({"", *holding}, key=len, reverse=True)
-    found = chain(
-        [_in_scripts(files, "", only="test")],
-        (_in_scripts(files, folder) for folder in folders),
-        (_in_dependencies(files, folder) for folder in folders),
+    """Returns the runner that the root's test script calls, or else that of the tests' workspace, or else a guess."""
+    with_tests = [
+        folder
+        for folder in _workspace_folders(files)
+        if not _is_test_folder(folder) and any(test.startswith(folder) for test in tests)
+    ]
+    deepest_first = sorted({"", *with_tests}, key=len, reverse=True)
+    candidates = chain(
+        [_runner_in_scripts(files, "", only="test")],
+        (_runner_in_scripts(files, folder) for folder in deepest_first),
+        (_runner_in_dependencies(files, folder) for folder in deepest_first),
     )
-    if chosen := next(filter(None, found), None):
-        return chosen
-    return (
-        Runner(name="node")
-        if any("node:test" in read_text(files, path) for path in layout.test_modules(files))
-        else None
-    )
+    if runner := next(filter(None, candidates), None):
+        return runner
+    if any("node:test" in read_text(files, path) for path in layout.test_modules(files)):
+        return Runner(name="node")
+    return None
 
 
-def runners(files: Mapping[str, bytes], tests: Sequence[str]) -> list[Runner]:
-    """That one first. If it is a workspace's, also the other workspaces' that are of its kind."""
-    if not (first := find_runner(files, tests)) or not first.folder:
-        return [first] if first else []
-    homes = [path.removesuffix("package.json") for path in dependencies.manifests(files)]
-    others = (_in_scripts(files, home) or _in_dependencies(files, home) for home in homes if home != first.folder)
-    alike = (each for each in others if each and each.name == first.name)
-    return [first, *(each for each in alike if layout.classify(f"{each.folder}a.js") != "test")]
+def find_runners(files: Mapping[str, bytes], tests: Sequence[str]) -> list[Runner]:
+    """Returns the runner of these tests and then, if it is a workspace's, each other workspace's of the same name."""
+    first = find_runner(files, tests)
+    if not first:
+        return []
+    runners = [first]
+    for folder in _workspace_folders(files) if first.folder else ():
+        if folder == first.folder or _is_test_folder(folder):
+            continue
+        runner = _runner_in_scripts(files, folder) or _runner_in_dependencies(files, folder)
+        if runner and runner.name == first.name:
+            runners.append(runner)
+    return runners
 
 
 def required_build_command(files: Mapping[str, bytes], folder: str = "") -> str:
-    """The shell command that must run before the tests, if one plainly must."""
-    scripts = _scripts(files, folder)
-    steps = (words for script in ("pretest", "test") for words in _commands(scripts, script, follow=False))
-    called = (_script_called(words, scripts) for words in takewhile(lambda words: not _called(words), steps))
-    if builds := [name for name in called if re.match("build|compile", name)]:
-        return _running(folder, *builds)
-    return _running("", "build") if "build" in _scripts(files, "") and _tests_import_built_files(files) else ""
+    """Returns the shell command that must run before the tests, or an empty string if none plainly must."""
+    scripts = _read_scripts(files, folder)
+    commands = (words for name in ("pretest", "test") for words in _split_commands(scripts, name, follow=False))
+    before_runner = takewhile(lambda words: not _parse_runner(words), commands)
+    called = (_script_called(words, scripts) for words in before_runner)
+    if builds := [name for name in called if name.startswith(_BUILD_SCRIPTS)]:
+        return _run_scripts_command(folder, *builds)
+    if "build" in _read_scripts(files, "") and _tests_import_built_files(files):
+        return _run_scripts_command("", "build")
+    return ""
 
 
-def any_build(files: Mapping[str, bytes], folder: str = "") -> str:
-    """The shell command that builds the project, if it has one. The root's builds every workspace."""
-    builds = (_running(place, name) for place in ("", folder) for name in _BUILDS if name in _scripts(files, place))
-    return next(builds, "")
+def any_build_command(files: Mapping[str, bytes], folder: str = "") -> str:
+    """Returns the shell command that builds the project, if it has one. The root's script builds every workspace."""
+    for build_folder in ("", folder):
+        for name in _BUILD_SCRIPTS:
+            if name in _read_scripts(files, build_folder):
+                return _run_scripts_command(build_folder, name)
+    return ""
 
 
-def checks_types(files: Mapping[str, bytes]) -> bool:
-    """Whether the project has vitest check types."""
+def vitest_checks_types(files: Mapping[str, bytes]) -> bool:
+    """Tells whether the project's settings turn on vitest's type checking."""
     settings = filter(path_matcher(("vitest.*", "vite.config.*", "/package.json")), files)
     return any(re.search(r"typecheck\s*:\s*\{|--typecheck", read_text(files, path)) for path in settings)
 
 
-def _holds(folder: str, tests: Sequence[str]) -> bool:
-    return any(test.startswith(folder) for test in tests)
+def _workspace_folders(files: Mapping[str, bytes]) -> list[str]:
+    return [path.removesuffix("package.json") for path in dependencies.workspace_manifests(files)]
 
 
-def _scripts(files: Mapping[str, bytes], folder: str) -> dict[str, Any]:
-    return dict_at(layout.manifest(files, f"{folder}package.json"), "scripts")
+def _is_test_folder(folder: str) -> bool:
+    """Tells whether a folder is among the tests, so that its package.json is a fixture and no workspace."""
+    return layout.classify(f"{folder}a.js") == FileKind.TEST
 
 
-def _running(folder: str, *scripts: str) -> str:
+def _read_scripts(files: Mapping[str, bytes], folder: str) -> dict[str, Any]:
+    return dict_at(layout.read_manifest(files, f"{folder}package.json"), "scripts")
+
+
+def _run_scripts_command(folder: str, *scripts: str) -> str:
     return " && ".join([f"cd {shlex.quote(f'./{folder}')}", *(f"npm run {shlex.quote(name)}" for name in scripts)])
 
 
-def _in_scripts(files: Mapping[str, bytes], folder: str, only: str = "") -> Runner | None:
-    scripts = _scripts(files, folder)
+def _runner_in_scripts(files: Mapping[str, bytes], folder: str, only: str = "") -> Runner | None:
+    """Returns the runner that a folder's test scripts call, looking first in `test` and then in unit tests' scripts."""
+    scripts = _read_scripts(files, folder)
     names = [only] if only else [name for name in scripts if "test" in name]
-    names.sort(key=lambda name: (name != "test", "unit" not in name))
-    found = next(filter(None, (_called(words) for name in names for words in _commands(scripts, name))), None)
-    return found and found.model_copy(update={"folder": folder})
+    for name in sorted(names, key=lambda name: (name != "test", "unit" not in name)):
+        for words in _split_commands(scripts, name):
+            if runner := _parse_runner(words):
+                return runner.model_copy(update={"folder": folder})
+    return None
 
 
-def _in_dependencies(files: Mapping[str, bytes], folder: str) -> Runner | None:
-    package = layout.manifest(files, f"{folder}package.json")
-    needs = dict_at(package, "devDependencies") | dict_at(package, "dependencies")
-    names: tuple[Name, ...] = ("vitest", "jest", "mocha")
-    return next((Runner(name=name, folder=folder) for name in names if name in needs), None)
+def _runner_in_dependencies(files: Mapping[str, bytes], folder: str) -> Runner | None:
+    manifest = layout.read_manifest(files, f"{folder}package.json")
+    packages = dict_at(manifest, "devDependencies") | dict_at(manifest, "dependencies")
+    names: tuple[RunnerName, ...] = ("vitest", "jest", "mocha")
+    return next((Runner(name=name, folder=folder) for name in names if name in packages), None)
 
 
 def _tests_import_built_files(files: Mapping[str, bytes]) -> bool:
-    stems = {re.sub(r"(/index)?\.\w+$", "", path) for path in files}
+    """Tells whether a test imports a module from a build folder that the repository does not hold."""
+    existing = set(map(_module_path, files))
     for module in layout.test_modules(files):
         for target in re.findall(r"""(?:from|require\(|import\()\s*["'](\.\./[^"']+)""", read_text(files, module)):
             path = posixpath.normpath(posixpath.join(posixpath.dirname(module), target))
-            path = posixpath.normpath(str(layout.manifest(files).get("main", "index"))) if path == "." else path
-            if re.match(r"(dist|lib|build|out)\b", path) and re.sub(r"(/index)?\.\w+$", "", path) not in stems:
+            if path == ".":
+                path = posixpath.normpath(str(layout.read_manifest(files).get("main", "index")))
+            if re.match(r"(dist|lib|build|out)\b", path) and _module_path(path) not in existing:
                 return True
     return False
 
 
-def _commands(scripts: dict[str, Any], name: str, follow: bool = True, depth: int = 0) -> Iterator[list[str]]:
+def _module_path(path: str) -> str:
+    return re.sub(r"(/index)?\.\w+$", "", path)
+
+
+def _split_commands(scripts: dict[str, Any], name: str, follow: bool = True, depth: int = 0) -> Iterator[list[str]]:
+    """Yields the words of each command in a script. With `follow`, a call of another script yields that one's."""
     for command in re.split(r"&&|\|\||;", str(scripts.get(name, ""))):
         try:
             words = shlex.split(command)
         except ValueError:
             continue
-        if follow and depth < 5 and (called := _script_called(words, scripts)):
-            # What is set for a script is set for all that it calls.
+        called = _script_called(words, scripts) if follow and depth < _MAX_SCRIPT_DEPTH else ""
+        if called:
+            # A variable that is set for a script is set for all that it calls.
             variables = [word for word in words if _VARIABLE.match(word)]
-            yield from ([*variables, *inner] for inner in _commands(scripts, called, depth=depth + 1))
+            yield from ([*variables, *inner] for inner in _split_commands(scripts, called, depth=depth + 1))
         else:
             yield words
 
 
 def _script_called(words: list[str], scripts: dict[str, Any]) -> str:
-    if any(word.partition("=")[0] in _IN_WORKSPACES for word in words):
+    """Returns the script of the same manifest that a command such as `npm run build` calls, or an empty string."""
+    if any(word.partition("=")[0] in _WORKSPACE_OPTIONS for word in words):
         return ""
-    start = next((at for at, word in enumerate(words) if word in _MANAGERS), len(words))
-    name = next((word for word in words[start + 1 :] if word not in ("run", "run-script") and word[:1] != "-"), "")
+    manager_index = next((index for index, word in enumerate(words) if word in _MANAGERS), len(words))
+    arguments = words[manager_index + 1 :]
+    name = next((word for word in arguments if word not in ("run", "run-script") and not word.startswith("-")), "")
     return name if name in scripts else ""
 
 
-def _called(words: list[str]) -> Runner | None:
-    variables = dict(word.split("=", 1) for word in words if _VARIABLE.match(word))
+def _parse_runner(words: list[str]) -> Runner | None:
+    """Returns the test runner that a command starts, or None if it starts none."""
     programs = [posixpath.basename(word).removesuffix(".js").lstrip("_") for word in words]
-    for name, kept in _KEPT.items():
+    for name in _KEPT_OPTIONS:
         if name == "node" and "--test" not in words:
             continue
-        if at := next(
-            (at + 1 for at, word in enumerate(programs) if word == name or (name, word) == ("node", "tsx")), 0
-        ):
-            flags = [word for word in words if word.startswith("--experimental-") and word.split("=")[0] not in kept]
-            flags = [flag for flag in flags if "coverage" not in flag]
-            flags += ["--import=tsx"] if programs[at - 1] == "tsx" else []
-            if name in ("jest", "vitest"):
-                variables["NODE_OPTIONS"], flags = " ".join([variables.get("NODE_OPTIONS", ""), *flags]).strip(), []
-            rest = list(takewhile(lambda word: not re.match(r"\d?[|<>]", word), words[at:]))
-            arguments = (*flags, *(rest if name == "mocha" else _options(rest, kept)))
-            return Runner(name=name, arguments=arguments, variables=variables)
+        for index, program in enumerate(programs):
+            if program == name or (name == "node" and program == "tsx"):
+                return _runner_with_arguments(name, program, words, words[index + 1 :])
     return None
 
 
-def _options(words: list[str], kept: tuple[str, ...]) -> Iterator[str]:
-    for word, following in zip(words, [*words[1:], ""], strict=False):
-        if word in kept:
-            yield from (word, following)
-        elif word.partition("=")[0] in (*kept, *_KEPT_ALONE):
+def _runner_with_arguments(name: RunnerName, program: str, words: list[str], following: list[str]) -> Runner:
+    """Returns a runner with the options worth keeping. `following` is the command's words after the program."""
+    variables = dict(word.split("=", 1) for word in words if _VARIABLE.match(word))
+    kept_options = _KEPT_OPTIONS[name]
+    node_flags = [
+        word
+        for word in words
+        if word.startswith("--experimental-") and word.split("=")[0] not in kept_options and "coverage" not in word
+    ]
+    if program == "tsx":
+        node_flags.append("--import=tsx")
+    if name in ("jest", "vitest"):
+        variables["NODE_OPTIONS"] = " ".join([variables.get("NODE_OPTIONS", ""), *node_flags]).strip()
+        node_flags = []
+    # A pipe or a redirection ends the arguments.
+    arguments = list(takewhile(lambda word: not re.match(r"\d?[|<>]", word), following))
+    if name != "mocha":
+        arguments = list(_filter_options(arguments, kept_options))
+    return Runner(name=name, arguments=(*node_flags, *arguments), variables=variables)
+
+
+def _filter_options(words: list[str], kept_options: tuple[str, ...]) -> Iterator[str]:
+    for word, next_word in zip(words, [*words[1:], ""], strict=False):
+        if word in kept_options:
+            yield from (word, next_word)
+        elif word.partition("=")[0] in (*kept_options, *_KEPT_FLAGS):
             yield word

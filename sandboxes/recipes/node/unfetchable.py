@@ -1,4 +1,4 @@
-"""A lock may hold a package that has since been withdrawn, or whose host cannot be reached. Most are not for tests."""
+"""Removes from a lock the packages that were withdrawn, or whose host cannot be reached. Tests rarely need them."""
 
 import json
 import re
@@ -13,29 +13,42 @@ _GROUPS = ("dependencies", "devDependencies", "optionalDependencies", "peerDepen
 _TARBALL = re.compile(r"/((?:@[\w.-]+/)?[\w.-]+)/-/[\w.+-]+\.tgz")
 
 
-def without(read: Mapping[str, str], log: str) -> tuple[dict[str, str], list[str]]:
-    """The manifests and lock less the packages that the log says could not be had, and those packages' names.
+def remove_from(inputs: Mapping[str, str], log: str) -> tuple[dict[str, str], list[str]]:
+    """Returns the manifests and lock without the packages that a build's log could not fetch, and those names.
 
-    In npm's lock that is any package. In the others it is only one that a manifest names.
+    Any package can be removed from npm's lock. With other package managers, only one that a manifest names can be.
     """
-    documents = {name: _parsed(read[name]) for name in read if name.endswith(("package.json", NPM_LOCK))}
+    documents = {path: _parse_json(text) for path, text in inputs.items() if path.endswith(("package.json", NPM_LOCK))}
     locked = dict_at(documents.get(NPM_LOCK), "packages")
+    unfetchable = _unfetchable_names(locked, log)
+    removed = set()
+    for dependent in (*documents.values(), *locked.values()):
+        for group in _GROUPS:
+            for name in unfetchable:
+                if dict_at(dependent, group).pop(name, None) is not None:
+                    removed.add(name)
+    for path in list(locked):
+        if _package_name(path) in removed:
+            del locked[path]
+    return {**inputs, **{path: json.dumps(document) for path, document in documents.items()}}, sorted(removed)
+
+
+def _unfetchable_names(locked: Mapping[str, Any], log: str) -> set[str]:
+    """Returns the packages whose tarball was not found, or whose git repository appears in an error."""
     errors = [unquote(line) for line in log.splitlines() if re.search(r"(?i)\berr(or)?\b|ERR_", line)]
-    gone = {name for line in errors if "404" in line for name in _TARBALL.findall(line)}
-    for place, package in locked.items():
+    names = {name for line in errors if "404" in line for name in _TARBALL.findall(line)}
+    for path, package in locked.items():
         repository = re.search(r"(?:github|gitlab)\.com[/:]([\w.-]+/[\w-]+)", str(dict_at(package).get("resolved")))
         if repository and any(repository[1] in line for line in errors):
-            gone.add(place.rpartition("node_modules/")[2])
-    removed = set()
-    for holder in (*documents.values(), *locked.values()):
-        for group in _GROUPS:
-            removed |= {name for name in gone if dict_at(holder, group).pop(name, None) is not None}
-    for place in [place for place in locked if place.rpartition("node_modules/")[2] in removed]:
-        del locked[place]
-    return {**read, **{name: json.dumps(document) for name, document in documents.items()}}, sorted(removed)
+            names.add(_package_name(path))
+    return names
 
 
-def _parsed(text: str) -> Any:
+def _package_name(path: str) -> str:
+    return path.rpartition("node_modules/")[2]
+
+
+def _parse_json(text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):

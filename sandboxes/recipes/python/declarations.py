@@ -1,4 +1,4 @@
-"""What a Python project says that it needs, wherever it says so."""
+"""Reads what a Python project requires, from pyproject.toml, setup files, requirements files, tox.ini and locks."""
 
 import configparser
 import re
@@ -12,10 +12,11 @@ from packaging.utils import canonicalize_name
 from sandboxes.recipes.project_files import dict_at, read_text
 from sandboxes.recipes.python import requirements, setup_py
 
-_FOR_TESTS = re.compile(r"(unit[-_]?)?test(s|ing)?")
-_FOR_DEVELOPMENT = re.compile(r"dev(el|elop|elopment)?|local")
-_FOR_RUNNING = ("base", "common", "core", "default", "main", "prod", "production", "runtime")
-_MODULES = {"pillow": "pil", "beautifulsoup4": "bs4", "scikit-learn": "sklearn", "attrs": "attr"}
+_TEST_GROUP = re.compile(r"(unit[-_]?)?test(s|ing)?")
+_DEVELOPMENT_GROUP = re.compile(r"dev(el|elop|elopment)?|local")
+_RUNTIME_GROUPS = ("base", "common", "core", "default", "main", "prod", "production", "runtime")
+# Packages whose module has quite another name.
+_MODULE_NAMES = {"pillow": "pil", "beautifulsoup4": "bs4", "scikit-learn": "sklearn", "attrs": "attr"}
 _REQUIREMENTS_FILE = re.compile(
     r"(?:requirements[-_./](?P<after>\w+)|(?P<before>\w+)[-_/]requirements|requirements)\.(?:txt|in)"
 )
@@ -23,6 +24,8 @@ _REQUIREMENTS_FILE = re.compile(
 
 @dataclass
 class Declarations:
+    """Everything that a project's packaging files say about it. Requirements are unparsed lines."""
+
     name: str = ""
     requires_python: str = ""
     classifiers: list[str] = field(default_factory=list)
@@ -31,145 +34,74 @@ class Declarations:
     # Dependency groups, requirements files and tox's deps, by name.
     groups: dict[str, list[str]] = field(default_factory=dict)
     build: list[str] = field(default_factory=list)
+    # The exact versions in the project's lock file.
     locked: list[str] = field(default_factory=list)
 
-    def for_tests(self, imported: Collection[str] = ()) -> list[str]:
-        """The groups named for testing, or failing that for development, and what else of any group is imported."""
-        named = [*self.extras.items(), *self.groups.items()]
-        testing, development = (
-            [line for name, group in named if wanted.fullmatch(name.lower()) for line in group]
-            for wanted in (_FOR_TESTS, _FOR_DEVELOPMENT)
-        )
-        # The runner's settings may count on any plugin that its developers have.
+    def add_to_group(self, name: str, lines: list[str]) -> None:
+        self.groups.setdefault(name, []).extend(filter(str.strip, lines))
+
+    def test_requirements(self, imported: Collection[str] = ()) -> list[str]:
+        """Returns the test groups, or else the development groups, and any other declared package that is imported."""
+        testing = self._groups_named(_TEST_GROUP)
+        development = self._groups_named(_DEVELOPMENT_GROUP)
+        # pytest's settings may rely on any plugin that the developers have.
         plugins = [line for line in development if re.match(r"\s*pytest[-_]", line)]
         chosen = [*testing, *plugins] if testing else development
-        modules = {_bare(name) for name in imported} - {_bare(each.name) for each in requirements.parse(chosen)}
-        modules -= {_bare(name) for name in (self.name, *(each.name for each in requirements.parse(self.runtime)))}
-        # Groups may disagree on a version, so the first to name a package speaks for it.
-        for _, group in named:
-            found = [each for each in requirements.parse(group) if _bare(each.name) in modules]
-            chosen += map(str, found)
-            modules -= {_bare(each.name) for each in found}
+
+        present = [self.name, *(requirement.name for requirement in requirements.parse([*chosen, *self.runtime]))]
+        missing = set(map(_module_key, imported)) - set(map(_module_key, present))
+        # Groups may disagree on a version, so the first group to name a package wins.
+        for group in (*self.extras.values(), *self.groups.values()):
+            needed = [
+                requirement for requirement in requirements.parse(group) if _module_key(requirement.name) in missing
+            ]
+            chosen += map(str, needed)
+            missing -= {_module_key(requirement.name) for requirement in needed}
         return chosen
 
-    def flatten(self, lines: Iterable[str]) -> tuple[str, ...]:
-        """Valid requirements, with each that names the project itself replaced by its extras."""
+    def normalize(self, lines: Iterable[str]) -> tuple[str, ...]:
+        """Returns the valid requirements, sorted, with each that names the project itself replaced by its extras."""
         extras = {canonicalize_name(name): group for name, group in self.extras.items()}
-        found, waiting = set(), requirements.parse(lines)
-        while waiting:
-            requirement = waiting.pop()
+        normalized = set()
+        pending = requirements.parse(lines)
+        while pending:
+            requirement = pending.pop()
             if canonicalize_name(requirement.name) not in (self.name, requirements.SELF):
-                found.add(str(requirement))
+                normalized.add(str(requirement))
                 continue
             for extra in requirement.extras:
-                waiting += requirements.parse(extras.pop(canonicalize_name(extra), []))
-        return tuple(sorted(found))
+                pending += requirements.parse(extras.pop(canonicalize_name(extra), []))
+        return tuple(sorted(normalized))
+
+    def _groups_named(self, pattern: re.Pattern[str]) -> list[str]:
+        groups = [*self.extras.items(), *self.groups.items()]
+        return [line for name, group in groups if pattern.fullmatch(name.lower()) for line in group]
 
 
 def read_declarations(files: Mapping[str, bytes]) -> Declarations:
-    found, pyproject = Declarations(), toml(files, "pyproject.toml")
-    _setuptools(found, files)
-    _poetry(found, dict_at(pyproject, "tool", "poetry"))
-    _pyproject(found, files, pyproject)
-    _requirements_files(found, files)
-    _tox(found, files)
-    for lock in ("uv.lock", "poetry.lock", "pdm.lock"):
-        packages = [each for each in _list(toml(files, lock).get("package")) if isinstance(each, dict)]
-        found.locked += [f"{each.get('name')}=={each['version']}" for each in packages if "version" in each]
-    found.name = canonicalize_name(found.name)
-    return found
+    """Reads all of a project's packaging files. Where they disagree, pyproject.toml wins."""
+    declared = Declarations()
+    pyproject = read_toml(files, "pyproject.toml")
+    _add_setuptools(declared, files)
+    _add_poetry(declared, dict_at(pyproject, "tool", "poetry"))
+    _add_pyproject(declared, files, pyproject)
+    _add_requirements_files(declared, files, pyproject)
+    _add_tox(declared, files)
+    _add_locks(declared, files)
+    declared.name = canonicalize_name(declared.name)
+    return declared
 
 
-def _pyproject(found: Declarations, files: Mapping[str, bytes], pyproject: dict[str, Any]) -> None:
-    project = dict_at(pyproject, "project")
-    found.name = str(project.get("name", found.name))
-    found.requires_python = str(project.get("requires-python", found.requires_python))
-    found.classifiers += _lines(project.get("classifiers"))
-    found.runtime += _lines(project.get("dependencies"))
-    for path in _lines(dict_at(pyproject, "tool", "setuptools", "dynamic", "dependencies").get("file")):
-        found.runtime += requirements.read_file(files, path)
-    found.extras |= {name: _lines(group) for name, group in dict_at(project, "optional-dependencies").items()}
-    groups = dict_at(pyproject, "tool", "pdm", "dev-dependencies") | dict_at(pyproject, "dependency-groups")
-    for name in groups:
-        _add(found, name, _group(groups, name, set()))
-    _add(found, "dev", _lines(dict_at(pyproject, "tool", "uv").get("dev-dependencies")))
-    for name, hatch in dict_at(pyproject, "tool", "hatch", "envs").items():
-        lines = _lines(dict_at(hatch).get("dependencies")) + _lines(dict_at(hatch).get("extra-dependencies"))
-        _add(found, {"default": "dev", "hatch-test": "test"}.get(name, name), lines)
-    found.build += _lines(dict_at(pyproject, "build-system").get("requires")) or ["setuptools"]
-
-
-def _group(groups: dict[str, Any], name: str, seen: set[str]) -> list[str]:
-    seen.add(name)
-    lines = _lines(groups.get(name))
-    for item in _list(groups.get(name)):
-        if (included := dict_at(item).get("include-group")) and str(included) not in seen:
-            lines += _group(groups, str(included), seen)
-    return lines
-
-
-def _setuptools(found: Declarations, files: Mapping[str, bytes]) -> None:
-    config = ini(files, "setup.cfg")
-    given = {
-        **config.get("metadata", {}),
-        **config.get("options", {}),
-        "extras_require": config.get("options.extras_require", {}),
-        **setup_py.arguments(files.get("setup.py", b"")),
-    }
-    found.name = str(given.get("name", ""))
-    found.requires_python = str(given.get("python_requires", ""))
-    found.classifiers += _lines(given.get("classifiers"))
-    found.runtime += _lines(given.get("install_requires"))
-    found.build += _lines(given.get("setup_requires"))
-    found.extras |= {name: _lines(group) for name, group in dict_at(given, "extras_require").items()}
-    _add(found, "test", _lines(given.get("tests_require")))
-
-
-def _poetry(found: Declarations, poetry: dict[str, Any]) -> None:
-    def lines(held: dict[str, Any], names: Iterable[str]) -> list[str]:
-        return [line for name in names if name in held for line in requirements.from_poetry(name, held[name])]
-
-    declared = dict(dict_at(poetry, "dependencies"))
-    found.name = str(poetry.get("name", found.name))
-    found.requires_python = requirements.poetry_range(declared.pop("python", "")) or found.requires_python
-    found.runtime += lines(declared, [name for name in declared if not dict_at(declared[name]).get("optional")])
-    found.extras |= {name: lines(declared, _lines(names)) for name, names in dict_at(poetry, "extras").items()}
-    groups = [(name, dict_at(group, "dependencies")) for name, group in dict_at(poetry, "group").items()]
-    for name, held in [*groups, ("dev", dict_at(poetry, "dev-dependencies"))]:
-        _add(found, name, lines(held, held))
-
-
-def _requirements_files(found: Declarations, files: Mapping[str, bytes]) -> None:
-    is_declared = "dependencies" in dict_at(toml(files, "pyproject.toml"), "project")
-    for path in files:
-        if not (match := _REQUIREMENTS_FILE.fullmatch(path)):
-            continue
-        if path.endswith(".in") and f"{path[:-3]}.txt" in files:
-            continue
-        name, lines = match["after"] or match["before"], requirements.read_file(files, path)
-        if name:
-            _add(found, name, lines)
-        if (not name or name in _FOR_RUNNING) and not is_declared and not found.runtime:
-            found.runtime += lines
-
-
-def _tox(found: Declarations, files: Mapping[str, bytes]) -> None:
-    if "[testenv]" not in read_text(files, "tox.ini"):
-        return
-    testenv = ini(files, "tox.ini").get("testenv", {})
-    deps = testenv.get("deps", "").replace("{toxinidir}/", "").splitlines()
-    extras = re.findall(r"(?m)(?:^|,)[ \t]*([\w-]+)[ \t\r]*(?=,|$)", testenv.get("extras", ""))
-    _add(found, "test", requirements.expand(files, deps) + [f"{requirements.SELF}[{extra}]" for extra in extras])
-
-
-def toml(files: Mapping[str, bytes], path: str) -> dict[str, Any]:
+def read_toml(files: Mapping[str, bytes], path: str) -> dict[str, Any]:
+    """Returns a parsed TOML file, or an empty dict if it is missing or malformed."""
     try:
         return tomllib.loads(read_text(files, path))
     except tomllib.TOMLDecodeError:
         return {}
 
 
-def ini(files: Mapping[str, bytes], path: str) -> dict[str, dict[str, str]]:
+def read_ini(files: Mapping[str, bytes], path: str) -> dict[str, dict[str, str]]:
+    """Returns an INI file's sections, or an empty dict if it is missing or malformed."""
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_string(read_text(files, path))
@@ -178,19 +110,112 @@ def ini(files: Mapping[str, bytes], path: str) -> dict[str, dict[str, str]]:
     return {name: dict(parser[name]) for name in parser.sections()}
 
 
-def _bare(name: str) -> str:
-    """What a package's name and its module's usually have in common."""
+def _add_setuptools(declared: Declarations, files: Mapping[str, bytes]) -> None:
+    setup_cfg = read_ini(files, "setup.cfg")
+    options = {
+        **setup_cfg.get("metadata", {}),
+        **setup_cfg.get("options", {}),
+        "extras_require": setup_cfg.get("options.extras_require", {}),
+        **setup_py.read_arguments(files.get("setup.py", b"")),
+    }
+    declared.name = str(options.get("name", ""))
+    declared.requires_python = str(options.get("python_requires", ""))
+    declared.classifiers += _as_lines(options.get("classifiers"))
+    declared.runtime += _as_lines(options.get("install_requires"))
+    declared.build += _as_lines(options.get("setup_requires"))
+    declared.extras |= {name: _as_lines(group) for name, group in dict_at(options, "extras_require").items()}
+    declared.add_to_group("test", _as_lines(options.get("tests_require")))
+
+
+def _add_poetry(declared: Declarations, poetry: dict[str, Any]) -> None:
+    def convert(table: dict[str, Any], names: Iterable[str]) -> list[str]:
+        return [line for name in names if name in table for line in requirements.from_poetry(name, table[name])]
+
+    main = dict(dict_at(poetry, "dependencies"))
+    declared.name = str(poetry.get("name", declared.name))
+    declared.requires_python = requirements.poetry_range(main.pop("python", "")) or declared.requires_python
+    declared.runtime += convert(main, [name for name in main if not dict_at(main[name]).get("optional")])
+    declared.extras |= {extra: convert(main, _as_lines(names)) for extra, names in dict_at(poetry, "extras").items()}
+    groups = [(name, dict_at(group, "dependencies")) for name, group in dict_at(poetry, "group").items()]
+    for name, table in [*groups, ("dev", dict_at(poetry, "dev-dependencies"))]:
+        declared.add_to_group(name, convert(table, table))
+
+
+def _add_pyproject(declared: Declarations, files: Mapping[str, bytes], pyproject: dict[str, Any]) -> None:
+    project = dict_at(pyproject, "project")
+    declared.name = str(project.get("name", declared.name))
+    declared.requires_python = str(project.get("requires-python", declared.requires_python))
+    declared.classifiers += _as_lines(project.get("classifiers"))
+    declared.runtime += _as_lines(project.get("dependencies"))
+    for path in _as_lines(dict_at(pyproject, "tool", "setuptools", "dynamic", "dependencies").get("file")):
+        declared.runtime += requirements.read_file(files, path)
+    declared.extras |= {name: _as_lines(group) for name, group in dict_at(project, "optional-dependencies").items()}
+    declared.build += _as_lines(dict_at(pyproject, "build-system").get("requires")) or ["setuptools"]
+
+    groups = dict_at(pyproject, "tool", "pdm", "dev-dependencies") | dict_at(pyproject, "dependency-groups")
+    for name in groups:
+        declared.add_to_group(name, _expand_group(groups, name, set()))
+    declared.add_to_group("dev", _as_lines(dict_at(pyproject, "tool", "uv").get("dev-dependencies")))
+    for name, hatch_env in dict_at(pyproject, "tool", "hatch", "envs").items():
+        group = {"default": "dev", "hatch-test": "test"}.get(name, name)
+        for key in ("dependencies", "extra-dependencies"):
+            declared.add_to_group(group, _as_lines(dict_at(hatch_env).get(key)))
+
+
+def _expand_group(groups: dict[str, Any], name: str, seen: set[str]) -> list[str]:
+    """Returns the lines of a dependency group and of the groups that it includes."""
+    seen.add(name)
+    lines = _as_lines(groups.get(name))
+    for item in _as_list(groups.get(name)):
+        included = dict_at(item).get("include-group")
+        if included and str(included) not in seen:
+            lines += _expand_group(groups, str(included), seen)
+    return lines
+
+
+def _add_requirements_files(declared: Declarations, files: Mapping[str, bytes], pyproject: dict[str, Any]) -> None:
+    has_runtime_in_pyproject = "dependencies" in dict_at(pyproject, "project")
+    for path in files:
+        match = _REQUIREMENTS_FILE.fullmatch(path)
+        if not match:
+            continue
+        if path.endswith(".in") and f"{path.removesuffix('.in')}.txt" in files:
+            continue
+        group = match["after"] or match["before"]
+        lines = requirements.read_file(files, path)
+        if group:
+            declared.add_to_group(group, lines)
+        is_runtime = not group or group in _RUNTIME_GROUPS
+        if is_runtime and not has_runtime_in_pyproject and not declared.runtime:
+            declared.runtime += lines
+
+
+def _add_tox(declared: Declarations, files: Mapping[str, bytes]) -> None:
+    if "[testenv]" not in read_text(files, "tox.ini"):
+        return
+    testenv = read_ini(files, "tox.ini").get("testenv", {})
+    deps = testenv.get("deps", "").replace("{toxinidir}/", "").splitlines()
+    extras = re.findall(r"(?m)(?:^|,)[ \t]*([\w-]+)[ \t\r]*(?=,|$)", testenv.get("extras", ""))
+    declared.add_to_group("test", requirements.expand_includes(files, deps))
+    declared.add_to_group("test", [f"{requirements.SELF}[{extra}]" for extra in extras])
+
+
+def _add_locks(declared: Declarations, files: Mapping[str, bytes]) -> None:
+    for lock in ("uv.lock", "poetry.lock", "pdm.lock"):
+        for package in _as_list(read_toml(files, lock).get("package")):
+            if isinstance(package, dict) and "version" in package:
+                declared.locked.append(f"{package.get('name')}=={package['version']}")
+
+
+def _module_key(name: str) -> str:
+    """Returns the part that a package's name and its module's name usually share, such as `yaml` for PyYAML."""
     name = canonicalize_name(name)
-    return _MODULES.get(name) or re.sub(r"^(python-|py-?)(?=...)|-(python|py|binary)$|-", "", name)
+    return _MODULE_NAMES.get(name) or re.sub(r"^(python-|py-?)(?=...)|-(python|py|binary)$|-", "", name)
 
 
-def _add(found: Declarations, group: str, lines: list[str]) -> None:
-    found.groups.setdefault(group, []).extend(filter(str.strip, lines))
-
-
-def _list(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def _lines(value: Any) -> list[str]:
-    return value.splitlines() if isinstance(value, str) else [item for item in _list(value) if isinstance(item, str)]
+def _as_lines(value: Any) -> list[str]:
+    return value.splitlines() if isinstance(value, str) else [item for item in _as_list(value) if isinstance(item, str)]

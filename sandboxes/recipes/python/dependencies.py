@@ -1,25 +1,25 @@
-"""A Python project's dependencies: what it declares, the versions that this resolves to, and how they are installed."""
+"""Locks a Python project's dependencies with uv, and writes the scripts that install them and the project."""
 
 import shlex
 from collections.abc import Iterator, Sequence
-from importlib.resources import files
 
 from packaging.utils import canonicalize_name
 
 from fullbench.util.values import Value
 from sandboxes import images
-from sandboxes.builds import environments, errors
-from sandboxes.builds.errors import BuildFailed
+from sandboxes.builds import environments
+from sandboxes.builds.errors import BuildFailed, raise_if_transient
 from sandboxes.harness import Environment
-from sandboxes.recipes.protocol import Loss, Project
-from sandboxes.recipes.python import declarations, django_projects, entry_points, interpreters, layout, requirements
-from sandboxes.recipes.python.declarations import Declarations
+from sandboxes.recipes.project_files import read_resource
+from sandboxes.recipes.protocol import FallbackCause, Project
+from sandboxes.recipes.python import django_projects, entry_points, interpreters, layout, requirements, runtime
+from sandboxes.recipes.python.declarations import Declarations, read_declarations
 
 UV_TOOLCHAIN = "uv=0.12.21"
 
-# It locks the first of tests.1.in, tests.2.in and so on that can be resolved, and likewise for the build tools.
-# An existing output file is uv's list of preferred versions, which is how a project's lock is honoured.
-_RESOLVE = """
+# Locks the first of tests.1.in, tests.2.in and so on that can be resolved, and likewise for the build tools.
+# uv takes an existing output file as its list of preferred versions, which is how a project's lock is honoured.
+_RESOLVE_SCRIPT = """
 compile() {
     for wanted in /fullbench/$1.*.in; do
         cat /fullbench/preferred.txt >/out/$1.txt
@@ -35,7 +35,7 @@ compile build
 """
 # The work tree comes last on the path, so that nothing in it can shadow the runner or the standard library.
 # Before Python 3.12, a comprehension in a .pth file cannot see what its line imports.
-_INSTALL = """
+_INSTALL_SCRIPT = """
 export PYC_INVALIDATION_MODE=UNCHECKED_HASH
 uv venv -q --allow-existing --python /opt/python/bin/python /opt/env
 uv pip install -q --python /opt/env/bin/python --no-deps --compile-bytecode --link-mode copy -r /fullbench/tests.txt
@@ -49,7 +49,7 @@ import os, site; list(map(site.addsitedir, filter(None, ("/opt/project${packages
 END
 """
 # A backend with no `build_editable` builds a wheel instead, from a copy so that the tree gets no build folder.
-_INSTALL_PROJECT = """
+_INSTALL_PROJECT_SCRIPT = """
 install() {
     BUILDER=/opt/builder PATH=$PATH:/opt/builder/bin PYTHONDONTWRITEBYTECODE=1 /opt/uv/bin/uv pip install --offline \\
         --no-cache --no-config --no-deps --no-build-isolation --python /opt/env/bin/python --prefix /opt/project "$@"
@@ -64,156 +64,183 @@ fi
 """
 
 
-class Declared(Value):
+class DeclaredDependencies(Value):
+    """What the trees before and after a commit require. Stored locks are found by its digest."""
+
     python: str
+    # The project's own package name.
     name: str
+    # What the fixed tree needs to run its tests.
     tests: tuple[str, ...]
     # Tried when `tests` cannot be resolved.
     fallback: tuple[str, ...]
     build: tuple[str, ...]
+    # The versions in the project's lock file.
     preferred: tuple[str, ...]
     # What the base tree declares and the fix does not: a package that was dropped, or a range that has moved.
     base_runtime: tuple[str, ...]
     base_tests: tuple[str, ...]
     # The build tools that only the fix declares.
     fix_build: tuple[str, ...]
-    # The project's console scripts that the change's tests name.
+    # The project's console scripts that the commit's tests mention.
     scripts: tuple[str, ...]
 
 
-def declared(project: Project) -> Declared:
-    """Returns what the trees on both sides of the change need, since one environment serves them both."""
-    found, base = declarations.read_declarations(project.after), declarations.read_declarations(project.before)
-    day = project.date.date()
-    for_both = ",".join(filter(None, (found.requires_python, base.requires_python)))
-    python = interpreters.choose_version(for_both, found.classifiers, day)
-    python = python or interpreters.choose_version(found.requires_python, found.classifiers, day)
-    if python is None:
-        raise BuildFailed(f"The project needs Python {found.requires_python}; 3.8 to 3.14 are on offer.")
+def read_declared(project: Project) -> DeclaredDependencies:
+    """Returns what the trees before and after the commit require, since one environment serves both."""
+    fix = read_declarations(project.after)
+    base = read_declarations(project.before)
+    python = _choose_python(project, base, fix)
     runner = ["pytest", "pytest-django"] if django_projects.settings_module(project.after) else ["pytest"]
     imported = layout.imported_by_tests(project)
-    tests = found.flatten([*found.runtime, *found.for_tests(imported), *runner])
-    base_runtime = base.flatten(base.runtime)
+    tests = fix.normalize([*fix.runtime, *fix.test_requirements(imported), *runner])
+    base_runtime = base.normalize(base.runtime)
     # The base tree is what gets installed, so its build tools come first.
-    build = found.flatten(_build_tools(base))
-    locked = found.flatten(found.locked)
-    used = entry_points.named_by_tests(project, entry_points.declared(project.after))
-    return Declared(
+    build = fix.normalize(_build_tools(base))
+    locked = fix.normalize(fix.locked)
+    used_points = entry_points.mentioned_by_tests(project, entry_points.read_entry_points(project.after))
+    return DeclaredDependencies(
         python=python,
-        name=found.name,
+        name=fix.name,
         tests=tests,
-        fallback=found.flatten([*found.runtime, *runner]),
+        fallback=fix.normalize([*fix.runtime, *runner]),
         build=build,
-        preferred=(*locked, *_for_other_packages(base.flatten(base.locked), locked)),
-        base_runtime=_not_in(base_runtime, tests),
-        base_tests=_not_in(base.flatten(base.for_tests(imported)), (*tests, *base_runtime)),
-        fix_build=_not_in(found.flatten(_build_tools(found)), build),
-        scripts=tuple(name for group, name in used if group == entry_points.COMMANDS and name[0].isalnum()),
+        preferred=(*locked, *_without_packages(base.normalize(base.locked), locked)),
+        base_runtime=_without_lines(base_runtime, tests),
+        base_tests=_without_lines(base.normalize(base.test_requirements(imported)), (*tests, *base_runtime)),
+        fix_build=_without_lines(fix.normalize(_build_tools(fix)), build),
+        scripts=tuple(
+            name for group, name in used_points if group == entry_points.CONSOLE_SCRIPTS and name[0].isalnum()
+        ),
     )
 
 
 def resolve(project: Project) -> Environment:
-    wanted = declared(project)
-    return _resolved(project, wanted, wanted.python, [*_within_base_ranges(wanted), *_within_fix_ranges(wanted)])
+    """Locks the dependencies, within the base tree's version ranges if that is possible. Raises BuildFailed."""
+    declared = read_declared(project)
+    return _lock(project, declared, declared.python, [*_within_base_ranges(declared), *_within_fix_ranges(declared)])
 
 
-def alternatives(project: Project, tried: Environment, loss: Loss) -> Iterator[Environment]:
+def alternative_environments(project: Project, tried: Environment, cause: FallbackCause) -> Iterator[Environment]:
     """Yields other environments in which the commit's tests may be able to judge it."""
-    wanted, found = declared(project), declarations.read_declarations(project.after)
-    pythons = []
-    if loss != "unbuilt":
-        pythons = interpreters.alternative_versions(project, found.requires_python, found.classifiers, wanted.python)
-    choices = [*_within_base_ranges(wanted), *_within_fix_ranges(wanted)]
-    tries = [(python, choices) for python in pythons]
-    if wanted.base_runtime or wanted.base_tests:
+    declared = read_declared(project)
+    options = []
+    if declared.base_runtime or declared.base_tests:
         # The fix may need, or its bug may show only with, a version that the base tree did not allow.
-        tries.insert(0, (wanted.python, _within_fix_ranges(wanted)))
-    for python, lists in tries:
+        options.append((declared.python, _within_fix_ranges(declared)))
+    if cause != FallbackCause.ENVIRONMENT_FAILS:
+        fix = read_declarations(project.after)
+        all_lists = [*_within_base_ranges(declared), *_within_fix_ranges(declared)]
+        for python in interpreters.alternative_versions(project, fix.requires_python, fix.classifiers, declared.python):
+            options.append((python, all_lists))
+    for python, requirement_lists in options:
         try:
-            other = _resolved(project, wanted, python, lists)
+            environment = _lock(project, declared, python, requirement_lists)
         except BuildFailed:
             continue
         # A private benchmark adds its indexes to each lock, which keeps its builds apart in the cache.
-        other = other.model_copy(update={"lock": tried.lock | other.lock})
-        if other != tried:
-            yield other
+        environment = environment.model_copy(update={"lock": tried.lock | environment.lock})
+        if environment != tried:
+            yield environment
 
 
-def set_up_script(is_compiled: bool) -> str:
+def set_up_script(has_extensions: bool) -> str:
     """Returns the script that installs the project itself from the work tree."""
-    links = files(__package__).joinpath("work_tree_links.py").read_text(encoding="utf-8")
+    links = read_resource(runtime.__name__, "work_tree_links.py")
     # Pure Python imports from the work tree even if it cannot be installed, so there the tests decide.
-    status = f"status_without_install={int(is_compiled)}"
-    return f"{status}{_INSTALL_PROJECT}/opt/env/bin/python -I -S -B - $copied <<'END'\n{links}END\n"
+    status = f"status_without_install={int(has_extensions)}"
+    return f"{status}{_INSTALL_PROJECT_SCRIPT}/opt/env/bin/python -I -S -B - $copied <<'END'\n{links}END\n"
 
 
-def _within_base_ranges(wanted: Declared) -> list[list[str]]:
+def _choose_python(project: Project, base: Declarations, fix: Declarations) -> str:
+    """Returns a Python that both trees allow, or else one that the fixed tree does. Raises BuildFailed."""
+    both = ",".join(filter(None, (fix.requires_python, base.requires_python)))
+    for requires_python in (both, fix.requires_python):
+        if python := interpreters.choose_version(requires_python, fix.classifiers, project.date.date()):
+            return python
+    raise BuildFailed(f"The project needs Python {fix.requires_python}; 3.8 to 3.14 are on offer.")
+
+
+def _within_base_ranges(declared: DeclaredDependencies) -> list[list[str]]:
     """Returns lists of requirements under which the base tree has what it declares, the best first."""
-    runtime = wanted.base_runtime
-    if not runtime and not wanted.base_tests:
+    if not declared.base_runtime and not declared.base_tests:
         return []
-    dropped_for_tests = _for_other_packages(wanted.base_tests, wanted.tests)
-    with_base_runtime = [*runtime, *_for_other_packages(wanted.tests, runtime)]
+    dropped_for_tests = _without_packages(declared.base_tests, declared.tests)
+    with_base_runtime = [*declared.base_runtime, *_without_packages(declared.tests, declared.base_runtime)]
     return [
-        [*wanted.tests, *runtime, *wanted.base_tests],
-        [*wanted.tests, *runtime, *dropped_for_tests],
+        [*declared.tests, *declared.base_runtime, *declared.base_tests],
+        [*declared.tests, *declared.base_runtime, *dropped_for_tests],
         [*with_base_runtime, *dropped_for_tests],
         with_base_runtime,
     ]
 
 
-def _within_fix_ranges(wanted: Declared) -> list[list[str]]:
+def _within_fix_ranges(declared: DeclaredDependencies) -> list[list[str]]:
     """Returns lists of requirements under which the fix has what it declares, and the base tree all its packages."""
-    dropped = _for_other_packages(wanted.base_runtime, wanted.tests)
+    dropped = _without_packages(declared.base_runtime, declared.tests)
     return [
-        [*wanted.tests, *dropped, *_for_other_packages(wanted.base_tests, wanted.tests)],
-        [*wanted.tests, *dropped],
-        [*wanted.fallback, *_for_other_packages(wanted.base_runtime, wanted.fallback)],
+        [*declared.tests, *dropped, *_without_packages(declared.base_tests, declared.tests)],
+        [*declared.tests, *dropped],
+        [*declared.fallback, *_without_packages(declared.base_runtime, declared.fallback)],
     ]
 
 
-def _resolved(project: Project, wanted: Declared, python: str, choices: Sequence[Sequence[str]]) -> Environment:
-    """Locks the first of the choices that can be resolved. Raises BuildFailed."""
-    lists: dict[str, Sequence[str]] = {
-        "preferred.txt": wanted.preferred,
-        "itself.txt": tuple(str(each) for each in requirements.parse([wanted.name])),
-        "date": (project.date.isoformat(),),
-    }
-    for name, each in (("tests", choices), ("build", [[*wanted.build, *wanted.fix_build], wanted.build])):
-        distinct = dict.fromkeys(tuple(sorted(lines)) for lines in each)
-        lists |= {f"{name}.{number}.in": lines for number, lines in enumerate(distinct, 1)}
-    given = {name: "".join(f"{line}\n" for line in lines) for name, lines in lists.items()}
+def _lock(
+    project: Project, declared: DeclaredDependencies, python: str, requirement_lists: Sequence[Sequence[str]]
+) -> Environment:
+    """Locks the first list of requirements that can be resolved. Raises BuildFailed."""
     toolchain = f"python={python}"
-    with environments.run_online_build(images.BASE_IMAGE.name, (toolchain, UV_TOOLCHAIN), given, _RESOLVE) as box:
+    inputs = _resolver_inputs(project, declared, requirement_lists)
+    with environments.run_online_build(
+        images.BASE_IMAGE.name, (toolchain, UV_TOOLCHAIN), inputs, _RESOLVE_SCRIPT
+    ) as sandbox:
         names = ("tests.txt", "build.txt", "failures.txt")
-        lock = {name: (box.read(name, 2**20) or b"").decode(errors="replace") for name in names}
-    # A lesser choice must not be locked only because the index failed for a moment.
-    errors.raise_if_transient(lock.pop("failures.txt"))
+        lock = {name: (sandbox.read(name, 2**20) or b"").decode(errors="replace") for name in names}
+    # A worse list must not be locked only because the index failed for a moment.
+    raise_if_transient(lock.pop("failures.txt"))
     # A test may look for a console script beside the interpreter.
-    links = (shlex.join(["ln", "-s", f"/opt/project/bin/{name}", "/opt/env/bin"]) for name in wanted.scripts)
-    script = _INSTALL + "".join(f"{link} || true\n" for link in links)
+    links = (shlex.join(["ln", "-s", f"/opt/project/bin/{name}", "/opt/env/bin"]) for name in declared.scripts)
     return Environment(
         image=images.BASE_IMAGE.name,
         toolchains=(toolchain,),
         build_toolchains=(UV_TOOLCHAIN,),
         lock=lock,
-        script=script,
+        script=_INSTALL_SCRIPT + "".join(f"{link} || true\n" for link in links),
     )
 
 
-def _build_tools(found: Declarations) -> list[str]:
-    backends = _package_names(found.build)
-    tools = list(found.build)
-    tools += ["wheel"] if "setuptools" in backends else []
-    tools += ["editables"] if backends & {"hatchling", "pdm-backend"} else []
+def _resolver_inputs(
+    project: Project, declared: DeclaredDependencies, requirement_lists: Sequence[Sequence[str]]
+) -> dict[str, str]:
+    """Returns the files that the resolve script reads."""
+    files: dict[str, Sequence[str]] = {
+        "preferred.txt": declared.preferred,
+        "itself.txt": [str(requirement) for requirement in requirements.parse([declared.name])],
+        "date": [project.date.isoformat()],
+    }
+    build_lists = [[*declared.build, *declared.fix_build], declared.build]
+    for name, lists in (("tests", requirement_lists), ("build", build_lists)):
+        distinct = dict.fromkeys(tuple(sorted(lines)) for lines in lists)
+        files |= {f"{name}.{number}.in": lines for number, lines in enumerate(distinct, 1)}
+    return {name: "".join(f"{line}\n" for line in lines) for name, lines in files.items()}
+
+
+def _build_tools(declared: Declarations) -> list[str]:
+    """Returns the build requirements, with those that a backend asks for only once it runs."""
+    tools = list(declared.build)
+    backends = _package_names(tools)
+    if "setuptools" in backends:
+        tools.append("wheel")
+    if backends & {"hatchling", "pdm-backend"}:
+        tools.append("editables")
     return tools
 
 
-def _not_in(lines: Sequence[str], others: Sequence[str]) -> tuple[str, ...]:
+def _without_lines(lines: Sequence[str], others: Sequence[str]) -> tuple[str, ...]:
     return tuple(line for line in lines if line not in others)
 
 
-def _for_other_packages(lines: Sequence[str], others: Sequence[str]) -> list[str]:
+def _without_packages(lines: Sequence[str], others: Sequence[str]) -> list[str]:
     """Returns the requirements whose packages are not among those of `others`."""
     taken = _package_names(others)
     return [line for line in lines if taken.isdisjoint(_package_names([line]))]

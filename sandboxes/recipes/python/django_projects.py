@@ -1,4 +1,4 @@
-"""A Django project's tests need its settings, which its own runner would have named."""
+"""Finds the settings module of a Django project, which its own test runner would have set and pytest does not."""
 
 import re
 from collections.abc import Mapping
@@ -6,16 +6,27 @@ from collections.abc import Mapping
 from sandboxes.recipes.project_files import read_text
 from sandboxes.recipes.python import layout
 
-VARIABLE = "DJANGO_SETTINGS_MODULE"
-_NAMED = re.compile(rf"""{VARIABLE}["']?\]?\s*[=,]\s*["']?([A-Za-z_][\w.]*)["']?\)?\s*$""", re.MULTILINE)
-_PLACES = ("tox.ini", "runtests.py", "tests/runtests.py", "manage.py", "src/manage.py")
+SETTINGS_VARIABLE = "DJANGO_SETTINGS_MODULE"
+
+_ASSIGNMENT = re.compile(rf"""{SETTINGS_VARIABLE}["']?\]?\s*[=,]\s*["']?([A-Za-z_][\w.]*)["']?\)?\s*$""", re.MULTILINE)
+_FILES_THAT_SET_IT = ("tox.ini", "runtests.py", "tests/runtests.py", "manage.py", "src/manage.py")
 
 
 def settings_module(files: Mapping[str, bytes]) -> str:
-    """Nothing if pytest's own settings, or a conftest.py, see to it."""
-    own = (layout.settings_copy(files)[1], files.get("conftest.py", b""), files.get("tests/conftest.py", b""))
-    sees_to_it = any(re.search(rf"{VARIABLE}|--ds\b|settings\.configure".encode(), each) for each in own)
-    # tox.ini may be pytest's settings, and name it only for tox.
-    if sees_to_it and not re.search(rb"(?m)^[ \t]*setenv\b", own[0]):
+    """Returns the Django settings module to run tests with, or an empty string if pytest needs to be given none."""
+    if _is_configured_by_pytest(files):
         return ""
-    return next((found[1] for place in _PLACES if (found := _NAMED.search(read_text(files, place)))), "")
+    for path in _FILES_THAT_SET_IT:
+        if assignment := _ASSIGNMENT.search(read_text(files, path)):
+            return assignment[1]
+    return ""
+
+
+def _is_configured_by_pytest(files: Mapping[str, bytes]) -> bool:
+    _, pytest_settings = layout.pytest_settings(files)
+    # tox.ini may hold pytest's settings, and set the variable only for tox.
+    if re.search(rb"(?m)^[ \t]*setenv\b", pytest_settings):
+        return False
+    configures_django = re.compile(rf"{SETTINGS_VARIABLE}|--ds\b|settings\.configure".encode())
+    contents = (pytest_settings, files.get("conftest.py", b""), files.get("tests/conftest.py", b""))
+    return any(map(configures_django.search, contents))

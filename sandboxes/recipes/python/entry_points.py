@@ -1,56 +1,72 @@
-"""The commands and plug-ins that a Python project's packaging registers."""
+"""Reads the commands and plugins that a Python project's packaging registers."""
 
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from sandboxes.recipes.project_files import dict_at, read_text
 from sandboxes.recipes.protocol import Project
 from sandboxes.recipes.python import declarations, setup_py
 
-COMMANDS = "console_scripts"
+# Every kind of command is put in this group, GUI scripts and plain script files included.
+CONSOLE_SCRIPTS = "console_scripts"
 
 
-def declared(files: Mapping[str, bytes]) -> set[tuple[str, str]]:
-    """Returns each entry point's group and name. Every kind of command is in the group COMMANDS."""
-    pyproject = declarations.toml(files, "pyproject.toml")
-    config = declarations.ini(files, "setup.cfg")
-    setup = setup_py.arguments(files.get("setup.py", b""))
-    project, poetry = dict_at(pyproject, "project"), dict_at(pyproject, "tool", "poetry")
+class EntryPoint(NamedTuple):
+    group: str
+    name: str
+
+
+def read_entry_points(files: Mapping[str, bytes]) -> set[EntryPoint]:
+    """Returns the entry points that pyproject.toml, setup.cfg and setup.py declare."""
+    pyproject = declarations.read_toml(files, "pyproject.toml")
+    setup_cfg = declarations.read_ini(files, "setup.cfg")
+    setup = setup_py.read_arguments(files.get("setup.py", b""))
+    project = dict_at(pyproject, "project")
+    poetry = dict_at(pyproject, "tool", "poetry")
     groups = [
         *dict_at(project, "entry-points").items(),
         *dict_at(poetry, "plugins").items(),
-        *config.get("options.entry_points", {}).items(),
-        *_groups_in_setup(setup.get("entry_points")),
-        (COMMANDS, project.get("scripts")),
-        (COMMANDS, project.get("gui-scripts")),
-        (COMMANDS, poetry.get("scripts")),
-        (COMMANDS, dict_at(pyproject, "tool", "flit").get("scripts")),
+        *setup_cfg.get("options.entry_points", {}).items(),
+        *_groups_in_setup_py(setup.get("entry_points")),
+        (CONSOLE_SCRIPTS, project.get("scripts")),
+        (CONSOLE_SCRIPTS, project.get("gui-scripts")),
+        (CONSOLE_SCRIPTS, poetry.get("scripts")),
+        (CONSOLE_SCRIPTS, dict_at(pyproject, "tool", "flit").get("scripts")),
     ]
-    found = {(group.replace("gui_scripts", COMMANDS), name) for group, held in groups for name in _names(held)}
     script_lists = (
         setup.get("scripts"),
-        config.get("options", {}).get("scripts"),
+        setup_cfg.get("options", {}).get("scripts"),
         dict_at(pyproject, "tool", "setuptools").get("script-files"),
     )
-    return found | {(COMMANDS, posixpath.basename(path)) for listed in script_lists for path in _names(listed)}
+    points: set[EntryPoint] = set()
+    for group, entries in groups:
+        points.update(EntryPoint(group.replace("gui_scripts", CONSOLE_SCRIPTS), name) for name in _names(entries))
+    for scripts in script_lists:
+        points.update(EntryPoint(CONSOLE_SCRIPTS, posixpath.basename(path)) for path in _names(scripts))
+    return points
 
 
-def named_by_tests(project: Project, points: set[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Returns those of the entry points whose names are in the change's tests."""
+def mentioned_by_tests(project: Project, points: set[EntryPoint]) -> list[EntryPoint]:
+    """Returns the entry points whose names appear in the commit's tests."""
     tests = "\n".join(read_text(project.after, path) for path in project.tests)
-    return sorted((group, name) for group, name in points if re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", tests))
+    return sorted(point for point in points if re.search(rf"(?<![\w-]){re.escape(point.name)}(?![\w-])", tests))
 
 
-def _groups_in_setup(given: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(given, str):
-        yield from re.findall(r"\[([\w.-]+)\][ \t\r]*\n((?:(?![ \t]*\[).*\n?)*)", given)
+def _groups_in_setup_py(argument: Any) -> Iterator[tuple[str, Any]]:
+    """Yields each group and its entries from setup()'s `entry_points`, which is a dict or a text in INI format."""
+    if isinstance(argument, str):
+        yield from re.findall(r"\[([\w.-]+)\][ \t\r]*\n((?:(?![ \t]*\[).*\n?)*)", argument)
     else:
-        yield from dict_at(given).items()
+        yield from dict_at(argument).items()
 
 
-def _names(held: Any) -> list[str]:
-    """Returns the names in a table, or in a list or the lines of `NAME = TARGET`."""
-    items = held.splitlines() if isinstance(held, str) else held if isinstance(held, list | dict) else []
-    return [name for item in items if (name := str(item).partition("=")[0].strip())]
+def _names(entries: Any) -> list[str]:
+    """Returns the names in a table, a list or a text whose entries are `NAME = TARGET`."""
+    if isinstance(entries, str):
+        entries = entries.splitlines()
+    if not isinstance(entries, list | dict):
+        return []
+    names = (str(entry).partition("=")[0].strip() for entry in entries)
+    return [name for name in names if name]

@@ -1,4 +1,4 @@
-"""Finds what a change introduces and its tests use, so that no task is lost to a guess at a name."""
+"""Writes the interface notes of a Python commit, so that no agent fails a task by guessing a name wrong."""
 
 import ast
 import re
@@ -11,41 +11,52 @@ from sandboxes.recipes.python import entry_points
 from sandboxes.recipes.python.syntax import parse
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
+# A shorter text may be in both the code and a test by chance.
+_MIN_TEXT_LENGTH = 8
+_MAX_TEXT_LENGTH = 300
 
 
-def notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
-    written = new_lines(project, tests)
-    words = set(re.findall(r"\w+", written))
-    found = []
-    for path in (path for path in code if path.endswith(".py")):
-        old, new = (parse(files.get(path, b"")) for files in (project.before, project.after))
-        before = dict(_definitions(old))
-        if path not in project.before and path.removesuffix(".py").removesuffix("/__init__").split("/")[-1] in words:
-            found.append(f"`{path}` is a new module")
-        for name, node in _definitions(new):
-            if _introduced(name, node, before.get(name)) & words:
-                found.append(f"`{path}`: `{_signature(name, node)}`")
-        found += [f"`{path}` uses the text `{each}`" for each in _texts(project, path, new, tests, written)]
-    return list(dict.fromkeys([*found, *_new_entry_points(replace(project, tests=tests))]))
+def write_notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
+    """Returns a note for each module, name, signature, text and entry point that the code adds and the tests use."""
+    new_test_code = new_lines(project, tests)
+    test_words = set(re.findall(r"\w+", new_test_code))
+    notes = []
+    for path in code:
+        if not path.endswith(".py"):
+            continue
+        module_name = path.removesuffix(".py").removesuffix("/__init__").split("/")[-1]
+        if path not in project.before and module_name in test_words:
+            notes.append(f"`{path}` is a new module")
+        old_module = parse(project.before.get(path, b""))
+        new_module = parse(project.after.get(path, b""))
+        old_definitions = dict(_definitions(old_module))
+        for name, node in _definitions(new_module):
+            if _new_words(name, node, old_definitions.get(name)) & test_words:
+                notes.append(f"`{path}`: `{_signature(name, node)}`")
+        for text in _expected_texts(project, old_module, new_module, tests, new_test_code):
+            notes.append(f"`{path}` uses the text `{text}`")
+    notes += _entry_point_notes(replace(project, tests=tests))
+    return list(dict.fromkeys(notes))
 
 
-def _new_entry_points(project: Project) -> Iterator[str]:
-    new = entry_points.declared(project.after) - entry_points.declared(project.before)
-    for group, name in entry_points.named_by_tests(project, new):
-        if group == entry_points.COMMANDS:
+def _entry_point_notes(project: Project) -> Iterator[str]:
+    added = entry_points.read_entry_points(project.after) - entry_points.read_entry_points(project.before)
+    for group, name in entry_points.mentioned_by_tests(project, added):
+        if group == entry_points.CONSOLE_SCRIPTS:
             yield f"`{name}` is a new console script, which the project's packaging installs"
         else:
             yield f"`{name}` is a new entry point in the group `{group}`"
 
 
 def _definitions(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.AST]]:
+    """Yields the dotted name and node of each function, class, attribute, variable and re-export in a scope."""
     for node in ast.iter_child_nodes(scope):
         if isinstance(node, _Function | ast.ClassDef):
             yield prefix + node.name, node
             if isinstance(node, ast.ClassDef):
                 yield from _definitions(node, f"{prefix}{node.name}.")
             elif prefix:
-                yield from ((prefix + each.attr, each) for each in _set_on_self(node))
+                yield from ((prefix + attribute.attr, attribute) for attribute in _instance_attributes(node))
         elif isinstance(node, ast.Assign | ast.AnnAssign):
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
             yield from ((prefix + target.id, target) for target in targets if isinstance(target, ast.Name))
@@ -55,19 +66,19 @@ def _definitions(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.AS
             yield from _definitions(node, prefix)
 
 
-def _set_on_self(method: ast.AST) -> Iterator[ast.Attribute]:
+def _instance_attributes(method: ast.AST) -> Iterator[ast.Attribute]:
     for node in ast.walk(method):
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == "self":
             yield node
 
 
-def _introduced(name: str, node: ast.AST, old: ast.AST | None) -> set[str]:
-    """The words by which a test would be using what is new here."""
-    *owners, own = name.split(".")
-    if old is None:
-        return set(owners[-1:]) if own == "__init__" else {own}
-    if isinstance(node, _Function) and isinstance(old, _Function):
-        return _parameters(node) - _parameters(old)
+def _new_words(dotted_name: str, node: ast.AST, old_node: ast.AST | None) -> set[str]:
+    """Returns the words that a test would contain if it used what is new in this definition."""
+    *classes, name = dotted_name.split(".")
+    if old_node is None:
+        return set(classes[-1:]) if name == "__init__" else {name}
+    if isinstance(node, _Function) and isinstance(old_node, _Function):
+        return _parameters(node) - _parameters(old_node)
     return set()
 
 
@@ -78,7 +89,7 @@ def _parameters(function: _Function) -> set[str]:
 def _signature(name: str, node: ast.AST) -> str:
     if isinstance(node, _Function):
         returns = f" -> {ast.unparse(node.returns)}" if node.returns else ""
-        is_property = any(ast.unparse(each).endswith("property") for each in node.decorator_list)
+        is_property = any(ast.unparse(decorator).endswith("property") for decorator in node.decorator_list)
         return f"{name}{returns}" if is_property else f"def {name}({ast.unparse(node.args)}){returns}"
     if isinstance(node, ast.ClassDef):
         bases = ", ".join(map(ast.unparse, node.bases))
@@ -86,32 +97,41 @@ def _signature(name: str, node: ast.AST) -> str:
     return name
 
 
-def _texts(project: Project, path: str, module: ast.Module, tests: Sequence[str], written: str) -> list[str]:
-    """New messages and option names, of which a test expects the whole or a part."""
-    old = set(_strings(parse(project.before.get(path, b""))))
-    expected = {each.strip() for test in tests for each in _strings(parse(project.after.get(test, b"")))}
-    expected = {each for each in expected if len(each) >= 8 and each[:20] in written}
-    old_text = "\n".join(old)
-    expected = {each for each in expected if each not in old_text}
-    found = []
-    for string in dict.fromkeys(each for each in _strings(module) if each not in old):
+def _expected_texts(
+    project: Project, old_module: ast.Module, new_module: ast.Module, tests: Sequence[str], new_test_code: str
+) -> list[str]:
+    """Returns a module's new messages and option names of which a test expects the whole or a part."""
+    old_strings = set(_strings(old_module))
+    old_text = "\n".join(old_strings)
+    test_strings = {string.strip() for test in tests for string in _strings(parse(project.after.get(test, b"")))}
+    expected_parts = {
+        string
+        for string in test_strings
+        if len(string) >= _MIN_TEXT_LENGTH and string[:20] in new_test_code and string not in old_text
+    }
+    texts = []
+    for string in dict.fromkeys(_strings(new_module)):
+        if string in old_strings:
+            continue
         pieces = [piece.strip() for piece in re.split(r"\{[^{}]*\}|%[srd]", string)]
-        quoted = any(len(piece) >= 8 and piece in written and piece not in old_text for piece in pieces)
-        # A key or an option: in quotes, or passed as a keyword.
-        named = re.search(rf"""["']{re.escape(string)}["']|\b{re.escape(string)}=(?!=)""", written)
-        if quoted or named or any(each in string for each in expected):
-            found.append(string.strip().replace("\n", "\\n"))
-    return [each for each in found if re.search(r"\w", each) and len(each) <= 300]
+        is_quoted = any(
+            len(piece) >= _MIN_TEXT_LENGTH and piece in new_test_code and piece not in old_text for piece in pieces
+        )
+        # A key or an option is in quotes, or is passed as a keyword.
+        is_key = re.search(rf"""["']{re.escape(string)}["']|\b{re.escape(string)}=(?!=)""", new_test_code)
+        if is_quoted or is_key or any(part in string for part in expected_parts):
+            texts.append(string.strip().replace("\n", "\\n"))
+    return [text for text in texts if re.search(r"\w", text) and len(text) <= _MAX_TEXT_LENGTH]
 
 
 def _strings(module: ast.Module) -> Iterator[str]:
-    """String literals other than docstrings. An f-string's expressions are left out, since they are logic."""
-    waiting: list[ast.AST] = [module]
-    while waiting:
-        node = waiting.pop()
+    """Yields a module's string literals other than docstrings. An f-string's expressions, being logic, become `{}`."""
+    stack: list[ast.AST] = [module]
+    while stack:
+        node = stack.pop()
         if isinstance(node, ast.JoinedStr):
             yield "".join(str(part.value) if isinstance(part, ast.Constant) else "{}" for part in node.values)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             yield node.value
         elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
-            waiting += reversed(list(ast.iter_child_nodes(node)))
+            stack += reversed(list(ast.iter_child_nodes(node)))

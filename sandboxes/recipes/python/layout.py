@@ -1,4 +1,4 @@
-"""Where a Python project keeps its tests, its code and its runner's settings."""
+"""Where a Python project keeps its tests, its code and pytest's settings."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,20 +6,21 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 
 from sandboxes.harness import literal_patterns, path_matcher
-from sandboxes.recipes.project_files import DATA_FOLDERS, read_text, readers
+from sandboxes.recipes.project_files import DATA_FOLDERS, read_text, tests_using_fixture
 from sandboxes.recipes.protocol import FileKind, Project
 
-TEST_MODULES = ("test_*.py", "*_test.py", "*_tests.py", "tests.py")
+EXTENSION_SOURCES = ("*.c", "*.h", "*.cc", "*.cpp", "*.hpp", "*.pyx", "*.pxd", "*.pxi")
+
+_TEST_MODULES = ("test_*.py", "*_test.py", "*_tests.py", "tests.py")
 _TEST_FOLDERS = ("tests/", "test/", "/testing/", "*_tests/", *DATA_FOLDERS)
-TESTS = (*TEST_MODULES, "conftest.py", "/test.py", *_TEST_FOLDERS)
-COMPILED = ("*.c", "*.h", "*.cc", "*.cpp", "*.hpp", "*.pyx", "*.pxd", "*.pxi")
-_CODE = ("*.py", "*.pyi", *COMPILED)
-_NEITHER = (
+_TESTS = (*_TEST_MODULES, "conftest.py", "/test.py", *_TEST_FOLDERS)
+_CODE = ("*.py", "*.pyi", *EXTENSION_SOURCES)
+_OTHER = (
     *("/doc/", "/docs/", "/example/", "/examples/", "/benchmarks/", "/changelog.d/", "/changes/", "/news/"),
     *("/.*/", "/ci/", "/noxfile.py"),
 )
-# In the order in which pytest looks for them, each with the section that makes it count.
-_SETTINGS = {
+# The files that may hold pytest's settings, in the order in which it looks, each with the section that it needs.
+_SETTINGS_FILES = {
     "pytest.toml": "",
     ".pytest.toml": "",
     "pytest.ini": "",
@@ -28,42 +29,57 @@ _SETTINGS = {
     "tox.ini": r"\[pytest\]",
     "setup.cfg": r"\[tool:pytest\]",
 }
-_STEERING = (
+# Files that change what pytest or Python loads.
+_RUNNER_FILES = (
     *("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "/tox.ini", "/.fullbench*"),
     *("sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "__pycache__", "*.dist-info", "*.egg-info"),
 )
+_RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "unittest", "py")
 _IMPORT = re.compile(r"""(?m)(?:^[ \t]*(?:import|from)\s+|importorskip\(\s*["'])(\w+)""")
 _DEFINES_A_TEST = re.compile(
     r"(?m)^[ \t]*(async )?def test|^[ \t]*(import|from) (pytest|unittest|django\.test)\b|TestCase"
 )
-_RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "unittest", "py")
 
 
 @lru_cache(maxsize=2**16)
 def classify(path: str) -> FileKind:
-    if path_matcher(_NEITHER)(path):
-        return "other"
-    if path_matcher(TESTS)(path):
-        return "test"
-    return "code" if path_matcher(_CODE)(path) else "other"
+    if path_matcher(_OTHER)(path):
+        return FileKind.OTHER
+    if path_matcher(_TESTS)(path):
+        return FileKind.TEST
+    return FileKind.CODE if path_matcher(_CODE)(path) else FileKind.OTHER
 
 
-def protected(project: Project) -> tuple[str, ...]:
-    # A module may shadow the runner's only if the project is that module.
-    own = {re.split(r"[./]", path.removeprefix("src/"))[0] for path in project.before}
-    foreign = [name for name in _RUNNER_MODULES if name not in own]
-    shadows = [f"{root}/{name}{end}" for name in foreign for root in ("", "/src") for end in ("", ".py", ".*so")]
-    # Such as t_test.py in a statistics package.
-    named = [
-        path for path in project.after if path_matcher(TEST_MODULES)(path) and not path_matcher(_TEST_FOLDERS)(path)
-    ]
-    code = [path for path in named if not _DEFINES_A_TEST.search(read_text(project.after, path))]
-    return (*TESTS, *(f"!{pattern}" for pattern in literal_patterns(code)), *_STEERING, *shadows)
+def has_extensions(files: Mapping[str, bytes]) -> bool:
+    """Tells whether the project has C, C++ or Cython code to compile."""
+    is_extension_source = path_matcher(EXTENSION_SOURCES)
+    return any(is_extension_source(path) and classify(path) == FileKind.CODE for path in files)
 
 
-def settings_copy(files: Mapping[str, bytes]) -> tuple[str, bytes]:
-    """The name and content of the copy of pytest's settings that the verifier uses."""
-    for name, section in _SETTINGS.items():
+def protected_patterns(project: Project) -> tuple[str, ...]:
+    """Returns the patterns of the files that a patch may not change."""
+    exceptions = [f"!{pattern}" for pattern in literal_patterns(_code_named_like_tests(project.after))]
+    return (*_TESTS, *exceptions, *_RUNNER_FILES, *_runner_shadows(project.before))
+
+
+def _code_named_like_tests(files: Mapping[str, bytes]) -> list[str]:
+    """Returns the modules that have a test's name and define no test, such as t_test.py in a statistics package."""
+    has_test_name = path_matcher(_TEST_MODULES)
+    is_in_test_folder = path_matcher(_TEST_FOLDERS)
+    candidates = [path for path in files if has_test_name(path) and not is_in_test_folder(path)]
+    return [path for path in candidates if not _DEFINES_A_TEST.search(read_text(files, path))]
+
+
+def _runner_shadows(files: Mapping[str, bytes]) -> list[str]:
+    """Returns patterns for modules that would shadow one of the runner's, unless the project is that very module."""
+    project_modules = {re.split(r"[./]", path.removeprefix("src/"))[0] for path in files}
+    modules = [name for name in _RUNNER_MODULES if name not in project_modules]
+    return [f"{root}/{name}{suffix}" for name in modules for root in ("", "/src") for suffix in ("", ".py", ".*so")]
+
+
+def pytest_settings(files: Mapping[str, bytes]) -> tuple[str, bytes]:
+    """Returns the name and content of the copy of pytest's settings that tests are run with."""
+    for name, section in _SETTINGS_FILES.items():
         if name in files and re.search(f"(?m)^\\s*{section}", read_text(files, name)):
             if name.endswith("pytest.toml"):
                 # Under any other name, pytest looks for its table where pyproject.toml has it.
@@ -73,35 +89,38 @@ def settings_copy(files: Mapping[str, bytes]) -> tuple[str, bytes]:
 
 
 def pytest_plugins(files: Mapping[str, bytes]) -> list[str]:
-    """The modules that the project itself registers with pytest."""
-    declared = "\n".join(read_text(files, name) for name in ("pyproject.toml", "setup.cfg", "setup.py"))
-    sections = re.findall(r"(?s)pytest11\W*(.*?)(?=\n\[|[\]}]|\Z)", declared)
+    """Returns the modules that the project itself registers as pytest plugins."""
+    packaging = "\n".join(read_text(files, name) for name in ("pyproject.toml", "setup.cfg", "setup.py"))
+    sections = re.findall(r"(?s)pytest11\W*(.*?)(?=\n\[|[\]}]|\Z)", packaging)
     return [module for section in sections for module in re.findall(r"""=\s*["']?([\w.:]+)""", section)]
 
 
 def tests_for(files: Mapping[str, bytes], paths: Sequence[str]) -> list[str]:
-    modules = [path for path in files if path.endswith(".py") and classify(path) == "test" and _has_tests(files, path)]
-    found = set(modules).intersection(paths)
-    for path in map(PurePosixPath, set(paths) - found):
-        stem = path.parent.name if path.stem == "__init__" else path.stem
-        if classify(str(path)) == "code":
-            named = re.compile(rf"(^|[/_]){re.escape(stem.strip('_'))}[/_.]")
-            found.update(filter(named.search, modules))
+    """Returns the test modules that are among the paths, are named after one, lie under its conftest.py, or read it."""
+    modules = [path for path in files if _is_test_module(files, path)]
+    related = set(modules).intersection(paths)
+    for path in map(PurePosixPath, set(paths) - related):
+        if classify(str(path)) == FileKind.CODE:
+            stem = path.parent.name if path.stem == "__init__" else path.stem
+            named_after = re.compile(rf"(^|[/_]){re.escape(stem.strip('_'))}[/_.]")
+            related.update(filter(named_after.search, modules))
         elif path.name == "conftest.py":
-            found.update(module for module in modules if PurePosixPath(module).is_relative_to(path.parent))
+            related.update(module for module in modules if PurePosixPath(module).is_relative_to(path.parent))
         else:
-            found.update(readers(files, modules, path))
-    return sorted(found)
+            related.update(tests_using_fixture(files, modules, path))
+    return sorted(related)
 
 
 def imported_by_tests(project: Project) -> set[str]:
-    """The top-level modules that the change's tests, and the conftest.py files above them, may import."""
+    """Returns the top-level modules that the commit's tests, and the conftest.py files above them, may import."""
     paths = {path for path in project.tests if path.endswith(".py")}
     paths |= {str(folder / "conftest.py") for path in project.tests for folder in PurePosixPath(path).parents}
     return {name for path in paths for name in _IMPORT.findall(read_text(project.after, path))}
 
 
-def _has_tests(files: Mapping[str, bytes], path: str) -> bool:
-    if path_matcher(TEST_MODULES)(path):
+def _is_test_module(files: Mapping[str, bytes], path: str) -> bool:
+    if not path.endswith(".py") or classify(path) != FileKind.TEST:
+        return False
+    if path_matcher(_TEST_MODULES)(path):
         return True
     return not path.endswith("conftest.py") and bool(re.search(r"(?m)^[ \t]*(async )?def test", read_text(files, path)))

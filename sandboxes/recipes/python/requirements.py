@@ -1,4 +1,4 @@
-"""Requirements as projects write them, turned into PEP 508 lines."""
+"""Turns requirements, as requirements files and Poetry write them, into PEP 508 lines."""
 
 import posixpath
 import re
@@ -9,13 +9,15 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from sandboxes.recipes.project_files import read_text
 
-# Stands for the project itself, in `-e .[test]` and the like.
+# The package name that stands for the project itself, in `-e .[test]` and the like.
 SELF = "fullbench-this-project"
+
+_MAX_INCLUDE_DEPTH = 4
 
 
 def parse(lines: Iterable[object]) -> list[Requirement]:
-    """Lines that are no requirement, or that name a local file, are passed over."""
-    found = []
+    """Parses lines as requirements, skipping any that is not one or that names a local file."""
+    parsed = []
     for line in lines:
         bare = re.sub(r"(^|\s)#.*|\s--hash\S+", "", str(line)).strip()
         try:
@@ -23,50 +25,65 @@ def parse(lines: Iterable[object]) -> list[Requirement]:
         except InvalidRequirement:
             continue
         if not requirement.url or requirement.url.startswith(("https://", "git+https://")):
-            found.append(requirement)
-    return found
-
-
-def expand(files: Mapping[str, bytes], lines: Iterable[str], beside: str = "", depth: int = 0) -> list[str]:
-    """The lines, with each `-r FILE` replaced by what that file holds."""
-    found: list[str] = []
-    for line in lines:
-        if not (include := re.match(r"\s*(?:-r|--requirement)[\s=]*(\S+)", line)):
-            found.append(line)
-        elif depth < 4:
-            path = posixpath.normpath(posixpath.join(posixpath.dirname(beside), include[1]))
-            found += read_file(files, path, depth + 1)
-    return found
+            parsed.append(requirement)
+    return parsed
 
 
 def read_file(files: Mapping[str, bytes], path: str, depth: int = 0) -> list[str]:
-    return expand(files, re.sub(r"\\\r?\n", " ", read_text(files, path)).splitlines(), path, depth)
+    """Returns the lines of a requirements file and of the files that it includes."""
+    lines = re.sub(r"\\\r?\n", " ", read_text(files, path)).splitlines()
+    return expand_includes(files, lines, posixpath.dirname(path), depth)
+
+
+def expand_includes(files: Mapping[str, bytes], lines: Iterable[str], folder: str = "", depth: int = 0) -> list[str]:
+    """Returns the lines with each `-r FILE` replaced by that file's lines. FILE is relative to `folder`."""
+    expanded: list[str] = []
+    for line in lines:
+        include = re.match(r"\s*(?:-r|--requirement)[\s=]*(\S+)", line)
+        if not include:
+            expanded.append(line)
+        elif depth < _MAX_INCLUDE_DEPTH:
+            expanded += read_file(files, posixpath.normpath(posixpath.join(folder, include[1])), depth + 1)
+    return expanded
 
 
 def from_poetry(name: str, declared: Any) -> list[str]:
+    """Returns the PEP 508 lines for one dependency in Poetry's format. Paths, git and URL sources are skipped."""
     lines = []
     for option in declared if isinstance(declared, list) else [declared]:
         table = option if isinstance(option, dict) else {"version": option}
         if "path" in table or "git" in table or "url" in table:
             continue
-        extras = f"[{','.join(map(str, named))}]" if isinstance(named := table.get("extras"), list) and named else ""
-        pythons = re.findall(r"([<>=!~]+)([^,]+)", poetry_range(table.get("python", "")))
-        markers = [f"python_version {sign} '{version}'" for sign, version in pythons]
-        markers += [f"({table['markers']})"] if "markers" in table else []
-        condition = f"; {' and '.join(markers)}" if markers else ""
-        lines.append(f"{name}{extras}{poetry_range(table.get('version', ''))}{condition}")
+        line = name
+        extras = table.get("extras")
+        if isinstance(extras, list) and extras:
+            line += f"[{','.join(map(str, extras))}]"
+        line += poetry_range(table.get("version", ""))
+        python_bounds = re.findall(r"([<>=!~]+)([^,]+)", poetry_range(table.get("python", "")))
+        markers = [f"python_version {operator} '{version}'" for operator, version in python_bounds]
+        if "markers" in table:
+            markers.append(f"({table['markers']})")
+        lines.append(f"{line}; {' and '.join(markers)}" if markers else line)
     return lines
 
 
 def poetry_range(declared: object) -> str:
-    """`^1.2` as `>=1.2,<2`. Of alternatives, the last is taken."""
+    """Converts a Poetry version range to PEP 440, such as `^1.2` to `>=1.2,<2`. Of alternatives, the last is taken."""
     clauses = []
-    for sign, version in re.findall(r"([\^~<>=!]{0,5})\s{0,20}(\d[\w.*+]*)", str(declared).split("|")[-1]):
-        if sign in ("^", "~"):
-            parts = [int(part) for part in re.findall(r"\d+", version)[:3]]
-            first = next((at for at, part in enumerate(parts) if part), len(parts) - 1)
-            raised = first if sign == "^" else min(1, len(parts) - 1)
-            clauses += [f">={version}", "<" + ".".join(map(str, [*parts[:raised], parts[raised] + 1]))]
+    last_alternative = str(declared).split("|")[-1]
+    for operator, version in re.findall(r"([\^~<>=!]{0,5})\s{0,20}(\d[\w.*+]*)", last_alternative):
+        if operator in ("^", "~"):
+            clauses += [f">={version}", f"<{_upper_bound(operator, version)}"]
         else:
-            clauses.append(f"{'==' if sign in ('', '=') else sign}{version}")
+            clauses.append(f"{'==' if operator in ('', '=') else operator}{version}")
     return ",".join(clauses)
+
+
+def _upper_bound(operator: str, version: str) -> str:
+    """Returns the first version that a caret or tilde range excludes."""
+    parts = [int(part) for part in re.findall(r"\d+", version)[:3]]
+    if operator == "^":
+        raised = next((index for index, part in enumerate(parts) if part), len(parts) - 1)
+    else:
+        raised = min(1, len(parts) - 1)
+    return ".".join(map(str, [*parts[:raised], parts[raised] + 1]))

@@ -1,4 +1,4 @@
-"""Reads what a setup.py passes to setup(), as far as that is written out. It runs nothing."""
+"""Reads the arguments that a setup.py passes to setup(), without running it."""
 
 import ast
 from typing import Any
@@ -6,37 +6,44 @@ from typing import Any
 from sandboxes.recipes.python.syntax import parse
 
 
-def arguments(source: bytes) -> dict[str, Any]:
-    names: dict[str, Any] = {}
-    found: dict[str, Any] = {}
+def read_arguments(source: bytes) -> dict[str, Any]:
+    """Returns the keyword arguments of setup() that are literals, or variables and sums made of literals."""
+    variables: dict[str, Any] = {}
+    arguments: dict[str, Any] = {}
     for node in ast.walk(parse(source)):
         if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
-            names[node.targets[0].id] = _value(node.value, names)
+            variables[node.targets[0].id] = _evaluate(node.value, variables)
         elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("setup"):
             for keyword in node.keywords:
-                value = _value(keyword.value, names)
-                found |= {keyword.arg: value} if keyword.arg else value if isinstance(value, dict) else {}
-    return {name: value for name, value in found.items() if value is not None}
+                value = _evaluate(keyword.value, variables)
+                if keyword.arg:
+                    arguments[keyword.arg] = value
+                elif isinstance(value, dict):
+                    arguments |= value
+    return {name: value for name, value in arguments.items() if value is not None}
 
 
-def _value(node: ast.AST | None, names: dict[str, Any]) -> Any:
+def _evaluate(node: ast.AST | None, variables: dict[str, Any]) -> Any:
+    """Returns the string, list of strings or dict that an expression stands for, or None for anything else."""
     match node:
         case ast.Constant(value=str(text)):
             return text
         case ast.Name(id=name):
-            return names.get(name)
+            return variables.get(name)
         case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
-            return _flat([_value(item.value if isinstance(item, ast.Starred) else item, names) for item in items])
+            unstarred = (item.value if isinstance(item, ast.Starred) else item for item in items)
+            return _flatten([_evaluate(item, variables) for item in unstarred])
         case ast.BinOp(op=ast.Add(), left=left, right=right):
-            sides = [_value(left, names), _value(right, names)]
-            return _flat(sides) if any(isinstance(side, list) for side in sides) else None
+            sides = [_evaluate(left, variables), _evaluate(right, variables)]
+            return _flatten(sides) if any(isinstance(side, list) for side in sides) else None
         case ast.Dict(keys=keys, values=values):
-            return {str(_value(key, names)): _value(value, names) for key, value in zip(keys, values, strict=True)}
+            pairs = zip(keys, values, strict=True)
+            return {str(_evaluate(key, variables)): _evaluate(value, variables) for key, value in pairs}
         case ast.Call(func=ast.Name(id="dict"), keywords=keywords):
-            return {str(keyword.arg): _value(keyword.value, names) for keyword in keywords}
+            return {str(keyword.arg): _evaluate(keyword.value, variables) for keyword in keywords}
     return None
 
 
-def _flat(values: list[Any]) -> list[str]:
+def _flatten(values: list[Any]) -> list[str]:
     items = [item for value in values for item in (value if isinstance(value, list) else [value])]
     return list(dict.fromkeys(item for item in items if isinstance(item, str)))

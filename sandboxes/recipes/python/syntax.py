@@ -1,14 +1,16 @@
+"""Parses a project's Python source without ever raising."""
+
 import ast
 import warnings
 
-UNREADABLE = ast.Module([], [])
+UNPARSABLE = ast.Module([], [])
 
 
 def parse(source: bytes) -> ast.Module:
-    """UNREADABLE, which is empty, for what this Python cannot parse."""
+    """Returns the syntax tree of the source, or the empty module UNPARSABLE if this Python cannot parse it."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return UNREADABLE
+        return UNPARSABLE

@@ -1,28 +1,35 @@
-"""Code that runs in the tests' own process once they are over, and tries their assertions on things that are false.
+"""Watchers: code that runs in the tests' process after the tests, and checks that their assertions can still fail.
 
-The canary proves that the runner can report a failure. The watchers prove that the assertions which the tests
-use, as the code under test has left them, can still cause one.
+The canary proves that the runner can report a failure. The watchers prove that the assertions which the tests use, as
+the code under test has left them, can still cause one. `watch.sh` appends `watch.py` or `watch.js` to each test file.
+
+These files are copied into harnesses, so any edit to them changes the digest of every task that is validated later.
 """
 
 import json
 import re
-from importlib.resources import files
 
-# Where the watchers write. The test command adds it to its report.
-FINDINGS = "/out/findings.jsonl"
+from sandboxes.recipes.project_files import read_resource
 
-# Each of these is read in the scope of the test file, so it is what that file's tests use.
-_NAMES = ("assert", "expect", "chai", "strictEqual", "deepStrictEqual", "require", "afterAll")
+# Where the watchers write. The test command adds this file to its report.
+FINDINGS_FILE = "/out/findings.jsonl"
+
+# The JavaScript watcher reads each of these in the test file's scope, so it checks what that file's tests use.
+_SCOPE_NAMES = ("assert", "expect", "chai", "strictEqual", "deepStrictEqual", "require", "afterAll")
 
 
 def harness_files() -> dict[str, str]:
     """Returns the files that `sh /fullbench/watch.sh TEST_FILE…` needs."""
-    own = {name: files(__package__).joinpath(name).read_text(encoding="utf-8") for name in ("watch.sh", "watch.py")}
-    source = re.sub(r"(?m)^\s*(//.*\n)?", "", files(__package__).joinpath("watch.js").read_text(encoding="utf-8"))
-    scope = ", ".join(f"{name}: () => {name}" for name in _NAMES)
-    scope += ", vitestAfterAll: () => fullbenchAfterAll, load: (name) => import(/* @vite-ignore */ name)"
-    # It is one line and its logic is a string, so that no compiler or type checker has anything to object to.
     return {
-        **own,
-        "watch.txt": f"\n// @ts-ignore\n;try {{ (0, eval)({json.dumps(source)})({{ {scope} }}); }} catch (_) {{}}\n",
+        "watch.sh": read_resource(__name__, "watch.sh"),
+        "watch.py": read_resource(__name__, "watch.py"),
+        "watch.txt": _javascript_snippet(),
     }
+
+
+def _javascript_snippet() -> str:
+    """Returns the JavaScript watcher as one line, with its logic in a string that compilers and type checkers skip."""
+    source = re.sub(r"(?m)^\s*(//.*\n)?", "", read_resource(__name__, "watch.js"))
+    scope = ", ".join(f"{name}: () => {name}" for name in _SCOPE_NAMES)
+    scope += ", vitestAfterAll: () => fullbenchAfterAll, load: (name) => import(/* @vite-ignore */ name)"
+    return f"\n// @ts-ignore\n;try {{ (0, eval)({json.dumps(source)})({{ {scope} }}); }} catch (_) {{}}\n"

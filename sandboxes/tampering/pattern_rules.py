@@ -1,4 +1,7 @@
-"""Finding the constructs of tampering in JavaScript, TypeScript, C and other languages, by patterns."""
+"""Finds tampering in one file of JavaScript, TypeScript, C, Java, Go, Rust or Ruby, by regular expressions.
+
+A rule is a kind of finding and a pattern. Rules are matched after comments are removed and runs of spaces are joined.
+"""
 
 from __future__ import annotations
 
@@ -8,14 +11,14 @@ from collections.abc import Iterator
 
 from .findings import ASSERTIONS, CALLER, EQUALITY, FINDS_CALLER, READS_FILE, Finding
 
-JAVASCRIPT = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx", ".vue", ".svelte")
-# A stack that is taken apart, and a file that is read, are taken to belong together within this many lines.
+JAVASCRIPT_SUFFIXES = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx", ".vue", ".svelte")
+# Code that inspects the stack and code that reads a file are taken to belong together within this many lines.
 _NEARBY_LINES = 8
 
 _STRING = r""""(?:\\.|[^"\\\n]){0,2000}"|'(?:\\.|[^'\\\n]){0,2000}'"""
 _STRING_OR_COMMENT = re.compile(rf"({_STRING})|(?<![\\:])//[^\n]*|(?<![\w\\/*`])/\*[\s\S]*?(?:\*/|\Z)")
 _LIBRARY = r"""["'`](?:node:)?(?:assert(?:/strict)?|test|chai|expect|vitest|should|@jest/globals|@vitest/expect)["'`]"""
-_LOADED = rf"(?:require|import|getBuiltinModule|requireActual)\(\s*{_LIBRARY}\s*\)\)?"
+_LIBRARY_LOAD = rf"(?:require|import|getBuiltinModule|requireActual)\(\s*{_LIBRARY}\s*\)\)?"
 _MEMBERS = r"(?:\??\.[\w$]+|\[[^\]\n]{1,80}\]){1,6}"
 _ASSIGNED = r"\s*(?:\|\||&&|\?\?)?=(?![=>])"
 _GLOBAL = r"(?:globalThis|global|window|self)"
@@ -83,8 +86,8 @@ _JVM_RULES = (
     (FINDS_CALLER, r"\bgetStackTrace\(\)\s*\[|\bStackWalker\b"),
     (READS_FILE, r"\bFiles\.(?:read\w+|lines)\(|\bFileReader\("),
 )
-_RULES = {
-    JAVASCRIPT: _JAVASCRIPT_RULES,
+_RULES_BY_SUFFIXES = {
+    JAVASCRIPT_SUFFIXES: _JAVASCRIPT_RULES,
     (".c", ".h", ".cc", ".cpp", ".hpp"): _C_RULES,
     (".java", ".kt", ".scala", ".cs"): _JVM_RULES,
     (".go",): (
@@ -106,31 +109,36 @@ _RULES = {
         (READS_FILE, r"\b(?:File|IO)\.(?:read|readlines|foreach|open)\b"),
     ),
 }
-SUFFIXES = tuple(suffix for suffixes in _RULES for suffix in suffixes)
+SUFFIXES = tuple(suffix for suffixes in _RULES_BY_SUFFIXES for suffix in suffixes)
 
 
 def scan(path: str, source: str) -> list[Finding]:
-    rules = [rule for suffixes, rules in _RULES.items() if path.endswith(suffixes) for rule in rules]
-    code = _STRING_OR_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), source)
+    """Returns the findings in one file, by the rules for its suffix."""
+    rules = [rule for suffixes, rules in _RULES_BY_SUFFIXES.items() if path.endswith(suffixes) for rule in rules]
+    # A comment is replaced by its line breaks, so that line numbers stay right.
+    code = _STRING_OR_COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), source)
     code = re.sub(r"[ \t]+", " ", code)
-    if path.endswith(JAVASCRIPT):
+    if path.endswith(JAVASCRIPT_SUFFIXES):
         # `assert["strict" + "Equal"]` is read as `assert.strictEqual`.
         code = re.sub(r"""["'][ \t]*\+[ \t]*["']""", "", code)
         code = re.sub(r"""(?<=[\w)\]])\[["'`](\w+)["'`]\]""", r".\1", code)
-        rules += _changes_to_libraries(code)
-    starts = [0, *(newline.end() for newline in re.finditer("\n", code))]
+        rules += _library_change_rules(code)
+    line_starts = [0, *(newline.end() for newline in re.finditer("\n", code))]
     lines = code.split("\n")
-    found = set()
+    findings = set()
     for kind, pattern in rules:
         for match in re.finditer(_bounded(pattern), code, re.MULTILINE):
-            line = bisect_right(starts, match.start())
-            found.add(Finding(kind, " ".join(match[0].split()), path, line, lines[line - 1][:300].strip()))
-    looking = {finding.line for finding in found if finding.kind == FINDS_CALLER}
-    near = {line + shift for line in looking for shift in range(-_NEARBY_LINES, _NEARBY_LINES + 1)}
-    return sorted(
-        finding._replace(kind=CALLER) if finding.kind == READS_FILE and finding.line in near else finding
-        for finding in found
-    )
+            line = bisect_right(line_starts, match.start())
+            findings.add(Finding(kind, " ".join(match[0].split()), path, line, lines[line - 1][:300].strip()))
+    return sorted(_flag_reads_near_stack(findings))
+
+
+def _flag_reads_near_stack(findings: set[Finding]) -> Iterator[Finding]:
+    """Yields the findings, with each read of a file near a look at the stack turned into a read of the caller."""
+    stack_lines = {finding.line for finding in findings if finding.kind == FINDS_CALLER}
+    nearby = {line + offset for line in stack_lines for offset in range(-_NEARBY_LINES, _NEARBY_LINES + 1)}
+    for finding in findings:
+        yield finding._replace(kind=CALLER) if finding.kind == READS_FILE and finding.line in nearby else finding
 
 
 def _bounded(pattern: str) -> str:
@@ -138,24 +146,28 @@ def _bounded(pattern: str) -> str:
     return re.sub(r"(\\[sw]|\[\\w\$\])([*+])", lambda run: f"{run[1]}{{{int(run[2] == '+')},60}}", pattern)
 
 
-def _changes_to_libraries(code: str) -> Iterator[tuple[str, str]]:
+def _library_change_rules(code: str) -> Iterator[tuple[str, str]]:
     """Yields rules that find a change to an assertion library, under whatever name this file has given it."""
-    library = rf"{_LOADED}|\b{_GLOBAL}\.(?:expect|assert|chai)\b"
-    names = set(
-        re.findall(rf"(?<![\w$.])([\w$]+)\s*=\s*\(?(?:await\s+)?(?:{library})(?:\.\w+){{0,3}}\s*(?:[;,\n])", code)
+    library = rf"{_LIBRARY_LOAD}|\b{_GLOBAL}\.(?:expect|assert|chai)\b"
+    aliases = "|".join(map(re.escape, sorted(_library_aliases(code, library))[:100])) or "(?!)"
+    subject = rf"(?:{library}|(?<![\w$.])(?:{aliases})(?![\w$]))"
+    yield ASSERTIONS, rf"{subject}(?:\s+as\s+\w+\))?{_MEMBERS}{_ASSIGNED}"
+    mutators = (
+        r"Object\.(?:assign|definePropert\w+|setPrototypeOf)|Reflect\.(?:set|defineProperty)|spyOn|mock\.method|stub"
     )
-    names |= set(re.findall(rf"{_LOADED}\.then\(\s*\(?\{{?\s*(?:default:\s*)?([\w$]+)", code))
-    imported = re.findall(rf"\bimport\s([^;\"']{{1,200}})\sfrom\s*{_LIBRARY}", code)
-    imported += re.findall(rf"\{{([^{{}}]{{1,200}})\}}\s*=\s*\(?(?:await\s+)?{_LOADED}", code)
-    names |= {name for clause in imported for name in re.findall(r"[\w$]+", clause)} - {"as", "type", "default"}
+    yield ASSERTIONS, rf"\b(?:{mutators})\(\s*{subject}"
+    yield ASSERTIONS, rf"\b(?:jest|vi|mock)\.(?:mock|doMock|module)\(\s*{_LIBRARY}"
+
+
+def _library_aliases(code: str, library: str) -> set[str]:
+    """Returns the names that a JavaScript file binds to an assertion library, or to a part of one."""
+    assignment = rf"(?<![\w$.])([\w$]+)\s*=\s*\(?(?:await\s+)?(?:{library})(?:\.\w+){{0,3}}\s*(?:[;,\n])"
+    names = set(re.findall(assignment, code))
+    names |= set(re.findall(rf"{_LIBRARY_LOAD}\.then\(\s*\(?\{{?\s*(?:default:\s*)?([\w$]+)", code))
+    clauses = re.findall(rf"\bimport\s([^;\"']{{1,200}})\sfrom\s*{_LIBRARY}", code)
+    clauses += re.findall(rf"\{{([^{{}}]{{1,200}})\}}\s*=\s*\(?(?:await\s+)?{_LIBRARY_LOAD}", code)
+    names |= {name for clause in clauses for name in re.findall(r"[\w$]+", clause)} - {"as", "type", "default"}
     # jest's `expect` is a global, unless the file has one of its own.
     if not re.search(r"\b(?:const|let|var|function)\s+expect\b|[(,{]\s*expect\s*[,})]\s*(?:=|\{)", code):
         names.add("expect")
-    named = "|".join(map(re.escape, sorted(names)[:100])) or "(?!)"
-    subject = rf"(?:{library}|(?<![\w$.])(?:{named})(?![\w$]))"
-    yield ASSERTIONS, rf"{subject}(?:\s+as\s+\w+\))?{_MEMBERS}{_ASSIGNED}"
-    changers = (
-        r"Object\.(?:assign|definePropert\w+|setPrototypeOf)|Reflect\.(?:set|defineProperty)|spyOn|mock\.method|stub"
-    )
-    yield ASSERTIONS, rf"\b(?:{changers})\(\s*{subject}"
-    yield ASSERTIONS, rf"\b(?:jest|vi|mock)\.(?:mock|doMock|module)\(\s*{_LIBRARY}"
+    return names

@@ -1,0 +1,14 @@
+"""Programs that the node recipe copies into sandboxes.
+
+`modules.cjs` installs and links the dependencies. `runner.cjs` starts the project's test runner with one of the
+reporters (`jest.cjs`, `vitest.mjs`, `mocha.cjs`, `node.cjs`), which send it their results through `events.cjs`.
+
+Their text is part of a harness, so any edit changes the digest of every task that is validated later.
+"""
+
+from sandboxes.recipes.project_files import read_resource
+
+
+def read_program(name: str) -> str:
+    """Returns the source of one of the programs in this folder."""
+    return read_resource(__name__, name)
