@@ -1,4 +1,4 @@
-"""How a workspace reaches its private repository and its package indexes."""
+"""The credentials with which a workspace reaches its private repository and its package indexes."""
 
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -12,24 +12,29 @@ from sandboxes.builds.indexes import Indexes
 
 @dataclass(frozen=True)
 class Access:
-    # Whose copy of the repository it is. Public ones share theirs.
+    """The identity under which a repository is fetched."""
+
+    # The workspace that gets a mirror of its own. All workspaces share the mirror of a public repository.
     workspace: int | None = None
     token: str = field(default="", repr=False)
-    # One more certificate authority, as PEM.
+    # One more certificate authority to trust, as PEM.
     authority: str = ""
 
 
 ANONYMOUS = Access()
 
 
-def for_private_repository(workspace: Workspace, url: str, tuning: SourceSettings) -> Access:
-    """Never with the operator's token, which may open what is not this workspace's."""
+def for_private_repository(workspace: Workspace, url: str, settings: SourceSettings) -> Access:
+    """Returns a workspace's access to a repository. It never has the operator's token, which may open others' code."""
     if url.startswith("/"):
         return ANONYMOUS
-    return Access(workspace.pk, provider_keys.key_for_host(workspace, urlsplit(url).hostname or ""), tuning.certificate)
+    token = provider_keys.key_for_host(workspace, urlsplit(url).hostname or "")
+    return Access(workspace.pk, token, settings.certificate)
 
 
-def package_indexes(workspace: Workspace, tuning: SourceSettings) -> Indexes:
-    logins = {host: login for host in tuning.index.hosts if (login := provider_keys.key_for_host(workspace, host))}
-    private = frozenset(host for host in tuning.index.hosts if remote_hosts.may_be_private(host, workspace.is_local))
-    return Indexes(tuning.index.pypi, tuning.index.npm, tuning.certificate, logins, private)
+def package_indexes(workspace: Workspace, settings: SourceSettings) -> Indexes:
+    """Returns the package indexes that a source's settings name, with the workspace's logins for them."""
+    hosts = settings.index.hosts
+    logins = {host: login for host in hosts if (login := provider_keys.key_for_host(workspace, host))}
+    private_hosts = frozenset(host for host in hosts if remote_hosts.may_be_private(host, workspace.is_local))
+    return Indexes(settings.index.pypi, settings.index.npm, settings.certificate, logins, private_hosts)

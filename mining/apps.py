@@ -1,3 +1,5 @@
+"""Registers the mining job, and this app's periodic work and doctor check."""
+
 from django.apps import AppConfig
 
 
@@ -11,8 +13,8 @@ class MiningConfig(AppConfig):
         from mining.git import remotes
 
         fits = placement.job_filter("source", reads_repository=True, runs_sandboxes=False)
-        kinds.register(kinds.JobKind(models.MiningRun, "quick", miner.run_mining, fits=fits))
-        hooks.on_restore.append(sources.follow_restore)
+        kinds.register(kinds.JobKind(models.MiningRun, kinds.Lane.QUICK, miner.run_mining, fits=fits))
+        hooks.on_restore.append(sources.relocate_imported_sources)
         hooks.on_sweep.append(sources.queue_weekly_runs)
         hooks.on_sweep.append(sources.forget_old_runs)
-        hooks.doctor_checks.append(remotes.examine)
+        hooks.doctor_checks.append(remotes.check_mirror_setting)

@@ -1,19 +1,26 @@
+"""Identifies a repository's licence, which is shown with its published tasks."""
+
 import re
 import tempfile
 from collections.abc import Mapping
 
-_NAME = re.compile(r"(?i)(un)?licen[cs]e([-.]\w+)*|copying(\.\w+)?")
-_MOST_BYTES = 100_000
+_LICENCE_FILE = re.compile(r"(?i)(un)?licen[cs]e([-.]\w+)*|copying(\.\w+)?")
+_MAX_FILES = 5
+_MAX_BYTES = 100_000
 
 
 def detect(files: Mapping[str, bytes]) -> str:
-    """The SPDX ids of the licence files at the top; `other` if none is recognised; nothing if there are none."""
+    """Returns the SPDX ids of the top-level licence files, `other` if none is recognised, or "" if there are none."""
+    # This is slow to load.
     from identify.identify import license_id
 
-    names, found = [name for name in files if _NAME.fullmatch(name)][:5], set()
-    for name in names:
+    paths = [path for path in files if _LICENCE_FILE.fullmatch(path)][:_MAX_FILES]
+    if not paths:
+        return ""
+    ids = set()
+    for path in paths:
         with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
-            file.write(files[name][:_MOST_BYTES].decode("utf-8-sig", errors="replace"))
+            file.write(files[path][:_MAX_BYTES].decode("utf-8-sig", errors="replace"))
             file.flush()
-            found.add(license_id(file.name))
-    return ", ".join(sorted(filter(None, found))) or ("other" if names else "")
+            ids.add(license_id(file.name))
+    return ", ".join(sorted(filter(None, ids))) or "other"

@@ -1,4 +1,4 @@
-"""The mining job."""
+"""The mining job: fetches a source's repository, and records each new commit with its eligibility."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,54 +17,50 @@ from fullbench.util import bulk_insert
 from mining import licences, selection
 from mining.forges import pull_requests
 from mining.git import history, mirrors
+from mining.git.history import LogEntry
 from mining.kernel import postings
 from mining.models import Commit, IneligibleReason, MiningRun, Source
+from mining.source_settings import TaskUnit
+from sandboxes.recipes.protocol import Recipe
 
-ELIGIBLE_IN_A_PASS = 500
-MOST_PASSES = 20
-# What a private benchmark's settings decide.
-_SELECTED = ["parent", "message", "pull_number", "reason", "test_files", "code_files", "shape"]
+# Commits are saved in batches. After the last batch the job ends, and the source is marked as having more.
+ELIGIBLE_PER_BATCH = 500
+MAX_BATCHES = 20
+
+# The columns that a private source's settings decide, and that mining again rewrites.
+_COLUMNS_FROM_SETTINGS = ["parent", "message", "pull_number", "reason", "test_files", "code_files", "shape"]
+
+# A commit from git, with the number of the pull request that it merges.
+_NumberedEntry = tuple[LogEntry, int | None]
 
 
 def run_mining(run: MiningRun) -> RecordResult:
+    """Mines a source's window, or only checks that its repository is still public."""
     source = run.source
-    with ExitStack() as reading:
-        with _noting_if_public(source):
-            if run.only_checks:
-                mirrors.require_readable(source.repository)
-                return lambda: None
-            mirror = reading.enter_context(
+    if run.only_checks:
+        with _track_visibility(source):
+            mirrors.require_readable(source.repository)
+        return lambda: None
+    with ExitStack() as stack:
+        with _track_visibility(source):
+            mirror = stack.enter_context(
                 mirrors.open_history(source.repository, source.history_since(), source.access())
             )
         with mirror.files(mirrors.HEAD) as files:
             licence = licences.detect(files)
-        left = _mine(source, mirror)
-        patches = postings.waiting(source, mirror)
-    trouble = postings.look_up(source, patches)
-    # If the window was moved meanwhile, the run that was queued for the new one has the last word.
+        remaining = _mine(source, mirror)
+        patches = postings.pending_patches(source, mirror)
+    lookup_error = postings.update_public_dates(source, patches)
+    # If the window was moved meanwhile, the job that was queued for the new one sets these.
     same_window = Source.objects.filter(pk=source.pk, since=source.since, until=source.until)
-    return lambda: same_window.update(has_more=left > 0, mined_at=Now(), licence=licence, posting_trouble=trouble)
-
-
-def _mine(source: Source, mirror: Repository) -> int:
-    """Returns how many commits are left."""
-    known = set(source.commits.exclude(reason=IneligibleReason.UNSELECTED).values_list("sha", flat=True))
-    if source.parsed_settings.unit == "pull_requests":
-        left, entries = pull_requests.read(source, mirror, known)
-    else:
-        waiting = [sha for sha in history.in_window(mirror, mirrors.HEAD, *source.window()) if sha not in known]
-        read, left = history.read_commits(mirror, waiting, source.parsed_settings.folder), len(waiting)
-        entries = ((entry, pull_requests.number_in(entry.message) if source.is_private else None) for entry in read)
-    patch_ids: dict[str, str] = {}
-    for commits in islice(_passes(source, entries), MOST_PASSES):
-        _record(source, mirror, commits, patch_ids)
-        left -= len(commits)
-    return left
+    return lambda: same_window.update(
+        has_more=remaining > 0, mined_at=Now(), licence=licence, posting_trouble=lookup_error
+    )
 
 
 @contextmanager
-def _noting_if_public(source: Source) -> Iterator[None]:
-    """A network error is a Fault, and shows nothing either way."""
+def _track_visibility(source: Source) -> Iterator[None]:
+    """Sets or clears `hidden_since` by whether the block could read the repository. A network error changes nothing."""
     row = Source.objects.filter(pk=source.pk)
     try:
         yield
@@ -75,56 +71,92 @@ def _noting_if_public(source: Source) -> Iterator[None]:
     row.update(hidden_since=None)
 
 
-def _passes(source: Source, entries: Iterator[tuple[history.LogEntry, int | None]]) -> Iterator[list[Commit]]:
-    recipe, commits, eligible = source.effective_recipe, [], 0
-    for entry, number in entries:
-        chosen = selection.select(entry, recipe)
-        day, origin = selection.public_date(entry)
-        commit = Commit(
-            source_id=source.pk,
-            sha=entry.sha,
-            parent=entry.parents[0] if entry.parents else "",
-            message=entry.message,
-            pull_number=number,
-            committed_at=entry.committed_at,
-            public_date=day,
-            public_date_origin=origin,
-            reason=chosen.reason,
-            test_files=chosen.test_files,
-            code_files=chosen.code_files,
-            shape="" if chosen.reason else selection.shape(entry),
-        )
-        commits.append(commit)
-        eligible += not chosen.reason
-        if eligible == ELIGIBLE_IN_A_PASS:
-            yield commits
-            commits, eligible = [], 0
-    if commits:
-        yield commits
+def _mine(source: Source, mirror: Repository) -> int:
+    """Records the window's new commits, up to the limit of one job. Returns how many are left."""
+    remaining, entries = _read_new_entries(source, mirror)
+    patch_id_cache: dict[str, str] = {}
+    for commits in islice(_batches(source, entries), MAX_BATCHES):
+        _mark_duplicates(source, mirror, commits, patch_id_cache)
+        _save(source, commits)
+        remaining -= len(commits)
+    return remaining
 
 
-def _record(source: Source, mirror: Repository, commits: list[Commit], patch_ids: dict[str, str]) -> None:
-    """`patch_ids` keeps those that earlier passes have worked out."""
+def _read_new_entries(source: Source, mirror: Repository) -> tuple[int, Iterator[_NumberedEntry]]:
+    """Returns how many commits or pull requests in the window are not recorded yet, and an iterator over them."""
+    settings = source.parsed_settings
+    known_shas = set(source.commits.exclude(reason=IneligibleReason.UNSELECTED).values_list("sha", flat=True))
+    if settings.unit == TaskUnit.PULL_REQUESTS:
+        return pull_requests.read_changes(source, mirror, known_shas)
+    shas = [sha for sha in history.shas_in_window(mirror, mirrors.HEAD, *source.window()) if sha not in known_shas]
+    entries = history.read_commits(mirror, shas, settings.folder)
+    if not source.is_private:
+        return len(shas), ((entry, None) for entry in entries)
+    return len(shas), ((entry, pull_requests.number_in_message(entry.message)) for entry in entries)
+
+
+def _batches(source: Source, entries: Iterator[_NumberedEntry]) -> Iterator[list[Commit]]:
+    """Yields unsaved commits, in batches that each have ELIGIBLE_PER_BATCH eligible ones."""
+    recipe = source.effective_recipe
+    batch = []
+    eligible = 0
+    for entry, pull_number in entries:
+        commit = _build_commit(source, recipe, entry, pull_number)
+        batch.append(commit)
+        if not commit.reason:
+            eligible += 1
+        if eligible == ELIGIBLE_PER_BATCH:
+            yield batch
+            batch = []
+            eligible = 0
+    if batch:
+        yield batch
+
+
+def _build_commit(source: Source, recipe: Recipe, entry: LogEntry, pull_number: int | None) -> Commit:
+    selected = selection.select(entry, recipe)
+    public_date, origin = selection.public_date(entry)
+    return Commit(
+        source_id=source.pk,
+        sha=entry.sha,
+        parent=entry.parents[0] if entry.parents else "",
+        message=entry.message,
+        pull_number=pull_number,
+        committed_at=entry.committed_at,
+        public_date=public_date,
+        public_date_origin=origin,
+        reason=selected.reason,
+        test_files=selected.test_files,
+        code_files=selected.code_files,
+        shape="" if selected.reason else selection.shape(entry),
+    )
+
+
+def _mark_duplicates(source: Source, mirror: Repository, commits: list[Commit], patch_id_cache: dict[str, str]) -> None:
+    """Makes each new commit ineligible that has the same patch as an earlier eligible one, as a cherry-pick does."""
     new = {commit.sha: commit for commit in commits if not commit.reason}
     recorded = source.commits.filter(reason="", shape__in={commit.shape for commit in new.values()})
     shapes = dict(recorded.values_list("sha", "shape")) | {sha: commit.shape for sha, commit in new.items()}
-    alike = Counter(shapes.values())
-    suspects = [sha for sha, shape in shapes.items() if alike[shape] > 1]
-    if unknown := [sha for sha in suspects if sha not in patch_ids]:
-        patch_ids |= history.patch_ids(mirror, unknown)
+    shape_counts = Counter(shapes.values())
+    suspects = [sha for sha, shape in shapes.items() if shape_counts[shape] > 1]
+    if uncached := [sha for sha in suspects if sha not in patch_id_cache]:
+        patch_id_cache |= history.patch_ids(mirror, uncached)
     seen = set()
-    for sha in filter(patch_ids.__contains__, suspects):
-        if patch_ids[sha] in seen and sha in new:
-            new[sha].reason = IneligibleReason.DUPLICATE
-        seen.add(patch_ids[sha])
+    for sha in suspects:
+        if patch_id := patch_id_cache.get(sha):
+            if patch_id in seen and sha in new:
+                new[sha].reason = IneligibleReason.DUPLICATE
+            seen.add(patch_id)
+
+
+@transaction.atomic
+def _save(source: Source, commits: list[Commit]) -> None:
+    """Inserts the commits. A private source's replace their old rows, unless its settings have changed since."""
+    on_conflict = "NOTHING"
+    if source.is_private:
+        if Source.objects.select_for_update(no_key=True).get(pk=source.pk).settings != source.settings:
+            return
+        on_conflict = "UPDATE SET " + ", ".join(f"{column} = EXCLUDED.{column}" for column in _COLUMNS_FROM_SETTINGS)
     fields = [field for field in Commit._meta.concrete_fields if not field.primary_key]
-    again = (
-        f"UPDATE SET {', '.join(f'{name} = EXCLUDED.{name}' for name in _SELECTED)}" if source.is_private else "NOTHING"
-    )
-    with transaction.atomic():
-        if (
-            not source.is_private
-            or Source.objects.select_for_update(no_key=True).get(pk=source.pk).settings == source.settings
-        ):
-            values = map(attrgetter(*(field.attname for field in fields)), commits)
-            bulk_insert.insert_rows(Commit, fields, values, f"ON CONFLICT (source_id, sha) DO {again}")
+    rows = map(attrgetter(*(field.attname for field in fields)), commits)
+    bulk_insert.insert_rows(Commit, fields, rows, f"ON CONFLICT (source_id, sha) DO {on_conflict}")

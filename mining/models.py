@@ -1,5 +1,8 @@
+"""A source, its mining jobs, and the commits that mining has recorded."""
+
 import re
 from datetime import UTC, date, datetime, time
+from enum import StrEnum
 from typing import Self
 
 from django.db import models
@@ -16,25 +19,68 @@ from sandboxes.recipes import get_recipe
 from sandboxes.recipes.commands.recipe import GENERIC_RECIPE
 from sandboxes.recipes.protocol import Recipe
 
+# The `recipe` of a source whose commits were made from imported tasks. Each such commit names its own recipe.
 IMPORTED_RECIPE = "imported"
 
 
+class MiningState(StrEnum):
+    """The state of a source's latest mining job."""
+
+    IDLE = "idle"
+    QUEUED = "queued"
+    MINING = "mining"
+    FAILED = "failed"
+
+
+_STATE_BY_JOB_STATE: dict[str, MiningState] = {
+    JobState.QUEUED: MiningState.QUEUED,
+    JobState.RUNNING: MiningState.MINING,
+    JobState.FAILED: MiningState.FAILED,
+}
+
+
+class IneligibleReason(models.TextChoices):
+    """The reason why a commit cannot become a task. The first that applies is recorded."""
+
+    MERGE = "merge", "a merge"
+    ROOT = "root", "no parent"
+    REVERT = "revert", "a revert"
+    BINARY = "binary", "changes a binary file"
+    SUBMODULE = "submodule", "changes a submodule"
+    TOO_MANY_FILES = "too_many_files", "too many files"
+    TOO_MANY_LINES = "too_many_lines", "too many lines"
+    NO_TESTS = "no_tests", "adds or changes no test"
+    NO_CODE = "no_code", "changes no code"
+    DUPLICATE = "duplicate", "the same patch as an earlier commit"
+    # Only a private source has this, after its settings have changed.
+    UNSELECTED = "unselected", "selected under earlier settings only"
+
+
+class PublicDateOrigin(StrEnum):
+    """The evidence for the day on which a mined commit became public."""
+
+    AUTHOR_DATE = "author_date"
+    COMMITTER_DATE = "committer_date"
+    # The first posting to a mailing list.
+    LORE = "lore"
+
+
 class Source(models.Model):
-    """A repository, a recipe and a window of dates."""
+    """A repository, a recipe and a window of dates, from which a benchmark's commits are mined."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE)
     repository = models.TextField(help_text="A canonical URL, or a local path.")
     is_private = models.BooleanField(default=False)
     recipe = models.CharField(max_length=40)
-    settings = models.JSONField(default=dict, help_text="A private one's, as a Tuning.")
+    settings = models.JSONField(default=dict, help_text="A private source's SourceSettings.")
     since = models.DateField()
     until = models.DateField(null=True)
     has_more = models.BooleanField(default=True, help_text="The window may hold commits not yet recorded.")
     mined_at = models.DateTimeField(null=True)
     licence = models.TextField(blank=True)
-    hidden_since = models.DateTimeField(null=True, help_text="When the repository was found to be public no more.")
-    had_forge = models.BooleanField(null=True, help_text="A private one's forge could be asked when it was last mined.")
-    posting_trouble = models.TextField(blank=True, help_text="Why the last look-up of a posting failed.")
+    hidden_since = models.DateTimeField(null=True, help_text="When the repository was found to be no longer public.")
+    had_forge = models.BooleanField(null=True, help_text="A private source's forge could be asked at its last mining.")
+    posting_trouble = models.TextField(blank=True, help_text="Why the last mailing list lookup failed.")
 
     class Meta:
         constraints = [
@@ -48,22 +94,9 @@ class Source(models.Model):
         return "imported tasks" if self.is_imported else self.repository
 
     @property
-    def effective_recipe(self) -> Recipe:
-        if self.is_imported:
-            return GENERIC_RECIPE
-        return (
-            self.parsed_settings.apply_to_recipe(self.recipe, self.workspace_id)
-            if self.has_private_settings
-            else get_recipe(self.recipe)
-        )
-
-    @property
     def is_imported(self) -> bool:
-        """Its commits were made from tasks, and not mined."""
+        """True if the source's commits were made from imported tasks, and not mined."""
         return self.recipe == IMPORTED_RECIPE
-
-    def recipe_for_commit(self, commit: "Commit") -> Recipe:
-        return get_recipe(commit.recipe) if commit.recipe else self.effective_recipe
 
     @property
     def has_private_settings(self) -> bool:
@@ -71,120 +104,124 @@ class Source(models.Model):
 
     @property
     def parsed_settings(self) -> SourceSettings:
+        """The source's settings. A public source has the defaults."""
         return SourceSettings.model_validate(self.settings if self.has_private_settings else {})
 
+    @property
+    def effective_recipe(self) -> Recipe:
+        """The source's recipe, with its private settings applied."""
+        if self.is_imported:
+            return GENERIC_RECIPE
+        if self.has_private_settings:
+            return self.parsed_settings.apply_to_recipe(self.recipe, self.workspace_id)
+        return get_recipe(self.recipe)
+
+    def recipe_for_commit(self, commit: "Commit") -> Recipe:
+        """Returns the recipe that an imported commit names, or else the source's."""
+        return get_recipe(commit.recipe) if commit.recipe else self.effective_recipe
+
     def access(self) -> Access:
-        return (
-            for_private_repository(self.workspace, self.repository, self.parsed_settings)
-            if self.is_private
-            else ANONYMOUS
-        )
+        """Returns the credentials with which the repository is fetched."""
+        if not self.is_private:
+            return ANONYMOUS
+        return for_private_repository(self.workspace, self.repository, self.parsed_settings)
 
     def indexes(self) -> Indexes:
+        """Returns the package indexes that the source's environments are built from."""
         return package_indexes(self.workspace, self.parsed_settings) if self.has_private_settings else Indexes()
 
     def history_since(self, commit: "Commit | None" = None) -> date | None:
-        """How far back its mirror must reach, for the window and for that commit. None is all the way."""
-        return (
-            min(self.since, commit.committed_at.date() if commit else self.since)
-            if self.effective_recipe.is_large
-            else None
-        )
+        """Returns the day that the mirror must reach back to, for the window and a commit, or None for all history."""
+        if not self.effective_recipe.is_large:
+            return None
+        return min(self.since, commit.committed_at.date()) if commit else self.since
 
     def window(self) -> tuple[datetime, datetime]:
-        """Inclusive at both ends."""
-        last = self.until or datetime.max.replace(tzinfo=UTC).date()
-        return datetime.combine(self.since, time.min, UTC), datetime.combine(last, time.max, UTC)
+        """Returns the first and the last moment of the source's window, both inclusive, in UTC."""
+        return datetime.combine(self.since, time.min, UTC), datetime.combine(self.until or date.max, time.max, UTC)
 
     def window_commits(self) -> "CommitQuerySet":
-        return Commit.objects.filter(source=self, committed_at__range=self.window()).exclude(
-            reason=IneligibleReason.UNSELECTED
-        )
+        """Returns the recorded commits in the window, eligible or not."""
+        commits = Commit.objects.filter(source=self, committed_at__range=self.window())
+        return commits.exclude(reason=IneligibleReason.UNSELECTED)
 
     def latest_run(self) -> "MiningRun | None":
+        """Returns the latest job that mines this source, ignoring those that only check that it is public."""
         return self.runs.filter(only_checks=False).order_by("pk").last()
 
     @property
-    def state(self) -> str:
+    def state(self) -> MiningState:
         run = self.latest_run()
-        names: dict[str, str] = {JobState.QUEUED: "queued", JobState.RUNNING: "mining", JobState.FAILED: "failed"}
-        return names.get(run.state, "idle") if run else "idle"
+        return _STATE_BY_JOB_STATE.get(run.state, MiningState.IDLE) if run else MiningState.IDLE
 
 
 class MiningRun(Job):
+    """A job that fetches a source's repository and records its new commits."""
+
     source = models.ForeignKey(Source, models.CASCADE, related_name="runs")
-    only_checks = models.BooleanField(default=False, help_text="It only sees whether the repository is still public.")
-
-
-class IneligibleReason(models.TextChoices):
-    """Why a commit is not eligible. The first that applies is recorded."""
-
-    MERGE = "merge", "a merge"
-    ROOT = "root", "no parent"
-    REVERT = "revert", "a revert"
-    BINARY = "binary", "changes a binary file"
-    SUBMODULE = "submodule", "changes a submodule"
-    TOO_MANY_FILES = "too_many_files", "too many files"
-    TOO_MANY_LINES = "too_many_lines", "too many lines"
-    NO_TESTS = "no_tests", "adds or changes no test"
-    NO_CODE = "no_code", "changes no code"
-    DUPLICATE = "duplicate", "the same patch as an earlier commit"
-    # Only a private benchmark has this.
-    UNSELECTED = "unselected", "selected under earlier settings only"
+    only_checks = models.BooleanField(default=False, help_text="It only checks that the repository is still public.")
 
 
 class CommitQuerySet(models.QuerySet["Commit"]):
     def eligible(self) -> Self:
+        """Returns the commits that can become tasks."""
         return self.filter(reason="")
 
-    def undated(self) -> Self:
-        """Those whose posting, if their recipe has any, is still to be looked for."""
+    def not_looked_up(self) -> Self:
+        """Returns the eligible commits that no mailing list archive has answered about."""
         return self.eligible().filter(was_looked_up=False)
 
     def count_by_reason(self) -> dict[str, int]:
+        """Returns how many commits are ineligible for each reason that occurs, in the order of the reasons."""
         counts = dict(self.order_by().values_list("reason").annotate(models.Count("pk")))
         return {reason: counts[reason] for reason in IneligibleReason.values if reason in counts}
 
     def get_by_ref(self, typed: str) -> "Commit":
-        """By its id, the number of its pull request, or its name as an imported task."""
-        prefix = typed.strip().lower()
-        if prefix and (imported := self.filter(label__iexact=prefix).first()):
+        """Returns the commit that a person named by the start of its id, its pull request, or its imported name."""
+        ref = typed.strip().lower()
+        if ref and (imported := self.filter(label__iexact=ref).first()):
             return imported
-        if number := re.fullmatch(r"(#|!|pr ?#?|mr ?!?)?([1-9][0-9]{0,8})", prefix):
-            if merged := self.filter(pull_number=number[2]).last():
+        if as_pull_request := re.fullmatch(r"(#|!|pr ?#?|mr ?!?)?([1-9][0-9]{0,8})", ref):
+            prefix, number = as_pull_request.groups()
+            if merged := self.filter(pull_number=number).last():
                 return merged
-            if number[1] or len(prefix) < 4:
+            # Four or more bare digits may still be the start of an id.
+            if prefix or len(ref) < 4:
                 step = "Check the number, or give four or more digits of a commit's id."
-                raise Refusal(Code.BAD_COMMIT, f"No change in the window is pull request {number[2]}.", step)
-        if not re.fullmatch(r"[0-9a-f]{4,64}", prefix):
+                raise Refusal(Code.BAD_COMMIT, f"No change in the window is pull request {number}.", step)
+        if not re.fullmatch(r"[0-9a-f]{4,64}", ref):
             raise Refusal(Code.BAD_COMMIT, f"{typed[:70]!r} is not a commit id.", "Give four or more of its digits.")
-        found = list(self.filter(sha__startswith=prefix)[:2])
-        if not found:
-            raise Refusal(Code.NOT_FOUND, f"No mined commit in the window starts with {prefix}.", "Check the id.")
-        if len(found) > 1:
-            raise Refusal(Code.AMBIGUOUS_COMMIT, f"More than one commit starts with {prefix}.", "Give more digits.")
-        return found[0]
+        matches = list(self.filter(sha__startswith=ref)[:2])
+        if not matches:
+            raise Refusal(Code.NOT_FOUND, f"No mined commit in the window starts with {ref}.", "Check the id.")
+        if len(matches) > 1:
+            raise Refusal(Code.AMBIGUOUS_COMMIT, f"More than one commit starts with {ref}.", "Give more digits.")
+        return matches[0]
 
 
 class Commit(models.Model):
-    """It holds no author's name or address. A public one never changes, but that its posting may be found later.
+    """A mined commit, with no author's name or address. Of a public one, only the public date can ever change.
 
-    For a pull request it is the last commit, and its parent is where the request started.
+    For a pull request this is its last commit, and `parent` is the commit before the whole request.
     """
 
     source = models.ForeignKey(Source, models.CASCADE, related_name="commits")
     sha = models.CharField(max_length=64)
     parent = models.CharField(max_length=64, blank=True)
     message = models.TextField(blank=True)
-    pull_number = models.PositiveBigIntegerField(null=True, help_text="A private one's: the request that it merges.")
-    # Only an imported task has these.
-    label = models.CharField(max_length=200, blank=True, help_text="Its name.")
-    digest = models.CharField(max_length=71, blank=True, help_text="Of what it was imported from.")
+    pull_number = models.PositiveBigIntegerField(
+        null=True, help_text="In a private source: the request that it merges."
+    )
+    # Only the commit of an imported task has these three.
+    label = models.CharField(max_length=200, blank=True, help_text="The imported task's name.")
+    digest = models.CharField(max_length=71, blank=True, help_text="The digest of the files that it was imported from.")
     recipe = models.CharField(max_length=40, blank=True)
     committed_at = models.DateTimeField()
+    # The earliest day on which a model could have seen the change.
     public_date = models.DateField()
     public_date_origin = models.CharField(max_length=20)
     was_looked_up = models.BooleanField(default=False, help_text="The mailing lists have answered about it.")
+    # The reason is empty for an eligible commit.
     reason = models.CharField(max_length=20, choices=IneligibleReason, blank=True)
     test_files = models.JSONField(default=list)
     code_files = models.JSONField(default=list)

@@ -1,4 +1,4 @@
-"""Which sources' jobs a worker should take. On one machine it takes all, so that each says why it cannot be done."""
+"""Decides which sources' jobs a worker should take, when a site has several machines."""
 
 import os
 from collections.abc import Callable
@@ -11,35 +11,43 @@ from sandboxes.diagnostics import capabilities
 from sandboxes.recipes import RECIPES
 
 
-def job_filter(source: str, reads_repository: bool = False, runs_sandboxes: bool = True) -> Callable[[], Q]:
-    """`source` is the way from a job to its source."""
+def job_filter(source_lookup: str, reads_repository: bool = False, runs_sandboxes: bool = True) -> Callable[[], Q]:
+    """Returns a job kind's `fits`: a function that selects the jobs whose source this machine can work on.
+
+    `source_lookup` is the ORM path from a job to its source, such as "task__benchmark__source".
+    """
 
     def fits() -> Q:
         if settings.ONE_MACHINE:
+            # No other worker could do better, so every job is taken, and one that cannot be done says why.
             return Q()
         if runs_sandboxes and not capabilities.local_capabilities():
             return Q(pk=None)
-        unfit = (_too_much() if runs_sandboxes else Q()) | _elsewhere(reads_repository)
-        return ~Q(**{f"{source}__in": Source.objects.filter(unfit)}) if unfit else Q()
+        unfit = _sources_needing_missing_capabilities() if runs_sandboxes else Q()
+        unfit |= _sources_on_other_machines(reads_repository)
+        return ~Q(**{f"{source_lookup}__in": Source.objects.filter(unfit)}) if unfit else Q()
 
     return fits
 
 
-def _too_much() -> Q:
-    needs = {
-        capabilities.LARGE_SANDBOX: Q(recipe__in=[name for name, recipe in RECIPES.items() if recipe.is_large]),
-        capabilities.DOCKERFILES: Q(settings__commands__has_key="dockerfile"),
-    }
-    return Q(
-        *(sources for ability, sources in needs.items() if ability not in capabilities.local_capabilities()),
-        _connector=Q.OR,
+def _sources_needing_missing_capabilities() -> Q:
+    available = capabilities.local_capabilities()
+    sources = Q()
+    if capabilities.LARGE_SANDBOX not in available:
+        sources |= Q(recipe__in=[name for name, recipe in RECIPES.items() if recipe.is_large])
+    if capabilities.DOCKERFILES not in available:
+        sources |= Q(settings__commands__has_key="dockerfile")
+    return sources
+
+
+def _sources_on_other_machines(reads_repository: bool) -> Q:
+    """Selects the checkouts, the sample and the imports that this machine lacks. An import's images are local too."""
+    local_sources = Source.objects.filter(
+        Q(repository__startswith="/") if reads_repository else Q(recipe=IMPORTED_RECIPE)
     )
-
-
-def _elsewhere(reads_repository: bool) -> Q:
-    """A checkout is on one host. So are the sample, and an import, whose images were built there."""
-    local = Source.objects.filter(Q(repository__startswith="/") if reads_repository else Q(recipe=IMPORTED_RECIPE))
-    absent = [pk for pk, path in local.values_list("pk", "repository") if not os.path.exists(path)]
-    lacks_sample = reads_repository and not os.path.exists(settings.SAMPLE_DIR)
-    sample = Q(repository__startswith=f"https://{settings.SAMPLE_HOST}/") if lacks_sample else Q()
-    return sample | (Q(pk__in=absent) if absent else Q())
+    sources = Q()
+    if reads_repository and not os.path.exists(settings.SAMPLE_DIR):
+        sources |= Q(repository__startswith=f"https://{settings.SAMPLE_HOST}/")
+    if absent := [pk for pk, path in local_sources.values_list("pk", "repository") if not os.path.exists(path)]:
+        sources |= Q(pk__in=absent)
+    return sources

@@ -1,4 +1,4 @@
-"""Which commits can become tasks. Pure."""
+"""The rules that decide whether a commit is eligible to become a task. They need neither git nor the database."""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +6,8 @@ from datetime import date
 
 from fullbench.util.values import digest_of
 from mining.git.history import LogEntry
-from sandboxes.recipes.protocol import Recipe
+from mining.models import IneligibleReason, PublicDateOrigin
+from sandboxes.recipes.protocol import FileKind, Recipe
 
 _REVERT_SUBJECT = re.compile(r'Revert "|Reapply "|(?i:revert(\([^)]*\))?!?:)')
 _REVERT_TRAILER = re.compile(r"(?m)^This reverts commit [0-9a-f]{7,}")
@@ -14,43 +15,58 @@ _REVERT_TRAILER = re.compile(r"(?m)^This reverts commit [0-9a-f]{7,}")
 
 @dataclass(frozen=True)
 class Selection:
-    # Empty for an eligible commit. Duplicates are found later, among these.
+    """A commit's eligibility, and the test and code files that it changes."""
+
+    # An IneligibleReason, or empty for an eligible commit. Duplicates are found later, among the eligible ones.
     reason: str
     test_files: list[str]
     code_files: list[str]
 
 
 def select(entry: LogEntry, recipe: Recipe) -> Selection:
-    tests, code = [], []
+    """Sorts a commit's files into tests and code, and decides whether the commit is eligible."""
+    tests = []
+    code = []
     for file in entry.files:
         kind = recipe.classify(file.path)
-        if kind == "test" and not file.is_deleted:
+        if kind == FileKind.TEST and not file.is_deleted:
             tests.append(file.path)
-        if kind == "code":
+        if kind == FileKind.CODE:
             code.append(file.path)
-        elif file.old_path != file.path and recipe.classify(file.old_path) == "code":
+        elif file.old_path != file.path and recipe.classify(file.old_path) == FileKind.CODE:
             code.append(file.old_path)
-    rules = {
-        "merge": len(entry.parents) > 1,
-        "root": not entry.parents,
-        "revert": _REVERT_SUBJECT.match(entry.message) or _REVERT_TRAILER.search(entry.message),
-        "binary": any(file.lines is None for file in entry.files),
-        "submodule": any(file.is_submodule for file in entry.files),
-        "too_many_files": len(entry.files) > recipe.max_files,
-        "too_many_lines": sum(sum(file.lines or ()) for file in entry.files) > recipe.max_lines,
-        "no_tests": not tests,
-        "no_code": not code,
-    }
-    return Selection(next((reason for reason, applies in rules.items() if applies), ""), tests, code)
+    return Selection(_ineligible_reason(entry, recipe, tests, code), tests, code)
 
 
 def shape(entry: LogEntry) -> str:
-    """Commits of different shapes cannot be the same patch, which spares most of them a patch id."""
+    """Returns a digest of a commit's paths and line counts. Only commits of one shape need their patch ids compared."""
     return digest_of(sorted([file.path, *(file.lines or ())] for file in entry.files))
 
 
-def public_date(entry: LogEntry) -> tuple[date, str]:
-    """The earliest day on which a model could have seen the change, and where that comes from."""
+def public_date(entry: LogEntry) -> tuple[date, PublicDateOrigin]:
+    """Returns the earliest day on which a model could have seen a commit, and which of git's dates that is."""
     if entry.committed_at.date() < entry.authored_at.date():
-        return entry.committed_at.date(), "committer_date"
-    return entry.authored_at.date(), "author_date"
+        return entry.committed_at.date(), PublicDateOrigin.COMMITTER_DATE
+    return entry.authored_at.date(), PublicDateOrigin.AUTHOR_DATE
+
+
+def _ineligible_reason(entry: LogEntry, recipe: Recipe, tests: list[str], code: list[str]) -> str:
+    if len(entry.parents) > 1:
+        return IneligibleReason.MERGE
+    if not entry.parents:
+        return IneligibleReason.ROOT
+    if _REVERT_SUBJECT.match(entry.message) or _REVERT_TRAILER.search(entry.message):
+        return IneligibleReason.REVERT
+    if any(file.lines is None for file in entry.files):
+        return IneligibleReason.BINARY
+    if any(file.is_submodule for file in entry.files):
+        return IneligibleReason.SUBMODULE
+    if len(entry.files) > recipe.max_files:
+        return IneligibleReason.TOO_MANY_FILES
+    if sum(sum(file.lines or ()) for file in entry.files) > recipe.max_lines:
+        return IneligibleReason.TOO_MANY_LINES
+    if not tests:
+        return IneligibleReason.NO_TESTS
+    if not code:
+        return IneligibleReason.NO_CODE
+    return ""

@@ -1,8 +1,9 @@
-"""What a private benchmark may set, and a recipe with those settings laid over it."""
+"""The settings of a private source, as its YAML file gives them, and the recipe that results from them."""
 
 import re
 import ssl
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Self, cast
 from urllib.parse import urlsplit
@@ -16,35 +17,27 @@ from fullbench.util.yaml_files import OneOrMany, Section, invalid_value, one_of,
 from mining import addresses
 from sandboxes.harness import Environment, Harness, path_matcher
 from sandboxes.recipes import get_recipe
-from sandboxes.recipes.commands.recipe import OwnCommands
+from sandboxes.recipes.commands.recipe import CommandsRecipe
 from sandboxes.recipes.commands.settings import Commands
-from sandboxes.recipes.protocol import FileKind, Project, Recipe
+from sandboxes.recipes.protocol import FallbackCause, FileKind, Project, Recipe
 
 
-def _folder(typed: str) -> str:
-    parts = PurePosixPath(typed.strip().replace("\\", "/").lstrip("/")).parts
-    if ".." in parts:
-        raise Refusal(Code.BAD_FOLDER, "It must be inside the repository.")
-    return "/".join(parts)
+class TaskUnit(StrEnum):
+    """The piece of history that one task is made from."""
+
+    COMMITS = "commits"
+    PULL_REQUESTS = "pull_requests"
 
 
-def _pattern(typed: str) -> str:
-    pattern = re.sub(r"^\./", "/", re.sub(r"\\(?=[\w*]|$)", "/", typed.strip()))
-    try:
-        path_matcher((pattern,))
-    except (ValueError, re.error) as error:
-        raise Refusal(Code.BAD_PATTERN, "Write a pattern as in .gitignore.") from error
-    return pattern
+class ForgeKind(StrEnum):
+    """The software of a site that hosts pull requests and issues."""
 
-
-def _matches(path: str, patterns: Sequence[str]) -> bool:
-    """The last pattern that fits the file, or a folder above it, decides."""
-    return next(
-        (each[:1] != "!" for each in reversed(patterns) if path_matcher((each.removeprefix("!"),))(path)), False
-    )
+    GITHUB = "github"
+    GITLAB = "gitlab"
 
 
 def require_certificate(text: str) -> None:
+    """Refuses a text that is not a PEM certificate, or that holds a private key."""
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
     except (ssl.SSLError, TypeError, ValueError) as error:
@@ -53,22 +46,46 @@ def require_certificate(text: str) -> None:
         raise Refusal(Code.BAD_CERTIFICATE, "That holds a private key. Give the certificate alone.")
 
 
-def _split(given: Any) -> Any:
-    return [each for each in re.split(r",\s*", given) if each] if isinstance(given, str) else given
+def _parse_folder(typed: str) -> str:
+    parts = PurePosixPath(typed.strip().replace("\\", "/").lstrip("/")).parts
+    if ".." in parts:
+        raise Refusal(Code.BAD_FOLDER, "It must be inside the repository.")
+    return "/".join(parts)
 
 
-Patterns = Annotated[OneOrMany[Annotated[str, parsed_with(_pattern)]], BeforeValidator(_split)]
+def _parse_pattern(typed: str) -> str:
+    """Returns a .gitignore pattern, from one that may have Windows separators or start with `./`."""
+    pattern = re.sub(r"\\(?=[\w*]|$)", "/", typed.strip())
+    pattern = re.sub(r"^\./", "/", pattern)
+    try:
+        path_matcher((pattern,))
+    except (ValueError, re.error) as error:
+        raise Refusal(Code.BAD_PATTERN, "Write a pattern as in .gitignore.") from error
+    return pattern
+
+
+def _split_at_commas(value: Any) -> Any:
+    return [part for part in re.split(r",\s*", value) if part] if isinstance(value, str) else value
+
+
+Patterns = Annotated[OneOrMany[Annotated[str, parsed_with(_parse_pattern)]], BeforeValidator(_split_at_commas)]
 Url = Annotated[str, parsed_with(remote_hosts.parse_base_url)]
 
 
 class Forge(Section):
+    """The site that has a project's pull requests and issues."""
+
     url: Annotated[str, parsed_with(addresses.canonical_private_url)] = optional_field(
         "", "For a checkout: the project's address."
     )
-    kind: Annotated[str, *one_of(["github", "gitlab"])] = optional_field("", "If its host's name does not say.")
+    kind: Annotated[str, *one_of([kind.value for kind in ForgeKind])] = optional_field(
+        "", "If its host's name does not say."
+    )
 
 
 class Index(Section):
+    """The package indexes to install from, in place of the public ones."""
+
     pypi: Url = optional_field("", "In the place of PyPI.")
     npm: Url = optional_field("", "In the place of the npm registry.")
 
@@ -78,14 +95,16 @@ class Index(Section):
 
 
 class SourceSettings(Section):
-    unit: Annotated[str, *one_of(["commits", "pull_requests"], {"merge-requests": "pull_requests"})] = Field(
+    """The settings that decide how a private repository is mined, built and tested."""
+
+    unit: Annotated[str, *one_of([unit.value for unit in TaskUnit], {"merge-requests": "pull_requests"})] = Field(
         default="commits", description="What one task is made from."
     )
     forge: Forge = Field(default=Forge(), description="Where its pull requests and issues are.")
     certificate: str = optional_field(
         "", "A company's certificate authority, for the forge and the index: a path, or PEM."
     )
-    folder: Annotated[str, parsed_with(_folder)] = optional_field(
+    folder: Annotated[str, parsed_with(_parse_folder)] = optional_field(
         "", "In a monorepo: the folder that is taken for the project."
     )
     paths: Patterns = optional_field((), "Only code that matches counts. `!` takes code and tests out.")
@@ -97,66 +116,95 @@ class SourceSettings(Section):
     commands: Commands | None = optional_field(None, "Your own way to build and test, in the place of a recipe.")
 
     @model_validator(mode="after")
-    def _paths_keep_something(self) -> Self:
-        for key in ("tests", "code"):
-            if getattr(self, key) and all(each.startswith("!") for each in getattr(self, key)):
+    def _validate_patterns(self) -> Self:
+        for key, patterns in (("tests", self.tests), ("code", self.code)):
+            if patterns and _only_excludes(patterns):
                 raise invalid_value("These patterns only take files out. Start with one that matches some.", key)
         return self
 
     @property
     def selection_key(self) -> object:
+        """The settings that decide which commits are eligible. If they change, the source must be mined again."""
         return (self.unit, self.forge, self.folder, self.paths, self.tests, self.code, self.max_files, self.max_lines)
 
     @property
     def validation_key(self) -> object:
+        """The settings that decide how a task is built and tested. If they change, tasks must be validated again."""
         return (self.folder, self.paths, self.certificate, self.tests, self.code, self.index, self.commands)
 
-    def apply_to_recipe(self, recipe: str, workspace: int) -> Recipe:
-        # What one workspace's index gave must never be taken from the cache for another's task.
-        scope = {"indexes.txt": f"{workspace} {self.index.pypi} {self.index.npm}"} if self.index.hosts else {}
-        base = OwnCommands(self.commands, scope) if self.commands else get_recipe(recipe)
-        return cast(Recipe, _Tuned(base, self, scope))
+    def apply_to_recipe(self, recipe_name: str, workspace_id: int) -> Recipe:
+        """Returns the named recipe, or the settings' own commands, with these settings applied."""
+        extra_lock_files = {}
+        if self.index.hosts:
+            # This changes each environment's digest, so that what one workspace's index gave is never another's.
+            extra_lock_files["indexes.txt"] = f"{workspace_id} {self.index.pypi} {self.index.npm}"
+        recipe = CommandsRecipe(self.commands, extra_lock_files) if self.commands else get_recipe(recipe_name)
+        return cast(Recipe, _ConfiguredRecipe(recipe, self, extra_lock_files))
 
 
-class _Tuned:
-    def __init__(self, recipe: Recipe, tuning: SourceSettings, scope: dict[str, str]) -> None:
-        self._recipe, self._tuning, self._scope = recipe, tuning, scope
-        self.max_files = tuning.max_files or recipe.max_files
-        self.max_lines = tuning.max_lines or recipe.max_lines
+class _ConfiguredRecipe:
+    """A recipe with a source's settings applied. Whatever is not overridden here is the wrapped recipe's."""
+
+    def __init__(self, recipe: Recipe, settings: SourceSettings, extra_lock_files: dict[str, str]) -> None:
+        self._recipe = recipe
+        self._settings = settings
+        self._extra_lock_files = extra_lock_files
+        self.max_files = settings.max_files or recipe.max_files
+        self.max_lines = settings.max_lines or recipe.max_lines
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._recipe, name)
 
     def classify(self, path: str) -> FileKind:
-        tuning, usual = self._tuning, self._recipe.classify(path)
-        everything = ("*",) if all(each.startswith("!") for each in tuning.paths) else ()
-        if _matches(path, tuning.tests) if tuning.tests else usual == "test":
-            # Tests are often kept apart from their code.
-            return "test" if _matches(path, ("*", *tuning.paths)) else "other"
-        if not _matches(path, (*everything, *tuning.paths)):
-            return "other"
-        return "code" if (_matches(path, tuning.code) if tuning.code else usual == "code") else "other"
+        settings = self._settings
+        default_kind = self._recipe.classify(path)
+        is_test = _matches(path, settings.tests) if settings.tests else default_kind == FileKind.TEST
+        if is_test:
+            # Tests are often kept apart from their code, so `paths` can only exclude them.
+            return FileKind.TEST if _matches(path, ("*", *settings.paths)) else FileKind.OTHER
+        code_paths = ("*", *settings.paths) if _only_excludes(settings.paths) else settings.paths
+        if not _matches(path, code_paths):
+            return FileKind.OTHER
+        is_code = _matches(path, settings.code) if settings.code else default_kind == FileKind.CODE
+        return FileKind.CODE if is_code else FileKind.OTHER
 
-    def resolve(self, project: Project) -> Environment:
-        found = self._recipe.resolve(project)
-        return found.model_copy(update={"lock": found.lock | self._scope})
+    def resolve_environment(self, project: Project) -> Environment:
+        return self._with_extra_lock_files(self._recipe.resolve_environment(project))
 
-    def mended(self, environment: Environment, log: str) -> Environment | None:
-        found = self._recipe.mended(environment, log)
-        return found and found.model_copy(update={"lock": found.lock | self._scope})
+    def drop_unfetchable(self, environment: Environment, log: str) -> Environment | None:
+        relaxed = self._recipe.drop_unfetchable(environment, log)
+        return self._with_extra_lock_files(relaxed) if relaxed else None
 
     def harness(self, project: Project, environment: Environment) -> Harness:
-        return self._protecting(self._recipe.harness(project, environment))
+        return self._with_tests_protected(self._recipe.harness(project, environment))
 
-    def second_tries(self, *arguments: Any) -> Any:
-        return map(self._protecting, self._recipe.second_tries(*arguments))
+    def fallback_harnesses(self, project: Project, environment: Environment, cause: FallbackCause) -> Iterator[Harness]:
+        return map(self._with_tests_protected, self._recipe.fallback_harnesses(project, environment, cause))
 
     def tests_for(self, project: Project, paths: Sequence[str]) -> list[str]:
-        """With those that the recipe would have taken for code, and so can run."""
-        found = self._recipe.tests_for(project, paths)
-        kinds = {path: (self.classify(path), self._recipe.classify(path)) for path in paths if path in project.after}
-        own = [path for path, kind in kinds.items() if kind == ("test", "code") and not self._tuning.commands]
-        return sorted({*found, *own})
+        """Returns the recipe's test files, plus the settings' tests that the recipe takes for code and so can run."""
+        tests = set(self._recipe.tests_for(project, paths))
+        if not self._settings.commands:
+            for path in paths:
+                is_reclassified = self.classify(path) == FileKind.TEST and self._recipe.classify(path) == FileKind.CODE
+                if is_reclassified and path in project.after:
+                    tests.add(path)
+        return sorted(tests)
 
-    def _protecting(self, harness: Harness) -> Harness:
-        return harness.model_copy(update={"protected": (*harness.protected, *self._tuning.tests)})
+    def _with_extra_lock_files(self, environment: Environment) -> Environment:
+        return environment.model_copy(update={"lock": environment.lock | self._extra_lock_files})
+
+    def _with_tests_protected(self, harness: Harness) -> Harness:
+        return harness.model_copy(update={"protected": (*harness.protected, *self._settings.tests)})
+
+
+def _matches(path: str, patterns: Sequence[str]) -> bool:
+    """Tells whether patterns select a path. The last one that matches the file, or a folder above it, decides."""
+    for pattern in reversed(patterns):
+        if path_matcher((pattern.removeprefix("!"),))(path):
+            return not pattern.startswith("!")
+    return False
+
+
+def _only_excludes(patterns: Sequence[str]) -> bool:
+    return all(pattern.startswith("!") for pattern in patterns)

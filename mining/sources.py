@@ -1,4 +1,4 @@
-"""Actions on a source."""
+"""The actions that create a source, move its window and queue its mining, and the periodic work on sources."""
 
 import os
 from datetime import date, timedelta
@@ -12,18 +12,19 @@ from django.db.models.functions import Now
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from fullbench.jobs import lanes
+from fullbench.jobs.kinds import Lane
 from fullbench.jobs.models import JobState
 from fullbench.util.text import sanitize
 from fullbench.workspaces.models import Member, Role
 from mining import addresses, dates
 from mining.git import mirrors
 from mining.models import IMPORTED_RECIPE, MiningRun, Source
-from sandboxes import recipes
+from sandboxes.recipes import detect_recipe, get_recipe
 from sandboxes.recipes.protocol import Recipe
 
 
 def resolve_repository(typed: str, *, allow_local: bool = False) -> str:
-    """A canonical URL; or, for the command line alone, the absolute path of a local checkout."""
+    """Returns a repository's canonical URL or, if the command line allows one, a local checkout's absolute path."""
     text = typed.strip()
     if allow_local and looks_like_path(text):
         path = Path(os.path.expanduser(text)).resolve()
@@ -34,7 +35,7 @@ def resolve_repository(typed: str, *, allow_local: bool = False) -> str:
 
 
 def resolve_private_repository(member: Member, typed: str, *, allow_local: bool = False) -> str:
-    """The person at the command line may name any host."""
+    """Returns a private repository's canonical URL or path. The command line's own workspace may name any host."""
     text = typed.strip()
     if allow_local and looks_like_path(text):
         return resolve_repository(text, allow_local=True)
@@ -45,17 +46,19 @@ def resolve_private_repository(member: Member, typed: str, *, allow_local: bool 
 
 
 def looks_like_path(text: str) -> bool:
+    """Tells whether a person meant a local folder, and not an address."""
     return bool(text) and len(text) < 1000 and (text.startswith(("/", ".", "~")) or os.path.isdir(text))
 
 
 def choose_recipe(repository: str, name: str) -> Recipe:
-    """Refuses a repository that cannot be read. With no name, it is the recipe that suits the files."""
-    named, paths = recipes.get_recipe(name) if name else None, mirrors.list_files(repository)
-    return named or recipes.detect_recipe(paths)
+    """Returns the named recipe, or with no name the one that suits the files. Refuses an unreadable repository."""
+    named = get_recipe(name) if name else None
+    paths = mirrors.list_files(repository)
+    return named or detect_recipe(paths)
 
 
 def build_source(member: Member, repository: str, recipe: Recipe, since: date, until: date | None) -> Source:
-    """It is not saved. `repository` is what `locate` gave, and `recipe` what `recipe_for` did."""
+    """Returns a new, unsaved source, from the results of `resolve_repository` and `choose_recipe`."""
     member.require(Role.OWNER, member.workspace_id)
     dates.validate_window(since, until)
     return Source(
@@ -76,26 +79,29 @@ def require_not_imported(source: Source) -> None:
 
 
 def move_window(member: Member, source: Source, since: date, until: date | None) -> None:
-    """Commits that fall outside the new window stay recorded, and frozen versions keep theirs."""
+    """Changes a source's window of dates. Commits that fall outside stay recorded, and frozen versions keep theirs."""
     member.require(Role.OWNER, source.workspace_id)
     require_not_imported(source)
     dates.validate_window(since, until)
     if (since, until) != (source.since, source.until):
-        source.since, source.until, source.has_more = since, until, True
+        source.since = since
+        source.until = until
+        source.has_more = True
         source.save(update_fields=["since", "until", "has_more"])
 
 
 def queue_mining(member: Member, source: Source) -> MiningRun:
+    """Queues a job that mines the source, unless one is waiting already, and returns the job."""
     member.require(Role.OWNER, source.workspace_id)
     require_not_imported(source)
     with transaction.atomic():
         run = source.runs.filter(state=JobState.QUEUED, only_checks=False).first() or source.runs.create()
-        lanes.wake("quick")
+        lanes.wake(Lane.QUICK)
     return run
 
 
 def queue_weekly_runs() -> None:
-    """Mines again where a window is open or a look-up failed, and sees whether the other public ones still are."""
+    """Mines each source again whose window is open or whose lookups failed, and checks that the rest are public."""
     recent = MiningRun.objects.filter(created_at__gt=Now() - timedelta(weeks=1))
     due = Source.objects.filter(Q(until=None) | Q(is_private=False)).exclude(pk__in=recent.values("source"))
     MiningRun.objects.bulk_create(
@@ -104,14 +110,14 @@ def queue_weekly_runs() -> None:
 
 
 def forget_old_runs() -> None:
-    """The weekly runs would add rows for good. Each source keeps its last run of each kind, which gives its state."""
-    last = MiningRun.objects.values("source", "only_checks").annotate(last=Max("pk")).values("last")
+    """Deletes mining jobs over 90 days old, except the last of each kind, which gives a source's state."""
+    latest = MiningRun.objects.values("source", "only_checks").annotate(last=Max("pk")).values("last")
     old = MiningRun.objects.filter(finished_at__lt=Now() - timedelta(days=90))
-    old.filter(state__in=[JobState.DONE, JobState.FAILED, JobState.CANCELLED]).exclude(pk__in=last).delete()
+    old.filter(state__in=[JobState.DONE, JobState.FAILED, JobState.CANCELLED]).exclude(pk__in=latest).delete()
 
 
-def follow_restore(old_data_dir: str) -> None:
-    """Imported tasks are kept in the data folder, which may now be elsewhere."""
+def relocate_imported_sources(old_data_dir: str) -> None:
+    """Points the sources of imported tasks at this data folder, after a restore from one at another path."""
     for source in Source.objects.filter(recipe=IMPORTED_RECIPE, repository__startswith=f"{old_data_dir}/"):
         source.repository = str(settings.DATA_DIR) + source.repository.removeprefix(old_data_dir)
         source.save(update_fields=["repository"])

@@ -1,4 +1,4 @@
-"""Asking GitHub or GitLab, on their own hosts or on a company's."""
+"""The HTTP client for the APIs of GitHub and GitLab, on their own hosts or on a company's."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -14,121 +14,167 @@ from fullbench.host import http
 from mining import access
 from mining.git import remotes
 from mining.models import Source
+from mining.source_settings import ForgeKind
 
-_HOSTS = {"github.com": ("github", "https://api.github.com"), "gitlab.com": ("gitlab", "https://gitlab.com/api/v4")}
-_OWN_HOSTS = {"github": "/api/v3", "gitlab": "/api/v4"}
+_PUBLIC_FORGES = {
+    "github.com": (ForgeKind.GITHUB, "https://api.github.com"),
+    "gitlab.com": (ForgeKind.GITLAB, "https://gitlab.com/api/v4"),
+}
+_SELF_HOSTED_API_PATHS = {ForgeKind.GITHUB: "/api/v3", ForgeKind.GITLAB: "/api/v4"}
 # GitHub asks for this long where it names no time.
-_USUAL_WAIT = 60
-_MOST_PAGES = 1000
+_DEFAULT_WAIT_SECONDS = 60
+_MAX_WAIT_SECONDS = 86400
+_MAX_PAGES = 1000
 # Version 2026-03-10 no longer gives a pull request's `merge_commit_sha`, by which its commit is found.
 _GITHUB_VERSION = "2022-11-28"
 
+# The errors that reading a response of an unexpected shape can raise.
+MALFORMED_RESPONSE = (ValueError, LookupError, TypeError, AttributeError)
+
 
 class ForgeError(Exception):
-    """`wait` is in seconds, and is given when a rate limit is the cause."""
+    """A forge could not be reached, or refused a request. After a rate limit, `wait` is the seconds until it ends."""
 
-    def __init__(self, why: str, status: int = 0, wait: float | None = None) -> None:
-        super().__init__(why)
-        self.status, self.wait = status, wait
+    def __init__(self, message: str, status: int = 0, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.wait = wait
 
 
 @dataclass(frozen=True)
 class ForgeClient:
-    kind: str
-    url: str
-    api: str
+    """A client for one project on a forge. Its requests raise ForgeError."""
+
+    kind: ForgeKind
+    project_url: str
+    api_url: str
     token: str = field(repr=False)
     # What to call the token in a message.
     token_name: str
     is_private: bool = False
+    # One more certificate authority to trust, as PEM.
     authority: str = ""
 
     @property
-    def path(self) -> str:
-        return self.url.split("/", 3)[3]
-
-    @property
-    def base(self) -> str:
-        return (
-            f"{self.api}/repos/{self.path}"
-            if self.kind == "github"
-            else f"{self.api}/projects/{quote(self.path, safe='')}"
-        )
+    def project_path(self) -> str:
+        """The project's path on its host, such as `pallets/click`."""
+        return self.project_url.split("/", 3)[3]
 
     def get(self, path: str) -> Any:
-        """None for what is not there, or not to be seen."""
-        response = self.ask(self.base + path)
+        """Returns the JSON at a path under the project, or None if it is missing or hidden."""
+        response = self.request(self._url(path))
         return None if response is None else response.json()
 
-    def ask(self, url: str) -> httpx.Response | None:
+    def paginate(self, path: str, request: Callable[[str], httpx.Response | None]) -> Iterator[Any]:
+        """Yields the items of a list from all its pages. `request` wraps `self.request` in the caller's retries."""
+        url = self._url(path)
+        for _ in range(_MAX_PAGES):
+            response = request(url)
+            if response is None:
+                raise ForgeError(f"{self.api_url} does not show {self.project_path} to {self.token_name}.", 404)
+            yield from response.json()
+            next_url = response.links.get("next", {}).get("url")
+            if not next_url:
+                return
+            # Only the link's query is taken, so that the token goes nowhere else.
+            url = f"{url.partition('?')[0]}?{next_url.partition('?')[2]}"
+
+    def request(self, url: str) -> httpx.Response | None:
+        """Sends one GET request. Returns None for something that is missing or hidden."""
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        if self.kind == "github":
+        if self.kind == ForgeKind.GITHUB:
             headers["X-GitHub-Api-Version"] = _GITHUB_VERSION
         try:
-            with http.create_client(self.api, seconds=20, follow_redirects=True, authority=self.authority) as client:
+            with http.create_client(
+                self.api_url, seconds=20, follow_redirects=True, authority=self.authority
+            ) as client:
                 response = client.get(url, headers=headers)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             cause = "'s certificate is not trusted" if "CERTIFICATE" in str(error) else " could not be reached"
-            raise ForgeError(f"{self.api}{cause}.") from error
-        status = response.status_code
-        if response.is_success or status in (404, 410, 422):
-            return response if response.is_success else None
-        if (wait := _wait(response)) is not None or (status == 403 and not self.token):
-            more = "" if self.token else f" Set {self.token_name} for a higher one."
-            raise ForgeError(f"The rate limit of {self.api} is used up.{more}", status, wait)
-        raise ForgeError(
-            f"{self.api} {f'rejected {self.token_name}' if status in (401, 403) else f'answered {status}'}.", status
-        )
+            raise ForgeError(f"{self.api_url}{cause}.") from error
+        if response.is_success:
+            return response
+        if response.status_code in (404, 410, 422):
+            return None
+        raise self._error_for(response)
 
-    def pages(self, path: str, ask: Callable[[str], httpx.Response | None]) -> Iterator[Any]:
-        """The items of a list, by its Link headers. `ask` is `self.ask`, with the caller's own patience."""
-        url = self.base + path
-        for _ in range(_MOST_PAGES):
-            if (response := ask(url)) is None:
-                raise ForgeError(f"{self.api} does not show {self.path} to {self.token_name}.", 404)
-            yield from response.json()
-            if not (following := response.links.get("next", {}).get("url")):
-                return
-            # Only its query is taken, so that the token goes nowhere else.
-            url = f"{url.partition('?')[0]}?{following.partition('?')[2]}"
+    def _url(self, path: str) -> str:
+        if self.kind == ForgeKind.GITHUB:
+            return f"{self.api_url}/repos/{self.project_path}{path}"
+        return f"{self.api_url}/projects/{quote(self.project_path, safe='')}{path}"
+
+    def _error_for(self, response: httpx.Response) -> ForgeError:
+        status = response.status_code
+        wait = _rate_limit_wait(response)
+        if wait is not None or (status == 403 and not self.token):
+            advice = "" if self.token else f" Set {self.token_name} for a higher one."
+            return ForgeError(f"The rate limit of {self.api_url} is used up.{advice}", status, wait)
+        if status in (401, 403):
+            return ForgeError(f"{self.api_url} rejected {self.token_name}.", status)
+        return ForgeError(f"{self.api_url} answered {status}.", status)
 
 
 def public_client(repository: str) -> ForgeClient | None:
-    """None for another host, or for one read through a mirror, unless the operator has named its API."""
-    kind, api = _known(repository)
-    if not kind or (remotes.is_mirrored(repository) and not settings.FORGE_URLS[kind]):
+    """Returns a client with the operator's token for a repository on github.com or gitlab.com, or else None.
+
+    A repository that is fetched through FULLBENCH_GIT_MIRRORS has none either, unless the operator has named its API.
+    """
+    kind, api_url = _public_forge(repository)
+    if not kind or (remotes.is_redirected(repository) and not settings.FORGE_URLS[kind]):
         return None
-    return ForgeClient(kind, repository, api, settings.FORGE_TOKENS[kind], f"FULLBENCH_{kind.upper()}_TOKEN")
+    return ForgeClient(kind, repository, api_url, settings.FORGE_TOKENS[kind], f"FULLBENCH_{kind.upper()}_TOKEN")
 
 
 def client_for_source(source: Source) -> ForgeClient | None:
-    """A private one is asked only with its workspace's token."""
+    """Returns the client for a source's forge, if it has one. A private source needs its own workspace's token."""
     if not source.is_private:
         return public_client(source.repository)
-    forge = source.parsed_settings.forge
-    if (url := forge.url or source.repository).startswith("/"):
+    source_settings = source.parsed_settings
+    url = source_settings.forge.url or source.repository
+    if url.startswith("/"):
         return None
-    host, (kind, api) = url.split("/")[2], _known(url)
-    kind = kind or forge.kind or next((each for each in _OWN_HOSTS if each in host), "")
-    if not kind or not (given := access.for_private_repository(source.workspace, url, source.parsed_settings)).token:
+    host = url.split("/")[2]
+    kind, api_url = _public_forge(url)
+    kind = kind or _self_hosted_kind(source_settings.forge.kind, host)
+    if not kind:
         return None
-    api = api or f"https://{host}{_OWN_HOSTS[kind]}"
-    return ForgeClient(kind, url, api, given.token, f"the token for {host.partition(':')[0]}", True, given.authority)
+    credentials = access.for_private_repository(source.workspace, url, source_settings)
+    if not credentials.token:
+        return None
+    return ForgeClient(
+        kind=kind,
+        project_url=url,
+        api_url=api_url or f"https://{host}{_SELF_HOSTED_API_PATHS[kind]}",
+        token=credentials.token,
+        token_name=f"the token for {host.partition(':')[0]}",
+        is_private=True,
+        authority=credentials.authority,
+    )
 
 
-def _known(url: str) -> tuple[str, str]:
-    kind, api = _HOSTS.get(url.removeprefix("https://").partition("/")[0], ("", ""))
-    return kind, kind and (settings.FORGE_URLS[kind].rstrip("/") or api)
+def _public_forge(url: str) -> tuple[ForgeKind | None, str]:
+    """Returns the kind and API address for a project on github.com or gitlab.com."""
+    host = url.removeprefix("https://").partition("/")[0]
+    if host not in _PUBLIC_FORGES:
+        return None, ""
+    kind, default_api_url = _PUBLIC_FORGES[host]
+    return kind, settings.FORGE_URLS[kind].rstrip("/") or default_api_url
 
 
-def _wait(response: httpx.Response) -> float | None:
-    headers = response.headers
+def _self_hosted_kind(configured: str, host: str) -> ForgeKind | None:
+    """Returns the kind of forge that the settings give, or else the one that the host's name contains."""
+    return ForgeKind(configured) if configured else next((kind for kind in ForgeKind if kind in host), None)
+
+
+def _rate_limit_wait(response: httpx.Response) -> float | None:
+    """Returns the seconds until a rate limit ends, or None if the response is not about one."""
     if response.status_code not in (403, 429):
         return None
+    headers = response.headers
     with suppress(KeyError, ValueError):
         return max(1, int(headers["retry-after"]))
     for prefix in ("x-ratelimit", "ratelimit"):
         with suppress(KeyError, ValueError):
             if headers[f"{prefix}-remaining"] == "0":
-                return min(max(1, int(headers[f"{prefix}-reset"]) - time.time() + 1), 86400)
-    return _USUAL_WAIT if response.status_code == 429 or "rate limit" in response.text else None
+                return min(max(1, int(headers[f"{prefix}-reset"]) - time.time() + 1), _MAX_WAIT_SECONDS)
+    return _DEFAULT_WAIT_SECONDS if response.status_code == 429 or "rate limit" in response.text else None

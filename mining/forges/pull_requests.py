@@ -1,4 +1,4 @@
-"""A private repository's history as merged pull requests: by the forge's word, or else by git's."""
+"""Reads a private repository's history as merged pull requests, from its forge if possible, or else from git alone."""
 
 import json
 import re
@@ -27,44 +27,64 @@ from mining.forges.api import ForgeClient, ForgeError
 from mining.git import history, mirrors
 from mining.git.history import LogEntry
 from mining.models import Source
+from mining.source_settings import ForgeKind
 
-# Past this, the job gives its place up until the limit is over.
-_MOST_WAIT = 65
-_NUMBERED = re.compile(r"\AMerge pull request #(\d{1,9})\b|\A.*\(#(\d{1,9})\)$|^See merge request \S*!(\d{1,9})$", re.M)
-_OF_THE_MERGE = re.compile(r"\AMerge (pull request|(remote-tracking )?branch) .*|^See merge request .*", re.M)
-_MOST_MESSAGES = 20
+# After waiting this long for a rate limit, the job is postponed, which frees its worker.
+_MAX_WAIT_SECONDS = 65
+_PULL_NUMBER = re.compile(
+    r"\AMerge pull request #(\d{1,9})\b|\A.*\(#(\d{1,9})\)$|^See merge request \S*!(\d{1,9})$", re.MULTILINE
+)
+_MERGE_BOILERPLATE = re.compile(r"\AMerge (pull request|(remote-tracking )?branch) .*|^See merge request .*", re.M)
+_MAX_JOINED_MESSAGES = 20
+# Subjects from git and from a forge are compared by this many characters.
+_SUBJECT_LENGTH = 60
+_MERGED_PULLS = {
+    ForgeKind.GITHUB: "/pulls?state=closed&sort=updated&direction=desc&per_page=100",
+    ForgeKind.GITLAB: "/merge_requests?state=merged&order_by=updated_at&sort=desc&per_page=100",
+}
+_COMMITS_OF_PULL = {
+    ForgeKind.GITHUB: "/pulls/{}/commits?per_page=100",
+    ForgeKind.GITLAB: "/merge_requests/{}/commits?per_page=100",
+}
 
 
 @dataclass(frozen=True)
-class _Link:
-    """A commit of the default branch's own line."""
+class _MainlineCommit:
+    """A commit on the default branch's first-parent line."""
 
     sha: str
     parents: list[str]
-    seconds: int
+    timestamp: int
     subject: str
+
+    @property
+    def first_parent(self) -> str:
+        return self.parents[0] if self.parents else ""
 
 
 @dataclass(frozen=True)
-class _Unit:
+class _Change:
+    """A merged pull request, or a commit that was pushed directly."""
+
+    # The mainline commit before the change.
     base: str
+    # These two come from the forge.
     number: int | None = None
     text: str = ""
 
 
-def number_in(message: str) -> int | None:
-    """As the forges write it into the commit that merges or squashes a request."""
-    return int(next(filter(None, found.groups()))) if (found := _NUMBERED.search(message)) else None
+def number_in_message(message: str) -> int | None:
+    """Returns the pull request's number that a forge wrote into a merge or squash commit's message, if there is one."""
+    match = _PULL_NUMBER.search(message)
+    return int(next(filter(None, match.groups()))) if match else None
 
 
 def describe_origin(source: Source) -> str:
-    """Where its requests are read from, in a sentence."""
-    if project := api.client_for_source(source):
-        return f"Requests and their issues are read from {project.url}."
-    url, git_alone = (
-        source.parsed_settings.forge.url or source.repository,
-        "Requests are read from git alone, with no issues, and a rebased one counts commit by commit.",
-    )
+    """Returns sentences that say where a source's pull requests are read from, and how to improve on git alone."""
+    if client := api.client_for_source(source):
+        return f"Requests and their issues are read from {client.project_url}."
+    git_alone = "Requests are read from git alone, with no issues, and a rebased one counts commit by commit."
+    url = source.parsed_settings.forge.url or source.repository
     if url.startswith("/"):
         return f"{git_alone} To do better, give `forge` in the settings, and a token."
     if access.for_private_repository(source.workspace, url, source.parsed_settings).token:
@@ -73,108 +93,127 @@ def describe_origin(source: Source) -> str:
     return f"{git_alone} To do better, add a token for {host}. It is stored as a key of the workspace."
 
 
-def read(
-    source: Source, mirror: Repository, known: Collection[str]
+def read_changes(
+    source: Source, mirror: Repository, known_shas: Collection[str]
 ) -> tuple[int, Iterator[tuple[LogEntry, int | None]]]:
-    """How many are new in the window, and each of those, oldest first. A commit that was pushed counts as one."""
-    rows = mirror.text("log", "--first-parent", "--reverse", "--format=%H%x00%P%x00%ct%x00%s", mirrors.HEAD)
-    fields = (row.split("\0", 3) for row in rows.split("\n"))
-    line = [_Link(sha, parents.split(), int(stamp or 0), subject) for sha, parents, stamp, subject in fields]
-    first, last = (moment.timestamp() for moment in source.window())
-    units = {link.sha: _Unit("".join(link.parents[:1])) for link in line if first <= link.seconds <= last}
-    if project := api.client_for_source(source):
-        _ask_forge(project, mirror, source.window()[0], line, units)
-    new = {sha: unit for sha, unit in units.items() if sha not in known}
-    entries = history.read_spans(mirror, {sha: unit.base for sha, unit in new.items()}, source.parsed_settings.folder)
-    return len(new), (_described(mirror, entry, new[entry.sha]) for entry in entries)
+    """Returns how many changes in the window are new, and each of them with its request's number, oldest first.
+
+    A change is known by its last commit, and its log entry has the diff of the whole change.
+    """
+    mainline = _read_mainline(mirror)
+    start, end = source.window()
+    first, last = start.timestamp(), end.timestamp()
+    changes = {commit.sha: _Change(commit.first_parent) for commit in mainline if first <= commit.timestamp <= last}
+    if client := api.client_for_source(source):
+        try:
+            _apply_forge_data(client, mirror, start, mainline, changes)
+        except ForgeError as error:
+            if error.status in (401, 403, 404):
+                step = "Let the token read pull requests and issues, or remove it to mine from git alone."
+                raise Refusal(Code.FORGE_REFUSED, str(error), step) from error
+            raise Fault(str(error)) from error
+        except api.MALFORMED_RESPONSE as error:
+            raise Fault(f"The answer of {client.api_url} could not be read.") from error
+    bases = {sha: change.base for sha, change in changes.items() if sha not in known_shas}
+    entries = history.read_against_bases(mirror, bases, source.parsed_settings.folder)
+    return len(bases), (_with_message_and_number(mirror, entry, changes[entry.sha]) for entry in entries)
 
 
-def _described(mirror: Repository, entry: LogEntry, unit: _Unit) -> tuple[LogEntry, int | None]:
-    message = unit.text or _OF_THE_MERGE.sub("", entry.message).strip()
-    if not unit.text and message != entry.message and unit.base:
-        # A merge says little, and the commits that it brings say the rest.
-        within = mirror.text("rev-list", "--no-merges", f"-{_MOST_MESSAGES}", f"{unit.base}..{entry.sha}").split()
-        told = [each.message for each in history.read_commits(mirror, within[::-1])]
-        message = "\n\n".join([*([] if any(each.startswith(message) for each in told) else [message]), *told])
-    return replace(entry, message=message), unit.number or number_in(entry.message)
+def _read_mainline(mirror: Repository) -> list[_MainlineCommit]:
+    log = mirror.text("log", "--first-parent", "--reverse", "--format=%H%x00%P%x00%ct%x00%s", mirrors.HEAD)
+    rows = (line.split("\0", 3) for line in log.split("\n"))
+    return [_MainlineCommit(sha, parents.split(), int(stamp or 0), subject) for sha, parents, stamp, subject in rows]
 
 
-def _ask_forge(
-    project: ForgeClient, mirror: Repository, since: datetime, line: list[_Link], units: dict[str, _Unit]
+def _with_message_and_number(mirror: Repository, entry: LogEntry, change: _Change) -> tuple[LogEntry, int | None]:
+    """Returns a change's entry with the best message there is for it, and its request's number."""
+    message = change.text or _MERGE_BOILERPLATE.sub("", entry.message).strip()
+    if not change.text and message != entry.message and change.base:
+        # A merge commit says little, and the commits that it brings say the rest.
+        shas = mirror.text("rev-list", "--no-merges", f"-{_MAX_JOINED_MESSAGES}", f"{change.base}..{entry.sha}").split()
+        messages = [commit.message for commit in history.read_commits(mirror, shas[::-1])]
+        if not any(other.startswith(message) for other in messages):
+            messages.insert(0, message)
+        message = "\n\n".join(messages)
+    return replace(entry, message=message), change.number or number_in_message(entry.message)
+
+
+def _apply_forge_data(
+    client: ForgeClient,
+    mirror: Repository,
+    since: datetime,
+    mainline: list[_MainlineCommit],
+    changes: dict[str, _Change],
 ) -> None:
-    """Gives units their requests' numbers and words, and joins the commits of each that was rebased."""
-    places = {link.sha: at for at, link in enumerate(line)}
-    try:
-        merged = {}
-        for pull in _merged(project, since):
-            if tip := next((sha for sha in linked_issues.last_commits(pull) if sha in places), None):
-                merged[tip] = pull
-        for tip in [tip for tip in merged if tip in units]:
-            at, number = places[tip], linked_issues.number_of(merged[tip])
-            span, is_whole = (
-                line[at : at + 1],
-                merged[tip].get("squash_commit_sha") or number_in(line[at].subject) == number,
-            )
-            if len(line[at].parents) == 1 and not is_whole:
-                subjects = _subjects(project, mirror, number)
-                tail = line[max(0, at + 1 - len(subjects)) : at + 1]
-                is_rebased = Counter(link.subject[:60].strip() for link in tail) == Counter(subjects)
-                span = tail if tail and is_rebased and not any(link.sha in merged for link in tail[:-1]) else span
-            for link in span[:-1]:
-                units.pop(link.sha, None)
-            units[tip] = _Unit("".join(span[0].parents[:1]), number, linked_issues.title_and_body(merged[tip]))
-    except ForgeError as error:
-        if error.status in (401, 403, 404):
-            step = "Give it leave to read pull requests and issues, or take it away to mine by git alone."
-            raise Refusal(Code.FORGE_REFUSED, str(error), step) from error
-        raise Fault(str(error)) from error
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise Fault(f"The answer of {project.api} could not be read.") from error
+    """Gives the changes their requests' numbers and texts, and joins the commits of each rebased request into one."""
+    positions = {commit.sha: position for position, commit in enumerate(mainline)}
+    pull_by_tip = {}
+    for pull in _merged_pulls(client, since):
+        if tip := next((sha for sha in linked_issues.tip_candidates(pull) if sha in positions), None):
+            pull_by_tip[tip] = pull
+    for tip in [tip for tip in pull_by_tip if tip in changes]:
+        pull = pull_by_tip[tip]
+        number = linked_issues.number_of(pull)
+        commits = [mainline[positions[tip]]]
+        is_squashed = pull.get("squash_commit_sha") or number_in_message(commits[0].subject) == number
+        if len(commits[0].parents) == 1 and not is_squashed:
+            subjects = _pull_subjects(client, mirror, number)
+            commits = _rebased_commits(mainline, positions[tip], subjects, pull_by_tip) or commits
+        for commit in commits[:-1]:
+            changes.pop(commit.sha, None)
+        changes[tip] = _Change(commits[0].first_parent, number, linked_issues.title_and_body(pull))
 
 
-def _merged(project: ForgeClient, since: datetime) -> Iterator[dict[str, Any]]:
-    """A request is updated when it is merged, so none that was last updated before the window is in it."""
-    since -= timedelta(days=1) if since.year > 1 else timedelta()
-    query = {
-        "github": "/pulls?state=closed&sort=updated&direction=desc&per_page=100",
-        "gitlab": "/merge_requests?state=merged&order_by=updated_at&sort=desc&per_page=100",
-    }
-    for pull in project.pages(query[project.kind], partial(_patiently, project)):
+def _rebased_commits(
+    mainline: list[_MainlineCommit], tip_position: int, subjects: list[str], tips: Collection[str]
+) -> list[_MainlineCommit]:
+    """Returns the mainline commits up to a request's tip, if they have its subjects and end no other request."""
+    commits = mainline[max(0, tip_position + 1 - len(subjects)) : tip_position + 1]
+    has_same_subjects = Counter(commit.subject[:_SUBJECT_LENGTH].strip() for commit in commits) == Counter(subjects)
+    return commits if has_same_subjects and not any(commit.sha in tips for commit in commits[:-1]) else []
+
+
+def _merged_pulls(client: ForgeClient, since: datetime) -> Iterator[dict[str, Any]]:
+    """Yields the pull requests that may have been merged since a time, the most recently updated first."""
+    if since.year > 1:
+        since -= timedelta(days=1)
+    for pull in client.paginate(_MERGED_PULLS[client.kind], partial(_request_with_waits, client)):
+        # A request is updated when it is merged, so no later one in this list is in the window.
         if datetime.fromisoformat(pull["updated_at"]) < since:
             return
         if linked_issues.is_merged(pull):
             yield pull
 
 
-def _subjects(project: ForgeClient, mirror: Repository, number: int) -> list[str]:
-    """Of a merged request's commits. They never change, so they are kept with the mirror."""
-    kept = mirror.path / "pulls" / digest_of([project.url, number])[:32]
-    if not kept.exists():
-        path = f"/{'pulls' if project.kind == 'github' else 'merge_requests'}/{number}/commits?per_page=100"
-        commits = project.pages(path, partial(_patiently, project))
-        messages = [
-            each.get("commit", each)["message"]
-            for each in commits
-            if len(each.get("parents") or each.get("parent_ids") or ()) < 2
-        ]
-        subjects = [" ".join(each.strip().partition("\n\n")[0].split("\n"))[:60].strip() for each in messages]
-        storage.write_atomically(kept, json.dumps(subjects).encode())
-    return list(json.loads(kept.read_text()))
+def _pull_subjects(client: ForgeClient, mirror: Repository, number: int) -> list[str]:
+    """Returns the subjects of a merged request's commits. They never change, so they are cached in the mirror."""
+    cache_file = mirror.path / "pulls" / digest_of([client.project_url, number])[:32]
+    if not cache_file.exists():
+        subjects = []
+        path = _COMMITS_OF_PULL[client.kind].format(number)
+        for commit in client.paginate(path, partial(_request_with_waits, client)):
+            if len(commit.get("parents") or commit.get("parent_ids") or ()) < 2:
+                first_paragraph = commit.get("commit", commit)["message"].strip().partition("\n\n")[0]
+                subjects.append(first_paragraph.replace("\n", " ")[:_SUBJECT_LENGTH].strip())
+        storage.write_atomically(cache_file, json.dumps(subjects).encode())
+    return list(json.loads(cache_file.read_text()))
 
 
-def _patiently(project: ForgeClient, url: str) -> httpx.Response | None:
+def _request_with_waits(client: ForgeClient, url: str) -> httpx.Response | None:
+    """Sends a request, waiting out a short rate limit. Raises Postponed for a long one."""
     waited = 0.0
     while True:
         try:
-            return project.ask(url)
+            return client.request(url)
         except ForgeError as error:
             if error.wait is None:
                 raise
             waited += error.wait
             until = timezone.now() + timedelta(seconds=error.wait)
-            notice(said := f"{error} Mining goes on at {until:%H:%M:%S} UTC.")
-            if waited > _MOST_WAIT:
-                raise Postponed(said, until) from error
+            message = f"{error} Mining goes on at {until:%H:%M:%S} UTC."
+            notice(message)
+            if waited > _MAX_WAIT_SECONDS:
+                raise Postponed(message, until) from error
         while timezone.now() < until:
             time.sleep(0.2)
             interrupts.check()

@@ -1,4 +1,4 @@
-"""Local copies of repositories, fetched anonymously or with their workspace's token."""
+"""Mirrors: bare copies of repositories in the cache, fetched anonymously or with a workspace's token."""
 
 import re
 import time
@@ -19,17 +19,19 @@ from fullbench.util.values import digest_of
 from mining.access import ANONYMOUS, Access
 from mining.git import remotes, shallow
 
+# The ref under which a mirror keeps the default branch, whatever the repository calls it.
 HEAD = "refs/heads/main"
 
-_BRANCH = f"HEAD:{HEAD}"
-_PATHS_SECONDS = 60
-# In a mirror that was cut short on purpose: the earliest day that anyone has asked of it.
-_SINCE = "since"
-_DEEPEST_STEP = 50
+_DEFAULT_BRANCH = f"HEAD:{HEAD}"
+_LIST_FILES_SECONDS = 60
+# A file in a mirror that is shallow on purpose. It holds the earliest day that anyone has asked for.
+_SINCE_FILE = "since"
+_MAX_DEEPEN_STEP = 50
+_BLOBS_PER_FETCH = 5000
 
 
 def fetch(repository: str, since: date | None = None, access: Access = ANONYMOUS) -> Repository:
-    """Brings the default branch up to date: whole and with its tags, or only as far back as that day needs.
+    """Updates a mirror's default branch: whole and with its tags, or only as far back as `since` needs.
 
     Objects are never pruned, so a force-push loses none.
     """
@@ -41,87 +43,78 @@ def fetch(repository: str, since: date | None = None, access: Access = ANONYMOUS
 
 @contextmanager
 def open_history(repository: str, since: date | None, access: Access = ANONYMOUS) -> Iterator[Repository]:
-    """For reading history. A shallow one's edge moves in the course of a fetch, so others wait."""
+    """Updates a mirror and yields it. A shallow mirror stays locked, since another fetch would move its boundary."""
     if since is None:
         yield fetch(repository, None, access)
         return
-    with caches.locked((mirror := _open_mirror(repository, access)).path):
+    mirror = _open_mirror(repository, access)
+    with caches.locked(mirror.path):
         _update(mirror, repository, since)
         yield mirror
 
 
-def list_files(repository: str, access: Access = ANONYMOUS) -> list[str]:
-    """The default branch's files. Unless it is mirrored here already, their names are all that is fetched."""
-    if ((mirror := _open_mirror(repository, access)).path / HEAD).exists():
-        if (mirror.path / _SINCE).exists():
-            require_readable(repository, access)
-        else:
-            fetch(repository, None, access)
-        with mirror.files(HEAD) as files:
-            return list(files)
-    deadline = time.monotonic() + _PATHS_SECONDS
-    with caches.scratch() as folder:
-        glance = _glance(repository, access, folder)
-        try:
-            with interrupts.when(lambda: time.monotonic() > deadline):
-                _fetch_into(glance, repository, ["--depth=1", "--filter=blob:none", "--no-tags"], [_BRANCH])
-        except interrupts.Interrupted:
-            interrupts.check()
-            raise Fault(f"{repository} did not answer in {_PATHS_SECONDS} seconds.") from None
-        return [git.decode_path(path) for path in glance.run("ls-tree", "-rz", "--name-only", HEAD).split(b"\0")[:-1]]
-
-
-def fetch_folder(
-    repository: str, ref: str, folder: str, into: Path, access: Access, beside: str
-) -> tuple[Repository, str]:
-    """A repository in `into` with the contents of only that folder and the file `beside`, at that ref; and its tree."""
-    glance, cut = _glance(repository, access, into), ["--filter=blob:none", "--no-tags"]
-    try:
-        _fetch_into(glance, repository, ["--depth=1", *cut], [f"{ref}:{HEAD}"])
-    except Fault as error:
-        if not re.search("couldn't find remote ref|not our ref|invalid refspec", str(error)):
-            raise
-        raise Refusal(
-            Code.BAD_REF, f"{repository} has no {ref[:80]}.", "Give a branch, a tag or a commit's whole id."
-        ) from error
-    tree, kind, *_ = glance.text("cat-file", "--batch-check", stdin=f"{HEAD}:{folder}\n".encode()).split()
-    if kind != "tree":
-        raise Refusal(Code.NOT_FOUND, f"{repository} has no folder {folder[:200]} at {ref}.", "Check the path.")
-    missing = [
-        row[1:] for row in glance.text("rev-list", "--objects", "--missing=print", tree).split("\n") if row[:1] == "?"
-    ]
-    missing += [row.split()[2] for row in glance.text("ls-tree", HEAD, "--", beside).splitlines() if " blob " in row]
-    for start in range(0, len(missing), 5000):
-        _fetch_into(glance, repository, ["--no-write-fetch-head", *cut], missing[start : start + 5000], "noop")
-    return glance, tree
-
-
-def mirror_path(repository: str, access: Access) -> Path:
-    """Returns where the repository's mirror is, or would be.
-
-    Installations that share a cache may read one address from different places, which must not be mixed.
-    """
-    place = remotes.place_of(repository)
-    key = [place, str(settings.DATA_DIR), access.workspace] if access.workspace else place
-    return caches.folder("mirrors") / digest_of(key)[:32]
-
-
 def mirror_with_commit(repository: str, sha: str, since: date | None = None, access: Access = ANONYMOUS) -> Repository:
-    """The mirror, fetched only if it lacks that commit or its parent."""
+    """Returns a mirror that has a commit and its parent, and fetches only if it lacks them."""
     mirror = _open_mirror(repository, access)
-    if _has_commit(mirror, sha) and sha not in shallow.edge(mirror):
+    if _has_commit(mirror, sha) and sha not in shallow.boundary(mirror):
         return mirror
     if _has_commit(fetch(repository, since, access), sha):
         return mirror
     raise Refusal(Code.COMMIT_GONE, f"{repository} no longer holds the commit {sha[:10]}.", "Exclude that commit.")
 
 
-def require_readable(repository: str, access: Access = ANONYMOUS) -> None:
-    env = git.environment() | remotes.auth_environment(repository, access)
+def list_files(repository: str, access: Access = ANONYMOUS) -> list[str]:
+    """Returns the paths on the default branch. If the repository has no mirror yet, only the names are fetched."""
+    mirror = _open_mirror(repository, access)
+    if not (mirror.path / HEAD).exists():
+        return _list_remote_files(repository, access)
+    if (mirror.path / _SINCE_FILE).exists():
+        require_readable(repository, access)
+    else:
+        fetch(repository, None, access)
+    with mirror.files(HEAD) as files:
+        return list(files)
+
+
+def fetch_folder(
+    repository: str, ref: str, folder: str, into: Path, access: Access, beside: str
+) -> tuple[Repository, str]:
+    """Fetches one folder and the file `beside`, at a ref, into a new repository. Returns it and the folder's tree."""
+    partial = _create_temporary(repository, access, into)
+    options = ["--filter=blob:none", "--no-tags"]
     try:
-        processes.run(
-            ["git", "ls-remote", *remotes.arguments(repository, env), "HEAD"], env=env, cwd=Path("/"), seconds=120
-        )
+        _run_fetch(partial, repository, ["--depth=1", *options], [f"{ref}:{HEAD}"])
+    except Fault as error:
+        if not re.search("couldn't find remote ref|not our ref|invalid refspec", str(error)):
+            raise
+        step = "Give a branch, a tag or a commit's whole id."
+        raise Refusal(Code.BAD_REF, f"{repository} has no {ref[:80]}.", step) from error
+    tree, kind, *_ = partial.text("cat-file", "--batch-check", stdin=f"{HEAD}:{folder}\n".encode()).split()
+    if kind != "tree":
+        raise Refusal(Code.NOT_FOUND, f"{repository} has no folder {folder[:200]} at {ref}.", "Check the path.")
+    objects = partial.text("rev-list", "--objects", "--missing=print", tree).split("\n")
+    blobs = [row.removeprefix("?") for row in objects if row.startswith("?")]
+    blobs += [row.split()[2] for row in partial.text("ls-tree", HEAD, "--", beside).splitlines() if " blob " in row]
+    for start in range(0, len(blobs), _BLOBS_PER_FETCH):
+        batch = blobs[start : start + _BLOBS_PER_FETCH]
+        _run_fetch(partial, repository, ["--no-write-fetch-head", *options], batch, negotiation="noop")
+    return partial, tree
+
+
+def mirror_path(repository: str, access: Access) -> Path:
+    """Returns where a repository's mirror is, or would be."""
+    # Installations that share a cache may read one address from different locations, which must not be mixed.
+    location = remotes.fetch_location(repository)
+    key = [location, str(settings.DATA_DIR), access.workspace] if access.workspace else location
+    return caches.folder("mirrors") / digest_of(key)[:32]
+
+
+def require_readable(repository: str, access: Access = ANONYMOUS) -> None:
+    """Refuses a repository that cannot be read with this access. Nothing is fetched."""
+    env = git.environment() | remotes.auth_environment(repository, access)
+    command = ["git", "ls-remote", *remotes.remote_arguments(repository, env), "HEAD"]
+    try:
+        processes.run(command, env=env, cwd=Path("/"), seconds=120)
     except ProcessFailed as error:
         raise remotes.translate_error(repository, error, env) from error
 
@@ -131,8 +124,8 @@ def _open_mirror(repository: str, access: Access) -> Repository:
     return Repository(path, remotes.auth_environment(repository, access))
 
 
-def _glance(repository: str, access: Access, folder: Path) -> Repository:
-    """An empty repository, for a fetch that is not kept."""
+def _create_temporary(repository: str, access: Access, folder: Path) -> Repository:
+    """Creates an empty repository in a folder, for a fetch that is not kept."""
     return Repository(Repository.create(folder).path, remotes.auth_environment(repository, access))
 
 
@@ -140,59 +133,79 @@ def _has_commit(mirror: Repository, sha: str) -> bool:
     return not mirror.text("cat-file", "--batch-check", stdin=f"{sha}\n".encode()).endswith("missing")
 
 
+def _list_remote_files(repository: str, access: Access) -> list[str]:
+    deadline = time.monotonic() + _LIST_FILES_SECONDS
+    with caches.scratch() as folder:
+        partial = _create_temporary(repository, access, folder)
+        try:
+            with interrupts.when(lambda: time.monotonic() > deadline):
+                _run_fetch(partial, repository, ["--depth=1", "--filter=blob:none", "--no-tags"], [_DEFAULT_BRANCH])
+        except interrupts.Interrupted:
+            # An interruption from outside is raised again here. Otherwise the cause was the deadline.
+            interrupts.check()
+            raise Fault(f"{repository} did not answer in {_LIST_FILES_SECONDS} seconds.") from None
+        listing = partial.run("ls-tree", "-rz", "--name-only", HEAD)
+        return [git.decode_path(path) for path in listing.split(b"\0")[:-1]]
+
+
 def _update(mirror: Repository, repository: str, since: date | None) -> None:
-    for stale in mirror.path.glob("**/*.lock"):
-        stale.unlink()
-    noted = mirror.path / _SINCE
-    if since and (noted.exists() or not (mirror.path / HEAD).exists()):
-        since = min(since, date.fromisoformat(noted.read_text() or "9999-12-31")) if noted.exists() else since
-        noted.write_text(since.isoformat())
+    """Fetches into a locked mirror. One that has the whole history stays whole, and a shallow one only gets deeper."""
+    for stale_lock in mirror.path.glob("**/*.lock"):
+        stale_lock.unlink()
+    since_file = mirror.path / _SINCE_FILE
+    is_shallow = since_file.exists()
+    is_empty = not (mirror.path / HEAD).exists()
+    if since and (is_shallow or is_empty):
+        if is_shallow and (recorded := since_file.read_text()):
+            since = min(since, date.fromisoformat(recorded))
+        since_file.write_text(since.isoformat())
         _fetch_since(mirror, repository, since)
         return
-    depth = "--unshallow" if noted.exists() and shallow.edge(mirror) else "--update-shallow"
-    _fetch_into(mirror, repository, [depth, "--prune"], [_BRANCH, "refs/tags/*:refs/tags/*"])
-    noted.unlink(missing_ok=True)
+    depth = "--unshallow" if is_shallow and shallow.boundary(mirror) else "--update-shallow"
+    _run_fetch(mirror, repository, [depth, "--prune"], [_DEFAULT_BRANCH, "refs/tags/*:refs/tags/*"])
+    since_file.unlink(missing_ok=True)
 
 
 def _fetch_since(mirror: Repository, repository: str, since: date) -> None:
-    """Always with a limit: without one, a new merge of an old branch would bring all history with it."""
-    with shallow.keeping(mirror, HEAD):
+    """Fetches the history back to a day, deepening the mirror step by step until it reaches that far."""
+
+    def fetch_with(limit: str) -> None:
+        # Every fetch has a limit. Without one, a new merge of an old branch would bring all history with it.
+        _run_fetch(mirror, repository, ["--no-tags", limit], [_DEFAULT_BRANCH])
+
+    with shallow.preserve_history(mirror, HEAD):
         try:
-            _fetch_into(
-                mirror, repository, ["--no-tags", f"--shallow-since=@{shallow.start_of(since)} +0000"], [_BRANCH]
-            )
+            fetch_with(f"--shallow-since=@{shallow.midnight_timestamp(since)} +0000")
         except Fault:
             # git fails when no commit is that new, or when the repository is itself shallower.
-            _fetch_into(mirror, repository, ["--no-tags", "--depth=1"], [_BRANCH])
-    step, last = shallow.GENERATIONS + 1, None
-    # The repository itself may be shallow, and then have no more to give.
-    while not shallow.reaches(mirror, HEAD, since) and last != (last := shallow.edge(mirror)):
-        _fetch_into(mirror, repository, ["--no-tags", f"--deepen={step}"], [_BRANCH])
-        step = min(2 * step, _DEEPEST_STEP)
+            fetch_with("--depth=1")
+    step = shallow.MAX_WRONG_CLOCKS + 1
+    previous_boundary = None
+    while not shallow.reaches_back_to(mirror, HEAD, since):
+        boundary = shallow.boundary(mirror)
+        if boundary == previous_boundary:
+            # The repository itself is shallow, and has no more to give.
+            return
+        previous_boundary = boundary
+        fetch_with(f"--deepen={step}")
+        step = min(2 * step, _MAX_DEEPEN_STEP)
 
 
-def _fetch_into(
-    mirror: Repository, repository: str, options: list[str], wanted: list[str], haggling: str = "default"
+def _run_fetch(
+    mirror: Repository, repository: str, options: list[str], refspecs: list[str], negotiation: str = "default"
 ) -> None:
-    # What comes is left as one pack, whose size can be watched.
-    command = (
-        "-c",
-        "fetch.unpackLimit=1",
-        "-c",
-        f"fetch.negotiationAlgorithm={haggling}",
-        "fetch",
-        "--quiet",
-        "--force",
-        "--no-recurse-submodules",
-    )
+    """Runs `git fetch`, and stops it if the mirror passes the size limit."""
+    # With this unpack limit, what arrives stays one pack, whose size can be watched.
+    config = ("-c", "fetch.unpackLimit=1", "-c", f"fetch.negotiationAlgorithm={negotiation}")
+    command = (*config, "fetch", "--quiet", "--force", "--no-recurse-submodules", *options)
     try:
         with interrupts.when(lambda: _is_too_large(mirror)):
-            mirror.run(*command, *options, *remotes.arguments(repository, mirror.env), *wanted)
+            mirror.run(*command, *remotes.remote_arguments(repository, mirror.env), *refspecs)
             interrupts.check()
     except interrupts.Interrupted:
         was_too_large = _is_too_large(mirror)
-        for partial in mirror.objects.glob("pack/tmp_*"):
-            partial.unlink()
+        for unfinished_pack in mirror.objects.glob("pack/tmp_*"):
+            unfinished_pack.unlink()
         if not was_too_large:
             raise
         raise Refusal(

@@ -1,4 +1,4 @@
-"""Whether a shallow history reaches far enough back for a window."""
+"""Manages the boundary of a shallow mirror, so that its history reaches far enough back for a window."""
 
 import re
 from collections.abc import Iterator
@@ -7,49 +7,60 @@ from datetime import UTC, date, datetime, time
 
 from fullbench.host.git import Repository
 
-# So many commits in a row may have a wrong clock without hiding their ancestors.
-GENERATIONS = 5
+# This many commits in a row may have a wrong clock without hiding their ancestors.
+MAX_WRONG_CLOCKS = 5
 
 
-def edge(mirror: Repository) -> set[str]:
-    """The commits whose parents have not been fetched."""
-    listed = mirror.path / "shallow"
-    return set(listed.read_text().split()) if listed.exists() else set()
+def boundary(mirror: Repository) -> set[str]:
+    """Returns the commits whose parents have not been fetched."""
+    shallow_file = mirror.path / "shallow"
+    return set(shallow_file.read_text().split()) if shallow_file.exists() else set()
 
 
-def start_of(day: date) -> int:
+def midnight_timestamp(day: date) -> int:
+    """Returns the Unix time at which a day starts in UTC."""
     return int(datetime.combine(day, time.min, UTC).timestamp())
 
 
-def reaches(mirror: Repository, head: str, since: date) -> bool:
-    """git's own cut falls at any merge with one old parent, and so loses the other's side too."""
+def reaches_back_to(mirror: Repository, head: str, since: date) -> bool:
+    """Tells whether the mirror has every commit since a day, and a few generations of their ancestors.
+
+    git's --shallow-since does not ensure that: it cuts at any merge with one old parent, and loses the other side too.
+    """
     rows = [line.split() for line in mirror.text("rev-list", "--timestamp", "--parents", head).splitlines()]
-    parents, cut = {row[1]: row[2:] for row in rows}, edge(mirror)
-    layer = {rows[0][1], *(row[1] for row in rows if int(row[0]) >= start_of(since))}
-    for _ in range(GENERATIONS + 1):
-        if layer & cut:
+    parents = {sha: parent_shas for _, sha, *parent_shas in rows}
+    cut_off = boundary(mirror)
+    start = midnight_timestamp(since)
+    head_sha = rows[0][1]
+    generation = {head_sha, *(sha for timestamp, sha, *_ in rows if int(timestamp) >= start)}
+    for _ in range(MAX_WRONG_CLOCKS + 1):
+        if generation & cut_off:
             return False
-        layer = {parent for sha in layer for parent in parents[sha]}
+        generation = {parent for sha in generation for parent in parents[sha]}
     return True
 
 
 @contextmanager
-def keeping(mirror: Repository, head: str) -> Iterator[None]:
-    """Around a fetch, which makes git's cut afresh. Afterwards the history that was here before is joined on again."""
+def preserve_history(mirror: Repository, head: str) -> Iterator[None]:
+    """Keeps the history that a mirror has through a shallow fetch, which would cut it afresh."""
 
-    def reached() -> set[str]:
+    def reachable() -> set[str]:
         return set(mirror.text("rev-list", "--ignore-missing", head).split())
 
-    whole, cut = reached(), edge(mirror)
+    present = reachable()
+    old_boundary = boundary(mirror)
     yield
-    whole |= reached()
-    parents = {sha: _parents(mirror, sha) for sha in cut | edge(mirror)}
-    if lines := "".join(f"{sha}\n" for sha, each in parents.items() if not whole.issuperset(each)):
-        (draft := mirror.path / "shallow.lock").write_text(lines)
-        draft.replace(mirror.path / "shallow")
+    present |= reachable()
+    new_boundary = [sha for sha in old_boundary | boundary(mirror) if not present.issuperset(_parents(mirror, sha))]
+    if new_boundary:
+        lock_file = mirror.path / "shallow.lock"
+        lock_file.write_text("".join(f"{sha}\n" for sha in new_boundary))
+        lock_file.replace(mirror.path / "shallow")
     else:
         (mirror.path / "shallow").unlink(missing_ok=True)
 
 
 def _parents(mirror: Repository, sha: str) -> list[str]:
-    return re.findall(r"(?m)^parent (\w+)$", mirror.text("cat-file", "commit", sha).partition("\n\n")[0])
+    """Returns a commit's true parents, which `git log` hides at the boundary."""
+    headers = mirror.text("cat-file", "commit", sha).partition("\n\n")[0]
+    return re.findall(r"(?m)^parent (\w+)$", headers)

@@ -1,4 +1,4 @@
-"""When a kernel patch was first posted, from a public-inbox archive such as lore.kernel.org."""
+"""Asks a public-inbox archive, such as lore.kernel.org, when a kernel patch was first posted."""
 
 import json
 import re
@@ -18,34 +18,41 @@ from fullbench.host import caches, http
 from fullbench.util.text import one_line
 from fullbench.util.values import digest_of
 
+# The least time between two requests from this machine.
 PAUSE_SECONDS = 1.0
-ANSWER_SECONDS = 20.0
+TIMEOUT_SECONDS = 20.0
 
-_ATOM = {"": "http://www.w3.org/2005/Atom"}
-_MOST_BYTES = 32 * 2**20
-_MOST_LINKS = 3
-_LINK = re.compile(
+_ATOM_NAMESPACE = {"": "http://www.w3.org/2005/Atom"}
+_MAX_RESPONSE_BYTES = 32 * 2**20
+# The most links, and the most titles, that are searched for one patch.
+_MAX_SEARCHES = 3
+# A trailer that names a mail. It captures the mail's message id.
+_MAIL_LINK = re.compile(
     r"(?im)^(?:Link: *https?://(?:lore\.kernel\.org|lkml\.kernel\.org|(?:patch\.)?msgid\.link)/(?:[\w.-]+/)?"
     r"|Message-Id: *<)([^\s/<>\"]+(?:@|%40)[^\s/<>\"#]+)"
 )
+# The start of a mail's title, such as "[PATCH v2 1/3]".
 _TAGS = re.compile(r"\A(?:\s*\[[^\]]*\])*")
 
 
-class Unknown(Fault):
-    """The archive gave no answer that can be believed. Ask again later."""
+class LookupFailed(Fault):
+    """The archive gave no answer that can be trusted. The lookup should be tried again later."""
 
 
 @dataclass(frozen=True)
 class Patch:
+    """A commit to search for. Its message and author are as git has them, and are never stored."""
+
     patch_id: str
-    # As git has them. They are used for the search, and not kept.
     message: str
-    author: str
-    address: str
+    author_name: str
+    author_email: str
 
 
 @dataclass(frozen=True)
 class _Mail:
+    """A search result. Its fields are the keys in the cache's files."""
+
     day: str
     title: str
     # Digests of the sender's name and address.
@@ -53,31 +60,41 @@ class _Mail:
 
 
 def first_posted(patch: Patch) -> date | None:
-    """None if it was never posted. A patch id misses earlier revisions, which its links and its subject may find."""
-    subject, author = _plain(patch.message.partition("\n")[0]), _digests(patch.author, patch.address)
-    found = _search(f"patchid:{patch.patch_id}") if patch.patch_id else []
-    titles = {subject, *(_plain(mail.title) for mail in found if _is_patch(mail))}
-    for message_id in _LINK.findall(patch.message)[:_MOST_LINKS]:
-        # A link may as well lead to a report, or to someone else's patch.
-        linked = [mail for mail in _search(f"mid:{_phrase(unquote(message_id))}") if _is_patch(mail)]
-        found += [mail for mail in linked if _plain(mail.title) in titles or set(mail.sender) & set(author)]
-    for title in sorted({subject, *(_plain(mail.title) for mail in found if _is_patch(mail))} - {""})[:_MOST_LINKS]:
-        alike = _search(f"s:{_phrase(title)} AND (f:{_phrase(patch.address)} OR f:{_phrase(patch.author)})")
-        found += [mail for mail in alike if _is_patch(mail) and _plain(mail.title) == title]
-    return min((date.fromisoformat(mail.day) for mail in found), default=None)
+    """Returns the day on which any revision of a patch was first posted, or None. Raises LookupFailed."""
+    subject = _normalize_title(patch.message.partition("\n")[0])
+    author = set(_digests(patch.author_name, patch.author_email))
+    mails = _search(f"patchid:{patch.patch_id}") if patch.patch_id else []
+
+    # A patch id misses earlier revisions, which the commit's links and its subject may find.
+    titles = {subject, *_patch_titles(mails)}
+    for message_id in _MAIL_LINK.findall(patch.message)[:_MAX_SEARCHES]:
+        for mail in filter(_is_patch, _search(f"mid:{_quote(unquote(message_id))}")):
+            # A link may as well lead to someone else's patch.
+            if _normalize_title(mail.title) in titles or author.intersection(mail.sender):
+                mails.append(mail)
+    from_author = f"(f:{_quote(patch.author_email)} OR f:{_quote(patch.author_name)})"
+    for title in sorted({subject, *_patch_titles(mails)} - {""})[:_MAX_SEARCHES]:
+        results = _search(f"s:{_quote(title)} AND {from_author}")
+        mails += [mail for mail in results if _is_patch(mail) and _normalize_title(mail.title) == title]
+    return min((date.fromisoformat(mail.day) for mail in mails), default=None)
 
 
 def _is_patch(mail: _Mail) -> bool:
+    """Tells whether a mail's title marks it as a patch, and not as a reply or a report."""
     tags = _TAGS.match(mail.title)
     return bool(tags and re.search(r"(?i)PATCH|RFC|\d/\d|\bv\d", tags[0]))
 
 
-def _plain(title: str) -> str:
+def _patch_titles(mails: list[_Mail]) -> set[str]:
+    return {_normalize_title(mail.title) for mail in mails if _is_patch(mail)}
+
+
+def _normalize_title(title: str) -> str:
     return one_line(_TAGS.sub("", title, count=1)).casefold().removesuffix(".")
 
 
-def _phrase(text: str) -> str:
-    """Within quotes nothing is an operator, but the archive takes curly ones for straight."""
+def _quote(text: str) -> str:
+    """Returns a text as one quoted search phrase. The archive treats curly quotes as straight ones."""
     return '"' + one_line(re.sub(r'["“”\\]', " ", text))[:300] + '"'
 
 
@@ -86,54 +103,57 @@ def _digests(*words: str) -> list[str]:
 
 
 def _search(query: str) -> list[_Mail]:
-    """An answer is kept, as what was posted before a commit does not change. All workers here take turns."""
+    """Returns a query's results. They are cached for good, since what was posted before a commit does not change."""
     url = f"{settings.LORE_URL}/all/"
-    kept, turn = caches.folder("lore") / digest_of([url, query]), caches.folder("lore") / "turn"
-    with caches.locked(turn):
+    cache_file = caches.folder("lore") / digest_of([url, query])
+    # All workers on this machine lock this file, whose modification time is that of the last request.
+    turn_file = caches.folder("lore") / "turn"
+    with caches.locked(turn_file):
         with suppress(FileNotFoundError, ValueError):
-            return [_Mail(**mail) for mail in json.loads(kept.read_text())]
+            return [_Mail(**mail) for mail in json.loads(cache_file.read_text())]
         with suppress(FileNotFoundError):
-            time.sleep(min(PAUSE_SECONDS, max(0, turn.stat().st_mtime + PAUSE_SECONDS - time.time())))
+            time.sleep(min(PAUSE_SECONDS, max(0, turn_file.stat().st_mtime + PAUSE_SECONDS - time.time())))
         try:
-            mails = _ask(url, query)
+            mails = _request(url, query)
         finally:
-            turn.touch()
-        kept.write_text(json.dumps([vars(mail) for mail in mails]))
+            turn_file.touch()
+        cache_file.write_text(json.dumps([vars(mail) for mail in mails]))
     return mails
 
 
-def _ask(url: str, query: str) -> list[_Mail]:
-    body, deadline = bytearray(), time.monotonic() + 3 * ANSWER_SECONDS
+def _request(url: str, query: str) -> list[_Mail]:
+    body = bytearray()
+    deadline = time.monotonic() + 3 * TIMEOUT_SECONDS
     try:
         with (
-            http.create_client(url, seconds=ANSWER_SECONDS) as session,
-            session.stream("GET", url, params={"q": query, "x": "A", "o": "-1"}) as response,
+            http.create_client(url, seconds=TIMEOUT_SECONDS) as client,
+            # These parameters ask for an Atom feed, oldest first.
+            client.stream("GET", url, params={"q": query, "x": "A", "o": "-1"}) as response,
         ):
             for chunk in http.iter_chunks(response):
                 body += chunk
-                if len(body) > _MOST_BYTES or time.monotonic() > deadline:
-                    raise Unknown(f"{url} sent an answer that did not end.")
+                if len(body) > _MAX_RESPONSE_BYTES or time.monotonic() > deadline:
+                    raise LookupFailed(f"{url} sent an answer that did not end.")
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise Unknown(f"{url} could not be reached: {str(error) or type(error).__name__}.") from error
-    # Any server says 404 to a wrong address, so the archive's own words must be there.
+        raise LookupFailed(f"{url} could not be reached: {str(error) or type(error).__name__}.") from error
+    # Any server says 404 to a wrong address, so the archive's own text must be there.
     if response.status_code == 404 and b"No results found" in body:
         return []
     if response.status_code != 200:
-        raise Unknown(f"{url} answered {response.status_code} {response.reason_phrase}.")
+        raise LookupFailed(f"{url} answered {response.status_code} {response.reason_phrase}.")
     try:
-        return list(_mails(bytes(body)))
+        return list(_parse_feed(bytes(body)))
     except (ElementTree.ParseError, ValueError, LookupError, OverflowError) as error:
-        raise Unknown(f"{url} sent something other than search results, such as a check for robots.") from error
+        raise LookupFailed(f"{url} sent something other than search results, such as a check for robots.") from error
 
 
-def _mails(body: bytes) -> Iterator[_Mail]:
+def _parse_feed(body: bytes) -> Iterator[_Mail]:
     feed = ElementTree.fromstring(body)
-    if feed.tag != f"{{{_ATOM['']}}}feed":
+    if feed.tag != f"{{{_ATOM_NAMESPACE['']}}}feed":
         raise ValueError(feed.tag)
-    for entry in feed.iterfind("entry", _ATOM):
-        received, title, *sender = (
-            entry.findtext(name, "", _ATOM) for name in ("updated", "title", "author/name", "author/email")
+    for entry in feed.iterfind("entry", _ATOM_NAMESPACE):
+        updated, title, name, email = (
+            entry.findtext(tag, "", _ATOM_NAMESPACE) for tag in ("updated", "title", "author/name", "author/email")
         )
-        yield _Mail(
-            datetime.fromisoformat(received.strip()).astimezone(UTC).date().isoformat(), title, _digests(*sender)
-        )
+        day = datetime.fromisoformat(updated.strip()).astimezone(UTC).date()
+        yield _Mail(day.isoformat(), title, _digests(name, email))

@@ -1,4 +1,4 @@
-"""Giving a kernel's commits the dates on which they were first posted."""
+"""Sets the public date of a kernel's commits to the day on which each was first posted to a mailing list."""
 
 from collections.abc import Mapping
 
@@ -8,45 +8,60 @@ from fullbench.host.git import Repository
 from fullbench.util.text import format_count
 from mining.git import history
 from mining.kernel import lore
-from mining.models import Source
+from mining.models import PublicDateOrigin, Source
 
-PUBLIC_DATE_ORIGIN = "lore"
-_MOST_FAILURES_IN_A_ROW = 3
+PUBLIC_DATE_ORIGIN = PublicDateOrigin.LORE
+
+_MAX_CONSECUTIVE_FAILURES = 3
 
 
-def is_wanted(source: Source) -> bool:
-    """Nothing of a private source is sent anywhere."""
-    return bool(settings.LORE_URL) and source.effective_recipe.has_mailing_lists and not source.is_private
+def pending_patches(source: Source, mirror: Repository) -> dict[str, lore.Patch]:
+    """Returns the commits that have not been looked up, or whose lookup failed, by their ids."""
+    if not _needs_lookups(source):
+        return {}
+    shas = list(source.window_commits().not_looked_up().values_list("sha", flat=True))
+    patch_ids = history.patch_ids(mirror, shas) if shas else {}
+    return {
+        sha: lore.Patch(patch_ids.get(sha, ""), authorship.message, authorship.name, authorship.email)
+        for sha, authorship in history.read_authorship(mirror, shas).items()
+    }
+
+
+def update_public_dates(source: Source, patches: Mapping[str, lore.Patch]) -> str:
+    """Looks each patch up and saves its date. Returns the last error, if any, and stops after several in a row."""
+    last_error = ""
+    consecutive_failures = 0
+    for sha, patch in patches.items():
+        try:
+            day = lore.first_posted(patch)
+        except lore.LookupFailed as error:
+            last_error = str(error)
+            consecutive_failures += 1
+            if consecutive_failures == _MAX_CONSECUTIVE_FAILURES:
+                break
+            continue
+        consecutive_failures = 0
+        commit = source.commits.filter(sha=sha)
+        # A posting after the commit is a backport's, or a robot's.
+        if day and day <= commit.get().committed_at.date():
+            commit.update(public_date=day, public_date_origin=PUBLIC_DATE_ORIGIN)
+        commit.update(was_looked_up=True)
+    return last_error
 
 
 def lookup_warning(source: Source) -> str:
-    if not (source.posting_trouble and is_wanted(source) and (left := source.window_commits().undated().count())):
+    """Returns a warning if failed lookups have left commits dated by git, or else an empty string."""
+    if not (source.posting_trouble and _needs_lookups(source)):
         return ""
-    said = f"Still dated by git, and not by the first posting: {format_count(left, 'commit')}."
-    return f"{said} {source.posting_trouble} Mining again asks once more."
+    remaining = source.window_commits().not_looked_up().count()
+    if not remaining:
+        return ""
+    return (
+        f"Still dated by git, and not by the first posting: {format_count(remaining, 'commit')}. "
+        f"{source.posting_trouble} Mining again asks once more."
+    )
 
 
-def waiting(source: Source, mirror: Repository) -> dict[str, lore.Patch]:
-    """The commits that have not been looked up, or whose look-up failed."""
-    shas = list(source.window_commits().undated().values_list("sha", flat=True)) if is_wanted(source) else []
-    patch_ids = history.patch_ids(mirror, shas) if shas else {}
-    return {sha: lore.Patch(patch_ids.get(sha, ""), *told) for sha, told in history.as_written(mirror, shas).items()}
-
-
-def look_up(source: Source, patches: Mapping[str, lore.Patch]) -> str:
-    """Returns what last went wrong, if anything did. An archive that keeps failing is left in peace."""
-    trouble, failures = "", 0
-    for sha, patch in patches.items():
-        try:
-            day, failures = lore.first_posted(patch), 0
-        except lore.Unknown as error:
-            trouble, failures = str(error), failures + 1
-            if failures == _MOST_FAILURES_IN_A_ROW:
-                break
-            continue
-        row = source.commits.filter(sha=sha)
-        # A posting after the commit is a backport's, or a robot's.
-        if day and day <= row.get().committed_at.date():
-            row.update(public_date=day, public_date_origin=PUBLIC_DATE_ORIGIN)
-        row.update(was_looked_up=True)
-    return trouble
+def _needs_lookups(source: Source) -> bool:
+    # Nothing of a private source is sent anywhere.
+    return bool(settings.LORE_URL) and source.effective_recipe.has_mailing_lists and not source.is_private
