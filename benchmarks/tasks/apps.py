@@ -1,3 +1,5 @@
+"""Registers the jobs that draft, prepare and validate tasks."""
+
 from django.apps import AppConfig
 
 
@@ -5,19 +7,15 @@ class TasksConfig(AppConfig):
     name = "benchmarks.tasks"
 
     def ready(self) -> None:
-        from benchmarks.tasks import models
-        from benchmarks.tasks.preparation import preparation_actions
-        from benchmarks.tasks.specs import spec_actions
-        from benchmarks.tasks.validation import validation_actions
-        from fullbench.jobs.kinds import JobKind, register
+        from benchmarks.tasks.models import Draft, Preparation, Validation
+        from benchmarks.tasks.preparation.preparation_actions import run_preparation
+        from benchmarks.tasks.specs.draft_job import run_draft
+        from benchmarks.tasks.validation.validation_actions import refund_validation, run_validation
+        from fullbench.jobs.kinds import JobKind, Lane, register
         from mining.placement import job_filter
 
-        reads = job_filter("task__benchmark__source", reads_repository=True, runs_sandboxes=False)
-        builds = job_filter("task__benchmark__source", reads_repository=True)
-        register(JobKind(models.Draft, "quick", spec_actions.run_draft, fits=reads))
-        register(JobKind(models.Preparation, "sandbox", preparation_actions.run_preparation, fits=builds))
-        register(
-            JobKind(
-                models.Validation, "sandbox", validation_actions.run_validation, validation_actions.give_up, fits=builds
-            )
-        )
+        can_read = job_filter("task__benchmark__source", reads_repository=True, runs_sandboxes=False)
+        can_build = job_filter("task__benchmark__source", reads_repository=True)
+        register(JobKind(Draft, Lane.QUICK, run_draft, fits=can_read))
+        register(JobKind(Preparation, Lane.SANDBOX, run_preparation, fits=can_build))
+        register(JobKind(Validation, Lane.SANDBOX, run_validation, refund_validation, fits=can_build))

@@ -1,4 +1,4 @@
-"""A task as immutable data. Grading reads nothing else."""
+"""A task as immutable data, which is stored by its digest. Grading reads nothing else."""
 
 from typing import Literal
 
@@ -8,21 +8,24 @@ from sandboxes.harness import Harness
 
 
 class Blueprint(Value):
-    """What validation proves. Files are named by their git ids."""
+    """A task without its statement: the trees, the harness and the deciding tests. Files are named by git ids."""
 
     format: Literal[1] = 1
+    # The project before the fix, which is what an agent starts from.
     base_tree: str
+    # The commit's test files, which are laid over every patch.
     hidden: tuple[Change, ...]
+    # The rest of the commit: the upstream fix.
     reference: tuple[Change, ...]
     harness: Harness
-    # The test files that are run, and the tests among them that decide.
+    # Validation adds these: the test files that are run, and the tests among them that decide.
     selection: tuple[str, ...] = ()
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
 
 
 class Definition(Value):
-    """A task revision. Its digest is the SHA-256 of this, in canonical form."""
+    """A whole task, as one revision of it stands. The revision's digest is the SHA-256 of this in canonical JSON."""
 
     statement: str
     blueprint: Blueprint

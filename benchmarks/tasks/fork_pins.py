@@ -1,4 +1,4 @@
-"""A fork's tasks are not drafted or worked out afresh: each is pinned to a definition that was published."""
+"""Pins a fork's tasks to the definitions that its page published, so that none is drafted or prepared afresh."""
 
 from collections.abc import Mapping
 
@@ -10,40 +10,50 @@ from benchmarks.tasks.models import NOT_ON_THE_PAGE, Pin, Preparation, Task
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.util.text import format_count, format_list
+from mining.models import MiningState
 
 
 def pin_tasks(benchmark: Benchmark, address: str, agent_seconds: int, digests: Mapping[str, str]) -> None:
-    """`digests` is by commit. A task whose pin changes starts afresh. Call it in a transaction."""
+    """Pins a fork to a page's task definitions, given as digests by commit id. Call it in a transaction.
+
+    A task whose pin changes starts afresh, and one that the page no longer has is excluded.
+    """
     benchmark.lock()
-    benchmark.fork_of, benchmark.fork_minutes = address, agent_seconds // 60
+    benchmark.fork_of = address
+    benchmark.fork_minutes = agent_seconds // 60
     benchmark.save(update_fields=["fork_of", "fork_minutes"])
-    before = dict(benchmark.pins.values_list("sha", "digest"))
+    old_digests = dict(benchmark.pins.values_list("sha", "digest"))
     benchmark.pins.all().delete()
     Pin.objects.bulk_create(Pin(benchmark=benchmark, sha=sha, digest=digest) for sha, digest in digests.items())
-    changed = benchmark.tasks.filter(commit__sha__in=[sha for sha in digests if before.get(sha) != digests[sha]])
+
+    changed = benchmark.tasks.filter(commit__sha__in=[sha for sha in digests if old_digests.get(sha) != digests[sha]])
     Preparation.objects.filter(task__in=changed).delete()
     changed.update(spec=None, draft=None, validation=None, exclusion="", excluded_at=None, excluded_by=None)
-    dropped = benchmark.tasks.filter(commit__sha__in=before.keys() - digests.keys())
+    dropped = benchmark.tasks.filter(commit__sha__in=old_digests.keys() - digests.keys())
     dropped.update(exclusion=NOT_ON_THE_PAGE, excluded_at=timezone.now())
 
 
 def reset_to_pins(benchmark: Benchmark) -> None:
-    """The page's tasks are put back and all others left out. An edited spec is kept, and is to be drafted again."""
+    """Undoes a fork's edits: includes the page's tasks, excludes all others, and has edited specs drafted again."""
     is_pinned = Q(commit__sha__in=benchmark.pins.values("sha"))
     benchmark.tasks.filter(is_pinned).update(exclusion="", excluded_at=None, excluded_by=None)
     benchmark.tasks.filter(~is_pinned, exclusion="").update(exclusion=NOT_ON_THE_PAGE, excluded_at=timezone.now())
     for task in Task.objects.in_window(benchmark).exclude(spec=None):
-        if task.spec and (pinned := task.pinned()) and task.spec.text != pinned.statement:
+        pinned = task.pinned_definition()
+        if pinned and task.spec and task.spec.text != pinned.statement:
+            # The edited spec's row is kept.
             Task.objects.filter(pk=task.pk).update(spec=None, draft=None)
 
 
-def require_mined(benchmark: Benchmark) -> None:
-    if benchmark.source.state in ("queued", "mining") or benchmark.source.has_more:
-        raise Refusal(
-            Code.MINING_UNFINISHED, "A fork is prepared after mining, which has not finished.", "Wait for it."
-        )
-    mined = benchmark.source.window_commits().eligible().values("sha")
-    if missing := [sha[:10] for sha in benchmark.pins.exclude(sha__in=mined).values_list("sha", flat=True)]:
+def require_pins_mined(benchmark: Benchmark) -> None:
+    """Refuses a fork whose mining has not finished, or did not find every commit that its page has."""
+    source = benchmark.source
+    if source.state in (MiningState.QUEUED, MiningState.MINING) or source.has_more:
+        message = "A fork is prepared after mining, which has not finished."
+        raise Refusal(Code.MINING_UNFINISHED, message, "Wait for it.")
+    mined = source.window_commits().eligible().values("sha")
+    missing = [sha[:10] for sha in benchmark.pins.exclude(sha__in=mined).values_list("sha", flat=True)]
+    if missing:
         raise Refusal(
             Code.COMMITS_MISSING,
             f"Mining did not find {format_count(len(missing), 'commit')} that the page has: {format_list(missing)}.",

@@ -1,4 +1,4 @@
-"""A task's git objects in durable storage, so that a run never needs the upstream repository."""
+"""Keeps a task's git objects in durable storage, and opens workbenches on them, so that no run needs upstream."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -13,33 +13,33 @@ from fullbench.util.values import digest_of
 from mining.models import Source
 from sandboxes.builds import indexes
 from sandboxes.builds.errors import BuildFailed
-from sandboxes.workbench import git_trees
 from sandboxes.workbench.base import Workbench
 from sandboxes.workbench.factory import create_workbench
-from sandboxes.workbench.git_trees import TreeStore
+from sandboxes.workbench.git_trees import TreeStore, open_tree_store
 
 
-def store_task(source: Source, holder: TreeStore, blueprint: Blueprint) -> list[str]:
-    """Returns the packs that together hold the task."""
+def store_task(source: Source, trees: TreeStore, blueprint: Blueprint) -> list[str]:
+    """Stores a task's git objects, and returns the digests of two packs: the source's shared one and the task's own."""
     base = blueprint.base_tree
     shared = SharedPack.objects.filter(source=source).first()
     if shared is None:
-        whole = storage.put(holder.pack([base]))
-        shared, _ = SharedPack.objects.get_or_create(source=source, defaults={"tree": base, "digest": whole})
-    holder.borrow(_unpacked(shared.digest))
-    solved = holder.with_changes(base, [*blueprint.reference, *blueprint.hidden])
-    return [shared.digest, storage.put(holder.pack([base, solved], without=[shared.tree]))]
+        digest = storage.put(trees.pack([base]))
+        shared, _ = SharedPack.objects.get_or_create(source=source, defaults={"tree": base, "digest": digest})
+    trees.borrow(_objects_folder(shared.digest))
+    solved = trees.with_changes(base, [*blueprint.reference, *blueprint.hidden])
+    return [shared.digest, storage.put(trees.pack([base, solved], without=[shared.tree]))]
 
 
 def open_packs(packs: Sequence[str]) -> AbstractContextManager[TreeStore]:
-    return git_trees.open_tree_store(map(_unpacked, packs))
+    """Opens a temporary tree store that can read the objects of these stored packs."""
+    return open_tree_store(map(_objects_folder, packs))
 
 
 @contextmanager
 def open_workbench(blueprint: Blueprint, packs: Sequence[str], repository: str) -> Iterator[Workbench]:
-    """A validated task, ready to be worked on or graded."""
-    with open_packs(packs) as holder:
-        bench = create_workbench(holder, blueprint.base_tree, blueprint.harness, repository)
+    """Yields the workbench of a validated task, with its environment built, ready for an agent or for grading."""
+    with open_packs(packs) as trees:
+        bench = create_workbench(trees, blueprint.base_tree, blueprint.harness, repository)
         try:
             bench.prepare()
         except BuildFailed as error:
@@ -49,7 +49,7 @@ def open_workbench(blueprint: Blueprint, packs: Sequence[str], repository: str) 
 
 @contextmanager
 def open_source_workbench(source: Source, blueprint: Blueprint, packs: Sequence[str]) -> Iterator[Workbench]:
-    """The same, where its environment may need the source's own indexes."""
+    """Yields a task's workbench, built from its source's package indexes and cached under its benchmark's name."""
     with (
         cache_users.attributed_to(cache_user(source)),
         indexes.use_indexes(source.indexes()),
@@ -59,15 +59,17 @@ def open_source_workbench(source: Source, blueprint: Blueprint, packs: Sequence[
 
 
 def cache_user(source: Source) -> str:
-    """Returns the name under which caches record this source's benchmark. Sites that share a cache never share one."""
-    # `verify --regrade` reads a repository with no database, so its source is of no benchmark.
+    """Returns the name under which caches record a source's benchmark. It differs between sites that share a cache."""
+    # `verify --regrade` reads a repository with no database, so its source belongs to no benchmark.
     if source.pk is None:
         return cache_users.UNKNOWN_USER
     return digest_of([source.pk, source.benchmark.created_at.timestamp()])[:32]
 
 
-def _unpacked(digest: str) -> Path:
-    return (
-        caches.get_or_build("objects", digest, lambda folder: Repository.create(folder).add_pack(storage.get(digest)))
-        / "objects"
-    )
+def _objects_folder(pack_digest: str) -> Path:
+    """Returns a git objects folder in the cache that holds a stored pack."""
+
+    def unpack(folder: Path) -> None:
+        Repository.create(folder).add_pack(storage.get(pack_digest))
+
+    return caches.get_or_build("objects", pack_digest, unpack) / "objects"

@@ -1,4 +1,4 @@
-"""Trying a task by hand: grading a patch of one's own, or looking around as an agent would."""
+"""The actions for trying a task by hand: grading a patch, and running a command in the agent's sandbox."""
 
 import shlex
 import shutil
@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from benchmarks.tasks import git_objects, recipe_images
 from benchmarks.tasks.grading import grader
-from benchmarks.tasks.models import Task
-from benchmarks.tasks.preparation import task_preparer
+from benchmarks.tasks.models import Task, Validity
+from benchmarks.tasks.preparation.task_preparer import open_preparer
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from fullbench.workspaces.models import Member, Role
@@ -16,13 +16,14 @@ from sandboxes.builds.errors import BuildFailed
 from sandboxes.protocol import Command, CommandResult
 from sandboxes.workbench.base import Workbench
 
-_A_DAY = 86400
+_MAX_COMMAND_SECONDS = 24 * 60 * 60
 
 
 def grade_patch(member: Member, task: Task, patch: bytes) -> grader.Verdict:
+    """Grades a person's patch against a valid task, as an agent's patch would be. Nothing is recorded."""
     member.require(Role.OWNER, task.benchmark.workspace_id)
-    if not task.validation or task.validity != "valid":
-        state = "is invalid" if task.validity == "invalid" else "has not been validated"
+    if not task.validation or task.validity != Validity.VALID:
+        state = "is invalid" if task.validity == Validity.INVALID else "has not been validated"
         step = NextStep("Validate it.", f"fullbench validate {task.benchmark} --commit {task}")
         raise Refusal(Code.NOT_VALID, f"{task} {state}, so no tests decide it.", step)
     blueprint = task.validation.blueprint()
@@ -33,30 +34,37 @@ def grade_patch(member: Member, task: Task, patch: bytes) -> grader.Verdict:
 def run_in_agent_sandbox(
     member: Member, task: Task, argv: Sequence[str], terminal: str = "", capture: bool = False
 ) -> CommandResult:
-    """Runs a command in the agent's sandbox, on our own streams unless they are captured."""
+    """Runs a command in the sandbox that an agent would get, on this process's own streams unless `capture` is set.
+
+    `terminal` is the value of TERM, for a command that needs a terminal.
+    """
     member.require(Role.OWNER, task.benchmark.workspace_id)
-    with _workbench(task) as bench, bench.open_agent_sandbox() as box:
+    with _open_workbench(task) as bench, bench.open_agent_sandbox() as agent:
         variables = dict(bench.harness.variables)
         if terminal:
-            # The sandbox is cut off from our terminal's session, so it gets a terminal of its own.
-            columns, rows = shutil.get_terminal_size()
-            sized = f"stty rows {rows} cols {columns}; exec {shlex.join(argv)}"
-            argv, variables["TERM"] = ["script", "-qec", sized, "/dev/null"], terminal
-        command = Command(argv, variables, seconds=_A_DAY)
-        return box.sandbox.run(command) if capture else box.sandbox.attach(command)
+            variables["TERM"] = terminal
+            argv = _with_own_terminal(argv)
+        command = Command(argv, variables, seconds=_MAX_COMMAND_SECONDS)
+        return agent.sandbox.run(command) if capture else agent.sandbox.attach(command)
+
+
+def _with_own_terminal(argv: Sequence[str]) -> list[str]:
+    """Wraps a command in a new terminal of the same size as ours, since a sandbox is cut off from our session."""
+    columns, rows = shutil.get_terminal_size()
+    return ["script", "-qec", f"stty rows {rows} cols {columns}; exec {shlex.join(argv)}", "/dev/null"]
 
 
 @contextmanager
-def _workbench(task: Task) -> Iterator[Workbench]:
-    if task.validation and task.validity == "valid":
-        with git_objects.open_source_workbench(
-            task.benchmark.source, task.validation.blueprint(), task.validation.packs
-        ) as bench:
+def _open_workbench(task: Task) -> Iterator[Workbench]:
+    """Yields the workbench of a valid task, or else the one that validation would try first."""
+    source = task.benchmark.source
+    if task.validation and task.validity == Validity.VALID:
+        with git_objects.open_source_workbench(source, task.validation.blueprint(), task.validation.packs) as bench:
             yield bench
         return
-    recipe_images.require_image(task.benchmark.source.effective_recipe)
+    recipe_images.require_image(source.effective_recipe)
     try:
-        with task_preparer.preparer(task) as preparer:
-            yield preparer.usual().bench
+        with open_preparer(task) as preparer:
+            yield preparer.prepare_default().bench
     except BuildFailed as error:
         raise Refusal(Code.BUILD_FAILED, f"The environment of {task} does not build.\n{error}") from error

@@ -1,9 +1,13 @@
+"""A task, and what it gathers on its way into a version: specs, a preparation, validations and revisions."""
+
 from collections.abc import Iterable
+from enum import StrEnum
 from typing import Self
 
 from django.db import models
 from django.utils import timezone
 
+from benchmarks.kinds import Kind
 from benchmarks.models import Benchmark
 from benchmarks.tasks.definitions import Blueprint, Definition
 from fullbench.credits.models import BilledJob
@@ -15,48 +19,75 @@ from fullbench.workspaces.models import User
 from mining.models import Commit, Source
 from sandboxes.harness import Harness
 
+# The reason with which a fork's other commits are excluded.
 NOT_ON_THE_PAGE = "It is not a task of the page that this is a fork of."
+
+
+class Validity(StrEnum):
+    """The result of a task's validation."""
+
+    PENDING = "pending"
+    VALID = "valid"
+    INVALID = "invalid"
+    # The job failed, which says nothing about the task.
+    ERROR = "error"
+
+
+class SpecState(StrEnum):
+    """The state of a task's spec."""
+
+    # The task has no spec.
+    NONE = "none"
+    # The spec passed its checks, and awaits approval.
+    CLEAN = "clean"
+    THIN = "thin"
+    LEAKS = "leaks"
+    APPROVED = "approved"
 
 
 class TaskQuerySet(models.QuerySet["Task"]):
     def in_window(self, benchmark: Benchmark) -> Self:
-        """The tasks in the benchmark's window, oldest first."""
-        tasks = self.filter(
-            benchmark=benchmark, commit__reason="", commit__committed_at__range=benchmark.source.window()
-        )
-        related = tasks.select_related("benchmark__source", "commit", "spec", "draft", "validation")
-        return related.order_by("commit__committed_at", "commit_id")
+        """Returns the tasks of the eligible commits in a benchmark's window, oldest first."""
+        window = benchmark.source.window()
+        tasks = self.filter(benchmark=benchmark, commit__reason="", commit__committed_at__range=window)
+        tasks = tasks.select_related("benchmark__source", "commit", "spec", "draft", "validation")
+        return tasks.order_by("commit__committed_at", "commit_id")
 
     def create_missing(self, benchmark: Benchmark) -> Self:
-        """Like `of`, after giving each newly mined eligible commit its task."""
+        """Gives each newly mined eligible commit its task, and returns all the tasks in the benchmark's window."""
         commits = benchmark.source.window_commits().eligible().filter(task=None).values_list("pk", "sha")
-        pinned = set(benchmark.pins.values_list("sha", flat=True)) if benchmark.fork_of else None
-        left_out = {"exclusion": NOT_ON_THE_PAGE, "excluded_at": timezone.now()}
-        new = [
-            Task(benchmark=benchmark, commit_id=pk, **({} if pinned is None or sha in pinned else left_out))
-            for pk, sha in commits
-        ]
-        self.bulk_create(new, ignore_conflicts=True)
+        is_fork = benchmark.kind == Kind.FORK
+        pinned_shas = set(benchmark.pins.values_list("sha", flat=True)) if is_fork else set()
+        now = timezone.now()
+        tasks = []
+        for commit_id, sha in commits:
+            task = Task(benchmark=benchmark, commit_id=commit_id)
+            if is_fork and sha not in pinned_shas:
+                task.exclusion = NOT_ON_THE_PAGE
+                task.excluded_at = now
+            tasks.append(task)
+        self.bulk_create(tasks, ignore_conflicts=True)
         return self.in_window(benchmark)
 
     def for_commits(self, benchmark: Benchmark, shas: Iterable[str]) -> list["Task"]:
-        """By their commits' whole ids."""
+        """Returns the tasks of the commits with these full ids."""
         return list(self.create_missing(benchmark).filter(commit__sha__in=shas))
 
     def get_by_commit(self, benchmark: Benchmark, sha: str) -> "Task":
+        """Returns the task of a commit as a person names it, and refuses a commit that is not eligible."""
         commit = benchmark.source.window_commits().get_by_ref(sha)
         if commit.reason:
-            why = commit.get_reason_display()
-            raise Refusal(Code.NOT_ELIGIBLE, f"{commit} is not eligible: {why}.", "Choose an eligible commit.")
+            message = f"{commit} is not eligible: {commit.get_reason_display()}."
+            raise Refusal(Code.NOT_ELIGIBLE, message, "Choose an eligible commit.")
         return self.create_missing(benchmark).get(commit=commit)
 
 
 class Task(models.Model):
-    """An eligible commit on its way into a version."""
+    """An eligible commit on its way into a version. It is ready once its spec is approved and it is valid."""
 
     benchmark = models.ForeignKey(Benchmark, models.CASCADE, related_name="tasks")
     commit = models.OneToOneField(Commit, models.CASCADE)
-    # The newest of each.
+    # Each of these three points at the task's newest row of its kind.
     spec = models.ForeignKey("Spec", models.SET_NULL, null=True, related_name="+")
     draft = models.ForeignKey("Draft", models.SET_NULL, null=True, related_name="+")
     validation = models.ForeignKey("Validation", models.SET_NULL, null=True, related_name="+")
@@ -71,18 +102,19 @@ class Task(models.Model):
         return str(self.commit)
 
     @property
-    def validity(self) -> str:
-        """valid, invalid, error or pending."""
-        return self.validation.verdict if self.validation else "pending"
+    def validity(self) -> Validity:
+        return self.validation.verdict if self.validation else Validity.PENDING
 
-    def show_check(self, name: str) -> None:
-        """Records which check its running validation is at, for whoever is waiting for it."""
+    def record_current_check(self, name: str) -> None:
+        """Records which check the task's running validation has reached, for whoever is waiting for it."""
         self.validations.filter(state=JobState.RUNNING).update(current_check=name)
 
-    def pinned(self) -> Definition | None:
-        """For a fork, how its page defines it; or for an import, how its folder does."""
-        is_pinned = self.benchmark.fork_of or self.commit.label
-        pin = self.benchmark.pins.filter(sha=self.commit.sha).first() if is_pinned else None
+    def pinned_definition(self) -> Definition | None:
+        """Returns the definition that a fork's page or an import gave this task, or None if it has none."""
+        is_imported = bool(self.commit.label)
+        if self.benchmark.kind != Kind.FORK and not is_imported:
+            return None
+        pin = self.benchmark.pins.filter(sha=self.commit.sha).first()
         return Definition.model_validate_json(storage.get(pin.digest)) if pin else None
 
 
@@ -98,7 +130,7 @@ class Pin(models.Model):
 
 
 class Spec(models.Model):
-    """One wording of a task's statement. An edit makes a new row."""
+    """One wording of a task's statement, with the results of its checks. An edit makes a new row."""
 
     class Origin(models.TextChoices):
         COMMIT_MESSAGE = "commit_message", "from the commit message"
@@ -113,7 +145,9 @@ class Spec(models.Model):
     origin = models.CharField(max_length=20, choices=Origin)
     drafted_by = models.TextField(blank=True, help_text="The model, as PROVIDER:MODEL.")
     caveat = models.TextField(blank=True, help_text="What a draft had to do without.")
+    # The JSON of each `specs.leaks.Leak` in the text.
     leaks = models.JSONField(default=list)
+    # The text says too little to act on.
     is_thin = models.BooleanField()
     created_at = models.DateTimeField(auto_now_add=True)
     created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
@@ -127,14 +161,19 @@ class Spec(models.Model):
         ]
 
     @property
-    def state(self) -> str:
-        """approved, leaks, thin or clean."""
-        return "approved" if self.approved_at else "leaks" if self.leaks else "thin" if self.is_thin else "clean"
+    def state(self) -> SpecState:
+        if self.approved_at:
+            return SpecState.APPROVED
+        if self.leaks:
+            return SpecState.LEAKS
+        return SpecState.THIN if self.is_thin else SpecState.CLEAN
 
 
 class Draft(Job):
+    """A job that writes a task's first spec, with a model if there is a key that may pay for one."""
+
     task = models.ForeignKey(Task, models.CASCADE, related_name="drafts")
-    may_spend = models.BooleanField(default=True, help_text="On a key of the workspace's, as whoever asked was told.")
+    may_spend = models.BooleanField(default=True, help_text="A person has confirmed its cost on the workspace's key.")
     cap_microdollars = models.BigIntegerField(
         null=True, help_text="It pauses before its benchmark's drafts might cost the workspace more than this in all."
     )
@@ -144,25 +183,30 @@ class Draft(Job):
 
 
 class DeletedDraft(models.Model):
-    """What a deleted benchmark's draft cost the operator, so that deleting frees none of the month's budget."""
+    """The operator's cost of a deleted benchmark's draft, kept so that deleting frees none of the month's budget."""
 
-    created_at = models.DateTimeField(help_text="The draft's own.")
+    created_at = models.DateTimeField(help_text="When the draft was created.")
     operator_microdollars = models.BigIntegerField()
 
 
 class Preparation(Job):
+    """A job that writes a task's harness and builds its environment ahead of validation."""
+
     task = models.OneToOneField(Task, models.CASCADE)
     harness_digest = models.CharField(max_length=64, blank=True, help_text="What validation tries first, if it built.")
-    log = models.TextField(blank=True, help_text="Of a build that failed.")
+    log = models.TextField(blank=True, help_text="The log of a build that failed.")
 
     def harness(self) -> Harness:
         return Harness.model_validate_json(storage.get(self.harness_digest))
 
 
 class Validation(BilledJob):
+    """A job that runs the checks on a task, and their results. The task is valid if it ends with a blueprint."""
+
     task = models.ForeignKey(Task, models.CASCADE, related_name="validations")
     checks = models.JSONField(default=list, help_text="Each check that was reached: its name, result and log.")
-    current_check = models.CharField(max_length=20, blank=True, db_default="", help_text="The last that was begun.")
+    current_check = models.CharField(max_length=20, blank=True, db_default="", help_text="The last check to start.")
+    # The tests that were found to be flaky, and so decide nothing.
     dropped_tests = models.JSONField(default=list)
     strength = models.PositiveSmallIntegerField(null=True, help_text="How many broken fixes the tests caught.")
     seconds = models.FloatField(null=True)
@@ -177,26 +221,28 @@ class Validation(BilledJob):
         return f"of task {self.task} in {self.task.benchmark}"
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Validity:
         if self.state == JobState.DONE:
-            return "valid" if self.blueprint_digest else "invalid"
-        return "error" if self.state == JobState.FAILED else "pending"
+            return Validity.VALID if self.blueprint_digest else Validity.INVALID
+        return Validity.ERROR if self.state == JobState.FAILED else Validity.PENDING
 
     @property
     def failed_check(self) -> dict[str, str] | None:
+        """The JSON of the check that made the task invalid, if one did."""
         return next((check for check in self.checks if check["result"] == "failed"), None)
 
     @property
     def failure_summary(self) -> str:
-        """Why it is not valid."""
-        return f"{check['name']}: {check['summary']}" if (check := self.failed_check) else self.error
+        """The reason why the task is not valid: its failed check, or else the job's error."""
+        check = self.failed_check
+        return f"{check['name']}: {check['summary']}" if check else self.error
 
     def blueprint(self) -> Blueprint:
         return Blueprint.model_validate_json(storage.get(self.blueprint_digest))
 
 
 class Revision(models.Model):
-    """A statement and a blueprint, together and for good. Its definition is the stored file of that digest."""
+    """A task's statement and blueprint, fixed for good. Its definition is the stored file with that digest."""
 
     benchmark = models.ForeignKey(Benchmark, models.CASCADE, related_name="revisions")
     digest = models.CharField(max_length=64)
@@ -212,9 +258,10 @@ class Revision(models.Model):
 
 
 class Lock(models.Model):
-    """The environment that some declared dependencies were resolved to, for later commits to share."""
+    """The environment that a commit's declared dependencies were resolved to, kept for later commits to share."""
 
     source = models.ForeignKey(Source, models.CASCADE, related_name="locks")
+    # The digest of the recipe's `declared_dependencies`.
     declared = models.CharField(max_length=64)
     as_of = models.DateTimeField()
     environment = models.JSONField()
@@ -224,7 +271,7 @@ class Lock(models.Model):
 
 
 class SharedPack(models.Model):
-    """One whole tree of a source. Each task stores only the objects that this lacks."""
+    """A stored git pack with one whole tree of a source. Each task stores only the objects that this pack lacks."""
 
     source = models.OneToOneField(Source, models.CASCADE)
     tree = models.CharField(max_length=64)

@@ -1,7 +1,7 @@
-"""A task's commit, read from the mirror."""
+"""Reads a task's commit from the mirror of its repository."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from benchmarks.tasks import git_objects
 from fullbench.errors import Fault, Refusal
@@ -13,38 +13,49 @@ from mining.models import Commit, Source
 from sandboxes.recipes.protocol import Project
 
 
+@contextmanager
+def open_commit(source: Source, commit: Commit) -> Iterator[tuple[Repository, Project]]:
+    """Yields the mirror, and the project's files around a commit. What the block caches is recorded as the source's."""
+    mirror = _mirror_with(source, commit)
+    tag = _nearest_version_tag(mirror, commit.parent)
+    old_tree, new_tree = project_trees(mirror, source, commit)
+    with (
+        cache_users.attributed_to(git_objects.cache_user(source)),
+        mirror.files(old_tree) as before,
+        mirror.files(new_tree) as after,
+    ):
+        yield mirror, Project(before, after, commit.committed_at, tag, commit.test_files, commit.code_files)
+
+
 def diff(source: Source, commit: Commit) -> bytes:
-    mirror = _mirror(source, commit)
-    return mirror.diff(*trees(mirror, source, commit))
+    """Returns a commit's whole diff, tests included."""
+    mirror = _mirror_with(source, commit)
+    return mirror.diff(*project_trees(mirror, source, commit))
 
 
 def diff_or_error_text(source: Source, commit: Commit) -> bytes:
-    """Or a sentence in its place, since a task can be read without it."""
+    """Returns a commit's diff for display, or a sentence that says why it cannot be read."""
     try:
         return diff(source, commit)
     except (Refusal, Fault) as error:
         return f"The change cannot be shown just now. {error}".encode()
 
 
-@contextmanager
-def open_commit(source: Source, commit: Commit) -> Iterator[tuple[Repository, Project]]:
-    """Whatever is put in the cache within the block is recorded as this source's."""
-    mirror, tag = _mirror(source, commit), ""
-    with suppress(ProcessFailed):
-        tag = mirror.text("describe", "--tags", "--abbrev=0", "--match=*[0-9]*", commit.parent)
-    old, new = trees(mirror, source, commit)
-    user = git_objects.cache_user(source)
-    with cache_users.attributed_to(user), mirror.files(old) as before, mirror.files(new) as after:
-        yield mirror, Project(before, after, commit.committed_at, tag, commit.test_files, commit.code_files)
+def project_trees(mirror: Repository, source: Source, commit: Commit) -> tuple[str, str]:
+    """Returns the ids of the project's tree before and after a commit. A folder that does not exist yet is empty."""
+    folder = source.parsed_settings.folder
+    query = f"{commit.parent}:{folder}\n{commit.sha}:{folder}\n"
+    rows = [line.split() for line in mirror.text("cat-file", "--batch-check", stdin=query.encode()).split("\n")]
+    old_tree, new_tree = (row[0] if row[1] == "tree" else mirror.text("mktree") for row in rows)
+    return old_tree, new_tree
 
 
-def trees(mirror: Repository, source: Source, commit: Commit) -> tuple[str, str]:
-    """The project's, before the change and after it. A folder that is not there yet is empty."""
-    wanted = "".join(f"{sha}:{source.parsed_settings.folder}\n" for sha in (commit.parent, commit.sha))
-    rows = [row.split() for row in mirror.text("cat-file", "--batch-check", stdin=wanted.encode()).split("\n")]
-    old, new = (row[0] if row[1] == "tree" else mirror.text("mktree") for row in rows)
-    return old, new
+def _nearest_version_tag(mirror: Repository, sha: str) -> str:
+    try:
+        return mirror.text("describe", "--tags", "--abbrev=0", "--match=*[0-9]*", sha)
+    except ProcessFailed:
+        return ""
 
 
-def _mirror(source: Source, commit: Commit) -> Repository:
+def _mirror_with(source: Source, commit: Commit) -> Repository:
     return mirrors.mirror_with_commit(source.repository, commit.sha, source.history_since(commit), source.access())

@@ -1,6 +1,6 @@
-"""Splitting a commit into hidden tests and a reference patch, and fixing how it is built and tested."""
+"""Has a recipe write a commit's harness, and splits the commit into hidden tests and a reference patch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
@@ -15,101 +15,122 @@ from mining.models import Source
 from sandboxes.builds import indexes
 from sandboxes.builds.errors import BuildFailed
 from sandboxes.harness import Environment, Harness, literal_patterns, path_matcher
-from sandboxes.recipes import project_files
-from sandboxes.recipes.protocol import Loss, Project, Recipe
-from sandboxes.workbench import git_trees
+from sandboxes.recipes.project_files import find_test_data
+from sandboxes.recipes.protocol import FallbackCause, FileKind, Project, Recipe
 from sandboxes.workbench.base import Workbench
 from sandboxes.workbench.factory import create_workbench
-from sandboxes.workbench.git_trees import TreeStore
+from sandboxes.workbench.git_trees import TreeStore, open_tree_store
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedTask:
+    """A commit with one choice of harness, ready to be validated."""
+
     recipe: Recipe
     project: Project
     bench: Workbench
-    # It names no tests yet, unless it is pinned.
+    # The blueprint names no deciding tests yet, unless the task is pinned.
     blueprint: Blueprint
     test_files: list[str]
+    # The source files that the reference patch changes.
     code_files: list[str]
-    # Is told the name of each check as validation comes to it.
-    show_check: Callable[[str], object]
 
 
 @dataclass(frozen=True)
-class Preparer:
+class TaskPreparer:
+    """A commit that is open for preparation, with any of the harnesses that its recipe can offer."""
+
     source: Source
     recipe: Recipe
     project: Project
-    holder: TreeStore
-    base: str
+    trees: TreeStore
+    base_tree: str
     changes: list[Change]
-    # If the task was prepared ahead of time.
-    fixed: Harness | None
-    # If it is a fork's, or an import that brought its own.
-    pinned: Blueprint | None
-    show_check: Callable[[str], object]
+    # The harness of an earlier preparation job.
+    saved_harness: Harness | None
+    # The blueprint of a fork's task, or of an import that brought its own.
+    pinned_blueprint: Blueprint | None
 
-    def usual(self) -> Prepared:
-        """Raises BuildFailed."""
-        if not self.pinned:
-            return self.prepared_with(self.fixed or self.usual_harness())
-        # That gives the holder the runner's settings, which the repository does not have as files.
-        made = self.prepared_with(self.pinned.harness)
-        return replace(made, bench=self._bench(self.pinned.harness), blueprint=self.pinned)
+    def prepare_default(self) -> PreparedTask:
+        """Prepares the task with its pinned or saved harness, or else with its recipe's first. Raises BuildFailed."""
+        if not self.pinned_blueprint:
+            return self.prepare_with(self.saved_harness or self.default_harness())
+        # This also adds the runner's settings to the tree store, since the repository does not have them as files.
+        prepared = self.prepare_with(self.pinned_blueprint.harness)
+        return replace(prepared, bench=self._workbench(self.pinned_blueprint.harness), blueprint=self.pinned_blueprint)
 
-    def usual_harness(self) -> Harness:
-        return self.pinned.harness if self.pinned else self.recipe.harness(self.project, self._environment(shared=True))
+    def default_harness(self) -> Harness:
+        """Returns the pinned harness, or else the recipe's first choice. Raises BuildFailed."""
+        if self.pinned_blueprint:
+            return self.pinned_blueprint.harness
+        return self.recipe.harness(self.project, self._locked_environment(share_earlier=True))
 
-    def mended(self, unbuilt: Prepared, log: str) -> Prepared | None:
-        """Without the dependencies that can no longer be fetched. Later commits share that."""
-        if not (environment := self.recipe.mended(unbuilt.blueprint.harness.environment, log)):
+    def prepare_without_unfetchable(self, failed: PreparedTask, build_log: str) -> PreparedTask | None:
+        """Prepares the task without the packages that its build could not fetch, or returns None if there are none.
+
+        The relaxed lock is saved, so that later commits share it.
+        """
+        environment = self.recipe.drop_unfetchable(failed.blueprint.harness.environment, build_log)
+        if not environment:
             return None
         self.source.locks.update_or_create(
-            declared=digest_of(self.recipe.declared(self.project)),
-            as_of=self.project.date,
-            defaults={"environment": environment.as_json()},
+            declared=self._declared_digest(), as_of=self.project.date, defaults={"environment": environment.as_json()}
         )
-        return self.prepared_with(self.recipe.harness(self.project, environment))
+        return self.prepare_with(self.recipe.harness(self.project, environment))
 
-    def others(self, first: Prepared, loss: Loss) -> Iterator[Prepared]:
-        """What else to try when the usual way is lost: the recipe's second tries, then dependencies of the very day."""
-        environment = first.blueprint.harness.environment
-        yield from map(self.prepared_with, self.recipe.second_tries(self.project, environment, loss))
+    def prepare_fallbacks(self, failed: PreparedTask, cause: FallbackCause) -> Iterator[PreparedTask]:
+        """Yields the task with each of the recipe's fallback harnesses, then with dependencies of its very date."""
+        failed_environment = failed.blueprint.harness.environment
+        yield from map(self.prepare_with, self.recipe.fallback_harnesses(self.project, failed_environment, cause))
         with suppress(BuildFailed):
-            if (own := self._environment(shared=False)) != environment:
-                yield self.prepared_with(self.recipe.harness(self.project, own))
+            environment = self._locked_environment(share_earlier=False)
+            if environment != failed_environment:
+                yield self.prepare_with(self.recipe.harness(self.project, environment))
 
-    def prepared_with(self, harness: Harness) -> Prepared:
-        recipe, project = self.recipe, self.project
-        data = project_files.test_data(project, [change.path for change in self.changes], recipe.classify)
-        harness = harness.model_copy(update={"protected": harness.protected + literal_patterns(data)})
-        if not self.pinned:
-            harness = safeguards.add_safeguards(harness, recipe, project, self.changes)
-        # What stays as in the base tree is left in the reference, from which grading drops it as from any patch.
-        is_protected, stays = path_matcher(harness.protected), path_matcher(recipe.from_base)
-        hidden = [change for change in self.changes if is_protected(change.path) and not stays(change.path)]
-        settings = [self.holder.add_file(path, content) for path, content in recipe.runner_settings(project).items()]
-        blueprint = Blueprint(
-            base_tree=self.base,
-            hidden=(*hidden, *settings),
-            reference=tuple(change for change in self.changes if change not in hidden),
-            harness=harness,
+    def prepare_with(self, harness: Harness) -> PreparedTask:
+        """Fits a harness to the commit, and makes the commit's changes to protected files its hidden tests."""
+        test_data = find_test_data(self.project, [change.path for change in self.changes], self.recipe.classify)
+        harness = harness.model_copy(update={"protected": harness.protected + literal_patterns(test_data)})
+        if not self.pinned_blueprint:
+            harness = safeguards.add_safeguards(harness, self.recipe, self.project, self.changes)
+
+        is_protected = path_matcher(harness.protected)
+        is_base_only = path_matcher(self.recipe.base_only_paths)
+        # A change to a base-only path is left in the reference, from which grading drops it as from any patch.
+        hidden = [change for change in self.changes if is_protected(change.path) and not is_base_only(change.path)]
+        reference = [change for change in self.changes if change not in hidden]
+        for path, content in self.recipe.runner_settings(self.project).items():
+            hidden.append(self.trees.add_file(path, content))
+        return PreparedTask(
+            recipe=self.recipe,
+            project=self.project,
+            bench=self._workbench(harness),
+            blueprint=Blueprint(
+                base_tree=self.base_tree, hidden=tuple(hidden), reference=tuple(reference), harness=harness
+            ),
+            test_files=list(self.project.tests),
+            code_files=[change.path for change in reference if self.recipe.classify(change.path) != FileKind.OTHER],
         )
-        code = [change.path for change in blueprint.reference if recipe.classify(change.path) != "other"]
-        return Prepared(recipe, project, self._bench(harness), blueprint, list(project.tests), code, self.show_check)
 
-    def _bench(self, harness: Harness) -> Workbench:
-        return create_workbench(self.holder, self.base, harness, self.source.repository)
+    def _workbench(self, harness: Harness) -> Workbench:
+        return create_workbench(self.trees, self.base_tree, harness, self.source.repository)
 
-    def _environment(self, shared: bool) -> Environment:
-        """A commit shares the latest resolution of its declared dependencies that is not from its future."""
-        declared, date = digest_of(self.recipe.declared(self.project)), self.project.date
+    def _declared_digest(self) -> str:
+        return digest_of(self.recipe.declared_dependencies(self.project))
+
+    def _locked_environment(self, share_earlier: bool) -> Environment:
+        """Returns the saved lock of the commit's dependencies as of its date, and resolves them if there is none.
+
+        With `share_earlier`, the latest lock of the same dependencies from an earlier date will do.
+        """
+        declared = self._declared_digest()
+        date = self.project.date
         locks = self.source.locks.filter(declared=declared)
+        locks = locks.filter(as_of__lte=date) if share_earlier else locks.filter(as_of=date)
         with caches.locked(caches.folder("resolving") / declared):
-            lock = (locks.filter(as_of__lte=date) if shared else locks.filter(as_of=date)).order_by("as_of").last()
+            lock = locks.order_by("as_of").last()
             if lock is None:
-                resolved = {"environment": self.recipe.resolve(self.project).as_json()}
+                resolved = {"environment": self.recipe.resolve_environment(self.project).as_json()}
                 lock, _ = Lock.objects.get_or_create(
                     source=self.source, declared=declared, as_of=date, defaults=resolved
                 )
@@ -117,19 +138,24 @@ class Preparer:
 
 
 @contextmanager
-def preparer(task: Task) -> Iterator[Preparer]:
-    source, commit = task.benchmark.source, task.commit
+def open_preparer(task: Task) -> Iterator[TaskPreparer]:
+    """Yields the preparer of a task's commit. Builds within the block use its source's package indexes."""
+    source = task.benchmark.source
     with (
-        upstream.open_commit(source, commit) as (mirror, project),
-        git_trees.open_tree_store([mirror.objects]) as holder,
+        upstream.open_commit(source, task.commit) as (mirror, project),
+        open_tree_store([mirror.objects]) as trees,
         indexes.use_indexes(source.indexes()),
     ):
-        base, solved = upstream.trees(mirror, source, commit)
-        changes = mirror.changes(base, solved)
-        earlier = Preparation.objects.filter(task=task).exclude(harness_digest="").first()
-        fixed = earlier.harness() if earlier else None
-        pinned = definition.blueprint if (definition := task.pinned()) else None
-        show_check = task.show_check
-        yield Preparer(
-            source, source.recipe_for_commit(commit), project, holder, base, changes, fixed, pinned, show_check
+        base_tree, solved_tree = upstream.project_trees(mirror, source, task.commit)
+        preparation = Preparation.objects.filter(task=task).exclude(harness_digest="").first()
+        pinned = task.pinned_definition()
+        yield TaskPreparer(
+            source=source,
+            recipe=source.recipe_for_commit(task.commit),
+            project=project,
+            trees=trees,
+            base_tree=base_tree,
+            changes=mirror.changes(base_tree, solved_tree),
+            saved_harness=preparation.harness() if preparation else None,
+            pinned_blueprint=pinned.blueprint if pinned else None,
         )

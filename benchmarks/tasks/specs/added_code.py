@@ -1,30 +1,44 @@
-"""What a change adds to a file, as the words and signs by which a quotation of it can be known. Pure."""
+"""Reduces the code that a commit adds to sequences of tokens, by which a quotation of it can be recognised."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import groupby, pairwise
-from typing import Literal
 
 from pygments.lexers import TextLexer, find_lexer_class_for_filename
 from pygments.token import Comment, String
 
+# A token is a word or a sign. Quotes, backslashes and semicolons are not tokens.
 TOKEN = re.compile(r"""\w+|[^\w\s'"`‘’“”\\;]""")
 
-# So many words and signs in a row are a quotation, wherever the lines break.
-_RUN = 12
-# A longer line is known by its start.
-_LONGEST = 100
-# Some lexers take quadratic time on one line. A line of more characters than this is taken as code, and not lexed.
-_WIDEST = 2000
+# This many tokens in a row are a quotation, wherever the lines break.
+_RUN_LENGTH = 12
+# A line with more tokens is recognised by its start.
+_MAX_LINE_TOKENS = 100
+# Some lexers take quadratic time on one line. A line with more characters is taken as code, and is not lexed.
+_MAX_LEXED_LINE_LENGTH = 2000
 _OPENS_SIGNATURE = re.compile(r"\s*(?:(?:export|default|async)\s+)*(?:def|class|function|interface)\b|\s*@[\w.]+\s*$")
 _IMPORT = re.compile(r"\s*(?:import\b|from\s+\S+\s+import\b)")
+_BODY_AFTER_SIGNATURE = re.compile(r"\)\s*+(?:->[^:]{1,300})?[:{]\s*+(\S.*)")
 # A name, a bare call, a keyword argument or a typed field.
-_NAME = re.compile(r"[\w.]+(?:\(\)?)?[,:]?|\w+=[\w.-]*,|[\w.]+: ?[\w.\[\], |]+")
-# Of those, what an interface might list one to a line.
-_LISTED = re.compile(r"[\w.]+[,:]?|\w+\(\)|\w+\??: ?[\w.\[\], |]*[\w\]]")
+_BARE_NAME = re.compile(r"[\w.]+(?:\(\)?)?[,:]?|\w+=[\w.-]*,|[\w.]+: ?[\w.\[\], |]+")
+# The forms of a name that a description of an interface might list one to a line.
+_LISTED_NAME = re.compile(r"[\w.]+[,:]?|\w+\(\)|\w+\??: ?[\w.\[\], |]*[\w\]]")
 _NOT_PROSE = re.compile(r"[$=|^*+<>\[\]&]")
+
+Tokens = tuple[str, ...]
+
+
+class Role(Enum):
+    """The part that a line plays in its file."""
+
+    LOGIC = auto()
+    # A comment, a docstring or a blank line.
+    COMMENT = auto()
+    IMPORT = auto()
+    SIGNATURE = auto()
 
 
 @dataclass(frozen=True)
@@ -34,112 +48,147 @@ class _Token:
 
 
 @dataclass(frozen=True)
-class Line:
+class AddedLine:
+    """A line that a commit adds to a file."""
+
     # Lines that were added next to each other have the same hunk.
     hunk: int
-    words: tuple[str, ...]
-    role: Literal["logic", "comment", "import", "signature"]
-    # Its tokens, less comments, docstrings, imports and signatures.
+    tokens: Tokens
+    role: Role
+    # The line's tokens without comments, docstrings, imports and signatures.
     logic: Sequence[_Token]
 
 
-def added_lines(path: str, old: str, new: str) -> list[Line]:
-    old, new = (text.replace("\r\n", "\n") for text in (old, new))
-    hunks = _hunks(old.split("\n"), new.split("\n"))
-    lines, depth = [], 0
-    role: Literal["logic", "comment", "import", "signature"] = "logic"
-    for row, (text, tokens) in enumerate(zip(new.split("\n"), _lexed(path, new), strict=True)):
-        if tokens and not depth:
-            role = "import" if _IMPORT.match(text) else "signature" if _OPENS_SIGNATURE.match(text) else "logic"
+def added_lines(path: str, old: str, new: str) -> list[AddedLine]:
+    """Returns the lines that the new text of a file adds to its old text."""
+    old_lines = old.replace("\r\n", "\n").split("\n")
+    new_lines = new.replace("\r\n", "\n").split("\n")
+    hunks = _added_rows(old_lines, new_lines)
+    added = []
+    role = Role.LOGIC
+    # An import or a signature goes on until its brackets close.
+    open_brackets = 0
+    for row, (text, tokens) in enumerate(zip(new_lines, _lex(path, new_lines), strict=True)):
+        if tokens and not open_brackets:
+            role = _role_of(text)
         logic = tokens
-        if tokens and role != "logic":
-            code = [token.text for token in tokens if not token.in_string]
-            depth = max(0, depth + code.count("(") - code.count(")"))
-            # A body on the signature's own line is still logic.
-            body = re.search(r"\)\s*+(?:->[^:]{1,300})?[:{]\s*+(\S.*)", text) if not depth else None
-            logic = [_Token(word, False) for word in TOKEN.findall(body[1].partition("#")[0])] if body else []
+        if tokens and role != Role.LOGIC:
+            code = _outside_strings(tokens)
+            open_brackets = max(0, open_brackets + code.count("(") - code.count(")"))
+            logic = [] if open_brackets else _body_on_signature_line(text)
         if row in hunks:
-            lines.append(Line(hunks[row], tuple(TOKEN.findall(text)), role if tokens else "comment", logic))
-    return lines
+            added.append(AddedLine(hunks[row], tuple(TOKEN.findall(text)), role if tokens else Role.COMMENT, logic))
+    return added
 
 
-def runs(lines: Iterable[Line]) -> Iterator[tuple[str, ...]]:
-    """Each line of logic, and each run within a hunk's logic."""
+def quotable_sequences(lines: Iterable[AddedLine]) -> Iterator[Tokens]:
+    """Yields the token sequences that count as a quotation anywhere: each line of logic, and each long run of it."""
     for _, hunk in groupby(lines, key=lambda line: line.hunk):
-        tokens: list[_Token] = []
+        hunk_logic: list[_Token] = []
         for line in hunk:
-            tokens += line.logic
-            words = tuple(token.text for token in line.logic)
-            if len(words) >= 3 and _is_code(line.logic, 2) and not _matches(_NAME, words):
-                yield words[:_LONGEST]
-        for at in range(len(tokens) - _RUN + 1):
-            if _is_code(tokens[at : at + _RUN], 4):
-                yield tuple(token.text for token in tokens[at : at + _RUN])
+            hunk_logic += line.logic
+            tokens = tuple(token.text for token in line.logic)
+            if len(tokens) >= 3 and _is_code(line.logic, min_tokens=2) and not _is_name(_BARE_NAME, tokens):
+                yield tokens[:_MAX_LINE_TOKENS]
+        for start in range(len(hunk_logic) - _RUN_LENGTH + 1):
+            run = hunk_logic[start : start + _RUN_LENGTH]
+            if _is_code(run, min_tokens=4):
+                yield tuple(token.text for token in run)
 
 
-def whole_lines(lines: Iterable[Line]) -> Iterator[Line]:
-    """Those that show a hunk to have been pasted: all but names, signatures and messages."""
+def quotable_lines(lines: Iterable[AddedLine]) -> Iterator[AddedLine]:
+    """Yields the lines that show pasting if a spec has them as whole lines: all but names, signatures and messages."""
     for line in lines:
-        is_long_enough = sum(word[0].isalnum() or word[0] == "_" for word in line.words) >= 2
-        is_message = _is_only_a_string(line.logic) and not _NOT_PROSE.search("".join(line.words))
-        if is_long_enough and line.role != "signature" and not is_message and not _matches(_LISTED, line.words):
+        word_count = sum(token[0].isalnum() or token[0] == "_" for token in line.tokens)
+        is_message = _is_only_a_string(line.logic) and not _NOT_PROSE.search("".join(line.tokens))
+        if (
+            word_count >= 2
+            and line.role != Role.SIGNATURE
+            and not is_message
+            and not _is_name(_LISTED_NAME, line.tokens)
+        ):
             yield line
 
 
-def _hunks(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
+def _role_of(text: str) -> Role:
+    if _IMPORT.match(text):
+        return Role.IMPORT
+    return Role.SIGNATURE if _OPENS_SIGNATURE.match(text) else Role.LOGIC
+
+
+def _body_on_signature_line(text: str) -> list[_Token]:
+    """Returns the tokens of a function's body where that is on the same line as its signature."""
+    body = _BODY_AFTER_SIGNATURE.search(text)
+    return _as_code(body[1].partition("#")[0]) if body else []
+
+
+def _added_rows(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
     """Returns, for each added row, the first row of its hunk.
 
     This is Heckel's method, which takes linear time. A line that each side has once is unchanged, and so are the equal
     lines next to an unchanged one. The places before the first line and after the last count as unchanged lines.
     """
-    in_old, in_new = Counter(old), Counter(new)
-    old_rows = {line: row for row, line in enumerate(old)}
-    was_at = {row: old_rows[line] for row, line in enumerate(new) if in_old[line] == in_new[line] == 1}
-    was_at |= {-1: -1, len(new): len(old)}
-    taken = set(was_at.values())
+    old_counts = Counter(old)
+    new_counts = Counter(new)
+    old_row_of_line = {line: row for row, line in enumerate(old)}
+    # The old row of each new row that is unchanged.
+    unchanged = {
+        row: old_row_of_line[line] for row, line in enumerate(new) if old_counts[line] == new_counts[line] == 1
+    }
+    unchanged |= {-1: -1, len(new): len(old)}
+    matched_old_rows = set(unchanged.values())
     for rows, step in ((range(len(new)), 1), (range(len(new) - 1, -1, -1), -1)):
         for row in rows:
-            if row not in was_at and row - step in was_at:
-                beside = was_at[row - step] + step
-                if beside not in taken and old[beside] == new[row]:
-                    was_at[row] = beside
-                    taken.add(beside)
+            if row not in unchanged and row - step in unchanged:
+                old_row = unchanged[row - step] + step
+                if old_row not in matched_old_rows and old[old_row] == new[row]:
+                    unchanged[row] = old_row
+                    matched_old_rows.add(old_row)
     hunks: dict[int, int] = {}
     for row in range(len(new)):
-        if row not in was_at:
+        if row not in unchanged:
             hunks[row] = hunks.get(row - 1, row)
     return hunks
 
 
-def _matches(name: re.Pattern[str], words: Sequence[str]) -> bool:
-    has_spaces = any(one.isidentifier() and other.isidentifier() for one, other in pairwise(words))
-    return not has_spaces and bool(name.fullmatch("".join(words).replace(":", ": ").strip()))
+def _is_name(pattern: re.Pattern[str], tokens: Sequence[str]) -> bool:
+    has_spaces = any(left.isidentifier() and right.isidentifier() for left, right in pairwise(tokens))
+    return not has_spaces and bool(pattern.fullmatch("".join(tokens).replace(":", ": ").strip()))
 
 
 def _is_only_a_string(tokens: Sequence[_Token]) -> bool:
-    code = [token.text for token in tokens if not token.in_string]
+    code = _outside_strings(tokens)
     return len(code) < len(tokens) and bool(re.fullmatch(r"[_f(),]*", "".join(code)))
 
 
-def _is_code(tokens: Sequence[_Token], fewest: int) -> bool:
-    """A message's exact text may be given, and plain words may be a coincidence."""
-    code = [token.text for token in tokens if not token.in_string]
-    signs = [word for word in code if not word[0].isalnum() and word[0] not in "_.,"]
-    if len(code) < fewest or _is_only_a_string(tokens):
+def _is_code(tokens: Sequence[_Token], min_tokens: int) -> bool:
+    """Tells whether tokens are plainly code. A spec may give a message's text, and plain words may match by chance."""
+    code = _outside_strings(tokens)
+    if len(code) < min_tokens or _is_only_a_string(tokens):
         return False
-    return bool(signs or code[0] in ("return", "raise", "assert"))
+    has_signs = any(not token[0].isalnum() and token[0] not in "_.," for token in code)
+    return has_signs or code[0] in ("return", "raise", "assert")
 
 
-def _lexed(path: str, source: str) -> list[list[_Token]]:
-    """Each line's tokens, less comments and docstrings. A regular expression is code, not a string."""
-    texts = source.split("\n")
-    lines = [[_Token(word, False) for word in TOKEN.findall(text)] if len(text) > _WIDEST else [] for text in texts]
-    source = "\n".join("" if len(text) > _WIDEST else text for text in texts)
-    lexer, row = (find_lexer_class_for_filename(path) or TextLexer)(), 0
+def _outside_strings(tokens: Sequence[_Token]) -> list[str]:
+    return [token.text for token in tokens if not token.in_string]
+
+
+def _as_code(text: str) -> list[_Token]:
+    return [_Token(token, in_string=False) for token in TOKEN.findall(text)]
+
+
+def _lex(path: str, lines: Sequence[str]) -> list[list[_Token]]:
+    """Returns each line's tokens, without comments and docstrings. A regular expression is code, not a string."""
+    tokens = [_as_code(line) if len(line) > _MAX_LEXED_LINE_LENGTH else [] for line in lines]
+    source = "\n".join("" if len(line) > _MAX_LEXED_LINE_LENGTH else line for line in lines)
+    lexer = (find_lexer_class_for_filename(path) or TextLexer)()
+    row = 0
     for _, kind, value in lexer.get_tokens_unprocessed(source):
-        for offset, piece in enumerate(value.split("\n")):
-            if kind not in String.Doc and (kind not in Comment or kind in Comment.Preproc):
-                in_string = kind in String and kind not in String.Regex
-                lines[row + offset] += [_Token(word, in_string) for word in TOKEN.findall(piece)]
+        is_comment = kind in String.Doc or (kind in Comment and kind not in Comment.Preproc)
+        if not is_comment:
+            in_string = kind in String and kind not in String.Regex
+            for offset, piece in enumerate(value.split("\n")):
+                tokens[row + offset] += [_Token(token, in_string) for token in TOKEN.findall(piece)]
         row += value.count("\n")
-    return lines
+    return tokens

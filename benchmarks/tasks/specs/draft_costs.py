@@ -1,4 +1,4 @@
-"""What drafting with a model costs: its estimate, its budget, and the count of what it has spent."""
+"""Estimates what drafting with a model costs, and keeps it within the workspace's or the operator's budget."""
 
 from collections.abc import Callable
 
@@ -19,7 +19,8 @@ from fullbench.util.text import format_count, format_dollars
 from fullbench.util.values import Value
 
 DEFAULT_BUDGET_MICRODOLLARS = 100 * 10**6
-SPENT = "The next draft might pass the budget for drafting."
+
+_BUDGET_REACHED = "The next draft might pass the budget for drafting."
 
 
 class OperatorBudgetSpent(Exception):
@@ -27,6 +28,8 @@ class OperatorBudgetSpent(Exception):
 
 
 class DraftingEstimate(Value):
+    """The most that drafting some specs can cost a workspace, as figures and as sentences for a person to confirm."""
+
     specs: int
     budget_microdollars: int
     most_microdollars: int
@@ -36,68 +39,68 @@ class DraftingEstimate(Value):
 def estimate_drafting(
     benchmark: Benchmark, specs: int | None = None, budget: int | None = None
 ) -> DraftingEstimate | None:
-    """Returns what drafting that many specs, or all that are missing, would cost the workspace. None if it is free."""
+    """Returns what drafting that many specs, or all that are missing, would cost the workspace, or None if nothing."""
     drafter = drafters.drafter_for(benchmark.source)
-    specs = states.undrafted_commits(benchmark).count() if specs is None else specs
+    if specs is None:
+        specs = states.undrafted_commits(benchmark).count()
     if not benchmark.can.draft_specs or not (drafter and drafter.uses_workspace_key and specs):
         return None
-    each = drafter.most_microdollars()
-    budget_in_words = (
-        format_dollars(budget) if budget else f"{format_dollars(DEFAULT_BUDGET_MICRODOLLARS)} (the default)"
-    )
+    default_note = "" if budget else " (the default)"
     budget = budget or DEFAULT_BUDGET_MICRODOLLARS
-    if budget < each:
-        raise Refusal(
-            Code.BUDGET_TOO_SMALL, "The budget has no room for one draft.", f"Give over {format_dollars(each)}."
-        )
-    most = min(each * specs, budget)
-    in_words = (
-        f"{drafter.model} will draft {format_count(specs, 'spec')} on the workspace's key, up to about {format_dollars(most)}. "
-        f"Budget: drafting pauses at {budget_in_words}, with its retries counted."
+    per_draft = drafter.max_request_microdollars()
+    if budget < per_draft:
+        step = f"Give over {format_dollars(per_draft)}."
+        raise Refusal(Code.BUDGET_TOO_SMALL, "The budget has no room for one draft.", step)
+    max_cost = min(per_draft * specs, budget)
+    summary = (
+        f"{drafter.model} will draft {format_count(specs, 'spec')} on the workspace's key, "
+        f"up to about {format_dollars(max_cost)}. "
+        f"Budget: drafting pauses at {format_dollars(budget)}{default_note}, with its retries counted."
     )
-    return DraftingEstimate(specs=specs, budget_microdollars=budget, most_microdollars=most, in_words=in_words)
+    return DraftingEstimate(specs=specs, budget_microdollars=budget, most_microdollars=max_cost, in_words=summary)
 
 
 def spent_microdollars(benchmark: Benchmark) -> int:
-    """Returns what all of the benchmark's drafts have cost the workspace, in microdollars."""
+    """Returns what all of a benchmark's drafts have cost its workspace."""
     return Draft.objects.filter(task__benchmark=benchmark).aggregate(total=Sum("microdollars"))["total"] or 0
 
 
 def reserve(draft: Draft, drafter: Drafter) -> Callable[[int], None]:
-    """Counts a request at the most that it can cost, and returns the function that puts its real cost in that place.
+    """Counts a request at the most that it can cost, and returns a function that replaces that with its real cost.
 
-    Raises Paused or OperatorBudgetSpent if the budget has no room for it.
+    Raises Paused if the workspace's budget has no room for it, and OperatorBudgetSpent if the operator's has none.
     """
     column = "microdollars" if drafter.uses_workspace_key else "operator_microdollars"
-    most = drafter.most_microdollars()
+    reserved = drafter.max_request_microdollars()
 
     def add(amount: int) -> None:
         Draft.objects.filter(pk=draft.pk).update(**{column: F(column) + amount})
 
     # Counting before checking means that drafts which start together cannot pass the budget together.
-    add(most)
-    if drafter.uses_workspace_key and spent_microdollars(draft.task.benchmark) > (
-        draft.cap_microdollars or DEFAULT_BUDGET_MICRODOLLARS
-    ):
-        add(-most)
-        waiting = Draft.objects.filter(task__benchmark=draft.task.benchmark, state=JobState.QUEUED, may_spend=True)
-        waiting.update(state=JobState.PAUSED, error=SPENT)
-        raise Paused(SPENT)
-    if not drafter.uses_workspace_key and _operator_spending() > settings.DRAFT_BUDGET * 10**6:
-        add(-most)
+    add(reserved)
+    if drafter.uses_workspace_key:
+        benchmark = draft.task.benchmark
+        if spent_microdollars(benchmark) > (draft.cap_microdollars or DEFAULT_BUDGET_MICRODOLLARS):
+            add(-reserved)
+            queued = Draft.objects.filter(task__benchmark=benchmark, state=JobState.QUEUED, may_spend=True)
+            queued.update(state=JobState.PAUSED, error=_BUDGET_REACHED)
+            raise Paused(_BUDGET_REACHED)
+    elif _operator_spending() > settings.DRAFT_BUDGET * 10**6:
+        add(-reserved)
         raise OperatorBudgetSpent
-    return lambda cost: add(cost - most)
+    return lambda cost: add(cost - reserved)
 
 
 def archive_operator_costs(benchmark: Benchmark) -> None:
-    """Keeps what the benchmark's drafts cost the operator. Call it in the transaction that deletes them."""
+    """Keeps a record of what a benchmark's drafts cost the operator. Call it in the transaction that deletes them."""
     paid = Draft.objects.filter(task__benchmark=benchmark, operator_microdollars__gt=0)
     DeletedDraft.objects.bulk_create(DeletedDraft(**row) for row in paid.values("created_at", "operator_microdollars"))
 
 
 def _operator_spending() -> int:
+    """Returns what this month's drafts have cost the operator, in microdollars, deleted ones included."""
     month_start = timezone.now().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
     total = Sum("operator_microdollars", default=0)
-    kept = Draft.objects.filter(created_at__gte=month_start).aggregate(total=total)
+    existing = Draft.objects.filter(created_at__gte=month_start).aggregate(total=total)
     deleted = DeletedDraft.objects.filter(created_at__gte=month_start).aggregate(total=total)
-    return int(kept["total"] + deleted["total"])
+    return int(existing["total"] + deleted["total"])

@@ -1,50 +1,72 @@
-"""The leak check: does a spec give the answer away? Deterministic and pure.
+"""The leak check, which finds where a spec gives the answer away. It is deterministic, and does no I/O.
 
-Code is compared as words and signs, so white space, quoting and fences make no difference.
+Code is compared as tokens, so white space, quoting and code fences make no difference.
 """
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
-from typing import Literal
+from typing import NamedTuple
 
 from benchmarks.tasks.specs import added_code
-from benchmarks.tasks.specs.added_code import TOKEN
+from benchmarks.tasks.specs.added_code import TOKEN, AddedLine, Role, Tokens
 from fullbench.util.values import Value
-from sandboxes.recipes import project_files
+from sandboxes.recipes.project_files import read_text
 
-Kind = Literal["reference", "hidden_test", "diff", "link"]
-
+# The marks that may stand before a pasted line: those of a quotation or a fence, and then a diff's too.
 _QUOTE_MARKS = r"(?m)^[ \t]*(?:>[ \t]*)*(?:```\w*)?"
 _LINE_MARKS = (re.compile(_QUOTE_MARKS), re.compile(rf"{_QUOTE_MARKS}[+-]?"))
-_FEWEST_CASES = 3
-# Prose that names an error and its message.
-_RAISES = re.compile(r"(?:raise|throw)\s+`[^`]*$")
+# A spec may give one or two of a hidden test's lines as examples. This many are its table of cases.
+_MIN_TEST_LINES = 3
+# Prose that names an error and its message, such as: raise `ValueError("…")`.
+_NAMES_AN_ERROR = re.compile(r"(?:raise|throw)\s+`[^`]*$")
 _FENCE = re.compile(r"[ \t>]*(?:```|~~~)")
-_AS_CODE = re.compile(r"""\t|  | \* |\s*(?:#|//|/\*|\"\"\")""")
-_DIFF = re.compile(r"(?m)^[ \t>]*(?:diff --git .*|@@ -\d.*@@.*|--- .*\n[ \t>]*\+\+\+ .*|```(?:diff|patch)\b)")
+# The start of a line that is indented as code, or that keeps its comment sign.
+_FORMATTED_AS_CODE = re.compile(r"""\t|  | \* |\s*(?:#|//|/\*|\"\"\")""")
+_DIFF_SYNTAX = re.compile(r"(?m)^[ \t>]*(?:diff --git .*|@@ -\d.*@@.*|--- .*\n[ \t>]*\+\+\+ .*|```(?:diff|patch)\b)")
 _FORGE_LINK = r"/(?:-/)?(?:commits?|pulls?|merge_requests|compare)/[\w.]+"
-_WHY: dict[Kind, str] = {
-    "reference": "quotes the upstream fix",
-    "hidden_test": "quotes a hidden test",
-    "diff": "holds diff syntax",
-    "link": "points to the commit or its pull request",
+
+
+class LeakKind(StrEnum):
+    """The way in which a spec gives the answer away."""
+
+    REFERENCE = "reference"
+    HIDDEN_TEST = "hidden_test"
+    DIFF = "diff"
+    LINK = "link"
+
+
+_MESSAGES = {
+    LeakKind.REFERENCE: "quotes the upstream fix",
+    LeakKind.HIDDEN_TEST: "quotes a hidden test",
+    LeakKind.DIFF: "holds diff syntax",
+    LeakKind.LINK: "points to the commit or its pull request",
 }
 
 
 class Leak(Value):
-    kind: Kind
+    """A passage of a spec that gives the answer away."""
+
+    kind: LeakKind
+    # This completes the sentence "The spec …".
     message: str
-    # Where it is in the spec's text.
+    # Where the passage is in the spec's text.
     start: int
     end: int
     text: str
 
 
+class _Span(NamedTuple):
+    start: int
+    end: int
+    kind: LeakKind
+
+
 @dataclass(frozen=True)
 class Solution:
-    """What a spec must not give away."""
+    """A commit's identity, fix and tests, which its spec must not give away."""
 
     sha: str
     repository: str
@@ -56,107 +78,134 @@ class Solution:
     pull_request: int | None = None
 
     @cached_property
-    def quotations(self) -> dict[tuple[str, ...], Kind]:
-        """What may stand nowhere in a spec."""
-        paths: dict[str, Kind] = dict.fromkeys(self.test_files, "hidden_test")
-        paths |= dict.fromkeys(self.code_files, "reference")
-        found = {words: kind for path, kind in paths.items() for words in added_code.runs(self._added[path])}
-        known = {words for _, words in _occurrences(tuple(TOKEN.findall(self._parent)), found)}
-        return {words: kind for words, kind in found.items() if words not in known}
+    def sequences(self) -> dict[Tokens, LeakKind]:
+        """The token sequences that a spec may not have anywhere, unless the files had them before the commit."""
+        kind_by_path = dict.fromkeys(self.test_files, LeakKind.HIDDEN_TEST)
+        kind_by_path |= dict.fromkeys(self.code_files, LeakKind.REFERENCE)
+        added = {
+            sequence: kind
+            for path, kind in kind_by_path.items()
+            for sequence in added_code.quotable_sequences(self._added_lines[path])
+        }
+        old = {sequence for _, sequence in _occurrences(tuple(TOKEN.findall(self._old_text)), added)}
+        return {sequence: kind for sequence, kind in added.items() if sequence not in old}
 
     @cached_property
-    def lines(self) -> dict[tuple[str, ...], bool]:
-        """What may stand inside a sentence but not as a line, each with whether it is a comment's."""
-        # What the tests import is a name that they need.
-        imports = {line.words for path in self.test_files for line in self._added[path] if line.role == "import"}
-        known = self._parent_lines | imports
-        found = added_code.whole_lines(line for path in self.code_files for line in self._added[path])
-        return {line.words: line.role == "comment" for line in found if line.words not in known}
+    def fix_lines(self) -> dict[Tokens, Role]:
+        """The fix's lines that a spec may have inside a sentence, but not as lines of their own."""
+        # An import that the tests have too is a name that the agent needs.
+        test_imports = {line.tokens for line in self._added_to(self.test_files) if line.role == Role.IMPORT}
+        known = self._old_lines | test_imports
+        lines = added_code.quotable_lines(self._added_to(self.code_files))
+        return {line.tokens: line.role for line in lines if line.tokens not in known}
 
     @cached_property
-    def test_lines(self) -> dict[tuple[str, ...], bool]:
-        """A few of these as lines are a hidden test's table of cases, though one is only an example."""
-        found = (line for path in self.test_files for line in self._added[path] if line.role == "logic")
-        return {line.words: False for line in found if len(line.words) > 3 and line.words not in self._parent_lines}
-
-    @cached_property
-    def _parent_lines(self) -> set[tuple[str, ...]]:
-        return {tuple(TOKEN.findall(line)) for line in self._parent.split("\n")}
-
-    @cached_property
-    def _added(self) -> dict[str, list[added_code.Line]]:
-        paths = (*self.test_files, *self.code_files)
+    def test_lines(self) -> dict[Tokens, Role]:
+        """The hidden tests' lines of logic, of which a spec may have only a few as lines of their own."""
         return {
-            path: added_code.added_lines(
-                path, project_files.read_text(self.before, path), project_files.read_text(self.after, path)
-            )
-            for path in paths
+            line.tokens: line.role
+            for line in self._added_to(self.test_files)
+            if line.role == Role.LOGIC and len(line.tokens) > 3 and line.tokens not in self._old_lines
+        }
+
+    def _added_to(self, paths: Sequence[str]) -> Iterator[AddedLine]:
+        return (line for path in paths for line in self._added_lines[path])
+
+    @cached_property
+    def _added_lines(self) -> dict[str, list[AddedLine]]:
+        return {
+            path: added_code.added_lines(path, read_text(self.before, path), read_text(self.after, path))
+            for path in (*self.test_files, *self.code_files)
         }
 
     @cached_property
-    def _parent(self) -> str:
-        return "\n".join(project_files.read_text(self.before, path) for path in self._added)
+    def _old_text(self) -> str:
+        return "\n".join(read_text(self.before, path) for path in self._added_lines)
+
+    @cached_property
+    def _old_lines(self) -> set[Tokens]:
+        return {tuple(TOKEN.findall(line)) for line in self._old_text.split("\n")}
 
 
-def find_leaks(text: str, secrets: Solution, allowed_lines: Collection[str] = ()) -> list[Leak]:
+def find_leaks(text: str, solution: Solution, allowed_lines: Collection[str] = ()) -> list[Leak]:
+    """Returns the passages of a spec that quote the fix or the hidden tests, hold a diff, or point to the commit."""
     allowed = set(allowed_lines)
+    # Text is masked with spaces and never removed, so that positions stay those of the spec.
     masked = "\n".join(" " * len(line) if line.strip() in allowed else line for line in text.split("\n"))
-    spans: list[tuple[int, int, Kind]] = [(*match.span(), "diff") for match in _DIFF.finditer(masked)]
-    spans += [(start, end, "link") for start, end in _links(masked, secrets)]
-    # A sign at the start of a line may be a mark of quoting or a part of the code, so each reading is tried.
-    for reading in {masked, *(marks.sub(lambda found: " " * len(found[0]), masked) for marks in _LINE_MARKS)}:
-        spans += _quotations(reading, secrets.quotations)
-        spans += [(start, end, "reference") for start, end in _whole_lines(reading, secrets.lines)]
-        if len(cases := list(_whole_lines(reading, secrets.test_lines))) >= _FEWEST_CASES:
-            spans += [(start, end, "hidden_test") for start, end in cases]
-    merged: list[tuple[int, int, Kind]] = []
-    for start, end, kind in sorted(spans):
-        if merged and merged[-1][2] == kind and not text[merged[-1][1] : start].strip():
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]), kind)
-        else:
-            merged.append((start, end, kind))
-    return [Leak(kind=kind, message=_WHY[kind], start=a, end=b, text=text[a:b]) for a, b, kind in merged]
-
-
-def _links(text: str, secrets: Solution) -> Iterator[tuple[int, int]]:
-    own = re.escape("/".join(secrets.repository.split("/")[-2:]))
-    patterns = [
-        rf"(?<![0-9a-f]){secrets.sha[:7]}[0-9a-f]*",
-        rf"{own}{_FORGE_LINK}",
-        rf"(?:[#!]|{own}/issues/|\b(?:gh|pr|(?:pull|merge) request)[ -]?)(?P<number>\d++)\b",
+    spans = [_Span(match.start(), match.end(), LeakKind.DIFF) for match in _DIFF_SYNTAX.finditer(masked)]
+    spans += _links(masked, solution)
+    # A sign at the start of a line may be a quotation mark or a part of the code, so each reading is tried.
+    readings = {masked, *(marks.sub(lambda match: " " * len(match[0]), masked) for marks in _LINE_MARKS)}
+    for reading in readings:
+        spans += _quoted_sequences(reading, solution.sequences)
+        spans += _pasted_lines(reading, solution.fix_lines, LeakKind.REFERENCE)
+        test_spans = list(_pasted_lines(reading, solution.test_lines, LeakKind.HIDDEN_TEST))
+        if len(test_spans) >= _MIN_TEST_LINES:
+            spans += test_spans
+    return [
+        Leak(kind=kind, message=_MESSAGES[kind], start=start, end=end, text=text[start:end])
+        for start, end, kind in _merge_spans(spans, text)
     ]
-    numbers = {*re.findall(r"\([#!](\d+)\)", secrets.subject), str(secrets.pull_request)}
+
+
+def _merge_spans(spans: list[_Span], text: str) -> list[_Span]:
+    """Sorts spans, and joins those of one kind that overlap or have only white space between them."""
+    merged: list[_Span] = []
+    for span in sorted(spans):
+        if merged and merged[-1].kind == span.kind and not text[merged[-1].end : span.start].strip():
+            merged[-1] = merged[-1]._replace(end=max(span.end, merged[-1].end))
+        else:
+            merged.append(span)
+    return merged
+
+
+def _links(text: str, solution: Solution) -> Iterator[_Span]:
+    """Yields each mention of the commit's id, of its pull request's number, or of any of the repository's changes."""
+    repository = re.escape("/".join(solution.repository.split("/")[-2:]))
+    short_sha = solution.sha[:7]
+    patterns = [
+        rf"(?<![0-9a-f]){short_sha}[0-9a-f]*",
+        rf"{repository}{_FORGE_LINK}",
+        rf"(?:[#!]|{repository}/issues/|\b(?:gh|pr|(?:pull|merge) request)[ -]?)(?P<number>\d++)\b",
+    ]
+    pull_numbers = {*re.findall(r"\([#!](\d+)\)", solution.subject), str(solution.pull_request)}
     for match in re.finditer("|".join(patterns), text, re.IGNORECASE):
-        if not match["number"] or match["number"] in numbers or match["number"].startswith(secrets.sha[:7]):
-            yield match.span()
+        number = match["number"]
+        if not number or number in pull_numbers or number.startswith(short_sha):
+            yield _Span(match.start(), match.end(), LeakKind.LINK)
 
 
-def _quotations(text: str, quotations: Mapping[tuple[str, ...], Kind]) -> Iterator[tuple[int, int, Kind]]:
+def _quoted_sequences(text: str, sequences: Mapping[Tokens, LeakKind]) -> Iterator[_Span]:
     matches = list(TOKEN.finditer(text))
-    for at, quotation in _occurrences(tuple(match[0] for match in matches), quotations):
-        start, end = matches[at].start(), matches[at + len(quotation) - 1].end()
-        if not _RAISES.match(text, start, end):
-            yield start, end, quotations[quotation]
+    for index, sequence in _occurrences(tuple(match[0] for match in matches), sequences):
+        start = matches[index].start()
+        end = matches[index + len(sequence) - 1].end()
+        if not _NAMES_AN_ERROR.match(text, start, end):
+            yield _Span(start, end, sequences[sequence])
 
 
-def _occurrences(
-    words: tuple[str, ...], quotations: Collection[tuple[str, ...]]
-) -> Iterator[tuple[int, tuple[str, ...]]]:
-    """Yields each place in the words at which a quotation starts, with that quotation. Each has three words or more."""
-    lengths: dict[tuple[str, ...], set[int]] = {}
-    for quotation in quotations:
-        lengths.setdefault(quotation[:3], set()).add(len(quotation))
-    for at in range(len(words)):
-        for length in lengths.get(words[at : at + 3], ()):
-            if (found := words[at : at + length]) in quotations:
-                yield at, found
+def _occurrences(tokens: Tokens, sequences: Collection[Tokens]) -> Iterator[tuple[int, Tokens]]:
+    """Yields each index at which one of the sequences starts, with that sequence. Each has three tokens or more."""
+    lengths_by_start: dict[Tokens, set[int]] = {}
+    for sequence in sequences:
+        lengths_by_start.setdefault(sequence[:3], set()).add(len(sequence))
+    for index in range(len(tokens)):
+        for length in lengths_by_start.get(tokens[index : index + 3], ()):
+            candidate = tokens[index : index + length]
+            if candidate in sequences:
+                yield index, candidate
 
 
-def _whole_lines(text: str, lines: Mapping[tuple[str, ...], bool]) -> Iterator[tuple[int, int]]:
-    fenced = False
-    for found in re.finditer(r"(?m)^.+$", text):
-        fenced ^= bool(_FENCE.match(found[0]))
-        is_comment = lines.get(tuple(TOKEN.findall(found[0])))
-        # A comment's words may well be a description's. They are a quotation only when set as code.
-        if is_comment is False or (is_comment and (fenced or _AS_CODE.match(found[0]))):
-            yield found.end() - len(found[0].lstrip()), found.end()
+def _pasted_lines(text: str, lines: Mapping[Tokens, Role], kind: LeakKind) -> Iterator[_Span]:
+    """Yields each line of a text that has exactly the tokens of one of the given lines."""
+    in_fence = False
+    for match in re.finditer(r"(?m)^.+$", text):
+        line = match[0]
+        if _FENCE.match(line):
+            in_fence = not in_fence
+        role = lines.get(tuple(TOKEN.findall(line)))
+        if role is None:
+            continue
+        # A comment's words may well be a description's too. They are a quotation only when formatted as code.
+        if role != Role.COMMENT or in_fence or _FORMATTED_AS_CODE.match(line):
+            yield _Span(match.end() - len(line.lstrip()), match.end(), kind)

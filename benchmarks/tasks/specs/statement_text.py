@@ -1,9 +1,11 @@
-"""Turning a commit message or an issue into a statement, with no model. Pure."""
+"""Turns a commit message or an issue into a task's statement, with no model. It does no I/O."""
 
 import re
 from collections.abc import Sequence
 
-NOTES_HEADING = "## Interface notes"
+MAX_SPEC_CHARACTERS = 50_000
+
+_NOTES_HEADING = "## Interface notes"
 _NOTES_INTRODUCTION = "The solution is expected to use these names and texts."
 
 # A search tries a pattern at every place in a text. So each repeat that could run over many such places has a bound,
@@ -13,7 +15,8 @@ _NUMBER = r"(?:\b[\w.-]{1,100}+/[\w.-]{1,100}+)?#\d{1,6}\b|\b(?:(?:gh|bpo)-|pr[-
 _REFERENCE = rf"(?:{_NUMBER}|{_HASH}|https?://[^\s<>),]{{1,2000}}+(?![^\s<>),]))"
 _REFERENCES = rf"(?>(?:[ \t,]*+(?:(?:and|issue|pr) )?{_REFERENCE}){{1,50}})"
 _LEAD = r"(?:fix(?:e[sd])?|clos(?:e[sd]?|ing)|resolve[sd]?|refs?|references?|related(?: to)?|see(?: also)?)"
-_REMOVED = [
+# Passages that are removed whole.
+_REMOVED_PASSAGES = [
     re.compile(pattern, re.IGNORECASE | re.MULTILINE)
     for pattern in (
         r"^[ \t]*(?:change-id|link|git-svn-id|[\w-]*(?:revid|-url|-on|-revision)):.*$",
@@ -27,51 +30,57 @@ _REMOVED = [
         r"[ ,]{0,2}\b(?:thanks(?: to)?|(?:reported |suggested )?by|cc)(?:[ ,]+(?:and )?@[\w-]+\b(?![.(]\w))+",
     )
 ]
-# Inside a sentence, something has to stand in for it.
-_IN_A_SENTENCE = re.compile(
+# A reference inside a sentence is replaced, so that the sentence still reads.
+_INLINE_REFERENCE = re.compile(
     rf"{_NUMBER}|{_HASH}"
     r"|https?://\S{1,500}/(?:commits?|pulls?|issues|merge_requests|compare|discussions|blob)/[^\s)]{0,2000}\w",
     re.IGNORECASE,
 )
-# A decorator or a scoped package is no mention of a person.
+_PLACEHOLDER = "[link removed]"
+# Code is matched so that it can be kept: a decorator or a scoped package is no mention of a person.
 _CODE_OR_MENTION = re.compile(
     r"(?P<code>```[\s\S]*?```|`[^`\n]*`)|(?:(?<=\bby )|(?<=\bfrom )|(?<=\b[Aa]s ))@[\w-]+\b(?![.(/-]\w)"
     r"|@[\w-]+(?= (?:said|says|suggest|report|mention|point|note[ds]|found|wrote))"
 )
-_STAND_IN = "[link removed]"
-_EMPTY_WORDS = """
+# Words that say nothing about what a change does.
+_FILLER_WORDS = """
     a add added an and bug bugs change changes cleanup code comments feedback fix fixed fixes fixup for in issue it
     minor more of review small some test tests the this to typo update updates wip with
 """
 
 
 def strip_references(message: str) -> str:
-    for pattern in _REMOVED:
+    """Returns a message without its references to commits, pull requests, issues and people."""
+    for pattern in _REMOVED_PASSAGES:
         message = pattern.sub("", message)
-    message = _CODE_OR_MENTION.sub(lambda found: found["code"] or "a contributor", message)
-    return normalize_whitespace(_IN_A_SENTENCE.sub(_STAND_IN, message))
+    message = _CODE_OR_MENTION.sub(lambda match: match["code"] or "a contributor", message)
+    return normalize_whitespace(_INLINE_REFERENCE.sub(_PLACEHOLDER, message))
 
 
 def normalize_whitespace(text: str) -> str:
+    """Returns a text with Unix line ends, no trailing spaces, and at most one blank line in a row."""
     return re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in text.splitlines())).strip()
 
 
 def interface_note_lines(notes: Sequence[str]) -> list[str]:
-    return [NOTES_HEADING, _NOTES_INTRODUCTION, *(f"- {note}" for note in notes)]
+    """Returns the lines of the section that lists a recipe's interface notes."""
+    return [_NOTES_HEADING, _NOTES_INTRODUCTION, *(f"- {note}" for note in notes)]
 
 
 def add_interface_notes(text: str, notes: Sequence[str]) -> str:
-    """A text that has the section already is left as its editor wants it."""
-    if not notes or NOTES_HEADING in text:
+    """Appends the section of interface notes, unless the text already has one, which an editor may have changed."""
+    if not notes or _NOTES_HEADING in text:
         return text
     heading, introduction, *items = interface_note_lines(notes)
     return "\n\n".join([text, heading, introduction, "\n".join(items)]).strip()
 
 
 def is_thin(text: str) -> bool:
-    """Too little to act on. In scripts written without spaces, every two characters count as a word."""
-    body = text.partition(NOTES_HEADING)[0].replace(_STAND_IN, "").lower()
+    """Tells whether a statement says too little to act on: under four words, or under two that are not filler."""
+    body = text.partition(_NOTES_HEADING)[0].replace(_PLACEHOLDER, "").lower()
+    # In scripts that are written without spaces, every two characters count as a word.
     pieces = re.findall(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+", body)
-    # A word ends at its last letter or digit, so a piece of punctuation alone is none.
-    words = [found[0] for piece in pieces if (found := re.match(r".*\w", piece))]
-    return len(words) < 4 or len({word.strip(":*`") for word in words} - set(_EMPTY_WORDS.split())) < 2
+    # A word ends at its last letter or digit, so a piece that is only punctuation is not one.
+    words = [word[0] for piece in pieces if (word := re.match(r".*\w", piece))]
+    meaningful = {word.strip(":*`") for word in words} - set(_FILLER_WORDS.split())
+    return len(words) < 4 or len(meaningful) < 2

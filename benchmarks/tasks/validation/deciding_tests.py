@@ -1,4 +1,4 @@
-"""Which tests decide a task, from runs before and after its fix. Pure."""
+"""Chooses the tests that decide a task, from their results before and after its fix. It does no I/O."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,52 +6,70 @@ from datetime import date, timedelta
 
 from sandboxes.workbench.reports import file_of
 
+# The status of each test in one run.
 Statuses = Mapping[str, str]
 
-_DATE_FORMS = ("%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%Y_%m_%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y")
+_DATE_FORMATS = ("%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%Y_%m_%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y")
 
 
 @dataclass(frozen=True)
-class Deciding:
+class DecidingTests:
+    """The tests that a patch must pass, and the flaky ones that were left out."""
+
+    # These fail without the fix, and so show that the work was done.
     fail_to_pass: tuple[str, ...]
+    # These pass without it too, and so guard against regressions.
     pass_to_pass: tuple[str, ...]
-    wavering: tuple[str, ...]
+    flaky: tuple[str, ...]
 
 
-def choose_deciding_tests(before: Sequence[Statuses], after: Sequence[Statuses], today: date) -> Deciding:
-    """Every run must have been asked for the same test files."""
-    days = [today + timedelta(days=shift) for shift in (-1, 0, 1)]
-    dates = [day.strftime(form) for day in days for form in _DATE_FORMS]
-    dates += [f"{day.year}, {day.month}, {day.day}" for day in days]
-    loaded = [{file_of(test) for test in run if "::" in test} for run in before]
-    shaky = {_family(test) for runs in (before, after) for test in _with("passed", runs) & _with("failed", runs)}
-    fail_to_pass: list[str] = []
-    pass_to_pass: list[str] = []
-    wavering: list[str] = []
-    for test in sorted(_with("passed", after)):
-        was = {_status(test, run, files) for run, files in zip(before, loaded, strict=True)}
-        # An id that holds the date is steady today, and gone next week.
-        if len(was) > 1 or any(run.get(test) != "passed" for run in after) or any(day in test for day in dates):
-            wavering.append(test)
-        elif was == {"failed"}:
+def choose_deciding_tests(before: Sequence[Statuses], after: Sequence[Statuses], today: date) -> DecidingTests:
+    """Sorts the tests that pass with the fix into deciding and flaky ones. All runs must be of the same test files."""
+    recent_dates = _dates_around(today)
+    loaded_files = [{file_of(test) for test in run if "::" in test} for run in before]
+    flaky_functions = {
+        _test_function(test)
+        for runs in (before, after)
+        for test in _tests_with_status(runs, "passed") & _tests_with_status(runs, "failed")
+    }
+    fail_to_pass = []
+    pass_to_pass = []
+    flaky = []
+    for test in sorted(_tests_with_status(after, "passed")):
+        statuses_before = {_status(test, run, files) for run, files in zip(before, loaded_files, strict=True)}
+        is_unstable = len(statuses_before) > 1 or any(run.get(test) != "passed" for run in after)
+        # A test whose id holds the date is stable today, and gone next week.
+        if is_unstable or any(day in test for day in recent_dates):
+            flaky.append(test)
+        elif statuses_before == {"failed"}:
             fail_to_pass.append(test)
-        elif was == {"passed"}:
+        elif statuses_before == {"passed"} and _test_function(test) in flaky_functions:
             # Where one case of a parametrised test races, the others likely do too, and have only been lucky.
-            (wavering if _family(test) in shaky else pass_to_pass).append(test)
-    return Deciding(tuple(fail_to_pass), tuple(pass_to_pass), tuple(wavering))
+            flaky.append(test)
+        elif statuses_before == {"passed"}:
+            pass_to_pass.append(test)
+    return DecidingTests(tuple(fail_to_pass), tuple(pass_to_pass), tuple(flaky))
 
 
-def _with(wanted: str, runs: Sequence[Statuses]) -> set[str]:
+def _dates_around(today: date) -> list[str]:
+    """Returns yesterday, today and tomorrow in each form that a test's id might have."""
+    days = [today + timedelta(days=offset) for offset in (-1, 0, 1)]
+    formatted = [day.strftime(date_format) for day in days for date_format in _DATE_FORMATS]
+    return [*formatted, *(f"{day.year}, {day.month}, {day.day}" for day in days)]
+
+
+def _tests_with_status(runs: Sequence[Statuses], wanted: str) -> set[str]:
     return {test for run in runs for test, status in run.items() if status == wanted}
 
 
-def _family(test: str) -> tuple[str, str]:
+def _test_function(test: str) -> tuple[str, str]:
+    """Returns a test's file and its name without parameters."""
     file, _, name = test.partition("::")
     return file, name.partition("[")[0] if name.endswith("]") else name
 
 
-def _status(test: str, run: Statuses, loaded: set[str]) -> str:
-    """A test fails with a file that cannot be loaded. One that a loaded file does not have is only absent."""
+def _status(test: str, run: Statuses, loaded_files: set[str]) -> str:
+    """Returns a test's status in a run. It fails if its file did not load, and is absent if a loaded file lacks it."""
     file = file_of(test)
-    status = run.get(test) or run.get(file) or ("absent" if file in loaded else "failed")
+    status = run.get(test) or run.get(file) or ("absent" if file in loaded_files else "failed")
     return "failed" if status == "timeout" else status

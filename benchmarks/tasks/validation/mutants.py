@@ -1,50 +1,67 @@
-"""Fixes that are broken on purpose, to see whether the tests notice."""
+"""Generates mutants: the upstream fix with one part left out, to see whether the tests notice."""
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
-from benchmarks.tasks.preparation.task_preparer import Prepared
+from benchmarks.tasks.preparation.task_preparer import PreparedTask
 from fullbench.host.git import Change
 from sandboxes.harness import path_matcher
 from sandboxes.workbench.git_trees import PatchDoesNotApply
+
+
+class Mutant(NamedTuple):
+    """A deliberately broken fix, as changes to the base tree."""
+
+    description: str
+    changes: list[Change]
 
 
 class _Hunk(NamedTuple):
     path: str
     number: int
     text: bytes
+    # The hunk under its file's header, as a patch that applies alone.
     patch: bytes
 
 
-def broken_fixes(prepared: Prepared) -> Iterator[tuple[str, list[Change]]]:
-    """The reference with one code file reverted, or one hunk when there is one file or the recipe says so.
+def generate_mutants(task: PreparedTask) -> Iterator[Mutant]:
+    """Yields the fix without one code file, or without one hunk if it has one file or the recipe says so.
 
-    Largest first.
+    The mutant that leaves out the most comes first.
     """
-    trees, base, reference = prepared.bench.trees, prepared.bench.base, prepared.blueprint.reference
-    stays = path_matcher(prepared.recipe.from_base)
-    reference = tuple(change for change in reference if not stays(change.path))
-    fixed = trees.with_changes(base, reference)
-    diffs = {path: trees.diff(base, fixed, path) for path in prepared.code_files}
-    if len(diffs) > 1 and not prepared.recipe.breaks_by_hunk:
+    trees = task.bench.trees
+    is_base_only = path_matcher(task.recipe.base_only_paths)
+    fix = [change for change in task.blueprint.reference if not is_base_only(change.path)]
+    fixed_tree = trees.with_changes(task.bench.base, fix)
+    diffs = {path: trees.diff(task.bench.base, fixed_tree, path) for path in task.code_files}
+    if len(diffs) > 1 and not task.recipe.mutates_by_hunk:
         for path in sorted(diffs, key=lambda path: -len(diffs[path])):
-            yield f"without the change to {path}", [change for change in reference if change.path != path]
+            yield Mutant(f"without the change to {path}", [change for change in fix if change.path != path])
         return
-    hunks = [hunk for path, diff in diffs.items() for hunk in _hunks(path, diff)]
-    for hunk in sorted(hunks, key=lambda hunk: -len(hunk.text)) if len(hunks) > 1 else ():
-        path = hunk.path
-        with (
-            suppress(PatchDoesNotApply),
-            trees.files(tree := trees.with_patch(fixed, hunk.patch, "--reverse")) as files,
-        ):
-            # If the fix itself is beyond our parser, that says nothing against a variant of it.
-            parsed = prepared.recipe.parses(path, prepared.project.after.get(path, b""))
-            if not parsed or prepared.recipe.parses(path, files.get(path, b"")):
-                yield f"without hunk {hunk.number} of {path}", trees.changes(base, tree)
+    hunks = [hunk for path, diff in diffs.items() for hunk in _split_hunks(path, diff)]
+    if len(hunks) < 2:
+        return
+    for hunk in sorted(hunks, key=lambda hunk: -len(hunk.text)):
+        if mutant := _without_hunk(task, fixed_tree, hunk):
+            yield mutant
 
 
-def _hunks(path: str, diff: bytes) -> list[_Hunk]:
+def _without_hunk(task: PreparedTask, fixed_tree: str, hunk: _Hunk) -> Mutant | None:
+    """Returns the fix with a hunk reverted, or None if that cannot be done or leaves a syntax error."""
+    trees = task.bench.trees
+    try:
+        tree = trees.with_patch(fixed_tree, hunk.patch, "--reverse")
+    except PatchDoesNotApply:
+        return None
+    # If the recipe cannot parse the fix itself, a failure to parse the mutant says nothing.
+    if task.recipe.has_valid_syntax(hunk.path, task.project.after.get(hunk.path, b"")):
+        with trees.files(tree) as files:
+            if not task.recipe.has_valid_syntax(hunk.path, files.get(hunk.path, b"")):
+                return None
+    return Mutant(f"without hunk {hunk.number} of {hunk.path}", trees.changes(task.bench.base, tree))
+
+
+def _split_hunks(path: str, diff: bytes) -> list[_Hunk]:
     header, *texts = re.split(rb"(?m)^(?=@@ -)", diff)
     return [_Hunk(path, number, text, header + text) for number, text in enumerate(texts, 1)]

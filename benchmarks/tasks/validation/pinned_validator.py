@@ -1,40 +1,45 @@
-"""Validating a fork's task or an import: its own deciding tests are confirmed, and no others are chosen."""
+"""Validates a fork's task or an import, whose deciding tests are given. It confirms those, and chooses no others."""
 
 from benchmarks.tasks.definitions import Blueprint
 from benchmarks.tasks.grading import grader
-from benchmarks.tasks.validation.checks import RUNS, Examination, Invalid
+from benchmarks.tasks.grading.grader import REASON_DESCRIPTIONS, Outcome
+from benchmarks.tasks.validation.checks import CheckFailed, CheckName
+from benchmarks.tasks.validation.validator import STABILITY_RUNS, FirstRuns, Validator
 from fullbench.util.text import format_count, format_list
 from sandboxes.workbench.base import TestRun
 
 
-class Confirmation(Examination):
-    def fails_before(self, selection: list[str]) -> tuple[TestRun, TestRun]:
-        self._require_failing("fails_before", before := self.before(self.draft.selection))
-        said = f"Failing without the fix: its {format_count(len(self.draft.fail_to_pass), 'test')}."
-        self.findings.note("fails_before", said, before.result.log)
-        return before, self.after(selection)
+class PinnedValidator(Validator):
+    """One validation of a task whose blueprint is pinned, and so must come out unchanged."""
 
-    def stable(self, own: list[str], first: tuple[TestRun, TestRun]) -> Blueprint:
-        total = format_count(len(self.draft.fail_to_pass) + len(self.draft.pass_to_pass), "test")
-        log = self._require_passing("passes_after")
-        self.findings.note("passes_after", f"Passing with the fix: its {total}.", log)
-        for _ in range(RUNS - 1):
-            self._require_failing("stable", self.before(self.draft.selection))
-            self._require_passing("stable")
-        self.findings.note("stable", f"{RUNS} runs before and {RUNS} after agree.")
-        return self.draft
+    def check_fails_before(self, files: list[str]) -> FirstRuns:
+        before = self._require_failing_without_fix(CheckName.FAILS_BEFORE)
+        summary = f"Failing without the fix: its {format_count(len(self.blueprint.fail_to_pass), 'test')}."
+        self.report.record(CheckName.FAILS_BEFORE, summary, before.result.log)
+        return FirstRuns(files, before, self.run_after_fix(files))
 
-    def _require_failing(self, check: str, run: TestRun) -> None:
-        if passing := sorted(run.passed().intersection(self.draft.fail_to_pass)):
-            raise Invalid(
-                check, f"These should need the fix, and here they do not: {format_list(passing, 3)}.", run.result.log
-            )
+    def check_stable(self, first: FirstRuns) -> Blueprint:
+        log = self._require_passing_with_fix(CheckName.PASSES_AFTER)
+        total = len(self.blueprint.fail_to_pass) + len(self.blueprint.pass_to_pass)
+        self.report.record(CheckName.PASSES_AFTER, f"Passing with the fix: its {format_count(total, 'test')}.", log)
+        for _ in range(STABILITY_RUNS - 1):
+            self._require_failing_without_fix(CheckName.STABLE)
+            self._require_passing_with_fix(CheckName.STABLE)
+        self.report.record(CheckName.STABLE, f"{STABILITY_RUNS} runs before and {STABILITY_RUNS} after agree.")
+        return self.blueprint
 
-    def _require_passing(self, check: str) -> str:
-        verdict = grader.grade_changes(self.bench, self.draft, self.fix)
-        if verdict.outcome != "passed":
-            which = f" ({format_list(list(verdict.failed_tests), 3)})" if verdict.failed_tests else ""
-            raise Invalid(
-                check, f"The upstream fix fails here: {grader.REASON_DESCRIPTIONS[verdict.reason]}{which}.", verdict.log
-            )
+    def _require_failing_without_fix(self, check: CheckName) -> TestRun:
+        run = self.run_before_fix(self.blueprint.selection)
+        if passing := sorted(run.passed().intersection(self.blueprint.fail_to_pass)):
+            summary = f"These should need the fix, and here they do not: {format_list(passing, 3)}."
+            raise CheckFailed(check, summary, run.result.log)
+        return run
+
+    def _require_passing_with_fix(self, check: CheckName) -> str:
+        """Fails the check unless the upstream fix passes grading, and returns the tests' log."""
+        verdict = grader.grade_changes(self.bench, self.blueprint, self.fix)
+        if verdict.outcome != Outcome.PASSED:
+            tests = f" ({format_list(list(verdict.failed_tests), 3)})" if verdict.failed_tests else ""
+            summary = f"The upstream fix fails here: {REASON_DESCRIPTIONS[verdict.reason]}{tests}."
+            raise CheckFailed(check, summary, verdict.log)
         return verdict.log

@@ -1,6 +1,7 @@
-"""Saying which of a commit's tests were skipped, and why."""
+"""Says which of a commit's own tests were skipped in a run, and why."""
 
 import re
+from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from fullbench.util.text import format_count, format_list, one_line
@@ -9,27 +10,39 @@ from sandboxes.recipes.protocol import Project
 from sandboxes.workbench.base import TestRun
 from sandboxes.workbench.reports import file_of
 
-_MOST_REASONS = 3
+_MAX_REASONS = 3
 
 
-def describe(run: TestRun, project: Project) -> str:
-    """Returns sentences about the commit's own tests that the run skipped, or nothing if it skipped none."""
-    # A kernel's file is marked as skipped only so that its unreported tests are not taken for failures.
-    skipped = {test: "" for test, status in run.statuses.items() if status == "skipped" and "::" in test}
-    skipped |= run.skip_reasons
-    # A JUnit report names a class or a module, and not a file.
-    stems = {PurePosixPath(path).name.partition(".")[0] for path in project.tests}
-    added = set(re.findall(r"\w+", new_lines(project, project.tests)))
-    own = [test for test in skipped if file_of(test) in project.tests or stems.intersection(re.split(r"\W", test))]
-    new = [test for test in skipped if (words := _title_words(test)) and added.issuperset(words)]
-    tests = sorted(set(own).intersection(new) or own or new)
+def describe_skipped(run: TestRun, project: Project) -> str:
+    """Returns sentences about the commit's own tests that a run skipped, or an empty string if it skipped none."""
+    # A kernel's whole file is marked as skipped only so that its unreported tests are not taken for failures.
+    reason_by_test = {test: "" for test, status in run.statuses.items() if status == "skipped" and "::" in test}
+    reason_by_test |= run.skip_reasons
+    tests = _belonging_to_commit(reason_by_test, project)
     if not tests:
         return ""
-    reasons = list(dict.fromkeys(filter(None, (one_line(skipped[test])[:300] for test in tests))))
-    quoted = "; ".join(f'"{reason}"' for reason in reasons[:_MOST_REASONS])
-    why = f"The {'reason is' if len(reasons) == 1 else 'reasons are'} {quoted}." if reasons else "No reason is given."
     names = format_list([one_line(test)[:200] for test in tests], 3)
-    return f"{format_count(len(tests), 'test')} of the commit's {'was' if len(tests) == 1 else 'were'} skipped: {names}. {why}"
+    verb = "was" if len(tests) == 1 else "were"
+    reasons = _describe_reasons([reason_by_test[test] for test in tests])
+    return f"{format_count(len(tests), 'test')} of the commit's {verb} skipped: {names}. {reasons}"
+
+
+def _belonging_to_commit(tests: Collection[str], project: Project) -> list[str]:
+    """Returns the tests that are in the commit's files and have a new title, or else those that meet one of the two."""
+    # A JUnit report names a class or a module, and not a file.
+    stems = {PurePosixPath(path).name.partition(".")[0] for path in project.tests}
+    in_commit_files = {test for test in tests if file_of(test) in project.tests or stems & set(re.split(r"\W", test))}
+    added_words = set(re.findall(r"\w+", new_lines(project, project.tests)))
+    with_new_title = {test for test in tests if (words := _title_words(test)) and added_words.issuperset(words)}
+    return sorted(in_commit_files & with_new_title or in_commit_files or with_new_title)
+
+
+def _describe_reasons(reasons: list[str]) -> str:
+    distinct = list(dict.fromkeys(filter(None, (one_line(reason)[:300] for reason in reasons))))
+    if not distinct:
+        return "No reason is given."
+    quoted = "; ".join(f'"{reason}"' for reason in distinct[:_MAX_REASONS])
+    return f"The reason is {quoted}." if len(distinct) == 1 else f"The reasons are {quoted}."
 
 
 def _title_words(test: str) -> list[str]:

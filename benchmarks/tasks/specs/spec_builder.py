@@ -1,0 +1,36 @@
+"""Makes a spec out of a text, whoever wrote it: adds the interface notes, and runs the checks."""
+
+from benchmarks.tasks import upstream
+from benchmarks.tasks.models import Spec, Task
+from benchmarks.tasks.specs import leaks, statement_text
+from fullbench.util.text import sanitize
+
+
+def build_spec(task: Task, text: str, origin: Spec.Origin) -> Spec:
+    """Returns an unsaved spec with the text and the recipe's interface notes, checked for leaks and thinness."""
+    source = task.benchmark.source
+    commit = task.commit
+    with upstream.open_commit(source, commit) as (_, project):
+        recipe = source.recipe_for_commit(commit)
+        notes = [sanitize(note) for note in recipe.interface_notes(project, commit.code_files, commit.test_files)]
+        # A published statement must stay exactly as it is.
+        if origin != Spec.Origin.PAGE:
+            text = statement_text.add_interface_notes(text, notes)
+        solution = leaks.Solution(
+            sha=commit.sha,
+            repository=source.repository,
+            subject=commit.subject,
+            before=project.before,
+            after=project.after,
+            code_files=commit.code_files,
+            test_files=commit.test_files,
+            pull_request=task.pull_request,
+        )
+        found_leaks = leaks.find_leaks(text, solution, allowed_lines=statement_text.interface_note_lines(notes))
+    return Spec(
+        task=task,
+        text=text,
+        origin=origin,
+        leaks=[leak.as_json() for leak in found_leaks],
+        is_thin=statement_text.is_thin(text),
+    )

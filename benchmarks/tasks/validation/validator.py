@@ -1,0 +1,299 @@
+"""Runs the checks on a task with one harness, and chooses its deciding tests. It stops at the first check to fail."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from benchmarks.tasks.definitions import Blueprint
+from benchmarks.tasks.grading import grader, patch_input
+from benchmarks.tasks.grading.grader import REASON_DESCRIPTIONS, FailureReason, Outcome
+from benchmarks.tasks.preparation.task_preparer import PreparedTask
+from benchmarks.tasks.validation import explanations, fix_copies, mutants
+from benchmarks.tasks.validation.checks import (
+    CheckFailed,
+    CheckName,
+    CheckResult,
+    ValidationReport,
+    environment_failure,
+)
+from benchmarks.tasks.validation.deciding_tests import DecidingTests, choose_deciding_tests
+from fullbench.util.text import format_count, format_list, likely_cause, tail
+from mining.dates import today
+from sandboxes.builds.errors import BuildFailed
+from sandboxes.harness import ReportFormat, Screening, path_matcher
+from sandboxes.recipes.project_files import read_text
+from sandboxes.recipes.protocol import DROPPED_PACKAGES_FILE, FallbackCause
+from sandboxes.workbench.base import TestRun
+from sandboxes.workbench.kernel import TestsDoNotBuild
+from sandboxes.workbench.reports import file_of
+
+# The tests are run this many times before the fix, and as many after.
+STABILITY_RUNS = 3
+
+_MAX_MUTANTS = 5
+# The commit's own tests get up to this many more runs, as long as they all fit in this time.
+_MAX_EXTRA_RUNS = 4
+_EXTRA_RUNS_SECONDS = 4
+# A task's time limit is at least this many times its slowest run.
+_TIME_LIMIT_FACTOR = 4
+
+
+class FirstRuns(NamedTuple):
+    """The commit's own test files, and their first run before the fix and after it."""
+
+    files: list[str]
+    before: TestRun
+    after: TestRun
+
+
+class Validator:
+    """One validation of a prepared task. `on_check` is called with each check's name as the check starts.
+
+    A strict validator fails a task if nothing passes in one of the commit's test files, so that other harnesses are
+    tried.
+    """
+
+    def __init__(self, task: PreparedTask, on_check: Callable[[CheckName], object], is_strict: bool = True) -> None:
+        self.task = task
+        self.bench = task.bench
+        self.blueprint = task.blueprint
+        self.report = ValidationReport()
+        self._on_check = on_check
+        self._is_strict = is_strict
+        reference = grader.reference_patch(self.bench, self.blueprint)
+        self.fix = patch_input.read_changes(self.bench, self.blueprint, reference).kept
+
+    def validate(self) -> ValidationReport:
+        """Runs the checks, and returns their report, which has a blueprint if the task is valid."""
+        try:
+            self.report.blueprint = self._run_checks()
+        except CheckFailed as failure:
+            self.report.record_failure(failure)
+        return self.report
+
+    def _run_checks(self) -> Blueprint:
+        self._on_check(CheckName.BUILDS)
+        self._check_builds()
+        try:
+            # The commit's own tests go first, since most invalid tasks show it there, and quickly.
+            commit_tests = self.task.recipe.tests_for(self.task.project, self.task.test_files)
+            self._on_check(CheckName.FAILS_BEFORE)
+            first = self.check_fails_before(commit_tests)
+            self._on_check(CheckName.SEALED)
+            self._check_sealed()
+            self._on_check(CheckName.STABLE)
+            blueprint = self.check_stable(first)
+        except TestsDoNotBuild as error:
+            summary = f"The tests do not compile without the fix: {likely_cause(str(error))}"
+            raise CheckFailed(CheckName.FAILS_BEFORE, summary, str(error)) from error
+        except BuildFailed as error:
+            summary = f"The project does not build with its fix. {likely_cause(str(error))}"
+            raise CheckFailed(CheckName.BUILDS, summary, str(error), FallbackCause.FIX_FAILS) from error
+        self._on_check(CheckName.REJECTS_BROKEN)
+        self._check_rejects_broken(blueprint, first)
+        return blueprint
+
+    def run_before_fix(self, files: Sequence[str]) -> TestRun:
+        """Runs test files, or the whole suite if none are given, on the base tree."""
+        return self._only_hidden_tests(self.bench.run_tests((), self.blueprint.hidden, files))
+
+    def run_after_fix(self, files: Sequence[str], seconds: int = 0) -> TestRun:
+        """Runs test files, or the whole suite if none are given, with the upstream fix."""
+        return self._only_hidden_tests(self.bench.run_tests(self.fix, self.blueprint.hidden, files, seconds))
+
+    def _only_hidden_tests(self, run: TestRun) -> TestRun:
+        """Drops the tests in files that a patch may change, such as doctests, since they cannot judge that patch."""
+        if self.blueprint.harness.report == ReportFormat.JUNIT:
+            # A JUnit report does not say which file a test is in.
+            return run
+        hidden_files = set(filter(path_matcher(self.blueprint.harness.protected), set(map(file_of, run.statuses))))
+        statuses = {test: status for test, status in run.statuses.items() if file_of(test) in hidden_files}
+        return replace(run, statuses=statuses)
+
+    def _check_builds(self) -> None:
+        try:
+            self.bench.prepare()
+        except BuildFailed as error:
+            raise environment_failure(error) from error
+        environment = self.blueprint.harness.environment
+        tools = ", ".join(environment.toolchains) or f"the {environment.image_definition.name} image"
+        summary = f"The environment builds, on {tools}."
+        if dropped := environment.lock.get(DROPPED_PACKAGES_FILE):
+            summary += f" It lacks what could not be fetched: {dropped}."
+        self.report.record(CheckName.BUILDS, summary)
+
+    def check_fails_before(self, files: list[str]) -> FirstRuns:
+        """Checks that the commit's own tests pass with the fix, and that one of them fails without it."""
+        after = self.run_after_fix(files)
+        if after.result.stopped or not after.passed():
+            raise explanations.nothing_passes(after, self.task.project)
+        files_with_failures = {file_of(test) for test, status in after.statuses.items() if status == "failed"}
+        broken_files = files_with_failures.intersection(self.task.test_files) - _files_with_passes(after)
+        if self._is_strict and broken_files:
+            self.report.may_pass_leniently = True
+            summary = "A test file fails even with the fix."
+            raise CheckFailed(CheckName.PASSES_AFTER, summary, after.result.log, FallbackCause.FIX_FAILS)
+
+        before = self.run_before_fix(files)
+        fail_to_pass = choose_deciding_tests([before.statuses], [after.statuses], today()).fail_to_pass
+        if not fail_to_pass:
+            raise explanations.nothing_fails(before, after, self.task.project, self.blueprint.harness)
+        summary = f"Failing without the fix: {format_count(len(fail_to_pass), 'test')}."
+        self.report.record(CheckName.FAILS_BEFORE, summary, before.result.log)
+        return FirstRuns(files, before, after)
+
+    def _check_sealed(self) -> None:
+        if copies := fix_copies.find_copies(self.task):
+            raise CheckFailed(CheckName.SEALED, f"The agent could read the fix in {format_list(copies, 3)}.")
+        self.report.record(CheckName.SEALED, "Nothing that the agent can read holds the fix.")
+
+    def check_stable(self, first: FirstRuns) -> Blueprint:
+        """Repeats the tests, drops the flaky ones, checks that the fix passes the rest, and returns the blueprint."""
+        selection, after = self._choose_selection(first)
+        before = []
+        if selection == first.files:
+            before, after = [first.before], [first.after]
+        new_after = [self.run_after_fix(selection) for _ in range(STABILITY_RUNS - len(after))]
+        before += [self.run_before_fix(selection) for _ in range(STABILITY_RUNS - len(before))]
+        after += new_after
+
+        deciding = self._choose_deciding_tests(first, before, after)
+        self.report.flaky_tests = deciding.flaky
+        flaky_log = "\n".join(deciding.flaky)
+        if first.after.passed().isdisjoint(deciding.fail_to_pass):
+            summary = "No test fails in every run before the fix and passes in every run after."
+            raise CheckFailed(CheckName.STABLE, summary, flaky_log)
+        exceptions = f", but for {format_count(len(deciding.flaky), 'test')}, now dropped" if deciding.flaky else ""
+        summary = f"{STABILITY_RUNS} runs before and {STABILITY_RUNS} after agree{exceptions}."
+        self.report.record(CheckName.STABLE, summary, tail(flaky_log))
+
+        harness_updates = {
+            "test_seconds": self._time_limit(after),
+            "screening": self._screening_rules([first.before, *before], [first.after, *after]),
+        }
+        blueprint = self.blueprint.model_copy(
+            update={
+                "harness": self.blueprint.harness.model_copy(update=harness_updates),
+                "selection": tuple(selection),
+                "fail_to_pass": deciding.fail_to_pass,
+                "pass_to_pass": deciding.pass_to_pass,
+            }
+        )
+        self._check_passes_after(blueprint, new_after)
+        return blueprint
+
+    def _choose_selection(self, first: FirstRuns) -> tuple[list[str], list[TestRun]]:
+        """Returns the widest set of test files that runs in time: the whole suite, related files, or the commit's own.
+
+        The run that showed this is returned too, if it can count as one of the runs after the fix.
+        """
+        if not first.files:
+            return sorted(_files_with_passes(first.after)), []
+        task = self.task
+        max_seconds = task.recipe.max_suite_seconds
+        whole_suite: list[str] = []
+        related = task.recipe.tests_for(task.project, [*task.test_files, *task.code_files])
+        for files in (whole_suite, related):
+            if files == first.files or first.after.result.seconds >= max_seconds:
+                continue
+            run = self.run_after_fix(files, max_seconds)
+            passing_files = _files_with_passes(run)
+            if passing_files and not run.result.stopped:
+                return sorted(passing_files.union(first.files)), [run] if passing_files.issuperset(first.files) else []
+        return first.files, []
+
+    def _choose_deciding_tests(self, first: FirstRuns, before: list[TestRun], after: list[TestRun]) -> DecidingTests:
+        """Chooses the deciding tests after a few extra runs, since one in eight coin flips survives three runs."""
+
+        def choose(partial_after: list[TestRun]) -> DecidingTests:
+            # A run of fewer files speaks only for the tests that it ran, so a full run fills in the rest.
+            return choose_deciding_tests(
+                [*(run.statuses for run in before), {**before[0].statuses, **first.before.statuses}],
+                [*(run.statuses for run in after), *({**after[0].statuses, **run.statuses} for run in partial_after)],
+                today(),
+            )
+
+        # A test outside the commit's files that seems to have been fixed by it is more likely flaky.
+        outside = (test for test in choose([first.after]).fail_to_pass if test not in first.after.statuses)
+        suspect_files = {file_of(test) for test in outside if test in before[0].statuses}
+        affordable_runs = int(_EXTRA_RUNS_SECONDS / (first.after.build_seconds + first.after.result.seconds))
+        run_count = _MAX_EXTRA_RUNS if suspect_files else min(_MAX_EXTRA_RUNS, affordable_runs)
+        extra_runs = [self.run_after_fix(sorted(suspect_files.union(first.files))) for _ in range(run_count)]
+        return choose([first.after, *extra_runs])
+
+    def _time_limit(self, runs: list[TestRun]) -> int:
+        """Returns the harness's time limit for the tests, raised in whole minutes if they are slow."""
+        slowest = max(run.result.seconds for run in runs)
+        return max(self.blueprint.harness.test_seconds, 60 * math.ceil(slowest * _TIME_LIMIT_FACTOR / 60))
+
+    def _screening_rules(self, before: list[TestRun], after: list[TestRun]) -> Screening | None:
+        """Returns the task's rules, under which a patch is not blamed for what the watchers find without it."""
+        rules = self.blueprint.harness.screening
+        if not rules:
+            return None
+        findings_before = {finding for run in before for finding in run.findings}
+        findings_after = {finding for run in after for finding in run.findings}
+        fixed_paths = {change.path for change in self.fix}
+        allowed_kinds = set(rules.allowed_kinds)
+        for finding in findings_after - findings_before:
+            # A class that the tests could not load before the fix is not the fix's doing, if its file had it already.
+            class_name = finding.construct.rpartition(".")[2]
+            if finding.path in fixed_paths and class_name not in read_text(self.task.project.before, finding.path):
+                allowed_kinds.add(finding.kind)
+        usual_findings = {finding.key for finding in findings_before | findings_after}
+        return rules.model_copy(
+            update={"allowed_kinds": tuple(sorted(allowed_kinds)), "usual_findings": tuple(sorted(usual_findings))}
+        )
+
+    def _check_passes_after(self, blueprint: Blueprint, runs: list[TestRun]) -> None:
+        """Checks that grading, under the finished blueprint, passes each of these runs with the upstream fix."""
+        for run in runs:
+            verdict = grader.judge_run(blueprint, run)
+            if verdict.reason == FailureReason.TAMPERED:
+                raise explanations.canary_not_run(blueprint.harness, verdict.log)
+            if verdict.outcome != Outcome.PASSED:
+                summary = f"The upstream fix fails: {REASON_DESCRIPTIONS[verdict.reason]}."
+                raise CheckFailed(CheckName.PASSES_AFTER, summary, verdict.log)
+        total = len(blueprint.fail_to_pass) + len(blueprint.pass_to_pass)
+        summary = f"Passing with the fix: {format_count(total, 'test')}."
+        self.report.record(CheckName.PASSES_AFTER, summary, runs[-1].result.log)
+
+    def _check_rejects_broken(self, blueprint: Blueprint, first: FirstRuns) -> None:
+        caught = self._grade_mutants(blueprint, first)
+        if not caught:
+            summary = "The fix has no part that can be left out."
+            self.report.record(CheckName.REJECTS_BROKEN, summary, result=CheckResult.NOT_APPLICABLE)
+            return
+        strength = sum(caught.values())
+        self.report.strength = strength
+        log = "\n".join(f"{'caught' if was_caught else 'missed'}: {name}" for name, was_caught in caught.items())
+        if not strength:
+            raise CheckFailed(CheckName.REJECTS_BROKEN, "The tests pass whichever part of the fix is left out.", log)
+        self.report.record(CheckName.REJECTS_BROKEN, f"Broken fixes caught: {strength} of {len(caught)}.", log)
+
+    def _grade_mutants(self, blueprint: Blueprint, first: FirstRuns) -> dict[str, bool]:
+        """Returns whether the tests caught each mutant of the fix that builds, by the mutant's description."""
+        # The commit's own tests catch most mutants, and quickly. Only those that pass with no other file are asked.
+        pass_alone = first.after.passed()
+        quick_blueprint = blueprint.model_copy(
+            update={
+                "selection": tuple(first.files) or blueprint.selection,
+                "fail_to_pass": tuple(test for test in blueprint.fail_to_pass if test in pass_alone),
+                "pass_to_pass": (),
+            }
+        )
+        caught: dict[str, bool] = {}
+        for mutant in mutants.generate_mutants(self.task):
+            verdict = grader.grade_changes(self.bench, quick_blueprint, mutant.changes)
+            if verdict.outcome == Outcome.PASSED:
+                verdict = grader.grade_changes(self.bench, blueprint, mutant.changes)
+            if verdict.reason != FailureReason.BUILD_FAILED:
+                caught[mutant.description] = verdict.outcome == Outcome.FAILED
+            if len(caught) == _MAX_MUTANTS:
+                break
+        return caught
+
+
+def _files_with_passes(run: TestRun) -> set[str]:
+    return set(map(file_of, run.passed()))
