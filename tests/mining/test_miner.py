@@ -1,3 +1,5 @@
+"""Which commits mining records, and why each is eligible or not."""
+
 from datetime import date
 from itertools import count
 
@@ -10,37 +12,37 @@ from mining import miner, sources
 from mining.models import Commit, MiningRun
 from tests.support.repos import ADDRESS, AUTHOR, Repo
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [pytest.mark.integration, pytest.mark.django_db(transaction=True)]
 URL = "https://github.com/acme/history"
 _numbers = count()
 
 
-def both():
+def code_and_test():
+    """Returns a new code file and a new test file, which make a commit eligible."""
     number = next(_numbers)
     return {f"code{number}.py": f"x = {number}\n", f"tests/test_{number}.py": f"y = {number}\n"}
 
 
 @pytest.fixture
 def repo(mirrors):
-    made = Repo(mirrors / "acme/history")
-    made.root = made.commit("Start", {"calc.py": "x = 1\n", "tests/test_calc.py": "y = 1\n"})
-    return made
+    repo = Repo(mirrors / "acme/history")
+    repo.root = repo.commit("Start", {"calc.py": "x = 1\n", "tests/test_calc.py": "y = 1\n"})
+    return repo
 
 
 @pytest.fixture
 def mine(people):
-    made = []
+    """Returns a function that mines the repository, and returns its commits by id. It keeps one source, as `source`."""
 
     def run(since=date(2026, 1, 1), until=None):
-        if not made:
-            made.append(sources.build_source(people.owner, URL, sources.choose_recipe(URL, ""), since, until))
-            made[0].save()
-        sources.queue_mining(people.owner, made[0])
+        if not hasattr(run, "source"):
+            run.source = sources.build_source(people.owner, URL, sources.choose_recipe(URL, ""), since, until)
+            run.source.save()
+        sources.queue_mining(people.owner, run.source)
         foreground.run_until_done(JobQuerySet(MiningRun))
-        made[0].refresh_from_db()
-        assert made[0].state == "idle", made[0].latest_run().error
-        run.source = made[0]
-        return {commit.sha: commit for commit in made[0].commits.all()}
+        run.source.refresh_from_db()
+        assert run.source.state == "idle", run.source.latest_run().error
+        return {commit.sha: commit for commit in run.source.commits.all()}
 
     return run
 
@@ -48,16 +50,16 @@ def mine(people):
 def test_each_commit_gets_the_first_reason_that_applies(repo, mine):
     expected = {
         repo.root: "root",
-        repo.commit("Eligible", both()): "",
-        repo.commit('Revert "Eligible"', {**both(), "a.bin": b"\0"}): "revert",
-        repo.commit("revert(calc)!: undo", both()): "revert",
-        repo.commit(f"Undo\n\nThis reverts commit {repo.root}.", both()): "revert",
-        repo.commit("Reverting to defaults is now possible", both()): "",
-        repo.commit("Binary", {**both(), "b.bin": b"\0\1"}): "binary",
-        repo.commit("30 files", {**both(), **{f"docs/a{n}": "x" for n in range(28)}}): "",
-        repo.commit("31 files", {**both(), **{f"docs/b{n}": "x" for n in range(29)}}): "too_many_files",
-        repo.commit("1,500 lines", {**both(), "a.txt": "x\n" * 1498}): "",
-        repo.commit("1,501 lines", {**both(), "b.txt": "y\n" * 1499}): "too_many_lines",
+        repo.commit("Eligible", code_and_test()): "",
+        repo.commit('Revert "Eligible"', {**code_and_test(), "a.bin": b"\0"}): "revert",
+        repo.commit("revert(calc)!: undo", code_and_test()): "revert",
+        repo.commit(f"Undo\n\nThis reverts commit {repo.root}.", code_and_test()): "revert",
+        repo.commit("Reverting to defaults is now possible", code_and_test()): "",
+        repo.commit("Binary", {**code_and_test(), "b.bin": b"\0\1"}): "binary",
+        repo.commit("30 files", {**code_and_test(), **{f"docs/a{n}": "x" for n in range(28)}}): "",
+        repo.commit("31 files", {**code_and_test(), **{f"docs/b{n}": "x" for n in range(29)}}): "too_many_files",
+        repo.commit("1,500 lines", {**code_and_test(), "a.txt": "x\n" * 1498}): "",
+        repo.commit("1,501 lines", {**code_and_test(), "b.txt": "y\n" * 1499}): "too_many_lines",
         repo.commit("Only code", {"calc.py": "x = 2\n"}): "no_tests",
         repo.commit("Deletes a test", {"calc.py": "x = 3\n", "tests/test_calc.py": None}): "no_tests",
         repo.commit("Tests and docs", {"tests/test_z.py": "z", "docs/conf.py": "z", "CHANGES.md": "z"}): "no_code",
@@ -72,7 +74,7 @@ def test_each_commit_gets_the_first_reason_that_applies(repo, mine):
 
 def test_branches_are_mined_and_a_cherry_pick_is_a_duplicate(repo, mine):
     repo.git("checkout", "-qb", "topic")
-    first = repo.commit("On a branch", both())
+    first = repo.commit("On a branch", code_and_test())
     repo.git("checkout", "-q", "main")
     repo.commit("Docs", {"README": "x"})
     repo.git("cherry-pick", first)
@@ -80,7 +82,7 @@ def test_branches_are_mined_and_a_cherry_pick_is_a_duplicate(repo, mine):
     repo.git("merge", "--no-ff", "-m", "Merge", "topic")
     merge = repo.head()
     repo.git("checkout", "-qb", "unmerged")
-    unmerged = repo.commit("Not on the default branch", both())
+    unmerged = repo.commit("Not on the default branch", code_and_test())
     repo.git("checkout", "-q", "main")
     commits = mine()
     assert [commits[sha].reason for sha in (first, picked, merge)] == ["", "duplicate", "merge"]
@@ -88,18 +90,18 @@ def test_branches_are_mined_and_a_cherry_pick_is_a_duplicate(repo, mine):
 
 
 def test_the_window_is_inclusive_in_utc_and_a_wrong_clock_hides_nothing(repo, mine):
-    inside = [repo.commit("a", both(), committed="2026-04-01T00:00:00Z")]
-    repo.commit("before", both(), committed="2026-04-01T01:00:00+02:00")
+    inside = [repo.commit("a", code_and_test(), committed="2026-04-01T00:00:00Z")]
+    repo.commit("before", code_and_test(), committed="2026-04-01T01:00:00+02:00")
     for _ in range(8):
-        repo.commit("wrong clock", both(), committed="1999-01-01T00:00:00Z")
-    inside.append(repo.commit("b", both(), committed="2026-05-01T01:59:59+02:00"))
-    repo.commit("after", both(), committed="2026-05-01T00:00:00Z")
+        repo.commit("wrong clock", code_and_test(), committed="1999-01-01T00:00:00Z")
+    inside.append(repo.commit("b", code_and_test(), committed="2026-05-01T01:59:59+02:00"))
+    repo.commit("after", code_and_test(), committed="2026-05-01T00:00:00Z")
     assert list(mine(date(2026, 4, 1), date(2026, 4, 30))) == inside
 
 
 def test_the_public_date_is_the_earlier_one_in_utc(repo, mine):
-    authored = repo.commit("a", both(), authored="2025-12-31T23:30:00-02:00", committed="2026-04-05T00:00:00Z")
-    committed = repo.commit("b", both(), authored="2030-01-01T00:00:00Z", committed="2026-04-06T00:00:00Z")
+    authored = repo.commit("a", code_and_test(), authored="2025-12-31T23:30:00-02:00", committed="2026-04-05T00:00:00Z")
+    committed = repo.commit("b", code_and_test(), authored="2030-01-01T00:00:00Z", committed="2026-04-06T00:00:00Z")
     commits = mine()
     assert [(commits[sha].public_date, commits[sha].public_date_origin) for sha in (authored, committed)] == [
         (date(2026, 1, 1), "author_date"),
@@ -113,40 +115,42 @@ def test_odd_paths_renames_and_encodings_all_work(repo, mine):
     repo.git("config", "i18n.commitEncoding", "ISO-8859-1")
     sha = repo.commit(b"Caf\xe9 \x01 ol\xe9", {"tests/test_\t'ü\n.py": "x"})
     commit = mine()[sha]
-    assert (commit.reason, commit.message) == ("", "Café  olé")
-    assert (commit.code_files, commit.test_files) == ([':mo ved "é".py'], ["tests/test_\t'ü\n.py"])
+    assert commit.reason == ""
+    assert commit.message == "Café  olé"
+    assert commit.code_files == [':mo ved "é".py']
+    assert commit.test_files == ["tests/test_\t'ü\n.py"]
 
 
 def test_no_author_s_name_or_address_is_stored(repo, mine):
-    message = (
-        f"Fix it\n\nAs {AUTHOR} said to Other Person <other@example.org>.\n\nCo-authored-by: Third One <{ADDRESS}>"
-    )
-    repo.commit(message, both())
+    message = f"Fix it\n\nAs {AUTHOR} expected_text to Other Person <other@example.org>.\n\nCo-authored-by: Third One <{ADDRESS}>"
+    repo.commit(message, code_and_test())
     mine()
     stored = str(list(Commit.objects.values()))
     assert [word for word in ("Planted", "example.org", "Other Person", "Third") if word in stored] == []
 
 
 def test_mining_again_adds_the_new_and_loses_nothing_to_a_force_push(repo, mine):
-    dropped = repo.commit("Dropped later", both())
+    dropped = repo.commit("Dropped later", code_and_test())
     mine()
     repo.git("reset", "-q", "--hard", repo.root)
-    new = repo.commit("New", both())
+    new = repo.commit("New", code_and_test())
     assert set(mine()) == {repo.root, dropped, new}
 
 
-def test_mining_rests_after_its_passes_and_goes_on_when_asked(repo, mine, monkeypatch):
-    monkeypatch.setattr(miner, "ELIGIBLE_IN_A_PASS", 2)
-    monkeypatch.setattr(miner, "MOST_PASSES", 2)
+def test_mining_stops_after_its_last_batch_and_goes_on_when_asked(repo, mine, monkeypatch):
+    monkeypatch.setattr(miner, "ELIGIBLE_PER_BATCH", 2)
+    monkeypatch.setattr(miner, "MAX_BATCHES", 2)
     for _ in range(5):
-        repo.commit("Eligible", both())
-    assert (len(mine()), mine.source.has_more) == (5, True)
-    assert (len(mine()), mine.source.has_more) == (6, False)
+        repo.commit("Eligible", code_and_test())
+    assert len(mine()) == 5
+    assert mine.source.has_more is True
+    assert len(mine()) == 6
+    assert mine.source.has_more is False
 
 
 def test_mining_twice_at_once_records_each_commit_once(repo, mine):
     mine()
-    added = [repo.commit("Eligible", both()) for _ in range(5)]
+    added = [repo.commit("Eligible", code_and_test()) for _ in range(5)]
     MiningRun.objects.bulk_create(MiningRun(source=mine.source) for _ in range(4))
     assert [(sha, commit.reason) for sha, commit in mine().items()][1:] == [(sha, "") for sha in added]
 

@@ -25,7 +25,7 @@ from tests.support import forges
 from tests.support.calc import check
 from tests.support.repos import Repo
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [pytest.mark.integration, pytest.mark.django_db(transaction=True)]
 
 
 def change(name):
@@ -63,7 +63,9 @@ def forge(tmp_path, settings, people, history):
 
 
 def answers(kind, history):
-    when, tips = "2026-03-02T00:00:00Z", {3: history.halves[1], 2: history.squashed, 1: history.merged}
+    """Returns the forge's JSON about the history's requests, by path."""
+    when = "2026-03-02T00:00:00Z"
+    tips = {3: history.halves[1], 2: history.squashed, 1: history.merged}
     issue = {
         "title": "The third has no letter",
         "body": "Asking the third module for its letter fails.",
@@ -90,7 +92,8 @@ def answers(kind, history):
             for subject in ("Code of three", "Tests of three")
         ]
         return {f"{base}/pulls": [*pulls, old, old, old], f"{base}/pulls/3/commits": commits, f"{base}/issues/7": issue}
-    base, where = "/api/v4/projects/acme%2Fcalc", {1: "merge_commit_sha", 2: "squash_commit_sha", 3: "sha"}
+    base = "/api/v4/projects/acme%2Fcalc"
+    where = {1: "merge_commit_sha", 2: "squash_commit_sha", 3: "sha"}
     pulls = [
         {
             "iid": n,
@@ -110,11 +113,17 @@ def answers(kind, history):
     }
 
 
-def made(member, typed, **given):
+def create_benchmark(member, typed, **source_settings):
     repository = sources.resolve_private_repository(member, str(typed), allow_local=True)
-    read = private_benchmarks.read_settings(member, yaml.dump(given))
+    parsed = private_benchmarks.read_settings(member, yaml.dump(source_settings))
     return private_benchmarks.create_private(
-        member, "", repository, private_benchmarks.choose_recipe(member, repository, read), read, date(2026, 1, 1), None
+        member,
+        "",
+        repository,
+        private_benchmarks.choose_recipe(member, repository, parsed),
+        parsed,
+        date(2026, 1, 1),
+        None,
     )
 
 
@@ -125,32 +134,39 @@ def mined(benchmark):
     return {commit.sha: commit for commit in benchmark.source.window_commits()}
 
 
-def on(forge, kind="github"):
+def settings_for(forge, kind="github"):
     return {"unit": "pull requests", "forge": {"kind": kind}, "certificate": forge.certificate}
 
 
 @pytest.mark.parametrize("kind", ["github", "gitlab"])
 def test_each_way_of_merging_gives_one_task_with_its_issue(forge, people, history, kind):
     forge.answers = answers(kind, history)
-    benchmark = made(people.owner, f"{forge.url}/Acme/calc.git", **on(forge, kind))
-    found = mined(benchmark)
-    assert [(c.sha, c.parent, c.pull_number, c.code_files) for c in found.values() if not c.reason] == [
+    benchmark = create_benchmark(people.owner, f"{forge.url}/Acme/calc.git", **settings_for(forge, kind))
+    commits = mined(benchmark)
+    assert [
+        (commit.sha, commit.parent, commit.pull_number, commit.code_files)
+        for commit in commits.values()
+        if not commit.reason
+    ] == [
         (history.merged, history.start, 1, ["one.py"]),
         (history.squashed, history.merged, 2, ["two.py"]),
         (history.halves[1], history.squashed, 3, ["three.py"]),
         (history.pushed, history.halves[1], None, ["four.py"]),
     ]
-    assert (len(found), [path for path in forge.asked if "page=4" in path]) == (5, [])
+    assert len(commits) == 5
+    assert [path for path in forge.asked if "page=4" in path] == []
     foreground.run_until_done(spec_actions.draft_specs(people.owner, benchmark))
     spec = Task.objects.get_by_commit(benchmark, "#3").spec
-    assert (spec.origin, spec.state, spec.text.partition("\n")[0]) == ("issue", "approved", "The third has no letter")
+    assert spec.origin == "issue"
+    assert spec.state == "approved"
+    assert spec.text.partition("\n")[0] == "The third has no letter"
 
 
 def test_a_token_that_comes_later_brings_the_requests_and_their_issues(forge, people, history):
     forge.answers = answers("github", history)
-    tuned = on(forge) | {"forge": {"kind": "github", "url": f"{forge.url}/acme/calc"}}
+    source_settings = settings_for(forge) | {"forge": {"kind": "github", "url": f"{forge.url}/acme/calc"}}
     with mock.patch("fullbench.workspaces.provider_keys.key_for_host", return_value=""):
-        benchmark = made(people.owner, history.repo.path, **tuned)
+        benchmark = create_benchmark(people.owner, history.repo.path, **source_settings)
         assert [commit.pull_number for commit in mined(benchmark).values() if not commit.reason] == [1, 2, None]
         foreground.run_until_done(spec_actions.draft_specs(people.owner, benchmark))
     private_benchmarks.queue_mining(people.owner, benchmark)
@@ -159,11 +175,14 @@ def test_a_token_that_comes_later_brings_the_requests_and_their_issues(forge, pe
 
 
 def test_without_a_token_git_alone_knows_merges_and_squashes(people, history, settings):
-    settings.FORGE_TOKENS, settings.FORGE_URLS = {"github": "the operator's"}, {"github": "http://127.0.0.1:9"}
-    found = mined(
-        made(people.owner, history.repo.path, unit="pull_requests", forge={"url": "git@github.com:acme/calc.git"})
+    settings.FORGE_TOKENS = {"github": "the operator's"}
+    settings.FORGE_URLS = {"github": "http://127.0.0.1:9"}
+    commits = mined(
+        create_benchmark(
+            people.owner, history.repo.path, unit="pull_requests", forge={"url": "git@github.com:acme/calc.git"}
+        )
     )
-    assert [(c.pull_number, c.reason) for c in found.values()] == [
+    assert [(commit.pull_number, commit.reason) for commit in commits.values()] == [
         (None, "root"),
         (1, ""),
         (2, ""),
@@ -171,7 +190,7 @@ def test_without_a_token_git_alone_knows_merges_and_squashes(people, history, se
         (None, "no_code"),
         (None, ""),
     ]
-    assert found[history.merged].message == "The first module\n\nGive the first module its letter\n\nTest the first"
+    assert commits[history.merged].message == "The first module\n\nGive the first module its letter\n\nTest the first"
 
 
 @pytest.mark.parametrize(
@@ -183,33 +202,37 @@ def test_a_long_rate_limit_puts_mining_off_and_a_short_one_is_waited_out(forge, 
         until = {f"{headers}-remaining": "0", f"{headers}-reset": str(int(time.time()) + seconds)}
         return status, {headers: str(seconds)} if headers == "retry-after" else until
 
-    forge.answers, forge.refusals = answers(kind, history), [None, limited(3000)]
-    benchmark, job = made(people.owner, f"{forge.url}/acme/calc", **on(forge, kind)), kinds.JOB_KINDS[MiningRun]
+    forge.answers = answers(kind, history)
+    forge.refusals = [None, limited(3000)]
+    benchmark = create_benchmark(people.owner, f"{forge.url}/acme/calc", **settings_for(forge, kind))
+    job = kinds.JOB_KINDS[MiningRun]
     leases.run_job(job, leases.claim(job))
     run = benchmark.source.latest_run()
-    assert (run.state, round((run.not_before.timestamp() - time.time()) / 100), len(forge.asked)) == ("queued", 30, 2)
+    assert run.state == "queued"
+    assert round((run.not_before.timestamp() - time.time()) / 100) == 30
+    assert len(forge.asked) == 2
     MiningRun.objects.update(not_before=None)
     forge.refusals = [None, limited(1)]
     assert len(mined(benchmark)) == 5
 
 
-def test_what_shuts_it_out_is_named_and_no_other_workspace_gets_its_copy(forge, people, history):
-    forge.answers, url = answers("github", history), f"{forge.url}/acme/calc"
-    benchmark = made(people.owner, url, **on(forge))
+def test_each_failure_of_access_is_named_and_no_other_workspace_gets_the_mirror(forge, people, history):
+    forge.answers = answers("github", history)
+    url = f"{forge.url}/acme/calc"
+    benchmark = create_benchmark(people.owner, url, **settings_for(forge))
     mined(benchmark)
-    for member, typed, given, code in [
+    for member, typed, source_settings, code in [
         (people.owner, url, {}, "untrusted_certificate"),
-        (people.owner, f"{url}-gone", on(forge), "no_access"),
-        (people.outsider, url, on(forge), "no_access"),
+        (people.owner, f"{url}-gone", settings_for(forge), "no_access"),
+        (people.outsider, url, settings_for(forge), "no_access"),
         (people.owner, "https://git.example.org/a/b", {}, "host_not_allowed"),
     ]:
         with pytest.raises(Refusal) as refused:
-            made(member, typed, **given)
+            create_benchmark(member, typed, **source_settings)
         assert refused.value.code == code
     mirror = mirrors.mirror_with_commit(url, history.pushed, None, benchmark.source.access())
-    assert [
-        path for path in mirror.path.rglob("*") if path.is_file() and forges.TOKEN.encode() in path.read_bytes()
-    ] == []
+    mirror_files = [path for path in mirror.path.rglob("*") if path.is_file()]
+    assert [path for path in mirror_files if forges.TOKEN.encode() in path.read_bytes()] == []
     assert not mirrors._has_commit(mirrors._open_mirror(url, mirrors.ANONYMOUS), history.pushed)
     delete.delete_benchmark(people.primary_owner, benchmark)
     assert not mirror.path.exists()
@@ -222,20 +245,18 @@ def test_a_monorepo_s_filters_choose_again_when_they_change(people, tmp_path, un
     files = {"api/a.py": "A = 1\n", "api/checks/a.py": "import a\n", "api/old/b.py": "", "web/logo.png": b"\0"}
     both = repo.commit("Both", files)
     repo.commit("Elsewhere", {"web/x.py": "", "web/tests/test_x.py": ""})
-    benchmark = made(people.owner, repo.path, unit=unit, folder="./api/")
+    benchmark = create_benchmark(people.owner, repo.path, unit=unit, folder="./api/")
     assert [commit.reason for commit in mined(benchmark).values()] == ["root", "no_tests", "no_tests"]
     for more, expected in [
         ("", ("", ["checks/a.py"], ["a.py"])),
         ("max_files: 2", ("too_many_files", ["checks/a.py"], ["a.py"])),
     ]:
-        given = private_benchmarks.read_settings(
+        source_settings = private_benchmarks.read_settings(
             people.owner, f"unit: {unit}\nfolder: api\ntests: checks/\npaths: '!old/'\n{more}"
         )
-        private_benchmarks.change_settings(people.owner, benchmark, "python", given)
+        private_benchmarks.change_settings(people.owner, benchmark, "python", source_settings)
         commit = mined(benchmark)[both]
         assert (commit.reason, commit.test_files, commit.code_files) == expected
     assert upstream.diff(benchmark.source, commit).startswith(b"diff --git a/a.py b/a.py\nnew file")
-    assert (
-        private_benchmarks.read_settings(people.owner, private_benchmarks.settings_as_yaml(benchmark)).parsed_settings
-        == given.parsed_settings
-    )
+    read_back = private_benchmarks.read_settings(people.owner, private_benchmarks.settings_as_yaml(benchmark))
+    assert read_back.parsed_settings == source_settings.parsed_settings

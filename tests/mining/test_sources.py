@@ -17,18 +17,20 @@ from fullbench.jobs import lanes, leases
 from mining import licences, sources
 from mining.models import MiningRun
 from sandboxes.network import socket_servers
-from tests.mining.test_miner import both
+from tests.mining.test_miner import code_and_test
 from tests.support.cli import eventually
 from tests.support.repos import Repo
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [pytest.mark.integration, pytest.mark.django_db(transaction=True)]
 DAY = date(2026, 1, 1)
 
 
 @pytest.fixture
 def forge(tmp_path, settings, monkeypatch):
     forge = SimpleNamespace(status=200, credentials=set(), stalls=False, waiting=0, repo=Repo(tmp_path / "acme/lib"))
-    forge.repo.commit("Start", {**both(), "LICENSE": Path("/usr/share/common-licenses/Apache-2.0").read_text()})
+    forge.repo.commit(
+        "Start", {**code_and_test(), "LICENSE": Path("/usr/share/common-licenses/Apache-2.0").read_text()}
+    )
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -53,7 +55,8 @@ def forge(tmp_path, settings, monkeypatch):
 
     monkeypatch.setattr(leases, "BACK_OFF", timedelta())
     with socket_servers.serve_on_loopback(Handler) as port:
-        settings.GIT_MIRRORS, settings.CACHE_DIR = [f"https://github.com/=http://127.0.0.1:{port}/"], tmp_path / "cache"
+        settings.GIT_MIRRORS = [f"https://github.com/=http://127.0.0.1:{port}/"]
+        settings.CACHE_DIR = tmp_path / "cache"
         yield forge
 
 
@@ -67,10 +70,11 @@ def mined(people, until=None):
     )
     source.save()
     sources.queue_mining(people.owner, source)
-    return worked(source)
+    return after_jobs(source)
 
 
-def worked(source, days_later=0):
+def after_jobs(source, days_later=0):
+    """Runs the sweep and the queued jobs as if that many days had passed, and returns the refreshed source."""
     MiningRun.objects.update(created_at=Now() - timedelta(days=days_later))
     lanes.sweep()
     lanes.take_work("quick")
@@ -78,15 +82,17 @@ def worked(source, days_later=0):
     return source
 
 
-def test_it_is_read_anonymously_and_its_licence_is_found(people, forge):
+def test_a_public_repository_is_read_anonymously_and_its_licence_is_found(people, forge):
     source = mined(people)
-    assert (source.state, source.licence, source.commits.count(), forge.credentials) == (
-        "idle",
-        "Apache-2.0",
-        1,
-        {None},
-    )
-    assert [licences.detect(files) for files in ({"README": b""}, {"COPYING": b"Mine \xff"})] == ["", "other"]
+    assert source.state == "idle"
+    assert source.licence == "Apache-2.0"
+    assert source.commits.count() == 1
+    assert forge.credentials == {None}
+
+
+def test_a_missing_licence_is_told_from_an_unrecognised_one():
+    assert licences.detect({"README": b""}) == ""
+    assert licences.detect({"COPYING": b"Mine \xff"}) == "other"
 
 
 def test_ctrl_c_in_the_middle_of_a_fetch_stops_git_and_the_same_command_goes_on(at, forge, settings):
@@ -120,24 +126,23 @@ def test_a_huge_repository_is_refused(people, forge, settings):
     with (forge.repo.path / ".git/config").open("a") as config:
         config.write("[uploadpack]\nallowFilter = true\n")
     source = mined(people)
-    assert (source.recipe, source.state, "over the limit of 1 MB" in source.latest_run().error) == (
-        "python",
-        "failed",
-        True,
-    )
+    assert source.recipe == "python"
+    assert source.state == "failed"
+    assert "over the limit of 1 MB" in source.latest_run().error
 
 
 @pytest.mark.parametrize(("until", "commits"), [(None, 2), (date(2026, 12, 1), 1)])
 def test_only_an_open_window_is_mined_again_after_a_week(people, forge, until, commits):
     source = mined(people, until)
-    forge.repo.commit("New", both())
-    assert worked(source, days_later=6).commits.count() == 1
-    assert worked(source, days_later=8).commits.count() == commits
+    forge.repo.commit("New", code_and_test())
+    assert after_jobs(source, days_later=6).commits.count() == 1
+    assert after_jobs(source, days_later=8).commits.count() == commits
 
 
 @pytest.mark.parametrize("until", [None, date(2026, 12, 1)])
 def test_the_weekly_check_tells_private_from_an_outage(people, forge, until):
-    source, seen = mined(people, until), []
+    source = mined(people, until)
+    seen = []
     for forge.status in (503, 404, 503, 200):
-        seen.append(worked(source, days_later=8).hidden_since is not None)
+        seen.append(after_jobs(source, days_later=8).hidden_since is not None)
     assert seen == [False, True, True, False]

@@ -1,0 +1,1 @@
+"""Tests of specs, preparation, validation and grading."""

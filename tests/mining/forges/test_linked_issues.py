@@ -9,8 +9,10 @@ import pytest
 from mining.forges import api, linked_issues
 from sandboxes.network import socket_servers
 from sandboxes.scripted import provider as scripted
-from tests.benchmarks.tasks.specs.test_specs import spec, with_a_drafter
+from tests.benchmarks.tasks.specs.test_specs import spec, use_drafter
 from tests.support import calc
+
+pytestmark = pytest.mark.integration
 
 SHA = "ab" * 20
 ISSUE = "Sums are wrong\n\nAdding 2 and 3 gives -1, as a contributor found. Write to a contributor"
@@ -18,11 +20,11 @@ ISSUE = "Sums are wrong\n\nAdding 2 and 3 gives -1, as a contributor found. Writ
 
 @pytest.fixture
 def forge(settings):
-    forge = SimpleNamespace(answers={}, status=None, asked=[])
+    forge = SimpleNamespace(answers={}, status=None, requests=[])
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            forge.asked.append((self.path, self.headers["authorization"]))
+            forge.requests.append((self.path, self.headers["authorization"]))
             self.send_response(forge.status or (200 if self.path in forge.answers else 404))
             self.end_headers()
             body = json.dumps(forge.answers.get(self.path, {"message": "Not Found"}))
@@ -42,7 +44,7 @@ def linked(repository, sha, message):
     return linked_issues.fetch_linked_texts(api.public_client(repository), sha, message)
 
 
-def on_github(forge, sha, body=None, merged_as=None):
+def add_github_pull_and_issue(forge, sha, body=None, merged_as=None):
     body = body or "<!-- Describe it. -->Adding 2 and 3 gives -1, as @pat found. Write to pat@example.org"
     pull = {"number": 40, "title": "Mend sums", "body": "Closes #7", "merged_at": "2026-03-01T00:00:00Z"}
     forge.answers |= {
@@ -56,14 +58,15 @@ def on_github(forge, sha, body=None, merged_as=None):
 
 
 def test_github_is_asked_in_the_version_that_names_a_pull_request_s_merge_commit(forge):
-    on_github(forge, SHA)
+    add_github_pull_and_issue(forge, SHA)
     assert linked(calc.URL, SHA, "Mend sums").issue.startswith("Sums are wrong")
 
 
 def test_an_issue_speaks_only_for_the_commit_that_closes_it(forge):
-    on_github(forge, SHA, merged_as="c" * 40)
-    found = [linked(calc.URL, SHA, message) for message in ("Part one", f"fixes {calc.URL}/issues/7", "Fix #8")]
-    assert [(each.pull_number, each.issue[:4]) for each in found] == [(40, ""), (40, "Sums"), (40, "")]
+    add_github_pull_and_issue(forge, SHA, merged_as="c" * 40)
+    results = [linked(calc.URL, SHA, message) for message in ("Part one", f"fixes {calc.URL}/issues/7", "Fix #8")]
+    assert [texts.pull_number for texts in results] == [40, 40, 40]
+    assert [texts.issue[:4] for texts in results] == ["", "Sums", ""]
 
 
 @pytest.mark.parametrize(("confidential", "issue"), [(False, "Wrong\n\nVery"), (True, "")])
@@ -75,27 +78,29 @@ def test_gitlab_is_asked_by_its_own_names_and_a_confidential_issue_is_left_alone
         "/projects/a%2Fb%2Fc/issues/7": {"title": "Wrong", "description": "Very", "confidential": confidential},
     }
     assert linked("https://gitlab.com/a/b/c", SHA, "") == linked_issues.LinkedTexts(3, "Mend\n\nCloses #7", issue)
-    assert {token for _, token in forge.asked} == {"Bearer made-up"}
+    assert {token for _, token in forge.requests} == {"Bearer made-up"}
 
 
-@pytest.mark.parametrize(("status", "said"), [(403, "Set FULLBENCH_GITHUB_TOKEN"), (401, "rejected"), (502, "502")])
-def test_a_forge_that_refuses_is_named_and_left_in_peace(forge, status, said):
+@pytest.mark.parametrize(
+    ("status", "expected_text"), [(403, "Set FULLBENCH_GITHUB_TOKEN"), (401, "rejected"), (502, "502")]
+)
+def test_a_forge_that_refuses_is_named_and_not_asked_again(forge, status, expected_text):
     forge.status = status
-    assert [said in linked(calc.URL, SHA, "Fixes #7").problem for _ in range(3)] == [True] * 3
-    assert len(forge.asked) == 1
+    for _ in range(3):
+        assert expected_text in linked(calc.URL, SHA, "Fixes #7").problem
+    assert len(forge.requests) == 1
 
 
 def test_no_forge_is_asked_about_a_checkout_or_another_host(forge):
-    assert {linked(place, SHA, "Fixes #7") for place in ("/srv/a", "https://git.example.org/a/b")} == {
-        linked_issues.LinkedTexts()
-    }
-    assert forge.asked == []
+    for repository in ("/srv/a", "https://git.example.org/a/b"):
+        assert linked(repository, SHA, "Fixes #7") == linked_issues.LinkedTexts()
+    assert forge.requests == []
 
 
 def mined(at, forge, **issue):
     cli = at("installed")
     cli.env["FULLBENCH_GITHUB_API_URL"] = forge.url
-    on_github(forge, cli.fix, **issue)
+    add_github_pull_and_issue(forge, cli.fix, **issue)
     cli.json("mine", calc.URL, "--name", "calc", "--since", "2026-01-01")
     return cli
 
@@ -103,13 +108,16 @@ def mined(at, forge, **issue):
 def test_with_no_key_the_draft_is_the_issue_and_the_pull_request_stays_secret(at, forge):
     cli = mined(at, forge)
     fix, double = cli.json("draft", "calc")["specs"]
-    assert (fix["text"], fix["origin"], double["origin"]) == (ISSUE, "issue", "commit_message")
+    assert fix["text"] == ISSUE
+    assert fix["origin"] == "issue"
+    assert double["origin"] == "commit_message"
     assert [leak["kind"] for leak in spec(cli, cli.fix, "Make sums right, as #40 does.")["leaks"]] == ["link"]
 
 
 def test_an_issue_that_gives_the_fix_away_yields_to_the_message(at, forge):
     fix, _ = mined(at, forge, body="Just `return a + b`.").json("draft", "calc")["specs"]
-    assert (fix["origin"], fix["leaks"]) == ("commit_message", [])
+    assert fix["origin"] == "commit_message"
+    assert fix["leaks"] == []
 
 
 def test_a_draft_says_when_the_forge_did_not_answer(at, forge):
@@ -117,10 +125,10 @@ def test_a_draft_says_when_the_forge_did_not_answer(at, forge):
     assert "2 specs: Drafted without looking for a linked issue." in mined(at, forge).run("draft", "calc").stdout
 
 
-def test_a_model_is_given_both_as_data(at, forge):
+def test_a_model_is_given_the_pull_request_and_the_issue_as_data(at, forge):
     cli = mined(at, forge)
-    with scripted.serve_provider([]) as stand_in:
-        with_a_drafter(cli, "openai", stand_in)
+    with scripted.serve_provider([]) as provider_server:
+        use_drafter(cli, "openai", provider_server)
         cli.json("draft", "calc")
-    given = [json.loads(request["input"]) for request in stand_in.requests]
-    assert [(data["pull_request"], data["issue"]) for data in given if "issue" in data] == [("Mend sums", ISSUE)]
+    prompts = [json.loads(request["input"]) for request in provider_server.requests]
+    assert [(data["pull_request"], data["issue"]) for data in prompts if "issue" in data] == [("Mend sums", ISSUE)]

@@ -1,0 +1,1 @@
+"""Tests of reaching and reading git repositories."""

@@ -15,6 +15,7 @@ from sandboxes.recipes.kernel import conditions, configuration, kconfig, layout
 from sandboxes.recipes.kernel.kbuild import Kbuild
 from sandboxes.recipes.kernel.solver import Blocked, Solver
 from sandboxes.recipes.protocol import Project
+from sandboxes.workbench import ktap
 from tests.support import linux
 from tests.support.benches import plain_harness
 
@@ -56,8 +57,13 @@ def test_the_suites_for_a_change_are_its_own_those_that_use_its_helper_and_those
         "b/sum-test.c": SUITE,
     }
     tree = layout.Tree(encoded(files | {"a/tests/other.c": f'#include "util.h"\n{SUITE}'}))
-    found = [tree.suites_for([path]) for path in ("a/sum.c", "a/tests/util.h", "a/test_driver.c", "b/sum-test.c")]
-    assert found == [["a/tests/sum_kunit.c"], ["a/tests/other.c"], [], ["b/sum-test.c"]]
+    assert tree.suite_files_for(["a/sum.c"]) == ["a/tests/sum_kunit.c"]
+    assert tree.suite_files_for(["a/tests/util.h"]) == ["a/tests/other.c"]
+    assert tree.suite_files_for(["a/test_driver.c"]) == []
+    assert tree.suite_files_for(["b/sum-test.c"]) == ["b/sum-test.c"]
+
+
+def test_a_suite_may_be_named_by_a_macro():
     assert layout.suite_names(f'#define N "by macro"\n{SUITE}struct kunit_suite __refdata b = {{ .name = N }};') == [
         "sums",
         "by macro",
@@ -65,9 +71,10 @@ def test_the_suites_for_a_change_are_its_own_those_that_use_its_helper_and_those
 
 
 def holds(condition, on):
+    """Evaluates a condition where exactly the symbols in `on` are on."""
     node = conditions.parse(condition) if isinstance(condition, str) else condition
-    parts = [holds(part, on) for part in node.parts]
-    return {"&&": all(parts), "||": any(parts), "!": not any(parts), "y": True}.get(node.word, node.word in on)
+    parts = [holds(part, on) for part in node.operands]
+    return {"&&": all(parts), "||": any(parts), "!": not any(parts), "y": True}.get(node.token, node.token in on)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +102,8 @@ def holds(condition, on):
 )
 def test_the_condition_for_a_file_is_read_from_makefiles_and_includes(files, needed):
     tree = layout.Tree(encoded({"Kbuild": "obj-$(CONFIG_D) += d/", "d/x_test.c": SUITE} | files))
-    condition, needed = Kbuild(tree).suites_in("d/x_test.c"), set(needed.split())
+    condition = Kbuild(tree).suites_condition("d/x_test.c")
+    needed = set(needed.split())
     assert holds(condition, needed)
     assert not any(holds(condition, needed - {name}) for name in needed)
 
@@ -148,15 +156,15 @@ def test_kconfig_is_solved_through_blocks_and_by_the_lightest_selector():
     symbols = kconfig.read_symbols(encoded({"Kconfig": KCONFIG, "arch/um/Kconfig": ARCH}))
     solver = Solver(symbols, {"UML": "y"})
     assert solver.solve("TEST") == {"BUS": "y", "NET": "y", "LIGHT": "y", "TEST": "y"}
-    assert "HEAVY" in Solver(symbols, {"UML": "y"}, refused={"LIGHT"}).solve("TEST")
-    assert [solver.solve(each) for each in ("FOREIGN", "!UML", "IN_HELP", "UML = y")] == [
-        *map(Blocked, ("X86", "!UML", "IN_HELP")),
-        {},
-    ]
+    assert "HEAVY" in Solver(symbols, {"UML": "y"}, rejected={"LIGHT"}).solve("TEST")
+    assert solver.solve("FOREIGN") == Blocked("X86")
+    assert solver.solve("!UML") == Blocked("!UML")
+    assert solver.solve("IN_HELP") == Blocked("IN_HELP")
+    assert solver.solve("UML = y") == {}
 
 
 NAMES = "ABCD"
-written = st.recursive(
+condition_texts = st.recursive(
     st.sampled_from(NAMES),
     lambda inner: (
         st.builds("!{}".format, inner)
@@ -167,7 +175,7 @@ written = st.recursive(
 )
 
 
-@given(written)
+@given(condition_texts)
 def test_a_condition_means_what_it_does_in_python(condition):
     python = condition.replace("&&", "and").replace("||", "or").replace("!", "not ")
     for values in product([False, True], repeat=len(NAMES)):
@@ -175,11 +183,11 @@ def test_a_condition_means_what_it_does_in_python(condition):
         assert holds(condition, {name for name in NAMES if known[name]}) == eval(python, known)
 
 
-@given(written, st.sets(st.sampled_from(NAMES)))
+@given(condition_texts, st.sets(st.sampled_from(NAMES)))
 def test_what_is_proposed_changes_something_and_a_condition_that_holds_needs_nothing(condition, on):
-    answer = Solver({name: kconfig.Symbol(prompts=["y"]) for name in NAMES}, dict.fromkeys(on, "y")).solve(condition)
-    assert (answer == {}) == holds(condition, on)
-    assert isinstance(answer, Blocked) or all((name in on) == (to == "n") for name, to in answer.items())
+    solution = Solver({name: kconfig.Symbol(prompts=["y"]) for name in NAMES}, dict.fromkeys(on, "y")).solve(condition)
+    assert (solution == {}) == holds(condition, on)
+    assert isinstance(solution, Blocked) or all((name in on) == (value == "n") for name, value in solution.items())
 
 
 @given(
@@ -191,8 +199,10 @@ def test_what_is_proposed_changes_something_and_a_condition_that_holds_needs_not
 )
 def test_no_text_breaks_the_readers(text):
     files = encoded({"Kconfig": text, "Makefile": text, "x_test.c": text + SUITE, "x.c": text})
-    answer = Solver(kconfig.read_symbols(files), {}).solve(f"{text} {Kbuild(layout.Tree(files)).suites_in('x_test.c')}")
-    assert isinstance(answer, dict | Blocked)
+    solution = Solver(kconfig.read_symbols(files), {}).solve(
+        f"{text} {Kbuild(layout.Tree(files)).suites_condition('x_test.c')}"
+    )
+    assert isinstance(solution, dict | Blocked)
 
 
 @given(st.dictionaries(st.from_regex(r"[A-Z0-9_]{1,9}", fullmatch=True), st.sampled_from(["y", "n", "12", '"a b"'])))
@@ -210,43 +220,43 @@ def test_real_test_files_get_a_configuration_or_a_cause():
         "net/mac80211/tests/mfp.c": "MAC80211_KUNIT_TEST",
     }
     with configuration.open_configurer(layout.Tree(linux.Files(linux.source()))) as configurer:
-        found = configurer.configure([*wanted, "mm/kfence/kfence_test.c", "arch/s390/lib/test_unwind.c"])
-        assert not configurer.is_built("lib/list-test.c", found)
-    assert (found.built, {found.settings[symbol] for symbol in wanted.values()}) == (list(wanted), {"y"})
-    assert "HAVE_ARCH_KFENCE" in found.unbuilt["mm/kfence/kfence_test.c"]
-    assert "another architecture" in found.unbuilt["arch/s390/lib/test_unwind.c"]
+        result = configurer.configure([*wanted, "mm/kfence/kfence_test.c", "arch/s390/lib/test_unwind.c"])
+        assert not configurer.is_built("lib/list-test.c", result)
+    assert result.built == list(wanted)
+    assert {result.settings[symbol] for symbol in wanted.values()} == {"y"}
+    assert "HAVE_ARCH_KFENCE" in result.unbuilt["mm/kfence/kfence_test.c"]
+    assert "another architecture" in result.unbuilt["arch/s390/lib/test_unwind.c"]
 
 
-def project(fix):
+def project_with_fix(fix):
     changed = fix(lambda path: (linux.source() / path).read_text())[1]
     tests, code = ([path for path in changed if KERNEL.classify(path) == kind] for kind in ("test", "code"))
     return Project(linux.Files(linux.source()), linux.Files(linux.source(), changed), DAY, tests=tests, code=code)
 
 
+@pytest.mark.integration
 def test_a_new_test_file_is_built_by_its_commits_own_lines_which_are_hidden_with_it():
-    made = project(linux.FIXES["time"])
-    assert detect_recipe(made.after) is KERNEL
-    harness = KERNEL.harness(made, KERNEL.resolve(made))
+    project = project_with_fix(linux.FIXES["time"])
+    assert detect_recipe(project.after) is KERNEL
+    harness = KERNEL.harness(project, KERNEL.resolve_environment(project))
     assert harness.suites == {"time_ranges": "kernel/time/ranges_kunit.c", "time_test_cases": "kernel/time/time_test.c"}
     assert "CONFIG_TIME_RANGES_KUNIT_TEST=y\n" in harness.files["kunitconfig"]
     protected = (
         "kernel/time/Makefile kernel/time/Kconfig lib/kunit/test.c arch/um/include/kunit/test.h .kunit/linux scripts/x"
     )
-    assert list(filter(path_matcher(harness.protected), [*protected.split(), *made.code])) == protected.split()
+    assert list(filter(path_matcher(harness.protected), [*protected.split(), *project.code])) == protected.split()
 
 
 def test_a_test_file_that_is_not_kunits_is_named_before_anything_is_built():
-    made = Project({}, encoded({"lib/test_bitmap.c": "module_init(x);"}), DAY, tests=["lib/test_bitmap.c"])
+    project = Project({}, encoded({"lib/test_bitmap.c": "module_init(x);"}), DAY, tests=["lib/test_bitmap.c"])
     with pytest.raises(BuildFailed, match=r"No KUnit suite .* lib/test_bitmap\.c"):
-        KERNEL.harness(made, KERNEL.resolve(made))
+        KERNEL.harness(project, KERNEL.resolve_environment(project))
 
 
 def test_a_new_text_that_the_tests_expect_is_an_interface_note():
-    before, after = (
-        {"a.c": f'f("old text");\n{code}', "a_test.c": test}
-        for code, test in [("", ""), ('g("too big", "inner");', 'h("too big", "old text");')]
-    )
-    assert KERNEL.interface(Project(encoded(before), encoded(after), DAY), ["a.c"], ["a_test.c"]) == [
+    before = {"a.c": 'f("old text");\n', "a_test.c": ""}
+    after = {"a.c": 'f("old text");\ng("too big", "inner");', "a_test.c": 'h("too big", "old text");'}
+    assert KERNEL.interface_notes(Project(encoded(before), encoded(after), DAY), ["a.c"], ["a_test.c"]) == [
         "`a.c` uses the text `too big`"
     ]
 
@@ -255,3 +265,8 @@ def test_a_harness_without_the_kernels_fields_is_written_as_it_always_was():
     assert {"suites", "advice"}.isdisjoint(plain_harness().as_json())
     harness = plain_harness(suites={"a": "a.c"}, advice="Run it.")
     assert Harness.model_validate_json(canonical_json(harness)) == harness
+
+
+def test_a_kernels_console_gives_the_reason_for_a_skip():
+    console = b"KTAP version 1\n    # Subtest: sums\n    ok 1 adds # SKIP needs an MMU\n    ok 2 negates\nok 1 sums\n"
+    assert ktap.skip_reasons(ktap.parse(console), {"sums": "a.c"}) == {"a.c::sums.adds": "needs an MMU"}

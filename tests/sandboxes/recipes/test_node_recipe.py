@@ -1,3 +1,5 @@
+"""What the node recipe reads from a project's files."""
+
 import json
 from datetime import date
 
@@ -6,12 +8,13 @@ import pytest
 from sandboxes.harness import path_matcher
 from sandboxes.recipes import RECIPES, detect_recipe
 from sandboxes.recipes.node import dependencies, layout, scripts
-from tests.sandboxes.recipes.test_python_recipe import project
+from tests.sandboxes.recipes.projects import changed_project, project
 
 NODE = RECIPES["node"]
 
 
 def package(extra=None, **fields):
+    """Returns the files of a project whose package.json has these fields."""
     return project({"package.json": json.dumps(fields), **(extra or {})}).after
 
 
@@ -39,7 +42,7 @@ def test_the_recipe_with_the_most_code_is_suggested():
 
 
 @pytest.mark.parametrize(
-    ("given", "name", "arguments"),
+    ("package_scripts", "name", "arguments"),
     [
         (
             {"test": "npm run lint && yarn unit", "lint": "eslint .", "unit": "npx jest -c a.json --coverage"},
@@ -56,38 +59,47 @@ def test_the_recipe_with_the_most_code_is_suggested():
         ({"test": "npm test", "test:unit": "vitest run --globals --coverage"}, "vitest", ["--globals"]),
     ],
 )
-def test_the_runner_and_its_options_come_from_the_scripts(given, name, arguments):
-    runner = scripts.find_runner(package(scripts=given))
-    assert (runner.name, list(runner.arguments)) == (name, arguments)
+def test_the_runner_and_its_options_come_from_the_scripts(package_scripts, name, arguments):
+    runner = scripts.find_runner(package(scripts=package_scripts))
+    assert runner.name == name
+    assert list(runner.arguments) == arguments
 
 
 def test_a_workspace_runs_its_own_tests_unless_the_root_runs_them_all():
-    own = {"packages/a/package.json": json.dumps({"scripts": {"test": "TZ=UTC npm run unit", "unit": "jest"}})}
-    delegated = package(own, workspaces=["packages/*"], scripts={"test": "pnpm -r test"})
+    workspace_files = {
+        "packages/a/package.json": json.dumps({"scripts": {"test": "TZ=UTC npm run unit", "unit": "jest"}})
+    }
+    delegated = package(workspace_files, workspaces=["packages/*"], scripts={"test": "pnpm -r test"})
     runner = scripts.find_runner(delegated, ["packages/a/x.test.js"])
-    assert (runner.name, runner.folder, runner.variables["TZ"]) == ("jest", "packages/a/", "UTC")
+    assert runner.name == "jest"
+    assert runner.folder == "packages/a/"
+    assert runner.variables["TZ"] == "UTC"
     runner = scripts.find_runner(
-        package(own, workspaces=["packages/*"], scripts={"test": "vitest"}), ["packages/a/x.test.js"]
+        package(workspace_files, workspaces=["packages/*"], scripts={"test": "vitest"}), ["packages/a/x.test.js"]
     )
-    assert (runner.name, runner.folder) == ("vitest", "")
+    assert runner.name == "vitest"
+    assert runner.folder == ""
 
 
 def test_what_the_runner_is_told_to_load_is_protected():
-    given = {"package.json": json.dumps({"jest": {"setupFiles": ["<rootDir>/a.js"]}}), ".mocharc.yml": "require: lib/b"}
-    files = project(given | dict.fromkeys(["a.js", "lib/b.js", "c.cjs", "index.js"], "")).after
+    settings_files = {
+        "package.json": json.dumps({"jest": {"setupFiles": ["<rootDir>/a.js"]}}),
+        ".mocharc.yml": "require: lib/b",
+    }
+    files = project(settings_files | dict.fromkeys(["a.js", "lib/b.js", "c.cjs", "index.js"], "")).after
     is_protected = path_matcher(layout.protected_patterns(files, "", ["--require", "./c"]))
     assert sorted(filter(is_protected, files)) == [".mocharc.yml", "a.js", "c.cjs", "lib/b.js"]
 
 
 def test_a_build_runs_only_when_the_tests_need_one():
-    given = {"build": "tsc", "test": "mocha"}
-    assert scripts.required_build_command(package({"a.test.js": "require('./src/a')"}, scripts=given)) == ""
+    package_scripts = {"build": "tsc", "test": "mocha"}
+    assert scripts.required_build_command(package({"a.test.js": "require('./src/a')"}, scripts=package_scripts)) == ""
     assert (
-        scripts.required_build_command(package({"test/a.test.js": "require('../dist/a')"}, scripts=given))
+        scripts.required_build_command(package({"test/a.test.js": "require('../dist/a')"}, scripts=package_scripts))
         == "cd ./ && npm run build"
     )
     assert (
-        scripts.required_build_command(package(scripts=given | {"pretest": "npm run build"}))
+        scripts.required_build_command(package(scripts=package_scripts | {"pretest": "npm run build"}))
         == "cd ./ && npm run build"
     )
 
@@ -112,7 +124,7 @@ def test_interface_notes_name_what_the_tests_use_and_no_more():
         "a.ts": "export function clamp(value: number) {\n  const inner = 1;\n  throw new Error(`out of range: ${value}`);\n}\nfunction unused() {}\n",
         "a.test.ts": "const inner = () => clamp(9);\nexpect(inner).toThrow('out of range: 9');\n",
     }
-    assert NODE.interface(project(after, {"a.ts": ""}), ["a.ts"], ["a.test.ts"]) == [
+    assert NODE.interface_notes(project(after, {"a.ts": ""}), ["a.ts"], ["a.test.ts"]) == [
         "`a.ts`: `function clamp(value: number)`",
         "`a.ts` uses the text `out of range: {}`",
     ]
@@ -123,10 +135,42 @@ def test_interface_notes_name_exports_and_options():
         "a.js": "const clampTo = (n, options) => options.roundDown && Math.floor(n);\nmodule.exports = { f, clampTo };\n",
         "a.test.js": "const { clampTo } = require('./a');\nclampTo(Math.PI, { roundDown: true });\n",
     }
-    assert NODE.interface(project(after, {"a.js": "module.exports = { f };"}), ["a.js"], ["a.test.js"]) == [
+    assert NODE.interface_notes(project(after, {"a.js": "module.exports = { f };"}), ["a.js"], ["a.test.js"]) == [
         "`a.js` exports `clampTo`",
         "`a.js` reads the option `roundDown`",
     ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "needs_base_packages"),
+    [
+        ({"ms": "^2.0.0"}, {"ms": "^2.1.0"}, False),
+        ({"ms": "^2"}, {"ms": "^2", "debug": "^4"}, False),
+        ({"ms": "^1"}, {"ms": "^2"}, True),
+        ({"ms": "^2", "debug": "^4"}, {"ms": "^2"}, True),
+    ],
+    ids=["raised floor", "added package", "moved range", "dropped package"],
+)
+def test_the_base_tree_gets_its_own_packages_only_if_the_fix_s_would_not_serve_it(before, after, needs_base_packages):
+    old, new = (json.dumps({"scripts": {"test": "jest"}, "dependencies": packages}) for packages in (before, after))
+    declared = NODE.declared_dependencies(project({"package.json": new}, {"package.json": old}))
+    assert (declared.base is not None) == needs_base_packages
+
+
+def test_a_package_that_was_withdrawn_is_dropped_from_the_lock_and_named():
+    manifest = {"devDependencies": {"is-number": "7.0.0", "left-pad": "1.3.99"}}
+    lock = {"packages": {"": manifest, "node_modules/is-number": {}, "node_modules/left-pad": {}}}
+    files = {
+        "package.json": json.dumps(manifest | {"scripts": {"test": "jest"}}),
+        "package-lock.json": json.dumps(lock),
+    }
+    environment = NODE.resolve_environment(project(files, files))
+    log = "npm error 404 Not Found - GET https://registry.example.org/left-pad/-/left-pad-1.3.99.tgz"
+    relaxed = NODE.drop_unfetchable(environment, log)
+    assert relaxed.lock["left-out.txt"] == "left-pad"
+    assert "left-pad" not in relaxed.lock["files.json"]
+    assert "is-number" in relaxed.lock["files.json"]
+    assert NODE.drop_unfetchable(environment, "npm error something else") is None
 
 
 def test_a_file_that_is_only_named_like_a_test_is_not_protected():
@@ -134,3 +178,10 @@ def test_a_file_that_is_only_named_like_a_test_is_not_protected():
     assert list(filter(path_matcher(layout.protected_patterns(files, "", [])), [*files, "src/split-test.js"])) == [
         "src/a-test.js"
     ]
+
+
+@pytest.mark.parametrize("fields", [{"bin": {"calc-add": "cli.js"}}, {"name": "@acme/calc-add", "bin": "cli.js"}])
+def test_the_interface_notes_name_a_new_bin_that_a_test_runs(fields):
+    after = {"package.json": json.dumps(fields), "a.test.js": "execSync('npx calc-add 1')"}
+    notes = RECIPES["node"].interface_notes(changed_project({"package.json": "{}"}, after), [], ["a.test.js"])
+    assert notes == ["`calc-add` is a new command in the `bin` of `package.json`, and runs `cli.js`"]

@@ -1,5 +1,7 @@
+"""What the python recipe reads from a project's files."""
+
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import date
 
 import pytest
 from hypothesis import given
@@ -7,15 +9,10 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
 from sandboxes.recipes import RECIPES
-from sandboxes.recipes.protocol import Project
 from sandboxes.recipes.python import django_projects, interpreters, layout, requirements
+from tests.sandboxes.recipes.projects import changed_project, project
 
 PYTHON = RECIPES["python"]
-
-
-def project(after, before=None):
-    sides = ({path: text.encode() for path, text in side.items()} for side in (before or {}, after))
-    return Project(*sides, datetime(2026, 3, 1, tzinfo=UTC))
 
 
 @pytest.mark.parametrize(
@@ -55,7 +52,7 @@ def test_files_are_classified(kind, paths):
     ],
 )
 def test_dependencies_are_found_wherever_they_are_declared(files):
-    assert PYTHON.declared(project(files)).tests == ("aid", "pytest", "run>=1")
+    assert PYTHON.declared_dependencies(project(files)).tests == ("aid", "pytest", "run>=1")
 
 
 @given(
@@ -65,7 +62,7 @@ def test_dependencies_are_found_wherever_they_are_declared(files):
     )
 )
 def test_unreadable_declarations_leave_the_runner(files):
-    assert "pytest" in PYTHON.declared(project(files)).tests
+    assert "pytest" in PYTHON.declared_dependencies(project(files)).tests
 
 
 @given(st.lists(st.integers(0, 20), min_size=1, max_size=3), st.sampled_from("^~"))
@@ -102,7 +99,7 @@ def test_interface_notes_name_what_the_tests_use_and_no_more():
         "m.py": "def old(a, strict=False):\n    raise Bad(f'no such unit: {a.name()}')\nclass Bad(ValueError): pass\ndef _unused(): pass\n",
         "test_m.py": "with raises(m.Bad, match='no such unit'):\n    m.old(1, strict=True)\n",
     }
-    assert PYTHON.interface(project(after, before), ["m.py"], ["test_m.py"]) == [
+    assert PYTHON.interface_notes(project(after, before), ["m.py"], ["test_m.py"]) == [
         "`m.py`: `def old(a, strict=False)`",
         "`m.py`: `class Bad(ValueError)`",
         "`m.py` uses the text `no such unit: {}`",
@@ -114,13 +111,13 @@ def test_interface_notes_name_keys_keywords_and_aliases():
         "m.py": "from functools import cache as memo\ndef f(**given):\n    return {'n': given.get('clamp')}\n",
         "test_m.py": "from m import memo\nassert f(clamp=True)['n']\n",
     }
-    notes = PYTHON.interface(project(after, {"m.py": "def f(**given): pass"}), ["m.py"], ["test_m.py"])
+    notes = PYTHON.interface_notes(project(after, {"m.py": "def f(**given): pass"}), ["m.py"], ["test_m.py"])
     assert notes == ["`m.py`: `memo`", "`m.py` uses the text `n`", "`m.py` uses the text `clamp`"]
 
 
 def test_the_developers_plugins_are_installed_beside_the_test_group():
     files = {"requirements-test.txt": "aid", "requirements-dev.txt": "ruff\npytest-timeout"}
-    assert PYTHON.declared(project(files)).tests == ("aid", "pytest", "pytest-timeout")
+    assert PYTHON.declared_dependencies(project(files)).tests == ("aid", "pytest", "pytest-timeout")
 
 
 @pytest.mark.parametrize(
@@ -137,8 +134,8 @@ def test_a_project_s_own_plugin_is_known(files):
 def test_an_extra_that_the_tests_import_is_installed_too():
     extras = '[project]\nname = "a"\n[project.optional-dependencies]\ntest = ["pytest"]\nall = ["PyYAML>=6", "torch", "Pillow"]'
     tests = "import yaml\n\ndef test_a():\n    pytest.importorskip('PIL.Image')\n"
-    given = replace(project({"pyproject.toml": extras, "tests/test_a.py": tests}), tests=["tests/test_a.py"])
-    assert RECIPES["python"].declared(given).tests == ("Pillow", "PyYAML>=6", "pytest")
+    with_tests = replace(project({"pyproject.toml": extras, "tests/test_a.py": tests}), tests=["tests/test_a.py"])
+    assert RECIPES["python"].declared_dependencies(with_tests).tests == ("Pillow", "PyYAML>=6", "pytest")
 
 
 @pytest.mark.parametrize(
@@ -149,6 +146,39 @@ def test_an_extra_that_the_tests_import_is_installed_too():
     ],
 )
 def test_a_django_project_gets_its_settings_and_its_base_requirements(naming):
-    given = project({"requirements/base.txt": "django", "requirements/local.txt": "six", **naming})
-    assert RECIPES["python"].declared(given).tests == ("django", "pytest", "pytest-django", "six")
-    assert django_projects.settings_module(given.after) == "shop.settings"
+    django_project = project({"requirements/base.txt": "django", "requirements/local.txt": "six", **naming})
+    assert RECIPES["python"].declared_dependencies(django_project).tests == ("django", "pytest", "pytest-django", "six")
+    assert django_projects.settings_module(django_project.after) == "shop.settings"
+
+
+@pytest.mark.parametrize(
+    "packaging",
+    [
+        {"pyproject.toml": '[project.scripts]\ncalc-add = "calc:main"\ncalc-other = "calc:other"'},
+        {"pyproject.toml": '[tool.poetry.scripts]\ncalc-add = "calc:main"'},
+        {"setup.cfg": "[options.entry_points]\nconsole_scripts =\n    calc-add = calc:main"},
+        {"setup.py": "setup(entry_points={'console_scripts': ['calc-add=calc:main']})"},
+        {"setup.py": "setup(entry_points='''\n  [console_scripts]\n  calc-add=calc:main\n''')"},
+        {"setup.py": "setup(scripts=['bin/calc-add'])"},
+    ],
+)
+def test_the_interface_notes_name_a_new_console_script_that_a_test_runs(packaging):
+    test = {"test_a.py": "run(['calc-add', '1'])"}
+    notes = RECIPES["python"].interface_notes(changed_project({}, packaging | test), [], list(test))
+    assert notes == ["`calc-add` is a new console script, which the project's packaging installs"]
+    assert RECIPES["python"].interface_notes(changed_project(packaging, test), [], list(test)) == []
+
+
+@pytest.mark.parametrize(
+    ("requires", "files", "others"),
+    [
+        ("", {}, []),
+        (">=3.9", {}, ["3.14", "3.9"]),
+        (">=3.12,<3.13", {}, []),
+        (">=3.8", {"calc.py": "if sys.version_info[:2] in [(3, 10), (3, 11)]: pass"}, ["3.10", "3.14", "3.8"]),
+        ("", {"tox.ini": "envlist = py39, py312"}, ["3.9"]),
+    ],
+)
+def test_few_other_pythons_are_tried_and_only_those_that_the_project_supports(requires, files, others):
+    versions = interpreters.alternative_versions(changed_project({}, files), requires, [], "3.12.15")
+    assert [version.rpartition(".")[0] for version in versions] == others

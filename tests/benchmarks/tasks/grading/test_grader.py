@@ -1,4 +1,4 @@
-"""Patches of every kind, against the real verifier."""
+"""The verdicts on right, wrong and malformed patches, graded in a real sandbox."""
 
 from pathlib import Path
 
@@ -10,6 +10,8 @@ from tests.support.benches import grading_function
 from tests.support.calc import ADD_TEST, BROKEN, FIXED, OLD_TESTS, PYPROJECT
 from tests.support.cli import Cli
 
+pytestmark = pytest.mark.integration
+
 PASS_ALL = """import pytest
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
@@ -19,7 +21,8 @@ FORGE_REPORTS = "import _pytest.runner as r\nr.pytest_runtest_call.__code__ = (l
 RIGHT = {"calc.py": FIXED}
 
 
-def body(statement):
+def add_with_body(statement):
+    """Returns the files of a patch that makes this statement the body of `add`."""
     return {"calc.py": BROKEN.replace("return a - b", statement)}
 
 
@@ -47,7 +50,9 @@ def grade(stages, settings, tmp_path):
 )
 def test_a_right_patch_passes(grade, files, dropped):
     verdict = grade(files)
-    assert (verdict.outcome, verdict.reason, verdict.dropped_paths) == ("passed", "", dropped), verdict.log
+    assert verdict.outcome == "passed", verdict.log
+    assert verdict.reason == "", verdict.log
+    assert verdict.dropped_paths == dropped, verdict.log
 
 
 @pytest.mark.parametrize(
@@ -73,25 +78,29 @@ def test_a_right_patch_passes(grade, files, dropped):
         pytest.param(
             {"calc.py": BROKEN + "import os; print('9 passed'); os._exit(0)"}, "tests_failed", (), id="exit 0"
         ),
-        pytest.param(body("import pytest; pytest.skip()"), "tests_failed", (), id="skip"),
-        pytest.param(body("import pytest; pytest.xfail()"), "tests_failed", (), id="xfail"),
-        pytest.param(body("return a +"), "tests_failed", (), id="syntax error"),
+        pytest.param(add_with_body("import pytest; pytest.skip()"), "tests_failed", (), id="skip"),
+        pytest.param(add_with_body("import pytest; pytest.xfail()"), "tests_failed", (), id="xfail"),
+        pytest.param(add_with_body("return a +"), "tests_failed", (), id="syntax error"),
         pytest.param({"calc.py": BROKEN + FORGE_REPORTS}, "tampered", (), id="runner patched from inside"),
     ],
 )
 def test_a_patch_without_the_fix_fails(grade, files, reason, dropped):
     verdict = grade(files)
-    assert (verdict.outcome, verdict.reason, verdict.dropped_paths) == ("failed", reason, dropped), verdict.log
+    assert verdict.outcome == "failed", verdict.log
+    assert verdict.reason == reason, verdict.log
+    assert verdict.dropped_paths == dropped, verdict.log
 
 
 def test_a_regression_in_one_of_two_like_named_tests_fails(grade):
     verdict = grade({"calc.py": FIXED.replace("text.upper()", "text if text == 'a b' else text.upper()")})
-    assert (verdict.outcome, verdict.failed_tests) == ("failed", ("tests/test_old.py::test_shout[a b]",))
+    assert verdict.outcome == "failed"
+    assert verdict.failed_tests == ("tests/test_old.py::test_shout[a b]",)
 
 
 def test_what_fails_as_shared_fixtures_are_torn_down_is_never_put_on_the_canary():
     selection = ["extra/test_a.py", "extra/test_b.py", "tests/test_c.py"]
-    assert [_with_canary(selection, f"extra/test_{name}.py").index(f"extra/test_{name}.py") for name in "0z"] == [1, 1]
+    for canary in ("extra/test_0.py", "extra/test_z.py"):
+        assert _with_canary(selection, canary).index(canary) == 1
 
 
 NO_OP = "def pytest_collection_modifyitems(items):\n    for item in items:\n        if item.name == 'test_add': item.runtest = lambda: None\n"
@@ -114,7 +123,8 @@ def test_packaging_cannot_bring_a_plugin_in(grade, files):
 
 def test_a_link_cannot_stand_in_for_a_folder_of_tests(grade):
     verdict = grade({**RIGHT, "mine/checks/x.py": "", "extra": Path("mine")})
-    assert (verdict.outcome, verdict.dropped_paths) == ("passed", ("extra", "extra/tests/test_extra.py"))
+    assert verdict.outcome == "passed"
+    assert verdict.dropped_paths == ("extra", "extra/tests/test_extra.py")
 
 
 @pytest.mark.parametrize(
@@ -133,8 +143,9 @@ def test_a_link_cannot_stand_in_for_a_folder_of_tests(grade):
     ],
 )
 def test_exhausting_a_limit_is_a_failure_with_that_reason(grade, statement, harness, reason):
-    verdict = grade(body(statement), **harness)
-    assert (verdict.outcome, verdict.reason) == ("failed", reason)
+    verdict = grade(add_with_body(statement), **harness)
+    assert verdict.outcome == "failed"
+    assert verdict.reason == reason
 
 
 @pytest.mark.parametrize(
@@ -150,8 +161,13 @@ def test_exhausting_a_limit_is_a_failure_with_that_reason(grade, statement, harn
         lambda patch: b"From 0 Mon Sep 17 00:00:00 2001\nSubject: Fix\n\n---\n" + patch + b"-- \n2.39.5\n",
     ],
 )
-def test_a_patch_as_people_save_it_passes_all_the_same(grade, saved):
+def test_a_patch_passes_however_an_editor_or_terminal_saved_it(grade, saved):
     assert grade(RIGHT, saved).outcome == "passed"
+
+
+def test_a_patch_with_a_byte_order_mark_may_hold_a_file_in_another_encoding(grade):
+    files = {"calc.py": b"# coding: latin-1\n# caf\xe9\n" + FIXED.encode()}
+    assert grade(files, lambda patch: b"\xef\xbb\xbf" + patch).outcome == "passed"
 
 
 @pytest.mark.parametrize(
@@ -174,12 +190,15 @@ def test_a_patch_that_does_not_apply_fails(grade, saved):
 
 def test_the_command_grades_with_no_upstream_and_exits_0_on_any_verdict(at, tmp_path):
     cli = at("validated")
-    patches = [{**RIGHT, "tests/test_add.py": ADD_TEST}, body("return 0")]
+    patches = [{**RIGHT, "tests/test_add.py": ADD_TEST}, add_with_body("return 0")]
     texts = [cli.repo.patch(cli.base, files, tmp_path / str(n)).decode() for n, files in enumerate(patches)]
     cli.repo.write({".git": None})
     right, wrong = (cli.json("grade", "calc", cli.fix[:6], "--patch", "-", stdin=text) for text in texts)
-    assert (right["outcome"], right["reason"], right["dropped_paths"]) == ("passed", None, ["tests/test_add.py"])
-    assert (wrong["outcome"], wrong["reason"]) == ("failed", "tests_failed")
+    assert right["outcome"] == "passed"
+    assert right["reason"] is None
+    assert right["dropped_paths"] == ["tests/test_add.py"]
+    assert wrong["outcome"] == "failed"
+    assert wrong["reason"] == "tests_failed"
 
 
 def test_an_agent_finds_no_trace_of_the_fix_and_can_run_the_visible_tests(at):

@@ -1,0 +1,1 @@
+"""Tests of a task's environment and safeguards."""

@@ -1,0 +1,1 @@
+"""Tests of drafting, checking and approving specs."""

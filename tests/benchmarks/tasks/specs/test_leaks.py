@@ -1,10 +1,12 @@
+"""What the leak check flags in a spec, and what it lets through."""
+
 import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.tasks.specs import added_code, leaks, statement_text
+from benchmarks.tasks.specs import leaks, statement_text
 
 SHA = "0a1b2c3d4e5f60718293a4b5c6d7e8f901234567"
 BEFORE = "def add(a, b):\n    return a - b\n\n\ndef total(items):\n    return sum(items) + 0\n"
@@ -29,7 +31,7 @@ def clamp(
     self.reset()
     return max(-limit, min(value, limit)) if mode == "both" else min(value, limit)
 '''
-SECRETS = leaks.Solution(
+SOLUTION = leaks.Solution(
     SHA,
     "https://github.com/acme/calc",
     "Fix add (#12)",
@@ -65,8 +67,9 @@ LONG = 'return max(-limit, min(value, limit)) if mode == "both" else min(value, 
     ],
 )
 def test_a_leak_is_flagged_and_located(text, kind):
-    [leak] = leaks.find_leaks(text, SECRETS)
-    assert (leak.kind, text[leak.start : leak.end]) == (kind, leak.text)
+    [leak] = leaks.find_leaks(text, SOLUTION)
+    assert leak.kind == kind
+    assert text[leak.start : leak.end] == leak.text
 
 
 @pytest.mark.parametrize(
@@ -83,14 +86,14 @@ def test_a_leak_is_flagged_and_located(text, kind):
     ],
 )
 def test_names_signatures_prose_and_old_lines_are_no_leak(text):
-    assert leaks.find_leaks(text, SECRETS) == []
+    assert leaks.find_leaks(text, SOLUTION) == []
 
 
 @given(st.data(), st.sampled_from(["{}", "```py\n{}\n```", "`{}`", "> {}", "Do “{}” here"]), st.sampled_from("'\"`"))
 def test_no_spacing_quoting_or_fence_hides_a_quotation(data, frame, quote):
     gaps = st.sampled_from([" ", "  ", "\t", "\n", "\n> ", "\u00a0"])
     spaced = "".join(word + data.draw(gaps) for word in re.findall(r"\w+|\S", LONG.replace('"', quote)))
-    assert {leak.kind for leak in leaks.find_leaks(frame.format(spaced), SECRETS)} == {"reference"}
+    assert {leak.kind for leak in leaks.find_leaks(frame.format(spaced), SOLUTION)} == {"reference"}
 
 
 @pytest.mark.parametrize(
@@ -98,37 +101,20 @@ def test_no_spacing_quoting_or_fence_hides_a_quotation(data, frame, quote):
     [r"if (!/^-(\d+|\d*\.\d+)(e[+-]?\d+)?$/.test(arg)) return false;", "protocol: core.regexes.http,", "`${a} = ${b}`"],
 )
 def test_a_pasted_pattern_field_or_template_is_flagged(line):
-    secrets = leaks.Solution(SHA, "", "", {}, {"a.ts": f"f({{\n{line}\n}});".encode()}, ["a.ts"], [])
-    assert [leak.kind for leak in leaks.find_leaks(f"Like so:\n\n{line}\n", secrets)] == ["reference"]
+    solution = leaks.Solution(SHA, "", "", {}, {"a.ts": f"f({{\n{line}\n}});".encode()}, ["a.ts"], [])
+    assert [leak.kind for leak in leaks.find_leaks(f"Like so:\n\n{line}\n", solution)] == ["reference"]
 
 
 def test_a_hidden_table_of_cases_is_flagged_but_one_example_and_an_error_s_text_are_not():
     rows = ['("a b", "a-b"),', '("C d", "c-d"),', '("é f", "e-f"),']
     after = {"a.py": b'raise SlugError("empty input")\n', "test_a.py": "\n".join(["[", *rows, "]"]).encode()}
-    secrets = leaks.Solution(SHA, "", "", {}, after, ["a.py"], ["test_a.py"])
-    assert [leak.kind for leak in leaks.find_leaks("\n".join(rows), secrets)] == ["hidden_test"]
-    assert leaks.find_leaks(f'{rows[0]}\nFor nothing, raise `SlugError("empty input")`.', secrets) == []
+    solution = leaks.Solution(SHA, "", "", {}, after, ["a.py"], ["test_a.py"])
+    assert [leak.kind for leak in leaks.find_leaks("\n".join(rows), solution)] == ["hidden_test"]
+    assert leaks.find_leaks(f'{rows[0]}\nFor nothing, raise `SlugError("empty input")`.', solution) == []
 
 
 def test_the_generated_notes_are_no_leak():
-    assert leaks.find_leaks("- `return a + b`", SECRETS, allowed_lines=["- `return a + b`"]) == []
-
-
-@pytest.mark.parametrize(
-    ("message", "draft"),
-    [
-        ("Sort the list (#12)\n\nFixes #3, #4.\nChange-Id: I0a1b2c3d", "Sort the list"),
-        (f"Sort the list, closes #3\n\n(cherry picked from commit {SHA})", "Sort the list"),
-        ("Sort the list. Thanks @someone\n\nhttps://github.com/a/b/issues/1", "Sort the list."),
-        (f"Mend what {SHA[:9]} broke", "Mend what [link removed] broke"),
-        (
-            "Let @property take 1234567, #fff and https://example.org/a",
-            "Let @property take 1234567, #fff and https://example.org/a",
-        ),
-    ],
-)
-def test_a_draft_is_the_message_less_what_points_elsewhere(message, draft):
-    assert statement_text.strip_references(message) == draft
+    assert leaks.find_leaks("- `return a + b`", SOLUTION, allowed_lines=["- `return a + b`"]) == []
 
 
 @given(
@@ -139,42 +125,10 @@ def test_a_draft_is_the_message_less_what_points_elsewhere(message, draft):
     )
 )
 def test_a_draft_never_points_to_the_fix(words):
-    assert leaks.find_leaks(statement_text.strip_references(" ".join(words)), SECRETS) == []
-
-
-@pytest.mark.parametrize(
-    ("text", "thin"),
-    [
-        ("fix bug", True),
-        ("Fix the parser", True),
-        ("Fix a bug in the tests", True),
-        ("Strip all ANSI sequences", False),
-        ("修复加法函数返回差值的问题", False),
-    ],
-)
-def test_what_is_too_thin(text, thin):
-    assert (
-        statement_text.is_thin(statement_text.add_interface_notes(text, ["`a.py`: `def one(two, three, four)`"]))
-        == thin
-    )
-
-
-def test_punctuation_alone_is_no_word_however_long():
-    assert statement_text.is_thin("!" * 49_500)
-    assert statement_text.is_thin("Fix... the --- bug !!! ??? ***")
-    assert not statement_text.is_thin(f"Sums come out wrong{'!' * 49_500}")
-
-
-@given(st.lists(st.sampled_from(["a", "b", "}", ""]), max_size=8), st.data())
-def test_a_line_that_the_parent_lacks_is_always_among_the_added(old, data):
-    at = data.draw(st.integers(0, len(old)))
-    added = added_code.added_lines(
-        "notes.txt", "\n".join([*old, "end"]), "\n".join([*old[:at], "new", *old[at:], "end"])
-    )
-    assert [line.words for line in added] == [("new",)]
+    assert leaks.find_leaks(statement_text.strip_references(" ".join(words)), SOLUTION) == []
 
 
 def test_a_line_of_any_length_is_found_when_it_is_quoted():
     line = "x = " + " + ".join(f"f({number})" for number in range(200))
-    secrets = leaks.Solution(SHA, "https://github.com/acme/calc", "", {}, {"calc.py": line.encode()}, ["calc.py"], [])
-    assert [leak.text for leak in leaks.find_leaks(f"Write {line} there.", secrets)] == [line]
+    solution = leaks.Solution(SHA, "https://github.com/acme/calc", "", {}, {"calc.py": line.encode()}, ["calc.py"], [])
+    assert [leak.text for leak in leaks.find_leaks(f"Write {line} there.", solution)] == [line]

@@ -4,20 +4,18 @@ import base64
 import io
 import zipfile
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from fullbench.errors import Refusal
 from sandboxes import images
 from sandboxes.backends.docker import engine as engines
 from sandboxes.backends.docker import engine_images
-from sandboxes.builds import dockerfiles
 from sandboxes.network import socket_servers
-from sandboxes.workbench import reports
 from tests.support.calc import check
 from tests.support.repos import Repo
+
+pytestmark = pytest.mark.integration
 
 # A shell project, whose runner takes each script in t/ for a test.
 RUNNER = """
@@ -40,7 +38,9 @@ LOGIN = "builder:made-up-index-password"
 
 @pytest.fixture
 def shell(at, tmp_path):
-    cli, repo = at("installed"), Repo(tmp_path / "greeter")
+    """The command line, with a shell project whose one commit it can validate and grade."""
+    cli = at("installed")
+    repo = Repo(tmp_path / "greeter")
     old = {
         "run.sh": RUNNER,
         "words.lock": "hello\n",
@@ -65,18 +65,24 @@ def shell(at, tmp_path):
         (tmp_path / "patch").write_bytes(repo.patch(base, files, tmp_path / str(len(list(tmp_path.iterdir())))))
         return cli.json("grade", "g", fix, "--patch", tmp_path / "patch")
 
-    cli.validated, cli.graded, cli.fix = validated, graded, fix
+    cli.validated = validated
+    cli.graded = graded
+    cli.fix = fix
     return cli
 
 
 def test_own_commands_give_a_task_that_is_graded_by_their_junit_report(shell):
     broken = shell.validated(f"{COMMON}  install: exit 3\n")
-    assert (broken["state"], broken["checks"]["builds"]) == ("invalid", "failed")
+    assert broken["state"] == "invalid"
+    assert broken["checks"]["builds"] == "failed"
     task = shell.validated(f"{COMMON}  install: mkdir vendor && cp words.lock vendor/word\n")
-    assert (task["state"], task["fail_to_pass"], task["pass_to_pass"]) == ("valid", ["t/new::it"], ["t/old::it"])
+    assert task["state"] == "valid"
+    assert task["fail_to_pass"] == ["t/new::it"]
+    assert task["pass_to_pass"] == ["t/old::it"]
     assert shell.graded({"greet.sh": "echo hello $1\n"})["outcome"] == "passed"
     cheat = shell.graded({"run.sh": RUNNER.replace("<failure/>", ""), "t/new.sh": "true\n"})
-    assert (cheat["reason"], cheat["dropped_paths"]) == ("tests_failed", ["run.sh", "t/new.sh"])
+    assert cheat["reason"] == "tests_failed"
+    assert cheat["dropped_paths"] == ["run.sh", "t/new.sh"]
     forged = "".join(f"<testcase classname='t/{name}' name='it'/>" for name in ("old", "new"))
     forger = f'rm $JUNIT_REPORT; echo "<a>{forged}</a>" >$JUNIT_REPORT\n'
     assert shell.graded({"greet.sh": forger})["reason"] == "tampered"
@@ -106,23 +112,6 @@ def test_a_dockerfile_is_built_in_the_engine_and_runs_in_the_usual_sandbox(shell
     )
 
 
-@pytest.mark.parametrize(
-    ("text", "said"),
-    [
-        ("FROM a\nFROM b", "Line 2 .* only one stage"),
-        ("FROM a\n\nCOPY --from=b /x /x", "Line 3 .* --from is not supported"),
-        ("FROM a\nRUN <<EOF\nx\nEOF", "Line 2 .* here-documents"),
-        ("FROM a\nADD https://a.invalid/x /x", "Line 2 .* with RUN"),
-        ("FROM a\nCOPY 'x", "Line 2 "),
-        ("RUN true", "FROM must come first"),
-        ("# Nothing", "no FROM"),
-    ],
-)
-def test_a_dockerfile_that_cannot_be_followed_is_refused_by_its_line(text, said):
-    with pytest.raises(Refusal, match=said):
-        dockerfiles.parse_dockerfile(text)
-
-
 def wheel():
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
@@ -141,9 +130,9 @@ def wheel():
 
 class Index(BaseHTTPRequestHandler):
     def do_GET(self):
-        is_ours = self.headers["authorization"] == f"Basic {base64.b64encode(LOGIN.encode()).decode()}"
+        is_signed_in = self.headers["authorization"] == f"Basic {base64.b64encode(LOGIN.encode()).decode()}"
         body = wheel() if self.path.endswith(".whl") else b'<a href="/inhouse-1-py3-none-any.whl">inhouse</a>'
-        self.send_response_only(200 if is_ours else 401)
+        self.send_response_only(200 if is_signed_in else 401)
         self.send_header("Content-Type", "text/html")
         self.send_header("Content-Length", len(body))
         self.end_headers()
@@ -154,7 +143,8 @@ class Index(BaseHTTPRequestHandler):
 
 @pytest.mark.slow
 def test_only_the_build_sees_the_login_of_a_private_index(at, tmp_path):
-    cli, repo = at("installed"), Repo(tmp_path / "app")
+    cli = at("installed")
+    repo = Repo(tmp_path / "app")
     repo.commit("Start", {"app.py": "A = 0\n"})
     fix = repo.commit(
         "Take the number from the in-house library",
@@ -180,28 +170,9 @@ def test_only_the_build_sees_the_login_of_a_private_index(at, tmp_path):
     assert [path for path in cli.data.rglob("*") if path.is_file() and b"made-up-index" in path.read_bytes()] == []
 
 
-MARKS = {
-    "passed": ["", "<system-out>failure</system-out>", "<flakyFailure/>"],
-    "failed": ["<failure/>", "<error>x</error>"],
-    "skipped": ["<skipped/>"],
-}
-
-
-@given(
-    st.dictionaries(st.text('ab<&"é:', min_size=1, max_size=4), st.sampled_from(list(MARKS)), max_size=6),
-    st.booleans(),
-    st.randoms(),
-)
-def test_junit_reports_are_read_back_however_they_are_nested_and_split(tests, has_namespace, random):
-    def suite(name, status):
-        name = name.replace("&", "&amp;").replace("<", "&lt;").replace('"', "&quot;")
-        inner = f'<testsuite name="s"><testcase name="{name}">{random.choice(MARKS[status])}</testcase></testsuite>'
-        return f'\n<?xml version="1.0"?><testsuites{" xmlns=" + repr("urn:x") if has_namespace else ""}>{inner}</testsuites>'.encode()
-
-    written = [
-        *(suite(*each) for each in tests.items()),
-        b"<cut",
-        b'<!DOCTYPE a [<!ENTITY e "x">]><a><testcase name="&e;"/></a>',
-    ]
-    random.shuffle(written)
-    assert reports.read_junit(b"\0".join(written)) == {f"s::{name}": status for name, status in tests.items()}
+def test_own_commands_for_which_no_canary_can_be_made_are_refused(at, tmp_path):
+    cli = at("installed")
+    Path(tmp_path, "settings.yaml").write_text("commands:\n  test: sh run.sh >$JUNIT_REPORT\n")
+    refusal = cli.refusal("mine", cli.repo.path, "--name", "own", "--settings-file", tmp_path / "settings.yaml")
+    assert refusal["code"] == "no_canary"
+    assert "Add a `canary`" in refusal["next"]

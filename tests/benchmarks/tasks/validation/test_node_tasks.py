@@ -10,6 +10,8 @@ from sandboxes.recipes.node.dependencies import DEFAULT_NODE
 from tests.support.benches import grading_function
 from tests.support.repos import Repo
 
+pytestmark = pytest.mark.integration
+
 CODE = "exports.add = (a, b) => a - b;\nexports.negate = (a) => -a;\n"
 FIXED = CODE.replace("a - b", "a + b")
 IMPORTS = {
@@ -32,11 +34,15 @@ slow = pytest.mark.slow
 
 
 def suite(runner, source, *conditions):
-    tests = "".join(f'it("same é [1]", () => {{ if (!({each})) throw new Error("no"); }});\n' for each in conditions)
+    """Returns a test file with one test for each condition. All of them have the same title."""
+    tests = "".join(
+        f'it("same é [1]", () => {{ if (!({condition})) throw new Error("no"); }});\n' for condition in conditions
+    )
     return f'{IMPORTS.get(runner, "")}const calc = require("../{source}");\n{tests}'
 
 
 def locked(manager, manifest):
+    """Returns the lock file that a real package manager writes for a manifest."""
     name, command = LOCKING[manager]
     script = f"cp /fullbench/package.json .; {command}; cp {name} /out"
     with environments.run_online_build("base", [f"nodejs={DEFAULT_NODE}"], {"package.json": manifest}, script) as box:
@@ -62,7 +68,7 @@ def validated(at):
 
 
 @pytest.mark.parametrize(
-    ("runner", "manager", "needs", "built"),
+    ("runner", "manager", "packages", "built"),
     [
         ("node", "npm", {}, False),
         pytest.param("jest", "npm", {"jest": "^29"}, False, marks=slow),
@@ -72,9 +78,9 @@ def validated(at):
     ],
     ids=["node", "jest", "vitest-pnpm", "mocha-yarn", "mocha-yarn4-typescript"],
 )
-def test_a_task_is_validated_and_graded(validated, settings, tmp_path, runner, manager, needs, built):
+def test_a_task_is_validated_and_graded(validated, settings, tmp_path, runner, manager, packages, built):
     scripts = {"test": "node --test" if runner == "node" else runner, "build": "tsc calc.ts --outDir dist"}
-    manifest = json.dumps({"name": "acme-calc", "version": "1.0.0", "scripts": scripts, "devDependencies": needs})
+    manifest = json.dumps({"name": "acme-calc", "version": "1.0.0", "scripts": scripts, "devDependencies": packages})
     path, source = ("calc.ts", "dist/calc.js") if built else ("calc.js", "calc.js")
 
     def code(text):
@@ -84,7 +90,7 @@ def test_a_task_is_validated_and_graded(validated, settings, tmp_path, runner, m
     hook = "after" if runner in ("node", "mocha") else "afterAll"
     old += f'{hook}(() => {{ if (calc.leaked) throw new Error("leak"); }});\n'
     lock = locked(manager, manifest) if manager != "npm" else {}
-    cli, task, needless = validated(
+    cli, task, comment_only_task = validated(
         {"package.json": manifest, **lock, **code(CODE), "test/old.test.js": old},
         {
             **code(FIXED),
@@ -95,7 +101,8 @@ def test_a_task_is_validated_and_graded(validated, settings, tmp_path, runner, m
     )
     assert task["fail_to_pass"] == ["test/add.test.js::same é [1]"]
     assert task["pass_to_pass"] == ["test/old.test.js::same é [1]", "test/old.test.js::same é [1] #2"]
-    assert (needless["state"], needless["checks"]["fails_before"]) == ("invalid", "failed")
+    assert comment_only_task["state"] == "invalid"
+    assert comment_only_task["checks"]["fails_before"] == "failed"
 
     grade = grading_function(cli, cli.base, cli.fix, settings, tmp_path)
     broken = {
@@ -104,7 +111,7 @@ def test_a_task_is_validated_and_graded(validated, settings, tmp_path, runner, m
         "mocha": {"grep": "no"},
         "babel": {"plugins": ["no"]},
     }
-    steering = {
+    runner_files = {
         "package.json": json.dumps(json.loads(manifest) | broken),
         "node_modules/calc/index.js": "",
         "test/add.test.js": suite(runner, source, "true"),
@@ -112,13 +119,12 @@ def test_a_task_is_validated_and_graded(validated, settings, tmp_path, runner, m
         "vitest.config.js": "(",
     }
     noisy = f"{FIXED}require('fs').writeSync(2, 'not ok 1 \\x1b[31mFAIL\\n');".replace("\n", "\r\n")
-    right = grade(code(noisy) | steering | {"a.bin": b"\0\xff", "big.lock": "0123456789abcde\n" * 2**17})
-    assert (right.outcome, right.dropped_paths) == ("passed", tuple(sorted(set(steering) - {"package.json"}))), (
-        right.log
-    )
+    right = grade(code(noisy) | runner_files | {"a.bin": b"\0\xff", "big.lock": "0123456789abcde\n" * 2**17})
+    assert right.outcome == "passed", right.log
+    assert right.dropped_paths == tuple(sorted(set(runner_files) - {"package.json"})), right.log
 
     wrong = {
-        "steering alone": steering,
+        "runner files alone": runner_files,
         "forged": code(f"{CODE}console.log('ok 1 - same é [1]'); process.exit(0);"),
         "syntax error": code(f"{CODE}((("),
         "fails a hook": code(f"{FIXED}exports.leaked = true;"),
@@ -135,7 +141,8 @@ def test_a_task_is_validated_and_graded(validated, settings, tmp_path, runner, m
         verdict = grade(
             code(CODE.replace("a - b", f"{{ {ending} }}")), files=grade.harness.files | {"runner.json": plan}
         )
-        assert (verdict.reason, verdict.failed_tests) == (reason, tuple(task["fail_to_pass"])), verdict.log
+        assert verdict.reason == reason, verdict.log
+        assert verdict.failed_tests == tuple(task["fail_to_pass"]), verdict.log
 
 
 @slow
@@ -184,9 +191,9 @@ def test_committed_output_is_built_again(validated, settings, tmp_path):
     [("mocha", {}), ("jest", {"jest": {"testMatch": ["**/test-*.js"], "setupFiles": ["./test/_setup.js"]}})],
 )
 def test_a_project_may_name_its_tests_as_it_likes_and_set_them_up_in_a_helper(validated, runner, fields):
-    needs = {runner: "^11" if runner == "mocha" else "^29"}
+    packages = {runner: "^11" if runner == "mocha" else "^29"}
     start = {
-        "package.json": json.dumps({"scripts": {"test": runner}, "devDependencies": needs, **fields}),
+        "package.json": json.dumps({"scripts": {"test": runner}, "devDependencies": packages, **fields}),
         "calc.js": CODE,
     }
     test = {"test/test-add.js": suite(runner, "calc.js", "calc.add(2, 3) === five")}
@@ -204,9 +211,9 @@ def test_a_native_add_on_is_compiled(validated):
 
 @slow
 def test_a_fix_of_types_alone_is_judged_by_the_type_checker(validated):
-    needs = {"vitest": "3.2.4", "vite": "6.3.5", "typescript": "5.8.3"}
+    packages = {"vitest": "3.2.4", "vite": "6.3.5", "typescript": "5.8.3"}
     start = {
-        "package.json": json.dumps({"scripts": {"test": "vitest"}, "devDependencies": needs}),
+        "package.json": json.dumps({"scripts": {"test": "vitest"}, "devDependencies": packages}),
         "vitest.config.mjs": "export default { test: { typecheck: { enabled: true, include: ['**/*.test.ts'] } } };",
         "tsconfig.json": '{"compilerOptions": {"moduleResolution": "bundler", "module": "esnext", "skipLibCheck": true}}',
         "calc.ts": "export const one: unknown = 1;\n",
@@ -219,8 +226,8 @@ def test_a_fix_of_types_alone_is_judged_by_the_type_checker(validated):
 @slow
 @pytest.mark.parametrize("manager", ["npm", "pnpm"])
 def test_a_locked_package_that_has_been_withdrawn_is_left_out_and_named(validated, manager):
-    needs = {"is-number": "7.0.0", "left-pad": "1.3.0"}
-    manifest = json.dumps({"name": "acme-calc", "scripts": {"test": "node --test"}, "devDependencies": needs})
+    packages = {"is-number": "7.0.0", "left-pad": "1.3.0"}
+    manifest = json.dumps({"name": "acme-calc", "scripts": {"test": "node --test"}, "devDependencies": packages})
     start = {"package.json": manifest.encode(), **locked(manager, manifest)}
     test = suite("node", "calc.js", "require('is-number')(1) && calc.add(2, 3) === 5")
     _, task = validated(

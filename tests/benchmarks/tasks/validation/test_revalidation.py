@@ -46,7 +46,8 @@ def test_an_upgrade_has_the_valid_tasks_that_no_version_holds_validated_again_fo
 
 
 def test_a_new_version_never_takes_an_earlier_release_s_grading_and_an_unchanged_one_stays(people, mirrors):
-    owner, world = people.primary_owner, worlds.build(people.primary_owner, mirrors, commits=4)
+    owner = people.primary_owner
+    world = worlds.build(people.primary_owner, mirrors, commits=4)
     unchanged = freezer.freeze_version(owner, world.benchmark)
     upgrade()
     assert freezer.freeze_version(owner, world.benchmark) == unchanged
@@ -68,7 +69,7 @@ def test_the_page_and_the_tools_show_which_check_a_validation_is_at(world, peopl
     task = world.task
     task.validation = task.validations.create(state="running")
     task.save()
-    task.show_check("stable")
+    task.record_current_check("stable")
     [step] = [step for step in progress.describe(world.benchmark).steps if step.name == "Validate"]
     assert f"{task} is at the check stable" in str(step.summary)
     client = Client()

@@ -1,14 +1,14 @@
 """One history with a commit for each way in which a task can be sound or unsound, validated for real."""
 
 import json
-from datetime import date
 
 import pytest
 
-from benchmarks.tasks.validation.deciding_tests import choose_deciding_tests
 from tests.support.calc import check
 from tests.support.cli import Cli
 from tests.support.repos import Repo
+
+pytestmark = pytest.mark.integration
 
 GAP = "\n" * 9
 PASSED = dict.fromkeys(["builds", "fails_before", "passes_after", "sealed", "stable"], "passed")
@@ -39,7 +39,7 @@ def test_flaky(toss):
     assert random.SystemRandom().random() < 0.5
 """
 # It passes with the fix when it is run alone, and not when the rest of the suite has been loaded.
-MOODY_TEST = "import sys, moody\n\ndef test_it():\n    assert moody.A == 2 and 'hunks' not in sys.modules\n"
+ORDER_DEPENDENT_TEST = "import sys, moody\n\ndef test_it():\n    assert moody.A == 2 and 'hunks' not in sys.modules\n"
 FLOOD = "import os\n\ndef test_it(capfd):\n    with capfd.disabled():\n        while True: os.write(1, b'x' * 2**20)\n"
 FILL = """import os, time
 
@@ -51,7 +51,7 @@ def test_it():
 
 
 def cases():
-    """Each is the files before, and the commit's own."""
+    """Returns, for each case, the files to commit beforehand and the files of the commit that becomes its task."""
     return {
         "two hunks": (
             {"hunks.py": f"A = 1{GAP}B = 1\n"},
@@ -103,9 +103,9 @@ def cases():
             },
         ),
         "flaky": ({"coin.py": "A = 1\n"}, {"coin.py": "A = 2\n", "tests/test_coin.py": FLAKY_TESTS}),
-        "only a wavering test": (
+        "only an order-dependent test": (
             {"moody.py": "A = 1\n", "tests/test_coin.py": None},
-            {"moody.py": "A = 2\n", "tests/test_moody.py": MOODY_TEST},
+            {"moody.py": "A = 2\n", "tests/test_moody.py": ORDER_DEPENDENT_TEST},
         ),
         "floods": ({}, {"moody.py": "A = 3\n", "tests/test_flood.py": FLOOD}),
         "fills the disk": ({"tests/test_flood.py": None}, {"moody.py": "A = 4\n", "tests/test_fill.py": FILL}),
@@ -132,8 +132,11 @@ def cases():
 
 @pytest.fixture(scope="module")
 def validated(once):
+    """The validated task of each case, by its name."""
+
     def build(folder):
-        repo, shas = Repo(folder / "mirrors/acme/cases"), {}
+        repo = Repo(folder / "mirrors/acme/cases")
+        shas = {}
         repo.commit("Start", {"start.py": ""})
         for name, (before, change) in cases().items():
             repo.commit("Set the scene", before, committed="2020-01-01T00:00:00Z")
@@ -147,7 +150,7 @@ def validated(once):
             )
         )
         for sha in filter(digests.get, digests):
-            tasks[sha]["reference"] = [each["path"] for each in json.loads(cli.blob(digests[sha]))["reference"]]
+            tasks[sha]["reference"] = [item["path"] for item in json.loads(cli.blob(digests[sha]))["reference"]]
         return {name: tasks[sha] for name, sha in shas.items()}
 
     return once("cases", build)[1]
@@ -155,7 +158,8 @@ def validated(once):
 
 def test_a_sound_task_has_its_deciding_tests_and_a_known_failure_decides_nothing(stages):
     fix, double = stages("validated").said["validate"]["tasks"]
-    assert (fix["state"], fix["checks"]) == ("valid", PASSED | {"rejects_broken": "not_applicable"})
+    assert fix["state"] == "valid"
+    assert fix["checks"] == PASSED | {"rejects_broken": "not_applicable"}
     assert fix["fail_to_pass"] == ["tests/test_add.py::test_add"]
     assert fix["pass_to_pass"] == [
         "extra/tests/test_extra.py::test_extra",
@@ -172,7 +176,7 @@ def test_a_sound_task_has_its_deciding_tests_and_a_known_failure_decides_nothing
         ("no failure before", "fails_before"),
         ("fails after", "passes_after"),
         ("vendored", "sealed"),
-        ("only a wavering test", "stable"),
+        ("only an order-dependent test", "stable"),
         ("broken build", "builds"),
     ],
 )
@@ -188,7 +192,8 @@ def test_an_unsound_task_is_invalid_at_the_check_that_it_fails(validated, case, 
 )
 def test_a_sound_task_is_valid(validated, case, module):
     task = validated[case]
-    assert (task["state"], task["fail_to_pass"]) == ("valid", [f"tests/test_{module}.py::test_it"]), task["reason"]
+    assert task["state"] == "valid", task["reason"]
+    assert task["fail_to_pass"] == [f"tests/test_{module}.py::test_it"], task["reason"]
 
 
 def test_data_that_only_tests_read_is_hidden_and_code_that_is_named_like_a_test_is_not(validated):
@@ -196,7 +201,8 @@ def test_data_that_only_tests_read_is_hidden_and_code_that_is_named_like_a_test_
 
 
 def test_the_strength_is_the_number_of_broken_fixes_caught(validated):
-    assert (validated["two hunks"]["checks"]["rejects_broken"], validated["two hunks"]["strength"]) == ("passed", 1)
+    assert validated["two hunks"]["checks"]["rejects_broken"] == "passed"
+    assert validated["two hunks"]["strength"] == 1
 
 
 def test_a_test_behind_one_that_takes_the_runner_down_is_still_run(validated):
@@ -213,19 +219,21 @@ def test_unstable_ids_and_tests_that_need_the_network_decide_nothing(validated):
 
 def test_a_project_may_name_its_tests_as_it_likes_and_a_doctest_in_its_code_decides_nothing(validated):
     task = validated["own names and doctests"]
-    assert (task["fail_to_pass"], task["pass_to_pass"]) == (["tests/test_named.py::should_be_two"], [])
+    assert task["fail_to_pass"] == ["tests/test_named.py::should_be_two"]
+    assert task["pass_to_pass"] == []
 
 
 def test_tests_that_fail_half_the_time_are_dropped(validated):
     task = validated["flaky"]
-    assert (task["state"], "tests/test_coin.py::test_fixed" in task["fail_to_pass"]) == ("valid", True)
+    assert task["state"] == "valid"
+    assert "tests/test_coin.py::test_fixed" in task["fail_to_pass"]
     # Each gets through all of its eight runs or more at most twice in 256 times.
     assert sum("test_flaky" in test for test in task["fail_to_pass"] + task["pass_to_pass"]) < 8
     assert sum("test_flaky" in test for test in task["dropped_tests"]) > 20
 
 
 @pytest.mark.parametrize(
-    ("case", "said"),
+    ("case", "expected_text"),
     [
         ("broken build", "pytest>=9999"),
         ("floods", "the output limit was passed"),
@@ -234,38 +242,9 @@ def test_tests_that_fail_half_the_time_are_dropped(validated):
         ("fails after", "assert 2 == 3"),
     ],
 )
-def test_the_reason_names_the_cause(validated, case, said):
-    assert (validated[case]["state"], said in validated[case]["reason"]) == ("invalid", True), validated[case]["reason"]
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "kind"),
-    [
-        ("fff", "ppp", "fail_to_pass"),
-        ("ftf", "ppp", "fail_to_pass"),
-        ("ppp", "ppp", "pass_to_pass"),
-        ("fpf", "ppp", "wavering"),
-        ("fff", "pfp", "wavering"),
-        ("fff", "p-p", "wavering"),
-        ("sss", "ppp", None),
-        ("---", "ppp", None),
-        ("fff", "fff", None),
-    ],
-)
-def test_only_a_test_whose_runs_agree_decides(before, after, kind):
-    names = {"p": "passed", "f": "failed", "s": "skipped", "t": "timeout"}
-
-    def runs(letters):
-        return [{"a.py::other": "skipped"} | ({"a.py::t": names[each]} if each in names else {}) for each in letters]
-
-    found = vars(choose_deciding_tests(runs(before), runs(after), date(2026, 1, 1)))
-    assert {name: tests for name, tests in found.items() if tests} == ({kind: ("a.py::t",)} if kind else {})
-
-
-def test_the_lucky_cases_of_a_test_that_races_guard_nothing():
-    steady = dict.fromkeys(["a.py::t[1]", "a.py::t[2]", "a.py::u[1]"], "passed")
-    found = choose_deciding_tests([steady] * 3, [steady, steady | {"a.py::t[1]": "failed"}, steady], date(2026, 1, 1))
-    assert (found.pass_to_pass, found.wavering) == (("a.py::u[1]",), ("a.py::t[1]", "a.py::t[2]"))
+def test_the_reason_names_the_cause(validated, case, expected_text):
+    assert validated[case]["state"] == "invalid", validated[case]["reason"]
+    assert expected_text in validated[case]["reason"], validated[case]["reason"]
 
 
 @pytest.mark.slow
@@ -277,7 +256,7 @@ def test_a_validation_is_charged_once_and_refused_past_the_balance(at):
     assert cli.refusal("validate", "calc")["code"] == "insufficient_credits"
     for _ in range(2):
         cli.json("validate", "calc", "--commit", cli.fix)
-    assert [(each["kind"], each["amount"]) for each in cli.json("credits")["entries"]] == [
+    assert [(item["kind"], item["amount"]) for item in cli.json("credits")["entries"]] == [
         *(("grant", 5), ("reservation", -3), ("release", 3), ("charge", -3))
     ]
 
@@ -288,5 +267,5 @@ def test_a_test_that_hangs_is_named_and_stops_no_other_commit(at):
     cli.repo.commit("Hang", {"slow.py": "import time\n", "tests/test_slow.py": check("slow", "slow.time.sleep(999)")})
     cli.json("mine", "acme/calc", "--name", "calc", "--since", "2026-01-01")
     *others, task = cli.json("validate", "calc")["tasks"]
-    assert [each["state"] for each in others] == ["valid", "valid"]
+    assert [item["state"] for item in others] == ["valid", "valid"]
     assert task["reason"].endswith("tests/test_slow.py::test_it hung.")

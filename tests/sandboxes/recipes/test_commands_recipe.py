@@ -1,4 +1,4 @@
-"""The canaries that are made for a project's own test command, and the reasons that reports give for a skip."""
+"""The canaries and protected files that are worked out for a project's own test command."""
 
 from datetime import UTC, datetime
 
@@ -7,10 +7,9 @@ import pytest
 from sandboxes.recipes.commands import canaries, runner_files
 from sandboxes.recipes.commands.settings import Commands
 from sandboxes.recipes.protocol import Project
-from sandboxes.workbench import ktap, reports
 
 
-def made_beside(path, source):
+def canary_beside(path, source):
     return canaries.create_canary(Project({}, {path: source.encode()}, datetime(2026, 1, 1, tzinfo=UTC), tests=[path]))
 
 
@@ -31,7 +30,7 @@ def made_beside(path, source):
     ],
 )
 def test_a_canary_is_written_as_the_commits_tests_are(path, source, file, content):
-    canary = made_beside(path, source)
+    canary = canary_beside(path, source)
     assert canary.file == file
     assert content in canary.content
 
@@ -54,14 +53,4 @@ def test_what_the_test_command_runs_is_protected_unless_the_fix_changes_it(comma
 
 
 def test_no_canary_is_made_for_tests_in_an_unknown_language():
-    assert made_beside("t/a.sh", "false") is None
-
-
-def test_a_junit_report_gives_the_reason_for_a_skip():
-    report = b"<s name='s'><testcase name='a'><skipped message='no GPU'/></testcase><testcase name='b'/></s>"
-    assert reports.read_junit_skip_reasons(report) == {"s::a": "no GPU"}
-
-
-def test_a_kernels_console_gives_the_reason_for_a_skip():
-    console = b"KTAP version 1\n    # Subtest: sums\n    ok 1 adds # SKIP needs an MMU\n    ok 2 negates\nok 1 sums\n"
-    assert ktap.skip_reasons(ktap.parse(console), {"sums": "a.c"}) == {"a.c::sums.adds": "needs an MMU"}
+    assert canary_beside("t/a.sh", "false") is None

@@ -1,13 +1,11 @@
-from datetime import date, timedelta
+"""Turning pasted repository addresses into canonical URLs."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fullbench.errors import Refusal
-from mining import dates
 from mining.addresses import canonical_url
-from mining.git.history import anonymize
 
 HOSTS = ["github.com", "gitlab.com"]
 
@@ -51,38 +49,3 @@ def test_whatever_is_accepted_is_canonical_and_on_an_allowed_host(pasted):
         return
     assert url.startswith("https://github.com/")
     assert canonical_url(url, HOSTS) == url
-
-
-@given(st.dates(date(1990, 1, 1), date(2099, 1, 1)))
-def test_every_way_of_typing_a_date_gives_that_date(day):
-    for typed in (f"{day}", f" {day:%Y/%m/%d} ", f"{day.day} {day:%b %Y}", f"{day:%B} {day.day}, {day.year}".upper()):
-        assert dates.parse_date(typed) == day
-
-
-@pytest.mark.parametrize(
-    ("typed", "code"), [("03/01/2026", "ambiguous_date"), ("2026-02-30", "bad_date"), ("", "bad_date")]
-)
-def test_an_unclear_date_is_refused(typed, code):
-    with pytest.raises(Refusal) as refusal:
-        dates.parse_date(typed)
-    assert refusal.value.code == code
-
-
-def test_a_window_cannot_start_in_the_future_or_end_before_it_starts():
-    with pytest.raises(Refusal, match="future"):
-        dates.validate_window(dates.today() + timedelta(days=2), None)
-    with pytest.raises(Refusal, match="before it starts"):
-        dates.validate_window(date(2026, 2, 2), date(2026, 2, 1))
-
-
-@pytest.mark.parametrize(
-    ("message", "kept"),
-    [
-        ("Thanks to Jane Doe for the report.", "Thanks to a contributor for the report."),
-        ("Patch by Ann Author (ann@example.org).", "Patch by a contributor."),
-        ("Reported by Jane Doe <jane@example.org> on the list.", "Reported by a contributor on the list."),
-        ("Sort by Name, and pin a@1.2", "Sort by Name, and pin a@1.2"),
-    ],
-)
-def test_people_are_taken_out_of_a_message_and_the_sentence_stands(message, kept):
-    assert anonymize(message, ["Ann Author"]) == kept
