@@ -19,7 +19,15 @@ from benchmarks.runs.models.runs import (
     Run,
     Setup,
 )
-from benchmarks.runs.models.tries import STOPPED_BY_SPENDING, BaseTry, DiscardReason, Loss, ProbeTry, TranscriptPiece, Try
+from benchmarks.runs.models.tries import (
+    STOPPED_BY_SPENDING,
+    BaseTry,
+    DiscardReason,
+    Loss,
+    ProbeTry,
+    TranscriptPiece,
+    Try,
+)
 from benchmarks.runs.models.versions import ControlCheck, Version, VersionTask
 from benchmarks.tasks.models import Revision as Revision  # LATE
 
