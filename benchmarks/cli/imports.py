@@ -8,7 +8,7 @@ from benchmarks.exchange.imports.datasets import Dataset
 from benchmarks.exchange.imports.external_tasks import NEEDS_DOCKER, ExternalTask
 from benchmarks.exchange.imports.importer import ImportResult
 from benchmarks.models import Benchmark
-from benchmarks.tasks.models import Task
+from benchmarks.tasks.models import Task, Validity
 from fullbench.cli.base import JsonFields
 from fullbench.cli.terminal import Terminal
 from fullbench.error_codes import Code
@@ -35,7 +35,7 @@ def import_dataset(
     with terminal.progress("Importing") as show_progress:
         results = importer.import_tasks(member, benchmark, dataset, show_progress)
     imported = [result.task for result in results if result.task]
-    to_validate = [task for task in imported if retry_invalid or task.validity != "invalid"]
+    to_validate = [task for task in imported if retry_invalid or task.validity != Validity.INVALID]
     if to_validate:
         if not may_spend:
             _require_free_validation(benchmark, to_validate)
@@ -44,7 +44,7 @@ def import_dataset(
     validated = Task.objects.in_window(benchmark).in_bulk([task.pk for task in imported])
     task_fields = [_result_fields(result, validated[result.task.pk] if result.task else None) for result in results]
     _show_problems(terminal, task_fields, printed_lines)
-    valid_count = sum(fields["state"] == "valid" for fields in task_fields)
+    valid_count = sum(fields["state"] == Validity.VALID for fields in task_fields)
     terminal.say(f"{benchmark}: {valid_count:,} of {format_count(len(task_fields), 'task')} valid.", "bold")
     if earlier_count := benchmark.source.window_commits().count() - len(validated):
         terminal.say(f"It also keeps {format_count(earlier_count, 'task')} from earlier imports.")
@@ -52,7 +52,7 @@ def import_dataset(
 
 
 def _require_free_validation(benchmark: Benchmark, to_validate: list[Task]) -> None:
-    credits = benchmark.prices.validation * sum(task.validity != "valid" for task in to_validate)
+    credits = benchmark.prices.validation * sum(task.validity != Validity.VALID for task in to_validate)
     if credits:
         message = f"A dry run spends nothing, and validating these tasks takes {format_count(credits, 'credit')}."
         raise Refusal(Code.CONFIRMATION_REQUIRED, message, f"Run `fullbench validate {benchmark}` first.")
@@ -91,13 +91,13 @@ def _result_fields(result: ImportResult, task: Task | None) -> JsonFields:
         "foreseen": external_task.predicted_needs,
     }
     if result.error:
-        return fields | {"state": "error", "reason": one_line(tail(result.error, 500))}
+        return fields | {"state": Validity.ERROR, "reason": one_line(tail(result.error, 500))}
     if not task or not task.validation:
         return fields | {"state": "needs", "reason": ""}
     fields = tasks.validation_fields(task) | fields
     if failed_check := task.validation.failed_check:
         fields["needs"] = external_task.explain_failure(failed_check["log"])
-    elif fields["state"] == "valid":
+    elif fields["state"] == Validity.VALID:
         unconfirmed = sorted(set(external_task.declared_fail_to_pass) - set(fields["fail_to_pass"]))
         if unconfirmed:
             names = format_list(unconfirmed, 3)

@@ -8,7 +8,7 @@ from benchmarks.creation import private_benchmarks
 from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
 from benchmarks.runs.launch.launcher import STOPPED_BY_HAND
-from benchmarks.tasks.models import Task, Validation
+from benchmarks.tasks.models import SpecState, Task, Validation, Validity
 from benchmarks.tasks.specs import draft_costs, drafters, spec_actions
 from benchmarks.tasks.states import TaskCounts
 from benchmarks.tasks.validation import validation_actions
@@ -22,6 +22,7 @@ from fullbench.workspaces.models import Member
 from mining.forges import pull_requests
 from mining.kernel import postings
 from mining.models import IneligibleReason, MiningRun
+from mining.source_settings import TaskUnit
 from sandboxes import backends
 
 
@@ -38,7 +39,7 @@ def mine(terminal: Terminal, member: Member, benchmark: Benchmark) -> None:
     terminal.say(f"Mined {source}, {source.since} to {source.until or 'now'}: {steps.mine_step(benchmark).summary}.")
     if not source.has_private_settings:
         terminal.say(f"Licence: {source.licence}." if source.licence else "No licence was found. That blocks nothing.")
-    elif source.parsed_settings.unit == "pull_requests":
+    elif source.parsed_settings.unit == TaskUnit.PULL_REQUESTS:
         terminal.say(pull_requests.describe_origin(source))
     reasons = source.window_commits().count_by_reason()
     terminal.table(["", ""], [(f"{count:,}", IneligibleReason(reason).label) for reason, count in reasons.items()])
@@ -113,7 +114,7 @@ def describe_spec(task: Task) -> str:
         return f"not drafted. {task.draft.terminal_error if task.draft else ''}".strip(". ")
     if task.spec.leaks:
         return f"leaks: {task.spec.leaks[0]['message']}"
-    return "too thin: needs an edit" if task.spec.state == "thin" else task.spec.state
+    return "too thin: needs an edit" if task.spec.state == SpecState.THIN else task.spec.state
 
 
 def show_specs(terminal: Terminal, benchmark: Benchmark, only_problems: bool = False) -> JsonFields:
@@ -138,7 +139,7 @@ def validation_fields(task: Task) -> JsonFields:
     """Returns the `--json` fields of a task that has a validation."""
     validation = task.validation
     assert validation
-    blueprint = validation.blueprint() if task.validity == "valid" else None
+    blueprint = validation.blueprint() if task.validity == Validity.VALID else None
     return {
         "sha": task.commit.sha,
         "state": task.validity,

@@ -16,7 +16,7 @@ from benchmarks.runs.results.run_status import RunState
 from benchmarks.runs.setups import credentials
 from benchmarks.runs.setups.controls import CONTROLS
 from benchmarks.tasks import exclusions
-from benchmarks.tasks.models import Task
+from benchmarks.tasks.models import Task, Validity
 from benchmarks.tasks.specs import draft_costs, spec_actions
 from fullbench.cli.base import JsonFields
 from fullbench.cli.terminal import Terminal
@@ -106,7 +106,9 @@ class Quickstart:
                 exclusions.exclude_commit(member, task, _THIN_SPEC_REASON)
         with self._timed("validate"):
             approved = Task.objects.in_window(benchmark).filter(exclusion="").exclude(spec__approved_at=None)
-            tasks.validate(terminal, member, benchmark, [task for task in approved if task.validity != "invalid"], None)
+            tasks.validate(
+                terminal, member, benchmark, [task for task in approved if task.validity != Validity.INVALID], None
+            )
             tasks.show_validations(terminal, benchmark, list(approved.all()))
 
     def _freeze(self, order: Order, scripted: bool) -> Version:

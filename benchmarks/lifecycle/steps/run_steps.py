@@ -13,7 +13,7 @@ from benchmarks.runs.launch import orders
 from benchmarks.runs.models import GRADED_OUTCOMES, Attempt, Run, Version
 from benchmarks.runs.results.run_status import RunState, RunStatus, load_status
 from benchmarks.runs.versions import freezer
-from benchmarks.tasks.states import TaskCounts
+from benchmarks.tasks.states import Standing, TaskCounts
 from fullbench.hooks import Step, StepState
 from fullbench.jobs.models import JobQuerySet, JobState
 from fullbench.util.text import format_count, format_exact_dollars
@@ -121,7 +121,9 @@ def _has_changed_since(version: Version, task_count: int, benchmark: Benchmark, 
     """Returns whether a freeze would now give another version than this one, which has `task_count` tasks."""
     standings = counts.count_by("standing")
     exclusions = Counter(exclusion["code"] for exclusion in version.exclusions)
-    if standings["ready"] != task_count + exclusions["control"] or standings["excluded"] < exclusions["excluded"]:
+    if standings[Standing.READY] != task_count + exclusions[freezer.FAILED_CONTROL]:
+        return True
+    if standings[Standing.EXCLUDED] < exclusions[Standing.EXCLUDED]:
         return True
     changed_later = Q(spec__approved_at__gt=version.frozen_at) | Q(excluded_at__gt=version.frozen_at)
     return benchmark.tasks.filter(changed_later).exists()

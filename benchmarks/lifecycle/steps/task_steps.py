@@ -11,25 +11,32 @@ from django.urls import reverse
 from benchmarks.models import Benchmark
 from benchmarks.runs.versions.freezer import MIN_TASKS
 from benchmarks.tasks import recipe_images, states
-from benchmarks.tasks.models import Draft, Task, Validation
+from benchmarks.tasks.models import Draft, SpecState, Task, Validation, Validity
 from benchmarks.tasks.specs import draft_costs
-from benchmarks.tasks.states import TaskCounts
+from benchmarks.tasks.states import Activity, Standing, TaskCounts
 from benchmarks.tasks.validation import running_checks
+from benchmarks.tasks.validation.checks import CheckName
 from fullbench.hooks import Step, StepState
 from fullbench.jobs.models import JobQuerySet, JobState
 from fullbench.util.text import format_count, format_dollars
 from mining.models import Source
+from mining.source_settings import TaskUnit
 
 OWN_COMMANDS = "Give your own build and test commands"
 _VALIDATIONS_TO_READ = 10
-_SPEC_LABELS = {
-    "approved": "approved",
-    "clean": "to approve",
-    "thin": "too thin",
-    "leaks": "leaking",
-    "none": "to draft",
+_SPEC_LABELS: dict[str, str] = {
+    SpecState.APPROVED: "approved",
+    SpecState.CLEAN: "to approve",
+    SpecState.THIN: "too thin",
+    SpecState.LEAKS: "leaking",
+    SpecState.NONE: "to draft",
 }
-_VALIDITY_LABELS = {"valid": "valid", "invalid": "invalid", "error": "in error", "pending": "to validate"}
+_VALIDITY_LABELS: dict[str, str] = {
+    Validity.VALID: "valid",
+    Validity.INVALID: "invalid",
+    Validity.ERROR: "in error",
+    Validity.PENDING: "to validate",
+}
 
 
 def mine_step(benchmark: Benchmark) -> Step:
@@ -37,7 +44,7 @@ def mine_step(benchmark: Benchmark) -> Step:
     source = benchmark.source
     mining_run = source.latest_run()
     eligible = source.window_commits().eligible().count()
-    unit = "commit" if source.parsed_settings.unit == "commits" else "change"
+    unit = "commit" if source.parsed_settings.unit == TaskUnit.COMMITS else "change"
     summary = f"{eligible:,} of {format_count(source.window_commits().count(), unit)} eligible"
     until = f" --until {source.until}" if source.until else ""
     mine_again = _mine_command(benchmark, f"--since {source.since}{until}")
@@ -70,25 +77,25 @@ def specs_step(benchmark: Benchmark, counts: TaskCounts) -> Step:
     if spent := draft_costs.spent_microdollars(benchmark):
         summary += f"; drafting has cost {format_dollars(spent)}"
 
-    if not specs or standings["draft"] or (specs["none"] and not specs["approved"]):
+    if not specs or standings[Standing.NEEDS_DRAFT] or (specs[SpecState.NONE] and not specs[SpecState.APPROVED]):
         step = Step(
             "Specs",
             StepState.WAITING,
             summary,
             f"fullbench draft {benchmark}",
-            done=specs.total() - specs["none"],
+            done=specs.total() - specs[SpecState.NONE],
             total=specs.total(),
             advice="Draft the specs" if benchmark.can.draft_specs else "Prepare from the page",
         )
-        if counts.count_by("drafting")["drafting"]:
+        if counts.count_by("drafting")[Activity.DRAFTING]:
             return as_working(step, JobQuerySet[Draft](Draft).filter(task__benchmark=benchmark))
         return step
-    if specs["clean"]:
+    if specs[SpecState.CLEAN]:
         command = f"fullbench approve {benchmark} --all"
         return Step("Specs", StepState.WAITING, summary, command, advice="Review the specs")
     # A thin spec holds up a freeze, but an evaluation runs without its task.
-    if standings["edit"] and not (benchmark.source.has_private_settings and specs["approved"]):
-        thin_commit = states.eligible_commits(benchmark).filter(standing="edit").first()
+    if standings[Standing.NEEDS_EDIT] and not (benchmark.source.has_private_settings and specs[SpecState.APPROVED]):
+        thin_commit = states.eligible_commits(benchmark).filter(standing=Standing.NEEDS_EDIT).first()
         command = f"fullbench spec {benchmark} {thin_commit} --file FILE"
         advice = "Edit or exclude the specs that say too little"
         return Step("Specs", StepState.WAITING, summary, command, advice=advice)
@@ -99,12 +106,12 @@ def validate_step(benchmark: Benchmark, counts: TaskCounts) -> Step:
     """Returns the Validate step, which is done when every task has a verdict, and has failed if too few are valid."""
     tasks = counts.count_by("validation_group", lambda group: group.validation_group in states.VALIDITIES)
     step = Step("Validate", StepState.DONE, _summarize(tasks, _VALIDITY_LABELS), f"fullbench validate {benchmark}")
-    if tasks["pending"] or not tasks:
+    if tasks[Validity.PENDING] or not tasks:
         return _while_tasks_are_pending(benchmark, counts, tasks, step)
-    if tasks["error"] and tasks["valid"] < MIN_TASKS:
+    if tasks[Validity.ERROR] and tasks[Validity.VALID] < MIN_TASKS:
         return replace(step, state=StepState.FAILED, advice="Validate the tasks again")
     # A fork's tasks and imported tasks are fixed, so no other window or commands can be advised for them.
-    if not tasks["valid"] and benchmark.can.be_mined and benchmark.can.draft_specs:
+    if not tasks[Validity.VALID] and benchmark.can.be_mined and benchmark.can.draft_specs:
         return _when_no_task_is_valid(benchmark, step)
     return step
 
@@ -128,12 +135,12 @@ def _while_tasks_are_pending(benchmark: Benchmark, counts: TaskCounts, tasks: Co
         step,
         state=StepState.WAITING,
         advice="Validate the tasks",
-        done=tasks.total() - tasks["pending"],
+        done=tasks.total() - tasks[Validity.PENDING],
         total=tasks.total(),
         # While every verdict is "invalid", it is not yet known that any spec is worth reading.
-        comes_first=bool(tasks["invalid"]) and not tasks["valid"],
+        comes_first=bool(tasks[Validity.INVALID]) and not tasks[Validity.VALID],
     )
-    validating = counts.count_by("checking")["validating"]
+    validating = counts.count_by("checking")[Activity.VALIDATING]
     if not validating:
         return step
     summary = "; ".join(filter(None, [step.summary, running_checks.describe_running_checks(benchmark)]))
@@ -148,7 +155,7 @@ def _when_no_task_is_valid(benchmark: Benchmark, step: Step) -> Step:
     failed_checks = [
         task.validation.failed_check for task in validated.reverse()[:_VALIDATIONS_TO_READ] if task.validation
     ]
-    if any(check["name"] not in ("builds", "passes_after") for check in failed_checks if check):
+    if any(check["name"] not in (CheckName.BUILDS, CheckName.PASSES_AFTER) for check in failed_checks if check):
         command = _mine_command(benchmark, "--since EARLIER_DATE")
         page = reverse("benchmark", args=[benchmark.pk])
         return replace(step, command=command, page=page, advice="Mine from an earlier date")

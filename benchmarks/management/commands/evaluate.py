@@ -18,6 +18,7 @@ from benchmarks.exchange.imports import datasets
 from benchmarks.exchange.imports.datasets import Dataset
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import Run
+from benchmarks.tasks.models import Validity
 from fullbench.cli import base
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
@@ -114,7 +115,7 @@ class Command(base.Command):
                 retry_invalid=False,
                 may_spend=not options["dry_run"],
             )
-        valid_shas = [task["sha"] for task in tasks if task["state"] == "valid"]
+        valid_shas = [task["sha"] for task in tasks if task["state"] == Validity.VALID]
         if not valid_shas:
             advice = f"`fullbench import {location}` says what each needs."
             raise Refusal(Code.NO_TASKS, f"No task of {location} is valid.", advice)

@@ -7,6 +7,7 @@ from django.core.management.base import CommandParser
 from benchmarks.cli.base import BenchmarkCommand, finish_free_validations
 from benchmarks.tasks import interactive
 from benchmarks.tasks.grading import grader
+from benchmarks.tasks.grading.grader import Outcome
 from fullbench.cli import files
 from fullbench.cli.base import JsonFields
 from fullbench.util.text import format_list
@@ -28,7 +29,7 @@ class Command(BenchmarkCommand):
         # The task is read again, since it may have just been validated.
         task = self.get_task(task.commit.sha)
         verdict = interactive.grade_patch(self.member, task, patch)
-        if verdict.outcome == "failed" and verdict.log:
+        if verdict.outcome == Outcome.FAILED and verdict.log:
             self.terminal.say(f"{verdict.log}\n{grader.explain_canary(verdict.log)}".rstrip() + "\n", "dim")
         self.terminal.say(f"{verdict.outcome}: {grader.REASON_DESCRIPTIONS[verdict.reason]}.", "bold")
         if verdict.failed_tests:

@@ -6,6 +6,7 @@ from django.core.management.base import CommandParser
 
 from benchmarks.cli import imports
 from benchmarks.exchange.imports import datasets
+from benchmarks.tasks.models import Validity
 from fullbench.cli import base
 from fullbench.workspaces.local import local_member
 
@@ -22,7 +23,7 @@ class Command(base.Command):
         member = local_member()
         with datasets.open_dataset(member, options["location"], options["registry"], options["any_runner"]) as dataset:
             benchmark, tasks = imports.import_dataset(self.terminal, member, dataset, options["name"])
-        if any(task["state"] == "valid" for task in tasks):
+        if any(task["state"] == Validity.VALID for task in tasks):
             self.terminal.next(f"fullbench evaluate --benchmark {benchmark} --setup TOOL:MODEL")
         else:
             self.exit_status = 1

@@ -8,6 +8,7 @@ from django.core.management.base import CommandParser
 from benchmarks.cli import imports
 from benchmarks.exchange import registries
 from benchmarks.exchange.imports import datasets
+from benchmarks.tasks.models import Validity
 from fullbench.cli import base
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
@@ -36,7 +37,7 @@ class Command(base.Command):
                 stack, member, entry, registry, options["any_runner"], options["sample"]
             )
             benchmark, tasks = imports.import_dataset(self.terminal, member, dataset, "")
-        self.exit_status = int(any(task["state"] != "valid" for task in tasks))
+        self.exit_status = int(any(task["state"] != Validity.VALID for task in tasks))
         return {"ok": not self.exit_status, "name": benchmark.name, "tasks": tasks}
 
     def _list(self, registry: str) -> base.JsonFields:

@@ -6,6 +6,7 @@ from django.core.management.base import CommandParser
 
 from benchmarks.cli import tasks
 from benchmarks.cli.base import BenchmarkCommand, shorten
+from benchmarks.tasks.models import SpecState
 from benchmarks.tasks.specs import spec_actions
 from fullbench.cli import files
 from fullbench.cli.base import JsonFields
@@ -37,6 +38,6 @@ class Command(BenchmarkCommand):
         for leak in spec.leaks:
             line = spec.text.count("\n", 0, leak["start"]) + 1
             self.terminal.note(f"Line {line} {leak['message']}: {shorten(one_line(leak['text']), 100)}")
-        if spec.state == "clean":
+        if spec.state == SpecState.CLEAN:
             self.terminal.note(f"Next: fullbench approve {self.benchmark} {task}")
         return {"specs": [tasks.spec_fields(task)]}

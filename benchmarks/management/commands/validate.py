@@ -6,7 +6,7 @@ from django.core.management.base import CommandParser
 
 from benchmarks.cli import tasks
 from benchmarks.cli.base import BenchmarkCommand
-from benchmarks.tasks.models import Task
+from benchmarks.tasks.models import Task, Validity
 from fullbench.cli.base import JsonFields, whole_number
 
 
@@ -30,7 +30,7 @@ class Command(BenchmarkCommand):
             for task in validated:
                 self._show_checks(task)
         tasks.show_validations(self.terminal, self.benchmark, validated)
-        if not named_tasks and any(task.validity == "invalid" for task in validated):
+        if not named_tasks and any(task.validity == Validity.INVALID for task in validated):
             self.terminal.say(f"To see a task's logs: fullbench validate {self.benchmark} --commit SHA", "dim")
         return {"tasks": [tasks.validation_fields(task) for task in validated]}
 

@@ -11,7 +11,7 @@ from sandboxes.workbench.base import Workbench
 from sandboxes.workbench.patches import APPLY_COMMAND
 
 # The outcome that each control must get on every task.
-CONTROLS = {"reference": "passed", "nothing": "failed"}
+CONTROLS = {"reference": grader.Outcome.PASSED, "nothing": grader.Outcome.FAILED}
 
 
 def run_control(bench: Workbench, blueprint: Blueprint, name: str) -> AgentRun:

@@ -28,10 +28,13 @@ from fullbench.util.text import format_count, format_list
 from fullbench.util.values import canonical_json, digest_of
 from fullbench.workspaces.models import Member, Role
 from mining.dates import today
+from mining.models import MiningState
 
 DEFAULT_AGENT_MINUTES = 30
 MAX_AGENT_MINUTES = 600
 MIN_TASKS = 2
+# The exclusion code of a task on which a control got the wrong outcome. Every other code is a `Standing`.
+FAILED_CONTROL = "control"
 
 # The advice and the command for each thing that a commit can be waiting for.
 _NEXT_STEPS = {
@@ -160,7 +163,7 @@ def number_version_if_checked(check: ControlCheck) -> None:
 
 def _select_tasks_to_freeze(benchmark: Benchmark) -> TaskSelection:
     """Returns the tasks to freeze, or refuses while mining is unfinished, a commit is undecided or tasks are few."""
-    if benchmark.source.state in ("queued", "mining") or benchmark.source.has_more:
+    if benchmark.source.state in (MiningState.QUEUED, MiningState.MINING) or benchmark.source.has_more:
         next_step = NextStep("Mine the rest of it.", "fullbench mine")
         raise Refusal(Code.MINING_UNFINISHED, "Mining has not finished the window.", next_step)
     selection = task_selection.select_tasks(benchmark)
@@ -224,5 +227,6 @@ def _leave_out_tasks(version: Version, reasons_by_ref: dict[str, str]) -> None:
     """Moves tasks from a version to its exclusions. The caller saves the version."""
     for version_task in version.tasks.filter(ref__in=reasons_by_ref).select_related("task__commit"):
         sha = version_task.task.commit.sha if version_task.task else version_task.ref
-        version.exclusions.append(Exclusion(sha=sha, code="control", reason=reasons_by_ref[version_task.ref]).as_json())
+        exclusion = Exclusion(sha=sha, code=FAILED_CONTROL, reason=reasons_by_ref[version_task.ref])
+        version.exclusions.append(exclusion.as_json())
         version_task.delete()

@@ -11,6 +11,7 @@ from benchmarks.models import Benchmark
 from benchmarks.runs.models import VersionTask
 from benchmarks.tasks import states
 from benchmarks.tasks.models import Spec, Task
+from benchmarks.tasks.states import Standing
 from fullbench.util.values import Value
 
 
@@ -53,7 +54,7 @@ def select_tasks(benchmark: Benchmark) -> TaskSelection:
 def ready_tasks(benchmark: Benchmark) -> list[Task]:
     """Returns the tasks that are valid and have an approved spec. Unlike `select_tasks`, it writes nothing."""
     tasks: QuerySet[Any] = Task.objects.in_window(benchmark).annotate(standing=states.state_annotations()["standing"])
-    return list(tasks.filter(standing="ready"))
+    return list(tasks.filter(standing=Standing.READY))
 
 
 def count_late_changes(benchmark: Benchmark) -> tuple[int, int]:
@@ -71,13 +72,13 @@ def count_late_changes(benchmark: Benchmark) -> tuple[int, int]:
 
 
 def _exclusion_reason(task: Task, standing: str) -> str:
-    if standing == "invalid" and task.validation and (check := task.validation.failed_check):
+    if standing == Standing.INVALID and task.validation and (check := task.validation.failed_check):
         return f"Failed the check {check['name']}. {check['summary']}"
-    if standing == "spec_leaks" and task.spec:
+    if standing == Standing.SPEC_LEAKS and task.spec:
         return f"The spec {task.spec.leaks[0]['message']}."
-    reasons = {
-        "excluded": task.exclusion,
-        "not_drafted": "No spec could be drafted.",
-        "not_validated": "Validation could not be finished, through a fault on the operator's side.",
+    reasons: dict[str, str] = {
+        Standing.EXCLUDED: task.exclusion,
+        Standing.DRAFT_FAILED: "No spec could be drafted.",
+        Standing.VALIDATION_FAILED: "Validation could not be finished, through a fault on the operator's side.",
     }
     return reasons[standing]
