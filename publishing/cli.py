@@ -1,29 +1,32 @@
-"""Publishing and verifying as the command line tells of them. The quickstart shares these."""
+"""Prints publications, contributions and verifications in the terminal, for the commands and the quickstart."""
 
 from dataclasses import asdict
 
 from benchmarks.reports import figures
+from benchmarks.reports.leaderboards import Leaderboard
 from fullbench.cli.base import JsonFields
 from fullbench.cli.terminal import Terminal
 from fullbench.host import site
-from publishing.models import Contribution, Publication
+from publishing.models import Contribution, Publication, PublicationState
 from publishing.signing import documents
+from publishing.snapshot.formats import AnySnapshot
 from publishing.verify import audits, document_checks
 from publishing.verify.targets import Target
 
-_STATES = {
-    "live": "is published at",
-    "waiting": "awaits review by staff for",
-    "declined": "was declined by staff for",
-    "withdrawn": "is withdrawn from",
-    "taken_down": "was taken down by staff from",
+_STATE_PHRASES = {
+    PublicationState.LIVE: "is published at",
+    PublicationState.WAITING: "awaits review by staff for",
+    PublicationState.DECLINED: "was declined by staff for",
+    PublicationState.WITHDRAWN: "is withdrawn from",
+    PublicationState.TAKEN_DOWN: "was taken down by staff from",
 }
 
 
 def show_publication(terminal: Terminal, publication: Publication) -> JsonFields:
+    """Writes copies of the snapshot and the keys, prints where they are, and returns the fields for `--json`."""
     snapshot, keys = documents.write_copies(publication)
     url = site.origin() + publication.page.get_absolute_url()
-    terminal.say(f"\nVersion {publication.number} {_STATES[publication.state]} {url}", "bold")
+    terminal.say(f"\nVersion {publication.number} {_STATE_PHRASES[publication.state]} {url}", "bold")
     terminal.say(f"Snapshot: {snapshot}\nKeys:     {keys}")
     return {
         "address": publication.page.address,
@@ -37,6 +40,7 @@ def show_publication(terminal: Terminal, publication: Publication) -> JsonFields
 
 
 def contribution_fields(contribution: Contribution) -> JsonFields:
+    """Returns a contribution's fields for `--json`."""
     publication = contribution.publication
     return {
         "id": contribution.ref,
@@ -51,36 +55,43 @@ def contribution_fields(contribution: Contribution) -> JsonFields:
     }
 
 
-def verify_and_report(terminal: Terminal, source: str, keys: str | None, regrade: bool = False) -> JsonFields:
+def verify_and_report(terminal: Terminal, location: str, keys: str | None, regrade: bool = False) -> JsonFields:
+    """Verifies the document at a URL or a path, prints each check and the result, and returns the `--json` fields."""
     if regrade:
-        with terminal.progress("Grading the tasks again") as show:
-            audit = audits.run_audit(Target(source, keys), show)
+        with terminal.progress("Grading the tasks again") as show_progress:
+            audit = audits.run_audit(Target(location, keys), show_progress)
     else:
-        audit = audits.run_audit(Target(source, keys))
-    found = audit.found
-    for check in found.checks:
-        terminal.say(f"{'ok  ' if check.ok else 'FAIL'}  {check.name:<15}{check.detail}", "" if check.ok else "red")
-    if found.ok and (snapshot := found.snapshot):
-        terminal.say(f"Verified: {snapshot.name}.", "bold")
-        board = audit.board(snapshot)
-        scores = [(line, line.interval) for line in board.lines]
-        terminal.table(
-            ["Rank", "Entrant", "Score", "95% interval", "Per solve"],
-            [
-                (line.rank, line.label, figures.percent(each.score), figures.bounds(each), line.cost)
-                for line, each in scores
-                if each and line.row.rank
-            ],
-        )
-        terminal.say(f"{board.conclusion}\nCompare these figures with the page's, since its HTML is not signed.")
-        if snapshot.demo:
-            terminal.say(figures.DEMO_NOTICE, "yellow")
-        terminal.say("\n".join([*audit.unchecked, document_checks.UNPROVABLE]))
+        audit = audits.run_audit(Target(location, keys))
+
+    verification = audit.verification
+    for check in verification.checks:
+        mark, style = ("ok", "") if check.ok else ("FAIL", "red")
+        terminal.say(f"{mark:<6}{check.name:<15}{check.detail}", style)
+    fields: JsonFields = {
+        "ok": verification.ok,
+        "digest": verification.digest,
+        "checks": [asdict(check) for check in verification.checks],
+    }
+    if verification.ok and verification.snapshot:
+        board = audit.leaderboard(verification.snapshot)
+        _show_verified(terminal, verification.snapshot, board, audit.unchecked)
+        fields["conclusion"] = board.conclusion
     else:
         terminal.say("Not verified.", "bold")
-    fields: JsonFields = {"ok": found.ok, "digest": found.digest, "checks": list(map(asdict, found.checks))}
-    if found.ok and found.snapshot:
-        fields["conclusion"] = audit.board(found.snapshot).conclusion
-    if tally := audit.regraded:
-        fields["regrade"] = {"graded": tally.graded, "skipped": tally.skipped.total(), "why": dict(+tally.skipped)}
+    if counts := audit.regrade_counts:
+        fields["regrade"] = {"graded": counts.graded, "skipped": counts.skipped.total(), "why": dict(counts.skipped)}
     return fields
+
+
+def _show_verified(terminal: Terminal, snapshot: AnySnapshot, board: Leaderboard, unchecked: list[str]) -> None:
+    terminal.say(f"Verified: {snapshot.name}.", "bold")
+    rows = [
+        (line.rank, line.label, figures.percent(line.interval.score), figures.bounds(line.interval), line.cost)
+        for line in board.lines
+        if line.interval and line.row.rank
+    ]
+    terminal.table(["Rank", "Entrant", "Score", "95% interval", "Per solve"], rows)
+    terminal.say(f"{board.conclusion}\nCompare these figures with the page's, since its HTML is not signed.")
+    if snapshot.demo:
+        terminal.say(figures.DEMO_NOTICE, "yellow")
+    terminal.say("\n".join([*unchecked, document_checks.UNPROVABLE]))

@@ -1,3 +1,5 @@
+"""The agent tools that publish, withdraw, fork and contribute. A tool's docstring is what the agent reads."""
+
 from typing import Annotated
 
 from django.urls import reverse
@@ -81,13 +83,13 @@ def preview_public_benchmark(
     description: Description = "",
     version: VersionNumber = None,
 ) -> Preview:
-    """What publishing would say, and whether each of its conditions is met. Nothing is signed or kept."""
+    """Shows what publishing would say, and whether each of its conditions is met. Nothing is signed or kept."""
     frozen = _public_version(caller, benchmark_id, version)
     edition = Edition(publications.preview(caller.member, frozen, address, title, description))
-    listed = conditions.checklist(frozen, version_scores.load_standings(frozen))
+    checklist = conditions.checklist(frozen, version_scores.load_standings(frozen))
     return Preview(
-        conclusion=edition.qualified(edition.board.conclusion),
-        conditions=[Condition(condition=words, is_met=is_met) for words, is_met in listed],
+        conclusion=edition.summary,
+        conditions=[Condition(condition=item.description, is_met=item.is_met) for item in checklist],
         disclosed_runs=len(edition.snapshot.runs),
         exclusions=len(edition.snapshot.version.exclusions),
         url=site.origin() + reverse("publish", args=[benchmark_id, frozen.number]),
@@ -105,15 +107,15 @@ def publish_public_benchmark(
 ) -> Published:
     """Signs a version's results and puts them on a public page. That cannot be changed, so ask the person first.
     It puts a withdrawn page back."""
-    return _published(
-        publications.publish(caller.member, _public_version(caller, benchmark_id, version), address, title, description)
-    )
+    frozen = _public_version(caller, benchmark_id, version)
+    return _describe_publication(publications.publish(caller.member, frozen, address, title, description))
 
 
 @tool("Publish", Role.PRIMARY_OWNER, PUBLISH, "publish.withdraw", "publish.put_back", is_destructive=True)
 def withdraw_public_benchmark(caller: Caller, benchmark_id: Id, undo: Undo = False) -> Withdrawn:
     """Takes a page, with all its versions, off the public site. Its snapshots are kept."""
-    page = (visibility.put_back if undo else visibility.withdraw)(caller.member, find_benchmark(caller, benchmark_id))
+    benchmark = find_benchmark(caller, benchmark_id)
+    page = visibility.put_back(caller.member, benchmark) if undo else visibility.withdraw(caller.member, benchmark)
     return Withdrawn(address=page.address, is_live=page.is_live())
 
 
@@ -121,7 +123,8 @@ def withdraw_public_benchmark(caller: Caller, benchmark_id: Id, undo: Undo = Fal
 def contribute_public_benchmark(caller: Caller, benchmark_id: Id, version: VersionNumber = None) -> ContributionFacts:
     """Signs a fork's results and puts them on the page that was forked, under the workspace's handle."""
     contributions.require_fork(find_benchmark(caller, benchmark_id))
-    return _contribution(contributions.contribute(caller.member, find_version(caller, benchmark_id, version)))
+    frozen = find_version(caller, benchmark_id, version)
+    return _describe_contribution(contributions.contribute(caller.member, frozen))
 
 
 @tool("Publish", Role.PRIMARY_OWNER, PUBLISH, "contribute.withdraw", is_destructive=True)
@@ -129,14 +132,14 @@ def withdraw_contribution(caller: Caller, benchmark_id: Id, version: VersionNumb
     """Takes a fork's contribution off the page that it is on."""
     benchmark = find_benchmark(caller, benchmark_id)
     frozen = _public_version(caller, benchmark_id, version) if version else contributions.newest_contributed(benchmark)
-    return _contribution(contributions.withdraw(caller.member, frozen))
+    return _describe_contribution(contributions.withdraw(caller.member, frozen))
 
 
 @tool("Publish")
 def list_contributions(caller: Caller, benchmark_id: Id, page: PageNumber = 1) -> Listing[ContributionFacts]:
-    """What others have contributed to the benchmark's page."""
+    """Lists what others have contributed to the benchmark's page."""
     shown = Contribution.objects.shown().to(find_benchmark(caller, benchmark_id))
-    return paginate(shown.select_related("publication__page"), page, _contribution)
+    return paginate(shown.select_related("publication__page"), page, _describe_contribution)
 
 
 @tool("Publish", Role.PRIMARY_OWNER, PUBLISH, "publish.rank", "publish.unrank")
@@ -144,9 +147,8 @@ def set_contribution_ranking(
     caller: Caller, benchmark_id: Id, contribution_id: Name, ranked: bool
 ) -> ContributionFacts:
     """Moves a contribution to your page into its ranking, or back to Community runs. Each move is in the public log."""
-    return _contribution(
-        contributions.set_ranked(caller.member, find_benchmark(caller, benchmark_id), contribution_id, ranked)
-    )
+    benchmark = find_benchmark(caller, benchmark_id)
+    return _describe_contribution(contributions.set_ranked(caller.member, benchmark, contribution_id, ranked))
 
 
 @tool("Publish", Role.PRIMARY_OWNER, PUBLISH, "creator-profile.save")
@@ -157,11 +159,16 @@ def edit_creator_profile(
     link: Annotated[Name | None, Field(description="Empty takes it off.")] = None,
     hears_of_models: bool | None = None,
 ) -> Profile:
-    """Changes what is given of the workspace's public profile. Only a person can make one, by agreeing to the terms."""
-    was = creators.require_profile(caller.member.workspace)
-    hears = was.hears_of_models if hears_of_models is None else hears_of_models
-    now = creators.save_profile(caller.member, handle, name or was.name, was.link if link is None else link, "", hears)
-    return Profile(handle=now.handle, name=now.name, link=now.link, hears_of_models=now.hears_of_models)
+    """Changes the given fields of the workspace's public profile. Only a person can make one, by agreeing to terms."""
+    current = creators.require_profile(caller.member.workspace)
+    saved = creators.save_profile(
+        caller.member,
+        handle,
+        name=name or current.name,
+        link=current.link if link is None else link,
+        hears_of_models=current.hears_of_models if hears_of_models is None else hears_of_models,
+    )
+    return Profile(handle=saved.handle, name=saved.name, link=saved.link, hears_of_models=saved.hears_of_models)
 
 
 @tool("Fork", Role.OWNER, WRITE, "add-model.fork")
@@ -172,12 +179,13 @@ def fork_public_benchmark(
     name: Name = "",
 ) -> Progress:
     """Makes a benchmark with that page's tasks and starts mining it, so that your entrants can be contributed to it."""
-    return progress.describe(forks.fork_page(caller.member, forks.find_publication(address, version), name))
+    publication = forks.find_publication(address, version)
+    return progress.describe(forks.fork_page(caller.member, publication, name))
 
 
 @tool("Fork", Role.OWNER, WRITE, "specs.draft", is_destructive=True)
 def prepare_public_benchmark_fork(caller: Caller, benchmark_id: Id) -> Progress:
-    """After mining: starts copying the page's statements, locks and tests, for free. It undoes any edits to specs."""
+    """Starts copying the page's statements, locks and tests to a mined fork, for free. It undoes edits to specs."""
     benchmark = find_benchmark(caller, benchmark_id)
     if not benchmark.can.be_contributed:
         raise Refusal(Code.NOT_A_FORK, f"{benchmark} is not a fork of a page.", "Call infer_public_task_spec instead.")
@@ -190,7 +198,7 @@ def _public_version(caller: Caller, benchmark_id: int, number: int | None) -> Ve
     return find_version(caller, benchmark_id, number)
 
 
-def _published(publication: Publication) -> Published:
+def _describe_publication(publication: Publication) -> Published:
     return Published(
         address=publication.page.address,
         version=publication.number,
@@ -200,7 +208,7 @@ def _published(publication: Publication) -> Published:
     )
 
 
-def _contribution(contribution: Contribution) -> ContributionFacts:
+def _describe_contribution(contribution: Contribution) -> ContributionFacts:
     return ContributionFacts(
         contribution_id=contribution.ref,
         address=contribution.publication.page.address,
@@ -209,6 +217,6 @@ def _contribution(contribution: Contribution) -> ContributionFacts:
         entrants=[row.name for row in documents.load_contribution(contribution).results.rows],
         is_ranked=contribution.is_ranked,
         is_withdrawn=bool(contribution.withdrawn_at),
-        why_unrankable=contributions.why_unrankable(contribution) or None,
+        why_unrankable=contributions.unrankable_reason(contribution) or None,
         url=site.origin() + contribution.get_absolute_url(),
     )

@@ -1,3 +1,5 @@
+"""The page of one attempt, and the downloads of its patch, transcript and log."""
+
 import re
 from typing import Any, get_args
 
@@ -11,8 +13,12 @@ from benchmarks.tasks.grading.grader import REASON_DESCRIPTIONS, explain_canary
 from fullbench.errors import Refusal
 from fullbench.web.pages import Context
 
+_TURNS_PER_PAGE = 200
+
 
 class BaseAttemptPage(BenchmarkPage):
+    """A page about one attempt. `?try=N` chooses one of its tries, and the default is the graded one."""
+
     step = "Run"
     attempt: Attempt
 
@@ -21,46 +27,53 @@ class BaseAttemptPage(BenchmarkPage):
         self.attempt = attempt_records.get_attempt(self.member, self.benchmark, address["number"])
 
     @property
-    def asked(self) -> int | None:
-        """The try that the address asks for. With none, it is the one that was graded."""
-        return int(found[0]) if (found := re.fullmatch("[0-9]{1,4}", self.request.GET.get("try", ""))) else None
+    def requested_try(self) -> int | None:
+        text = self.request.GET.get("try", "")
+        return int(text) if re.fullmatch("[0-9]{1,4}", text) else None
 
-    def read(self, part: attempt_records.Part) -> bytes:
-        return attempt_records.read_part(self.member, self.attempt, part, self.asked)
+    def read_part(self, part: attempt_records.Part) -> bytes:
+        return attempt_records.read_part(self.member, self.attempt, part, self.requested_try)
 
 
 class AttemptViewerPage(BaseAttemptPage):
+    """The page that shows an attempt's verdict, tries, patch and transcript."""
+
     template = "benchmarks/attempt.html"
 
     def context(self) -> Context:
-        attempt, verdict = self.attempt, self.attempt.verdict or {}
+        attempt = self.attempt
+        verdict = attempt.verdict or {}
         tries = attempt_records.list_tries(attempt)
-        if self.asked:
-            # One that it has not had is refused.
-            attempt_records.get_try(attempt, self.asked)
-        # With several, the page has to say whose patch and transcript it shows.
-        shown = attempt_records.shown_try_number(attempt, self.asked) if len(tries) > 1 or self.asked else None
-        context: Context = {
+        if self.requested_try:
+            # This refuses a try that the attempt has not had.
+            attempt_records.get_try(attempt, self.requested_try)
+        # With several tries, the page has to say whose patch and transcript it shows.
+        names_its_try = len(tries) > 1 or self.requested_try
+        return {
             "attempt": attempt,
-            "ending": MARKS[attempt.outcome or attempt.state][1],
-            "why": REASON_DESCRIPTIONS[verdict["reason"]] if verdict else attempt.error,
+            "outcome_label": MARKS[attempt.outcome or attempt.state].label,
+            "reason": REASON_DESCRIPTIONS[verdict["reason"]] if verdict else attempt.error,
             "verdict": verdict,
-            "about_log": explain_canary(verdict.get("log", "")),
+            "canary_note": explain_canary(verdict.get("log", "")),
             "tries": tries,
-            "shown": shown,
-            "graded": attempt_records.graded_try_number(attempt),
-            "query": f"?try={self.asked}" if self.asked else "",
+            "shown_try": attempt_records.shown_try_number(attempt, self.requested_try) if names_its_try else None,
+            "graded_try": attempt_records.graded_try_number(attempt),
+            "try_query": f"?try={self.requested_try}" if self.requested_try else "",
+            **self._parts_context(),
         }
+
+    def _parts_context(self) -> Context:
+        """Returns each part under its name, such as `patch`, and the reason for its absence under `no_patch`."""
+        context: Context = {}
         for part in get_args(attempt_records.Part):
             try:
-                context[part], context[f"no_{part}"] = (
-                    self.read(part),
-                    attempt_records.explain_empty_part(attempt, part),
-                )
+                context[part] = self.read_part(part)
+                context[f"no_{part}"] = attempt_records.explain_empty_part(self.attempt, part)
             except Refusal as refusal:
                 context[f"no_{part}"] = refusal.message
         if "transcript" in context:
-            context["sheet"] = self.paginate(attempt_records.parse_turns(attempt, context["transcript"]), 200)
+            turns = attempt_records.parse_turns(self.attempt, context["transcript"])
+            context["sheet"] = self.paginate(turns, _TURNS_PER_PAGE)
         return context
 
     def live_state(self) -> object:
@@ -68,6 +81,8 @@ class AttemptViewerPage(BaseAttemptPage):
 
 
 class AttemptDownload(BaseAttemptPage):
+    """The download of an attempt's patch, transcript or log, as plain text."""
+
     def find(self, **address: Any) -> None:
         super().find(**address)
         self.part = address["part"]
@@ -75,7 +90,8 @@ class AttemptDownload(BaseAttemptPage):
             raise Http404
 
     def get(self, request: HttpRequest) -> HttpResponse:
-        which = f"-try-{self.asked}" if self.asked else ""
-        name = f"attempt-{self.attempt.pk}{which}.{'jsonl' if self.part == 'transcript' else self.part}"
+        try_suffix = f"-try-{self.requested_try}" if self.requested_try else ""
+        extension = "jsonl" if self.part == "transcript" else self.part
+        name = f"attempt-{self.attempt.pk}{try_suffix}.{extension}"
         headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-        return HttpResponse(self.read(self.part), "text/plain; charset=utf-8", headers=headers)
+        return HttpResponse(self.read_part(self.part), "text/plain; charset=utf-8", headers=headers)

@@ -1,4 +1,4 @@
-"""A version's tasks as a zip file, sent as it is made."""
+"""The download of a version's tasks as a zip file, which is streamed while it is being made."""
 
 import io
 import zipfile
@@ -10,20 +10,25 @@ from django.http import HttpRequest, StreamingHttpResponse
 from benchmarks.exchange.exports import exporter
 from benchmarks.pages.base import VersionPage
 
+# Every file has this time, so that the same version always gives the same zip file.
+_FILE_TIME = (2000, 1, 1, 0, 0, 0)
 
-class _Outlet(io.RawIOBase):
-    """It cannot seek, so a zip file is written to it from start to end."""
+
+class _StreamBuffer(io.RawIOBase):
+    """A buffer that cannot seek, which makes `zipfile` write its archive strictly from start to end."""
 
     def __init__(self) -> None:
-        self.waiting = bytearray()
+        self._pending = bytearray()
 
     def write(self, data: Any) -> int:
-        self.waiting += data
+        self._pending += data
         return len(data)
 
-    def take(self) -> bytes:
-        taken, self.waiting = bytes(self.waiting), bytearray()
-        return taken
+    def drain(self) -> bytes:
+        """Returns what has been written since the last call."""
+        content = bytes(self._pending)
+        self._pending.clear()
+        return content
 
 
 class VersionDownload(VersionPage):
@@ -34,15 +39,15 @@ class VersionDownload(VersionPage):
     def get(self, request: HttpRequest) -> StreamingHttpResponse:  # type: ignore[override]
         name = f"{self.benchmark}-{self.version.number}-{self.export.format}"
         headers = {"Content-Disposition": f'attachment; filename="{name}.zip"'}
-        return StreamingHttpResponse(self._zipped(name), "application/zip", headers=headers)
+        return StreamingHttpResponse(self._zip_chunks(name), "application/zip", headers=headers)
 
-    def _zipped(self, folder: str) -> Iterator[bytes]:
-        with zipfile.ZipFile(outlet := _Outlet(), "w") as archive:
+    def _zip_chunks(self, folder: str) -> Iterator[bytes]:
+        buffer = _StreamBuffer()
+        with zipfile.ZipFile(buffer, "w") as archive:
             for path, file in self.export.files():
-                member = zipfile.ZipInfo(f"{folder}/{path}", (2000, 1, 1, 0, 0, 0))
-                member.external_attr = int(file.mode, 8) << 16
-                archive.writestr(
-                    member, file.content, zipfile.ZIP_STORED if path.endswith(".gz") else zipfile.ZIP_DEFLATED
-                )
-                yield outlet.take()
-        yield outlet.take()
+                entry = zipfile.ZipInfo(f"{folder}/{path}", _FILE_TIME)
+                entry.external_attr = int(file.mode, 8) << 16
+                compression = zipfile.ZIP_STORED if path.endswith(".gz") else zipfile.ZIP_DEFLATED
+                archive.writestr(entry, file.content, compression)
+                yield buffer.drain()
+        yield buffer.drain()

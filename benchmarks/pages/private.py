@@ -1,4 +1,4 @@
-"""The form that makes a private benchmark, and the page of its settings."""
+"""The pages that create a private benchmark and edit its YAML settings."""
 
 from typing import Any
 
@@ -7,15 +7,16 @@ from django.http import HttpResponse
 
 from benchmarks.creation import private_benchmarks
 from benchmarks.pages.base import BenchmarkPage
+from benchmarks.pages.new_benchmark import WorkspaceChoiceForm
 from benchmarks.pages.source import WindowForm
 from fullbench.error_codes import Code
 from fullbench.util import yaml_files
 from fullbench.web.forms import Form
 from fullbench.web.pages import Context, SignedInPage, action
-from fullbench.workspaces.models import Member, Role
+from fullbench.workspaces.models import Role
 from mining import dates, sources
 
-# Each is about what was typed in the box of YAML.
+# Refusals with these codes are about the YAML that was typed, and are shown beside its box.
 YAML_CODES = (
     Code.BAD_YAML,
     Code.BAD_DOCKERFILE,
@@ -29,6 +30,7 @@ YAML_CODES = (
 
 
 def yaml_field(rows: int, **options: Any) -> forms.CharField:
+    """Returns a text box for YAML, which keeps its white space."""
     widget = forms.Textarea({"rows": rows, "spellcheck": "false", "wrap": "off"})
     return forms.CharField(max_length=yaml_files.MAX_CHARACTERS, strip=False, widget=widget, **options)
 
@@ -42,8 +44,7 @@ class SettingsForm(Form):
     fields_by_code = dict.fromkeys(YAML_CODES, "settings")
 
 
-class PrivateForm(WindowForm, SettingsForm):
-    workspace = forms.TypedChoiceField(coerce=int)
+class PrivateForm(WindowForm, SettingsForm, WorkspaceChoiceForm):
     repository = forms.CharField(
         max_length=400,
         help_text="On GitHub or GitLab. Store a token for its host under the workspace's Provider keys first.",
@@ -61,45 +62,38 @@ class PrivateForm(WindowForm, SettingsForm):
         **dict.fromkeys([Code.BAD_NAME, Code.NAME_TAKEN], "name"),
     }
 
-    def __init__(self, *args: Any, members: list[Member], **options: Any) -> None:
-        super().__init__(*args, **options)
-        self.fields["workspace"].choices = [(each.workspace_id, each.workspace.name) for each in members]  # type: ignore[attr-defined]
-
 
 class NewPrivateBenchmarkPage(SignedInPage):
     template = "evaluations/new_benchmark.html"
 
     def form_options(self, name: str) -> Context:
-        owned = (
-            self.user.memberships.exclude(role=Role.MEMBER)
-            .select_related("workspace")
-            .order_by("-workspace__kind", "pk")
-        )
+        owned = self.user.memberships.exclude(role=Role.MEMBER).select_related("workspace")
         initial = {"since": dates.default_window_start().isoformat(), "settings": "unit: pull_requests\n"}
-        return {"members": list(owned), "initial": initial}
+        return {"members": list(owned.order_by("-workspace__kind", "pk")), "initial": initial}
 
     @action(None, PrivateForm)
     def create(self, data: Context) -> HttpResponse:
         self.load_member(data["workspace"])
-        repository, given = (
-            sources.resolve_private_repository(self.member, data["repository"]),
-            private_benchmarks.read_settings(self.member, data["settings"]),
-        )
-        recipe = private_benchmarks.choose_recipe(self.member, repository, given)
+        repository = sources.resolve_private_repository(self.member, data["repository"])
+        settings = private_benchmarks.read_settings(self.member, data["settings"])
+        recipe = private_benchmarks.choose_recipe(self.member, repository, settings)
         benchmark = private_benchmarks.create_private(
-            self.member, data["name"], repository, recipe, given, data["since"], data["until"]
+            self.member, data["name"], repository, recipe, settings, data["since"], data["until"]
         )
         return self.done(f"Created {benchmark}, with the {recipe} recipe.", benchmark.get_absolute_url())
 
 
 class PrivatePage(BenchmarkPage):
+    """A page that only a benchmark with evaluations has. Any other benchmark is refused."""
+
     def find(self, **address: Any) -> None:
         super().find(**address)
         private_benchmarks.require_evaluations(self.benchmark)
 
 
 class PrivateSettingsPage(PrivatePage):
-    template, step = "evaluations/settings.html", "Mine"
+    template = "evaluations/settings.html"
+    step = "Mine"
 
     def find(self, **address: Any) -> None:
         super().find(**address)
@@ -110,11 +104,7 @@ class PrivateSettingsPage(PrivatePage):
 
     @action(Role.OWNER, SettingsForm)
     def save(self, data: Context) -> HttpResponse:
-        given = private_benchmarks.read_settings(self.member, data["settings"])
-        private_benchmarks.change_settings(
-            self.member,
-            self.benchmark,
-            private_benchmarks.choose_recipe(self.member, self.benchmark.source.repository, given),
-            given,
-        )
+        settings = private_benchmarks.read_settings(self.member, data["settings"])
+        recipe = private_benchmarks.choose_recipe(self.member, self.benchmark.source.repository, settings)
+        private_benchmarks.change_settings(self.member, self.benchmark, recipe, settings)
         return self.done("The settings are saved.", self.benchmark.get_absolute_url())

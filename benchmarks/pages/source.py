@@ -1,4 +1,7 @@
+"""A benchmark's first page: how its commits narrow down to tasks, and the forms that mine, rename and delete it."""
+
 from dataclasses import dataclass
+from enum import StrEnum
 
 from django import forms
 from django.http import HttpResponse
@@ -8,6 +11,7 @@ from benchmarks.creation import create, private_benchmarks
 from benchmarks.lifecycle import delete
 from benchmarks.pages.base import BenchmarkPage
 from benchmarks.tasks import recipe_images, states
+from benchmarks.tasks.states import Standing
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.web.forms import Form, ParsedField
@@ -20,6 +24,8 @@ from mining.models import IneligibleReason
 
 
 class WindowForm(Form):
+    """A form for the dates between which a repository is mined."""
+
     since = ParsedField(dates.parse_date, label="From", help_text="Such as 2026-03-01, or 1 Mar 2026.")
     until = ParsedField(
         dates.parse_date, required=False, help_text="Optional. Left empty, new commits are mined each week."
@@ -37,49 +43,59 @@ class DeleteForm(Form):
     fields_by_code = {Code.NOT_CONFIRMED: "name"}
 
 
+class StageKind(StrEnum):
+    """The kinds of row in the funnel. Each is also the row's CSS class."""
+
+    TOTAL = "total"
+    LOSS = "loss"
+    WAITING = "wait"
+
+
 @dataclass(frozen=True)
 class Stage:
-    """A row of the funnel: a total, or a loss on the way to the next one."""
+    """A row of the funnel from commits to tasks: a total, or a number that is taken off on the way to the next one."""
 
     label: str
     size: int
-    # The filter that lists it.
-    show: str
-    kind: str
+    # The filter of the Commits page that lists these commits.
+    filter: str
+    kind: StageKind
 
 
 class SourcePage(BenchmarkPage):
-    template, step = "benchmarks/source.html", "Mine"
+    template = "benchmarks/source.html"
+    step = "Mine"
 
     def context(self) -> Context:
-        reasons, standings = self.benchmark.source.window_commits().count_by_reason(), self.census.count_by("standing")
-        eligible = standings.total()
-        funnel = [
-            Stage("Commits in the window", eligible + sum(reasons.values()), "", "total"),
-            *(Stage(IneligibleReason(reason).label, size, reason, "loss") for reason, size in reasons.items()),
-            Stage("Eligible", eligible, "eligible", "total"),
-            *(
-                Stage(label, standings[key], key, "loss")
-                for key, label in states.LEFT_OUT_STANDINGS.items()
-                if standings[key]
-            ),
-            *(
-                Stage(label, standings[key], key, "wait")
-                for key, label in states.WAITING_STANDINGS.items()
-                if standings[key]
-            ),
-            Stage("Ready tasks", standings["ready"], "ready", "total"),
-        ]
         source = self.benchmark.source
+        is_by_pull_request = source.parsed_settings.unit == "pull_requests"
         return {
             "source": source,
-            "mining": self.steps[0],
-            "funnel": funnel,
-            "lack": recipe_images.missing_image_refusal(source.effective_recipe),
-            "why_it_stays": delete.reason_against_deleting(self.benchmark),
-            "undated": postings.lookup_warning(source),
-            "basis": pull_requests.describe_origin(source) if source.parsed_settings.unit == "pull_requests" else "",
+            "mining": self.mining_step,
+            "funnel": self._funnel(),
+            "missing_image": recipe_images.missing_image_refusal(source.effective_recipe),
+            "reason_against_deleting": delete.reason_against_deleting(self.benchmark),
+            "date_warning": postings.lookup_warning(source),
+            "pull_request_origin": pull_requests.describe_origin(source) if is_by_pull_request else "",
         }
+
+    def _funnel(self) -> list[Stage]:
+        ineligible = self.benchmark.source.window_commits().count_by_reason()
+        standings = self.task_counts.count_by("standing")
+        eligible = standings.total()
+        funnel = [Stage("Commits in the window", eligible + sum(ineligible.values()), "", StageKind.TOTAL)]
+        for reason, count in ineligible.items():
+            funnel.append(Stage(IneligibleReason(reason).label, count, reason, StageKind.LOSS))
+        funnel.append(Stage("Eligible", eligible, "eligible", StageKind.TOTAL))
+        for kind, labels in (
+            (StageKind.LOSS, states.LEFT_OUT_STANDINGS),
+            (StageKind.WAITING, states.WAITING_STANDINGS),
+        ):
+            for standing, label in labels.items():
+                if standings[standing]:
+                    funnel.append(Stage(label, standings[standing], standing, kind))
+        funnel.append(Stage("Ready tasks", standings[Standing.READY], Standing.READY, StageKind.TOTAL))
+        return funnel
 
     def form_options(self, name: str) -> Context:
         source = self.benchmark.source

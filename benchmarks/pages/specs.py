@@ -1,3 +1,5 @@
+"""The pages on which specs are drafted, reviewed, edited and approved."""
+
 from collections.abc import Iterator
 
 from django import forms
@@ -7,10 +9,12 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from benchmarks.models import Benchmark
-from benchmarks.pages.base import CommitListPage, PricedForm, SelectionForm, TaskPage
+from benchmarks.pages.base import TaskPage
+from benchmarks.pages.commit_list import CommitListPage, PricedForm, SelectionForm
 from benchmarks.tasks import states, upstream
-from benchmarks.tasks.models import Spec, Task
+from benchmarks.tasks.models import Spec, SpecState, Task
 from benchmarks.tasks.specs import spec_actions
+from benchmarks.tasks.states import Activity, Standing
 from fullbench.error_codes import Code
 from fullbench.util.text import format_count
 from fullbench.web.forms import Form, RowForm
@@ -20,23 +24,23 @@ from mining.models import Commit
 
 
 class SpecListPage(CommitListPage):
-    template, step = "benchmarks/specs.html", "Specs"
+    template = "benchmarks/specs.html"
+    step = "Specs"
 
     def context(self) -> Context:
-        listed = self.listed(states.eligible_commits(self.benchmark), self.by_column("spec_group", states.SPEC_GROUPS))
-        undrafted = states.undrafted_commits(self.benchmark).exists()
+        filters = self.filters_for("spec_group", states.SPEC_GROUPS)
         return {
-            "undrafted": undrafted,
-            "newest": self.benchmark.tasks.aggregate(newest=Max("spec"))["newest"],
-            "cost": self.drafting_cost(),
-            "first": _next_to_review(self.benchmark),
-            **listed,
+            **self.list_context(states.eligible_commits(self.benchmark), filters),
+            "has_undrafted": states.undrafted_commits(self.benchmark).exists(),
+            "newest_spec_id": self.benchmark.tasks.aggregate(newest=Max("spec"))["newest"],
+            "drafting_cost": self.drafting_cost(),
+            "review_url": _next_review_url(self.benchmark),
         }
 
     def obstacle(self, name: str) -> str:
         if name == "draft":
-            return "Drafting is under way." if self.census.count_by("drafting")["drafting"] else ""
-        return "" if self.census.count_by("spec_group")["clean"] else "No spec is awaiting approval."
+            return "Drafting is under way." if self.task_counts.count_by("drafting")[Activity.DRAFTING] else ""
+        return "" if self.task_counts.count_by("spec_group")[SpecState.CLEAN] else "No spec is awaiting approval."
 
     @action(Role.OWNER, PricedForm)
     def draft(self, data: Context) -> HttpResponse:
@@ -45,23 +49,23 @@ class SpecListPage(CommitListPage):
 
     @action(Role.OWNER, SelectionForm)
     def approve(self, data: Context) -> HttpResponse:
-        """The boxes name specs and not commits, so that only a text that was shown can be approved."""
-        tasks = spec_actions.tasks_with_specs(
-            self.benchmark, [int(each) if each.isdigit() else 0 for each in data["chosen"]]
-        )
-        return self.done(
-            f"Approved {format_count(spec_actions.approve_specs(self.member, self.benchmark, tasks), 'spec')}."
-        )
+        """Approves the ticked specs. The boxes hold spec ids, so that only a text that was shown can be approved."""
+        spec_ids = [int(value) if value.isdigit() else 0 for value in data["chosen"]]
+        tasks = spec_actions.tasks_with_specs(self.benchmark, spec_ids)
+        approved = spec_actions.approve_specs(self.member, self.benchmark, tasks)
+        return self.done(f"Approved {format_count(approved, 'spec')}.")
 
     @action(Role.OWNER, RowForm)
     def approve_all(self, data: Context) -> HttpResponse:
-        """`row` is the newest spec that there was when the list was drawn."""
-        clean = list(states.in_spec_group(Task.objects.in_window(self.benchmark).defer("validation__checks"), "clean"))
+        """Approves every clean spec that existed when the list was shown. `row` is the newest spec's id then."""
+        tasks = Task.objects.in_window(self.benchmark).defer("validation__checks")
+        clean = list(states.in_spec_group(tasks, SpecState.CLEAN))
         shown = [task for task in clean if (task.spec_id or 0) <= data["row"]]
-        newer = f" {len(clean) - len(shown):,} changed meanwhile, and still wait." if len(shown) < len(clean) else ""
-        return self.done(
-            f"Approved {format_count(spec_actions.approve_specs(self.member, self.benchmark, shown), 'spec')}.{newer}"
-        )
+        approved = spec_actions.approve_specs(self.member, self.benchmark, shown)
+        message = f"Approved {format_count(approved, 'spec')}."
+        if len(shown) < len(clean):
+            message += f" {len(clean) - len(shown):,} changed meanwhile, and still wait."
+        return self.done(message)
 
 
 class SpecForm(Form):
@@ -76,20 +80,23 @@ class SpecForm(Form):
 
 
 class SpecEditorPage(TaskPage):
-    template, step = "benchmarks/spec.html", "Specs"
+    """The page that edits one spec, beside the upstream change that it describes."""
+
+    template = "benchmarks/spec.html"
+    step = "Specs"
 
     def context(self) -> Context:
-        commit, spec = self.task.commit, self.task.spec
-        posted = self.request.POST.get("based_on")
+        spec = self.task.spec
+        based_on = self.request.POST.get("based_on")
         return {
             "task": self.task,
             "spec": spec,
-            "diff": upstream.diff_or_error_text(self.benchmark.source, commit),
-            "marked": list(_marked(spec)) if spec else [],
-            "reasons": sorted({leak["message"] for leak in spec.leaks}) if spec else [],
-            "following": _next_to_review(self.benchmark, commit),
-            "barred": self.disabled_reason("save"),
-            "is_outdated": posted is not None and posted != str(self.task.spec_id or ""),
+            "diff": upstream.diff_or_error_text(self.benchmark.source, self.task.commit),
+            "pieces": list(_split_at_leaks(spec)) if spec else [],
+            "leak_messages": sorted({leak["message"] for leak in spec.leaks}) if spec else [],
+            "next_url": _next_review_url(self.benchmark, after=self.task.commit),
+            "can_save": not self.disabled_reason("save"),
+            "is_outdated": based_on is not None and based_on != str(self.task.spec_id or ""),
         }
 
     def form_options(self, name: str) -> Context:
@@ -97,41 +104,49 @@ class SpecEditorPage(TaskPage):
 
     @action(Role.OWNER, SpecForm)
     def save(self, data: Context) -> HttpResponse:
-        self._edit(data)
+        self._save_text(data)
         return self.done("Saved.")
 
     @action(Role.OWNER, SpecForm)
     def approve(self, data: Context) -> HttpResponse:
-        if self._edit(data).state in ("leaks", "thin"):
+        spec = self._save_text(data)
+        if spec.state in (SpecState.LEAKS, SpecState.THIN):
             return self.done("Saved, but it cannot be approved as it is.", level=messages.WARNING)
         spec_actions.approve_specs(self.member, self.benchmark, [self.task])
-        following = _next_to_review(self.benchmark, self.task.commit)
-        return self.done(f"Approved {self.task}.", following or reverse("specs", args=[self.benchmark.pk]))
+        next_url = _next_review_url(self.benchmark, after=self.task.commit)
+        return self.done(f"Approved {self.task}.", next_url or reverse("specs", args=[self.benchmark.pk]))
 
-    def _edit(self, data: Context) -> Spec:
-        """If someone else has saved since the editor was opened, the action refuses, and the page shows theirs."""
-        seen = Task.objects.in_window(self.benchmark).get(pk=self.task.pk)
-        seen.spec = seen.specs.filter(pk=data["based_on"] or 0).first()
+    def _save_text(self, data: Context) -> Spec:
+        """Saves the typed spec. If someone else has saved since the editor was opened, this is refused."""
+        task_as_opened = self._reload_task()
+        task_as_opened.spec = task_as_opened.specs.filter(pk=data["based_on"] or 0).first()
         try:
-            return spec_actions.edit_spec(self.member, seen, data["text"])
+            return spec_actions.edit_spec(self.member, task_as_opened, data["text"])
         finally:
-            self.task = Task.objects.in_window(self.benchmark).get(pk=self.task.pk)
+            # After a refusal, the page then shows the other person's text.
+            self.task = self._reload_task()
+
+    def _reload_task(self) -> Task:
+        return Task.objects.in_window(self.benchmark).get(pk=self.task.pk)
 
 
-def _next_to_review(benchmark: Benchmark, after: Commit | None = None) -> str:
-    """In the list's order, which is newest first."""
-    waiting = states.eligible_commits(benchmark).filter(standing__in=["approval", "edit"])
+def _next_review_url(benchmark: Benchmark, after: Commit | None = None) -> str:
+    """Returns the URL of the next spec that needs an edit or an approval, going from newest to oldest."""
+    waiting = states.eligible_commits(benchmark).filter(standing__in=[Standing.NEEDS_APPROVAL, Standing.NEEDS_EDIT])
     if after:
-        moment = after.committed_at
-        waiting = waiting.filter(Q(committed_at__lt=moment) | Q(committed_at=moment, pk__lt=after.pk))
-    return reverse("spec", args=[benchmark.pk, commit.sha[:12]]) if (commit := waiting.last()) else ""
+        is_older = Q(committed_at__lt=after.committed_at) | Q(committed_at=after.committed_at, pk__lt=after.pk)
+        waiting = waiting.filter(is_older)
+    commit = waiting.last()
+    return reverse("spec", args=[benchmark.pk, commit.sha[:12]]) if commit else ""
 
 
-def _marked(spec: Spec) -> Iterator[tuple[str, bool]]:
-    """Its text in pieces, each with whether it is a leak."""
-    at = 0
+def _split_at_leaks(spec: Spec) -> Iterator[tuple[str, bool]]:
+    """Yields the spec's text in pieces, each with whether it is a leak. Leaks may overlap."""
+    position = 0
     for leak in spec.leaks:
-        start, end = max(at, leak["start"]), max(at, leak["end"])
-        yield from ((spec.text[at:start], False), (spec.text[start:end], True))
-        at = end
-    yield spec.text[at:], False
+        start = max(position, leak["start"])
+        end = max(position, leak["end"])
+        yield spec.text[position:start], False
+        yield spec.text[start:end], True
+        position = end
+    yield spec.text[position:], False

@@ -1,4 +1,4 @@
-"""The page that lists a benchmark's work under way, and stops it."""
+"""The page that lists a benchmark's work in progress, and stops it."""
 
 from django import forms
 from django.http import HttpResponse
@@ -16,15 +16,15 @@ class WorkForm(Form):
 
 
 class StopWorkPage(BenchmarkPage):
-    template, step = "benchmarks/stop.html", ""
+    template = "benchmarks/stop.html"
+    step = ""
 
     def context(self) -> Context:
         rows = []
         for kind, size in stop.work_in_progress(self.benchmark).items():
             work = stop.KINDS[kind]
-            rows.append(
-                {"kind": kind, "left": format_count(size, work.noun), "may_stop": self.member.has_role(work.role)}
-            )
+            may_stop = self.member.has_role(work.role)
+            rows.append({"kind": kind, "remaining": format_count(size, work.noun), "may_stop": may_stop})
         return {"rows": rows}
 
     def live_state(self) -> object:
@@ -32,4 +32,5 @@ class StopWorkPage(BenchmarkPage):
 
     @action(Role.OWNER, WorkForm)
     def stop(self, data: Context) -> HttpResponse:
-        return self.done(stop.describe_stopped(stop.stop_work(self.member, self.benchmark, [data["work"]])))
+        stopped = stop.stop_work(self.member, self.benchmark, [data["work"]])
+        return self.done(stop.describe_stopped(stopped))

@@ -1,4 +1,4 @@
-"""Runs that people's own machines have sent: where they are sent, and where they are read."""
+"""The endpoint that receives runs from people's own machines, and the pages that list and show those runs."""
 
 from typing import Any
 
@@ -23,19 +23,17 @@ from fullbench.workspaces.models import Role
 @never_cache
 @require_http_methods(["GET", "POST"])
 def sync_endpoint(request: HttpRequest) -> JsonResponse:
-    """A GET only tries the token."""
+    """Stores a run that is posted with an API token. A GET only checks the token, and names its workspace."""
     try:
         caller = api_tokens.authenticate(request.headers.get("Authorization", "").removeprefix("Bearer "))
         caller.require(["fullbench:write"])
-        sent = (
-            {"path": receiver.receive_run(caller.member, request.body).get_absolute_url()}
-            if request.method == "POST"
-            else {}
-        )
+        fields = {"workspace": caller.member.workspace.name, "workspace_id": caller.member.workspace_id}
+        if request.method == "POST":
+            fields["path"] = receiver.receive_run(caller.member, request.body).get_absolute_url()
     except Refusal as refusal:
         status = {Code.BAD_TOKEN: 401, Code.SCOPE_REQUIRED: 403}.get(refusal.code, 400)
         return JsonResponse({"error": {"code": refusal.code, "message": refusal.message}}, status=status)
-    return JsonResponse({"workspace": caller.member.workspace.name, "workspace_id": caller.member.workspace_id, **sent})
+    return JsonResponse(fields)
 
 
 class SyncedRunListPage(SettingsPage):

@@ -1,12 +1,16 @@
+"""The pages on which tasks are prepared and validated: the list of tasks, and one task's checks."""
+
 from functools import cached_property
 
 from django.http import HttpResponse
 
-from benchmarks.pages.base import CommitListPage, SelectionForm, TaskPage
+from benchmarks.pages.base import TaskPage
+from benchmarks.pages.commit_list import CommitListPage, SelectionForm
 from benchmarks.pages.commits import ReasonForm
 from benchmarks.tasks import exclusions, recipe_images, states
-from benchmarks.tasks.models import Preparation, Task
+from benchmarks.tasks.models import Preparation, Task, Validity
 from benchmarks.tasks.preparation import preparation_actions
+from benchmarks.tasks.states import Activity
 from benchmarks.tasks.validation import validation_actions
 from fullbench.credits import ledger
 from fullbench.errors import Refusal
@@ -16,70 +20,84 @@ from fullbench.workspaces.models import Role
 
 
 class TaskListPage(CommitListPage):
-    template, step = "benchmarks/tasks.html", "Validate"
+    template = "benchmarks/tasks.html"
+    step = "Validate"
 
     @property
-    def unjudged(self) -> int:
-        verdicts = self.census.count_by("validation_group", lambda group: group.checking != "validating")
-        return verdicts["pending"] + verdicts["error"]
+    def unvalidated_count(self) -> int:
+        """The number of tasks that "Validate all" would start: those with no verdict that are not under way."""
+        groups = self.task_counts.count_by("validation_group", lambda group: group.checking != Activity.VALIDATING)
+        return groups[Validity.PENDING] + groups[Validity.ERROR]
+
+    @property
+    def credits_to_validate_all(self) -> int:
+        return self.benchmark.prices.validation * self.unvalidated_count
 
     @cached_property
-    def lack(self) -> Refusal | None:
+    def missing_image(self) -> Refusal | None:
         return recipe_images.missing_image_refusal(self.benchmark.source.effective_recipe)
 
     def context(self) -> Context:
-        filters = self.by_column("validation_group", states.VALIDATION_GROUPS)
-        listed = self.listed(states.eligible_commits(self.benchmark), filters)
-        listed["preparing"] = self.census.count_by("checking")["preparing"]
-        price, balance = self.benchmark.prices.validation, ledger.balance(self.member.workspace)
-        return {"price": price, "credits": price * self.unjudged, "balance": balance, **listed}
+        filters = self.filters_for("validation_group", states.VALIDATION_GROUPS)
+        return {
+            **self.list_context(states.eligible_commits(self.benchmark), filters),
+            "preparing": self.task_counts.count_by("checking")[Activity.PREPARING],
+            "price": self.benchmark.prices.validation,
+            "balance": ledger.balance(self.member.workspace),
+        }
 
     def live_state(self) -> object:
-        return [dict(self.census.count_by("checking")), ledger.balance(self.member.workspace)]
+        return [dict(self.task_counts.count_by("checking")), ledger.balance(self.member.workspace)]
 
     def obstacle(self, name: str) -> str:
-        if name in ("validate", "validate_all", "prepare", "prepare_all") and (lack := self.lack):
-            return lack.message
-        is_short = self.benchmark.prices.validation * self.unjudged > ledger.balance(self.member.workspace)
-        return "The workspace has too few credits." if name == "validate_all" and is_short else ""
+        if self.missing_image:
+            return self.missing_image.message
+        if name == "validate_all" and self.credits_to_validate_all > ledger.balance(self.member.workspace):
+            return "The workspace has too few credits."
+        return ""
 
     @action(Role.OWNER)
     def prepare_all(self, data: Context) -> HttpResponse:
-        return self.done(
-            f"Preparing {format_count(preparation_actions.prepare_tasks(self.member, self.benchmark).count(), 'task')}."
-        )
+        jobs = preparation_actions.prepare_tasks(self.member, self.benchmark)
+        return self.done(f"Preparing {format_count(jobs.count(), 'task')}.")
 
     @action(Role.OWNER, SelectionForm)
     def prepare(self, data: Context) -> HttpResponse:
-        jobs = preparation_actions.prepare_tasks(self.member, self.benchmark, self.chosen(data))
+        jobs = preparation_actions.prepare_tasks(self.member, self.benchmark, self.selected_tasks(data))
         return self.done(f"Preparing {format_count(jobs.count(), 'task')}.")
 
     @action(Role.PRIMARY_OWNER)
     def validate_all(self, data: Context) -> HttpResponse:
-        counted = states.eligible_commits(self.benchmark).filter(validation_group__in=["pending", "error"])
-        tasks = Task.objects.for_commits(self.benchmark, counted.values_list("sha", flat=True))
+        unvalidated = states.eligible_commits(self.benchmark).filter(
+            validation_group__in=[Validity.PENDING, Validity.ERROR]
+        )
+        tasks = Task.objects.for_commits(self.benchmark, unvalidated.values_list("sha", flat=True))
         validation_actions.validate_tasks(self.member, self.benchmark, tasks)
         return self.done()
 
     @action(Role.PRIMARY_OWNER, SelectionForm)
     def validate(self, data: Context) -> HttpResponse:
-        jobs = validation_actions.validate_tasks(self.member, self.benchmark, self.chosen(data))
+        jobs = validation_actions.validate_tasks(self.member, self.benchmark, self.selected_tasks(data))
         return self.done(f"Validating {format_count(jobs.count(), 'task')}.")
 
 
 class TaskChecksPage(TaskPage):
-    template, step = "benchmarks/task.html", "Validate"
+    """The page that shows one task's validation checks and tests, and validates or excludes it."""
+
+    template = "benchmarks/task.html"
+    step = "Validate"
 
     def context(self) -> Context:
-        validation, preparation = self.task.validation, Preparation.objects.filter(task=self.task).first()
-        blueprint = validation.blueprint() if validation and self.task.validity == "valid" else None
-        prepared = preparation.harness() if preparation and preparation.harness_digest else None
+        validation = self.task.validation
+        preparation = Preparation.objects.filter(task=self.task).first()
+        blueprint = validation.blueprint() if validation and self.task.validity == Validity.VALID else None
+        prepared_harness = preparation.harness() if preparation and preparation.harness_digest else None
         return {
             "task": self.task,
             "validation": validation,
             "preparation": preparation,
             "blueprint": blueprint,
-            "harness": blueprint.harness if blueprint else prepared,
+            "harness": blueprint.harness if blueprint else prepared_harness,
             "price": self.benchmark.prices.validation,
         }
 
@@ -90,7 +108,8 @@ class TaskChecksPage(TaskPage):
     def obstacle(self, name: str) -> str:
         if name != "validate" or not self.task.validation:
             return ""
-        return {"valid": "It is valid already.", "pending": "It is being validated."}.get(self.task.validity, "")
+        reasons = {Validity.VALID: "It is valid already.", Validity.PENDING: "It is being validated."}
+        return reasons.get(self.task.validity, "")
 
     @action(Role.PRIMARY_OWNER)
     def validate(self, data: Context) -> HttpResponse:

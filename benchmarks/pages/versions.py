@@ -1,6 +1,5 @@
-"""Freezing, and a frozen version with its runs and results."""
+"""The page that freezes a version, and the page that shows a frozen version's runs and leaderboard."""
 
-from functools import cached_property
 from typing import Any
 
 from django import forms
@@ -12,14 +11,15 @@ from django.shortcuts import get_object_or_404
 from benchmarks.lifecycle import steps
 from benchmarks.pages import grid, run_estimate
 from benchmarks.pages.base import BenchmarkPage, VersionPage
-from benchmarks.reports import figures
+from benchmarks.reports.leaderboards import Leaderboard
 from benchmarks.runs.launch.launcher import cancel_run
-from benchmarks.runs.models import Attempt, Version
-from benchmarks.runs.results import unrank, version_scores
-from benchmarks.runs.results.attempt_records import last_error
+from benchmarks.runs.models import Attempt, Run, Version
+from benchmarks.runs.results import run_status, unrank
 from benchmarks.runs.versions import freezer
 from benchmarks.tasks import states
+from benchmarks.tasks.states import Standing
 from fullbench.error_codes import Code
+from fullbench.hooks import StepState
 from fullbench.util.text import format_count
 from fullbench.web.forms import Form, RowForm
 from fullbench.web.pages import Context, action
@@ -38,29 +38,36 @@ class FreezeForm(Form):
 
 
 class VersionListPage(BenchmarkPage):
-    template, step = "benchmarks/versions.html", "Freeze"
+    template = "benchmarks/versions.html"
+    step = "Freeze"
 
     def context(self) -> Context:
-        sizes = self.census.count_by("standing")
-        rows = [
-            (key, label, sizes[key], key in states.WAITING_STANDINGS)
+        counts = self.task_counts.count_by("standing")
+        standings = [
+            {"key": key, "label": label, "count": counts[key], "is_waiting": key in states.WAITING_STANDINGS}
             for key, label in states.STANDINGS.items()
-            if sizes[key]
+            if counts[key]
         ]
-        sized = Version.objects.frozen(self.benchmark).annotate(size=Count("tasks")).reverse()
-        return {"standings": rows, "versions": sized, "freezing": steps.freeze_step(self.benchmark, self.census)}
+        return {
+            "standings": standings,
+            "versions": Version.objects.frozen(self.benchmark).annotate(task_count=Count("tasks")).reverse(),
+            "freeze_step": steps.freeze_step(self.benchmark, self.task_counts),
+        }
 
     def obstacle(self, name: str) -> str:
-        sizes = self.census.count_by("standing")
-        if self.steps[0].state == "working" or self.benchmark.source.has_more:
+        if self.mining_step.state == StepState.WORKING or self.benchmark.source.has_more:
             return "Mining has not finished the window."
-        if waiting := sum(sizes[key] for key in states.WAITING_STANDINGS):
+        counts = self.task_counts.count_by("standing")
+        if waiting := sum(counts[key] for key in states.WAITING_STANDINGS):
             return f"Every eligible commit must be ready or left out. Still waiting: {waiting:,}."
-        return f"A version needs {freezer.MIN_TASKS} ready tasks." if sizes["ready"] < freezer.MIN_TASKS else ""
+        if counts[Standing.READY] < freezer.MIN_TASKS:
+            return f"A version needs {freezer.MIN_TASKS} ready tasks."
+        return ""
 
     @action(Role.PRIMARY_OWNER, FreezeForm)
     def freeze(self, data: Context) -> HttpResponse:
         version = freezer.freeze_version(self.member, self.benchmark, data["minutes"], data["again"])
+        # A new version has no number until its freeze has finished.
         return self.done(f"Nothing has changed since version {version.number}." if version.number else "")
 
 
@@ -81,53 +88,45 @@ class UnrankForm(EntrantForm):
 
 
 class ResultsPage(VersionPage):
+    """The page of a frozen version: its leaderboard, and the attempts of the run that `?run=N` names or the newest."""
+
     template = "benchmarks/version.html"
 
-    @cached_property
-    def standings(self) -> version_scores.Standings:
-        return version_scores.load_standings(self.version)
-
     def context(self) -> Context:
-        runs, standings = list(self.version.runs.all()), self.standings
-        shown = next(
-            (run for run in runs if str(run.number) == self.request.GET.get("run")), runs[-1] if runs else None
-        )
+        runs = list(self.version.runs.all())
+        standings = self.standings
+        exclusions = [f"{exclusion['sha'][:10]}  {exclusion['reason']}" for exclusion in self.version.exclusions]
         context = {
             "version": self.version,
-            "size": self.version.tasks.count(),
-            "exclusions": [f"{each['sha'][:10]}  {each['reason']}" for each in self.version.exclusions],
+            "task_count": self.version.tasks.count(),
+            "exclusions": exclusions,
             "runs": runs,
             "is_demo": standings.is_demo,
-            "board": figures.Leaderboard(standings.results, standings.entrants) if runs else None,
+            "board": Leaderboard(standings.results, standings.entrants) if runs else None,
             "top_panels": self.panels("version-top"),
             "panels": self.panels("version"),
         }
-        if not shown:
+        if not runs:
             return context
-        return context | {
-            "run": shown,
-            "grid": grid.build_grid(shown),
-            "spent": shown.spent(),
-            "paused": shown.pause_reason(),
-            "error": last_error(shown),
-            "is_open": shown.attempts().open().exists(),
-            "resume": ""
-            if shown.is_fully_graded() or shown.attempts().unfinished().exists()
-            else run_estimate.resume_url(shown),
-        }
+        runs_by_number = {str(run.number): run for run in runs}
+        return context | _run_context(runs_by_number.get(self.request.GET.get("run", ""), runs[-1]))
 
     def live_state(self) -> object:
-        sizes = Attempt.objects.filter(entrant__run__version=self.version).values_list("state").annotate(Count("pk"))
-        return sorted(sizes)
+        attempts = Attempt.objects.filter(entrant__run__version=self.version)
+        return sorted(attempts.values_list("state").annotate(Count("pk")))
 
     def form_options(self, name: str) -> Context:
-        agents = [each for each in self.standings.entrants if not each.is_control]
-        names = {each.name for each in agents if name == "unrank" or each.unranked_by_owner}
-        return {"names": sorted(names)} if name in ("unrank", "rank") else {}
+        agents = [entrant for entrant in self.standings.entrants if not entrant.is_control]
+        if name == "unrank":
+            return {"names": sorted({agent.name for agent in agents})}
+        if name == "rank":
+            return {"names": sorted({agent.name for agent in agents if agent.unranked_by_owner})}
+        return {}
 
     @action(Role.PRIMARY_OWNER, RowForm)
     def cancel(self, data: Context) -> HttpResponse:
-        stopped = cancel_run(self.member, get_object_or_404(self.version.runs, number=data["row"]))
+        run = get_object_or_404(self.version.runs, number=data["row"])
+        stopped = cancel_run(self.member, run)
         return self.done(f"Cancelled {format_count(stopped, 'attempt')}, and released their credits.")
 
     @action(Role.PRIMARY_OWNER, UnrankForm)
@@ -139,7 +138,21 @@ class ResultsPage(VersionPage):
         return self._change_ranking(data["entrant"], None, "is ranked again")
 
     def _change_ranking(self, entrant: str, reason: str | None, outcome: str) -> HttpResponse:
-        # The page itself then says where the old ranking stands.
-        if unrank.unrank_entrant(self.member, self.version, entrant, reason):
+        is_already_signed = unrank.unrank_entrant(self.member, self.version, entrant, reason)
+        if is_already_signed:
+            # A panel on the page then says that the signed ranking stays as it was.
             return self.done(f"{entrant} {outcome} in this workspace only.", level=messages.WARNING)
         return self.done(f"{entrant} {outcome}.")
+
+
+def _run_context(run: Run) -> Context:
+    status = run_status.load_status(run)
+    return {
+        "run": run,
+        "grid": grid.build_grid(run),
+        "spent": run.spent(),
+        "paused": status.pause_reason,
+        "error": status.last_error,
+        "is_open": status.is_open,
+        "resume_url": run_estimate.resume_url(run) if status.can_resume else "",
+    }

@@ -1,7 +1,12 @@
-"""Pure functions over attempts. The pages, the snapshot and `fullbench verify` all call these.
+"""Scoring: pure functions that turn attempts into scores, intervals and ranks.
 
-Published snapshots are recomputed with them for good. A change that alters any figure needs a new
-RULES number, with the earlier rules kept beside it.
+The pages, the snapshot and `fullbench verify` all call these functions. Start with `leaderboard.score`, which takes the
+values in `inputs` and returns those in `results`. The formulas are in `intervals`.
+
+Published snapshots are recomputed with this code for ever. A change that alters any figure needs a new `RULES` number,
+with the earlier rules kept beside it.
+
+This package imports only `fullbench.util`. It never imports Django.
 """
 
 from typing import Final, Literal

@@ -1,4 +1,4 @@
-"""Other people's entrants on a leaderboard. They change neither its headline tasks nor anyone's score."""
+"""Scores contributed entrants, and ranks them with a page's own. No headline task and no score changes."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -10,38 +10,40 @@ from benchmarks.scoring.tallies import Tally, has_higher_limit
 
 
 def score(
-    tasks: Sequence[ScoredTask], guests: Sequence[ScoredEntrant], fresh_since: date | None, rules: Rules = RULES
+    tasks: Sequence[ScoredTask], entrants: Sequence[ScoredEntrant], fresh_since: date | None, rules: Rules = RULES
 ) -> Results:
-    """On the headline tasks of the leaderboard that they join, whatever their own cutoffs."""
-    return leaderboard.score(tasks, guests, lambda *_: (fresh_since, {}), rules)
+    """Scores contributed entrants on the headline tasks of the page that they join, whatever their own cutoffs."""
+    return leaderboard.score(tasks, entrants, lambda *_: (fresh_since, {}), rules)
 
 
-def staleness(cutoff: str | None, tasks: Sequence[ScoredTask], fresh_since: date | None) -> Unranked | None:
-    """None if every headline task is fresh for a model with that cutoff."""
+def cutoff_problem(cutoff: str | None, tasks: Sequence[ScoredTask], fresh_since: date | None) -> Unranked | None:
+    """Returns why a model with this cutoff cannot be ranked on a page, or None if every headline task is fresh."""
     if not cutoff:
         return "no_cutoff"
-    oldest = min(task.public_date for task in tasks if not fresh_since or task.public_date >= fresh_since)
+    oldest = min(task.public_date for task in tasks if leaderboard.is_headline_task(task, fresh_since))
     return None if oldest >= cutoff_date(cutoff) + leaderboard.FRESH_AFTER else "cutoff_too_recent"
 
 
-def is_outspent(guest: ScoredEntrant, hosts: Sequence[ScoredEntrant]) -> bool:
-    return any(has_higher_limit(host, guest) for host in hosts) and Tally(guest.attempts).often_out_of_money()
+def is_outspent(entrant: ScoredEntrant, rivals: Sequence[ScoredEntrant]) -> bool:
+    """Returns True if the entrant often hit a cost limit that is lower than a rival's."""
+    has_lower_limit = any(has_higher_limit(rival, entrant) for rival in rivals)
+    return has_lower_limit and Tally(entrant.attempts).often_hit_cost_limit()
 
 
 def merge_results(
     results: Results,
-    guests: Sequence[Row],
+    contributed_rows: Sequence[Row],
     tasks: Sequence[ScoredTask],
     entrants: Sequence[ScoredEntrant],
     rules: Rules = RULES,
 ) -> Results:
-    """Adds the guests' rows, and works the ranks, ties and pairs out again. `entrants` has the hosts and the guests.
+    """Adds contributed rows to a page's results, and recomputes the ranks, ties and pairs.
 
-    Give the guests in the order in which they were contributed. At an equal rank and score the hosts come first and
-    then the earlier guests, so that contributing again never moves anyone up.
+    `entrants` holds the page's entrants and the contributed ones. Give the rows in the order in which they were
+    contributed. At an equal rank and score the page's own rows come first and then the earlier contributions, so
+    that contributing again never moves anyone up.
     """
-    since = results.fresh_since
-    headline = [task.ref for task in tasks if not since or task.public_date >= since]
+    headline = leaderboard.headline_refs(tasks, results.fresh_since)
     tallies = {entrant.id: Tally(entrant.attempts) for entrant in entrants}
-    rows, pairs = ranking.rank_rows([*results.rows, *guests], tallies, headline, rules)
+    rows, pairs = ranking.rank_rows([*results.rows, *contributed_rows], tallies, headline, rules)
     return results.model_copy(update={"rows": rows, "pairs": pairs})

@@ -1,4 +1,4 @@
-"""All that scoring reads. A snapshot holds these, with more beside them."""
+"""The inputs of scoring: tasks, entrants and their attempts. A snapshot stores subclasses of these values."""
 
 import calendar
 from datetime import date
@@ -12,7 +12,7 @@ Outcome = Literal["passed", "failed", "provider_error", "infra_error", "cancelle
 
 
 def cutoff_date(cutoff: str) -> date:
-    """A cutoff that is documented only as a month means that month's last day."""
+    """Returns the date of a model's training cutoff. A cutoff given only as a month means that month's last day."""
     year, month, *day = map(int, cutoff.split("-"))
     return date(year, month, day[0] if day else calendar.monthrange(year, month)[1])
 
@@ -23,11 +23,15 @@ Cutoff = Annotated[
 
 
 class ScoredTask(Value):
+    """A task as scoring sees it: its id, and the day on which its change became public."""
+
     ref: str
     public_date: date
 
 
 class ScoredAttempt(Value):
+    """One attempt by one entrant on one task."""
+
     task: str
     arm: Literal["a", "b"]
     repetition: int
@@ -37,17 +41,18 @@ class ScoredAttempt(Value):
     milliseconds: NonNegativeInt | None = None
     stopped: Literal["time", "spending", "memory", "disk", "output"] | None = None
     reason: str = ""
-    # The SHA-256 of its patch, or why that was not kept.
+    # The SHA-256 of its patch, or the reason that the patch was not stored.
     patch: str | None = None
     patch_absent: Literal["withheld", "too_large"] | None = None
 
     @property
     def is_valid(self) -> bool:
+        """True if the attempt was graded. Errors and cancellations do not count towards a score."""
         return self.outcome in ("passed", "failed")
 
 
 class ScoredEntrant(Value):
-    """One entrant in one run. Those with one setup digest are reruns of each other."""
+    """One entrant in one run. Entrants with the same setup digest are reruns of each other."""
 
     id: str
     name: str

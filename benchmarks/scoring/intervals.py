@@ -1,4 +1,4 @@
-"""Exact arithmetic, so that every machine gets the same parts per million."""
+"""Confidence intervals and significance tests, in exact arithmetic so that every machine gets the same figures."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -7,6 +7,7 @@ from statistics import NormalDist
 
 from fullbench.util.values import Value
 
+# The normal quantile for a two-sided 95% interval.
 Z = Fraction(196, 100)
 MILLION = 10**6
 
@@ -20,31 +21,43 @@ class Interval(Value):
 
 
 def pass_rate(tasks: Iterable[tuple[int, int]]) -> Interval | None:
-    """From each task's passes and valid attempts: a corrected Wilson interval on a padded effective size."""
+    """Returns the mean pass rate and its 95% interval, given each task's passes and valid attempts.
+
+    Tasks weigh equally. Returns None if no task has a valid attempt.
+    """
     measured = [(passes, valid) for passes, valid in tasks if valid]
     if not measured:
         return None
-    count, (total, squares) = len(measured), _sums(measured)
-    return _wilson(count, sum(valid for _, valid in measured), total / count, squares - total**2 / count)
+    count = len(measured)
+    attempts = sum(valid for _, valid in measured)
+    total, squares = _sum_and_sum_of_squares(measured)
+    return _wilson(count, attempts, mean=total / count, spread=squares - total**2 / count)
 
 
-def _sums(ratios: Sequence[tuple[int, int]]) -> tuple[Fraction, Fraction]:
-    """Of the ratios, and of their squares. Over one denominator they are sums of integers, which is much quicker."""
-    common = math.lcm(*{below for _, below in ratios})
-    scaled = [above * (common // below) for above, below in ratios]
-    return Fraction(sum(scaled), common), Fraction(sum(each**2 for each in scaled), common**2)
+def _sum_and_sum_of_squares(ratios: Sequence[tuple[int, int]]) -> tuple[Fraction, Fraction]:
+    # Over a common denominator these are sums of integers, which is much faster than adding fractions.
+    common = math.lcm(*{denominator for _, denominator in ratios})
+    scaled = [numerator * (common // denominator) for numerator, denominator in ratios]
+    return Fraction(sum(scaled), common), Fraction(sum(value**2 for value in scaled), common**2)
 
 
 def _wilson(tasks: int, attempts: int, mean: Fraction, spread: Fraction) -> Interval:
+    """Returns a continuity-corrected Wilson interval on a padded effective sample size.
+
+    Attempts on one task are correlated, so the effective size is at most the number of attempts, and usually less.
+    `spread` is the sum of the squared deviations of the tasks' pass rates.
+    """
     size = min(Fraction(attempts), tasks * (tasks * mean * (1 - mean) + 1) / (spread + 1))
     correction = 1 / (2 * size)
 
     def bound(rate: Fraction, side: int) -> Fraction:
-        return (2 * size * rate + Z**2 + side * Z * _root(Z**2 + 4 * size * rate * (1 - rate))) / (2 * (size + Z**2))
+        return (2 * size * rate + Z**2 + side * Z * _square_root(Z**2 + 4 * size * rate * (1 - rate))) / (
+            2 * (size + Z**2)
+        )
 
     lower = Fraction(0) if mean - correction <= 0 else bound(mean - correction, -1)
     upper = Fraction(1) if mean + correction >= 1 else bound(mean + correction, +1)
-    return _published(mean, max(lower, Fraction(0)), min(upper, Fraction(1)))
+    return _rounded_interval(mean, max(lower, Fraction(0)), min(upper, Fraction(1)))
 
 
 def critical_value(comparisons: int, tasks: int) -> Fraction:
@@ -68,15 +81,17 @@ def paired_difference(differences: Sequence[Fraction], comparisons: int = 1) -> 
     """
     if not differences:
         return None
-    count, (total, squares) = len(differences), _sums([each.as_integer_ratio() for each in differences])
+    count = len(differences)
+    total, squares = _sum_and_sum_of_squares([difference.as_integer_ratio() for difference in differences])
     middle = total / (count + 2)
     variance = ((squares + 2) / (count + 2) - middle**2) / (count + 1)
-    reach = critical_value(comparisons, count) * _root(variance)
-    return _published(total / count, max(middle - reach, Fraction(-1)), min(middle + reach, Fraction(1)))
+    margin = critical_value(comparisons, count) * _square_root(variance)
+    return _rounded_interval(total / count, max(middle - margin, Fraction(-1)), min(middle + margin, Fraction(1)))
 
 
 def sign_test(wins: int, losses: int) -> int:
-    """The exact two-sided p-value, in parts per million."""
+    """Returns the exact two-sided p-value of a sign test, in parts per million."""
+    # SciPy is slow to import, and most commands never score anything.
     from scipy.special import comb
 
     tosses = wins + losses
@@ -85,7 +100,10 @@ def sign_test(wins: int, losses: int) -> int:
 
 
 def width_at_half(tasks: int) -> int:
-    """How wide a score of 50% is, in parts per million, when most tasks are always or never solved."""
+    """Predicts the width of the interval around a score of 50% on that many tasks, in parts per million.
+
+    The prediction assumes that most tasks are either always or never solved.
+    """
     interval = _wilson(tasks, 6 * tasks, Fraction(1, 2), Fraction(18, 100) * tasks)
     return interval.upper - interval.lower
 
@@ -94,13 +112,14 @@ def round_half_up(value: Fraction) -> int:
     return math.floor(value + Fraction(1, 2))
 
 
-def _root(value: Fraction) -> Fraction:
-    """Rounded up at 18 decimals."""
+def _square_root(value: Fraction) -> Fraction:
+    """Returns the square root, rounded up at 18 decimals."""
     scaled = math.ceil(value * 10**36)
     return Fraction(math.isqrt(scaled - 1) + 1 if scaled else 0, 10**18)
 
 
-def _published(score: Fraction, lower: Fraction, upper: Fraction) -> Interval:
+def _rounded_interval(score: Fraction, lower: Fraction, upper: Fraction) -> Interval:
+    """Converts to parts per million. The bounds are rounded outwards."""
     return Interval(
         score=round_half_up(score * MILLION), lower=math.floor(lower * MILLION), upper=math.ceil(upper * MILLION)
     )

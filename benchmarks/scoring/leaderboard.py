@@ -1,4 +1,4 @@
-"""Who counts, on which tasks, and in what order."""
+"""Scores a leaderboard: which run of each setup counts, who is ranked, and on which tasks."""
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
@@ -9,10 +9,13 @@ from benchmarks.scoring.intervals import Interval
 from benchmarks.scoring.results import OtherRun, Results, Row, Unranked
 from benchmarks.scoring.tallies import Tally, has_higher_limit
 
+# A task is fresh for a model if it became public at least this long after the model's training cutoff.
 FRESH_AFTER = timedelta(days=30)
-FEWEST_FRESH_TASKS = 30
+# A model with fewer fresh tasks than this cannot be compared with the others.
+MIN_FRESH_TASKS = 30
 
-# Given the tasks and the contenders: the day from which tasks are in the headline, and who is not comparable.
+# Takes the tasks and the rankable entrants. Returns the first public date of a headline task (None for all tasks), and
+# the reason for each entrant that cannot be compared on those tasks.
 Freshness = Callable[[Sequence[ScoredTask], Sequence[ScoredEntrant]], tuple[date | None, dict[str, Unranked | None]]]
 
 
@@ -22,73 +25,108 @@ def score(
     freshness: Freshness | None = None,
     rules: Rules = RULES,
 ) -> Results:
+    """Returns the leaderboard for these entrants, with one row for each setup.
+
+    By default the headline tasks are those that are fresh for every ranked model. `freshness` replaces that rule.
+    """
     refs = [task.ref for task in tasks]
     tallies = {entrant.id: Tally(entrant.attempts) for entrant in entrants}
-    runs: dict[str, list[ScoredEntrant]] = {}
-    # A run that lost too many attempts displaces no whole one, or a rerun on a bad key would unrank anyone.
-    whole = {each.id for each in entrants if each.run_finished and not tallies[each.id].lost_too_many(refs)}
-    for entrant in sorted(entrants, key=lambda entrant: (entrant.id in whole, entrant.run_finished, entrant.run)):
-        runs.setdefault(entrant.setup, []).append(entrant)
-    counted = [history[-1] for history in runs.values()]
+    complete_ids = {
+        entrant.id for entrant in entrants if entrant.run_finished and not tallies[entrant.id].lost_too_many(refs)
+    }
+    histories = _runs_by_setup(entrants, complete_ids)
+    counted = [history[-1] for history in histories]
 
-    rivals = [entrant for entrant in counted if entrant.id in whole and not entrant.is_control]
-    unranked = {entrant.id: _bar(entrant, tallies[entrant.id], rivals, refs) for entrant in counted}
-    contenders = [entrant for entrant in counted if not unranked[entrant.id]]
-    fresh_since, too_recent = (freshness or _freshness)(tasks, contenders)
-    unranked |= too_recent
-    headline = [task.ref for task in tasks if not fresh_since or task.public_date >= fresh_since]
-    headline_scores = {each.id: tallies[each.id].interval(headline) for each in contenders if not unranked[each.id]}
+    rivals = [entrant for entrant in counted if entrant.id in complete_ids and not entrant.is_control]
+    unranked = {entrant.id: _unranked_reason(entrant, tallies[entrant.id], rivals, refs) for entrant in counted}
+    rankable = [entrant for entrant in counted if not unranked[entrant.id]]
+    fresh_since, not_comparable = (freshness or _fresh_for_all)(tasks, rankable)
+    unranked |= not_comparable
+    headline = headline_refs(tasks, fresh_since)
 
-    unplaced = [
-        _row(history, tallies, refs, headline_scores.get(history[-1].id), unranked[history[-1].id])
-        for history in runs.values()
-    ]
+    unplaced = []
+    for history in histories:
+        reason = unranked[history[-1].id]
+        headline_score = None if reason else tallies[history[-1].id].interval(headline)
+        unplaced.append(_unplaced_row(history, tallies, refs, headline_score, reason))
     unplaced.sort(key=lambda row: row.id)
     rows, pairs = ranking.rank_rows(unplaced, tallies, headline, rules)
-    agents = [tallies[entrant.id].rates for entrant in counted if not entrant.is_control]
-    seen = {ref: {rates[ref] for rates in agents if ref in rates} for ref in refs}
+
+    agent_rates = [tallies[entrant.id].rates for entrant in counted if not entrant.is_control]
+    rates_by_task = {ref: {rates[ref] for rates in agent_rates if ref in rates} for ref in refs}
     return Results(
         fresh_since=fresh_since,
         headline_tasks=len(headline),
         all_tasks=len(refs),
         rows=rows,
         pairs=pairs,
-        solved_by_all=tuple(ref for ref in refs if seen[ref] == {1}),
-        solved_by_none=tuple(ref for ref in refs if seen[ref] == {0}),
+        solved_by_all=tuple(ref for ref in refs if rates_by_task[ref] == {1}),
+        solved_by_none=tuple(ref for ref in refs if rates_by_task[ref] == {0}),
     )
 
 
-def _bar(entrant: ScoredEntrant, tally: Tally, rivals: Sequence[ScoredEntrant], refs: list[str]) -> Unranked | None:
-    outspent = any(has_higher_limit(rival, entrant) for rival in rivals)
-    bars: dict[Unranked, object] = {
+def is_headline_task(task: ScoredTask, fresh_since: date | None) -> bool:
+    """Returns True if the task counts towards the headline score. With no `fresh_since`, every task does."""
+    return not fresh_since or task.public_date >= fresh_since
+
+
+def headline_refs(tasks: Sequence[ScoredTask], fresh_since: date | None) -> list[str]:
+    """Returns the refs of the tasks that count towards the headline score."""
+    return [task.ref for task in tasks if is_headline_task(task, fresh_since)]
+
+
+def _runs_by_setup(entrants: Sequence[ScoredEntrant], complete_ids: set[str]) -> list[list[ScoredEntrant]]:
+    """Groups the entrants by setup. In each group the run that counts comes last: the newest complete one, if any."""
+    histories: dict[str, list[ScoredEntrant]] = {}
+    # A run that lost too many attempts never displaces a complete one, or a rerun with a bad key would unrank anyone.
+    for entrant in sorted(
+        entrants, key=lambda entrant: (entrant.id in complete_ids, entrant.run_finished, entrant.run)
+    ):
+        histories.setdefault(entrant.setup, []).append(entrant)
+    return list(histories.values())
+
+
+def _unranked_reason(
+    entrant: ScoredEntrant, tally: Tally, rivals: Sequence[ScoredEntrant], refs: list[str]
+) -> Unranked | None:
+    """Returns the first reason for which the entrant cannot be ranked, apart from its cutoff."""
+    is_outspent = any(has_higher_limit(rival, entrant) for rival in rivals)
+    reasons: dict[Unranked, object] = {
         "control": entrant.is_control,
         "unmeasured": not tally.valid,
         "unfinished": not entrant.run_finished,
         "by_owner": entrant.unranked_by_owner,
         "irregular": entrant.irregularities,
         "attempts_lost": tally.lost_too_many(refs),
-        "spending_limit": outspent and tally.often_out_of_money(),
+        "spending_limit": is_outspent and tally.often_hit_cost_limit(),
     }
-    return next((bar for bar, applies in bars.items() if applies), None)
+    return next((reason for reason, applies in reasons.items() if applies), None)
 
 
-def _freshness(
-    tasks: Sequence[ScoredTask], contenders: Sequence[ScoredEntrant]
+def _fresh_for_all(
+    tasks: Sequence[ScoredTask], entrants: Sequence[ScoredEntrant]
 ) -> tuple[date | None, dict[str, Unranked | None]]:
-    """The day from which tasks are fresh for all who are comparable, and why the others are not."""
-    starts = {entrant.id: cutoff_date(entrant.cutoff) + FRESH_AFTER for entrant in contenders if entrant.cutoff}
-    comparable = {
-        who: start
-        for who, start in starts.items()
-        if sum(task.public_date >= start for task in tasks) >= FEWEST_FRESH_TASKS
-    }
-    if not comparable:
+    """Returns the day from which tasks are fresh for every comparable entrant, and why the others are not comparable.
+
+    If no entrant has enough fresh tasks, all are ranked on all tasks.
+    """
+    first_fresh_days = {}
+    for entrant in entrants:
+        if entrant.cutoff:
+            day = cutoff_date(entrant.cutoff) + FRESH_AFTER
+            if sum(task.public_date >= day for task in tasks) >= MIN_FRESH_TASKS:
+                first_fresh_days[entrant.id] = day
+    if not first_fresh_days:
         return None, {}
-    others = [entrant for entrant in contenders if entrant.id not in comparable]
-    return max(comparable.values()), {each.id: "cutoff_too_recent" if each.cutoff else "no_cutoff" for each in others}
+    not_comparable: dict[str, Unranked | None] = {
+        entrant.id: "cutoff_too_recent" if entrant.cutoff else "no_cutoff"
+        for entrant in entrants
+        if entrant.id not in first_fresh_days
+    }
+    return max(first_fresh_days.values()), not_comparable
 
 
-def _row(
+def _unplaced_row(
     history: Sequence[ScoredEntrant],
     tallies: Mapping[str, Tally],
     refs: list[str],

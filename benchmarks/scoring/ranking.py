@@ -1,4 +1,4 @@
-"""Comparing the ranked entrants with each other: their paired differences, ranks and ties."""
+"""Compares the ranked entrants with each other, to find their paired differences, ranks and ties."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -29,12 +29,11 @@ def rank_rows(
         # Among many equal entrants, two intervals can part by chance. The paired test allows for their number.
         leads = _transitive_closure({(a, b) for a, b in leads if is_ahead(a, b)})
         rows = _with_corrected_arm_tests(rows)
-    placed = [
-        row.model_copy(update={"rank": rank(row.id, leads), "tied_with": ties(row.id, board, leads)})
-        if row.id in board
-        else row
-        for row in rows
-    ]
+    placed = []
+    for row in rows:
+        if row.id in board:
+            row = row.model_copy(update={"rank": rank(row.id, leads), "tied_with": ties(row.id, board, leads)})
+        placed.append(row)
     placed.sort(key=_leaderboard_order)
     ranked_ids = [row.id for row in placed if row.rank]
     pairs = (head_to_head(a, b, tallies, tasks, comparisons) for a, b in combinations(ranked_ids, 2))
@@ -49,9 +48,14 @@ def comparisons_among(ranked: int, rules: Rules) -> int:
 def head_to_head(a: str, b: str, tallies: Mapping[str, Tally], tasks: Sequence[str], comparisons: int) -> Pair | None:
     """Compares two entrants task by task. Returns None if they have no measured task in common."""
     differences = tallies[a].differences(tallies[b], tasks)
-    if not (interval := intervals.paired_difference(differences, comparisons)):
+    interval = intervals.paired_difference(differences, comparisons)
+    if not interval:
         return None
-    ahead = a if interval.lower > 0 else b if interval.upper < 0 else None
+    ahead = None
+    if interval.lower > 0:
+        ahead = a
+    elif interval.upper < 0:
+        ahead = b
     return Pair(a=a, b=b, tasks=len(differences), difference=interval, ahead=ahead)
 
 
@@ -60,19 +64,21 @@ def separated_pairs(board: Mapping[str, Interval]) -> set[tuple[str, str]]:
     return {(a, b) for a in board for b in board if board[a].lower > board[b].upper}
 
 
-def rank(who: str, leads: set[tuple[str, str]]) -> int:
+def rank(entrant_id: str, leads: set[tuple[str, str]]) -> int:
     """Returns one more than the number of entrants that lead this one. Ties are not transitive, so none is grouped."""
-    return 1 + sum(worse == who for _, worse in leads)
+    return 1 + sum(worse == entrant_id for _, worse in leads)
 
 
-def ties(who: str, board: Mapping[str, Interval], leads: set[tuple[str, str]]) -> tuple[str, ...]:
+def ties(entrant_id: str, board: Mapping[str, Interval], leads: set[tuple[str, str]]) -> tuple[str, ...]:
     """Returns the entrants that neither lead this one nor trail it."""
-    others = (other for other in board if other != who)
-    return tuple(sorted(other for other in others if (who, other) not in leads and (other, who) not in leads))
+    others = (other for other in board if other != entrant_id)
+    return tuple(
+        sorted(other for other in others if (entrant_id, other) not in leads and (other, entrant_id) not in leads)
+    )
 
 
 def _with_corrected_arm_tests(rows: Sequence[Row]) -> list[Row]:
-    """Each agent's two arms are tested for a difference, so that warning allows for the number of agents."""
+    """Corrects each "the arms differ" warning for the number of agents whose arms were tested."""
     tests = max(1, sum(row.unranked != "control" for row in rows))
     corrected = []
     for row in rows:
@@ -92,5 +98,7 @@ def _transitive_closure(leads: set[tuple[str, str]]) -> set[tuple[str, str]]:
 
 
 def _leaderboard_order(row: Row) -> tuple[bool, bool, int, int]:
+    """Sorts ranked rows first and controls last, and then by rank and by score."""
     interval = row.headline or row.all_tasks
-    return (row.rank is None, row.unranked == "control", row.rank or 0, -(interval.score if interval else -1))
+    score = interval.score if interval else -1
+    return (row.rank is None, row.unranked == "control", row.rank or 0, -score)

@@ -1,4 +1,4 @@
-"""What scoring gives."""
+"""The results of scoring: a leaderboard's rows and head-to-head pairs, as a snapshot stores them."""
 
 from datetime import date
 from typing import Literal
@@ -6,6 +6,7 @@ from typing import Literal
 from benchmarks.scoring.intervals import Interval
 from fullbench.util.values import Value
 
+# The reasons for which an entrant is shown without a rank.
 Unranked = Literal[
     "control",
     "unmeasured",
@@ -20,6 +21,8 @@ Unranked = Literal[
 
 
 class Counts(Value):
+    """An entrant's attempts, counted by how they ended."""
+
     scheduled: int
     attempted: int
     valid: int
@@ -31,16 +34,17 @@ class Counts(Value):
 
 
 class Arms(Value):
-    """Two identical arms differ only by noise."""
+    """The scores of an entrant's two identical arms, which should differ only by noise."""
 
     a: Interval | None
     b: Interval | None
+    # The p-value, in parts per million.
     sign_test: int
     differ: bool
 
 
 class OtherRun(Value):
-    """A run of the same entrant that does not count."""
+    """Another run of the same setup, which is disclosed but does not count."""
 
     id: str
     finished: bool
@@ -49,11 +53,14 @@ class OtherRun(Value):
 
 
 class Row(Value):
+    """One setup's row on a leaderboard."""
+
     id: str
     name: str
     rank: int | None
     unranked: Unranked | None
     tied_with: tuple[str, ...]
+    # The score on the headline tasks. Only a ranked row has one.
     headline: Interval | None
     all_tasks: Interval | None
     counts: Counts
@@ -66,6 +73,8 @@ class Row(Value):
 
 
 class Pair(Value):
+    """A task-by-task comparison of two entrants. `ahead` is the winner's id, or None if it is unresolved."""
+
     a: str
     b: str
     tasks: int
@@ -74,6 +83,8 @@ class Pair(Value):
 
 
 class Results(Value):
+    """A whole leaderboard: its rows in order, and a comparison of each pair of ranked entrants."""
+
     # The first public date that is fresh for every ranked entrant. None when the headline is all tasks.
     fresh_since: date | None
     headline_tasks: int

@@ -1,4 +1,4 @@
-"""The figures of one entrant."""
+"""Counts one entrant's attempts, and derives its pass rate, cost and time from them."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -16,15 +16,18 @@ SIGNIFICANT = 50_000
 
 
 class Tally:
+    """A set of attempts, counted by task."""
+
     def __init__(self, attempts: Iterable[ScoredAttempt]) -> None:
         self.attempts = list(attempts)
         self.valid = [attempt for attempt in self.attempts if attempt.is_valid]
-        self.tries = Counter(attempt.task for attempt in self.valid)
-        self.passes = Counter(attempt.task for attempt in self.valid if attempt.outcome == "passed")
-        self.rates = {task: Fraction(self.passes[task], tries) for task, tries in self.tries.items()}
+        self.valid_by_task = Counter(attempt.task for attempt in self.valid)
+        self.passes_by_task = Counter(attempt.task for attempt in self.valid if attempt.outcome == "passed")
+        self.rates = {task: Fraction(self.passes_by_task[task], valid) for task, valid in self.valid_by_task.items()}
 
     def interval(self, tasks: Collection[str]) -> Interval | None:
-        return intervals.pass_rate((self.passes[task], self.tries[task]) for task in tasks)
+        """Returns the pass rate on the given tasks, or None if none of them was measured."""
+        return intervals.pass_rate((self.passes_by_task[task], self.valid_by_task[task]) for task in tasks)
 
     def counts(self) -> Counts:
         outcomes = Counter(attempt.outcome for attempt in self.attempts)
@@ -40,7 +43,9 @@ class Tally:
         )
 
     def cost_per_solve(self) -> int | Literal["none_passed", "price_unknown"]:
-        if not (passed := self.passes.total()):
+        """Returns the cost of all valid attempts for each pass, in microdollars, or why there is no such figure."""
+        passed = self.passes_by_task.total()
+        if not passed:
             return "none_passed"
         if any(attempt.microdollars is None for attempt in self.valid):
             return "price_unknown"
@@ -51,23 +56,30 @@ class Tally:
         return intervals.round_half_up(Fraction(median_low(times) + median_high(times), 2)) if times else None
 
     def arms(self) -> Arms:
+        """Scores the two identical arms apart, and tests whether they differ by more than chance."""
         a, b = (Tally(attempt for attempt in self.valid if attempt.arm == arm) for arm in "ab")
         differences = a.differences(b, self.rates)
-        p = intervals.sign_test(sum(each > 0 for each in differences), sum(each < 0 for each in differences))
-        return Arms(a=a.interval(self.rates), b=b.interval(self.rates), sign_test=p, differ=p < SIGNIFICANT)
+        wins = sum(difference > 0 for difference in differences)
+        losses = sum(difference < 0 for difference in differences)
+        p_value = intervals.sign_test(wins, losses)
+        return Arms(a=a.interval(self.rates), b=b.interval(self.rates), sign_test=p_value, differ=p_value < SIGNIFICANT)
 
     def differences(self, other: "Tally", tasks: Iterable[str]) -> list[Fraction]:
+        """Returns this pass rate minus the other's, on each of the tasks that both have measured."""
         return [self.rates[task] - other.rates[task] for task in tasks if task in self.rates and task in other.rates]
 
     def lost_too_many(self, tasks: Collection[str]) -> bool:
+        """Returns True if any task has no valid attempt, or if over 5% of all attempts were not graded."""
         lost = len(self.attempts) - len(self.valid)
         return any(task not in self.rates for task in tasks) or lost * 20 > len(self.attempts)
 
-    def often_out_of_money(self) -> bool:
+    def often_hit_cost_limit(self) -> bool:
+        """Returns True if over 10% of the attempts were stopped by the cost limit."""
         return sum(attempt.stopped == "spending" for attempt in self.attempts) * 10 > len(self.attempts)
 
 
 def has_higher_limit(rival: ScoredEntrant, entrant: ScoredEntrant) -> bool:
+    """Returns True if the rival was allowed to spend more on an attempt than the entrant was."""
     if entrant.limit_microdollars is None:
         return False
     return rival.limit_microdollars is None or rival.limit_microdollars > entrant.limit_microdollars

@@ -1,0 +1,1 @@
+"""Template filters for scores, states and diffs. Load them with `{% load figures %}`."""

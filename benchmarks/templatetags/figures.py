@@ -1,12 +1,18 @@
+"""Template filters that format scores, durations, states and diffs."""
+
+from collections.abc import Iterable
+
 from django import template
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
 from benchmarks.reports import figures
+from benchmarks.reports.leaderboards import LeaderboardLine
 from benchmarks.tasks import states
 from fullbench.util.text import sanitize
 
-_DIFF_LINES = {"diff --git": "file", "+++ ": "about", "--- ": "about", "@@": "about", "+": "added", "-": "removed"}
+# The CSS class of a diff's line, by how the line starts. The first match wins.
+_DIFF_CLASSES = {"diff --git": "file", "+++ ": "header", "--- ": "header", "@@": "header", "+": "added", "-": "removed"}
 
 register = template.Library()
 register.filter(figures.percent)
@@ -15,9 +21,15 @@ register.filter(figures.duration)
 
 
 @register.filter
-def along(ppm: int) -> str:
-    """A place on the interval plot's axis."""
-    return f"{ppm / 10_000:.2f}%"
+def axis_position(parts_per_million: int) -> str:
+    """Returns a score's position on the axis of the interval plot, as an SVG percentage."""
+    return f"{parts_per_million / 10_000:.2f}%"
+
+
+@register.filter
+def have_ties(lines: Iterable[LeaderboardLine]) -> bool:
+    """Returns True if any of these leaderboard lines is tied with another."""
+    return any(line.row.tied_with for line in lines)
 
 
 @register.simple_tag
@@ -26,33 +38,40 @@ def demo_notice() -> str:
 
 
 @register.filter
-def as_text(content: bytes, most: int = 200_000) -> str:
-    return sanitize(content[:most]) + (f"\n… and {len(content) - most:,} bytes more" if len(content) > most else "")
+def as_text(content: bytes, max_bytes: int = 200_000) -> str:
+    """Decodes a file for display, and says how much of it was cut off."""
+    text = sanitize(content[:max_bytes])
+    if len(content) > max_bytes:
+        text += f"\n… and {len(content) - max_bytes:,} bytes more"
+    return text
 
 
 @register.filter
 def diff(content: bytes) -> SafeString:
-    """Each line in a span whose class says what kind it is."""
+    """Renders a patch with each line in a span, whose class lets the stylesheet colour it."""
     lines = as_text(content).splitlines()
-    kinds = (next((kind for start, kind in _DIFF_LINES.items() if line.startswith(start)), "") for line in lines)
-    return format_html_join("", '<span class="{}">{}\n</span>', zip(kinds, lines, strict=True))
+    return format_html_join("", '<span class="{}">{}\n</span>', ((_diff_class(line), line) for line in lines))
 
 
 @register.filter
-def standing(key: str) -> str:
-    return states.STANDINGS[key]
+def standing_label(standing: str) -> str:
+    return states.STANDINGS[standing]
 
 
 @register.filter
-def spec_state(key: str) -> str:
-    return states.SPEC_STATES[key]
+def spec_state_label(state: str) -> str:
+    return states.SPEC_STATES[state]
 
 
 @register.filter
-def verdict(key: str) -> str:
-    return states.VALIDITIES[key]
+def validity_label(validity: str) -> str:
+    return states.VALIDITIES[validity]
 
 
 @register.filter
-def seconds(milliseconds: int) -> str:
+def duration_from_milliseconds(milliseconds: int) -> str:
     return figures.duration(milliseconds / 1000)
+
+
+def _diff_class(line: str) -> str:
+    return next((name for start, name in _DIFF_CLASSES.items() if line.startswith(start)), "")

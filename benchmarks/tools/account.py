@@ -1,3 +1,5 @@
+"""The tools that report a workspace's credits, and the models that it can run."""
+
 from django.urls import reverse
 from pydantic import Field
 
@@ -19,7 +21,7 @@ from sandboxes.providers.table import PROVIDERS
 class Credits(Value):
     balance: int
     prices: dict[str, int] = Field(
-        description="In credits, which pay for sandboxes and not for tokens. A kernel takes the large."
+        description="In credits, which pay for sandboxes and not for tokens. A kernel pays the large_ prices."
     )
     quota_left: int = Field(description="Public attempts, this month.")
     billing_url: str
@@ -36,7 +38,7 @@ class Offer(Value):
 
 @tool("Account")
 def get_credits(caller: Caller) -> Credits:
-    """The workspace's balance, the prices and its quota. Only a person can buy more."""
+    """Returns the workspace's balance, the prices and its quota. Only a person can buy more."""
     workspace = caller.member.workspace
     return Credits(
         balance=ledger.balance(workspace),
@@ -48,14 +50,15 @@ def get_credits(caller: Caller) -> Credits:
 
 @tool("Account")
 def list_models(caller: Caller, page: PageNumber = 1) -> Listing[Offer]:
-    """The entrants that a run can have, with their cutoffs and prices, and whether the workspace has their key."""
-    keyed = {name for name, each in PROVIDERS.items() if credentials.has_key(caller.member.workspace, each)}
+    """Lists the entrants that a run can have, with their cutoffs and prices, and whether the workspace has a key."""
+    workspace = caller.member.workspace
+    with_keys = {name for name, provider in PROVIDERS.items() if credentials.has_key(workspace, provider)}
     offers = [
         Offer(
             entrant=f"{client}:{entry.model}",
             kind="model",
             provider=entry.provider,
-            has_key=entry.provider in keyed,
+            has_key=entry.provider in with_keys,
             cutoff=entry.cutoff or None,
             prices=entry.prices(),
         )
@@ -67,4 +70,5 @@ def list_models(caller: Caller, page: PageNumber = 1) -> Listing[Offer]:
         for client in PUBLIC_CLIENTS
         for model in scripted_models.MODELS
     ]
-    return paginate([*offers, *(Offer(entrant=name, kind="control") for name in CONTROLS)], page, lambda offer: offer)
+    offers += [Offer(entrant=name, kind="control") for name in CONTROLS]
+    return paginate(offers, page, lambda offer: offer)

@@ -1,8 +1,10 @@
+"""The tools that list a run's attempts, and read one attempt's tests, patch and transcript."""
+
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from benchmarks.evaluations import actions, run_history
+from benchmarks.evaluations import run_history
 from benchmarks.runs.models import Attempt, Version
 from benchmarks.runs.results import attempt_records
 from benchmarks.tasks.grading.grader import REASON_DESCRIPTIONS, explain_canary
@@ -15,7 +17,7 @@ from fullbench.util.text import sanitize, tail
 from fullbench.util.values import Value
 from fullbench.workspaces.api_tokens import Caller
 
-_PIECE = 30_000
+_MAX_CHARACTERS_PER_CALL = 30_000
 
 
 class AttemptFacts(Value):
@@ -55,15 +57,17 @@ def list_attempts(
     page: PageNumber = 1,
     evaluation_run: Annotated[Id | None, Field(description="Default: the newest, if nothing is frozen.")] = None,
 ) -> Listing[AttemptFacts]:
-    """Each attempt on a version, or in an evaluation's run, with its outcome and its cost."""
+    """Lists each attempt on a version, or in an evaluation's run, with its outcome and its cost."""
     if version and evaluation_run:
         raise Refusal(Code.BAD_ARGUMENT, "An evaluation's run is on no frozen version.", "Give one or the other.")
     benchmark = find_benchmark(caller, benchmark_id)
     attempts = attempt_records.list_attempts(caller.member, benchmark)
     is_unfrozen = not version and not Version.objects.frozen(benchmark).exists()
     if evaluation_run or (is_unfrozen and run_history.evaluation_runs(benchmark).exists()):
-        return paginate(attempts.filter(entrant__run=actions.get_run(benchmark, evaluation_run)), page, _facts)
-    return paginate(attempts.filter(task__version=Version.objects.numbered(benchmark, version)), page, _facts)
+        attempts = attempts.filter(entrant__run=run_history.get_run(benchmark, evaluation_run))
+    else:
+        attempts = attempts.filter(task__version=Version.objects.numbered(benchmark, version))
+    return paginate(attempts, page, _describe_attempt)
 
 
 @tool("Run")
@@ -75,39 +79,53 @@ def get_attempt(
     offset: Annotated[int, Field(ge=0, description="From `next_offset`, to read on.")] = 0,
     try_number: Annotated[int | None, Field(ge=1, description="From 1. Default: the graded try, or the last.")] = None,
 ) -> AttemptPart:
-    """What one attempt left: its failed tests, patch, readable conversation, raw transcript or client's log."""
+    """Returns one part of an attempt: its failed tests, patch, conversation, raw transcript or client's log."""
     attempt = attempt_records.get_attempt(caller.member, find_benchmark(caller, benchmark_id), attempt_id)
+    note = ""
     if part == "tests":
-        if try_number and try_number != attempt_records.graded_try_number(attempt):
-            raise Refusal(Code.NOT_KEPT, f"Try {try_number} was not graded, so it has no test results.")
-        verdict = attempt.verdict or {}
-        log = tail(verdict.get("log", "") or attempt.error)
-        text = "\n".join(filter(None, [*verdict.get("failed_tests", ()), log, explain_canary(log)]))
+        text = _test_results(attempt, try_number)
     elif part == "conversation":
         text = attempt_records.read_conversation(caller.member, attempt, try_number)
     else:
         text = sanitize(attempt_records.read_part(caller.member, attempt, part, try_number))
-    end = offset + _PIECE
+        if not text:
+            note = attempt_records.explain_empty_part(attempt, part)
+    end = offset + _MAX_CHARACTERS_PER_CALL
     return AttemptPart(
-        attempt=_facts(attempt),
-        text=untrusted(text[offset:end], _PIECE),
+        attempt=_describe_attempt(attempt),
+        text=untrusted(text[offset:end], _MAX_CHARACTERS_PER_CALL),
         next_offset=end if end < len(text) else None,
-        tries=_tries(attempt, try_number),
-        note=""
-        if text or part == "tests" or part == "conversation"
-        else attempt_records.explain_empty_part(attempt, part),
+        tries=_describe_tries(attempt, try_number),
+        note=note,
     )
 
 
-def _tries(attempt: Attempt, asked: int | None) -> tuple[TryFacts, ...]:
-    graded, shown = attempt_records.graded_try_number(attempt), attempt_records.shown_try_number(attempt, asked)
+def _test_results(attempt: Attempt, try_number: int | None) -> str:
+    """Returns the names of the tests that failed, and the end of the verifier's log."""
+    if try_number and try_number != attempt_records.graded_try_number(attempt):
+        raise Refusal(Code.NOT_KEPT, f"Try {try_number} was not graded, so it has no test results.")
+    verdict = attempt.verdict or {}
+    log = tail(verdict.get("log", "") or attempt.error)
+    lines = [*verdict.get("failed_tests", ()), log, explain_canary(log)]
+    return "\n".join(line for line in lines if line)
+
+
+def _describe_tries(attempt: Attempt, requested_try: int | None) -> tuple[TryFacts, ...]:
+    graded = attempt_records.graded_try_number(attempt)
+    shown = attempt_records.shown_try_number(attempt, requested_try)
     return tuple(
-        TryFacts(try_number=n, ended=go.ending, microdollars=go.cost, is_graded=n == graded, is_shown=n == shown)
-        for n, go in enumerate(attempt_records.list_tries(attempt), 1)
+        TryFacts(
+            try_number=number,
+            ended=attempt_try.ending,
+            microdollars=attempt_try.cost,
+            is_graded=number == graded,
+            is_shown=number == shown,
+        )
+        for number, attempt_try in enumerate(attempt_records.list_tries(attempt), 1)
     )
 
 
-def _facts(attempt: Attempt) -> AttemptFacts:
+def _describe_attempt(attempt: Attempt) -> AttemptFacts:
     return AttemptFacts(
         attempt_id=attempt.pk,
         run=attempt.entrant.run.number,

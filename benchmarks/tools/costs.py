@@ -1,4 +1,4 @@
-"""What drafting and validating would cost, for an agent to have confirmed."""
+"""Estimates the cost of drafting and validating for the tools, and checks that an agent has had it confirmed."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -7,8 +7,9 @@ from pydantic import Field
 
 from benchmarks.models import Benchmark
 from benchmarks.tasks import states
-from benchmarks.tasks.models import Task
+from benchmarks.tasks.models import Task, Validity
 from benchmarks.tasks.specs import draft_costs
+from benchmarks.tasks.states import Activity, Standing
 from fullbench.agent_api.tool_types import Dollars, IdempotencyKey, Name
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
@@ -29,42 +30,47 @@ class Cost(Value):
 
 
 def drafting_cost(benchmark: Benchmark, tasks: Sequence[Task] | None, budget: int | None) -> Cost:
-    waiting = states.undrafted_commits(benchmark)
-    size = (waiting if tasks is None else waiting.filter(task__in=tasks)).count()
-    estimate = draft_costs.estimate_drafting(benchmark, size, budget)
-    return _cost(benchmark, tasks, size, 0, estimate.in_words if estimate else "")
+    """Returns the cost of drafting the missing specs of these tasks, or by default of all tasks."""
+    commits = states.undrafted_commits(benchmark)
+    if tasks is not None:
+        commits = commits.filter(task__in=tasks)
+    count = commits.count()
+    estimate = draft_costs.estimate_drafting(benchmark, count, budget)
+    return _cost(benchmark, tasks, count, credits=0, description=estimate.in_words if estimate else "")
 
 
 def validation_cost(benchmark: Benchmark, tasks: Sequence[Task] | None) -> Cost:
-    idle = states.eligible_commits(benchmark).exclude(checking="validating").exclude(verdict="valid")
-    size = (
-        idle.exclude(standing__in=["excluded", "invalid"]) if tasks is None else idle.filter(task__in=tasks)
-    ).count()
-    credits = size * benchmark.prices.validation
-    return _cost(
-        benchmark,
-        tasks,
-        size,
-        credits,
-        f"Validating {format_count(size, 'task')} takes {format_count(credits, 'credit')}." * bool(credits),
-    )
+    """Returns the cost of validating these tasks, or by default all that have no verdict."""
+    commits = states.eligible_commits(benchmark).exclude(checking=Activity.VALIDATING).exclude(verdict=Validity.VALID)
+    # An invalid or excluded task is validated only if it is named.
+    if tasks is None:
+        commits = commits.exclude(standing__in=[Standing.EXCLUDED, Standing.INVALID])
+    else:
+        commits = commits.filter(task__in=tasks)
+    count = commits.count()
+    credits = count * benchmark.prices.validation
+    description = f"Validating {format_count(count, 'task')} takes {format_count(credits, 'credit')}."
+    return _cost(benchmark, tasks, count, credits, description if credits else "")
 
 
-def require_confirmed(cost: Cost, confirmed: str, idempotency_key: str | None) -> bool:
-    """Whether anything may be spent."""
-    if not cost.is_free and not (confirmed and idempotency_key):
+def require_confirmed(cost: Cost, confirmed_estimate: str, idempotency_key: str | None) -> None:
+    """Refuses work that is not free, unless the call has the current estimate and an idempotency key."""
+    if cost.is_free:
+        return
+    if not (confirmed_estimate and idempotency_key):
         step = "Get the estimate from estimate_task_work, have it confirmed, and send it with an idempotency_key."
         raise Refusal(Code.CONFIRMATION_REQUIRED, cost.in_words, step)
-    if not cost.is_free and confirmed != cost.confirmed_estimate:
+    if confirmed_estimate != cost.confirmed_estimate:
         raise Refusal(Code.ESTIMATE_CHANGED, f"That is not the estimate as it now stands. {cost.in_words}")
-    return not cost.is_free
 
 
-def _cost(benchmark: Benchmark, tasks: Sequence[Task] | None, size: int, credits: int, words: str) -> Cost:
+def _cost(benchmark: Benchmark, tasks: Sequence[Task] | None, count: int, credits: int, description: str) -> Cost:
+    """Builds a `Cost`. An empty description means that the work is free."""
+    task_ids = sorted(task.pk for task in tasks or ())
     return Cost(
-        tasks=size,
+        tasks=count,
         credits=credits,
-        is_free=not words,
-        in_words=words or "It costs nothing.",
-        confirmed_estimate=digest_of([benchmark.pk, sorted(task.pk for task in tasks or ()), words]),
+        is_free=not description,
+        in_words=description or "It costs nothing.",
+        confirmed_estimate=digest_of([benchmark.pk, task_ids, description]),
     )

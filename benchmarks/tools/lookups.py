@@ -1,4 +1,4 @@
-"""What a tool's arguments name. Whatever is in another workspace is not found."""
+"""Finds the benchmark, version or tasks that a tool's arguments name. Nothing in another workspace is found."""
 
 from typing import Annotated
 
@@ -20,15 +20,17 @@ VersionNumber = Annotated[Id | None, Field(description="Default: the newest.")]
 
 
 def find_benchmark(caller: Caller, benchmark_id: int) -> Benchmark:
-    if found := Benchmark.objects.of(caller.member).filter(pk=benchmark_id).first():
-        return found
+    if benchmark := Benchmark.objects.of(caller.member).filter(pk=benchmark_id).first():
+        return benchmark
     step = "list_public_benchmarks has those that this token can reach."
     raise Refusal(Code.NOT_FOUND, f"This workspace has no benchmark {benchmark_id}.", step)
 
 
 def find_version(caller: Caller, benchmark_id: int, number: int | None) -> Version:
+    """Returns the frozen version that has this number, or by default the newest."""
     return Version.objects.numbered(find_benchmark(caller, benchmark_id), number)
 
 
 def find_tasks(benchmark: Benchmark, shas: list[str] | None) -> list[Task] | None:
+    """Returns the tasks of these commits. None, which actions take to mean all tasks, is passed through."""
     return None if shas is None else [Task.objects.get_by_commit(benchmark, sha) for sha in shas]

@@ -1,3 +1,5 @@
+"""The tools that create, mine, list, rename and delete benchmarks, and that stop their work."""
+
 from datetime import date
 from typing import Annotated, Any, Literal
 
@@ -24,7 +26,7 @@ Day = Annotated[Name, Field(description="Such as 2026-03-01.")]
 KindOfWork = Literal["mining", "drafting", "preparing", "validating", "freezing", "piloting", "running"]
 
 
-class Brief(Value):
+class BenchmarkSummary(Value):
     benchmark_id: int
     name: str
     repository: str
@@ -56,21 +58,20 @@ def create_public_benchmark(
 ) -> Progress:
     """Makes a benchmark of a public repository and starts mining it, for free. The default window is a year."""
     start, end = parse_window(since, until)
-    place = sources.resolve_repository(repository)
-    return progress.describe(
-        create.create_and_mine(caller.member, name, place, sources.choose_recipe(place, recipe), start, end)
-    )
+    url = sources.resolve_repository(repository)
+    benchmark = create.create_and_mine(caller.member, name, url, sources.choose_recipe(url, recipe), start, end)
+    return progress.describe(benchmark)
 
 
 @tool("Mine")
-def list_public_benchmarks(caller: Caller, page: PageNumber = 1) -> Listing[Brief]:
-    """The workspace's benchmarks, newest first, with any private ones."""
-    return paginate(Benchmark.objects.of(caller.member).reverse(), page, _brief)
+def list_public_benchmarks(caller: Caller, page: PageNumber = 1) -> Listing[BenchmarkSummary]:
+    """Lists the workspace's benchmarks, newest first, with any private ones."""
+    return paginate(Benchmark.objects.of(caller.member).reverse(), page, _describe_benchmark)
 
 
 @tool("Mine")
 def get_public_benchmark(caller: Caller, benchmark_id: Id) -> Progress:
-    """Where each step stands, and the tool to call next. Poll this while work goes on."""
+    """Returns the state of each step, and the tool to call next. Poll this while work goes on."""
     return progress.describe(find_benchmark(caller, benchmark_id))
 
 
@@ -84,9 +85,12 @@ def mine_public_benchmark(
     """Mines again, after moving either end of the window if one is given."""
     benchmark = find_benchmark(caller, benchmark_id)
     source = benchmark.source
-    end = None if until.lower() == "open" else dates.parse_date(until) if until else source.until
+    start = dates.parse_date(since) if since else source.since
+    end = source.until
+    if until:
+        end = None if until.lower() == "open" else dates.parse_date(until)
     with transaction.atomic():
-        sources.move_window(caller.member, source, dates.parse_date(since) if since else source.since, end)
+        sources.move_window(caller.member, source, start, end)
         private_benchmarks.queue_mining(caller.member, benchmark)
     return progress.describe(benchmark)
 
@@ -95,12 +99,12 @@ def mine_public_benchmark(
 def list_public_commits(
     caller: Caller, benchmark_id: Id, only_eligible: bool = False, page: PageNumber = 1
 ) -> Listing[CommitFacts]:
-    """The commits in the window, newest first, each with why it can or cannot become a task."""
+    """Lists the commits in the window, newest first, each with why it can or cannot become a task."""
     commits = find_benchmark(caller, benchmark_id).source.window_commits()
-    rows = (commits.eligible() if only_eligible else commits).annotate(
-        standing=states.state_annotations("task__")["standing"]
-    )
-    return paginate(rows.reverse(), page, _commit)
+    if only_eligible:
+        commits = commits.eligible()
+    rows = commits.annotate(standing=states.state_annotations("task__")["standing"])
+    return paginate(rows.reverse(), page, _describe_commit)
 
 
 @tool("Mine", Role.PRIMARY_OWNER, MANAGE, "benchmark.erase", is_destructive=True)
@@ -110,10 +114,9 @@ def delete_private_benchmark(
     """Erases a private benchmark with its tasks, runs, transcripts and patches, for good."""
     benchmark = find_benchmark(caller, benchmark_id)
     if not benchmark.is_private:
-        raise Refusal(
-            Code.PUBLIC_BENCHMARK, f"{benchmark} is public.", "Call delete_public_benchmark if it has no runs."
-        )
-    return _delete(caller, benchmark, name)
+        step = "Call delete_public_benchmark if it has no runs."
+        raise Refusal(Code.PUBLIC_BENCHMARK, f"{benchmark} is public.", step)
+    return _delete_if_confirmed(caller, benchmark, name)
 
 
 @tool("Mine", Role.PRIMARY_OWNER, MANAGE, "benchmark.erase", is_destructive=True)
@@ -124,25 +127,25 @@ def delete_public_benchmark(
     benchmark = find_benchmark(caller, benchmark_id)
     if benchmark.is_private:
         raise Refusal(Code.PRIVATE_BENCHMARK, f"{benchmark} is private.", "Call delete_private_benchmark.")
-    return _delete(caller, benchmark, name)
+    return _delete_if_confirmed(caller, benchmark, name)
 
 
 @tool("Mine", Role.OWNER, WRITE, "benchmark.rename")
 def rename_benchmark(caller: Caller, benchmark_id: Id, name: Name) -> Done:
     """Changes the name that its workspace sees. Its public page keeps its address."""
-    create.rename_benchmark(caller.member, benchmark := find_benchmark(caller, benchmark_id), name)
+    benchmark = find_benchmark(caller, benchmark_id)
+    create.rename_benchmark(caller.member, benchmark, name)
     return Done(message=f"It is now named {benchmark}.")
 
 
 @tool("Mine", Role.OWNER, WRITE, "stop-work.stop", is_destructive=True)
 def stop_work(caller: Caller, benchmark_id: Id, kind: KindOfWork) -> Done:
     """Stops one kind of long work, and releases its credits. From validating on, that takes the primary owner."""
-    return Done(
-        message=stop.describe_stopped(stop.stop_work(caller.member, find_benchmark(caller, benchmark_id), [kind]))
-    )
+    stopped = stop.stop_work(caller.member, find_benchmark(caller, benchmark_id), [kind])
+    return Done(message=stop.describe_stopped(stopped))
 
 
-def _delete(caller: Caller, benchmark: Benchmark, name: str) -> Done:
+def _delete_if_confirmed(caller: Caller, benchmark: Benchmark, name: str) -> Done:
     if name.lower() != benchmark.name:
         raise Refusal(Code.NOT_CONFIRMED, f"That is not the name of benchmark {benchmark.pk}.", "Check which you mean.")
     delete.delete_benchmark(caller.member, benchmark)
@@ -150,17 +153,23 @@ def _delete(caller: Caller, benchmark: Benchmark, name: str) -> Done:
 
 
 def parse_window(since: str, until: str) -> tuple[date, date | None]:
-    """Of a new benchmark. By default it is open, and starts a year before its end."""
+    """Returns the first and last day of a new benchmark's window. By default it is open, and a year long."""
     end = dates.parse_date(until) if until else None
-    return dates.parse_date(since) if since else dates.default_window_start(end), end
+    start = dates.parse_date(since) if since else dates.default_window_start(end)
+    return start, end
 
 
-def _brief(each: Benchmark) -> Brief:
-    place = {"repository": each.source.repository, "is_private": each.is_private}
-    return Brief.model_validate({"benchmark_id": each.pk, "name": each.name, "fork_of": each.fork_of or None, **place})
+def _describe_benchmark(benchmark: Benchmark) -> BenchmarkSummary:
+    return BenchmarkSummary(
+        benchmark_id=benchmark.pk,
+        name=benchmark.name,
+        repository=benchmark.source.repository,
+        is_private=benchmark.is_private,
+        fork_of=benchmark.fork_of or None,
+    )
 
 
-def _commit(commit: Any) -> CommitFacts:
+def _describe_commit(commit: Any) -> CommitFacts:
     return CommitFacts(
         sha=commit.sha,
         subject=untrusted(commit.subject, 200),

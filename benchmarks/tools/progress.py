@@ -1,4 +1,4 @@
-"""Where a benchmark stands, which every tool that starts long work answers with."""
+"""Describes a benchmark's steps and the tool to call next. Every tool that starts long work answers with this."""
 
 import math
 from typing import Any
@@ -11,14 +11,14 @@ from benchmarks.runs.launch import orders
 from benchmarks.runs.models import Run, Version
 from benchmarks.runs.versions import freezer
 from benchmarks.tasks import states
-from benchmarks.tasks.states import TaskCounts
+from benchmarks.tasks.states import Standing, TaskCounts
 from fullbench.agent_api.tool_types import Untrusted, untrusted
-from fullbench.hooks import Step
+from fullbench.hooks import Step, StepState
 from fullbench.host import site
 from fullbench.util.text import format_exact_dollars
 from fullbench.util.values import Value
 
-# By the command that a step suggests.
+# The keys of these two tables are the `fullbench` commands that a step can suggest.
 _TOOLS = {
     "mine": "mine_public_benchmark",
     "draft": "infer_public_task_spec",
@@ -38,7 +38,7 @@ _ADVICE = {
     "publish": "This cannot be changed afterwards. Call preview_public_benchmark, and ask the person, first.",
     "contribute": "This makes the results public. Ask the person first.",
 }
-_TOO_FEW = (
+_TOO_FEW_TASKS = (
     "The window has too few tasks for a version. Ask the person whether to mine from an earlier date, if the "
     "repository is older than `since`, or to choose another."
 )
@@ -79,11 +79,15 @@ class Progress(Value):
 
 
 def describe(benchmark: Benchmark) -> Progress:
+    """Returns the benchmark's progress, read afresh from the database."""
     benchmark = Benchmark.objects.select_related("source").get(pk=benchmark.pk)
-    source, census, version = benchmark.source, TaskCounts(benchmark), Version.objects.frozen(benchmark).last()
-    found = steps.all_steps(benchmark, census)
+    source = benchmark.source
+    counts = TaskCounts(benchmark)
+    version = Version.objects.frozen(benchmark).last()
+    all_steps = steps.all_steps(benchmark, counts)
     # Nothing should be started, or taken for finished, while something is under way.
-    following = next((step for step in found if step.state == "working"), None) or steps.next_step(found)
+    working_step = next((step for step in all_steps if step.state == StepState.WORKING), None)
+    next_step = working_step or steps.next_step(all_steps)
     return Progress(
         benchmark_id=benchmark.pk,
         name=benchmark.name,
@@ -92,17 +96,17 @@ def describe(benchmark: Benchmark) -> Progress:
         recipe=source.recipe,
         since=str(source.since),
         until=str(source.until) if source.until else None,
-        is_private=source.is_private,
+        is_private=benchmark.is_private,
         fork_of=benchmark.fork_of or None,
         mining_state=source.state,
         version=version.number if version else None,
-        steps=list(map(_step, found)),
-        next_step=_next(benchmark, version, following, census) if following else None,
+        steps=[_describe_step(step) for step in all_steps],
+        next_step=_next_call(benchmark, version, next_step, counts) if next_step else None,
         url=site.origin() + benchmark.get_absolute_url(),
     )
 
 
-def _step(step: Step) -> StepFacts:
+def _describe_step(step: Step) -> StepFacts:
     # A failure's summary may quote git or a provider.
     summary = untrusted(step.summary)
     return StepFacts(
@@ -111,40 +115,57 @@ def _step(step: Step) -> StepFacts:
 
 
 def resume_arguments(run: Run) -> dict[str, Any]:
-    """Those with which it is resumed, and not started afresh."""
+    """Returns the tool arguments that resume this run, where any others would start a new one."""
     order = orders.order_to_resume(run)
-    money = {"budget_usd": format_exact_dollars(order.budget), "limit_usd": format_exact_dollars(order.limit)}
-    given = {"version": run.version.number, "entrants": list(order.entrants), "repetitions": order.repetitions, **money}
-    return {name: value for name, value in given.items() if value}
+    arguments = {
+        "version": run.version.number,
+        "entrants": list(order.entrants),
+        "repetitions": order.repetitions,
+        "budget_usd": format_exact_dollars(order.budget),
+        "limit_usd": format_exact_dollars(order.limit),
+    }
+    return {name: value for name, value in arguments.items() if value}
 
 
-def _next(benchmark: Benchmark, version: Version | None, step: Step, census: TaskCounts) -> NextStep:
+def _next_call(benchmark: Benchmark, version: Version | None, step: Step, counts: TaskCounts) -> NextStep:
+    """Translates the next step, which names a command, into the tool that does the same."""
     arguments: dict[str, Any] = {"benchmark_id": benchmark.pk}
-    if step.state == "working":
+    if step.state == StepState.WORKING:
         seconds = min(max(math.ceil((step.seconds_left or 0) / 4), 2), 60)
-        advice = "Wait, and ask again."
-        return NextStep(
-            step=step.name, tool="get_public_benchmark", arguments=arguments, advice=advice, wait_seconds=seconds
-        )
-    verb, standings = step.command.split()[1], census.count_by("standing")
-    if verb == "image":
+        return _call(step, "get_public_benchmark", arguments, "Wait, and ask again.", wait_seconds=seconds)
+
+    command = step.command.split()[1]
+    if command == "image":
         advice = f"No tool can do this. Ask the person to have the site's operator run `{step.command}`."
-        return NextStep(step=step.name, tool=None, arguments={}, advice=advice, wait_seconds=None)
+        return _call(step, None, {}, advice)
     if step.advice == steps.OWN_COMMANDS:
         advice = f"{step.advice} as `commands` in `settings`. See get_file_schemas."
         if benchmark.is_private:
-            tool = "configure_private_benchmark"
-        else:
-            tool, arguments = "create_private_benchmark", {"repository": benchmark.source.repository}
-        return NextStep(step=step.name, tool=tool, arguments=arguments, advice=advice, wait_seconds=None)
-    is_mined = not benchmark.source.has_more and (step.state == "waiting" or step.comes_first)
-    is_stuck = standings["ready"] < (1 if verb == "evaluate" else freezer.MIN_TASKS) and not any(
-        standings[key] for key in states.WAITING_STANDINGS
-    )
-    if is_mined and (verb == "mine" or (is_stuck and not version)):
-        return NextStep(step=step.name, tool=None, arguments={}, advice=_TOO_FEW, wait_seconds=None)
-    if verb == "run" and (run := steps.current_run(version)):
+            return _call(step, "configure_private_benchmark", arguments, advice)
+        return _call(step, "create_private_benchmark", {"repository": benchmark.source.repository}, advice)
+
+    is_fully_mined = not benchmark.source.has_more and (step.state == StepState.WAITING or step.comes_first)
+    needs_more_commits = command == "mine" or (not version and _has_too_few_tasks(counts, command))
+    if is_fully_mined and needs_more_commits:
+        return _call(step, None, {}, _TOO_FEW_TASKS)
+
+    if command == "run" and (run := steps.current_run(version)):
         arguments |= resume_arguments(run)
-    name = "prepare_public_benchmark_fork" if verb == "draft" and benchmark.fork_of else _TOOLS[verb]
-    advice = _ADVICE.get(verb, f"{step.advice}.")
-    return NextStep(step=step.name, tool=name, arguments=arguments, advice=advice, wait_seconds=None)
+    tool = _TOOLS[command]
+    if command == "draft" and not benchmark.can.draft_specs:
+        tool = "prepare_public_benchmark_fork"
+    return _call(step, tool, arguments, _ADVICE.get(command, f"{step.advice}."))
+
+
+def _has_too_few_tasks(counts: TaskCounts, command: str) -> bool:
+    """Returns True if too few tasks are ready for the command, and no other can still become ready."""
+    standings = counts.count_by("standing")
+    required = 1 if command == "evaluate" else freezer.MIN_TASKS
+    is_any_waiting = any(standings[standing] for standing in states.WAITING_STANDINGS)
+    return standings[Standing.READY] < required and not is_any_waiting
+
+
+def _call(
+    step: Step, tool: str | None, arguments: dict[str, Any], advice: str, wait_seconds: int | None = None
+) -> NextStep:
+    return NextStep(step=step.name, tool=tool, arguments=arguments, advice=advice, wait_seconds=wait_seconds)

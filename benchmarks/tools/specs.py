@@ -1,3 +1,5 @@
+"""The tools that draft, list, edit and approve specs."""
+
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -5,6 +7,7 @@ from pydantic import Field
 from benchmarks.tasks import states
 from benchmarks.tasks.models import Spec, Task
 from benchmarks.tasks.specs import spec_actions
+from benchmarks.tasks.specs.statement_text import MAX_SPEC_CHARACTERS
 from benchmarks.tools import costs, progress
 from benchmarks.tools.costs import ConfirmedEstimate, DraftingBudget, OptionalIdempotencyKey
 from benchmarks.tools.lookups import Sha, Shas, find_benchmark, find_tasks
@@ -69,7 +72,8 @@ def infer_public_task_spec(
     tasks = find_tasks(benchmark, shas)
     budget = parse_optional_dollars(budget_usd)
     cost = costs.drafting_cost(benchmark, tasks, budget)
-    may_spend = costs.require_confirmed(cost, confirmed_estimate, idempotency_key)
+    costs.require_confirmed(cost, confirmed_estimate, idempotency_key)
+    may_spend = not cost.is_free
     spec_actions.draft_specs(caller.member, benchmark, tasks, may_spend, budget)
     return progress.describe(benchmark)
 
@@ -81,9 +85,11 @@ def list_merged_pull_requests(
     spec_state: Literal["none", "clean", "thin", "leaks", "approved"] | None = None,
     page: PageNumber = 1,
 ) -> Listing[Change]:
-    """The eligible changes, newest first, each with the state of its spec and the start of its text."""
+    """Lists the eligible changes, newest first, each with the state of its spec and the start of its text."""
     rows = states.eligible_commits(find_benchmark(caller, benchmark_id)).select_related("task__spec").reverse()
-    return paginate(rows.filter(spec_state=spec_state) if spec_state else rows, page, _change)
+    if spec_state:
+        rows = rows.filter(spec_state=spec_state)
+    return paginate(rows, page, _describe_change)
 
 
 @tool("Specs", Role.OWNER, WRITE, "spec.save")
@@ -98,9 +104,11 @@ def edit_task_spec(
 ) -> SpecFacts:
     """Replaces a spec, which withdraws its approval, and checks it for leaks."""
     task = Task.objects.get_by_commit(find_benchmark(caller, benchmark_id), sha)
-    if based_on or (task.spec and task.spec.created_by_id not in (None, caller.member.user_id)):
+    is_by_someone_else = task.spec and task.spec.created_by_id not in (None, caller.member.user_id)
+    if based_on or is_by_someone_else:
+        # `edit_spec` refuses unless the task that it is given has the current spec.
         task.spec = task.specs.filter(pk=based_on or 0).first()
-    return described(spec_actions.edit_spec(caller.member, task, text))
+    return describe_spec(spec_actions.edit_spec(caller.member, task, text))
 
 
 @tool("Specs", Role.OWNER, WRITE, "specs.approve", "specs.approve_all", "spec.approve")
@@ -109,7 +117,7 @@ def approve_task_specs(
     benchmark_id: Id,
     shas: Shas = None,
     spec_ids: Annotated[
-        list[Id] | None, Field(min_length=1, max_length=500, description="Only these very texts.")
+        list[Id] | None, Field(min_length=1, max_length=500, description="Approves exactly these texts.")
     ] = None,
 ) -> Approved:
     """Approves those specs, all or none; or every clean one. An approved spec will be public, so read it first."""
@@ -117,19 +125,19 @@ def approve_task_specs(
     if shas and spec_ids:
         raise Refusal(Code.BAD_ARGUMENT, "Give shas or spec_ids, and not both.")
     tasks = spec_actions.tasks_with_specs(benchmark, spec_ids) if spec_ids else find_tasks(benchmark, shas)
-    return Approved(
-        approved=spec_actions.approve_specs(caller.member, benchmark, tasks), benchmark=progress.describe(benchmark)
-    )
+    approved = spec_actions.approve_specs(caller.member, benchmark, tasks)
+    return Approved(approved=approved, benchmark=progress.describe(benchmark))
 
 
-def described(spec: Spec, most: int = spec_actions.MAX_SPEC_CHARACTERS) -> SpecFacts:
-    leaks = [Leak(message=each["message"], quoted=untrusted(each["text"], 200)) for each in spec.leaks[:10]]
+def describe_spec(spec: Spec, max_characters: int = MAX_SPEC_CHARACTERS) -> SpecFacts:
+    """Returns a spec as tools show it, with its text cut to this length and its first ten leaks."""
+    leaks = [Leak(message=leak["message"], quoted=untrusted(leak["text"], 200)) for leak in spec.leaks[:10]]
     return SpecFacts(
-        spec_id=spec.pk, state=spec.state, origin=spec.origin, text=untrusted(spec.text, most), leaks=leaks
+        spec_id=spec.pk, state=spec.state, origin=spec.origin, text=untrusted(spec.text, max_characters), leaks=leaks
     )
 
 
-def _change(commit: Any) -> Change:
+def _describe_change(commit: Any) -> Change:
     task = getattr(commit, "task", None)
     return Change(
         sha=commit.sha,
@@ -138,5 +146,5 @@ def _change(commit: Any) -> Change:
         spec_state=commit.spec_state,
         validity=commit.verdict,
         standing=commit.standing,
-        spec=described(task.spec, 600) if task and task.spec else None,
+        spec=describe_spec(task.spec, 600) if task and task.spec else None,
     )

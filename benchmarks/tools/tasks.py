@@ -1,17 +1,19 @@
+"""The tools that read, prepare, validate and exclude tasks."""
+
 from typing import Annotated, Any, Literal
 
 from django.db import transaction
 from pydantic import Field
 
 from benchmarks.tasks import exclusions, upstream
-from benchmarks.tasks.models import Task
+from benchmarks.tasks.models import Task, Validity
 from benchmarks.tasks.preparation import preparation_actions
 from benchmarks.tasks.validation import validation_actions
 from benchmarks.tools import costs, progress
 from benchmarks.tools.costs import ConfirmedEstimate, Cost, DraftingBudget, OptionalIdempotencyKey
 from benchmarks.tools.lookups import Sha, Shas, find_benchmark, find_tasks
 from benchmarks.tools.progress import Progress
-from benchmarks.tools.specs import SpecFacts, described
+from benchmarks.tools.specs import SpecFacts, describe_spec
 from fullbench.agent_api.registry import WRITE, tool
 from fullbench.agent_api.tool_types import Id, Name, Undo, Untrusted, parse_optional_dollars, untrusted
 from fullbench.error_codes import Code
@@ -44,22 +46,24 @@ class TaskFacts(Value):
 
 @tool("Tasks")
 def get_task(caller: Caller, benchmark_id: Id, sha: Sha) -> TaskFacts:
-    """One eligible commit: its change, its whole spec, and its validation's checks. Never put the change in a spec."""
-    task = Task.objects.get_by_commit(benchmark := find_benchmark(caller, benchmark_id), sha)
-    commit, validation = task.commit, task.validation
-    blueprint = validation.blueprint() if validation and task.validity == "valid" else None
-    problem = (validation.failure_summary if validation else "") or (
-        task.draft.error if task.draft and not task.spec else ""
-    )
+    """Returns one eligible commit's change, whole spec and validation checks. Never put the change in a spec."""
+    benchmark = find_benchmark(caller, benchmark_id)
+    task = Task.objects.get_by_commit(benchmark, sha)
+    commit = task.commit
+    validation = task.validation
+    blueprint = validation.blueprint() if validation and task.validity == Validity.VALID else None
+    problem = validation.failure_summary if validation else ""
+    if not problem and task.draft and not task.spec:
+        problem = task.draft.error
     return TaskFacts(
         sha=commit.sha,
         message=untrusted(commit.message, 5000),
         diff=untrusted(upstream.diff_or_error_text(benchmark.source, commit), 30_000),
-        spec=described(task.spec) if task.spec else None,
+        spec=describe_spec(task.spec) if task.spec else None,
         exclusion=task.exclusion or None,
         validity=task.validity,
         problem=untrusted(problem) if problem else None,
-        checks=list(map(_check, validation.checks if validation else [])),
+        checks=[_describe_check(check) for check in validation.checks] if validation else [],
         fail_to_pass=untrusted("\n".join(blueprint.fail_to_pass if blueprint else ()), 5000),
         pass_to_pass=len(blueprint.pass_to_pass) if blueprint else 0,
     )
@@ -73,7 +77,7 @@ def estimate_task_work(
     shas: Shas = None,
     budget_usd: DraftingBudget = None,
 ) -> Cost:
-    """What infer_public_task_spec or validate_task would cost. If it is free, neither needs an estimate."""
+    """Estimates what infer_public_task_spec or validate_task would cost. If it is free, neither needs an estimate."""
     benchmark = find_benchmark(caller, benchmark_id)
     tasks = find_tasks(benchmark, shas)
     if work == "draft":
@@ -107,7 +111,7 @@ def validate_task(
     confirmed_estimate: ConfirmedEstimate = "",
     idempotency_key: OptionalIdempotencyKey = None,
 ) -> Progress:
-    """Starts proving tasks sound: all that have no verdict, or those named, which retries an invalid one. If that
+    """Starts validating tasks: all that have no verdict, or those named, which retries an invalid one. If that
     takes credits, it needs the estimate from estimate_task_work and an idempotency key."""
     benchmark = find_benchmark(caller, benchmark_id)
     tasks = find_tasks(benchmark, shas)
@@ -135,6 +139,6 @@ def exclude_commit(
     return progress.describe(task.benchmark)
 
 
-def _check(check: dict[str, str]) -> CheckFacts:
+def _describe_check(check: dict[str, str]) -> CheckFacts:
     log = untrusted(tail(check["log"], 4000)) if check["result"] == "failed" else None
     return CheckFacts(name=check["name"], result=check["result"], summary=untrusted(check["summary"]), log=log)

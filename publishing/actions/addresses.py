@@ -1,10 +1,11 @@
-"""The names that go into public URLs: a page's address, and a creator's handle."""
+"""Validates the names that go into public URLs: a page's address, and a creator's handle."""
 
 import re
 
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 
+# No page may have one of these addresses. They include the first word of every other URL of the site.
 RESERVED = {
     *("a2a", "accounts", "admin", "api", "benchmarks", "by", "docs", "feed", "follow", "fullbench", "healthz"),
     *("llms", "mcp", "metrics", "models", "new", "readyz", "report", "robots", "schema", "settings", "sign-in"),
@@ -12,9 +13,10 @@ RESERVED = {
 }
 
 
-def parse_slug(typed: str, code: Code, what: str) -> str:
-    name = typed.strip().lower()
-    if not (3 <= len(name) <= 40 and re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name)):
+def parse_slug(text: str, code: Code, noun: str) -> str:
+    """Returns the text as a lower-case slug, or refuses with this code. `noun` is "an address" or "a handle"."""
+    slug = text.strip().lower()
+    if not (3 <= len(slug) <= 40 and re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", slug)):
         step = "Use 3 to 40 letters and digits, with single dashes between words."
-        raise Refusal(code, f"{name[:50]!r} cannot be {what}.", step)
-    return name
+        raise Refusal(code, f"{slug[:50]!r} cannot be {noun}.", step)
+    return slug

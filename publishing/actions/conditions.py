@@ -1,6 +1,6 @@
-"""What a version must have before it can be published."""
+"""Checks the conditions that a version must meet before it can be published."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from django.conf import settings
 
@@ -12,25 +12,16 @@ from fullbench.errors import NextStep, Refusal
 from mining.git import mirrors
 from publishing.actions import creators
 from publishing.models import Page
+from publishing.snapshot import sample_size
+from publishing.snapshot.sample_size import Minimum
 from sandboxes.diagnostics import egress
 
-# Under these a page is labelled a small sample, whatever the operator allows.
-_STANDARD = {"tasks": 50, "entrants": 2, "repetitions": 3}
 
+class Condition(NamedTuple):
+    """One line of the checklist that is shown before publishing."""
 
-@dataclass(frozen=True)
-class Minimum:
-    what: str
-    has: int
-    needs: int
-
-    @property
-    def is_met(self) -> bool:
-        return self.has >= self.needs
-
-    @property
-    def label(self) -> str:
-        return "Ranked entrants" if self.what == "entrants" else self.what.capitalize()
+    description: str
+    is_met: bool
 
 
 def require_public(benchmark: Benchmark, code: Code = Code.PRIVATE_BENCHMARK) -> None:
@@ -41,12 +32,13 @@ def require_public(benchmark: Benchmark, code: Code = Code.PRIVATE_BENCHMARK) ->
 
 
 def require_publishable(version: Version, standings: Standings) -> None:
+    """Refuses a version that is too small, that ran with open egress, or whose repository is no longer public."""
     if not standings.results.ranked:
         finish = NextStep("Finish a run.", f"fullbench run {version.benchmark} --entrant CLIENT:MODEL")
         raise Refusal(Code.NOBODY_RANKED, f"Version {version.number} has no ranked entrant.", finish)
-    if short := unmet_minimums(standings):
-        gaps = "; ".join(f"{each.what}: {each.has} of {each.needs}" for each in short)
-        step = f"Add more, or publish it labelled as a small sample by setting {settings_to_meet(short)}."
+    if unmet := unmet_minimums(standings):
+        gaps = "; ".join(f"{minimum.name}: {minimum.actual} of {minimum.required}" for minimum in unmet)
+        step = f"Add more, or publish it labelled as a small sample by setting {settings_to_meet(unmet)}."
         raise Refusal(Code.BELOW_MINIMUMS, f"Version {version.number} is under the minimums ({gaps}).", step)
     if names := unattested_entrants(standings):
         raise Refusal(Code.EGRESS_OPEN, f"{', '.join(names)} ran without attested closed egress.", "Run it again.")
@@ -54,54 +46,49 @@ def require_publishable(version: Version, standings: Standings) -> None:
     mirrors.require_readable(version.benchmark.source.repository)
 
 
-def checklist(version: Version, standings: Standings) -> list[tuple[str, bool]]:
-    """Each condition in words, with whether it is met, as far as is known without asking the forge."""
+def checklist(version: Version, standings: Standings) -> list[Condition]:
+    """Returns each condition for publishing and whether it is met, as far as is known without asking the forge."""
     benchmark = version.benchmark
-    is_down = Page.objects.filter(benchmark=benchmark).exclude(taken_down_at=None).exists()
-    return [
-        ("The repository is public", not benchmark.is_private and not benchmark.source.hidden_since),
-        ("An entrant is ranked", bool(standings.results.ranked)),
-        *((f"{each.label}: {each.has:,}, and it needs {each.needs:,}", each.is_met) for each in minimums(standings)),
-        ("Every ranked entrant ran with closed egress", not unattested_entrants(standings)),
-        ("The workspace has a creator profile", creators.has_profile(benchmark.workspace)),
-        *([("Staff have not taken the page down", False)] if is_down else []),
+    items = [
+        Condition("The repository is public", not benchmark.is_private and not benchmark.source.hidden_since),
+        Condition("An entrant is ranked", bool(standings.results.ranked)),
     ]
+    for minimum in minimums(standings):
+        description = f"{minimum.label}: {minimum.actual:,}, and it needs {minimum.required:,}"
+        items.append(Condition(description, minimum.is_met))
+    items.append(Condition("Every ranked entrant ran with closed egress", not unattested_entrants(standings)))
+    items.append(Condition("The workspace has a creator profile", creators.has_profile(benchmark.workspace)))
+    if Page.objects.taken_down().filter(benchmark=benchmark).exists():
+        items.append(Condition("Staff have not taken the page down", False))
+    return items
 
 
 def minimums(standings: Standings) -> list[Minimum]:
-    """None applies to a demonstration."""
-    needed = {what: getattr(settings, f"MINIMUM_{what.upper()}") for what in _STANDARD}
-    return [] if standings.is_demo else _against(standings, needed)
+    """Compares the results with the operator's minimum sizes. No minimum applies to a demonstration."""
+    if standings.is_demo:
+        return []
+    required = {
+        "tasks": settings.MINIMUM_TASKS,
+        "entrants": settings.MINIMUM_ENTRANTS,
+        "repetitions": settings.MINIMUM_REPETITIONS,
+    }
+    return sample_size.compare_sizes(standings, required)
 
 
 def unmet_minimums(standings: Standings) -> list[Minimum]:
-    return [each for each in minimums(standings) if not each.is_met]
+    return [minimum for minimum in minimums(standings) if not minimum.is_met]
 
 
-def settings_to_meet(short: list[Minimum]) -> str:
-    """The settings under which those would be met, as they are typed before a command."""
-    return " ".join(f"FULLBENCH_MINIMUM_{each.what.upper()}={each.has}" for each in short)
-
-
-def is_small_sample(standings: Standings) -> bool:
-    return not all(each.is_met for each in _against(standings, _STANDARD))
+def settings_to_meet(unmet: list[Minimum]) -> str:
+    """Returns the environment variables under which these minimums would be met, as typed before a command."""
+    return " ".join(f"FULLBENCH_MINIMUM_{minimum.name.upper()}={minimum.actual}" for minimum in unmet)
 
 
 def unattested_entrants(standings: Standings) -> list[str]:
-    ranked = {row.id for row in standings.results.ranked}
+    """Returns the names of the ranked entrants that ran in a sandbox with no proof of closed egress."""
+    ranked_ids = {row.id for row in standings.results.ranked}
     return [
         entrant.name
         for entrant in standings.entrants
-        if entrant.id in ranked and not all(ground.egress_attested for ground in entrant.grounds)
+        if entrant.id in ranked_ids and not all(sandbox.egress_attested for sandbox in entrant.grounds)
     ]
-
-
-def _against(standings: Standings, needed: dict[str, int]) -> list[Minimum]:
-    ranked = {row.id for row in standings.results.ranked}
-    repetitions = [entrant.repetitions for entrant in standings.entrants if entrant.id in ranked]
-    has = {
-        "tasks": standings.results.all_tasks,
-        "entrants": len(ranked),
-        "repetitions": min(repetitions, default=needed["repetitions"]),
-    }
-    return [Minimum(what, has[what], needs) for what, needs in needed.items()]

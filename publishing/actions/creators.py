@@ -1,4 +1,4 @@
-"""A workspace's public face."""
+"""Creates and edits a workspace's creator profile, which it needs before it can publish or contribute."""
 
 from django.core.exceptions import ValidationError
 from django.core.validators import URLValidator
@@ -22,33 +22,44 @@ and every run that the workspace has made on the repository.
 - You can withdraw a page, but others may keep copies, and its address and digests stay in the public log.
 - The operator measures, does not endorse, and may take a page down.
 """
-MOST_HANDLES = 10
+# Old handles are never freed, so their number is limited.
+MAX_HANDLES = 10
 
-_LOCAL = "local"
+_LOCAL_HANDLE = "local"
 
 
 def current_terms() -> str:
-    return newest.text if (newest := Terms.objects.last()) else DEFAULT_TERMS
+    """Returns the creator terms in Markdown: the operator's newest, or else the default ones."""
+    newest = Terms.objects.last()
+    return newest.text if newest else DEFAULT_TERMS
 
 
 def terms_digest() -> str:
+    """Returns the digest by which a form names the terms that it showed."""
     return digest_of(current_terms())
 
 
 def save_profile(
     member: Member, handle: str, name: str, link: str, agrees_to: str = "", hears_of_models: bool = True
 ) -> Creator:
-    """The first time, its person must agree to the terms, which are named by their digest."""
+    """Creates or updates the workspace's creator profile. An empty handle keeps the current one.
+
+    A new profile needs `agrees_to`, the digest of the terms that the person was shown.
+    """
     workspace = member.workspace
     member.require(Role.PRIMARY_OWNER, workspace.pk)
     try:
         with transaction.atomic():
             workspace.lock()
             creator = find_profile(workspace) or Creator(workspace=workspace)
-            creator.handle = _handle(handle, creator) if handle.strip() or not creator.pk else creator.handle
-            creator.name, creator.link, creator.hears_of_models = _name(name), _link(link), hears_of_models
-            if not creator.pk:
-                _agree(creator, member, agrees_to)
+            is_new = not creator.pk
+            if is_new or handle.strip():
+                creator.handle = _parse_handle(handle, creator)
+            creator.name = _parse_name(name)
+            creator.link = _parse_link(link)
+            creator.hears_of_models = hears_of_models
+            if is_new:
+                _record_agreement(creator, member, agrees_to)
             creator.save()
             creator.handles.get_or_create(name=creator.handle)
     except IntegrityError as error:
@@ -57,11 +68,13 @@ def save_profile(
 
 
 def find_profile(workspace: Workspace) -> Creator | None:
-    """The local workspace always has one."""
-    if (creator := Creator.objects.filter(workspace=workspace).first()) or not workspace.is_local:
+    """Returns the workspace's creator profile, if it has one. The local workspace is given one on first use."""
+    creator = Creator.objects.filter(workspace=workspace).first()
+    if creator or not workspace.is_local:
         return creator
     with transaction.atomic():
-        creator, _ = Creator.objects.get_or_create(workspace=workspace, defaults={"handle": _LOCAL, "name": _LOCAL})
+        defaults = {"handle": _LOCAL_HANDLE, "name": _LOCAL_HANDLE}
+        creator, _ = Creator.objects.get_or_create(workspace=workspace, defaults=defaults)
         Handle.objects.get_or_create(name=creator.handle, creator=creator)
     return creator
 
@@ -71,48 +84,60 @@ def has_profile(workspace: Workspace) -> bool:
 
 
 def require_profile(workspace: Workspace) -> Creator:
+    """Returns the workspace's creator profile, or refuses with the URL at which a person can make one."""
     if creator := find_profile(workspace):
         return creator
-    link = site.origin() + reverse("creator-profile", args=[workspace.pk])
-    step = f"Its primary owner must make one, and agree to the creator terms, at {link}"
-    raise Refusal(Code.HUMAN_ACTION_REQUIRED, "This workspace has no creator profile.", step, link)
+    url = site.origin() + reverse("creator-profile", args=[workspace.pk])
+    step = f"Its primary owner must make one, and agree to the creator terms, at {url}"
+    raise Refusal(Code.HUMAN_ACTION_REQUIRED, "This workspace has no creator profile.", step, url=url)
 
 
-def _handle(typed: str, creator: Creator) -> str:
-    handle = addresses.parse_slug(typed.strip().removeprefix("@"), Code.BAD_HANDLE, "a handle")
-    held = list(creator.handles.values_list("name", flat=True)) if creator.pk else []
-    if handle in held:
+def _parse_handle(text: str, creator: Creator) -> str:
+    handle = addresses.parse_slug(text.strip().removeprefix("@"), Code.BAD_HANDLE, "a handle")
+    earlier_handles = list(creator.handles.values_list("name", flat=True)) if creator.pk else []
+    if handle in earlier_handles:
         return handle
-    if handle in ("admin", _LOCAL, "staff") or "fullbench" in handle:
+    if handle in ("admin", _LOCAL_HANDLE, "staff") or "fullbench" in handle:
         raise Refusal(Code.BAD_HANDLE, f"The handle {handle} is reserved.", "Choose another.")
-    if len(held) >= MOST_HANDLES:
-        raise Refusal(
-            Code.BAD_HANDLE, f"A creator can have had {MOST_HANDLES} handles.", "Use one of your earlier ones."
-        )
+    if len(earlier_handles) >= MAX_HANDLES:
+        message = f"This creator has had {MAX_HANDLES} handles, which is the limit."
+        raise Refusal(Code.BAD_HANDLE, message, "Use one of your earlier ones.")
     return handle
 
 
-def _agree(creator: Creator, member: Member, digest: str) -> None:
-    if not digest:
+def _record_agreement(creator: Creator, member: Member, shown_digest: str) -> None:
+    if not shown_digest:
         raise Refusal(Code.TERMS_REQUIRED, "A creator must agree to the terms.")
-    if digest != digest_of(text := current_terms()):
+    terms = current_terms()
+    if shown_digest != digest_of(terms):
         raise Refusal(Code.TERMS_REQUIRED, "The terms have just changed.", "Read them again, and agree.")
-    creator.agreed_by, creator.agreed_at, creator.agreed_to = member.user, timezone.now(), text
+    creator.agreed_by = member.user
+    creator.agreed_at = timezone.now()
+    creator.agreed_to = terms
 
 
-def _name(typed: str) -> str:
-    if not 1 <= len(name := one_line(typed)) <= 100:
+def _parse_name(text: str) -> str:
+    name = one_line(text)
+    if not 1 <= len(name) <= 100:
         raise Refusal(Code.BAD_NAME, "A name has 1 to 100 characters.")
     return name
 
 
-def _link(typed: str) -> str:
-    if not (link := one_line(typed)):
+def _parse_link(text: str) -> str:
+    link = one_line(text)
+    if not link:
         return ""
-    link = link if "://" in link else f"https://{link}"
-    try:
-        # With an @ before its path it is an email address, or hides where it leads.
-        URLValidator(["http", "https"])(link if len(link) <= 200 and "@" not in link.split("/")[2] else "")
-    except ValidationError as error:
-        raise Refusal(Code.BAD_LINK, "That is not a web address of up to 200 characters.") from error
+    if "://" not in link:
+        link = f"https://{link}"
+    if len(link) > 200 or not _is_plain_web_url(link):
+        raise Refusal(Code.BAD_LINK, "That is not a web address of up to 200 characters.")
     return link
+
+
+def _is_plain_web_url(url: str) -> bool:
+    try:
+        URLValidator(["http", "https"])(url)
+    except ValidationError:
+        return False
+    # With an @ before its path it is an email address, or hides where it leads.
+    return "@" not in url.split("/")[2]

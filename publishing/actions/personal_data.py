@@ -1,4 +1,4 @@
-"""Publishing's part of a person's download, and of deleting a workspace or an account."""
+"""Exports and erases the personal data that publishing holds, when a person downloads or deletes theirs."""
 
 from typing import Any
 
@@ -10,11 +10,13 @@ from publishing.models import Contribution, Creator, Follower, Page, Publication
 
 
 def account_data(user: User) -> dict[str, Any]:
+    """Returns the pages that any of the user's email addresses follows."""
     follows = Follower.objects.filter(email__in=user.addresses())
     return {"pages_followed": follows.values("email", "confirmed_at", address=F("page__address"))}
 
 
 def workspace_data(workspace: Workspace) -> dict[str, Any]:
+    """Returns the workspace's creator profile, publications and contributions."""
     profiles = Creator.objects.filter(workspace=workspace)
     publications = Publication.objects.filter(page__benchmark__workspace=workspace)
     contributions = Contribution.objects.filter(version__benchmark__workspace=workspace)
@@ -28,14 +30,17 @@ def workspace_data(workspace: Workspace) -> dict[str, Any]:
 
 
 def erase_workspace(owner: Member) -> None:
-    """Empties the creator's profile, and takes back what is not released. The handle stays taken."""
-    Publication.objects.filter(page__benchmark__workspace=owner.workspace).exclude(review="").delete()
-    emptied = {"link": "", "agreed_by": None, "hears_of_models": False, "unsubscribe_token": ""}
-    Creator.objects.filter(workspace=owner.workspace).update(name=F("handle"), **emptied)
+    """Empties the workspace's creator profile, and deletes its unreleased publications. The handle stays taken."""
+    publications = Publication.objects.filter(page__benchmark__workspace=owner.workspace)
+    publications.exclude(review=Publication.Review.RELEASED).delete()
+    Creator.objects.filter(workspace=owner.workspace).update(
+        name=F("handle"), link="", agreed_by=None, hears_of_models=False, unsubscribe_token=""
+    )
     for page in Page.objects.filter(benchmark__workspace=owner.workspace):
         page.change()
 
 
 def erase_account(user: User) -> None:
+    """Deletes the user's follows, and removes their email addresses from creator names."""
     Follower.objects.filter(email__in=user.addresses()).delete()
     redact_addresses(user, Creator, "name")

@@ -1,11 +1,11 @@
-"""The action that publishes a version."""
+"""Publishes a version: checks it, signs its snapshot, and puts it on the benchmark's page."""
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from benchmarks.models import Benchmark
-from benchmarks.runs.models import Version
+from benchmarks.runs.models import Entrant, Version
 from benchmarks.runs.results import version_scores
 from benchmarks.runs.results.version_scores import Standings
 from benchmarks.scoring import leaderboard
@@ -18,110 +18,142 @@ from publishing.models import Creator, Page, Publication
 from publishing.signing import documents
 from publishing.snapshot.formats import PageFacts, Snapshot
 
+MAX_TITLE_LENGTH = 120
+MAX_DESCRIPTION_LENGTH = 5000
+
 
 def publish(member: Member, version: Version, address: str, title: str, description: str = "") -> Publication:
-    """Asking again for what is already published gives that publication, and puts a withdrawn page back."""
+    """Signs a version's results and publishes them, or queues them if staff review each release.
+
+    Repeating an identical request returns the existing publication, and puts its page back if it was withdrawn.
+    """
     benchmark = version.benchmark
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
-    facts, standings = _page_facts(version, address, title, description), version_scores.load_standings(version)
+    page_facts = _validate_page(version, address, title, description)
+    standings = version_scores.load_standings(version)
     visibility.require_not_taken_down(member, benchmark)
-    if existing := _existing(version):
-        return _again(member, existing, facts, standings)
+    if existing := Publication.objects.not_declined().filter(version=version).first():
+        return _publish_again(member, existing, page_facts, standings)
     creator = creators.require_profile(member.workspace)
     conditions.require_publishable(version, standings)
-    snapshot = snapshot_builder.build_snapshot(version, standings, facts, creator)
+    snapshot = snapshot_builder.build_snapshot(version, standings, page_facts, creator)
     try:
         return _store_publication(version, snapshot)
     except IntegrityError:
-        _require_address(version, facts.address)
-        return _again(member, Publication.objects.get(version=version), facts, standings)
+        # Another request has just taken the address, or published this version.
+        _require_usable_address(version.benchmark, page_facts.address)
+        return _publish_again(member, Publication.objects.get(version=version), page_facts, standings)
 
 
 def preview(member: Member, version: Version, address: str, title: str, description: str = "") -> Snapshot:
-    """What would be published. Nothing is signed or kept."""
+    """Returns the snapshot that publishing would make, without signing or storing it."""
     member.require(Role.MEMBER, version.benchmark.workspace_id)
-    facts, workspace = _page_facts(version, address, title, description), member.workspace
-    creator = creators.find_profile(workspace) or Creator(
-        workspace=workspace, handle="your-handle", name=workspace.name
-    )
-    return snapshot_builder.build_snapshot(version, version_scores.load_standings(version), facts, creator)
+    page_facts = _validate_page(version, address, title, description)
+    workspace = member.workspace
+    placeholder = Creator(workspace=workspace, handle="your-handle", name=workspace.name)
+    creator = creators.find_profile(workspace) or placeholder
+    return snapshot_builder.build_snapshot(version, version_scores.load_standings(version), page_facts, creator)
 
 
 def default_title(benchmark: Benchmark) -> str:
-    return f"Coding agents on {benchmark.source.repository.split('/', 3)[-1]}"[:120]
+    """Returns a title such as "Coding agents on pallets/click"."""
+    repository_path = benchmark.source.repository.split("/", 3)[-1]
+    return f"Coding agents on {repository_path}"[:MAX_TITLE_LENGTH]
 
 
-def _existing(version: Version) -> Publication | None:
-    return Publication.objects.filter(version=version).exclude(review=Publication.Review.DECLINED).first()
+def signed_ranking_notice(version: Version) -> str:
+    """Returns a notice if the owner has unranked or ranked an entrant since this version was signed."""
+    if publication := Publication.objects.not_declined().filter(version=version).first():
+        signed_entrants = documents.load_snapshot(publication).entrants
+        noun = "public page"
+    elif contribution := version.contributions.shown().first():
+        signed_entrants = documents.load_contribution(contribution).entrants
+        noun = "contribution"
+    else:
+        return ""
+    unranked = Entrant.objects.filter(run__version=version).exclude(unranked_by_owner="")
+    unranked_names = set(unranked.values_list("setup__data__name", flat=True))
+    if all(bool(entrant.unranked_by_owner) == (entrant.name in unranked_names) for entrant in signed_entrants):
+        return ""
+    return f"The {noun} is signed, so it keeps the ranking that it had. It changes with the next version."
 
 
 def _store_publication(version: Version, snapshot: Snapshot) -> Publication:
-    (digest, stored), facts = documents.sign_and_store(snapshot), snapshot.page
+    """Signs the snapshot, creates its page and its row, and releases it unless staff must review it first."""
+    stored = documents.sign_and_store(snapshot)
+    page_facts = snapshot.page
     with transaction.atomic():
         version.benchmark.lock()
-        texts = {"title": facts.title, "description": facts.description}
-        _require_address(version, facts.address)
-        named = {"address": facts.address}
-        page, _ = Page.objects.update_or_create(named, named | texts, benchmark=version.benchmark)
+        _require_usable_address(version.benchmark, page_facts.address)
+        # An existing page keeps its title and description until this version is released.
+        page, _ = Page.objects.update_or_create(
+            benchmark=version.benchmark,
+            defaults={"address": page_facts.address},
+            create_defaults=page_facts.as_json(),
+        )
         page.publications.filter(version=version, review=Publication.Review.DECLINED).delete()
         publication = page.publications.create(
             version=version,
             number=snapshot.version.number,
-            digest=digest,
-            document=stored,
+            digest=stored.digest,
+            document=stored.file_digest,
             is_demo=snapshot.demo,
             published_at=timezone.now(),
             review=Publication.Review.WAITING,
         )
         summaries.update_summary(publication)
         if not settings.RELEASE_REVIEW:
-            visibility.release(publication, facts)
+            visibility.release(publication, page_facts)
     return publication
 
 
-def _page_facts(version: Version, address: str, title: str, description: str) -> PageFacts:
+def _validate_page(version: Version, address: str, title: str, description: str) -> PageFacts:
+    """Returns the cleaned address, title and description. Refuses a benchmark that can have no page."""
     conditions.require_public(version.benchmark)
     if version.benchmark.can.be_contributed:
         step = NextStep(command=f"fullbench contribute {version.benchmark}")
         raise Refusal(Code.IS_A_FORK, "A fork is contributed to its page, and not published as another.", step)
     address = addresses.parse_slug(address, Code.BAD_ADDRESS, "an address")
-    title, description = one_line(title), sanitize(description).strip()
-    if not 1 <= len(title) <= 120:
-        raise Refusal(Code.BAD_TITLE, f"The title has {len(title):,} characters.", "Give it 1 to 120.")
-    if len(description) > 5000:
-        raise Refusal(
-            Code.BAD_DESCRIPTION, f"The description has {len(description):,} characters.", "Keep it to 5,000."
-        )
-    _require_address(version, address)
+    title = one_line(title)
+    if not 1 <= len(title) <= MAX_TITLE_LENGTH:
+        raise Refusal(Code.BAD_TITLE, f"The title has {len(title):,} characters.", f"Give it 1 to {MAX_TITLE_LENGTH}.")
+    description = sanitize(description).strip()
+    if len(description) > MAX_DESCRIPTION_LENGTH:
+        message = f"The description has {len(description):,} characters."
+        raise Refusal(Code.BAD_DESCRIPTION, message, f"Keep it to {MAX_DESCRIPTION_LENGTH:,}.")
+    _require_usable_address(version.benchmark, address)
     return PageFacts(address=address, title=title, description=description)
 
 
-def _require_address(version: Version, address: str) -> None:
-    if own := Page.objects.filter(benchmark=version.benchmark).first():
-        if own.address == address:
+def _require_usable_address(benchmark: Benchmark, address: str) -> None:
+    if page := Page.objects.filter(benchmark=benchmark).first():
+        if page.address == address:
             return
-        # One that was only ever declined, or taken back, can be changed.
-        if own.publications.exclude(review=Publication.Review.DECLINED).exists():
-            message = f"An address stays with its benchmark, and this one's is {own}."
+        # The address can still change if every version so far was declined, or taken back from review.
+        if page.publications.not_declined().exists():
+            message = f"An address stays with its benchmark, and this one's is {page}."
             raise Refusal(Code.ADDRESS_FIXED, message, "Use that.")
     if address in addresses.RESERVED:
         raise Refusal(Code.ADDRESS_RESERVED, f"The address {address} is reserved.", "Choose another.")
-    if Page.objects.filter(address=address).exclude(benchmark=version.benchmark).exists():
+    if Page.objects.filter(address=address).exclude(benchmark=benchmark).exists():
         raise Refusal(Code.ADDRESS_TAKEN, f"Another benchmark has the address {address}.", "Choose another.")
 
 
-def _again(member: Member, publication: Publication, facts: PageFacts, standings: Standings) -> Publication:
-    snapshot, page = documents.load_snapshot(publication), publication.page
+def _publish_again(
+    member: Member, publication: Publication, page_facts: PageFacts, standings: Standings
+) -> Publication:
+    """Returns the existing publication with its page put back, or refuses if its words or results would differ."""
+    snapshot = documents.load_snapshot(publication)
+    page = publication.page
     results = leaderboard.score(snapshot.tasks, standings.entrants, rules=snapshot.scoring_rules)
-    if (snapshot.page, snapshot.results) != (facts, results):
-        steps = [
-            NextStep("For other results or words, make a new version.", f"fullbench freeze {page.benchmark} --again")
-        ]
+    if snapshot.page != page_facts or snapshot.results != results:
+        freeze = f"fullbench freeze {page.benchmark} --again"
+        steps = [NextStep("For other results or words, make a new version.", freeze)]
         if page.withdrawn_at:
             steps.append(NextStep("Or put the page back as it was.", f"fullbench withdraw {page.benchmark} --undo"))
         message = f"Version {publication.number} has been published, and a publication never changes."
         raise Refusal(Code.ALREADY_PUBLISHED, message, *steps)
-    if not publication.review:
+    if publication.is_released:
         visibility.put_back(member, page.benchmark)
         page.refresh_from_db()
     return publication

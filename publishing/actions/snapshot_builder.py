@@ -1,4 +1,4 @@
-"""From a version's rows to its snapshot, or to its contribution."""
+"""Builds the snapshot or the contribution of a version from its rows, ready to be signed."""
 
 from collections import Counter
 from importlib import metadata
@@ -17,9 +17,8 @@ from benchmarks.runs.versions.task_selection import Exclusion
 from benchmarks.scoring import contributions
 from benchmarks.tasks.definitions import Blueprint
 from fullbench.host import site
-from publishing.actions import conditions
 from publishing.models import Creator
-from publishing.snapshot import formats
+from publishing.snapshot import formats, sample_size
 from publishing.snapshot.formats import (
     ContributionSnapshot,
     PageFacts,
@@ -31,58 +30,38 @@ from publishing.snapshot.formats import (
 )
 from sandboxes.recipes import get_recipe
 
+# A test command, and its time limit in seconds.
+_Verifier = tuple[tuple[str, ...], int]
+
 
 def build_snapshot(version: Version, standings: Standings, page: PageFacts, creator: Creator) -> Snapshot:
-    source = version.benchmark.source
-    recipe = get_recipe(source.recipe)
-    tasks, verifiers = [], Counter[tuple[tuple[str, ...], int]]()
+    """Returns the unsigned snapshot of a frozen version."""
+    tasks = []
+    tasks_by_verifier: Counter[_Verifier] = Counter()
     for entry in version.tasks.select_related("revision", "task__commit"):
         blueprint = entry.revision.definition().blueprint
-        tasks.append(_task(entry, blueprint))
-        verifiers[blueprint.harness.test, blueprint.harness.test_seconds] += 1
-    assert version.number
-    assert version.frozen_at
+        tasks.append(_task_facts(entry, blueprint))
+        tasks_by_verifier[blueprint.harness.test, blueprint.harness.test_seconds] += 1
     return Snapshot(
         **_measurement_fields(version, standings, creator),
         kind="publication",
-        small_sample=conditions.is_small_sample(standings),
+        small_sample=sample_size.is_small_sample(standings),
         page=page,
-        source=formats.SourceFacts(
-            repository=source.repository,
-            recipe=source.recipe,
-            since=version.since,
-            until=version.until,
-            most_files=recipe.max_files,
-            most_lines=recipe.max_lines,
-            commits=version.commits,
-            ineligible=version.ineligible,
-            licence=source.licence,
-        ),
-        version=formats.VersionFacts(
-            number=version.number,
-            frozen_at=format_timestamp(version.frozen_at),
-            agent_seconds=version.agent_seconds,
-            exclusions=tuple(map(Exclusion.model_validate, version.exclusions)),
-            late_exclusions=version.late_exclusions,
-            late_edits=version.late_edits,
-            verifiers=tuple(
-                VerifierFacts(command=command, seconds=seconds, tasks=size)
-                for (command, seconds), size in verifiers.most_common()
-            ),
-        ),
+        source=_source_facts(version),
+        version=_version_facts(version, tasks_by_verifier),
         tasks=tuple(tasks),
         results=standings.results,
-        logged=True,
     )
 
 
 def build_contribution(
-    version: Version, standings: Standings, page: Snapshot, digest: str, creator: Creator
+    version: Version, standings: Standings, page: Snapshot, page_digest: str, creator: Creator
 ) -> ContributionSnapshot:
+    """Returns the unsigned contribution of a fork's version, scored on the page's headline tasks."""
     return ContributionSnapshot(
         **_measurement_fields(version, standings, creator),
         kind="contribution",
-        attached_to=formats.Attachment(address=page.page.address, version=page.version.number, digest=digest),
+        attached_to=formats.Attachment(address=page.address, version=page.version_number, digest=page_digest),
         fork_version=version.number or 0,
         source=page.source,
         tasks=page.tasks,
@@ -91,9 +70,14 @@ def build_contribution(
 
 
 def _measurement_fields(version: Version, standings: Standings, creator: Creator) -> dict[str, Any]:
-    source, is_local = version.benchmark.source, creator.workspace.is_local
-    runs = Run.objects.filter(version__benchmark__workspace=creator.workspace).select_related("version")
+    """Returns the fields that a snapshot and a contribution fill in the same way."""
+    is_local = creator.workspace.is_local
     operator = settings.OPERATOR or (creator.name if is_local else site.origin())
+    disclosed_runs = Run.objects.select_related("version").filter(
+        version__benchmark__workspace=creator.workspace,
+        version__benchmark__source__repository=version.benchmark.source.repository,
+        version__benchmark__kind__in=[Kind.PUBLIC, Kind.FORK],
+    )
     return {
         "format": formats.FORMAT,
         "scoring_rules": scoring.RULES,
@@ -104,20 +88,45 @@ def _measurement_fields(version: Version, standings: Standings, creator: Creator
         "creator": formats.CreatorFacts(handle=creator.handle, name=creator.name, link=creator.link),
         "operator": formats.OperatorFacts(name=operator, is_creator=is_local),
         "entrants": tuple(standings.entrants),
-        "runs": tuple(
-            map(
-                _run,
-                runs.filter(
-                    version__benchmark__source__repository=source.repository,
-                    version__benchmark__kind__in=[Kind.PUBLIC, Kind.FORK],
-                ),
-            )
-        ),
+        "runs": tuple(_run_facts(run) for run in disclosed_runs),
         "private_runs": private_runs.count_private_runs(version.benchmark),
     }
 
 
-def _task(entry: VersionTask, blueprint: Blueprint) -> TaskFacts:
+def _source_facts(version: Version) -> formats.SourceFacts:
+    source = version.benchmark.source
+    recipe = get_recipe(source.recipe)
+    return formats.SourceFacts(
+        repository=source.repository,
+        recipe=source.recipe,
+        since=version.since,
+        until=version.until,
+        most_files=recipe.max_files,
+        most_lines=recipe.max_lines,
+        commits=version.commits,
+        ineligible=version.ineligible,
+        licence=source.licence,
+    )
+
+
+def _version_facts(version: Version, tasks_by_verifier: Counter[_Verifier]) -> formats.VersionFacts:
+    assert version.number
+    assert version.frozen_at
+    return formats.VersionFacts(
+        number=version.number,
+        frozen_at=format_timestamp(version.frozen_at),
+        agent_seconds=version.agent_seconds,
+        exclusions=tuple(Exclusion.model_validate(exclusion) for exclusion in version.exclusions),
+        late_exclusions=version.late_exclusions,
+        late_edits=version.late_edits,
+        verifiers=tuple(
+            VerifierFacts(command=command, seconds=seconds, tasks=count)
+            for (command, seconds), count in tasks_by_verifier.most_common()
+        ),
+    )
+
+
+def _task_facts(entry: VersionTask, blueprint: Blueprint) -> TaskFacts:
     assert entry.task
     return TaskFacts(
         ref=entry.ref,
@@ -133,15 +142,16 @@ def _task(entry: VersionTask, blueprint: Blueprint) -> TaskFacts:
     )
 
 
-def _run(run: Run) -> RunFacts:
-    last = run.attempts().aggregate(last=Max("finished_at"))["last"]
-    passed, valid = (Count("attempts", filter=Q(attempts__outcome__in=each)) for each in (["passed"], GRADED_OUTCOMES))
+def _run_facts(run: Run) -> RunFacts:
+    last_finished_at = run.attempts().aggregate(last=Max("finished_at"))["last"]
+    passed = Count("attempts", filter=Q(attempts__outcome="passed"))
+    valid = Count("attempts", filter=Q(attempts__outcome__in=GRADED_OUTCOMES))
     tallies = run.entrants.annotate(passed=passed, valid=valid).order_by("pk").values_list("passed", "valid")
     return RunFacts(
         version=run.version.number or 0,
         number=run.number,
         started_at=format_timestamp(run.started_at),
-        finished_at=format_timestamp(last) if run.is_finished() else None,
+        finished_at=format_timestamp(last_finished_at) if run.is_finished() else None,
         entrants=tuple(entrant.setup.facts.name for entrant in run.entrants.select_related("setup")),
         scheduled=run.attempts().count(),
         valid=run.attempts().filter(outcome__in=GRADED_OUTCOMES).count(),

@@ -1,47 +1,58 @@
+"""Describes the last step of a benchmark's progress: Publish, or for a fork, Contribute."""
+
 from django.conf import settings
 from django.urls import reverse
 
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import Version
-from fullbench.hooks import Step
+from fullbench.hooks import Step, StepState
 from fullbench.host import site
 from publishing.models import Page, Publication
 
 
 def publish_step(benchmark: Benchmark) -> Step:
+    """Returns the state of the Publish or Contribute step for the benchmark's newest frozen version."""
     version = Version.objects.frozen(benchmark).last()
     if benchmark.can.be_contributed:
-        return _contribute(benchmark, version)
-    page = reverse("publish", args=[benchmark.pk, version.number]) if version else ""
+        return _contribute_step(benchmark, version)
     if benchmark.is_private:
-        return Step("Publish", "done", "private, so never published")
-    if Page.objects.filter(benchmark=benchmark).exclude(taken_down_at=None).exists():
-        return Step(
-            "Publish", "done", "taken down by staff", page=f"{version.get_absolute_url()}#takedown" if version else ""
-        )
-    done = Publication.objects.filter(version=version).select_related("page").first()
-    if done and done.review == Publication.Review.WAITING:
-        return Step("Publish", "done", f"version {done.number} awaits review by staff", page=page)
-    if done and not done.review:
-        if done.page.withdrawn_at:
-            return Step("Publish", "done", f"version {done.number}, withdrawn", page=page)
-        url = site.origin() + done.page.get_absolute_url()
-        return Step("Publish", "done", f"version {done.number}", url=url, page=page)
+        return Step("Publish", StepState.DONE, "private, so never published")
+    if Page.objects.taken_down().filter(benchmark=benchmark).exists():
+        takedown_url = f"{version.get_absolute_url()}#takedown" if version else ""
+        return Step("Publish", StepState.DONE, "taken down by staff", page=takedown_url)
+
+    step_url = reverse("publish", args=[benchmark.pk, version.number]) if version else ""
+    publication = Publication.objects.filter(version=version).select_related("page").first()
+    if publication and publication.review != Publication.Review.DECLINED:
+        return _published_step(publication, step_url)
+
     address = Page.objects.filter(benchmark=benchmark).first() or "ADDRESS"
     command = f"fullbench publish {benchmark} --address {address} --title TITLE"
-    if done:
-        return Step("Publish", "failed", f"Declined: {done.declined_because}", command, page=page, advice="Try again")
-    is_small = version and version.tasks.count() < settings.MINIMUM_TASKS
-    advice = "See what publishing needs" if is_small else "Publish the results"
-    return Step("Publish", "waiting", "not yet", command, page=page, advice=advice)
+    if publication:
+        summary = f"Declined: {publication.declined_because}"
+        return Step("Publish", StepState.FAILED, summary, command, page=step_url, advice="Try again")
+    has_too_few_tasks = version and version.tasks.count() < settings.MINIMUM_TASKS
+    advice = "See what publishing needs" if has_too_few_tasks else "Publish the results"
+    return Step("Publish", StepState.WAITING, "not yet", command, page=step_url, advice=advice)
 
 
-def _contribute(benchmark: Benchmark, version: Version | None) -> Step:
-    page = reverse("contribute", args=[benchmark.pk, version.number]) if version else ""
-    if not (version and (done := version.contributions.filter(withdrawn_at=None).first())):
+def _published_step(publication: Publication, step_url: str) -> Step:
+    if not publication.is_released:
+        return Step("Publish", StepState.DONE, f"version {publication.number} awaits review by staff", page=step_url)
+    if publication.page.withdrawn_at:
+        return Step("Publish", StepState.DONE, f"version {publication.number}, withdrawn", page=step_url)
+    public_url = site.origin() + publication.page.get_absolute_url()
+    return Step("Publish", StepState.DONE, f"version {publication.number}", url=public_url, page=step_url)
+
+
+def _contribute_step(benchmark: Benchmark, version: Version | None) -> Step:
+    step_url = reverse("contribute", args=[benchmark.pk, version.number]) if version else ""
+    contribution = version.contributions.filter(withdrawn_at=None).first() if version else None
+    if not (version and contribution):
         command = f"fullbench contribute {benchmark}"
-        return Step("Contribute", "waiting", "not yet", command, page=page, advice="Contribute the results")
-    if done.taken_down_at:
-        return Step("Contribute", "done", "taken down by staff", page=f"{version.get_absolute_url()}#takedown")
-    url = f"{site.origin()}{done.publication.get_absolute_url()}#community"
-    return Step("Contribute", "done", "ranked" if done.is_ranked else "under Community runs", url=url, page=page)
+        return Step("Contribute", StepState.WAITING, "not yet", command, page=step_url, advice="Contribute the results")
+    if contribution.taken_down_at:
+        return Step("Contribute", StepState.DONE, "taken down by staff", page=f"{version.get_absolute_url()}#takedown")
+    public_url = f"{site.origin()}{contribution.publication.get_absolute_url()}#community"
+    summary = "ranked" if contribution.is_ranked else "under Community runs"
+    return Step("Contribute", StepState.DONE, summary, url=public_url, page=step_url)

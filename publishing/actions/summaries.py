@@ -1,8 +1,16 @@
-"""What lists, feeds and model pages show of a snapshot. It is copied into rows, since a snapshot can be large."""
+"""Copies a publication's headline figures into rows, so that lists, feeds and model pages need load no snapshot."""
 
-from benchmarks.reports.figures import DEMO_NOTICE, LeaderboardLine
+from contextlib import suppress
+from typing import Any
+
+from django.db import transaction
+
+from benchmarks.reports.figures import DEMO_NOTICE
+from benchmarks.reports.leaderboards import LeaderboardLine
 from benchmarks.scoring.intervals import Interval
 from benchmarks.scoring.results import Counts, Results
+from fullbench.errors import Refusal
+from fullbench.host import database
 from fullbench.util.values import Value
 from publishing.models import Appearance, Publication
 from publishing.signing import documents
@@ -10,11 +18,14 @@ from publishing.snapshot import contributed_entrants
 
 
 class ModelLine(Value):
+    """One model's line on one leaderboard, as an `Appearance` stores it for the model's page."""
+
     client: str
     rank: str
+    # The number of ranked entrants, this one included.
     rivals: int
     interval: Interval | None
-    # That the interval is over.
+    # The number of tasks that the interval is computed on.
     tasks: int
     are_fresh: bool
     cost: str
@@ -24,27 +35,59 @@ class ModelLine(Value):
 
 
 def with_caveat(sentence: str, is_demo: bool, is_small: bool) -> str:
-    """For wherever a result is quoted away from its page."""
-    return f"{DEMO_NOTICE} {sentence}" if is_demo else f"{sentence} This is a small sample." if is_small else sentence
+    """Adds the warning that a result must carry when it is quoted away from its page: demonstration or small sample."""
+    if is_demo:
+        return f"{DEMO_NOTICE} {sentence}"
+    if is_small:
+        return f"{sentence} This is a small sample."
+    return sentence
+
+
+def quotable_conclusion(publication: Publication) -> str:
+    """Returns the publication's conclusion with its caveat, for mail and feeds."""
+    return with_caveat(publication.conclusion, publication.is_demo, publication.is_small)
 
 
 def update_summary(publication: Publication) -> None:
-    """Call it again whenever a contribution enters or leaves the ranking."""
+    """Rewrites the publication's copied figures. Call it again whenever a contribution enters or leaves the ranking."""
     snapshot = documents.load_snapshot(publication)
     board = contributed_entrants.merged_board(snapshot, documents.load_all_attached(publication))
-    publication.appearances.all().delete()
-    publication.title, publication.conclusion = snapshot.page.title, board.conclusion
-    publication.tasks, publication.is_small = len(snapshot.tasks), snapshot.small_sample
-    publication.entrant_names = "\n".join(line.row.name for line in board.lines if not line.entrant.is_control) + "\n"
+    agent_names = [line.row.name for line in board.lines if not line.entrant.is_control]
+    publication.title = snapshot.page.title
+    publication.conclusion = board.conclusion
+    publication.tasks = len(snapshot.tasks)
+    publication.is_small = snapshot.small_sample
+    # The last newline makes this non-empty even with no agent, which marks the summary as current.
+    publication.entrant_names = "\n".join(agent_names) + "\n"
     publication.save(update_fields=["title", "conclusion", "tasks", "is_small", "entrant_names"])
+    publication.appearances.all().delete()
     Appearance.objects.bulk_create(
-        Appearance(publication=publication, model=line.model, line=_line(line, board.results).as_json())
+        Appearance(publication=publication, model=line.model, line=_model_line(line, board.results).as_json())
         for line in board.lines
         if line.model
     )
 
 
-def _line(line: LeaderboardLine, results: Results) -> ModelLine:
+def refresh_outdated_summaries() -> None:
+    """Rewrites the summaries that the first release made, which have no entrant names for the search.
+
+    A migration cannot do this, since it needs the stored snapshots.
+    """
+    for publication in Publication.objects.filter(entrant_names=""):
+        # A damaged snapshot must not hold up the others, or an upgrade. `fullbench doctor` reports it.
+        with suppress(Refusal), transaction.atomic():
+            publication.page.lock()
+            update_summary(publication)
+            publication.page.change()
+
+
+def refresh_after_migrating(plan: Any = None, **details: Any) -> None:
+    """Refreshes outdated summaries on Django's `post_migrate` signal, once the whole schema is current."""
+    if plan and database.is_current():
+        refresh_outdated_summaries()
+
+
+def _model_line(line: LeaderboardLine, results: Results) -> ModelLine:
     return ModelLine(
         client=line.subtitle,
         rank=line.rank,

@@ -1,4 +1,4 @@
-"""Putting a page in front of visitors, and taking it away. Each change is an entry in the log."""
+"""Releases, withdraws, takes down and restores a page. Each change is an entry in the publication log."""
 
 from django.db import transaction
 from django.utils import timezone
@@ -6,72 +6,97 @@ from django.utils import timezone
 from benchmarks.models import Benchmark
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
+from fullbench.jobs import lanes
+from fullbench.jobs.kinds import Lane
 from fullbench.mail import outbox
 from fullbench.workspaces.models import Member, Role
 from mining.git import mirrors
 from publishing.actions import conditions
-from publishing.community import announcements
-from publishing.models import Page, Publication
+from publishing.models import Announcement, Page, Publication
 from publishing.signing import publication_log
 from publishing.snapshot.formats import PageFacts
+from publishing.snapshot.log_entries import Event
 
 
-def release(publication: Publication, facts: PageFacts) -> None:
-    """Call it in a transaction that holds the page's lock. A withdrawn page comes back with all its versions."""
+def release(publication: Publication, page_facts: PageFacts) -> None:
+    """Shows a signed publication to visitors, and tells its followers. A withdrawn page comes back with all versions.
+
+    Call this in a transaction that holds the page's lock.
+    """
     publication.review = Publication.Review.RELEASED
     publication.save(update_fields=["review"])
-    texts = {"title": facts.title, "description": facts.description}
-    publication.page.change(withdrawn_at=None, **(texts if newest_release(publication.page) == publication else {}))
-    publication_log.append("publication", publication)
-    announcements.announce_version(publication)
+    page = publication.page
+    if newest_release(page) == publication:
+        page.change(withdrawn_at=None, title=page_facts.title, description=page_facts.description)
+    else:
+        page.change(withdrawn_at=None)
+    publication_log.append(Event.PUBLICATION, publication)
+    announce_version(publication)
+
+
+def announce_version(publication: Publication) -> None:
+    """Queues the job that mails a new version to the page's followers. A version is announced at most once."""
+    if publication.page.followers.exclude(confirmed_at=None).exists():
+        Announcement.objects.get_or_create(publication=publication)
+        lanes.wake(Lane.QUICK)
 
 
 def withdraw(member: Member, benchmark: Benchmark) -> Page:
-    """It also takes back any version that is waiting for review."""
+    """Takes the benchmark's page off the public site, and deletes any version that is waiting for review."""
     page = require_page(member, benchmark)
     with transaction.atomic():
         page.lock()
         page.publications.filter(review=Publication.Review.WAITING).delete()
-        if not page.withdrawn_at and (publication := newest_release(page)):
+        publication = newest_release(page)
+        if publication and not page.withdrawn_at:
             page.change(withdrawn_at=timezone.now())
-            publication_log.append("withdrawal", publication)
-            outbox.cancel_queued(page.topic)
+            publication_log.append(Event.WITHDRAWAL, publication)
+            outbox.cancel_queued(page.mail_topic)
     return page
 
 
 def put_back(member: Member, benchmark: Benchmark) -> Page:
+    """Shows a withdrawn page again, if its repository is still public and staff have not taken it down."""
     page = require_page(member, benchmark)
     require_not_taken_down(member, benchmark)
     if page.withdrawn_at:
         mirrors.require_readable(benchmark.source.repository)
     with transaction.atomic():
         page.lock()
-        if page.withdrawn_at and (publication := newest_release(page)):
+        publication = newest_release(page)
+        if publication and page.withdrawn_at:
             page.change(withdrawn_at=None)
-            publication_log.append("publication", publication)
+            publication_log.append(Event.PUBLICATION, publication)
     return page
 
 
 def set_taken_down(page: Page, is_down: bool) -> None:
-    """For staff. Call it in a transaction that holds the page's lock."""
-    if not (publication := newest_release(page)):
+    """Takes a page down or restores it, for staff. Call this in a transaction that holds the page's lock."""
+    publication = newest_release(page)
+    if not publication:
         raise Refusal(Code.NOT_PUBLISHED, f"Nothing of {page} has been released.", "Decline what is waiting instead.")
     page.change(taken_down_at=timezone.now() if is_down else None)
-    publication_log.append("takedown" if is_down else "restoration", publication)
+    publication_log.append(Event.TAKEDOWN if is_down else Event.RESTORATION, publication)
     if is_down:
-        outbox.cancel_queued(page.topic)
+        outbox.cancel_queued(page.mail_topic)
 
 
 def require_not_taken_down(member: Member, benchmark: Benchmark) -> None:
-    """Nor is it got round by another benchmark of the repository, in any workspace that the person leads."""
-    led = member.user.memberships.filter(role=Role.PRIMARY_OWNER).values("workspace")
-    same = Page.objects.filter(benchmark__workspace__in=led, benchmark__source__repository=benchmark.source.repository)
-    if page := same.exclude(taken_down_at=None).first():
+    """Refuses if staff have taken down a page of this repository in any workspace whose primary owner is this person.
+
+    The check is that wide so that a new benchmark or a new team cannot be used to get round a takedown.
+    """
+    workspaces = member.user.memberships.filter(role=Role.PRIMARY_OWNER).values("workspace")
+    taken_down = Page.objects.taken_down().filter(
+        benchmark__workspace__in=workspaces, benchmark__source__repository=benchmark.source.repository
+    )
+    if page := taken_down.first():
         step = "Its version page gives the reasons, and takes an appeal."
         raise Refusal(Code.TAKEN_DOWN, f"Staff have taken down {page}, your page of this repository.", step)
 
 
 def require_page(member: Member, benchmark: Benchmark, role: Role = Role.PRIMARY_OWNER) -> Page:
+    """Returns the benchmark's page. Refuses if it has none, or if the member lacks the role."""
     member.require(role, benchmark.workspace_id)
     if page := Page.objects.filter(benchmark=benchmark).first():
         return page
@@ -81,4 +106,5 @@ def require_page(member: Member, benchmark: Benchmark, role: Role = Role.PRIMARY
 
 
 def newest_release(page: Page) -> Publication | None:
+    """Returns the page's newest released publication, whether or not the page is live."""
     return page.publications.released().last()

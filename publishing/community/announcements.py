@@ -1,4 +1,4 @@
-"""Telling followers of a new version, and creators of a new model. Each mailing is queued whole, and once."""
+"""Mails a new version to a page's followers, and a new model to creators. Each mailing is queued whole, and once."""
 
 from collections.abc import Iterator
 
@@ -8,60 +8,63 @@ from django.urls import reverse
 from benchmarks.runs.catalogue import CatalogueEntry
 from fullbench.host import site
 from fullbench.jobs import lanes
-from fullbench.jobs.kinds import RecordResult
+from fullbench.jobs.kinds import Lane, RecordResult
 from fullbench.mail import outbox
 from fullbench.mail.models import Email
-from publishing.actions.summaries import with_caveat
+from publishing.actions.summaries import quotable_conclusion
 from publishing.community import followers
-from publishing.models import Announcement, Creator, Page, Publication
-
-
-def announce_version(publication: Publication) -> None:
-    if publication.page.followers.exclude(confirmed_at=None).exists():
-        Announcement.objects.get_or_create(publication=publication)
-        lanes.wake("quick")
+from publishing.models import Announcement, Creator, Page
 
 
 def announce_model(entry: CatalogueEntry) -> None:
+    """Queues the job that tells creators of a model that staff have added. A model is announced at most once."""
     Announcement.objects.get_or_create(entry=entry)
-    lanes.wake("quick")
+    lanes.wake(Lane.QUICK)
 
 
 def send_announcement(announcement: Announcement) -> RecordResult:
-    # Who gets it is read as it is queued, so that nobody who has just left is among them.
-    return lambda: outbox.enqueue([*_of_version(announcement), *_of_model(announcement)])
+    """Runs an announcement job, by returning the function that puts its emails in the outbox."""
+    # The recipients are read in the transaction that queues the mail, so nobody who has just left is among them.
+    return lambda: outbox.enqueue([*_version_emails(announcement), *_model_emails(announcement)])
 
 
-def _of_version(announcement: Announcement) -> Iterator[Email]:
-    if not ((publication := announcement.publication) and publication.page.is_live()):
+def _version_emails(announcement: Announcement) -> Iterator[Email]:
+    publication = announcement.publication
+    if not publication or not publication.page.is_live():
         return
-    page, subject = publication.page, f"{publication.title}: version {publication.number} is out"
-    summary = with_caveat(publication.conclusion, publication.is_demo, publication.is_small)
-    context = {"publication": publication, "summary": summary, "url": site.origin() + publication.get_absolute_url()}
-    # The link is last, so the rest is worded once.
-    start = get_template("publishing/mail/version.txt").render(context).rstrip()
-    stem = followers.unsubscribe_url("0").removesuffix("0")
+    page = publication.page
+    subject = f"{publication.title}: version {publication.number} is out"
+    context = {
+        "publication": publication,
+        "summary": quotable_conclusion(publication),
+        "url": site.origin() + publication.get_absolute_url(),
+    }
+    # A page can have many thousands of followers, so the text and the start of the link are built only once.
+    text = get_template("publishing/mail/version.txt").render(context).rstrip()
+    url_prefix = followers.unsubscribe_url("0").removesuffix("0")
     confirmed = page.followers.filter(confirmed_at__lte=announcement.created_at).order_by("pk")
     for email, token in confirmed.values_list("email", "unsubscribe_token"):
-        yield outbox.compose([email], subject, f"{start}\n{stem}{token}\n", stem + token, page.topic)
+        unsubscribe_url = url_prefix + token
+        yield outbox.compose([email], subject, f"{text}\n{unsubscribe_url}\n", unsubscribe_url, page.mail_topic)
 
 
-def _of_model(announcement: Announcement) -> Iterator[Email]:
-    if not (entry := announcement.entry):
+def _model_emails(announcement: Announcement) -> Iterator[Email]:
+    entry = announcement.entry
+    if not entry:
         return
-    with_pages = Creator.objects.filter(workspace__in=Page.objects.live().values("benchmark__workspace"))
-    for creator in with_pages.filter(hears_of_models=True).select_related("workspace"):
+    subject = f"A new model to measure: {entry.model}"
+    with_live_pages = Creator.objects.filter(workspace__in=Page.objects.live().values("benchmark__workspace"))
+    for creator in with_live_pages.filter(hears_of_models=True).select_related("workspace"):
         if not creator.unsubscribe_token:
             creator.unsubscribe_token = followers.new_token()
             creator.save(update_fields=["unsubscribe_token"])
-        link = followers.unsubscribe_url(creator.unsubscribe_token)
+        unsubscribe_url = followers.unsubscribe_url(creator.unsubscribe_token)
         context = {
             "entry": entry,
             "creator": creator,
-            "about": site.origin() + reverse("model", args=[entry.model]),
-            "benchmarks": site.origin() + reverse("benchmarks"),
-            "unsubscribe": link,
+            "model_url": site.origin() + reverse("model", args=[entry.model]),
+            "benchmarks_url": site.origin() + reverse("benchmarks"),
+            "unsubscribe_url": unsubscribe_url,
         }
-        owner = creator.workspace.primary_owner()
         body = get_template("publishing/mail/model.txt").render(context)
-        yield outbox.compose([owner.email], f"A new model to measure: {entry.model}", body, link, "models")
+        yield outbox.compose([creator.workspace.primary_owner().email], subject, body, unsubscribe_url, "models")

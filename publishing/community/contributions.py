@@ -1,4 +1,4 @@
-"""The actions on a contribution. Each is an entry in the log."""
+"""Contributes a fork's results to its page, and ranks, withdraws or takes them down. Each change is logged."""
 
 from django.db import transaction
 from django.urls import reverse
@@ -20,10 +20,8 @@ from publishing.signing import documents, publication_log
 from publishing.snapshot.log_entries import Event
 from sandboxes.diagnostics import egress
 
-
-def differences(version: Version, standings: Standings, publication: Publication) -> list[str]:
-    page = documents.load_snapshot(publication)
-    return fork_checks.listed([*fork_checks.of_entrants(standings, page), *fork_checks.of_tasks(version, page)])
+# A contribution can be named by the start of its id, if that is at least this long.
+_MIN_REF_LENGTH = 4
 
 
 def require_fork(benchmark: Benchmark) -> None:
@@ -33,126 +31,156 @@ def require_fork(benchmark: Benchmark) -> None:
 
 
 def contribute(member: Member, version: Version) -> Contribution:
-    """Asking again for what is already contributed gives that contribution."""
+    """Signs a fork's version and lists it on its page, under Community runs.
+
+    Repeating the request returns the existing contribution, if the version has had no new run since.
+    """
     benchmark = version.benchmark
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
     require_fork(benchmark)
-    publication, standings = fork_checks.target(version), version_scores.load_standings(version)
-    _require_open(benchmark, publication)
+    publication = fork_checks.target_publication(version)
+    standings = version_scores.load_standings(version)
+    _require_open_to_contributions(benchmark, publication)
     if existing := version.contributions.shown().first():
-        return _unchanged(existing, standings)
-    if found := differences(version, standings, publication):
-        message = "\n".join(
-            [f"Version {version.number} does not match {publication}:", *(f"  {each}" for each in found)]
-        )
-        raise Refusal(
-            Code.DOES_NOT_MATCH, message, fork_checks.CURE if any(each.startswith("Task") for each in found) else ""
-        )
+        _require_unchanged(existing, standings)
+        return existing
+    _require_match(version, standings, publication)
     creator = creators.require_profile(member.workspace)
     egress.require_closed()
     mirrors.require_readable(benchmark.source.repository)
+
     page = documents.load_snapshot(publication)
-    digest, stored = documents.sign_and_store(
-        snapshot_builder.build_contribution(version, standings, page, publication.digest, creator)
-    )
+    snapshot = snapshot_builder.build_contribution(version, standings, page, publication.digest, creator)
+    stored = documents.sign_and_store(snapshot)
     with transaction.atomic():
         publication.page.lock()
-        _require_open(benchmark, publication)
+        _require_open_to_contributions(benchmark, publication)
         if existing := version.contributions.shown().first():
             return existing
-        # Signed twice in one second, around a withdrawal, it is the same document.
-        fields = {"document": stored, "contributed_at": timezone.now(), "withdrawn_at": None, "is_ranked": False}
+        # A version that is withdrawn and signed again within a second gives the same digest, and so the same row.
         contribution, _ = publication.contributions.update_or_create(
-            digest=digest, version=version, handle=creator.handle, defaults=fields
+            digest=stored.digest,
+            version=version,
+            handle=creator.handle,
+            defaults={
+                "document": stored.file_digest,
+                "contributed_at": timezone.now(),
+                "withdrawn_at": None,
+                "is_ranked": False,
+            },
         )
-        _changed(contribution, "contribution")
+        _save_and_log(contribution, Event.CONTRIBUTION)
         advice = "It is under Community runs. You can rank it with your own entrants, or leave it there:"
-        _tell(publication.version, f"@{creator.handle} has contributed to {publication}", advice)
+        _mail_owner(publication.version, f"@{creator.handle} has contributed to {publication}", advice)
     return contribution
 
 
 def newest_contributed(fork: Benchmark) -> Version:
-    """Failing any, its newest version."""
+    """Returns the fork's newest version that is contributed or, if none is, its newest version."""
     conditions.require_public(fork, Code.NOT_CONTRIBUTED)
     versions = Version.objects.frozen(fork).filter(contributions__isnull=False, contributions__withdrawn_at=None)
     return versions.last() or Version.objects.numbered(fork)
 
 
 def withdraw(member: Member, version: Version) -> Contribution:
+    """Takes a fork's contribution off its page, at the contributor's request."""
     member.require(Role.PRIMARY_OWNER, version.benchmark.workspace_id)
-    if not (contribution := version.contributions.last()):
+    contribution = version.contributions.last()
+    if not contribution:
         raise Refusal(Code.NOT_CONTRIBUTED, f"Version {version.number} has not been contributed.")
     with transaction.atomic():
-        _hold(contribution)
+        _lock(contribution)
         if not contribution.withdrawn_at:
             contribution.withdrawn_at = timezone.now()
-            _changed(contribution, "contribution_withdrawal")
+            _save_and_log(contribution, Event.CONTRIBUTION_WITHDRAWAL)
             if contribution.is_ranked:
-                _tell(contribution.publication.version, f"{contribution} is withdrawn", "Your ranking has changed:")
+                subject = f"{contribution} is withdrawn"
+                _mail_owner(contribution.publication.version, subject, "Your ranking has changed:")
     return contribution
 
 
 def set_ranked(member: Member, benchmark: Benchmark, ref: str, is_ranked: bool) -> Contribution:
-    """For the page's creator, who can rank a contribution or list it, but not take it off the page."""
+    """Moves a contribution into the page's ranking, or back to Community runs.
+
+    This is for the page's creator, who cannot take a contribution off the page.
+    """
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
     conditions.require_public(benchmark, Code.NOT_FOUND)
-    ours = Contribution.objects.shown().to(benchmark)
-    found = list(ours.filter(digest__startswith=ref.strip().lower())[:2]) if len(ref.strip()) >= 4 else []
-    if len(found) != 1:
-        step = NextStep(command=f"fullbench contributions {benchmark}")
-        raise Refusal(Code.NOT_FOUND, f"The page has no contribution {ref[:20]!r}.", step)
-    [contribution] = found
-    if is_ranked and (why := why_unrankable(contribution)):
-        raise Refusal(Code.NOT_RANKABLE, f"It cannot be ranked. {why}")
+    contribution = _find_by_ref(benchmark, ref)
+    if is_ranked and (reason := unrankable_reason(contribution)):
+        raise Refusal(Code.NOT_RANKABLE, f"It cannot be ranked. {reason}")
     with transaction.atomic():
-        _hold(contribution)
-        if contribution.is_ranked != is_ranked and not (contribution.withdrawn_at or contribution.taken_down_at):
+        _lock(contribution)
+        is_shown = not (contribution.withdrawn_at or contribution.taken_down_at)
+        if is_shown and contribution.is_ranked != is_ranked:
             contribution.is_ranked = is_ranked
-            _changed(contribution, "ranking" if is_ranked else "unranking")
-            where = "in the ranking" if is_ranked else "back under Community runs"
-            _tell(contribution.version, f"Your contribution to {contribution.publication} is {where}", "See it at:")
+            _save_and_log(contribution, Event.RANKING if is_ranked else Event.UNRANKING)
+            position = "in the ranking" if is_ranked else "back under Community runs"
+            subject = f"Your contribution to {contribution.publication} is {position}"
+            _mail_owner(contribution.version, subject, "See it at:")
     return contribution
 
 
-def why_unrankable(contribution: Contribution) -> str:
-    """Empty if any of its entrants can be ranked."""
+def unrankable_reason(contribution: Contribution) -> str:
+    """Returns why none of a contribution's entrants can be ranked, or an empty string if any can."""
     page = documents.load_snapshot(contribution.publication)
-    guest = documents.load_attached(contribution)
-    if guest.rankable(page):
+    attached = documents.load_attached(contribution)
+    if attached.rankable_rows(page):
         return ""
-    reasons = "; ".join(f"{line.label}: {why.lower()}" for line, why in guest.lines(page) if why)
-    return f"Every headline task must be fresh for an entrant, and its limits fair ({reasons})."
+    reasons = [f"{line.label}: {reason.lower()}" for line, reason in attached.lines_with_reasons(page) if reason]
+    return f"Every headline task must be fresh for an entrant, and its limits fair ({'; '.join(reasons)})."
 
 
 def set_taken_down(contribution: Contribution, is_down: bool) -> None:
-    """For staff. Call it in a transaction. It covers its siblings, or a fresh copy would get round it."""
+    """Takes down or restores everything that one workspace has contributed to a page, for staff.
+
+    Covering them all stops a fresh copy from getting round a takedown. Call this in a transaction.
+    """
     contribution.publication.page.lock()
-    for each in contribution.with_siblings().filter(taken_down_at__isnull=is_down):
-        each.taken_down_at = timezone.now() if is_down else None
-        _changed(each, "contribution_takedown" if is_down else "contribution_restoration")
-        if each.is_ranked and not each.withdrawn_at:
+    for sibling in contribution.with_siblings().filter(taken_down_at__isnull=is_down):
+        sibling.taken_down_at = timezone.now() if is_down else None
+        _save_and_log(sibling, Event.CONTRIBUTION_TAKEDOWN if is_down else Event.CONTRIBUTION_RESTORATION)
+        if sibling.is_ranked and not sibling.withdrawn_at:
             verb = "taken down" if is_down else "restored"
-            _tell(each.publication.version, f"Staff have {verb} {each}", "Your ranking has changed:")
+            _mail_owner(sibling.publication.version, f"Staff have {verb} {sibling}", "Your ranking has changed:")
 
 
-def _require_open(fork: Benchmark, publication: Publication) -> None:
-    if refusal := fork_checks.obstacle(fork, publication):
+def _find_by_ref(benchmark: Benchmark, ref: str) -> Contribution:
+    prefix = ref.strip().lower()
+    candidates = Contribution.objects.shown().to(benchmark).filter(digest__startswith=prefix)
+    matches = list(candidates[:2]) if len(prefix) >= _MIN_REF_LENGTH else []
+    if len(matches) != 1:
+        step = NextStep(command=f"fullbench contributions {benchmark}")
+        raise Refusal(Code.NOT_FOUND, f"The page has no contribution {ref[:20]!r}.", step)
+    return matches[0]
+
+
+def _require_open_to_contributions(fork: Benchmark, publication: Publication) -> None:
+    if refusal := fork_checks.blocking_refusal(fork, publication):
         raise refusal
 
 
-def _unchanged(contribution: Contribution, standings: Standings) -> Contribution:
+def _require_match(version: Version, standings: Standings, publication: Publication) -> None:
+    differences = fork_checks.find_differences(version, standings, publication)
+    if differences:
+        lines = [f"Version {version.number} does not match {publication}:"]
+        lines += [f"  {difference}" for difference in differences]
+        raise Refusal(Code.DOES_NOT_MATCH, "\n".join(lines), fork_checks.advice_for(differences))
+
+
+def _require_unchanged(contribution: Contribution, standings: Standings) -> None:
     if list(documents.load_contribution(contribution).entrants) != standings.entrants:
         message = "This version is contributed already, and a contribution never changes."
         raise Refusal(Code.ALREADY_CONTRIBUTED, message, "To add its newer runs, withdraw it and contribute again.")
-    return contribution
 
 
-def _hold(contribution: Contribution) -> None:
+def _lock(contribution: Contribution) -> None:
     contribution.publication.page.lock()
     contribution.refresh_from_db()
 
 
-def _changed(contribution: Contribution, event: Event) -> None:
+def _save_and_log(contribution: Contribution, event: Event) -> None:
+    """Saves a changed contribution, updates its page's summary and cache, and appends the event to the log."""
     contribution.save()
     publication = contribution.publication
     summaries.update_summary(publication)
@@ -160,9 +188,8 @@ def _changed(contribution: Contribution, event: Event) -> None:
     publication_log.append(event, publication, contribution.digest)
 
 
-def _tell(version: Version, subject: str, advice: str) -> None:
-    """The primary owner of that version's workspace."""
-    page = reverse(
-        "contribute" if version.benchmark.can.be_contributed else "publish", args=[version.benchmark_id, version.number]
-    )
-    version.benchmark.workspace.mail_primary_owner(subject, f"{subject}.\n\n{advice}\n{site.origin()}{page}\n")
+def _mail_owner(version: Version, subject: str, advice: str) -> None:
+    """Mails the primary owner of the version's workspace, with a link to its Publish or Contribute page."""
+    url_name = "contribute" if version.benchmark.can.be_contributed else "publish"
+    url = site.origin() + reverse(url_name, args=[version.benchmark_id, version.number])
+    version.benchmark.workspace.mail_primary_owner(subject, f"{subject}.\n\n{advice}\n{url}\n")

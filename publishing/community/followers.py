@@ -1,4 +1,4 @@
-"""Following a page by email. Nothing here tells its caller whether an address follows."""
+"""Lets people follow a page by email, confirm, and unsubscribe. No function reveals whether an address follows."""
 
 import secrets
 from datetime import timedelta
@@ -13,8 +13,8 @@ from fullbench.mail import outbox
 from fullbench.ratelimits import allowances
 from publishing.models import Creator, Follower, Page
 
-ASKS_AN_HOUR = 10
-LINK_LASTS = timedelta(days=7)
+MAX_REQUESTS_PER_HOUR = 10
+CONFIRMATION_LIFETIME = timedelta(days=7)
 
 
 def new_token() -> str:
@@ -27,25 +27,23 @@ def unsubscribe_url(token: str) -> str:
 
 
 def follow(page: Page, email: str, network: str) -> None:
-    allowances.consume("requests to follow", network, ASKS_AN_HOUR)
+    """Mails a confirmation link, unless the address follows the page already or was sent one within the hour."""
+    allowances.consume("requests to follow", network, MAX_REQUESTS_PER_HOUR)
     with transaction.atomic():
-        # Counted apart from the row, which unsubscribing deletes.
-        if allowances.consume_or_delay(_allowance(page, email), 1):
+        # The hourly limit is not kept on the follower's row, since unsubscribing deletes that.
+        if allowances.consume_or_delay(_confirmation_limit_key(page, email), 1):
             return
-        fresh = {"asked_at": timezone.now(), "confirm_token": new_token(), "unsubscribe_token": new_token()}
-        follower, _ = page.followers.get_or_create(email=email, defaults=fresh)
+        defaults = {"asked_at": timezone.now(), "confirm_token": new_token(), "unsubscribe_token": new_token()}
+        follower, _ = page.followers.get_or_create(email=email, defaults=defaults)
         if follower.confirmed_at:
             return
         page.followers.filter(pk=follower.pk).update(asked_at=timezone.now())
-        link = unsubscribe_url(follower.unsubscribe_token)
-        confirm = site.origin() + reverse("confirm-follow", args=[follower.confirm_token])
-        body = render_to_string("publishing/mail/confirm.txt", {"page": page, "confirm": confirm, "unsubscribe": link})
-        outbox.enqueue([outbox.compose([email], f"Confirm that you want to follow {page.title}", body, link)])
+        _send_confirmation(page, follower)
 
 
-def with_confirm_token(token: str) -> Follower | None:
-    """Returns None for a link that is forged or old. One that was used finds its follower, who has confirmed."""
-    recent = Follower.objects.filter(asked_at__gt=timezone.now() - LINK_LASTS)
+def find_by_confirm_token(token: str) -> Follower | None:
+    """Returns the follower whose confirmation link has this token, even if it was used. An expired link gives None."""
+    recent = Follower.objects.filter(asked_at__gt=timezone.now() - CONFIRMATION_LIFETIME)
     return recent.filter(confirm_token=token, page__in=Page.objects.live()).select_related("page").first()
 
 
@@ -53,27 +51,40 @@ def confirm(follower: Follower) -> None:
     Follower.objects.filter(pk=follower.pk, confirmed_at=None).update(confirmed_at=timezone.now())
 
 
-def subscriber(token: str) -> Follower | Creator | None:
+def find_subscriber(token: str) -> Follower | Creator | None:
+    """Returns the follower or the creator whose unsubscribe link has this token."""
     creators = Creator.objects.filter(hears_of_models=True).exclude(unsubscribe_token="")
     return Follower.objects.filter(unsubscribe_token=token).first() or creators.filter(unsubscribe_token=token).first()
 
 
-def unsubscribe(who: Follower | Creator) -> None:
-    """A follower's address is forgotten."""
-    if isinstance(who, Creator):
-        Creator.objects.filter(pk=who.pk).update(hears_of_models=False, unsubscribe_token="")
+def unsubscribe(subscriber: Follower | Creator) -> None:
+    """Stops the mail to a creator or a follower. A follower's address is deleted."""
+    if isinstance(subscriber, Creator):
+        Creator.objects.filter(pk=subscriber.pk).update(hears_of_models=False, unsubscribe_token="")
         return
     with transaction.atomic():
-        outbox.cancel_queued(who.page.topic, who.email)
-        Follower.objects.filter(pk=who.pk).delete()
+        outbox.cancel_queued(subscriber.page.mail_topic, subscriber.email)
+        Follower.objects.filter(pk=subscriber.pk).delete()
         # Someone who never confirmed may be the victim of a stranger's requests, so their limit stays.
-        if who.confirmed_at:
-            allowances.reset(_allowance(who.page, who.email))
+        if subscriber.confirmed_at:
+            allowances.reset(_confirmation_limit_key(subscriber.page, subscriber.email))
 
 
 def delete_unconfirmed() -> None:
-    Follower.objects.filter(confirmed_at=None, asked_at__lt=timezone.now() - LINK_LASTS).delete()
+    """Deletes the followers whose confirmation link has expired unused."""
+    Follower.objects.filter(confirmed_at=None, asked_at__lt=timezone.now() - CONFIRMATION_LIFETIME).delete()
 
 
-def _allowance(page: Page, email: str) -> str:
+def _send_confirmation(page: Page, follower: Follower) -> None:
+    context = {
+        "page": page,
+        "confirm_url": site.origin() + reverse("confirm-follow", args=[follower.confirm_token]),
+        "unsubscribe_url": unsubscribe_url(follower.unsubscribe_token),
+    }
+    body = render_to_string("publishing/mail/confirm.txt", context)
+    subject = f"Confirm that you want to follow {page.title}"
+    outbox.enqueue([outbox.compose([follower.email], subject, body, unsubscribe_url(follower.unsubscribe_token))])
+
+
+def _confirmation_limit_key(page: Page, email: str) -> str:
     return f"confirmation {page.pk} {email}"

@@ -1,4 +1,4 @@
-"""How a fork's version differs from its page."""
+"""Checks whether a fork's version matches its page, and so can be contributed to it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,7 +10,6 @@ from benchmarks.runs.models import Version
 from benchmarks.runs.results.version_scores import Standings
 from benchmarks.runs.setups import resolver
 from benchmarks.scoring import contributions
-from benchmarks.tasks.definitions import Definition
 from benchmarks.tasks.models import Revision
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
@@ -21,96 +20,126 @@ from publishing.models import Contribution, Fork, Publication
 from publishing.signing import documents
 from publishing.snapshot.formats import Snapshot
 
-CURE = "To mend a task, prepare from the page again, approve, validate and freeze a new version."
+_HOW_TO_FIX_TASKS = "To fix a task, prepare from the page again, approve, validate and freeze a new version."
+_MAX_DIFFERENCES_SHOWN = 20
 
-_LISTED = 20
 
-
-def target(version: Version) -> Publication:
-    """The version of the page that it matches; failing any, the one that was forked."""
+def target_publication(version: Version) -> Publication:
+    """Returns the version of the page whose tasks match this fork's version, or else the one that was forked."""
     forked = Fork.objects.select_related("publication__page").get(benchmark=version.benchmark_id).publication
-    others = forked.page.publications.released().exclude(pk=forked.pk).filter(tasks=version.tasks.count()).reverse()
-    matches = (each for each in (forked, *others) if not any(of_tasks(version, documents.load_snapshot(each))))
-    return next(matches, forked)
+    same_size = forked.page.publications.released().exclude(pk=forked.pk).filter(tasks=version.tasks.count())
+    for publication in (forked, *same_size.reverse()):
+        if not any(_task_differences(version, documents.load_snapshot(publication))):
+            return publication
+    return forked
 
 
-def of_tasks(version: Version, page: Snapshot) -> Iterator[str]:
-    ours = dict(version.tasks.values_list("ref", "revision__digest"))
-    left_out = {each["sha"]: each["reason"] for each in version.exclusions}
-    for task in page.tasks:
-        if (digest := ours.pop(task.ref, None)) is None:
-            yield f"Task {task.ref} is missing. {left_out.get(task.commit, 'Mining did not find its commit.')}"
-        elif digest != task.digest:
-            yield f"Task {task.ref} has {_change(_definition(digest), _definition(task.digest))}."
-    yield from (f"Task {ref} is not on the page." for ref in ours)
-    if version.agent_seconds != page.version.agent_seconds:
-        own, wanted = version.agent_seconds // 60, page.version.agent_seconds // 60
-        yield f"An attempt had {own} minutes, and the page's had {wanted}."
+def find_differences(version: Version, standings: Standings, publication: Publication) -> list[str]:
+    """Returns a sentence for each way in which the version's entrants or tasks stop it from being contributed."""
+    page = documents.load_snapshot(publication)
+    return _truncate([*_entrant_problems(standings, page), *_task_differences(version, page)])
 
 
-def of_entrants(standings: Standings, page: Snapshot) -> Iterator[str]:
-    for name in dict.fromkeys(each.name for each in standings.entrants if each.unranked_by_owner):
-        yield f"{name} ran on this version and is hidden from its leaderboard. Rank it again."
-    ranked = {row.id for row in standings.results.ranked}
-    if not ranked:
-        yield "No entrant has a finished run that can be ranked."
-    elif standings.is_demo != page.demo:
-        yield "The page's models are made up and these are not." if page.demo else "These models are made up."
-    yield from (f"{name} ran without attested closed egress." for name in conditions.unattested_entrants(standings))
-    for each in standings.entrants:
-        if each.id in ranked and not page.demo and each.repetitions < settings.MINIMUM_REPETITIONS:
-            needs = settings.MINIMUM_REPETITIONS
-            yield f"{each.name} has {format_count(each.repetitions, 'repetition')}, and the page needs {needs}."
+def advice_for(differences: list[str]) -> str:
+    """Returns how to fix the tasks, if any of these differences is about a task."""
+    return _HOW_TO_FIX_TASKS if any(difference.startswith("Task ") for difference in differences) else ""
 
 
-def listed(differences: list[str]) -> list[str]:
-    more = [f"And {len(differences) - _LISTED:,} more."] if len(differences) > _LISTED else []
-    return [*differences[:_LISTED], *more]
-
-
-def obstacle(fork: Benchmark, publication: Publication) -> Refusal | None:
-    """Why nothing of this fork's can be contributed, however well it matches."""
+def blocking_refusal(fork: Benchmark, publication: Publication) -> Refusal | None:
+    """Returns the refusal that any contribution of this fork would meet, however well it matches, or None."""
     if not publication.page.is_live():
         return Refusal(Code.NOT_LIVE, f"The page {publication.page} has been withdrawn or taken down.")
-    led = fork.workspace.primary_owner().memberships.filter(role=Role.PRIMARY_OWNER)
-    theirs = Contribution.objects.filter(version__benchmark__workspace__in=led.values("workspace"))
-    if theirs.filter(publication__page=publication.page).exclude(taken_down_at=None).exists():
+    # A takedown follows the person into every workspace of which they are the primary owner.
+    workspaces = fork.workspace.primary_owner().memberships.filter(role=Role.PRIMARY_OWNER).values("workspace")
+    earlier = Contribution.objects.filter(version__benchmark__workspace__in=workspaces)
+    if earlier.filter(publication__page=publication.page).exclude(taken_down_at=None).exists():
         step = "Its version page gives the reasons, and takes an appeal."
         return Refusal(Code.TAKEN_DOWN, "Staff have taken down a contribution of yours to this page.", step)
     return None
 
 
-def outdated(fork: Benchmark, publication: Publication) -> str:
-    if not (newest := publication.page.publications.released().filter(number__gt=publication.number).last()):
+def outdated_notice(fork: Benchmark, publication: Publication) -> str:
+    """Returns a notice, with how to catch up, if the page has a newer version than this publication."""
+    newest = publication.page.publications.released().filter(number__gt=publication.number).last()
+    if not newest:
         return ""
-    there = f"The page is at version {newest.number} now, and this belongs on version {publication.number}."
+    notice = f"The page is at version {newest.number} now, and this belongs on version {publication.number}."
     if Fork.objects.filter(benchmark=fork, publication=newest).exists():
         steps = "prepare from the page under Specs, approve, validate, freeze a new version and run that"
-        return f"{there} This fork has moved to the newest. To join it, {steps}."
-    return f"{there} To join the newest, fork the page again."
+        return f"{notice} This fork has moved to the newest. To join it, {steps}."
+    return f"{notice} To join the newest, fork the page again."
 
 
-def cautions(version: Version, names: Sequence[str]) -> Iterator[str]:
-    """Before money is spent on entrants that could not be contributed, or not be ranked."""
+def run_warnings(version: Version, entrant_names: Sequence[str]) -> Iterator[str]:
+    """Yields warnings, before a fork's run spends money, about results that could not be contributed or ranked."""
     if not version.benchmark.can.be_contributed:
         return
-    page = documents.load_snapshot(publication := target(version))
-    if refusal := obstacle(version.benchmark, publication):
+    publication = target_publication(version)
+    page = documents.load_snapshot(publication)
+    if refusal := blocking_refusal(version.benchmark, publication):
         yield f"{refusal.message} So these results cannot be contributed."
-    if differences := listed(list(of_tasks(version, page))):
-        yield "\n".join(["This version does not match the page, so it cannot be contributed.", *differences, CURE])
-    yield from filter(None, [outdated(version.benchmark, publication)])
-    for each in (each for each in resolver.resolve_setups(version, names, None) if each.facts.agent):
-        if each.facts.is_scripted != page.demo:
-            kinds = ("real", "made up") if page.demo else ("made up", "real")
-            yield "{} is {} and the page's models are {}, so it cannot be contributed.".format(each.facts.name, *kinds)
-        elif not page.demo and (why := contributions.staleness(each.cutoff, page.tasks, page.results.fresh_since)):
-            yield f"{each.facts.name} could be listed on the page, and not ranked: {UNRANKED_REASONS[why].lower()}."
+    if differences := _truncate(list(_task_differences(version, page))):
+        heading = "This version does not match the page, so it cannot be contributed."
+        yield "\n".join([heading, *differences, _HOW_TO_FIX_TASKS])
+    if notice := outdated_notice(version.benchmark, publication):
+        yield notice
+    for setup in resolver.resolve_setups(version, entrant_names, None):
+        if setup.facts.agent:
+            yield from _setup_warnings(setup.facts.name, setup.facts.is_scripted, setup.cutoff, page)
 
 
-def _definition(digest: str) -> Definition:
-    return Revision(digest=digest).definition()
+def _setup_warnings(name: str, is_scripted: bool, cutoff: str | None, page: Snapshot) -> Iterator[str]:
+    if page.demo:
+        if not is_scripted:
+            yield f"{name} is real and the page's models are made up, so it cannot be contributed."
+    elif is_scripted:
+        yield f"{name} is made up and the page's models are real, so it cannot be contributed."
+    elif problem := contributions.cutoff_problem(cutoff, page.tasks, page.results.fresh_since):
+        yield f"{name} could be listed on the page, and not ranked: {UNRANKED_REASONS[problem].lower()}."
 
 
-def _change(ours: Definition, theirs: Definition) -> str:
-    return "a changed statement" if ours.statement != theirs.statement else "other tests, locks or limits"
+def _task_differences(version: Version, page: Snapshot) -> Iterator[str]:
+    unmatched = dict(version.tasks.values_list("ref", "revision__digest"))
+    exclusion_reasons = {exclusion["sha"]: exclusion["reason"] for exclusion in version.exclusions}
+    for task in page.tasks:
+        digest = unmatched.pop(task.ref, None)
+        if digest is None:
+            reason = exclusion_reasons.get(task.commit, "Mining did not find its commit.")
+            yield f"Task {task.ref} is missing. {reason}"
+        elif digest != task.digest:
+            yield f"Task {task.ref} has {_describe_change(digest, task.digest)}."
+    for ref in unmatched:
+        yield f"Task {ref} is not on the page."
+    if version.agent_seconds != page.version.agent_seconds:
+        minutes = version.agent_seconds // 60
+        yield f"An attempt had {minutes} minutes, and the page's had {page.version.agent_seconds // 60}."
+
+
+def _entrant_problems(standings: Standings, page: Snapshot) -> Iterator[str]:
+    for name in dict.fromkeys(entrant.name for entrant in standings.entrants if entrant.unranked_by_owner):
+        yield f"{name} ran on this version and is hidden from its leaderboard. Rank it again."
+    ranked_ids = {row.id for row in standings.results.ranked}
+    if not ranked_ids:
+        yield "No entrant has a finished run that can be ranked."
+    elif standings.is_demo != page.demo:
+        yield "The page's models are made up and these are not." if page.demo else "These models are made up."
+    for name in conditions.unattested_entrants(standings):
+        yield f"{name} ran without attested closed egress."
+    required = settings.MINIMUM_REPETITIONS
+    for entrant in standings.entrants:
+        if entrant.id in ranked_ids and not page.demo and entrant.repetitions < required:
+            repetitions = format_count(entrant.repetitions, "repetition")
+            yield f"{entrant.name} has {repetitions}, and the page needs {required}."
+
+
+def _truncate(differences: list[str]) -> list[str]:
+    hidden = len(differences) - _MAX_DIFFERENCES_SHOWN
+    if hidden <= 0:
+        return differences
+    return [*differences[:_MAX_DIFFERENCES_SHOWN], f"And {hidden:,} more."]
+
+
+def _describe_change(fork_digest: str, page_digest: str) -> str:
+    fork_statement = Revision(digest=fork_digest).definition().statement
+    page_statement = Revision(digest=page_digest).definition().statement
+    return "a changed statement" if fork_statement != page_statement else "other tests, locks or limits"

@@ -1,4 +1,4 @@
-"""The action that forks a page."""
+"""Forks a published page: makes a benchmark with the same tasks, on which another workspace can run its entrants."""
 
 import re
 
@@ -16,49 +16,65 @@ from fullbench.workspaces.models import Member, Role
 from mining import sources
 from publishing.models import Fork, Publication
 from publishing.signing import documents
+from publishing.snapshot.formats import SourceFacts
 from sandboxes.recipes import get_recipe
 
 
 def find_publication(address: str, number: int | None = None) -> Publication:
-    """By its address or its URL. It is the newest version, unless the URL or the number says otherwise."""
-    if "://" in address and not address.strip().lower().startswith(f"{site.origin().lower()}/"):
-        raise Refusal(
-            Code.NOT_FOUND, "Only a page of this site can be forked.", f"Those start with {site.origin()}/b/."
-        )
+    """Returns a live publication of this site, given its page's address or URL.
+
+    It is the newest version, unless the number or the URL names another.
+    """
+    origin = site.origin()
+    if "://" in address and not address.strip().lower().startswith(f"{origin.lower()}/"):
+        raise Refusal(Code.NOT_FOUND, "Only a page of this site can be forked.", f"Those start with {origin}/b/.")
     if url := re.search(r"(?:^|/)b/([\w-]+)(?:/v/(\d{1,9}))?", address):
-        address, number = url[1], number or int(url[2] or 0)
-    versions = Publication.objects.live().filter(page__address=address.strip().lower()).select_related("page")
-    if found := (versions.filter(number=number) if number else versions).last():
-        return found
-    what = f"version {number} of a page" if number else "page"
-    raise Refusal(Code.NOT_FOUND, f"This site has no live {what} at {address[:50]!r}.", "Check its address.")
+        address = url[1]
+        number = number or int(url[2] or 0)
+    publications = Publication.objects.live().filter(page__address=address.strip().lower()).select_related("page")
+    if number:
+        publications = publications.filter(number=number)
+    if publication := publications.last():
+        return publication
+    wanted = f"version {number} of a page" if number else "page"
+    raise Refusal(Code.NOT_FOUND, f"This site has no live {wanted} at {address[:50]!r}.", "Check its address.")
 
 
 def fork_page(member: Member, publication: Publication, name: str = "") -> Benchmark:
-    """Starts its mining. A workspace that has a fork of the page already gets that one, moved to this version."""
+    """Creates a benchmark that is pinned to the publication's tasks, and starts mining it.
+
+    A workspace that already has a fork of the page gets that fork, moved to this version.
+    """
     member.require(Role.OWNER, member.workspace_id)
-    page, snapshot = publication.page, documents.load_snapshot(publication)
+    page = publication.page
+    snapshot = documents.load_snapshot(publication)
     if page.benchmark.workspace_id == member.workspace_id:
         step = "Run the model on a new version of it, and publish that."
         raise Refusal(Code.OWN_PAGE, f"{page} is this workspace's own page.", step)
     ledger.require_paying(member.workspace)
-    source, ours = snapshot.source, Benchmark.objects.of(member)
     with transaction.atomic():
-        if benchmark := ours.filter(fork_of=page.address).first():
-            sources.move_window(member, benchmark.source, source.since, source.until)
-        elif twin := ours.filter(source__repository=source.repository, source__recipe=source.recipe).first():
-            message = f"A workspace has one benchmark of a repository, and this one has {twin}."
-            raise Refusal(Code.ALREADY_EXISTS, message, "Fork the page in another team.")
+        benchmark = Benchmark.objects.of(member).filter(fork_of=page.address).first()
+        if benchmark:
+            sources.move_window(member, benchmark.source, snapshot.source.since, snapshot.source.until)
         else:
-            name = name.strip() or create.unused_name(page.address, ours.values_list("name", flat=True))
-            recipe = get_recipe(source.recipe)
-            own_source = sources.build_source(member, source.repository, recipe, source.since, source.until)
-            benchmark = create.save_benchmark(member, name, own_source, Kind.FORK)
+            benchmark = _create_fork(member, page.address, snapshot.source, name)
         digests = {task.commit: task.digest for task in snapshot.tasks}
         fork_pins.pin_tasks(benchmark, page.address, snapshot.version.agent_seconds, digests)
         Fork.objects.update_or_create(benchmark=benchmark, defaults={"publication": publication})
-        # A page's window ends on the day that it was mined, which may have brought more commits since.
+        # A page's window ends on the day that it was mined, and more commits may have come later that day.
         benchmark.source.has_more = True
         benchmark.source.save(update_fields=["has_more"])
         sources.queue_mining(member, benchmark.source)
     return benchmark
+
+
+def _create_fork(member: Member, address: str, page_source: SourceFacts, name: str) -> Benchmark:
+    benchmarks = Benchmark.objects.of(member)
+    duplicate = benchmarks.filter(source__repository=page_source.repository, source__recipe=page_source.recipe).first()
+    if duplicate:
+        message = f"A workspace has one benchmark of a repository, and this one has {duplicate}."
+        raise Refusal(Code.ALREADY_EXISTS, message, "Fork the page in another team.")
+    name = name.strip() or create.unused_name(address, benchmarks.values_list("name", flat=True))
+    recipe = get_recipe(page_source.recipe)
+    source = sources.build_source(member, page_source.repository, recipe, page_source.since, page_source.until)
+    return create.save_benchmark(member, name, source, Kind.FORK)

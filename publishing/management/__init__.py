@@ -1,0 +1,1 @@
+"""Holds the `commands` package, where Django looks for this app's commands."""

@@ -1,6 +1,8 @@
+"""The tables of publishing. Start with `pages.Page`. Within `publishing`, they import only `snapshot`."""
+
 from publishing.models.community import Announcement, Contribution, Follower, Fork
 from publishing.models.creators import Creator, Handle, Terms
-from publishing.models.pages import Appearance, Page, Publication
+from publishing.models.pages import Appearance, Page, Publication, PublicationState
 from publishing.models.signing import LogEntry, PublicKey
 
 __all__ = [
@@ -15,5 +17,6 @@ __all__ = [
     "Page",
     "PublicKey",
     "Publication",
+    "PublicationState",
     "Terms",
 ]

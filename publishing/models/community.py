@@ -1,3 +1,5 @@
+"""Followers, forks and contributions: the rows that other people add around a page."""
+
 from typing import Self
 
 from django.db import models
@@ -12,6 +14,8 @@ from publishing.snapshot.formats import contribution_ref
 
 
 class Follower(models.Model):
+    """An email address that has asked to hear of a page's new versions. It gets no news until it confirms."""
+
     page = models.ForeignKey(Page, models.CASCADE, related_name="followers")
     email = models.EmailField()
     asked_at = models.DateTimeField(help_text="When a confirmation was last sent.")
@@ -24,7 +28,7 @@ class Follower(models.Model):
 
 
 class Announcement(Job):
-    """Writes one mailing into the queue: of a version to its page's followers, or of a model to creators."""
+    """A job that queues one mailing: a new version to its page's followers, or a new model to creators."""
 
     publication = models.OneToOneField(Publication, models.CASCADE, null=True)
     entry = models.OneToOneField(CatalogueEntry, models.CASCADE, null=True)
@@ -39,14 +43,15 @@ class Fork(models.Model):
 
 class ContributionQuerySet(models.QuerySet["Contribution"]):
     def shown(self) -> Self:
-        """Wherever their page is."""
+        """Keeps the contributions that are neither withdrawn nor taken down, even if their page is."""
         return self.filter(withdrawn_at=None, taken_down_at=None)
 
     def to(self, benchmark: Benchmark) -> Self:
-        """To any version of its page."""
+        """Keeps the contributions to any version of this benchmark's page."""
         return self.filter(publication__page__benchmark=benchmark)
 
     def live(self) -> Self:
+        """Keeps the contributions that visitors can see."""
         return self.shown().filter(publication__page__in=Page.objects.live())
 
 
@@ -78,9 +83,9 @@ class Contribution(models.Model):
         return reverse("contribution", args=[self.publication.page.address, self.publication.number, self.ref])
 
     def with_siblings(self) -> ContributionQuerySet:
-        """All that its workspace has contributed to its page."""
-        theirs = Contribution.objects.filter(version__benchmark__workspace=self.version.benchmark.workspace_id)
-        return theirs.filter(publication__page=self.publication.page_id)
+        """Returns everything that this contribution's workspace has contributed to the page, itself included."""
+        same_workspace = Contribution.objects.filter(version__benchmark__workspace=self.version.benchmark.workspace_id)
+        return same_workspace.filter(publication__page=self.publication.page_id)
 
     @property
     def ref(self) -> str:

@@ -1,3 +1,5 @@
+"""Creator profiles, the handles that they have had, and the terms that they agree to."""
+
 from typing import Self
 
 from django.db import models
@@ -25,19 +27,20 @@ class Terms(models.Model):
 
 class CreatorQuerySet(models.QuerySet["Creator"]):
     def shown(self) -> Self:
+        """Keeps the creators that have a live page or a live contribution. No other profile is public."""
         has_page = Q(workspace__in=Page.objects.live().values("benchmark__workspace"))
         contributors = Contribution.objects.live().values("version__benchmark__workspace")
         return self.filter(has_page | Q(workspace__in=contributors))
 
 
 class Creator(models.Model):
-    """A workspace's public face."""
+    """A workspace's public profile, which its pages and contributions are credited to."""
 
     workspace = models.OneToOneField(Workspace, models.PROTECT)
     handle = models.CharField(max_length=40, unique=True)
     name = models.CharField(max_length=100)
     link = models.URLField(blank=True)
-    # To the creator terms. The local workspace needs none.
+    # The agreement to the creator terms. The local workspace needs none.
     agreed_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     agreed_at = models.DateTimeField(null=True)
     agreed_to = models.TextField(blank=True)
@@ -54,7 +57,7 @@ class Creator(models.Model):
 
 
 class Handle(models.Model):
-    """Every handle that a creator has had. Signed snapshots name them, so none is ever freed."""
+    """A handle that a creator has or once had. Signed snapshots name handles, so none is ever freed."""
 
     name = models.CharField(max_length=40, unique=True)
     creator = models.ForeignKey(Creator, models.PROTECT, related_name="handles")

@@ -1,4 +1,7 @@
+"""Public pages, and the signed versions that are published on them."""
+
 import uuid
+from enum import StrEnum
 from typing import Self
 
 from django.db import models
@@ -11,11 +14,17 @@ from benchmarks.runs.models import Version
 
 class PageQuerySet(models.QuerySet["Page"]):
     def live(self) -> Self:
+        """Keeps the pages that visitors can see: released, and neither withdrawn nor taken down."""
         released = Exists(Publication.objects.released().filter(page=OuterRef("pk")))
         return self.filter(released, withdrawn_at=None, taken_down_at=None)
 
+    def taken_down(self) -> Self:
+        return self.exclude(taken_down_at=None)
+
 
 class Page(models.Model):
+    """A benchmark's public page at /b/ADDRESS. It shows the newest of its released publications."""
+
     benchmark = models.OneToOneField(Benchmark, models.PROTECT)
     address = models.CharField(max_length=40, unique=True)
     title = models.CharField(max_length=120)
@@ -33,40 +42,55 @@ class Page(models.Model):
         return reverse("page", args=[self.address])
 
     @property
-    def topic(self) -> str:
-        """Of the mail to its followers."""
+    def mail_topic(self) -> str:
+        """The topic under which mail to the page's followers is queued, so that it can be cancelled."""
         return f"page {self.pk}"
 
     def is_live(self) -> bool:
         return Page.objects.live().filter(pk=self.pk).exists()
 
     def lock(self) -> None:
-        """Makes changes to it take turns, until the transaction ends."""
+        """Locks the page until the transaction ends, and reloads it."""
         self.benchmark.lock()
         self.refresh_from_db()
 
     def change(self, **fields: object) -> None:
-        """Call it whenever anything that visitors see of the page changes."""
+        """Saves these fields and invalidates every server's cached copy. Call it after any visible change."""
         Page.objects.filter(pk=self.pk).update(stamp=uuid.uuid4(), **fields)
         self.refresh_from_db()
 
 
 class PublicationQuerySet(models.QuerySet["Publication"]):
     def released(self) -> Self:
-        return self.filter(review="")
+        """Keeps the publications that staff have released, or that needed no review."""
+        return self.filter(review=Publication.Review.RELEASED)
+
+    def not_declined(self) -> Self:
+        return self.exclude(review=Publication.Review.DECLINED)
 
     def live(self) -> Self:
+        """Keeps the publications that visitors can see."""
         return self.released().filter(page__in=Page.objects.live())
 
     def newest(self) -> Self:
-        """Of each page."""
+        """Keeps the newest released publication of each page."""
         later = Publication.objects.released().filter(page=OuterRef("page"), number__gt=OuterRef("number"))
         return self.filter(~Exists(later))
 
-    def listed(self) -> Self:
-        return self.select_related("page__benchmark__source", "page__benchmark__workspace__creator").order_by(
-            "-published_at", "-pk"
-        )
+    def for_listing(self) -> Self:
+        """Sorts newest first, and fetches the repository and the creator that a list shows with each."""
+        related = self.select_related("page__benchmark__source", "page__benchmark__workspace__creator")
+        return related.order_by("-published_at", "-pk")
+
+
+class PublicationState(StrEnum):
+    """The state of a publication as commands and tools report it, which depends on its review and on its page."""
+
+    LIVE = "live"
+    WAITING = "waiting"
+    DECLINED = "declined"
+    WITHDRAWN = "withdrawn"
+    TAKEN_DOWN = "taken_down"
 
 
 class Publication(models.Model):
@@ -105,9 +129,18 @@ class Publication(models.Model):
         return reverse("page", args=[self.page.address, self.number])
 
     @property
-    def state(self) -> str:
-        page = self.page
-        return self.review or ("taken_down" if page.taken_down_at else "withdrawn" if page.withdrawn_at else "live")
+    def is_released(self) -> bool:
+        return self.review == Publication.Review.RELEASED
+
+    @property
+    def state(self) -> PublicationState:
+        if not self.is_released:
+            return PublicationState(self.review)
+        if self.page.taken_down_at:
+            return PublicationState.TAKEN_DOWN
+        if self.page.withdrawn_at:
+            return PublicationState.WITHDRAWN
+        return PublicationState.LIVE
 
 
 class Appearance(models.Model):

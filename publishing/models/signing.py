@@ -1,8 +1,10 @@
+"""The site's public keys, and the entries of its publication log."""
+
 from django.db import models
 
 
 class PublicKey(models.Model):
-    """Every key that has ever signed here, so that old snapshots still verify."""
+    """A key that has signed documents here. It is kept after it is retired, so that old snapshots still verify."""
 
     key_id = models.CharField(max_length=64, unique=True)
     public_key = models.CharField(max_length=64)
@@ -14,7 +16,7 @@ class PublicKey(models.Model):
 
 
 class LogEntry(models.Model):
-    """Never changed or deleted."""
+    """A signed entry of the publication log. It is never changed or deleted."""
 
     number = models.PositiveIntegerField(primary_key=True)
     subject = models.CharField(max_length=64, db_index=True, help_text="The digest of what it is about.")

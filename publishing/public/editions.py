@@ -1,4 +1,4 @@
-"""One version of a page, with all that is needed to draw it."""
+"""Gathers one version of a page with everything that is needed to render it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,75 +8,84 @@ from functools import cached_property
 from django.conf import settings
 from django.db.models import Count, Q
 
-from benchmarks.reports.figures import Leaderboard, LeaderboardLine, top_scorers
-from publishing.actions.summaries import with_caveat
+from benchmarks.reports.conclusions import top_scorers
+from benchmarks.reports.leaderboards import Leaderboard, LeaderboardLine
+from benchmarks.scoring.leaderboard import is_headline_task
+from publishing.actions import summaries
 from publishing.models import Page, Publication
 from publishing.signing import documents
-from publishing.snapshot import contributed_entrants
-from publishing.snapshot.contributed_entrants import AttachedContribution
+from publishing.snapshot.contributed_entrants import AttachedContribution, merged_board
 from publishing.snapshot.formats import Snapshot, TaskFacts
 
 
 @dataclass(frozen=True)
 class Edition:
+    """One version of a page as visitors see it now: its signed snapshot, and what has happened since it was signed.
+
+    A preview has only the snapshot.
+    """
+
     snapshot: Snapshot
-    # A preview has none of these.
     publication: Publication | None = None
-    # The newest first.
+    # The page's released versions, newest first.
     history: Sequence[Publication] = ()
+    # When the repository stopped being public, if it has.
     hidden_since: datetime | None = None
     guests: Sequence[AttachedContribution] = ()
 
-    @classmethod
-    def of(cls, page: Page, number: int | None = None) -> "Edition | None":
-        """The newest, if no number is given."""
-        shown = Q(contributions__withdrawn_at=None, contributions__taken_down_at=None)
-        history = list(
-            page.publications.released().annotate(guests=Count("contributions", filter=shown)).order_by("-number")
-        )
-        if not (found := next((each for each in history if number in (None, each.number)), None)):
-            return None
-        hidden_since = page.benchmark.source.hidden_since
-        return cls(documents.load_snapshot(found), found, history, hidden_since, documents.load_all_attached(found))
-
     @cached_property
     def board(self) -> Leaderboard:
-        """With the contributions that the creator has ranked."""
-        return contributed_entrants.merged_board(self.snapshot, self.guests)
+        """The leaderboard, including the contributions that the creator has ranked."""
+        return merged_board(self.snapshot, self.guests)
 
     @property
-    def headline(self) -> list[TaskFacts]:
-        since = self.snapshot.results.fresh_since
-        return [task for task in self.snapshot.tasks if not since or task.public_date >= since]
+    def summary(self) -> str:
+        """The leaderboard's conclusion with its caveat, for quoting away from the page."""
+        return self.with_caveat(self.board.conclusion)
+
+    @property
+    def headline_tasks(self) -> list[TaskFacts]:
+        return [task for task in self.snapshot.tasks if self.is_headline(task)]
 
     @property
     def blobs(self) -> frozenset[str]:
-        return self.snapshot.blobs.union(*(guest.facts.blobs for guest in self.guests))
+        """The digests of the stored files that visitors may download."""
+        return self.snapshot.blobs.union(*(contribution.snapshot.blobs for contribution in self.guests))
+
+    @property
+    def ranked_lines(self) -> list[LeaderboardLine]:
+        return [line for line in self.board.lines if line.row.rank]
 
     @property
     def leader(self) -> LeaderboardLine | None:
-        return next((line for line in self.board.lines if line.row.rank), None)
+        return next(iter(self.ranked_lines), None)
 
     @property
-    def leaders(self) -> list[LeaderboardLine]:
-        """Returns the leader, with any that share its score."""
+    def top_scorers(self) -> list[LeaderboardLine]:
+        """The leader's line, with those of any entrants that have exactly its score."""
         ids = {row.id for row in top_scorers(self.board.results)}
         return [line for line in self.board.lines if line.row.id in ids]
 
     @property
+    def tied_with_leader(self) -> list[LeaderboardLine]:
+        tied_ids = self.leader.row.tied_with if self.leader else ()
+        return [line for line in self.board.lines if line.row.id in tied_ids]
+
+    @property
     def lines_with_patches(self) -> list[LeaderboardLine]:
-        """Returns the leaderboard's lines, and then those of the contributed entrants that are not on it."""
-        on_the_board = {line.row.id for line in self.board.lines}
-        contributed = (line for guest in self.guests for line in guest.credited_lines())
-        return [*self.board.lines, *(line for line in contributed if line.row.id not in on_the_board)]
+        """The leaderboard's lines, and then those of the contributed entrants that are not on it."""
+        ids_on_the_board = {line.row.id for line in self.board.lines}
+        contributed = (line for contribution in self.guests for line in contribution.credited_lines())
+        return [*self.board.lines, *(line for line in contributed if line.row.id not in ids_on_the_board)]
 
     @property
     def is_outdated(self) -> bool:
+        """True if the page has a newer version than this one."""
         return bool(self.history) and self.history[0].number != self.snapshot.version.number
 
     @property
     def repository_url(self) -> str:
-        """The sample project is at no real address."""
+        """The repository's URL, or an empty string for the sample project, which has no real one."""
         url = self.snapshot.source.repository
         return "" if url.startswith(f"https://{settings.SAMPLE_HOST}/") else url
 
@@ -84,5 +93,22 @@ class Edition:
     def repository_name(self) -> str:
         return self.repository_url.removeprefix("https://") or "the sample project"
 
-    def qualified(self, sentence: str) -> str:
-        return with_caveat(sentence, self.snapshot.demo, self.snapshot.small_sample)
+    def is_headline(self, task: TaskFacts) -> bool:
+        return is_headline_task(task, self.snapshot.results.fresh_since)
+
+    def with_caveat(self, sentence: str) -> str:
+        """Adds this page's warning, if it is a demonstration or a small sample, to a sentence about its results."""
+        return summaries.with_caveat(sentence, self.snapshot.demo, self.snapshot.small_sample)
+
+
+def load_edition(page: Page, number: int | None = None) -> Edition | None:
+    """Returns the released version of the page that has this number, or by default the newest."""
+    is_shown = Q(contributions__withdrawn_at=None, contributions__taken_down_at=None)
+    released = page.publications.released().annotate(contribution_count=Count("contributions", filter=is_shown))
+    history = list(released.order_by("-number"))
+    for publication in history:
+        if number in (None, publication.number):
+            snapshot = documents.load_snapshot(publication)
+            attached = documents.load_all_attached(publication)
+            return Edition(snapshot, publication, history, page.benchmark.source.hidden_since, attached)
+    return None

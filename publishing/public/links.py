@@ -1,4 +1,4 @@
-"""Where the parts of a page are: on this site, in the admin, in a folder of static files, or for a preview nowhere."""
+"""Builds the links between the parts of a page: on this site, in a preview, in the admin, or in a static export."""
 
 import posixpath
 from dataclasses import dataclass
@@ -8,30 +8,45 @@ from django.urls import reverse
 
 @dataclass(frozen=True)
 class Links:
-    # Where the site is, or the exported folder.
+    """The links of a page on this site. `part` is always a key of `parts.PARTS`, and `args` fill in its route."""
+
+    # The URL of the site, or of the exported folder.
     origin: str
     address: str
-    # The version that the visitor asked for by its number.
+    # The version that the visitor asked for by number. None means the newest.
     number: int | None = None
+    # Whether the rest of the site, such as creator profiles and the Follow form, can be linked to.
     has_site = True
     notice = ""
 
     def to(self, part: str, *args: str) -> str:
+        """Returns a link to a part of the version that the visitor is looking at."""
         return self.to_version(self.number, part, *args)
 
     def to_version(self, number: int | None, part: str, *args: str) -> str:
-        return reverse(part, args=[self.address, *([number] if number else []), *args])
+        """Returns a link to a part of the version with this number, or of the newest."""
+        return self._site_path(number, part, *args)
 
     def to_file(self, path: str) -> str:
-        """Under static/ or .well-known/."""
+        """Returns a link to a file that belongs to no page, under static/ or .well-known/."""
         return f"/{path}"
 
     def absolute(self, number: int | None, part: str, *args: str) -> str:
+        """Returns the whole URL of a part, for use away from the page."""
         return self.origin + self.to_version(number, part, *args)
+
+    def _site_path(self, number: int | None, part: str, *args: str) -> str:
+        version = [number] if number else []
+        return reverse(part, args=[self.address, *version, *args])
+
+    def _path_within_page(self, number: int | None, part: str, *args: str) -> str:
+        return self._site_path(number, part, *args).removeprefix(self._site_path(None, "page"))
 
 
 @dataclass(frozen=True)
 class PreviewLinks(Links):
+    """The links of an unpublished preview, which are all empty."""
+
     has_site = False
     notice = "This is a preview. Nothing is published yet, and its links lead nowhere."
 
@@ -41,35 +56,39 @@ class PreviewLinks(Links):
 
 @dataclass(frozen=True)
 class StaffLinks(Links):
-    """One version, under an address that only staff can read."""
+    """The links of one version that is shown to staff, under a URL of the admin."""
 
     under: str = ""
     has_site = False
     notice = "This is the staff's copy. Visitors may not be able to see it."
 
     def to_version(self, number: int | None, part: str, *args: str) -> str:
-        return self.under + super().to_version(None, part, *args).removeprefix(super().to_version(None, "page"))
+        return self.under + self._path_within_page(None, part, *args)
 
 
 @dataclass(frozen=True)
 class ExportLinks(Links):
-    """Links are relative, so the folder works wherever it is put. A page of HTML is a folder with an index."""
+    """The links of a static export. They are relative, so the folder works wherever it is put."""
 
-    # The folder of the file that the links are in.
-    here: str = ""
+    # The path, within the export, of the file that holds the links.
+    current_path: str = ""
     has_site = False
 
-    def place(self, number: int | None, part: str, *args: str) -> str:
-        """Within the export. All versions share one folder of blobs."""
-        served = super().to_version(None if part == "blob" else number, part, *args)
-        path = served.removeprefix(super().to_version(None, "page")).lstrip("/")
-        return path if not path or part == "blob" or "." in posixpath.basename(path) else f"{path}/"
+    def export_path(self, number: int | None, part: str, *args: str) -> str:
+        """Returns a part's path within the export. An HTML page is a folder, which holds its index.html."""
+        if part == "blob":
+            # All versions share one folder of blobs.
+            return self._path_within_page(None, part, *args).lstrip("/")
+        path = self._path_within_page(number, part, *args).lstrip("/")
+        is_file = "." in posixpath.basename(path)
+        return path if is_file or not path else f"{path}/"
 
     def to_version(self, number: int | None, part: str, *args: str) -> str:
-        return self.to_file(self.place(number, part, *args))
+        return self.to_file(self.export_path(number, part, *args))
 
     def to_file(self, path: str) -> str:
-        return ("../" * self.here.count("/") + path) or "./"
+        to_root = "../" * self.current_path.count("/")
+        return to_root + path or "./"
 
     def absolute(self, number: int | None, part: str, *args: str) -> str:
-        return f"{self.origin}/{self.place(number, part, *args)}"
+        return f"{self.origin}/{self.export_path(number, part, *args)}"

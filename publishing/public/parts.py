@@ -1,55 +1,63 @@
-"""Everything that is under a page's address. The site and the static export both draw from this table."""
+"""The table of everything under a page's address. The site's URLs and the static export are both made from it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from publishing.public.editions import Edition
 from publishing.public.links import Links
-from publishing.public.render import badges, cards, detail_pages, downloads, feeds, leaderboards
+from publishing.public.render import badges, cards, downloads, feeds, front_page, head_to_head, task_page
 
 HTML = "text/html; charset=utf-8"
 
 
 @dataclass(frozen=True)
 class Part:
+    """One HTML page, image or file under a page's address."""
+
     route: str
-    # Takes the edition, the links and what the route names. Raises Http404.
-    draw: Callable[..., str | bytes]
+    # Takes the edition, the links and the route's parameters. Raises Http404 if they name nothing.
+    render: Callable[..., str | bytes]
     content_type: str = HTML
-    of_each_version: bool = True
+    # Whether each version has its own, under /v/NUMBER.
+    is_per_version: bool = True
 
     def content(self, edition: Edition, links: Links, *args: str | None) -> bytes:
-        drawn = self.draw(edition, links, *args)
-        return drawn.encode() if isinstance(drawn, str) else drawn
+        rendered = self.render(edition, links, *args)
+        return rendered.encode() if isinstance(rendered, str) else rendered
 
 
-# By the names of their URLs.
+# The keys are the names of the URLs.
 PARTS = {
-    "page": Part("", leaderboards.front),
-    "page-tasks": Part("/tasks", leaderboards.tasks),
-    "page-task": Part("/tasks/<slug:ref>", detail_pages.task),
-    "page-pairs": Part("/vs", leaderboards.pairs),
-    "page-pair": Part("/vs/<slug:a>/<slug:b>", detail_pages.pair),
-    "page-exclusions": Part("/exclusions", leaderboards.exclusions),
-    "embed": Part("/embed", leaderboards.embed),
-    "badge": Part("/badge.svg", badges.badge, "image/svg+xml"),
-    "card": Part("/card.png", cards.of_page, "image/png"),
-    "pair-card": Part("/vs/<slug:a>/<slug:b>/card.png", cards.of_pair, "image/png"),
-    "snapshot": Part("/snapshot.json", downloads.snapshot, "application/json"),
-    "contribution": Part("/contributions/<slug:ref>.json", downloads.contribution, "application/json"),
-    "blob": Part("/blobs/<slug:digest>", downloads.blob, "text/plain; charset=utf-8"),
-    "results": Part("/results.csv", downloads.results, "text/csv; charset=utf-8"),
-    "page-feed": Part("/feed.xml", feeds.of_page, feeds.CONTENT_TYPE, of_each_version=False),
+    "page": Part("", front_page.render_front_page),
+    "page-tasks": Part("/tasks", front_page.render_all_tasks),
+    "page-task": Part("/tasks/<slug:ref>", task_page.render_task),
+    "page-pairs": Part("/vs", front_page.render_all_pairs),
+    "page-pair": Part("/vs/<slug:a>/<slug:b>", head_to_head.render_pair),
+    "page-exclusions": Part("/exclusions", front_page.render_all_exclusions),
+    "embed": Part("/embed", front_page.render_embed),
+    "badge": Part("/badge.svg", badges.render_badge, "image/svg+xml"),
+    "card": Part("/card.png", cards.render_page_card, "image/png"),
+    "pair-card": Part("/vs/<slug:a>/<slug:b>/card.png", cards.render_pair_card, "image/png"),
+    "snapshot": Part("/snapshot.json", downloads.read_snapshot, "application/json"),
+    "contribution": Part("/contributions/<slug:ref>.json", downloads.read_contribution, "application/json"),
+    "blob": Part("/blobs/<slug:digest>", downloads.read_blob, "text/plain; charset=utf-8"),
+    "results": Part("/results.csv", downloads.render_results_csv, "text/csv; charset=utf-8"),
+    "page-feed": Part("/feed.xml", feeds.render_page_feed, feeds.CONTENT_TYPE, is_per_version=False),
 }
 
 
-def linked(edition: Edition, number: int | None) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """Each part that the edition's pages link to, with what its route names."""
+def linked_parts(edition: Edition, number: int | None) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Yields the name and the route's parameters of each part that the edition's pages link to."""
     for name, part in PARTS.items():
-        if "<" not in part.route and (part.of_each_version or not number):
+        has_parameters = "<" in part.route
+        if not has_parameters and (part.is_per_version or not number):
             yield name, ()
-    yield from (("page-task", (task.ref,)) for task in edition.snapshot.tasks)
+    for task in edition.snapshot.tasks:
+        yield "page-task", (task.ref,)
     for pair in edition.board.results.pairs:
-        yield from ((name, (pair.a, pair.b)) for name in ("page-pair", "pair-card"))
-    yield from (("contribution", (guest.ref,)) for guest in edition.guests)
-    yield from (("blob", (digest,)) for digest in sorted(edition.blobs))
+        yield "page-pair", (pair.a, pair.b)
+        yield "pair-card", (pair.a, pair.b)
+    for contribution in edition.guests:
+        yield "contribution", (contribution.ref,)
+    for digest in sorted(edition.blobs):
+        yield "blob", (digest,)

@@ -1,8 +1,8 @@
-"""The action that writes a page as static files."""
+"""Writes a page, with all its versions, its log and its keys, to a folder that any web host can serve."""
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,91 +19,118 @@ from fullbench.workspaces.models import Member, Role
 from publishing.actions import visibility
 from publishing.models import Page, Publication
 from publishing.public import parts
-from publishing.public.editions import Edition
+from publishing.public.editions import load_edition
 from publishing.public.links import ExportLinks
 from publishing.signing import json_schema, keyring, publication_log
 from publishing.snapshot import log_entries
 
-# Lists what an export wrote, so that the next one replaces those files and no others.
+# This file lists what an export wrote, so that the next export replaces those files and no others.
 _MANIFEST = ".fullbench-files"
+# Without this empty file, GitHub Pages would leave out .well-known.
+_NO_JEKYLL = ".nojekyll"
 _ASSETS = ("site.css", "public.js", "icon.svg")
 
+# Maps each path to a function that makes its content, so that only one file is in memory at a time.
 _Files = dict[str, Callable[[], bytes]]
 
 
 @dataclass(frozen=True)
 class Export:
+    """A finished export: the newest version in it, the URL that it will have, and its number of files."""
+
     publication: Publication
     url: str
     files: int
 
 
 def export_page(member: Member, benchmark: Benchmark, folder: Path, base_url: str, progress: Progress) -> Export:
+    """Exports the benchmark's live page to a folder that will be served at `base_url`."""
     page = visibility.require_page(member, benchmark, Role.MEMBER)
-    if not (page.is_live() and (newest := visibility.newest_release(page))):
+    newest = visibility.newest_release(page)
+    if not (newest and page.is_live()):
         step = NextStep("Put it back first.", f"fullbench withdraw {benchmark} --undo") if page.withdrawn_at else ""
         raise Refusal(Code.NOT_LIVE, f"The page {page} is not live, so it cannot be exported.", step)
-    origin = _origin(base_url)
-    files = dict(_of_versions(page, origin)) | _of_site()
-    _write(folder, files, progress)
+    origin = _parse_base_url(base_url)
+    files = _page_files(page, origin) | _site_files()
+    _write_files(folder, files, progress)
     return Export(newest, f"{origin}/", len(files))
 
 
-def _origin(typed: str) -> str:
-    url = typed.strip().removesuffix("/index.html").rstrip("/")
-    url = url if "://" in url else f"https://{url}"
-    if not (match := re.fullmatch(r"(?i)(https?://(?:[a-z0-9.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?)(/[^?#]*)?", url)):
+def _parse_base_url(text: str) -> str:
+    url = text.strip().removesuffix("/index.html").rstrip("/")
+    if "://" not in url:
+        url = f"https://{url}"
+    match = re.fullmatch(r"(?i)(https?://(?:[a-z0-9.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?)(/[^?#]*)?", url)
+    if not match:
         step = "Give the address that the folder will have, such as https://you.github.io/bench."
-        raise Refusal(Code.BAD_URL, f"{typed[:100]!r} is not a plain web address.", step)
+        raise Refusal(Code.BAD_URL, f"{text[:100]!r} is not a plain web address.", step)
     return match[1].lower() + quote(urlsplit(url).path, safe="/%~")
 
 
-def _of_versions(page: Page, origin: str) -> Iterator[tuple[str, Callable[[], bytes]]]:
+def _page_files(page: Page, origin: str) -> _Files:
+    """Returns every part of the newest version at the root, and of each version under its number."""
+    files: _Files = {}
     for number in (None, *page.publications.released().values_list("number", flat=True)):
-        edition, links = Edition.of(page, number), ExportLinks(origin, page.address, number)
+        edition = load_edition(page, number)
         assert edition
-        for name, args in parts.linked(edition, number):
-            place, part = links.place(number, name, *args), parts.PARTS[name]
-            path = f"{place}index.html" if part.content_type == parts.HTML else place
-            yield path, partial(part.content, edition, replace(links, here=place), *args)
+        links = ExportLinks(origin, page.address, number)
+        for name, args in parts.linked_parts(edition, number):
+            part = parts.PARTS[name]
+            path = links.export_path(number, name, *args)
+            file_path = f"{path}index.html" if part.content_type == parts.HTML else path
+            files[file_path] = partial(part.content, edition, replace(links, current_path=path), *args)
+    return files
 
 
-def _of_site() -> _Files:
+def _site_files() -> _Files:
+    """Returns the files that belong to no page: the keys, the schema, the log and the stylesheet."""
     documents = {
         keyring.KEYS_PATH: keyring.keys_document(),
         json_schema.SCHEMA_PATH: json_schema.signed_document_schema(),
     }
-    documents |= {
-        log_entries.page_path(number): publication_log.read_page(number)
-        for number in range(1, publication_log.page_count() + 1)
-    }
-    return {
-        **{path: json.dumps(document).encode for path, document in documents.items()},
-        **{f"static/fullbench/{name}": Path(str(finders.find(f"fullbench/{name}"))).read_bytes for name in _ASSETS},
-        # Or GitHub Pages would leave out .well-known.
-        ".nojekyll": bytes,
-    }
+    for number in range(1, publication_log.page_count() + 1):
+        documents[log_entries.page_path(number)] = publication_log.read_page(number)
+    files: _Files = {path: json.dumps(document).encode for path, document in documents.items()}
+    for name in _ASSETS:
+        files[f"static/fullbench/{name}"] = Path(str(finders.find(f"fullbench/{name}"))).read_bytes
+    files[_NO_JEKYLL] = lambda: b""
+    return files
 
 
-def _write(folder: Path, files: _Files, progress: Progress) -> None:
+def _write_files(folder: Path, files: _Files, progress: Progress) -> None:
+    """Writes the files, and deletes those of an earlier export that are left over. Never touches any other file."""
     if folder.exists() and not folder.is_dir():
         raise Refusal(Code.BAD_FOLDER, f"{folder} is a file.", "Name a folder.")
-    manifest = folder / _MANIFEST
-    listed = manifest.read_text(errors="replace").splitlines() if manifest.exists() else []
-    ours = {path for path in listed if path and (folder / path).resolve().is_relative_to(folder)}
-    if theirs := next((path for path in files if path not in {".nojekyll"} | ours and (folder / path).exists()), None):
-        message = f"{folder / theirs} is already there, and no export wrote it."
-        raise Refusal(Code.FOLDER_IN_USE, message, "Move it away, or choose another folder.")
+    earlier = _read_manifest(folder)
+    for path in files:
+        if path not in earlier and path != _NO_JEKYLL and (folder / path).exists():
+            message = f"{folder / path} is already there, and no export wrote it."
+            raise Refusal(Code.FOLDER_IN_USE, message, "Move it away, or choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    # Listed before they are written, so that an export that is stopped can be run again.
-    manifest.write_text("".join(f"{path}\n" for path in sorted({*ours, *files})))
-    for done, (path, content) in enumerate(files.items(), 1):
+    # The files are listed before they are written, so that an export that is stopped can be run again.
+    _write_manifest(folder, earlier | set(files))
+    for done, (path, make_content) in enumerate(files.items(), 1):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(content())
+        (folder / path).write_bytes(make_content())
         progress(done, len(files))
-    for path in ours.difference(files):
-        (folder / path).unlink(missing_ok=True)
-        with suppress(OSError):
-            for parent in Path(path).parents[:-1]:
-                (folder / parent).rmdir()
-    manifest.write_text("".join(f"{path}\n" for path in sorted(files)))
+    for path in earlier - set(files):
+        _delete_with_empty_parents(folder, path)
+    _write_manifest(folder, set(files))
+
+
+def _read_manifest(folder: Path) -> set[str]:
+    """Returns the paths that an earlier export wrote, ignoring any that lead out of the folder."""
+    manifest = folder / _MANIFEST
+    paths = manifest.read_text(errors="replace").splitlines() if manifest.exists() else []
+    return {path for path in paths if path and (folder / path).resolve().is_relative_to(folder)}
+
+
+def _write_manifest(folder: Path, paths: set[str]) -> None:
+    (folder / _MANIFEST).write_text("".join(f"{path}\n" for path in sorted(paths)))
+
+
+def _delete_with_empty_parents(folder: Path, path: str) -> None:
+    (folder / path).unlink(missing_ok=True)
+    with suppress(OSError):
+        for parent in Path(path).parents[:-1]:
+            (folder / parent).rmdir()

@@ -1,9 +1,9 @@
-"""Signed documents, as they are stored."""
+"""Signs and stores snapshots and contributions, and loads them back through a cache."""
 
 import json
 import threading
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 from cachetools import LRUCache, cached
 
@@ -17,48 +17,67 @@ from publishing.signing import keyring, signatures
 from publishing.snapshot.contributed_entrants import AttachedContribution
 from publishing.snapshot.formats import ContributionSnapshot, Measurement, Snapshot
 
+_CACHE_KILOBYTES = 250_000
 
-def sign_and_store(facts: Measurement) -> tuple[str, str]:
-    """Checks the files that it names, then signs and stores it. Gives its digest, and the stored file's."""
-    if damage := list(storage.find_damage(facts.blobs).values()):
-        others = (
-            f" So {'is' if len(damage) == 2 else 'are'} {format_count(len(damage) - 1, 'other')}." if damage[1:] else ""
-        )
-        message = f"Nothing was signed, because it would name a file that readers cannot check. {damage[0]}{others}"
-        raise Refusal(Code.DAMAGED_FILE, message, storage.HOW_TO_REPAIR)
-    document = signatures.sign(facts.as_json(), keyring.signing_key())
-    return document["signature"]["digest"], storage.put(canonical_json(document))
+
+class StoredDocument(NamedTuple):
+    """The two digests of a signed document: of the snapshot that was signed, and of the file that holds it."""
+
+    digest: str
+    file_digest: str
+
+
+def sign_and_store(snapshot: Measurement) -> StoredDocument:
+    """Signs a snapshot or a contribution and stores it. Refuses if any file that it names is damaged or missing."""
+    _require_intact_blobs(snapshot)
+    document = signatures.sign(snapshot.as_json(), keyring.signing_key())
+    return StoredDocument(document["signature"]["digest"], storage.put(canonical_json(document)))
 
 
 def load_snapshot(publication: Publication) -> Snapshot:
-    return cast(Snapshot, _parsed(publication.document, Snapshot))
+    return cast(Snapshot, _load(publication.document, Snapshot))
 
 
 def load_contribution(contribution: Contribution) -> ContributionSnapshot:
-    return cast(ContributionSnapshot, _parsed(contribution.document, ContributionSnapshot))
+    return cast(ContributionSnapshot, _load(contribution.document, ContributionSnapshot))
 
 
 def load_attached(contribution: Contribution) -> AttachedContribution:
+    """Returns a contribution's signed document, with whether the page's creator has ranked it."""
     return AttachedContribution(contribution.digest, load_contribution(contribution), contribution.is_ranked)
 
 
 def load_all_attached(publication: Publication) -> list[AttachedContribution]:
-    return list(map(load_attached, publication.contributions.shown()))
-
-
-def _attempts(snapshot: Measurement) -> int:
-    return 500 + sum(len(entrant.attempts) for entrant in snapshot.entrants)
-
-
-# An attempt takes about a kilobyte of memory. The condition makes threads that want the same one wait for it.
-@cached(LRUCache(250_000, _attempts), condition=threading.Condition())
-def _parsed(document: str, kind: type[Measurement]) -> Measurement:
-    return kind.model_validate(json.loads(storage.get(document))["snapshot"])
+    """Returns the contributions that are shown on a publication, oldest first."""
+    return [load_attached(contribution) for contribution in publication.contributions.shown()]
 
 
 def write_copies(publication: Publication) -> tuple[Path, Path]:
-    """The snapshot and the keys document as plain files, for people to verify and pass on."""
-    keys = keyring.write_keys_file()
-    snapshot = keys.parent / publication.page.address / f"v{publication.number}" / "snapshot.json"
-    storage.write_atomically(snapshot, storage.get(publication.document))
-    return snapshot, keys
+    """Writes the snapshot and the keys document as plain files for people to verify, and returns their paths."""
+    keys_path = keyring.write_keys_file()
+    snapshot_path = keys_path.parent / publication.page.address / f"v{publication.number}" / "snapshot.json"
+    storage.write_atomically(snapshot_path, storage.get(publication.document))
+    return snapshot_path, keys_path
+
+
+def _require_intact_blobs(snapshot: Measurement) -> None:
+    problems = list(storage.find_damage(snapshot.blobs).values())
+    if not problems:
+        return
+    first, *others = problems
+    message = f"Nothing was signed, because it would name a file that readers cannot check. {first}"
+    if others:
+        verb = "is" if len(others) == 1 else "are"
+        message += f" So {verb} {format_count(len(others), 'other')}."
+    raise Refusal(Code.DAMAGED_FILE, message, storage.HOW_TO_REPAIR)
+
+
+def _kilobytes_in_memory(snapshot: Measurement) -> int:
+    # An attempt takes about a kilobyte.
+    return 500 + sum(len(entrant.attempts) for entrant in snapshot.entrants)
+
+
+# The condition makes threads that want the same document wait for one of them to parse it.
+@cached(LRUCache(_CACHE_KILOBYTES, _kilobytes_in_memory), condition=threading.Condition())
+def _load(file_digest: str, model: type[Measurement]) -> Measurement:
+    return model.model_validate(json.loads(storage.get(file_digest))["snapshot"])

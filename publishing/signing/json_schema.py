@@ -1,4 +1,4 @@
-"""The JSON Schema of a signed document."""
+"""Generates the JSON Schema of a signed document, which the site serves to other people's verifiers."""
 
 from functools import cache
 from typing import Annotated, Any
@@ -21,13 +21,13 @@ class SignedDocument(Value):
     snapshot: Annotated[Snapshot | ContributionSnapshot | Entry, Field(discriminator="kind")]
 
 
-class _Open(GenerateJsonSchema):
-    """Later releases may add fields, so a copy of the schema must not refuse them."""
+class _OpenSchemaGenerator(GenerateJsonSchema):
+    """A schema generator that allows unknown fields, since later releases may add some."""
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
-        found = super().model_schema(schema)
-        found.pop("additionalProperties", None)
-        return found
+        json_schema = super().model_schema(schema)
+        json_schema.pop("additionalProperties", None)
+        return json_schema
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -35,4 +35,5 @@ class _Open(GenerateJsonSchema):
 
 @cache
 def signed_document_schema() -> dict[str, Any]:
-    return {"$schema": _Open.schema_dialect, **SignedDocument.model_json_schema(schema_generator=_Open)}
+    schema = SignedDocument.model_json_schema(schema_generator=_OpenSchemaGenerator)
+    return {"$schema": _OpenSchemaGenerator.schema_dialect, **schema}

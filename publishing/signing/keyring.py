@@ -1,4 +1,4 @@
-"""This site's signing key, and the keys document."""
+"""Loads and rotates this site's signing key, and builds the document that lists its public keys."""
 
 import base64
 import json
@@ -26,33 +26,37 @@ _VARIABLE = "FULLBENCH_SIGNING_KEY"
 
 def signing_key() -> SigningKey:
     """Returns the key that this site signs with. The first is made on first use, and only `rotate` changes it."""
-    if key := _checked_key():
-        _record_first(key)
+    if key := _load_key():
+        _record_first_key(key)
         return key
     key_files.create(key_files.SIGNING, _new_seed(), _VARIABLE)
     return signing_key()
 
 
 def check_signing_key() -> Iterator[Finding]:
-    """Unlike signing, it makes and records nothing."""
+    """Reports to `fullbench doctor` if this host's key is missing or wrong. Creates and records nothing."""
     try:
-        _checked_key()
+        _load_key()
     except Refusal as refusal:
         yield Finding("settings", "signing key", False, refusal.message, refusal.terminal_advice)
 
 
 def rotate() -> Key:
-    """The old secret is destroyed. Its public half stays in the keys document, so what it signed still verifies."""
+    """Retires the signing key, and returns the public key of its replacement.
+
+    The old secret is destroyed. Its public key stays in the keys document, so what it signed still verifies. A site
+    whose key is in the environment must be given the new one there first.
+    """
     seed = settings.SIGNING_KEY
     if not (seed or settings.S3_URL):
         seed = _new_seed()
         storage.write_atomically(key_files.path(key_files.SIGNING), seed.encode())
-    elif not seed or _on_record(seed):
-        step = "Set that to 32 new random bytes in base64, and run this again."
+    elif not seed or _is_recorded(seed):
+        message = f"The signing key comes from {_VARIABLE}, which is not new."
         raise Refusal(
-            Code.KEY_IN_ENVIRONMENT, "The signing key comes from FULLBENCH_SIGNING_KEY, which is not new.", step
+            Code.KEY_IN_ENVIRONMENT, message, "Set that to 32 new random bytes in base64, and run this again."
         )
-    key = signatures.public_key_of(_from_seed(seed))
+    key = signatures.public_key_of(_parse_seed(seed))
     with transaction.atomic():
         PublicKey.objects.update(retired=True)
         PublicKey.objects.create(key_id=key.key_id, public_key=key.public_key)
@@ -61,6 +65,7 @@ def rotate() -> Key:
 
 
 def keys_document() -> dict[str, Any]:
+    """Returns the list of every public key that has signed here, as the site serves it."""
     keys = (
         Key(key_id=key.key_id, algorithm="ed25519", public_key=key.public_key, retired=key.retired)
         for key in PublicKey.objects.all()
@@ -69,7 +74,7 @@ def keys_document() -> dict[str, Any]:
 
 
 def keys_file() -> Path:
-    """A copy of the keys document, for verifying on this machine with no server and no database."""
+    """Returns the path of a copy of the keys document, for verifying on this machine with no server or database."""
     return Path(settings.DATA_DIR) / "published" / "keys.json"
 
 
@@ -78,47 +83,48 @@ def write_keys_file() -> Path:
     return keys_file()
 
 
-def _checked_key() -> SigningKey | None:
+def _load_key() -> SigningKey | None:
     """Returns this host's key, or None if the site has never had one. Refuses any key but the site's own."""
     # This is read first, since the key's file is written before its row.
-    on_record = list(PublicKey.objects.all())
+    recorded = list(PublicKey.objects.all())
     seed = settings.SIGNING_KEY or key_files.read(key_files.SIGNING)
     if seed is None:
-        if on_record:
-            raise _unusable(f"The signing key's file {_place()} is missing, and {_VARIABLE} is not set.")
+        if recorded:
+            raise _unusable_key(f"The signing key's file {_key_location()} is missing, and {_VARIABLE} is not set.")
         return None
-    key = _from_seed(seed)
+    key = _parse_seed(seed)
     key_id = signatures.public_key_of(key).key_id
-    row = next((each for each in on_record if each.key_id == key_id), None)
+    row = next((row for row in recorded if row.key_id == key_id), None)
     if row and row.retired:
-        raise _unusable(f"{_place()} holds the key {key_id}, which is retired and signs no more.")
-    if on_record and not row:
-        raise _unusable(f"{_place()} does not hold the key that this site signs with.")
+        raise _unusable_key(f"{_key_location()} holds the key {key_id}, which is retired and signs no more.")
+    if recorded and not row:
+        raise _unusable_key(f"{_key_location()} does not hold the key that this site signs with.")
     return key
 
 
-def _record_first(key: SigningKey) -> None:
-    """Puts a site's first key on record, before it signs anything."""
+def _record_first_key(key: SigningKey) -> None:
+    """Records a site's first public key, before that key signs anything."""
     if not PublicKey.objects.exists():
         public = signatures.public_key_of(key)
         PublicKey.objects.get_or_create(key_id=public.key_id, defaults={"public_key": public.public_key})
 
 
-def _from_seed(seed: str) -> SigningKey:
+def _parse_seed(seed: str) -> SigningKey:
     try:
         return SigningKey(base64.b64decode(seed, validate=True))
     except ValueError as error:
-        message = f"{_place()} is not 32 bytes in base64."
+        message = f"{_key_location()} is not 32 bytes in base64."
         if settings.SIGNING_KEY:
             raise Refusal(Code.BAD_SETTING, message, key_files.COPY_AGAIN) from error
-        raise _unusable(message) from error
+        raise _unusable_key(message) from error
 
 
-def _on_record(seed: str) -> PublicKey | None:
-    return PublicKey.objects.filter(key_id=signatures.public_key_of(_from_seed(seed)).key_id).first()
+def _is_recorded(seed: str) -> bool:
+    key_id = signatures.public_key_of(_parse_seed(seed)).key_id
+    return PublicKey.objects.filter(key_id=key_id).exists()
 
 
-def _unusable(message: str) -> Refusal:
+def _unusable_key(message: str) -> Refusal:
     if settings.SIGNING_KEY:
         rotate = NextStep("To change to a new key, set it to that and rotate the key.", "fullbench rotate-key")
         return Refusal(Code.BAD_SETTING, message, "Give it the site's key.", rotate)
@@ -126,7 +132,8 @@ def _unusable(message: str) -> Refusal:
     return Refusal(Code.BAD_SETTING, message, key_files.PUT_BACK, rotate)
 
 
-def _place() -> str:
+def _key_location() -> str:
+    """Returns the variable or the file that the key is read from, for a message."""
     return env_vars.source_variable(_VARIABLE) if settings.SIGNING_KEY else str(key_files.path(key_files.SIGNING))
 
 

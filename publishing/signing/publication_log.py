@@ -1,6 +1,7 @@
-"""Writing and reading this site's publication log."""
+"""Appends to this site's signed publication log, and reads it a page at a time."""
 
 import math
+import posixpath
 from typing import Any
 
 from django.utils import timezone
@@ -13,7 +14,10 @@ from publishing.snapshot.log_entries import Entry, Event
 
 
 def append(event: Event, publication: Publication, digest: str = "") -> None:
-    """Call it in the transaction that makes the change. It is about the publication, unless a digest is given."""
+    """Signs and appends an entry about a publication, or about the contribution to it whose digest is given.
+
+    Call this in the transaction that makes the change.
+    """
     key = keyring.signing_key()
     # The first key's row is always there, so writers take turns on it.
     PublicKey.objects.select_for_update().first()
@@ -33,11 +37,14 @@ def append(event: Event, publication: Publication, digest: str = "") -> None:
 
 
 def page_count() -> int:
+    """Returns the number of pages in the log. An empty log has one."""
     return math.ceil(LogEntry.objects.count() / log_entries.PAGE_SIZE) or 1
 
 
 def read_page(number: int) -> dict[str, Any]:
-    rows = LogEntry.objects.filter(number__gt=(number - 1) * log_entries.PAGE_SIZE)
-    documents = list(rows.values_list("document", flat=True)[: log_entries.PAGE_SIZE + 1])
-    following = log_entries.page_path(number + 1).rpartition("/")[2] if len(documents) > log_entries.PAGE_SIZE else None
-    return {"page": number, "next": following, "entries": documents[: log_entries.PAGE_SIZE]}
+    """Returns one page of the log as the site serves it, with the file name of the next page."""
+    size = log_entries.PAGE_SIZE
+    rows = LogEntry.objects.filter(number__gt=(number - 1) * size)
+    documents = list(rows.values_list("document", flat=True)[: size + 1])
+    next_file = posixpath.basename(log_entries.page_path(number + 1)) if len(documents) > size else None
+    return {"page": number, "next": next_file, "entries": documents[:size]}

@@ -1,4 +1,4 @@
-"""Signing a document, and checking a signature. Pure."""
+"""Pure functions that sign a document with Ed25519, and check a signature."""
 
 import base64
 import hashlib
@@ -11,6 +11,8 @@ from fullbench.util.values import Value, canonical_json
 
 
 class Signature(Value):
+    """A signature, with the SHA-256 of what was signed. `value` is in base64."""
+
     algorithm: Literal["ed25519"]
     key_id: str
     digest: str
@@ -18,6 +20,8 @@ class Signature(Value):
 
 
 class Key(Value):
+    """A public key, as the keys document lists it. What a retired key signed still verifies."""
+
     key_id: str
     algorithm: str
     public_key: str
@@ -31,6 +35,7 @@ def public_key_of(key: SigningKey) -> Key:
 
 
 def sign(snapshot: dict[str, Any], key: SigningKey) -> dict[str, Any]:
+    """Returns the signed document: the snapshot, with a signature of its canonical JSON."""
     content = canonical_json(snapshot)
     signature = Signature(
         algorithm="ed25519",
@@ -42,6 +47,7 @@ def sign(snapshot: dict[str, Any], key: SigningKey) -> dict[str, Any]:
 
 
 def is_signed_by(content: bytes, signature: Signature, key: Key) -> bool:
+    """Returns True if the key made this signature for this content. A malformed key or signature gives False."""
     try:
         value = base64.b64decode(signature.value, validate=True)
         VerifyKey(base64.b64decode(key.public_key, validate=True)).verify(content, value)

@@ -1,10 +1,11 @@
-"""Contributions on a page: which of their entrants can be ranked, and the leaderboard with those. Pure."""
+"""Decides which contributed entrants a page can rank, and builds the leaderboard that includes them."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from benchmarks.reports.figures import UNRANKED_REASONS, Leaderboard, LeaderboardLine
+from benchmarks.reports.figures import UNRANKED_REASONS
+from benchmarks.reports.leaderboards import Leaderboard, LeaderboardLine
 from benchmarks.runs.results.version_scores import RecordedEntrant
 from benchmarks.scoring import contributions
 from benchmarks.scoring.results import Row, Unranked
@@ -13,79 +14,109 @@ from publishing.snapshot.formats import ContributionSnapshot, Snapshot, contribu
 
 @dataclass(frozen=True)
 class AttachedContribution:
+    """A signed contribution as it stands on a page, where the creator has either ranked it or only listed it."""
+
     digest: str
-    facts: ContributionSnapshot
-    # The creator's choice.
+    snapshot: ContributionSnapshot
     is_ranked: bool
 
     @property
     def ref(self) -> str:
         return contribution_ref(self.digest)
 
-    def rankable(self, page: Snapshot) -> list[Row]:
-        entrants = {entrant.id: entrant for entrant in self.facts.entrants}
-        return [row for row in self.facts.results.ranked if not _bar(page, entrants[row.id])]
+    @property
+    def handle(self) -> str:
+        return self.snapshot.creator.handle
 
-    def lines(self, page: Snapshot) -> list[tuple[LeaderboardLine, str]]:
-        """Each of its entrants, scored on the page's headline tasks, with why the page's ranking cannot take it."""
-        lines = map(self.with_other_runs, Leaderboard(self.facts.results, self.facts.entrants).lines)
-        return [
-            (line, UNRANKED_REASONS.get(_bar(page, line.entrant) or "", "") if line.row.rank else "") for line in lines
-        ]
+    def id_on_page(self, entrant_id: str) -> str:
+        """Returns an id for one of its entrants that no other entrant on the page has."""
+        return f"{self.ref}-{entrant_id}"
+
+    def rankable_rows(self, page: Snapshot) -> list[Row]:
+        """Returns the rows of the entrants that can join the page's ranking."""
+        entrants = {entrant.id: entrant for entrant in self.snapshot.entrants}
+        return [row for row in self.snapshot.results.ranked if not _unrankable_reason(page, entrants[row.id])]
+
+    def lines_with_reasons(self, page: Snapshot) -> list[tuple[LeaderboardLine, str]]:
+        """Returns a line for each entrant, with the reason that the page cannot rank it, if there is one."""
+        lines = []
+        for line in self._own_lines():
+            reason = _unrankable_reason(page, line.entrant) if line.row.rank else None
+            lines.append((self.with_other_runs(line), UNRANKED_REASONS[reason] if reason else ""))
+        return lines
 
     def credited_lines(self) -> list[LeaderboardLine]:
         """Returns its entrants' lines under the ids that they have on the page, and named for their contributor."""
         return [
             replace(
                 line,
-                row=line.row.model_copy(update={"id": f"{self.ref}-{line.row.id}"}),
-                label=f"{line.label} (by @{self.facts.creator.handle}, not ranked)",
+                row=line.row.model_copy(update={"id": self.id_on_page(line.row.id)}),
+                label=f"{line.label} (by @{self.handle}, not ranked)",
             )
-            for line in Leaderboard(self.facts.results, self.facts.entrants).lines
+            for line in self._own_lines()
         ]
 
     def with_other_runs(self, line: LeaderboardLine) -> LeaderboardLine:
-        """Freezing the same tasks again must not hide how an entrant did before."""
-        scores = [
-            f"{passed} passed of {valid}"
-            for run in self.facts.runs
-            for name, (passed, valid) in zip(run.entrants, run.tallies, strict=False)
-            if run.version != self.facts.fork_version and name == line.entrant.name
-        ]
-        said = f"Its contributor also ran it on other versions of their fork: {'; '.join(scores)}"
-        return replace(line, remarks=[said, *line.remarks]) if scores else line
+        """Adds a remark with the entrant's scores on the fork's other versions, so freezing again hides no result."""
+        scores = []
+        for run in self.snapshot.runs:
+            for name, (passed, valid) in zip(run.entrants, run.tallies, strict=False):
+                if run.version != self.snapshot.fork_version and name == line.entrant.name:
+                    scores.append(f"{passed} passed of {valid}")
+        if not scores:
+            return line
+        remark = f"Its contributor also ran it on other versions of their fork: {'; '.join(scores)}"
+        return replace(line, remarks=[remark, *line.remarks])
+
+    def _own_lines(self) -> list[LeaderboardLine]:
+        return Leaderboard(self.snapshot.results, self.snapshot.entrants).lines
 
 
-def merged_board(page: Snapshot, guests: Sequence[AttachedContribution]) -> Leaderboard:
-    ranked, rows, entrants, owners = [each for each in guests if each.is_ranked], [], list(page.entrants), {}
-    handles = Counter(guest.facts.creator.handle for guest in ranked)
-    for guest in ranked:
-        prefix, handle = f"{guest.ref}-", guest.facts.creator.handle
-        credit = f"by @{handle}, {guest.ref[:6]}" if handles[handle] > 1 else f"by @{handle}"
-        entrants += [each.model_copy(update={"id": prefix + each.id}) for each in guest.facts.entrants]
-        for row in guest.rankable(page):
-            others = tuple(run.model_copy(update={"id": prefix + run.id}) for run in row.other_runs)
-            names = {"id": prefix + row.id, "name": f"{row.name} ({credit})", "other_runs": others}
-            rows.append(row.model_copy(update=names))
-            owners[prefix + row.id] = guest
-    results = (
-        contributions.merge_results(page.results, rows, page.tasks, entrants, page.scoring_rules)
-        if rows
-        else page.results
-    )
-    merged = Leaderboard(results, entrants)
-    merged.lines = [_credited(line, owners[line.row.id]) if line.row.id in owners else line for line in merged.lines]
-    return merged
+def merged_board(page: Snapshot, attached: Sequence[AttachedContribution]) -> Leaderboard:
+    """Returns the page's leaderboard, with the entrants of the contributions that its creator has ranked."""
+    ranked = [contribution for contribution in attached if contribution.is_ranked]
+    contributions_by_handle = Counter(contribution.handle for contribution in ranked)
+    entrants = list(page.entrants)
+    rows = []
+    contribution_by_row = {}
+    for contribution in ranked:
+        credit = f"by @{contribution.handle}"
+        if contributions_by_handle[contribution.handle] > 1:
+            credit += f", {contribution.ref[:6]}"
+        for entrant in contribution.snapshot.entrants:
+            entrants.append(entrant.model_copy(update={"id": contribution.id_on_page(entrant.id)}))
+        for row in contribution.rankable_rows(page):
+            rows.append(_row_on_page(row, contribution, credit))
+            contribution_by_row[rows[-1].id] = contribution
+
+    if not rows:
+        return Leaderboard(page.results, entrants)
+    results = contributions.merge_results(page.results, rows, page.tasks, entrants, page.scoring_rules)
+    board = Leaderboard(results, entrants)
+    for index, line in enumerate(board.lines):
+        if line.row.id in contribution_by_row:
+            board.lines[index] = _credit_line(line, contribution_by_row[line.row.id])
+    return board
 
 
-def _credited(line: LeaderboardLine, guest: AttachedContribution) -> LeaderboardLine:
-    remarks = ["Contributed, and ranked by the creator's choice", *guest.with_other_runs(line).remarks]
-    return replace(line, by=guest.facts.creator.handle, remarks=remarks)
+def _row_on_page(row: Row, contribution: AttachedContribution, credit: str) -> Row:
+    other_runs = tuple(run.model_copy(update={"id": contribution.id_on_page(run.id)}) for run in row.other_runs)
+    changes = {"id": contribution.id_on_page(row.id), "name": f"{row.name} ({credit})", "other_runs": other_runs}
+    return row.model_copy(update=changes)
 
 
-def _bar(page: Snapshot, guest: RecordedEntrant) -> Unranked | None:
-    ranked = {row.id for row in page.results.ranked}
-    if contributions.is_outspent(guest, [host for host in page.entrants if host.id in ranked]):
+def _credit_line(line: LeaderboardLine, contribution: AttachedContribution) -> LeaderboardLine:
+    remarks = ["Contributed, and ranked by the creator's choice", *contribution.with_other_runs(line).remarks]
+    return replace(line, by=contribution.handle, remarks=remarks)
+
+
+def _unrankable_reason(page: Snapshot, entrant: RecordedEntrant) -> Unranked | None:
+    """Returns why a contributed entrant cannot be compared with the page's: its cost limit, or its cutoff."""
+    ranked_ids = {row.id for row in page.results.ranked}
+    rivals = [rival for rival in page.entrants if rival.id in ranked_ids]
+    if contributions.is_outspent(entrant, rivals):
         return "spending_limit"
-    # A made-up model was trained on nothing.
-    return None if page.demo else contributions.staleness(guest.cutoff, page.tasks, page.results.fresh_since)
+    if page.demo:
+        # A made-up model was trained on nothing.
+        return None
+    return contributions.cutoff_problem(entrant.cutoff, page.tasks, page.results.fresh_since)

@@ -1,6 +1,7 @@
-"""Format 1 of a snapshot: all that is needed to draw and recompute a page. It holds no floats.
+"""Format 1 of a snapshot and of a contribution: everything that is needed to render and recompute a page.
 
-Snapshots are kept for good. A field may be added, with a default; none may change or go.
+Signed documents are kept for ever, so a field may be added, with a default, but never changed or removed. They hold no
+floats. The classes' docstrings are published in the JSON Schema.
 """
 
 from datetime import date, datetime
@@ -23,28 +24,36 @@ def format_timestamp(moment: datetime) -> str:
 
 
 def contribution_ref(digest: str) -> str:
-    """A contribution's id. It comes from its digest, so whoever reads the log can find it."""
+    """Returns a contribution's public id. It is the start of its digest, so a reader of the log can find it."""
     return digest[:16]
 
 
 class PageFacts(Value):
+    """The page's address, and the creator's own title and description."""
+
     address: str
     title: str
     description: str
 
 
 class CreatorFacts(Value):
+    """The creator's public profile at the time of signing."""
+
     handle: str
     name: str
     link: str
 
 
 class OperatorFacts(Value):
+    """The operator of the site that made the measurements."""
+
     name: str
     is_creator: bool
 
 
 class SourceFacts(Value):
+    """The repository, the window of its history, and the rules that chose the eligible commits."""
+
     repository: str
     recipe: str
     since: date
@@ -52,12 +61,13 @@ class SourceFacts(Value):
     most_files: int
     most_lines: int
     commits: int
+    # The number of commits that were not eligible, by reason.
     ineligible: dict[str, int]
     licence: str = ""
 
 
 class VerifierFacts(Value):
-    """How the hidden tests of that many tasks are run."""
+    """A command that runs hidden tests, with its time limit and the number of tasks that use it."""
 
     command: tuple[str, ...]
     seconds: int
@@ -65,17 +75,22 @@ class VerifierFacts(Value):
 
 
 class VersionFacts(Value):
+    """The frozen version, with every eligible commit that it leaves out."""
+
     number: int
     frozen_at: str
     agent_seconds: int
     exclusions: tuple[Exclusion, ...]
+    # Exclusions and spec edits that were made after the tasks had first been run.
     late_exclusions: int
     late_edits: int
     verifiers: tuple[VerifierFacts, ...] = ()
 
 
 class TaskFacts(ScoredTask):
-    # Of its definition, which is a blob: trees, hidden files, lock, commands, limits and deciding tests.
+    """One task: its commit, its statement and the number of its deciding tests."""
+
+    # The SHA-256 of its definition, a blob of trees, hidden files, lock, commands, limits and deciding tests.
     digest: str
     commit: str
     public_date_origin: str
@@ -91,6 +106,8 @@ class TaskFacts(ScoredTask):
 
 
 class RunFacts(Value):
+    """A disclosed run, which may be on any version of the creator's benchmark."""
+
     version: int
     number: int
     started_at: str
@@ -98,17 +115,18 @@ class RunFacts(Value):
     entrants: tuple[str, ...]
     scheduled: int
     valid: int
-    # Of each entrant, in their order: the attempts that passed, and the valid ones.
+    # For each of `entrants`: the number of attempts that passed, and the number that were valid.
     tallies: tuple[tuple[int, int], ...] = ()
 
     @property
     def results(self) -> list[str]:
+        """Each entrant's name with its tally, as a page lists them."""
         scores = [f": {passed} passed of {valid}" for passed, valid in self.tallies]
         return [name + score for name, score in zip_longest(self.entrants, scores, fillvalue="")]
 
 
 class Measurement(Value):
-    """What a publication and a contribution both hold."""
+    """The fields that a publication's snapshot and a contribution have in common."""
 
     format: Literal[1]
     scoring_rules: Rules
@@ -122,54 +140,70 @@ class Measurement(Value):
     tasks: tuple[TaskFacts, ...]
     entrants: tuple[RecordedEntrant, ...]
     results: Results
-    # Every run of the workspace's on this repository, in any version. Private ones are only counted.
+    # Every run that the workspace has made on this repository, in any version. Private runs are only counted.
     runs: tuple[RunFacts, ...]
     private_runs: int
 
     @cached_property
     def blobs(self) -> frozenset[str]:
-        """The files that it names, by SHA-256."""
+        """The SHA-256 digests of the files that the document names: task definitions and patches."""
         patches = (attempt.patch for entrant in self.entrants for attempt in entrant.attempts)
         return frozenset([*(task.digest for task in self.tasks), *filter(None, patches)])
 
 
 class Snapshot(Measurement):
+    """A published version: its tasks, every attempt, and the leaderboard that follows from them."""
+
     kind: Literal["publication"]
     small_sample: bool
     page: PageFacts
     version: VersionFacts
-    # Whether its site kept a log when it was signed.
-    logged: bool = False
+    # A constant of format 1. Every snapshot must be in its site's log.
+    logged: Literal[True] = True
 
     @property
     def name(self) -> str:
         return f"{self.page.title}, version {self.version.number}"
 
     @property
-    def place(self) -> tuple[str, int]:
-        return self.page.address, self.version.number
+    def address(self) -> str:
+        return self.page.address
+
+    @property
+    def version_number(self) -> int:
+        return self.version.number
 
 
 class Attachment(Value):
+    """The published snapshot that a contribution is attached to."""
+
     address: str
     version: int
     digest: str
 
 
 class ContributionSnapshot(Measurement):
-    """Its creator is the contributor. Its source, its tasks and the choice of headline tasks are the page's."""
+    """Another workspace's results on a page's tasks.
+
+    `creator` is the contributor. The source, the tasks and the choice of headline tasks are the page's.
+    """
 
     kind: Literal["contribution"]
     attached_to: Attachment
-    # Which of the versions in `runs` this is.
+    # The number of the contributed version, as `runs` gives it.
     fork_version: int
 
     @property
     def name(self) -> str:
-        return (
-            f"@{self.creator.handle}'s contribution to {self.attached_to.address}, version {self.attached_to.version}"
-        )
+        return f"@{self.creator.handle}'s contribution to {self.address}, version {self.version_number}"
 
     @property
-    def place(self) -> tuple[str, int]:
-        return self.attached_to.address, self.attached_to.version
+    def address(self) -> str:
+        return self.attached_to.address
+
+    @property
+    def version_number(self) -> int:
+        return self.attached_to.version
+
+
+AnySnapshot = Snapshot | ContributionSnapshot

@@ -1,5 +1,6 @@
 """Format 1 of the publication log. An entry holds digests and addresses, and never content."""
 
+from enum import StrEnum
 from typing import Literal
 
 from fullbench.util.values import Value
@@ -7,35 +8,39 @@ from fullbench.util.values import Value
 LOG_PATH = ".well-known/fullbench-log.json"
 PAGE_SIZE = 1000
 
-Event = Literal[
-    "publication",
-    "withdrawal",
-    "takedown",
-    "restoration",
-    "contribution",
-    "contribution_withdrawal",
-    "contribution_takedown",
-    "contribution_restoration",
-    "ranking",
-    "unranking",
-]
+
+class Event(StrEnum):
+    """The changes that the log records. A page that is put back is logged as another publication."""
+
+    PUBLICATION = "publication"
+    WITHDRAWAL = "withdrawal"
+    TAKEDOWN = "takedown"
+    RESTORATION = "restoration"
+    CONTRIBUTION = "contribution"
+    CONTRIBUTION_WITHDRAWAL = "contribution_withdrawal"
+    CONTRIBUTION_TAKEDOWN = "contribution_takedown"
+    CONTRIBUTION_RESTORATION = "contribution_restoration"
+    RANKING = "ranking"
+    UNRANKING = "unranking"
 
 
 class Entry(Value):
+    """One entry of the publication log. Each names the digest of the entry before it, so the log is a chain."""
+
     format: Literal[1]
     kind: Literal["log_entry"]
-    # From 1, with the digest of the entry before it.
+    # Entries are numbered from 1.
     number: int
     previous: str | None
     at: str
-    # An Event. A reader passes over one that it does not know.
+    # The value of an `Event`. It is a plain string, since a reader must skip the events of later releases.
     event: str
     address: str
     version: int
-    # Of the snapshot or the contribution.
+    # The digest of the snapshot or the contribution that the event is about.
     digest: str
 
 
 def page_path(page: int) -> str:
-    """Each page is a file of its own, so that a plain file server can hold the log."""
+    """Returns the path of one page of the log. Each page is a file, so that a plain file server can host the log."""
     return LOG_PATH if page == 1 else LOG_PATH.replace(".json", f"-{page}.json")

@@ -1,147 +1,173 @@
-"""Every check that `fullbench verify` makes, in order."""
+"""Runs every check of `fullbench verify` in order: the document, then its site, then the patches if asked."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from benchmarks.reports.figures import Leaderboard
+from benchmarks.reports.leaderboards import Leaderboard
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.jobs.foreground import Progress
 from fullbench.util.text import format_count
-from publishing.snapshot import contributed_entrants
-from publishing.snapshot.contributed_entrants import AttachedContribution
-from publishing.snapshot.formats import ContributionSnapshot, Measurement, Snapshot, contribution_ref
-from publishing.verify import document_checks, log_checks, targets
+from publishing.snapshot.contributed_entrants import AttachedContribution, merged_board
+from publishing.snapshot.formats import AnySnapshot, ContributionSnapshot, Snapshot, contribution_ref
+from publishing.verify import document_checks, known_sites, log_checks, targets
 from publishing.verify.document_checks import Verification
-from publishing.verify.regrader import Regrader, Tally
+from publishing.verify.regrader import RegradeCounts, Regrader
 from publishing.verify.signed_json import CheckFailed
 from publishing.verify.targets import Target
 
 
+def run_audit(target: Target, regrade_progress: Progress | None = None) -> "Audit":
+    """Verifies a document and the site that serves it. Given a progress callback, also grades the patches again."""
+    verification = document_checks.verify_document(targets.read(target.location), target.find_keys)
+    audit = Audit(target, verification)
+    snapshot = verification.snapshot
+    if not (verification.ok and snapshot):
+        return audit
+    audit.check_site(snapshot)
+    if regrade_progress:
+        audit.regrade(snapshot, regrade_progress)
+    else:
+        audit.unchecked.append("The recorded outcomes were taken on trust. --regrade grades the patches again.")
+    return audit
+
+
 @dataclass
 class Audit:
-    source: Target
-    found: Verification
-    # What was not checked, and how it could be.
+    """One run of `fullbench verify`: its checks, the contributions that it found, and what it could not check."""
+
+    target: Target
+    verification: Verification
+    # Each sentence names something that was not checked, and how it could be.
     unchecked: list[str] = field(default_factory=list)
-    guests: list[AttachedContribution] = field(default_factory=list)
-    regraded: Tally | None = None
+    contributions: list[AttachedContribution] = field(default_factory=list)
+    regrade_counts: RegradeCounts | None = None
 
-    @cached_property
-    def _log(self) -> log_checks.Log:
-        assert self.source.site
-        return log_checks.Log.read(*self.source.site)
+    found = property(lambda self: self.verification)  # LATE
 
-    def board(self, facts: Snapshot | ContributionSnapshot) -> Leaderboard:
-        return (
-            contributed_entrants.merged_board(facts, self.guests)
-            if isinstance(facts, Snapshot)
-            else Leaderboard(facts.results, facts.entrants)
-        )
+    def leaderboard(self, snapshot: AnySnapshot) -> Leaderboard:
+        """Returns the leaderboard that the page should show, with any verified contributions that are ranked."""
+        if isinstance(snapshot, Snapshot):
+            return merged_board(snapshot, self.contributions)
+        return Leaderboard(snapshot.results, snapshot.entrants)
 
-    def check_site(self, facts: Snapshot | ContributionSnapshot) -> None:
-        if not self.source.site:
+    def check_site(self, snapshot: AnySnapshot) -> None:
+        """Checks the document against its site: the log, its address, the site's history and related documents."""
+        site = self.target.site
+        if not site:
             self.unchecked.append(
                 "The site's log and any contributions were not checked. Verify the page's URL for those."
             )
             return
-        self.found.check("log", lambda: self._entry(facts))
-        if self.source.is_on_its_site:
-            self.found.check("address", lambda: self._address(facts))
-        if targets.is_url(self.source.site[0]):
-            self.found.check("history", lambda: log_checks.require_no_rewrite(self._log))
-        if not (self.found.ok and self.source.is_on_its_site):
+        run_check = self.verification.run_check
+        run_check("log", lambda: self._check_log_entry(snapshot))
+        if self.target.is_on_its_site:
+            run_check("address", lambda: self._check_address(snapshot))
+        if targets.is_url(site.root):
+            run_check("history", lambda: known_sites.require_no_rewrite(self._log))
+        if not (self.verification.ok and self.target.is_on_its_site):
             return
-        if isinstance(facts, ContributionSnapshot):
-            self.found.check("page", lambda: self._page(facts))
-        elif listed := log_checks.contributions(self._log, *facts.place):
-            self.found.check("contributions", lambda: self._contributions(facts, listed))
+        if isinstance(snapshot, ContributionSnapshot):
+            run_check("page", lambda: self._check_against_its_page(snapshot))
+        elif logged := log_checks.current_contributions(self._log, snapshot):
+            run_check("contributions", lambda: self._check_contributions(snapshot, logged))
 
-    def regrade(self, facts: Snapshot | ContributionSnapshot, progress: Progress) -> None:
-        page = "{}/b/{}/v/{}".format(facts.origin, *facts.place)
-        documents: Sequence[Measurement] = [facts, *(guest.facts for guest in self.guests)]
-        entrants = [entrant for each in documents for entrant in each.entrants]
-        regrader = Regrader(facts.source, facts.tasks, entrants, lambda name: self.source.blob(name, page))
+    def regrade(self, snapshot: AnySnapshot, progress: Progress) -> None:
+        """Grades the patches of the document and of its contributions again, as one more check."""
+        signed_url = f"{snapshot.origin}/b/{snapshot.address}/v/{snapshot.version_number}"
+        entrants = list(snapshot.entrants)
+        for contribution in self.contributions:
+            entrants += contribution.snapshot.entrants
+        regrader = Regrader(
+            snapshot.source, snapshot.tasks, entrants, lambda digest: self.target.read_blob(digest, signed_url)
+        )
 
-        def run() -> str:
+        def check() -> str:
             try:
                 return regrader.run(progress)
             except Refusal as refusal:
-                cure = "" if refusal.code == Code.REPOSITORY_NOT_PUBLIC else refusal.terminal_advice
-                raise CheckFailed(f"The patches could not be graded here. {refusal.message} {cure}") from refusal
+                # The advice for a repository that is not public is meant for its creator.
+                advice = "" if refusal.code == Code.REPOSITORY_NOT_PUBLIC else refusal.terminal_advice
+                raise CheckFailed(f"The patches could not be graded here. {refusal.message} {advice}") from refusal
 
-        self.found.check("regrade", run)
-        self.regraded = regrader.tally
+        self.verification.run_check("regrade", check)
+        self.regrade_counts = regrader.counts
 
-    def _entry(self, facts: Snapshot | ContributionSnapshot) -> str:
-        if self._log.entries is not None:
-            require = log_checks.require_entry if isinstance(facts, Snapshot) else log_checks.require_contribution
-            return require(self._log, self.found.digest, *facts.place)
-        if isinstance(facts, ContributionSnapshot) or facts.logged:
-            raise CheckFailed(f"The site at {self._log.root} serves no log, and this document should be in one.")
-        return "The site keeps no log, and the snapshot is from before there were any."
+    @cached_property
+    def _log(self) -> log_checks.Log:
+        assert self.target.site
+        return log_checks.read_log(self.target.site)
 
-    def _address(self, facts: Snapshot | ContributionSnapshot) -> str:
-        (address, number), (asked, asked_number) = facts.place, self.source.claim
-        if asked_number is None and isinstance(facts, Snapshot):
-            asked_number = max((e.version for e in self._log.about(address) if e.event == "publication"), default=None)
-        if asked not in (None, address) or asked_number not in (None, number):
-            wanted = f"{asked or address}, version {asked_number or number}"
-            raise CheckFailed(f"This address should serve {wanted}, and serves {address}, version {number}.")
+    def _check_log_entry(self, snapshot: AnySnapshot) -> str:
+        if isinstance(snapshot, Snapshot):
+            return log_checks.require_snapshot_entry(self._log, self.verification.digest, snapshot)
+        return log_checks.require_contribution_entry(self._log, self.verification.digest, snapshot)
+
+    def _check_address(self, snapshot: AnySnapshot) -> str:
+        """Checks that the site does not serve one page or version at the address of another."""
+        address, number = snapshot.address, snapshot.version_number
+        expected_address = self.target.requested_address
+        expected_number = self.target.requested_version
+        if expected_number is None and isinstance(snapshot, Snapshot):
+            expected_number = self._log.newest_version(address)
+        if expected_address not in (None, address) or expected_number not in (None, number):
+            expected = f"{expected_address or address}, version {expected_number or number}"
+            raise CheckFailed(f"This address should serve {expected}, and serves {address}, version {number}.")
         return f"It is served where {address}, version {number}, belongs."
 
-    def _page(self, contribution: ContributionSnapshot) -> str:
-        digest, page = self._beside(contribution, "snapshot.json", "Its page")
+    def _check_against_its_page(self, contribution: ContributionSnapshot) -> str:
+        digest, page = self._verify_sibling(contribution.version_number, "snapshot.json", "Its page")
         if not isinstance(page, Snapshot):
             raise CheckFailed("What is served as its page's snapshot is not one.")
-        log_checks.require_entry(self._log, digest, *page.place)
+        log_checks.require_snapshot_entry(self._log, digest, page)
         _require_match(contribution, page, digest, "It")
         return "It matches its page, task for task, and is scored on that page's headline tasks."
 
-    def _contributions(self, page: Snapshot, listed: dict[str, bool]) -> str:
-        for digest, is_ranked in listed.items():
-            name = f"The contribution {contribution_ref(digest)}"
-            served, facts = self._beside(page, f"contributions/{contribution_ref(digest)}.json", name)
-            if served != digest or not isinstance(facts, ContributionSnapshot):
-                raise CheckFailed(f"{name} is not the one that the log names.")
-            _require_match(facts, page, self.found.digest, name)
-            self.guests.append(AttachedContribution(digest, facts, is_ranked))
-        ranked = sum(listed.values())
-        return f"{format_count(len(listed), 'contribution')} verified, each matching the page task for task; {ranked} ranked."
+    def _check_contributions(self, page: Snapshot, is_ranked_by_digest: dict[str, bool]) -> str:
+        for digest, is_ranked in is_ranked_by_digest.items():
+            ref = contribution_ref(digest)
+            subject = f"The contribution {ref}"
+            served_digest, contribution = self._verify_sibling(
+                page.version_number, f"contributions/{ref}.json", subject
+            )
+            if served_digest != digest or not isinstance(contribution, ContributionSnapshot):
+                raise CheckFailed(f"{subject} is not the one that the log names.")
+            _require_match(contribution, page, self.verification.digest, subject)
+            self.contributions.append(AttachedContribution(digest, contribution, is_ranked))
+        verified = format_count(len(is_ranked_by_digest), "contribution")
+        ranked = sum(is_ranked_by_digest.values())
+        return f"{verified} verified, each matching the page task for task; {ranked} ranked."
 
-    def _beside(
-        self, facts: Snapshot | ContributionSnapshot, path: str, name: str
-    ) -> tuple[str, Snapshot | ContributionSnapshot]:
+    def _verify_sibling(self, version: int, path: str, subject: str) -> tuple[str, AnySnapshot]:
+        """Fetches and verifies another document of the same page, and returns its digest and its snapshot."""
         try:
-            other = document_checks.verify_document(self.source.beside(facts.place[1], path), self.source.find_keys)
+            sibling = document_checks.verify_document(self.target.read_sibling(version, path), self.target.find_keys)
         except targets.Missing as missing:
-            raise CheckFailed(f"{name} is in the log, and is not served. {missing.message}") from missing
-        if not (other.ok and other.snapshot):
-            raise CheckFailed(f"{name} does not verify. {other.checks[-1].detail}")
-        return other.digest, other.snapshot
+            raise CheckFailed(f"{subject} is in the log, and is not served. {missing.message}") from missing
+        if not (sibling.ok and sibling.snapshot):
+            raise CheckFailed(f"{subject} does not verify. {sibling.checks[-1].detail}")
+        return sibling.digest, sibling.snapshot
 
 
-def run_audit(source: Target, regrade: Progress | None = None) -> Audit:
-    result = Audit(source, document_checks.verify_document(targets.read(source.place), source.find_keys))
-    if result.found.ok and (facts := result.found.snapshot):
-        result.check_site(facts)
-        if regrade:
-            result.regrade(facts, regrade)
-        else:
-            result.unchecked.append("The recorded outcomes were taken on trust. --regrade grades the patches again.")
-    return result
-
-
-def _require_match(contribution: ContributionSnapshot, page: Snapshot, digest: str, name: str) -> None:
-    if (contribution.attached_to.digest, contribution.place) != (digest, page.place):
-        raise CheckFailed(f"{name} is attached to another snapshot, {contribution.attached_to.digest[:64]}.")
-    if different := sorted(task.ref for task in {*contribution.tasks} ^ {*page.tasks}):
-        raise CheckFailed(f"{name} differs from the page in task {different[0]}.")
-    ours, theirs = ((each.results.fresh_since, each.demo, each.source) for each in (contribution, page))
-    if ours != theirs:
+def _require_match(contribution: ContributionSnapshot, page: Snapshot, page_digest: str, subject: str) -> None:
+    """Checks that a contribution was measured on this very page's tasks, under the same conditions."""
+    is_attached = (
+        contribution.attached_to.digest == page_digest
+        and contribution.address == page.address
+        and contribution.version_number == page.version_number
+    )
+    if not is_attached:
+        raise CheckFailed(f"{subject} is attached to another snapshot, {contribution.attached_to.digest[:64]}.")
+    if different_tasks := set(contribution.tasks) ^ set(page.tasks):
+        raise CheckFailed(f"{subject} differs from the page in task {min(task.ref for task in different_tasks)}.")
+    has_same_basis = (
+        contribution.source == page.source
+        and contribution.results.fresh_since == page.results.fresh_since
+        and contribution.demo == page.demo
+    )
+    if not has_same_basis:
         raise CheckFailed(
-            f"{name} differs from the page in its repository, its headline tasks or being a demonstration."
+            f"{subject} differs from the page in its repository, its headline tasks or being a demonstration."
         )
     if any(entrant.facts.agent_seconds != page.version.agent_seconds for entrant in contribution.entrants):
-        raise CheckFailed(f"{name} gave its entrants another time limit than the page's.")
+        raise CheckFailed(f"{subject} gave its entrants another time limit than the page's.")

@@ -1,32 +1,32 @@
-"""Checks a signed document from nothing but its bytes and a keys document."""
+"""Checks a signed document by itself: its digest, its signature, its format, its attempts and its scores."""
 
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import product
 from typing import Any, get_args
 
 from benchmarks import scoring
-from benchmarks.runs.results.version_scores import Standings
+from benchmarks.runs.results.version_scores import RecordedEntrant, Standings
 from benchmarks.scoring import contributions, leaderboard
 from fullbench.util.text import format_count, one_line
 from fullbench.util.values import digest_of
-from publishing.actions import conditions
 from publishing.signing import signatures
-from publishing.snapshot import formats
-from publishing.snapshot.formats import ContributionSnapshot, Measurement, Snapshot
+from publishing.snapshot import formats, sample_size
+from publishing.snapshot.formats import AnySnapshot, ContributionSnapshot, Snapshot
 from publishing.verify import signed_json
 from publishing.verify.signed_json import CheckFailed, SignedJson
 
 UNPROVABLE = "This cannot prove that the named models wrote the patches, or that the operator hid no run."
 
-# Given a key's id and the origin that the snapshot claims: a keys document, and where that came from.
+# Takes a key's id and the origin that the snapshot claims. Returns a keys document, and where it came from.
 KeyFinder = Callable[[str, str], tuple[bytes, str]]
 
 
 @dataclass(frozen=True)
 class Check:
+    """The result of one named check, with a sentence for the person who is verifying."""
+
     name: str
     ok: bool
     detail: str
@@ -34,111 +34,162 @@ class Check:
 
 @dataclass
 class Verification:
+    """The checks that have been run on a document, and its digest and snapshot once those have been read."""
+
     checks: list[Check] = field(default_factory=list)
     digest: str = ""
-    snapshot: Snapshot | ContributionSnapshot | None = None
+    snapshot: AnySnapshot | None = None
 
     @property
     def ok(self) -> bool:
         return all(check.ok for check in self.checks)
 
-    def check(self, name: str, examine: Callable[[], str]) -> None:
-        """Nothing is checked after the first that fails."""
+    def run_check(self, name: str, check: Callable[[], str]) -> None:
+        """Runs a check and records its result, unless an earlier one has failed.
+
+        A check returns a sentence if it passes, and raises `CheckFailed` if it does not.
+        """
+        if not self.ok:
+            return
         try:
-            if self.ok:
-                self.checks.append(Check(name, True, examine()))
+            self.checks.append(Check(name, True, check()))
         except CheckFailed as failure:
             self.checks.append(Check(name, False, one_line(str(failure))))
 
 
 def verify_document(content: bytes, find_keys: KeyFinder) -> Verification:
-    found = Verification()
-    details = _checks(content, find_keys, found)
-    for name in ("document", "digest", "signature", "format", "attempts", "scores"):
-        found.check(name, partial(next, details))
-    return found
+    """Runs every check that needs only the document and a keys document, and stops at the first that fails."""
+    checker = _DocumentChecker(content, find_keys)
+    verification = checker.verification
+    verification.run_check("document", checker.check_shape)
+    verification.run_check("digest", checker.check_digest)
+    verification.run_check("signature", checker.check_signature)
+    verification.run_check("format", checker.check_format)
+    verification.run_check("attempts", checker.check_attempts)
+    verification.run_check("scores", checker.check_scores)
+    return verification
 
 
-def _checks(content: bytes, find_keys: KeyFinder, found: Verification) -> Iterator[str]:
-    document = SignedJson.of(signed_json.loads(content))
-    signature, raw = document.signature, document.raw
-    yield "It is a signed document."
+class _DocumentChecker:
+    """The checks of one document. They must run in order, since each uses what the earlier ones have parsed."""
 
-    found.digest = document.digest
-    if found.digest != signature.digest:
-        raise CheckFailed(
-            f"The snapshot was changed after it was signed: its digest is {found.digest}, "
-            f"and the signature is for {signature.digest[:64]}."
-        )
-    yield f"The snapshot's digest is {found.digest}."
+    document: SignedJson
+    snapshot: AnySnapshot
 
-    keys, place = find_keys(signature.key_id, str(raw.get("origin")))
-    if not (key := signed_json.keys_in(keys).get(signature.key_id)):
-        raise CheckFailed(f"It is signed with the key {signature.key_id[:64]}, which is not in {place}.")
-    if not signatures.is_signed_by(document.content, signature, key):
-        raise CheckFailed(f"The signature was not made for this snapshot by the key {key.key_id} in {place}.")
-    yield f"It was signed by the {'retired ' if key.retired else ''}key {key.key_id} in {place}."
+    def __init__(self, content: bytes, find_keys: KeyFinder) -> None:
+        self.content = content
+        self.find_keys = find_keys
+        self.verification = Verification()
 
-    found.snapshot = snapshot = _snapshot(document)
-    yield f"It is a {snapshot.kind} in format {snapshot.format}, under scoring rules {snapshot.scoring_rules}."
+    def check_shape(self) -> str:
+        self.document = SignedJson.parse(signed_json.loads(self.content))
+        return "It is a signed document."
 
-    _require_whole(snapshot, raw)
-    yield f"All {format_count(sum(len(entrant.attempts) for entrant in snapshot.entrants), 'scheduled attempt')} are there."
-
-    if isinstance(snapshot, ContributionSnapshot):
-        recomputed = contributions.score(
-            snapshot.tasks, snapshot.entrants, snapshot.results.fresh_since, snapshot.scoring_rules
-        )
-    else:
-        recomputed = leaderboard.score(snapshot.tasks, snapshot.entrants, rules=snapshot.scoring_rules)
-    if difference := next(_differences(raw["results"], recomputed.as_json(), "results"), None):
-        raise CheckFailed(difference)
-    is_small = conditions.is_small_sample(Standings(list(snapshot.entrants), recomputed))
-    if isinstance(snapshot, Snapshot) and is_small and not snapshot.small_sample:
-        raise CheckFailed("It is a small sample, and is not marked as one.")
-    yield "Every score, interval and rank follows from the attempts."
-
-
-def _snapshot(document: SignedJson) -> Snapshot | ContributionSnapshot:
-    for name, known in (("format", (formats.FORMAT,)), ("scoring_rules", get_args(scoring.Rules))):
-        if (stated := document.raw.get(name)) not in known:
-            raise CheckFailed(f"Its {name} is {str(stated)[:30]}, which this Fullbench does not know. Upgrade it.")
-    what = f"It does not follow format {formats.FORMAT}"
-    is_contribution = document.raw.get("kind") == "contribution"
-    return document.read_as(ContributionSnapshot, what) if is_contribution else document.read_as(Snapshot, what)
-
-
-def _require_whole(snapshot: Measurement, raw: dict[str, Any]) -> None:
-    refs, ids = [task.ref for task in snapshot.tasks], [entrant.id for entrant in snapshot.entrants]
-    if len(set(refs)) < len(refs) or len(set(ids)) < len(ids):
-        raise CheckFailed("It names a task or an entrant twice.")
-    if snapshot.demo != any(entrant.facts.is_scripted for entrant in snapshot.entrants):
-        raise CheckFailed("Whether it is marked as a demonstration does not agree with its entrants.")
-    for entrant, raw_entrant in zip(snapshot.entrants, raw["entrants"], strict=True):
-        facts, scheduled = entrant.facts, len(refs) * 2 * entrant.repetitions
-        held = {(attempt.task, attempt.arm, attempt.repetition) for attempt in entrant.attempts}
-        if len(entrant.attempts) != scheduled or held != set(product(refs, "ab", range(1, entrant.repetitions + 1))):
+    def check_digest(self) -> str:
+        digest = self.document.digest
+        self.verification.digest = digest
+        if digest != self.document.signature.digest:
             raise CheckFailed(
-                f"{entrant.name} should have {scheduled} attempts, each once, and has {len(entrant.attempts)}."
+                f"The snapshot was changed after it was signed: its digest is {digest}, "
+                f"and the signature is for {self.document.signature.digest[:64]}."
             )
-        claimed = (entrant.setup, entrant.name, entrant.is_control, entrant.limit_microdollars)
-        # The signed form has any field that a later release added to the setup.
-        as_signed = digest_of(raw_entrant["facts"])
-        if claimed != (as_signed, facts.name, facts.agent is None, facts.limit_microdollars):
-            raise CheckFailed(f"{entrant.name} does not agree with its setup.")
+        return f"The snapshot's digest is {digest}."
+
+    def check_signature(self) -> str:
+        signature = self.document.signature
+        keys, location = self.find_keys(signature.key_id, str(self.document.raw.get("origin")))
+        key = signed_json.parse_keys(keys).get(signature.key_id)
+        if not key:
+            raise CheckFailed(f"It is signed with the key {signature.key_id[:64]}, which is not in {location}.")
+        if not signatures.is_signed_by(self.document.content, signature, key):
+            raise CheckFailed(f"The signature was not made for this snapshot by the key {key.key_id} in {location}.")
+        return f"It was signed by the {'retired ' if key.retired else ''}key {key.key_id} in {location}."
+
+    def check_format(self) -> str:
+        snapshot = _parse_snapshot(self.document)
+        self.snapshot = self.verification.snapshot = snapshot
+        return f"It is a {snapshot.kind} in format {snapshot.format}, under scoring rules {snapshot.scoring_rules}."
+
+    def check_attempts(self) -> str:
+        """Checks that no attempt is missing or doubled, and that each entrant agrees with its setup."""
+        entrants = self.snapshot.entrants
+        refs = [task.ref for task in self.snapshot.tasks]
+        if len(set(refs)) < len(refs) or len({entrant.id for entrant in entrants}) < len(entrants):
+            raise CheckFailed("It names a task or an entrant twice.")
+        if self.snapshot.demo != any(entrant.facts.is_scripted for entrant in entrants):
+            raise CheckFailed("Whether it is marked as a demonstration does not agree with its entrants.")
+        for entrant, raw_entrant in zip(entrants, self.document.raw["entrants"], strict=True):
+            _require_every_attempt(entrant, refs)
+            _require_matching_setup(entrant, raw_entrant["facts"])
+        total = sum(len(entrant.attempts) for entrant in entrants)
+        return f"All {format_count(total, 'scheduled attempt')} are there."
+
+    def check_scores(self) -> str:
+        """Recomputes the leaderboard from the attempts, and compares it with the signed one."""
+        snapshot = self.snapshot
+        tasks, entrants, rules = snapshot.tasks, snapshot.entrants, snapshot.scoring_rules
+        if isinstance(snapshot, ContributionSnapshot):
+            recomputed = contributions.score(tasks, entrants, snapshot.results.fresh_since, rules)
+        else:
+            recomputed = leaderboard.score(tasks, entrants, rules=rules)
+        differences = _differences(self.document.raw["results"], recomputed.as_json(), "results")
+        if difference := next(differences, None):
+            raise CheckFailed(difference)
+        is_small = sample_size.is_small_sample(Standings(list(entrants), recomputed))
+        if isinstance(snapshot, Snapshot) and is_small and not snapshot.small_sample:
+            raise CheckFailed("It is a small sample, and is not marked as one.")
+        return "Every score, interval and rank follows from the attempts."
+
+
+def _parse_snapshot(document: SignedJson) -> AnySnapshot:
+    supported = {"format": (formats.FORMAT,), "scoring_rules": get_args(scoring.Rules)}
+    for name, values in supported.items():
+        stated = document.raw.get(name)
+        if stated not in values:
+            raise CheckFailed(f"Its {name} is {str(stated)[:30]}, which this Fullbench does not know. Upgrade it.")
+    complaint = f"It does not follow format {formats.FORMAT}"
+    if document.raw.get("kind") == "contribution":
+        return document.read_as(ContributionSnapshot, complaint)
+    return document.read_as(Snapshot, complaint)
+
+
+def _require_every_attempt(entrant: RecordedEntrant, refs: list[str]) -> None:
+    scheduled = len(refs) * 2 * entrant.repetitions
+    present = {(attempt.task, attempt.arm, attempt.repetition) for attempt in entrant.attempts}
+    # The count is compared first, so that a huge `repetitions` never builds a huge set.
+    if len(entrant.attempts) != scheduled or present != set(product(refs, "ab", range(1, entrant.repetitions + 1))):
+        raise CheckFailed(
+            f"{entrant.name} should have {scheduled} attempts, each once, and has {len(entrant.attempts)}."
+        )
+
+
+def _require_matching_setup(entrant: RecordedEntrant, raw_facts: dict[str, Any]) -> None:
+    facts = entrant.facts
+    agrees = (
+        # The raw form has any field that a later release added to the setup.
+        entrant.setup == digest_of(raw_facts)
+        and entrant.name == facts.name
+        and entrant.is_control == (facts.agent is None)
+        and entrant.limit_microdollars == facts.limit_microdollars
+    )
+    if not agrees:
+        raise CheckFailed(f"{entrant.name} does not agree with its setup.")
 
 
 def _differences(stated: Any, recomputed: Any, path: str) -> Iterator[str]:
+    """Yields a sentence for each JSON value that differs. Keys that only the stated side has are ignored."""
     if isinstance(stated, dict) and isinstance(recomputed, dict):
         for name in recomputed:
             yield from _differences(stated.get(name), recomputed[name], f"{path}.{name}")
     elif isinstance(stated, list) and isinstance(recomputed, list) and len(stated) == len(recomputed):
-        for number, (one, other) in enumerate(zip(stated, recomputed, strict=True)):
-            label = one.get("name", number) if isinstance(one, dict) else number
-            yield from _differences(one, other, f"{path}[{label}]")
+        for index, (stated_item, recomputed_item) in enumerate(zip(stated, recomputed, strict=True)):
+            label = stated_item.get("name", index) if isinstance(stated_item, dict) else index
+            yield from _differences(stated_item, recomputed_item, f"{path}[{label}]")
     elif stated != recomputed:
-        yield f"{path} is {_brief(stated)} in the snapshot, but the attempts give {_brief(recomputed)}."
+        yield f"{path} is {_abbreviate(stated)} in the snapshot, but the attempts give {_abbreviate(recomputed)}."
 
 
-def _brief(value: Any) -> str:
-    return f"a list of {len(value)}" if isinstance(value, list) and len(str(value)) > 100 else json.dumps(value)[:200]
+def _abbreviate(value: Any) -> str:
+    if isinstance(value, list) and len(str(value)) > 100:
+        return f"a list of {len(value)}"
+    return json.dumps(value)[:200]

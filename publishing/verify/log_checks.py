@@ -1,173 +1,165 @@
-"""Checks a site's log: that it is one signed chain, that it holds a document, and that it has only ever grown."""
+"""Reads a site's publication log, and checks that it is one signed chain and that it holds a given document."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count
-from pathlib import Path
 
-from django.conf import settings
-from pydantic import ValidationError
-
-from fullbench.error_codes import Code
-from fullbench.errors import Refusal
-from fullbench.host import storage
-from fullbench.util.values import Value, digest_of
 from publishing.signing import signatures
 from publishing.signing.signatures import Key
 from publishing.snapshot import log_entries
-from publishing.snapshot.log_entries import Entry
+from publishing.snapshot.formats import ContributionSnapshot, Snapshot
+from publishing.snapshot.log_entries import Entry, Event
 from publishing.verify import signed_json, targets
 from publishing.verify.signed_json import CheckFailed, SignedJson
 
-_MOST_PAGES = 1000
+_MAX_PAGES = 1000
+
+# The ways in which a document leaves a site. Each has the event that removes it, and the event that brings it back.
+_PAGE_REMOVALS = {
+    "withdrawn": (Event.WITHDRAWAL, Event.PUBLICATION),
+    "taken down": (Event.TAKEDOWN, Event.RESTORATION),
+}
+_CONTRIBUTION_REMOVALS = {
+    "withdrawn": (Event.CONTRIBUTION_WITHDRAWAL, Event.CONTRIBUTION),
+    "taken down": (Event.CONTRIBUTION_TAKEDOWN, Event.CONTRIBUTION_RESTORATION),
+}
 
 
 @dataclass(frozen=True)
 class Log:
+    """A site's whole log, whose signatures and chain have been checked."""
+
     root: str
     keys: Mapping[str, Key]
-    # By their digests, in order. None where the site has no log.
-    entries: Mapping[str, Entry] | None
+    # In order, by their own digests.
+    entries: Mapping[str, Entry]
 
-    @classmethod
-    def read(cls, root: str, keys_document: bytes) -> "Log":
-        keys = signed_json.keys_in(keys_document)
+    def entries_for(self, address: str) -> list[Entry]:
+        return [entry for entry in self.entries.values() if entry.address == address]
+
+    def newest_version(self, address: str) -> int | None:
+        """Returns the highest version number that has been published at this address."""
+        published = (entry.version for entry in self.entries_for(address) if entry.event == Event.PUBLICATION)
+        return max(published, default=None)
+
+
+def read_log(site: targets.Site) -> Log:
+    """Fetches every page of a site's log. Raises `CheckFailed` if there is no log, or if any entry breaks the chain."""
+    keys = signed_json.parse_keys(site.keys_document)
+    try:
+        first_page = targets.read(site.root + log_entries.LOG_PATH)
+    except targets.Missing as missing:
+        raise CheckFailed(f"The site at {site.root} serves no log, and this document should be in one.") from missing
+    chain: dict[str, Entry] = {}
+    for raw_document in _read_documents(site.root, first_page):
         try:
-            first = targets.read(root + log_entries.LOG_PATH)
-        except targets.Missing:
-            return cls(root, keys, None)
-        chain: dict[str, Entry] = {}
-        for document in _documents(root, first):
-            try:
-                digest, entry = _link(SignedJson.of(document), keys, chain)
-            except CheckFailed as failure:
-                raise CheckFailed(f"Entry {len(chain) + 1:,} of the log at {root} is unsound. {failure}") from failure
-            chain[digest] = entry
-        return cls(root, keys, chain)
-
-    def about(self, address: str) -> list[Entry]:
-        return [entry for entry in (self.entries or {}).values() if entry.address == address]
+            document = SignedJson.parse(raw_document)
+            chain[document.digest] = _next_entry(document, keys, chain)
+        except CheckFailed as failure:
+            raise CheckFailed(f"Entry {len(chain) + 1:,} of the log at {site.root} is unsound. {failure}") from failure
+    return Log(site.root, keys, chain)
 
 
-class _Seen(Value):
-    site: str
-    keys: tuple[Key, ...]
-    size: int
-    head: str | None
-
-
-def require_entry(log: Log, digest: str, address: str, version: int) -> str:
-    about = log.about(address)
-    published = [entry for entry in about if entry.event == "publication"]
-    same_version = [entry for entry in published if entry.version == version]
-    if not (own := next((entry for entry in same_version if entry.digest == digest), None)):
+def require_snapshot_entry(log: Log, digest: str, snapshot: Snapshot) -> str:
+    """Checks that the log names this snapshot, and no other, for its version. Returns what the log says of it."""
+    history = log.entries_for(snapshot.address)
+    number = snapshot.version_number
+    publications = [entry for entry in history if entry.event == Event.PUBLICATION and entry.version == number]
+    matching = [entry for entry in publications if entry.digest == digest]
+    if not matching:
         raise CheckFailed(f"The snapshot is missing from the log at {log.root}, which should name every one.")
-    if other := next((entry for entry in same_version if entry.digest != digest), None):
-        raise CheckFailed(
-            f"Entry {other.number:,} of the log gives another snapshot, {other.digest}, for this version."
-        )
-    said = [f"It is entry {own.number:,} of {len(log.entries or ()):,} in the site's log, an unbroken signed chain."]
-    if (newest := max(entry.version for entry in published)) > version:
-        said.append(f"The newest version is {newest}.")
-    return " ".join([*said, *_absences(about, "The page")])
+    for entry in publications:
+        if entry.digest != digest:
+            raise CheckFailed(
+                f"Entry {entry.number:,} of the log gives another snapshot, {entry.digest}, for this version."
+            )
+    sentences = [_describe_position(log, matching[0])]
+    newest = log.newest_version(snapshot.address)
+    if newest != number:
+        sentences.append(f"The newest version is {newest}.")
+    sentences += [f"The page was {removal}." for removal in _removals(history, _PAGE_REMOVALS)]
+    return " ".join(sentences)
 
 
-def require_contribution(log: Log, digest: str, address: str, version: int) -> str:
-    about = [entry for entry in log.about(address) if (entry.digest, entry.version) == (digest, version)]
-    if not (own := next((entry for entry in about if entry.event == "contribution"), None)):
+def require_contribution_entry(log: Log, digest: str, contribution: ContributionSnapshot) -> str:
+    """Checks that the log names this contribution. Returns what the log says of it."""
+    history = _histories(log, contribution.address, contribution.version_number).get(digest, [])
+    matching = [entry for entry in history if entry.event == Event.CONTRIBUTION]
+    if not matching:
         raise CheckFailed(f"The contribution is missing from the log at {log.root}, which should name every one.")
-    said = f"It is entry {own.number:,} of {len(log.entries or ()):,} in the site's log, an unbroken signed chain."
-    return " ".join([said, *_absences(about, "It", "contribution_")])
+    sentences = [_describe_position(log, matching[0])]
+    sentences += [f"It was {removal}." for removal in _removals(history, _CONTRIBUTION_REMOVALS)]
+    return " ".join(sentences)
 
 
-def contributions(log: Log, address: str, version: int) -> dict[str, bool]:
-    """Those that are on that version now, by their digests, each with whether the creator has ranked it."""
-    histories: dict[str, list[Entry]] = defaultdict(list)
-    for entry in log.about(address):
+def current_contributions(log: Log, snapshot: Snapshot) -> dict[str, bool]:
+    """Returns the digest of each contribution that is now on this version, with whether the creator has ranked it."""
+    contributions = {}
+    for digest, history in _histories(log, snapshot.address, snapshot.version_number).items():
+        if history[0].event == Event.CONTRIBUTION and not _removals(history, _CONTRIBUTION_REMOVALS):
+            ranking = _entry_in_force(history, Event.RANKING, undone_by=(Event.UNRANKING, Event.CONTRIBUTION))
+            contributions[digest] = ranking is not None
+    return contributions
+
+
+def _histories(log: Log, address: str, version: int) -> dict[str, list[Entry]]:
+    """Groups one version's entries by the digest of the document that they are about."""
+    histories = defaultdict(list)
+    for entry in log.entries_for(address):
         if entry.version == version:
             histories[entry.digest].append(entry)
-    return {
-        digest: _standing(history, "ranking", "unranking", "contribution") is not None
-        for digest, history in histories.items()
-        if history[0].event == "contribution" and not _absences(history, "It", "contribution_")
-    }
+    return histories
 
 
-def _absences(history: list[Entry], what: str, prefix: str = "") -> list[str]:
-    ways = {
-        "withdrawn": _standing(history, f"{prefix}withdrawal", "contribution" if prefix else "publication"),
-        "taken down": _standing(history, f"{prefix}takedown", f"{prefix}restoration"),
-    }
-    return [f"{what} was {how} on {entry.at[:10]}." for how, entry in ways.items() if entry]
+def _describe_position(log: Log, entry: Entry) -> str:
+    return f"It is entry {entry.number:,} of {len(log.entries):,} in the site's log, an unbroken signed chain."
 
 
-def _standing(history: list[Entry], event: str, *undoing: str) -> Entry | None:
-    """The last such entry, unless a later one has undone it."""
-    last = next((entry for entry in reversed(history) if entry.event in (event, *undoing)), None)
-    return last if last and last.event == event else None
+def _removals(history: list[Entry], kinds: Mapping[str, tuple[Event, Event]]) -> list[str]:
+    """Returns a phrase such as "withdrawn on 2026-03-01" for each removal that has not been undone."""
+    phrases = []
+    for participle, (event, reversal) in kinds.items():
+        if entry := _entry_in_force(history, event, undone_by=(reversal,)):
+            phrases.append(f"{participle} on {entry.at[:10]}")
+    return phrases
 
 
-def require_no_rewrite(log: Log) -> str:
-    """Compares the site with how this machine last saw it, and remembers it as it is now."""
-    path = Path(settings.DATA_DIR) / "known-sites" / f"{digest_of(log.root.lower())[:32]}.json"
-    digests, seen = list(log.entries or ()), _recall(path)
-    if seen and (rewrite := _rewrite(seen, log.keys, digests)):
-        raise CheckFailed(f"{rewrite} If you know why the site has changed, delete {path}.")
-    now = _Seen(site=log.root, keys=tuple(log.keys.values()), size=len(digests), head=digests[-1] if digests else None)
-    try:
-        storage.write_atomically(path, now.model_dump_json(indent=2).encode())
-    except OSError as error:
-        return f"The site could not be remembered, so a later rewrite would not show: {path}: {error.strerror}."
-    if not seen:
-        return "The site's keys and log are new to this machine, and are now remembered."
-    new = sorted(set(log.keys) - {key.key_id for key in seen.keys})
-    return "The site's log has only grown since this machine last saw it." + "".join(
-        f" Its key {key_id} is new." for key_id in new
-    )
+def _entry_in_force(history: list[Entry], event: Event, undone_by: tuple[Event, ...]) -> Entry | None:
+    """Returns the last entry of this event, unless a later entry has undone it."""
+    for entry in reversed(history):
+        if entry.event == event:
+            return entry
+        if entry.event in undone_by:
+            return None
+    return None
 
 
-def _documents(root: str, first: bytes) -> Iterator[object]:
-    content = first
-    for number in count(2):
+def _read_documents(root: str, first_page: bytes) -> Iterator[object]:
+    """Yields the unchecked documents on each page of the log in turn."""
+    content = first_page
+    number = 1
+    while True:
         try:
             page = signed_json.loads(content)
         except CheckFailed as failure:
             raise CheckFailed(f"The log at {root} cannot be read. {failure}") from failure
-        if not isinstance(page, dict) or not isinstance(page.get("entries"), list) or number > _MOST_PAGES:
-            raise CheckFailed(f"What is at {root}{log_entries.page_path(number - 1)} is not a page of a log.")
+        if not isinstance(page, dict) or not isinstance(page.get("entries"), list) or number >= _MAX_PAGES:
+            raise CheckFailed(f"What is at {root}{log_entries.page_path(number)} is not a page of a log.")
         yield from page["entries"]
         if not page.get("next"):
             return
+        number += 1
         content = targets.read(root + log_entries.page_path(number))
 
 
-def _link(document: SignedJson, keys: Mapping[str, Key], chain: dict[str, Entry]) -> tuple[str, Entry]:
+def _next_entry(document: SignedJson, keys: Mapping[str, Key], chain: dict[str, Entry]) -> Entry:
+    """Returns the document's entry, if the site signed it and it follows the last entry of the chain."""
     signature = document.signature
     key = keys.get(signature.key_id)
     if document.digest != signature.digest or not key or not signatures.is_signed_by(document.content, signature, key):
         raise CheckFailed("It is not signed by a key of the site's.")
     entry = document.read_as(Entry, "It is not a log entry")
-    if (entry.number, entry.previous) != (len(chain) + 1, next(reversed(chain), None)):
+    last_digest = next(reversed(chain), None)
+    if entry.number != len(chain) + 1 or entry.previous != last_digest:
         raise CheckFailed("It does not follow the one before it.")
-    return document.digest, entry
-
-
-def _recall(path: Path) -> _Seen | None:
-    try:
-        return _Seen.model_validate_json(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except ValidationError as error:
-        raise Refusal(Code.UNREADABLE_FILE, f"{path} is damaged.", "Delete it, and verify again.") from error
-
-
-def _rewrite(seen: _Seen, keys: Mapping[str, Key], digests: list[str]) -> str:
-    for key in seen.keys:
-        if key.key_id not in keys or keys[key.key_id].public_key != key.public_key:
-            return f"The site had the key {key.key_id} when this machine last saw it, and has dropped or changed it."
-        if key.retired and not keys[key.key_id].retired:
-            return f"The site had retired the key {key.key_id}, and now offers it as current."
-    if seen.size and digests[seen.size - 1 : seen.size] != [seen.head]:
-        return f"The log has been rewritten: its entry {seen.size:,} was {seen.head} when this machine last saw it."
-    return ""
+    return entry

@@ -1,4 +1,4 @@
-"""Making a published task again, from its definition and the public repository."""
+"""Rebuilds a published task from its definition and the public repository, and checks that the two agree."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,39 +23,55 @@ from sandboxes.workbench.kernel import TestsDoNotBuild
 
 
 class Unbuildable(Exception):
-    """Not here and now, which says nothing against the snapshot."""
+    """A task cannot be rebuilt on this machine at present. That is no evidence against the snapshot."""
 
 
 @contextmanager
-def workbench(source: Source, task: TaskFacts, definition: Definition) -> Iterator[Workbench]:
-    blueprint, harness = definition.blueprint, definition.blueprint.harness
-    stated = (task.statement, task.fail_to_pass, task.pass_to_pass)
-    if stated != (definition.statement, len(blueprint.fail_to_pass), len(blueprint.pass_to_pass)):
-        raise CheckFailed(f"Task {task.ref} does not agree with its definition.")
+def open_workbench(source: Source, task: TaskFacts, definition: Definition) -> Iterator[Workbench]:
+    """Yields a workbench that can grade the task's patches.
+
+    Raises `CheckFailed` if the task is not what its commit makes it, and `Unbuildable` if it does not build here.
+    """
+    blueprint = definition.blueprint
+    harness = blueprint.harness
+    _require_matching_definition(task, definition)
     if harness.recipe not in RECIPES or harness.environment.image not in images.IMAGES:
         raise Unbuildable("its recipe or image is unknown to this Fullbench")
-    commit = _commit(source, task)
+    commit = _load_commit(source, task)
     with (
         upstream.open_commit(source, commit) as (mirror, project),
-        git_trees.open_tree_store([mirror.objects]) as holder,
+        git_trees.open_tree_store([mirror.objects]) as tree_store,
     ):
         changes = set(mirror.changes(commit.parent, commit.sha))
-        is_same = blueprint.base_tree == mirror.text("rev-parse", f"{commit.parent}^{{tree}}")
-        if not (is_same and set(blueprint.reference) <= changes <= {*blueprint.hidden, *blueprint.reference}):
+        has_same_tree = blueprint.base_tree == mirror.text("rev-parse", f"{commit.parent}^{{tree}}")
+        has_same_changes = set(blueprint.reference) <= changes <= {*blueprint.hidden, *blueprint.reference}
+        if not (has_same_tree and has_same_changes):
             raise CheckFailed(f"The tree, fix or hidden tests of task {task.ref} are not those of its commit.")
-        # The runner's settings are the only hidden files that the commit does not hold as they are.
-        made = RECIPES[harness.recipe].runner_settings(project)
-        if not set(blueprint.hidden) <= changes | {holder.add_file(*file) for file in made.items()}:
+        # The test runner's settings are the only hidden files that the commit does not hold as they are.
+        runner_settings = RECIPES[harness.recipe].runner_settings(project)
+        generated = {tree_store.add_file(path, content) for path, content in runner_settings.items()}
+        if not set(blueprint.hidden) <= changes | generated:
             raise Unbuildable("one of its hidden files is not in the repository")
-        bench = create_workbench(holder, blueprint.base_tree, harness, source.repository)
+        workbench = create_workbench(tree_store, blueprint.base_tree, harness, source.repository)
         try:
-            bench.prepare()
-            yield bench
+            workbench.prepare()
+            yield workbench
         except (BuildFailed, TestsDoNotBuild) as error:
             raise Unbuildable(f"its environment does not build here ({likely_cause(str(error))})") from error
 
 
-def _commit(source: Source, task: TaskFacts) -> Commit:
+def _require_matching_definition(task: TaskFacts, definition: Definition) -> None:
+    agrees = (
+        task.statement == definition.statement
+        and task.fail_to_pass == len(definition.blueprint.fail_to_pass)
+        and task.pass_to_pass == len(definition.blueprint.pass_to_pass)
+    )
+    if not agrees:
+        raise CheckFailed(f"Task {task.ref} does not agree with its definition.")
+
+
+def _load_commit(source: Source, task: TaskFacts) -> Commit:
+    """Returns the task's commit as an unsaved row, after checking the task's public date against the repository."""
     try:
         mirror = mirrors.mirror_with_commit(source.repository, task.commit, source.history_since())
     except Refusal as refusal:
@@ -65,6 +81,8 @@ def _commit(source: Source, task: TaskFacts) -> Commit:
     if task.public_date_origin == postings.PUBLIC_DATE_ORIGIN and source.effective_recipe.has_mailing_lists:
         # A patch is posted after it is written. git knows only that it was no later than its commit.
         day = entry.committed_at.date()
-    if not entry.parents or task.public_date > day or (origin == task.public_date_origin and task.public_date != day):
+    is_dated_too_late = task.public_date > day
+    contradicts_its_origin = origin == task.public_date_origin and task.public_date != day
+    if not entry.parents or is_dated_too_late or contradicts_its_origin:
         raise CheckFailed(f"Task {task.ref} is dated {task.public_date}, and its commit was public on {day}.")
     return Commit(sha=entry.sha, parent=entry.parents[0], committed_at=entry.committed_at)

@@ -1,4 +1,4 @@
-"""Grading a snapshot's patches again, in this machine's sandboxes."""
+"""Grades a snapshot's patches again in this machine's sandboxes, for `fullbench verify --regrade`."""
 
 import hashlib
 import re
@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from django.conf import settings
 
@@ -29,124 +30,142 @@ from sandboxes.diagnostics import doctor
 from sandboxes.recipes import get_recipe
 from sandboxes.workbench.base import Workbench
 
-_ABSENT = {
+_NO_PATCH_REASONS = {
     "withheld": "the patch was withheld",
     "too_large": "the patch was too large to keep",
     None: "the agent left nothing that could be read as a patch",
 }
-# A quicker or larger machine may pass what these ended.
-_AT_A_LIMIT = ("timeout", "out_of_memory", "out_of_disk")
+# A patch that failed for one of these reasons may pass on a faster or larger machine.
+_RESOURCE_LIMITS = ("timeout", "out_of_memory", "out_of_disk")
 
-# An attempt, and the name of its entrant.
-_Named = tuple[str, ScoredAttempt]
+
+class _NamedAttempt(NamedTuple):
+    entrant_name: str
+    attempt: ScoredAttempt
 
 
 @dataclass
-class Tally:
+class RegradeCounts:
+    """The number of attempts that were graded again with the same outcome, and the number skipped for each reason."""
+
     graded: int = 0
-    # By why.
     skipped: Counter[str] = field(default_factory=Counter)
     skipped_passes: int = 0
 
-    def skip(self, attempts: Sequence[_Named], why: str) -> None:
-        self.skipped[why] += len(attempts)
-        self.skipped_passes += sum(attempt.outcome == "passed" for _, attempt in attempts)
-
     def __str__(self) -> str:
-        said = f"{format_count(self.graded, 'attempt')} graded again, each with the same outcome."
-        if not (skipped := +self.skipped):
-            return f"{said} None was skipped."
-        causes = "; ".join(f"{size:,} where {why}" for why, size in skipped.most_common(5))
-        return f"{said} {skipped.total():,} skipped, {self.skipped_passes:,} of them recorded as passed: {causes}."
+        graded = f"{format_count(self.graded, 'attempt')} graded again, each with the same outcome."
+        if not self.skipped:
+            return f"{graded} None was skipped."
+        reasons = "; ".join(f"{count:,} where {reason}" for reason, count in self.skipped.most_common(5))
+        skipped = f"{self.skipped.total():,} skipped, {self.skipped_passes:,} of them recorded as passed"
+        return f"{graded} {skipped}: {reasons}."
 
 
 @dataclass(frozen=True)
 class Regrader:
+    """One regrading of a page's attempts. Tasks are graded in parallel, and identical patches only once."""
+
     source: SourceFacts
     tasks: Sequence[TaskFacts]
     entrants: Sequence[RecordedEntrant]
-    find_blob: Callable[[str], bytes]
-    tally: Tally = field(default_factory=Tally)
-    _counting: threading.Lock = field(default_factory=threading.Lock)
+    # Takes a SHA-256, and returns the file or raises `Missing`.
+    read_blob: Callable[[str], bytes]
+    counts: RegradeCounts = field(default_factory=RegradeCounts)
+    _counts_lock: threading.Lock = field(default_factory=threading.Lock)
 
     def run(self, progress: Progress) -> str:
-        """Raises Failed at the first outcome that differs."""
-        backends.current_backend()
-        # A snapshot may name only a repository that could have been mined here.
-        repository, recipe = sources.resolve_repository(self.source.repository), get_recipe(self.source.recipe)
-        if problem := doctor.recipe_problem(recipe):
-            raise problem
-        source = Source(repository=repository, recipe=recipe.name, since=self.source.since)
-        mirrors.fetch(repository, source.history_since())
-        attempts: dict[str, list[_Named]] = defaultdict(list)
+        """Grades every valid attempt again, and returns a summary. Raises `CheckFailed` at the first that differs."""
+        source = self._fetch_source()
+        attempts_by_task: dict[str, list[_NamedAttempt]] = defaultdict(list)
         for entrant in self.entrants:
-            for attempt in filter(lambda each: each.is_valid, entrant.attempts):
-                attempts[attempt.task].append((entrant.name, attempt))
+            for attempt in entrant.attempts:
+                if attempt.is_valid:
+                    attempts_by_task[attempt.task].append(_NamedAttempt(entrant.name, attempt))
         stop = threading.Event()
 
-        def work(task: TaskFacts) -> None:
+        def regrade_until_stopped(task: TaskFacts) -> None:
             with interrupts.when(stop.is_set):
                 interrupts.check()
-                self._task(source, task, attempts[task.ref])
+                self._regrade_task(source, task, attempts_by_task[task.ref])
 
         with ThreadPoolExecutor(settings.SLOTS) as pool:
             try:
                 progress(0, len(self.tasks))
-                for done, future in enumerate(as_completed([pool.submit(work, task) for task in self.tasks]), 1):
+                futures = [pool.submit(regrade_until_stopped, task) for task in self.tasks]
+                for done, future in enumerate(as_completed(futures), 1):
                     future.result()
                     progress(done, len(self.tasks))
             finally:
                 stop.set()
-        if not self.tally.graded:
-            raise CheckFailed(f"Nothing could be checked. {self.tally}")
-        return str(self.tally)
+        if not self.counts.graded:
+            raise CheckFailed(f"Nothing could be checked. {self.counts}")
+        return str(self.counts)
 
-    def _task(self, source: Source, task: TaskFacts, attempts: list[_Named]) -> None:
+    def _fetch_source(self) -> Source:
+        """Checks that this machine can run the recipe, fetches the repository, and returns an unsaved source."""
+        backends.current_backend()
+        # A snapshot may name only a repository that could have been mined here.
+        repository = sources.resolve_repository(self.source.repository)
+        recipe = get_recipe(self.source.recipe)
+        if problem := doctor.recipe_problem(recipe):
+            raise problem
+        source = Source(repository=repository, recipe=recipe.name, since=self.source.since)
+        mirrors.fetch(repository, source.history_since())
+        return source
+
+    def _regrade_task(self, source: Source, task: TaskFacts, attempts: list[_NamedAttempt]) -> None:
         if not re.fullmatch(r"[0-9a-f]{40,64}", task.commit):
             raise CheckFailed(f"Task {task.ref} names no commit.")
-        definition = signed_json.strictly(Definition, self._blob(task.digest), f"Task {task.ref} is not well defined")
-        by_patch: dict[str, list[_Named]] = defaultdict(list)
+        complaint = f"Task {task.ref} is not well defined"
+        definition = signed_json.parse_strictly(Definition, self._verified_blob(task.digest), complaint)
+        attempts_by_patch: dict[str, list[_NamedAttempt]] = defaultdict(list)
         try:
-            with rebuild.workbench(source, task, definition) as bench:
-                if grader.grade_changes(bench, definition.blueprint, []).outcome == "passed":
+            with rebuild.open_workbench(source, task, definition) as workbench:
+                if grader.grade_changes(workbench, definition.blueprint, []).outcome == "passed":
                     raise CheckFailed(f"Task {task.ref} is passed with no change at all.")
-                for name, attempt in attempts:
-                    if attempt.patch:
-                        by_patch[attempt.patch].append((name, attempt))
+                for named in attempts:
+                    if named.attempt.patch:
+                        attempts_by_patch[named.attempt.patch].append(named)
                     else:
-                        self._skip([(name, attempt)], _ABSENT[attempt.patch_absent])
-                for digest, alike in by_patch.items():
-                    self._patch(bench, definition.blueprint, self._blob(digest), alike)
+                        self._skip(named.attempt, _NO_PATCH_REASONS[named.attempt.patch_absent])
+                for digest, same_patch in attempts_by_patch.items():
+                    self._regrade_patch(workbench, definition.blueprint, self._verified_blob(digest), same_patch)
         except rebuild.Unbuildable as error:
-            self._skip(attempts, f"the task could not be rebuilt, since {error}")
+            for named in attempts:
+                self._skip(named.attempt, f"the task could not be rebuilt, since {error}")
 
-    def _patch(self, bench: Workbench, blueprint: Blueprint, patch: bytes, attempts: list[_Named]) -> None:
-        verdicts = [grader.grade(bench, blueprint, patch)]
-        # One flaky run is no proof of a false record.
-        if any(attempt.outcome != verdicts[0].outcome for _, attempt in attempts):
-            verdicts.append(grader.grade(bench, blueprint, patch))
-        for name, attempt in attempts:
-            if attempt.outcome in [verdict.outcome for verdict in verdicts]:
-                with self._counting:
-                    self.tally.graded += 1
-            elif attempt.outcome == "failed" and attempt.reason in _AT_A_LIMIT:
-                self._skip([(name, attempt)], "the operator's machine met a limit that this one did not")
+    def _regrade_patch(
+        self, workbench: Workbench, blueprint: Blueprint, patch: bytes, attempts: list[_NamedAttempt]
+    ) -> None:
+        verdict = grader.grade(workbench, blueprint, patch)
+        outcomes = {verdict.outcome}
+        # One flaky run is no proof of a false record, so a patch that disagrees is graded twice.
+        if any(attempt.outcome != verdict.outcome for _, attempt in attempts):
+            outcomes.add(grader.grade(workbench, blueprint, patch).outcome)
+        for entrant_name, attempt in attempts:
+            if attempt.outcome in outcomes:
+                with self._counts_lock:
+                    self.counts.graded += 1
+            elif attempt.outcome == "failed" and attempt.reason in _RESOURCE_LIMITS:
+                self._skip(attempt, "the operator's machine met a limit that this one did not")
             else:
                 raise CheckFailed(
-                    f"On task {attempt.task}, attempt {attempt.arm}{attempt.repetition} of {name} is recorded as "
-                    f"{attempt.outcome}, but its patch {verdicts[0].outcome} here twice: "
-                    f"{grader.REASON_DESCRIPTIONS[verdicts[0].reason]}."
+                    f"On task {attempt.task}, attempt {attempt.arm}{attempt.repetition} of {entrant_name} is recorded "
+                    f"as {attempt.outcome}, but its patch {verdict.outcome} here twice: "
+                    f"{grader.REASON_DESCRIPTIONS[verdict.reason]}."
                 )
 
-    def _skip(self, attempts: Sequence[_Named], why: str) -> None:
-        with self._counting:
-            self.tally.skip(attempts, why)
+    def _skip(self, attempt: ScoredAttempt, reason: str) -> None:
+        with self._counts_lock:
+            self.counts.skipped[reason] += 1
+            if attempt.outcome == "passed":
+                self.counts.skipped_passes += 1
 
-    def _blob(self, digest: str) -> bytes:
+    def _verified_blob(self, digest: str) -> bytes:
         if not re.fullmatch(r"[0-9a-f]{64}", digest):
             raise CheckFailed(f"It names a file as {digest[:70]!r}, which is no SHA-256.")
         try:
-            content = self.find_blob(digest)
+            content = self.read_blob(digest)
         except Missing as missing:
             raise CheckFailed(missing.message) from missing
         if hashlib.sha256(content).hexdigest() != digest:

@@ -1,4 +1,4 @@
-"""Reading a signed document of any kind, which may be anything at all."""
+"""Parses signed documents and keys documents parse_strictly, since they come from sites that nobody has vouched for."""
 
 import hashlib
 import json
@@ -10,32 +10,35 @@ from pydantic import ValidationError
 from fullbench.util.values import Value, canonical_json
 from publishing.signing.signatures import Key, Signature
 
-MOST_BYTES = 128 * 2**20
+MAX_BYTES = 128 * 2**20
 
 V = TypeVar("V", bound=Value)
 
 
 class CheckFailed(Exception):
-    """A check does not hold. Its message names the first thing that differs."""
+    """A verification check has failed. The message names the first thing that is wrong."""
 
 
 @dataclass(frozen=True)
 class SignedJson:
+    """A document that has the shape of a signed one. Its signature has not been checked yet."""
+
     signature: Signature
     raw: dict[str, Any]
-    # What the signature is of.
+    # The canonical JSON of `raw`, which is what was signed.
     content: bytes
 
     @classmethod
-    def of(cls, document: object) -> "SignedJson":
+    def parse(cls, document: object) -> "SignedJson":
         if not isinstance(document, dict) or set(document) != {"signature", "snapshot"}:
             raise CheckFailed("It is not a signed document, which has a signature and a snapshot and nothing else.")
-        if not isinstance(raw := document["snapshot"], dict):
+        raw = document["snapshot"]
+        if not isinstance(raw, dict):
             raise CheckFailed("Its snapshot is not a JSON object.")
         try:
             return cls(Signature.model_validate(document["signature"]), raw, canonical_json(raw))
         except ValidationError as error:
-            raise CheckFailed(f"Its signature is malformed: {_first(error)}.") from error
+            raise CheckFailed(f"Its signature is malformed: {_first_error(error)}.") from error
         except (ValueError, RecursionError) as error:
             raise CheckFailed(f"It has no canonical form: {error}.") from error
 
@@ -43,45 +46,52 @@ class SignedJson:
     def digest(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
 
-    def read_as(self, model: type[V], what: str) -> V:
-        return strictly(model, self.content, what)
+    def read_as(self, model: type[V], complaint: str) -> V:
+        return parse_strictly(model, self.content, complaint)
 
 
 def loads(content: bytes) -> Any:
+    """Parses JSON, and rejects floats and duplicate keys."""
     try:
-        return json.loads(content, object_pairs_hook=_once_each, parse_float=_no_float, parse_constant=_no_float)
+        return json.loads(
+            content, object_pairs_hook=_reject_duplicate_keys, parse_float=_reject_float, parse_constant=_reject_float
+        )
     except (ValueError, RecursionError) as error:
         raise CheckFailed(f"It is cut short, damaged or not JSON: {error}.") from error
 
 
-def strictly(model: type[V], content: bytes, what: str) -> V:
-    """Reads JSON as that model, with no coercion. Unknown fields are passed over, since later releases may add some."""
+def parse_strictly(model: type[V], content: bytes, complaint: str) -> V:
+    """Parses JSON as the given model, with no coercion. On failure, the message starts with `complaint`.
+
+    Unknown fields are ignored, since later releases may add some.
+    """
     try:
         return model.model_validate_json(content, strict=True, extra="ignore")
     except ValidationError as error:
-        raise CheckFailed(f"{what}: {_first(error)}.") from error
+        raise CheckFailed(f"{complaint}: {_first_error(error)}.") from error
 
 
-def keys_in(document: bytes) -> dict[str, Key]:
-    """Empty if it is no keys document."""
+def parse_keys(document: bytes) -> dict[str, Key]:
+    """Returns the keys of a keys document by their ids, or no keys if it is not such a document."""
     try:
         entries = json.loads(document)["keys"]
-        keys = [Key(**{name: each[name] for name in Key.model_fields if name in each}) for each in entries]
+        keys = [Key(**{name: entry[name] for name in Key.model_fields if name in entry}) for entry in entries]
     except (ValueError, LookupError, TypeError, RecursionError):
         return {}
     return {key.key_id: key for key in reversed(keys)}
 
 
-def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
         raise CheckFailed("An object in it has the same name twice, so two readers could see different things.")
-    return found
+    return members
 
 
-def _no_float(text: str) -> NoReturn:
+def _reject_float(text: str) -> NoReturn:
     raise CheckFailed(f"It holds the number {text[:30]}, and a snapshot has only whole numbers.")
 
 
-def _first(error: ValidationError) -> str:
+def _first_error(error: ValidationError) -> str:
     first = error.errors()[0]
     return f"{'.'.join(map(str, first['loc']))[:200]}: {first['msg'].lower()}"

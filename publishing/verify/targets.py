@@ -1,9 +1,10 @@
-"""Finding what `fullbench verify` is pointed at, and the keys, the log and the files that go with it."""
+"""Reads what `fullbench verify` is pointed at, and finds the keys, the log and the files that go with it."""
 
 import os
 import re
 from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from fullbench.cli import files
@@ -11,132 +12,177 @@ from fullbench.error_codes import Code
 from fullbench.errors import Fault, Refusal
 from fullbench.host import http, storage
 from publishing.signing import keyring
-from publishing.verify.signed_json import MOST_BYTES, keys_in
+from publishing.verify.signed_json import MAX_BYTES, parse_keys
 
-_A_PART = r"(/b/[\w-]+(?:/v/\d+)?)/(?:tasks|vs|exclusions|embed|\w+\.(?:svg|png|csv|xml))(?:/.*)?$"
-_NO_KEYS = "Give the site's keys document with --keys."
+# The URL of a task, a badge or another part of a page. The group is the path of the page itself.
+_PART_OF_A_PAGE = r"(/b/[\w-]+(?:/v/\d+)?)/(?:tasks|vs|exclusions|embed|\w+\.(?:svg|png|csv|xml))(?:/.*)?$"
+_VERSION_FOLDER = r"(?<![^/])v/(\d+)/$"
+_GIVE_KEYS = "Give the site's keys document with --keys."
 
 
 class Missing(Refusal):
-    """There is nothing at that place."""
+    """A refusal because there is nothing at a URL or a path."""
+
+
+class Site(NamedTuple):
+    """A site's root, which is the URL or folder that holds `.well-known`, and the keys document found there."""
+
+    root: str
+    keys_document: bytes
 
 
 class Target:
-    """A URL, a file, or the folder of an exported site."""
+    """The document to verify, given as a URL, a file, or the folder of an exported site."""
 
-    def __init__(self, typed: str, keys: str | None = None) -> None:
-        place, self._keys = typed.strip(), (keys or "").strip()
-        if is_url(place):
-            place = re.split(r"[?#]", place)[0].removesuffix("/index.html").rstrip("/")
-            place = re.sub(_A_PART, r"\1", place)
-            place = place if place.endswith(".json") else f"{place}/snapshot.json"
-        elif os.path.isdir(place):
-            place = os.path.join(place, "snapshot.json")
-        elif re.match(r"[\w.:-]+/b/", place) and not os.path.exists(place):
-            step = "For a page, start with https:// or http://."
-            raise Refusal(Code.UNREADABLE_FILE, f"There is no file {place}.", step)
-        if is_url(self._keys) and not urlsplit(self._keys).path.strip("/"):
-            self._keys = f"{self._keys.rstrip('/')}/{keyring.KEYS_PATH}"
-        self.place = place
-
-    @property
-    def claim(self) -> tuple[str | None, int | None]:
-        """The page and the version that its place on a site stands for, as far as that shows."""
-        number, page = re.search(r"(?<![^/])v/(\d+)/$", self._folder()), self._page()
-        address = re.fullmatch(rf"{re.escape(self.site[0])}b/([^/]+)/", page) if self.site else None
-        return address[1].lower() if address else None, int(number[1]) if number else None
-
-    def find_keys(self, key_id: str, origin: str) -> tuple[bytes, str]:
-        """The keys that were given; else those of the site that served the document; else this machine's own."""
-        if self._keys:
-            if not keys_in(given := read(self._keys)):
-                step = f"A site has its own at /{keyring.KEYS_PATH}."
-                raise Refusal(Code.NO_KEYS, f"{self._keys} is not a keys document.", step)
-            return given, self._keys
-        if is_url(self.place):
-            if not self.site:
-                message = f"No {keyring.KEYS_PATH} was found at {' or '.join(self._roots())}."
-                raise Refusal(Code.UNREACHABLE, message, _NO_KEYS)
-            return self.site[1], self.site[0] + keyring.KEYS_PATH
-        own = keyring.keys_file()
-        if own.is_file() and key_id in keys_in(own.read_bytes()):
-            return own.read_bytes(), str(own)
-        # A document could name any site, so it is for the person to say whose keys they trust.
-        claim = f"It says that it is from {origin[:200]}; if you trust that site, add --keys {origin[:200]}/"
-        message = f"The key {key_id[:64]} is not this machine's."
-        raise Refusal(Code.NO_KEYS, message, f"{_NO_KEYS} {claim}{keyring.KEYS_PATH}")
+    def __init__(self, location: str, keys: str | None = None) -> None:
+        self.location = _document_location(location.strip())
+        self._keys_location = (keys or "").strip()
+        if is_url(self._keys_location) and not urlsplit(self._keys_location).path.strip("/"):
+            self._keys_location = f"{self._keys_location.rstrip('/')}/{keyring.KEYS_PATH}"
 
     @cached_property
-    def site(self) -> tuple[str, bytes] | None:
-        """Where its site's .well-known folder is, and the keys document there."""
-        for root in self._roots():
+    def site(self) -> Site | None:
+        """The site that `--keys` names or that serves the document. A lone file has none."""
+        for root in self._candidate_roots():
             with suppress(Missing):
-                # Some hosts answer any path with a page.
-                if keys_in(keys := read(root + keyring.KEYS_PATH, _NO_KEYS)):
-                    return root, keys
+                content = read(root + keyring.KEYS_PATH, _GIVE_KEYS)
+                # Some hosts answer every path with an HTML page.
+                if parse_keys(content):
+                    return Site(root, content)
         return None
-
-    def blob(self, digest: str, published_at: str) -> bytes:
-        """`published_at` is the address that the signed document gives for itself."""
-        if not is_url(self.place):
-            with suppress(Fault):
-                return storage.get(digest)
-        places = dict.fromkeys([self._folder(), self._page(), *([] if is_url(self.place) else [f"{published_at}/"])])
-        for place in places:
-            with suppress(Missing):
-                return read(f"{place}blobs/{digest}")
-        raise Missing(Code.NO_BLOB, f"The file {digest}, which it names, is not in {' or '.join(places)}.")
-
-    def beside(self, version: int, path: str) -> bytes:
-        """Another document of the same page, on the site that this one is on."""
-        return read(f"{self._page()}v/{version}/{path}")
 
     @property
     def is_on_its_site(self) -> bool:
-        if not self.site or is_url(self.site[0]) != is_url(self.place):
+        """True if the document is being read from its site, and is not a copy from somewhere else."""
+        if not self.site or is_url(self.site.root) != is_url(self.location):
             return False
-        if is_url(self.place):
-            return self.place.startswith(self.site[0])
-        return os.path.realpath(self._page()) == os.path.realpath(self.site[0] or ".")
+        if is_url(self.location):
+            return self.location.startswith(self.site.root)
+        return os.path.realpath(self._page_folder()) == os.path.realpath(self.site.root or ".")
 
-    def _roots(self) -> list[str]:
-        given = [self._keys.removesuffix(keyring.KEYS_PATH)] if self._keys.endswith(keyring.KEYS_PATH) else []
-        if not is_url(self.place):
-            return [*given, self._page()]
-        page, parts = self._page(), urlsplit(self.place)
-        served = re.sub(r"(?<=/)b/[^/]+/$", "", page)
-        return list(dict.fromkeys([*given, served, page, f"{parts.scheme}://{parts.netloc}/"]))
+    @property
+    def requested_address(self) -> str | None:
+        """The page address that the location names, if it has the form of /b/ADDRESS on its site."""
+        if not self.site:
+            return None
+        match = re.fullmatch(rf"{re.escape(self.site.root)}b/([^/]+)/", self._page_folder())
+        return match[1].lower() if match else None
 
-    def _folder(self) -> str:
-        return re.sub(r"(contributions/)?[^/]*$", "", self.place, count=1) or "./"
+    @property
+    def requested_version(self) -> int | None:
+        """The version number that the location names, if any."""
+        match = re.search(_VERSION_FOLDER, self._version_folder())
+        return int(match[1]) if match else None
 
-    def _page(self) -> str:
-        return re.sub(r"(?<![^/])v/\d+/$", "", self._folder()) or "./"
+    def find_keys(self, key_id: str, origin: str) -> tuple[bytes, str]:
+        """Returns the keys document to trust, and where it came from.
+
+        That is the one given with `--keys`; otherwise that of the site at the URL; or for a file, this machine's own.
+        """
+        if self._keys_location:
+            content = read(self._keys_location)
+            if not parse_keys(content):
+                step = f"A site has its own at /{keyring.KEYS_PATH}."
+                raise Refusal(Code.NO_KEYS, f"{self._keys_location} is not a keys document.", step)
+            return content, self._keys_location
+        if is_url(self.location):
+            if not self.site:
+                message = f"No {keyring.KEYS_PATH} was found at {' or '.join(self._candidate_roots())}."
+                raise Refusal(Code.UNREACHABLE, message, _GIVE_KEYS)
+            return self.site.keys_document, self.site.root + keyring.KEYS_PATH
+        local_keys = keyring.keys_file()
+        if local_keys.is_file() and key_id in parse_keys(local_keys.read_bytes()):
+            return local_keys.read_bytes(), str(local_keys)
+        # A document could name any site, so the person must say whose keys they trust.
+        origin = origin[:200]
+        step = f"It says that it is from {origin}; if you trust that site, add --keys {origin}/{keyring.KEYS_PATH}"
+        raise Refusal(Code.NO_KEYS, f"The key {key_id[:64]} is not this machine's.", _GIVE_KEYS, step)
+
+    def read_blob(self, digest: str, signed_url: str) -> bytes:
+        """Returns a file that the document names, from beside the document.
+
+        For a document in a file, this also tries local storage first and, last, the URL that it gives for itself.
+        """
+        folders = [self._version_folder(), self._page_folder()]
+        if not is_url(self.location):
+            with suppress(Fault):
+                return storage.get(digest)
+            folders.append(f"{signed_url}/")
+        folders = list(dict.fromkeys(folders))
+        for folder in folders:
+            with suppress(Missing):
+                return read(f"{folder}blobs/{digest}")
+        raise Missing(Code.NO_BLOB, f"The file {digest}, which it names, is not in {' or '.join(folders)}.")
+
+    def read_sibling(self, version: int, path: str) -> bytes:
+        """Returns another document of the same page, from the site that serves this one."""
+        return read(f"{self._page_folder()}v/{version}/{path}")
+
+    def _candidate_roots(self) -> list[str]:
+        """Returns the places where the site's `.well-known` folder may be, the likeliest first."""
+        roots = []
+        if self._keys_location.endswith(keyring.KEYS_PATH):
+            roots.append(self._keys_location.removesuffix(keyring.KEYS_PATH))
+        page = self._page_folder()
+        if not is_url(self.location):
+            return [*roots, page]
+        url = urlsplit(self.location)
+        above_the_page = re.sub(r"(?<=/)b/[^/]+/$", "", page)
+        return list(dict.fromkeys([*roots, above_the_page, page, f"{url.scheme}://{url.netloc}/"]))
+
+    def _version_folder(self) -> str:
+        return re.sub(r"(contributions/)?[^/]*$", "", self.location, count=1) or "./"
+
+    def _page_folder(self) -> str:
+        return re.sub(_VERSION_FOLDER, "", self._version_folder()) or "./"
 
 
-def is_url(place: str) -> bool:
-    return bool(re.match(r"https?://", place, re.IGNORECASE))
+def is_url(location: str) -> bool:
+    return bool(re.match(r"https?://", location, re.IGNORECASE))
 
 
-def read(place: str, step: str = "Check the address, and that the site is running.") -> bytes:
-    if not is_url(place):
-        try:
-            return files.read_bytes(place, MOST_BYTES)
-        except Refusal as refusal:
-            if isinstance(refusal.__cause__, FileNotFoundError):
-                raise Missing(refusal.code, refusal.message, *refusal.next_steps) from refusal
-            raise
+def read(location: str, advice: str = "Check the address, and that the site is running.") -> bytes:
+    """Returns the content of a URL or a file, up to a size limit. Raises `Missing` if there is nothing there."""
+    return _download(location, advice) if is_url(location) else _read_file(location)
+
+
+def _document_location(location: str) -> str:
+    """Returns the URL or path of the JSON document, given any address on its page or the folder of an export."""
+    if is_url(location):
+        url = re.split(r"[?#]", location)[0].removesuffix("/index.html").rstrip("/")
+        url = re.sub(_PART_OF_A_PAGE, r"\1", url)
+        return url if url.endswith(".json") else f"{url}/snapshot.json"
+    if os.path.isdir(location):
+        return os.path.join(location, "snapshot.json")
+    if re.match(r"[\w.:-]+/b/", location) and not os.path.exists(location):
+        step = "For a page, start with https:// or http://."
+        raise Refusal(Code.UNREADABLE_FILE, f"There is no file {location}.", step)
+    return location
+
+
+def _read_file(path: str) -> bytes:
+    try:
+        return files.read_bytes(path, MAX_BYTES)
+    except Refusal as refusal:
+        if isinstance(refusal.__cause__, FileNotFoundError):
+            raise Missing(refusal.code, refusal.message, *refusal.next_steps) from refusal
+        raise
+
+
+def _download(url: str, advice: str) -> bytes:
     content = bytearray()
     try:
-        for chunk in http.download(place):
+        for chunk in http.download(url):
             content += chunk
-            if len(content) > MOST_BYTES:
-                raise Refusal(Code.FILE_TOO_LARGE, f"{place} is over the limit of {MOST_BYTES:,} bytes.", step)
+            if len(content) > MAX_BYTES:
+                raise Refusal(Code.FILE_TOO_LARGE, f"{url} is over the limit of {MAX_BYTES:,} bytes.", advice)
     except http.BadStatus as fault:
         if fault.status == 410:
-            message = f"{place} has been withdrawn or taken down."
+            message = f"{url} has been withdrawn or taken down."
             raise Refusal(Code.UNREACHABLE, message, "A copy that you saved can still be verified.") from fault
-        raise (Missing if fault.status in (403, 404) else Refusal)(Code.UNREACHABLE, str(fault), step) from fault
+        if fault.status in (403, 404):
+            raise Missing(Code.UNREACHABLE, str(fault), advice) from fault
+        raise Refusal(Code.UNREACHABLE, str(fault), advice) from fault
     except Fault as fault:
-        raise Refusal(Code.UNREACHABLE, str(fault), step) from fault
+        raise Refusal(Code.UNREACHABLE, str(fault), advice) from fault
     return bytes(content)

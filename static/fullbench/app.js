@@ -1,37 +1,68 @@
-// Every page works without this. It keeps live updates, and slips of the hand, from undoing what a person is doing.
-const all = (selector) => [...document.querySelectorAll(selector)];
-const hasUnsavedText = () => all("textarea").some((box) => box.value !== box.defaultValue);
-const isTick = (field) => ["checkbox", "radio"].includes(field.type);
-const keyOf = (field) => (isTick(field) && field.name ? `${field.name} ${field.value}` : field.id || field.name);
+// The script of the signed-in pages, all of which also work without it.
+// It stops live updates, double clicks and other forms from losing what a person has typed.
+
 const FIELDS = ":is(input:not([type=hidden]), select, textarea)";
 
-// Live updates
+const all = (selector) => [...document.querySelectorAll(selector)];
+const hasUnsavedText = () => all("textarea").some((box) => box.value !== box.defaultValue);
+const isCheckable = (field) => ["checkbox", "radio"].includes(field.type);
 
-let restore = () => {};
-let textThatWasSent = "";
+// Returns a key that finds the same field in a fresh copy of the page. Checkboxes share a name, so theirs has the value.
+function fieldKey(field) {
+  if (isCheckable(field) && field.name) return `${field.name} ${field.value}`;
+  return field.id || field.name;
+}
 
-// Returns what puts the typing, ticks, open sections, scrolling and focus back into a fresh copy of the page.
-function remember() {
+// Live updates: HTMX replaces #live whenever the server has something new.
+
+let restoreAfterSwap = () => {};
+let textBeingSaved = "";
+
+// Returns a function that restores the fields, open sections, scroll positions and focus in a fresh copy of #live.
+function capturePageState() {
+  const restorers = [captureFields(), captureOpenSections(), captureScrolling(), captureFocus()];
+  return () => restorers.forEach((restore) => restore());
+}
+
+function captureFields() {
   const fields = () => all("#live :is(input:not([type=hidden]), select)");
-  const values = new Map(fields().map((field) => [keyOf(field), [field.value, field.checked]]));
-  const opened = new Set(all("#live details[open] > summary").map((summary) => summary.textContent));
-  const scrolled = all(".scrolls, .attempts").map((box) => [box.scrollLeft, box.scrollTop]);
-  const nameOf = (element) => `${element.tagName} ${element.href ?? element.value ?? element.textContent} ${element.name}`;
-  const focusable = (name) => all("#live :is(a, button, input, summary)").filter((each) => nameOf(each) === name);
-  const focused = nameOf(document.activeElement);
-  const place = focusable(focused).indexOf(document.activeElement);
+  const states = new Map(fields().map((field) => [fieldKey(field), [field.value, field.checked]]));
   return () => {
-    for (const field of fields()) if (values.has(keyOf(field))) [field.value, field.checked] = values.get(keyOf(field));
-    for (const summary of all("#live summary")) if (opened.has(summary.textContent)) summary.parentElement.open = true;
-    all(".scrolls, .attempts").forEach((box, at) => box.scrollTo(...(scrolled[at] ?? [0, 0])));
-    if (place >= 0) (focusable(focused)[place] ?? focusable(focused)[0])?.focus({ preventScroll: true });
+    for (const field of fields()) {
+      if (states.has(fieldKey(field))) [field.value, field.checked] = states.get(fieldKey(field));
+    }
   };
 }
 
-// Returns what puts back the words that were typed while a save was under way.
-function rememberNewerText() {
+function captureOpenSections() {
+  const titles = new Set(all("#live details[open] > summary").map((summary) => summary.textContent));
+  return () => {
+    for (const summary of all("#live summary")) {
+      if (titles.has(summary.textContent)) summary.parentElement.open = true;
+    }
+  };
+}
+
+function captureScrolling() {
+  const boxes = () => all(".scrolls, .attempts");
+  const positions = boxes().map((box) => [box.scrollLeft, box.scrollTop]);
+  return () => boxes().forEach((box, index) => box.scrollTo(...(positions[index] ?? [0, 0])));
+}
+
+function captureFocus() {
+  const describe = (element) => `${element.tagName} ${element.href ?? element.value ?? element.textContent} ${element.name}`;
+  const focused = describe(document.activeElement);
+  const lookalikes = () => all("#live :is(a, button, input, summary)").filter((element) => describe(element) === focused);
+  const index = lookalikes().indexOf(document.activeElement);
+  return () => {
+    if (index >= 0) (lookalikes()[index] ?? lookalikes()[0])?.focus({ preventScroll: true });
+  };
+}
+
+// Returns a function that puts back whatever was typed into the editor while its save was under way.
+function captureNewerText() {
   const { value, selectionStart, selectionEnd } = document.querySelector("#live textarea");
-  if (value === textThatWasSent) return () => {};
+  if (value === textBeingSaved) return () => {};
   return () => {
     const box = document.querySelector("#live textarea");
     box.value = value;
@@ -40,28 +71,36 @@ function rememberNewerText() {
   };
 }
 
+function replaceOnlyTheSteps(html) {
+  const steps = new DOMParser().parseFromString(html, "text/html").getElementById("progress");
+  if (steps) document.getElementById("progress").replaceWith(steps);
+}
+
 document.addEventListener("htmx:beforeRequest", ({ detail }) => {
-  if (detail.requestConfig.verb === "post") textThatWasSent = document.querySelector("#live textarea").value;
+  if (detail.requestConfig.verb === "post") textBeingSaved = document.querySelector("#live textarea").value;
 });
 
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-  restore = () => {};
+  restoreAfterSwap = () => {};
   if (detail.xhr.status !== 200) return;
   if (detail.requestConfig.verb === "post") {
-    restore = rememberNewerText();
-  } else if (detail.requestConfig.elt.id !== "live") {
+    restoreAfterSwap = captureNewerText();
     return;
-  } else if (!hasUnsavedText() && !document.activeElement.matches("textarea, select, [type=search]")) {
-    restore = remember();
-  } else {
-    // Only the stepper moves on, so that an editor keeps both its text and the version that it started from.
+  }
+  if (detail.requestConfig.elt.id !== "live") return;
+  const isEditing = hasUnsavedText() || document.activeElement.matches("textarea, select, [type=search]");
+  if (isEditing) {
+    // An editor must keep both its text and the id of the spec that it started from.
     detail.shouldSwap = false;
-    const fresh = new DOMParser().parseFromString(detail.xhr.responseText, "text/html").getElementById("progress");
-    if (fresh) document.getElementById("progress").replaceWith(fresh);
+    replaceOnlyTheSteps(detail.xhr.responseText);
+  } else {
+    restoreAfterSwap = capturePageState();
   }
 });
-document.addEventListener("htmx:afterSwap", () => restore());
 
+document.addEventListener("htmx:afterSwap", () => restoreAfterSwap());
+
+// Shows a notice while requests fail. A failed save's notice stays, even when polling works again.
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
   const reasons = { 0: "The site cannot be reached", 401: "You are signed out", 403: "You may not do that" };
   const notice = document.getElementById("trouble");
@@ -73,47 +112,54 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
   notice.textContent = `${reasons[detail.xhr.status] ?? "Something went wrong"}, so ${loss}. What you typed is still here.`;
 });
 
-// Sending one form keeps what was typed into the page's others
+// Sending one form keeps what was typed into the page's other forms.
 
 function isChanged(field) {
-  if (isTick(field)) return field.checked !== field.defaultChecked;
+  if (isCheckable(field)) return field.checked !== field.defaultChecked;
   if (!field.options) return field.value !== field.defaultValue;
-  return field.selectedIndex !== Math.max(0, [...field.options].findIndex((option) => option.defaultSelected));
+  const defaultIndex = [...field.options].findIndex((option) => option.defaultSelected);
+  return field.selectedIndex !== Math.max(0, defaultIndex);
 }
 
 // A secret is never stored: neither a password, nor a field that a key may have been pasted into by mistake.
-function keepOtherForms(sentForm) {
-  const others = all(`form ${FIELDS}:not([type=password], [autocomplete=off])`).filter((each) => each.form !== sentForm);
-  const typed = others.filter(isChanged).map((field) => [keyOf(field), [field.value, field.checked]]);
+function saveOtherForms(sentForm) {
+  const others = all(`form ${FIELDS}:not([type=password], [autocomplete=off])`).filter((field) => field.form !== sentForm);
+  const typed = others.filter(isChanged).map((field) => [fieldKey(field), [field.value, field.checked]]);
   sessionStorage.setItem(location.pathname, JSON.stringify(typed));
 }
 
 function restoreOtherForms() {
   const typed = new Map(JSON.parse(sessionStorage.getItem(location.pathname) ?? "[]"));
   sessionStorage.removeItem(location.pathname);
-  for (const field of all(`form ${FIELDS}`).filter((each) => typed.has(keyOf(each)))) {
-    [field.value, field.checked] = typed.get(keyOf(field));
+  for (const field of all(`form ${FIELDS}`).filter((field) => typed.has(fieldKey(field)))) {
+    [field.value, field.checked] = typed.get(fieldKey(field));
     field.closest("details")?.setAttribute("open", "");
   }
 }
 
+// Double clicks, dangerous buttons and unsaved text.
+
 // A second click is ignored for this long. The site would act once anyway, but only its first answer shows a new token.
 const DOUBLE_CLICK_MILLISECONDS = 5000;
-let sent = null;
+let lastSubmit = null;
 
 document.addEventListener("submit", (event) => {
   const { target: form, submitter: button } = event;
-  const isRepeat = sent?.button === button && event.timeStamp - sent.at < DOUBLE_CLICK_MILLISECONDS;
-  if (isRepeat || (button?.matches(".danger") && !confirm(`${button.textContent.trim()}?`))) event.preventDefault();
+  const isRepeat = lastSubmit?.button === button && event.timeStamp - lastSubmit.at < DOUBLE_CLICK_MILLISECONDS;
+  const isDeclined = () => button?.matches(".danger") && !confirm(`${button.textContent.trim()}?`);
+  if (isRepeat || isDeclined()) event.preventDefault();
   const staysOnThePage = form.matches("[data-downloads]") || button?.formTarget;
   if (event.defaultPrevented || staysOnThePage) return;
-  sent = { button, at: event.timeStamp };
+  lastSubmit = { button, at: event.timeStamp };
   if (form.matches("[data-signs-out]")) sessionStorage.clear();
-  else keepOtherForms(form);
+  else saveOtherForms(form);
 });
-addEventListener("pageshow", () => (sent = null));
-addEventListener("beforeunload", (event) => hasUnsavedText() && !sent && event.preventDefault());
+addEventListener("pageshow", () => (lastSubmit = null));
+addEventListener("beforeunload", (event) => {
+  if (hasUnsavedText() && !lastSubmit) event.preventDefault();
+});
 
+// The box in a list's heading ticks every row.
 document.addEventListener("change", ({ target }) => {
   if (!target.matches("[data-ticks-all]")) return;
   for (const box of target.form.querySelectorAll("input[name=chosen]")) box.checked = target.checked;

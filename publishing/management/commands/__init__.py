@@ -1,0 +1,1 @@
+"""The `fullbench` commands of publishing. Each parses its options and calls one action."""

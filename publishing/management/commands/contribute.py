@@ -1,3 +1,5 @@
+"""`fullbench contribute` adds a fork's results to the page that it was forked from."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -24,9 +26,8 @@ class Command(BenchmarkCommand):
             self.terminal.say(f"The contribution {fields['id']} is withdrawn.")
             return fields
         contributions.require_fork(self.benchmark)
-        fields = cli.contribution_fields(
-            contributions.contribute(self.member, Version.objects.numbered(self.benchmark))
-        )
+        version = Version.objects.numbered(self.benchmark)
+        fields = cli.contribution_fields(contributions.contribute(self.member, version))
         self.terminal.say(f"It is under Community runs on {fields['address']}, whose creator can rank it.", "bold")
         self.terminal.next(f"fullbench verify {fields['url']}")
         return fields

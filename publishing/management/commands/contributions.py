@@ -1,3 +1,5 @@
+"""`fullbench contributions` lists the contributions to a page, and ranks or unranks one."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -22,20 +24,14 @@ class Command(BenchmarkCommand):
     def act_on_benchmark(self, **options: Any) -> JsonFields:
         if ref := options["rank"] or options["unrank"]:
             contributions.set_ranked(self.member, self.benchmark, ref, bool(options["rank"]))
-        rows = [cli.contribution_fields(each) for each in Contribution.objects.shown().to(self.benchmark)]
-        self.terminal.table(
-            ["Id", "Version", "By", "Entrants", "Is"],
-            [
-                (
-                    row["id"],
-                    row["version"],
-                    row["handle"],
-                    ", ".join(row["entrants"]),
-                    "ranked" if row["ranked"] else "listed",
-                )
-                for row in rows
-            ],
-        )
-        if not rows:
+        shown = Contribution.objects.shown().to(self.benchmark)
+        listed = [cli.contribution_fields(contribution) for contribution in shown]
+        self.terminal.table(["Id", "Version", "By", "Entrants", "Is"], [_table_row(fields) for fields in listed])
+        if not listed:
             self.terminal.say("Nothing has been contributed.")
-        return {"contributions": rows}
+        return {"contributions": listed}
+
+
+def _table_row(fields: JsonFields) -> tuple[object, ...]:
+    state = "ranked" if fields["ranked"] else "listed"
+    return fields["id"], fields["version"], fields["handle"], ", ".join(fields["entrants"]), state

@@ -1,3 +1,5 @@
+"""`fullbench fork` copies a published page's tasks into a new benchmark."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -18,7 +20,8 @@ class Command(base.Command):
 
     def act(self, **options: Any) -> base.JsonFields:
         publication = forks.find_publication(options["page"])
-        benchmark = forks.fork_page(member := local_member(), publication, options["name"])
+        member = local_member()
+        benchmark = forks.fork_page(member, publication, options["name"])
         tasks.mine(self.terminal, member, benchmark)
         self.terminal.next(steps.next_command(benchmark))
         return {"name": benchmark.name, "address": benchmark.fork_of, "version": publication.number}

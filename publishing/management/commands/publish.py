@@ -1,3 +1,5 @@
+"""`fullbench publish` signs a version and puts it on a public page."""
+
 import shlex
 from typing import Any
 

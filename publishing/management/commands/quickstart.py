@@ -1,3 +1,5 @@
+"""`fullbench quickstart` goes from a repository to a signed page in one command."""
+
 from contextlib import ExitStack
 from typing import Any
 
@@ -31,19 +33,21 @@ class Command(base.Command):
         parser.add_argument("--yes", "-y", action="store_true", help="do not ask before running real models")
 
     def act(self, **options: Any) -> None:
-        since, until = (dates.parse_date(options[end]) if options[end] else None for end in ("since", "until"))
+        since = dates.parse_date(options["since"]) if options["since"] else None
+        until = dates.parse_date(options["until"]) if options["until"] else None
         deployment.require_keys()
-        journey = Quickstart(self.terminal, local_member(), options["repository"], since, until)
+        quickstart = Quickstart(self.terminal, local_member(), options["repository"], since, until)
         with ExitStack() as stack:
             if not options["no_serve"]:
                 stack.enter_context(asgi_server.serve_in_thread(self._listen(options["port"])))
                 self.terminal.announce(f"Watch it happen (this link signs you in, once): {sign_in_link()}\n")
-            self.terminal.result(journey.run(options["scripted"], options["budget"], options["yes"]))
+            self.terminal.result(quickstart.run(options["scripted"], options["budget"], options["yes"]))
             if not options["no_serve"]:
-                self.terminal.announce(f"\nOpen {journey.url()}\nStop the site with Ctrl-C.", "bold")
+                self.terminal.announce(f"\nOpen {quickstart.url()}\nStop the site with Ctrl-C.", "bold")
                 supervisor.run_until_stopped()
 
     def _listen(self, port: int | None) -> Any:
+        """Opens a socket on the given port. With no port it tries the default, and then takes any free one."""
         try:
             return site.listen("127.0.0.1", site.DEFAULT_PORT if port is None else port)
         except Refusal:

@@ -1,3 +1,5 @@
+"""`fullbench rotate-key` replaces the site's signing key."""
+
 from typing import Any
 
 from fullbench.cli import base

@@ -1,3 +1,5 @@
+"""`fullbench site` exports a page as static files."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -22,10 +24,17 @@ class Command(BenchmarkCommand):
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
         folder = options["out"]
-        with self.terminal.progress("Writing") as show:
-            done = static_export.export_page(self.member, self.benchmark, folder, options["base_url"], show)
-        self.terminal.say(f"Wrote {format_count(done.files, 'file')} to {folder}. Upload all of it, with .well-known.")
-        self.terminal.next(f"once it is there, fullbench verify {done.url}")
-        publication = done.publication
-        facts = {"address": publication.page.address, "version": publication.number, "digest": publication.digest}
-        return facts | {"out": str(folder), "url": done.url, "files": done.files}
+        with self.terminal.progress("Writing") as show_progress:
+            export = static_export.export_page(self.member, self.benchmark, folder, options["base_url"], show_progress)
+        self.terminal.say(
+            f"Wrote {format_count(export.files, 'file')} to {folder}. Upload all of it, with .well-known."
+        )
+        self.terminal.next(f"once it is there, fullbench verify {export.url}")
+        return {
+            "address": export.publication.page.address,
+            "version": export.publication.number,
+            "digest": export.publication.digest,
+            "out": str(folder),
+            "url": export.url,
+            "files": export.files,
+        }

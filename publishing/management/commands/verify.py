@@ -1,3 +1,5 @@
+"""`fullbench verify` checks a signed page or snapshot."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser

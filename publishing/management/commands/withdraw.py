@@ -1,3 +1,5 @@
+"""`fullbench withdraw` takes a page off the public site, or puts it back."""
+
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -17,8 +19,12 @@ class Command(BenchmarkCommand):
         parser.add_argument("--undo", action="store_true", help="put it back as it was")
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
-        page = (visibility.put_back if options["undo"] else visibility.withdraw)(self.member, self.benchmark)
-        url, newest = site.origin() + page.get_absolute_url(), visibility.newest_release(page)
+        if options["undo"]:
+            page = visibility.put_back(self.member, self.benchmark)
+        else:
+            page = visibility.withdraw(self.member, self.benchmark)
+        url = site.origin() + page.get_absolute_url()
+        newest = visibility.newest_release(page)
         if not newest:
             self.terminal.say(f"Nothing has been released at {url}.")
         elif page.withdrawn_at:

@@ -1,4 +1,4 @@
-"""The badge: who leads, in one line of SVG."""
+"""Renders a page's badge: one line of SVG that names the leader and its score."""
 
 import re
 import unicodedata
@@ -7,93 +7,129 @@ from django.template.loader import render_to_string
 from django.utils.text import Truncator
 from PIL import ImageColor
 
-from benchmarks.reports.figures import LeaderboardLine, percent
+from benchmarks.reports.figures import percent
+from benchmarks.reports.leaderboards import LeaderboardLine
 from publishing.public.editions import Edition
 from publishing.public.links import Links
 from publishing.public.render import fonts
+from publishing.snapshot.formats import Snapshot
 
-_USUAL = "#1760b0"
-_MOST_PIXELS = 400
+_DEFAULT_COLOUR = "#1760b0"
+# The colour names that other sites' badges use, and that CSS lacks.
+_BADGE_COLOURS = {
+    "brightgreen": "#44cc11",
+    "success": "#44cc11",
+    "important": "#fe7d37",
+    "critical": "#e05d44",
+    "informational": "#007ec6",
+    "inactive": "#9f9f9f",
+}
+# In pixels. Each half of the badge has the padding.
+_MAX_WIDTH = 400
+_PADDING = 14
 _SHORT_CAVEATS = {"small sample, tasks may be in training": "few tasks, maybe in training"}
-# The names that badges go by elsewhere, and CSS lacks.
-_NAMES = {"brightgreen": "#44cc11", "success": "#44cc11", "important": "#fe7d37", "critical": "#e05d44"}
-_NAMES |= {"informational": "#007ec6", "inactive": "#9f9f9f"}
+# At this luminance, black text and white text have the same contrast.
+_MIDDLE_LUMINANCE = 0.179
 
 
-def colour(typed: str) -> str | None:
-    """A name, or 3 or 6 hex digits with or without the #. None if it is neither."""
-    name = typed.strip().lower().removeprefix("#")
-    if not name or name in _NAMES:
-        return _NAMES.get(name, _USUAL)
-    is_hex = re.fullmatch(r"[0-9a-f]{3}|[0-9a-f]{6}", name)
-    if not is_hex and name not in ImageColor.colormap:
+def parse_colour(text: str) -> str | None:
+    """Returns the hex colour for a name, or for 3 or 6 hex digits with or without a #. Returns None for other text."""
+    name = text.strip().lower().removeprefix("#")
+    if not name:
+        return _DEFAULT_COLOUR
+    if name in _BADGE_COLOURS:
+        return _BADGE_COLOURS[name]
+    if re.fullmatch(r"[0-9a-f]{3}|[0-9a-f]{6}", name):
+        name = f"#{name}"
+    elif name not in ImageColor.colormap:
         return None
-    return "#{:02x}{:02x}{:02x}".format(*ImageColor.getrgb(f"#{name}" if is_hex else name))
+    red, green, blue, *_ = ImageColor.getrgb(name)
+    return f"#{red:02x}{green:02x}{blue:02x}"
 
 
-def badge(edition: Edition, links: Links, fill: str | None = _USUAL) -> str:
-    """With no colour that it can read, it is drawn all the same, and says so in its description."""
-    snapshot = edition.snapshot
-    caveats = {"small sample": snapshot.small_sample, "tasks may be in training": not snapshot.results.fresh_since}
-    caveat = "demo, no model measured" if snapshot.demo else ", ".join(filter(caveats.get, caveats))
-    label, message = f"{snapshot.page.address} ({caveat})" if caveat else snapshot.page.address, _message(edition)
+def render_badge(edition: Edition, links: Links, colour: str | None = _DEFAULT_COLOUR) -> str:
+    """Renders the badge. If the colour could not be parsed, it uses the default and says so in its description."""
+    address = edition.snapshot.address
+    caveat = _caveat(edition.snapshot)
+    label = f"{address} ({caveat})" if caveat else address
+    message = _full_message(edition)
     description = f"{label}: {message}"
-    if _width(label) + _width(message) > _MOST_PIXELS - 28:
-        label, message = _SHORT_CAVEATS.get(caveat, caveat) or "leaderboard", _short_message(edition)
-    left = _width(label) + 14
-    right = min(_width(message) + 14, _MOST_PIXELS - left)
+    if _text_width(label) + _text_width(message) + 2 * _PADDING > _MAX_WIDTH:
+        label = _SHORT_CAVEATS.get(caveat, caveat) or "leaderboard"
+        message = _short_message(edition)
+    label_width = _text_width(label) + _PADDING
+    fill = colour or _DEFAULT_COLOUR
     context = {
         "description": description,
         "label": label,
         "message": message,
-        "fill": fill or _USUAL,
-        "is_misread": not fill,
-        "ink": "#000" if _luminance(fill or _USUAL) > 0.179 else "#fff",
-        "left": left,
-        "right": right,
+        "label_width": label_width,
+        "message_width": min(_text_width(message) + _PADDING, _MAX_WIDTH - label_width),
+        "fill": fill,
+        "text_colour": "#000" if _luminance(fill) > _MIDDLE_LUMINANCE else "#fff",
+        "is_colour_invalid": not colour,
     }
     return render_to_string("publishing/public/badge.svg", context)
 
 
-def _message(edition: Edition) -> str:
-    if not (leader := edition.leader) or not leader.interval:
+def _caveat(snapshot: Snapshot) -> str:
+    if snapshot.demo:
+        return "demo, no model measured"
+    caveats = []
+    if snapshot.small_sample:
+        caveats.append("small sample")
+    if not snapshot.results.fresh_since:
+        caveats.append("tasks may be in training")
+    return ", ".join(caveats)
+
+
+def _full_message(edition: Edition) -> str:
+    leader = edition.leader
+    if not (leader and leader.interval):
         return "no entrant is ranked"
-    lines = [line for line in edition.board.lines if line.row.rank]
-
-    def name(line: LeaderboardLine) -> str:
-        is_ambiguous = sum((other.title, other.by) == (line.title, "") for other in lines) > 1
-        if line.by:
-            return f"{Truncator(line.title).chars(32)} (by @{line.by})"
-        return Truncator(line.label if is_ambiguous else line.title).chars(48)
-
-    if len(sharing := edition.leaders) > 1:
-        who = " and ".join(map(name, sharing)) if len(sharing) == 2 else f"{len(sharing)} entrants"
-        return f"{who} share {percent(leader.interval.score)}"
-    lead = f"{name(leader)} {percent(leader.interval.score)}"
-    if not (tied := [line for line in lines if line.row.id in leader.row.tied_with]):
-        return lead
-    return f"{lead}, tied with {name(tied[0])}" + (f" and {len(tied) - 1} more" if len(tied) > 1 else "")
+    score = percent(leader.interval.score)
+    top_scorers = edition.top_scorers
+    if len(top_scorers) > 2:
+        return f"{len(top_scorers)} entrants share {score}"
+    if len(top_scorers) == 2:
+        return f"{_name(top_scorers[0], edition)} and {_name(top_scorers[1], edition)} share {score}"
+    message = f"{_name(leader, edition)} {score}"
+    tied = edition.tied_with_leader
+    if tied:
+        message += f", tied with {_name(tied[0], edition)}"
+    if len(tied) > 1:
+        message += f" and {len(tied) - 1} more"
+    return message
 
 
 def _short_message(edition: Edition) -> str:
-    """For a badge that would be too wide. Its description has the whole message."""
-    if not (leader := edition.leader) or not leader.interval:
+    """Returns the message for a badge that would be too wide. The badge's description still has the full one."""
+    leader = edition.leader
+    if not (leader and leader.interval):
         return "no entrant is ranked"
     score = percent(leader.interval.score)
-    if len(sharing := edition.leaders) > 1:
-        return f"{len(sharing)} entrants share {score}"
+    if len(edition.top_scorers) > 1:
+        return f"{len(edition.top_scorers)} entrants share {score}"
     name = Truncator(leader.title).chars(20) + (" (contributed)" if leader.by else "")
-    return f"{name} {score}{', tied' if leader.row.tied_with else ''}"
+    return f"{name} {score}, tied" if leader.row.tied_with else f"{name} {score}"
 
 
-def _width(text: str) -> int:
-    """The viewer's font is stretched to this, so it need only be near."""
-    wide = sum(unicodedata.east_asian_width(sign) in "WF" for sign in text)
-    return round(fonts.font(110).getlength(text) * 0.113) + 5 * wide
+def _name(line: LeaderboardLine, edition: Edition) -> str:
+    """Returns an entrant's model, with its contributor or, if another entrant has the same model, with its client."""
+    if line.by:
+        return f"{Truncator(line.title).chars(32)} (by @{line.by})"
+    same_model = [other for other in edition.ranked_lines if other.title == line.title and not other.by]
+    return Truncator(line.label if len(same_model) > 1 else line.title).chars(48)
 
 
-def _luminance(fill: str) -> float:
-    """As WCAG defines it. At 0.179, black and white contrast with it equally."""
-    parts = (part / 255 for part in ImageColor.getrgb(fill))
-    red, green, blue = (part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4 for part in parts)
+def _text_width(text: str) -> int:
+    """Estimates the width of the text in pixels. The viewer's font is stretched to fit, so it need only be close."""
+    wide_characters = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    return round(fonts.load_font(110).getlength(text) * 0.113) + 5 * wide_characters
+
+
+def _luminance(colour: str) -> float:
+    """Returns a colour's relative luminance, as WCAG defines it."""
+    channels = (value / 255 for value in ImageColor.getrgb(colour))
+    red, green, blue = (value / 12.92 if value <= 0.04045 else ((value + 0.055) / 1.055) ** 2.4 for value in channels)
     return float(0.2126 * red + 0.7152 * green + 0.0722 * blue)

@@ -1,105 +1,158 @@
-"""The pictures that social sites show with a link."""
+"""Draws the PNG cards that social sites show with a link to a leaderboard or to a head-to-head."""
 
 import io
 
 from PIL import Image, ImageDraw
 
-from benchmarks.reports.figures import LeaderboardLine, bounds, percent
+from benchmarks.reports.figures import bounds, percent
+from benchmarks.reports.leaderboards import HeadToHead, LeaderboardLine
 from benchmarks.scoring.intervals import MILLION
 from fullbench.util.text import format_count
 from publishing.public.editions import Edition
 from publishing.public.links import Links
-from publishing.public.render import detail_pages, fonts
+from publishing.public.render import fonts, head_to_head
 
-SIZE = (1200, 630)
-# It is drawn at twice its size, since Pillow's shapes have hard edges.
+WIDTH = 1200
+HEIGHT = 630
+
+# A card is drawn at twice its size and then reduced, since Pillow does not smooth the edges of shapes.
 _SCALE = 2
-_LEFT, _RIGHT, _AXIS = 64, 1136, (600, 980)
-_SEEN = "These tasks may have been seen in training."
+_MAX_ROWS = 5
+
+# Horizontal positions, in pixels.
+_LEFT = 64
+_NAME_LEFT = 128
+_AXIS_LEFT = 600
+_AXIS_RIGHT = 980
+_RIGHT = 1136
+
+# The colours of the site's light theme.
+_PAPER = "#fdfdfc"
+_INK = "#1a1e23"
+_SOFT = "#59626d"
+_RULE = "#dde0e3"
+_ACCENT = "#1760b0"
+_BAR = "#adc6e1"
+_NOTICE = "#fcf3d9"
 _WARNING = "#b02c25"
-_PAPER, _INK, _SOFT, _RULE, _ACCENT, _BAR = "#fdfdfc", "#1a1e23", "#59626d", "#dde0e3", "#1760b0", "#adc6e1"
+
+
+def render_page_card(edition: Edition, links: Links) -> bytes:
+    """Draws the top of the leaderboard."""
+    card = _Card(edition)
+    ranked = edition.ranked_lines
+    lines = ranked[:_MAX_ROWS]
+    row_height = min(360 / max(len(lines), 1), 110)
+    card.draw_leaderboard(lines, top=342 - row_height * len(lines) / 2, row_height=row_height)
+    if len(ranked) > len(lines):
+        card.draw_text(_NAME_LEFT, 546, f"and {len(ranked) - len(lines)} more", 22, _SOFT)
+    return card.to_png()
+
+
+def render_pair_card(edition: Edition, links: Links, a: str, b: str) -> bytes:
+    """Draws two entrants' scores, and the result of comparing them task by task."""
+    comparison = head_to_head.compare(edition, a, b)
+    card = _Card(edition)
+    card.draw_leaderboard([comparison.a, comparison.b], top=175, row_height=100)
+    if match := comparison.match:
+        card.draw_text(_LEFT, 455, f"Task by task: {_verdict(comparison, match)}", 42, weight="Bold")
+        gap = f"{match.points} points over {format_count(match.pair.tasks, 'task')}"
+        card.draw_text(_LEFT, 503, f"{gap}, with a 95% interval of {bounds(match.pair.difference)}.", 28, _SOFT)
+    if comparison.unranked:
+        line = comparison.unranked[0]
+        reason = line.remarks[0] if line.remarks else ""
+        card.draw_text(_LEFT, 544, f"{line.title} is not ranked. {reason}", 26, _WARNING, "Medium")
+    return card.to_png()
+
+
+def _verdict(comparison: head_to_head.Comparison, match: HeadToHead) -> str:
+    if not match.pair.ahead:
+        return "unresolved"
+    winner = comparison.a if comparison.a.row.id == match.pair.ahead else comparison.b
+    # One model in two clients needs its whole label.
+    name = match.ahead if comparison.a.title == comparison.b.title else winner.title
+    return f"{name} is ahead"
 
 
 class _Card:
-    def __init__(self, edition: Edition) -> None:
-        snapshot = edition.snapshot
-        self._image = Image.new("RGB", (SIZE[0] * _SCALE, SIZE[1] * _SCALE), _PAPER)
-        self._draw = ImageDraw.Draw(self._image)
-        self.box(0, 0, SIZE[0], 10, _ACCENT)
-        title = snapshot.page.title if fonts.can_draw(snapshot.page.title) else snapshot.page.address
-        self.text(_LEFT, 92, title, 50 if len(title) <= 40 else 38, weight="Bold")
-        sizes = f"version {snapshot.version.number} · {format_count(snapshot.results.headline_tasks, 'task')}"
-        small = " · small sample" if snapshot.small_sample else ""
-        self.text(_LEFT, 136, f"{sizes}{small} · {snapshot.published_at[:10]} · {edition.repository_name}", 26, _SOFT)
-        if snapshot.demo:
-            self.box(0, 562, *SIZE, "#fcf3d9")
-        caveat = "Those that overlap are tied." if snapshot.results.fresh_since else _SEEN
-        footer = f"Bars are 95% intervals. {caveat}"
-        said = "A demonstration: no model was measured." if snapshot.demo else footer
-        self.text(_LEFT, 605, said, 26, _INK if snapshot.demo else _SOFT, "Medium" if snapshot.demo else "Regular")
-        self.text(_RIGHT, 605, "Fullbench", 26, _ACCENT, "Bold", anchor="rs")
+    """A card that is being drawn. It starts with the page's header and footer. Sizes are in final pixels."""
 
-    def text(
+    def __init__(self, edition: Edition) -> None:
+        self._image = Image.new("RGB", (WIDTH * _SCALE, HEIGHT * _SCALE), _PAPER)
+        self._canvas = ImageDraw.Draw(self._image)
+        self._draw_header(edition)
+        self._draw_footer(edition)
+
+    def draw_text(
         self,
         x: float,
         y: float,
-        words: str,
+        text: str,
         size: int,
         colour: str = _INK,
         weight: str = "Regular",
         anchor: str = "ls",
-        width: float = _RIGHT - _LEFT,
+        max_width: float = _RIGHT - _LEFT,
     ) -> None:
-        face = fonts.font(size * _SCALE, weight)
-        self._draw.text((x * _SCALE, y * _SCALE), fonts.fitted(words, face, width * _SCALE), colour, face, anchor)
+        """Draws one line of text. `anchor` is Pillow's, and by default is the left end of the baseline."""
+        font = fonts.load_font(size * _SCALE, weight)
+        text = fonts.truncate_to_width(text, font, max_width * _SCALE)
+        self._canvas.text((x * _SCALE, y * _SCALE), text, colour, font, anchor)
 
-    def box(self, left: float, top: float, right: float, bottom: float, colour: str, radius: int = 0) -> None:
-        self._draw.rounded_rectangle([edge * _SCALE for edge in (left, top, right, bottom)], radius * _SCALE, colour)
+    def draw_leaderboard(self, lines: list[LeaderboardLine], top: float, row_height: float) -> None:
+        """Draws an axis from 0 to 100%, and a row with an interval for each line."""
+        bottom = top + row_height * len(lines)
+        for percentage in range(0, 101, 25):
+            x = _axis_position(percentage * MILLION // 100)
+            self._draw_box(x - 0.5, top, x + 0.5, bottom, _RULE)
+            self.draw_text(x, bottom + 20, f"{percentage}%", 17, _SOFT, anchor="ms")
+        for index, line in enumerate(lines):
+            self._draw_row(line, y=top + row_height * (index + 0.5))
 
-    def lines(self, lines: list[LeaderboardLine], top: float, height: float) -> None:
-        for step in range(5):
-            x = _along(step * MILLION // 4)
-            self.box(x - 0.5, top, x + 0.5, top + height * len(lines), _RULE)
-            self.text(x, top + height * len(lines) + 20, f"{step * 25}%", 17, _SOFT, anchor="ms")
-        for number, line in enumerate(lines):
-            y = top + height * (number + 0.5)
-            self.text(_LEFT, y + 10, f"{line.row.rank or '–'}{'=' if line.ties else ''}", 30, _SOFT, "Medium")
-            self.text(_LEFT + 64, y + 1, line.title, 30, weight="Medium", width=450)
-            cost = f" · {line.cost} a solve" if line.row.microdollars_per_solve and not line.entrant.is_control else ""
-            self.text(_LEFT + 64, y + 27, line.subtitle + cost, 20, _SOFT, width=450)
-            if interval := line.interval:
-                x = _along(interval.score)
-                self.box(_along(interval.lower), y - 16, _along(interval.upper), y + 16, _BAR)
-                self.box(x - 7, y - 7, x + 7, y + 7, _ACCENT, radius=7)
-                self.text(_RIGHT, y + 12, percent(interval.score), 34, weight="Bold", anchor="rs")
-
-    def png(self) -> bytes:
-        self._image.reduce(_SCALE).save(file := io.BytesIO(), "PNG")
+    def to_png(self) -> bytes:
+        file = io.BytesIO()
+        self._image.reduce(_SCALE).save(file, "PNG")
         return file.getvalue()
 
+    def _draw_header(self, edition: Edition) -> None:
+        snapshot = edition.snapshot
+        self._draw_box(0, 0, WIDTH, 10, _ACCENT)
+        title = snapshot.page.title if fonts.can_draw(snapshot.page.title) else snapshot.address
+        self.draw_text(_LEFT, 92, title, 50 if len(title) <= 40 else 38, weight="Bold")
+        facts = [f"version {snapshot.version_number}", format_count(snapshot.results.headline_tasks, "task")]
+        if snapshot.small_sample:
+            facts.append("small sample")
+        facts += [snapshot.published_at[:10], edition.repository_name]
+        self.draw_text(_LEFT, 136, " · ".join(facts), 26, _SOFT)
 
-def of_page(edition: Edition, links: Links) -> bytes:
-    card, ranked = _Card(edition), [line for line in edition.board.lines if line.row.rank]
-    height = min(360 / max(len(lines := ranked[:5]), 1), 110)
-    card.lines(lines, 342 - height * len(lines) / 2, height)
-    if len(ranked) > len(lines):
-        card.text(_LEFT + 64, 546, f"and {len(ranked) - len(lines)} more", 22, _SOFT)
-    return card.png()
+    def _draw_footer(self, edition: Edition) -> None:
+        if edition.snapshot.demo:
+            self._draw_box(0, 562, WIDTH, HEIGHT, _NOTICE)
+            self.draw_text(_LEFT, 605, "A demonstration: no model was measured.", 26, weight="Medium")
+        elif edition.snapshot.results.fresh_since:
+            self.draw_text(_LEFT, 605, "Bars are 95% intervals. Those that overlap are tied.", 26, _SOFT)
+        else:
+            self.draw_text(_LEFT, 605, "Bars are 95% intervals. These tasks may have been seen in training.", 26, _SOFT)
+        self.draw_text(_RIGHT, 605, "Fullbench", 26, _ACCENT, "Bold", anchor="rs")
+
+    def _draw_row(self, line: LeaderboardLine, y: float) -> None:
+        subtitle = line.subtitle
+        if line.row.microdollars_per_solve and not line.entrant.is_control:
+            subtitle += f" · {line.cost} a solve"
+        self.draw_text(_LEFT, y + 10, line.short_rank, 30, _SOFT, "Medium")
+        self.draw_text(_NAME_LEFT, y + 1, line.title, 30, weight="Medium", max_width=450)
+        self.draw_text(_NAME_LEFT, y + 27, subtitle, 20, _SOFT, max_width=450)
+        if interval := line.interval:
+            x = _axis_position(interval.score)
+            self._draw_box(_axis_position(interval.lower), y - 16, _axis_position(interval.upper), y + 16, _BAR)
+            self._draw_box(x - 7, y - 7, x + 7, y + 7, _ACCENT, radius=7)
+        if line.score is not None:
+            self.draw_text(_RIGHT, y + 12, percent(line.score), 34, weight="Bold", anchor="rs")
+
+    def _draw_box(self, left: float, top: float, right: float, bottom: float, colour: str, radius: int = 0) -> None:
+        edges = [edge * _SCALE for edge in (left, top, right, bottom)]
+        self._canvas.rounded_rectangle(edges, radius * _SCALE, colour)
 
 
-def of_pair(edition: Edition, links: Links, a: str, b: str) -> bytes:
-    card, duel = _Card(edition), detail_pages.duel(edition, a, b)
-    card.lines([duel.a, duel.b], 175, 100)
-    if match := duel.match:
-        ahead = next((line.title for line in (duel.a, duel.b) if line.row.id == match.pair.ahead), "")
-        verdict = f"{match.ahead if duel.a.title == duel.b.title else ahead} is ahead" if ahead else "unresolved"
-        card.text(_LEFT, 455, f"Task by task: {verdict}", 42, weight="Bold")
-        gap = f"{match.points} points over {format_count(match.pair.tasks, 'task')}"
-        card.text(_LEFT, 503, f"{gap}, with a 95% interval of {bounds(match.pair.difference)}.", 28, _SOFT)
-    for line in duel.unranked[:1]:
-        card.text(_LEFT, 544, f"{line.title} is not ranked. {' '.join(line.remarks[:1])}", 26, _WARNING, "Medium")
-    return card.png()
-
-
-def _along(ppm: int) -> float:
-    return _AXIS[0] + (_AXIS[1] - _AXIS[0]) * ppm / MILLION
+def _axis_position(parts_per_million: int) -> float:
+    return _AXIS_LEFT + (_AXIS_RIGHT - _AXIS_LEFT) * parts_per_million / MILLION

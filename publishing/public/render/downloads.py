@@ -1,7 +1,8 @@
-"""A version's files."""
+"""Produces the files that visitors download from a page: signed documents, patches, and the results as CSV."""
 
 import csv
 import io
+from collections.abc import Iterator
 
 from django.http import Http404
 
@@ -9,76 +10,98 @@ from fullbench.host import storage
 from publishing.models import Contribution
 from publishing.public.editions import Edition
 from publishing.public.links import Links
-from publishing.snapshot.formats import Measurement
+from publishing.snapshot.contributed_entrants import AttachedContribution
 
-_COLUMNS = (
-    *("entrant", "entrant_id", "run", "counted", "rank", "demo", "contributed_by", "task", "commit", "public_date"),
-    *("headline", "arm", "repetition", "outcome", "reason", "stopped", "cost_usd", "seconds", "patch_sha256"),
-)
-
-
-def snapshot(edition: Edition, links: Links) -> bytes:
-    assert edition.publication
-    return storage.get(edition.publication.document)
+_ENTRANT_COLUMNS = ("entrant", "entrant_id", "run", "counted", "rank", "demo", "contributed_by")
+_TASK_COLUMNS = ("task", "commit", "public_date", "headline")
+_ATTEMPT_COLUMNS = ("arm", "repetition", "outcome", "reason", "stopped", "cost_usd", "seconds", "patch_sha256")
+# A spreadsheet runs a cell that starts with one of these as a formula.
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 class ContributionGone(Exception):
+    """The requested contribution has been withdrawn or taken down."""
+
     def __init__(self, contribution: Contribution) -> None:
         self.contribution = contribution
 
 
-def contribution(edition: Edition, links: Links, ref: str) -> bytes:
-    """Under the page's own address are those of all its versions, so that a link outlives a new one."""
-    versions = [edition.publication] if links.number else edition.history
-    attached = Contribution.objects.filter(publication__in=versions, digest__startswith=ref)
-    if not (found := attached.first()) or found.ref != ref:
+def read_snapshot(edition: Edition, links: Links) -> bytes:
+    """Returns the signed snapshot, byte for byte as it was stored."""
+    assert edition.publication
+    return storage.get(edition.publication.document)
+
+
+def read_contribution(edition: Edition, links: Links, ref: str) -> bytes:
+    """Returns a signed contribution. A URL with no version number finds it on any version, so that links last."""
+    publications = [edition.publication] if links.number else edition.history
+    contribution = Contribution.objects.filter(publication__in=publications, digest__startswith=ref).first()
+    if not contribution or contribution.ref != ref:
         raise Http404
-    if found.withdrawn_at or found.taken_down_at:
-        raise ContributionGone(found)
-    return storage.get(found.document)
+    if contribution.withdrawn_at or contribution.taken_down_at:
+        raise ContributionGone(contribution)
+    return storage.get(contribution.document)
 
 
-def blob(edition: Edition, links: Links, digest: str) -> bytes:
+def read_blob(edition: Edition, links: Links, digest: str) -> bytes:
+    """Returns a task's definition or a patch, if this version or one of its contributions names it."""
     # Storage also holds transcripts and other workspaces' files.
     if digest not in edition.blobs:
         raise Http404
     return storage.get(digest)
 
 
-def results(edition: Edition, links: Links) -> str:
-    """A row for each attempt, with those of contributions and of runs that do not count."""
-    page, ranks = edition.snapshot, {row.id: row.rank for row in edition.board.results.rows}
-    headline = {task.ref for task in edition.headline}
-    tasks = {task.ref: (task.commit, task.public_date, task.ref in headline) for task in page.tasks}
-    writer = csv.writer(file := io.StringIO())
-    writer.writerow(_COLUMNS)
-    sources: list[tuple[Measurement, str, str]] = [(page, "", "")]
-    sources += [(guest.facts, f"{guest.ref}-", guest.facts.creator.handle) for guest in edition.guests]
-    for facts, prefix, handle in sources:
-        counted = {row.id for row in facts.results.rows}
-        for entrant in facts.entrants:
-            key = prefix + entrant.id
-            who = (entrant.name, key, entrant.run, entrant.id in counted, ranks.get(key), page.demo, handle)
-            for each in entrant.attempts:
-                what = (
-                    each.task,
-                    *tasks[each.task],
-                    each.arm,
-                    each.repetition,
-                    each.outcome,
-                    each.reason,
-                    each.stopped,
-                )
-                sizes = (_scaled(each.microdollars, 6), _scaled(each.milliseconds, 3))
-                writer.writerow(map(_cell, (*who, *what, *sizes, each.patch)))
+def render_results_csv(edition: Edition, links: Links) -> str:
+    """Renders a CSV row for every attempt, including those of contributions and of runs that do not count."""
+    file = io.StringIO()
+    writer = csv.writer(file)
+    writer.writerow(_ENTRANT_COLUMNS + _TASK_COLUMNS + _ATTEMPT_COLUMNS)
+    for contribution in (None, *edition.guests):
+        for row in _attempt_rows(edition, contribution):
+            writer.writerow(map(_format_cell, row))
     return file.getvalue()
 
 
-def _scaled(whole: int | None, places: int) -> str | None:
-    return None if whole is None else f"{whole // 10**places}.{whole % 10**places:0{places}}"
+def _attempt_rows(edition: Edition, contribution: AttachedContribution | None) -> Iterator[tuple[object, ...]]:
+    """Yields the rows of one contribution or, given None, those of the page's own entrants."""
+    page = edition.snapshot
+    snapshot = contribution.snapshot if contribution else page
+    handle = contribution.handle if contribution else ""
+    ranks = {row.id: row.rank for row in edition.board.results.rows}
+    counted_ids = {row.id for row in snapshot.results.rows}
+    task_cells = {task.ref: (task.ref, task.commit, task.public_date, edition.is_headline(task)) for task in page.tasks}
+    for entrant in snapshot.entrants:
+        entrant_id = contribution.id_on_page(entrant.id) if contribution else entrant.id
+        is_counted = entrant.id in counted_ids
+        entrant_cells = (entrant.name, entrant_id, entrant.run, is_counted, ranks.get(entrant_id), page.demo, handle)
+        for attempt in entrant.attempts:
+            yield (
+                *entrant_cells,
+                *task_cells[attempt.task],
+                attempt.arm,
+                attempt.repetition,
+                attempt.outcome,
+                attempt.reason,
+                attempt.stopped,
+                _format_decimal(attempt.microdollars, places=6),
+                _format_decimal(attempt.milliseconds, places=3),
+                attempt.patch,
+            )
 
 
-def _cell(value: object) -> str:
-    """A spreadsheet reads what starts with an apostrophe as text."""
-    text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")) else text
+def _format_decimal(units: int | None, places: int) -> str | None:
+    """Formats a count of millionths or thousandths as an exact decimal."""
+    if units is None:
+        return None
+    whole, fraction = divmod(units, 10**places)
+    return f"{whole}.{fraction:0{places}}"
+
+
+def _format_cell(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    text = str(value)
+    # A leading apostrophe makes a spreadsheet read the cell as text.
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

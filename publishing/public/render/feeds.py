@@ -1,4 +1,4 @@
-"""RSS: an item for each published version."""
+"""Renders RSS feeds, with an item for each published version."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ from django.utils.feedgenerator import Rss201rev2Feed
 from django.utils.html import escape
 
 from fullbench.util.text import sanitize_xml
-from publishing.actions.summaries import with_caveat
+from publishing.actions.summaries import quotable_conclusion
 from publishing.models import Publication
 from publishing.public.editions import Edition
 from publishing.public.links import Links
@@ -14,19 +14,30 @@ from publishing.public.links import Links
 CONTENT_TYPE = "application/rss+xml; charset=utf-8"
 
 
-def of_page(edition: Edition, links: Links) -> str:
-    items = ((each, links.absolute(each.number, "page")) for each in edition.history)
-    about = f"Each version of this leaderboard, on {edition.repository_name}."
-    urls = links.absolute(None, "page"), links.absolute(None, "page-feed")
-    return rss(edition.snapshot.page.title, about, *urls, items)
+def render_page_feed(edition: Edition, links: Links) -> str:
+    """Renders the feed of one page's versions."""
+    return render_feed(
+        title=edition.snapshot.page.title,
+        description=f"Each version of this leaderboard, on {edition.repository_name}.",
+        page_url=links.absolute(None, "page"),
+        feed_url=links.absolute(None, "page-feed"),
+        items=[(publication, links.absolute(publication.number, "page")) for publication in edition.history],
+    )
 
 
-def rss(title: str, about: str, url: str, own_url: str, items: Iterable[tuple[Publication, str]]) -> str:
-    feed = Rss201rev2Feed(sanitize_xml(title), url, escape(about), language="en", feed_url=own_url)
-    for each, link in items:
-        # Readers take a description as HTML.
-        summary = escape(sanitize_xml(with_caveat(each.conclusion, each.is_demo, each.is_small)))
-        name = sanitize_xml(f"{each.title}, version {each.number}")
-        identity = {"unique_id": f"sha256:{each.digest}", "unique_id_is_permalink": False}
-        feed.add_item(name, link, summary, pubdate=each.published_at, **identity)  # type: ignore[arg-type]
+def render_feed(
+    title: str, description: str, page_url: str, feed_url: str, items: Iterable[tuple[Publication, str]]
+) -> str:
+    """Renders a feed of publications, each of which is given with its URL."""
+    # Feed readers take descriptions as HTML, so those are escaped once more than XML needs.
+    feed = Rss201rev2Feed(sanitize_xml(title), page_url, escape(description), language="en", feed_url=feed_url)
+    for publication, url in items:
+        feed.add_item(
+            title=sanitize_xml(f"{publication.title}, version {publication.number}"),
+            link=url,
+            description=escape(sanitize_xml(quotable_conclusion(publication))),
+            pubdate=publication.published_at,
+            unique_id=f"sha256:{publication.digest}",
+            unique_id_is_permalink=False,
+        )
     return feed.writeString("utf-8")

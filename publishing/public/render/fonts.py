@@ -1,25 +1,30 @@
-"""The type on cards, which also measures a badge's text."""
+"""Loads the font that social cards are drawn in, and that a badge's text is measured with."""
 
 from importlib.resources import files
 
 from PIL import ImageFont
 from PIL.ImageFont import FreeTypeFont
 
+# No font has a glyph for this private-use character, so it shows what a missing glyph looks like.
+_UNDRAWABLE = "\U0010fffd"
 
-def font(size: int, weight: str = "Regular") -> FreeTypeFont:
-    """A new one each time, since one is not safe to share between threads."""
+
+def load_font(size: int, weight: str = "Regular") -> FreeTypeFont:
+    """Returns a new font object each time, since one is not safe to share between threads."""
     return ImageFont.truetype(str(files("font_roboto") / "files" / f"Roboto-{weight}.ttf"), size)
 
 
 def can_draw(text: str) -> bool:
-    small = font(16)
-    missing = bytes(small.getmask("\U0010fffd"))
-    return all(bytes(small.getmask(sign)) != missing for sign in set(text) - {" "})
+    """Returns True if the font has a glyph for every character of the text."""
+    font = load_font(16)
+    missing_glyph = bytes(font.getmask(_UNDRAWABLE))
+    return all(bytes(font.getmask(character)) != missing_glyph for character in set(text) - {" "})
 
 
-def fitted(text: str, face: FreeTypeFont, width: float) -> str:
-    if face.getlength(text) <= width:
+def truncate_to_width(text: str, font: FreeTypeFont, width: float) -> str:
+    """Shortens the text, with an ellipsis, until it is at most this many pixels wide."""
+    if font.getlength(text) <= width:
         return text
-    while text and face.getlength(f"{text}…") > width:
+    while text and font.getlength(f"{text}…") > width:
         text = text[:-1]
     return f"{text.rstrip()}…"

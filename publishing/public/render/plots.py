@@ -1,75 +1,114 @@
-"""The plot of cost against score. Places are percentages, so that it fills any width with text of one size."""
+"""Lays out the plot of cost against score. Positions are percentages, so it fills any width with text of one size."""
 
 import math
 from dataclasses import dataclass
 from itertools import product
 from string import ascii_uppercase
+from typing import NamedTuple
 
-from benchmarks.reports.figures import Leaderboard, LeaderboardLine
-from benchmarks.scoring.intervals import MILLION
+from benchmarks.reports.leaderboards import Leaderboard, LeaderboardLine
+from benchmarks.scoring.intervals import MILLION, Interval
 
+# A to Z, and then AA to ZZ.
 _LETTERS = [*ascii_uppercase, *map("".join, product(ascii_uppercase, repeat=2))]
+# A phone has room for no more labels on the cost axis.
+_MAX_COST_TICKS = 5
 
 
 @dataclass(frozen=True)
 class Dot:
+    """One entrant on the plot. `top` and `bottom` are the ends of its interval."""
+
     letter: str
     line: LeaderboardLine
     x: str
     y: str
     top: str
     bottom: str
-    # No other entrant is at least as good in both ways and better in one.
+    # True if no other entrant is at least as good on both axes and better on one.
     is_efficient: bool
 
 
 @dataclass(frozen=True)
 class Plot:
+    """The plot's dots, and each axis's ticks as a position and a label."""
+
     dots: list[Dot]
-    ticks: list[tuple[str, str]]
-    levels: list[tuple[str, int]]
+    cost_ticks: list[tuple[str, str]]
+    score_ticks: list[tuple[str, str]]
+    # The number of ranked entrants that have no cost.
     unplotted: int
 
 
+class _Point(NamedTuple):
+    line: LeaderboardLine
+    cost: int
+    interval: Interval
+
+    def dominates(self, other: "_Point") -> bool:
+        is_no_worse = self.cost <= other.cost and self.interval.score >= other.interval.score
+        return is_no_worse and (self.cost < other.cost or self.interval.score > other.interval.score)
+
+
 def cost_against_score(board: Leaderboard) -> Plot | None:
-    """Of the ranked entrants that have a cost, on a logarithmic scale of it."""
+    """Plots the ranked entrants on a logarithmic axis of cost. Returns None if none of them has a cost."""
     ranked = [line for line in board.lines if line.row.rank]
-    points = [(line, line.row.microdollars_per_solve or 0, line.interval) for line in ranked]
-    if not (priced := [(line, cost, interval) for line, cost, interval in points if cost and interval]):
+    points = [
+        _Point(line, line.row.microdollars_per_solve, line.interval)
+        for line in ranked
+        if line.row.microdollars_per_solve and line.interval
+    ]
+    if not points:
         return None
-    ticks = _ticks(min(cost for _, cost, _ in priced) / 1.1, max(cost for _, cost, _ in priced) * 1.1)
-    levels = _levels(min(each.lower for *_, each in priced), max(each.upper for *_, each in priced))
+    costs = _round_costs(min(point.cost for point in points) / 1.1, max(point.cost for point in points) * 1.1)
+    scores = _round_scores(min(point.interval.lower for point in points), max(point.interval.upper for point in points))
 
-    def along(cost: float) -> str:
-        return f"{100 * math.log(cost / ticks[0]) / math.log(ticks[-1] / ticks[0]):.1f}%"
+    def x_of(cost: float) -> str:
+        return f"{100 * math.log(cost / costs[0]) / math.log(costs[-1] / costs[0]):.1f}%"
 
-    def down(ppm: int) -> str:
-        return f"{100 * (levels[-1] - ppm) / (levels[-1] - levels[0]):.1f}%"
+    def y_of(score: int) -> str:
+        return f"{100 * (scores[-1] - score) / (scores[-1] - scores[0]):.1f}%"
 
-    values, dots = {(-cost, interval.score) for _, cost, interval in priced}, []
-    for letter, (line, cost, interval) in zip(_LETTERS, priced, strict=False):
-        own = (-cost, interval.score)
-        is_beaten = any(other != own and other[0] >= own[0] and other[1] >= own[1] for other in values)
-        y, top, bottom = map(down, (interval.score, interval.upper, interval.lower))
-        dots.append(Dot(letter, line, along(cost), y, top, bottom, not is_beaten))
-    labels = [f"${tick / 1e6:,.7f}".rstrip("0").rstrip(".") for tick in ticks]
-    labels = [f"{label}0" if label[-2] == "." else label for label in labels]
-    scores = [(down(level), level * 100 // MILLION) for level in levels]
-    return Plot(dots, list(zip(map(along, ticks), labels, strict=True)), scores, len(ranked) - len(priced))
+    dots = [
+        Dot(
+            letter,
+            point.line,
+            x=x_of(point.cost),
+            y=y_of(point.interval.score),
+            top=y_of(point.interval.upper),
+            bottom=y_of(point.interval.lower),
+            is_efficient=not any(other.dominates(point) for other in points),
+        )
+        for letter, point in zip(_LETTERS, points, strict=False)
+    ]
+    return Plot(
+        dots,
+        cost_ticks=[(x_of(cost), _format_cost_tick(cost)) for cost in costs],
+        score_ticks=[(y_of(score), f"{score * 100 // MILLION}%") for score in scores],
+        unplotted=len(ranked) - len(points),
+    )
 
 
-def _levels(lowest: int, highest: int) -> range:
-    """Round scores that take in every interval."""
+def _round_scores(lowest: int, highest: int) -> range:
+    """Returns scores at steps of 5%, 10% or 25% that span the given range, in parts per million."""
     step = next(step for step in (50_000, 100_000, 250_000) if highest - lowest <= 5 * step)
     return range(lowest // step * step, highest + step, step)
 
 
-def _ticks(least: float, most: float) -> list[float]:
-    """Round amounts from below the least to above the most, few enough for a phone."""
-    powers = range(math.floor(math.log10(least)) - 2, math.ceil(math.log10(most)) + 3)
-    for steps, stride in (((1, 2, 5), 1), ((1, 3), 1), ((1,), 1), ((1,), 2)):
-        marks = [step * 10.0**power for power in powers[::stride] for step in steps]
-        first, last = max(mark for mark in marks if mark <= least), min(mark for mark in marks if mark >= most)
-        if len(ticks := [mark for mark in marks if first <= mark <= last]) <= 5:
+def _round_costs(lowest: float, highest: float) -> list[float]:
+    """Returns round costs that span the given range: the finest series, such as 1, 2, 5, 10, that is short enough."""
+    powers = range(math.floor(math.log10(lowest)) - 2, math.ceil(math.log10(highest)) + 3)
+    for multiples, stride in (((1, 2, 5), 1), ((1, 3), 1), ((1,), 1), ((1,), 2)):
+        series = [multiple * 10.0**power for power in powers[::stride] for multiple in multiples]
+        first = max(cost for cost in series if cost <= lowest)
+        last = min(cost for cost in series if cost >= highest)
+        ticks = [cost for cost in series if first <= cost <= last]
+        if len(ticks) <= _MAX_COST_TICKS:
             break
     return ticks
+
+
+def _format_cost_tick(microdollars: float) -> str:
+    """Formats a round cost with no needless zeros: "$2", "$0.50" or "$0.005"."""
+    label = f"${microdollars / 1e6:,.7f}".rstrip("0").rstrip(".")
+    return f"{label}0" if label[-2] == "." else label

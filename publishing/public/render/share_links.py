@@ -1,4 +1,4 @@
-"""What people copy from a page to put elsewhere. A title stays text in each of those languages."""
+"""Builds what people copy from a page: share links, badge snippets and citations. Each escapes the page's title."""
 
 import re
 from dataclasses import dataclass
@@ -10,12 +10,24 @@ from django.utils.text import Truncator
 from publishing.public.editions import Edition
 from publishing.public.links import Links
 
-_TEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-_TEX |= {"{": r"\textbraceleft{}", "}": r"\textbraceright{}"} | {sign: f"\\{sign}" for sign in "#$%&_"}
+MAX_EMBED_ROWS = 5
+
+_TEX_ESCAPES = str.maketrans(
+    {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "{": r"\textbraceleft{}",
+        "}": r"\textbraceright{}",
+        **{character: f"\\{character}" for character in "#$%&_"},
+    }
+)
 
 
 @dataclass(frozen=True)
 class Share:
+    """The contents of a page's Share and Cite sections. Each list holds a label and a value."""
+
     edition: Edition
     links: Links
 
@@ -24,48 +36,69 @@ class Share:
         return self.links.absolute(self.links.number, "page")
 
     @property
-    def lasting_url(self) -> str:
-        return self.links.absolute(self.edition.snapshot.version.number, "page")
+    def permalink(self) -> str:
+        """The URL that shows this version even after a newer one is published."""
+        return self.links.absolute(self.edition.snapshot.version_number, "page")
 
     @property
     def networks(self) -> list[tuple[str, str]]:
-        words = f"{self.edition.snapshot.page.title}: {self.edition.qualified(self.edition.board.conclusion)}"
+        """A link for each social site, which opens a draft post about the result."""
+        post = Truncator(f"{self.edition.snapshot.page.title}: {self.edition.summary}")
         # X takes 280 characters and counts a link as 23. Bluesky takes 300, and counts all of it.
-        for_x, for_bluesky = (Truncator(words).chars(most) for most in (255, max(298 - len(self.url), 20)))
-        queries = {
-            "X": ("https://x.com/intent/tweet", {"text": for_x, "url": self.url}),
-            "LinkedIn": ("https://www.linkedin.com/sharing/share-offsite/", {"url": self.url}),
-            "Bluesky": ("https://bsky.app/intent/compose", {"text": f"{for_bluesky} {self.url}"}),
-        }
-        return [(name, f"{url}?{urlencode(query, quote_via=quote)}") for name, (url, query) in queries.items()]
+        x_text = post.chars(255)
+        bluesky_text = post.chars(max(298 - len(self.url), 20))
+        return [
+            ("X", _with_query("https://x.com/intent/tweet", text=x_text, url=self.url)),
+            ("LinkedIn", _with_query("https://www.linkedin.com/sharing/share-offsite/", url=self.url)),
+            ("Bluesky", _with_query("https://bsky.app/intent/compose", text=f"{bluesky_text} {self.url}")),
+        ]
 
     @property
     def snippets(self) -> list[tuple[str, str]]:
-        title, url = self.edition.snapshot.page.title, self.url
-        badge, embed = (self.links.absolute(self.links.number, part) for part in ("badge", "embed"))
-        height = 170 + 72 * min(len(self.edition.board.results.ranked), 5)
-        plain = re.sub(r"[\\`*_\[\]<>&!~|$]", r"\\\g<0>", title)
-        frame = f'<iframe src="{escape(embed)}" title="{escape(title)}" width="640" height="{height}"'
+        """The link, the badge and the embed, as text to paste into a README or a web page."""
+        title = self.edition.snapshot.page.title
+        url = self.url
+        badge_url = self.links.absolute(self.links.number, "badge")
+        embed_url = self.links.absolute(self.links.number, "embed")
+        height = 170 + 72 * min(len(self.edition.board.results.ranked), MAX_EMBED_ROWS)
+        iframe = (
+            f'<iframe src="{escape(embed_url)}" title="{escape(title)}" width="640" height="{height}"'
+            ' style="border: 0; max-width: 100%" loading="lazy"></iframe>'
+        )
         return [
             ("Link", url),
-            ("Badge, in Markdown", f"[![{plain}]({badge})]({url})"),
-            ("Badge, in HTML", f'<a href="{escape(url)}"><img src="{escape(badge)}" alt="{escape(title)}"></a>'),
-            ("Embed", f'{frame} style="border: 0; max-width: 100%" loading="lazy"></iframe>'),
+            ("Badge, in Markdown", f"[![{_escape_markdown(title)}]({badge_url})]({url})"),
+            ("Badge, in HTML", f'<a href="{escape(url)}"><img src="{escape(badge_url)}" alt="{escape(title)}"></a>'),
+            ("Embed", iframe),
         ]
 
     @property
     def citations(self) -> list[tuple[str, str]]:
-        snapshot, publication = self.edition.snapshot, self.edition.publication
-        name, title, number = snapshot.creator.name, snapshot.page.title, snapshot.version.number
-        year, digest = snapshot.published_at[:4], publication.digest if publication else ""
-        note = f"Version {number}, {snapshot.published_at[:10]}. Snapshot SHA-256 {digest}"
-        fields = {"author": f"{{{_tex(name)}}}", "title": f"{{{_tex(title)}}}", "year": year, "note": note}
-        rows = ",\n".join(f"  {field} = {{{value}}}" for field, value in (fields | {"url": self.lasting_url}).items())
+        """A citation of this version with its digest, in plain text and in BibTeX."""
+        snapshot = self.edition.snapshot
+        author = snapshot.creator.name
+        title = snapshot.page.title
+        year = snapshot.published_at[:4]
+        digest = self.edition.publication.digest if self.edition.publication else ""
+        note = f"Version {snapshot.version_number}, {snapshot.published_at[:10]}. Snapshot SHA-256 {digest}"
+        # The second pair of braces stops BibTeX from splitting the name or changing the title's case.
+        fields = {
+            "author": "{" + author.translate(_TEX_ESCAPES) + "}",
+            "title": "{" + title.translate(_TEX_ESCAPES) + "}",
+            "year": year,
+            "note": note,
+            "url": self.permalink,
+        }
+        entries = ",\n".join(f"  {name} = {{{value}}}" for name, value in fields.items())
         return [
-            ("Citation", f"{name} ({year}). {title}. {note}. {self.lasting_url}"),
-            ("BibTeX", f"@misc{{{snapshot.page.address}-v{number},\n{rows}\n}}"),
+            ("Citation", f"{author} ({year}). {title}. {note}. {self.permalink}"),
+            ("BibTeX", f"@misc{{{snapshot.address}-v{snapshot.version_number},\n{entries}\n}}"),
         ]
 
 
-def _tex(text: str) -> str:
-    return text.translate(str.maketrans(_TEX))
+def _with_query(endpoint: str, **query: str) -> str:
+    return f"{endpoint}?{urlencode(query, quote_via=quote)}"
+
+
+def _escape_markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>&!~|$]", r"\\\g<0>", text)

@@ -1,10 +1,12 @@
-"""The ways to find a page: by search, by its creator, by a model on it, by feed, and as a crawler."""
+"""The views that lead to pages: the home page, the search, creators, models, the site's feed and the sitemap."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from datetime import datetime
+from typing import TypeVar
 
+from django.core.paginator import Page as ResultPage
 from django.core.paginator import Paginator
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -22,117 +24,147 @@ from sandboxes.clients import PUBLIC_CLIENTS
 
 View = TypeVar("View", bound=Callable[..., HttpResponse])
 
-# The most that the sitemap protocol allows in one file.
-_MOST_URLS = 50_000
-_UNCRAWLED = ("accounts/", "admin/", "benchmarks", "follow/", "sign-in", "unsubscribe/", "workspaces/")
-_SEARCHED = (
-    *("title", "entrant_names", "page__address", "page__description", "page__benchmark__source__repository"),
-    *("page__benchmark__workspace__creator__handle", "page__benchmark__workspace__creator__name"),
+_PUBLICATIONS_PER_PAGE = 30
+_MAX_SEARCH_WORDS = 8
+# The sitemap protocol allows no more in one file.
+_MAX_SITEMAP_URLS = 50_000
+_PATHS_CLOSED_TO_CRAWLERS = ("accounts/", "admin/", "benchmarks", "follow/", "sign-in", "unsubscribe/", "workspaces/")
+_SEARCH_FIELDS = (
+    "title",
+    "entrant_names",
+    "page__address",
+    "page__description",
+    "page__benchmark__source__repository",
+    "page__benchmark__workspace__creator__handle",
+    "page__benchmark__workspace__creator__name",
 )
 
 
-def public(view: View) -> View:
-    """The same for every visitor. Caches may keep a copy, but must ask first."""
+def public_view(view: View) -> View:
+    """Decorates a read-only view that is the same for every visitor. Caches may keep it, but must revalidate."""
     return require_safe(cache_control(public=True, no_cache=True)(conditional_page(view)))
 
 
+# The home page says who is signed in, so no shared cache may keep it.
 @require_safe
 @cache_control(private=True, no_cache=True)
 @conditional_page
 def home(request: HttpRequest) -> HttpResponse:
-    """It says who is signed in, so no shared cache may keep it."""
-    return render(request, "publishing/home.html", {"publications": Publication.objects.live().newest().listed()[:5]})
+    return render(request, "publishing/home.html", {"publications": _newest_of_each_page()[:5]})
 
 
-@public
-def index(request: HttpRequest) -> HttpResponse:
-    search, found = one_line(request.GET.get("q", ""))[:200], Publication.objects.live().newest().listed()
-    for word in search.split()[:8]:
-        word = word.removeprefix("@").removesuffix("/").removesuffix(".git")
-        found = found.filter(Q(*((f"{field}__icontains", word) for field in _SEARCHED), _connector=Q.OR))
-    return render(request, "publishing/index.html", {"search": search, "sheet": _sheet(request, found)})
+@public_view
+def page_list(request: HttpRequest) -> HttpResponse:
+    """Lists the live pages, newest first. With `?q=`, it lists those that match every word."""
+    search = one_line(request.GET.get("q", ""))[:200]
+    publications = _newest_of_each_page()
+    for word in search.split()[:_MAX_SEARCH_WORDS]:
+        # People paste handles and clone URLs.
+        term = word.removeprefix("@").removesuffix("/").removesuffix(".git")
+        lookups = [(f"{field}__icontains", term) for field in _SEARCH_FIELDS]
+        publications = publications.filter(Q(*lookups, _connector=Q.OR))
+    return render(request, "publishing/page_list.html", {"search": search, "sheet": _paginate(request, publications)})
 
 
-@public
-def creator(request: HttpRequest, handle: str) -> HttpResponse:
-    """A profile is shown only while it has something published."""
-    held = Handle.objects.filter(name=handle.lower(), creator__in=Creator.objects.shown()).first()
-    if not held:
+@public_view
+def creator_detail(request: HttpRequest, handle: str) -> HttpResponse:
+    """Shows a creator's pages and contributions. A creator with nothing live is not found."""
+    known_handle = Handle.objects.filter(name=handle.lower(), creator__in=Creator.objects.shown()).first()
+    if not known_handle:
         raise Http404
-    if held.creator.handle != handle:
-        # Not for good, since a creator can take an earlier handle again.
-        return redirect(held.creator)
-    theirs = Publication.objects.live().newest().listed().filter(page__benchmark__workspace=held.creator.workspace_id)
-    given = Contribution.objects.live().filter(version__benchmark__workspace=held.creator.workspace_id)
-    contributions = given.select_related("publication__page").reverse()[:100]
-    context = {"creator": held.creator, "sheet": _sheet(request, theirs), "contributions": contributions}
+    creator = known_handle.creator
+    if creator.handle != handle:
+        # The redirect is not permanent, since a creator can take an earlier handle again.
+        return redirect(creator)
+    publications = _newest_of_each_page().filter(page__benchmark__workspace=creator.workspace_id)
+    contributions = Contribution.objects.live().filter(version__benchmark__workspace=creator.workspace_id)
+    context = {
+        "creator": creator,
+        "sheet": _paginate(request, publications),
+        "contributions": contributions.select_related("publication__page").reverse()[:100],
+    }
     return render(request, "publishing/creator.html", context)
 
 
-@public
-def models(request: HttpRequest) -> HttpResponse:
-    newest = Appearance.objects.filter(publication__in=Publication.objects.live().newest()).order_by()
-    boards = dict(newest.values_list("model").annotate(Count("publication", distinct=True)))
-    rows = [(entry, entry.prices(), boards.get(entry.model, 0)) for entry in CatalogueEntry.objects.on_offer()]
+@public_view
+def model_list(request: HttpRequest) -> HttpResponse:
+    """Lists the models on offer, each with its prices and the number of leaderboards that it is on."""
+    appearances = Appearance.objects.filter(publication__in=Publication.objects.live().newest()).order_by()
+    leaderboards = dict(appearances.values_list("model").annotate(Count("publication", distinct=True)))
+    rows = [(entry, entry.prices(), leaderboards.get(entry.model, 0)) for entry in CatalogueEntry.objects.on_offer()]
     return render(request, "publishing/models.html", {"rows": rows})
 
 
-@public
-def model(request: HttpRequest, name: str) -> HttpResponse:
+@public_view
+def model_detail(request: HttpRequest, name: str) -> HttpResponse:
+    """Shows one model's score on each leaderboard, and how to enter it through each provider that offers it."""
     name = one_line(name).lower().rstrip("/")
-    entries = list(CatalogueEntry.objects.on_offer().filter(model=name))
-    appearances = Appearance.objects.filter(model=name, publication__in=Publication.objects.live())
-    # Of each page, the newest version that it entered.
-    latest: dict[int, int] = {}
-    lines = []
-    for each in appearances.select_related("publication__page").order_by("-publication__number", "pk"):
-        if latest.setdefault(each.publication.page_id, each.publication_id) == each.publication_id:
-            lines.append((each.publication, ModelLine.model_validate(each.line)))
-    if not entries and not lines:
+    offers = []
+    for entry in CatalogueEntry.objects.on_offer().filter(model=name):
+        clients = [PUBLIC_CLIENTS[client] for client in entry.clients if client in PUBLIC_CLIENTS]
+        offers.append((entry, entry.prices(), clients))
+    lines = _newest_lines(name)
+    if not offers and not lines:
         raise Http404
-    lines.sort(key=lambda row: row[0].published_at, reverse=True)
-    offers = [
-        (each, each.prices(), [PUBLIC_CLIENTS[key] for key in each.clients if key in PUBLIC_CLIENTS])
-        for each in entries
-    ]
     return render(request, "publishing/model.html", {"name": name, "offers": offers, "lines": lines})
 
 
-@public
+@public_view
 def terms(request: HttpRequest) -> HttpResponse:
     return render(request, "publishing/terms.html", {"terms": creators.current_terms()})
 
 
-@public
-def feed(request: HttpRequest) -> HttpResponse:
-    origin, about = site.origin(), "Each new version of a leaderboard of coding agents."
-    items = ((each, origin + each.get_absolute_url()) for each in Publication.objects.live().listed()[:50])
-    content = feeds.rss("Fullbench leaderboards", about, origin + reverse("pages"), origin + reverse("feed"), items)
+@public_view
+def site_feed(request: HttpRequest) -> HttpResponse:
+    """Serves the RSS feed of the newest versions of all pages."""
+    origin = site.origin()
+    publications = Publication.objects.live().for_listing()[:50]
+    content = feeds.render_feed(
+        title="Fullbench leaderboards",
+        description="Each new version of a leaderboard of coding agents.",
+        page_url=origin + reverse("pages"),
+        feed_url=origin + reverse("feed"),
+        items=[(publication, origin + publication.get_absolute_url()) for publication in publications],
+    )
     return HttpResponse(content, feeds.CONTENT_TYPE)
 
 
-@public
+@public_view
 def sitemap(request: HttpRequest) -> HttpResponse:
-    live = Publication.objects.live().listed()
-    urls = [
-        *((reverse(name), None) for name in ("home", "pages", "models")),
-        *((each.page.get_absolute_url(), each.published_at) for each in live.newest()),
-        *((each.get_absolute_url(), None) for each in Creator.objects.shown()),
-        *(
-            (reverse("model", args=[name]), None)
-            for name in sorted({e.model for e in CatalogueEntry.objects.on_offer()})
-        ),
-        *((each.get_absolute_url(), each.published_at) for each in live[:_MOST_URLS]),
-    ]
-    context = {"origin": site.origin(), "urls": urls[:_MOST_URLS]}
+    live = Publication.objects.live().for_listing()
+    models = sorted({entry.model for entry in CatalogueEntry.objects.on_offer()})
+    # Each path has the time of its last change, if that is known. The most useful come first, in case of the limit.
+    urls: list[tuple[str, datetime | None]] = [(reverse(name), None) for name in ("home", "pages", "models")]
+    urls += [(publication.page.get_absolute_url(), publication.published_at) for publication in live.newest()]
+    urls += [(creator.get_absolute_url(), None) for creator in Creator.objects.shown()]
+    urls += [(reverse("model", args=[model]), None) for model in models]
+    urls += [(publication.get_absolute_url(), publication.published_at) for publication in live[:_MAX_SITEMAP_URLS]]
+    context = {"origin": site.origin(), "urls": urls[:_MAX_SITEMAP_URLS]}
     return render(request, "publishing/sitemap.xml", context, "application/xml; charset=utf-8")
 
 
-@public
+@public_view
 def robots(request: HttpRequest) -> HttpResponse:
-    closed = "".join(f"Disallow: /{path}\n" for path in _UNCRAWLED)
-    return HttpResponse(f"User-agent: *\n{closed}\nSitemap: {site.origin()}{reverse('sitemap')}\n", "text/plain")
+    rules = "".join(f"Disallow: /{path}\n" for path in _PATHS_CLOSED_TO_CRAWLERS)
+    return HttpResponse(f"User-agent: *\n{rules}\nSitemap: {site.origin()}{reverse('sitemap')}\n", "text/plain")
 
 
-def _sheet(request: HttpRequest, rows: Any) -> Any:
-    return Paginator(rows, 30).get_page(request.GET.get("page"))
+def _newest_of_each_page() -> QuerySet[Publication]:
+    return Publication.objects.live().newest().for_listing()
+
+
+def _newest_lines(model: str) -> list[tuple[Publication, ModelLine]]:
+    """Returns a model's lines on the newest version of each page that it entered, the latest publication first."""
+    appearances = Appearance.objects.filter(model=model, publication__in=Publication.objects.live())
+    newest_by_page: dict[int, int] = {}
+    lines = []
+    for appearance in appearances.select_related("publication__page").order_by("-publication__number", "pk"):
+        publication = appearance.publication
+        newest_id = newest_by_page.setdefault(publication.page_id, publication.pk)
+        if publication.pk == newest_id:
+            lines.append((publication, ModelLine.model_validate(appearance.line)))
+    return sorted(lines, key=lambda pair: pair[0].published_at, reverse=True)
+
+
+def _paginate(request: HttpRequest, publications: QuerySet[Publication]) -> ResultPage[Publication]:
+    return Paginator(publications, _PUBLICATIONS_PER_PAGE).get_page(request.GET.get("page"))

@@ -1,4 +1,7 @@
-"""Serves the parts of a page. Each is drawn once, and one small query a request tells whether it still stands."""
+"""Serves the parts of a page from a cache in memory.
+
+Each part is rendered once. After that, one small query for each request tells whether the cached copy is still right.
+"""
 
 import gzip
 import hashlib
@@ -22,17 +25,19 @@ from django.views.decorators.http import require_safe
 
 from fullbench.host import site
 from publishing.models import Contribution, Page
-from publishing.public.editions import Edition
+from publishing.public.editions import load_edition
 from publishing.public.links import Links
 from publishing.public.parts import HTML, PARTS
 from publishing.public.render import badges, downloads
 
-# Caches may keep a copy but must ask first, so that a withdrawal shows at once.
-ASK_FIRST = "public, no-cache"
+# Caches may keep a copy but must revalidate it, so that a withdrawal shows at once.
+_CACHE_CONTROL = "public, no-cache"
+_MAX_CACHED_BYTES = 128 * 2**20
+_MIN_BYTES_TO_COMPRESS = 1000
 
-_KEPT_BYTES = 128 * 2**20
-# Whether a page is gone, and all that can change what it shows. Building it with the ORM would double a request.
-_STATE = """
+# Selects whether a page is gone, and everything that can change what it shows. This is SQL because building the query
+# with the ORM would double the time of a request.
+_PAGE_STATE_SQL = """
     SELECT COALESCE(page.taken_down_at, page.withdrawn_at) IS NOT NULL, page.stamp, source.hidden_since
     FROM publishing_page page
     JOIN benchmarks_benchmark benchmark ON benchmark.id = page.benchmark_id
@@ -42,45 +47,46 @@ _STATE = """
 
 
 @dataclass(frozen=True)
-class _Drawn:
+class _RenderedPart:
     content: bytes
-    zipped: bytes | None
-    tag: str
+    gzipped: bytes | None
+    etag: str
+
+    def size_in_memory(self) -> int:
+        return len(self.content) + len(self.gzipped or b"") + 1000
 
 
 @require_safe
-def part(request: HttpRequest, name: str, address: str, number: int | None = None, **named: str) -> HttpResponse:
+def serve_part(request: HttpRequest, name: str, address: str, number: int | None = None, **params: str) -> HttpResponse:
+    """Serves one of `PARTS` for the page at this address, or answers 410 if the page is gone."""
     with connection.cursor() as cursor:
-        cursor.execute(_STATE, [address])
+        cursor.execute(_PAGE_STATE_SQL, [address])
         state = cursor.fetchone()
     if not state:
-        return respelt(request)
-    if state[0]:
-        return gone(request, address, number)
-    args = (badges.colour(request.GET.get("color", "")),) if name == "badge" else tuple(named.values())
+        return redirect_to_canonical(request)
+    is_gone = state[0]
+    if is_gone:
+        return _page_gone(request, address, number)
+    args = (badges.parse_colour(request.GET.get("color", "")),) if name == "badge" else tuple(params.values())
     try:
-        drawn, content_type = _draw(state, Links(site.origin(), address, number), name, args), PARTS[name].content_type
+        rendered = _render_part(state, Links(site.origin(), address, number), name, args)
     except downloads.ContributionGone as error:
-        return _gone(request, "contribution", error.contribution, error.contribution.digest)
-    headers = {"ETag": drawn.tag, "Cache-Control": ASK_FIRST, "Vary": "Accept-Encoding"}
-    if is_zipped := drawn.zipped and "gzip" in request.headers.get("Accept-Encoding", ""):
-        headers["Content-Encoding"] = "gzip"
-    if content_type != HTML:
-        headers["Access-Control-Allow-Origin"] = "*"
+        return _gone_response(request, "contribution", error.contribution, error.contribution.digest)
+    response = _part_response(request, name, rendered)
     if name == "results":
-        headers["Content-Disposition"] = f'attachment; filename="{address}-results.csv"'
-    response = HttpResponse(drawn.zipped if is_zipped else drawn.content, content_type, headers=headers)
-    return get_conditional_response(request, etag=drawn.tag, response=response) or response
+        response["Content-Disposition"] = f'attachment; filename="{address}-results.csv"'
+    return get_conditional_response(request, etag=rendered.etag, response=response) or response
 
 
-_framable: Callable[..., Any] = csp_replace({"frame-ancestors": ["*"]})
-embed = xframe_options_exempt(_framable(part))
+# The embed is the only part that other sites may put in a frame.
+_allow_framing: Callable[..., Any] = csp_replace({"frame-ancestors": ["*"]})
+serve_embed = xframe_options_exempt(_allow_framing(serve_part))
 
 
 @no_append_slash
 @require_safe
-def respelt(request: HttpRequest, **ignored: str) -> HttpResponse:
-    """An address that was typed with capitals, or with a slash at its end."""
+def redirect_to_canonical(request: HttpRequest, **ignored: str) -> HttpResponse:
+    """Redirects a URL that was typed with capitals or with a trailing slash. Any other gets a 404."""
     path = request.path.rstrip("/").lower()
     if path == request.path or not is_valid_path(path):
         raise Http404
@@ -89,45 +95,60 @@ def respelt(request: HttpRequest, **ignored: str) -> HttpResponse:
 
 
 def with_live_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
-    """For a form under a page's address. The view is given the page."""
+    """Decorates a view under a page's address, so that it is given the live `Page` or else answers 404 or 410."""
 
     @wraps(view)
-    def found(request: HttpRequest, address: str, **more: Any) -> HttpResponseBase:
+    def wrapper(request: HttpRequest, address: str, **kwargs: Any) -> HttpResponseBase:
         if page := Page.objects.live().filter(address=address).first():
-            return view(request, page, **more)
-        if not Page.objects.filter(address=address).exclude(withdrawn_at=None, taken_down_at=None).exists():
-            raise Http404
-        return gone(request, address)
+            return view(request, page, **kwargs)
+        if Page.objects.filter(address=address).exclude(withdrawn_at=None, taken_down_at=None).exists():
+            return _page_gone(request, address)
+        raise Http404
 
-    return found
+    return wrapper
 
 
-def gone(request: HttpRequest, address: str, number: int | None = None) -> HttpResponse:
+def _part_response(request: HttpRequest, name: str, rendered: _RenderedPart) -> HttpResponse:
+    content_type = PARTS[name].content_type
+    headers = {"ETag": rendered.etag, "Cache-Control": _CACHE_CONTROL, "Vary": "Accept-Encoding"}
+    if content_type != HTML:
+        headers["Access-Control-Allow-Origin"] = "*"
+    if rendered.gzipped and "gzip" in request.headers.get("Accept-Encoding", ""):
+        headers["Content-Encoding"] = "gzip"
+        return HttpResponse(rendered.gzipped, content_type, headers=headers)
+    return HttpResponse(rendered.content, content_type, headers=headers)
+
+
+def _page_gone(request: HttpRequest, address: str, number: int | None = None) -> HttpResponse:
     page = Page.objects.get(address=address)
     released = page.publications.released()
-    publication = (released.filter(number=number).first() if number else None) or released.last()
-    return _gone(request, "page", page, publication.digest if publication else "")
+    requested = released.filter(number=number).first() if number else None
+    publication = requested or released.last()
+    return _gone_response(request, "page", page, publication.digest if publication else "")
 
 
-def _gone(request: HttpRequest, what: str, row: Page | Contribution, digest: str) -> HttpResponse:
-    how, when = ("taken down", row.taken_down_at) if row.taken_down_at else ("withdrawn", row.withdrawn_at)
-    context = {"what": what, "how": how, "when": when, "digest": digest}
+def _gone_response(request: HttpRequest, noun: str, subject: Page | Contribution, digest: str) -> HttpResponse:
+    context = {
+        "noun": noun,
+        "removal": "taken down" if subject.taken_down_at else "withdrawn",
+        "removed_at": subject.taken_down_at or subject.withdrawn_at,
+        "digest": digest,
+    }
     response = render(request, "publishing/gone.html", context, status=410)
-    response["Cache-Control"] = ASK_FIRST
+    response["Cache-Control"] = _CACHE_CONTROL
     return response
 
 
-# The state is there as part of the key. The condition makes threads that want the same thing wait for one to draw it.
-@cached(
-    LRUCache(_KEPT_BYTES, lambda drawn: len(drawn.content) + len(drawn.zipped or b"") + 1000),
-    condition=threading.Condition(),
-)
-def _draw(state: object, links: Links, name: str, args: tuple[str | None, ...]) -> _Drawn:
+# The condition makes threads that want the same part wait for one of them to render it.
+@cached(LRUCache(_MAX_CACHED_BYTES, _RenderedPart.size_in_memory), condition=threading.Condition())
+def _render_part(state: object, links: Links, name: str, args: tuple[str | None, ...]) -> _RenderedPart:
+    """Renders and compresses a part. `state` is only part of the cache key, so that a changed page misses."""
     page = Page.objects.select_related("benchmark__source").get(address=links.address)
-    if not (edition := Edition.of(page, links.number)):
+    edition = load_edition(page, links.number)
+    if not edition:
         raise Http404
     content = PARTS[name].content(edition, links, *args)
-    is_worth_zipping = len(content) > 1000 and PARTS[name].content_type != "image/png"
-    zipped = gzip.compress(content, compresslevel=6, mtime=0) if is_worth_zipping else None
-    # Weak, since it stands for both encodings.
-    return _Drawn(content, zipped, f'W/"{hashlib.sha256(content).hexdigest()[:32]}"')
+    is_compressible = len(content) > _MIN_BYTES_TO_COMPRESS and PARTS[name].content_type != "image/png"
+    gzipped = gzip.compress(content, compresslevel=6, mtime=0) if is_compressible else None
+    # The ETag is weak, since it stands for both encodings.
+    return _RenderedPart(content, gzipped, f'W/"{hashlib.sha256(content).hexdigest()[:32]}"')

@@ -1,4 +1,7 @@
-"""The Follow form, and the links in mail. Scanners open those, so a GET only shows a button."""
+"""The Follow form, and the views behind the confirm and unsubscribe links in mail.
+
+Mail scanners open links, so a GET only ever shows a button.
+"""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -19,15 +22,16 @@ class FollowForm(Form):
     email = EmailAddressField(label="Email address")
 
 
-# The form is on cached pages, which cannot hold a token. It acts for no account.
+# The form is on cached pages, which cannot hold a CSRF token. It acts for no account.
 @csrf_exempt
 @_GET_OR_POST
 @never_cache
 @with_live_page
 def follow(request: HttpRequest, page: Page) -> HttpResponse:
-    # Another site could spread its requests over its visitors' addresses.
-    is_asked = request.method == "POST" and request.headers.get("Sec-Fetch-Site") != "cross-site"
-    form = FollowForm(request.POST if is_asked else None, initial=request.POST.dict())
+    """Shows the Follow form, and on a POST sends a confirmation link to the address."""
+    # A POST from another site only fills the form in. That site could otherwise evade the limit through its visitors.
+    is_submitted = request.method == "POST" and request.headers.get("Sec-Fetch-Site") != "cross-site"
+    form = FollowForm(request.POST if is_submitted else None, initial=request.POST.dict())
     context = {"public_page": page, "form": form}
     try:
         if form.is_valid():
@@ -38,13 +42,15 @@ def follow(request: HttpRequest, page: Page) -> HttpResponse:
     return render(request, "publishing/follow.html", context)
 
 
-# In these two, the link's token is the proof. RFC 8058 has the mail service post with no cookie.
+# In the next two views the link's token stands in for a CSRF token. Under RFC 8058 a mail service posts with no cookie.
 @csrf_exempt
 @_GET_OR_POST
 @never_cache
 def confirm(request: HttpRequest, token: str) -> HttpResponse:
-    if not (follower := followers.with_confirm_token(token)):
-        return _dead(request)
+    """Confirms a follower's address, on a POST to the link that was mailed to it."""
+    follower = followers.find_by_confirm_token(token)
+    if not follower:
+        return _dead_link(request)
     if request.method == "POST":
         followers.confirm(follower)
     is_done = request.method == "POST" or follower.confirmed_at
@@ -55,14 +61,16 @@ def confirm(request: HttpRequest, token: str) -> HttpResponse:
 @_GET_OR_POST
 @never_cache
 def unsubscribe(request: HttpRequest, token: str) -> HttpResponse:
-    if not (who := followers.subscriber(token)):
-        return _dead(request)
+    """Unsubscribes a follower or a creator, on a POST to the link in their mail."""
+    subscriber = followers.find_subscriber(token)
+    if not subscriber:
+        return _dead_link(request)
     if request.method == "POST":
-        followers.unsubscribe(who)
-    # By its address, since the title of a page that is down is not shown.
-    what = f"new versions of {who.page.address}" if isinstance(who, Follower) else "new models"
-    return render(request, "publishing/unsubscribe.html", {"what": what, "is_done": request.method == "POST"})
+        followers.unsubscribe(subscriber)
+    # The page is named by its address, since the title of a page that is gone must not be shown.
+    topic = f"new versions of {subscriber.page.address}" if isinstance(subscriber, Follower) else "new models"
+    return render(request, "publishing/unsubscribe.html", {"topic": topic, "is_done": request.method == "POST"})
 
 
-def _dead(request: HttpRequest) -> HttpResponse:
+def _dead_link(request: HttpRequest) -> HttpResponse:
     return render(request, "publishing/dead_link.html", status=404)

@@ -1,29 +1,29 @@
-"""What a verifier fetches besides a snapshot: the keys, the log and the schema. Any site's script may read them."""
+"""Serves what a verifier needs besides a snapshot: the keys, the log and the schema. Any origin may fetch them."""
 
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 
-from publishing.public.views.directory import public
+from publishing.public.views.directory import public_view
 from publishing.signing import json_schema, keyring, publication_log
 
 
-@public
+@public_view
 def keys(request: HttpRequest) -> HttpResponse:
-    return _json(keyring.keys_document())
+    return _json_for_any_origin(keyring.keys_document())
 
 
-@public
-def log(request: HttpRequest, page: int = 1) -> HttpResponse:
+@public_view
+def log_page(request: HttpRequest, page: int = 1) -> HttpResponse:
     if not 1 <= page <= publication_log.page_count():
         raise Http404
-    return _json(publication_log.read_page(page))
+    return _json_for_any_origin(publication_log.read_page(page))
 
 
-@public
-def format_schema(request: HttpRequest) -> HttpResponse:
-    return _json(json_schema.signed_document_schema())
+@public_view
+def schema(request: HttpRequest) -> HttpResponse:
+    return _json_for_any_origin(json_schema.signed_document_schema())
 
 
-def _json(data: dict[str, Any]) -> HttpResponse:
+def _json_for_any_origin(data: dict[str, Any]) -> HttpResponse:
     return JsonResponse(data, headers={"Access-Control-Allow-Origin": "*"})

@@ -1,0 +1,104 @@
+"""The page that creates a public benchmark, and the choice of team that it shares with the page that forks one."""
+
+from typing import Any
+
+from django import forms
+from django.db import transaction
+from django.http import HttpResponse
+
+from benchmarks.creation import create
+from benchmarks.pages.source import WindowForm
+from fullbench.error_codes import Code
+from fullbench.web.forms import Form, ParsedField
+from fullbench.web.pages import Context, SignedInPage, action
+from fullbench.workspaces import teams
+from fullbench.workspaces.models import Member, Role, Workspace
+from mining import dates, sources
+from sandboxes import recipes
+
+
+class WorkspaceChoiceForm(Form):
+    """A form with a menu of the given members' workspaces."""
+
+    workspace = forms.TypedChoiceField(coerce=int)
+
+    def __init__(self, *args: Any, members: list[Member], **options: Any) -> None:
+        super().__init__(*args, **options)
+        choices = [(member.workspace_id, member.workspace.name) for member in members]
+        self.fields["workspace"].choices = choices  # type: ignore[attr-defined]
+
+
+class TeamForm(WorkspaceChoiceForm):
+    """A form that chooses one of the person's teams or, if they own none, names a new one."""
+
+    team = forms.CharField(
+        label="Team name", max_length=100, help_text="A public benchmark belongs to a team. This makes one."
+    )
+    fields_by_code = {Code.BAD_TEAM_NAME: "team"}
+
+    def __init__(self, *args: Any, members: list[Member], **options: Any) -> None:
+        super().__init__(*args, members=members, **options)
+        del self.fields["team" if members else "workspace"]
+
+
+class TeamChoicePage(SignedInPage):
+    """A page that makes a benchmark, in one of the person's teams or else in a new one."""
+
+    def form_options(self, name: str) -> Context:
+        owned = self.user.memberships.filter(workspace__kind=Workspace.Kind.TEAM).exclude(role=Role.MEMBER)
+        initial = {"workspace": self.request.GET.get("workspace")}
+        return {"members": list(owned.select_related("workspace").order_by("pk")), "initial": initial}
+
+    def load_or_create_team(self, data: Context) -> None:
+        """Sets `self.member` from a `TeamForm`, creating the team if the form names a new one."""
+        if "team" in data:
+            self.member = teams.create_team(self.user, data["team"])
+        else:
+            self.load_member(data["workspace"])
+
+
+class BenchmarkForm(WindowForm, TeamForm):
+    repository = ParsedField(
+        sources.resolve_repository,
+        help_text="A public one, such as https://github.com/pallets/click.",
+        widget=forms.TextInput({"size": 50, "autofocus": True, "spellcheck": "false"}),
+    )
+    recipe = forms.ChoiceField(
+        choices=[("", "The one that suits its files"), *((name, name) for name in recipes.RECIPES)],
+        required=False,
+        help_text="How the project is built and tested.",
+    )
+    name = forms.CharField(required=False, help_text="Optional. Only your workspace sees it.")
+
+    field_order = ["repository", "since", "until", "recipe", "name"]
+    fields_by_code = {
+        **dict.fromkeys(
+            [Code.REPOSITORY_NOT_PUBLIC, Code.EMPTY_REPOSITORY, Code.REPOSITORY_TOO_LARGE, Code.ALREADY_EXISTS],
+            "repository",
+        ),
+        **dict.fromkeys([Code.BAD_NAME, Code.NAME_TAKEN], "name"),
+        **WindowForm.fields_by_code,
+        Code.NO_RECIPE: "recipe",
+        **TeamForm.fields_by_code,
+    }
+
+
+class NewBenchmarkPage(TeamChoicePage):
+    template = "benchmarks/new_benchmark.html"
+
+    def form_options(self, name: str) -> Context:
+        options = super().form_options(name)
+        options["initial"]["since"] = dates.default_window_start().isoformat()
+        return options
+
+    @action(None, BenchmarkForm)
+    def create(self, data: Context) -> HttpResponse:
+        repository = data["repository"]
+        # The repository is read before the transaction, since that is slow. A wrong address then creates no team.
+        recipe = sources.choose_recipe(repository, data["recipe"])
+        with transaction.atomic():
+            self.load_or_create_team(data)
+            benchmark = create.create_and_mine(
+                self.member, data["name"], repository, recipe, data["since"], data["until"]
+            )
+        return self.done(f"Created {benchmark}, with the {recipe.name} recipe.", benchmark.get_absolute_url())

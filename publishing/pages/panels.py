@@ -1,0 +1,44 @@
+"""The sections that publishing adds to a version's page and to the page that starts a run."""
+
+from django.conf import settings
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils.html import format_html
+
+from benchmarks.pages.run_estimate import StartRunPage
+from benchmarks.pages.versions import ResultsPage
+from publishing.actions import publications
+from publishing.pages.contribute import contribution_context
+from publishing.pages.publish import publication_context
+
+
+def publish_panel(page: ResultsPage) -> str:
+    """Renders the version's publication, or the conditions that it must meet to be published."""
+    if not page.benchmark.can.be_published:
+        return ""
+    return render_to_string("publishing/_publish_panel.html", {"page": page, **publication_context(page)})
+
+
+def contribute_panel(page: ResultsPage) -> str:
+    """Renders a fork's contribution, or how the version differs from the page that was forked."""
+    if not page.benchmark.can.be_contributed:
+        return ""
+    return render_to_string("publishing/_contribute_panel.html", {"page": page, **contribution_context(page)})
+
+
+def signed_ranking_panel(page: ResultsPage) -> str:
+    """Renders a notice if the version's ranking has changed since it was signed."""
+    notice = publications.signed_ranking_notice(page.version)
+    if not notice:
+        return ""
+    url = reverse("versions", args=[page.benchmark.pk])
+    return format_html('<p class="notice">{} <a href="{}">Freeze a new version</a></p>', notice, url)
+
+
+def too_few_tasks_panel(page: StartRunPage) -> str:
+    """Renders a warning, before a run spends money, if the version has too few tasks to be published."""
+    tasks = page.version.tasks.count()
+    if tasks >= settings.MINIMUM_TASKS or not page.benchmark.can.be_published:
+        return ""
+    warning = f"Publishing real models' results takes {settings.MINIMUM_TASKS:,} tasks, and this version has {tasks:,}."
+    return format_html('<p class="notice">{} You can still run it.</p>', warning)

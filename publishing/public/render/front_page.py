@@ -1,0 +1,141 @@
+"""Renders a page's front with its leaderboard, the lists that are too long for the front, and the embed."""
+
+from dataclasses import dataclass, replace
+
+from benchmarks.reports.leaderboards import HeadToHead, LeaderboardLine
+from benchmarks.scoring.tallies import Tally
+from fullbench.util.text import format_dollars
+from mining.models import IneligibleReason
+from publishing.public.editions import Edition
+from publishing.public.links import Links, PreviewLinks
+from publishing.public.render import plots, share_links
+from publishing.public.render.layout import render_html
+from publishing.signing import json_schema, keyring
+from publishing.snapshot import log_entries
+from publishing.snapshot.formats import Snapshot, TaskFacts
+from publishing.verify.document_checks import UNPROVABLE
+
+# The front shows this many rows of each list, and so stays light however large the benchmark is.
+_MAX_FRONT_ROWS = 10
+
+
+@dataclass(frozen=True)
+class TaskLine:
+    """One row of the list of tasks, with the attempts of all agents on it."""
+
+    task: TaskFacts
+    passed: int
+    valid: int
+    is_fresh: bool
+
+
+def render_front_page(edition: Edition, links: Links) -> str:
+    """Renders the leaderboard, followed by the community's runs, the tasks, the methodology and how to verify."""
+    snapshot = edition.snapshot
+    matches = _linked_matches(edition, links)
+    # A preview has no other pages, so it shows each list in full.
+    max_rows = _MAX_FRONT_ROWS if edition.publication else None
+    sandboxes = (sandbox for entrant in snapshot.entrants for sandbox in entrant.grounds)
+    return render_html(
+        "front.html",
+        edition,
+        links,
+        canonical=links.absolute(links.number, "page"),
+        tie_notes=notes_on_the_lead(edition),
+        plot=plots.cost_against_score(edition.board),
+        community=[(contribution, contribution.lines_with_reasons(snapshot)) for contribution in edition.guests],
+        matches=matches[:max_rows],
+        match_count=len(matches),
+        tasks=_task_lines(edition)[:max_rows],
+        exclusions=snapshot.version.exclusions[:max_rows],
+        ineligible=[(_ineligible_label(code), count) for code, count in snapshot.source.ineligible.items()],
+        images=sorted({(sandbox.backend, sandbox.image_digest) for sandbox in sandboxes}),
+        share=share_links.Share(edition, links),
+        badge_url=links.to("badge"),
+        keys_url=links.to_file(keyring.KEYS_PATH),
+        log_url=links.to_file(log_entries.LOG_PATH),
+        schema_url=links.to_file(json_schema.SCHEMA_PATH),
+        unprovable=UNPROVABLE,
+    )
+
+
+def render_preview(snapshot: Snapshot) -> str:
+    """Renders the front of a page that has not been published."""
+    return render_front_page(Edition(snapshot), PreviewLinks(snapshot.origin, snapshot.address))
+
+
+def render_all_tasks(edition: Edition, links: Links) -> str:
+    canonical = links.absolute(links.number, "page-tasks")
+    return render_html("tasks.html", edition, links, canonical=canonical, tasks=_task_lines(edition))
+
+
+def render_all_pairs(edition: Edition, links: Links) -> str:
+    canonical = links.absolute(links.number, "page-pairs")
+    return render_html("pairs.html", edition, links, canonical=canonical, matches=_linked_matches(edition, links))
+
+
+def render_all_exclusions(edition: Edition, links: Links) -> str:
+    canonical = links.absolute(links.number, "page-exclusions")
+    exclusions = edition.snapshot.version.exclusions
+    return render_html("exclusions.html", edition, links, canonical=canonical, exclusions=exclusions)
+
+
+def render_embed(edition: Edition, links: Links) -> str:
+    """Renders the top of the leaderboard, for an iframe on another site."""
+    ranked = edition.ranked_lines
+    lines = ranked[: share_links.MAX_EMBED_ROWS]
+    return render_html("embed.html", edition, links, lines=lines, hidden=len(ranked) - len(lines))
+
+
+def notes_on_the_lead(edition: Edition) -> list[str]:
+    """Returns what helps a reader choose when the leader is tied: the task-by-task result, and any cheaper rival.
+
+    These sentences follow the conclusion, so they repeat nothing that it says.
+    """
+    leader = edition.leader
+    rivals = edition.tied_with_leader
+    if not (leader and rivals):
+        return []
+    notes = [_task_by_task_note(edition, leader, rivals), _cheaper_rival_note(leader, rivals)]
+    return [note for note in notes if note]
+
+
+def _task_by_task_note(edition: Edition, leader: LeaderboardLine, rivals: list[LeaderboardLine]) -> str:
+    if len(edition.top_scorers) > 1:
+        return ""
+    won = [pair for pair in edition.board.results.pairs if pair.ahead == leader.row.id]
+    beaten = [rival for rival in rivals if any(rival.row.id in (pair.a, pair.b) for pair in won)]
+    if not beaten:
+        return "Comparing them task by task does not separate them either."
+    if len(beaten) == 1:
+        return f"Task by task, it is ahead of {beaten[0].label}."
+    return f"Task by task, it is ahead of {'all' if len(beaten) == len(rivals) else len(beaten)} of them."
+
+
+def _cheaper_rival_note(leader: LeaderboardLine, rivals: list[LeaderboardLine]) -> str:
+    leader_cost = leader.row.microdollars_per_solve or 0
+    costs = [(rival.row.microdollars_per_solve, rival.label) for rival in rivals if rival.row.microdollars_per_solve]
+    lowest_cost, label = min(costs, default=(leader_cost, ""))
+    if lowest_cost >= leader_cost:
+        return ""
+    return f"The cheapest of them is {label}, at {format_dollars(lowest_cost)} for each solved task."
+
+
+def _linked_matches(edition: Edition, links: Links) -> list[HeadToHead]:
+    return [replace(match, url=links.to("page-pair", match.pair.a, match.pair.b)) for match in edition.board.matches]
+
+
+def _task_lines(edition: Edition) -> list[TaskLine]:
+    """Returns a row for each task, newest first."""
+    agents = [line.entrant for line in edition.board.lines if not line.entrant.is_control]
+    tally = Tally(attempt for agent in agents for attempt in agent.attempts)
+    oldest_first = sorted(edition.snapshot.tasks, key=lambda task: task.public_date)
+    return [
+        TaskLine(task, tally.passes_by_task[task.ref], tally.valid_by_task[task.ref], edition.is_headline(task))
+        for task in reversed(oldest_first)
+    ]
+
+
+def _ineligible_label(code: str) -> str:
+    # A signed snapshot may hold a code that this release does not have.
+    return IneligibleReason(code).label if code in IneligibleReason.values else code

@@ -1,0 +1,42 @@
+"""Measures how large a result is, and decides whether its page is labelled a small sample."""
+
+from dataclasses import dataclass
+
+from benchmarks.runs.results.version_scores import Standings
+
+# Below any of these a page is labelled a small sample, whatever minimums the operator has set.
+STANDARD_SIZES = {"tasks": 50, "entrants": 2, "repetitions": 3}
+
+
+@dataclass(frozen=True)
+class Minimum:
+    """A required number of tasks, ranked entrants or repetitions, with the number that a version has."""
+
+    name: str
+    actual: int
+    required: int
+
+    @property
+    def is_met(self) -> bool:
+        return self.actual >= self.required
+
+    @property
+    def label(self) -> str:
+        return "Ranked entrants" if self.name == "entrants" else self.name.capitalize()
+
+
+def compare_sizes(standings: Standings, required: dict[str, int]) -> list[Minimum]:
+    """Compares a version's results with the required sizes. The ranked entrant with the fewest repetitions counts."""
+    ranked_ids = {row.id for row in standings.results.ranked}
+    repetitions = [entrant.repetitions for entrant in standings.entrants if entrant.id in ranked_ids]
+    actual = {
+        "tasks": standings.results.all_tasks,
+        "entrants": len(ranked_ids),
+        "repetitions": min(repetitions, default=required["repetitions"]),
+    }
+    return [Minimum(name, actual[name], size) for name, size in required.items()]
+
+
+def is_small_sample(standings: Standings) -> bool:
+    """Returns True if the results are below any of the standard sizes."""
+    return not all(minimum.is_met for minimum in compare_sizes(standings, STANDARD_SIZES))
