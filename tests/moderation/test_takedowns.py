@@ -7,8 +7,7 @@ from moderation.models import Appeal, Decision, Report, Takedown
 from publishing.actions import publications, visibility
 from publishing.community import contributions
 from tests.moderation.helpers import REASONS, decide, send_report
-from tests.publishing.test_visibility import events as logged_events
-from tests.publishing.test_visibility import refusal as refusal_of
+from tests.publishing.helpers import logged_events, refusal_of
 from tests.support import published, worlds
 from tests.support.worlds import MARKUP
 

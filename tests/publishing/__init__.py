@@ -1,0 +1,1 @@
+"""Tests of `publishing`. `format-1/` holds signed documents that must verify and render for ever."""

@@ -1,0 +1,1 @@
+"""Tests of scoring, which need no database."""

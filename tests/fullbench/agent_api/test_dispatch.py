@@ -13,7 +13,7 @@ from fullbench.errors import Refusal
 from fullbench.workspaces import api_tokens
 from tests.support import worlds
 from tests.support.worlds import MARKUP
-from tests.tools.test_parity import arguments as required_arguments
+from tests.sweeps.tool_arguments import required_arguments
 
 KEY = "sk-ant-made-up-0123456789abcdef"
 

@@ -1,0 +1,1 @@
+"""Tests of publishing, withdrawing and reviewing a page, and of creator profiles."""

@@ -1,0 +1,1 @@
+"""Tests of what visitors see: pages, badges, feeds, downloads and the static export."""

@@ -1,0 +1,1 @@
+"""Tests in real Chromium: accessibility, the keyboard, and what app.js does."""
