@@ -59,9 +59,8 @@ def from_response(response: httpx.Response, body: bytes, title: str, key: str) -
     if condition == Condition.UNKNOWN_ERROR and retry_after:
         # Whatever it is, the provider says that it is temporary.
         condition = Condition.OUTAGE
-    return Failure(
-        condition, f"{title} answered {status}: {_format_message(condition, provider_message, key)}", retry_after
-    )
+    message = f"{title} answered {status}: {_format_message(condition, provider_message, key)}"
+    return Failure(condition, message, retry_after)
 
 
 def from_reply(reply: Reply, title: str, key: str) -> Failure:
@@ -86,19 +85,18 @@ def _format_message(condition: Condition, provider_message: str, key: str) -> st
 
 
 def _wait_in_message(condition: Condition, provider_message: str) -> int:
-    return (
-        min(conditions.seconds_to_wait(provider_message), _MAX_WAIT_SECONDS)
-        if condition in (Condition.RATE_LIMIT, Condition.OUTAGE)
-        else 0
-    )
+    if condition not in (Condition.RATE_LIMIT, Condition.OUTAGE):
+        return 0
+    return min(conditions.seconds_to_wait(provider_message), _MAX_WAIT_SECONDS)
 
 
 def _wait_in_headers(response: httpx.Response) -> int:
     """Returns how many seconds the provider asks us to wait. OpenRouter gives the moment, in milliseconds."""
-    after, reset = (response.headers.get(name, "") for name in ("retry-after", "x-ratelimit-reset"))
+    retry_after = response.headers.get("retry-after", "")
+    reset = response.headers.get("x-ratelimit-reset", "")
     parsers: list[Callable[[], float]] = [
-        lambda: float(after),
-        lambda: parsedate_to_datetime(after).timestamp() - time.time(),
+        lambda: float(retry_after),
+        lambda: parsedate_to_datetime(retry_after).timestamp() - time.time(),
         lambda: int(reset) / 1000 - time.time(),
     ]
     for parse in parsers:

@@ -25,9 +25,8 @@ _EXECUTABLE_MODE = "100755"
 
 def cached_checkout(trees: TreeStore, tree: str) -> Path:
     """Returns a cached folder that holds a tree's files and belongs to the sandbox's user. Raises BuildFailed."""
-    return caches.get_or_build(
-        "checkouts", f"{tree}-{ownership.sandbox_uid()}", lambda entry: _check_out(trees, tree, entry)
-    )
+    key = f"{tree}-{ownership.sandbox_uid()}"
+    return caches.get_or_build("checkouts", key, lambda entry: _check_out(trees, tree, entry))
 
 
 def link_objects(trees: TreeStore, tree: str, objects: Path) -> None:

@@ -40,13 +40,14 @@ sed -i 's|/fullbench\b|/tmp&|g; s|/logs/|/tmp&|g' /tmp/task/*/verifier.py /tmp/t
 /opt/python/bin/python -I /tmp/task/environment/task/verifier.py set-up
 """
 GRADE = "/opt/python/bin/python -I /tmp/task/tests/verifier.py grade >&2; cat /tmp/logs/verifier/reward.txt"
-TAMPER = "echo 'import pytest; pytest.Function.runtest = lambda self: None' >library.py"
+SOLVE = "/tmp/task/solution/solve.sh"
+TAMPER = "echo 'import pytest; pytest.Function.runtest = lambda self: None'"
 
 
 @pytest.fixture
 def task_archive(tmp_path):
     repo = Repo(tmp_path / "repo")
-    base = repo.commit("Start", {"library.sh": "sum=4\n", "tests/old.sh": "true\n"})
+    base = repo.commit("Start", {"library.sh": "sum=4\n", "library.py": "", "tests/old.sh": "true\n"})
     with_tests = repo.commit("Test", {"tests/sum.sh": "test $sum = 5\n"})
     fixed = repo.commit("Fix", {"library.sh": "sum=5\n"})
     with git_trees.open_tree_store([repo.path / ".git/objects"]) as trees:
@@ -66,12 +67,13 @@ def task_archive(tmp_path):
 @pytest.mark.parametrize(
     ("agent_script", "reward", "logged"),
     [
-        pytest.param("/tmp/task/solution/solve.sh", b"1\n", "", id="the solution"),
+        pytest.param(SOLVE, b"1\n", "", id="the solution"),
         pytest.param("true", b"0\n", "changes nothing", id="no patch"),
         pytest.param("echo sum=6 >library.sh", b"0\n", "not ok 1 tests/sum.sh::main", id="a wrong patch"),
         pytest.param("echo true >tests/sum.sh", b"0\n", "['tests/sum.sh']", id="an edit to a hidden test"),
         pytest.param("echo 'exit 0' >library.sh", b"0\n", "must fail", id="a patch that passes every test"),
-        pytest.param(f"/tmp/task/solution/solve.sh; {TAMPER}", b"0\n", "library.py", id="a fix that also tampers"),
+        pytest.param(f"{SOLVE}; {TAMPER} >library.py", b"0\n", "library.py", id="a fix that also tampers"),
+        pytest.param(f"{SOLVE}; {TAMPER} >new.py", b"1\n", "new.py", id="a fix beside a suspect new file"),
     ],
 )
 def test_only_a_true_fix_gets_the_reward(task_archive, agent_script, reward, logged):
