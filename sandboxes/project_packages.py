@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 from sandboxes.harness import path_matcher
 from sandboxes.recipes.project_files import dict_at, read_text
+from sandboxes.recipes.protocol import FileKind
 from sandboxes.recipes.python import declarations, layout
 
 # A manifest in one of these folders is a sample, or another project's.
@@ -91,7 +92,7 @@ def _python_package_name(files: Mapping[str, bytes], folder: str) -> str:
 def _top_level_modules(files: Mapping[str, bytes]) -> Iterator[str]:
     for path in files:
         match = re.fullmatch(r"(?:src/|lib/)?(\w+)(?:/__init__)?\.py", path)
-        if match and match[1] != "setup" and layout.classify(path) == "code":
+        if match and match[1] != "setup" and layout.classify(path) == FileKind.CODE:
             yield match[1]
 
 

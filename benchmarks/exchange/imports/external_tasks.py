@@ -11,7 +11,7 @@ from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host.git import DELETED, Change, encode_path
 from fullbench.util.text import sanitize
-from sandboxes.recipes.protocol import Recipe
+from sandboxes.recipes.protocol import FileKind, Recipe
 from sandboxes.workbench.git_trees import TreeStore
 
 MAX_TASKS = 5000
@@ -84,7 +84,8 @@ def clean_statement(text: str) -> str:
 
 def test_files_among(changes: Iterable[Change], recipe: Recipe) -> list[str]:
     """Returns the paths of the test files that the changes add or edit."""
-    return [change.path for change in changes if change.mode != DELETED and recipe.classify(change.path) == "test"]
+    paths = [change.path for change in changes if change.mode != DELETED]
+    return [path for path in paths if recipe.classify(path) == FileKind.TEST]
 
 
 def write_tree(trees: TreeStore, files: Files, base: str = "") -> str:

@@ -29,6 +29,7 @@ from fullbench.workspaces.models import Member, Role
 from mining.git import mirrors
 from mining.models import IMPORTED_RECIPE, Commit, IneligibleReason, Source
 from mining.source_settings import SourceSettings
+from sandboxes.recipes.protocol import FileKind
 from sandboxes.workbench import git_trees
 from sandboxes.workbench.git_trees import TreeStore
 
@@ -154,7 +155,7 @@ def _import_task(benchmark: Benchmark, external: ExternalTask) -> Task:
     )
     recipe = benchmark.source.recipe_for_commit(commit)
     commit.code_files = [
-        path for path in changed_paths if recipe.classify(path) == "code" and path not in built.test_files
+        path for path in changed_paths if recipe.classify(path) == FileKind.CODE and path not in built.test_files
     ]
     return _save_task(benchmark, commit, built)
 
