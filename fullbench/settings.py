@@ -39,7 +39,7 @@ GIT_HOSTS = ["github.com", "gitlab.com", *(host.lower() for host in env_vars.ite
 GIT_MIRRORS = [*env_vars.items("FULLBENCH_GIT_MIRRORS"), f"https://{SAMPLE_HOST}/={SAMPLE_DIR.as_uri()}/"]
 FORGE_URLS = {"github": env_vars.text("FULLBENCH_GITHUB_API_URL"), "gitlab": env_vars.text("FULLBENCH_GITLAB_API_URL")}
 FORGE_TOKENS = {"github": env_vars.text("FULLBENCH_GITHUB_TOKEN"), "gitlab": env_vars.text("FULLBENCH_GITLAB_TOKEN")}
-# Set to nothing, this variable turns the look-up of dates off.
+# An empty FULLBENCH_LORE_URL turns off the look-up of dates in the kernel's mailing lists.
 _DEFAULT_LORE_URL = "" if "FULLBENCH_LORE_URL" in os.environ else "https://lore.kernel.org"
 LORE_URL = env_vars.text("FULLBENCH_LORE_URL", _DEFAULT_LORE_URL).rstrip("/").removesuffix("/all")
 REPOSITORY_MB = env_vars.integer("FULLBENCH_REPOSITORY_MB", 2048)
@@ -54,9 +54,8 @@ SANDBOX_UID = env_vars.integer("FULLBENCH_SANDBOX_UID", 60900)
 DEBIAN_URL = env_vars.text("FULLBENCH_DEBIAN_URL", "http://deb.debian.org/debian")
 CONDA_CHANNEL = env_vars.text("FULLBENCH_CONDA_CHANNEL", "conda-forge")
 PYPI_URL = env_vars.text("FULLBENCH_PYPI_URL", env_vars.text("PIP_INDEX_URL", "https://pypi.org/simple"))
-NPM_URL = env_vars.text("FULLBENCH_NPM_URL", env_vars.text("NPM_CONFIG_REGISTRY", "https://registry.npmjs.org")).rstrip(
-    "/"
-)
+_DEFAULT_NPM_URL = env_vars.text("NPM_CONFIG_REGISTRY", "https://registry.npmjs.org")
+NPM_URL = env_vars.text("FULLBENCH_NPM_URL", _DEFAULT_NPM_URL).rstrip("/")
 
 # Model providers, and drafting specs
 
@@ -176,9 +175,8 @@ if S3_URL:
 # Mail is queued, and a worker sends it as MAIL says: by SMTP, or else into files.
 EMAIL_BACKEND = "fullbench.mail.outbox.QueueBackend"
 MAIL = env_vars.email_url("EMAIL_URL")
-DEFAULT_FROM_EMAIL = env_vars.text(
-    "FULLBENCH_MAIL_FROM", f"Fullbench <fullbench@{urlsplit(ORIGIN).hostname or 'localhost'}>"
-)
+_MAIL_DOMAIN = urlsplit(ORIGIN).hostname or "localhost"
+DEFAULT_FROM_EMAIL = env_vars.text("FULLBENCH_MAIL_FROM", f"Fullbench <fullbench@{_MAIL_DOMAIN}>")
 
 # Accounts
 

@@ -111,7 +111,7 @@ class Appeal(models.Model):
 
 
 class Decision(models.Model):
-    """One entry of the audit trail of what staff did. It is never changed or deleted."""
+    """An entry in the audit trail of what staff did. It is never changed or deleted."""
 
     class Kind(models.TextChoices):
         RELEASED = "released", "released a version"

@@ -20,9 +20,8 @@ def release(staff: User, publication: Publication, reasons: str) -> None:
         _lock_waiting_publication(publication)
         visibility.release(publication, page_details)
         decisions.record(staff, Decision.Kind.RELEASED, publication.page, publication, reasons)
-        decisions.email_owner(
-            publication.version, f"Version {publication.number} of {publication.page} is live", reasons
-        )
+        subject = f"Version {publication.number} of {publication.page} is live"
+        decisions.email_owner(publication.version, subject, reasons)
 
 
 def decline(staff: User, publication: Publication, reasons: str) -> None:

@@ -47,9 +47,8 @@ def take_down(
         takedown = Takedown.objects.create(page=page, contribution=contribution, category=category, reasons=reasons)
         _update_visibility(takedown)
         decisions.record(staff, Decision.Kind.TOOK_DOWN, page, takedown.subject, reasons)
-        decisions.email_owner(
-            takedown.version, f"Staff have taken down {takedown.subject}", _statement_of_reasons(takedown)
-        )
+        subject = f"Staff have taken down {takedown.subject}"
+        decisions.email_owner(takedown.version, subject, _statement_of_reasons(takedown))
         similar = Q(page=page, contribution=contribution, category=category) | Q(pk=report.pk if report else None)
         uphold_reports(takedown, Report.objects.filter(similar, state=Report.State.OPEN))
     return takedown

@@ -53,9 +53,8 @@ def report(request: HttpRequest, page: Page) -> HttpResponse:
     """Shows the report form of a live page, and files a report that is sent with it."""
     shown = Contribution.objects.shown().filter(publication__page=page).select_related("publication__page")
     contributions = {contribution.ref: contribution for contribution in shown}
-    form = ReportForm(
-        request.POST if request.method == "POST" else None, contributions=contributions, initial=request.GET.dict()
-    )
+    posted = request.POST if request.method == "POST" else None
+    form = ReportForm(posted, contributions=contributions, initial=request.GET.dict())
     context = {"public_page": page, "form": form, "is_sent": "sent" in request.GET}
     try:
         if form.is_valid():

@@ -76,7 +76,7 @@ class Tool:
 
     @property
     def spends(self) -> bool:
-        """True if the tool can spend money or credits. Every such tool takes an idempotency key."""
+        """Says whether the tool can spend money or credits. Every such tool takes an idempotency key."""
         return "idempotency_key" in self.input.model_fields
 
     @cached_property

@@ -20,7 +20,7 @@ class EntryQuerySet(models.QuerySet["Entry"]):
 
 
 class Entry(models.Model):
-    """One line of a workspace's ledger. The balance is the sum of the amounts."""
+    """A line of a workspace's ledger of credits. The balance is the sum of the amounts."""
 
     class Kind(models.TextChoices):
         GRANT = "grant"
@@ -56,7 +56,7 @@ class Entry(models.Model):
 
 
 class Purchase(models.Model):
-    """One Stripe Checkout session, with the price of credits at the time that it started."""
+    """A Stripe Checkout session, with the price of credits at the time that it started."""
 
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="purchases")
     session = models.CharField(max_length=255, unique=True)

@@ -18,7 +18,7 @@ _may_wait = ContextVar("may_wait", default=False)
 
 
 class Outage(Fault):
-    """The file store does not answer."""
+    """A fault because the file store does not answer."""
 
 
 def is_outage(error: Exception) -> bool:

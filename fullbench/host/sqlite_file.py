@@ -32,7 +32,7 @@ _last_seen = threading.local()
 
 
 class DatabaseLost(Refusal):
-    """The SQLite file is missing, empty or damaged, and only a backup can bring it back."""
+    """A refusal because the SQLite file is missing, empty or damaged, which only a backup can fix."""
 
     def __init__(self, problem: str, *more_steps: str) -> None:
         super().__init__(Code.DATABASE_LOST, f"The database {path()} {problem}.", _RESTORE, *more_steps)

@@ -24,7 +24,7 @@ _READER_THREADS = 8
 
 
 class FileLost(Fault):
-    """A stored file is missing or damaged, although the store answers."""
+    """A fault because a stored file is missing or damaged, although the store answers."""
 
 
 class AtomicFileStorage(FileSystemStorage):

@@ -25,7 +25,7 @@ RecordResult = Callable[[], object]
 
 
 class Paused(Exception):
-    """Raised by a job that may not start yet. The job waits, showing this reason, until it is queued again."""
+    """The exception of a job that may not start yet. The job waits, with this reason, until it is queued again."""
 
     def __init__(self, reason: str, first_command: str = "") -> None:
         super().__init__(reason)
@@ -33,7 +33,7 @@ class Paused(Exception):
 
 
 class Postponed(Exception):
-    """Raised by a job that is to be tried again at a given time, however often it has failed."""
+    """The exception of a job that is to be tried again at a given time, however often it has failed."""
 
     def __init__(self, reason: str, until: datetime) -> None:
         super().__init__(reason)

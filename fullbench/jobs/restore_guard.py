@@ -27,7 +27,7 @@ _STORE_CHECK_SECONDS = 10
 
 
 class DatabaseReplaced(Refusal):
-    """Another database has taken the place of the one that this process started with."""
+    """A refusal because another database has taken the place of the one that this process started with."""
 
 
 @cache

@@ -6,7 +6,7 @@ from fullbench.jobs.models import Job
 
 
 class Email(Job):
-    """One message, and the job that sends it."""
+    """An email, and the job that sends it."""
 
     to = models.JSONField()
     subject = models.TextField()

@@ -98,7 +98,7 @@ def _read_key_file(recorded_fingerprint: str | None) -> str:
 
 
 def _recorded_fingerprint() -> str | None:
-    """Returns None on a new site, and "" on one whose key is older than the table of fingerprints."""
+    """Returns the stored fingerprint: None on a new site, and "" on one that is older than fingerprints."""
     return SecretKeyFingerprint.objects.values_list("fingerprint", flat=True).first()
 
 

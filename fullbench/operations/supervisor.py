@@ -66,6 +66,8 @@ def run_in_background() -> Iterator[None]:
 
 
 class _Supervisor:
+    """The main loop of one worker process, which runs until `draining` is set or `stop` is called."""
+
     def __init__(self) -> None:
         # Once this is set, no new job is taken.
         self.draining = threading.Event()
@@ -80,7 +82,7 @@ class _Supervisor:
         self.draining.set()
 
     def run(self) -> None:
-        """Works until it is stopped. Raises a `Refusal` if it stopped because its database was lost or replaced."""
+        """Supervises the clusters until stopped. Raises a `Refusal` if the database was lost or replaced."""
         restore_guard.require_not_replaced()
         # The watch has a thread of its own, so that a store that is slow to answer does not hold up the clusters.
         threading.Thread(target=self._watch_database, daemon=True).start()

@@ -67,7 +67,7 @@ def _submission_key(request: HttpRequest) -> str:
 
 
 def _claim_or_wait(key: str) -> Submission | None:
-    """Returns None if this request is the first. Otherwise waits for the first to finish, and returns its row."""
+    """Claims a form's submission and returns None, or waits for the request that has it and returns its row."""
     deadline = time.monotonic() + _MAX_WAIT_SECONDS
     while True:
         submission, is_first = Submission.objects.get_or_create(key=key)

@@ -192,7 +192,7 @@ class SignedInPage(View):
 
 
 class SettingsPage(SignedInPage):
-    """One tab of a workspace's settings."""
+    """The base class of a tab in a workspace's settings."""
 
     def find(self, **address: Any) -> None:
         self.load_member(address["workspace"])

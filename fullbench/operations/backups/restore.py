@@ -27,7 +27,7 @@ _FORMAT_1_KEYS = "data/secrets/"
 
 @dataclass
 class Restored:
-    """What a restore or a repair did."""
+    """The result of a restore or a repair."""
 
     manifest: Manifest
     # The files that were in the way, under their new names.

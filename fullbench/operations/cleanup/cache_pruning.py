@@ -24,7 +24,7 @@ _UNUSED_LOCK_SECONDS = 30 * 86400
 
 @dataclass(frozen=True)
 class Pruned:
-    """What pruning removed, each entry as KIND/KEY, and how much it freed and left."""
+    """The result of pruning the cache: the entries removed, each as KIND/KEY, and the bytes freed and kept."""
 
     removed: list[str]
     freed_bytes: int

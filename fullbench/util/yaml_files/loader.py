@@ -33,7 +33,7 @@ NULL_ITEM = _Blank()
 
 
 class Problem(NamedTuple):
-    """Something that is valid YAML, but almost surely not what its writer meant."""
+    """A piece of valid YAML that is almost surely not what its writer meant."""
 
     line: int
     message: str
