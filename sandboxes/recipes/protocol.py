@@ -13,6 +13,16 @@ grading read only the harness, so a change to a recipe never changes a task that
 A repository is untrusted. A recipe may read its files on the host, and must expect them to be malformed. It runs the
 project's code and tools only in a sandbox.
 
+A harness's scripts run in three stages, and see these folders:
+
+    Stage                Network   Reads                                       What is kept
+    Environment.script   yes       its lock's files, in /fullbench             /opt/env, /opt/builder
+    Harness.set_up       no        /opt/env, /opt/builder, the tree in /work   /opt/project, new files in /work
+    Harness.test         no        /opt/env, /opt/project, the tree in /work   /out/report.jsonl
+
+Each toolchain is in /opt/NAME, and the last two stages find `Harness.files` in /fullbench. /opt/env is for what the
+tests need, and /opt/builder for what only building does. Equal environments are built once, and shared between tasks.
+
 To add a recipe:
 
 1. Make a folder beside `python/`, with a `recipe.py` whose class inherits `RecipeDefaults`. That leaves `name`,
@@ -21,7 +31,8 @@ To add a recipe:
 2. Put the programs that run in the sandbox in its `runtime/` folder, and read them with `project_files.read_resource`.
 3. Add the class to `RECIPES` in `sandboxes/recipes/__init__.py`.
 4. Add an example project to `tests/sandboxes/recipes/test_contract.py`, which fails until the recipe has one.
-5. If the package manager downloads from a host that builds cannot reach yet, allow it in `sandboxes.builds.indexes`.
+5. Builds reach public hosts through a proxy. To let an operator name a mirror of the package registry, add its
+   setting and its variable to `sandboxes.builds.indexes`, beside PyPI's and npm's.
 6. If `sandboxes.tampering.pattern_rules` has no rules for the language, read that package's docstring and add some.
 """
 

@@ -177,7 +177,7 @@ def _screen_and_grade(bench: Workbench, blueprint: Blueprint, changes: Sequence[
 
 
 def _source_edits(bench: Workbench, changes: Sequence[Change]) -> screening.Edits:
-    """Returns the source files among the changes, as they were and as they become."""
+    """Returns the content of each changed source file, before the changes and after them."""
     trees = bench.trees
     with trees.files(bench.base) as before, trees.files(trees.with_changes(bench.base, changes)) as after:
         paths = [change.path for change in changes if screening.is_source(change.path)]

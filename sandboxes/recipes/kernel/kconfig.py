@@ -30,7 +30,7 @@ class Symbol:
 
 @dataclass
 class _Entry:
-    """A symbol's definition, or a block around others."""
+    """A `config` entry in a Kconfig file, or a `menu`, `choice` or `if` block around other entries."""
 
     name: str = ""
     depends: list[str] = field(default_factory=list)

@@ -38,6 +38,7 @@ _TEST_AFFIXES = re.compile(r"(?:^|_)(?:kunit|tests?)(?=_|$)")
 
 
 def classify(path: str) -> FileKind:
+    """Returns the kind of a file in a kernel tree. Only C is code, and KUnit itself is neither test nor code."""
     if path_matcher(_OTHER)(path):
         return FileKind.OTHER
     if path_matcher(TESTS)(path):

@@ -26,7 +26,7 @@ _MANIFEST_FIELDS = (
 
 
 class TreeDependencies(Value):
-    """What one tree requires, and how to install it."""
+    """The Node version and the packages that one tree requires, and the command that installs them."""
 
     node: str
     # A shell command that installs exactly the lock.

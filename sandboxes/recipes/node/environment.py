@@ -45,7 +45,7 @@ cp package-lock.json /out
 
 
 class DeclaredDependencies(TreeDependencies):
-    """What the fixed tree requires, and what the base tree does where that would not serve it."""
+    """The fixed tree's dependencies, plus the base tree's if it cannot run on those. Locks are found by its digest."""
 
     # These are left out of the JSON while they are empty, so that stored locks are still found by their digests.
     base: TreeDependencies | None = Field(default=None, exclude_if=operator.not_)
@@ -118,7 +118,7 @@ def _alternative_nodes(project: Project, tried: str) -> list[str]:
 
 
 def _nodes_mentioned(content: str) -> set[str]:
-    """Returns the versions whose numbers are on a line that speaks of Node or a version, or are items of a list."""
+    """Returns the versions whose numbers are on a line about Node or a version, or are items of a YAML list."""
     lines = re.findall(r"(?im)^.*(?:node|version|major).*$|^[ \t]*- .{2,8}$", content)
     majors = re.findall(r"(?<![\d.])\d\d(?!\d)", "\n".join(lines))
     return {version for version in dependencies.NODES if version.partition(".")[0] in majors}

@@ -40,6 +40,7 @@ _DEFINES_A_TEST = re.compile(r"(?m)(?<![\w.])(?:describe|it|test|suite)(?:\.\w+)
 
 @lru_cache(maxsize=2**16)
 def classify(path: str) -> FileKind:
+    """Returns the kind of a file in a Node project. Docs, examples and tools' settings are neither test nor code."""
     above_source, *in_source = re.split(r"(?:^|/)(?:src|lib)/", path)
     path_outside_source = f"{above_source or 'src'}/file" if in_source else path
     if path_matcher(_OTHER)(path) or path_matcher(_OTHER_OUTSIDE_SOURCE)(path_outside_source):

@@ -24,7 +24,7 @@ _REQUIREMENTS_FILE = re.compile(
 
 @dataclass
 class Declarations:
-    """Everything that a project's packaging files say about it. Requirements are unparsed lines."""
+    """The name, Python versions and requirements that a project's packaging files give. Requirements are raw lines."""
 
     name: str = ""
     requires_python: str = ""

@@ -65,7 +65,7 @@ fi
 
 
 class DeclaredDependencies(Value):
-    """What the trees before and after a commit require. Stored locks are found by its digest."""
+    """The requirements of the trees before and after a commit. Stored locks are found by its digest."""
 
     python: str
     # The project's own package name.

@@ -43,6 +43,7 @@ _DEFINES_A_TEST = re.compile(
 
 @lru_cache(maxsize=2**16)
 def classify(path: str) -> FileKind:
+    """Returns the kind of a file in a Python project. Docs, examples and CI scripts are neither test nor code."""
     if path_matcher(_OTHER)(path):
         return FileKind.OTHER
     if path_matcher(_TESTS)(path):

@@ -24,7 +24,7 @@ def test_junit_reports_are_read_back_however_they_are_nested_and_split(tests, ha
         return f'\n<?xml version="1.0"?><testsuites{" xmlns=" + repr("urn:x") if has_namespace else ""}>{inner}</testsuites>'.encode()
 
     written = [
-        *(suite(*each) for each in tests.items()),
+        *(suite(name, status) for name, status in tests.items()),
         b"<cut",
         b'<!DOCTYPE a [<!ENTITY e "x">]><a><testcase name="&e;"/></a>',
     ]
