@@ -56,7 +56,7 @@ def test_drafting_pauses_at_its_budget_and_goes_on_when_it_is_confirmed_again(wo
 
 
 def test_a_free_demonstration_drafts_without_the_stored_key(world, people, monkeypatch):
-    monkeypatch.setattr(tasks, "wait", lambda terminal, label, jobs: draft_job.run_draft(jobs.get())())
+    monkeypatch.setattr(tasks, "wait_for_jobs", lambda terminal, label, jobs: draft_job.run_draft(jobs.get())())
     tasks.draft(Terminal(as_json=True), people.owner, world.benchmark, confirmed=True, may_spend=False)
     assert Task.objects.get(pk=world.task.pk).spec.origin == "commit_message"
     assert world.provider.requests == []
