@@ -65,14 +65,15 @@ def test_every_part_of_a_format_1_snapshot_still_renders_and_says_that_it_is_a_d
     assert Image.open(io.BytesIO(rendered["card"])).getpixel((5, 625)) == notice_colour
 
 
-def test_the_first_screen_says_tied_once_and_marks_each_tied_rank(publication, client):
+def test_the_first_screen_states_a_shared_lead_once_and_marks_each_tied_rank(publication, client):
     page = client.get("/b/calc").text
-    assert first_screen(page).lower().count("tied") == 1
+    assert first_screen(page).count("share the highest score") == 1
+    assert "tied" not in first_screen(page).lower()
     assert page.count('<td class="rank">1=</td>') == 2
     assert "= marks a tie" in page
 
 
-def test_with_many_entrants_the_page_lists_who_ties_with_whom(creator, mirrors, client):
+def test_with_many_entrants_the_page_says_tied_once_and_lists_who_ties_with_whom(creator, mirrors, client):
     publication = published.generate(creator, mirrors, "many", entrants=6, spread=0.5)
     leader = load_edition(publication.page).leader
     page = client.get("/b/many").text
