@@ -101,7 +101,7 @@ class TextLoader(yaml.SafeLoader):
         inherited: dict[str, Any] = {}
         written: dict[str, Any] = {}
         for key, value_node in node.value:
-            value = self.construct_object(value_node)  # type: ignore[no-untyped-call]
+            value = self.construct_object(value_node)
             if key.tag == _MERGE_TAG:
                 for source in value if isinstance(value, list) else [value]:
                     inherited = source | inherited
