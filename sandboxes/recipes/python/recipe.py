@@ -95,6 +95,3 @@ def _variables(project: Project, has_extensions: bool) -> dict[str, str]:
     if has_extensions:
         variables["BUILDER"] = "/opt/builder"
     return variables
-
-
-Python = PythonRecipe  # LATE
