@@ -5,8 +5,7 @@ from typing import Literal
 from django.db.models import QuerySet, prefetch_related_objects
 
 from benchmarks.models import Benchmark
-from benchmarks.runs.models import Attempt, DiscardReason, Loss, Run, Try
-from benchmarks.runs.results import run_status
+from benchmarks.runs.models import Attempt, DiscardReason, Loss, Try
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from fullbench.host import storage
@@ -36,11 +35,6 @@ def get_attempt(member: Member, benchmark: Benchmark, attempt_id: int) -> Attemp
         return attempt
     next_step = NextStep(command=f"fullbench attempts {benchmark}")
     raise Refusal(Code.NOT_FOUND, f"{benchmark} has no attempt {attempt_id}.", next_step)
-
-
-def last_error(run: Run) -> str:
-    """Returns the error of the run's newest lost attempt, or an empty string if none was lost."""
-    return run_status.load_status(run).last_error
 
 
 def list_tries(attempt: Attempt) -> list[Try]:
