@@ -3,11 +3,9 @@
 import json
 from datetime import UTC, date, datetime, timedelta
 from hashlib import sha1
-from importlib import import_module
 from itertools import product
 from types import SimpleNamespace
 
-from django.apps import apps
 from django.forms import model_to_dict
 from django.urls import reverse
 from django.utils import timezone
@@ -37,7 +35,6 @@ _START = datetime(2026, 3, 1, tzinfo=UTC)
 
 def build(member, mirrors, name="calc", commits=12, tasks=2, repetitions=3, private=False, tests=0):
     """Half of the commits are eligible, and its run has tasks × 4 × repetitions attempts."""
-    import_module("benchmarks.runs.migrations.0006_catalogue").fill(apps, None)
     repo = Repo(mirrors / "acme" / name)
     parent = repo.commit("Start", {"calc.py": "A = 1\n", "pyproject.toml": "[project]\nname = 'calc'\n"})
     fix = repo.commit("Fix", {"calc.py": f"A = len('{MARKUP}') + 2\n", "tests/test_a.py": "import calc\n"})

@@ -10,7 +10,7 @@ def note_earlier_key(apps: Any, editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("operations", "0001_operations"), ("workspaces", "0005_private")]
+    dependencies = [("operations", "0001_format_1"), ("workspaces", "0001_format_1")]
 
     operations = [
         migrations.CreateModel(

@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("limits", "0001_initial"),
+        ("limits", "0001_format_1"),
     ]
 
     operations = [

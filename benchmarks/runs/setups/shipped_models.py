@@ -1,0 +1,16 @@
+"""Fills a new site's catalogue with the models that are listed in shipped_models.toml."""
+
+import tomllib
+from decimal import Decimal
+from importlib import resources
+
+from benchmarks.runs.catalogue import CatalogueEntry
+
+
+def fill_empty_catalogue(**signal_arguments: object) -> None:
+    """Adds the shipped models after migrating, unless the catalogue has entries already."""
+    if CatalogueEntry.objects.exists():
+        return
+    text = resources.files("benchmarks.runs.setups").joinpath("shipped_models.toml").read_text()
+    entries = tomllib.loads(text, parse_float=Decimal)["entries"]
+    CatalogueEntry.objects.bulk_create(CatalogueEntry(**entry) for entry in entries)
