@@ -1,3 +1,5 @@
+"""Registers this app's hooks when Django starts."""
+
 from django.apps import AppConfig
 
 

@@ -10,7 +10,7 @@ from django.db import models
 
 
 class Kind(models.TextChoices):
-    """How a benchmark was made. It never changes."""
+    """The way in which a benchmark was made, which never changes."""
 
     # Mined from a public repository, to be published as a page.
     PUBLIC = "public"
@@ -27,7 +27,7 @@ PRIVATE_KINDS = (Kind.PRIVATE, Kind.IMPORTED)
 
 @dataclass(frozen=True, kw_only=True)
 class Capabilities:
-    """What a kind of benchmark may do. Anything that a kind's entry leaves out is not allowed."""
+    """The things that a kind of benchmark may do. Anything that a kind's entry leaves out is not allowed."""
 
     # Its tasks come from a repository's history.
     be_mined: bool = False

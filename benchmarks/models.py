@@ -1,3 +1,5 @@
+"""The benchmark, which everything else in this app belongs to, and the record of prebuilt images."""
+
 from typing import Self
 
 from django.db import models
@@ -14,12 +16,15 @@ from mining.models import Source
 
 class BenchmarkQuerySet(models.QuerySet["Benchmark"]):
     def of(self, member: Member) -> Self:
+        """Returns the benchmarks of the member's workspace."""
         return self.filter(workspace=member.workspace_id).select_related("source")
 
     def visible_to(self, user: User) -> Self:
+        """Returns the benchmarks of every workspace that the user belongs to."""
         return self.filter(workspace__members__user=user).select_related("source")
 
     def named(self, name: str) -> "Benchmark":
+        """Returns the benchmark that has a typed name, or refuses with a list of the names that exist."""
         if benchmark := self.filter(name=name.strip().lower()).first():
             return benchmark
         names = list(self.values_list("name", flat=True))
@@ -28,6 +33,8 @@ class BenchmarkQuerySet(models.QuerySet["Benchmark"]):
 
 
 class Benchmark(models.Model):
+    """A workspace's set of tasks from one source, with their versions and runs."""
+
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="benchmarks")
     name = models.CharField(max_length=60)
     kind = models.CharField(max_length=10, choices=Kind)
@@ -55,25 +62,26 @@ class Benchmark(models.Model):
 
     @property
     def can(self) -> Capabilities:
-        """What this benchmark's kind may do."""
+        """The things that this benchmark's kind may do."""
         return CAPABILITIES[Kind(self.kind)]
 
     @property
     def is_private(self) -> bool:
-        """Whether its code and results stay within its workspace."""
+        """True if the benchmark's code and results never leave its workspace."""
         return self.kind in PRIVATE_KINDS
 
     @property
     def prices(self) -> prices.Prices:
+        """The credits that one validation and one attempt of this benchmark cost."""
         return prices.for_sandbox(self.source.effective_recipe.is_large)
 
     def lock(self) -> None:
-        """Makes changes to this benchmark take turns, until the transaction ends."""
+        """Locks the benchmark's row until the transaction ends, so that changes to it happen one at a time."""
         Benchmark.objects.select_for_update(no_key=True).get(pk=self.pk)
 
 
 class BuiltImage(models.Model):
-    """A sandbox image that the operator has built, and seen to work."""
+    """A sandbox image that the operator has built and tested."""
 
     name = models.CharField(max_length=40, unique=True)
     digest = models.CharField(max_length=64)

@@ -1,3 +1,5 @@
+"""The URLs of the creator's pages, the sync endpoint and the YAML files' schemas."""
+
 from django.urls import include, path
 
 from benchmarks.lifecycle import file_schemas
@@ -17,7 +19,7 @@ from benchmarks.pages import (
     versions,
 )
 
-_OF_A_BENCHMARK = [
+_BENCHMARK_PATTERNS = [
     path("commits", commits.MinedCommitsPage.as_view(), name="commits"),
     path("specs", specs.SpecListPage.as_view(), name="specs"),
     path("specs/<slug:sha>", specs.SpecEditorPage.as_view(), name="spec"),
@@ -44,5 +46,5 @@ urlpatterns = [
     path("api/sync", synced_runs.sync_endpoint, name="sync"),
     path(".well-known/fullbench-<slug:kind>-schema.json", file_schemas.schema_view, name="file-schema"),
     path("benchmarks/<int:pk>", source.SourcePage.as_view(), name="benchmark"),
-    path("benchmarks/<int:pk>/", include(_OF_A_BENCHMARK)),
+    path("benchmarks/<int:pk>/", include(_BENCHMARK_PATTERNS)),
 ]

@@ -1,7 +1,8 @@
+"""Creates and renames benchmarks, and chooses their default names."""
+
 import re
 from collections.abc import Iterable
 from datetime import date
-from itertools import count
 
 from django.db import IntegrityError, transaction
 
@@ -15,17 +16,23 @@ from mining.git import mirrors
 from mining.models import Source
 from sandboxes.recipes.protocol import Recipe
 
+_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,59}")
+
 
 def create_benchmark(
     member: Member, name: str, repository: str, recipe: Recipe, since: date, until: date | None
 ) -> Benchmark:
+    """Creates a benchmark without queueing its mining. A benchmark of a local path is private."""
     source = sources.build_source(member, repository, recipe, since, until)
-    return save_benchmark(member, name, source, Kind.PRIVATE if source.is_private else Kind.PUBLIC)
+    kind = Kind.PRIVATE if source.is_private else Kind.PUBLIC
+    return save_benchmark(member, name, source, kind)
 
 
 def save_benchmark(member: Member, name: str, source: Source, kind: Kind) -> Benchmark:
-    name = _well_named(name)
-    if not CAPABILITIES[kind].be_in_personal_workspace and member.workspace.kind != Workspace.Kind.TEAM:
+    """Saves a new source and its benchmark. Benchmarks of every kind are created through this function."""
+    name = _parse_name(name)
+    is_team = member.workspace.kind == Workspace.Kind.TEAM
+    if not is_team and not CAPABILITIES[kind].be_in_personal_workspace:
         raise Refusal(Code.TEAM_REQUIRED, "Only a team workspace can hold a public benchmark.", "Create one first.")
     try:
         with transaction.atomic():
@@ -36,8 +43,9 @@ def save_benchmark(member: Member, name: str, source: Source, kind: Kind) -> Ben
 
 
 def rename_benchmark(member: Member, benchmark: Benchmark, typed: str) -> None:
+    """Changes the name by which the workspace knows a benchmark. The address of its page does not change."""
     member.require(Role.OWNER, benchmark.workspace_id)
-    name = _well_named(typed)
+    name = _parse_name(typed)
     try:
         with transaction.atomic():
             Benchmark.objects.filter(pk=benchmark.pk).update(name=name)
@@ -49,7 +57,7 @@ def rename_benchmark(member: Member, benchmark: Benchmark, typed: str) -> None:
 def create_and_mine(
     member: Member, name: str, repository: str, recipe: Recipe, since: date, until: date | None
 ) -> Benchmark:
-    """Creates it and queues its mining. With no name, it is named after its repository."""
+    """Creates a benchmark and queues its mining. If `name` is empty, the benchmark is named after its repository."""
     name = name or default_name(member, repository)
     with transaction.atomic():
         benchmark = create_benchmark(member, name, repository, recipe, since, until)
@@ -60,12 +68,16 @@ def create_and_mine(
 def create_or_update(
     member: Member, name: str, repository: str, recipe: str, since: date, until: date | None
 ) -> Benchmark:
+    """Creates the named benchmark, or moves its window of dates if it exists, as `fullbench mine` does.
+
+    An existing benchmark of another repository or recipe is refused.
+    """
     benchmark = Benchmark.objects.of(member).filter(name=name.strip().lower()).first()
     if benchmark is None:
-        chosen = sources.choose_recipe(repository, recipe)
-        # A command can wait for the history, and so learns at once if that is too large.
-        mirrors.fetch(repository, since if chosen.is_large else None)
-        return create_benchmark(member, name, repository, chosen, since, until)
+        chosen_recipe = sources.choose_recipe(repository, recipe)
+        # A command can wait for the fetch, so it learns at once if the repository is too large.
+        mirrors.fetch(repository, since if chosen_recipe.is_large else None)
+        return create_benchmark(member, name, repository, chosen_recipe, since, until)
     source = benchmark.source
     if source.repository != repository or recipe.strip().lower() not in ("", source.recipe):
         raise _duplicate_refusal(member, benchmark.name, source)
@@ -74,28 +86,39 @@ def create_or_update(
 
 
 def default_name(member: Member, repository: str) -> str:
-    return unused_name(repository.rpartition("/")[2], Benchmark.objects.of(member).values_list("name", flat=True))
+    """Returns a benchmark name that is based on the repository's name and is unused in the member's workspace."""
+    used_names = Benchmark.objects.of(member).values_list("name", flat=True)
+    return unused_name(repository.rpartition("/")[2], used_names)
 
 
 def unused_name(wanted: str, names: Iterable[str]) -> str:
-    """One that is good for a benchmark and for an address."""
-    stem, used = re.sub(r"[^a-z0-9]+", "-", wanted.lower())[:30].strip("-"), set(names)
-    stem = stem if len(stem) >= 3 else f"{stem}-bench".strip("-")
-    return next(name for number in count(1) if (name := stem if number == 1 else f"{stem}-{number}") not in used)
+    """Returns a name like `wanted` that is not among `names`, and is valid both for a benchmark and for a page."""
+    stem = re.sub(r"[^a-z0-9]+", "-", wanted.lower())[:30].strip("-")
+    if len(stem) < 3:
+        stem = f"{stem}-bench".strip("-")
+    used_names = set(names)
+    name = stem
+    number = 1
+    while name in used_names:
+        number += 1
+        name = f"{stem}-{number}"
+    return name
 
 
 def _duplicate_refusal(member: Member, name: str, source: Source) -> Refusal:
-    ours = Benchmark.objects.of(member)
-    if same := ours.filter(name=name).first():
-        message = f"{name} is already the benchmark of {same.source}, with the {same.source.recipe} recipe."
+    """Returns the refusal for a benchmark whose name, or whose repository and recipe, the workspace has already."""
+    benchmarks = Benchmark.objects.of(member)
+    if same_name := benchmarks.filter(name=name).first():
+        message = f"{name} is already the benchmark of {same_name.source}, with the {same_name.source.recipe} recipe."
         return Refusal(Code.NAME_TAKEN, message, "Choose another name.")
-    twin = ours.filter(source__repository=source.repository, source__recipe=source.recipe).first()
-    return Refusal(Code.ALREADY_EXISTS, f"This workspace already has a benchmark of {source}.", f"It is named {twin}.")
+    same_source = benchmarks.filter(source__repository=source.repository, source__recipe=source.recipe).first()
+    message = f"This workspace already has a benchmark of {source}."
+    return Refusal(Code.ALREADY_EXISTS, message, f"It is named {same_source}.")
 
 
-def _well_named(typed: str) -> str:
+def _parse_name(typed: str) -> str:
     name = typed.strip().lower()
-    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,59}", name):
-        step = "Use up to 60 letters, digits, dots and dashes."
-        raise Refusal(Code.BAD_NAME, f"{typed.strip()[:70]!r} cannot be a benchmark's name.", step)
+    if not _NAME.fullmatch(name):
+        message = f"{typed.strip()[:70]!r} cannot be a benchmark's name."
+        raise Refusal(Code.BAD_NAME, message, "Use up to 60 letters, digits, dots and dashes.")
     return name

@@ -1,5 +1,7 @@
-"""Making a private benchmark, and changing its settings."""
+"""Creates a private benchmark, and reads and changes its YAML settings."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from typing import Annotated
@@ -18,7 +20,7 @@ from fullbench.errors import Refusal
 from fullbench.host import remote_hosts
 from fullbench.jobs.models import JobQuerySet
 from fullbench.util.notices import notice
-from fullbench.util.yaml_files import Document, KeyPath, Scalar, one_of, optional_field, parsed_with
+from fullbench.util.yaml_files import Document, Scalar, one_of, optional_field, parsed_with
 from fullbench.workspaces.models import Member, Role
 from mining import access, addresses, dates, sources
 from mining.forges import api
@@ -33,19 +35,21 @@ Day = Annotated[Scalar, parsed_with(lambda typed: dates.parse_date(typed).isofor
 
 
 class Settings(SourceSettings):
+    """A private benchmark's settings, as a page or an agent tool takes them."""
+
     recipe: Annotated[str, *one_of([*recipes.RECIPES, commands.RECIPE_NAME])] = optional_field(
         "", "Default: the one that suits its files."
     )
 
     @property
     def parsed_settings(self) -> SourceSettings:
-        return SourceSettings(
-            **{name: getattr(self, name) for name in SourceSettings.model_fields if name in self.model_fields_set}
-        )
+        """The settings that are stored on the source, which are all but the recipe."""
+        names = self.model_fields_set & SourceSettings.model_fields.keys()
+        return SourceSettings(**{name: getattr(self, name) for name in names})
 
 
 class BenchmarkFile(Settings):
-    """With what a page or a tool takes in fields of its own."""
+    """The file .fullbench/benchmark.yaml: a private benchmark's settings, its name, its repository and its window."""
 
     name: Scalar = optional_field("", "Default: the repository's.")
     repository: str = optional_field("", "An address to read. Default: the checkout that holds this file.")
@@ -54,152 +58,203 @@ class BenchmarkFile(Settings):
 
 
 def require_evaluations(benchmark: Benchmark) -> None:
+    """Refuses a benchmark whose kind cannot run evaluations."""
     if not benchmark.can.run_evaluations:
         message = f"{benchmark} is public. Evaluations reuse verdicts, so only a private benchmark has them."
         raise Refusal(Code.PUBLIC_BENCHMARK, message, "Make a private benchmark of the same repository.")
 
 
 def require_settings(benchmark: Benchmark) -> None:
-    """Refuses a benchmark that has no settings to read or change, which is a public or an imported one."""
+    """Refuses a public or an imported benchmark, since neither has settings to read or change."""
     require_evaluations(benchmark)
     sources.require_not_imported(benchmark.source)
 
 
 def read_settings(member: Member, text: str) -> Settings:
+    """Parses a private benchmark's YAML settings, and refuses any that this site does not allow the member."""
     document = Document(text, "The settings")
-    require_allowed(member, document, given := document.read(Settings))
-    return given
+    new_settings = document.read(Settings)
+    require_allowed(member, document, new_settings)
+    return new_settings
 
 
-def require_allowed(member: Member, document: Document, given: Settings) -> None:
-    is_local, own = member.workspace.is_local, given.commands
-    place: KeyPath = ("recipe",)
-    try:
-        if given.recipe and (given.recipe == commands.RECIPE_NAME) != bool(own):
+def require_allowed(member: Member, document: Document, new_settings: Settings) -> None:
+    """Refuses settings that conflict or that this site does not allow, and names the line of the document."""
+    is_local = member.workspace.is_local
+    custom_commands = new_settings.commands
+    with _errors_at(document, "recipe"):
+        if new_settings.recipe and (new_settings.recipe == commands.RECIPE_NAME) != bool(custom_commands):
             raise Refusal(Code.BAD_YAML, "`commands` takes the place of a recipe. Give one or the other.")
-        place = ("certificate",)
-        if given.certificate:
-            require_certificate(given.certificate)
-        place = ("forge", "url")
-        if given.forge.url and not is_local:
-            addresses.require_allowed_host(given.forge.url.split("/")[2], settings.GIT_HOSTS)
-        place = ("index",)
-        for host in given.index.hosts:
+    with _errors_at(document, "certificate"):
+        if new_settings.certificate:
+            require_certificate(new_settings.certificate)
+    with _errors_at(document, "forge", "url"):
+        if new_settings.forge.url and not is_local:
+            addresses.require_allowed_host(new_settings.forge.url.split("/")[2], settings.GIT_HOSTS)
+    with _errors_at(document, "index"):
+        for host in new_settings.index.hosts:
             remote_hosts.require_reachable(host, is_local)
-        place = ("commands", "dockerfile")
-        if own and own.dockerfile:
-            if not (is_local or settings.DOCKERFILES):
-                step = "Use `toolchains` and `install`, or ask the operator to set FULLBENCH_DOCKERFILES."
-                raise Refusal(Code.DOCKERFILES_OFF, "This server builds no Dockerfiles.", step)
-            dockerfiles.parse_dockerfile(own.dockerfile)
-        place = ("commands", "test")
-        if own:
-            own.require_canary()
+    if not custom_commands:
+        return
+    with _errors_at(document, "commands", "dockerfile"):
+        if custom_commands.dockerfile:
+            _require_dockerfiles(is_local)
+            dockerfiles.parse_dockerfile(custom_commands.dockerfile)
+    with _errors_at(document, "commands", "test"):
+        custom_commands.require_canary()
+
+
+@contextmanager
+def _errors_at(document: Document, *key_path: str) -> Iterator[None]:
+    """Adds the line and the key to the message of any refusal that the block raises."""
+    try:
+        yield
     except Refusal as refusal:
-        raise document.refusal(place, refusal.message, refusal.code, *refusal.next_steps) from None
+        raise document.refusal(key_path, refusal.message, refusal.code, *refusal.next_steps) from None
 
 
-def choose_recipe(member: Member, repository: str, given: Settings) -> str:
-    """Refuses a repository that cannot be read, or that lacks the folder."""
+def _require_dockerfiles(is_local: bool) -> None:
+    if not is_local and not settings.DOCKERFILES:
+        advice = "Use `toolchains` and `install`, or ask the operator to set FULLBENCH_DOCKERFILES."
+        raise Refusal(Code.DOCKERFILES_OFF, "This server builds no Dockerfiles.", advice)
+
+
+def choose_recipe(member: Member, repository: str, new_settings: Settings) -> str:
+    """Returns the name of the recipe that the settings give, or else of the one that suits the repository's files.
+
+    A repository that cannot be read, or that lacks the settings' folder, is refused.
+    """
     member.require(Role.OWNER, member.workspace_id)
-    within = f"{given.folder}/" if given.folder else ""
-    every = mirrors.list_files(repository, access.for_private_repository(member.workspace, repository, given))
-    if not (paths := [path.removeprefix(within) for path in every if path.startswith(within)]) and within:
-        raise Refusal(Code.BAD_FOLDER, f"{repository} has no folder {given.folder}.", "Mend `folder` in the settings.")
-    if given.commands or given.recipe:
-        return given.recipe or commands.RECIPE_NAME
+    repository_access = access.for_private_repository(member.workspace, repository, new_settings)
+    prefix = f"{new_settings.folder}/" if new_settings.folder else ""
+    all_paths = mirrors.list_files(repository, repository_access)
+    paths = [path.removeprefix(prefix) for path in all_paths if path.startswith(prefix)]
+    if prefix and not paths:
+        message = f"{repository} has no folder {new_settings.folder}."
+        raise Refusal(Code.BAD_FOLDER, message, "Correct `folder` in the settings.")
+    if new_settings.recipe:
+        return new_settings.recipe
+    if new_settings.commands:
+        return commands.RECIPE_NAME
     try:
         return recipes.detect_recipe(paths).name
     except Refusal as refusal:
-        raise Refusal(
-            refusal.code, refusal.message, "Give a `folder`, or `commands` of your own, in the settings."
-        ) from None
+        advice = "Give a `folder`, or `commands` of your own, in the settings."
+        raise Refusal(refusal.code, refusal.message, advice) from None
 
 
 def create_private(
-    member: Member, name: str, repository: str, recipe: str, given: Settings, since: date, until: date | None
+    member: Member, name: str, repository: str, recipe: str, new_settings: Settings, since: date, until: date | None
 ) -> Benchmark:
-    """Queues its mining. `repository` is what `sources.locate_private` gave, and `recipe` what `recipe_for` did."""
-    tuning = given.parsed_settings
-    source = sources.build_source(member, repository, tuning.apply_to_recipe(recipe, member.workspace_id), since, until)
-    source.is_private, source.settings = True, tuning.as_json()
+    """Creates a private benchmark with settings, and queues its mining.
+
+    `repository` is a canonical address or a local path, and `recipe` is what `choose_recipe` returned.
+    """
+    source_settings = new_settings.parsed_settings
+    configured_recipe = source_settings.apply_to_recipe(recipe, member.workspace_id)
+    source = sources.build_source(member, repository, configured_recipe, since, until)
+    source.is_private = True
+    source.settings = source_settings.as_json()
+    name = name or create.default_name(member, repository)
     with transaction.atomic():
-        benchmark = create.save_benchmark(member, name or create.default_name(member, repository), source, Kind.PRIVATE)
+        benchmark = create.save_benchmark(member, name, source, Kind.PRIVATE)
         queue_mining(member, benchmark)
     return benchmark
 
 
+@transaction.atomic
 def queue_mining(member: Member, benchmark: Benchmark) -> None:
-    """Queues any benchmark's mining. What was made without a private forge is made again once it can be asked."""
+    """Queues the mining of a benchmark of any kind.
+
+    If a private benchmark was mined from git alone and its forge can now be asked, what the forge would have changed
+    is discarded, so that it is made again.
+    """
     source = benchmark.source
-    with transaction.atomic():
-        sources.queue_mining(member, source)
-        if not source.has_private_settings or source.had_forge:
-            return
-        if (has_forge := bool(api.client_for_source(source))) and source.had_forge is False:
-            _outdate_specs(benchmark)
-            if source.parsed_settings.unit == "pull_requests":
-                source.commits.update(reason=IneligibleReason.UNSELECTED)
-                _outdate_validations(benchmark)
-        source.had_forge = has_forge
-        source.save(update_fields=["had_forge"])
+    sources.queue_mining(member, source)
+    if not source.has_private_settings or source.had_forge:
+        return
+    has_forge = bool(api.client_for_source(source))
+    if has_forge and source.had_forge is False:
+        _discard_specs(benchmark)
+        if source.parsed_settings.unit == "pull_requests":
+            source.commits.update(reason=IneligibleReason.UNSELECTED)
+            _discard_validations(benchmark)
+    source.had_forge = has_forge
+    source.save(update_fields=["had_forge"])
 
 
 def adopt_moved_checkout(member: Member, name: str, repository: str) -> Benchmark | None:
-    """The benchmark of that name, now read from this checkout, if its own is gone."""
+    """Points the named private benchmark at a new checkout if its old checkout is gone, and returns the benchmark.
+
+    Returns None if there is no such benchmark, or if its old checkout still exists.
+    """
     member.require(Role.OWNER, member.workspace_id)
-    found = Benchmark.objects.of(member).filter(name=name.strip().lower(), kind=Kind.PRIVATE).first()
-    if not found or not all(path.startswith("/") for path in (repository, found.source.repository)):
+    benchmark = Benchmark.objects.of(member).filter(name=name.strip().lower(), kind=Kind.PRIVATE).first()
+    if benchmark is None:
         return None
-    if Path(found.source.repository, ".git").exists():
+    source = benchmark.source
+    are_local = repository.startswith("/") and source.repository.startswith("/")
+    if not are_local or Path(source.repository, ".git").exists():
         return None
-    notice(f"{found} has moved here from {found.source.repository}.")
-    found.source.repository = repository
-    found.source.save(update_fields=["repository"])
-    return found
+    notice(f"{benchmark} has moved here from {source.repository}.")
+    source.repository = repository
+    source.save(update_fields=["repository"])
+    return benchmark
 
 
-def change_settings(member: Member, benchmark: Benchmark, recipe: str, given: Settings) -> None:
-    """Queues mining. What the change outdates is selected or validated again; finished runs stay as they are."""
+def change_settings(member: Member, benchmark: Benchmark, recipe: str, new_settings: Settings) -> None:
+    """Replaces a private benchmark's settings, and queues its mining.
+
+    Commits, specs and validations that the change makes outdated are made again. Finished runs stay as they are.
+    """
     member.require(Role.OWNER, benchmark.workspace_id)
     require_settings(benchmark)
-    source, new = benchmark.source, given.parsed_settings
-    old, is_other_recipe = source.parsed_settings, recipe != source.recipe
-    is_other_change = (old.unit, old.folder) != (new.unit, new.folder)
+    source = benchmark.source
+    old = source.parsed_settings
+    new = new_settings.parsed_settings
+    recipe_changed = recipe != source.recipe
+    diffs_changed = (old.unit, old.folder) != (new.unit, new.folder)
+    selection_changed = recipe_changed or old.selection_key != new.selection_key
     with transaction.atomic():
         benchmark.lock()
-        source.settings, source.recipe = new.as_json(), recipe
-        source.has_more |= is_other_recipe or old.selection_key != new.selection_key
+        source.settings = new.as_json()
+        source.recipe = recipe
+        source.has_more |= selection_changed
         source.save(update_fields=["settings", "recipe", "has_more"])
-        if is_other_recipe or old.selection_key != new.selection_key:
+        if selection_changed:
             source.commits.update(reason=IneligibleReason.UNSELECTED)
             validation_actions.cancel_unfinished(benchmark, benchmark.tasks.all())
-        if is_other_recipe or is_other_change or old.validation_key != new.validation_key:
-            _outdate_validations(benchmark)
-        if is_other_change or old.forge != new.forge:
-            _outdate_specs(benchmark)
+        if recipe_changed or diffs_changed or old.validation_key != new.validation_key:
+            _discard_validations(benchmark)
+        if diffs_changed or old.forge != new.forge:
+            _discard_specs(benchmark)
         queue_mining(member, benchmark)
 
 
-def _outdate_validations(benchmark: Benchmark) -> None:
+def _discard_validations(benchmark: Benchmark) -> None:
     validation_actions.cancel_unfinished(benchmark, benchmark.tasks.all())
     benchmark.tasks.update(validation=None)
     Preparation.objects.filter(task__benchmark=benchmark).delete()
     benchmark.source.locks.all().delete()
 
 
-def _outdate_specs(benchmark: Benchmark) -> None:
-    # A draft that is under way would give its task a spec of the old settings.
+def _discard_specs(benchmark: Benchmark) -> None:
+    """Discards every spec of the benchmark that no person has edited."""
+    # A draft that is in progress would give its task a spec of the old settings.
     JobQuerySet(Draft).filter(task__benchmark=benchmark).cancel()
     benchmark.tasks.exclude(spec__origin=Spec.Origin.EDITED).update(spec=None, draft=None)
 
 
-class _Dumper(yaml.SafeDumper):
+class _BlockStyleDumper(yaml.SafeDumper):
+    """A YAML writer that shows text of several lines, such as a Dockerfile, as a literal block."""
+
     def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
         return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 
 
 def settings_as_yaml(benchmark: Benchmark) -> str:
-    given = benchmark.source.parsed_settings.model_dump(mode="json", exclude_defaults=True)
-    recipe = {} if "commands" in given else {"recipe": benchmark.source.recipe}
-    return yaml.dump(recipe | given, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+    """Returns a private benchmark's settings as YAML for editing, without the values that are defaults."""
+    values = benchmark.source.parsed_settings.model_dump(mode="json", exclude_defaults=True)
+    if "commands" not in values:
+        values = {"recipe": benchmark.source.recipe} | values
+    return yaml.dump(values, Dumper=_BlockStyleDumper, sort_keys=False, allow_unicode=True, width=1000)

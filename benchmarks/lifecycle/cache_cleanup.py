@@ -32,7 +32,7 @@ _MIGRATION_THAT_RECORDS_USERS = {"app": "operations", "name": "0003_deletion"}
 
 
 def record_deletion(benchmark: Benchmark, unshared_files: set[str]) -> None:
-    """Writes down what each cache has to lose. Call it in the transaction that deletes the benchmark, and first."""
+    """Records what each host must remove from its cache. Call it before deleting the rows, in the same transaction."""
     source = benchmark.source
     packs = set(SharedPack.objects.filter(source=source).values_list("digest", flat=True))
     packs.update(*Revision.objects.filter(benchmark=benchmark).values_list("packs", flat=True))
@@ -48,7 +48,7 @@ def record_deletion(benchmark: Benchmark, unshared_files: set[str]) -> None:
 
 
 def erase_deleted() -> None:
-    """Removes what deleted benchmarks have left here. What is in use just now is left for the next call."""
+    """Removes deleted benchmarks' entries from this machine's cache. An entry in use is left for the next call."""
     deleted = set(Deletion.objects.values_list("cache_user", flat=True))
     if not deleted:
         return
@@ -56,9 +56,9 @@ def erase_deleted() -> None:
     entries = cache_users.entries_used_by(deleted)
     for entry in entries:
         _release(entry, deleted)
-    done = {mark.name for mark in caches.folder("erased").iterdir()}
-    waiting = [each for each in Deletion.objects.defer("packs") if each.pk.hex not in done]
-    finished = [each for each in waiting if _erase_by_name(each)]
+    completed_ids = {marker.name for marker in caches.folder("erased").iterdir()}
+    waiting = [deletion for deletion in Deletion.objects.defer("packs") if deletion.pk.hex not in completed_ids]
+    finished = [deletion for deletion in waiting if _erase_untracked_entries(deletion)]
     if entries or waiting:
         cache_pruning.clear_leftovers()
         backends.clean_up_docker()
@@ -68,6 +68,7 @@ def erase_deleted() -> None:
 
 
 def _release(entry: Path, deleted: set[str]) -> None:
+    """Removes a cache entry that deleted benchmarks used, unless it holds no code or another benchmark needs it."""
     users = cache_users.users_of(entry)
     has_other_users = bool(users - deleted - {cache_users.UNKNOWN_USER})
     if not _may_hold_code(entry) or (has_other_users and entry.parent.name != _POOLED_KIND):
@@ -76,13 +77,13 @@ def _release(entry: Path, deleted: set[str]) -> None:
         caches.discard(entry)
 
 
-def _erase_by_name(deletion: Deletion) -> bool:
-    """Removes what has no record of its users. Returns whether all of it has gone."""
+def _erase_untracked_entries(deletion: Deletion) -> bool:
+    """Removes the cache entries that have no record of their users, and returns whether all of them are gone."""
     entries = [caches.folder("objects") / digest for digest in deletion.packs]
     if mirror := _unused_mirror(deletion):
         entries.append(mirror)
     if deletion.has_unrecorded_entries:
-        # Nothing says whose these are. Any that another benchmark needs is built again.
+        # Format 1 did not record who uses an entry. Any entry that another benchmark needs is built again.
         entries += [
             entry
             for entry in cache_pruning.entries()
@@ -97,13 +98,13 @@ def _erase_by_name(deletion: Deletion) -> bool:
 
 def _unused_mirror(deletion: Deletion) -> Path | None:
     """Returns the deleted benchmark's mirror, unless another benchmark reads it too."""
-    alike = Source.objects.filter(repository=deletion.repository, is_private=True)
+    other_sources = Source.objects.filter(repository=deletion.repository, is_private=True)
     access = ANONYMOUS
     # A checkout has one mirror, whereas a remote repository has one for each workspace.
     if not deletion.repository.startswith("/"):
-        alike = alike.filter(workspace=deletion.workspace_number)
+        other_sources = other_sources.filter(workspace=deletion.workspace_number)
         access = Access(deletion.workspace_number)
-    return None if alike.exists() else mirrors.mirror_path(deletion.repository, access)
+    return None if other_sources.exists() else mirrors.mirror_path(deletion.repository, access)
 
 
 def _may_hold_code(entry: Path) -> bool:

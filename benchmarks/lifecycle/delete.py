@@ -1,4 +1,4 @@
-"""Deleting a benchmark, with every stored file and cache entry that nothing else uses."""
+"""Deletes a benchmark, with every stored file and cache entry that nothing else uses."""
 
 from django.db import transaction
 from django.db.models import ProtectedError
@@ -19,24 +19,28 @@ from mining import dates
 
 
 def reason_against_deleting(benchmark: Benchmark) -> str:
-    """Returns why the benchmark cannot be deleted, or nothing if it can."""
+    """Returns why the benchmark cannot be deleted, or an empty string if it can."""
     if not benchmark.can.be_deleted_with_runs and Run.objects.filter(version__benchmark=benchmark).exists():
         return "A public benchmark that has runs is never deleted, since they must stay disclosed."
     return ""
 
 
 def delete_benchmark(member: Member, benchmark: Benchmark) -> None:
+    """Stops a benchmark's work, and deletes its rows, its stored files and its entries in every host's cache."""
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
     with transaction.atomic():
         benchmark.lock()
-        if why := reason_against_deleting(benchmark):
-            raise Refusal(Code.PUBLIC_BENCHMARK, why)
+        if reason := reason_against_deleting(benchmark):
+            raise Refusal(Code.PUBLIC_BENCHMARK, reason)
         files = _delete_rows(member, benchmark)
     _delete_files(files)
 
 
 def erase_workspace(owner: Member) -> None:
-    """Deletes each benchmark. One that a signed document rests on stays, and loses its transcripts and logs."""
+    """Deletes the benchmarks of a workspace that is being deleted.
+
+    A benchmark that a signed document refers to stays, and loses its transcripts and logs.
+    """
     for benchmark in Benchmark.objects.of(owner):
         stop.stop_work(owner, benchmark, stop.KINDS)
         try:
@@ -50,11 +54,12 @@ def erase_workspace(owner: Member) -> None:
 
 
 def _delete_rows(member: Member, benchmark: Benchmark) -> set[str]:
-    """Returns the digests of the files that no row names any longer. Call it in a transaction."""
+    """Deletes a benchmark's rows, and returns the digests of the files that only it used. Call it in a transaction."""
     stop.stop_work(member, benchmark, stop.KINDS)
     ledger.release(member.workspace, JobQuerySet(Validation).filter(task__benchmark=benchmark), str(benchmark))
     ledger.release(member.workspace, JobQuerySet(Probe).filter(task__version__benchmark=benchmark), str(benchmark))
-    files = set(stored_files.referenced_digests(of=benchmark)) - set(stored_files.referenced_digests(but_for=benchmark))
+    files = set(stored_files.referenced_digests(only=benchmark))
+    files -= set(stored_files.referenced_digests(excluding=benchmark))
     private_runs.record_deleted_runs(benchmark)
     draft_costs.archive_operator_costs(benchmark)
     cache_cleanup.record_deletion(benchmark, files)
@@ -64,8 +69,12 @@ def _delete_rows(member: Member, benchmark: Benchmark) -> set[str]:
 
 @transaction.atomic
 def _retire(benchmark: Benchmark) -> set[str]:
-    """Ends the weekly mining, and forgets what was never published. Returns the files that no row names any longer."""
-    source, files_before = benchmark.source, set(stored_files.referenced_digests(of=benchmark))
+    """Ends a published benchmark's weekly mining, and removes its transcripts and logs, which were never published.
+
+    Returns the digests of the files that nothing refers to any longer.
+    """
+    files_before = set(stored_files.referenced_digests(only=benchmark))
+    source = benchmark.source
     source.until = source.until or dates.today()
     source.save(update_fields=["until"])
     TranscriptPiece.objects.filter(go__attempt__task__version__benchmark=benchmark).delete()

@@ -1,4 +1,4 @@
-"""Stopping a benchmark's long work. What is finished is kept, and reserved credits are released."""
+"""Stops a benchmark's background work. Finished work is kept, and reserved credits are released."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from mining.models import MiningRun
 
 @dataclass(frozen=True)
 class Work:
-    """One kind of long work."""
+    """One kind of background work that a person can stop, such as mining or validating."""
 
     # What one of its jobs is called.
     noun: str
@@ -38,7 +38,7 @@ def work_in_progress(benchmark: Benchmark) -> dict[str, int]:
 
 @transaction.atomic
 def stop_work(member: Member, benchmark: Benchmark, kinds: Iterable[str]) -> dict[str, int]:
-    """Stops those kinds of work within seconds. Returns how many jobs it stopped, for each kind that had any."""
+    """Stops the given kinds of work within seconds, and returns the number of stopped jobs of each kind."""
     member.require(Role.OWNER, benchmark.workspace_id)
     benchmark.lock()
     wanted = set(kinds)
@@ -50,6 +50,7 @@ def stop_work(member: Member, benchmark: Benchmark, kinds: Iterable[str]) -> dic
 
 
 def describe_stopped(stopped: dict[str, int]) -> str:
+    """Returns a sentence that reports the result of `stop_work`."""
     if not stopped:
         return "None of that was under way."
     jobs = ", ".join(format_count(size, KINDS[kind].noun) for kind, size in stopped.items())

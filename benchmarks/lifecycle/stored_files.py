@@ -1,16 +1,14 @@
-"""Which stored files the rows of benchmarks name."""
+"""Lists the stored files that benchmarks refer to, for backups and for deletion."""
 
 from collections.abc import Iterator
 from typing import Any
-
-from django.db.models import Q
 
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import ProbeTry, Try
 from benchmarks.tasks.models import Pin, Preparation, Revision, SharedPack, Validation
 
-# Each kind of row that names files: the way to its benchmark, and the fields that hold their digests.
-_HOLDERS: list[tuple[Any, str, tuple[str, ...]]] = [
+# Each model that refers to stored files, the lookup from it to its benchmark, and its fields that hold digests.
+_REFERENCES: list[tuple[Any, str, tuple[str, ...]]] = [
     (Try, "attempt__task__version__benchmark", ("transcript", "log", "patch")),
     (ProbeTry, "probe__task__version__benchmark", ("transcript", "log", "patch")),
     (Revision, "benchmark", ("digest", "packs")),
@@ -21,9 +19,17 @@ _HOLDERS: list[tuple[Any, str, tuple[str, ...]]] = [
 ]
 
 
-def referenced_digests(of: Benchmark | None = None, but_for: Benchmark | None = None) -> Iterator[str]:
-    for model, path, fields in _HOLDERS:
-        chosen = Q(**{path: of}) if of else ~Q(**{path: but_for}) if but_for else Q()
-        for row in model.objects.filter(chosen).values_list(*fields).iterator():
-            for value in filter(None, row):
-                yield from value if isinstance(value, list) else [value]
+def referenced_digests(only: Benchmark | None = None, excluding: Benchmark | None = None) -> Iterator[str]:
+    """Yields the digests of the stored files that all benchmarks refer to, or only one, or all but one."""
+    for model, lookup, fields in _REFERENCES:
+        rows = model.objects.all()
+        if only:
+            rows = rows.filter(**{lookup: only})
+        if excluding:
+            rows = rows.exclude(**{lookup: excluding})
+        for row in rows.values_list(*fields).iterator():
+            for value in row:
+                if isinstance(value, list):
+                    yield from value
+                elif value:
+                    yield value

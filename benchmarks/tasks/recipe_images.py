@@ -1,4 +1,4 @@
-"""Which recipes this deployment can run, and the operator's action that readies one."""
+"""Tracks the sandbox images that are too large to build on first use, which the operator must build beforehand."""
 
 from benchmarks.models import BuiltImage
 from fullbench.error_codes import Code
@@ -9,25 +9,28 @@ from sandboxes.recipes.protocol import Recipe
 
 
 def missing_image_refusal(recipe: Recipe) -> Refusal | None:
-    """The site's machine need not be a worker's, so the database is asked, and not this machine's cache."""
+    """Returns a refusal if the recipe needs an image that the operator has not built, and otherwise None."""
+    # The web server need not run on a worker's machine, so this asks the database and not the local cache.
     if not recipe.is_large or BuiltImage.objects.filter(name=recipe.image.name).exists():
         return None
     message = f"The {recipe.name} recipe cannot run here yet: its sandbox image has not been built."
-    return Refusal(
-        Code.IMAGE_MISSING, message, NextStep("The operator builds it once.", f"fullbench image {recipe.name}")
-    )
+    build = NextStep("The operator builds it once.", f"fullbench image {recipe.name}")
+    return Refusal(Code.IMAGE_MISSING, message, build)
 
 
 def require_image(recipe: Recipe) -> None:
+    """Refuses a recipe that needs an image that the operator has not built."""
     if refusal := missing_image_refusal(recipe):
         raise refusal
 
 
 def build_image(recipe: Recipe) -> BuiltImage:
-    """Proves it on this machine. Other workers then build their own when they first need it."""
+    """Builds and tests a recipe's image on this machine. Other workers build their own copy when they first need it."""
     if problem := doctor.recipe_problem(recipe):
         raise problem
     digest = backends.current_backend().image_digest(recipe.image)
-    if not (finding := doctor.self_test(recipe)).ok:
+    finding = doctor.self_test(recipe)
+    if not finding.ok:
         raise Refusal(Code.IMAGE_BROKEN, f"The image does not work: {finding.detail}", finding.fix)
-    return BuiltImage.objects.update_or_create(name=recipe.image.name, defaults={"digest": digest})[0]
+    image, _ = BuiltImage.objects.update_or_create(name=recipe.image.name, defaults={"digest": digest})
+    return image
