@@ -1,0 +1,77 @@
+"""Runs every command of docs/tutorial.md, in order, as its reader would."""
+
+import os
+import re
+import shlex
+import subprocess
+from contextlib import ExitStack
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.support import calc
+from tests.support.cli import Cli, first_json
+from tests.support.repos import Repo
+from tests.support.users import ROOT
+
+pytestmark = pytest.mark.integration
+
+TUTORIAL = ROOT / "docs/tutorial.md"
+SITE_IN_TUTORIAL = "http://127.0.0.1:8000"
+
+
+def tutorial_steps():
+    """Returns each command in the tutorial's console blocks, with the output that is shown under it."""
+    blocks = re.findall(r"```console\n(.*?)```", TUTORIAL.read_text(), re.DOTALL)
+    steps = re.split(r"(?m)^\$ ", "".join(blocks))[1:]
+    return [step.partition("\n")[::2] for step in steps]
+
+
+def make_stand_in_repository(mirrors):
+    """Makes a small project at the tutorial's address, with two eligible commits in the tutorial's window."""
+    repo = Repo(mirrors / "andialbrecht/sqlparse")
+    repo.clock = datetime(2026, 7, 22, 12, tzinfo=UTC)
+    repo.commit("Start", {"calc.py": calc.BROKEN, "pyproject.toml": calc.PYPROJECT})
+    repo.commit("Make addition give the sum of its arguments", {"calc.py": calc.FIXED, "tests/test_add.py": calc.ADD_TEST})
+    calc.add_modules(repo, 1)
+
+
+def next_command(output):
+    """Returns the name of the command that some output tells its reader to run next, if it names one."""
+    match = re.search(r"(?m)^Next: .*?fullbench ([\w-]+)", output)
+    return match and match[1]
+
+
+def test_the_tutorial_leads_to_a_verified_page_and_an_evaluation(tmp_path):
+    make_stand_in_repository(tmp_path / "mirrors")
+    cli = Cli(tmp_path / "data", tmp_path / "mirrors")
+    cli.env |= {
+        "PATH": f"{os.path.dirname(cli.program)}:{os.environ['PATH']}",
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": f"url.{cli.mirrors.as_uri()}/.insteadOf",
+        "GIT_CONFIG_VALUE_0": "https://github.com/",
+    }
+    folder = tmp_path
+    site = ""
+    outputs = {}
+    with ExitStack() as stack:
+        for command, shown_output in tutorial_steps():
+            words = shlex.split(command)
+            if words[0] == "cd":
+                folder /= words[1]
+            elif words == ["fullbench", "serve"]:
+                # Any free port, since the tests may run beside a real site.
+                site = first_json(stack.enter_context(cli.background("serve", "--port", 0, "--json")))["url"]
+            else:
+                words = [word.replace(SITE_IN_TUTORIAL, site) for word in words]
+                options = cli.options() | {"cwd": folder, "stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
+                result = subprocess.run(words, stdout=subprocess.PIPE, **options)
+                assert result.returncode == 0, f"{command}\n{result.stdout}"
+                assert next_command(result.stdout) == next_command(shown_output), f"{command}\n{result.stdout}"
+                outputs[words[1]] = result.stdout
+        assert cli.json("verify", f"{site}/b/sqlparse")["ok"]
+
+    assert "claude-code:scripted-owl" in outputs["run"]
+    assert "scripted-wren" in outputs["evaluate"]
+    ungraded = cli.sql("SELECT count(*) FROM runs_attempt WHERE outcome NOT IN ('passed', 'failed')")
+    assert ungraded == [(0,)]
