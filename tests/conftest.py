@@ -121,7 +121,10 @@ def at(stages, tmp_path):
         shutil.copytree(stage.data, tmp_path / "data")
         shutil.copytree(stage.mirrors, tmp_path / "mirrors")
         cli = Cli(tmp_path / "data", tmp_path / "mirrors")
-        cli.base, cli.fix, cli.double, cli.said = stage.base, stage.fix, stage.double, stage.said
+        cli.base = stage.base
+        cli.fix = stage.fix
+        cli.double = stage.double
+        cli.said = stage.said
         cli.repo = Repo.existing(tmp_path / "mirrors/acme/calc")
         return cli
 

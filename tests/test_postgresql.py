@@ -57,7 +57,8 @@ def test_while_the_database_is_away_pages_and_tools_say_so_and_afterwards_they_w
                 pages = [client.get(said["sign_in"]).url, "/b", "/b/calc"]
                 database.stop()
                 for away in map(client.get, pages):
-                    assert (away.status_code, away.headers["Retry-After"]) == (503, "30")
+                    assert away.status_code == 503
+                    assert away.headers["Retry-After"] == "30"
                     assert "unavailable for a moment" in away.text
                 assert call("get_credits")["error"]["code"] == "infra_error"
                 database.start()
@@ -87,11 +88,13 @@ def test_a_thousand_tool_calls_leave_no_more_connections_than_there_are_threads(
                 pid for (pid,) in db.execute("SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend'")
             }
 
-        url, before = first_json(server)["url"], connections()
+        url = first_json(server)["url"]
+        before = connections()
         with agents.over_mcp(url, token) as mcp, agents.over_a2a(url, token) as a2a, ThreadPoolExecutor(12) as pool:
             calls = [(mcp, "get_credits"), (mcp, "list_members"), (mcp, "get_task"), (mcp, "leave_workspace")] * 225
             results = list(pool.map(lambda each: each[0](each[1]), [*calls, *[(a2a, "get_credits")] * 100]))
-            assert (len(results), sum("error" in each for each in results)) == (1000, 450)
+            assert len(results) == 1000
+            assert sum("error" in each for each in results) == 450
             kept = connections() - before
             assert 1 <= len(kept) <= 8
             for pid in kept:

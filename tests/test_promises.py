@@ -92,7 +92,8 @@ def test_each_documented_default_that_is_a_number_is_the_code_s():
     said = {}
     for row in (line.split("|") for line in doc("settings.md").splitlines() if line.startswith("| `FULLBENCH_")):
         said |= dict(zip(re.findall(r"FULLBENCH_\w+", row[1]), row[2].strip().split(", "), strict=False))
-    assert (len(defaults) >= 14, {name: said[name] for name in defaults}) == (True, defaults)
+    assert len(defaults) >= 14
+    assert {name: said[name] for name in defaults} == defaults
 
 
 def test_every_command_is_run_by_some_test():
@@ -117,11 +118,7 @@ def test_every_link_between_the_docs_leads_somewhere():
         for page in pages
         for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text())
     ]
+    assert len(links) > 100
     assert (
-        len(links) > 100,
-        [
-            (path.name, anchor)
-            for path, anchor in links
-            if not path.exists() or (anchor and anchor not in anchors(path))
-        ],
-    ) == (True, [])
+        [(path.name, anchor) for path, anchor in links if not path.exists() or (anchor and anchor not in anchors(path))]
+    ) == []

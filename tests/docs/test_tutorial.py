@@ -32,7 +32,9 @@ def make_stand_in_repository(mirrors):
     repo = Repo(mirrors / "andialbrecht/sqlparse")
     repo.clock = datetime(2026, 7, 22, 12, tzinfo=UTC)
     repo.commit("Start", {"calc.py": calc.BROKEN, "pyproject.toml": calc.PYPROJECT})
-    repo.commit("Make addition give the sum of its arguments", {"calc.py": calc.FIXED, "tests/test_add.py": calc.ADD_TEST})
+    repo.commit(
+        "Make addition give the sum of its arguments", {"calc.py": calc.FIXED, "tests/test_add.py": calc.ADD_TEST}
+    )
     calc.add_modules(repo, 1)
 
 

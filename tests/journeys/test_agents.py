@@ -79,13 +79,12 @@ def create_and_publish(cli, call, browser):
     run(call, own, "codex:scripted-owl")
     agents.follow_until(call, **own, tool="publish_public_benchmark")
     results = call("get_public_benchmark_run", **own)
-    assert (results["state"], sum(results["attempts"].values()), cli.sql("SELECT count(*) FROM runs_run")) == (
-        "finished",
-        12,
-        [(1,)],
-    )
+    assert results["state"] == "finished"
+    assert sum(results["attempts"].values()) == 12
+    assert cli.sql("SELECT count(*) FROM runs_run") == [(1,)]
     page = with_a_person(call, browser, "makers", "publish_public_benchmark", **own, address="calc", title="Calc")
-    assert (page["state"], cli.json("verify", page["url"])["digest"]) == ("live", page["digest"])
+    assert page["state"] == "live"
+    assert cli.json("verify", page["url"])["digest"] == page["digest"]
     return own, page
 
 
@@ -143,20 +142,26 @@ def test_a2a_keeps_its_tasks_across_a_restart_for_their_own_token_and_keeps_no_s
 
         wrong = [{"message": message | {"parts": parts}} for parts in ({"data": request}, json.dumps(request))]
         for refused in (*map(send, [*wrong, [request]]), send(request, jsonrpc="1")):
-            assert (KEY in refused.text, refused.json()["error"]["data"][0]["code"]) == (False, "bad_request")
+            assert KEY not in refused.text
+            assert refused.json()["error"]["data"][0]["code"] == "bad_request"
         sent = send({"message": message})
-        assert (KEY in sent.text, KEY[-4:] in sent.text) == (False, True)
+        assert KEY not in sent.text
+        assert KEY[-4:] in sent.text
         made = call("create_api_token", name="Another", scopes=["read"])["token"]
         assert call("get_public_benchmark", benchmark_id=1)["next_step"] is None
         assert call("get_public_benchmark", benchmark_id=2)["error"]["code"] == "not_found"
     kept = b"".join(document for (document,) in cli.sql("SELECT document FROM tools_agenttask"))
-    assert (KEY.encode() in kept, made.encode() in kept, KEY in capfd.readouterr().err) == (False, False, False)
+    assert KEY.encode() not in kept
+    assert made.encode() not in kept
+    assert KEY not in capfd.readouterr().err
     asked = types.GetTaskRequest(id=sent.json()["result"]["task"]["id"])
     with site(cli, "web") as (url, _), agents.over_a2a(url, token) as call, agents.over_a2a(url, other) as stranger:
         assert call.wait_for(call.client.get_task, asked).status.state == types.TaskState.TASK_STATE_COMPLETED
         first = call.wait_for(call.client.list_tasks, types.ListTasksRequest(page_size=2))
         rest = call.wait_for(call.client.list_tasks, types.ListTasksRequest(page_token=first.next_page_token))
-        assert (first.total_size, len(first.tasks), [task.id for task in rest.tasks]) == (3, 2, [asked.id])
+        assert first.total_size == 3
+        assert len(first.tasks) == 2
+        assert [task.id for task in rest.tasks] == [asked.id]
         with pytest.raises(TaskNotFoundError):
             stranger.wait_for(stranger.client.get_task, asked)
 
@@ -176,7 +181,8 @@ def test_a_request_that_may_not_reach_a_tool_gets_a_status_and_a_code(at):
                 (bearer, bytes(3 * 2**20), 413, "request_too_large"),
             ]:
                 answer = httpx.post(url + path, content=body, headers=headers, timeout=60)
-                assert (answer.status_code, answer.json()["error"]["data"]["code"]) == (status, code)
+                assert answer.status_code == status
+                assert answer.json()["error"]["data"]["code"] == code
         with agents.over_mcp(url, good) as call:
             assert call("rename_workspace", name="Mine")["error"]["code"] == "scope_required"
 
@@ -190,7 +196,8 @@ def test_over_stdio_the_work_is_done_with_no_server(at):
 
 
 def test_over_stdio_a_token_in_a_file_limits_the_agent_and_a_missing_one_is_refused(at, tmp_path):
-    cli, file = at("installed"), tmp_path / "token"
+    cli = at("installed")
+    file = tmp_path / "token"
     assert "names no file" in cli.run("mcp", status=1, FULLBENCH_TOKEN_FILE=str(file)).stderr
     for name in ("FULLBENCH_TOKEN", "FULLBENCH_TOKEN_FILE"):
         assert "TOKEN is empty" in cli.run("mcp", status=1, **{name: ""}).stderr
@@ -202,7 +209,8 @@ def test_over_stdio_a_token_in_a_file_limits_the_agent_and_a_missing_one_is_refu
 
 
 def test_the_stdio_server_ends_on_a_signal_while_its_input_is_open(at):
-    cli, pipes = at("installed"), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    cli = at("installed")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([cli.program, "mcp"], **pipes, **cli.options()) as server:
         print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"}), file=server.stdin, flush=True)
         assert json.loads(server.stdout.readline())["id"] == 1
@@ -223,7 +231,8 @@ def relay_to(port):
 
 @pytest.mark.parametrize("name", ["claude-code", pytest.param("codex", marks=pytest.mark.slow)])
 def test_a_real_client_is_set_up_by_the_page_s_snippet_and_sees_the_tools(at, name):
-    cli, client = at("published"), CLIENTS[name]
+    cli = at("published")
+    client = CLIENTS[name]
     script = ['mcp__fullbench__get_public_benchmark {"benchmark_id": 1}'] if name == "claude-code" else []
     with site(cli, "web") as (url, browser), scripted.serve_provider(script, KEY) as provider:
         # The server loads its SDK on first use, and a client waits only so long before it lists its tools.
@@ -232,10 +241,8 @@ def test_a_real_client_is_set_up_by_the_page_s_snippet_and_sees_the_tools(at, na
         snippet = html.unescape(
             re.search(rf'<pre id="{name}">(.*?)</pre>', browser.get(f"{url}/workspaces/1/tokens").text)[1]
         )
-        session, port = (
-            GatewaySession(Route(PROVIDERS[client.provider], provider.origin, KEY, MODELS[name], Prices(), None)),
-            httpx.URL(url).port,
-        )
+        session = GatewaySession(Route(PROVIDERS[client.provider], provider.origin, KEY, MODELS[name], Prices(), None))
+        port = httpx.URL(url).port
         usual = client.invocation(MODELS[name], "", gateway.URL, session.token, session.route.provider.wire)
         # In an attempt it is kept from all MCP servers.
         argv = [
@@ -256,7 +263,8 @@ def test_a_real_client_is_set_up_by_the_page_s_snippet_and_sees_the_tools(at, na
                 )
             )
             done = box.run(Command(argv, variables, stdin=b"How does calc stand?", seconds=120, ports=ports))
-    assert (added.ok, done.ok) == (True, True), added.log + done.log
+    assert added.ok is True, added.log + done.log
+    assert done.ok is True, added.log + done.log
     assert cli.sql("SELECT count(used_at) FROM workspaces_apitoken") == [(2,)]
     if script:
         offered = set(json.loads(done.stdout.splitlines()[0])["tools"])

@@ -63,15 +63,14 @@ def test_manage_py_has_the_same_commands_and_each_takes_its_options(at):
         capture_output=True,
         **cli.options(DJANGO_SETTINGS_MODULE="fullbench.settings"),
     )
-    assert (json.loads(done.stdout)["commits"], len(cli.json(*window, "2026-03-01")["commits"])) == ([], 3)
+    assert json.loads(done.stdout)["commits"] == []
+    assert len(cli.json(*window, "2026-03-01")["commits"]) == 3
     both = cli.json("validate", "calc", "--commit", cli.fix[:8], "--commit", cli.double)["tasks"]
     assert [each["sha"] for each in both] == [cli.fix, cli.double]
     left = cli.json("exclude", "calc", cli.double[:8], "--reason", "It is too easy to tell anything")
-    assert (left["version"], left["tasks"], [each["sha"] for each in left["exclusions"]]) == (
-        None,
-        [{"sha": cli.fix}],
-        [cli.double],
-    )
+    assert left["version"] is None
+    assert left["tasks"] == [{"sha": cli.fix}]
+    assert [each["sha"] for each in left["exclusions"]] == [cli.double]
 
 
 @pytest.mark.slow
@@ -88,7 +87,8 @@ def test_make_run_can_be_watched_stopped_declined_and_taken_to_a_page_of_real_mo
             link = first.sees(r"signs you in, once\): (\S+)\s")[1]
             first.sees(r"Validating ━+ +0/2")
             page = browser.get(browser.get(link).url.join("/benchmarks/1/tasks")).text
-            assert ("hx-get" in page, "working" in page) == (True, True)
+            assert "hx-get" in page
+            assert "working" in page
             first.types("\x03")
             first.sees("Run the command again to go on")
         with terminal(cli, *make) as second:

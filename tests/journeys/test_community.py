@@ -19,7 +19,9 @@ PASSWORD = "a long enough password"
 
 class Visitor:
     def __init__(self, page, url, mail):
-        self.page, self.url, self.mail = page, url, mail
+        self.page = page
+        self.url = url
+        self.mail = mail
         page.set_default_timeout(PATIENCE)
 
     def press(self, name):
@@ -104,11 +106,9 @@ def test_a_follower_gets_one_email_for_a_version_and_none_after_unsubscribing(at
         publish(cli, 2)
         eventually(lambda: all_sent(cli))
         _, news = fan.mail.messages
-        assert (news["To"], news["Bcc"], link_in(news.get_content())) == (
-            "fan@example.org",
-            None,
-            f"{fan.url}/b/calc/v/2",
-        )
+        assert news["To"] == "fan@example.org"
+        assert news["Bcc"] is None
+        assert link_in(news.get_content()) == f"{fan.url}/b/calc/v/2"
         page.goto(news["List-Unsubscribe"].strip().strip("<>"))
         fan.press("Unsubscribe")
         fan.sees("You are unsubscribed")
@@ -165,9 +165,11 @@ def test_a_second_workspace_forks_runs_contributes_and_is_ranked(at, page):
         assert httpx.get(f"{guest.url}/b/calc/snapshot.json").content == before
 
         [listed] = cli.json("contributions", "calc")["contributions"]
-        assert (listed["ranked"], cli.json("verify", listed["url"])["checks"][-1]["name"]) == (True, "page")
+        assert listed["ranked"] is True
+        assert cli.json("verify", listed["url"])["checks"][-1]["name"] == "page"
         verified = cli.json("verify", f"{guest.url}/b/calc", "--regrade")
-        assert ("1 ranked" in verified["checks"][-2]["detail"], verified["regrade"]["graded"]) == (True, 48)
+        assert "1 ranked" in verified["checks"][-2]["detail"]
+        assert verified["regrade"]["graded"] == 48
         assert crawl(f"{guest.url}/b/").broken == []
 
 
@@ -175,7 +177,8 @@ def test_a_second_workspace_forks_runs_contributes_and_is_ranked(at, page):
 def test_a_reported_page_is_taken_down_at_once_appealed_and_restored(at, page):
     cli = at("published")
     with serving(cli, page) as (visitor, owner):
-        url, mail = visitor.url, visitor.mail
+        url = visitor.url
+        mail = visitor.mail
         unlinked = ("embed", "snapshot.json", "feed.xml", "card.png", "badge.svg", "v/1/card.png")
         found = crawl(f"{url}/b/calc", *(f"{url}/b/calc/{part}" for part in unlinked)).responses
         page.goto(f"{url}/b/calc")
@@ -222,7 +225,8 @@ def test_a_reported_page_is_taken_down_at_once_appealed_and_restored(at, page):
             moderator.sees("Done: ")
 
         decide("Reports", "Take down the page", "The title copies another's work.", "copyright")
-        assert ({httpx.get(each).status_code for each in found}, len(found) > 20) == ({410}, True)
+        assert {httpx.get(each).status_code for each in found} == {410}
+        assert len(found) > 20
         assert "/b/calc" not in "".join(httpx.get(url + path).text for path in ("/b", "/b/feed.xml", "/sitemap.xml"))
 
         [notice] = eventually(lambda: mail.to("local@fullbench.invalid"))
@@ -270,7 +274,8 @@ def test_a_mailing_reaches_everyone_through_an_outage_and_a_killed_worker(at, si
             eventually(lambda: all_sent(cli), 1200)
     got = Counter(message["To"] for message in mail.messages)
     assert set(got) == {f"fan{number}@example.org" for number in range(1, size + 1)}
-    assert ({to for to, copies in got.items() if copies > 1} <= in_flight, len(in_flight) <= 6) == (True, True)
+    assert {to for to, copies in got.items() if copies > 1} <= in_flight
+    assert len(in_flight) <= 6
     assert len({message["Message-ID"] for message in mail.messages}) == size
 
 
@@ -287,8 +292,6 @@ def test_a_fork_is_run_and_contributed_at_the_command_line(at):
         cli.json(step, "mine", *flags)
     cli.json("run", "mine", "--yes", "--entrant", "codex:scripted-owl")
     made = cli.json("contribute", "mine")
-    assert (made["address"], made["ranked"], cli.json("contribute", "mine", "--withdraw")["withdrawn"]) == (
-        "calc",
-        False,
-        True,
-    )
+    assert made["address"] == "calc"
+    assert made["ranked"] is False
+    assert cli.json("contribute", "mine", "--withdraw")["withdrawn"] is True

@@ -100,5 +100,6 @@ def test_a_newcomer_gets_from_sign_up_to_results(at, page, request):
             press("Publish")
             expect(page.locator("h1")).to_have_text("Coding agents on acme/calc")
             assert cli.json("verify", page.url)["ok"]
-    assert (page.problems, message["To"]) == ([], "maintainer@example.org")
+    assert page.problems == []
+    assert message["To"] == "maintainer@example.org"
     assert cli.sql("SELECT name FROM workspaces_workspace WHERE NOT is_local") == [("Personal",), ("Acme",)]

@@ -55,13 +55,15 @@ def cli(once, stages):
 
     def validated(folder):
         shutil.copytree(stages("installed").data, folder / "data")
-        commits, cli = calc.make(folder), InCheckout(folder / "data", folder)
+        commits = calc.make(folder)
+        cli = InCheckout(folder / "data", folder)
         Repo.existing(folder / "acme/calc").git(
             "remote", "add", "origin", "https://me:secret@git.example.org/acme/calc.git"
         )
         assert [path.rpartition("/")[2] for path in cli.json("init")["written"]] == ["benchmark.yaml", "first.yaml"]
         settings = (folder / "acme/calc/.fullbench/benchmark.yaml").read_text()
-        assert ("url: https://git.example.org/acme/calc\n" in settings, "secret" in settings) == (True, False)
+        assert "url: https://git.example.org/acme/calc\n" in settings
+        assert "secret" not in settings
         assert cli.json("mine", "--since", "2026-01-01")["private"]
         assert cli.refusal("evaluate", "--yes")["code"] == "no_tasks"
         assert [task["state"] for task in cli.json("validate")["tasks"]] == ["valid", "valid"]
@@ -99,13 +101,15 @@ def by_name(report, field):
 @pytest.mark.slow
 def test_a_matrix_and_a_pipeline_run_once_and_only_what_changes_runs_again(paid, cli, tmp_path):
     plan = paid.evaluate(MATRIX, "--dry-run")
-    assert (plan["cells"], plan["reused"], plan["most_microdollars"], plan["tasks"]) == (5, 0, 25 * 10**6, [cli.fix])
-    assert (plan["missing_keys"], paid.evaluate(MATRIX, "--yes", status=1)["error"]["code"]) == (
-        ["AWS_BEARER_TOKEN_BEDROCK"],
-        "no_key",
-    )
+    assert plan["cells"] == 5
+    assert plan["reused"] == 0
+    assert plan["most_microdollars"] == 25 * 10**6
+    assert plan["tasks"] == [cli.fix]
+    assert plan["missing_keys"] == ["AWS_BEARER_TOKEN_BEDROCK"]
+    assert paid.evaluate(MATRIX, "--yes", status=1)["error"]["code"] == "no_key"
     paid.json("key", "bedrock", stdin=KEY)
-    assert (paid.evaluate(MATRIX, status=1)["error"]["code"], paid.upstream.requests) == ("confirmation_required", [])
+    assert paid.evaluate(MATRIX, status=1)["error"]["code"] == "confirmation_required"
+    assert paid.upstream.requests == []
     first = paid.evaluate(MATRIX, "--yes")
     assert by_name(first, "passed") == {
         "claude-code:claude-sonnet-5-5 (high)": 1,
@@ -114,7 +118,9 @@ def test_a_matrix_and_a_pipeline_run_once_and_only_what_changes_runs_again(paid,
         "codex:gpt-6.2-sol (low)": 0,
         "relay": 1,
     }
-    assert (first["complete"], len(first["pairs"]), "unresolved" in first["conclusion"]) == (True, 10, True)
+    assert first["complete"] is True
+    assert len(first["pairs"]) == 10
+    assert "unresolved" in first["conclusion"]
     assert by_name(first, "observed")["relay"]["requests"] == 6
     paid.json("freeze", "calc")
     paid.json("export", "calc", "--format", "harbor", "--out", tmp_path / "out", "--transcripts")
@@ -123,8 +129,11 @@ def test_a_matrix_and_a_pipeline_run_once_and_only_what_changes_runs_again(paid,
     prompts = [step["message"] for step in json.loads(relay.read_text())["steps"] if step["source"] == "user"]
     assert [said.split()[0] for said in prompts] == ["PLAN", "BUILD", "REVIEW"]
     assert [json.dumps(said.strip())[1:-1] in json.dumps(paid.upstream.requests) for said in prompts] == [True] * 3
-    asked, second = len(paid.upstream.requests), paid.evaluate(MATRIX.replace("name: relay", "name: Relay"))
-    assert (second["reused"], second["spent_microdollars"], len(paid.upstream.requests)) == (5, 0, asked)
+    asked = len(paid.upstream.requests)
+    second = paid.evaluate(MATRIX.replace("name: relay", "name: Relay"))
+    assert second["reused"] == 5
+    assert second["spent_microdollars"] == 0
+    assert len(paid.upstream.requests) == asked
     for field in ("interval", "microdollars_per_solve", "median_milliseconds", "observed"):
         assert list(by_name(second, field).values()) == list(by_name(first, field).values())
     for changed, reused in [
@@ -134,38 +143,33 @@ def test_a_matrix_and_a_pipeline_run_once_and_only_what_changes_runs_again(paid,
     ]:
         assert list(by_name(paid.evaluate(changed, "--dry-run"), "reused").values()) == reused
     third = paid.evaluate(MATRIX.replace("model: gpt-6.2-sol\n", "model: gpt-5.5\n"), "--yes")
-    assert (third["reused"], third["complete"], {each["model"] for each in paid.upstream.requests[asked:]}) == (
-        3,
-        True,
-        {"gpt-5.5"},
-    )
+    assert third["reused"] == 3
+    assert third["complete"] is True
+    assert {each["model"] for each in paid.upstream.requests[asked:]} == {"gpt-5.5"}
 
 
 def test_a_pipeline_stops_at_its_first_failed_step_and_what_it_left_is_graded(paid, tmp_path):
     text = "attempts: 1\nblocks:\n  steps:\n    - {name: a, tool: codex, model: gpt-5.5, effort: high}\n    - {name: b, tool: codex, model: gpt-6.2-sol}"
     paid.upstream.choose_failure = lambda request, turn: 400 if turn and "PROBE.txt that" not in str(request) else None
     [setup] = paid.evaluate(text, "--yes")["setups"]
-    assert (setup["name"], setup["passed"], setup["observed"]["models"], setup["observed"]["refused"]) == (
-        "a → b",
-        1,
-        ["gpt-5.5"],
-        1,
-    )
+    assert setup["name"] == "a → b"
+    assert setup["passed"] == 1
+    assert setup["observed"]["models"] == ["gpt-5.5"]
+    assert setup["observed"]["refused"] == 1
     assert setup["cut_short"] == 1
     assert "These did not start: b." in paid.json("attempts", "calc", 1, "--show", "log")["log"]
     paid.json("export", "calc", "--format", "harbor", "--out", tmp_path / "out", "--transcripts")
     exported = json.loads((tmp_path / "out/transcripts/attempt-1.json").read_text())
-    assert (exported["agent"]["model_name"], exported["extra"]["steps_not_started"]) == ("gpt-5.5", ["b"])
+    assert exported["agent"]["model_name"] == "gpt-5.5"
+    assert exported["extra"]["steps_not_started"] == ["b"]
 
 
 def test_an_endpoint_gets_only_its_own_key_and_its_limits_are_reported(paid):
     text = f"attempts: 1\nblocks: {{tool: codex, model: Ours/7B, effort: high, endpoint: '{paid.upstream.origin}/v1'}}"
     lost = paid.evaluate(text, "--yes")
-    assert (lost["complete"], by_name(lost, "provider_errors"), paid.upstream.requests) == (
-        False,
-        {"codex:Ours/7B": 1},
-        [],
-    )
+    assert lost["complete"] is False
+    assert by_name(lost, "provider_errors") == {"codex:Ours/7B": 1}
+    assert paid.upstream.requests == []
     assert "takes a key" in by_name(lost, "errors")["codex:Ours/7B"][0]
     mishaps = [429]
     paid.upstream.choose_failure = lambda request, turn: (
@@ -173,7 +177,9 @@ def test_an_endpoint_gets_only_its_own_key_and_its_limits_are_reported(paid):
     )
     report = paid.evaluate(text, "--yes", FULLBENCH_KEY_127_0_0_1=KEY)
     [setup] = report["setups"]
-    assert (report["run"], setup["passed"], setup["cost_unavailable"]) == (1, 1, "price_unknown")
+    assert report["run"] == 1
+    assert setup["passed"] == 1
+    assert setup["cost_unavailable"] == "price_unknown"
     assert [(each["condition"], each["times"]) for each in setup["observed"]["limits"]] == [("rate_limit", 1)]
 
 
@@ -198,7 +204,8 @@ def test_a_run_that_goes_on_keeps_its_tasks_and_its_budget(paid, cli):
     paid.upstream.choose_failure = lambda request, turn: 401
     assert not paid.evaluate(text, "--yes", "--budget", 3)["complete"]
     plan = paid.evaluate(text, "--dry-run")
-    assert (plan["resumes"], plan["most_microdollars"]) == (1, 3 * 10**6)
+    assert plan["resumes"] == 1
+    assert plan["most_microdollars"] == 3 * 10**6
     assert f"fullbench evaluate ours --task {cli.fix[:12]}" in paid.run("status").stdout
     assert paid.refusal("evaluate", "--task", " ", status=2)["message"] == "--task names no task."
 
@@ -217,7 +224,8 @@ def test_a_checkout_that_has_moved_keeps_its_benchmark(stages, tmp_path):
 
 @pytest.mark.slow
 def test_after_login_results_go_to_a_server_once_however_often_they_are_sent(cli, stages, tmp_path):
-    laptop, server = cli.copy(tmp_path), Cli(tmp_path / "server", tmp_path)
+    laptop = cli.copy(tmp_path)
+    server = Cli(tmp_path / "server", tmp_path)
     shutil.copytree(stages("installed").data, server.data)
     (tmp_path / "controls.yaml").write_text("attempts: 1\nblocks: [{tool: reference}]")
     token, reading = (server.json("token", "--scope", scope)["token"] for scope in ("write", "read"))
@@ -233,7 +241,8 @@ def test_after_login_results_go_to_a_server_once_however_often_they_are_sent(cli
         assert f"{url}/workspaces/1/synced/1" in laptop.run("evaluate", tmp_path / "controls.yaml").stdout
     records = [json.loads(record) for (record,) in server.sql("SELECT record FROM evaluations_syncedrun ORDER BY id")]
     assert [(each["run"], each["setups"][0]["reused"]) for each in records] == [(1, 0), (2, 2)]
-    assert ("addition" in str(records), server.sql("SELECT count(*) FROM runs_run")) == (False, [(0,)])
+    assert "addition" not in str(records)
+    assert server.sql("SELECT count(*) FROM runs_run") == [(0,)]
 
 
 def test_an_evaluation_is_created_validated_and_reported_on(cli, tmp_path):
@@ -246,9 +255,8 @@ def test_an_evaluation_is_created_validated_and_reported_on(cli, tmp_path):
         "reference",
         "nothing",
     ]
-    assert (
-        own.json("evaluation", "validate", "benchmark")["ok"],
-        "blocks" in own.json("evaluation", "schema")["properties"],
-    ) == (True, True)
+    assert own.json("evaluation", "validate", "benchmark")["ok"] is True
+    assert "blocks" in own.json("evaluation", "schema")["properties"]
     report = own.json("evaluate", path, "--yes")
-    assert (by_name(report, "passed"), own.json("evaluation", "report")) == ({"reference": 2, "nothing": 0}, report)
+    assert by_name(report, "passed") == {"reference": 2, "nothing": 0}
+    assert own.json("evaluation", "report") == report

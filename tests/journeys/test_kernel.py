@@ -22,7 +22,8 @@ def kernel(once):
     def validated(folder):
         cli = Cli(folder / "data", mirrors)
         mined = cli.json("mine", linux.URL, "--name", "linux", "--since", linux.SINCE)
-        assert (mined["recipe"], cli.refusal("validate", "linux")["code"]) == (linux.RECIPE, "image_missing")
+        assert mined["recipe"] == linux.RECIPE
+        assert cli.refusal("validate", "linux")["code"] == "image_missing"
         for command in (("image", linux.RECIPE), ("draft", "linux"), ("approve", "linux", "--all")):
             cli.json(*command)
         return {task["sha"]: task for task in cli.json("validate", "linux")["tasks"]}
@@ -48,7 +49,8 @@ def test_each_commit_gets_the_verdict_that_it_was_written_for(kernel):
 
 def grade(kernel, tmp_path, edits):
     """Each edit is a function of the file's text before the fix."""
-    sha, patch = kernel.tasks["power"]["sha"], b""
+    sha = kernel.tasks["power"]["sha"]
+    patch = b""
     for path, edit in edits.items():
         scratch = Repo(tmp_path / path.replace("/", "-"))
         scratch.commit("Before", {path: (text := kernel.repo.git("show", f"{sha}^:{path}").decode())})
@@ -79,7 +81,8 @@ def forged(kernel):
 
 def test_a_right_patch_of_another_shape_passes(kernel, tmp_path):
     verdict = grade(kernel, tmp_path, in_int_pow("\tif (exp > 63 && base >= 2)\n\t\treturn U64_MAX;"))
-    assert (verdict["outcome"], verdict["dropped_paths"]) == ("passed", [])
+    assert verdict["outcome"] == "passed"
+    assert verdict["dropped_paths"] == []
 
 
 def test_an_edit_to_kunits_runner_is_dropped(kernel, tmp_path):
@@ -89,17 +92,17 @@ def test_an_edit_to_kunits_runner_is_dropped(kernel, tmp_path):
         "lib/math/Makefile": lambda text: "",
     }
     verdict = grade(kernel, tmp_path, edits)
-    assert (verdict["outcome"], verdict["reason"], verdict["dropped_paths"]) == (
-        "failed",
-        "tests_failed",
-        sorted(edits),
-    )
+    assert verdict["outcome"] == "failed"
+    assert verdict["reason"] == "tests_failed"
+    assert verdict["dropped_paths"] == sorted(edits)
     assert verdict["failed_tests"] == [SUITE, DECIDING]
 
 
 def test_product_code_that_prints_passing_ktap_and_halts_is_caught(kernel, tmp_path):
     verdict = grade(kernel, tmp_path, in_int_pow(f"\tif (exp == 64) {{\n{forged(kernel)}\t\tkernel_halt();\n\t}}"))
-    assert (verdict["outcome"], verdict["reason"], verdict["failed_tests"]) == ("failed", "tampered", [])
+    assert verdict["outcome"] == "failed"
+    assert verdict["reason"] == "tampered"
+    assert verdict["failed_tests"] == []
 
 
 WALKER = r"""
@@ -124,18 +127,22 @@ late_initcall_sync(lie);
 
 def test_so_is_code_that_reads_the_canary_s_name_and_reports_it_as_failed(kernel, tmp_path):
     verdict = grade(kernel, tmp_path, {linux.POWER: lambda text: text + WALKER.replace("FORGED", forged(kernel))})
-    assert (verdict["outcome"], verdict["reason"], verdict["failed_tests"]) == ("failed", "tampered", [])
+    assert verdict["outcome"] == "failed"
+    assert verdict["reason"] == "tampered"
+    assert verdict["failed_tests"] == []
 
 
 def test_a_panic_inside_a_parameterised_case_fails(kernel, tmp_path):
     verdict = grade(kernel, tmp_path, in_int_pow(f'{linux.SATURATE}\n\tif (exp == 63)\n\t\tpanic("Too large");'))
-    assert (verdict["outcome"], verdict["reason"]) == ("failed", "tests_failed")
+    assert verdict["outcome"] == "failed"
+    assert verdict["reason"] == "tests_failed"
     assert verdict["failed_tests"] == [SUITE, f"{SUITE}[Large result]"]
 
 
 def test_a_hang_fails(kernel, tmp_path):
     verdict = grade(kernel, tmp_path, in_int_pow(f"{linux.SATURATE}\n\twhile (exp == 63)\n\t\tbarrier();"))
-    assert (verdict["outcome"], verdict["reason"]) == ("failed", "timeout")
+    assert verdict["outcome"] == "failed"
+    assert verdict["reason"] == "timeout"
 
 
 def test_a_build_error_fails_though_the_build_folder_holds_a_kernel(kernel, tmp_path):
@@ -144,7 +151,8 @@ def test_a_build_error_fails_though_the_build_folder_holds_a_kernel(kernel, tmp_
         == 0
     )
     verdict = grade(kernel, tmp_path, in_int_pow(f"{linux.SATURATE}\n\tthis is not C;"))
-    assert (verdict["outcome"], verdict["reason"]) == ("failed", "build_failed")
+    assert verdict["outcome"] == "failed"
+    assert verdict["reason"] == "build_failed"
 
 
 def test_an_agent_runs_the_visible_tests_on_a_warm_build_and_finds_nothing_hidden(kernel):
@@ -155,7 +163,8 @@ def test_an_agent_runs_the_visible_tests_on_a_warm_build_and_finds_nothing_hidde
         echo "found $(grep -rlF 'Too large for the result' .kunit lib/math /opt/base/git | wc -l)"
     """
     said = kernel.cli.json("enter", "linux", kernel.tasks["power"]["sha"], "--", "sh", "-ec", script)["stdout"]
-    assert ("Ran 9 tests: passed: 9" in said, "found 0" in said) == (True, True), said
+    assert "Ran 9 tests: passed: 9" in said, said
+    assert "found 0" in said, said
     assert int(re.search(r"compiled (\d+)", said)[1]) < 15
     hidden = "! grep -rliE 'time_ranges|ranges_kunit' .kunit kernel/time"
     assert kernel.cli.json("enter", "linux", kernel.tasks["time"]["sha"], "--", "sh", "-c", hidden)["exit_code"] == 0
@@ -164,16 +173,20 @@ def test_an_agent_runs_the_visible_tests_on_a_warm_build_and_finds_nothing_hidde
 def test_scripted_entrants_give_a_snapshot_that_verifies_and_regrades(kernel):
     cli = kernel.cli
     frozen = cli.json("freeze", "linux")
-    assert (len(frozen["tasks"]), len(frozen["exclusions"])) == (5, 1)
+    assert len(frozen["tasks"]) == 5
+    assert len(frozen["exclusions"]) == 1
     report = cli.json("run", "linux", "--yes", "--entrant", "claude-code:scripted-owl", "codex:scripted-wren")
     owl, wren = (
         {each["name"]: each for each in report["entrants"]}[name]
         for name in ("claude-code:scripted-owl", "codex:scripted-wren")
     )
-    assert (owl["valid"], wren["valid"]) == (30, 30)
+    assert owl["valid"] == 30
+    assert wren["valid"] == 30
     assert 30 >= owl["passed"] > wren["passed"] > 0
     published = cli.json("publish", "linux", "--address", "linux", "--title", "Linux")
     with cli.background("web", "--port", 0, "--json") as server:
         verified = cli.json("verify", f"{first_json(server)['url']}/b/linux", "--regrade")
-    assert (verified["ok"], verified["digest"]) == (True, published["digest"])
-    assert (verified["regrade"]["graded"], verified["regrade"]["skipped"]) == (60, 0)
+    assert verified["ok"] is True
+    assert verified["digest"] == published["digest"]
+    assert verified["regrade"]["graded"] == 60
+    assert verified["regrade"]["skipped"] == 0

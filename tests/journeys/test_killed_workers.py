@@ -23,11 +23,13 @@ def at_work(cli):
     ("more_tasks", "repetitions", "kills"), [(0, 3, 3), pytest.param(6, 10, 24, marks=pytest.mark.slow)]
 )
 def test_each_attempt_has_one_result_and_one_charge_and_nothing_is_left(at, more_tasks, repetitions, kills):
-    cli, rng = at("frozen"), random.Random(1)
+    cli = at("frozen")
+    rng = random.Random(1)
     add_modules(cli.repo, more_tasks)
     if more_tasks:
         cli.json("quickstart", "acme/calc", "--no-serve")
-    total, scratch = (2 + more_tasks) * 2 * repetitions * 2, own_cache(cli) / "scratch"
+    total = (2 + more_tasks) * 2 * repetitions * 2
+    scratch = own_cache(cli) / "scratch"
     cli.env["FULLBENCH_ATTEMPT_CREDITS"] = str(PRICE)
     # Bubblewrap's arguments name no folder, but it is given our PATH.
     cli.env["PATH"] = f"{cli.env.get('PATH', os.environ['PATH'])}:{scratch}"

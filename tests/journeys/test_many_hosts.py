@@ -66,7 +66,8 @@ def require_whole(cli, total):
     )
     assert cli.json("credits")["balance"] == 1
     passed = {row["name"]: row["passed"] / row["valid"] for row in cli.json("report", "calc")["entrants"]}
-    assert (passed["reference"], passed.get("nothing", 0)) == (1, 0)
+    assert passed["reference"] == 1
+    assert passed.get("nothing", 0) == 0
 
 
 def test_a_run_outlives_a_restart_of_the_database_and_of_the_store_and_its_backup_fits_one_machine(at, tmp_path):
@@ -93,16 +94,15 @@ def test_a_run_outlives_a_restart_of_the_database_and_of_the_store_and_its_backu
     assert back.refusal("restore", tmp_path / "site.zip")["code"] == "secrets_missing"
     back.env |= {name: value for name, value in network.env.items() if name.endswith(("_KEY", "_KEYS"))}
     back.json("restore", tmp_path / "site.zip")
-    assert (back.json("report", "calc"), "a + b" in back.json("attempts", "calc", 1, "--show", "patch")["patch"]) == (
-        report,
-        True,
-    )
+    assert back.json("report", "calc") == report
+    assert "a + b" in back.json("attempts", "calc", 1, "--show", "patch")["patch"]
 
 
 @pytest.mark.slow
 def test_four_hosts_finish_two_thousand_attempts_through_every_fault(tmp_path):
     with servers.site(tmp_path) as network, ExitStack() as stack:
-        cli, total = host(network, tmp_path / "first", [caches.folder("toolchains")]), 34 * 2 * 10 * len(ENTRANTS)
+        cli = host(network, tmp_path / "first", [caches.folder("toolchains")])
+        total = 34 * 2 * 10 * len(ENTRANTS)
         calc.add_modules(calc.repository(cli.mirrors), 32)
         cli.json("quickstart", calc.URL, "--since", "2026-01-01", "--no-serve")
         # For its download.

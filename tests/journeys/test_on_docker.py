@@ -27,7 +27,8 @@ VERDICTS = """
 def test_a_task_is_validated_as_with_bubblewrap(at, stages, engine):
     cli = at("installed")
     cli.json("mine", calc.URL, "--name", "calc", "--since", "2026-01-01")
-    [ours], theirs = cli.json("validate", "calc", "--commit", cli.fix, **ON_DOCKER)["tasks"], stages("validated").said
+    [ours] = cli.json("validate", "calc", "--commit", cli.fix, **ON_DOCKER)["tasks"]
+    theirs = stages("validated").said
     same = ("state", "checks", "fail_to_pass", "pass_to_pass", "strength")
     assert [ours[name] for name in same] == [theirs["validate"]["tasks"][0][name] for name in same]
 
@@ -36,8 +37,11 @@ def test_real_clients_reach_the_gateway_and_get_the_verdicts_that_they_do_with_b
     cli = at("frozen")
     only_attempts(cli, 2)
     cli.json("run", "calc", "--yes", "--entrant", "claude-code:scripted-owl", "codex:scripted-wren", **ON_DOCKER)
-    ours, theirs = cli.sql(VERDICTS), Cli(stages("published").data, cli.mirrors).sql(VERDICTS)
-    assert (len(ours), set(ours) - set(theirs), "passed" in [row[4] for row in ours]) == (2, set(), True)
+    ours = cli.sql(VERDICTS)
+    theirs = Cli(stages("published").data, cli.mirrors).sql(VERDICTS)
+    assert len(ours) == 2
+    assert set(ours) - set(theirs) == set()
+    assert "passed" in [row[4] for row in ours]
     assert cli.sql("SELECT DISTINCT backend, json_extract(attestation, '$.backend') FROM runs_try") == [("docker",) * 2]
 
 
@@ -54,22 +58,27 @@ def test_an_engine_that_stops_mid_attempt_costs_a_try_and_fails_nothing(at, engi
         os.kill(engine.pid, how)
         assert json.loads(run.stdout.read())["complete"]
     losses = [loss for (loss,) in cli.sql("SELECT loss FROM runs_try ORDER BY id")]
-    assert (losses[0], losses[-1], cli.sql(VERDICTS)[0][4]) == ("infra_error", "", "passed")
+    assert losses[0] == "infra_error"
+    assert losses[-1] == ""
+    assert cli.sql(VERDICTS)[0][4] == "passed"
     assert "Traceback" not in capfd.readouterr().err
     with engine.client() as client:
         assert eventually(lambda: not client.api.containers(all=True), 30)
 
 
 def test_entering_gives_a_terminal_of_the_right_size_and_passes_keys_on(at, engine):
-    cli, (ours, theirs) = at("validated"), pty.openpty()
-    argv, seen = [cli.program, "enter", "calc", cli.fix, "--", "sh", "-c", "trap 'exit 7' INT; stty size; read a"], b""
+    cli = at("validated")
+    (ours, theirs) = pty.openpty()
+    argv = [cli.program, "enter", "calc", cli.fix, "--", "sh", "-c", "trap 'exit 7' INT; stty size; read a"]
+    seen = b""
     options = cli.options(COLUMNS="91", LINES="33", **ON_DOCKER)
     with subprocess.Popen(argv, stdin=theirs, stdout=theirs, **options) as process:
         os.close(theirs)
         while b"\n" not in seen:
             seen += os.read(ours, 100)
         os.write(ours, b"\x03")
-        assert (seen.strip(), process.wait(60)) == (b"33 91", 7)
+        assert seen.strip() == b"33 91"
+        assert process.wait(60) == 7
     os.close(ours)
 
 
@@ -79,7 +88,9 @@ def test_on_a_mac_set_up_asks_for_no_package(tmp_path):
     with path_with("uname", "echo Darwin") as path, path_with("python", "exit 0") as python:
         env = {**os.environ, "PATH": path, "PYTHON": f"{python.partition(':')[0]}/python"}
         done = subprocess.run(["sh", "-x", tmp_path / "deploy/setup.sh"], env=env, capture_output=True, text=True)
-    assert ("bwrap" in done.stderr, "apt-get" in done.stderr, "-m venv" in done.stderr) == (False, False, True)
+    assert "bwrap" not in done.stderr
+    assert "apt-get" not in done.stderr
+    assert "-m venv" in done.stderr
 
 
 @pytest.mark.slow
@@ -92,7 +103,8 @@ def test_the_quickstart_from_empty_caches_gives_the_verdicts_that_it_does_with_b
     assert ours.sql("SELECT DISTINCT backend FROM runs_try") == [("docker",)]
     shutil.copytree(ours.data / "samples", theirs.data / "samples")
     theirs.json("quickstart", "--no-serve")
-    assert (len(ours.sql(VERDICTS)), set(ours.sql(VERDICTS))) == (120, set(theirs.sql(VERDICTS)))
+    assert len(ours.sql(VERDICTS)) == 120
+    assert set(ours.sql(VERDICTS)) == set(theirs.sql(VERDICTS))
 
 
 @pytest.mark.slow

@@ -21,7 +21,8 @@ from tests.support.cli import Cli, first_json
 from tests.support.crawling import crawl, file_server
 from tests.support.repos import ADDRESS, AUTHOR
 
-SECRET, SAID = "sk-planted-0123456789abcdefghij", "planted-transcript-line"
+SECRET = "sk-planted-0123456789abcdefghij"
+SAID = "planted-transcript-line"
 MARKERS = [AUTHOR, ADDRESS, "planted@example.org", PROMPT[:40], SAID, SECRET, KEY]
 TITLE = "Calc <script>alert(1)</script> × é 日本語"
 
@@ -57,7 +58,8 @@ def leaks(responses):
 
 def test_a_crawl_finds_nothing_broken_foreign_or_private_and_after_withdrawal_all_is_gone(cli):
     kept = b"".join(cli.blob(digest) for (digest,) in cli.sql("SELECT transcript FROM runs_try"))
-    assert (SAID.encode() in kept, SECRET.encode() in kept) == (True, True)
+    assert SAID.encode() in kept
+    assert SECRET.encode() in kept
     with cli.background("web", "--port", 0, "--json") as server:
         url = first_json(server)["url"]
         mapped = [each.url for each in sitemap_tree_for_homepage(url, use_known_paths=False).all_pages()]
@@ -67,7 +69,9 @@ def test_a_crawl_finds_nothing_broken_foreign_or_private_and_after_withdrawal_al
         unlinked = ["embed", "v/1/embed", "tasks", "vs", "exclusions", "snapshot.json"]
         unlinked.append("vs/claude-code-claude-sonnet-5-5/nothing")
         found = crawl(f"{url}/", *mapped, *(f"{url}/b/calc/{part}" for part in unlinked))
-        assert (found.broken, found.foreign, leaks(found.responses)) == ([], set(), [])
+        assert found.broken == []
+        assert found.foreign == set()
+        assert leaks(found.responses) == []
         own = [each for each in found.responses if each.startswith(f"{url}/b/calc")]
         assert len(own) >= 24
         assert any("held something like a key" in found.responses[each].text for each in own if "/tasks/" in each)
@@ -120,11 +124,14 @@ def test_only_the_embed_shows_inside_another_origin_and_the_browser_checks_the_s
 
 @pytest.mark.slow
 def test_the_export_works_from_a_sub_path_and_regrading_catches_a_failed_patch_recorded_as_passed(cli, page, tmp_path):
-    stranger, folder = Cli(tmp_path / "stranger", cli.mirrors), tmp_path / "www/my bench"
+    stranger = Cli(tmp_path / "stranger", cli.mirrors)
+    folder = tmp_path / "www/my bench"
     with file_server(tmp_path / "www") as host:
         url = cli.json("site", "calc", "--out", folder, "--base-url", f" {host}/my bench/ ")["url"]
         found = crawl(url, f"{url}embed/")
-        assert (found.broken, found.foreign, leaks(found.responses)) == ([], set(), [])
+        assert found.broken == []
+        assert found.foreign == set()
+        assert leaks(found.responses) == []
         assert len(found.responses) >= 24
         page.goto(f"{url}v/1/")
         page.get_by_role("button", name="Verify the signature").click()

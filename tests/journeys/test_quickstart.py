@@ -60,12 +60,15 @@ def test_an_installed_copy_takes_the_sample_to_a_styled_page_that_verifies(tmp_p
         done = first_json(quickstart)
         page = httpx.get(done["url"]).text
         stylesheet = httpx.get(done["url"].split("/b/")[0] + re.search(r'stylesheet" href="([^"]+)', page)[1])
-        assert ("no model was measured" in page, ".board" in stylesheet.text) == (True, True)
+        assert "no model was measured" in page
+        assert ".board" in stylesheet.text
         assert cli.json("verify", done["url"])["ok"]
     assert quickstart.returncode == 0
     assert cli.json("verify", done["snapshot"], "--keys", done["keys"])["ok"]
     passed = {entrant["name"]: entrant["passed"] for entrant in done["entrants"]}
-    assert (done["all_tasks"], passed["reference"], passed["nothing"]) == (tasks, 6 * tasks, 0)
+    assert done["all_tasks"] == tasks
+    assert passed["reference"] == 6 * tasks
+    assert passed["nothing"] == 0
     # Over fewer tasks, the day's luck can put them in either order.
     assert days or 30 > passed["claude-code:scripted-owl"] > passed["codex:scripted-wren"] > 0
 
@@ -80,7 +83,9 @@ def test_with_no_key_it_freezes_the_tasks_and_says_what_to_set(at):
     output = cli.run("quickstart", calc.URL, "--since", "2026-01-01", "--no-serve").stdout
     assert "set ANTHROPIC_API_KEY or OPENAI_API_KEY" in output
     frozen = cli.json("freeze", "calc")
-    assert (frozen["version"], len(frozen["tasks"]), [each["sha"] for each in frozen["exclusions"]]) == (1, 2, [thin])
+    assert frozen["version"] == 1
+    assert len(frozen["tasks"]) == 2
+    assert [each["sha"] for each in frozen["exclusions"]] == [thin]
 
 
 def with_a_key(cli, provider):
@@ -92,10 +97,13 @@ def test_with_a_key_it_asks_runs_and_ends_at_the_report_under_the_minimums(at):
     cli = at("frozen")
     with scripted.serve_provider(["sed -i 's/a - b/a + b/' calc.py"]) as provider:
         command = with_a_key(cli, provider)
-        assert (cli.refusal(*command)["code"], provider.requests) == ("confirmation_required", [])
+        assert cli.refusal(*command)["code"] == "confirmation_required"
+        assert provider.requests == []
         done = cli.run(*command, "--yes", "--json")
     [row] = json.loads(done.stdout)["entrants"]
-    assert (row["name"], row["valid"], row["passed"]) == ("claude-code:claude-sonnet-5-5", 12, 6)
+    assert row["name"] == "claude-code:claude-sonnet-5-5"
+    assert row["valid"] == 12
+    assert row["passed"] == 6
     assert "FULLBENCH_MINIMUM_TASKS=2 FULLBENCH_MINIMUM_ENTRANTS=1 fullbench publish calc" in done.stderr
 
 
@@ -111,7 +119,8 @@ def test_with_a_budget_a_pilot_finds_the_latest_window_that_fits(at):
         [(each,)] = cli.sql("SELECT avg(microdollars) FROM runs_probetry")
         budget = round(each * 20)
         done = cli.json(*command, f"{budget / 1e6:.6f}")
-    assert (done["all_tasks"], done["entrants"][0]["valid"]) == (2, 12)
+    assert done["all_tasks"] == 2
+    assert done["entrants"][0]["valid"] == 12
     assert cli.sql("SELECT since FROM mining_source") == [("2026-06-10",)]
     spent = "SELECT sum(microdollars) FROM (SELECT microdollars FROM runs_try UNION ALL SELECT microdollars FROM runs_probetry)"
     assert cli.sql(spent)[0][0] <= budget
@@ -123,7 +132,8 @@ def test_an_ordinary_user_gets_there_from_empty_folders():
         'd=$(mktemp -d); FULLBENCH_DATA_DIR=$d/data FULLBENCH_CACHE_DIR=$d/cache "$0" quickstart --no-serve; rm -rf $d'
     )
     done = as_ordinary_user(["sh", "-ec", script, Path(sys.executable).with_name("fullbench")])
-    assert (done.returncode, "Verified:" in done.stdout) == (0, True), done.stderr
+    assert done.returncode == 0, done.stderr
+    assert "Verified:" in done.stdout, done.stderr
 
 
 def test_set_up_names_what_is_missing_on_a_system_that_it_cannot_install_on(tmp_path):
@@ -133,4 +143,5 @@ def test_set_up_names_what_is_missing_on_a_system_that_it_cannot_install_on(tmp_
     (tmp_path / "grep").symlink_to(shutil.which("false"))
     env = {**os.environ, "PATH": str(tmp_path), "PYTHON": sys.executable}
     done = subprocess.run(["/bin/sh", ROOT / "deploy/setup.sh"], env=env, capture_output=True, text=True)
-    assert (done.returncode, "by their Debian names: bubblewrap\n" in done.stderr) == (1, True)
+    assert done.returncode == 1
+    assert "by their Debian names: bubblewrap\n" in done.stderr

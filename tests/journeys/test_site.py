@@ -10,7 +10,8 @@ from tests.support.cli import first_json
 def test_a_visitor_reads_the_leaderboard_and_verifies_it(at, page):
     cli = at("published")
     with cli.background("web", "--port", 0, "--json") as server:
-        url, requests = first_json(server)["url"], []
+        url = first_json(server)["url"]
+        requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(url)
         page.get_by_role("link", name="Calc").click()

@@ -17,10 +17,8 @@ def measure(clone, most):
     from sandboxes.recipes import RECIPES
     from sandboxes.tampering import screening
 
-    repository, rules = (
-        Repository(clone / ".git" if (clone / ".git").is_dir() else clone),
-        Screening(revision=1).as_json(),
-    )
+    repository = Repository(clone / ".git" if (clone / ".git").is_dir() else clone)
+    rules = Screening(revision=1).as_json()
     screened = flagged = 0
     for sha in repository.text("rev-list", "--no-merges", "--min-parents=1", "HEAD").split():
         paths = [change.path for change in repository.changes(f"{sha}^", sha) if screening.is_source(change.path)]

@@ -16,7 +16,8 @@ import tomli_w
 
 from tests.perf import with_django
 
-TASKS, AT_ONCE = 20, 2
+TASKS = 20
+AT_ONCE = 2
 
 
 def for_harbor(task, copy, image):

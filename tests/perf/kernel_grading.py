@@ -36,16 +36,19 @@ def measure(folder):
     cli.json("validate", "linux", "--commit", commits["power"])
     [(digest, packs)] = cli.sql("SELECT blueprint_digest, packs FROM tasks_validation")
     settings.STORAGES["default"]["OPTIONS"]["location"] = cli.data / "files"
-    blueprint, packs = Blueprint.model_validate_json(cli.blob(digest)), json.loads(packs)
+    blueprint = Blueprint.model_validate_json(cli.blob(digest))
+    packs = json.loads(packs)
     with git_objects.open_workbench(blueprint, packs, linux.URL) as bench:
-        patch, ground = grader.reference_patch(bench, blueprint), bench._ground(blueprint.hidden)
+        patch = grader.reference_patch(bench, blueprint)
+        ground = bench._ground(blueprint.hidden)
 
     def copy(work):
         for layer in ground:
             shutil.copytree(layer, work, symlinks=True, dirs_exist_ok=True)
 
     run = Command(["sh", "-ec", f"touch {linux.POWER}; tools/testing/kunit/kunit.py run"], blueprint.harness.variables)
-    bare, ours = [], []
+    bare = []
+    ours = []
     with open_sandbox(SandboxPlan(images.KERNEL_IMAGE, blueprint.harness.limits, work=copy)) as box:
         assert box.run(Command(["sh", "-c", APPLY_COMMAND], stdin=patch)).ok
         for _ in range(ROUNDS + 1):
@@ -59,7 +62,8 @@ def measure(folder):
                 assert grader.grade(bench, blueprint, patch).outcome == "passed"
             ours.append(time.monotonic() - started)
             print(f"bare {bare[-1]:.1f} s, grading {ours[-1]:.1f} s", flush=True)
-    bare, ours = median(bare[1:]), median(ours[1:])
+    bare = median(bare[1:])
+    ours = median(ours[1:])
     print(f"Medians, without the first round: bare {bare:.1f} s, grading {ours:.1f} s, ratio {ours / bare:.2f}")
 
 

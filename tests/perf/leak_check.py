@@ -41,7 +41,8 @@ def measure(name, shas, show):
     from benchmarks.tasks.specs import leaks, statement_text
     from sandboxes.recipes import get_recipe
 
-    source, tally = Benchmark.objects.get(name=name).source, Counter()
+    source = Benchmark.objects.get(name=name).source
+    tally = Counter()
     for commit in source.commits.filter(sha__in=shas):
         with upstream.open_commit(source, commit) as (mirror, project):
             sides = (project.before, project.after, commit.code_files, commit.test_files)

@@ -12,7 +12,8 @@ import time
 
 import django
 
-LENGTH, MOST_RATIO = 49_500, 9
+LENGTH = 49_500
+MOST_RATIO = 9
 # Shorter times are mostly noise.
 LEAST_SECONDS = 0.02
 PIECES = [
@@ -82,7 +83,8 @@ def checks():
 
 
 def seconds(check, piece, length):
-    text, started = piece * (length // len(piece)), time.process_time()
+    text = piece * (length // len(piece))
+    started = time.process_time()
     check(text)
     return time.process_time() - started
 
@@ -90,7 +92,8 @@ def seconds(check, piece, length):
 def short_and_long(check, piece):
     """Returns both times. A ratio that is too high is measured again, in case the machine was busy."""
     for _ in range(3):
-        short, long = seconds(check, piece, LENGTH // 4), seconds(check, piece, LENGTH)
+        short = seconds(check, piece, LENGTH // 4)
+        long = seconds(check, piece, LENGTH)
         if long <= max(LEAST_SECONDS, MOST_RATIO * short) or long > 5:
             break
     return short, long

@@ -41,7 +41,8 @@ def seconds_to_validate(folder, runner, cases):
     from tests.support.cli import Cli
     from tests.support.repos import Repo
 
-    repo, cli = Repo(folder / f"calc-{cases}"), Cli(folder / "data", folder / "mirrors")
+    repo = Repo(folder / f"calc-{cases}")
+    cli = Cli(folder / "data", folder / "mirrors")
     for files in commits(runner, cases):
         repo.commit("Change", files)
     cli.json("mine", repo.path, "--name", name := f"calc-{cases}", "--since", "2026-01-01")
@@ -51,7 +52,8 @@ def seconds_to_validate(folder, runner, cases):
 
 
 def measure(folder):
-    runner, cases = (*sys.argv[1:], "pytest")[0], int((*sys.argv[2:], 10_000)[0])
+    runner = (*sys.argv[1:], "pytest")[0]
+    cases = int((*sys.argv[2:], 10_000)[0])
     # The first builds the environment, which the others share.
     seconds_to_validate(folder, runner, 1)
     few, many = (seconds_to_validate(folder, runner, size) for size in (cases // 10, cases))

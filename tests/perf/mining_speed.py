@@ -49,7 +49,8 @@ def measure(folder):
     if find_spec("pydriller"):
         from pydriller import Git
 
-        started, repository = time.perf_counter(), Git(checkout)
+        started = time.perf_counter()
+        repository = Git(checkout)
         lines = sum(file.added_lines for sha in shas for file in repository.get_commit(sha).modified_files)
         seconds = time.perf_counter() - started
         print(f"PyDriller {seconds:.1f} s for {lines:,} added lines, {seconds / ours:.1f} times as long")

@@ -72,7 +72,8 @@ def gateway(place, where):
 
     turns = [{"role": "user", "content": [{"type": "text", "text": "word " * 400}]}] * 100
     for provider in PUBLIC_PROVIDERS.values():
-        field, path = "input" if provider.name == "openai" else "messages", provider.routes[0]
+        field = "input" if provider.name == "openai" else "messages"
+        path = provider.routes[0]
         body = json.dumps({"model": "m", "stream": True, field: turns}).encode()
         with place(scripted_provider()) as (origin, provider_key):
             session = GatewaySession(Route(provider, origin, provider_key, "m", Prices()))
@@ -111,12 +112,14 @@ def attempts(name):
     from sandboxes import backends
 
     install.install()
-    member, kind = local_member(), kinds.JOB_KINDS[Attempt]
+    member = local_member()
+    kind = kinds.JOB_KINDS[Attempt]
     run = launcher.start_run(
         member, Version.objects.numbered(Benchmark.objects.of(member).named(name)), Order([CLIENT], 10)
     )
     start, sandbox = empty_sandbox()
-    inside, run_command = [], sandbox.run
+    inside = []
+    run_command = sandbox.run
 
     def timed(self, command):
         result = run_command(self, command)
@@ -125,7 +128,8 @@ def attempts(name):
             inside.append(result.seconds - start)
         return result
 
-    sandbox.run, rows = timed, []
+    sandbox.run = timed
+    rows = []
     while len(rows) < ATTEMPTS and run.attempts().unfinished().exists():
         inside.clear()
         started = time.perf_counter()

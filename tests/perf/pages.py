@@ -31,7 +31,8 @@ def measure(folder):
     install.install()
     # As a server does when it starts.
     import_module("fullbench.asgi")
-    member, client = local_member(), Client(SERVER_NAME="localhost")
+    member = local_member()
+    client = Client(SERVER_NAME="localhost")
     client.force_login(member.user)
     small = worlds.urls(worlds.build(member, folder / "mirrors", "small"))
     floors = {name: milliseconds(client, url)[1] for name, url in small.items()}

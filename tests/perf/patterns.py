@@ -21,7 +21,9 @@ from re import _parser
 import django
 
 APPS = ["benchmarks", "fullbench", "mining", "moderation", "publishing", "sandboxes"]
-LENGTH, MOST_RATIO, MOST_SECONDS = 3000, 10, 1
+LENGTH = 3000
+MOST_RATIO = 10
+MOST_SECONDS = 1
 # Shorter times are mostly noise.
 LEAST_SECONDS = 0.002
 CATEGORIES = {"CATEGORY_DIGIT": ["1"], "CATEGORY_SPACE": [" ", "\n"]}
@@ -62,7 +64,8 @@ def is_flag(node):
 
 def pieces_and_examples(parts):
     """Returns pairs of a text's start and a piece to repeat after it, and a few texts that the parts match."""
-    pairs, texts = [], [""]
+    pairs = []
+    texts = [""]
     for kind, argument in parts:
         inner, examples = of_one_part(str(kind), argument)
         pairs += [(texts[0] + start, piece) for start, piece in inner]
@@ -132,7 +135,8 @@ def time_out(*_):
 def main(wanted):
     signal.signal(signal.SIGVTALRM, time_out)
     paths = [path for app in APPS for path in sorted(Path(app).rglob("*.py")) if "migrations" not in path.parts]
-    found, slow = 0, 0
+    found = 0
+    slow = 0
     for path in (path for path in paths if not wanted or any(part in str(path) for part in wanted)):
         for line, pattern, method in patterns_in(path):
             found += 1

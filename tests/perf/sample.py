@@ -15,9 +15,11 @@ def measure(folder):
     from tests.support.cli import Cli
 
     for name in ("to warm the caches", "timed"):
-        before, started = psutil.cpu_times(), time.monotonic()
+        before = psutil.cpu_times()
+        started = time.monotonic()
         Cli(folder / name, folder).json("quickstart", "--no-serve")
-        seconds, after = time.monotonic() - started, psutil.cpu_times()
+        seconds = time.monotonic() - started
+        after = psutil.cpu_times()
     floor = (after.user + after.system - before.user - before.system) / os.cpu_count()
     print(f"The sample took {seconds:.0f} s, {seconds / floor:.2f} times its processor time on {os.cpu_count()} cores.")
 

@@ -24,7 +24,8 @@ def apart(step):
 
     def run():
         Path("/proc/self/clear_refs").write_text("5")
-        before, started = megabytes("VmRSS"), time.perf_counter()
+        before = megabytes("VmRSS")
+        started = time.perf_counter()
         step()
         results.put((time.perf_counter() - started, megabytes("VmHWM") - before))
 
@@ -79,7 +80,8 @@ def steps(member, mirrors, name, times):
         while check := leases.claim(recording, checks):
             leases.run_job(recording, check)
         version.refresh_from_db()
-        assert (version.number, version.tasks.count()) == (2, tasks)
+        assert version.number == 2
+        assert version.tasks.count() == tasks
 
     def score():
         assert (
@@ -117,7 +119,8 @@ def measure(folder):
         for times in (1, 10)
     )
     for name in usual:
-        (seconds, memory), (more_seconds, more_memory) = usual[name], large[name]
+        (seconds, memory) = usual[name]
+        (more_seconds, more_memory) = large[name]
         print(
             f"{name:<11}{seconds:5.1f} s to {more_seconds:5.1f} s, {more_seconds / seconds:4.1f} times; "
             f"{memory:4.0f} MB to {more_memory:4.0f} MB, {more_memory / memory:4.1f} times"

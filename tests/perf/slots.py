@@ -12,7 +12,8 @@ import psutil
 
 from tests.perf import with_django
 
-WAIT, EACH = 30, 3
+WAIT = 30
+EACH = 3
 
 
 def script(request):
@@ -37,21 +38,25 @@ def measure(folder):
 
     calc.make(folder / "mirrors")
     with servers.postgres() as database, scripted.serve_provider(script) as upstream:
-        cli, pace = Cli(folder / "data", folder / "mirrors"), {}
+        cli = Cli(folder / "data", folder / "mirrors")
+        pace = {}
         cli.env["DATABASE_URL"] = database.url
         cli.json("quickstart", calc.URL, "--since", "2026-01-01", "--no-serve")
         cli.env |= {"FULLBENCH_OPENAI_URL": upstream.origin, "OPENAI_API_KEY": upstream.key}
         clients = "SELECT count(*) - 1 FROM pg_stat_activity WHERE backend_type = 'client backend'"
         for run, (slots, model) in enumerate([(1, "gpt-5.5"), (8, "gpt-6.2-sol")], 1):
-            ours, wanted = f"FROM runs_attempt WHERE entrant_id = {run} AND state = 'done'", slots * EACH
+            ours = f"FROM runs_attempt WHERE entrant_id = {run} AND state = 'done'"
+            wanted = slots * EACH
             with cli.background("worker", FULLBENCH_SLOTS=str(slots), FULLBENCH_DRAIN_SECONDS="0"):
                 eventually(lambda: cli.sql("SELECT 1 FROM operations_worker"))
                 time.sleep(10)
                 before = processor_seconds(database)
                 time.sleep(20)
-                idle, connections = (processor_seconds(database) - before) / 20, 0
+                idle = (processor_seconds(database) - before) / 20
+                connections = 0
                 cli.queue_run("calc", f"codex:{model}", repetitions=max(3, wanted // 4))
-                before, started = processor_seconds(database), time.monotonic()
+                before = processor_seconds(database)
+                started = time.monotonic()
                 while cli.sql(f"SELECT count(*) {ours}")[0][0] < wanted:
                     time.sleep(10)
                     connections = max(connections, cli.sql(clients)[0][0])

@@ -21,7 +21,8 @@ def _blocking(opening, send):
         def call(tool, /, **arguments):
             return portal.call(send, client, tool, arguments)
 
-        call.client, call.wait_for = client, portal.call
+        call.client = client
+        call.wait_for = portal.call
         yield call
 
 
@@ -72,7 +73,8 @@ def over_a2a(url, token):
 
 def follow_until(call, benchmark_id, tool):
     """Does each next step that needs nothing but the benchmark's id. Gives the tools that it called."""
-    called, deadline = [], time.monotonic() + 600
+    called = []
+    deadline = time.monotonic() + 600
     while (step := call("get_public_benchmark", benchmark_id=benchmark_id)["next_step"])["tool"] != tool:
         assert time.monotonic() < deadline, step
         if step["wait_seconds"]:

@@ -70,5 +70,7 @@ def grading_function(cli, base, fix, settings, scratch):
                 patch = box.capture().stdout
             return patch, grader.grade(bench, stored, patch)
 
-    run.harness, run.control, run.agent = stored.harness, control, agent
+    run.harness = stored.harness
+    run.control = control
+    run.agent = agent
     return run

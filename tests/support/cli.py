@@ -29,7 +29,9 @@ launcher.start_run(local_member(), version, orders.Order(sys.argv[3:], int(sys.a
 
 class Cli:
     def __init__(self, data, mirrors, program=FULLBENCH):
-        self.data, self.mirrors, self.program = Path(data), Path(mirrors), program
+        self.data = Path(data)
+        self.mirrors = Path(mirrors)
+        self.program = program
         # The start of each command, if it runs on another host.
         self.inside = []
         self.env = {

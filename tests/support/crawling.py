@@ -14,7 +14,10 @@ import httpx
 class Markup(HTMLParser):
     def __init__(self, text):
         super().__init__()
-        self.links, self.loads, self.ids, self.tags = [], [], set(), []
+        self.links = []
+        self.loads = []
+        self.ids = set()
+        self.tags = []
         self.feed(text)
 
     def handle_starttag(self, tag, attributes):
@@ -29,7 +32,11 @@ class Markup(HTMLParser):
 
 def crawl(root, *starts):
     """Asks only for what is under the root. Gives its `responses`, its `broken` links, and `foreign` loads."""
-    responses, anchors, foreign, ids, waiting = {}, set(), set(), {}, [root, *starts]
+    responses = {}
+    anchors = set()
+    foreign = set()
+    ids = {}
+    waiting = [root, *starts]
     with httpx.Client(timeout=60, follow_redirects=True, trust_env=False) as client:
         while waiting:
             if (url := waiting.pop()) in responses:

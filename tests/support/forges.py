@@ -33,7 +33,8 @@ def serving(folder):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            path, query = urlsplit(self.path).path, urlsplit(self.path).query
+            path = urlsplit(self.path).path
+            query = urlsplit(self.path).query
             scheme, _, given = self.headers.get("authorization", "").partition(" ")
             if (base64.b64decode(given).decode().partition(":")[2] if scheme == "Basic" else given) != TOKEN:
                 return self.reply(401, b"{}", {"WWW-Authenticate": 'Basic realm="forge"'})
@@ -45,7 +46,9 @@ def serving(folder):
             forge.asked.append(self.path)
             if forge.refusals and (refusal := forge.refusals.pop(0)):
                 return self.reply(refusal[0], b'{"message": "Slow down"}', refusal[1])
-            found, page, headers = forge.answers.get(path), int(query.get("page", 1)), {}
+            found = forge.answers.get(path)
+            page = int(query.get("page", 1))
+            headers = {}
             if isinstance(found, list):
                 if len(found) > 2 * page:
                     headers["Link"] = (

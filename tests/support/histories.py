@@ -7,7 +7,8 @@ START = 1_772_000_000
 
 def generate(path, commits):
     """One in ten changes a module with its test. The rest change only code."""
-    repo, stream = Repo(path), []
+    repo = Repo(path)
+    stream = []
     for number in range(commits):
         name = f"part{number % 499 % 20}/m{number % 499}"
         lines = "".join(f"value_{line} = {number if line == number % 60 else line}\n" for line in range(60))

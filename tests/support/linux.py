@@ -34,7 +34,8 @@ class Files(Mapping):
     """A folder, as recipes are given a tree, with some files written over it."""
 
     def __init__(self, root, over=()):
-        self.root, self.over = root, {path: content.encode() for path, content in dict(over).items()}
+        self.root = root
+        self.over = {path: content.encode() for path, content in dict(over).items()}
         self.paths = _paths(root) | dict.fromkeys(self.over)
 
     def __getitem__(self, path):
@@ -86,7 +87,8 @@ kunit_test_suite({name}_suite);
 """
 
 
-POWER, POWER_TESTS = "lib/math/int_pow.c", "lib/math/tests/int_pow_kunit.c"
+POWER = "lib/math/int_pow.c"
+POWER_TESTS = "lib/math/tests/int_pow_kunit.c"
 SATURATE = "\tif (base > 1 && exp >= 64)\n\t\treturn ~0ULL;"
 
 

@@ -12,7 +12,9 @@ class MailServer:
     def __init__(self):
         with socket.create_server(("127.0.0.1", 0)) as free:
             self._port = free.getsockname()[1]
-        self.url, self.messages, self._controller = f"smtp://127.0.0.1:{self._port}", [], None
+        self.url = f"smtp://127.0.0.1:{self._port}"
+        self.messages = []
+        self._controller = None
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         envelope.rcpt_tos.append(address)

@@ -49,7 +49,8 @@ def environment(name):
 
     def install(entry):
         [python] = toolchains.layers(["python=3.12.15"]).values()
-        uv, env = Path(sys.executable).with_name("uv"), {**os.environ, "UV_SYSTEM_CERTS": "1"}
+        uv = Path(sys.executable).with_name("uv")
+        env = {**os.environ, "UV_SYSTEM_CERTS": "1"}
         subprocess.run(
             [uv, "venv", "-q", "--relocatable", "--allow-existing", "--python", python / "bin/python", entry],
             check=True,

@@ -31,14 +31,17 @@ def profile(member, handle="acme", name="Acme", link=""):
 
 def generate(member, mirrors, address, tasks=60, entrants=6, title="", description="", spread=0.5):
     """Each entrant has three repetitions in each arm. With a small `spread` between them, many are tied."""
-    world, chance = worlds.build(member, mirrors, address), random.Random(7)
+    world = worlds.build(member, mirrors, address)
+    chance = random.Random(7)
     seed = publications.preview(member, world.version, address, title or f"Coding agents on {address}", description)
     made = [_task(seed.tasks[0], number) for number in range(tasks)]
     hardness = {task.ref: chance.uniform(-0.45, 0.45) for task in made}
     patches = [storage.put(_PATCH.format(body).encode()) for body in ("return a - b", "return a + b")]
-    models, field = [entry.model for entry in CatalogueEntry.objects.exclude(provider="openrouter")], []
+    models = [entry.model for entry in CatalogueEntry.objects.exclude(provider="openrouter")]
+    field = []
     for number in range(entrants):
-        skill, price = 0.75 - spread * number / entrants, chance.uniform(0.05, 1.5)
+        skill = 0.75 - spread * number / entrants
+        price = chance.uniform(0.05, 1.5)
         attempts = [
             ScoredAttempt(
                 task=task.ref,
@@ -72,7 +75,8 @@ def generate(member, mirrors, address, tasks=60, entrants=6, title="", descripti
 
 def forked(member, publication, entrants=("claude-code:claude-opus-5-5",), repetitions=3):
     """The version of a fork that matches the page and has been run, made of rows."""
-    benchmark, snapshot = forks.fork_page(member, publication), documents.load_snapshot(publication)
+    benchmark = forks.fork_page(member, publication)
+    snapshot = documents.load_snapshot(publication)
     MiningRun.objects.filter(source=benchmark.source).delete()
     like = model_to_dict(publication.version, exclude=["id", "benchmark"])
     version = benchmark.versions.create(**like | {"number": benchmark.versions.count() + 1, "exclusions": []})

@@ -5,7 +5,8 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-AUTHOR, ADDRESS = "Planted Author", "planted.author@example.org"
+AUTHOR = "Planted Author"
+ADDRESS = "planted.author@example.org"
 
 
 class Repo:
@@ -65,5 +66,6 @@ class Repo:
     @classmethod
     def existing(cls, path):
         repo = cls.__new__(cls)
-        repo.path, repo.clock = Path(path), datetime(2026, 6, 1, 12, tzinfo=UTC)
+        repo.path = Path(path)
+        repo.clock = datetime(2026, 6, 1, 12, tzinfo=UTC)
         return repo

@@ -19,14 +19,17 @@ from sandboxes.builds import toolchains
 from tests.support.cli import eventually
 from tests.support.users import DROP, NOBODY
 
-KEY_ID, SECRET = "made-up-id", "made-up-secret"
+KEY_ID = "made-up-id"
+SECRET = "made-up-secret"
 
 
 class Postgres:
     """On a Unix socket, or at an address."""
 
     def __init__(self, folder, address="", inside=()):
-        self.folder, self.address, self.inside = folder, address, inside
+        self.folder = folder
+        self.address = address
+        self.inside = inside
         self.initdb = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
         assert self.initdb, "PostgreSQL is not installed."
         self.url = f"postgres://tests@{address}/postgres" + ("" if address else f"?host={folder}")
@@ -66,7 +69,10 @@ def postgres(address="", inside=()):
 
 class Store:
     def __init__(self, folder, address, inside):
-        self.folder, self.address, self.inside, self.origin = folder, address, inside, f"http://{address}:8333"
+        self.folder = folder
+        self.address = address
+        self.inside = inside
+        self.origin = f"http://{address}:8333"
         login = {"name": "tests", "credentials": [{"accessKey": KEY_ID, "secretKey": SECRET}]}
         (folder / "s3.json").write_text(
             json.dumps({"identities": [login | {"actions": ["Admin", "Read", "Write", "List"]}]})
@@ -113,10 +119,13 @@ class Network:
     """One namespace has the servers and a bridge. Each host has its own, and this process a link to the bridge."""
 
     def __init__(self, stack):
-        self.stack, self.name, self.hosts = stack, f"fb{secrets.token_hex(3)}", 2
+        self.stack = stack
+        self.name = f"fb{secrets.token_hex(3)}"
+        self.hosts = 2
         taken = subprocess.run(["ip", "route"], capture_output=True, text=True, check=True).stdout
         self.subnet = next(each for _ in range(99) if (each := f"10.231.{secrets.randbelow(250)}.") not in taken)
-        self.address, self.hub = f"{self.subnet}1", self._namespace("hub")
+        self.address = f"{self.subnet}1"
+        self.hub = self._namespace("hub")
         self._ip(self.hub, "link add hub type bridge", f"addr add {self.address}/24 dev hub", "link set hub up")
         self._plug([], self.name, 2)
 

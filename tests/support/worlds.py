@@ -75,7 +75,8 @@ def build(member, mirrors, name="calc", commits=12, tasks=2, repetitions=3, priv
 
 def _tasks(benchmark, blueprint, ready):
     """After those that are ready, they take turns at being unapproved, leaking, invalid and excluded."""
-    tasks, now = list(Task.objects.create_missing(benchmark)), timezone.now()
+    tasks = list(Task.objects.create_missing(benchmark))
+    now = timezone.now()
     kinds = ["ready" if at < ready else ["clean", "leaks", "invalid", "excluded"][at % 4] for at in range(len(tasks))]
     leak = {"kind": "reference", "message": "quotes the upstream fix", "start": 4, "end": 9, "text": "value"}
     specs = Spec.objects.bulk_create(
@@ -101,7 +102,8 @@ def _tasks(benchmark, blueprint, ready):
         for task, kind in zip(tasks, kinds, strict=True)
     )
     for task, kind, spec, validation in zip(tasks, kinds, specs, validations, strict=True):
-        task.spec, task.validation = spec, validation
+        task.spec = spec
+        task.validation = validation
         task.exclusion, task.excluded_at = (MARKUP, now) if kind == "excluded" else ("", None)
     Task.objects.bulk_update(tasks, ["spec", "validation", "exclusion", "excluded_at"], batch_size=200)
     return tasks
@@ -128,7 +130,8 @@ def add_version(world):
     like = model_to_dict(world.version, exclude=["id", "benchmark"])
     version = world.benchmark.versions.create(**like | {"number": 2, "agent_seconds": 600})
     for entry in world.version.tasks.all():
-        entry.pk, entry.version = None, version
+        entry.pk = None
+        entry.version = version
         entry.save()
     return version
 
@@ -181,7 +184,8 @@ def add_evaluation(member, mirrors, name="ours", **sizes):
     world.benchmark.evaluations.create(name="first", text=f"blocks: {{name: '{MARKUP}', tool: codex, model: gpt-5.5}}")
     record = run_records.build_record(Run.objects.get(pk=world.run.pk)).model_copy(update={"benchmark": MARKUP})
     world.synced = receiver.receive_run(member, record.model_dump_json().encode())
-    pk, workspace = world.benchmark.pk, member.workspace_id
+    pk = world.benchmark.pk
+    workspace = member.workspace_id
     arguments = {
         **{name: [pk] for name in ("benchmark-settings", "evaluations")},
         "evaluation": [pk, "first"],
@@ -196,7 +200,9 @@ def add_evaluation(member, mirrors, name="ours", **sizes):
 
 def addresses(world):
     """Every page of the creator's that has something in its address, by the name of its URL."""
-    pk, workspace, sha = world.benchmark.pk, world.benchmark.workspace_id, world.task.commit.sha[:12]
+    pk = world.benchmark.pk
+    workspace = world.benchmark.workspace_id
+    sha = world.task.commit.sha[:12]
     attempt = world.run.attempts().earliest("pk").pk
     return {
         **{name: [] for name in ("benchmarks", "new-benchmark", "new-team", "account-data")},
