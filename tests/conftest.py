@@ -1,3 +1,5 @@
+"""The fixtures that any test can use, and the order in which tests run."""
+
 import gc
 import json
 import os
@@ -20,6 +22,9 @@ from tests.support import engines, published, worlds
 from tests.support.cli import Cli
 from tests.support.repos import Repo
 
+# A test that uses one of these starts a sandbox, a server or a browser.
+INTEGRATION_FIXTURES = {"once", "engine", "page", "live_server"}
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
@@ -39,24 +44,29 @@ def pytest_collection():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """Marks the tests that run on PostgreSQL too and those that are not quick, and starts the longest first."""
     for item in items:
-        uses_it = {"db", "transactional_db"} & set(item.fixturenames) or item.get_closest_marker("django_db")
-        if uses_it and "page" not in item.fixturenames:
+        uses_database = {"db", "transactional_db"} & set(item.fixturenames) or item.get_closest_marker("django_db")
+        if uses_database and "page" not in item.fixturenames:
             item.add_marker("database")
+        if INTEGRATION_FIXTURES & set(item.fixturenames):
+            item.add_marker("integration")
     # It is the longest, and would end the run with one core idle.
     items.sort(key=lambda item: not item.name.startswith("test_the_database_tests_pass"))
 
 
 @pytest.fixture(scope="session")
 def shared_folder(tmp_path_factory):
-    """Of all of pytest's workers, and of a pytest that one of them starts."""
-    own = tmp_path_factory.getbasetemp()
-    return Path(os.environ.get("TEST_SHARED_DIR") or (own.parent if os.environ.get("PYTEST_XDIST_WORKER") else own))
+    """A folder that all of pytest's workers share, including a pytest that one of them starts."""
+    base_temp = tmp_path_factory.getbasetemp()
+    return Path(
+        os.environ.get("TEST_SHARED_DIR") or (base_temp.parent if os.environ.get("PYTEST_XDIST_WORKER") else base_temp)
+    )
 
 
 @pytest.fixture(scope="session")
 def once(shared_folder):
-    """Builds a folder once for all of pytest's workers. The builder returns JSON."""
+    """A function that builds a named folder once for all workers, and returns it with the JSON that its builder gave."""
 
     def build(name, builder):
         folder = shared_folder / f"once-{name}"
@@ -72,7 +82,7 @@ def once(shared_folder):
 
 @pytest.fixture(scope="session")
 def stages(once):
-    """Data folders, each one step further than the last: installed, validated, frozen, published."""
+    """A function that returns the calc benchmark's data folder at a stage: installed, validated, frozen or published."""
 
     def installed(folder):
         commits = calc_project.make(folder / "mirrors")
@@ -114,7 +124,7 @@ def stages(once):
 
 @pytest.fixture
 def at(stages, tmp_path):
-    """The command line, on a copy of the calc benchmark at some stage."""
+    """A function that returns the command line on a private copy of the calc benchmark, at one of `stages`."""
 
     def copy(name):
         stage = stages(name)
@@ -141,7 +151,7 @@ def engine(monkeypatch):
 
 @pytest.fixture
 def people(db):
-    """One of each role in a team workspace, and an outsider."""
+    """A member of each role in a team workspace, and an outsider who is the primary owner of another."""
     team, other = (Workspace.objects.create(name=name, kind="team") for name in ("Team", "Other"))
     places = {role.value: (team, role) for role in Role} | {"outsider": (other, Role.PRIMARY_OWNER)}
     return SimpleNamespace(
@@ -161,14 +171,14 @@ def admin_user(db):
 
 @pytest.fixture
 def mirrors(tmp_path, settings):
-    """The folder that github.com is read from."""
+    """The local folder from which repositories on github.com are read."""
     settings.GIT_MIRRORS = [f"https://github.com/={tmp_path.as_uri()}/mirrors/"]
     return tmp_path / "mirrors"
 
 
 @pytest.fixture
 def page(monkeypatch):
-    """In real Chromium. Errors in its console, breaches of the Content-Security-Policy among them, are its `problems`."""
+    """A page in real Chromium. Its `problems` lists console errors, such as Content-Security-Policy violations."""
     # Playwright keeps an event loop in this thread, which Django would take for asynchronous use.
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
     with sync_playwright() as playwright:

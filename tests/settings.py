@@ -1,4 +1,4 @@
-"""The product's settings, with nothing of the person who runs the tests: no key, no data, no setting."""
+"""The product's settings for tests, without any key, data or setting of the person who runs them."""
 
 import atexit
 import os

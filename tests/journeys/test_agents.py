@@ -1,4 +1,4 @@
-"""The SDKs' own clients and the real coding clients, against the real server and workers."""
+"""The MCP and A2A SDKs' own clients, and the real coding clients, call the tools of a real server."""
 
 import html
 import json
@@ -37,7 +37,7 @@ EVERY_SCOPE = ["fullbench:read", "fullbench:write", "fullbench:publish"]
 
 @contextmanager
 def site(cli, command="serve"):
-    """With a browser that is signed in as the local user."""
+    """Serves the site, and yields its URL and an HTTP client that is signed in as the local user."""
     with (
         cli.background(command, "--port", 0, "--json") as server,
         httpx.Client(follow_redirects=True, timeout=60) as browser,
@@ -53,12 +53,15 @@ def submit(browser, url, **fields):
 
 
 def token_in_a_new_team(call, browser, name):
-    made = submit(browser, call("create_team", name=name)["tokens_url"], do="create", name="Agent", scopes=EVERY_SCOPE)
-    return re.search(r"fbt_\w{48}", made)[0]
+    created = submit(
+        browser, call("create_team", name=name)["tokens_url"], do="create", name="Agent", scopes=EVERY_SCOPE
+    )
+    return re.search(r"fbt_\w{48}", created)[0]
 
 
-def run(call, own, entrant):
-    order = {**own, "entrants": [entrant]}
+def run(call, benchmark, entrant):
+    """Starts a run twice at once with one idempotency key, which must give one run."""
+    order = {**benchmark, "entrants": [entrant]}
     order |= {"confirmed_estimate": call("estimate_public_benchmark_run", **order)["confirmed_estimate"]}
     with ThreadPoolExecutor(2) as pool:
         twice = pool.map(lambda _: call("start_public_benchmark_run", **order, idempotency_key="once"), range(2))
@@ -66,6 +69,7 @@ def run(call, own, entrant):
 
 
 def with_a_person(call, browser, handle, tool, **arguments):
+    """Calls a tool that first needs a person to make the creator profile in the browser."""
     refused = call(tool, **arguments)["error"]
     assert refused["code"] == "human_action_required"
     submit(browser, refused["url"], do="save", handle=handle, name=handle, agrees="on")
@@ -73,19 +77,21 @@ def with_a_person(call, browser, handle, tool, **arguments):
 
 
 def create_and_publish(cli, call, browser):
-    own = {"benchmark_id": call("create_public_benchmark", repository="acme/calc", since="2026-01-01")["benchmark_id"]}
-    steps = agents.follow_until(call, **own, tool="estimate_public_benchmark_run")
+    benchmark = {
+        "benchmark_id": call("create_public_benchmark", repository="acme/calc", since="2026-01-01")["benchmark_id"]
+    }
+    steps = agents.follow_until(call, **benchmark, tool="estimate_public_benchmark_run")
     assert steps == ["infer_public_task_spec", "approve_task_specs", "validate_task", "freeze_public_benchmark_version"]
-    run(call, own, "codex:scripted-owl")
-    agents.follow_until(call, **own, tool="publish_public_benchmark")
-    results = call("get_public_benchmark_run", **own)
+    run(call, benchmark, "codex:scripted-owl")
+    agents.follow_until(call, **benchmark, tool="publish_public_benchmark")
+    results = call("get_public_benchmark_run", **benchmark)
     assert results["state"] == "finished"
     assert sum(results["attempts"].values()) == 12
     assert cli.sql("SELECT count(*) FROM runs_run") == [(1,)]
-    page = with_a_person(call, browser, "makers", "publish_public_benchmark", **own, address="calc", title="Calc")
+    page = with_a_person(call, browser, "makers", "publish_public_benchmark", **benchmark, address="calc", title="Calc")
     assert page["state"] == "live"
     assert cli.json("verify", page["url"])["digest"] == page["digest"]
-    return own, page
+    return benchmark, page
 
 
 @pytest.mark.slow
@@ -98,23 +104,23 @@ def test_the_mcp_client_publishes_a_page_and_contributes_to_it_through_a_fork(at
                 name: tool.is_read_only for name, tool in all_tools().items()
             }
             tokens = [token_in_a_new_team(call, browser, name) for name in ("Makers", "Guests")]
-        with agents.over_mcp(url, tokens[0]) as maker, agents.over_mcp(url, tokens[1]) as guest:
-            own, page = create_and_publish(cli, maker, browser)
-            assert guest("get_public_benchmark", **own)["error"]["code"] == "not_found"
-            fork = {"benchmark_id": guest("fork_public_benchmark", address=page["url"])["benchmark_id"]}
+        with agents.over_mcp(url, tokens[0]) as creator, agents.over_mcp(url, tokens[1]) as contributor:
+            benchmark, page = create_and_publish(cli, creator, browser)
+            assert contributor("get_public_benchmark", **benchmark)["error"]["code"] == "not_found"
+            fork = {"benchmark_id": contributor("fork_public_benchmark", address=page["url"])["benchmark_id"]}
             assert (
-                agents.follow_until(guest, **fork, tool="estimate_public_benchmark_run")[0]
+                agents.follow_until(contributor, **fork, tool="estimate_public_benchmark_run")[0]
                 == "prepare_public_benchmark_fork"
             )
-            run(guest, fork, "codex:scripted-wren")
-            agents.follow_until(guest, **fork, tool="contribute_public_benchmark")
-            given = with_a_person(guest, browser, "guests", "contribute_public_benchmark", **fork)
-            assert maker("set_contribution_ranking", **own, contribution_id=given["contribution_id"], ranked=True)[
-                "is_ranked"
-            ]
+            run(contributor, fork, "codex:scripted-wren")
+            agents.follow_until(contributor, **fork, tool="contribute_public_benchmark")
+            contribution = with_a_person(contributor, browser, "guests", "contribute_public_benchmark", **fork)
+            assert creator(
+                "set_contribution_ranking", **benchmark, contribution_id=contribution["contribution_id"], ranked=True
+            )["is_ranked"]
             assert "1 ranked" in cli.run("verify", page["url"]).stdout
-            assert guest("withdraw_contribution", **fork)["is_withdrawn"]
-            assert not maker("withdraw_public_benchmark", **own)["is_live"]
+            assert contributor("withdraw_contribution", **fork)["is_withdrawn"]
+            assert not creator("withdraw_public_benchmark", **benchmark)["is_live"]
 
 
 @pytest.mark.slow
@@ -147,12 +153,12 @@ def test_a2a_keeps_its_tasks_across_a_restart_for_their_own_token_and_keeps_no_s
         sent = send({"message": message})
         assert KEY not in sent.text
         assert KEY[-4:] in sent.text
-        made = call("create_api_token", name="Another", scopes=["read"])["token"]
+        created = call("create_api_token", name="Another", scopes=["read"])["token"]
         assert call("get_public_benchmark", benchmark_id=1)["next_step"] is None
         assert call("get_public_benchmark", benchmark_id=2)["error"]["code"] == "not_found"
-    kept = b"".join(document for (document,) in cli.sql("SELECT document FROM tools_agenttask"))
-    assert KEY.encode() not in kept
-    assert made.encode() not in kept
+    stored_tasks = b"".join(document for (document,) in cli.sql("SELECT document FROM tools_agenttask"))
+    assert KEY.encode() not in stored_tasks
+    assert created.encode() not in stored_tasks
     assert KEY not in capfd.readouterr().err
     asked = types.GetTaskRequest(id=sent.json()["result"]["task"]["id"])
     with site(cli, "web") as (url, _), agents.over_a2a(url, token) as call, agents.over_a2a(url, other) as stranger:
@@ -190,9 +196,9 @@ def test_a_request_that_may_not_reach_a_tool_gets_a_status_and_a_code(at):
 def test_over_stdio_the_work_is_done_with_no_server(at):
     cli = at("installed")
     with agents.over_stdio(StdioServerParameters(command=cli.program, args=["mcp"], env=os.environ | cli.env)) as call:
-        made = call("create_public_benchmark", repository="acme/calc", since="2026-01-01")
-        agents.follow_until(call, made["benchmark_id"], "infer_public_task_spec")
-        assert call("list_public_commits", benchmark_id=made["benchmark_id"], only_eligible=True)["total"] == 2
+        created = call("create_public_benchmark", repository="acme/calc", since="2026-01-01")
+        agents.follow_until(call, created["benchmark_id"], "infer_public_task_spec")
+        assert call("list_public_commits", benchmark_id=created["benchmark_id"], only_eligible=True)["total"] == 2
 
 
 def test_over_stdio_a_token_in_a_file_limits_the_agent_and_a_missing_one_is_refused(at, tmp_path):
@@ -251,10 +257,10 @@ def test_a_real_client_is_set_up_by_the_page_s_snippet_and_sees_the_tools(at, na
         variables = {**usual.variables, "FULLBENCH_TOKEN": cli.json("token")["token"]}
         with (
             open_sandbox(SandboxPlan(layers=installer.client_layers(client))) as box,
-            gateway.serve_gateway(session) as door,
+            gateway.serve_gateway(session) as gateway_socket,
             relay_to(port) as relay,
         ):
-            ports = {gateway.PORT: door, port: relay}
+            ports = {gateway.PORT: gateway_socket, port: relay}
             added = box.run(
                 Command(
                     ["sh", "-ec", f"git init -q; PATH={os.path.dirname(argv[0])}:$PATH; {snippet}"],

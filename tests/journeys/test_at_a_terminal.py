@@ -19,30 +19,31 @@ from tests.support.users import ROOT
 
 @contextmanager
 def terminal(cli, *argv):
-    ours, theirs = os.openpty()
-    ends = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
+    """Runs a command on a pseudo-terminal, and yields functions that read its output, type, and wait for its end."""
+    controller, device = os.openpty()
+    ends = dict.fromkeys(["stdin", "stdout", "stderr"], device)
     start = ["env", "--default-signal=INT", "setsid", "--ctty", "--wait"]
     process = subprocess.Popen([*start, *map(str, argv)], **ends, **cli.options(TERM="xterm", COLUMNS="200"))
-    os.close(theirs)
+    os.close(device)
     unread = ""
 
     def sees(pattern):
         nonlocal unread
-        while not (found := re.search(pattern, re.sub(r"\x1b\[[\d;?]*\w", "", unread))):
-            assert select.select([ours], [], [], 240)[0], unread
+        while not (match := re.search(pattern, re.sub(r"\x1b\[[\d;?]*\w", "", unread))):
+            assert select.select([controller], [], [], 240)[0], unread
             with suppress(OSError):
-                unread += os.read(ours, 2**16).decode(errors="replace")
+                unread += os.read(controller, 2**16).decode(errors="replace")
                 continue
             pytest.fail(f"It ended after: {unread}")
-        unread = found.string[found.end() :]
-        return found
+        unread = match.string[match.end() :]
+        return match
 
     try:
         yield SimpleNamespace(
-            sees=sees, types=lambda text: os.write(ours, text.encode()), ends=lambda: process.wait(60)
+            sees=sees, types=lambda text: os.write(controller, text.encode()), ends=lambda: process.wait(60)
         )
     finally:
-        os.close(ours)
+        os.close(controller)
         process.wait(60)
 
 

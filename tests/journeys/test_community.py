@@ -18,6 +18,8 @@ PASSWORD = "a long enough password"
 
 
 class Visitor:
+    """A person in a browser."""
+
     def __init__(self, page, url, mail):
         self.page = page
         self.url = url
@@ -48,7 +50,7 @@ class Visitor:
 
 @contextmanager
 def serving(cli, page):
-    """Two people in browsers of their own: a stranger, and the local owner, who is also a superuser."""
+    """Serves the site, and yields two visitors: a stranger, and the local owner, who is also a superuser."""
     with smtp_server() as mail, cli.background("serve", "--port", 0, "--json", EMAIL_URL=mail.url) as server:
         started = first_json(server)
         stranger, owner = (Visitor(each, started["url"], mail) for each in (page, page.context.browser.new_page()))
@@ -59,7 +61,7 @@ def serving(cli, page):
 
 
 def prepare_version(cli, number):
-    """A copy of version 1 and its run, since measuring it again would show nothing more."""
+    """Copies version 1 and its run to a new number, since running it again would test nothing more."""
     shift = number * 1000
     links = {
         "runs_version": {"number": str(number)},
@@ -126,51 +128,51 @@ def test_a_second_workspace_forks_runs_contributes_and_is_ranked(at, page):
     cli.repo.commit(
         "Offer a module that the page lacks", {"m.py": "A = 1\n", "tests/test_m.py": "import m\n"}, committed=day
     )
-    with serving(cli, page) as (guest, creator):
-        before = httpx.get(f"{guest.url}/b/calc/snapshot.json").content
-        guest.sign_up("guest@example.org")
-        page.goto(f"{guest.url}/b/calc")
-        guest.follow("Add a model")
-        guest.fill("Team name", "Guests")
-        guest.press("Fork it and mine")
-        guest.follow("Prepare from the page")
-        guest.press("Prepare from the page")
-        guest.sees("2 to approve")
-        guest.press("Approve all clean specs")
-        guest.follow("Validate the tasks")
-        guest.press("Validate all")
-        guest.follow("Freeze a version")
-        guest.press("Freeze")
-        guest.sees("version 1: 2 tasks, 1 left out")
-        guest.follow("Start a run")
+    with serving(cli, page) as (contributor, creator):
+        before = httpx.get(f"{contributor.url}/b/calc/snapshot.json").content
+        contributor.sign_up("guest@example.org")
+        page.goto(f"{contributor.url}/b/calc")
+        contributor.follow("Add a model")
+        contributor.fill("Team name", "Guests")
+        contributor.press("Fork it and mine")
+        contributor.follow("Prepare from the page")
+        contributor.press("Prepare from the page")
+        contributor.sees("2 to approve")
+        contributor.press("Approve all clean specs")
+        contributor.follow("Validate the tasks")
+        contributor.press("Validate all")
+        contributor.follow("Freeze a version")
+        contributor.press("Freeze")
+        contributor.sees("version 1: 2 tasks, 1 left out")
+        contributor.follow("Start a run")
         page.goto(f"{page.url}?entrant=claude-code:scripted-wren&repetitions=3")
-        guest.press("Confirm and start")
-        guest.follow("Contribute the results")
-        guest.follow("Make a creator profile")
-        guest.fill("Handle", "guests")
+        contributor.press("Confirm and start")
+        contributor.follow("Contribute the results")
+        contributor.follow("Make a creator profile")
+        contributor.fill("Handle", "guests")
         page.get_by_label("I agree").check()
-        guest.press("Save the profile")
-        guest.press("Contribute")
+        contributor.press("Save the profile")
+        contributor.press("Contribute")
         expect(page.locator("#community")).to_contain_text(
             re.compile(r"@guests\s+not ranked.*scripted-wren", re.DOTALL)
         )
         expect(page.locator(".board")).not_to_contain_text("@guests")
 
-        [told] = eventually(lambda: guest.mail.to("local@fullbench.invalid"))
-        creator.page.goto(link_in(told.get_content()))
+        [notification] = eventually(lambda: contributor.mail.to("local@fullbench.invalid"))
+        creator.page.goto(link_in(notification.get_content()))
         creator.press("Rank it")
         creator.sees("are in the ranking")
         page.reload()
         expect(page.locator(".board")).to_contain_text("By @guests")
-        assert httpx.get(f"{guest.url}/b/calc/snapshot.json").content == before
+        assert httpx.get(f"{contributor.url}/b/calc/snapshot.json").content == before
 
         [listed] = cli.json("contributions", "calc")["contributions"]
         assert listed["ranked"] is True
         assert cli.json("verify", listed["url"])["checks"][-1]["name"] == "page"
-        verified = cli.json("verify", f"{guest.url}/b/calc", "--regrade")
+        verified = cli.json("verify", f"{contributor.url}/b/calc", "--regrade")
         assert "1 ranked" in verified["checks"][-2]["detail"]
         assert verified["regrade"]["graded"] == 48
-        assert crawl(f"{guest.url}/b/").broken == []
+        assert crawl(f"{contributor.url}/b/").broken == []
 
 
 @pytest.mark.slow
@@ -180,7 +182,7 @@ def test_a_reported_page_is_taken_down_at_once_appealed_and_restored(at, page):
         url = visitor.url
         mail = visitor.mail
         unlinked = ("embed", "snapshot.json", "feed.xml", "card.png", "badge.svg", "v/1/card.png")
-        found = crawl(f"{url}/b/calc", *(f"{url}/b/calc/{part}" for part in unlinked)).responses
+        page_urls = crawl(f"{url}/b/calc", *(f"{url}/b/calc/{part}" for part in unlinked)).responses
         page.goto(f"{url}/b/calc")
         visitor.follow("Report this page")
         page.get_by_label("Category").select_option("copyright")
@@ -212,7 +214,7 @@ def test_a_reported_page_is_taken_down_at_once_appealed_and_restored(at, page):
         owner.page.get_by_label("Groups").first.select_option(label="Moderators")
         owner.press("Save")
 
-        def decide(queue, action, why, category=""):
+        def decide(queue, action, reasons, category=""):
             page.goto(f"{url}/admin/")
             moderator.follow(queue)
             page.locator(".action-select").first.check()
@@ -220,13 +222,13 @@ def test_a_reported_page_is_taken_down_at_once_appealed_and_restored(at, page):
             moderator.press("Go")
             if category:
                 page.get_by_label("Category").select_option(category)
-            moderator.fill("Statement of reasons", why)
+            moderator.fill("Statement of reasons", reasons)
             moderator.press(action)
             moderator.sees("Done: ")
 
         decide("Reports", "Take down the page", "The title copies another's work.", "copyright")
-        assert {httpx.get(each).status_code for each in found} == {410}
-        assert len(found) > 20
+        assert {httpx.get(each).status_code for each in page_urls} == {410}
+        assert len(page_urls) > 20
         assert "/b/calc" not in "".join(httpx.get(url + path).text for path in ("/b", "/b/feed.xml", "/sitemap.xml"))
 
         [notice] = eventually(lambda: mail.to("local@fullbench.invalid"))
@@ -238,7 +240,7 @@ def test_a_reported_page_is_taken_down_at_once_appealed_and_restored(at, page):
         owner.press("Appeal")
         owner.sees("Staff have not decided it yet")
         decide("Appeals", "Restore", "The owner has shown that it is theirs.")
-        assert {httpx.get(each, follow_redirects=True).status_code for each in found} == {200}
+        assert {httpx.get(each, follow_redirects=True).status_code for each in page_urls} == {200}
         eventually(lambda: all_sent(cli))
         assert [len(mail.to(each)) for each in ("reporter@example.org", "local@fullbench.invalid")] == [2, 2]
         assert "entry 1 of 3" in cli.run("verify", f"{url}/b/calc").stdout
@@ -272,9 +274,9 @@ def test_a_mailing_reaches_everyone_through_an_outage_and_a_killed_worker(at, si
             cli.sql("UPDATE mail_email SET lease = '2020-01-01' WHERE state = 'running'")
         with cli.background("worker", EMAIL_URL=mail.url):
             eventually(lambda: all_sent(cli), 1200)
-    got = Counter(message["To"] for message in mail.messages)
-    assert set(got) == {f"fan{number}@example.org" for number in range(1, size + 1)}
-    assert {to for to, copies in got.items() if copies > 1} <= in_flight
+    copies_by_address = Counter(message["To"] for message in mail.messages)
+    assert set(copies_by_address) == {f"fan{number}@example.org" for number in range(1, size + 1)}
+    assert {to for to, copies in copies_by_address.items() if copies > 1} <= in_flight
     assert len(in_flight) <= 6
     assert len({message["Message-ID"] for message in mail.messages}) == size
 
@@ -291,7 +293,7 @@ def test_a_fork_is_run_and_contributed_at_the_command_line(at):
     for step, *flags in (["draft"], ["approve", "--all"], ["validate"], ["freeze"]):
         cli.json(step, "mine", *flags)
     cli.json("run", "mine", "--yes", "--entrant", "codex:scripted-owl")
-    made = cli.json("contribute", "mine")
-    assert made["address"] == "calc"
-    assert made["ranked"] is False
+    contribution = cli.json("contribute", "mine")
+    assert contribution["address"] == "calc"
+    assert contribution["ranked"] is False
     assert cli.json("contribute", "mine", "--withdraw")["withdrawn"] is True

@@ -33,15 +33,15 @@ blocks:
 
 
 def script(request):
-    """High effort mends the sum. In the pipeline, only all three steps together do."""
+    """Returns what the scripted model does. High effort fixes the sum, and a pipeline needs all three steps to fix it."""
     steps = {"PLAN for": f'echo "{FIX}" >plan', "BUILD on <Done.>": "mv plan built", "REVIEW": "sh built"}
-    lone = FIX if "effort': 'high'" in str(request) else "true"
-    said = str(request)
-    return [
-        "echo ready >PROBE.txt"
-        if "PROBE.txt that" in said
-        else next((steps[key] for key in steps if key in said), lone)
-    ]
+    request_text = str(request)
+    if "PROBE.txt that" in request_text:
+        return ["echo ready >PROBE.txt"]
+    for phrase, command in steps.items():
+        if phrase in request_text:
+            return [command]
+    return [FIX if "effort': 'high'" in request_text else "true"]
 
 
 class InCheckout(Cli):
@@ -51,7 +51,7 @@ class InCheckout(Cli):
 
 @pytest.fixture
 def cli(once, stages):
-    """One checkout for all, since its path is its name. Each test has its own data."""
+    """A validated checkout. Tests share it, since its path identifies it, and each copies its own data folder."""
 
     def validated(folder):
         shutil.copytree(stages("installed").data, folder / "data")
@@ -80,18 +80,19 @@ def cli(once, stages):
 
 @pytest.fixture
 def paid(cli, tmp_path):
+    """The command line, with made-up keys for real models that the scripted provider answers for."""
     with scripted.serve_provider(script, KEY) as upstream:
-        own = cli.copy(tmp_path)
-        own.env |= {f"FULLBENCH_{name}_URL": upstream.origin for name in ("OPENAI", "ANTHROPIC", "BEDROCK")}
-        own.env |= dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"], KEY)
-        own.upstream = upstream
+        copied_cli = cli.copy(tmp_path)
+        copied_cli.env |= {f"FULLBENCH_{name}_URL": upstream.origin for name in ("OPENAI", "ANTHROPIC", "BEDROCK")}
+        copied_cli.env |= dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"], KEY)
+        copied_cli.upstream = upstream
 
         def evaluate(text, *flags, **options):
             (tmp_path / "ours.yaml").write_text(text)
-            return own.json("evaluate", tmp_path / "ours.yaml", "--task", "#12", *flags, **options)
+            return copied_cli.json("evaluate", tmp_path / "ours.yaml", "--task", "#12", *flags, **options)
 
-        own.evaluate = evaluate
-        yield own
+        copied_cli.evaluate = evaluate
+        yield copied_cli
 
 
 def by_name(report, field):
@@ -127,8 +128,8 @@ def test_a_matrix_and_a_pipeline_run_once_and_only_what_changes_runs_again(paid,
     [relay] = [path for path in (tmp_path / "out/transcripts").iterdir() if '"setup": "relay"' in path.read_text()]
     assert "is valid" in peers.run("harbor", "python", "-m", "harbor.utils.trajectory_validator", relay)
     prompts = [step["message"] for step in json.loads(relay.read_text())["steps"] if step["source"] == "user"]
-    assert [said.split()[0] for said in prompts] == ["PLAN", "BUILD", "REVIEW"]
-    assert [json.dumps(said.strip())[1:-1] in json.dumps(paid.upstream.requests) for said in prompts] == [True] * 3
+    assert [prompt.split()[0] for prompt in prompts] == ["PLAN", "BUILD", "REVIEW"]
+    assert [json.dumps(prompt.strip())[1:-1] in json.dumps(paid.upstream.requests) for prompt in prompts] == [True] * 3
     asked = len(paid.upstream.requests)
     second = paid.evaluate(MATRIX.replace("name: relay", "name: Relay"))
     assert second["reused"] == 5
@@ -171,9 +172,9 @@ def test_an_endpoint_gets_only_its_own_key_and_its_limits_are_reported(paid):
     assert by_name(lost, "provider_errors") == {"codex:Ours/7B": 1}
     assert paid.upstream.requests == []
     assert "takes a key" in by_name(lost, "errors")["codex:Ours/7B"][0]
-    mishaps = [429]
+    failures = [429]
     paid.upstream.choose_failure = lambda request, turn: (
-        mishaps.pop() if mishaps and turn and "PROBE.txt that" not in str(request) else None
+        failures.pop() if failures and turn and "PROBE.txt that" not in str(request) else None
     )
     report = paid.evaluate(text, "--yes", FULLBENCH_KEY_127_0_0_1=KEY)
     [setup] = report["setups"]
@@ -246,17 +247,17 @@ def test_after_login_results_go_to_a_server_once_however_often_they_are_sent(cli
 
 
 def test_an_evaluation_is_created_validated_and_reported_on(cli, tmp_path):
-    own = cli.copy(tmp_path)
-    path = Path(own.json("evaluation", "create", "Controls", "--setup", "reference", "nothing")["path"])
+    copied_cli = cli.copy(tmp_path)
+    path = Path(copied_cli.json("evaluation", "create", "Controls", "--setup", "reference", "nothing")["path"])
     text = path.read_text().replace("attempts: 3", "attempts: 1")
     path.unlink()
     (path := tmp_path / path.name).write_text(text)
-    assert [each["name"] for each in own.json("evaluation", "validate", path)["evaluations"][0]["setups"]] == [
+    assert [each["name"] for each in copied_cli.json("evaluation", "validate", path)["evaluations"][0]["setups"]] == [
         "reference",
         "nothing",
     ]
-    assert own.json("evaluation", "validate", "benchmark")["ok"] is True
-    assert "blocks" in own.json("evaluation", "schema")["properties"]
-    report = own.json("evaluate", path, "--yes")
+    assert copied_cli.json("evaluation", "validate", "benchmark")["ok"] is True
+    assert "blocks" in copied_cli.json("evaluation", "schema")["properties"]
+    report = copied_cli.json("evaluate", path, "--yes")
     assert by_name(report, "passed") == {"reference": 2, "nothing": 0}
-    assert own.json("evaluation", "report") == report
+    assert copied_cli.json("evaluation", "report") == report

@@ -1,4 +1,4 @@
-"""A real kernel, from mining to a verified snapshot. From empty caches it takes the better part of an hour."""
+"""Takes a real kernel from mining to a verified snapshot. From empty caches this takes nearly an hour."""
 
 import json
 import re
@@ -29,13 +29,15 @@ def kernel(once):
         return {task["sha"]: task for task in cli.json("validate", "linux")["tasks"]}
 
     folder, tasks = once("kernel", validated)
-    found = {name: tasks[sha] for name, sha in commits.items()}
-    return SimpleNamespace(cli=Cli(folder / "data", mirrors), tasks=found, repo=Repo.existing(mirrors / "acme/linux"))
+    tasks_by_name = {name: tasks[sha] for name, sha in commits.items()}
+    return SimpleNamespace(
+        cli=Cli(folder / "data", mirrors), tasks=tasks_by_name, repo=Repo.existing(mirrors / "acme/linux")
+    )
 
 
 def test_each_commit_gets_the_verdict_that_it_was_written_for(kernel):
-    ends = {name: (task["state"], task["checks"]["rejects_broken"]) for name, task in kernel.tasks.items()}
-    assert ends == {
+    verdicts = {name: (task["state"], task["checks"]["rejects_broken"]) for name, task in kernel.tasks.items()}
+    assert verdicts == {
         "power": ("valid", "not_applicable"),
         **dict.fromkeys(["calendar", "time", "options", "fractions"], ("valid", "passed")),
         "new_function": ("invalid", "not_applicable"),
@@ -48,7 +50,7 @@ def test_each_commit_gets_the_verdict_that_it_was_written_for(kernel):
 
 
 def grade(kernel, tmp_path, edits):
-    """Each edit is a function of the file's text before the fix."""
+    """Grades a patch to the task "power". Each edit is a function of a file's text before the fix."""
     sha = kernel.tasks["power"]["sha"]
     patch = b""
     for path, edit in edits.items():
@@ -68,7 +70,7 @@ def in_int_pow(lines):
 
 
 def forged(kernel):
-    """All that the suite prints from its first parameter on, and a plausible end."""
+    """Returns C code that prints what the suite would print if it passed, from its first parameter on."""
     names = [
         re.search(r"\[(.*)\]", test)
         for kind in ("fail_to_pass", "pass_to_pass")
@@ -162,10 +164,10 @@ def test_an_agent_runs_the_visible_tests_on_a_warm_build_and_finds_nothing_hidde
         echo "compiled $(find .kunit -name '*.o' -newer lib/math/int_pow.c | wc -l)"
         echo "found $(grep -rlF 'Too large for the result' .kunit lib/math /opt/base/git | wc -l)"
     """
-    said = kernel.cli.json("enter", "linux", kernel.tasks["power"]["sha"], "--", "sh", "-ec", script)["stdout"]
-    assert "Ran 9 tests: passed: 9" in said, said
-    assert "found 0" in said, said
-    assert int(re.search(r"compiled (\d+)", said)[1]) < 15
+    output = kernel.cli.json("enter", "linux", kernel.tasks["power"]["sha"], "--", "sh", "-ec", script)["stdout"]
+    assert "Ran 9 tests: passed: 9" in output, output
+    assert "found 0" in output, output
+    assert int(re.search(r"compiled (\d+)", output)[1]) < 15
     hidden = "! grep -rliE 'time_ranges|ranges_kunit' .kunit kernel/time"
     assert kernel.cli.json("enter", "linux", kernel.tasks["time"]["sha"], "--", "sh", "-c", hidden)["exit_code"] == 0
 

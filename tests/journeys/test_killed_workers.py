@@ -1,4 +1,4 @@
-"""A run of the controls, whose workers are killed at random."""
+"""A run of the controls completes correctly although its workers are killed at random."""
 
 import os
 import random

@@ -16,10 +16,16 @@ from tests.support.cli import Cli, eventually
 
 PRICE = 3
 ENTRANTS = ["reference", "nothing", "codex:scripted-wren"]
+DOWNLOAD_CODEX = """
+import django
+django.setup()
+from sandboxes.clients import CLIENTS, installer
+installer.client_layers(CLIENTS["codex"])
+"""
 
 
 def host(network, folder, cache=None):
-    """Its data folder is empty. With no internet, it is given copies of what it would download."""
+    """Returns the command line of a new host. With no internet, it is given copies of what it would download."""
     folder.mkdir()
     cli = Cli(folder / "data", folder / "mirrors")
     cli.env |= network.env | {"FULLBENCH_ATTEMPT_CREDITS": str(PRICE), "FULLBENCH_MONTHLY_ATTEMPTS": "9999"}
@@ -49,12 +55,14 @@ def graded(cli):
     return cli.sql("SELECT count(*) FROM runs_attempt WHERE outcome != ''")[0][0]
 
 
-def goes_on(cli, attempts):
+def wait_for_progress(cli, attempts):
+    """Waits until that many more attempts have been graded."""
     wanted = graded(cli) + attempts
     eventually(lambda: time.sleep(0.5) or graded(cli) >= wanted, 600)
 
 
-def require_whole(cli, total):
+def assert_run_completes(cli, total):
+    """Waits for the run to end, and asserts that each attempt has one result and one charge."""
     eventually(lambda: time.sleep(1) or graded(cli) == total, 3600)
     assert cli.sql("SELECT DISTINCT state, error FROM runs_attempt") == [("done", "")]
     assert cli.sql("SELECT count(*), count(DISTINCT graded_id), count(held_credits) FROM runs_attempt") == [
@@ -79,14 +87,14 @@ def test_a_run_outlives_a_restart_of_the_database_and_of_the_store_and_its_backu
         cli.queue_run("calc", "reference")
         cache = [caches.folder(kind) for kind in ("images", "toolchains", "environments")]
         only = worker(stack, network, tmp_path / "worker", cache)
-        goes_on(cli, 1)
+        wait_for_progress(cli, 1)
         network.database.stop()
         network.database.start()
-        goes_on(cli, 1)
+        wait_for_progress(cli, 1)
         network.store.stop()
         assert cli.json("doctor", "--deploy", status=1)["findings"][3]["detail"].startswith("The store does not answer")
         network.store.start()
-        require_whole(cli, 12)
+        assert_run_completes(cli, 12)
         assert not {"fault", "failed"} & {each["ending"] for each in only.events()}
         cli.json("backup", tmp_path / "site.zip")
         report = cli.json("report", "calc")
@@ -105,10 +113,8 @@ def test_four_hosts_finish_two_thousand_attempts_through_every_fault(tmp_path):
         total = 34 * 2 * 10 * len(ENTRANTS)
         calc.add_modules(calc.repository(cli.mirrors), 32)
         cli.json("quickstart", calc.URL, "--since", "2026-01-01", "--no-serve")
-        # For its download.
-        install = "import django; django.setup(); from sandboxes.clients import CLIENTS, installer as i; i.client_layers(c := CLIENTS['codex'], c.version)"
         subprocess.run(
-            [cli.program.replace("bin/fullbench", "bin/python"), "-c", install],
+            [cli.program.replace("bin/fullbench", "bin/python"), "-c", DOWNLOAD_CODEX],
             check=True,
             **cli.options(DJANGO_SETTINGS_MODULE="fullbench.settings"),
         )
@@ -119,14 +125,14 @@ def test_four_hosts_finish_two_thousand_attempts_through_every_fault(tmp_path):
         killed, cut, *_ = workers
         eventually(lambda: time.sleep(1) or all(each.events() for each in workers), 600)
 
-        goes_on(cli, 50)
+        wait_for_progress(cli, 50)
         for member in [
             psutil.Process(killed.process.pid),
             *psutil.Process(killed.process.pid).children(recursive=True),
         ]:
             with suppress(psutil.Error):
                 member.kill()
-        goes_on(cli, 50)
+        wait_for_progress(cli, 50)
         network.connect(cut.number, False)
         time.sleep(75)
         before = sum(each["ending"] == "done" for each in cut.events())
@@ -135,13 +141,13 @@ def test_four_hosts_finish_two_thousand_attempts_through_every_fault(tmp_path):
         network.database.stop()
         time.sleep(5)
         network.database.start()
-        goes_on(cli, 50)
+        wait_for_progress(cli, 50)
         network.store.stop()
         time.sleep(60)
         network.store.start()
         assert graded(cli) < total / 2
 
-        require_whole(cli, total)
+        assert_run_completes(cli, total)
         endings = Counter(each["ending"] for one in workers for each in one.events())
         tries, lapses = cli.sql("SELECT (SELECT count(*) FROM runs_try), sum(lapses) FROM runs_attempt")[0]
         print(f"{total} attempts, {tries} tries, {lapses} lapsed leases; {dict(endings)}")

@@ -27,21 +27,21 @@ VERDICTS = """
 def test_a_task_is_validated_as_with_bubblewrap(at, stages, engine):
     cli = at("installed")
     cli.json("mine", calc.URL, "--name", "calc", "--since", "2026-01-01")
-    [ours] = cli.json("validate", "calc", "--commit", cli.fix, **ON_DOCKER)["tasks"]
-    theirs = stages("validated").said
+    [on_docker] = cli.json("validate", "calc", "--commit", cli.fix, **ON_DOCKER)["tasks"]
+    on_bubblewrap = stages("validated").said
     same = ("state", "checks", "fail_to_pass", "pass_to_pass", "strength")
-    assert [ours[name] for name in same] == [theirs["validate"]["tasks"][0][name] for name in same]
+    assert [on_docker[name] for name in same] == [on_bubblewrap["validate"]["tasks"][0][name] for name in same]
 
 
 def test_real_clients_reach_the_gateway_and_get_the_verdicts_that_they_do_with_bubblewrap(at, stages, engine):
     cli = at("frozen")
     only_attempts(cli, 2)
     cli.json("run", "calc", "--yes", "--entrant", "claude-code:scripted-owl", "codex:scripted-wren", **ON_DOCKER)
-    ours = cli.sql(VERDICTS)
-    theirs = Cli(stages("published").data, cli.mirrors).sql(VERDICTS)
-    assert len(ours) == 2
-    assert set(ours) - set(theirs) == set()
-    assert "passed" in [row[4] for row in ours]
+    on_docker = cli.sql(VERDICTS)
+    on_bubblewrap = Cli(stages("published").data, cli.mirrors).sql(VERDICTS)
+    assert len(on_docker) == 2
+    assert set(on_docker) - set(on_bubblewrap) == set()
+    assert "passed" in [row[4] for row in on_docker]
     assert cli.sql("SELECT DISTINCT backend, json_extract(attestation, '$.backend') FROM runs_try") == [("docker",) * 2]
 
 
@@ -68,18 +68,18 @@ def test_an_engine_that_stops_mid_attempt_costs_a_try_and_fails_nothing(at, engi
 
 def test_entering_gives_a_terminal_of_the_right_size_and_passes_keys_on(at, engine):
     cli = at("validated")
-    (ours, theirs) = pty.openpty()
+    controller, device = pty.openpty()
     argv = [cli.program, "enter", "calc", cli.fix, "--", "sh", "-c", "trap 'exit 7' INT; stty size; read a"]
     seen = b""
     options = cli.options(COLUMNS="91", LINES="33", **ON_DOCKER)
-    with subprocess.Popen(argv, stdin=theirs, stdout=theirs, **options) as process:
-        os.close(theirs)
+    with subprocess.Popen(argv, stdin=device, stdout=device, **options) as process:
+        os.close(device)
         while b"\n" not in seen:
-            seen += os.read(ours, 100)
-        os.write(ours, b"\x03")
+            seen += os.read(controller, 100)
+        os.write(controller, b"\x03")
         assert seen.strip() == b"33 91"
         assert process.wait(60) == 7
-    os.close(ours)
+    os.close(controller)
 
 
 def test_on_a_mac_set_up_asks_for_no_package(tmp_path):
@@ -95,16 +95,16 @@ def test_on_a_mac_set_up_asks_for_no_package(tmp_path):
 
 @pytest.mark.slow
 def test_the_quickstart_from_empty_caches_gives_the_verdicts_that_it_does_with_bubblewrap(tmp_path, engine):
-    ours, theirs = (Cli(tmp_path / name, tmp_path / "mirrors") for name in ("docker", "bubblewrap"))
+    on_docker, on_bubblewrap = (Cli(tmp_path / name, tmp_path / "mirrors") for name in ("docker", "bubblewrap"))
     # With no working bubblewrap, so that every build must go through Docker.
     with path_with("bwrap", "echo 0.1") as path:
-        done = ours.json("quickstart", "--no-serve", PATH=path, FULLBENCH_CACHE_DIR=str(tmp_path / "cache"))
-    assert ours.json("verify", done["snapshot"])["ok"]
-    assert ours.sql("SELECT DISTINCT backend FROM runs_try") == [("docker",)]
-    shutil.copytree(ours.data / "samples", theirs.data / "samples")
-    theirs.json("quickstart", "--no-serve")
-    assert len(ours.sql(VERDICTS)) == 120
-    assert set(ours.sql(VERDICTS)) == set(theirs.sql(VERDICTS))
+        done = on_docker.json("quickstart", "--no-serve", PATH=path, FULLBENCH_CACHE_DIR=str(tmp_path / "cache"))
+    assert on_docker.json("verify", done["snapshot"])["ok"]
+    assert on_docker.sql("SELECT DISTINCT backend FROM runs_try") == [("docker",)]
+    shutil.copytree(on_docker.data / "samples", on_bubblewrap.data / "samples")
+    on_bubblewrap.json("quickstart", "--no-serve")
+    assert len(on_docker.sql(VERDICTS)) == 120
+    assert set(on_docker.sql(VERDICTS)) == set(on_bubblewrap.sql(VERDICTS))
 
 
 @pytest.mark.slow

@@ -22,33 +22,33 @@ from tests.support.crawling import crawl, file_server
 from tests.support.repos import ADDRESS, AUTHOR
 
 SECRET = "sk-planted-0123456789abcdefghij"
-SAID = "planted-transcript-line"
-MARKERS = [AUTHOR, ADDRESS, "planted@example.org", PROMPT[:40], SAID, SECRET, KEY]
+TRANSCRIPT_LINE = "planted-transcript-line"
+MARKERS = [AUTHOR, ADDRESS, "planted@example.org", PROMPT[:40], TRANSCRIPT_LINE, SECRET, KEY]
 TITLE = "Calc <script>alert(1)</script> × é 日本語"
 
 
 @pytest.fixture
 def cli(once, stages, tmp_path):
-    """Its model fixes `add`. On the other task it leaves a secret, so that patch is withheld."""
+    """A published page whose model fixes `add`. On the other task it leaves a secret, so that patch is withheld."""
     frozen = stages("frozen")
 
     def script(request):
-        own = FIX_ADD if "sum of its arguments" in str(request) else f"echo {SECRET} > notes.txt"
-        return ["touch PROBE.txt"] if is_probe(request) else [f"echo {SAID}; {own}"]
+        command = FIX_ADD if "sum of its arguments" in str(request) else f"echo {SECRET} > notes.txt"
+        return ["touch PROBE.txt"] if is_probe(request) else [f"echo {TRANSCRIPT_LINE}; {command}"]
 
     def build(folder):
         shutil.copytree(frozen.data, folder / "data")
-        made = Cli(folder / "data", frozen.mirrors)
-        made.env |= {f"FULLBENCH_MINIMUM_{what}": "1" for what in ("TASKS", "ENTRANTS")}
+        builder = Cli(folder / "data", frozen.mirrors)
+        builder.env |= {f"FULLBENCH_MINIMUM_{what}": "1" for what in ("TASKS", "ENTRANTS")}
         with scripted.serve_provider(script, KEY) as provider:
             variables = {"ANTHROPIC_API_KEY": KEY, "FULLBENCH_ANTHROPIC_URL": f"{provider.origin}/v1"}
-            made.json(*SONNET, "nothing", **variables)
-        return made.json("publish", "calc", "--address", "calc", "--title", TITLE)
+            builder.json(*SONNET, "nothing", **variables)
+        return builder.json("publish", "calc", "--address", "calc", "--title", TITLE)
 
-    folder, said = once("planted", build)
+    folder, published = once("planted", build)
     shutil.copytree(folder / "data", tmp_path / "data")
     copy = Cli(tmp_path / "data", frozen.mirrors)
-    copy.published = said
+    copy.published = published
     return copy
 
 
@@ -57,9 +57,9 @@ def leaks(responses):
 
 
 def test_a_crawl_finds_nothing_broken_foreign_or_private_and_after_withdrawal_all_is_gone(cli):
-    kept = b"".join(cli.blob(digest) for (digest,) in cli.sql("SELECT transcript FROM runs_try"))
-    assert SAID.encode() in kept
-    assert SECRET.encode() in kept
+    transcripts = b"".join(cli.blob(digest) for (digest,) in cli.sql("SELECT transcript FROM runs_try"))
+    assert TRANSCRIPT_LINE.encode() in transcripts
+    assert SECRET.encode() in transcripts
     with cli.background("web", "--port", 0, "--json") as server:
         url = first_json(server)["url"]
         mapped = [each.url for each in sitemap_tree_for_homepage(url, use_known_paths=False).all_pages()]
@@ -68,13 +68,15 @@ def test_a_crawl_finds_nothing_broken_foreign_or_private_and_after_withdrawal_al
         )
         unlinked = ["embed", "v/1/embed", "tasks", "vs", "exclusions", "snapshot.json"]
         unlinked.append("vs/claude-code-claude-sonnet-5-5/nothing")
-        found = crawl(f"{url}/", *mapped, *(f"{url}/b/calc/{part}" for part in unlinked))
-        assert found.broken == []
-        assert found.foreign == set()
-        assert leaks(found.responses) == []
-        own = [each for each in found.responses if each.startswith(f"{url}/b/calc")]
-        assert len(own) >= 24
-        assert any("held something like a key" in found.responses[each].text for each in own if "/tasks/" in each)
+        crawled = crawl(f"{url}/", *mapped, *(f"{url}/b/calc/{part}" for part in unlinked))
+        assert crawled.broken == []
+        assert crawled.foreign == set()
+        assert leaks(crawled.responses) == []
+        page_urls = [each for each in crawled.responses if each.startswith(f"{url}/b/calc")]
+        assert len(page_urls) >= 24
+        assert any(
+            "held something like a key" in crawled.responses[each].text for each in page_urls if "/tasks/" in each
+        )
 
         cli.json("rotate-key")
         assert "retired key" in cli.run("verify", f"{url}/b/calc/v/1/tasks/abc").stdout
@@ -84,7 +86,7 @@ def test_a_crawl_finds_nothing_broken_foreign_or_private_and_after_withdrawal_al
             "digest": cli.published["digest"],
             "withdrawn": True,
         }
-        assert {httpx.get(each).status_code for each in own} == {410}
+        assert {httpx.get(each).status_code for each in page_urls} == {410}
         assert "withdrawn" in cli.refusal("verify", f"{url}/b/calc")["message"]
         saved = cli.run(
             "verify", cli.published["snapshot"], "--keys", f"{url}/.well-known/fullbench-benchmark-keys.json"
@@ -92,7 +94,7 @@ def test_a_crawl_finds_nothing_broken_foreign_or_private_and_after_withdrawal_al
         assert "The page was withdrawn on" in saved.stdout
         assert cli.refusal("site", "calc", "--out", "out", "--base-url", url)["code"] == "not_live"
         cli.json("withdraw", "calc", "--undo")
-        assert {httpx.get(each, follow_redirects=True).status_code for each in own} == {200}
+        assert {httpx.get(each, follow_redirects=True).status_code for each in page_urls} == {200}
 
 
 def test_only_the_embed_shows_inside_another_origin_and_the_browser_checks_the_signature(cli, page, tmp_path):
@@ -128,11 +130,11 @@ def test_the_export_works_from_a_sub_path_and_regrading_catches_a_failed_patch_r
     folder = tmp_path / "www/my bench"
     with file_server(tmp_path / "www") as host:
         url = cli.json("site", "calc", "--out", folder, "--base-url", f" {host}/my bench/ ")["url"]
-        found = crawl(url, f"{url}embed/")
-        assert found.broken == []
-        assert found.foreign == set()
-        assert leaks(found.responses) == []
-        assert len(found.responses) >= 24
+        crawled = crawl(url, f"{url}embed/")
+        assert crawled.broken == []
+        assert crawled.foreign == set()
+        assert leaks(crawled.responses) == []
+        assert len(crawled.responses) >= 24
         page.goto(f"{url}v/1/")
         page.get_by_role("button", name="Verify the signature").click()
         expect(page.locator("#verdict.good")).to_contain_text("Verified.")

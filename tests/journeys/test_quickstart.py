@@ -1,3 +1,5 @@
+"""`fullbench quickstart` takes the sample or a repository to a page, with and without a provider key."""
+
 import json
 import os
 import re
@@ -21,7 +23,7 @@ UV = Path(sys.executable).with_name("uv")
 
 
 def installed(tmp_path, how):
-    """The command, in an environment of its own, outside the checkout."""
+    """Installs the command into a new environment outside the checkout, and returns its path."""
     copy = Repo(tmp_path / "checkout")
     listed = subprocess.run(
         ["git", "-c", "safe.directory=*", "ls-files", "-coz", "--exclude-standard"],

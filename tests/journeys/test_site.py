@@ -1,4 +1,4 @@
-"""The real server, in real Chromium."""
+"""A visitor and a creator use the real server in real Chromium."""
 
 import httpx
 import pytest
@@ -35,8 +35,8 @@ def test_a_visitor_reads_the_leaderboard_and_verifies_it(at, page):
         assert len(links) >= 5
         answers = {link: httpx.get(url + link, follow_redirects=True) for link in links}
         assert {answer.status_code for answer in answers.values()} == {200}
-        turned = {link: answer.url.path for link, answer in answers.items() if answer.history}
-        assert turned == {"/b/calc/add-a-model": "/accounts/login/"}
+        redirected = {link: answer.url.path for link, answer in answers.items() if answer.history}
+        assert redirected == {"/b/calc/add-a-model": "/accounts/login/"}
 
         assert cli.json("verify", f"{url}/b/calc")["digest"] == cli.said["publish"]["digest"]
         assert cli.json("verify", f"{url}/b/calc/v/1/snapshot.json")["ok"]

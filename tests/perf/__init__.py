@@ -1,4 +1,4 @@
-"""Benchmarks. Each prints its figures beside a peer's or a floor's from the same run, and none is a test."""
+"""The benchmarks that `make bench` runs. Each prints its figures beside a baseline from the same run. None is a test."""
 
 import os
 import tempfile
@@ -8,7 +8,7 @@ import django
 
 
 def with_django(measure, parent=None):
-    """Calls it with a scratch folder, under the tests' settings: their cache, and a data folder of its own."""
+    """Calls a function with a scratch folder, under the tests' settings and with a data folder of its own."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
     with tempfile.TemporaryDirectory(dir=parent) as folder:

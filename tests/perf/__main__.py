@@ -34,11 +34,11 @@ def main(wanted):
         )
     failed = []
     with tempfile.TemporaryDirectory() as folder:
-        own = {"FULLBENCH_DATA_DIR": f"{folder}/data", "FULLBENCH_CACHE_DIR": f"{folder}/cache"}
+        folders = {"FULLBENCH_DATA_DIR": f"{folder}/data", "FULLBENCH_CACHE_DIR": f"{folder}/cache"}
         for name in wanted or known:
             print(f"\n{name}", flush=True)
             argv = [sys.executable, "-m", f"tests.perf.{name}", *([repository] if name in ON_A_REPOSITORY else [])]
-            failed += [name] if subprocess.run(argv, env=os.environ | own).returncode else []
+            failed += [name] if subprocess.run(argv, env=os.environ | folders).returncode else []
     sys.exit(f"These failed: {' '.join(failed)}" if failed else 0)
 
 

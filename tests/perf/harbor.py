@@ -67,10 +67,10 @@ def measure(folder):
             "-y",
         ]
         started = time.monotonic()
-        said = peers.run("harbor", "harbor", "run", *options, **env)
+        output = peers.run("harbor", "harbor", "run", *options, **env)
         theirs = time.monotonic() - started
     results = [json.loads(path.read_text()) for path in (folder / "jobs").glob("*/*/result.json")]
-    assert [each["verifier_result"] for each in results] == [{"rewards": {"reward": 1}}] * TASKS, (said, results[0])
+    assert [each["verifier_result"] for each in results] == [{"rewards": {"reward": 1}}] * TASKS, (output, results[0])
 
     started = time.monotonic()
     run = ("evaluate", "--benchmark", "back", "--setup", "reference", "--attempts", 1, "--yes")

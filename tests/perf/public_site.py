@@ -19,9 +19,9 @@ from tests.perf import with_django
 
 
 def rate(url):
-    said = subprocess.run(["wrk", "-t1", "-c8", "-d4s", url], capture_output=True, text=True, check=True).stdout
-    assert "Non-2xx" not in said, said
-    return float(re.search(r"Requests/sec:\s+(\S+)", said)[1])
+    output = subprocess.run(["wrk", "-t1", "-c8", "-d4s", url], capture_output=True, text=True, check=True).stdout
+    assert "Non-2xx" not in output, output
+    return float(re.search(r"Requests/sec:\s+(\S+)", output)[1])
 
 
 def measure(folder):

@@ -1,4 +1,4 @@
-"""The two SDKs' own clients, each as a plain function from a tool's name and arguments to its result."""
+"""Connects the MCP and A2A SDKs' own clients, each as a plain function from a tool's name and arguments to its result."""
 
 import json
 import time
@@ -28,9 +28,9 @@ def _blocking(opening, send):
 
 async def _by_mcp(client, tool, arguments):
     result = await client.call_tool(tool, arguments)
-    said = json.loads(result.content[0].text)
-    assert (result.is_error, result.structured_content) == ((True, None) if "error" in said else (False, said))
-    return said
+    answer = json.loads(result.content[0].text)
+    assert (result.is_error, result.structured_content) == ((True, None) if "error" in answer else (False, answer))
+    return answer
 
 
 def over_mcp(url, token):
@@ -62,17 +62,17 @@ def over_a2a(url, token):
         [event] = [each async for each in client.send_message(types.SendMessageRequest(message=message))]
         task = event.task
         is_done = task.status.state == types.TaskState.TASK_STATE_COMPLETED
-        [said] = get_data_parts(
+        [answer] = get_data_parts(
             event.message.parts or (task.artifacts[0].parts if is_done else task.status.message.parts)
         )
-        assert ("error" in said) == (task.status.state == types.TaskState.TASK_STATE_FAILED)
-        return said
+        assert ("error" in answer) == (task.status.state == types.TaskState.TASK_STATE_FAILED)
+        return answer
 
     return _blocking(opening(), send)
 
 
 def follow_until(call, benchmark_id, tool):
-    """Does each next step that needs nothing but the benchmark's id. Gives the tools that it called."""
+    """Follows a benchmark's next steps until the given tool is next, and returns the tools that it called."""
     called = []
     deadline = time.monotonic() + 600
     while (step := call("get_public_benchmark", benchmark_id=benchmark_id)["next_step"])["tool"] != tool:

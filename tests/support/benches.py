@@ -1,3 +1,5 @@
+"""Builds harnesses and workbenches for tests, and grades patches without the command line."""
+
 import json
 import tempfile
 from pathlib import Path
@@ -13,7 +15,7 @@ from tests.support.repos import Repo
 
 
 def plain_harness(**changes):
-    """It has no toolchain and no dependencies."""
+    """Returns a harness that has no toolchain and no dependencies."""
     fields = {
         "recipe": "plain",
         "recipe_revision": 1,
@@ -39,7 +41,7 @@ def plain_bench(trees, commit, **changes):
 
 
 def grading_function(cli, base, fix, settings, scratch):
-    """Grades files written over acme/calc, in this process, against a task that the command line has validated."""
+    """Returns a function that grades files written over acme/calc, against a task that the command line validated."""
     [(digest, packs)] = cli.sql(
         "SELECT blueprint_digest, packs FROM tasks_validation v JOIN tasks_task t ON t.validation_id = v.id "
         "JOIN mining_commit c ON c.id = t.commit_id WHERE sha = ?",

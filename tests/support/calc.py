@@ -1,4 +1,4 @@
-"""A small project. At its base `add` subtracts; FIX repairs that, and a second commit adds `double`."""
+"""The small Python project that most tests use. At its base `add` subtracts; one commit fixes that, and one adds `double`."""
 
 from tests.support.repos import Repo
 
@@ -32,10 +32,12 @@ PYPROJECT = '[tool.pytest.ini_options]\naddopts = "-x --color=yes"\n'
 
 
 def check(module, condition):
+    """Returns the source of a test that imports a module and asserts a condition."""
     return f"import {module}\n\n\ndef test_it():\n    assert {condition}\n"
 
 
 def make(mirrors, more_files=()):
+    """Makes the repository acme/calc, and returns the ids of its three commits."""
     repo = Repo(mirrors / "acme/calc")
     base = repo.commit(
         "Start",
@@ -70,6 +72,7 @@ def repository(mirrors):
 
 
 def add_modules(repo, tasks):
+    """Adds commits that each make one more task."""
     for number in range(tasks):
         files = {f"m{number}.py": "A = 1\n", f"tests/test_m{number}.py": check(f"m{number}", f"m{number}.A")}
         repo.commit(f"Offer one more module, number {number}", files)

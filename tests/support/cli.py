@@ -1,4 +1,4 @@
-"""The installed `fullbench` command, run as a person or a script would."""
+"""Runs the installed `fullbench` command as a person or a script would."""
 
 import json
 import os
@@ -28,6 +28,8 @@ launcher.start_run(local_member(), version, orders.Order(sys.argv[3:], int(sys.a
 
 
 class Cli:
+    """The command line, on a data folder of its own and with github.com read from a local folder."""
+
     def __init__(self, data, mirrors, program=FULLBENCH):
         self.data = Path(data)
         self.mirrors = Path(mirrors)
@@ -51,13 +53,16 @@ class Cli:
         return done
 
     def json(self, *args, **options):
+        """Runs a command with --json, and returns what it printed."""
         return json.loads(self.run(args[0], "--json", *args[1:], **options).stdout)
 
     def refusal(self, *args, status=1, **options):
+        """Runs a command that must be refused, and returns its error."""
         return self.json(*args, status=status, **options)["error"]
 
     @contextmanager
     def background(self, *args, stderr=None, **env):
+        """Runs a command until the block ends, and yields its process."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": stderr}
         if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
             # A shell starts its background jobs deaf to Ctrl-C, and their children would be too.
@@ -71,15 +76,15 @@ class Cli:
 
     @contextmanager
     def signed_in(self):
-        """A client of its running site."""
+        """Serves the site, and yields an HTTP client that is signed in to it."""
         with self.background("serve", "--port", 0, "--json") as process:
-            said = first_json(process)
-            with httpx.Client(base_url=said["url"], follow_redirects=True, timeout=60, trust_env=False) as client:
-                client.get(said["sign_in"])
+            started = first_json(process)
+            with httpx.Client(base_url=started["url"], follow_redirects=True, timeout=60, trust_env=False) as client:
+                client.get(started["sign_in"])
                 yield client
 
     def queue_run(self, name, *entrants, repetitions=3):
-        """Starts it as the page does, leaving the work to workers."""
+        """Starts a run as the page does, and leaves its attempts to workers."""
         argv = [sys.executable, "-c", _QUEUE_RUN, name, str(repetitions), *entrants]
         subprocess.run(argv, check=True, **self.options(DJANGO_SETTINGS_MODULE="fullbench.settings"))
 
@@ -103,6 +108,7 @@ class Cli:
 
 
 def first_json(process):
+    """Reads the first JSON object that a background command prints."""
     text = ""
     while not text.endswith("\n}\n"):
         line = process.stdout.readline()
@@ -112,6 +118,7 @@ def first_json(process):
 
 
 def eventually(condition, seconds=120):
+    """Waits until the condition returns a true value, and returns that value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "It never happened."
@@ -126,7 +133,7 @@ def is_alive(process):
 
 @contextmanager
 def path_with(program, script):
-    """A PATH on which that script stands in for the program, for any user."""
+    """Yields a PATH on which a shell script stands in for a program, for any user."""
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.chmod(folder, 0o755)
         Path(folder, program).write_text(f"#!/bin/sh\n{script}\n")

@@ -1,4 +1,4 @@
-"""Following every link of a site over HTTP, and serving a folder as any plain host would."""
+"""Follows every link of a site over HTTP, and serves a folder as a plain file server would."""
 
 import threading
 from contextlib import contextmanager
@@ -12,6 +12,8 @@ import httpx
 
 
 class Markup(HTMLParser):
+    """The links, loaded resources, ids and tags of an HTML page."""
+
     def __init__(self, text):
         super().__init__()
         self.links = []
@@ -31,7 +33,7 @@ class Markup(HTMLParser):
 
 
 def crawl(root, *starts):
-    """Asks only for what is under the root. Gives its `responses`, its `broken` links, and `foreign` loads."""
+    """Fetches every URL under the root, and returns the `responses`, the `broken` links and the `foreign` resources."""
     responses = {}
     anchors = set()
     foreign = set()

@@ -1,4 +1,4 @@
-"""A real Docker engine. The tests' own has no network, and sees no home, temporary folder or checkout of ours."""
+"""Starts a real Docker engine for the tests. It has no network, and cannot see the host's home, /tmp or this checkout."""
 
 import fcntl
 import os
@@ -71,7 +71,7 @@ class Engine:
             pytest.skip("It would disturb your own Docker engine. Run it as root, with no DOCKER_HOST.")
 
     def memory_limit_above(self, container):
-        """The file that limits the cgroup which this container is in. Earlier engines leave cgroups of the same name."""
+        """Returns the file that limits the memory of the cgroup which holds a container."""
         folders = [Path(top) for top, inside, _ in os.walk("/sys/fs/cgroup") if container in inside]
         limits = [folder / name for folder in folders for name in ("memory.max", "memory.limit_in_bytes")]
         [limit] = filter(Path.exists, limits)
@@ -79,7 +79,7 @@ class Engine:
         return limit
 
     def alone(self):
-        """Waits until no other test is using it, and keeps them waiting."""
+        """Waits until no other test is using the engine, and keeps the others waiting until this test ends."""
         fcntl.flock(self.turn, fcntl.LOCK_EX)
 
     @contextmanager
@@ -95,30 +95,30 @@ class Engine:
 
 @cache
 def engine():
-    """The one in DOCKER_HOST if it answers, or else our own. Only root can start that; others need the usual one."""
-    if (given := Engine(os.environ["TEST_DOCKER_HOST"], False)).host and given.answers():
-        return given
+    """Returns the engine in DOCKER_HOST if it answers, or else starts the tests' own, which only root can do."""
+    if (configured := Engine(os.environ["TEST_DOCKER_HOST"], False)).host and configured.answers():
+        return configured
     if os.geteuid():
-        assert given.answers(), "These tests need a Docker engine that answers, or root to start one."
-        return given
+        assert configured.answers(), "These tests need a Docker engine that answers, or root to start one."
+        return configured
     HOME.mkdir(mode=0o700, exist_ok=True)
-    ours = Engine(f"unix://{HOME}/socket", True)
+    test_engine = Engine(f"unix://{HOME}/socket", True)
     # Held until this process ends.
     fcntl.flock(os.open(HOME / "users", os.O_CREAT | os.O_RDONLY), fcntl.LOCK_SH)
     with FileLock(HOME / "starting"):
-        if not ours.answers():
+        if not test_engine.answers():
             hidden = ["/opt", "/tmp", Path.home(), ROOT, settings.CACHE_DIR]
             argv = ["flock", "-n", "running", "unshare", "-m", "-n", "sh", "-ec", _RUN, PROGRAMS, *hidden]
             with (HOME / "log").open("w") as log:
                 quiet = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
                 subprocess.run(["setsid", "--fork", *argv], cwd=HOME, check=True, **quiet)
-            eventually(ours.answers)
-    return ours
+            eventually(test_engine.answers)
+    return test_engine
 
 
 @contextmanager
 def registry(engine, folder):
-    """A real registry, on the loopback of our own engine's network. Yields its address."""
+    """Runs a real image registry on the loopback of the tests' own engine, and yields its address."""
     engine.require_ours()
     (folder / "registry.yml").write_text(
         f"version: 0.1\nstorage: {{filesystem: {{rootdirectory: {folder}/registry}}}}\nhttp: {{addr: '127.0.0.1:5000'}}\n"

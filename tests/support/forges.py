@@ -1,4 +1,4 @@
-"""A company's GitHub or GitLab: real git over HTTPS behind a token, and its API as each documents it."""
+"""A stand-in for a company's GitHub or GitLab: real git over HTTPS behind a token, and the documented API."""
 
 import base64
 import json
@@ -28,15 +28,17 @@ def certificate(folder):
 
 @contextmanager
 def serving(folder):
-    """It serves the repositories in that folder. `answers` are by path, and lists come two to a page."""
+    """Serves the repositories in a folder. The API gives the `answers` for each path, with two items to a page."""
     forge = SimpleNamespace(answers={}, asked=[], refusals=[])
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             path = urlsplit(self.path).path
             query = urlsplit(self.path).query
-            scheme, _, given = self.headers.get("authorization", "").partition(" ")
-            if (base64.b64decode(given).decode().partition(":")[2] if scheme == "Basic" else given) != TOKEN:
+            scheme, _, credentials = self.headers.get("authorization", "").partition(" ")
+            if (
+                base64.b64decode(credentials).decode().partition(":")[2] if scheme == "Basic" else credentials
+            ) != TOKEN:
                 return self.reply(401, b"{}", {"WWW-Authenticate": 'Basic realm="forge"'})
             return self.api(path, dict(parse_qsl(query))) if path.startswith("/api/") else self.git(path, query)
 
@@ -46,16 +48,16 @@ def serving(folder):
             forge.asked.append(self.path)
             if forge.refusals and (refusal := forge.refusals.pop(0)):
                 return self.reply(refusal[0], b'{"message": "Slow down"}', refusal[1])
-            found = forge.answers.get(path)
+            answer = forge.answers.get(path)
             page = int(query.get("page", 1))
             headers = {}
-            if isinstance(found, list):
-                if len(found) > 2 * page:
+            if isinstance(answer, list):
+                if len(answer) > 2 * page:
                     headers["Link"] = (
                         f'<https://elsewhere.invalid{path}?{urlencode(query | {"page": page + 1})}>; rel="next"'
                     )
-                found = found[2 * page - 2 : 2 * page]
-            return self.reply(404 if found is None else 200, json.dumps(found).encode(), headers)
+                answer = answer[2 * page - 2 : 2 * page]
+            return self.reply(404 if answer is None else 200, json.dumps(answer).encode(), headers)
 
         def git(self, path, query):
             env = {

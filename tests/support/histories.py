@@ -1,4 +1,4 @@
-"""A long history, written straight into git."""
+"""Generates a long git history quickly, with fast-import."""
 
 from tests.support.repos import Repo
 
@@ -6,7 +6,7 @@ START = 1_772_000_000
 
 
 def generate(path, commits):
-    """One in ten changes a module with its test. The rest change only code."""
+    """Makes a repository in which one commit in ten changes a module with its test, and the rest change only code."""
     repo = Repo(path)
     stream = []
     for number in range(commits):

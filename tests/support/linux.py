@@ -31,7 +31,7 @@ def source():
 
 
 class Files(Mapping):
-    """A folder, as recipes are given a tree, with some files written over it."""
+    """A folder in the form in which recipes are given a tree, with some files written over it."""
 
     def __init__(self, root, over=()):
         self.root = root
@@ -63,7 +63,7 @@ def _paths(root):
 
 
 def starting(text, function, lines):
-    """That C source, with the lines at the start of the function."""
+    """Returns C source with some lines added at the start of a function."""
     changed, found = re.subn(
         rf"(?m)^\w[^;(\n]*\b{function}\([^;{{]*\{{\n", lambda head: f"{head[0]}{lines}\n\n", text, count=1
     )
@@ -124,7 +124,7 @@ def _calendar(read):
 
 
 def _time(read):
-    """Its test file is new, and so are the symbol and the line that build it."""
+    """Returns a fix whose test file is new, as are the symbol and the makefile line that build it."""
     tests = suite(
         "time_ranges",
         late_months_carry="KUNIT_EXPECT_EQ(test, mktime64(2020, 27, 1, 0, 0, 0), mktime64(2022, 3, 1, 0, 0, 0));",
@@ -151,7 +151,7 @@ def _time(read):
 
 
 def _options(read):
-    """It also breaks KUnit, which must make no difference to its own task. So it comes last."""
+    """Returns a fix that also breaks KUnit, which must make no difference to its own task. It therefore comes last."""
     code = starting(read("lib/cmdline.c"), "memparse", "\tptr = skip_spaces(ptr);")
     tests = suite(
         "cmdline_spaces",
@@ -169,7 +169,7 @@ def _options(read):
 
 
 def _fractions(read):
-    """Its symbol has no prompt, and its second hunk is one that no test can miss."""
+    """Returns a fix whose symbol has no prompt, and whose second hunk no test can miss."""
     code = starting(
         read("lib/math/rational.c"),
         "rational_best_approximation",
@@ -202,7 +202,7 @@ FIXES = {fix.__name__[1:]: fix for fix in (_power, _calendar, _time, _fractions,
 
 @cache
 def history():
-    """The folder that github.com is read from, and the commits by the names in FIXES."""
+    """Returns the folder from which github.com is read, and the commit of each name in FIXES."""
 
     def make(entry):
         repo = Repo(entry / "acme/linux")

@@ -1,3 +1,5 @@
+"""Runs a real SMTP server on loopback, and keeps the messages that it receives."""
+
 import re
 import socket
 from contextlib import contextmanager
@@ -7,7 +9,7 @@ from aiosmtpd.controller import Controller
 
 
 class MailServer:
-    """A real one on loopback, which can be stopped and started again. It refuses addresses that start with a code."""
+    """An SMTP server that can be stopped and started. It refuses an address such as 550@example.org with that code."""
 
     def __init__(self):
         with socket.create_server(("127.0.0.1", 0)) as free:

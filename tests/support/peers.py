@@ -1,4 +1,4 @@
-"""Harbor, BenchFlow and SWE-bench, each in an environment of its own; and building an exported task in a real engine."""
+"""Installs Harbor, BenchFlow and SWE-bench in environments of their own, and builds exported tasks in a real engine."""
 
 import os
 import subprocess
@@ -45,7 +45,7 @@ asyncio.run(main())
 
 
 def environment(name):
-    """Two of them need Python 3.12, which the python recipe's toolchain is."""
+    """Returns a peer's virtual environment. It uses the python recipe's toolchain, since two peers need Python 3.12."""
 
     def install(entry):
         [python] = toolchains.layers(["python=3.12.15"]).values()
@@ -92,7 +92,7 @@ def docker(*arguments, **options):
 
 @contextmanager
 def builder(engine):
-    """Gives `docker build`. Our engine has no network, so it gets a Debian of our making, and the build proxy."""
+    """Yields a function that runs `docker build`, with a local Debian base and the build proxy as its only network."""
     engine.require_ours()
     if not docker("images", "-q", BASE):
         with tempfile.TemporaryDirectory() as folder:
@@ -135,14 +135,14 @@ def builder(engine):
 
 
 def reward(image, task, first="true"):
-    """As Harbor runs a task: something as the agent, then its tests as root."""
+    """Runs a task as Harbor does, with a command as the agent and then its tests as root, and returns the result."""
     container = docker("create", "--network=none", image, "sleep", "infinity").strip()
     try:
         docker("start", container)
         docker("cp", task / "solution", f"{container}:/solution")
         docker("exec", "-u", "1000", container, "sh", "-ec", first)
         docker("cp", task / "tests", f"{container}:/tests")
-        said = docker("exec", container, "sh", "-c", "mkdir -p -m 777 /logs/verifier; /tests/test.sh 2>&1; sleep 0.5")
-        return docker("exec", container, "cat", "/logs/verifier/reward.txt").strip(), said
+        output = docker("exec", container, "sh", "-c", "mkdir -p -m 777 /logs/verifier; /tests/test.sh 2>&1; sleep 0.5")
+        return docker("exec", container, "cat", "/logs/verifier/reward.txt").strip(), output
     finally:
         docker("rm", "-f", container)

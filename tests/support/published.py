@@ -1,4 +1,4 @@
-"""A publication of any size, from generated attempts. Its snapshot is signed and scored like any other."""
+"""Makes publications of any size from generated attempts. Their snapshots are signed and scored like any other."""
 
 import random
 from datetime import date, timedelta
@@ -30,56 +30,56 @@ def profile(member, handle="acme", name="Acme", link=""):
 
 
 def generate(member, mirrors, address, tasks=60, entrants=6, title="", description="", spread=0.5):
-    """Each entrant has three repetitions in each arm. With a small `spread` between them, many are tied."""
+    """Publishes a page with three repetitions in each arm. A small `spread` between the entrants makes many of them tied."""
     world = worlds.build(member, mirrors, address)
-    chance = random.Random(7)
+    rng = random.Random(7)
     seed = publications.preview(member, world.version, address, title or f"Coding agents on {address}", description)
-    made = [_task(seed.tasks[0], number) for number in range(tasks)]
-    hardness = {task.ref: chance.uniform(-0.45, 0.45) for task in made}
+    task_list = [_task(seed.tasks[0], number) for number in range(tasks)]
+    hardness = {task.ref: rng.uniform(-0.45, 0.45) for task in task_list}
     patches = [storage.put(_PATCH.format(body).encode()) for body in ("return a - b", "return a + b")]
     models = [entry.model for entry in CatalogueEntry.objects.exclude(provider="openrouter")]
-    field = []
+    entrant_list = []
     for number in range(entrants):
         skill = 0.75 - spread * number / entrants
-        price = chance.uniform(0.05, 1.5)
+        price = rng.uniform(0.05, 1.5)
         attempts = [
             ScoredAttempt(
                 task=task.ref,
                 arm=arm,
                 repetition=repetition,
-                outcome="passed" if (passed := chance.random() < skill + hardness[task.ref]) else "failed",
+                outcome="passed" if (passed := rng.random() < skill + hardness[task.ref]) else "failed",
                 reason="" if passed else "tests_failed",
-                microdollars=round(chance.uniform(0.5, 1.5) * price * 1e6),
-                milliseconds=chance.randrange(40_000, 400_000),
+                microdollars=round(rng.uniform(0.5, 1.5) * price * 1e6),
+                milliseconds=rng.randrange(40_000, 400_000),
                 patch=patches[passed],
             )
-            for task, arm, repetition in product(made, "ab", (1, 2, 3))
+            for task, arm, repetition in product(task_list, "ab", (1, 2, 3))
         ]
         model = models[number] if number < len(models) else f"another-model-{number}"
-        field.append(_entrant(seed.entrants[number % 2], model, attempts))
+        entrant_list.append(_entrant(seed.entrants[number % 2], model, attempts))
     reason = "Failed the check fails_before. No test fails before the fix, so none can judge it."
     left_out = [Exclusion(sha=_sha(-number - 1), code="invalid", reason=reason) for number in range(tasks // 3)]
     sizes = {"scheduled": tasks * entrants * 6, "valid": tasks * entrants * 6, "tallies": ()}
     snapshot = seed.model_copy(
         update={
-            "tasks": tuple(made),
-            "entrants": tuple(field),
-            "results": leaderboard.score(made, field),
+            "tasks": tuple(task_list),
+            "entrants": tuple(entrant_list),
+            "results": leaderboard.score(task_list, entrant_list),
             "small_sample": tasks < 50 or entrants < 2,
             "version": seed.version.model_copy(update={"exclusions": tuple(left_out)}),
-            "runs": (seed.runs[0].model_copy(update={"entrants": tuple(each.name for each in field), **sizes}),),
+            "runs": (seed.runs[0].model_copy(update={"entrants": tuple(each.name for each in entrant_list), **sizes}),),
         }
     )
     return publications._store_publication(world.version, snapshot)
 
 
 def forked(member, publication, entrants=("claude-code:claude-opus-5-5",), repetitions=3):
-    """The version of a fork that matches the page and has been run, made of rows."""
+    """Returns the version of a fork that matches the page and has a finished run."""
     benchmark = forks.fork_page(member, publication)
     snapshot = documents.load_snapshot(publication)
     MiningRun.objects.filter(source=benchmark.source).delete()
-    like = model_to_dict(publication.version, exclude=["id", "benchmark"])
-    version = benchmark.versions.create(**like | {"number": benchmark.versions.count() + 1, "exclusions": []})
+    template = model_to_dict(publication.version, exclude=["id", "benchmark"])
+    version = benchmark.versions.create(**template | {"number": benchmark.versions.count() + 1, "exclusions": []})
     for task in snapshot.tasks:
         revision, _ = benchmark.revisions.get_or_create(digest=task.digest, defaults={"packs": []})
         version.tasks.create(ref=task.ref, public_date=task.public_date, revision=revision)
@@ -91,15 +91,15 @@ def _sha(number):
     return sha1(str(number).encode()).hexdigest()
 
 
-def _task(like, number):
+def _task(template, number):
     statement = f"Keep the order of options when a group is nested {number} levels deep\n\nIt is reversed today."
     day = date(2026, 12, 1) - timedelta(days=number % 120)
     fields = {"ref": _sha(number)[:12], "commit": _sha(number), "public_date": day, "statement": statement}
-    return like.model_copy(update=fields)
+    return template.model_copy(update=fields)
 
 
-def _entrant(like, model, attempts):
-    agent = like.facts.agent.model_copy(update={"model": model})
-    facts = like.facts.model_copy(update={"agent": agent, "name": f"{agent.client}:{model}"})
+def _entrant(template, model, attempts):
+    agent = template.facts.agent.model_copy(update={"model": model})
+    facts = template.facts.model_copy(update={"agent": agent, "name": f"{agent.client}:{model}"})
     names = {"id": facts.name.replace(":", "-").replace(".", "-"), "name": facts.name, "setup": facts.digest}
-    return like.model_copy(update={**names, "facts": facts, "cutoff": "2026-01", "attempts": tuple(attempts)})
+    return template.model_copy(update={**names, "facts": facts, "cutoff": "2026-01", "attempts": tuple(attempts)})

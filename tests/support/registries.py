@@ -42,7 +42,7 @@ def tarball(name, version):
 
 @dataclass
 class Index:
-    """It has version 9.0.0 of any package that it is asked for."""
+    """A package index that has version 9.0.0 of any package that it is asked for."""
 
     url: str = ""
     login: str = ""
@@ -70,7 +70,7 @@ class Index:
 
 @contextmanager
 def serving_index(scheme="http", login=""):
-    """Over HTTPS, its certificate is from `certificates.authority()`."""
+    """Serves an `Index` on loopback. Over HTTPS, its certificate is signed by the sandboxes' own authority."""
     index = Index(login=login)
 
     class Handler(BaseHTTPRequestHandler):
@@ -112,7 +112,7 @@ def basic(login):
 
 @contextmanager
 def company_proxy(ports, login):
-    """Yields its URL and the hosts that it is asked for. It reaches only the loopback port that `ports` has for each."""
+    """Runs an HTTP proxy that reaches only the loopback ports in `ports`, and yields its URL and the hosts asked for."""
     asked = []
 
     class Handler(BaseHTTPRequestHandler):

@@ -1,4 +1,4 @@
-"""Real git repositories, made commit by commit."""
+"""Makes real git repositories, commit by commit, with fixed authors and dates."""
 
 import os
 import subprocess
@@ -29,7 +29,7 @@ class Repo:
         return self.git("rev-parse", "HEAD").decode().strip()
 
     def write(self, files):
-        """None deletes a file, a Path makes a link, and a number sets a mode."""
+        """Writes files into the work tree. None deletes a file, a Path makes a symbolic link, and a number sets a mode."""
         for name, content in files.items():
             path = self.path / name
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -55,7 +55,7 @@ class Repo:
         return self.head()
 
     def patch(self, parent, files, scratch):
-        """What `git diff` gives for those files, written over that commit."""
+        """Returns the patch that results from writing the files over a commit."""
         clone = Repo(scratch)
         clone.git("fetch", "-q", self.path, parent)
         clone.git("checkout", "-q", parent)

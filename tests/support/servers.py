@@ -1,4 +1,4 @@
-"""Real PostgreSQL and SeaweedFS, and hosts in network namespaces of their own that reach nothing else."""
+"""Runs real PostgreSQL and SeaweedFS servers, and hosts in network namespaces that can reach nothing else."""
 
 import json
 import os
@@ -24,7 +24,7 @@ SECRET = "made-up-secret"
 
 
 class Postgres:
-    """On a Unix socket, or at an address."""
+    """A PostgreSQL server, on a Unix socket or at an address."""
 
     def __init__(self, folder, address="", inside=()):
         self.folder = folder
@@ -46,7 +46,7 @@ class Postgres:
         self._run("pg_ctl", "start", "-w", "-l", f"{self.folder}/log", "-o", options)
 
     def stop(self):
-        """As a crash would."""
+        """Stops the server at once, as a crash would."""
         self._run("pg_ctl", "stop", "-m", "immediate")
 
     def processes(self):
@@ -68,6 +68,8 @@ def postgres(address="", inside=()):
 
 
 class Store:
+    """An S3-compatible server with one bucket."""
+
     def __init__(self, folder, address, inside):
         self.folder = folder
         self.address = address
@@ -116,7 +118,7 @@ class Store:
 
 
 class Network:
-    """One namespace has the servers and a bridge. Each host has its own, and this process a link to the bridge."""
+    """A network of namespaces: one for the servers and a bridge, and one for each host."""
 
     def __init__(self, stack):
         self.stack = stack
@@ -144,19 +146,19 @@ class Network:
         self._ip(self.hub, f"link set port{number} master hub up")
 
     def host(self):
-        """Its number, and the start of a command that runs on it."""
+        """Adds a host, and returns its number and the prefix of a command that runs on it."""
         self.hosts += 1
         self._plug(inside := self._namespace(self.hosts), "eth0", self.hosts)
         return self.hosts, inside
 
     def connect(self, number, is_connected):
-        """Cut off, its packets vanish, and nothing tells it so."""
+        """Connects or disconnects a host. A disconnected host's packets vanish without any error."""
         self._ip(self.hub, f"link set port{number} {'master hub' if is_connected else 'nomaster'}")
 
 
 @contextmanager
 def site(folder):
-    """A network with a database and a store, and the settings that each of its hosts has."""
+    """Yields a network that has a database and a store, with the settings that each of its hosts needs."""
     if os.geteuid():
         pytest.skip("Network namespaces need root.")
     with ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""Running something as an ordinary user, when the tests themselves run as root."""
+"""Runs a program as an ordinary user, when the tests themselves run as root."""
 
 import os
 import subprocess

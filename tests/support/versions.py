@@ -1,4 +1,4 @@
-"""A frozen version made of rows alone, for tests of what happens before any attempt runs."""
+"""Writes a frozen version straight into the database, for tests of what happens before any attempt runs."""
 
 from datetime import date
 
@@ -15,7 +15,7 @@ DAY = date(2026, 1, 1)
 
 
 def frozen(workspace, name="b", private=False):
-    """It has two tasks, so 12 attempts for each entrant."""
+    """Returns a version that has two tasks, and so 12 attempts for each entrant."""
     place = {"repository": f"https://github.com/a/{name}", "is_private": private}
     source = Source.objects.create(workspace=workspace, recipe="python", since=DAY, **place)
     benchmark = Benchmark.objects.create(

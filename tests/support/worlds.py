@@ -1,4 +1,4 @@
-"""A benchmark at every step at once, made of rows, as large as is asked for. All text from outside holds markup."""
+"""Writes a whole benchmark straight into the database, with tasks in every state. All its outside text holds markup."""
 
 import json
 from datetime import UTC, date, datetime, timedelta
@@ -34,7 +34,7 @@ _START = datetime(2026, 3, 1, tzinfo=UTC)
 
 
 def build(member, mirrors, name="calc", commits=12, tasks=2, repetitions=3, private=False, tests=0):
-    """Half of the commits are eligible, and its run has tasks × 4 × repetitions attempts."""
+    """Returns a benchmark in which half of the commits are eligible, with a run of tasks × 4 × repetitions attempts."""
     repo = Repo(mirrors / "acme" / name)
     parent = repo.commit("Start", {"calc.py": "A = 1\n", "pyproject.toml": "[project]\nname = 'calc'\n"})
     fix = repo.commit("Fix", {"calc.py": f"A = len('{MARKUP}') + 2\n", "tests/test_a.py": "import calc\n"})
@@ -74,7 +74,7 @@ def build(member, mirrors, name="calc", commits=12, tasks=2, repetitions=3, priv
 
 
 def _tasks(benchmark, blueprint, ready):
-    """After those that are ready, they take turns at being unapproved, leaking, invalid and excluded."""
+    """Makes the tasks. The first are ready, and the rest are unapproved, leaking, invalid and excluded in turn."""
     tasks = list(Task.objects.create_missing(benchmark))
     now = timezone.now()
     kinds = ["ready" if at < ready else ["clean", "leaks", "invalid", "excluded"][at % 4] for at in range(len(tasks))]
@@ -126,7 +126,7 @@ def _version(benchmark, tasks, blueprint):
 
 
 def add_version(world):
-    """The next version, which has the same tasks and another time limit."""
+    """Adds a second version, which has the same tasks and another time limit."""
     like = model_to_dict(world.version, exclude=["id", "benchmark"])
     version = world.benchmark.versions.create(**like | {"number": 2, "agent_seconds": 600})
     for entry in world.version.tasks.all():
@@ -137,12 +137,13 @@ def add_version(world):
 
 
 def add_run(member, version, repetitions, names=ENTRANTS):
+    """Adds a finished run, in which two attempts in three passed."""
     run = version.runs.create(number=version.runs.count() + 1, repetitions=repetitions, started_by=member.user)
-    entered = [
+    entrants = [
         Entrant.objects.create(run=run, cutoff=each.cutoff, **each.as_model_fields())
         for each in resolver.resolve_setups(version, names, None)
     ]
-    rows = product(entered, version.tasks.all(), "ab", range(1, repetitions + 1))
+    rows = product(entrants, version.tasks.all(), "ab", range(1, repetitions + 1))
     verdict = {"reason": "tests_failed", "failed_tests": [MARKUP], "dropped_paths": [MARKUP], "log": MARKUP}
     attempts = Attempt.objects.bulk_create(
         Attempt(
@@ -157,27 +158,27 @@ def add_run(member, version, repetitions, names=ENTRANTS):
         )
         for entrant, task, arm, repetition in rows
     )
-    said = {"type": "assistant", "message": {"content": [{"type": "text", "text": MARKUP}]}}
+    event = {"type": "assistant", "message": {"content": [{"type": "text", "text": MARKUP}]}}
     files = {
         "transcript": f"{json.dumps(said)}\n{MARKUP}\n",
         "log": MARKUP,
         "patch": f"diff --git a/x b/x\n+{MARKUP}\n",
     }
-    kept = {name: storage.put(text.encode()) for name, text in files.items()}
+    digests = {name: storage.put(text.encode()) for name, text in files.items()}
     traffic = Traffic(requests=9, answered=9, usage=Usage(input=900, output=90), microdollars=40_000).as_json()
-    facts = {"traffic": traffic, "microdollars": 40_000, "milliseconds": 90_000, "loss": "", "epoch": 1, **kept}
+    facts = {"traffic": traffic, "microdollars": 40_000, "milliseconds": 90_000, "loss": "", "epoch": 1, **digests}
     tries = Try.objects.bulk_create(
         Try(attempt=attempt, backend="bubblewrap", attestation={"checks": {"all": True}}, **facts)
         for attempt in attempts
     )
-    for attempt, go in zip(attempts, tries, strict=True):
-        attempt.graded = go
+    for attempt, graded_try in zip(attempts, tries, strict=True):
+        attempt.graded = graded_try
     Attempt.objects.bulk_update(attempts, ["graded"], batch_size=200)
     return run
 
 
 def add_evaluation(member, mirrors, name="ours", **sizes):
-    """A private benchmark whose evaluation has run, and that run again as a synced one."""
+    """Returns a private benchmark whose evaluation has run, with a copy of that run as a synced run."""
     world = build(member, mirrors, name, private=True, **sizes)
     Source.objects.filter(benchmark=world.benchmark).update(settings={"unit": "commits"})
     Version.objects.filter(pk=world.version.pk).update(number=None, evaluation="first")
@@ -199,7 +200,7 @@ def add_evaluation(member, mirrors, name="ours", **sizes):
 
 
 def addresses(world):
-    """Every page of the creator's that has something in its address, by the name of its URL."""
+    """Returns the URL arguments of each of the creator's pages, by the name of its URL."""
     pk = world.benchmark.pk
     workspace = world.benchmark.workspace_id
     sha = world.task.commit.sha[:12]
@@ -217,5 +218,5 @@ def addresses(world):
 
 
 def urls(world):
-    found = {name: reverse(name, args=args) for name, args in addresses(world).items()}
-    return found | {"start-run": f"{found['start-run']}?entrant={ENTRANTS[0]}&entrant=nothing&repetitions=3"}
+    by_name = {name: reverse(name, args=args) for name, args in addresses(world).items()}
+    return by_name | {"start-run": f"{found['start-run']}?entrant={ENTRANTS[0]}&entrant=nothing&repetitions=3"}
