@@ -1,4 +1,4 @@
-"""How often any pair of equal entrants parts by chance, under each set of scoring rules."""
+"""How often any pair of equal entrants is told apart by chance, under each set of scoring rules."""
 
 import math
 from fractions import Fraction

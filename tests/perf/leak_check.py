@@ -23,7 +23,7 @@ FORMS = ("```\n{}\n```", "{}")
 
 
 def added_hunks(mirror, commit):
-    """The added lines of each hunk of the code files, as `git diff` parts them."""
+    """Returns the added lines of each hunk of the code files, as `git diff` divides them."""
     diff = mirror.diff(commit.parent, commit.sha, *commit.code_files).decode(errors="replace")
     for hunk in re.split(r"(?m)^@@ -.*\n", re.sub(r"(?m)^\+\+\+ .*\n", "", diff))[1:]:
         if (added := "\n".join(line[1:] for line in hunk.split("\n") if line.startswith("+"))).strip():
@@ -31,7 +31,7 @@ def added_hunks(mirror, commit):
 
 
 def gives_nothing_away(hunk, parent):
-    """A spec may hold names, signatures and lines that the parent has."""
+    """Returns whether a hunk has only what a spec may hold: names, signatures and lines of the parent."""
     return all(line in parent or ALLOWED.fullmatch(line) for line in map(str.strip, hunk.split("\n")))
 
 

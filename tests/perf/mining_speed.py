@@ -1,4 +1,4 @@
-"""Mining against its floor, `git log --numstat`, over the same commits in one run.
+"""Mining against its baseline, `git log --numstat`, over the same commits in one run.
 
     .venv/bin/python -m tests.perf.mining_speed [CHECKOUT DATE]
 

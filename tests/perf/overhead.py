@@ -37,7 +37,7 @@ def first_token(client, url, body, headers):
 
 @contextmanager
 def in_another_process(serving):
-    """Gives what the context manager gives, and keeps it open in a child meanwhile."""
+    """Keeps a context manager open in a child process, and yields its value."""
     ours, theirs = multiprocessing.Pipe()
 
     def child():
@@ -64,7 +64,7 @@ def scripted_provider():
 
 
 def gateway(place, where):
-    """A request of 100 turns, sent in turn straight to the scripted provider and through the gateway."""
+    """Times a request of 100 turns, sent alternately straight to the scripted provider and through the gateway."""
     from sandboxes.gateway import server
     from sandboxes.gateway.session import GatewaySession, Route
     from sandboxes.providers.pricing import Prices
@@ -101,7 +101,7 @@ def gateways():
 
 
 def attempts(name):
-    """Each attempt from its claim to its record, less the time inside the client and the tests."""
+    """Times each attempt from its claim to its record, without the time inside the client and the tests."""
     from benchmarks.models import Benchmark
     from benchmarks.runs.launch import launcher
     from benchmarks.runs.launch.orders import Order

@@ -1,4 +1,4 @@
-"""The quickstart's sample on all cores, against the processor time that it takes: its floor if no core were ever idle.
+"""The quickstart's sample on all cores, against the processor time that it takes, which is its time if no core is ever idle.
 
 .venv/bin/python -m tests.perf.sample
 """

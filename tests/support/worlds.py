@@ -160,7 +160,7 @@ def add_run(member, version, repetitions, names=ENTRANTS):
     )
     event = {"type": "assistant", "message": {"content": [{"type": "text", "text": MARKUP}]}}
     files = {
-        "transcript": f"{json.dumps(said)}\n{MARKUP}\n",
+        "transcript": f"{json.dumps(event)}\n{MARKUP}\n",
         "log": MARKUP,
         "patch": f"diff --git a/x b/x\n+{MARKUP}\n",
     }
@@ -219,4 +219,4 @@ def addresses(world):
 
 def urls(world):
     by_name = {name: reverse(name, args=args) for name, args in addresses(world).items()}
-    return by_name | {"start-run": f"{found['start-run']}?entrant={ENTRANTS[0]}&entrant=nothing&repetitions=3"}
+    return by_name | {"start-run": f"{by_name['start-run']}?entrant={ENTRANTS[0]}&entrant=nothing&repetitions=3"}
