@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PYTHON REPO
 
-.PHONY: run test test-slow bench lint setup setup-dev lock docs
+.PHONY: run test test-quick test-slow bench lint setup setup-dev lock docs
 
 run: setup
 	@$(BIN)/fullbench quickstart $${REPO:+"$$REPO"} $(ARGS)
 
 test: lint
 	$(BIN)/pytest -n 2 --dist worksteal
+
+# For work in progress: no sandbox, server, browser or subprocess of ours.
+test-quick: setup-dev
+	$(BIN)/pytest -n 2 --dist worksteal -q -m "not slow and not integration"
 
 test-slow: setup-dev
 	$(BIN)/pytest -m slow
@@ -39,4 +43,4 @@ lock:
 
 # Writes the tool reference from the registry.
 docs: setup-dev
-	$(BIN)/python manage.py shell -v 0 -c 'from fullbench.agent_api import reference; print(reference.written("reference.md"), end="")' >docs/tools.md
+	$(BIN)/python manage.py shell -v 0 -c 'from fullbench.agent_api import reference; print(reference.render_document("reference.md"), end="")' >docs/reference/tools.md
