@@ -9,6 +9,7 @@ from benchmarks.pages import (
     commits,
     evaluations,
     exports,
+    new_benchmark,
     private,
     run_estimate,
     source,
@@ -39,7 +40,7 @@ _BENCHMARK_PATTERNS = [
 ]
 urlpatterns = [
     path("benchmarks", benchmark_list.BenchmarkListPage.as_view(), name="benchmarks"),
-    path("benchmarks/new", benchmark_list.NewBenchmarkPage.as_view(), name="new-benchmark"),
+    path("benchmarks/new", new_benchmark.NewBenchmarkPage.as_view(), name="new-benchmark"),
     path("benchmarks/new-private", private.NewPrivateBenchmarkPage.as_view(), name="new-private-benchmark"),
     path("workspaces/<int:workspace>/synced", synced_runs.SyncedRunListPage.as_view(), name="synced-runs"),
     path("workspaces/<int:workspace>/synced/<int:number>", synced_runs.SyncedRunPage.as_view(), name="synced-run"),

@@ -1,4 +1,7 @@
-"""Every setting, read from the environment. docs/settings.md describes them. Importing this module writes no file."""
+"""Every setting, read from the environment. Importing this module writes no file.
+
+docs/reference/settings.md describes each one.
+"""
 
 import os
 import re

@@ -5,7 +5,6 @@ from benchmarks.evaluations import planner
 from benchmarks.evaluations.config import evaluation_file
 from benchmarks.evaluations.config.matrix import Matrix
 from benchmarks.evaluations.models import Evaluation
-from benchmarks.evaluations.run_history import get_run as get_run  # LATE
 from benchmarks.models import Benchmark
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal

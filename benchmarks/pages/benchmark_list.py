@@ -6,7 +6,6 @@ from django.db.models import Count, Max
 from django.http import HttpResponse
 
 from benchmarks.models import Benchmark
-from benchmarks.pages.new_benchmark import NewBenchmarkPage as NewBenchmarkPage  # LATE
 from fullbench.web.forms import RowForm
 from fullbench.web.pages import Context, SignedInPage, action
 from fullbench.workspaces import invitations

@@ -166,7 +166,7 @@ class StartRunPage(VersionPage):
         return estimates.describe_shortfall(self.plan)
 
     @action(Role.MEMBER)
-    def reckon(self, data: Context) -> HttpResponse:
+    def update_estimate(self, data: Context) -> HttpResponse:
         """Puts the form's choices into the query string, which shows their estimate."""
         query = {name: self.request.POST.getlist(name) for name in OrderForm.base_fields}
         return self.done(url=f"{self.request.path}?{urlencode(query, doseq=True)}")

@@ -4,5 +4,3 @@
 formats their numbers. The arithmetic is in `benchmarks.scoring`. This package may import `benchmarks.evaluations` and
 what that imports.
 """
-
-import benchmarks.reports.figures  # noqa: F401  # LATE

@@ -75,10 +75,3 @@ def describe_ungraded(counts: Counts) -> list[str]:
     if counts.infra_errors:
         notes.append(format_count(counts.infra_errors, "infrastructure error"))
     return notes
-
-
-from benchmarks.reports.conclusions import leaderboard_conclusion as _conclusion  # noqa  # LATE
-from benchmarks.reports.conclusions import top_scorers as top_scorers  # noqa  # LATE
-from benchmarks.reports.leaderboards import HeadToHead as HeadToHead  # noqa  # LATE
-from benchmarks.reports.leaderboards import Leaderboard as Leaderboard  # noqa  # LATE
-from benchmarks.reports.leaderboards import LeaderboardLine as LeaderboardLine  # noqa  # LATE

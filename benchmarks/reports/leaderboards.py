@@ -96,8 +96,6 @@ class HeadToHead:
     def from_pair(cls, pair: Pair, labels: Mapping[str, str]) -> Self:
         return cls(labels[pair.a], labels[pair.b], pair, ahead=labels[pair.ahead] if pair.ahead else "")
 
-    of = from_pair  # LATE
-
     @property
     def points(self) -> str:
         """The first entrant's lead in percentage points, with its sign."""

@@ -1,6 +1,7 @@
 """Registers the three kinds of job that runs have: control checks, probes and attempts."""
 
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate
 
 
 class RunsConfig(AppConfig):
@@ -9,13 +10,14 @@ class RunsConfig(AppConfig):
     def ready(self) -> None:
         from benchmarks.runs import catalogue, models
         from benchmarks.runs.execution import attempt_job, probe_job
-        from benchmarks.runs.setups import credentials
+        from benchmarks.runs.setups import credentials, shipped_models
         from benchmarks.runs.versions import freezer
         from benchmarks.tasks.specs import drafters
         from fullbench.jobs.kinds import JobKind, Lane, register
         from mining.placement import job_filter
         from sandboxes.builds import environments
 
+        post_migrate.connect(shipped_models.fill_empty_catalogue, sender=self)
         drafters.price_lookups.append(catalogue.get_prices)
         register(
             JobKind(

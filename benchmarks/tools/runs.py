@@ -107,7 +107,7 @@ def freeze_public_benchmark_version(
     return progress.describe(benchmark)
 
 
-@tool("Run", Role.MEMBER, READ, "start-run.reckon")
+@tool("Run", Role.MEMBER, READ, "start-run.update_estimate")
 def estimate_public_benchmark_run(
     caller: Caller,
     benchmark_id: Id,

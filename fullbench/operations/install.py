@@ -8,8 +8,6 @@ from django.db import connection
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from fullbench.host import caches, database, sqlite_file
-from fullbench.host.database import is_current as is_current  # LATE
-from fullbench.host.database import is_installed as is_installed  # LATE
 from fullbench.operations import secret_key
 
 

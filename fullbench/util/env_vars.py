@@ -143,7 +143,7 @@ def unused_variables() -> list[str]:
 
 def as_refusal(error: ImproperlyConfigured) -> Refusal:
     """Converts an error in the settings into the refusal that the command line reports."""
-    step = "Fix it and try again. docs/settings.md describes every setting."
+    step = "Fix it and try again. docs/reference/settings.md describes every setting."
     return Refusal(Code.BAD_SETTING, f"A setting is wrong. {error}", step)
 
 

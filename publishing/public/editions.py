@@ -31,12 +31,12 @@ class Edition:
     history: Sequence[Publication] = ()
     # When the repository stopped being public, if it has.
     hidden_since: datetime | None = None
-    guests: Sequence[AttachedContribution] = ()
+    attached: Sequence[AttachedContribution] = ()
 
     @cached_property
     def board(self) -> Leaderboard:
         """The leaderboard, including the contributions that the creator has ranked."""
-        return merged_board(self.snapshot, self.guests)
+        return merged_board(self.snapshot, self.attached)
 
     @property
     def summary(self) -> str:
@@ -50,7 +50,7 @@ class Edition:
     @property
     def blobs(self) -> frozenset[str]:
         """The digests of the stored files that visitors may download."""
-        return self.snapshot.blobs.union(*(contribution.snapshot.blobs for contribution in self.guests))
+        return self.snapshot.blobs.union(*(contribution.snapshot.blobs for contribution in self.attached))
 
     @property
     def ranked_lines(self) -> list[LeaderboardLine]:
@@ -75,7 +75,7 @@ class Edition:
     def lines_with_patches(self) -> list[LeaderboardLine]:
         """The leaderboard's lines, and then those of the contributed entrants that are not on it."""
         ids_on_the_board = {line.row.id for line in self.board.lines}
-        contributed = (line for contribution in self.guests for line in contribution.credited_lines())
+        contributed = (line for contribution in self.attached for line in contribution.credited_lines())
         return [*self.board.lines, *(line for line in contributed if line.row.id not in ids_on_the_board)]
 
     @property

@@ -57,7 +57,7 @@ def linked_parts(edition: Edition, number: int | None) -> Iterator[tuple[str, tu
     for pair in edition.board.results.pairs:
         yield "page-pair", (pair.a, pair.b)
         yield "pair-card", (pair.a, pair.b)
-    for contribution in edition.guests:
+    for contribution in edition.attached:
         yield "contribution", (contribution.ref,)
     for digest in sorted(edition.blobs):
         yield "blob", (digest,)

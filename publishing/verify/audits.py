@@ -43,8 +43,6 @@ class Audit:
     contributions: list[AttachedContribution] = field(default_factory=list)
     regrade_counts: RegradeCounts | None = None
 
-    found = property(lambda self: self.verification)  # LATE
-
     def leaderboard(self, snapshot: AnySnapshot) -> Leaderboard:
         """Returns the leaderboard that the page should show, with any verified contributions that are ranked."""
         if isinstance(snapshot, Snapshot):

@@ -163,6 +163,3 @@ def serve_agent_proxy(
     private address.
     """
     return proxy_server.serve_proxy(_AgentProxy(approved, names_project))
-
-
-variables = proxy_variables  # LATE

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from sandboxes.scripted import provider as scripted
-from tests.benchmarks.runs.test_paid_runs import FIX_ADD, KEY, is_probe
+from tests.benchmarks.runs.helpers import FIX_ADD, KEY, is_probe
 from tests.support.cli import eventually, first_json
 from tests.support.mail import link_in, smtp_server
 
@@ -82,7 +82,9 @@ def test_a_newcomer_gets_from_sign_up_to_results(at, page, request):
             follow("Add a key for Anthropic")
             fill("Key", f"{KEY} ")
             press("Store the key")
-            expect(page.locator("#estimate")).to_contain_text(re.compile(r"12: 1 entrant.*\$20\.00", re.DOTALL))
+            expect(page.locator("#estimate")).to_contain_text(
+                re.compile(r"12 attempts \(1 entrant.*\$20\.00", re.DOTALL)
+            )
             assert provider.requests == []
             press("Confirm and start")
 

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from tests.benchmarks.runs.test_paid_runs import only_attempts
+from tests.benchmarks.runs.helpers import only_attempts
 from tests.support import calc
 from tests.support.cli import Cli, eventually, path_with
 from tests.support.users import ROOT

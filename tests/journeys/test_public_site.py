@@ -11,12 +11,12 @@ from nacl.signing import SigningKey
 from playwright.sync_api import expect
 from usp.tree import sitemap_tree_for_homepage
 
-from benchmarks.runs.setups.resolver import PROMPT
+from benchmarks.runs.setups.prompts import PROMPT
 from benchmarks.scoring import leaderboard
 from publishing.signing import signatures
 from publishing.snapshot.formats import Snapshot
 from sandboxes.scripted import provider as scripted
-from tests.benchmarks.runs.test_paid_runs import FIX_ADD, KEY, SONNET, is_probe
+from tests.benchmarks.runs.helpers import FIX_ADD, KEY, SONNET, is_probe
 from tests.support.cli import Cli, first_json
 from tests.support.crawling import crawl, file_server
 from tests.support.repos import ADDRESS, AUTHOR

@@ -47,7 +47,7 @@ def measure(name, shas, show):
         with upstream.open_commit(source, commit) as (mirror, project):
             sides = (project.before, project.after, commit.code_files, commit.test_files)
             secrets = leaks.Solution(commit.sha, source.repository, commit.subject, *sides)
-            notes = get_recipe(source.recipe).interface(project, commit.code_files, commit.test_files)
+            notes = get_recipe(source.recipe).interface_notes(project, commit.code_files, commit.test_files)
             hunks = list(added_hunks(mirror, commit))
             names = {found[1] for hunk in hunks for line in hunk.split("\n") if (found := DECLARED.match(line))}
             listed = ", ".join(f"`{each}`" for each in sorted(names))

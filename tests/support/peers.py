@@ -103,7 +103,7 @@ def builder(engine):
             )
             trust = [
                 f"--change=ENV {name}={value}"
-                for name, value in proxy.variables("/etc").items()
+                for name, value in proxy.proxy_variables("/etc").items()
                 if value.endswith(".pem")
             ]
             docker("import", *trust, f"{folder}/base.tar", BASE)

@@ -17,7 +17,7 @@ from benchmarks.runs.models import Attempt, Entrant, Run, Try, Version, VersionT
 from benchmarks.runs.setups import resolver
 from benchmarks.tasks.definitions import Blueprint, Definition
 from benchmarks.tasks.models import Revision, Spec, Task, Validation
-from benchmarks.tasks.validation.checks import CHECK_NAMES
+from benchmarks.tasks.validation.checks import CheckName
 from fullbench.credits.models import Entry
 from fullbench.host import storage
 from fullbench.util.values import canonical_json
@@ -93,7 +93,7 @@ def _tasks(benchmark, blueprint, ready):
     log = f"{MARKUP}\n" + "A line of a log.\n" * 200
 
     def checks(result):
-        return [{"name": name, "result": result, "summary": MARKUP, "log": log} for name in CHECK_NAMES]
+        return [{"name": name, "result": result, "summary": MARKUP, "log": log} for name in CheckName]
 
     validations = Validation.objects.bulk_create(
         Validation(task=task, state="done", checks=checks("failed"))

@@ -40,7 +40,7 @@ PAGES = {
     "task": dict.fromkeys(["validate", "exclude", "include"], "primary_owner"),
     "versions": {"freeze": "primary_owner"},
     "version": dict.fromkeys(["cancel", "unrank", "rank"], "primary_owner"),
-    "start-run": {"reckon": "member", "start": "primary_owner", "pilot": "primary_owner"},
+    "start-run": {"update_estimate": "member", "start": "primary_owner", "pilot": "primary_owner"},
     "publish": {
         "preview": "member",
         **dict.fromkeys(["publish", "withdraw", "put_back", "rank", "unrank"], "primary_owner"),

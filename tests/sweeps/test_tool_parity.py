@@ -96,7 +96,9 @@ def test_every_tool_that_changes_what_is_public_needs_the_publish_scope():
 
 
 def test_the_reference_of_tools_is_up_to_date():
-    assert (ROOT / "docs/tools.md").read_text() == reference.render_document("reference.md"), "Run `make docs`."
+    assert (ROOT / "docs/reference/tools.md").read_text() == reference.render_document("reference.md"), (
+        "Run `make docs`."
+    )
 
 
 def test_llms_txt_lists_every_tool(db, client):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from benchmarks.exchange.task_files import File, Files
 from benchmarks.tasks.definitions import Blueprint
-from benchmarks.tasks.specs.spec_actions import MAX_SPEC_CHARACTERS
+from benchmarks.tasks.specs.statement_text import MAX_SPEC_CHARACTERS
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host.git import DELETED, Change, encode_path

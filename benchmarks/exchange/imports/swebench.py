@@ -16,7 +16,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from benchmarks.exchange import layout, parsing, task_files
 from benchmarks.exchange.imports import external_tasks, reimport, task_folders
 from benchmarks.exchange.imports.external_tasks import NEEDS_LARGE_SANDBOX, BuiltTask, ExternalTask, UnmetNeeds
-from benchmarks.tasks.grading import grader
+from benchmarks.tasks.grading import patch_input
 from fullbench.cli import files
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
@@ -140,8 +140,8 @@ def _build_from_upstream(member: Member, row: _Row, trees: TreeStore) -> BuiltTa
     base = mirror.text("rev-parse", f"{sha}^{{tree}}")
     recipe = _detect_recipe(trees, base)
     try:
-        with_tests = grader.apply_patch(trees, base, row.test_patch.encode())
-        solved = grader.apply_patch(trees, with_tests, row.patch.encode())
+        with_tests = patch_input.apply_patch(trees, base, row.test_patch.encode())
+        solved = patch_input.apply_patch(trees, with_tests, row.patch.encode())
     except PatchDoesNotApply as error:
         raise UnmetNeeds(f"It needs patches that apply to {sha[:10]}: {one_line(str(error))[:200]}") from error
     date = row.created_at or datetime.fromtimestamp(int(mirror.text("log", "-1", "--format=%ct", sha)), UTC)

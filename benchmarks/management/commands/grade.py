@@ -6,7 +6,7 @@ from django.core.management.base import CommandParser
 
 from benchmarks.cli.base import BenchmarkCommand, finish_free_validations
 from benchmarks.tasks import interactive
-from benchmarks.tasks.grading import grader
+from benchmarks.tasks.grading import grader, patch_input
 from benchmarks.tasks.grading.grader import Outcome
 from fullbench.cli import files
 from fullbench.cli.base import JsonFields
@@ -24,7 +24,7 @@ class Command(BenchmarkCommand):
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
         task = self.get_task(options["sha"])
-        patch = files.read_bytes(options["patch"], grader.MAX_PATCH_BYTES)
+        patch = files.read_bytes(options["patch"], patch_input.MAX_PATCH_BYTES)
         finish_free_validations(self.terminal, self.benchmark, task)
         # The task is read again, since it may have just been validated.
         task = self.get_task(task.commit.sha)

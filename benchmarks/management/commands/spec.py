@@ -7,7 +7,7 @@ from django.core.management.base import CommandParser
 from benchmarks.cli import tasks
 from benchmarks.cli.base import BenchmarkCommand, shorten
 from benchmarks.tasks.models import SpecState
-from benchmarks.tasks.specs import spec_actions
+from benchmarks.tasks.specs import spec_actions, statement_text
 from fullbench.cli import files
 from fullbench.cli.base import JsonFields
 from fullbench.error_codes import Code
@@ -27,7 +27,7 @@ class Command(BenchmarkCommand):
     def act_on_benchmark(self, **options: Any) -> JsonFields:
         task = self.get_task(options["sha"])
         if options["file"] is not None:
-            text = files.read_text(options["file"], 4 * spec_actions.MAX_SPEC_CHARACTERS)
+            text = files.read_text(options["file"], 4 * statement_text.MAX_SPEC_CHARACTERS)
             spec_actions.edit_spec(self.member, task, text)
         spec = task.spec
         if not spec:

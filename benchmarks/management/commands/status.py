@@ -8,7 +8,7 @@ from django.conf import settings
 from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
 from fullbench.cli import base
-from fullbench.operations import install
+from fullbench.host import database
 from fullbench.workspaces.local import find_local_member
 
 
@@ -17,8 +17,8 @@ class Command(base.Command):
     needs_database = False
 
     def act(self, **options: Any) -> base.JsonFields:
-        is_installed = install.is_installed()
-        if is_installed and not install.is_current():
+        is_installed = database.is_installed()
+        if is_installed and not database.is_current():
             reason = "The database is from an earlier release; any other command updates it."
             return self._show_nothing(reason, "fullbench serve")
         member = find_local_member() if is_installed else None

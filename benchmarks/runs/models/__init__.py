@@ -29,7 +29,6 @@ from benchmarks.runs.models.tries import (
     Try,
 )
 from benchmarks.runs.models.versions import ControlCheck, Version, VersionTask
-from benchmarks.tasks.models import Revision as Revision  # LATE
 
 __all__ = [
     "GRADED_OUTCOMES",

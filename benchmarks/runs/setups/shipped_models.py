@@ -4,12 +4,15 @@ import tomllib
 from decimal import Decimal
 from importlib import resources
 
+from django.db import connection
+
 from benchmarks.runs.catalogue import CatalogueEntry
 
 
 def fill_empty_catalogue(**signal_arguments: object) -> None:
     """Adds the shipped models after migrating, unless the catalogue has entries already."""
-    if CatalogueEntry.objects.exists():
+    has_table = CatalogueEntry._meta.db_table in connection.introspection.table_names()
+    if not has_table or CatalogueEntry.objects.exists():
         return
     text = resources.files("benchmarks.runs.setups").joinpath("shipped_models.toml").read_text()
     entries = tomllib.loads(text, parse_float=Decimal)["entries"]

@@ -5,8 +5,6 @@ from enum import StrEnum
 
 from benchmarks.tasks.definitions import Blueprint
 from benchmarks.tasks.grading import patch_input
-from benchmarks.tasks.grading.patch_input import MAX_PATCH_BYTES as MAX_PATCH_BYTES  # LATE
-from benchmarks.tasks.grading.patch_input import apply_patch as apply_patch  # LATE
 from fullbench.host.git import Change
 from fullbench.util.text import sanitize, tail
 from fullbench.util.values import Value

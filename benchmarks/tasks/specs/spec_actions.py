@@ -9,9 +9,7 @@ from benchmarks.models import Benchmark
 from benchmarks.tasks import fork_pins, states
 from benchmarks.tasks.models import Draft, Spec, SpecState, Task
 from benchmarks.tasks.specs import draft_costs, drafters, statement_text
-from benchmarks.tasks.specs.draft_job import run_draft as run_draft  # LATE
 from benchmarks.tasks.specs.spec_builder import build_spec
-from benchmarks.tasks.specs.statement_text import MAX_SPEC_CHARACTERS as MAX_SPEC_CHARACTERS  # LATE
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from fullbench.jobs import lanes, leases

@@ -30,9 +30,6 @@ class CheckName(StrEnum):
     REJECTS_BROKEN = "rejects_broken"
 
 
-CHECK_NAMES = CheckName  # LATE
-
-
 class CheckResult(StrEnum):
     """The result of one check."""
 

@@ -49,7 +49,8 @@ def restore_site(
     Nothing is written until every check has passed. If it is interrupted, running it again finishes the work.
     """
     with archive.open_verified(path) as (zip_file, manifest):
-        models = tables.models_at(manifest.schema_nodes)
+        schema = tables.resolve_schema(manifest.schema_nodes)
+        models = tables.models_at(schema)
         archive.require_all_members(zip_file, manifest, models)
         if not allow_incomplete:
             _require_complete(manifest)
@@ -71,9 +72,7 @@ def restore_site(
                 for name, content in keys.items():
                     storage.write_atomically(key_files.path(name), content)
                 _extract_files(zip_file, progress)
-                tables.load_tables(
-                    manifest.schema_nodes, models, lambda table: iter(zip_file.open(archive.table_member(table)))
-                )
+                tables.load_tables(schema, models, lambda table: iter(zip_file.open(archive.table_member(table))))
                 _finish_restore(manifest)
     return restored
 

@@ -30,14 +30,22 @@ def current_schema() -> list[MigrationKey]:
     return list(MigrationLoader(None).graph.leaf_nodes())
 
 
-def models_at(schema: list[MigrationKey]) -> dict[str, type[Model]]:
-    """Returns the models that a backup holds by their tables' names, as they were after these migrations."""
+def resolve_schema(schema: list[MigrationKey]) -> list[MigrationKey]:
+    """Returns this release's names for the migrations that a backup lists, and refuses a backup of a later release."""
     loader = MigrationLoader(None)
-    for migration in schema:
+    # A release's backups name the last of the migrations that have since been squashed into one.
+    squashed = {tuple(migration.replaces[-1]): key for key, migration in loader.replacements.items()}
+    resolved = [squashed.get(migration, migration) for migration in schema]
+    for migration in resolved:
         if migration not in loader.graph.nodes:
             message = f"The backup is of a later Fullbench: this one lacks the migration {'.'.join(migration)[:100]}."
             raise Refusal(Code.BACKUP_TOO_NEW, message, "Upgrade, then restore it.")
-    models = loader.project_state(schema).apps.get_models(include_auto_created=True)
+    return resolved
+
+
+def models_at(schema: list[MigrationKey]) -> dict[str, type[Model]]:
+    """Returns the models that a backup holds by their tables' names, as they were after these migrations."""
+    models = MigrationLoader(None).project_state(schema).apps.get_models(include_auto_created=True)
     return {
         model._meta.db_table: model
         for model in models

@@ -79,7 +79,7 @@ def _warnings() -> Iterator[tuple[int, str, str]]:
         fix = "Give FULLBENCH_TRUSTED_PROXIES as numbers, such as 10.0.0.0/8."
         yield 8, "A trusted proxy is not an address or a network.", fix
     if unused := env_vars.unused_variables():
-        fix = "Check each one's spelling, and what it goes with, in docs/settings.md."
+        fix = "Check each one's spelling, and what it goes with, in docs/reference/settings.md."
         yield 9, f"Set, and of no effect: {', '.join(unused)}.", fix
     if "@" not in settings.DEFAULT_FROM_EMAIL:
         yield 10, "Mail has no sender's address.", "Give FULLBENCH_MAIL_FROM one."

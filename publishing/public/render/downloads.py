@@ -56,7 +56,7 @@ def render_results_csv(edition: Edition, links: Links) -> str:
     file = io.StringIO()
     writer = csv.writer(file)
     writer.writerow(_ENTRANT_COLUMNS + _TASK_COLUMNS + _ATTEMPT_COLUMNS)
-    for contribution in (None, *edition.guests):
+    for contribution in (None, *edition.attached):
         for row in _attempt_rows(edition, contribution):
             writer.writerow(map(_format_cell, row))
     return file.getvalue()

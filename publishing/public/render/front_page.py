@@ -43,7 +43,7 @@ def render_front_page(edition: Edition, links: Links) -> str:
         canonical=links.absolute(links.number, "page"),
         tie_notes=notes_on_the_lead(edition),
         plot=plots.cost_against_score(edition.board),
-        community=[(contribution, contribution.lines_with_reasons(snapshot)) for contribution in edition.guests],
+        community=[(contribution, contribution.lines_with_reasons(snapshot)) for contribution in edition.attached],
         matches=matches[:max_rows],
         match_count=len(matches),
         tasks=_task_lines(edition)[:max_rows],

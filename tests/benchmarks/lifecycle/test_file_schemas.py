@@ -13,8 +13,8 @@ from benchmarks.lifecycle import file_schemas
 from fullbench.util.yaml_files import Document
 from tests.support.users import ROOT
 
-PAGES_WITH_EXAMPLES = ["docs/evaluations.md", "docs/private.md"]
-REFERENCE_PAGE = "docs/yaml.md"
+PAGES_WITH_EXAMPLES = ["docs/guides/evaluations.md", "docs/guides/private-benchmarks.md"]
+REFERENCE_PAGE = "docs/reference/yaml.md"
 
 
 @pytest.mark.django_db

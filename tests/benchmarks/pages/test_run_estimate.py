@@ -23,7 +23,7 @@ def test_a_budget_that_is_typed_after_the_estimate_needs_a_new_estimate(world, p
 
 def test_a_budget_below_the_cost_limit_gives_no_estimate(world, people, browse):
     provider_keys.add_key(people.owner, "anthropic", "made-up-key-0123456789")
-    form = CHOICES | {"do": "reckon", "limit": "8"}
+    form = CHOICES | {"do": "update_estimate", "limit": "8"}
     page = browse("primary_owner").post(world.urls["start-run"], form, follow=True).context["page"]
     assert page.estimate is None
     assert "over $8.00" in page.choices.errors["budget"][0]

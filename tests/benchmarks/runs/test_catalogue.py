@@ -10,7 +10,7 @@ from benchmarks.runs.launch import orders
 from benchmarks.runs.launch.orders import Order
 from benchmarks.runs.models import CatalogueEntry
 from benchmarks.runs.results import version_scores
-from benchmarks.runs.setups import resolver
+from benchmarks.runs.setups import resolver, shipped_models
 from fullbench.cli.terminal import Terminal
 from fullbench.errors import Refusal
 from fullbench.workspaces import provider_keys
@@ -21,14 +21,13 @@ from tests.support.versions import frozen
 
 SOL = "codex:gpt-6.2-sol"
 DEEPSEEK = "deepseek/deepseek-v4.1-flash-1017"
-ROUTE_MIGRATION = import_module("benchmarks.runs.migrations.0011_deepseek_route")
+ROUTE_MIGRATION = import_module("benchmarks.runs.migrations.0002_deepseek_route")
 
 
 @pytest.fixture
 def version(people, own_secrets):
     """A frozen version, with the catalogue as the first release shipped it."""
-    CatalogueEntry.objects.all().delete()
-    import_module("benchmarks.runs.migrations.0006_catalogue").fill(apps, None)
+    CatalogueEntry.objects.filter(model=DEEPSEEK).update(**ROUTE_MIGRATION.AS_SHIPPED)
     return frozen(people.owner.workspace)
 
 
@@ -89,6 +88,20 @@ def test_quickstart_takes_another_model_in_place_of_a_withdrawn_one(version, peo
     withdraw()
     assert choose_real_entrants(terminal, people.owner.workspace) == ["codex:gpt-6-luna"]
     assert capsys.readouterr().out.startswith(f"{SOL} is no longer on offer")
+
+
+def test_a_new_site_starts_with_valid_entries_and_a_route_that_does_not_train_on_prompts(db):
+    entries = list(CatalogueEntry.objects.all())
+    assert len(entries) == 16
+    for entry in entries:
+        entry.full_clean()
+    assert CatalogueEntry.objects.get(model=DEEPSEEK).upstream == "fireworks"
+
+
+def test_migrating_again_leaves_the_catalogue_as_staff_have_it(db):
+    CatalogueEntry.objects.filter(model=DEEPSEEK).delete()
+    shipped_models.fill_empty_catalogue()
+    assert CatalogueEntry.objects.count() == 15
 
 
 def deepseek_after_the_migration():

@@ -145,7 +145,7 @@ def test_a_deleted_account_leaves_its_address_nowhere_and_its_page_verifies(
     assert client.get("/benchmarks").status_code == 302
     with pytest.raises(Refusal, match="not known"):
         api_tokens.authenticate(creators_token)
-    assert audits.run_audit(Target(f"{live_server.url}/b/calc")).found.ok
+    assert audits.run_audit(Target(f"{live_server.url}/b/calc")).verification.ok
     assert sign_up(Client(), ADDRESS).status_code == 302
 
 

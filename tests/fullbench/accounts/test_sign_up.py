@@ -84,7 +84,7 @@ def test_an_upgrade_forgets_the_password_of_an_unconfirmed_account_only(user):
     unconfirmed = User.objects.create_user("begun@example.org", STRANGERS_PASSWORD)
     EmailAddress.objects.create(user=unconfirmed, email=unconfirmed.email)
     EmailAddress.objects.create(user=user, email="second@example.org")
-    import_module("fullbench.workspaces.migrations.0008_unconfirmed_passwords").forget_passwords(apps, None)
+    import_module("fullbench.workspaces.migrations.0004_unconfirmed_passwords").forget_passwords(apps, None)
     assert [account.email for account in User.objects.all() if account.has_usable_password()] == [user.email]
 
 

@@ -1,11 +1,9 @@
 """An Anthropic key that belongs to no single workspace is sent with the id of one."""
 
 from dataclasses import replace
-from importlib import import_module
 
 import httpx
 import pytest
-from django.apps import apps
 from django.urls import reverse
 
 from benchmarks.runs.execution import gateway_routes
@@ -29,7 +27,6 @@ HEADER = {"anthropic-workspace-id": WORKSPACE_ID}
 @pytest.fixture
 def owner(people, own_secrets):
     # A test that commits empties every table behind it.
-    import_module("benchmarks.runs.migrations.0006_catalogue").fill(apps, None)
     return people.owner
 
 

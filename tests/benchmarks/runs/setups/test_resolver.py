@@ -1,9 +1,6 @@
 """Resolving an entrant's name: which names a public benchmark refuses, and what makes a setup."""
 
-from importlib import import_module
-
 import pytest
-from django.apps import apps
 
 from benchmarks.runs.models import CatalogueEntry
 from benchmarks.runs.setups import resolver
@@ -17,7 +14,6 @@ SOL = "codex:gpt-6.2-sol"
 @pytest.fixture
 def version(people):
     # A test that commits empties every table behind it.
-    import_module("benchmarks.runs.migrations.0006_catalogue").fill(apps, None)
     return frozen(people.owner.workspace)
 
 

@@ -23,8 +23,8 @@ def world(people, mirrors):
 
 
 def upgrade():
-    import_module("benchmarks.tasks.migrations.0012_validate_again").validate_again(apps, None)
-    import_module("benchmarks.tasks.migrations.0015_old_grading").mark(apps, None)
+    import_module("benchmarks.tasks.migrations.0003_validate_again").validate_again(apps, None)
+    import_module("benchmarks.tasks.migrations.0006_old_grading").mark(apps, None)
 
 
 def test_an_upgrade_has_the_valid_tasks_that_no_version_holds_validated_again_for_free(world, people):

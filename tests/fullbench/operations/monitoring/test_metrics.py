@@ -63,7 +63,7 @@ def test_metrics_describe_the_queue_the_workers_and_the_requests(metric_families
 
 
 def test_the_docs_list_exactly_the_metrics_that_exist(metric_families):
-    documented = set(re.findall(r"`(fullbench_\w+)`", (ROOT / "docs/operating.md").read_text()))
+    documented = set(re.findall(r"`(fullbench_\w+)`", (ROOT / "docs/guides/operate-a-site.md").read_text()))
     names = {family.name for family in metric_families}
     assert documented == {name for name in names if name.startswith("fullbench_") and "created" not in name}
 
