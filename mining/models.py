@@ -63,6 +63,8 @@ class PublicDateOrigin(StrEnum):
     COMMITTER_DATE = "committer_date"
     # The first posting to a mailing list.
     LORE = "lore"
+    # The task was imported, and its date is that of the import or of its source.
+    IMPORTED = "imported"
 
 
 class Source(models.Model):

@@ -4,50 +4,55 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('mining', '0002_job_next_command'),
+        ("mining", "0002_job_next_command"),
     ]
 
     operations = [
         migrations.AlterField(
-            model_name='commit',
-            name='digest',
-            field=models.CharField(blank=True, help_text='The digest of the files that it was imported from.', max_length=71),
+            model_name="commit",
+            name="digest",
+            field=models.CharField(
+                blank=True, help_text="The digest of the files that it was imported from.", max_length=71
+            ),
         ),
         migrations.AlterField(
-            model_name='commit',
-            name='label',
+            model_name="commit",
+            name="label",
             field=models.CharField(blank=True, help_text="The imported task's name.", max_length=200),
         ),
         migrations.AlterField(
-            model_name='commit',
-            name='pull_number',
-            field=models.PositiveBigIntegerField(help_text='In a private source: the request that it merges.', null=True),
+            model_name="commit",
+            name="pull_number",
+            field=models.PositiveBigIntegerField(
+                help_text="In a private source: the request that it merges.", null=True
+            ),
         ),
         migrations.AlterField(
-            model_name='miningrun',
-            name='only_checks',
-            field=models.BooleanField(default=False, help_text='It only checks that the repository is still public.'),
+            model_name="miningrun",
+            name="only_checks",
+            field=models.BooleanField(default=False, help_text="It only checks that the repository is still public."),
         ),
         migrations.AlterField(
-            model_name='source',
-            name='had_forge',
-            field=models.BooleanField(help_text="A private source's forge could be asked at its last mining.", null=True),
+            model_name="source",
+            name="had_forge",
+            field=models.BooleanField(
+                help_text="A private source's forge could be asked at its last mining.", null=True
+            ),
         ),
         migrations.AlterField(
-            model_name='source',
-            name='hidden_since',
-            field=models.DateTimeField(help_text='When the repository was found to be no longer public.', null=True),
+            model_name="source",
+            name="hidden_since",
+            field=models.DateTimeField(help_text="When the repository was found to be no longer public.", null=True),
         ),
         migrations.AlterField(
-            model_name='source',
-            name='posting_trouble',
-            field=models.TextField(blank=True, help_text='Why the last mailing list lookup failed.'),
+            model_name="source",
+            name="posting_trouble",
+            field=models.TextField(blank=True, help_text="Why the last mailing list lookup failed."),
         ),
         migrations.AlterField(
-            model_name='source',
-            name='settings',
+            model_name="source",
+            name="settings",
             field=models.JSONField(default=dict, help_text="A private source's SourceSettings."),
         ),
     ]

@@ -27,7 +27,7 @@ from fullbench.host.git import Repository
 from fullbench.util.values import canonical_json, digest_of
 from fullbench.workspaces.models import Member, Role
 from mining.git import mirrors
-from mining.models import IMPORTED_RECIPE, Commit, IneligibleReason, Source
+from mining.models import IMPORTED_RECIPE, Commit, IneligibleReason, PublicDateOrigin, Source
 from mining.source_settings import SourceSettings
 from sandboxes.recipes.protocol import FileKind
 from sandboxes.workbench import git_trees
@@ -146,7 +146,7 @@ def _import_task(benchmark: Benchmark, external: ExternalTask) -> Task:
         parent=parent,
         committed_at=built.date,
         public_date=built.date.date(),
-        public_date_origin="imported",
+        public_date_origin=PublicDateOrigin.IMPORTED,
         test_files=built.test_files,
         label=external.name,
         digest=external.digest,

@@ -4,15 +4,16 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('runs', '0005_job_next_command'),
+        ("runs", "0005_job_next_command"),
     ]
 
     operations = [
         migrations.AlterField(
-            model_name='catalogueentry',
-            name='clients',
-            field=models.JSONField(blank=True, default=list, help_text='The clients in which public runs offer it, such as ["codex"].'),
+            model_name="catalogueentry",
+            name="clients",
+            field=models.JSONField(
+                blank=True, default=list, help_text='The clients in which public runs offer it, such as ["codex"].'
+            ),
         ),
     ]

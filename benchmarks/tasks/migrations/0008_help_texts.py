@@ -4,30 +4,31 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('tasks', '0007_job_next_command'),
+        ("tasks", "0007_job_next_command"),
     ]
 
     operations = [
         migrations.AlterField(
-            model_name='deleteddraft',
-            name='created_at',
-            field=models.DateTimeField(help_text='When the draft was created.'),
+            model_name="deleteddraft",
+            name="created_at",
+            field=models.DateTimeField(help_text="When the draft was created."),
         ),
         migrations.AlterField(
-            model_name='draft',
-            name='may_spend',
-            field=models.BooleanField(default=True, help_text="A person has confirmed its cost on the workspace's key."),
+            model_name="draft",
+            name="may_spend",
+            field=models.BooleanField(
+                default=True, help_text="A person has confirmed its cost on the workspace's key."
+            ),
         ),
         migrations.AlterField(
-            model_name='preparation',
-            name='log',
-            field=models.TextField(blank=True, help_text='The log of a build that failed.'),
+            model_name="preparation",
+            name="log",
+            field=models.TextField(blank=True, help_text="The log of a build that failed."),
         ),
         migrations.AlterField(
-            model_name='validation',
-            name='current_check',
-            field=models.CharField(blank=True, db_default='', help_text='The last check to start.', max_length=20),
+            model_name="validation",
+            name="current_check",
+            field=models.CharField(blank=True, db_default="", help_text="The last check to start.", max_length=20),
         ),
     ]

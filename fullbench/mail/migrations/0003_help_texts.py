@@ -4,20 +4,23 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('mail', '0002_job_next_command'),
+        ("mail", "0002_job_next_command"),
     ]
 
     operations = [
         migrations.AlterField(
-            model_name='email',
-            name='is_bulk',
-            field=models.BooleanField(default=False, help_text='Bulk mail waits behind mail that someone is waiting for.'),
+            model_name="email",
+            name="is_bulk",
+            field=models.BooleanField(
+                default=False, help_text="Bulk mail waits behind mail that someone is waiting for."
+            ),
         ),
         migrations.AlterField(
-            model_name='email',
-            name='topic',
-            field=models.CharField(blank=True, help_text='Names the mailing, so that it can be cancelled.', max_length=60),
+            model_name="email",
+            name="topic",
+            field=models.CharField(
+                blank=True, help_text="Names the mailing, so that it can be cancelled.", max_length=60
+            ),
         ),
     ]
