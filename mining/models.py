@@ -63,7 +63,7 @@ class PublicDateOrigin(StrEnum):
     COMMITTER_DATE = "committer_date"
     # The first posting to a mailing list.
     LORE = "lore"
-    # The task was imported, and its date is that of the import or of its source.
+    # The task was imported, and its date is that of the commit that was made for it.
     IMPORTED = "imported"
 
 

@@ -86,7 +86,7 @@ def verify_and_report(terminal: Terminal, location: str, keys: str | None, regra
 def _show_verified(terminal: Terminal, snapshot: AnySnapshot, board: Leaderboard, unchecked: list[str]) -> None:
     terminal.say(f"Verified: {snapshot.name}.", "bold")
     rows = [
-        (line.rank, line.label, figures.percent(line.interval.score), figures.bounds(line.interval), line.cost)
+        (line.short_rank, line.label, figures.percent(line.interval.score), figures.bounds(line.interval), line.cost)
         for line in board.lines
         if line.interval and line.row.rank
     ]

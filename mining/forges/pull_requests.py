@@ -83,7 +83,7 @@ def describe_origin(source: Source) -> str:
     """Returns sentences that say where a source's pull requests are read from, and how to improve on git alone."""
     if client := api.client_for_source(source):
         return f"Requests and their issues are read from {client.project_url}."
-    git_alone = "Requests are read from git alone, with no issues, and a rebased one counts commit by commit."
+    git_alone = "Pull requests are read from git alone, with no issues, and a rebased one counts commit by commit."
     url = source.parsed_settings.forge.url or source.repository
     if url.startswith("/"):
         return f"{git_alone} To do better, give `forge` in the settings, and a token."

@@ -5,7 +5,7 @@ import re
 import shlex
 import subprocess
 from contextlib import ExitStack
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -28,14 +28,16 @@ def tutorial_steps():
 
 
 def make_stand_in_repository(mirrors):
-    """Makes a small project at the tutorial's address, with two eligible commits in the tutorial's window."""
+    """Makes a small project at the tutorial's address, with two eligible commits in its window and four recent ones."""
     repo = Repo(mirrors / "andialbrecht/sqlparse")
     repo.clock = datetime(2026, 7, 22, 12, tzinfo=UTC)
     repo.commit("Start", {"calc.py": calc.BROKEN, "pyproject.toml": calc.PYPROJECT})
     repo.commit(
         "Make addition give the sum of its arguments", {"calc.py": calc.FIXED, "tests/test_add.py": calc.ADD_TEST}
     )
-    calc.add_modules(repo, 1)
+    repo.commit("Offer one more module", {"more.py": "A = 1\n", "tests/test_more.py": calc.check("more", "more.A")})
+    repo.clock = datetime.now(UTC) - timedelta(days=1)
+    calc.add_modules(repo, 4)
 
 
 def next_command(output):
