@@ -83,7 +83,7 @@ class ConfirmPilotForm(Form):
 
 
 class EntrantChoice(NamedTuple):
-    """One checkbox of the form."""
+    """A checkbox that chooses one entrant, on the form that starts a run."""
 
     name: str
     title: str

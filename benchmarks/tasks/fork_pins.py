@@ -1,4 +1,4 @@
-"""Pins a fork's tasks to the definitions that its page published, so that none is drafted or prepared afresh."""
+"""Pins a fork's tasks to the definitions that its page published, so that none is drafted or prepared again."""
 
 from collections.abc import Mapping
 
@@ -16,7 +16,7 @@ from mining.models import MiningState
 def pin_tasks(benchmark: Benchmark, address: str, agent_seconds: int, digests: Mapping[str, str]) -> None:
     """Pins a fork to a page's task definitions, given as digests by commit id. Call it in a transaction.
 
-    A task whose pin changes starts afresh, and one that the page no longer has is excluded.
+    A task whose pin changes starts over, and one that the page no longer has is excluded.
     """
     benchmark.lock()
     benchmark.fork_of = address

@@ -79,7 +79,7 @@ class Progress(Value):
 
 
 def describe(benchmark: Benchmark) -> Progress:
-    """Returns the benchmark's progress, read afresh from the database."""
+    """Returns the benchmark's progress, read again from the database."""
     benchmark = Benchmark.objects.select_related("source").get(pk=benchmark.pk)
     source = benchmark.source
     counts = TaskCounts(benchmark)

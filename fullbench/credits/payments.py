@@ -106,7 +106,7 @@ def _verified_event(body: bytes, signature: str) -> Any:
     if not is_on_sale():
         raise refusal
     try:
-        # Stripe signs each delivery afresh, so the limit on age does not lose an event that is sent again.
+        # Stripe signs each delivery separately, so the limit on age does not lose an event that is sent again.
         stripe.WebhookSignature.verify_header(
             body.decode(), signature, settings.STRIPE_WEBHOOK_SECRET, _MAX_SIGNATURE_AGE_SECONDS
         )

@@ -1,6 +1,6 @@
 """Keeps a worker from going on after its site has been restored from a backup.
 
-A restored database numbers its jobs afresh, so a worker from before the restore could write its result to another
+A restored database reuses the ids of jobs, so a worker from before the restore could write its result to another
 job. And if the old database lives on beside the restored one, its workers would pay for the same attempts twice.
 """
 

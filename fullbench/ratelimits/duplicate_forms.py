@@ -1,6 +1,6 @@
 """The middleware that acts once on a form that is sent twice, as by a double click or a reload.
 
-Django masks the CSRF token afresh for each page that it renders. So two requests with the same token and the same
+Django masks the CSRF token differently for each page that it renders. So two requests with the same token and the same
 fields are one form sent twice, whereas a person who means to repeat an action does so from a newer page.
 """
 

@@ -42,7 +42,7 @@ def reaches_back_to(mirror: Repository, head: str, since: date) -> bool:
 
 @contextmanager
 def preserve_history(mirror: Repository, head: str) -> Iterator[None]:
-    """Keeps the history that a mirror has through a shallow fetch, which would cut it afresh."""
+    """Keeps the history that a mirror has through a shallow fetch, which would otherwise shorten it."""
 
     def reachable() -> set[str]:
         return set(mirror.text("rev-list", "--ignore-missing", head).split())

@@ -1,3 +1,5 @@
+"""Fixtures for the tests of publishing."""
+
 import base64
 import copy
 import json

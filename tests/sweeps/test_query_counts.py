@@ -1,3 +1,5 @@
+"""No page makes more queries as its data grows."""
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext

@@ -33,7 +33,7 @@ class Command(base.Command):
         provider = options["provider"]
         _require_consistent(options)
         if options["rotate"]:
-            self.terminal.say(f"Encrypted {format_count(provider_keys.rotate_encryption(), 'key')} afresh.")
+            self.terminal.say(f"Encrypted {format_count(provider_keys.rotate_encryption(), 'key')} again.")
         elif options["revoke"]:
             provider_keys.revoke_key(member, provider)
         elif options["no_limit"]:

@@ -1,3 +1,5 @@
+"""Fixtures for the tests of the creator's pages."""
+
 import pytest
 
 from benchmarks.tasks import exclusions

@@ -1,3 +1,5 @@
+"""An attempt's page shows its transcript, patch and verdict."""
+
 import re
 
 

@@ -1,3 +1,5 @@
+"""The page of mined commits lists, filters and excludes them."""
+
 import pytest
 
 from benchmarks.tasks import states

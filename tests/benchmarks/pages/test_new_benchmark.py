@@ -1,3 +1,5 @@
+"""The forms that create a benchmark."""
+
 import pytest
 
 from benchmarks.models import Benchmark

@@ -1,3 +1,5 @@
+"""The pages on which specs are reviewed and edited."""
+
 from html import unescape
 
 import pytest

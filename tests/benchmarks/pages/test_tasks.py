@@ -1,3 +1,5 @@
+"""The pages on which tasks are prepared and validated."""
+
 import pytest
 
 from benchmarks.tasks.models import Preparation, Spec, Task, Validation

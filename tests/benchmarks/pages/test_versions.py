@@ -1,3 +1,5 @@
+"""The pages on which a version is frozen and its results are read."""
+
 import re
 
 from benchmarks.lifecycle import steps

@@ -1,3 +1,5 @@
+"""The arithmetic of scores and their intervals."""
+
 import random
 import statistics
 from fractions import Fraction

@@ -1,3 +1,5 @@
+"""Which entrants are ranked, on which tasks and in what order."""
+
 from datetime import date
 
 import pytest

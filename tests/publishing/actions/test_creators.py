@@ -1,3 +1,5 @@
+"""A workspace's creator profile and its handles."""
+
 from publishing.actions import creators, publications
 from tests.publishing.helpers import refusal_of
 from tests.support import published

@@ -1,3 +1,5 @@
+"""Publishing a version, and the conditions that it must meet."""
+
 import json
 import re
 import threading

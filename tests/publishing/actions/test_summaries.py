@@ -1,3 +1,5 @@
+"""The summaries of a snapshot that lists and model pages show."""
+
 from publishing.actions import publications, summaries
 from publishing.models import Appearance, Publication
 from tests.publishing.helpers import logged_events

@@ -1,3 +1,5 @@
+"""Forking another workspace's page."""
+
 from benchmarks.tasks import exclusions, fork_pins
 from benchmarks.tasks.models import Task
 from fullbench.credits import ledger

@@ -1,3 +1,5 @@
+"""A page's badge and social cards."""
+
 from xml.etree import ElementTree
 
 import pytest

@@ -1,3 +1,5 @@
+"""A page's RSS feeds and downloadable files."""
+
 import csv
 import io
 

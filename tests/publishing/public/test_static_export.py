@@ -1,3 +1,5 @@
+"""Writing a page as static files."""
+
 import pytest
 
 from tests.publishing.helpers import export, refusal_of

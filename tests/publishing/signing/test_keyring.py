@@ -1,3 +1,5 @@
+"""The site's signing key, and its rotation."""
+
 from publishing.signing import keyring
 from tests.publishing.helpers import refusal_of
 

@@ -1,3 +1,5 @@
+"""What `fullbench verify` accepts, prints and refuses."""
+
 import pytest
 
 from tests.support.cli import Cli

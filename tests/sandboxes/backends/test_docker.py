@@ -292,7 +292,8 @@ def test_nothing_is_unpacked_through_a_link(tmp_path):
         with io.BytesIO() as file:
             with tarfile.open(fileobj=file, mode="w") as tar:
                 link = tarfile.TarInfo("a")
-                link.type, link.linkname = tarfile.SYMTYPE, str(outside)
+                link.type = tarfile.SYMTYPE
+                link.linkname = str(outside)
                 for member in (link, tarfile.TarInfo(name)):
                     tar.addfile(member)
             file.seek(0)
@@ -313,7 +314,8 @@ def test_the_image_is_made_on_a_registry_s_debian_where_there_is_one(api, engine
     sources = f"deb {settings.DEBIAN_URL} {image.suite} main"
     subprocess.run(["mmdebstrap", "-q", "--variant=apt", image.suite, tmp_path / "base.tar", sources], check=True)
     with engines.registry(engine, tmp_path) as address:
-        settings.DOCKER_BASE, tag = f"{address}/debian", f"{image.suite}-slim"
+        settings.DOCKER_BASE = f"{address}/debian"
+        tag = f"{image.suite}-slim"
         api.import_image_from_file(str(tmp_path / "base.tar"), settings.DOCKER_BASE, tag)
         assert '"error"' not in api.push(settings.DOCKER_BASE, tag)
         api.remove_image(f"{settings.DOCKER_BASE}:{tag}")

@@ -299,7 +299,8 @@ def test_a_token_is_refused_once_its_attempt_is_over(tmp_path):
         scripted.serve_provider([], KEY) as upstream,
     ):
         route = Route(PROVIDERS["anthropic"], upstream.origin, KEY, MODELS["claude-code"], Prices())
-        first, second = GatewaySession(route), GatewaySession(route)
+        first = GatewaySession(route)
+        second = GatewaySession(route)
         with plain_bench(trees, commit).open_agent_sandbox() as agent_sandbox:
             for session in (first, second):
                 with server.serve_gateway(session) as socket:

@@ -1,3 +1,5 @@
+"""Fixtures for the tests that visit every page in a browser."""
+
 import pytest
 from allauth.account.models import EmailAddress
 

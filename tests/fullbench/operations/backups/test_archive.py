@@ -63,7 +63,7 @@ def test_a_bad_backup_is_refused(tmp_path, members, manifest_changes, code):
 
 def test_a_backup_with_a_migration_that_this_release_lacks_is_too_new(db):
     with pytest.raises(Refusal, match=r"lacks the migration runs\.9999"):
-        tables.models_at([("runs", "9999")])
+        tables.resolve_schema([("runs", "9999")])
 
 
 def test_every_column_of_a_backup_is_of_a_kind_that_django_itself_reads_from_text(db):
