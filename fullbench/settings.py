@@ -258,7 +258,7 @@ INSTALLED_APPS = [
     "moderation",
 ]
 MIDDLEWARE = [
-    "fullbench.operations.monitoring.probes.middleware",
+    "fullbench.operations.monitoring.health_checks.middleware",
     "django.middleware.security.SecurityMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

@@ -14,7 +14,7 @@ from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host import remote_hosts
 from fullbench.util.yaml_files import OneOrMany, Section, invalid_value, one_of, optional_field, parsed_with
-from mining import addresses
+from mining import repository_urls
 from sandboxes.harness import Environment, Harness, path_matcher
 from sandboxes.recipes import get_recipe
 from sandboxes.recipes.commands.recipe import CommandsRecipe
@@ -75,7 +75,7 @@ Url = Annotated[str, parsed_with(remote_hosts.parse_base_url)]
 class Forge(Section):
     """The site that has a project's pull requests and issues."""
 
-    url: Annotated[str, parsed_with(addresses.canonical_private_url)] = optional_field(
+    url: Annotated[str, parsed_with(repository_urls.canonical_private_url)] = optional_field(
         "", "For a checkout: the project's address."
     )
     kind: Annotated[str, *one_of([kind.value for kind in ForgeKind])] = optional_field(

@@ -16,7 +16,7 @@ from fullbench.jobs.kinds import Lane
 from fullbench.jobs.models import JobState
 from fullbench.util.text import sanitize
 from fullbench.workspaces.models import Member, Role
-from mining import addresses, dates
+from mining import dates, repository_urls
 from mining.git import mirrors
 from mining.models import IMPORTED_RECIPE, MiningRun, Source
 from sandboxes.recipes import detect_recipe, get_recipe
@@ -31,7 +31,7 @@ def resolve_repository(typed: str, *, allow_local: bool = False) -> str:
         if not path.is_dir() or sanitize(str(path)) != str(path):
             raise Refusal(Code.NOT_A_REPOSITORY, f"{path} is not a folder that can be mined.", "Check the path.")
         return str(path)
-    return addresses.canonical_url(text, [*settings.GIT_HOSTS, settings.SAMPLE_HOST])
+    return repository_urls.canonical_url(text, [*settings.GIT_HOSTS, settings.SAMPLE_HOST])
 
 
 def resolve_private_repository(member: Member, typed: str, *, allow_local: bool = False) -> str:
@@ -39,9 +39,9 @@ def resolve_private_repository(member: Member, typed: str, *, allow_local: bool 
     text = typed.strip()
     if allow_local and looks_like_path(text):
         return resolve_repository(text, allow_local=True)
-    url = addresses.canonical_private_url(text)
+    url = repository_urls.canonical_private_url(text)
     if not member.workspace.is_local:
-        addresses.require_allowed_host(url.split("/")[2], settings.GIT_HOSTS)
+        repository_urls.require_allowed_host(url.split("/")[2], settings.GIT_HOSTS)
     return url
 
 

@@ -13,7 +13,7 @@ from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host import git, processes
 from fullbench.workspaces.models import Member
-from mining import addresses, dates
+from mining import dates, repository_urls
 from mining.git import mirrors
 from sandboxes import recipes
 
@@ -78,6 +78,6 @@ def _origin_url(root: Path) -> str:
     argv = ["git", "-c", "safe.directory=*", "-C", str(root), "config", "remote.origin.url"]
     try:
         url = processes.run(argv, env=git.environment()).decode(errors="replace")
-        return addresses.canonical_remote_url(url)
+        return repository_urls.canonical_remote_url(url)
     except (Refusal, processes.ProcessFailed):
         return ""

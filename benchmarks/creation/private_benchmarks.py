@@ -22,7 +22,7 @@ from fullbench.jobs.models import JobQuerySet
 from fullbench.util.notices import notice
 from fullbench.util.yaml_files import Document, Scalar, one_of, optional_field, parsed_with
 from fullbench.workspaces.models import Member, Role
-from mining import access, addresses, dates, sources
+from mining import access, dates, repository_urls, sources
 from mining.forges import api
 from mining.git import mirrors
 from mining.models import IneligibleReason
@@ -90,7 +90,7 @@ def require_allowed(member: Member, document: Document, new_settings: Settings) 
             require_certificate(new_settings.certificate)
     with _errors_at(document, "forge", "url"):
         if new_settings.forge.url and not is_local:
-            addresses.require_allowed_host(new_settings.forge.url.split("/")[2], settings.GIT_HOSTS)
+            repository_urls.require_allowed_host(new_settings.forge.url.split("/")[2], settings.GIT_HOSTS)
     with _errors_at(document, "index"):
         for host in new_settings.index.hosts:
             remote_hosts.require_reachable(host, is_local)

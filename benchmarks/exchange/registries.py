@@ -14,7 +14,7 @@ from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host import git, http, processes, storage
 from fullbench.util.text import format_list
-from mining import addresses
+from mining import repository_urls
 
 _MAX_REGISTRY_BYTES = 32 * 2**20
 
@@ -108,7 +108,7 @@ def entry_for_export(name: str, version: str, out: Path, digests: dict[str, str]
         commit = _git_in(out, "rev-parse", "HEAD")
         prefix = _git_in(out, "rev-parse", "--show-prefix")
         origin = _git_in(out, "config", "remote.origin.url")
-        url = origin if origin.startswith("/") else addresses.canonical_remote_url(origin)
+        url = origin if origin.startswith("/") else repository_urls.canonical_remote_url(origin)
         repository = git.Repository(Path(_git_in(out, "rev-parse", "--absolute-git-dir")))
         for task, digest in digests.items():
             committed = task_files.read_files(task_files.list_in_git(repository, f"{commit}:{prefix}tasks/{task}"))

@@ -84,6 +84,7 @@ class _Handler(JsonHandler):
         return self.route.origin + path + query
 
     def _upstream_headers(self) -> dict[str, str]:
+        """Returns the headers for the provider, with the real API key in place of the sandbox's token."""
         names = self.provider.forwarded_headers
         forwarded = {name: self.headers[name].strip() for name in names if name in self.headers}
         if not all(value.isascii() and value.isprintable() and len(value) < 2000 for value in forwarded.values()):

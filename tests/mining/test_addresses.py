@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fullbench.errors import Refusal
-from mining.addresses import canonical_url
+from mining.repository_urls import canonical_url
 
 HOSTS = ["github.com", "gitlab.com"]
 

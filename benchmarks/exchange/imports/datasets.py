@@ -19,7 +19,7 @@ from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host import caches
 from fullbench.workspaces.models import Member
-from mining import access, addresses
+from mining import access, repository_urls
 from mining.git import mirrors
 from mining.source_settings import SourceSettings
 
@@ -103,7 +103,7 @@ def _read_folder(folder: Path) -> Dataset:
 
 def _fetch_git_location(stack: ExitStack, member: Member, location: re.Match[str]) -> Dataset:
     parts = _NESTED_REPOSITORY.fullmatch(location[0].rpartition("@")[0]) or location
-    url = addresses.canonical_private_url(parts["repository"])
+    url = repository_urls.canonical_private_url(parts["repository"])
     listing, reference = _fetch_folder(stack, member, url, location["ref"], parts["folder"])
     names = [name for name in f"{parts['repository']}/{parts['folder']}".split("/") if name not in ("", "tasks")]
     return Dataset(names[-1], task_folders.read_tasks(listing, names[-1]), reference)
@@ -155,7 +155,7 @@ def _pinned_source(pinned: PinnedTask, entry: Entry, registry: str) -> tuple[str
     # Only a registry on this machine may name a repository on it.
     if pinned.git_url.startswith("/") and not registries.is_url(registry):
         return pinned.git_url, ref
-    return addresses.canonical_private_url(pinned.git_url), ref
+    return repository_urls.canonical_private_url(pinned.git_url), ref
 
 
 def _folder_to_fetch(pinned: PinnedTask, *, is_sample: bool) -> tuple[str, str]:

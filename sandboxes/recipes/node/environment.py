@@ -12,7 +12,7 @@ from sandboxes import images
 from sandboxes.builds import environments
 from sandboxes.builds.errors import BuildFailed
 from sandboxes.harness import Environment
-from sandboxes.recipes import dual_install, interpreter_versions
+from sandboxes.recipes import dual_install, fallback_interpreters
 from sandboxes.recipes.node import dependencies, dependency_changes, layout, unfetchable
 from sandboxes.recipes.node.dependencies import TreeDependencies
 from sandboxes.recipes.node.runtime import read_program
@@ -110,11 +110,11 @@ def alternative_environments(project: Project, tried: Environment, cause: Fallba
 
 def _alternative_nodes(project: Project, tried: str) -> list[str]:
     supported = dependencies.supported_nodes(project.after, project.date.date())
-    mentioned = _nodes_mentioned(interpreter_versions.changed_lines(project))
+    mentioned = _nodes_mentioned(fallback_interpreters.changed_lines(project))
     if not dict_at(layout.read_manifest(project.after), "engines").get("node"):
-        listed = mentioned | _nodes_mentioned(interpreter_versions.ci_settings(project))
+        listed = mentioned | _nodes_mentioned(fallback_interpreters.ci_settings(project))
         supported = [version for version in supported if version in listed]
-    return interpreter_versions.choose_alternatives(supported, mentioned, tried)
+    return fallback_interpreters.choose_alternatives(supported, mentioned, tried)
 
 
 def _nodes_mentioned(content: str) -> set[str]:

@@ -7,7 +7,7 @@ from datetime import date
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
-from sandboxes.recipes import interpreter_versions
+from sandboxes.recipes import fallback_interpreters
 from sandboxes.recipes.project_files import read_text
 from sandboxes.recipes.protocol import Project
 
@@ -38,15 +38,15 @@ def alternative_versions(project: Project, requires_python: str, classifiers: Se
     """Returns a few other Pythons that the project supports, on which the commit's bug may show."""
     allowed = sorted(_allowed_versions(requires_python), key=Version)
     settings = [read_text(project.after, path) for path in ("tox.ini", "noxfile.py", ".python-version")]
-    listed = _versions_mentioned("\n".join([*classifiers, *settings, interpreter_versions.ci_settings(project)]))
-    lines_on_versions = re.findall(r"(?im)^.*(?:version|python|py3).*$", interpreter_versions.changed_lines(project))
+    listed = _versions_mentioned("\n".join([*classifiers, *settings, fallback_interpreters.ci_settings(project)]))
+    lines_on_versions = re.findall(r"(?im)^.*(?:version|python|py3).*$", fallback_interpreters.changed_lines(project))
     mentioned = _versions_mentioned("\n".join(lines_on_versions))
     supported = listed | mentioned
     if requires_python:
         # Lists of versions lag behind, so an open range counts for more than they do. Each Python comes out in October.
         supported.update(version for version in allowed if date(PYTHONS[version], 10, 1) <= project.date.date())
     candidates = [version for version in allowed if version in supported]
-    return interpreter_versions.choose_alternatives(candidates, mentioned, tried)
+    return fallback_interpreters.choose_alternatives(candidates, mentioned, tried)
 
 
 def _allowed_versions(requires_python: str) -> list[str]:
