@@ -7,10 +7,10 @@ from fullbench.error_codes import Code
 
 @dataclass(frozen=True)
 class NextStep:
-    """One thing that a person can do about a refusal.
+    """One thing that a person can do about a refusal: a sentence of advice, and optionally a command.
 
-    Each interface words it for itself. The terminal shows the advice and the command. Pages and agent tools show the
-    advice alone, so it must be a whole sentence that names no command and no option.
+    The terminal shows the advice and the command. Web pages and agent tools show the advice alone, so the advice must
+    be a whole sentence that names no command and no option.
     """
 
     advice: str = ""
@@ -54,7 +54,7 @@ class Refusal(Exception):
 
     @property
     def first_command(self) -> str:
-        """The command of the first step that has one, or an empty string."""
+        """The command of the refusal's first next step that has a command, or "" if no step has one."""
         return next((step.command for step in self.next_steps if step.command), "")
 
 
@@ -63,4 +63,7 @@ class Fault(Exception):
 
 
 class Unavailable(Refusal, Fault):
-    """Something that this machine lacks for now. A person is told how to fix it, and a job is tried again."""
+    """An error because this machine lacks something for now.
+
+    A person who meets the error is told how to fix it, and a job that meets the error is tried again.
+    """

@@ -1,4 +1,7 @@
-"""The root of the site's URLs. The probes are in `operations.monitoring`, and /mcp and /a2a in `agent_api.router`."""
+"""The root of the site's URLs.
+
+/healthz, /readyz and /metrics are answered in `operations.monitoring`, and /mcp and /a2a in `agent_api.router`.
+"""
 
 from allauth.account.decorators import secure_admin_login
 from django.contrib import admin

@@ -37,7 +37,7 @@ def file_appeal(member: Member, benchmark: Benchmark, takedown_id: int, text: st
 
 
 def uphold(staff: User, appeal: Appeal, reasons: str) -> None:
-    """Rejects an appeal, so that the takedown stays. The owner can appeal again."""
+    """Rejects an appeal, so that the takedown stays in force. The benchmark's owner can appeal again."""
     reasons = decisions.authorize(staff, reasons)
     takedown = appeal.takedown
     with transaction.atomic():

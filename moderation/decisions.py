@@ -18,7 +18,10 @@ PERMISSION = "moderation.decide"
 
 
 def authorize(staff: User, typed_reasons: str) -> str:
-    """Refuses a decision by anyone but a moderator, or with no proper reasons. Returns the sanitized reasons."""
+    """Checks that a moderation decision may be taken, and returns its reasons, sanitized.
+
+    Refuses if `staff` is not a moderator, or if the reasons are not 10 to 4,000 characters long.
+    """
     if not (staff.is_staff and staff.has_perm(PERMISSION)):
         raise Refusal(Code.ROLE_REQUIRED, "Only a moderator can do that.")
     reasons = sanitize(typed_reasons).strip()
@@ -39,7 +42,10 @@ def email_owner(version: Version, subject: str, reasons: str) -> None:
 
 
 def email_moderators(case: Report | Appeal) -> None:
-    """Emails every moderator that a case awaits them. What its writer typed stays in the admin."""
+    """Emails every moderator a link to a report or an appeal that awaits a decision.
+
+    The text of the report or appeal is left out of the email, and can be read only in the admin.
+    """
     url = site.origin() + reverse(f"admin:moderation_{case._meta.model_name}_change", args=[case.pk])
     # The user of the local sign-in link is staff, and has no mailbox.
     for staff in User.objects.filter(is_staff=True, is_active=True).exclude(email__endswith=".invalid"):
@@ -48,7 +54,10 @@ def email_moderators(case: Report | Appeal) -> None:
 
 
 def email_reporters(reports: QuerySet[Report], subject: str, reasons: str) -> None:
-    """Emails a decision to each address that was left with these reports, once, and in separate messages."""
+    """Emails a moderation decision to the people who gave an email address with these reports.
+
+    Each email address gets one message of its own.
+    """
     body = render_to_string("moderation/to_reporter.txt", {"subject": subject, "reasons": reasons})
     for email in sorted(set(reports.exclude(email="").values_list("email", flat=True))):
         send_mail(f"[Fullbench] {subject}", body, None, [email])

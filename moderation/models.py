@@ -34,7 +34,7 @@ class Case(models.Model):
 
     @property
     def subject(self) -> str:
-        """The page or the contribution, as a sentence names it."""
+        """The words that name the reported or taken-down page or contribution, for use within a sentence."""
         return str(self.contribution or f"the page {self.page}")
 
 

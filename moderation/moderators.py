@@ -13,7 +13,10 @@ PERMISSIONS = {
 
 
 def ensure_group(**signal_details: Any) -> None:
-    """Creates the group and its permissions after `migrate`. No migration can, since permissions come later."""
+    """Creates the Moderators group and gives it its permissions, after `migrate` has run.
+
+    A migration cannot do this, since Django creates permissions only after all migrations have been applied.
+    """
     if Group._meta.db_table not in connection.introspection.table_names():
         return
     group, _ = Group.objects.get_or_create(name=GROUP)

@@ -19,7 +19,10 @@ def account_sections(user: User) -> dict[str, Any]:
 
 
 def erase_account(user: User) -> None:
-    """Removes a user's addresses from the cases, which stay as the record of what staff decided."""
+    """Erases a user's email addresses from reports, appeals, takedowns and decisions.
+
+    The rows themselves stay, as the record of what staff decided.
+    """
     Report.objects.filter(email__in=user.addresses()).update(email="")
     redact_addresses(user, Report, "description")
     redact_addresses(user, Appeal, "text", "answer")

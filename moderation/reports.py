@@ -1,4 +1,4 @@
-"""Lets anyone report a page or a contribution, and staff dismiss the report or take the thing down."""
+"""Lets anyone report a page or a contribution, and lets staff dismiss the report or take down what was reported."""
 
 from django.db import transaction
 
@@ -56,7 +56,10 @@ def take_down_its_contribution(staff: User, report: Report, category: str, reaso
 
 
 def _uphold(staff: User, report: Report, contribution: Contribution | None, category: str, reasons: str) -> None:
-    """Takes the thing down, or links the report to the takedown that is in force already."""
+    """Upholds a report by taking down `contribution`, or the report's whole page if `contribution` is None.
+
+    If such a takedown is in force already, the report is linked to that takedown instead.
+    """
     reasons = decisions.authorize(staff, reasons)
     with transaction.atomic():
         report.page.lock()

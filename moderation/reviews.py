@@ -25,7 +25,10 @@ def release(staff: User, publication: Publication, reasons: str) -> None:
 
 
 def decline(staff: User, publication: Publication, reasons: str) -> None:
-    """Keeps a version that is waiting for review off the site. Its owner can reword it and send it again."""
+    """Declines a version that is waiting for staff review, so that the version is not published.
+
+    The benchmark's owner can reword the publication and submit it again.
+    """
     reasons = decisions.authorize(staff, reasons)
     with transaction.atomic():
         _lock_waiting_publication(publication)

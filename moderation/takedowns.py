@@ -61,7 +61,10 @@ def uphold_reports(takedown: Takedown, reports: QuerySet[Report]) -> None:
 
 
 def restore(staff: User, takedown: Takedown, reasons: str) -> None:
-    """Lifts a takedown and grants any open appeal. What its owner has withdrawn stays withdrawn."""
+    """Lifts a takedown, and grants any open appeal against it.
+
+    A page or a contribution that its owner has withdrawn stays withdrawn.
+    """
     reasons = decisions.authorize(staff, reasons)
     with transaction.atomic():
         takedown.page.lock()

@@ -1,4 +1,7 @@
-"""Gives a site its first member of staff. Only `fullbench admin` calls this, so it takes a shell on the host."""
+"""Gives a site its first member of staff.
+
+Only `fullbench admin` calls this module, so using it requires a shell on the site's machine.
+"""
 
 from allauth.account.models import EmailAddress
 from django.contrib.auth.password_validation import validate_password
@@ -13,7 +16,7 @@ from fullbench.workspaces.models import User
 
 @transaction.atomic
 def make_admin(typed_email: str, password: str) -> User:
-    """Makes a new or existing account a superuser with this password. Its address counts as confirmed."""
+    """Makes a new or existing account a superuser with this password, and marks its email address as confirmed."""
     email = typed_email.strip().lower()
     try:
         validate_email(email)

@@ -1,4 +1,4 @@
-"""The form and the adapters through which django-allauth follows our rules. The settings name each of them."""
+"""The form and the adapters that make django-allauth follow Fullbench's rules. Django's settings name each class."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from fullbench.workspaces.models import User
 
 
 class SignUpForm(SignupForm):  # type: ignore[misc]
-    """The sign-up form, which keeps the password in the session until the address is confirmed."""
+    """The sign-up form, which keeps the password's hash in the session until the email address is confirmed."""
 
     def clean_email(self) -> str:
         email = str(super().clean_email())
@@ -46,7 +46,10 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         return sign_up.choose_password_url(email_address.user) or default_url
 
     def is_reauthentication_required(self, *, app: str, **details: Any) -> bool:
-        """Asks for the password again only if there is one. A user of the local link or of GitHub may have none."""
+        """Returns whether the user must prove their identity again, which is never so if they have no way to do it.
+
+        A user who signs in with the local sign-in link or with GitHub may have no password.
+        """
         can_reauthenticate = self.get_reauthentication_methods(self.request.user)
         return bool(can_reauthenticate and super().is_reauthentication_required(app=app, **details))
 
@@ -69,7 +72,7 @@ class SocialAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         return settings.SIGN_UP == "open" or any(map(sign_up.is_allowed, _verified_addresses(sociallogin)))
 
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
-        """Deletes any unconfirmed account that has an address which GitHub has verified as this person's."""
+        """Deletes any unconfirmed account with an email address that GitHub has verified for the person signing in."""
         for email in _verified_addresses(sociallogin):
             sign_up.unconfirmed_accounts(email).exclude(pk=sociallogin.user.pk).delete()
 

@@ -42,7 +42,10 @@ _REDACTED_ADDRESS = "[a deleted account]"
 
 
 def delete_workspace(member: Member, typed_name: str) -> None:
-    """Deletes the member's workspace, if `typed_name` confirms it. A personal one is replaced by an empty one."""
+    """Deletes the member's workspace, and refuses unless `typed_name` is the workspace's name.
+
+    Only the primary owner may do this. A personal workspace is replaced by a new, empty personal workspace.
+    """
     workspace = member.workspace
     member.require(Role.PRIMARY_OWNER, workspace.pk)
     if obstacle := workspace_obstacle(workspace):
@@ -54,7 +57,10 @@ def delete_workspace(member: Member, typed_name: str) -> None:
 
 
 def delete_account(user: User, typed_address: str) -> None:
-    """Deletes an account and the workspaces whose primary owner it is, if `typed_address` confirms it."""
+    """Deletes a user's account, and every workspace of which the user is the primary owner.
+
+    Refuses unless `typed_address` is the account's email address.
+    """
     if obstacle := account_obstacle(user):
         raise Refusal(Code.STILL_PRIMARY_OWNER, obstacle)
     if typed_address.strip().lower() != user.email:
@@ -117,7 +123,10 @@ def redact_addresses(user: User, model: type[Model], *fields: str) -> None:
 
 
 def _erase_workspace(owner: Member) -> None:
-    """Erases a workspace's contents. Its primary owner goes last, so that they can try again after an interruption."""
+    """Erases the contents of the workspace that belongs to `owner`, its primary owner.
+
+    The primary owner's membership is removed last, so that they can try again after an interruption.
+    """
     workspace = owner.workspace
     with transaction.atomic():
         workspace.invitations.all().delete()
@@ -134,7 +143,10 @@ def _erase_workspace(owner: Member) -> None:
 
 
 def _erase_mentions(user: User) -> None:
-    """Removes the user's sessions, and their addresses from invitations, mail, tools' results and what staff wrote."""
+    """Removes a user's sessions, and erases their email addresses from rows that mention them.
+
+    These rows are invitations, mail, the results of agent tools, and text that staff wrote.
+    """
     session_keys = [
         session.pk for session in Session.objects.iterator() if session.get_decoded().get(SESSION_KEY) == str(user.pk)
     ]
@@ -163,7 +175,7 @@ def _anonymize(user: User) -> None:
 
 
 def _erase_mail_files(addresses: set[str]) -> None:
-    """Removes the messages that mention these addresses, on a site that writes its mail into files."""
+    """Deletes the mail files that mention these email addresses, on a site that writes its mail into files."""
     for path in settings.DATA_DIR.glob("mail/*.log"):
         text = path.read_text(encoding="utf-8", errors="replace")
         if any(_address_pattern(address).search(text) for address in addresses):

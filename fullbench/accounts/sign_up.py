@@ -1,7 +1,8 @@
-"""Decides who may sign up, and who gets an account whose address has not been confirmed yet.
+"""Decides who may sign up, and who gets an account whose email address has not been confirmed yet.
 
-Anyone can type anyone's address. So a new account has no password: the one that was typed waits in that browser's
-session, and is set only if the address is confirmed there. Whoever confirms it elsewhere is asked to choose one.
+Anyone can type anyone's email address, so a new account has no password. The typed password waits in the session of the
+browser that signed up, and is set only if the email address is confirmed in that browser. Whoever confirms the email
+address in another browser is asked to choose a password.
 """
 
 from typing import Any
@@ -22,24 +23,31 @@ _SESSION_KEY = "sign_up"
 
 
 def is_allowed(email: str) -> bool:
-    """Returns whether an address may sign up. Where sign-up is closed, it needs an open invitation."""
+    """Returns whether an email address may sign up. If sign-up is closed, the address needs an open invitation."""
     return settings.SIGN_UP == "open" or Invitation.objects.open().filter(email=email.lower()).exists()
 
 
 def unconfirmed_accounts(email: str) -> QuerySet[User]:
-    """Selects the account that was created with this address, if nobody has confirmed or used it."""
+    """Selects the account that was created with this email address, if nobody has confirmed or used the account."""
     unconfirmed = User.objects.filter(email=email.lower(), emailaddress__verified=False)
     unused = unconfirmed.filter(last_login=None, memberships=None, is_staff=False)
     return unused.exclude(pk__in=EmailAddress.objects.filter(verified=True).values("user"))
 
 
 def remember_in_session(request: HttpRequest, email: str, password: str | None) -> None:
-    """Notes that this browser has signed up, with a hash of its password. With no password, it used GitHub."""
+    """Stores in the browser's session the email address that is signing up, and a hash of the typed password.
+
+    `password` is None if the person signed up with GitHub.
+    """
     request.session[_SESSION_KEY] = {"email": email.lower(), "password": password and make_password(password)}
 
 
 def on_address_confirmed(request: HttpRequest, email_address: EmailAddress, **signal_details: Any) -> None:
-    """Gives a new account the way of signing in that this browser chose, and removes any that another chose."""
+    """Decides how a new account can be signed in to, once its email address has been confirmed.
+
+    If the confirming browser is the one that signed up, the account gets the password or keeps the GitHub link that was
+    chosen there. Any other GitHub link is removed, since a stranger may have made it.
+    """
     user = email_address.user
     if user.last_login:
         return
@@ -62,6 +70,6 @@ def choose_password_url(user: User) -> str:
 
 
 def before_saving_user(instance: User, update_fields: frozenset[str] | None, **signal_details: Any) -> None:
-    """Deletes an unconfirmed account when another user makes its address their primary one."""
+    """Deletes any other, unconfirmed account that has the primary email address of the user who is being saved."""
     if instance.pk and (update_fields is None or "email" in update_fields):
         unconfirmed_accounts(instance.email).exclude(pk=instance.pk).delete()

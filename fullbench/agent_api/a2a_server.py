@@ -1,4 +1,7 @@
-"""Serves the tools as an A2A agent. A message names one tool, and its task ends with that tool's result."""
+"""Serves the agent tools over the A2A protocol.
+
+Each A2A message names one tool, and starts an A2A task that ends with that tool's result.
+"""
 
 import json
 from contextlib import suppress
@@ -54,7 +57,7 @@ def create_application() -> ASGIApp:
 
 
 class _TokenUser(User):
-    """An SDK user who is named by the id of their API token. The SDK keeps users' tasks apart by that name."""
+    """A user of the A2A SDK, named by the id of an API token. The SDK keeps users' A2A tasks apart by that name."""
 
     def __init__(self, caller: Caller) -> None:
         self._name = str(caller.token_id)
@@ -82,7 +85,10 @@ class _CallContextBuilder(DefaultServerCallContextBuilder):
 
 class _ToolExecutor(AgentExecutor):
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
-        """Calls the tool that a message names. Its task is reported only once it has ended, so none is left open."""
+        """Calls the agent tool that an A2A message names.
+
+        The A2A task is reported only once the call has ended, so no A2A task is ever left open.
+        """
         assert context.message
         name = ""
         try:
@@ -117,7 +123,10 @@ def _finished_task(context: RequestContext, tool_name: str, result: dispatch.Jso
 
 
 def _without_echo(response: Response) -> Response:
-    """Replaces the SDK's error for a malformed request, which repeats the request and so could repeat a key."""
+    """Returns the response, with the A2A SDK's error for a malformed request replaced by Fullbench's own error.
+
+    The SDK's error quotes the request, and so could reveal a key in it.
+    """
     body = json.loads(bytes(response.body)) if isinstance(response, JSONResponse) else {}
     code = body.get("error", {}).get("code")
     if code not in _MALFORMED_MESSAGES:

@@ -1,4 +1,4 @@
-"""Keeps A2A's tasks in the database, so that any process can answer for one."""
+"""Stores A2A tasks in the database, so that any server process can answer a request about any A2A task."""
 
 from datetime import UTC
 
@@ -44,7 +44,10 @@ class DatabaseTaskStore(TaskStore):
 
 
 def _list_page(rows: QuerySet[AgentTask], params: types.ListTasksRequest) -> types.ListTasksResponse:
-    """Returns one page of the matching tasks, the newest first. A page token is the id of the last row before it."""
+    """Returns one batch of the A2A tasks that match a list request, the newest first.
+
+    The request's `page_token` is the id of the last row of the previous batch.
+    """
     if params.context_id:
         rows = rows.filter(context=_fit_column(params.context_id))
     if params.status:

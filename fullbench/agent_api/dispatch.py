@@ -1,4 +1,8 @@
-"""Runs one call of a tool, whichever protocol it came by: authorises it, validates its arguments, and spends once."""
+"""Runs one call of an agent tool, whether it came over MCP or A2A.
+
+The call is authorised and its arguments are validated. Repeating a call with the same idempotency key does not spend
+money or credits again.
+"""
 
 import asyncio
 import difflib
@@ -111,7 +115,11 @@ def _validate_arguments(tool: Tool, arguments: object) -> BaseModel:
 
 
 def _coerce(value: object, schema: Json) -> object:
-    """Accepts what models often send: a choice in any case, and for a list either one item or the list's JSON."""
+    """Converts a tool argument that a model sent in a slightly wrong form into the form that its schema expects.
+
+    A choice is put into lower case. Text given for a list is parsed as a JSON list, or else taken as a single item if
+    it does not start with a bracket. Any other value is returned unchanged.
+    """
     if not isinstance(value, str):
         return value
     alternatives = schema.get("anyOf", [schema])
@@ -127,7 +135,10 @@ def _coerce(value: object, schema: Json) -> object:
 
 
 def _bad_arguments(tool: Tool, error: ValidationError) -> Refusal:
-    """Returns a refusal that lists the first few errors, without the values, any of which could be a key."""
+    """Returns a refusal that lists the first few errors in a tool call's arguments.
+
+    The arguments' values are left out, since any of them could be a secret key.
+    """
     parameters = tool.input.model_fields
     sentences = []
     for problem in error.errors(include_input=False)[:5]:

@@ -9,7 +9,7 @@ from fullbench.workspaces.models import ApiToken, Workspace
 
 
 class Receipt(models.Model):
-    """The record of a tool call that spends, so that repeating the call returns its result and does nothing."""
+    """The stored result of a tool call that spends money or credits. A repeat of the call only gets this result."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
     key = models.CharField(max_length=200)

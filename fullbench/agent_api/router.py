@@ -74,7 +74,10 @@ def _error_response(refusal: Refusal) -> ASGIApp:
 
 
 def _admit(path: str, scope: Scope, body: bytes) -> tuple[ASGIApp, api_tokens.Caller | None]:
-    """Checks a request, and returns the application that serves it and its caller. The agent card needs no caller."""
+    """Checks the host name, caller and size of a request to the agent API, and returns (ASGI application, caller).
+
+    The caller is None for the A2A agent card, which needs no API token.
+    """
     headers = Headers(scope=scope)
     client_address = scope["client"][0] if scope.get("client") else ""
     proxies.report_if_untrusted(client_address, headers)
@@ -108,6 +111,6 @@ def _is_allowed_host(host: str) -> bool:
 
 @cache
 def _load_application(module: str) -> ASGIApp:
-    """Loads a protocol's server on first use. Its SDK takes a second or two, which most sites need never spend."""
+    """Loads the MCP or A2A server on first use. Importing its SDK takes a second or two, and most sites use neither."""
     application: ASGIApp = import_module(f"{__package__}.{module}").create_application()
     return application

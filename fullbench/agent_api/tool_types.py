@@ -51,7 +51,7 @@ def untrusted(text: str | bytes, most: int = 20_000) -> Untrusted:
 
 
 def paginate(rows: QuerySet[Any] | Sequence[Any], page: int, describe: Callable[[Any], Item]) -> Listing[Item]:
-    """Returns one page of rows as a tool's result, with each row converted by `describe`."""
+    """Returns one batch of a long list of rows as an agent tool's result, with each row converted by `describe`."""
     total = rows.count() if isinstance(rows, QuerySet) else len(rows)
     end = page * PAGE_SIZE
     items = [describe(row) for row in rows[end - PAGE_SIZE : end]]

@@ -57,7 +57,10 @@ def main() -> None:
 
 
 def _normalize(arguments: list[str]) -> list[str]:
-    """Rewrites the other ways of calling a command, so that its name comes first."""
+    """Returns the command line's arguments, rewritten so that the command's name comes first.
+
+    `help NAME` becomes `NAME --help`, a leading `--json` moves behind the name, and no command means `status`.
+    """
     if arguments[:1] == ["help"]:
         arguments = [*arguments[1:2], "--help"]
     if arguments in ([], ["--json"]):
@@ -68,7 +71,7 @@ def _normalize(arguments: list[str]) -> list[str]:
 
 
 def _set_up_django() -> None:
-    """Loads Django with the garbage collector off, since all that it loads stays for good."""
+    """Loads Django with the garbage collector off, since the loaded objects live until the process ends."""
     gc.disable()
     django.setup()
     gc.freeze()

@@ -59,7 +59,10 @@ class Terminal:
         self._err.print(sanitize(text), style="dim", soft_wrap=True)
 
     def say_or_log(self, text: str) -> None:
-        """Prints a service's line, or logs it if logs are JSON, so that every line is in the log's format."""
+        """Prints a line from a long-running service, or logs the line if the log format is JSON.
+
+        This keeps plain text out of a JSON log.
+        """
         if settings.LOG_FORMAT == "json":
             notice(text)
         else:

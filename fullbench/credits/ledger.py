@@ -29,7 +29,7 @@ def balance(workspace: Workspace) -> int:
 
 
 def require_balance(workspace: Workspace, credits: int) -> None:
-    """Refuses if the workspace has fewer credits than this, and says how to get more."""
+    """Refuses if the workspace's balance is less than `credits`. The refusal says how to get more credits."""
     available = balance(workspace)
     if credits <= available:
         return
@@ -70,7 +70,10 @@ def unreserved(jobs: JobQuerySet[B]) -> JobQuerySet[B]:
 
 
 def reserve(workspace: Workspace, jobs: JobQuerySet[B], price: int, subject: str) -> None:
-    """Reserves `price` credits for each of the jobs that is not yet reserved or charged. Refuses past the balance."""
+    """Reserves `price` credits for each of the jobs that has no reservation and has never been charged.
+
+    Refuses if the total is more than the workspace's balance.
+    """
     workspace.lock()
     total = price * unreserved(jobs).update(held_credits=price)
     if total:

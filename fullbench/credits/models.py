@@ -82,5 +82,5 @@ class BilledJob(Job):
         return f"{self._meta.model_name} {self.pk}, {self.purpose()}"
 
     def purpose(self) -> str:
-        """Returns what the job is for, as the end of its ledger subject."""
+        """Returns the text that says what the job is for, which ends the subject of the job's ledger entries."""
         raise NotImplementedError

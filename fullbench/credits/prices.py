@@ -21,7 +21,10 @@ def for_sandbox(is_large: bool) -> Prices:
 
 
 def price_list() -> dict[str, int]:
-    """Returns all four prices, under the names that pages, commands and tools show."""
+    """Returns the prices in credits of a validation and an attempt, each in an ordinary and in a large sandbox.
+
+    The dictionary's keys are the names that web pages, commands and agent tools show.
+    """
     ordinary = for_sandbox(is_large=False)
     large = for_sandbox(is_large=True)
     return {

@@ -54,7 +54,10 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def get_or_build(kind: str, key: str, build: Callable[[Path], object]) -> Path:
-    """Returns a cache entry's folder. If it is missing, `build` fills an empty one, which appears whole or never."""
+    """Returns the folder of a cache entry, and builds the entry first if it is missing.
+
+    `build` is given an empty folder to fill. Other processes never see a partly built entry.
+    """
     entry = folder(kind) / key
     while not _use_if_present(entry):
         with locked(entry):
@@ -77,7 +80,10 @@ def pin_entries() -> Iterator[None]:
 
 
 def last_use_marker(entry: Path) -> Path:
-    """Returns the file whose time is that of an entry's last use. The entry's own time says when it was built."""
+    """Returns the marker file whose modification time says when a cache entry was last used.
+
+    The modification time of the entry's own folder says when the entry was built.
+    """
     markers = folder("used") / entry.parent.name
     markers.mkdir(exist_ok=True)
     return markers / entry.name
@@ -108,7 +114,10 @@ def lock_if_unused(entry: Path) -> Iterator[bool]:
 
 
 def remove_locked(entry: Path) -> None:
-    """Removes an entry from within `lock_if_unused`. It is moved away first, so that nobody can find half of it."""
+    """Removes a cache entry that the caller has locked with `lock_if_unused`.
+
+    The entry is moved away before it is deleted, so that no process can find it half deleted.
+    """
     with scratch() as trash:
         with suppress(FileNotFoundError):
             entry.rename(trash / "entry")
@@ -117,7 +126,10 @@ def remove_locked(entry: Path) -> None:
 
 
 def deduplicate_files(tree: Path) -> None:
-    """Makes each file in a tree a hard link to the one copy of its content. Linked files share their times."""
+    """Replaces each file under `tree` with a hard link to the cache's shared copy of the same content.
+
+    Files that are linked to the same copy share their timestamps.
+    """
     shared = folder("shared")
     for parent, _, names in os.walk(tree):
         interrupts.check()
@@ -189,7 +201,10 @@ def _build(entry: Path, build: Callable[[Path], object]) -> None:
 
 
 def _use_if_present(entry: Path) -> bool:
-    """Records a use of the entry, and pins it within `pin_entries`. Returns False if the entry is missing."""
+    """Records a use of a cache entry, and returns whether the entry exists.
+
+    Inside a `pin_entries` block, it also keeps the entry from being pruned until the block ends.
+    """
     try:
         descriptor = os.open(entry, os.O_RDONLY)
     except FileNotFoundError:

@@ -38,7 +38,10 @@ def migrate() -> None:
 
 @contextmanager
 def marked_as_restoring() -> Iterator[None]:
-    """Keeps every host from using the database until the block has succeeded. Refuses a database that is in use."""
+    """Marks the database as being restored, so that no machine uses it until the block has succeeded.
+
+    Refuses a database that already has tables, unless an unfinished restore left them.
+    """
     tables = connection.introspection.table_names()
     if tables and RESTORING_TABLE not in tables:
         step = "Give it an empty one, and restore before anything else is started."

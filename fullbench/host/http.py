@@ -97,7 +97,10 @@ def _tls_context(authority: str) -> ssl.SSLContext:
 
 
 class _PublicOnlyTransport(httpx.HTTPTransport):
-    """A transport that connects to the public address which it checked, since a second look-up could give another."""
+    """An HTTP transport that checks that a host's IP address is public, and connects to that same IP address.
+
+    The host is not looked up again, since a second DNS look-up could give a private IP address.
+    """
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         host = request.url.host

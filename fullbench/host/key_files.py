@@ -1,4 +1,4 @@
-"""The files in the data folder's `secrets/`, which hold those of the site's keys that the environment does not give."""
+"""The key files in the data folder's `secrets/`, which hold the site's keys that no environment variable supplies."""
 
 from pathlib import Path
 
@@ -37,14 +37,20 @@ def read(name: str) -> str | None:
 
 
 def create(name: str, key: str, variable: str) -> str:
-    """Writes a site's first key and returns it. If another process has just written one, returns that instead."""
+    """Writes `key` to the named key file unless that file exists, and returns the key that the file then holds.
+
+    If another process has just written the file, that process's key is returned.
+    """
     require_one_host(variable)
     storage.write_atomically(path(name), key.encode(), replace=False)
     return read(name) or ""
 
 
 def require_one_host(variable: str) -> None:
-    """Refuses to make a key on hosts that share a bucket, which must all get the same key from `variable`."""
+    """Refuses if the site uses an S3 bucket, in which case a machine may not generate a key file of its own.
+
+    Machines that share a bucket must all get the same key, from the environment variable that `variable` names.
+    """
     if settings.S3_URL:
         step = "Make one with `openssl rand -base64 32`, or for the secret key with 48, and give it to each host."
         raise Refusal(Code.BAD_SETTING, f"With FULLBENCH_S3_URL, {variable} must be set.", step)

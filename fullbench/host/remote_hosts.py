@@ -50,7 +50,7 @@ def parse_ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address
 
 
 def key_variable(host: str) -> str:
-    """Returns the name of the environment variable that holds a host's key. No two hosts share one."""
+    """Returns the name of the environment variable that holds the key for a remote host. Each host has its own."""
     return _KEY_VARIABLE_PREFIX + host.upper().replace("-", "__").replace(".", "_")
 
 
@@ -81,12 +81,19 @@ def is_loopback(address: str) -> bool:
 
 
 def may_be_private(host: str, is_local: bool) -> bool:
-    """Returns whether a host may have a private address. Any may for the local workspace, which is the operator's."""
+    """Returns whether a workspace is allowed to reach this host even if the host has a private IP address.
+
+    The local workspace (`is_local`) is the operator's, and may reach any host. Other workspaces may reach a private IP
+    address only for the hosts in FULLBENCH_PRIVATE_HOSTS.
+    """
     return is_local or host in settings.PRIVATE_HOSTS
 
 
 def require_reachable(host: str, is_local: bool) -> None:
-    """Refuses a host at a private address, to tell the person early. Each connection is still checked by itself."""
+    """Refuses a host that resolves to a private IP address, unless `may_be_private` allows that host.
+
+    This check only tells the person early. Each later connection is still checked separately.
+    """
     if may_be_private(host, is_local):
         return
     if not all(is_public(address) for address, _ in resolve((host, 443))):

@@ -1,4 +1,4 @@
-"""This site's own address: the origin that its links start with, and the socket that it listens on."""
+"""This site's own network location: the origin that its links start with, and the socket that it listens on."""
 
 import errno
 import socket

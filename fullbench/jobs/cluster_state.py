@@ -47,7 +47,11 @@ class ClusterState:
 
     @contextmanager
     def busy(self) -> Iterator[None]:
-        """Marks this process as busy. Enter it before a claim, so that a draining supervisor can never miss a job."""
+        """Marks this process as busy until the block ends.
+
+        Enter the block before claiming a job, so that a supervisor that waits for running jobs to finish cannot miss
+        one.
+        """
         self.set_job_name("")
         try:
             yield

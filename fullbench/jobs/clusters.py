@@ -22,7 +22,7 @@ STALL_SECONDS = 90.0
 
 
 class Cluster:
-    """A supervisor's handle on the processes that work in one lane. Making one starts them."""
+    """A supervisor's handle on the django-q2 processes of one lane. Creating an instance starts the processes."""
 
     def __init__(self, lane: Lane, folder: Path) -> None:
         self.lane = lane
@@ -34,7 +34,7 @@ class Cluster:
         return self.process.poll() is None
 
     def supervise(self) -> None:
-        """Restarts the cluster if it has died or stalled, and wakes it if work is waiting."""
+        """Restarts this lane's django-q2 processes if they have died or stalled, and wakes them if jobs are waiting."""
         has_work = lanes.has_work(self.lane)
         if not has_work:
             self._last_idle = time.time()
@@ -48,13 +48,13 @@ class Cluster:
             lanes.wake(self.lane)
 
     def drain(self) -> None:
-        """Asks the cluster to finish its jobs and end. It then leaves new wake-ups to other hosts."""
+        """Asks this lane's django-q2 processes to finish their jobs and exit. New work is left to other machines."""
         if not self.state.is_draining():
             self.state.request_drain()
             self.process.send_signal(signal.SIGTERM)
 
     def stop(self) -> None:
-        """Asks the cluster to put its jobs back in the queue and end."""
+        """Asks this lane's django-q2 processes to put their running jobs back in the queue and exit."""
         self.drain()
         self.state.request_stop()
 
@@ -89,7 +89,7 @@ class Cluster:
 
 
 def system_proxy_variables() -> dict[str, str]:
-    """Returns the system's proxy settings as environment variables, if the environment has none.
+    """Returns the operating system's proxy settings as environment variables, if no proxy variable is set already.
 
     With no such variable, Python asks macOS for the settings, and that can crash a process that was forked.
     """

@@ -19,7 +19,10 @@ Progress = Callable[[int, int], object]
 
 
 def run_until_done(jobs: JobQuerySet[J], progress: Progress = lambda done, total: None) -> None:
-    """Runs jobs until none is unfinished. Workers may take some. Ctrl-C puts the running ones back in the queue."""
+    """Runs these jobs in this process until none is queued or running. Worker processes may take some of them too.
+
+    Ctrl-C puts the jobs that this process is running back in the queue.
+    """
     kind = JOB_KINDS[jobs.model]
     slots = lanes.slots(kind.lane)
     stop = threading.Event()

@@ -25,7 +25,10 @@ RecordResult = Callable[[], object]
 
 
 class Paused(Exception):
-    """The exception of a job that may not start yet. The job waits, with this reason, until it is queued again."""
+    """The exception that a job raises if it may not start yet.
+
+    The job is paused, with the exception's message as the reason, until something queues it again.
+    """
 
     def __init__(self, reason: str, first_command: str = "") -> None:
         super().__init__(reason)
@@ -33,7 +36,7 @@ class Paused(Exception):
 
 
 class Postponed(Exception):
-    """The exception of a job that is to be tried again at a given time, however often it has failed."""
+    """The exception that a job raises to be tried again at a given time, no matter how often it has failed."""
 
     def __init__(self, reason: str, until: datetime) -> None:
         super().__init__(reason)

@@ -1,7 +1,7 @@
 """The two functions that django-q2 runs: `take_work` for a wake-up, and `sweep` once a minute.
 
-A wake-up names no job, so a lost or doubled one does no harm. Databases hold both functions' dotted paths, so neither
-may be moved or renamed.
+A wake-up is a message that tells a lane's workers to look for jobs. It names no job, so losing or repeating a wake-up
+does no harm. Databases hold both functions' dotted paths, so neither may be moved or renamed.
 """
 
 import logging
@@ -81,7 +81,7 @@ def schedule_sweep() -> None:
 
 
 def _run_one_job_of_each_kind(lane: Lane, cluster: ClusterState) -> bool:
-    """Gives each kind of job in the lane one turn, and returns whether any job was run."""
+    """Runs at most one due job of each kind in the lane, and returns whether any job was run."""
     has_run_a_job = False
     for kind in kinds.in_lane(lane):
         cluster.record_activity()

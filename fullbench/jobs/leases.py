@@ -41,7 +41,7 @@ LOOK_AHEAD = 32
 
 
 class Outcome(StrEnum):
-    """How one run of a job ended, as the log's `job` event reports it."""
+    """The ways in which one execution of a job can end, as the `job` event in the operator's logs reports them."""
 
     DONE = "done"
     # The claim was lost, so nothing was recorded.
@@ -103,14 +103,14 @@ def run_job(kind: JobKind[J], job: J, on_heartbeat: Callable[[], object] = lambd
 
 
 def requeue(jobs: JobQuerySet[J]) -> int:
-    """Queues jobs that ended without a result again, with their errors forgotten. Returns how many there were."""
+    """Puts jobs that ended without a result back in the queue, clears their errors, and returns their number."""
     return jobs.update(
         state=JobState.QUEUED, faults=0, lapses=0, error="", next_command="", not_before=None, finished_at=None
     )
 
 
 def reclaim_expired() -> None:
-    """Queues every job whose lease has expired again, or fails it if it has lost too many workers."""
+    """Requeues each job whose lease has expired, or fails the job if too many of its workers were lost."""
     for kind in JOB_KINDS.values():
         for job in kind.jobs().expired():
             # Expiry is tested again in the update, since a slow worker may have renewed the lease just now.
@@ -122,7 +122,10 @@ def reclaim_expired() -> None:
 
 
 def _preferred_ids(kind: JobKind[J], due: JobQuerySet[J]) -> list[int]:
-    """Returns the ids of the jobs that this machine prefers. Their turn must be near, so that no job waits for long."""
+    """Returns the ids of the due jobs that this machine prefers because it has cached what they need.
+
+    Only jobs near the front of the queue count, so that the preference never makes another job wait for long.
+    """
     if not kind.prefers:
         return []
     field, is_cached = kind.prefers
@@ -145,7 +148,7 @@ def _run_and_record(kind: JobKind[J], job: J, on_heartbeat: Callable[[], object]
 
 
 def _record_error(kind: JobKind[J], job: J, error: BaseException, is_outage: bool) -> Outcome:
-    """Queues again, pauses or fails a job that raised an error."""
+    """Records that a job raised an error, and puts the job back in the queue, pauses it or fails it."""
     row = _row_if_still_claimed(job)
     cause = _describe(error)
     command = error.first_command if isinstance(error, Refusal | Paused) else ""
@@ -182,7 +185,7 @@ def _describe(error: BaseException) -> str:
 
 
 def _row_if_still_claimed(job: Job) -> JobQuerySet[Any]:
-    """Returns a query that matches the job's row only while this claim on it holds."""
+    """Returns a query that matches the job's row only while the worker that claimed `job` still holds that claim."""
     rows: JobQuerySet[Any] = JobQuerySet(type(job))
     return rows.filter(restore_guard.is_own_database(), pk=job.pk, epoch=job.epoch, state=JobState.RUNNING)
 

@@ -48,7 +48,10 @@ class JobQuerySet(models.QuerySet[J]):
         return self.open().update(state=JobState.CANCELLED, lease=None, finished_at=Now())
 
     def seconds_left(self) -> float | None:
-        """Estimates the time to finish these jobs at the pace of the last half hour. Returns None with no pace yet."""
+        """Estimates the seconds needed to finish these jobs, from how fast they finished in the last half hour.
+
+        Returns None if fewer than two of them finished in that time.
+        """
         is_recent = Q(state=JobState.DONE, finished_at__gt=timezone.now() - timedelta(minutes=30))
         recent = self.aggregate(count=Count("pk", filter=is_recent), first=Min("finished_at", filter=is_recent))
         if recent["count"] < 2:
@@ -78,7 +81,7 @@ class Job(models.Model):
 
     @property
     def terminal_error(self) -> str:
-        """The error, followed by the command that may fix it. Pages and agent tools show `error` alone."""
+        """The job's error, followed by the command that may fix it. Web pages and agent tools show only `error`."""
         if self.error and self.next_command:
             return f"{self.error} {NextStep(command=self.next_command).for_terminal()}"
         return self.error

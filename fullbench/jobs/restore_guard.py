@@ -42,7 +42,10 @@ def is_own_database() -> Exists:
 
 
 def announce_restore() -> None:
-    """Tells the workers of any other database with the same store that this database has taken its place."""
+    """Writes a marker into the file store that names this database as the one restored from a backup.
+
+    Workers that use the same store with any other database stop when they see the marker.
+    """
     default_storage.save(_MARKER, ContentFile(str(_current_database()).encode()))
 
 
@@ -68,7 +71,10 @@ def _require_same_database() -> None:
 
 @ttl_cache(ttl=_STORE_CHECK_SECONDS)
 def _require_own_store() -> None:
-    """Refuses if another database has been restored with this store. Raises `Fault` if the store does not answer."""
+    """Refuses if the file store's marker shows that the site has been restored into a different database.
+
+    Raises `Fault` if the store does not answer.
+    """
     try:
         with default_storage.open(_MARKER) as file:
             restored_database = file.read().decode(errors="replace")

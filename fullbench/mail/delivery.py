@@ -44,7 +44,10 @@ def give_up(email: Email) -> None:
 
 
 def _handle_failure(email: Email, error: OSError) -> Exception:
-    """Returns the exception that fails or postpones the job. If the server is down, all bulk mail is postponed too."""
+    """Returns the exception that fails or postpones the job of an email that could not be sent.
+
+    If the failure is the mail server's and not this message's, all bulk mail that is due is postponed too.
+    """
     message = f"The mail server did not take it: {error}"
     smtp_code = _code_about_this_message(error)
     is_permanent = smtp_code is not None and smtp_code >= 500
@@ -57,7 +60,10 @@ def _handle_failure(email: Email, error: OSError) -> Exception:
 
 
 def _code_about_this_message(error: OSError) -> int | None:
-    """Returns the SMTP code that rejected this message, or None if any other message would have failed as well."""
+    """Returns the SMTP status code if the mail server rejected this message's recipients or content.
+
+    Returns None for a failure that any other message would have met too, such as a server that is down.
+    """
     if isinstance(error, smtplib.SMTPRecipientsRefused):
         return min(code for code, _ in error.recipients.values())
     return error.smtp_code if isinstance(error, smtplib.SMTPDataError) else None

@@ -28,7 +28,10 @@ class QueueBackend(BaseEmailBackend):
 
 
 def compose(to: list[str], subject: str, body: str, unsubscribe: str = "", topic: str = "") -> Email:
-    """Returns an unsaved email for `enqueue`. One with a `topic` is part of a mailing, and counts as bulk mail."""
+    """Returns an unsaved `Email` to pass to `enqueue`.
+
+    An email with a `topic` is part of a mailing, and counts as bulk mail.
+    """
     # The id is fixed now, so that a copy that is sent again after a crash can be recognised.
     headers = {"Message-ID": make_msgid(domain=urlsplit(settings.ORIGIN).hostname or "localhost")}
     if unsubscribe:
@@ -45,7 +48,7 @@ def enqueue(emails: Iterable[Email]) -> None:
 
 
 def cancel_queued(topic: str, to: str = "") -> None:
-    """Deletes the unsent emails of a mailing, or only the one to the address `to`."""
+    """Deletes the queued emails that have this `topic`. If `to` is given, deletes only those to that email address."""
     queued = Email.objects.filter(state=JobState.QUEUED, topic=topic)
     if to:
         queued = queued.filter(to=[to])

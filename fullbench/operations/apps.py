@@ -1,4 +1,4 @@
-"""Registers the checks, the periodic cleanup and the step that follows a restore."""
+"""Registers the operations app's checks, its periodic cleanup, and its step that runs after a backup is restored."""
 
 from django.apps import AppConfig
 from django.core import checks

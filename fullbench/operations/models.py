@@ -52,7 +52,10 @@ class SecretKeyFingerprint(models.Model):
 
 
 class Deletion(models.Model):
-    """A deleted benchmark that each host must remove from its cache. It is kept, since a host may return any day."""
+    """A record that a benchmark was deleted, which tells each machine to remove the benchmark from its cache.
+
+    The record is kept, since a machine that is offline may come back at any time.
+    """
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     cache_user = models.CharField(max_length=64, help_text="The name under which caches recorded the benchmark.")

@@ -25,15 +25,19 @@ _IF_LOST = NextStep("If it is lost for good, reset it, which signs everyone out.
 
 
 def require_source() -> None:
-    """Refuses to go on without a secret key on a host that may not make its own."""
+    """Refuses if Django's secret key is in neither the environment nor a file, on a site that uses an S3 bucket.
+
+    Machines that share a bucket must all have the same secret key, so none may generate its own.
+    """
     if settings.SECRET_KEY_FILE and key_files.read(key_files.SECRET) is None:
         key_files.require_one_host(_VARIABLE)
 
 
 def load_or_create() -> None:
-    """Creates the secret key's file on first use, and afterwards refuses a file that does not hold that key.
+    """Loads Django's secret key, and creates the key's file on first use if the environment supplies no key.
 
-    A new key in the environment is the documented way to change it, so that is accepted, with a warning.
+    Later, it refuses a file that does not hold the key that the site last used. A new key in the environment is
+    accepted, with a warning, since that is the documented way to change the key.
     """
     recorded = _recorded_fingerprint()
     if settings.SECRET_KEY_FILE:
@@ -98,7 +102,10 @@ def _read_key_file(recorded_fingerprint: str | None) -> str:
 
 
 def _recorded_fingerprint() -> str | None:
-    """Returns the stored fingerprint: None on a new site, and "" on one that is older than fingerprints."""
+    """Returns the fingerprint of Django's secret key that the database has stored.
+
+    Returns None on a new site, and "" on a site that was installed before Fullbench stored fingerprints.
+    """
     return SecretKeyFingerprint.objects.values_list("fingerprint", flat=True).first()
 
 

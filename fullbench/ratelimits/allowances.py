@@ -28,7 +28,10 @@ class RateLimited(Refusal):
 
 
 def consume_or_delay(key: str, per_hour: int) -> int:
-    """Counts one use under a key and returns 0, or returns the seconds to wait if the limit is used up."""
+    """Counts one use of the hourly rate limit that `key` names, and returns 0.
+
+    If there have been `per_hour` uses in the last hour already, it counts nothing and returns the seconds to wait.
+    """
     with transaction.atomic():
         allowance, _ = Allowance.objects.select_for_update().get_or_create(key=_hash(key))
         now = timezone.now().timestamp()
@@ -41,13 +44,16 @@ def consume_or_delay(key: str, per_hour: int) -> int:
 
 
 def consume(plural_noun: str, network: str, per_hour: int) -> None:
-    """Counts one action, such as one of the "reports", from a network. Raises `RateLimited` past the limit."""
+    """Counts one action against a client network's hourly rate limit, and raises `RateLimited` if that is used up.
+
+    `plural_noun` names the kind of action, such as "reports".
+    """
     if seconds := consume_or_delay(f"{plural_noun} {network}", per_hour):
         raise RateLimited(f"Only {per_hour} {plural_noun} an hour can come from one network address.", seconds)
 
 
 def reset(key: str) -> None:
-    """Forgets every use that was counted under a key."""
+    """Forgets every use that was counted against the rate limit that `key` names."""
     Allowance.objects.filter(key=_hash(key)).delete()
 
 
@@ -67,7 +73,7 @@ def client_network(request: HttpRequest) -> str:
 
 
 def delete_old_allowances() -> None:
-    """Deletes the counts that have not been used for two hours."""
+    """Deletes the rate-limit counts that have not been used for two hours."""
     Allowance.objects.filter(used_at__lt=timezone.now() - timedelta(seconds=2 * _WINDOW_SECONDS)).delete()
 
 

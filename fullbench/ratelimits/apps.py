@@ -1,4 +1,4 @@
-"""Registers the cleanup of old counts and old form submissions."""
+"""Registers the cleanup of old rate-limit counts and old form submissions."""
 
 from django.apps import AppConfig
 

@@ -29,7 +29,7 @@ Handler = Callable[[HttpRequest], HttpResponse]
 
 
 def middleware(get_response: Handler) -> Handler:
-    """Answers a repeated form with a redirect to where the first one led, without calling the view again."""
+    """Returns middleware that answers a form sent twice with the first submission's redirect, skipping the view."""
 
     def respond_once(request: HttpRequest) -> HttpResponse:
         key = _submission_key(request)
@@ -67,7 +67,10 @@ def _submission_key(request: HttpRequest) -> str:
 
 
 def _claim_or_wait(key: str) -> Submission | None:
-    """Claims a form's submission and returns None, or waits for the request that has it and returns its row."""
+    """Returns None if this request is the first to submit the form that `key` identifies, and records that it was.
+
+    Otherwise it waits, for a limited time, for the first request to finish, and returns that request's `Submission`.
+    """
     deadline = time.monotonic() + _MAX_WAIT_SECONDS
     while True:
         submission, is_first = Submission.objects.get_or_create(key=key)

@@ -150,7 +150,10 @@ def as_refusal(error: ImproperlyConfigured) -> Refusal:
 def _service_url(
     name: str, schemes: str, parse: Callable[[str], Mapping[str, Any]], required_key: str, example: str
 ) -> dict[str, Any]:
-    """Parses a URL that holds a password, which no error may repeat."""
+    """Parses the setting that holds a database's or a mail server's URL, and returns {} if the setting is unset.
+
+    The URL may hold a password, so no error quotes it.
+    """
     url = _unquoted(name)
     if not url:
         return {}
@@ -209,7 +212,10 @@ def _strip_quotes(value: str) -> str:
 
 
 def _invalid(name: str, requirement: str, value: str = "") -> ImproperlyConfigured:
-    """Returns the error for a wrong value. A file's content is never repeated, since it may be another's secret."""
+    """Returns the error that says that a setting's value does not meet `requirement`.
+
+    A value that was read from a file is never quoted, since the file may hold some other secret.
+    """
     if _is_from_file(name):
         path = _raw_value(f"{name}_FILE")
         return ImproperlyConfigured(f"What is in {path}, which {name}_FILE names, must {requirement}.")

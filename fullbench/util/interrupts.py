@@ -16,7 +16,10 @@ _conditions: ContextVar[tuple[Callable[[], bool], ...]] = ContextVar("interrupts
 
 
 class Interrupted(BaseException):
-    """The signal that work must stop. It is no `Exception`, so that no handler can mistake it for a result."""
+    """The exception that tells slow work to stop.
+
+    It is not a subclass of `Exception`, so that no ordinary handler can catch it and treat it as the work's result.
+    """
 
 
 @contextmanager

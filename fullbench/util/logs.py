@@ -18,7 +18,10 @@ def event(name: str, **fields: object) -> None:
 
 
 def save_traceback(error: BaseException) -> Path:
-    """Appends the error's traceback to errors.log, and returns that file. A full one is renamed to errors.log.1."""
+    """Appends the error's traceback to errors.log in the data folder, and returns that file's path.
+
+    If errors.log has reached its size limit, it is first renamed to errors.log.1.
+    """
     path = Path(settings.DATA_DIR) / "errors.log"
     if path.exists() and path.stat().st_size >= _MAX_ERRORS_LOG_BYTES:
         path.replace(f"{path}.1")

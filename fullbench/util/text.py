@@ -50,13 +50,13 @@ def one_line(text: str) -> str:
 
 
 def tail(text: str | bytes, limit: int = 8000) -> str:
-    """Returns the sanitized end of a log, which is where the cause of a failure usually is."""
+    """Returns the sanitized end of a program's output, which is where the cause of a failure usually is."""
     end = sanitize(text[-limit:]).strip()
     return f"…{end}" if len(text) > limit else end
 
 
 def likely_cause(log: str) -> str:
-    """Returns the line of a log that most likely says what went wrong."""
+    """Returns the line of a program's output that most likely says what went wrong."""
     lines = [one_line(line) for line in log.splitlines() if line.strip()] or ["It printed nothing."]
     for pattern in _CAUSE_PATTERNS:
         for line in lines:
@@ -86,14 +86,14 @@ def format_size(number_of_bytes: int) -> str:
 
 
 def format_dollars(microdollars: int) -> str:
-    """Formats an amount to the cent, or to four places if it is under ten cents."""
+    """Formats microdollars as dollars to the cent, or to four decimal places if the amount is under ten cents."""
     if microdollars >= 100_000 or not microdollars:
         return f"${microdollars / 1e6:,.2f}"
     return f"${microdollars / 1e6:.4f}"
 
 
 def format_exact_dollars(microdollars: int | None) -> str:
-    """Formats an amount with no rounding and no sign, as it would be typed into a form. No amount gives ""."""
+    """Formats microdollars as dollars with no rounding and no "$", as typed into a form. Returns "" for None or 0."""
     return f"{Decimal(microdollars) / 10**6:f}" if microdollars else ""
 
 
@@ -107,7 +107,10 @@ def parse_dollars(typed: str) -> int:
 
 
 def parse_public_reason(typed: str, what: str) -> str:
-    """Validates a reason that will be published, and returns it on one line. `what` completes "Say why …"."""
+    """Checks that a reason which will be published has 10 to 500 characters, and returns it on one line.
+
+    `what` completes the refusal's advice, "Say in a sentence why …".
+    """
     reason = one_line(typed)
     if not 10 <= len(reason) <= 500:
         message = f"The reason must be 10 to 500 characters long, and this one is {len(reason):,}."

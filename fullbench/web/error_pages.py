@@ -26,7 +26,11 @@ def handle_server_error(request: HttpRequest) -> HttpResponse:
 
 
 def service_unavailable(problem: Refusal | None = None) -> HttpResponse:
-    """Returns the 503 page and logs the problem. A problem names a path, so a public site's page leaves it out."""
+    """Returns the "service unavailable" response (503), and logs `problem` if one is given.
+
+    The problem's text may name a path on the server, so it is shown only if FULLBENCH_ORIGIN is unset, which means that
+    the site is not public.
+    """
     if problem:
         logger.error("%s %s", problem.message, problem.terminal_advice)
     page = render_to_string("503.html", {"problem": None if settings.ORIGIN else problem})

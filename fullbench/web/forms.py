@@ -73,7 +73,10 @@ class EmailAddressField(forms.EmailField):
 
 
 class CheckedRowsField(forms.MultipleChoiceField):
-    """The values of checkboxes that a page's template renders itself. The action must look up what they name."""
+    """A form field for the values of checkboxes that a template renders itself, one for each row of a table.
+
+    The code that handles the form must look up the rows that the values name.
+    """
 
     def valid_value(self, value: str) -> bool:
         return value.isascii() and value.isalnum() and len(value) <= 64

@@ -180,7 +180,7 @@ class SignedInPage(View):
         return self.obstacle(name)
 
     def paginate(self, rows: QuerySet[Any] | Sequence[Any], size: int = 50) -> Page[Any]:
-        """Returns the page of rows that the query's `page` asks for."""
+        """Returns the batch of rows that the `page` parameter in the request's query string asks for."""
         return Paginator(rows, size).get_page(self.request.GET.get("page"))
 
     def panels(self, place: str) -> list[str]:

@@ -25,7 +25,7 @@ _FIX = "If that is your proxy, add {} to FULLBENCH_TRUSTED_PROXIES, and restart 
 
 
 def report_if_untrusted(client: str, headers: Mapping[str, str]) -> None:
-    """Reports a request that was forwarded by an untrusted proxy. `client` is the address as Django sees it."""
+    """Reports a request that an untrusted proxy forwarded. `client` is the IP address that Django sees."""
     is_forwarded = any(name in headers for name in _FORWARDING_HEADERS)
     if not client or not is_forwarded or _is_trusted(client):
         return

@@ -68,7 +68,10 @@ def authenticate(token: str) -> Caller:
 
 
 def visible_to(member: Member) -> QuerySet[ApiToken]:
-    """Returns the tokens that a member may see and revoke: their own, or for an owner all in the workspace."""
+    """Returns the API tokens that a member may see and revoke.
+
+    An owner gets every token in the workspace, and any other member gets only their own.
+    """
     in_workspace = ApiToken.objects.filter(member__workspace=member.workspace_id).select_related("member__user")
     return in_workspace if member.has_role(Role.OWNER) else in_workspace.filter(member=member)
 

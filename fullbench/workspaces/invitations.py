@@ -22,13 +22,13 @@ _MAX_LIST_CHARACTERS = 10_000
 
 @transaction.atomic
 def invite_all(member: Member, typed: str, role: str) -> list[Invitation]:
-    """Invites each address of a typed list, or none of them if any cannot be invited."""
+    """Invites every email address in a typed list to the workspace, or invites nobody if any one cannot be invited."""
     return [invite(member, email, role) for email in _parse_addresses(typed)]
 
 
 @transaction.atomic
 def invite(member: Member, typed: str, role: str) -> Invitation:
-    """Emails an invitation to one address. It replaces any open invitation to that address."""
+    """Sends an invitation to the workspace to one email address, replacing any open invitation to that address."""
     member.require(Role.OWNER, member.workspace_id)
     workspace = member.workspace
     email, *others = _parse_addresses(typed)
@@ -58,7 +58,7 @@ def withdraw(member: Member, invitation_id: int) -> None:
 
 @transaction.atomic
 def answer(user: User, invitation_id: int, accepts: bool) -> Workspace:
-    """Accepts or declines an open invitation to one of the user's addresses, and returns its workspace."""
+    """Accepts or declines an open invitation to one of the user's email addresses, and returns its workspace."""
     matching = Invitation.objects.to(user).filter(pk=invitation_id)
     invitation = matching.first()
     if not invitation or not matching.update(ended_at=Now()):
@@ -80,7 +80,7 @@ def _not_open() -> Refusal:
 
 
 def _parse_addresses(typed: str) -> list[str]:
-    """Parses a list of addresses, also as a mail program copies it: Name <address>, "Last, First" <address>."""
+    """Parses a list of email addresses, which may have names as in `Name <address>, "Last, First" <address>`."""
     if len(typed) > _MAX_LIST_CHARACTERS:
         message = f"That is over {_MAX_LIST_CHARACTERS:,} characters."
         raise Refusal(Code.BAD_EMAIL, message, "Invite fewer people at a time.")

@@ -9,7 +9,10 @@ from fullbench.workspaces.models import Member, Role, User, Workspace
 
 
 class SignInTokens(PasswordResetTokenGenerator):
-    """The tokens of the local sign-in link. A token covers the time of the last sign-in, so it works once."""
+    """The generator of tokens for the local sign-in link.
+
+    A token depends on the time of the user's last sign-in, so signing in with it makes it invalid.
+    """
 
     key_salt = "fullbench.sign-in"
 

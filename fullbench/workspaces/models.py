@@ -98,7 +98,7 @@ class Workspace(models.Model):
 
 
 class Role(models.TextChoices):
-    """A member's role. Each may do all that the ones before it may."""
+    """A member's role in a workspace: member, owner or primary owner. Each may do all that the earlier ones may."""
 
     MEMBER = "member"
     OWNER = "owner"
@@ -123,7 +123,7 @@ class Member(models.Model):
         return Role.values.index(self.role) >= Role.values.index(role)
 
     def require(self, role: Role, workspace_id: int) -> None:
-        """Refuses unless this member belongs to that workspace and has at least that role."""
+        """Refuses unless this member is in the workspace with id `workspace_id`, and has `role` or a higher role."""
         if workspace_id != self.workspace_id:
             raise Refusal(Code.NOT_FOUND, "Your workspace has no such thing.", "Check which workspace you are in.")
         if not self.has_role(role):
@@ -140,7 +140,7 @@ class InvitationQuerySet(models.QuerySet["Invitation"]):
         return self.filter(ended_at=None, created_at__gt=Now() - Invitation.LIFETIME)
 
     def to(self, user: User) -> Self:
-        """Selects the open invitations to the addresses that a user has verified."""
+        """Selects the open invitations to the email addresses that a user has verified."""
         verified = EmailAddress.objects.filter(user=user, verified=True).values("email")
         return self.open().filter(email__in=verified).exclude(closed_to=user)
 

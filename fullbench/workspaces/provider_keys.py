@@ -28,9 +28,10 @@ _USUAL_VARIABLES = {"github.com": ("GH_TOKEN", "GITHUB_TOKEN"), "gitlab.com": ("
 def add_key(
     member: Member, provider: str, text: str, limit_microdollars: int | None = None, anthropic_workspace: str = ""
 ) -> ProviderKey:
-    """Stores a key in place of the workspace's key for that provider. Runs that are under way switch to it.
+    """Stores a provider key, replacing the workspace's key for that provider. Runs under way switch to the new key.
 
-    It keeps the old key's limit. It does not keep its Anthropic workspace, to which the new key may not belong.
+    If no limit is given, the new key keeps the old key's cost limit. The old key's Anthropic workspace id is not kept,
+    since the new key may not belong to that Anthropic workspace.
     """
     member.require(Role.OWNER, member.workspace_id)
     provider = parse_provider(provider)
@@ -57,7 +58,10 @@ def add_key(
 
 
 def set_key_limit(member: Member, provider: str, limit_microdollars: int | None) -> None:
-    """Sets or removes a key's cost limit for one attempt. Runs under way keep theirs, since it is part of a setup."""
+    """Sets the most that one attempt may spend with a provider key, or removes that limit if given None.
+
+    Runs that are under way keep the limit that they started with, since the limit is part of a setup.
+    """
     member.require(Role.OWNER, member.workspace_id)
     provider = parse_provider(provider)
     if not _active_keys(member.workspace, provider).update(limit_microdollars=limit_microdollars):
@@ -65,7 +69,10 @@ def set_key_limit(member: Member, provider: str, limit_microdollars: int | None)
 
 
 def revoke_key(member: Member, provider: str) -> None:
-    """Erases a provider's key. Attempts that are under way finish with it, and the others wait for a new one."""
+    """Erases the workspace's key for a provider.
+
+    Attempts that are under way finish with the erased key. Attempts that have not started wait for a new key.
+    """
     member.require(Role.OWNER, member.workspace_id)
     provider = parse_provider(provider)
     if not _erase(_active_keys(member.workspace, provider)):
@@ -98,7 +105,10 @@ def decrypt_key(key: ProviderKey) -> str:
 
 
 def rotate_encryption() -> int:
-    """Encrypts every stored key under a new encryption key, and returns how many. Stopped halfway, it loses none."""
+    """Encrypts every stored provider key under a new encryption key, and returns the number of provider keys.
+
+    If this is interrupted, every provider key can still be decrypted.
+    """
     with encryption.lock():
         encryption.add_key()
         with transaction.atomic():
@@ -120,7 +130,10 @@ def revoke_unreadable_keys() -> list[ProviderKey]:
 
 
 def reencrypt_after_restore(old_data_dir: str) -> None:
-    """Encrypts the restored keys under FULLBENCH_ENCRYPTION_KEYS if that is set, since every host has those."""
+    """Encrypts the provider keys of a restored backup under FULLBENCH_ENCRYPTION_KEYS, if that variable is set.
+
+    Every machine of the site has the encryption keys in that variable, and so can then decrypt the provider keys.
+    """
     if settings.ENCRYPTION_KEYS:
         try:
             rotate_encryption()
@@ -140,9 +153,10 @@ def parse_provider(typed: str) -> str:
 
 
 def parse_pasted_key(text: str, provider: str, source: str) -> str:
-    """Extracts a key from text that may have quotes or a variable's name around it, and refuses another provider's.
+    """Extracts a provider key from pasted text that may have quotes or a variable's name around the key.
 
-    `source` says where the text came from, for the refusal, which never repeats the text.
+    Refuses a key that belongs to a different provider. `source` says where the text came from, for the refusal, which
+    never repeats the text.
     """
     key = _AROUND_KEY.sub("", text.strip())
     if re.search(r"\.{3}|\*{3}|[…•]", key):
@@ -168,7 +182,10 @@ def parse_anthropic_workspace(text: str, source: str) -> str:
 
 
 def _require_key_of(provider: str, key: str, source: str) -> None:
-    """Refuses a key whose prefix shows that it is another service's, since sending it would give it away."""
+    """Refuses a key whose prefix shows that a service other than `provider` issued it.
+
+    Sending such a key to `provider` would reveal the other service's secret.
+    """
     for prefix, issuer in _PROVIDER_BY_PREFIX.items():
         if key.startswith(prefix) and issuer != provider:
             message = f"{source} holds a key of {issuer}'s, not {provider}'s."

@@ -47,7 +47,7 @@ def rename(member: Member, name: str) -> None:
 
 @transaction.atomic
 def change_role(member: Member, other_id: int, role: str) -> None:
-    """Makes someone a member or an owner. A demotion ends the invitations that they have sent."""
+    """Sets someone's role in the workspace to member or owner. A demotion ends the invitations that they sent."""
     if role not in (Role.MEMBER, Role.OWNER):
         raise Refusal(Code.BAD_ROLE, "A role is member or owner.", "The primary owner's is handed on.")
     other = _lock_and_select(member, Role.OWNER, other_id)
@@ -81,7 +81,7 @@ def remove_member(member: Member, other_id: int) -> None:
 
 @transaction.atomic
 def hand_on(member: Member, other_id: int) -> None:
-    """Makes another member the primary owner, and the present one an owner."""
+    """Makes another member the workspace's primary owner, and makes the present primary owner an ordinary owner."""
     successor = _lock_and_select(member, Role.PRIMARY_OWNER, other_id)
     if member.workspace.is_local:
         message = "The command line acts as this workspace's primary owner, so that role stays."
@@ -97,7 +97,10 @@ def hand_on(member: Member, other_id: int) -> None:
 
 
 def _lock_and_select(member: Member, required_role: Role, other_id: int) -> QuerySet[Member]:
-    """Locks the workspace, and returns a query for the member who is to be changed. Refuses the primary owner."""
+    """Locks the workspace, and returns a query for the member with id `other_id`, whom `member` is about to change.
+
+    Refuses if `member` lacks `required_role`, or if the member to be changed is the primary owner.
+    """
     member.workspace.lock()
     members = member.workspace.members.all()
     # The acting member is read again, since their role may have changed before the lock was taken.

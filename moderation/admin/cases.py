@@ -16,7 +16,7 @@ from moderation.models import Appeal, Case, Report, Takedown
 
 
 class OpenByDefault(admin.SimpleListFilter):
-    """A filter that lists open cases unless decided ones are asked for."""
+    """An admin filter that lists only undecided reports or appeals, unless the moderator asks for decided ones."""
 
     title = "state"
     parameter_name = "decided"
@@ -36,7 +36,10 @@ class OpenByDefault(admin.SimpleListFilter):
 
 
 def _links(case: Case) -> str:
-    """Returns links to the public page and to the staff's copy, which can be read while the page is down."""
+    """Returns HTML links to the page that a report or a takedown is about, and to the staff's copy of that page.
+
+    Staff can read their copy even while the public page is taken down.
+    """
     publication = case.contribution.publication if case.contribution else case.page.publications.released().last()
     assert publication
     url = f"{publication.get_absolute_url()}#community" if case.contribution else case.page.get_absolute_url()

@@ -1,4 +1,4 @@
-"""`fullbench admin`: creates a superuser, or resets one's password."""
+"""`fullbench admin`: creates a superuser, or resets a superuser's password."""
 
 from typing import Any
 

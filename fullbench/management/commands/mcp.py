@@ -42,7 +42,10 @@ class Command(base.Command):
 
 
 def _token_from_environment() -> str | None:
-    """Returns the token, or None if its variable is absent. An empty one is refused, and never means the owner."""
+    """Returns the API token that the environment supplies, or None if the token's variable is not set.
+
+    A variable that is set but empty is refused, so that it cannot grant the access of the local workspace's owner.
+    """
     if not env_vars.is_set(_TOKEN_VARIABLE):
         return None
     return api_tokens.parse_pasted_token(env_vars.text(_TOKEN_VARIABLE), env_vars.source_variable(_TOKEN_VARIABLE))

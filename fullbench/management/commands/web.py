@@ -37,7 +37,10 @@ class Command(base.Command):
             self.run_until_stopped()
 
     def run_until_stopped(self) -> None:
-        """Occupies the main thread while the site is served from another. `serve` runs a worker here."""
+        """Blocks the main thread until a stop signal, while another thread serves the site.
+
+        `fullbench serve` overrides this method to run a worker.
+        """
         # The site reads repositories too, so even a host with no worker has a cache to clean.
         stop = threading.Event()
         janitor.start(stop, prunes=False)

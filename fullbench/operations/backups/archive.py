@@ -53,12 +53,12 @@ class Manifest(BaseModel):
 
 
 def table_member(table: str) -> str:
-    """Returns the name in the zip file of a table's rows."""
+    """Returns the path, inside a backup's zip file, of the file that holds a database table's rows."""
     return f"tables/{table}.jsonl"
 
 
 def file_member(digest: str) -> str:
-    """Returns the name in the zip file of a stored file."""
+    """Returns the path, inside a backup's zip file, of the stored file with this digest."""
     return f"files/{digest}"
 
 
@@ -74,7 +74,10 @@ def key_variables_in_use() -> list[str]:
 
 @contextmanager
 def open_verified(path: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
-    """Reads all of a backup to check it, and then yields it open. Refuses one that is damaged, unsafe or too new."""
+    """Reads a whole backup to check it, and then yields the open backup.
+
+    Refuses a backup that is damaged, is unsafe, or is too new for this release.
+    """
     if not path.is_file():
         raise Refusal(Code.NOT_FOUND, f"There is no file {path}.", "Check the path.")
     try:
@@ -111,7 +114,10 @@ def _is_stored_file(name: str) -> bool:
 
 
 def _first_file_with_wrong_digest(zip_file: zipfile.ZipFile) -> str | None:
-    """Finds a stored file whose content does not match its name. Zipping it again would renew the zip's checksums."""
+    """Returns the name of the first stored file in a backup whose content does not match its digest, or None.
+
+    The zip file's own checksums are not enough, since zipping a changed file again would renew them.
+    """
     for name in filter(_is_stored_file, zip_file.namelist()):
         if name != file_member(hashlib.sha256(zip_file.read(name)).hexdigest()):
             return name

@@ -40,7 +40,11 @@ class Backup:
 
 
 def back_up(path: Path, progress: Progress, keys_path: Path | None = None) -> Backup:
-    """Writes a backup and its keys file. One that lacks a file or a key is renamed, so it replaces no whole one."""
+    """Writes a backup of the site and its keys file, and returns their paths and the backup's manifest.
+
+    If a stored file or a key has been lost, the backup is written under a name that marks it as incomplete, so that it
+    does not replace a complete backup.
+    """
     if path.exists() and not _may_replace(path):
         raise Refusal(Code.ALREADY_EXISTS, f"{path} exists, and is not a backup.", "Name another file.")
     if keys_path == path:
@@ -63,7 +67,7 @@ def back_up(path: Path, progress: Progress, keys_path: Path | None = None) -> Ba
 
 
 def _write_archive(zip_file: zipfile.ZipFile, progress: Progress) -> tuple[Manifest, dict[str, bytes]]:
-    """Fills the zip file, and returns its manifest and the keys that go with it."""
+    """Writes the site's contents into a backup's zip file, and returns the manifest and the keys for its keys file."""
     schema = tables.current_schema()
     taken_at = timezone.now()
     models = tables.models_at(schema)
@@ -93,7 +97,7 @@ def _write_archive(zip_file: zipfile.ZipFile, progress: Progress) -> tuple[Manif
 
 
 def _write_table(zip_file: zipfile.ZipFile, table: str, model: type[Model]) -> int:
-    """Writes one table, and returns its number of rows."""
+    """Writes one database table into a backup's zip file, and returns the table's number of rows."""
     lines = 0
     with zip_file.open(archive.table_member(table), "w", force_zip64=True) as member:
         for line in tables.dump_table(model):
@@ -104,7 +108,7 @@ def _write_table(zip_file: zipfile.ZipFile, table: str, model: type[Model]) -> i
 
 
 def _write_stored_files(zip_file: zipfile.ZipFile, progress: Progress) -> set[str]:
-    """Writes every stored file that is whole, and returns their digests."""
+    """Writes every undamaged file of the file store into a backup's zip file, and returns those files' digests."""
     digests = list(storage.digests())
     written = set()
     for done, digest in enumerate(digests):
@@ -116,7 +120,10 @@ def _write_stored_files(zip_file: zipfile.ZipFile, progress: Progress) -> set[st
 
 
 def _data_folder_paths() -> Iterator[Path]:
-    """Yields the data folder's own files, and its folders too, since a git repository needs its empty ones."""
+    """Yields the paths of the files and folders that a backup copies directly from the data folder.
+
+    Folders are included because a git repository needs its empty folders.
+    """
     for name in _DATA_FOLDER_NAMES:
         top = Path(settings.DATA_DIR, name)
         yield from (path for path in (top, *top.rglob("*")) if path.exists() and path.suffix != ".lock")
@@ -128,7 +135,10 @@ def _marked_incomplete(path: Path) -> Path:
 
 @contextmanager
 def _draft_beside(path: Path) -> Iterator[IO[bytes]]:
-    """Yields a temporary file that only its owner can read, and removes the drafts of backups that were killed."""
+    """Yields a temporary file beside `path`, readable only by its owner, into which a backup can be written.
+
+    It first removes such files of more than an hour ago, which backups that were killed have left behind.
+    """
     if not path.parent.is_dir():
         raise Refusal(Code.NOT_FOUND, f"There is no folder {path.parent}.", "Make it first.")
     for old_draft in path.parent.glob(f"{_DRAFT_PREFIX}*"):

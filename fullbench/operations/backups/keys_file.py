@@ -45,7 +45,7 @@ def write(path: Path, keys: dict[str, bytes]) -> None:
 
 
 def read(path: Path) -> dict[str, bytes]:
-    """Reads a keys file, and returns the content of each key file in it by name."""
+    """Reads a backup's keys file, and returns a dictionary from the name of each of the site's keys to its content."""
     if not path.is_file():
         raise Refusal(Code.NOT_FOUND, f"There is no file {path}.", "Check the path.")
     with path.open("rb") as file:
@@ -58,7 +58,7 @@ def read(path: Path) -> dict[str, bytes]:
 
 
 def require_replaceable(path: Path) -> None:
-    """Refuses a path whose folder is missing, or that holds anything but an earlier backup's keys."""
+    """Refuses a path for a backup's keys file if its folder is missing, or if it holds anything but a keys file."""
     if not path.parent.is_dir():
         raise Refusal(Code.NOT_FOUND, f"There is no folder {path.parent}.", "Make it first.")
     if not path.exists() or (path.is_file() and not path.stat().st_size):

@@ -125,7 +125,10 @@ def _require_key_variables(manifest: Manifest) -> None:
 
 
 def _find_keys(zip_file: zipfile.ZipFile, manifest: Manifest, path: Path, keys_path: Path | None) -> dict[str, bytes]:
-    """Returns those of the backup's keys that can be found: inside it, in its keys file, or in the data folder."""
+    """Returns the content, by name, of each of a backup's keys that can be found.
+
+    It looks inside the backup's zip file, in the backup's keys file, and in the data folder.
+    """
     inside = [name for name in zip_file.namelist() if name.startswith(_FORMAT_1_KEYS) and not name.endswith("/")]
     keys = {PurePosixPath(name).name: zip_file.read(name) for name in inside}
     sources = [keys_file.keys_in_data_folder()]
@@ -157,7 +160,11 @@ def _is_database_lost() -> bool:
 
 
 def _conflicting_keys(keys: dict[str, bytes], is_database_lost: bool) -> list[str]:
-    """Returns the key files that differ from the backup's. Refuses any, unless this site has lost its database."""
+    """Returns the names of the key files in the data folder whose content differs from the backup's keys.
+
+    Refuses if there are any, unless the site has lost its database. Even then, it refuses if the secret key shows that
+    the data folder is another site's.
+    """
     present = keys_file.keys_in_data_folder()
     conflicting = sorted(name for name in keys if name in present and present[name] != keys[name])
     # A secret key that was truncated, perhaps along with the database, is still this site's.

@@ -44,7 +44,7 @@ def resolve_schema(schema: list[MigrationKey]) -> list[MigrationKey]:
 
 
 def models_at(schema: list[MigrationKey]) -> dict[str, type[Model]]:
-    """Returns the models that a backup holds by their tables' names, as they were after these migrations."""
+    """Returns the Django models that a backup holds, by table name, as they were after the migrations in `schema`."""
     models = MigrationLoader(None).project_state(schema).apps.get_models(include_auto_created=True)
     return {
         model._meta.db_table: model

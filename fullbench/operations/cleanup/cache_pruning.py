@@ -32,7 +32,10 @@ class Pruned:
 
 
 def prune(max_bytes: int, dry_run: bool = False) -> Pruned:
-    """Removes old entries until the cache fits `max_bytes`. What is in use, or was in the last hour, always stays."""
+    """Removes the least recently used cache entries until the cache fits in `max_bytes`, and reports what it removed.
+
+    An entry that is in use, or was used in the last hour, is never removed.
+    """
     counted_inodes: set[int] = set()
     removed = []
     freed_bytes = 0
@@ -61,7 +64,11 @@ def entries() -> Iterator[Path]:
 
 
 def clear_leftovers() -> None:
-    """Removes what no entry needs any more: abandoned scratch folders, shared files, old responses and old locks."""
+    """Removes the files in the cache that are no longer needed.
+
+    These are abandoned scratch folders, shared file copies to which no entry links, old responses in the `lore` folder,
+    and old lock files.
+    """
     caches.clear_abandoned()
     for path in caches.folder("shared").iterdir():
         with suppress(FileNotFoundError):
@@ -75,7 +82,10 @@ def clear_leftovers() -> None:
 
 
 def _kinds_of_entry() -> list[str]:
-    """Returns the kinds whose use has been recorded. Any other folder in the cache may be a person's own."""
+    """Returns the names of the cache's folders in which Fullbench has recorded the use of an entry.
+
+    Any other folder in the cache may be a person's own, and must not be pruned.
+    """
     return [folder.name for folder in caches.folder("used").glob("*/")]
 
 
@@ -87,7 +97,7 @@ def _entries_with_last_use() -> Iterator[tuple[float, Path]]:
 
 
 def _disk_usage(entry: Path, counted_inodes: set[int]) -> int:
-    """Returns the bytes that an entry takes, without the hard-linked files that have been counted already."""
+    """Returns the bytes that a cache entry takes on disk, without hard-linked files that have been counted already."""
     total = 0
     for parent, folders, names in os.walk(entry):
         interrupts.check()
@@ -113,7 +123,7 @@ def _remove_if_unused(entry: Path, dry_run: bool) -> bool:
 
 
 def _clear_old_locks() -> None:
-    """Removes lock files that have long gone unused. Every entry that was ever built leaves one."""
+    """Removes the cache's lock files that have long gone unused. Building any cache entry leaves a lock file behind."""
     for kind in {"resolving", "volumes", *_kinds_of_entry()}:
         for path in Path(settings.CACHE_DIR, kind).glob("*.lock"):
             with suppress(FileNotFoundError, BlockingIOError), path.open("rb") as lock:

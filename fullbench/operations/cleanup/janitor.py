@@ -20,7 +20,10 @@ _PRUNE_EVERY_SECONDS = 900
 
 
 def start(stop: threading.Event, *, prunes: bool) -> None:
-    """Starts a thread that removes deleted and abandoned things from the cache and, with `prunes`, limits its size."""
+    """Starts a thread that removes deleted benchmarks' entries and abandoned files from the cache until `stop` is set.
+
+    If `prunes` is true, the thread also keeps the cache within its size limit.
+    """
     threading.Thread(target=_clean_until_stopped, args=(stop, prunes), daemon=True).start()
 
 

@@ -22,7 +22,11 @@ def delete_silent_workers() -> None:
 
 
 def delete_failed_wake_ups() -> None:
-    """Deletes all but the newest of the last week's failed wake-ups. django-q2 would keep every one for ever."""
+    """Deletes django-q2's records of failed tasks, which it would otherwise keep for ever.
+
+    These tasks are the wake-ups that tell workers to look for jobs. The newest `MAX_FAILED_WAKE_UPS` records from the
+    last week are kept.
+    """
     Task.objects.filter(stopped__lt=Now() - timedelta(days=7)).delete()
     newest = list(Task.objects.order_by("-stopped").values_list("pk", flat=True)[:MAX_FAILED_WAKE_UPS])
     Task.objects.exclude(pk__in=newest).delete()
@@ -38,7 +42,7 @@ def delete_old_invitations() -> None:
 
 
 def delete_old_mail_files() -> None:
-    """Deletes the messages of more than 30 days ago, on a site that writes its mail into files."""
+    """Deletes the mail files that are more than 30 days old, on a site that writes its mail into files."""
     for path in Path(settings.DATA_DIR).glob("mail/*.log"):
         with suppress(FileNotFoundError):
             if time.time() - path.stat().st_mtime > timedelta(days=30).total_seconds():

@@ -17,7 +17,7 @@ _MIN_FREE_BYTES = 3 * 2**30
 
 
 def check_basics() -> Iterator[Finding]:
-    """Yields one finding each for the two folders, the database, any bucket, and git."""
+    """Yields one `doctor` finding each for the data folder, the cache folder, the database, any S3 bucket, and git."""
     yield _check_folder("data folder", settings.DATA_DIR, "FULLBENCH_DATA_DIR")
     yield _check_folder("cache folder", settings.CACHE_DIR, "FULLBENCH_CACHE_DIR")
     yield _check_database()

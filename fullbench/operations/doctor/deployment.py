@@ -33,7 +33,10 @@ _BASE64_OF_32_BYTES = re.compile(r"[A-Za-z0-9+/]{43}=")
 
 
 def check_deployment() -> Iterator[Finding]:
-    """Yields a finding for each of Django's deployment warnings and ours, or one that says there is none."""
+    """Yields a `doctor` finding for each deployment warning from Django or Fullbench.
+
+    If there are no warnings, it yields a single finding that says so.
+    """
     warnings = checks.run_checks(include_deployment_checks=True)
     for warning in warnings:
         name = warning.id or "deploy"
@@ -49,7 +52,10 @@ def django_check(**options: Any) -> list[checks.Warning]:
 
 
 def require_keys() -> None:
-    """Refuses to start a service with a bad key, which would otherwise go unnoticed until someone needed it."""
+    """Refuses to start a service if one of the site's own keys is malformed, missing or not the one it has used.
+
+    Without this check, a bad key would go unnoticed until someone needed it.
+    """
     if malformed := _malformed_keys():
         message = " ".join(f"{name} is not 32 bytes in base64." for name in malformed)
         raise Refusal(Code.BAD_SETTING, message, key_files.COPY_AGAIN)
@@ -57,7 +63,7 @@ def require_keys() -> None:
 
 
 def _warnings() -> Iterator[tuple[int, str, str]]:
-    """Yields the number, the message and the fix of each warning that applies."""
+    """Yields the number, the message and the fix of each of Fullbench's deployment warnings that applies."""
     if not settings.ORIGIN.startswith("https://"):
         yield 1, "The site has no https:// address.", "Set FULLBENCH_ORIGIN."
     if settings.ONE_MACHINE:

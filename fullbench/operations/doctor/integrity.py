@@ -39,13 +39,16 @@ def check_keys() -> Iterator[Finding]:
 
 
 def require_keys() -> None:
-    """Refuses with the first problem that `check_keys` finds."""
+    """Refuses with the first problem found if one of the site's own keys is malformed, missing or wrong."""
     for finding in check_keys():
         raise Refusal(Code.BAD_SETTING, finding.detail, finding.fix)
 
 
 def require_store() -> None:
-    """Raises `Fault` if the store is down, or empty although rows refer to files. One lost file does not count."""
+    """Raises `Fault` if the file store is down, or if it is empty although the database refers to stored files.
+
+    Individual files that are missing from the store are not checked for.
+    """
     storage.require_reachable()
     if storage.is_empty() and any(digest for list_digests in hooks.stored_files for digest in list_digests()):
         raise storage.FileLost("The database names stored files, and the store is empty.")

@@ -1,6 +1,7 @@
 """The outermost middleware, which answers /healthz, /readyz and /metrics, and times and logs every other request.
 
-The probes are answered here and not by URLs, so that they work under any host name or address, and without https.
+Those three paths are answered here and not through Django's URL patterns, so that they work under any host name or IP
+address, and without https.
 """
 
 import logging
@@ -28,7 +29,7 @@ View = Callable[[HttpRequest], HttpResponse]
 
 
 def middleware(get_response: View) -> View:
-    """Answers a probe itself, and records the time and the status of any other request."""
+    """Returns middleware that answers /healthz, /readyz and /metrics, and records other requests' time and status."""
 
     def respond(request: HttpRequest) -> HttpResponse:
         proxies.report_if_untrusted(request.META.get("REMOTE_ADDR", ""), request.headers)

@@ -40,7 +40,7 @@ _SYNTAX_ADVICE = {
 
 
 class Document:
-    """A parsed YAML file. Making one refuses bad syntax, and `read` validates its content."""
+    """A parsed YAML file. The constructor refuses bad syntax, and `read` validates the file's content."""
 
     def __init__(self, text: str, name: str) -> None:
         self.name = name
@@ -74,7 +74,7 @@ class Document:
         return Refusal(code, f"{self.name}, line {self._line_of(path)}: {message}", *next_steps)
 
     def _parse(self, text: str) -> tuple[yaml.Node | None, Any]:
-        """Returns the root node, which knows the lines, and the plain data."""
+        """Parses the YAML text, and returns its root node, which has line numbers, and its content as plain data."""
         loader = TextLoader(text)
         roots = []
         while loader.check_node():

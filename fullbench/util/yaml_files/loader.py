@@ -56,7 +56,10 @@ def line_of(node: yaml.Node) -> int:
 
 
 class TextLoader(yaml.SafeLoader):
-    """A YAML loader that builds only dicts, lists and strings. Construct nothing if composing has left `problems`."""
+    """A YAML loader that builds only dicts, lists and strings.
+
+    Parsing collects likely mistakes in `problems`. If there are any, the caller must not build data from the nodes.
+    """
 
     # With no constructor for any tag, PyYAML picks one of the three `construct_` methods by the kind of node.
     yaml_constructors: dict[Any, Any] = {}  # type: ignore[misc]
@@ -97,7 +100,10 @@ class TextLoader(yaml.SafeLoader):
         ]
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        """Builds a dict in which the first `<<` source of a key wins. PyYAML's own rule differs between releases."""
+        """Builds the dict for a YAML mapping. If several mappings merged with `<<` share a key, the first wins.
+
+        PyYAML's own rule for this differs between its releases.
+        """
         inherited: dict[str, Any] = {}
         written: dict[str, Any] = {}
         for key, value_node in node.value:
@@ -143,7 +149,7 @@ class TextLoader(yaml.SafeLoader):
                 names.add(name)
 
     def _check_for_split_values(self, node: yaml.MappingNode) -> None:
-        """Notes a comma that ends a value in braces, so that the rest of a number or a sentence becomes a key."""
+        """Notes a problem if a comma splits a number or a sentence in a `{...}` mapping, making the rest a key."""
         for (_, value), (next_key, next_value) in pairwise(node.value):
             next_key_has_colon = ":" in self._text[next_key.end_mark.index : next_value.end_mark.index]
             if next_key_has_colon or not _is_unquoted(value) or value.tag == NULL_TAG:
@@ -155,7 +161,11 @@ class TextLoader(yaml.SafeLoader):
             return
 
     def _check_for_split_numbers(self, node: yaml.SequenceNode) -> None:
-        """Notes a number such as `1,000` in brackets, if its zero or the other commas show that it is one number."""
+        """Notes a problem if a comma splits a number such as `1,000` into two items of a `[...]` list.
+
+        The items are taken for one number if a zero follows the comma, or if other commas in the list are followed by
+        spaces.
+        """
         neighbours = [(item, self._text_between(item, next_item)) for item, next_item in pairwise(node.value)]
         has_spaced_commas = any(", " in typed for _, typed in neighbours)
         for item, typed in neighbours:
@@ -164,7 +174,7 @@ class TextLoader(yaml.SafeLoader):
                 return
 
     def _measure(self, node: yaml.Node, children: list[yaml.Node]) -> None:
-        """Records a node's extent, and notes a problem if a few aliases have made a small file huge or deep."""
+        """Records a YAML node's size with aliases expanded, and notes a problem if they make it huge or deep."""
         extents = [self._extents.get(child, _ENDLESS) for child in children]
         nodes = 1 + sum(extent.nodes for extent in extents)
         depth = max((extent.depth + 1 for extent in extents), default=0)

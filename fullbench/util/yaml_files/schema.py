@@ -18,7 +18,10 @@ Item = TypeVar("Item")
 
 
 def invalid_value(message: str, *key: str | int) -> PydanticCustomError:
-    """Returns the error for a validator to raise. A validator of a whole section passes the key that is at fault."""
+    """Returns the error that a pydantic validator raises for a wrong value in a YAML file.
+
+    A validator of a whole mapping passes, as `key`, the path within the mapping to the wrong value.
+    """
     return PydanticCustomError("invalid_value", "{message}", {"message": message, "key": key})
 
 
