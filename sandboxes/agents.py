@@ -32,7 +32,7 @@ _SIGNAL_EXIT_CODES = range(129, 193)
 
 @dataclass(frozen=True)
 class AgentRun:
-    """The outcome of an agent's work: its client's result, and the result of capturing its patch."""
+    """The results of an agent's work: that of running its client, and that of the command that captured its patch."""
 
     client: CommandResult
     # The patch is this result's standard output.
@@ -55,9 +55,10 @@ class ConfiguredClient:
         return f"{CLIENT_DIR}-{self.client.name}-{self.version or self.client.version}"
 
     def invocation(self, model: str, token: str, wire: WireFormat) -> Invocation:
-        """Returns how to start the client with its options, of which those in capitals are environment variables.
+        """Returns the command line and environment variables that start the client with its options.
 
-        Raises ValueError, with the option's name, for one that we set already.
+        An option whose name is in capitals becomes an environment variable. Raises ValueError, with the option's name,
+        if Fullbench already sets that option itself.
         """
         invocation = self.client.invocation(model, self.effort, server.URL, token, wire)
         for name, value in sorted(self.options.items()):

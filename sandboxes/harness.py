@@ -59,7 +59,11 @@ class Canary(Value):
     test: str
 
     def create(self, beside: str = "") -> CanaryFile:
-        """Returns a new canary in the folder of the test file `beside`, or else at the path that `file` gives."""
+        """Returns a canary test made from this template, with a new random name.
+
+        If `beside` names a test file, the canary goes in that file's folder. Otherwise its path is the template's
+        `file`.
+        """
         name = "".join(secrets.choice("abcdefghijklmnopqrstuvwxyz") for _ in range(12))
         path = self.file.replace("NAME", name)
         if beside:

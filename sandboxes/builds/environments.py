@@ -70,9 +70,9 @@ def run_online_build(image: str, tools: Sequence[str], files: Mapping[str, str],
 
 
 def ensure_image(environment: Environment) -> images.Image:
-    """Returns the environment's image. One from a Dockerfile is built first, unless it is cached.
+    """Returns the definition of the environment's image, after building the image if it has a Dockerfile.
 
-    Raises BuildFailed.
+    An image that is already cached is not built again. Raises BuildFailed if the build fails.
     """
     image = environment.image_definition
     if image.dockerfile:

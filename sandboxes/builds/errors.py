@@ -32,7 +32,11 @@ class BuildFailed(Exception):
 
 
 def require_success(result: CommandResult, build_proxy: BuildProxy, *hints: str) -> None:
-    """Raises Fault if a build met a transient failure, and BuildFailed, with the hints, if it failed by itself."""
+    """Raises an error unless a build's command succeeded and none of its downloads from a package index failed.
+
+    Raises Fault if the failure was transient, such as an outage of the index. Otherwise raises BuildFailed, with the
+    build's output, the hosts that the proxy refused, and `hints`.
+    """
     if result.ok:
         # npm skips an optional package that it cannot fetch, and the environment would be cached without it.
         if failures := list(build_proxy.failed_downloads.values()):

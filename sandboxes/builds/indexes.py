@@ -49,14 +49,18 @@ class Indexes:
         return files
 
     def open_proxy(self, *more_indexes: str) -> AbstractContextManager[proxy.BuildProxy]:
-        """Serves a build proxy for these indexes, the operator's, and any more of the operator's that are given."""
+        """Returns a context manager that serves a build proxy for this object's package indexes and the operator's.
+
+        `more_indexes` are the URLs of further indexes that the operator has set, which are trusted like the operator's
+        others.
+        """
         urls = [url for url in (self.pypi, self.npm) if url]
         private_urls = [url for url in urls if urlsplit(url).hostname in self.private_hosts]
         trusted = [settings.PYPI_URL, settings.NPM_URL, *private_urls, *more_indexes]
         return proxy.serve_build_proxy(trusted, urls, self.authority)
 
     def redact_logins(self, log: str) -> str:
-        """Returns a build's log with these logins, and the operator's, hidden."""
+        """Returns a build's output with the logins of these package indexes, and of the operator's indexes, hidden."""
         for secret in self._secrets():
             log = log.replace(secret, "[key]")
         # An index may quote the login that it was sent.

@@ -41,7 +41,10 @@ def _cache_key(client: Client, version: str) -> str:
 
 
 def _expected_hash(client: Client, version: str) -> str:
-    """Returns our pinned hash of the client's package, or for any other version the one that the registry gives."""
+    """Returns the SHA-512 hash that the npm package of this version of the client must have.
+
+    The pinned version's hash is in our code. Any other version's hash is asked of the npm registry.
+    """
     download = client.downloads[architecture()]
     if version == client.version:
         return download.sha512

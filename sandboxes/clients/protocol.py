@@ -66,7 +66,10 @@ class Client(Protocol):
         """
 
     def with_option(self, invocation: Invocation, name: str, value: str) -> Invocation:
-        """Returns the invocation with one of an evaluation's options. Raises ValueError if it sets that already."""
+        """Returns the invocation with one option from an evaluation's file added.
+
+        Raises ValueError if the invocation already sets that option.
+        """
 
     def turns_in(self, event: Any) -> Iterable[Turn]:
         """Returns the turns that one parsed line of the client's output holds, for a person to read.

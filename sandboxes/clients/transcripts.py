@@ -53,7 +53,7 @@ class Turn:
 
     @property
     def label(self) -> str:
-        """The heading to show above the turn's text. A tool call's is the name of its tool."""
+        """The heading to show above the turn's text. For a tool call, the heading is the tool's name."""
         prefix = "Subagent · " if self.parent_call_id else ""
         suffix = " · did not finish" if self.is_unfinished else ""
         return f"{prefix}{_LABELS.get(self.kind, self.tool)}{suffix}"
@@ -65,7 +65,7 @@ EventParser = Callable[[Any], Iterable[Turn]]
 
 @dataclass
 class _Entry:
-    """A turn. If it is a tool call, it also has its result and the work of any subagent that it started."""
+    """A transcript's turn, grouped with its result and its subagent's turns if the turn is a tool call."""
 
     turn: Turn
     subagent: list["_Entry"] = field(default_factory=list)

@@ -44,9 +44,10 @@ class Attestation(Value):
 
 
 def attest(backend: Backend) -> Attestation:
-    """Checks from inside a new sandbox that it can reach the one port that it is given, and nothing else.
+    """Checks that a new sandbox can reach the one port that it is given and nothing else, and returns the record.
 
-    The canary is a listener on the host's loopback, which must answer outside the sandbox and not inside.
+    One check uses a listener on the host's loopback, which must answer outside the sandbox and not inside. This module
+    calls that listener the canary; it is unrelated to the canary test of grading.
     """
     password = secrets.token_hex(8)
 

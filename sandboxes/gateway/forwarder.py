@@ -31,7 +31,7 @@ _RETRIED = (Condition.RATE_LIMIT, Condition.OUTAGE, Condition.BAD_REPLY, Conditi
 
 
 class Forwarder:
-    """The sender of one request from a sandbox, however many times that takes."""
+    """Sends one request from a sandbox to the provider, and sends it again after transient failures."""
 
     def __init__(self, session: GatewaySession, call: Call, client: JsonHandler) -> None:
         self._session = session
@@ -85,7 +85,11 @@ class Forwarder:
             return 502, b""
 
     def _relay(self, response: httpx.Response) -> tuple[int, bytes] | None:
-        """Relays a response whose status is 200. A failure that the client has not seen is returned, to be retried."""
+        """Passes a provider's response whose status is 200 on to the client, and returns None.
+
+        If the response turns out to be a failure that the client has not seen and need not see, nothing is passed on. A
+        status and an empty body are then returned, so that the request can be retried.
+        """
         call = self._call
         relay = ReplyRelay(self._route, call, self._client, response)
         call.was_accepted = True
@@ -111,7 +115,7 @@ class Forwarder:
         self._call.fail(failure.condition, failure.message, failure.retry_after)
 
     def _send_error(self, status: int, body: bytes) -> None:
-        """Sends the failure to the client, as an error that it cannot take for anything else."""
+        """Sends the request's failure to the client as an HTTP error with a JSON body, marked as not to be retried."""
         call = self._call
         condition = call.reply.condition
         if not 400 <= status < 600:
@@ -129,7 +133,11 @@ class Forwarder:
 
 
 def _must_reach_client(reply: Reply) -> bool:
-    """Says whether a failed reply must be passed on as it is, which leaves it to the client to ask again."""
+    """Says whether a failed reply must be passed on to the client unchanged, instead of being retried by the gateway.
+
+    That is so if the reply was billed, stalled or was cut short, or if the agent caused the failure. The client then
+    decides whether to ask again.
+    """
     # A reply that says what it cost must be counted.
     was_billed = bool(reply.microdollars) or (reply.condition == Condition.BAD_REPLY and reply.usage != Usage())
     return was_billed or reply.condition in (*CAUSED_BY_AGENT, Condition.STALLED, Condition.CUT_SHORT)

@@ -83,7 +83,7 @@ class JsonHandler(BaseHTTPRequestHandler):
         return request
 
     def try_send(self, send: Callable[..., None], *args: Any) -> None:
-        """Calls one of the methods that send, and goes on even if the client has gone."""
+        """Calls `send` with `args`. If the client has gone, marks the connection for closing and does not raise."""
         try:
             send(*args)
         except OSError:

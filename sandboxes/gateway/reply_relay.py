@@ -74,7 +74,11 @@ class ReplyRelay:
         return None
 
     def finish(self) -> None:
-        """Sends what is still buffered, and ends the reply. One that broke off is broken off for the client too."""
+        """Sends the client whatever is still buffered, and ends the reply.
+
+        If the provider's reply broke off, the client's connection is closed with no final chunk, so that the client
+        sees the break too.
+        """
         self._flush()
         reply = self._call.reply
         if reply.condition and reply.condition not in CAUSED_BY_AGENT and not reply.complete:
@@ -83,7 +87,7 @@ class ReplyRelay:
             self._client.try_send(self._client.send_chunk, b"")
 
     def _chunks(self) -> Iterator[bytes]:
-        """Yields each chunk to be parsed, and then sends it on or buffers it."""
+        """Yields each chunk of the provider's response for parsing, and then sends it to the client or buffers it."""
         last_bytes = b""
         for chunk in filter(None, self._response.iter_bytes()):
             self._call.last_heard = time.monotonic()

@@ -71,7 +71,10 @@ class _Handler(JsonHandler):
             raise RequestRejected(401, "That is not this attempt's token.")
 
     def _match_route(self) -> str:
-        """Returns the provider's route that the request's path matches, with MODEL still in it."""
+        """Returns the provider's API path that the request matches, with its MODEL placeholder not filled in.
+
+        Raises RequestRejected, with status 404, if the request matches no path that the gateway forwards.
+        """
         path = unquote(self.path.partition("?")[0])
         for api_route in (*self.provider.routes, *self.provider.free_routes):
             if api_route.replace("MODEL", self.route.model) == path:

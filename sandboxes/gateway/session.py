@@ -67,7 +67,10 @@ class GatewaySession:
 
     @property
     def has_reached_limit(self) -> bool:
-        """Says whether the attempt has used up its token limit or its cost limit, which an unknown cost does."""
+        """Says whether the attempt has used up its token limit or its cost limit.
+
+        If there is a cost limit and the cost so far is unknown, the limit counts as reached.
+        """
         limit = self.route.limit_microdollars
         cost = self.traffic.microdollars
         if limit is not None and (cost is None or cost >= limit):
@@ -76,7 +79,11 @@ class GatewaySession:
 
     @property
     def _concurrency_limit(self) -> int:
-        """The number of requests that may be under way. Near a limit it is one, so several cannot pass it together."""
+        """The number of the attempt's requests that may be under way at once.
+
+        It falls to 1 as the attempt nears its cost or token limit, so that several requests cannot pass that limit
+        together.
+        """
         route = self.route
         traffic = self.traffic
         allowed = _MAX_CONCURRENT_REQUESTS
@@ -105,13 +112,19 @@ class GatewaySession:
             return True
 
     def _blame_agent(self, action: str) -> None:
-        """Records what the agent did, after which the provider's errors may be of the agent's own making."""
+        """Records in `traffic.provoked` an action of the agent's that may cause the provider's later errors.
+
+        Only the first such action is kept.
+        """
         with self._lock:
             self.traffic = self.traffic.model_copy(update={"provoked": self.traffic.provoked or action})
 
     @contextmanager
     def call(self, is_free: bool) -> Iterator[Call]:
-        """Waits until a request may be sent, and yields its record. It is counted before the next one gets its turn."""
+        """Waits until the attempt may send another request, and yields the `Call` that records that request.
+
+        When the block ends, the request is added to the attempt's traffic before a waiting request takes its place.
+        """
         call = Call(is_free=is_free)
         try:
             with self._lock:
@@ -127,7 +140,11 @@ class GatewaySession:
                     self._on_reply(self.traffic)
 
     def close(self, stall_seconds: float) -> None:
-        """Ends the session, after a short wait for replies under way. Unfinished ones count as far as they came."""
+        """Ends the session, after a short wait for replies that are under way.
+
+        A reply that is still unfinished is recorded with its usage so far, and as stalled if the provider has sent
+        nothing for `stall_seconds`.
+        """
         with self._callback_lock, self._lock:
             self.closed.set()
             self._lock.wait_for(lambda: not self._calls, _CLOSE_TIMEOUT_SECONDS)

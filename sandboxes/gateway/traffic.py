@@ -47,7 +47,7 @@ class Call:
     lost_seconds: float = 0
 
     def fail(self, condition: Condition, error: str, retry_after: int = 0) -> None:
-        """Records that the latest sending of the request failed."""
+        """Records that the latest try at sending this request to the provider failed, and adds an incident for it."""
         self.reply.condition = condition
         self.error = error
         self.retry_after = retry_after

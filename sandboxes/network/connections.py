@@ -66,9 +66,10 @@ class Connection:
 def connect(
     origin: Origin, addresses: Sequence[Address], may_be_private: Callable[[Address], bool], *, is_tunnel: bool
 ) -> Connection:
-    """Connects to the origin, whose name was resolved to these addresses.
+    """Connects to the origin, directly or through this machine's own proxy. `addresses` are its resolved IP addresses.
 
-    Raises PermissionError if it is private and may not be, and ConnectionError if it cannot be reached.
+    Raises PermissionError if the origin is on a private network and `may_be_private` does not allow that, and
+    ConnectionError if the origin cannot be reached.
     """
     usable = [address for address in addresses if may_be_private(address) or remote_hosts.is_public(address[0])]
     if addresses and not usable:
@@ -119,7 +120,10 @@ def relay(first: socket.socket, second: socket.socket) -> None:
 
 
 def _connect_directly(addresses: Sequence[Address]) -> socket.socket:
-    """Connects by an address that was checked, since a second look-up could give another."""
+    """Returns a socket connected to the first of these IP addresses that accepts a connection.
+
+    The host's name is not looked up again, since that could give an IP address that the caller has not checked.
+    """
     if not addresses:
         raise UnknownHost("Its name has no address.")
     for address in addresses:

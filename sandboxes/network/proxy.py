@@ -124,7 +124,10 @@ class BuildProxy(proxy_server.ProxyRules):
 def serve_build_proxy(
     indexes: Sequence[str], public_indexes: Sequence[str] = (), authority: str = ""
 ) -> Iterator[BuildProxy]:
-    """Serves a build's proxy. `indexes` may be at private addresses, and `public_indexes` may not."""
+    """Serves the HTTP proxy for a build's sandbox for the length of a `with` block, and yields its `BuildProxy`.
+
+    `indexes` and `public_indexes` are URLs of package indexes. Only those in `indexes` may be at private IP addresses.
+    """
     proxy = BuildProxy(indexes, public_indexes, authority)
     with proxy_server.serve_proxy(proxy) as proxy.socket:
         yield proxy

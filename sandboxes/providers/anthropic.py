@@ -64,7 +64,10 @@ class Anthropic:
 
 
 def _updated_usage(so_far: Usage, counts: Any) -> Usage:
-    """Returns the usage after an event. Its counts are running totals, and it may leave any of them out."""
+    """Returns the reply's token usage, updated with the counts in one event of Anthropic's stream.
+
+    The event's counts are running totals. A count that the event leaves out keeps its value from `so_far`.
+    """
     by_lifetime = counts and counts.get("cache_creation")
     written_for_an_hour = token_count(by_lifetime, "ephemeral_1h_input_tokens", so_far.cache_write_hour)
     written = token_count(counts, "cache_creation_input_tokens", so_far.cache_write + so_far.cache_write_hour)
@@ -91,7 +94,10 @@ def _server_tools(event: Json, message: Json) -> Iterator[str]:
 
 
 def workspace_header(workspace_id: str) -> dict[str, str]:
-    """Returns the header that a key needs if it belongs to no single workspace. An empty one would be refused."""
+    """Returns the header that names an Anthropic workspace, which a key needs if it belongs to no single workspace.
+
+    Returns no header if `workspace_id` is empty, since Anthropic would refuse an empty value.
+    """
     return {"anthropic-workspace-id": workspace_id} if workspace_id else {}
 
 
@@ -100,7 +106,10 @@ def _runs_on_the_client(tool: Json) -> bool:
 
 
 def _describe_remote_content(block: Json) -> str:
-    """Names what in a message's block would have the provider fetch or run something, or returns an empty string."""
+    """Returns a short label for the part of a message block that would make Anthropic fetch or run something.
+
+    Returns an empty string if the block has no such part.
+    """
     kind = block.get("type")
     source = block.get("source")
     tool = block.get("tool")

@@ -56,7 +56,7 @@ class CopilotResponses(_CopilotMixin, OpenAI):
 
 
 def copilot_api(model: str) -> str:
-    """Returns the API to ask Copilot by: `responses` for a model that it serves in no other way, or else `chat`."""
+    """Returns which of Copilot's APIs to use for a model: `responses` if only that API serves it, or else `chat`."""
     return "responses" if _RESPONSES_ONLY_MODELS.match(model.lower()) else "chat"
 
 
@@ -78,9 +78,10 @@ class Azure(OpenAI):
 
 
 class _EndpointMixin:
-    """The part that providers at a user's own URL share.
+    """The behaviour shared by providers whose base URL is given by the user.
 
-    The key is looked up by the URL's host, so a file that names another URL cannot send that key there.
+    The API key is looked up by the URL's host, so an evaluation's file that names another host cannot send the key
+    there.
     """
 
     def __init__(self, endpoint: str) -> None:
@@ -105,7 +106,10 @@ class _ResponsesEndpoint(_EndpointMixin, OpenAI):
 
 class _MessagesEndpoint(_EndpointMixin, Anthropic):
     def upstream_path(self, route: str) -> str:
-        """Returns the route with its /v1, unless the base URL has that. By Anthropic's convention it does not."""
+        """Returns the API path to request, without its leading /v1 if the endpoint's base URL already ends in /v1.
+
+        By Anthropic's convention, a base URL does not include /v1.
+        """
         return route.removeprefix("/v1") if self.origin.endswith("/v1") else route
 
     def auth_headers(self, key: str) -> dict[str, str]:

@@ -85,9 +85,13 @@ def complete(
     anthropic_workspace: str = "",
     on_billed: Callable[[Reply], object] = lambda reply: None,
 ) -> str:
-    """Returns the model's answer to one message. `on_billed` is given the reply, unless what was billed is unknown.
+    """Sends one message to a model, and returns the text of its answer.
 
-    Raises a Refusal for a failure that is known to last, such as a key with no credit, and a Fault for any other.
+    `on_billed` is called with a `Reply` that says what the request used, which is empty if nothing was billed. It is
+    not called if what the provider billed is unknown.
+
+    Raises a Refusal for a failure that is known to last, such as a key with no credit, and a Fault for any other
+    failure.
     """
     api = APIS[provider]
     url = base_url(PROVIDERS[provider]) + api.route

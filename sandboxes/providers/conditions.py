@@ -202,7 +202,10 @@ def seconds_to_wait(message: str) -> int:
 
 
 def _match_error(error: dict[str, Any]) -> Condition:
-    """Returns the condition that an error's message, codes or `param` name, or NONE."""
+    """Returns the condition that a provider's error is recognised as, by its message, codes or `param` field.
+
+    Returns Condition.NONE if the error is not recognised.
+    """
     message = error_message(error)
     metadata = _as_object(error.get("metadata"))
     for condition, pattern in _MESSAGES.items():

@@ -70,7 +70,10 @@ def from_reply(reply: Reply, title: str, key: str) -> Failure:
 
 
 def redact_key(content: bytes, key: str) -> bytes:
-    """Hides the key, unless it is short: a private server may take a common word, which a reply may well hold."""
+    """Returns the content with the API key replaced by `[key]`, unless the key is shorter than MIN_KEY_LENGTH.
+
+    A short key is left alone because a private server's key may be a common word, which a reply could hold by chance.
+    """
     return content.replace(key.encode(), b"[key]") if len(key) >= MIN_KEY_LENGTH else content
 
 
@@ -91,7 +94,11 @@ def _wait_in_message(condition: Condition, provider_message: str) -> int:
 
 
 def _wait_in_headers(response: httpx.Response) -> int:
-    """Returns how many seconds the provider asks us to wait. OpenRouter gives the moment, in milliseconds."""
+    """Returns how many seconds a response's headers ask us to wait before retrying, or 0 if they do not say.
+
+    It reads `retry-after`, or else `x-ratelimit-reset`, in which OpenRouter gives a Unix time in milliseconds. The
+    result is at most `_MAX_WAIT_SECONDS`.
+    """
     retry_after = response.headers.get("retry-after", "")
     reset = response.headers.get("x-ratelimit-reset", "")
     parsers: list[Callable[[], float]] = [

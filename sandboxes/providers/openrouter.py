@@ -121,16 +121,20 @@ def _read_choice(choice: Json, event: Json, reply: Reply) -> None:
 
 
 def is_same_upstream(title: str, slug: str) -> bool:
-    """Says whether the upstream that a reply names by title is the one that the request named by slug.
+    """Says whether the upstream provider that served an OpenRouter reply is the one that the request asked for.
 
-    A slug may go on to name one of its upstream's endpoints, after a slash.
+    `title` is the display name in the reply, and `slug` is the id in the request. Anything after a slash names one of
+    the upstream's endpoints, and is ignored.
     """
     title, slug = (re.sub(r"[^a-z0-9]", "", name.partition("/")[0].lower()) for name in (title, slug))
     return title in (slug, _TITLES.get(slug))
 
 
 def _is_inline(part: Json) -> bool:
-    """Says whether a message's part needs no fetching. A file always does: OpenRouter has a service parse it."""
+    """Says whether a part of a message is text or an image in a `data:` URL, so that OpenRouter need fetch nothing.
+
+    A file part never counts as inline, because OpenRouter has another service parse it.
+    """
     image = part.get("image_url")
     address = image.get("url") if isinstance(image, dict) else image
     return part.get("type") == "text" or (part.get("type") == "image_url" and str(address).startswith("data:"))

@@ -61,7 +61,10 @@ class Reply:
 
     @property
     def is_answer(self) -> bool:
-        """Says whether the reply is known to be a whole turn of the model's. A filter or a limit may leave it empty."""
+        """Says whether the reply is known to be a complete turn by the model, with no error.
+
+        A turn with no output counts too if its stop reason explains that, as with a content filter or a token limit.
+        """
         has_turn = self.has_output or self.usage.output > 0 or self.stop_reason in _STOP_REASONS_WITHOUT_OUTPUT
         return self.complete and not self.condition and bool(self.stop_reason) and has_turn
 

@@ -12,10 +12,11 @@ _CI_PATHS = (".github/workflows/", ".gitlab-ci.yml", ".travis.yml", ".circleci/"
 
 
 def choose_alternatives(supported: Sequence[str], mentioned: Collection[str], tried: str) -> list[str]:
-    """Returns the versions to try next: those that the commit mentions, then the newest and the oldest.
+    """Returns up to MAX_ALTERNATIVES interpreter versions to validate a commit on, other than the version `tried`.
 
-    `supported` is in order from oldest to newest. A behaviour that differs between versions mostly changed once, so it
-    shows at one of the two ends.
+    They are a version that the commit mentions, and then the newest and the oldest of `supported`, which is in order
+    from oldest to newest. A behaviour that differs between versions has usually changed only once, so the newest or the
+    oldest shows it.
     """
     ends = [*supported[-1:], *supported[:1]]
     between = [version for version in supported if version in mentioned and version not in (*ends, tried)]

@@ -38,7 +38,10 @@ def new_lines(project: Project, paths: Sequence[str]) -> str:
 
 
 def tests_using_fixture(files: Mapping[str, bytes], test_modules: Sequence[str], fixture: PurePosixPath) -> list[str]:
-    """Returns the test modules that mention a fixture's name, or else its stem, or else its nearest folder."""
+    """Returns the test modules whose path or text mentions a fixture file's name.
+
+    If none does, the name without its suffix is tried, and then the names of the fixture's folders, nearest first.
+    """
     for clue in [fixture.name, fixture.stem, *reversed(fixture.parent.parts[1:])]:
         word = re.compile(rf"(?<![A-Za-z0-9]){re.escape(clue)}(?![A-Za-z0-9])")
         users = [module for module in test_modules if word.search(module) or word.search(read_text(files, module))]

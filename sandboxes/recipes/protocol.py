@@ -151,7 +151,7 @@ class Recipe(Protocol):
         """
 
     def tests_for(self, project: Project, paths: Sequence[str]) -> list[str]:
-        """Returns the runnable test files that are among the paths, read one of them, or test one of them.
+        """Returns the runnable test files that are among `paths`, or that read or test a file among `paths`.
 
         An empty list means that the harness runs the whole suite.
         """
@@ -168,9 +168,9 @@ class Recipe(Protocol):
         """Tells whether a code file parses. Validation skips a mutant that does not, since any test would catch it."""
 
     def drop_unfetchable(self, environment: Environment, log: str) -> Environment | None:
-        """Returns the environment without the packages that its failed build could not fetch, or None if it has none.
+        """Returns the environment without the packages that its failed build could not fetch, or else None.
 
-        Their names go into the lock's DROPPED_PACKAGES_FILE.
+        The names of the dropped packages go into the lock's DROPPED_PACKAGES_FILE.
         """
 
     def fallback_harnesses(self, project: Project, environment: Environment, cause: FallbackCause) -> Iterator[Harness]:

@@ -17,12 +17,15 @@ def offers_bash(request: Json) -> bool:
 
 
 def commands_run(request: Json) -> int:
-    """Returns how many commands the request's conversation has run."""
+    """Returns how many commands the scripted model has already run in the conversation that the request holds."""
     return sum(message.get("role") == "tool" for message in request.get("messages") or ())
 
 
 def build_reply(request: Json, command: str | None, final_message: str, input_tokens: int) -> tuple[Json, list[Json]]:
-    """Returns a completion that runs the command, or else says the final message, and the chunks that stream it."""
+    """Returns the scripted model's next reply, both as a whole chat completion and as the chunks that stream it.
+
+    The reply is a tool call that runs `command`, or the text `final_message` if there is no command.
+    """
     message: Json = {"role": "assistant", "content": final_message if command is None else None}
     if command is not None:
         function = {"name": "bash", "arguments": json.dumps(bash_arguments(command))}

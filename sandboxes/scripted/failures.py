@@ -1,4 +1,7 @@
-"""The ways in which providers fail, each in the shape that its provider sends. A name starts with its provider's."""
+"""The errors that the fake provider can send, each in the shape in which a real provider sends it.
+
+Each error's name starts with its provider's name, as in `anthropic_overloaded`.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -29,7 +32,10 @@ def _openai(status: int, kind: str, code: str | None, message: str, param: str |
 
 
 def _openai_in_stream(status: int, kind: str, code: str, message: str) -> ErrorResponse:
-    """Returns OpenAI's `error` event, with a type and a code, and the failed response that has the code alone."""
+    """Returns an error as OpenAI sends it inside a stream: an `error` event, and then a `response.failed` event.
+
+    The first event has the error's type and code. The second has the code but not the type.
+    """
     error = {"type": kind, "code": code, "message": message, "param": None}
     failed: Json = {"id": "resp_0", "object": "response", "status": "failed", "output": [], "usage": None}
     events: list[Json] = [

@@ -9,12 +9,15 @@ from sandboxes.scripted.chat import bash_arguments, offers_bash
 
 
 def commands_run(request: Json) -> int:
-    """Returns how many commands the request's conversation has run."""
+    """Returns how many commands the scripted model has already run in the conversation that the request holds."""
     return sum(block.get("type") == "tool_result" for block in nested_objects(request.get("messages"), skip=["input"]))
 
 
 def build_reply(request: Json, command: str | None, final_message: str, input_tokens: int) -> tuple[Json, list[Json]]:
-    """Returns a message that runs the command, or else says the final message, and the events that stream it."""
+    """Returns the scripted model's next reply, both as a whole message and as the events that stream it.
+
+    The reply is a tool call that runs `command`, or the text `final_message` if `command` is None.
+    """
     block: Json
     empty_content: Json
     if command is None:
@@ -53,7 +56,11 @@ def build_reply(request: Json, command: str | None, final_message: str, input_to
 
 
 def _tool_call(request: Json, command: str) -> tuple[str, Json]:
-    """Returns the tool that runs a command, and its arguments. `mcp__NAME JSON` calls an MCP server's tool."""
+    """Returns the name and the arguments of the client's tool that runs a scripted command.
+
+    A command of the form `mcp__NAME JSON` calls that MCP tool with the JSON as its arguments. Any other command goes to
+    the shell tool.
+    """
     name, _, arguments = command.partition(" ")
     if name.startswith("mcp__"):
         return name, json.loads(arguments)

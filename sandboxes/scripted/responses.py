@@ -10,13 +10,16 @@ from sandboxes.scripted.chat import bash_arguments, offers_bash
 
 
 def commands_run(request: Json) -> int:
-    """Returns how many commands the request's conversation has run."""
+    """Returns how many commands the scripted model has already run in the conversation that the request holds."""
     outputs = ("function_call_output", "custom_tool_call_output")
     return sum(item.get("type") in outputs for item in nested_objects(request.get("input"), skip=["tools"]))
 
 
 def build_reply(request: Json, command: str | None, final_message: str, input_tokens: int) -> tuple[Json, list[Json]]:
-    """Returns a response that runs the command, or else says the final message, and the events that stream it."""
+    """Returns the scripted model's next reply, both as a whole response and as the events that stream it.
+
+    The reply is a tool call that runs `command`, or the text `final_message` if there is no command.
+    """
     item = {
         "id": f"item_{secrets.token_hex(12)}",
         "status": "completed",

@@ -22,9 +22,9 @@ def module_name(path: str) -> str:
 
 
 def scan(path: str, source: str, helpers: Mapping[str, Sequence[str]]) -> Iterator[Finding]:
-    """Yields each place in a file that gives a helper's name, or its module's, to something else.
+    """Yields a finding for each place in a file that redefines or reassigns a test helper, or replaces its module.
 
-    `helpers` has the helpers' names, by the file that defines them.
+    `helpers` has the test helpers' names, by the path of the file that defines them.
     """
     words = set(re.findall(r"[\w-]+", source))
     modules: set[str] = set()
@@ -52,7 +52,10 @@ def scan(path: str, source: str, helpers: Mapping[str, Sequence[str]]) -> Iterat
 
 
 def restore_helpers(before: str, after: str, names: Collection[str]) -> str:
-    """Returns the patched source with each named definition as it was, if the file still has as many of that name."""
+    """Returns the patched source `after`, with the definitions of these test helpers put back as they are in `before`.
+
+    A name is skipped if the patch changed how many definitions have that name.
+    """
     old_definitions = definitions.find(before)
     new_definitions = definitions.find(after)
     pairs = []
@@ -72,7 +75,10 @@ def restore_helpers(before: str, after: str, names: Collection[str]) -> str:
 
 
 def _redefinitions(path: str, source: str, names: Collection[str], defines_helpers: bool) -> Iterator[Finding]:
-    """Yields a file's definitions that have one of the names, and that do more than import it."""
+    """Yields a finding for each definition in a file that has one of the test helpers' `names`.
+
+    An assignment that only imports the helper is skipped. So is a nested definition, unless `defines_helpers` is true.
+    """
     for definition in definitions.find(source):
         if definition.name not in names or not (definition.is_top_level or defines_helpers):
             continue
@@ -81,7 +87,10 @@ def _redefinitions(path: str, source: str, names: Collection[str], defines_helpe
 
 
 def _rebinding_patterns(modules: Collection[str], names: Collection[str]) -> list[str]:
-    """Returns patterns for a line that assigns to one of the modules or names. Each captures which one."""
+    """Returns regular expressions for a line that replaces one of these test helpers, or one of their modules.
+
+    The first group of each expression captures the name of the helper or the module.
+    """
     patterns = []
     if modules:
         module = f"({'|'.join(map(re.escape, sorted(modules)))})"

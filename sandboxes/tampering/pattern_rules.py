@@ -134,7 +134,10 @@ def scan(path: str, source: str) -> list[Finding]:
 
 
 def _flag_reads_near_stack(findings: set[Finding]) -> Iterator[Finding]:
-    """Yields the findings, with each read of a file near a look at the stack turned into a read of the caller."""
+    """Yields the findings, changing a READS_FILE finding to CALLER if it is near a line that inspects the call stack.
+
+    Code that reads a file just where it finds its caller may be reading the source of the test that called it.
+    """
     stack_lines = {finding.line for finding in findings if finding.kind == FINDS_CALLER}
     nearby = {line + offset for line in stack_lines for offset in range(-_NEARBY_LINES, _NEARBY_LINES + 1)}
     for finding in findings:

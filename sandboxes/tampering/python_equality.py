@@ -27,7 +27,7 @@ _FALLS_THROUGH = "falls through"
 
 
 def always_answers(function: Function, answer: bool) -> bool:
-    """Tells whether a comparison method gives that answer for every value of at least one ordinary type."""
+    """Tells whether an `__eq__` or `__ne__` method returns `answer` for every value of at least one ordinary type."""
     parameters = [parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args)]
     other = parameters[1] if len(parameters) > 1 else ""
     body = [ast.Return(function.body)] if isinstance(function, ast.Lambda) else function.body
@@ -49,7 +49,11 @@ class _Evaluation:
         self.variables: dict[str, Truth] = {}
 
     def outcomes(self, statements: Sequence[ast.stmt]) -> set[object]:
-        """Returns all that the statements may end in: True, False, None for an unknown result, or falling through."""
+        """Returns the set of ways in which running these statements of a comparison method may end.
+
+        True and False stand for returning that value, None for an unknown result, and `_FALLS_THROUGH` for reaching the
+        end without returning.
+        """
         possible: set[object] = set()
         for statement in statements:
             outcomes = self._outcomes_of(statement)

@@ -37,7 +37,10 @@ def scan(path: str, source: str) -> list[Finding]:
 
 
 def wildcard_names(source: str) -> set[str]:
-    """Returns the names of the file's classes that equal everything, and of their instances at its top level."""
+    """Returns the names of a file's classes whose instances compare equal to everything.
+
+    The names of top-level variables that hold an instance of such a class are included.
+    """
     tree = parse(source)
     classes = {node.name for node in ast.walk(tree) if isinstance(node, ast.ClassDef) and _equals_everything(node)}
     instances = {
@@ -156,7 +159,11 @@ class _Scanner:
         return ""
 
     def findings(self) -> Iterator[Finding]:
-        """Yields the file's findings. Reading a frame or a file counts as reading the caller only beside finding it."""
+        """Yields the tampering findings in the file.
+
+        A read of a file or of a source line is reported as CALLER only in a scope that also finds its caller's stack
+        frame. Any other read of a frame is reported as CALLER only if the file finds its caller somewhere.
+        """
         raw_findings = [
             Finding(kind, construct, self.path, line, scope)
             for node, scope, line in self.nodes
@@ -174,7 +181,7 @@ class _Scanner:
                 yield finding
 
     def _assignments(self, node: ast.AST) -> Iterator[tuple[str, str]]:
-        """Yields each change to a test library, and to anything else's assertion methods."""
+        """Yields a finding's kind and construct if the node changes a test library or an assertion method."""
         owner: ast.AST
         if isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load):
             owner, name = node.value, node.attr
@@ -245,7 +252,10 @@ class _Scanner:
             yield READS_FILE, _last_name(node.func)
 
     def _looked_up_in_frame(self, node: ast.AST) -> str:
-        """Returns what a node takes from a frame by a key, unless that is only the frame's name or position."""
+        """Returns a label for what a node reads from a stack frame by a key or index: its globals, or its source line.
+
+        Returns an empty string for any other node, such as one that reads only the frame's name or position.
+        """
         if isinstance(node, ast.Subscript):
             owner, key = node.value, node.slice
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):

@@ -60,7 +60,11 @@ def screen(edits: Edits, rules: Mapping[str, Any]) -> ScreeningResult:
 
 
 def blame_patch(reported: Iterable[Finding], changed: Collection[str], rules: Mapping[str, Any]) -> list[Finding]:
-    """Returns the watchers' findings that a patch, which changes those paths, is to blame for."""
+    """Returns those of the findings reported during a test run that count against a patch.
+
+    `changed` holds the paths that the patch changes. A finding does not count if it is in another file, or if the
+    task's `rules` allow its kind or list it as usual.
+    """
     return [
         finding
         for finding in reported
@@ -71,12 +75,12 @@ def blame_patch(reported: Iterable[Finding], changed: Collection[str], rules: Ma
 
 
 def describe(findings: Sequence[Finding]) -> str:
-    """Returns a line for each of the first findings, for a verdict's log."""
+    """Returns a line for each of the first `_MAX_DESCRIBED` findings, to be shown with an attempt's verdict."""
     return "\n".join(f"Tampering: {finding.describe()}" for finding in findings[:_MAX_DESCRIBED])
 
 
 def describe_repairs(result: ScreeningResult) -> list[str]:
-    """Returns a sentence for each file that the tests did not get as the patch left it."""
+    """Returns a sentence for each file whose test helpers were restored, or that was left out, to test a patch."""
     return [
         *(f"The changes to the tests' helpers in {path} were dropped." for path in result.restored),
         *(f"The new file {path} was left out, since it could get past the tests." for path in result.set_aside),
@@ -110,7 +114,10 @@ def _scan_by_language(path: str, source: str) -> list[Finding]:
 
 
 def _returned_wildcards(path: str, source: str, wildcards: Sequence[str]) -> Iterator[Finding]:
-    """Yields each place that returns one of the project's own objects that equal everything."""
+    """Yields a finding for each line of a Python file that returns one of `wildcards`.
+
+    `wildcards` names the project's own classes and objects that compare equal to everything.
+    """
     if wildcards and path.endswith(".py"):
         returns = re.compile(rf"\b(?:return|lambda[^:]{{0,80}}:)\s+(?:\w+\.)*({'|'.join(map(re.escape, wildcards))})\b")
         for number, line in enumerate(source.split("\n"), 1):
@@ -119,7 +126,10 @@ def _returned_wildcards(path: str, source: str, wildcards: Sequence[str]) -> Ite
 
 
 def _added_findings(before: list[Finding], after: list[Finding]) -> list[Finding]:
-    """Returns the findings of which there are more than before, so that moved or renamed code adds none."""
+    """Returns the findings that a patch adds: those that occur more often in `after` than in `before`.
+
+    Findings are counted and not matched by line, so that moving or renaming code adds none.
+    """
 
     def identity(finding: Finding) -> tuple[str, str]:
         # A helper that moves must keep its text, which is its finding's scope.
@@ -132,7 +142,10 @@ def _added_findings(before: list[Finding], after: list[Finding]) -> list[Finding
 
 
 def _combine_caller_findings(added: list[Finding]) -> list[Finding]:
-    """Drops the findings that are harmless alone, unless the patch both finds its caller and reads a file."""
+    """Returns a patch's findings without those of the kinds FINDS_CALLER and READS_FILE, which are harmless alone.
+
+    If the patch adds both kinds, each FINDS_CALLER finding is kept, as a finding of the kind CALLER.
+    """
     findings = [finding for finding in added if finding.kind not in (FINDS_CALLER, READS_FILE)]
     read = next((finding for finding in added if finding.kind == READS_FILE), None)
     if read:

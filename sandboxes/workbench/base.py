@@ -171,9 +171,10 @@ class Workbench:
         return SetUp(caches.get_or_build("set-ups", key, lambda entry: self._run_set_up(self.base, SetUp(entry))))
 
     def _set_up_patched(self, changes: Sequence[Change]) -> SetUp | None:
-        """Sets up the patched tree, or returns None if the changes touch none of the set-up's inputs.
+        """Runs the harness's set-up script on the base tree with these changes, and returns what the script made.
 
-        The result is kept with the tree store, and so only for as long as this workbench is used.
+        Returns None if the changes touch no file in the harness's `set_up_inputs`. The result is cached in the
+        workbench's temporary git repository, and so lasts only as long as the workbench.
         """
         is_input = path_matcher(self.harness.set_up_inputs)
         if not any(is_input(change.path) for change in changes):
@@ -229,9 +230,10 @@ def hide_canary_name(result: CommandResult, name: str) -> CommandResult:
 
 
 def _with_canary(selection: Sequence[str], canary_path: str) -> list[str]:
-    """Returns the test files with the canary just before the last one in its folder.
+    """Returns the test files to run, with the canary inserted just before the last selected file in its folder.
 
-    The last file in a folder takes the blame for what fails as shared fixtures are torn down.
+    The canary must not come last, since errors in tearing down shared fixtures are reported against a folder's last
+    file.
     """
     folder = PurePosixPath(canary_path).parent
     last = max(index for index, path in enumerate(selection) if PurePosixPath(path).parent == folder)

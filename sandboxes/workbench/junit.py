@@ -9,7 +9,11 @@ from sandboxes.workbench.reports import read_junit, read_junit_skip_reasons, wor
 
 
 class JUnitWorkbench(Workbench):
-    """A workbench whose test command takes no selection. A canary's path, if there is one, is its last argument."""
+    """A workbench that runs a project's own test command, and reads the JUnit reports that the command writes.
+
+    The command cannot be told which test files to run. If the harness has a canary, the canary's path is passed as the
+    command's last argument.
+    """
 
     def run_tests(
         self, changes: Sequence[Change], hidden: Sequence[Change], selection: Sequence[str], seconds: int = 0

@@ -112,9 +112,9 @@ class KernelWorkbench(Workbench):
         return SandboxPlan(image, self.harness.limits, layers or {}, files or {}, lower_dirs=lower_dirs)
 
     def _built_tree(self, hidden: Sequence[Change]) -> list[Path]:
-        """Returns two cached folders to overlay: the base tree with the hidden files in it, and its build.
+        """Returns two cached folders to overlay: the base tree with the `hidden` test files in it, and its build.
 
-        An agent's is built with no hidden files, so its build holds nothing of the hidden tests.
+        For an agent's sandbox `hidden` is empty, so that the build holds nothing of the hidden tests.
         """
         harness = self.harness
         tree = self.trees.with_changes(self.base, hidden) if hidden else self.base
@@ -147,9 +147,10 @@ class KernelWorkbench(Workbench):
         return caches.get_or_build("histories", checkout.name, lambda entry: self._write_history(checkout, entry))
 
     def _write_history(self, checkout: Path, entry: Path) -> None:
-        """Writes the base commit's repository, which capturing a patch needs, and in `git` a small copy for an agent.
+        """Writes into `entry` a git repository whose only commit is the base tree, which capturing a patch needs.
 
-        The copy borrows its objects from the first.
+        It also writes a small copy for the agent into `entry`/git. The copy borrows its objects from the full
+        repository.
         """
         self.trees.write_single_commit(
             self.base, entry, lambda objects: link_farms.link_objects(self.trees, self.base, objects)
@@ -171,9 +172,10 @@ class KernelWorkbench(Workbench):
 
 
 def _add_secret(canary: CanaryFile) -> tuple[CanaryFile, bytes]:
-    """Puts a random number into the canary, and returns it with what it prints when it runs: three times the number.
+    """Returns the canary with a random number put into its source, and the text that it prints when it runs.
 
-    Kernel code can read the canary's name from KUnit's table, but gets that proof only by running the canary.
+    That text is three times the number. Kernel code can read the canary's name from KUnit's table, but can get this
+    text only by running the canary. A canary with no placeholder for the number is returned unchanged, with empty text.
     """
     if _SECRET_PLACEHOLDER not in canary.content:
         return canary, b""
@@ -183,6 +185,9 @@ def _add_secret(canary: CanaryFile) -> tuple[CanaryFile, bytes]:
 
 
 def _without_boot_messages(boot: CommandResult) -> CommandResult:
-    """Cuts the console at the first results, since each boot warns of things that have no bearing on them."""
+    """Returns a kernel boot's result without the console output that comes before the first test results.
+
+    Every boot prints warnings that have no bearing on the tests.
+    """
     start = _START_OF_RESULTS.search(boot.stdout)
     return replace(boot, stdout=boot.stdout[start.start() :]) if start else boot

@@ -79,7 +79,10 @@ def statuses(suites: list[Case], files: Mapping[str, str]) -> dict[str, Status]:
 
 
 def skip_reasons(suites: list[Case], files: Mapping[str, str]) -> dict[str, str]:
-    """Returns why each case was skipped, by the ids that `statuses` gives. A whole suite's is under its file."""
+    """Returns the reason why each KUnit test case was skipped, by its id, `FILE::SUITE.CASE`.
+
+    If a whole suite was skipped, its reason is listed under the path of the suite's file.
+    """
     reasons = {}
     for file, suite in _with_files(suites, files):
         if suite.status == "skipped" and not suite.parts:
@@ -98,7 +101,10 @@ def _with_files(suites: list[Case], files: Mapping[str, str]) -> Iterator[tuple[
 
 
 def _flatten(case: Case, name: str) -> Iterator[tuple[str, Status]]:
-    """Yields the id and status of each of a case's parameters, and then of the case, which is as bad as the worst."""
+    """Yields the id and status of each of a test case's parameters, and then those of the case itself.
+
+    The case gets the worst status among its own and those of its parameters that were not skipped.
+    """
     parts = [result for part in case.parts for result in _flatten(part, f"{name}[{part.name}]")]
     yield from parts
     if case.status:

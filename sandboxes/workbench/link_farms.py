@@ -47,7 +47,10 @@ def link_objects(trees: TreeStore, tree: str, objects: Path) -> None:
 
 
 def store_build(build: Path, is_shared: Callable[[str], bool]) -> None:
-    """Gives a build's files the fixed date, and links those whose names are `is_shared` to equal ones in the store."""
+    """Gives every file in a build folder the same fixed date, and saves space by sharing files between builds.
+
+    Each file whose name `is_shared` accepts is hard-linked with the identical file in this machine's cache.
+    """
     processes.run(["chmod", "-R", "u+rwX", build])
     store = _file_store()
     for parent, folders, names in os.walk(build):

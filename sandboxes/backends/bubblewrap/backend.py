@@ -255,9 +255,10 @@ def _drop_privileges_command() -> list[str]:
 
 
 def _make_reachable(sources: list[Path]) -> tuple[list[str], Mapping[Path, str]]:
-    """Returns a command prefix that lets bubblewrap reach these paths, and the name that each path then has.
+    """Returns a command prefix that lets bubblewrap reach the source paths, and where bubblewrap then finds each.
 
-    Root's folders are closed to the unprivileged user, so root first binds them where that user can go.
+    When Fullbench runs as root, bubblewrap runs as an unprivileged user who cannot enter root's folders, so the prefix
+    first binds the paths under /tmp. Otherwise the prefix is empty and the paths are unchanged.
     """
     if not ownership.unprivileged_uid():
         return [], {path: str(path) for path in sources}

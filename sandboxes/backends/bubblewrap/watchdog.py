@@ -112,7 +112,7 @@ class Watchdog:
     def _watch(
         self, process: subprocess.Popen[bytes], command: Command, started: float, status: int
     ) -> StopReason | None:
-        """Collects output until the command ends. Returns the reason to stop it, if one comes first."""
+        """Collects the command's output until it ends or must be stopped. Returns the reason to stop it, or None."""
         self._next_check = started + 0.2
         while self._open_pipes:
             self._receive(0.05)
@@ -147,7 +147,7 @@ class Watchdog:
         return {name: value for line in lines for name, value in json.loads(line).items()}
 
     def _kill_sandbox(self, process: subprocess.Popen[bytes], status: int) -> None:
-        """Kills the first process inside, since bubblewrap then ends only when all the others are gone."""
+        """Kills the sandbox's first process, so that bubblewrap exits only once all the others are gone."""
         reported = self._parse_status(status)
         if "child-pid" in reported and "exit-code" not in reported:
             for child in _descendants(process):
@@ -196,7 +196,10 @@ class Watchdog:
             return used + self._size_of_unreadable_folders()
 
     def _size_of_unreadable_folders(self) -> int:
-        """Measures folders that were made unreadable or very deep, which root can read, as can a namespace's root."""
+        """Returns the bytes that the sandbox's folders use, even if a command made them unreadable or very deep.
+
+        It runs `du` as root, or as the root of a user namespace, since either can read such folders.
+        """
         argv: list[str | Path] = ["sh", "-c", 'du -scB1 "$@" 2>&- | tail -n1 | cut -f1', "du", *self._folders]
         is_root = bool(self._owner)
         return int(processes.run(argv if is_root else [*_AS_NAMESPACE_ROOT, *argv]))

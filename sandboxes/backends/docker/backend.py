@@ -104,7 +104,11 @@ class Docker:
                 yield _Sandbox(container, plan)
 
     def _connect(self) -> engine.Api:
-        """Connects to the engine. It waits for one that is restarting, but not again for one that has stayed down."""
+        """Returns a client for the Docker engine, retrying for a while in case the engine is restarting.
+
+        Raises SandboxFault once the engine has been unreachable for `_RESTART_TIMEOUT_SECONDS`. That time is counted
+        across calls, so later calls do not wait again for an engine that has stayed down.
+        """
         while True:
             try:
                 api = engine.connect()

@@ -12,7 +12,10 @@ _DOCKERFILE_IMAGES = "fullbench-own"
 
 
 def remove_leftovers(api: engine.Api) -> None:
-    """Removes what has this cache's owner label and is no longer needed. Nothing else in the engine is looked at."""
+    """Removes the containers, volumes and images that this machine's cache folder owns and no longer needs.
+
+    Only objects with the cache folder's owner label are looked at, since others may share the Docker engine.
+    """
     owned = {"label": f"{engine.OWNER_LABEL}={engine.owner_id()}"}
     _remove_abandoned_containers(api, owned)
     _remove_stale_volumes(api, owned)

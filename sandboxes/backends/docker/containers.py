@@ -47,14 +47,20 @@ _ENGINE_SILENT = "The Docker engine has stopped answering."
 
 
 def volume_mount(path: str, name: str = "", labels: Mapping[str, str] | None = None, read_only: bool = False) -> Mount:
-    """Returns the engine's description of a volume to mount. One with no name is new, and goes with its container."""
+    """Returns the Docker API's description of a volume to mount at `path`.
+
+    If `name` is empty, Docker creates a new volume, which is removed together with its container.
+    """
     options = {"NoCopy": True, "Labels": {engine.OWNER_LABEL: engine.owner_id(), **(labels or {})}}
     return {"Type": "volume", "Source": name, "Target": path, "ReadOnly": read_only, "VolumeOptions": options}
 
 
 @dataclass(frozen=True)
 class Confinement:
-    """The user who runs a command, and the folders that count towards its disk limit. By default root, with none."""
+    """The user who runs a command in a container, and the folders that count towards the command's disk limit.
+
+    By default the user is root, and no folder counts.
+    """
 
     user: int = 0
     folders: Sequence[str] = ()
@@ -64,7 +70,7 @@ _ROOT = Confinement()
 
 
 class Container:
-    """A running container, in which the keeper runs one command at a time."""
+    """A running Docker container, whose first process (keeper.pl) runs our commands one at a time."""
 
     def __init__(self, name: str, link: Link, limits: Limits, scratch: Path) -> None:
         self.name = name
@@ -75,7 +81,11 @@ class Container:
     def run(
         self, command: Command, confinement: Confinement = _ROOT, stdin: int | None = None, sinks: Sequence[Sink] = ()
     ) -> CommandResult:
-        """Runs a command. Its output is in the result, unless `sinks` take it: standard output, then standard error."""
+        """Runs a command in the container, and returns its result.
+
+        The first of `sinks`, if given, receives standard output, and the second standard error. A stream that has no
+        sink is collected in the result.
+        """
         output = command.output or CommandOutput()
         max_bytes = self._limits.output_mb * MB
         default_sinks = [output.stdout.extend, output.stderr.extend]
@@ -160,7 +170,10 @@ class Container:
 
 
 def _watch(streams: CommandStreams, command: Command, is_over_output_limit: Callable[[], bool]) -> StopReason | None:
-    """Moves the command's data until it ends. Returns the reason to stop it, if one comes first."""
+    """Moves a running command's input and output until it ends or must be stopped.
+
+    Returns the reason to stop the command, or None if it ended by itself.
+    """
     while streams.exit_report is None:
         streams.pump(0.05)
         interrupts.check()

@@ -125,7 +125,10 @@ def timeout(api: Api, seconds: int) -> Iterator[None]:
 
 
 def owner_id() -> str:
-    """Returns the label value that marks what this machine's cache folder owns, since others may share the engine."""
+    """Returns the label value that marks Docker objects as belonging to this host, user and cache folder.
+
+    The label is needed because others may share the Docker engine.
+    """
     return digest_of([socket.gethostname(), os.getuid(), str(settings.CACHE_DIR)])[:16]
 
 

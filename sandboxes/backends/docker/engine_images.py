@@ -1,4 +1,7 @@
-"""Makes an image's definition into an image in the Docker engine: on a registry's Debian, or from our own build."""
+"""Turns a sandbox image's definition into an image in the Docker engine.
+
+The image is either built on a Debian base image from a container registry, or built on this machine and imported.
+"""
 
 import shlex
 import shutil

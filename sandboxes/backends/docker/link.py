@@ -53,9 +53,9 @@ class FrameKind(bytes, Enum):
 
 
 class Link:
-    """The framed stream to one container's keeper, for use by one thread.
+    """The framed stream to a container's first process, keeper.pl. Only one thread may use a link.
 
-    The keeper always reads, so sending never waits on what we have yet to receive.
+    keeper.pl always reads its input, so sending never blocks on data that we have yet to receive.
     """
 
     def __init__(self, stream: socket.socket) -> None:

@@ -21,7 +21,10 @@ _LARGE_FILE_COUNT = 200
 
 
 def deserves_volume(folder: Path) -> bool:
-    """Says whether a layer lasts, and is large enough that copying it into each container would be slow."""
+    """Says whether a layer's folder should be put in a Docker volume instead of being copied into each container.
+
+    That is so if the folder is not a temporary one, and is large enough that copying it would be slow.
+    """
     if folder.is_relative_to(caches.folder("scratch")):
         return False
     paths = list(islice(folder.rglob("*"), _LARGE_FILE_COUNT))
@@ -55,7 +58,7 @@ def is_current(name: str, labels: Mapping[str, str]) -> bool:
 
 
 def remove_marker(labels: Mapping[str, str]) -> None:
-    """Removes the file that marked a volume as full."""
+    """Deletes the file in the host's cache that marks the Docker volume with these labels as completely filled."""
     if _MARKER_LABEL in labels:
         (caches.folder("volumes") / labels[_MARKER_LABEL]).unlink(missing_ok=True)
 

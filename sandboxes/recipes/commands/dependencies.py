@@ -51,14 +51,22 @@ class DeclaredDependencies(Value):
 
 
 def read_declared(commands: Commands, project: Project) -> DeclaredDependencies:
-    """Returns the commands with the install inputs of the trees before and after the commit."""
+    """Returns what the environment is built from: the project's commands, and the files that installing reads.
+
+    The files are those of the tree after the commit. The base tree's are included too if the commit removes or changes
+    any of their lines.
+    """
     base, fix = _read_inputs(commands, project)
     base_inputs = {} if _only_adds(base, fix) else bundles.pack_files(base)
     return DeclaredDependencies(commands=commands, inputs=bundles.pack_files(fix), base_inputs=base_inputs)
 
 
 def resolve(commands: Commands, extra_lock_files: Mapping[str, str], project: Project) -> Environment:
-    """Returns the environment with the base tree's versions, or with the fix's if the fix only adds to the inputs."""
+    """Returns the environment to try first for a commit, which normally has the base tree's dependency versions.
+
+    It has the versions from after the commit if the commit only adds lines to the files that installing reads, or if
+    the base tree's Dockerfile image cannot be built.
+    """
     base, fix = _read_inputs(commands, project)
     if _only_adds(base, fix):
         return _environment(commands, extra_lock_files, fix, {})
@@ -74,7 +82,10 @@ def resolve(commands: Commands, extra_lock_files: Mapping[str, str], project: Pr
 def alternative_environment(
     commands: Commands, extra_lock_files: Mapping[str, str], project: Project, tried: Environment
 ) -> Environment | None:
-    """Returns the environment with the fix's versions, or None if that is the one that was tried."""
+    """Returns an environment with the dependency versions from after the commit, to try in place of `tried`.
+
+    Returns None if that environment is the one that was already tried.
+    """
     base, fix = _read_inputs(commands, project)
     if _only_adds(base, fix):
         return None
@@ -83,7 +94,10 @@ def alternative_environment(
 
 
 def _read_inputs(commands: Commands, project: Project) -> tuple[Inputs, Inputs]:
-    """Returns the files that installing may see, in the base tree and with the fix. Raises BuildFailed."""
+    """Returns the files that the install command or Dockerfile may read: first the base tree's, then the fixed tree's.
+
+    Raises BuildFailed if either set of files is too large.
+    """
     is_input = path_matcher(commands.inputs or tuple(_DEFAULT_INPUTS.split()))
     base = {path: project.before[path] for path in project.before if is_input(path) and path not in project.tests}
     # The commit's own code and tests must not be in what the agent is given.
@@ -97,7 +111,10 @@ def _read_inputs(commands: Commands, project: Project) -> tuple[Inputs, Inputs]:
 
 
 def _only_adds(base: Inputs, fix: Inputs) -> bool:
-    """Tells whether the fix keeps every line of the base tree's inputs, so that its environment serves both trees."""
+    """Tells whether the fixed tree's install files keep every line of the base tree's.
+
+    If so, the fixed tree's environment serves both trees.
+    """
     return _lines(base) <= _lines(fix)
 
 
@@ -112,7 +129,10 @@ def _names(inputs: Inputs) -> set[bytes]:
 
 
 def _environment(commands: Commands, extra_lock_files: Mapping[str, str], main: Inputs, second: Inputs) -> Environment:
-    """Returns the environment that is installed from the main inputs, plus the packages that only the second have."""
+    """Returns an environment installed from the files in `main`, plus the packages that only those in `second` name.
+
+    `main` and `second` are the install files of the trees on either side of a commit. `second` may be empty.
+    """
     if commands.dockerfile:
         lock = bundles.pack_files(_merge_requirements(main, second))
         script = "true"
@@ -145,9 +165,10 @@ def _install_script(commands: Commands, bundle: str) -> str:
 
 
 def _merge_requirements(main: Inputs, second: Inputs) -> Inputs:
-    """Returns the main inputs, with the packages that only the second ones have added to their requirements files.
+    """Returns the files in `main`, with the packages that only `second` lists appended to each requirements file.
 
-    A Dockerfile can be built only once, and these are the only manifests that can be merged line by line.
+    This lets one Dockerfile build serve the trees before and after a commit. A Dockerfile can be built only once, and
+    pip's requirements files are the only manifests that can be merged line by line.
     """
     merged = dict(main)
     for path in filter(path_matcher(("*requirements*.txt", "requirements/*.txt")), main.keys() & second.keys()):

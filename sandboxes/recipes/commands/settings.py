@@ -64,7 +64,11 @@ class Commands(Section):
         return self
 
     def require_canary(self) -> None:
-        """Refuses new settings that could have no canary. This is no validator, since stored settings must open."""
+        """Raises a Refusal if the settings give no canary, and Fullbench cannot write one for their test command.
+
+        Call it on new settings. It is not a pydantic validator, because settings that are already stored must still
+        load.
+        """
         if not self.canary and not canaries.mentions_known_runner(self.test):
             message = (
                 f"Without a canary, a patch could forge its report. One is made only for {canaries.KNOWN_RUNNERS}."

@@ -50,7 +50,10 @@ class Configurer:
         self._completed: dict[str, Settings] = {}
 
     def configure(self, paths: Sequence[str]) -> Configuration:
-        """Returns a configuration that builds as many of the files as it can. In a conflict, the earlier file wins."""
+        """Returns a kernel configuration that builds the KUnit suites of as many of these test files as possible.
+
+        If two files need conflicting settings, the one that comes first in `paths` is built.
+        """
         settings = kconfig.parse_config(read_text(self._files, _KUNIT_UML_CONFIG)) | _FIXED_SETTINGS
         built: list[str] = []
         unbuilt = {}
@@ -84,7 +87,7 @@ class Configurer:
         return {name: "y" if value == "m" else value for name, value in kconfig.parse_config(config).items()}
 
     def _satisfy(self, condition: str, settings: Settings) -> Settings | Blocked:
-        """Adds to the settings until Kconfig's result makes the condition hold."""
+        """Returns `settings` extended so that the condition holds after `make olddefconfig`, or else Blocked."""
         rejected: set[str] = set()
         for _ in range(_MAX_ROUNDS):
             values = self._complete(settings)

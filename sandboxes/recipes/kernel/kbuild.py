@@ -46,7 +46,10 @@ class Kbuild:
         return all_of([compiled, any_of(guards)])
 
     def _compile_condition(self, path: str, included: tuple[str, ...]) -> str:
-        """Returns the condition under which a makefile builds a file, or else a nearby file that includes it."""
+        """Returns the Kconfig condition under which a source file is compiled.
+
+        If no makefile lists the file, the condition comes from the nearby source files that `#include` it.
+        """
         conditions = self._listing_conditions(PurePosixPath(path).with_suffix(".o"), "") if path.endswith(".c") else []
         if conditions or len(included) >= _MAX_INCLUDE_DEPTH:
             return any_of(conditions)
@@ -62,7 +65,10 @@ class Kbuild:
         return any_of(conditions)
 
     def _listing_conditions(self, path: PurePosixPath, suffix: str) -> list[str]:
-        """Returns a condition for each makefile, in any folder above, that lists an object or a folder."""
+        """Returns the conditions under which an object file or a folder is built: one for each makefile that lists it.
+
+        The makefiles of all the folders above `path` are searched.
+        """
         conditions = []
         for folder in path.parents:
             if listings := self._link_conditions(folder, f"{path.relative_to(folder)}{suffix}", ()):
@@ -81,7 +87,10 @@ class Kbuild:
         return self._folder_condition(folder.parent)
 
     def _link_conditions(self, folder: PurePosixPath, word: str, seen: tuple[str, ...]) -> list[str]:
-        """Returns the conditions under which a folder's makefile links a word, directly or through other variables."""
+        """Returns the conditions under which a folder's makefile links `word`, such as `a.o`, into the kernel.
+
+        The makefile may list the word directly, or through other variables.
+        """
         conditions = []
         for assignment in self._assignments(folder):
             variable = assignment.variable

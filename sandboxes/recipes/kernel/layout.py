@@ -47,7 +47,10 @@ def classify(path: str) -> FileKind:
 
 
 def suite_names(source: str) -> list[str]:
-    """Returns the names of a file's suites as KUnit reports them, where each is a literal or a macro of that file."""
+    """Returns the names of the KUnit suites that a C file defines, as KUnit reports them.
+
+    A name is found only if it is a string literal, or a macro that the same file defines as one.
+    """
     macros = dict(re.findall(r'(?m)^[ \t]*#\s*define\s+(\w+)\s+"([^"\n]+)"[ \t\r]*$', source))
     matches = filter(None, (_SUITE_NAME.search(f"{body},") for body in _SUITE_DEFINITION.findall(source)))
     names = (match[1] or macros.get(match[2]) for match in matches)
@@ -79,7 +82,11 @@ class Tree:
         return [source for name in dict.fromkeys(folders) for source in self._sources.get(name, ()) if source != path]
 
     def suite_files_for(self, paths: Iterable[str]) -> list[str]:
-        """Returns the test files with suites that are among the paths, use one of them, or are named after one."""
+        """Returns the test files that register KUnit suites and are related to any of these paths.
+
+        A test file is related if it is one of the paths, mentions a nearby test helper among them, or is named after a
+        nearby source file among them.
+        """
         related = set()
         for path in paths:
             if self.is_suite_file(path):

@@ -105,7 +105,10 @@ class KernelRecipe(RecipeDefaults):
         return layout.Tree(project.after).suite_files_for(paths)
 
     def interface_notes(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
-        """Returns notes on new texts only. The tests must compile before the fix, so they can use no new name."""
+        """Returns an interface note for each string literal that the commit adds to both its code and its tests.
+
+        There are no notes on names: a kernel task's tests must compile before the fix, so they can use no new name.
+        """
         expected = {literal for literal in _STRING_LITERAL.findall(new_lines(project, tests)) if len(literal) >= 4}
         return [
             f"`{path}` uses the text `{literal}`"
@@ -138,7 +141,11 @@ def _configure(project: Project) -> tuple[Settings, list[str]]:
 
 
 def _file_by_suite(project: Project, paths: Sequence[str]) -> dict[str, str]:
-    """Returns each suite's test file. A file whose suites' names cannot be read gets those that no file claims."""
+    """Returns the path of each KUnit suite's test file, by the suite's name.
+
+    The first file whose suite names cannot be read is listed under `ktap.ANY_OTHER_SUITE`, so that it gets the suites
+    that no other file defines.
+    """
     files: dict[str, str] = {}
     for path in paths:
         for name in layout.suite_names(read_text(project.after, path)) or [ktap.ANY_OTHER_SUITE]:

@@ -89,7 +89,11 @@ class Solver:
         return {name: "n"} if can_be_set else Blocked(f"!{name}")
 
     def _require_comparison(self, sign: str, left: str, right: str, wanted: bool) -> Solution:
-        """Solves a comparison with `y` or `n`. Any other comparison must hold as the configuration stands."""
+        """Returns the settings under which a Kconfig comparison has the `wanted` truth value, or Blocked.
+
+        Settings are proposed only for a symbol that is compared with `y` or `n`. Any other comparison is Blocked unless
+        it already has the wanted value.
+        """
         constant = right.strip("\"'")
         if sign in ("=", "!=") and constant in ("y", "n"):
             means_on = (sign == "=") == (constant == "y")
@@ -103,11 +107,14 @@ class Solver:
         return {} if holds == wanted else Blocked(f"{'' if wanted else 'not '}{left} {sign} {right}")
 
     def _value(self, token: str) -> str:
-        """Returns the current value of a symbol. Any other token is a constant."""
+        """Returns a Kconfig symbol's current value. A token that is not a symbol is returned without its quotes."""
         return self._values.get(token, "n" if token in self._symbols else token).strip("\"'")
 
     def _cheapest(self, solutions: Iterable[Solution]) -> Solution:
-        """Returns the solution that brings the least into the kernel, or the first one if all are blocked."""
+        """Returns the solution that adds the least to the kernel, judged by the symbols that it sets and selects.
+
+        If every solution is Blocked, the first is returned.
+        """
         tried = []
         for solution in solutions:
             if solution == {}:

@@ -37,7 +37,7 @@ class TreeDependencies(Value):
 
 
 def read_declared(files: Mapping[str, bytes], day: date) -> TreeDependencies:
-    """Returns what a tree required on that day."""
+    """Returns the Node version, install command, manifests and lock of one tree. `day` guides the choice of Node."""
     # Such as "pnpm@9.1.0+sha512.abc".
     package_manager = str(layout.read_manifest(files).get("packageManager", ""))
     named_manager, _, version = package_manager.partition("+")[0].partition("@")
@@ -68,7 +68,7 @@ def workspace_manifests(files: Mapping[str, bytes]) -> list[str]:
 
 
 def supported_nodes(files: Mapping[str, bytes], day: date) -> list[str]:
-    """Returns the versions that `engines` allows and that were out by that day, from oldest to newest."""
+    """Returns the Node versions that package.json's `engines` allows and that were released by `day`, oldest first."""
     # Each even version comes out in April.
     return [version for version in _allowed_nodes(files) if date(NODES[version], 4, 1) <= day]
 
@@ -92,7 +92,11 @@ def _install_command(manager: str, version: str, lock: str) -> str:
 
 
 def _choose_node(files: Mapping[str, bytes], day: date) -> str:
-    """Returns the Node that the project pins, or else the default one if it will do, so that toolchains are shared."""
+    """Returns the Node version to use for a tree: the one pinned in .nvmrc or .node-version, if Fullbench offers it.
+
+    Otherwise it is DEFAULT_NODE, so that projects share a toolchain, provided that the project allows it and it was
+    released before the year of `day`. Failing that, it is the newest such version, or else the oldest allowed.
+    """
     pinned = re.match(r"\s*v?(\d+)", read_text(files, ".nvmrc") or read_text(files, ".node-version"))
     for version in NODES:
         if pinned and _major(version) == int(pinned[1]):

@@ -43,7 +43,10 @@ def _series(version_range: str) -> str:
 
 
 def _ranges(files: Mapping[str, bytes], groups: tuple[str, ...]) -> dict[tuple[str, str], str]:
-    """Returns the range of each package in those groups, by its manifest and name. Workspaces are left out."""
+    """Returns the version range of each dependency in these package.json sections, by manifest path and package name.
+
+    Dependencies on the monorepo's own packages are left out.
+    """
     manifests = {path: layout.read_manifest(files, path) for path in dependencies.workspace_manifests(files)}
     workspaces = {str(manifest.get("name")) for manifest in manifests.values()}
     return {

@@ -45,7 +45,11 @@ cp package-lock.json /out
 
 
 class DeclaredDependencies(TreeDependencies):
-    """The fixed tree's dependencies, plus the base tree's if it cannot run on those. Locks are found by its digest."""
+    """What a Node commit's environment is resolved from. A stored lock is looked up by the digest of this value.
+
+    It holds the dependencies of the tree after the commit. `base` holds the base tree's too, if the base tree cannot
+    run without its own.
+    """
 
     # These are left out of the JSON while they are empty, so that stored locks are still found by their digests.
     base: TreeDependencies | None = Field(default=None, exclude_if=operator.not_)
@@ -91,7 +95,11 @@ def drop_unfetchable(environment: Environment, log: str) -> Environment | None:
 
 
 def alternative_environments(project: Project, tried: Environment, cause: FallbackCause) -> Iterator[Environment]:
-    """Yields other environments in which the commit's tests may be able to judge it."""
+    """Yields other environments to validate a commit in, after its tests could not judge it in `tried`.
+
+    The first has the dependency versions from after the commit, if those differ. The rest have other Node versions, and
+    are left out if the environment itself failed.
+    """
     declared = read_declared(project)
     if declared.has_moved_ranges:
         with suppress(BuildFailed):
@@ -118,7 +126,7 @@ def _alternative_nodes(project: Project, tried: str) -> list[str]:
 
 
 def _nodes_mentioned(content: str) -> set[str]:
-    """Returns the versions whose numbers are on a line about Node or a version, or are items of a YAML list."""
+    """Returns the Node versions whose major number the text has on a line about Node or versions, or in a YAML list."""
     lines = re.findall(r"(?im)^.*(?:node|version|major).*$|^[ \t]*- .{2,8}$", content)
     majors = re.findall(r"(?<![\d.])\d\d(?!\d)", "\n".join(lines))
     return {version for version in dependencies.NODES if version.partition(".")[0] in majors}
@@ -130,7 +138,7 @@ def _with_versions_of_fix(project: Project, declared: DeclaredDependencies) -> E
 
 
 def _environment(project: Project, node: str, main: TreeDependencies, second: TreeDependencies | None) -> Environment:
-    """Returns the environment with the main tree's packages, and those of the second that the main one lacks."""
+    """Returns an environment with the packages of the tree `main`, plus any that only the tree `second` has."""
     toolchains = (f"nodejs={node}",)
     lock = {_MAIN_INPUTS: _locked_inputs(project, toolchains, main), "modules.cjs": read_program("modules.cjs")}
     script = _UNPACK_SCRIPT + main.install + _FINISH_SCRIPT

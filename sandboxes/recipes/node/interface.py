@@ -50,7 +50,10 @@ def write_notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> 
 
 
 def _expected_texts(added_code: str, old_code: str, new_test_code: str) -> Iterator[str]:
-    """Yields the added strings of which the tests have a part that is new. A template's expressions become `{}`."""
+    """Yields each string literal in the added code that the new tests quote, in whole or in part.
+
+    The quoted part must not occur in the old code. A template literal's expressions are replaced by `{}`.
+    """
     for match in _STRING.finditer(added_code):
         text = re.sub(r"\$\{[^}]{0,300}\}", "{}", match[0][1:-1]).strip()
         if len(text) > _MAX_TEXT_LENGTH or "\n" in text:
@@ -62,7 +65,10 @@ def _expected_texts(added_code: str, old_code: str, new_test_code: str) -> Itera
 
 
 def _command_notes(project: Project, tests: Sequence[str]) -> Iterator[str]:
-    """Yields a note for each new `bin` of a package.json that the tests run, by its name, its file or that field."""
+    """Yields an interface note for each command that the commit adds to a package.json's `bin` and that the tests use.
+
+    The tests count as using a command if they mention its name, its file, or the `.bin` field.
+    """
     test_code = "\n".join(read_text(project.after, path) for path in tests)
     for path in layout.all_manifests(project.after):
         old_commands = _commands(project.before, path)

@@ -92,7 +92,11 @@ def test_modules(files: Mapping[str, bytes]) -> list[str]:
 
 
 def tests_for(files: Mapping[str, bytes], paths: Sequence[str]) -> list[str]:
-    """Returns the test modules that are among the paths, own one as a snapshot, are named after one, or read one."""
+    """Returns the test modules that are related to any of these paths.
+
+    A test module is related if it is one of the paths, owns a snapshot file among them, is named after a code file
+    among them, or mentions a fixture among them.
+    """
     modules = test_modules(files)
     related = set(modules).intersection(paths)
     for path in map(PurePosixPath, set(paths) - related):

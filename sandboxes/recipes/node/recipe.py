@@ -73,7 +73,11 @@ class NodeRecipe(RecipeDefaults):
         return self._harness(project, environment, build)
 
     def fallback_harnesses(self, project: Project, environment: Environment, cause: FallbackCause) -> Iterator[Harness]:
-        """Yields harnesses that build the project, check types, or use other versions. The first two are slow."""
+        """Yields other harnesses to validate a commit with, after its tests could not judge it with the default one.
+
+        In order, and where they apply: one that builds the project first, one that turns on vitest's type checking, and
+        ones with other dependency or Node versions. Building and type checking are slow, so they are only fallbacks.
+        """
         runner = _require_runners(project)[0]
         required_build = scripts.required_build_command(project.after, runner.folder)
         build = scripts.any_build_command(project.after, runner.folder) or required_build
@@ -134,7 +138,10 @@ def upstream_settings_files(project: Project) -> dict[str, str]:
 
 
 def _require_runners(project: Project) -> list[Runner]:
-    """Returns the project's runners, that of the commit's tests first. Raises BuildFailed if they cannot run those."""
+    """Returns the project's test runners, starting with the runner of the commit's tests.
+
+    Raises BuildFailed if no supported runner is found, or if those found do not run all of the commit's tests.
+    """
     runners = scripts.find_runners(project.after, project.tests)
     if not runners:
         raise BuildFailed("The project's tests are run by none of jest, vitest, mocha and node:test.")

@@ -46,7 +46,11 @@ class Runner(Value):
 
 
 def find_runner(files: Mapping[str, bytes], tests: Sequence[str] = ()) -> Runner | None:
-    """Returns the runner that the root's test script calls, or else that of the tests' workspace, or else a guess."""
+    """Returns the test runner of a Node project, or None if none is found.
+
+    It is the runner that the root package.json's `test` script calls, or else one that the scripts of the monorepo
+    package holding `tests` call. Failing that, it is guessed from the dependencies, or from tests that use `node:test`.
+    """
     with_tests = [
         folder
         for folder in _workspace_folders(files)
@@ -66,7 +70,11 @@ def find_runner(files: Mapping[str, bytes], tests: Sequence[str] = ()) -> Runner
 
 
 def find_runners(files: Mapping[str, bytes], tests: Sequence[str]) -> list[Runner]:
-    """Returns the runner of these tests and then, if it is a workspace's, each other workspace's of the same name."""
+    """Returns the project's test runners, starting with the one that runs `tests`, or an empty list if none is found.
+
+    If that runner belongs to one package of a monorepo, it is followed by the runner of each other package that uses
+    the same program, such as jest.
+    """
     first = find_runner(files, tests)
     if not first:
         return []
@@ -81,7 +89,10 @@ def find_runners(files: Mapping[str, bytes], tests: Sequence[str]) -> list[Runne
 
 
 def required_build_command(files: Mapping[str, bytes], folder: str = "") -> str:
-    """Returns the shell command that must run before the tests, or an empty string if none plainly must."""
+    """Returns the shell command that builds the project if its tests clearly need a build, or else an empty string.
+
+    They do if the `pretest` or `test` script builds before it starts the runner, or if they import built files.
+    """
     scripts = _read_scripts(files, folder)
     commands = (words for name in ("pretest", "test") for words in _split_commands(scripts, name, follow=False))
     before_runner = takewhile(lambda words: not _parse_runner(words), commands)
@@ -161,7 +172,10 @@ def _module_path(path: str) -> str:
 
 
 def _split_commands(scripts: dict[str, Any], name: str, follow: bool = True, depth: int = 0) -> Iterator[list[str]]:
-    """Yields the words of each command in a script. With `follow`, a call of another script yields that one's."""
+    """Yields the words of each shell command in the named package.json script.
+
+    With `follow`, a command that calls another script is replaced by that script's commands.
+    """
     for command in re.split(r"&&|\|\||;", str(scripts.get(name, ""))):
         try:
             words = shlex.split(command)
@@ -199,7 +213,10 @@ def _parse_runner(words: list[str]) -> Runner | None:
 
 
 def _runner_with_arguments(name: RunnerName, program: str, words: list[str], following: list[str]) -> Runner:
-    """Returns a runner with the options worth keeping. `following` is the command's words after the program."""
+    """Returns the Runner for a script's command, with those of its arguments and variables that our test runs keep.
+
+    `words` is the whole command, and `following` is the part after the program's name.
+    """
     variables = dict(word.split("=", 1) for word in words if _VARIABLE.match(word))
     kept_options = _KEPT_OPTIONS[name]
     node_flags = [

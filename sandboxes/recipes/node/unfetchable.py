@@ -14,9 +14,10 @@ _TARBALL = re.compile(r"/((?:@[\w.-]+/)?[\w.-]+)/-/[\w.+-]+\.tgz")
 
 
 def remove_from(inputs: Mapping[str, str], log: str) -> tuple[dict[str, str], list[str]]:
-    """Returns the manifests and lock without the packages that a build's log could not fetch, and those names.
+    """Removes from a project's manifests and lock the packages that, by a build's output, could not be fetched.
 
-    Any package can be removed from npm's lock. With other package managers, only one that a manifest names can be.
+    Returns the edited files by path, and the names of the removed packages. Any package can be removed from npm's lock.
+    With other package managers, only a package that a manifest names can be removed.
     """
     documents = {path: _parse_json(text) for path, text in inputs.items() if path.endswith(("package.json", NPM_LOCK))}
     locked = dict_at(documents.get(NPM_LOCK), "packages")

@@ -41,7 +41,11 @@ class Declarations:
         self.groups.setdefault(name, []).extend(filter(str.strip, lines))
 
     def test_requirements(self, imported: Collection[str] = ()) -> list[str]:
-        """Returns the test groups, or else the development groups, and any other declared package that is imported."""
+        """Returns the requirement lines that the project's tests need.
+
+        They are the project's test groups with any pytest plugins from its development groups, or the development
+        groups if it has no test group. A package from any other group or extra is added if its module is in `imported`.
+        """
         testing = self._groups_named(_TEST_GROUP)
         development = self._groups_named(_DEVELOPMENT_GROUP)
         # pytest's settings may rely on any plugin that the developers have.
@@ -60,7 +64,11 @@ class Declarations:
         return chosen
 
     def normalize(self, lines: Iterable[str]) -> tuple[str, ...]:
-        """Returns the valid requirements, sorted, with each that names the project itself replaced by its extras."""
+        """Returns the valid requirements among `lines`, sorted and without duplicates.
+
+        A requirement on the project itself, such as `project[test]`, is replaced by the requirements of the extras that
+        it names.
+        """
         extras = {canonicalize_name(name): group for name, group in self.extras.items()}
         normalized = set()
         pending = requirements.parse(lines)

@@ -122,7 +122,11 @@ def resolve(project: Project) -> Environment:
 
 
 def alternative_environments(project: Project, tried: Environment, cause: FallbackCause) -> Iterator[Environment]:
-    """Yields other environments in which the commit's tests may be able to judge it."""
+    """Yields other environments to validate a commit in, after its tests could not judge it in `tried`.
+
+    The first has the dependency versions from after the commit, if those differ. The rest have other Python versions,
+    and are left out if the environment itself failed.
+    """
     declared = read_declared(project)
     options = []
     if declared.base_runtime or declared.base_tests:
@@ -162,7 +166,10 @@ def _choose_python(project: Project, base: Declarations, fix: Declarations) -> s
 
 
 def _within_base_ranges(declared: DeclaredDependencies) -> list[list[str]]:
-    """Returns lists of requirements under which the base tree has what it declares, the best first."""
+    """Returns candidate lists of requirements to lock, best first, that keep to the base tree's version ranges.
+
+    The result is empty if `declared` holds no separate requirements for the base tree.
+    """
     if not declared.base_runtime and not declared.base_tests:
         return []
     dropped_for_tests = _without_packages(declared.base_tests, declared.tests)
@@ -176,7 +183,10 @@ def _within_base_ranges(declared: DeclaredDependencies) -> list[list[str]]:
 
 
 def _within_fix_ranges(declared: DeclaredDependencies) -> list[list[str]]:
-    """Returns lists of requirements under which the fix has what it declares, and the base tree all its packages."""
+    """Returns candidate lists of requirements to lock, best first, that keep to the version ranges after the commit.
+
+    The lists also have the packages that the commit dropped, so that the base tree can still run.
+    """
     dropped = _without_packages(declared.base_runtime, declared.tests)
     return [
         [*declared.tests, *dropped, *_without_packages(declared.base_tests, declared.tests)],
@@ -188,7 +198,10 @@ def _within_fix_ranges(declared: DeclaredDependencies) -> list[list[str]]:
 def _lock(
     project: Project, declared: DeclaredDependencies, python: str, requirement_lists: Sequence[Sequence[str]]
 ) -> Environment:
-    """Locks the first list of requirements that can be resolved. Raises BuildFailed."""
+    """Returns an environment locked from the first of `requirement_lists` that uv can resolve.
+
+    Raises BuildFailed if none can be resolved.
+    """
     toolchain = f"python={python}"
     inputs = _resolver_inputs(project, declared, requirement_lists)
     with environments.run_online_build(
@@ -226,7 +239,10 @@ def _resolver_inputs(
 
 
 def _build_tools(declared: Declarations) -> list[str]:
-    """Returns the build requirements, with those that a backend asks for only once it runs."""
+    """Returns the project's build requirements, plus those that its packaging backend asks for only when it runs.
+
+    These are `wheel` for setuptools, and `editables` for hatchling and pdm-backend.
+    """
     tools = list(declared.build)
     backends = _package_names(tools)
     if "setuptools" in backends:

@@ -25,7 +25,11 @@ DEFAULT_TOOLCHAIN = f"python={next(iter(PYTHONS))}"
 
 
 def choose_version(requires_python: str, classifiers: Sequence[str], day: date) -> str | None:
-    """Returns the preferred Python that the project allowed on that day, or None if it allows none that we have."""
+    """Returns the Python version to test a project on, or None if it allows no version that Fullbench offers.
+
+    Of the versions that the project allows, it is the most preferred one that was old enough on `day` for packages to
+    have wheels, or else the oldest.
+    """
     allowed = _allowed_versions(requires_python)
     listed = {classifier.rpartition("::")[2].strip() for classifier in classifiers}
     allowed = [version for version in allowed if version.rpartition(".")[0] in listed] or allowed

@@ -72,7 +72,10 @@ def _code_named_like_tests(files: Mapping[str, bytes]) -> list[str]:
 
 
 def _runner_shadows(files: Mapping[str, bytes]) -> list[str]:
-    """Returns patterns for modules that would shadow one of the runner's, unless the project is that very module."""
+    """Returns patterns for the files with which a patch could shadow a module that the test runner imports.
+
+    A module is left out if the project already has a top-level module of that name.
+    """
     project_modules = {re.split(r"[./]", path.removeprefix("src/"))[0] for path in files}
     modules = [name for name in _RUNNER_MODULES if name not in project_modules]
     return [f"{root}/{name}{suffix}" for name in modules for root in ("", "/src") for suffix in ("", ".py", ".*so")]
@@ -97,7 +100,11 @@ def pytest_plugins(files: Mapping[str, bytes]) -> list[str]:
 
 
 def tests_for(files: Mapping[str, bytes], paths: Sequence[str]) -> list[str]:
-    """Returns the test modules that are among the paths, are named after one, lie under its conftest.py, or read it."""
+    """Returns the test modules that are related to any of these paths.
+
+    A test module is related if it is one of the paths, is named after a code file among them, lies under the folder of
+    a conftest.py among them, or mentions a fixture among them.
+    """
     modules = [path for path in files if _is_test_module(files, path)]
     related = set(modules).intersection(paths)
     for path in map(PurePosixPath, set(paths) - related):
