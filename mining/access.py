@@ -25,7 +25,10 @@ ANONYMOUS = Access()
 
 
 def for_private_repository(workspace: Workspace, url: str, settings: SourceSettings) -> Access:
-    """Returns a workspace's access to a repository. It never has the operator's token, which may open others' code."""
+    """Returns the credentials with which a workspace fetches its private repository.
+
+    They never include the operator's forge token, which might give access to other people's code.
+    """
     if url.startswith("/"):
         return ANONYMOUS
     token = provider_keys.key_for_host(workspace, urlsplit(url).hostname or "")

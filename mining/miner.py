@@ -60,7 +60,11 @@ def run_mining(run: MiningRun) -> RecordResult:
 
 @contextmanager
 def _track_visibility(source: Source) -> Iterator[None]:
-    """Sets or clears `hidden_since` by whether the block could read the repository. A network error changes nothing."""
+    """Records in the source's `hidden_since` whether the code in the `with` block could read the repository.
+
+    The field is set if the repository is refused as not public, and cleared on success. Any other error, such as a
+    network error, leaves it unchanged.
+    """
     row = Source.objects.filter(pk=source.pk)
     try:
         yield
@@ -72,7 +76,7 @@ def _track_visibility(source: Source) -> Iterator[None]:
 
 
 def _mine(source: Source, mirror: Repository) -> int:
-    """Records the window's new commits, up to the limit of one job. Returns how many are left."""
+    """Records the new commits in a source's window, at most MAX_BATCHES batches, and returns how many are left."""
     remaining, entries = _read_new_entries(source, mirror)
     patch_id_cache: dict[str, str] = {}
     for commits in islice(_batches(source, entries), MAX_BATCHES):
@@ -133,7 +137,7 @@ def _build_commit(source: Source, recipe: Recipe, entry: LogEntry, pull_number: 
 
 
 def _mark_duplicates(source: Source, mirror: Repository, commits: list[Commit], patch_id_cache: dict[str, str]) -> None:
-    """Makes each new commit ineligible that has the same patch as an earlier eligible one, as a cherry-pick does."""
+    """Marks as ineligible each new commit, such as a cherry-pick, that repeats an earlier eligible commit's change."""
     new = {commit.sha: commit for commit in commits if not commit.reason}
     recorded = source.commits.filter(reason="", shape__in={commit.shape for commit in new.values()})
     shapes = dict(recorded.values_list("sha", "shape")) | {sha: commit.shape for sha, commit in new.items()}
@@ -151,7 +155,11 @@ def _mark_duplicates(source: Source, mirror: Repository, commits: list[Commit], 
 
 @transaction.atomic
 def _save(source: Source, commits: list[Commit]) -> None:
-    """Inserts the commits. A private source's replace their old rows, unless its settings have changed since."""
+    """Inserts newly mined commits into the database.
+
+    For a private source, commits that are already recorded are updated, and nothing is saved if the source's settings
+    have changed since this mining job read them. For a public source, recorded commits are left as they are.
+    """
     on_conflict = "NOTHING"
     if source.is_private:
         if Source.objects.select_for_update(no_key=True).get(pk=source.pk).settings != source.settings:

@@ -133,7 +133,10 @@ class Source(models.Model):
         return package_indexes(self.workspace, self.parsed_settings) if self.has_private_settings else Indexes()
 
     def history_since(self, commit: "Commit | None" = None) -> date | None:
-        """Returns the day that the mirror must reach back to, for the window and a commit, or None for all history."""
+        """Returns the day that the mirror's history must reach back to, or None if it needs the whole history.
+
+        The day is early enough for the source's window and, if a commit is given, for that commit too.
+        """
         if not self.effective_recipe.is_large:
             return None
         return min(self.since, commit.committed_at.date()) if commit else self.since
@@ -202,9 +205,10 @@ class CommitQuerySet(models.QuerySet["Commit"]):
 
 
 class Commit(models.Model):
-    """A mined commit, with no author's name or address. Of a public one, only the public date can ever change.
+    """A mined commit, stored without its author's name or email address.
 
-    For a pull request this is its last commit, and `parent` is the commit before the whole request.
+    For a commit of a public source, only the public date can ever change. If the row stands for a pull request, it is
+    the pull request's last commit, and `parent` is the commit before the whole pull request.
     """
 
     source = models.ForeignKey(Source, models.CASCADE, related_name="commits")

@@ -12,9 +12,10 @@ from sandboxes.recipes import RECIPES
 
 
 def job_filter(source_lookup: str, reads_repository: bool = False, runs_sandboxes: bool = True) -> Callable[[], Q]:
-    """Returns a job kind's `fits`: a function that selects the jobs whose source this machine can work on.
+    """Returns the `fits` function for a kind of job, which builds a filter for the jobs that this machine can do.
 
-    `source_lookup` is the ORM path from a job to its source, such as "task__benchmark__source".
+    A job fits if this machine has what the job's source needs. `source_lookup` is the ORM path from a job to its
+    source, such as "task__benchmark__source".
     """
 
     def fits() -> Q:
@@ -41,7 +42,11 @@ def _sources_needing_missing_capabilities() -> Q:
 
 
 def _sources_on_other_machines(reads_repository: bool) -> Q:
-    """Selects the checkouts, the sample and the imports that this machine lacks. An import's images are local too."""
+    """Returns a filter for the sources whose local files are not on this machine.
+
+    For a job that reads the repository, those may be local checkouts, the sample project or imported tasks. For any
+    other job only imported tasks count, because their images exist only on the machine that imported them.
+    """
     local_sources = Source.objects.filter(
         Q(repository__startswith="/") if reads_repository else Q(recipe=IMPORTED_RECIPE)
     )

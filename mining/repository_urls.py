@@ -14,7 +14,10 @@ _NOT_AN_ADDRESS = "That is not the address of a repository."
 
 
 def canonical_url(pasted: str, allowed_hosts: Collection[str] | None) -> str:
-    """Returns https://HOST/OWNER/NAME for a URL, a git@ address or OWNER/NAME. With None, any host is allowed."""
+    """Returns https://HOST/OWNER/NAME for a repository that is given as a URL, as git@HOST:PATH or as OWNER/NAME.
+
+    If the list of allowed hosts is None, any host is allowed.
+    """
     text = re.sub(r"^git@([^:/]+):/?", r"\1/", pasted.strip().lower())
     scheme = re.match(r"([a-z][a-z0-9+.-]*)(?:://|::)", text)
     if scheme and scheme[1] not in ("http", "https"):

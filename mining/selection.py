@@ -39,7 +39,10 @@ def select(entry: LogEntry, recipe: Recipe) -> Selection:
 
 
 def shape(entry: LogEntry) -> str:
-    """Returns a digest of a commit's paths and line counts. Only commits of one shape need their patch ids compared."""
+    """Returns a digest of the paths that a commit changes and of their counts of changed lines.
+
+    Duplicate commits have the same digest, so `git patch-id` is needed only for commits that share one.
+    """
     return digest_of(sorted([file.path, *(file.lines or ())] for file in entry.files))
 
 

@@ -182,7 +182,10 @@ class _ConfiguredRecipe:
         return map(self._with_tests_protected, self._recipe.fallback_harnesses(project, environment, cause))
 
     def tests_for(self, project: Project, paths: Sequence[str]) -> list[str]:
-        """Returns the recipe's test files, plus the settings' tests that the recipe takes for code and so can run."""
+        """Returns the test files that the wrapped recipe chooses, plus others that the settings name as tests.
+
+        An extra file is included only if the wrapped recipe classifies it as code, since the recipe can then run it.
+        """
         tests = set(self._recipe.tests_for(project, paths))
         if not self._settings.commands:
             for path in paths:
@@ -199,7 +202,10 @@ class _ConfiguredRecipe:
 
 
 def _matches(path: str, patterns: Sequence[str]) -> bool:
-    """Tells whether patterns select a path. The last one that matches the file, or a folder above it, decides."""
+    """Tells whether a list of .gitignore patterns selects a path.
+
+    The last pattern that matches the file, or a folder above it, decides.
+    """
     for pattern in reversed(patterns):
         if path_matcher((pattern.removeprefix("!"),))(path):
             return not pattern.startswith("!")

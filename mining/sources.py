@@ -46,12 +46,15 @@ def resolve_private_repository(member: Member, typed: str, *, allow_local: bool 
 
 
 def looks_like_path(text: str) -> bool:
-    """Tells whether a person meant a local folder, and not an address."""
+    """Tells whether the repository that a person typed is the path of a local folder, and not a URL."""
     return bool(text) and len(text) < 1000 and (text.startswith(("/", ".", "~")) or os.path.isdir(text))
 
 
 def choose_recipe(repository: str, name: str) -> Recipe:
-    """Returns the named recipe, or with no name the one that suits the files. Refuses an unreadable repository."""
+    """Returns the named recipe or, if no name is given, the recipe that suits the repository's files.
+
+    Refuses a repository that cannot be read.
+    """
     named = get_recipe(name) if name else None
     paths = mirrors.list_files(repository)
     return named or detect_recipe(paths)
@@ -72,14 +75,20 @@ def build_source(member: Member, repository: str, recipe: Recipe, since: date, u
 
 
 def require_not_imported(source: Source) -> None:
-    """Refuses a source of imported tasks. Mining it, or changing its settings or window, would lose them."""
+    """Refuses a source of imported tasks.
+
+    Such a source would lose its tasks if it were mined, or if its settings or its window were changed.
+    """
     if source.is_imported:
         message = "Its tasks were imported, so it has no settings and nothing to mine."
         raise Refusal(Code.IMPORTED, message, NextStep("Import tasks to add or replace some.", "fullbench import"))
 
 
 def move_window(member: Member, source: Source, since: date, until: date | None) -> None:
-    """Changes a source's window of dates. Commits that fall outside stay recorded, and frozen versions keep theirs."""
+    """Changes a source's window of dates.
+
+    Commits that fall outside the new window stay recorded, and frozen versions keep their tasks.
+    """
     member.require(Role.OWNER, source.workspace_id)
     require_not_imported(source)
     dates.validate_window(since, until)
@@ -101,7 +110,11 @@ def queue_mining(member: Member, source: Source) -> MiningRun:
 
 
 def queue_weekly_runs() -> None:
-    """Mines each source again whose window is open or whose lookups failed, and checks that the rest are public."""
+    """Queues a mining job for each source that has had none for a week, except private sources with an end date.
+
+    The job mines the source again if its window has no end date, or if its mailing list lookups failed. Otherwise it
+    only checks that the repository is still public.
+    """
     recent = MiningRun.objects.filter(created_at__gt=Now() - timedelta(weeks=1))
     due = Source.objects.filter(Q(until=None) | Q(is_private=False)).exclude(pk__in=recent.values("source"))
     MiningRun.objects.bulk_create(
@@ -110,7 +123,11 @@ def queue_weekly_runs() -> None:
 
 
 def forget_old_runs() -> None:
-    """Deletes mining jobs over 90 days old, except the last of each kind, which gives a source's state."""
+    """Deletes the mining jobs that ended over 90 days ago.
+
+    It keeps each source's latest job that mined and its latest job that only checked that the repository is public,
+    since the source's state is read from those.
+    """
     latest = MiningRun.objects.values("source", "only_checks").annotate(last=Max("pk")).values("last")
     old = MiningRun.objects.filter(finished_at__lt=Now() - timedelta(days=90))
     old.filter(state__in=[JobState.DONE, JobState.FAILED, JobState.CANCELLED]).exclude(pk__in=latest).delete()

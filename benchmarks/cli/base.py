@@ -63,7 +63,7 @@ class BenchmarkCommand(base.Command):
 
 
 def wait_for_jobs(terminal: Terminal, label: str, jobs: JobQuerySet[J], detail: Callable[[], str] = str) -> None:
-    """Works on the jobs in this process, beside any running worker, and shows progress until all have ended."""
+    """Runs the given jobs in this process, beside any running worker, and shows progress until all have ended."""
     with terminal.progress(label, detail) as show_progress:
         foreground.run_until_done(jobs, show_progress)
 
@@ -73,7 +73,10 @@ def wait_for_validations(terminal: Terminal, benchmark: Benchmark, jobs: JobQuer
 
 
 def finish_free_validations(terminal: Terminal, benchmark: Benchmark, task: Task | None = None) -> None:
-    """Does the validations that an upgrade queued, of one task or of all, for a command that needs valid tasks."""
+    """Finishes the free re-validations that an upgrade of Fullbench queued, for a command that needs valid tasks.
+
+    It covers the given task, or by default every task of the benchmark.
+    """
     validations = JobQuerySet[Validation](Validation)
     queued = validations.filter(task__benchmark=benchmark, is_charged=True).unfinished()
     if task:
@@ -97,7 +100,10 @@ def split_commas(arguments: list[str] | None) -> list[str]:
 
 
 def split_setup(typed: str) -> tuple[str, str]:
-    """Splits a typed TOOL:MODEL into the tool's standard name and the model, whose case is kept."""
+    """Splits a setup that was typed as TOOL:MODEL into the client's standard name and the model's name.
+
+    The model's name keeps its upper and lower case.
+    """
     return normalize_name(typed).partition(":")[0], typed.partition(":")[2].strip()
 
 

@@ -74,7 +74,7 @@ def resolve_repository(member: Member, settings: BenchmarkFile, root: Path | Non
 
 
 def find_benchmark(member: Member, name: str | None, require_current: bool = True) -> Benchmark:
-    """Returns the named benchmark, or else the current checkout's.
+    """Returns the benchmark with the given name or, if no name is given, the current git checkout's benchmark.
 
     With `require_current`, it refuses the checkout's benchmark if its settings have changed since it was mined.
     """
@@ -97,7 +97,10 @@ def find_benchmark(member: Member, name: str | None, require_current: bool = Tru
 
 
 def find_private_benchmark(member: Member, name: str, repository: str) -> Benchmark | None:
-    """Returns a repository's private benchmark of that name, or its first one if the name is empty."""
+    """Returns the workspace's private benchmark that has this repository and this name, or None.
+
+    If the name is empty, it returns the first private benchmark of the repository.
+    """
     benchmarks = Benchmark.objects.of(member).filter(kind__in=PRIVATE_KINDS, source__repository=repository)
     if name:
         benchmarks = benchmarks.filter(name=name.strip().lower())
@@ -110,7 +113,10 @@ def list_evaluation_files() -> list[Path]:
 
 
 def find_evaluation_file(name_or_path: str | None) -> Path:
-    """Returns an evaluation's file by its name or its path. With neither, it returns the checkout's only one."""
+    """Returns the path of an evaluation's YAML file, given the evaluation's name or a path.
+
+    If neither is given, it returns the only evaluation file in the current checkout.
+    """
     if name_or_path:
         path = Path(name_or_path).expanduser()
         if path.is_file():

@@ -59,7 +59,10 @@ def _require_free_validation(benchmark: Benchmark, to_validate: list[Task]) -> N
 
 
 def _show_predicted_needs(terminal: Terminal, external_tasks: list[ExternalTask]) -> set[str]:
-    """Prints what each task is known to need before any is built, and returns those lines."""
+    """Prints what the tasks to import are already known to require, such as Docker, before any of them is built.
+
+    Returns the set of printed "TASK: NEED" lines.
+    """
     docker_problem = backends.backend_problem("docker") if any(task.needs_docker for task in external_tasks) else None
     lines = []
     for task in external_tasks:

@@ -1,4 +1,4 @@
-"""The options that `run` and `pilot` share, and the dry run at which both can stop."""
+"""The options that `fullbench run` and `fullbench pilot` share, and their dry run, which only prints an estimate."""
 
 import shlex
 from typing import Any
@@ -45,7 +45,7 @@ def parse_order(options: dict[str, Any]) -> Order:
 
 
 def format_command(command_name: str, version: Version, order: Order) -> str:
-    """Returns the command line that gives an order to `run` or `pilot`."""
+    """Returns the `fullbench run` or `pilot` command line for an order's entrants, repetitions, budget and limit."""
     argv = ["fullbench", command_name, version.benchmark.name, "--entrant", *order.entrants]
     if order.repetitions:
         argv += ["--repetitions", str(order.repetitions)]
@@ -57,7 +57,7 @@ def format_command(command_name: str, version: Version, order: Order) -> str:
 
 
 def show_dry_run(terminal: Terminal, member: Member, version: Version, order: Order) -> JsonFields:
-    """Prints an order's estimate without starting anything, and returns the fields for `--json`."""
+    """Prints the estimated cost of a requested run without starting anything, and returns the fields for `--json`."""
     plan = plan_run(member, version, order)
     runs.show_estimate(terminal, plan)
     runs.show_obstacles(terminal, plan)

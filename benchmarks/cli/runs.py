@@ -1,4 +1,7 @@
-"""Freezing, piloting and running at the command line. Versions and evaluations share all that takes a run plan."""
+"""Freezes versions, and starts pilots and runs, at the command line.
+
+The functions that take a run plan serve both the runs of a version and the runs of an evaluation.
+"""
 
 from dataclasses import replace
 
@@ -28,7 +31,10 @@ def freeze(
     minutes: int = freezer.DEFAULT_AGENT_MINUTES,
     again: bool = False,
 ) -> Version:
-    """Freezes a version, waits for its control checks, and prints what it holds. Refuses if it gets no number."""
+    """Freezes a version, waits until the controls have checked its tasks, prints a summary, and returns the version.
+
+    Refuses if the freeze fails, which leaves the version without a number.
+    """
     finish_free_validations(terminal, benchmark)
     try:
         version = freezer.freeze_version(member, benchmark, minutes, again)
@@ -69,7 +75,10 @@ def run_pilot(terminal: Terminal, member: Member, version: Version, order: Order
 
 
 def run_order(terminal: Terminal, member: Member, version: Version, order: Order, confirmed: bool) -> RunStatus:
-    """Shows the estimate of an order on a version, asks, runs it, and returns how the run ended."""
+    """Shows the estimate for running an order's entrants on a version, asks for confirmation, and does the run.
+
+    Returns the run's status when it has stopped.
+    """
     plan = plan_run(member, version, order)
     if plan.missing_keys:
         plan.require_runnable()
@@ -90,7 +99,7 @@ def show_estimate(terminal: Terminal, plan: RunPlan) -> None:
 
 
 def show_obstacles(terminal: Terminal, plan: RunPlan) -> None:
-    """Prints what would keep a plan from starting, for a dry run."""
+    """Prints the problems that would stop a planned run from starting, as part of a dry run's output."""
     if shortfall := estimates.describe_shortfall(plan):
         terminal.announce(f"{shortfall} The run would be refused.", "yellow")
     for variable in plan.missing_keys:

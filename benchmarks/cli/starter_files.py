@@ -19,9 +19,10 @@ from sandboxes import recipes
 
 
 def initialize_checkout(member: Member, root: Path) -> list[Path]:
-    """Writes a checkout's settings and a first evaluation if it has none, and returns the paths of those that it wrote.
+    """Writes the starter files of a checkout's .fullbench folder, unless it already has a settings file.
 
-    It always writes the JSON Schemas again, and replaces nothing else.
+    The starter files are the settings and, if the folder has no evaluation, a first evaluation. Returns the paths of
+    the starter files that it wrote. It always rewrites the JSON Schemas, and replaces no other file.
     """
     folder = root / checkouts.FOLDER
     written = []

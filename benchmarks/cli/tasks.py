@@ -57,7 +57,10 @@ def draft(
     budget: int | None = None,
     may_spend: bool = True,
 ) -> int:
-    """Drafts the missing specs, asking first if the workspace would pay. Returns what it paid, in microdollars."""
+    """Drafts a benchmark's missing specs, and returns what the workspace paid for them, in microdollars.
+
+    If drafting would cost the workspace anything, it asks for confirmation first.
+    """
     label = _drafting_label(benchmark, may_spend)
     estimate = draft_costs.estimate_drafting(benchmark, budget=budget) if may_spend else None
     if estimate:
@@ -155,7 +158,7 @@ def validation_fields(task: Task) -> JsonFields:
 
 
 def show_validations(terminal: Terminal, benchmark: Benchmark, tasks: Sequence[Task]) -> None:
-    """Prints a table of the tasks' verdicts, and a summary of all the benchmark's."""
+    """Prints a table of the given tasks' validation results, and then a summary for all the benchmark's tasks."""
     rows = [
         (task, shorten(task.commit.subject, 50), task.validity, shorten(_failure_reason(task.validation), 200))
         for task in tasks

@@ -106,7 +106,10 @@ def unused_name(wanted: str, names: Iterable[str]) -> str:
 
 
 def _duplicate_refusal(member: Member, name: str, source: Source) -> Refusal:
-    """Returns the refusal for a benchmark whose name, or whose repository and recipe, the workspace has already."""
+    """Returns the refusal for a new benchmark that duplicates an existing benchmark of the workspace.
+
+    A duplicate has the same name, or the same repository and recipe.
+    """
     benchmarks = Benchmark.objects.of(member)
     if same_name := benchmarks.filter(name=name).first():
         message = f"{name} is already the benchmark of {same_name.source}, with the {same_name.source.recipe} recipe."

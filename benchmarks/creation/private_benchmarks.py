@@ -43,7 +43,7 @@ class Settings(SourceSettings):
 
     @property
     def parsed_settings(self) -> SourceSettings:
-        """The settings that are stored on the source, which are all but the recipe."""
+        """The settings that are stored on the benchmark's `Source`: every setting except the recipe."""
         names = self.model_fields_set & SourceSettings.model_fields.keys()
         return SourceSettings(**{name: getattr(self, name) for name in names})
 
@@ -79,7 +79,10 @@ def read_settings(member: Member, text: str) -> Settings:
 
 
 def require_allowed(member: Member, document: Document, new_settings: Settings) -> None:
-    """Refuses settings that conflict or that this site does not allow, and names the line of the document."""
+    """Refuses private benchmark settings that conflict with each other or that this site does not allow.
+
+    The refusal names the line of the YAML document that holds the setting.
+    """
     is_local = member.workspace.is_local
     custom_commands = new_settings.commands
     with _errors_at(document, "recipe"):
@@ -106,7 +109,7 @@ def require_allowed(member: Member, document: Document, new_settings: Settings) 
 
 @contextmanager
 def _errors_at(document: Document, *key_path: str) -> Iterator[None]:
-    """Adds the line and the key to the message of any refusal that the block raises."""
+    """Adds a YAML key and its line number to the message of any refusal that is raised inside the `with` block."""
     try:
         yield
     except Refusal as refusal:
@@ -166,8 +169,9 @@ def create_private(
 def queue_mining(member: Member, benchmark: Benchmark) -> None:
     """Queues the mining of a benchmark of any kind.
 
-    If a private benchmark was mined from git alone and its forge can now be asked, what the forge would have changed
-    is discarded, so that it is made again.
+    If a private benchmark was last mined from git alone and now has access to its forge, its unedited specs are
+    discarded, so that they are drafted again with the forge's texts. If its tasks are made from pull requests, its
+    commits are also selected again and its validations are discarded.
     """
     source = benchmark.source
     sources.queue_mining(member, source)

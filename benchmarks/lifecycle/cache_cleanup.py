@@ -1,7 +1,7 @@
 """Removes the code of deleted benchmarks from this machine's cache.
 
-Each deletion leaves a row, which every host's site and worker look for. So a worker that was away at the time clears
-its cache when it comes back.
+Deleting a benchmark leaves a `Deletion` row, and the web server and the worker on every machine look for those rows. So
+a worker that was offline during a deletion clears its cache when it comes back.
 """
 
 from datetime import timedelta
@@ -32,7 +32,10 @@ _MIGRATION_THAT_RECORDS_USERS = {"app": "operations", "name": "0003_deletion"}
 
 
 def record_deletion(benchmark: Benchmark, unshared_files: set[str]) -> None:
-    """Records what each host must remove from its cache. Call it before deleting the rows, in the same transaction."""
+    """Records what each machine must remove from its cache for a benchmark that is being deleted.
+
+    Call it before deleting the benchmark's rows, in the same transaction.
+    """
     source = benchmark.source
     packs = set(SharedPack.objects.filter(source=source).values_list("digest", flat=True))
     packs.update(*Revision.objects.filter(benchmark=benchmark).values_list("packs", flat=True))
@@ -78,7 +81,10 @@ def _release(entry: Path, deleted: set[str]) -> None:
 
 
 def _erase_untracked_entries(deletion: Deletion) -> bool:
-    """Removes the cache entries that have no record of their users, and returns whether all of them are gone."""
+    """Removes a deleted benchmark's cache entries that do not record which benchmarks use them, such as its mirror.
+
+    Returns True if all of those entries are gone.
+    """
     entries = [caches.folder("objects") / digest for digest in deletion.packs]
     if mirror := _unused_mirror(deletion):
         entries.append(mirror)

@@ -69,9 +69,10 @@ def _delete_rows(member: Member, benchmark: Benchmark) -> set[str]:
 
 @transaction.atomic
 def _retire(benchmark: Benchmark) -> set[str]:
-    """Ends a published benchmark's weekly mining, and removes its transcripts and logs, which were never published.
+    """Stops the weekly mining of a published benchmark that outlives its workspace, and removes its private records.
 
-    Returns the digests of the files that nothing refers to any longer.
+    Those records are its attempts' and probes' transcripts and grading logs, and its probes' patches, none of which
+    were published. Returns the digests of the stored files that nothing refers to any longer.
     """
     files_before = set(stored_files.referenced_digests(only=benchmark))
     source = benchmark.source

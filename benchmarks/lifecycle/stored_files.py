@@ -20,7 +20,10 @@ _REFERENCES: list[tuple[Any, str, tuple[str, ...]]] = [
 
 
 def referenced_digests(only: Benchmark | None = None, excluding: Benchmark | None = None) -> Iterator[str]:
-    """Yields the digests of the stored files that all benchmarks refer to, or only one, or all but one."""
+    """Yields the digest of every stored file that any benchmark refers to.
+
+    `only` narrows this to one benchmark's files, and `excluding` leaves out one benchmark's references.
+    """
     for model, lookup, fields in _REFERENCES:
         rows = model.objects.all()
         if only:

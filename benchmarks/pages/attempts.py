@@ -63,7 +63,11 @@ class AttemptViewerPage(BaseAttemptPage):
         }
 
     def _parts_context(self) -> Context:
-        """Returns each part under its name, such as `patch`, and the reason for its absence under `no_patch`."""
+        """Returns the template context for the stored parts of a try, such as its patch and its transcript.
+
+        Each part is under its name, such as `patch`. The reason why a part is empty or missing is under `no_` and its
+        name, such as `no_patch`.
+        """
         context: Context = {}
         for part in get_args(attempt_records.Part):
             try:

@@ -51,7 +51,7 @@ class BenchmarkPage(SignedInPage):
 
     @property
     def next_step_elsewhere(self) -> Step | None:
-        """The next step, unless it is done on this very page."""
+        """The benchmark's next step, unless the web page that is being shown is the one on which that step is done."""
         step = self.next_step
         if not step or step.name != self.step:
             return step
@@ -70,7 +70,11 @@ class BenchmarkPage(SignedInPage):
         return digest_of([step_states, self.live_state()])
 
     def live_state(self) -> object:
-        """Returns, as JSON data, whatever the page shows apart from the steps that can change without a click."""
+        """Returns JSON data for the content of this web page that background work can change.
+
+        Polling compares this data to notice a change. Subclasses override this. They can leave out the benchmark's
+        steps, which `state_digest` covers already.
+        """
         return None
 
 

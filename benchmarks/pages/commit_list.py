@@ -22,7 +22,7 @@ class SelectionForm(Form):
 
 
 class PricedForm(Form):
-    """A form that starts drafting. It may spend money only if the page showed a price."""
+    """A form that starts drafting specs. Drafting may spend money only if `priced` says that a price was shown."""
 
     priced = forms.BooleanField(required=False)
 
@@ -59,7 +59,10 @@ class CommitListPage(BenchmarkPage):
         }
 
     def filters_for(self, column: str, labels: Mapping[str, str]) -> dict[str, Filter]:
-        """Returns a filter for each labelled value of one of the state columns."""
+        """Returns a choice for the list's filter menu for each value in `labels`, keyed by that value.
+
+        Each choice selects the commits whose state `column` has that value, and carries their number.
+        """
         counts = self.task_counts.count_by(column)
         return {value: Filter(label, counts[value], Q(**{column: value})) for value, label in labels.items()}
 

@@ -93,7 +93,7 @@ class EvaluationPlanPage(PrivatePage):
 
     @cached_property
     def overrides(self) -> dict[str, str]:
-        """The tasks and the budget that are typed in place of the file's."""
+        """The task selection and the budget that the form gives in place of those in the evaluation's YAML file."""
         data = self.request.POST if "tasks" in self.request.POST else self.request.GET
         tasks = data["tasks"] if "tasks" in data else self._tasks_of_unfinished_run()
         return {"tasks": str(tasks), "budget": data.get("budget", "")}

@@ -99,19 +99,25 @@ class EntrantGroup(NamedTuple):
 
 
 class StartRunPage(VersionPage):
-    """The form for an order on a version, with the order's estimate above it once the order is valid."""
+    """The web page on which a person chooses a run's entrants and options, and sees the estimate for valid choices."""
 
     template = "benchmarks/start_run.html"
 
     @cached_property
     def choices(self) -> OrderForm:
-        """The order's form. It is posted with each confirmation too, so that a change since the estimate is noticed."""
+        """The form that holds the run's entrants and options.
+
+        It is also posted with each confirmation, so that a change made after the estimate was shown is noticed.
+        """
         data = self.request.POST if "repetitions" in self.request.POST else self.request.GET
         return OrderForm(data or None)
 
     @cached_property
     def plan(self) -> VersionPlan | None:
-        """The plan for the order on the form, or None if there is none yet or the form shows why it is refused."""
+        """The run plan for the entrants and options on the form, or None if the form is not filled in or has errors.
+
+        If planning is refused, the refusal is added to the form's errors.
+        """
         plan = None
         try:
             if self.choices.is_valid():
@@ -167,7 +173,7 @@ class StartRunPage(VersionPage):
 
     @action(Role.MEMBER)
     def update_estimate(self, data: Context) -> HttpResponse:
-        """Puts the form's choices into the query string, which shows their estimate."""
+        """Redirects to this web page with the form's choices in the query string, so that it shows their estimate."""
         query = {name: self.request.POST.getlist(name) for name in OrderForm.base_fields}
         return self.done(url=f"{self.request.path}?{urlencode(query, doseq=True)}")
 
@@ -189,7 +195,10 @@ class StartRunPage(VersionPage):
         return Order(data["entrant"], data["repetitions"], data["budget"], data["limit"])
 
     def _last_pilot_error(self, plan: VersionPlan) -> str:
-        """Returns the error of the plan's setups' last pilot, unless a key has been stored since it started."""
+        """Returns the error of the latest pilot attempt by any setup in the plan, or an empty string if it had none.
+
+        Pilot attempts that were created before the workspace last stored a provider key are ignored.
+        """
         newer_keys = self.member.workspace.keys.filter(created_at__gt=OuterRef("created_at"))
         probes = pilots.pilot_probes(self.version).filter(~Exists(newer_keys), setup__digest__in=plan.setup_digests)
         last = probes.order_by("pk").last()

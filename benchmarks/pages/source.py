@@ -44,7 +44,7 @@ class DeleteForm(Form):
 
 
 class StageKind(StrEnum):
-    """The kinds of row in the funnel. Each is also the row's CSS class."""
+    """The kinds of row in the table that shows how commits narrow down to tasks. Each is also the row's CSS class."""
 
     TOTAL = "total"
     LOSS = "loss"
@@ -53,7 +53,10 @@ class StageKind(StrEnum):
 
 @dataclass(frozen=True)
 class Stage:
-    """A row of the funnel from commits to tasks: a total, or a number that is taken off on the way to the next one."""
+    """A row of the table that shows how commits narrow down to tasks.
+
+    It is either a total, or a number of commits that are dropped between one total and the next.
+    """
 
     label: str
     size: int

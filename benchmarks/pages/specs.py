@@ -57,7 +57,11 @@ class SpecListPage(CommitListPage):
 
     @action(Role.OWNER, RowForm)
     def approve_all(self, data: Context) -> HttpResponse:
-        """Approves every clean spec that existed when the list was shown. `row` is the newest spec's id then."""
+        """Approves every clean spec that existed when the list of specs was shown.
+
+        The form's `row` field holds the id of the newest spec at that time, so that specs written later are not
+        approved.
+        """
         tasks = Task.objects.in_window(self.benchmark).defer("validation__checks")
         clean = list(states.in_spec_group(tasks, SpecState.CLEAN))
         shown = [task for task in clean if (task.spec_id or 0) <= data["row"]]

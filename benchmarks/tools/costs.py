@@ -1,4 +1,7 @@
-"""Estimates the cost of drafting and validating for the tools, and checks that an agent has had it confirmed."""
+"""Estimates the cost of drafting specs and validating tasks for the agent tools.
+
+It also checks that a tool call which would spend money or credits carries the confirmed estimate.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -65,7 +68,10 @@ def require_confirmed(cost: Cost, confirmed_estimate: str, idempotency_key: str 
 
 
 def _cost(benchmark: Benchmark, tasks: Sequence[Task] | None, count: int, credits: int, description: str) -> Cost:
-    """Builds a `Cost`. An empty description means that the work is free."""
+    """Builds the estimate of drafting or validating tasks, with the digest that a caller must send to confirm it.
+
+    An empty `description` means that the work is free.
+    """
     task_ids = sorted(task.pk for task in tasks or ())
     return Cost(
         tasks=count,

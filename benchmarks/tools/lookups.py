@@ -32,5 +32,5 @@ def find_version(caller: Caller, benchmark_id: int, number: int | None) -> Versi
 
 
 def find_tasks(benchmark: Benchmark, shas: list[str] | None) -> list[Task] | None:
-    """Returns the tasks of these commits. None, which actions take to mean all tasks, is passed through."""
+    """Returns the tasks of the named commits. Given None, it returns None, which actions take to mean all tasks."""
     return None if shas is None else [Task.objects.get_by_commit(benchmark, sha) for sha in shas]

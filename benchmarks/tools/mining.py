@@ -153,7 +153,11 @@ def _delete_if_confirmed(caller: Caller, benchmark: Benchmark, name: str) -> Don
 
 
 def parse_window(since: str, until: str) -> tuple[date, date | None]:
-    """Returns the first and last day of a new benchmark's window. By default it is open, and a year long."""
+    """Parses the first and the last day of a new benchmark's window.
+
+    An empty `until` gives None, for a window with no end. An empty `since` gives the day a year before the window's
+    end, or a year before today if that is earlier or there is no end.
+    """
     end = dates.parse_date(until) if until else None
     start = dates.parse_date(since) if since else dates.default_window_start(end)
     return start, end

@@ -115,7 +115,10 @@ def _describe_step(step: Step) -> StepFacts:
 
 
 def resume_arguments(run: Run) -> dict[str, Any]:
-    """Returns the tool arguments that resume this run, where any others would start a new one."""
+    """Returns the arguments with which the agent tool that starts runs will resume this run.
+
+    Different arguments would start a new run.
+    """
     order = orders.order_to_resume(run)
     arguments = {
         "version": run.version.number,
@@ -128,7 +131,7 @@ def resume_arguments(run: Run) -> dict[str, Any]:
 
 
 def _next_call(benchmark: Benchmark, version: Version | None, step: Step, counts: TaskCounts) -> NextStep:
-    """Translates the next step, which names a command, into the tool that does the same."""
+    """Returns the agent tool to call for a benchmark's next step, in place of the command line that the step names."""
     arguments: dict[str, Any] = {"benchmark_id": benchmark.pk}
     if step.state == StepState.WORKING:
         seconds = min(max(math.ceil((step.seconds_left or 0) / 4), 2), 60)
@@ -158,7 +161,10 @@ def _next_call(benchmark: Benchmark, version: Version | None, step: Step, counts
 
 
 def _has_too_few_tasks(counts: TaskCounts, command: str) -> bool:
-    """Returns True if too few tasks are ready for the command, and no other can still become ready."""
+    """Returns True if too few tasks are ready to freeze or to evaluate, and no other task can still become ready.
+
+    One ready task is enough if `command` is "evaluate". Any other command needs `freezer.MIN_TASKS`.
+    """
     standings = counts.count_by("standing")
     required = 1 if command == "evaluate" else freezer.MIN_TASKS
     is_any_waiting = any(standings[standing] for standing in states.WAITING_STANDINGS)

@@ -232,7 +232,10 @@ def _get_run(version: Version, number: int | None) -> Run:
 
 
 def _describe_for_agent(plan: VersionPlan) -> str:
-    """Returns a plan's estimate in words, followed by the next steps that name tools."""
+    """Returns a planned run's estimate and cautions in words, for an agent tool's answer.
+
+    Where it applies, the text ends with how to resume an unfinished run or to add a missing provider key.
+    """
     sentences = [*estimates.describe_plan(plan), *plan.cautions(), estimates.describe_shortfall(plan)]
     if plan.runs_left_unfinished:
         sentences.append("To resume an unfinished run instead, give its `resume_with`.")

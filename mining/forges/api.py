@@ -66,7 +66,10 @@ class ForgeClient:
         return None if response is None else response.json()
 
     def paginate(self, path: str, request: Callable[[str], httpx.Response | None]) -> Iterator[Any]:
-        """Yields the items of a list from all its pages. `request` wraps `self.request` in the caller's retries."""
+        """Yields every item of a paginated list in the forge's API, following the links from one response to the next.
+
+        `request` fetches one URL. The caller passes a function that wraps `self.request` in its own retries.
+        """
         url = self._url(path)
         for _ in range(_MAX_PAGES):
             response = request(url)
@@ -115,9 +118,10 @@ class ForgeClient:
 
 
 def public_client(repository: str) -> ForgeClient | None:
-    """Returns a client with the operator's token for a repository on github.com or gitlab.com, or else None.
+    """Returns an API client with the operator's token for a repository on github.com or gitlab.com.
 
-    A repository that is fetched through FULLBENCH_GIT_MIRRORS has none either, unless the operator has named its API.
+    Returns None for any other host. It also returns None for a repository that FULLBENCH_GIT_MIRRORS redirects, unless
+    the operator has configured the URL of that forge's API.
     """
     kind, api_url = _public_forge(repository)
     if not kind or (remotes.is_redirected(repository) and not settings.FORGE_URLS[kind]):
@@ -162,12 +166,15 @@ def _public_forge(url: str) -> tuple[ForgeKind | None, str]:
 
 
 def _self_hosted_kind(configured: str, host: str) -> ForgeKind | None:
-    """Returns the kind of forge that the settings give, or else the one that the host's name contains."""
+    """Returns whether a self-hosted forge is GitHub or GitLab: as configured, or else as its host name suggests.
+
+    Returns None if no kind is configured and the host name contains neither name.
+    """
     return ForgeKind(configured) if configured else next((kind for kind in ForgeKind if kind in host), None)
 
 
 def _rate_limit_wait(response: httpx.Response) -> float | None:
-    """Returns the seconds until a rate limit ends, or None if the response is not about one."""
+    """Returns the seconds until a forge's rate limit ends, or None if the response does not report a rate limit."""
     if response.status_code not in (403, 429):
         return None
     headers = response.headers

@@ -35,7 +35,11 @@ class LinkedTexts:
 def fetch_linked_texts(
     client: ForgeClient | None, sha: str, message: str, pull_number: int | None = None
 ) -> LinkedTexts:
-    """Returns a commit's pull request and issue, and never raises. Give `pull_number` if the message is a request's."""
+    """Returns the texts of the pull request that brought a commit and of the issue that the commit closes.
+
+    A forge's error is reported in the result's `problem`, and is not raised. Give `pull_number` if `message` is already
+    a pull request's text, so that the pull request is not looked up.
+    """
     if not client:
         return LinkedTexts(pull_number)
     pull_text = ""
@@ -64,7 +68,10 @@ def number_of(pull: dict[str, Any]) -> int:
 
 
 def tip_candidates(pull: dict[str, Any]) -> list[Any]:
-    """Returns the commits at which a pull request may have been merged. The first on the default branch is the one."""
+    """Returns the ids of the commits that may be a merged pull request's last commit on the default branch.
+
+    The first of them that is on the default branch is that commit. An id that the forge did not give is None.
+    """
     return [*map(pull.get, ("merge_commit_sha", "squash_commit_sha", "sha")), pull.get("head", {}).get("sha")]
 
 
@@ -96,7 +103,10 @@ def _closed_issue_text(client: ForgeClient, message: str) -> str:
 
 
 def _get_with_backoff(client: ForgeClient, path: str) -> Any:
-    """Returns the JSON at a path. For a while after a failure, it raises that error again and sends nothing."""
+    """Returns the JSON at a path of the forge's API, and backs off after a failure.
+
+    For a while after a request fails, calls with the same API and token raise that error again and send nothing.
+    """
     key = (client.api_url, client.token)
     until, last_error = _backoffs.get(key, (0, None))
     remaining = until - time.monotonic()

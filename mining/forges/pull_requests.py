@@ -96,9 +96,10 @@ def describe_origin(source: Source) -> str:
 def read_changes(
     source: Source, mirror: Repository, known_shas: Collection[str]
 ) -> tuple[int, Iterator[tuple[LogEntry, int | None]]]:
-    """Returns how many changes in the window are new, and each of them with its request's number, oldest first.
+    """Reads the merged pull requests and direct pushes in a source's window that are not in `known_shas`.
 
-    A change is known by its last commit, and its log entry has the diff of the whole change.
+    Returns their number, and an iterator over them, oldest first. Each item is a `LogEntry` and a pull request number
+    or None. The entry has the id of the change's last commit, and the diff of the whole change.
     """
     mainline = _read_mainline(mirror)
     start, end = source.window()
@@ -126,7 +127,11 @@ def _read_mainline(mirror: Repository) -> list[_MainlineCommit]:
 
 
 def _with_message_and_number(mirror: Repository, entry: LogEntry, change: _Change) -> tuple[LogEntry, int | None]:
-    """Returns a change's entry with the best message there is for it, and its request's number."""
+    """Returns a merged change's `LogEntry` with a more useful message, and its pull request's number or None.
+
+    The message is the pull request's text if the forge gave it. Otherwise it is the commit's message, in which a
+    merge's boilerplate is replaced by the messages of the merged commits.
+    """
     message = change.text or _MERGE_BOILERPLATE.sub("", entry.message).strip()
     if not change.text and message != entry.message and change.base:
         # A merge commit says little, and the commits that it brings say the rest.
@@ -145,7 +150,10 @@ def _apply_forge_data(
     mainline: list[_MainlineCommit],
     changes: dict[str, _Change],
 ) -> None:
-    """Gives the changes their requests' numbers and texts, and joins the commits of each rebased request into one."""
+    """Updates `changes` in place with the number and the text of each merged pull request that the forge lists.
+
+    The commits of a pull request that was merged by rebasing are joined into one change.
+    """
     positions = {commit.sha: position for position, commit in enumerate(mainline)}
     pull_by_tip = {}
     for pull in _merged_pulls(client, since):
@@ -167,7 +175,11 @@ def _apply_forge_data(
 def _rebased_commits(
     mainline: list[_MainlineCommit], tip_position: int, subjects: list[str], tips: Collection[str]
 ) -> list[_MainlineCommit]:
-    """Returns the mainline commits up to a request's tip, if they have its subjects and end no other request."""
+    """Returns the default branch's commits that a rebased pull request added, or an empty list if they do not match.
+
+    The candidates are the `len(subjects)` commits that end at `tip_position`. They match if they have the same subjects
+    as the pull request's commits, and none of them is the last commit of another pull request.
+    """
     commits = mainline[max(0, tip_position + 1 - len(subjects)) : tip_position + 1]
     has_same_subjects = Counter(commit.subject[:_SUBJECT_LENGTH].strip() for commit in commits) == Counter(subjects)
     return commits if has_same_subjects and not any(commit.sha in tips for commit in commits[:-1]) else []
@@ -186,7 +198,7 @@ def _merged_pulls(client: ForgeClient, since: datetime) -> Iterator[dict[str, An
 
 
 def _pull_subjects(client: ForgeClient, mirror: Repository, number: int) -> list[str]:
-    """Returns the subjects of a merged request's commits. They never change, so they are cached in the mirror."""
+    """Returns the subjects of a merged pull request's commits. They never change, so they are cached in the mirror."""
     cache_file = mirror.path / "pulls" / digest_of([client.project_url, number])[:32]
     if not cache_file.exists():
         subjects = []
@@ -200,7 +212,7 @@ def _pull_subjects(client: ForgeClient, mirror: Repository, number: int) -> list
 
 
 def _request_with_waits(client: ForgeClient, url: str) -> httpx.Response | None:
-    """Sends a request, waiting out a short rate limit. Raises Postponed for a long one."""
+    """Sends a request to a forge, and waits if a rate limit ends soon. Raises Postponed if the wait would be long."""
     waited = 0.0
     while True:
         try:

@@ -83,7 +83,10 @@ def read_commits(mirror: Repository, shas: Sequence[str], folder: str = "") -> I
 
 
 def read_against_bases(mirror: Repository, bases: Mapping[str, str], folder: str = "") -> Iterator[LogEntry]:
-    """Yields each commit as if its only parent were the base given for it, or as it is if that base is empty."""
+    """Yields a `LogEntry` for each commit in `bases`, with its diff against the base commit that it maps to.
+
+    A commit that maps to an empty string is read against its own parent.
+    """
     lines = [f"{sha} {base}".strip() + "\n" for sha, base in bases.items()]
     for start in range(0, len(lines), _BATCH_SIZE):
         batch = "".join(lines[start : start + _BATCH_SIZE]).encode()

@@ -31,8 +31,9 @@ _BLOBS_PER_FETCH = 5000
 
 
 def fetch(repository: str, since: date | None = None, access: Access = ANONYMOUS) -> Repository:
-    """Updates a mirror's default branch: whole and with its tags, or only as far back as `since` needs.
+    """Fetches a repository's default branch into its mirror.
 
+    It fetches the whole history with its tags, or only the history that is needed to reach back to the day `since`.
     Objects are never pruned, so a force-push loses none.
     """
     mirror = _open_mirror(repository, access)
@@ -79,7 +80,10 @@ def list_files(repository: str, access: Access = ANONYMOUS) -> list[str]:
 def fetch_folder(
     repository: str, ref: str, folder: str, into: Path, access: Access, beside: str
 ) -> tuple[Repository, str]:
-    """Fetches one folder and the file `beside`, at a ref, into a new repository. Returns it and the folder's tree."""
+    """Fetches one folder of a remote repository at a ref, and the file named `beside`, into a new local repository.
+
+    Returns the local repository and the id of the folder's git tree.
+    """
     partial = _create_temporary(repository, access, into)
     options = ["--filter=blob:none", "--no-tags"]
     try:
@@ -149,7 +153,10 @@ def _list_remote_files(repository: str, access: Access) -> list[str]:
 
 
 def _update(mirror: Repository, repository: str, since: date | None) -> None:
-    """Fetches into a locked mirror. One that has the whole history stays whole, and a shallow one only gets deeper."""
+    """Fetches new history into a mirror whose lock the caller holds.
+
+    A mirror that has the whole history keeps it all, and a shallow mirror's history is never shortened.
+    """
     for stale_lock in mirror.path.glob("**/*.lock"):
         stale_lock.unlink()
     since_file = mirror.path / _SINCE_FILE

@@ -25,7 +25,8 @@ def midnight_timestamp(day: date) -> int:
 def reaches_back_to(mirror: Repository, head: str, since: date) -> bool:
     """Tells whether the mirror has every commit since a day, and a few generations of their ancestors.
 
-    git's --shallow-since does not ensure that: it cuts at any merge with one old parent, and loses the other side too.
+    git's --shallow-since does not ensure that. It cuts the history at any merge that has one older parent, and so also
+    loses the newer commits behind the merge's other parent.
     """
     rows = [line.split() for line in mirror.text("rev-list", "--timestamp", "--parents", head).splitlines()]
     parents = {sha: parent_shas for _, sha, *parent_shas in rows}
@@ -42,7 +43,7 @@ def reaches_back_to(mirror: Repository, head: str, since: date) -> bool:
 
 @contextmanager
 def preserve_history(mirror: Repository, head: str) -> Iterator[None]:
-    """Keeps the history that a mirror has through a shallow fetch, which would otherwise shorten it."""
+    """Wraps a shallow fetch, and afterwards restores any history that the fetch cut off from the mirror."""
 
     def reachable() -> set[str]:
         return set(mirror.text("rev-list", "--ignore-missing", head).split())

@@ -16,7 +16,10 @@ _MAX_CONSECUTIVE_FAILURES = 3
 
 
 def pending_patches(source: Source, mirror: Repository) -> dict[str, lore.Patch]:
-    """Returns the commits that have not been looked up, or whose lookup failed, by their ids."""
+    """Returns the search details, by commit id, of the commits still to be looked up in the mailing list archive.
+
+    Those are the eligible commits in the source's window that were never looked up, or whose lookup failed.
+    """
     if not _needs_lookups(source):
         return {}
     shas = list(source.window_commits().not_looked_up().values_list("sha", flat=True))
@@ -28,7 +31,10 @@ def pending_patches(source: Source, mirror: Repository) -> dict[str, lore.Patch]
 
 
 def update_public_dates(source: Source, patches: Mapping[str, lore.Patch]) -> str:
-    """Looks each patch up and saves its date. Returns the last error, if any, and stops after several in a row."""
+    """Looks each patch up in the mailing list archive, and saves its first posting as its commit's public date.
+
+    Returns the message of the last failed lookup, or an empty string. It stops early after several failures in a row.
+    """
     last_error = ""
     consecutive_failures = 0
     for sha, patch in patches.items():
@@ -50,7 +56,10 @@ def update_public_dates(source: Source, patches: Mapping[str, lore.Patch]) -> st
 
 
 def lookup_warning(source: Source) -> str:
-    """Returns a warning if failed lookups have left commits dated by git, or else an empty string."""
+    """Returns a warning if failed mailing list lookups have left commits with git's dates as their public dates.
+
+    Otherwise it returns an empty string.
+    """
     if not (source.posting_trouble and _needs_lookups(source)):
         return ""
     remaining = source.window_commits().not_looked_up().count()

@@ -14,7 +14,10 @@ RESERVED = {
 
 
 def parse_slug(text: str, code: Code, noun: str) -> str:
-    """Returns the text as a lower-case slug, or refuses with this code. `noun` is "an address" or "a handle"."""
+    """Returns a typed page address or creator handle in lower case, or refuses with `code` if it is not a valid slug.
+
+    `noun` names the value in the refusal's message, and is "an address" or "a handle".
+    """
     slug = text.strip().lower()
     if not (3 <= len(slug) <= 40 and re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", slug)):
         step = "Use 3 to 40 letters and digits, with single dashes between words."

@@ -25,7 +25,11 @@ class Condition(NamedTuple):
 
 
 def require_public(benchmark: Benchmark, code: Code = Code.PRIVATE_BENCHMARK) -> None:
-    """Refuses a private benchmark. Every public-only action asks this first, so that none advises a step in vain."""
+    """Refuses a private benchmark.
+
+    Every action that needs a public benchmark calls this first, so that its other refusals never advise a step that
+    could not help a private one.
+    """
     if benchmark.is_private:
         message = f"{benchmark} is private, so it can never be published: nobody else could check it."
         raise Refusal(code, message, "To publish results, make a public benchmark of a public repository.")
@@ -64,7 +68,10 @@ def checklist(version: Version, standings: Standings) -> list[Condition]:
 
 
 def minimums(standings: Standings) -> list[Minimum]:
-    """Compares the results with the operator's minimum sizes. No minimum applies to a demonstration."""
+    """Returns the operator's minimum numbers of tasks, entrants and repetitions, each with the number in the results.
+
+    For a demonstration it returns an empty list, since no minimum applies.
+    """
     if standings.is_demo:
         return []
     required = {
@@ -80,7 +87,10 @@ def unmet_minimums(standings: Standings) -> list[Minimum]:
 
 
 def settings_to_meet(unmet: list[Minimum]) -> str:
-    """Returns the environment variables under which these minimums would be met, as typed before a command."""
+    """Returns the variable assignments that lower the unmet publishing minimums to the version's actual numbers.
+
+    They are written as typed before a shell command, such as "FULLBENCH_MINIMUM_TASKS=5".
+    """
     return " ".join(f"FULLBENCH_MINIMUM_{minimum.name.upper()}={minimum.actual}" for minimum in unmet)
 
 

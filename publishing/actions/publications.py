@@ -79,7 +79,10 @@ def signed_ranking_notice(version: Version) -> str:
 
 
 def _store_publication(version: Version, snapshot: Snapshot) -> Publication:
-    """Signs the snapshot, creates its page and its row, and releases it unless staff must review it first."""
+    """Signs a snapshot, stores it as a `Publication`, and creates the benchmark's page if it has none.
+
+    The publication is shown to visitors at once, unless staff must review it first.
+    """
     stored = documents.sign_and_store(snapshot)
     page_facts = snapshot.page
     with transaction.atomic():
@@ -108,7 +111,10 @@ def _store_publication(version: Version, snapshot: Snapshot) -> Publication:
 
 
 def _validate_page(version: Version, address: str, title: str, description: str) -> PageFacts:
-    """Returns the cleaned address, title and description. Refuses a benchmark that can have no page."""
+    """Returns the cleaned address, title and description for a page, or refuses if any of them is not usable.
+
+    It also refuses a private benchmark or a fork, since neither can have a page.
+    """
     conditions.require_public(version.benchmark)
     if version.benchmark.can.be_contributed:
         step = NextStep(command=f"fullbench contribute {version.benchmark}")
@@ -142,7 +148,11 @@ def _require_usable_address(benchmark: Benchmark, address: str) -> None:
 def _publish_again(
     member: Member, publication: Publication, page_facts: PageFacts, standings: Standings
 ) -> Publication:
-    """Returns the existing publication with its page put back, or refuses if its words or results would differ."""
+    """Handles a request to publish a version that already has a publication, and returns that publication.
+
+    It refuses if the address, title, description or results differ from the signed ones. If the publication has been
+    released and its page was withdrawn, the page is put back.
+    """
     snapshot = documents.load_snapshot(publication)
     page = publication.page
     results = leaderboard.score(snapshot.tasks, standings.entrants, rules=snapshot.scoring_rules)

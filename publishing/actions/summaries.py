@@ -35,7 +35,10 @@ class ModelLine(Value):
 
 
 def with_caveat(sentence: str, is_demo: bool, is_small: bool) -> str:
-    """Adds the warning that a result must carry when it is quoted away from its page: demonstration or small sample."""
+    """Adds a warning to a sentence about results if they are a demonstration or a small sample.
+
+    A result must carry that warning whenever it is quoted away from its page.
+    """
     if is_demo:
         return f"{DEMO_NOTICE} {sentence}"
     if is_small:
@@ -44,12 +47,15 @@ def with_caveat(sentence: str, is_demo: bool, is_small: bool) -> str:
 
 
 def quotable_conclusion(publication: Publication) -> str:
-    """Returns the publication's conclusion with its caveat, for mail and feeds."""
+    """Returns a publication's conclusion for mail and feeds, with any warning of a demonstration or a small sample."""
     return with_caveat(publication.conclusion, publication.is_demo, publication.is_small)
 
 
 def update_summary(publication: Publication) -> None:
-    """Rewrites the publication's copied figures. Call it again whenever a contribution enters or leaves the ranking."""
+    """Copies a publication's headline figures into the database rows that lists, feeds and model pages read.
+
+    Call it again whenever a contribution enters or leaves the page's ranking.
+    """
     snapshot = documents.load_snapshot(publication)
     board = contributed_entrants.merged_board(snapshot, documents.load_all_attached(publication))
     agent_names = [line.row.name for line in board.lines if not line.entrant.is_control]
@@ -69,7 +75,7 @@ def update_summary(publication: Publication) -> None:
 
 
 def refresh_outdated_summaries() -> None:
-    """Rewrites the summaries that the first release made, which have no entrant names for the search.
+    """Rewrites the publication summaries that Fullbench's first release stored without entrant names for the search.
 
     A migration cannot do this, since it needs the stored snapshots.
     """

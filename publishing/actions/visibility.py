@@ -19,9 +19,10 @@ from publishing.snapshot.log_entries import Event
 
 
 def release(publication: Publication, page_facts: PageFacts) -> None:
-    """Shows a signed publication to visitors, and tells its followers. A withdrawn page comes back with all versions.
+    """Makes a signed publication visible to visitors, logs it, and queues the mail to its page's followers.
 
-    Call this in a transaction that holds the page's lock.
+    If the page was withdrawn, it comes back with all its versions. Call this in a transaction that holds the page's
+    lock.
     """
     publication.review = Publication.Review.RELEASED
     publication.save(update_fields=["review"])
@@ -82,9 +83,10 @@ def set_taken_down(page: Page, is_down: bool) -> None:
 
 
 def require_not_taken_down(member: Member, benchmark: Benchmark) -> None:
-    """Refuses if staff have taken down a page of this repository in any workspace whose primary owner is this person.
+    """Refuses if staff have taken down one of this member's pages for the benchmark's repository.
 
-    The check is that wide so that a new benchmark or a new team cannot be used to get round a takedown.
+    It looks at every workspace of which the member is the primary owner, so that a new benchmark or a new team cannot
+    be used to get round a takedown.
     """
     workspaces = member.user.memberships.filter(role=Role.PRIMARY_OWNER).values("workspace")
     taken_down = Page.objects.taken_down().filter(
@@ -96,7 +98,7 @@ def require_not_taken_down(member: Member, benchmark: Benchmark) -> None:
 
 
 def require_page(member: Member, benchmark: Benchmark, role: Role = Role.PRIMARY_OWNER) -> Page:
-    """Returns the benchmark's page. Refuses if it has none, or if the member lacks the role."""
+    """Returns the benchmark's page. Refuses if it has none, or if the member lacks `role` in its workspace."""
     member.require(role, benchmark.workspace_id)
     if page := Page.objects.filter(benchmark=benchmark).first():
         return page

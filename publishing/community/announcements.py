@@ -1,4 +1,7 @@
-"""Mails a new version to a page's followers, and a new model to creators. Each mailing is queued whole, and once."""
+"""Mails a page's followers about a new version, and mails creators about a new model.
+
+All the emails of one announcement are queued together, and only once.
+"""
 
 from collections.abc import Iterator
 

@@ -76,7 +76,7 @@ def contribute(member: Member, version: Version) -> Contribution:
 
 
 def newest_contributed(fork: Benchmark) -> Version:
-    """Returns the fork's newest version that is contributed or, if none is, its newest version."""
+    """Returns the fork's newest version that has a contribution which is not withdrawn, or else its newest version."""
     conditions.require_public(fork, Code.NOT_CONTRIBUTED)
     versions = Version.objects.frozen(fork).filter(contributions__isnull=False, contributions__withdrawn_at=None)
     return versions.last() or Version.objects.numbered(fork)
@@ -100,9 +100,9 @@ def withdraw(member: Member, version: Version) -> Contribution:
 
 
 def set_ranked(member: Member, benchmark: Benchmark, ref: str, is_ranked: bool) -> Contribution:
-    """Moves a contribution into the page's ranking, or back to Community runs.
+    """Moves a contribution into its page's ranking, or back to the page's unranked "Community runs" section.
 
-    This is for the page's creator, who cannot take a contribution off the page.
+    Only the primary owner of the page's workspace may do this. That person cannot remove a contribution from the page.
     """
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
     conditions.require_public(benchmark, Code.NOT_FOUND)
@@ -132,9 +132,10 @@ def unrankable_reason(contribution: Contribution) -> str:
 
 
 def set_taken_down(contribution: Contribution, is_down: bool) -> None:
-    """Takes down or restores everything that one workspace has contributed to a page, for staff.
+    """Takes down or restores, on behalf of staff, every contribution that one workspace has made to a page.
 
-    Covering them all stops a fresh copy from getting round a takedown. Call this in a transaction.
+    All of them are covered so that another copy of the same results cannot get round a takedown. Call this in a
+    transaction.
     """
     contribution.publication.page.lock()
     for sibling in contribution.with_siblings().filter(taken_down_at__isnull=is_down):

@@ -1,4 +1,7 @@
-"""Lets people follow a page by email, confirm, and unsubscribe. No function reveals whether an address follows."""
+"""Lets people follow a page by email, confirm, and unsubscribe.
+
+No function reveals whether an email address follows a page.
+"""
 
 import secrets
 from datetime import timedelta
@@ -27,7 +30,10 @@ def unsubscribe_url(token: str) -> str:
 
 
 def follow(page: Page, email: str, network: str) -> None:
-    """Mails a confirmation link, unless the address follows the page already or was sent one within the hour."""
+    """Mails a link with which an email address confirms that it wants to follow a page.
+
+    Nothing is sent if that email address already follows the page, or was sent a link within the last hour.
+    """
     allowances.consume("requests to follow", network, MAX_REQUESTS_PER_HOUR)
     with transaction.atomic():
         # The hourly limit is not kept on the follower's row, since unsubscribing deletes that.
@@ -58,7 +64,7 @@ def find_subscriber(token: str) -> Follower | Creator | None:
 
 
 def unsubscribe(subscriber: Follower | Creator) -> None:
-    """Stops the mail to a creator or a follower. A follower's address is deleted."""
+    """Stops the announcement emails to a creator or a follower. A follower's email address is deleted."""
     if isinstance(subscriber, Creator):
         Creator.objects.filter(pk=subscriber.pk).update(hears_of_models=False, unsubscribe_token="")
         return

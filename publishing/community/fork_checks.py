@@ -25,7 +25,11 @@ _MAX_DIFFERENCES_SHOWN = 20
 
 
 def target_publication(version: Version) -> Publication:
-    """Returns the version of the page whose tasks match this fork's version, or else the one that was forked."""
+    """Returns the publication that a fork's version would be contributed to.
+
+    That is a released publication of the forked page whose tasks match the version's. If none matches, it is the
+    publication that was forked.
+    """
     forked = Fork.objects.select_related("publication__page").get(benchmark=version.benchmark_id).publication
     same_size = forked.page.publications.released().exclude(pk=forked.pk).filter(tasks=version.tasks.count())
     for publication in (forked, *same_size.reverse()):
@@ -41,12 +45,19 @@ def find_differences(version: Version, standings: Standings, publication: Public
 
 
 def advice_for(differences: list[str]) -> str:
-    """Returns how to fix the tasks, if any of these differences is about a task."""
+    """Returns advice on making a fork's tasks match its page's, or an empty string if no difference is in a task.
+
+    `differences` holds the sentences that `find_differences` returned.
+    """
     return _HOW_TO_FIX_TASKS if any(difference.startswith("Task ") for difference in differences) else ""
 
 
 def blocking_refusal(fork: Benchmark, publication: Publication) -> Refusal | None:
-    """Returns the refusal that any contribution of this fork would meet, however well it matches, or None."""
+    """Returns the refusal that stops a fork from contributing any version to a page, or None if nothing does.
+
+    The page may be withdrawn or taken down, or staff may have taken down a contribution to it from any workspace that
+    has the same primary owner as the fork's.
+    """
     if not publication.page.is_live():
         return Refusal(Code.NOT_LIVE, f"The page {publication.page} has been withdrawn or taken down.")
     # A takedown follows the person into every workspace of which they are the primary owner.

@@ -41,9 +41,9 @@ def find_publication(address: str, number: int | None = None) -> Publication:
 
 
 def fork_page(member: Member, publication: Publication, name: str = "") -> Benchmark:
-    """Creates a benchmark that is pinned to the publication's tasks, and starts mining it.
+    """Creates a benchmark that is pinned to a publication's tasks, and starts mining it.
 
-    A workspace that already has a fork of the page gets that fork, moved to this version.
+    If the workspace already has a fork of the page, that fork is pinned to this publication and no new one is made.
     """
     member.require(Role.OWNER, member.workspace_id)
     page = publication.page

@@ -43,7 +43,7 @@ class Fork(models.Model):
 
 class ContributionQuerySet(models.QuerySet["Contribution"]):
     def shown(self) -> Self:
-        """Keeps the contributions that are neither withdrawn nor taken down, even if their page is."""
+        """Selects the contributions that are neither withdrawn nor taken down, whatever the state of their page."""
         return self.filter(withdrawn_at=None, taken_down_at=None)
 
     def to(self, benchmark: Benchmark) -> Self:

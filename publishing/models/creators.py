@@ -12,7 +12,10 @@ from publishing.models.pages import Page
 
 
 class Terms(models.Model):
-    """The operator's creator terms. The newest are in force, and the others are what earlier creators agreed to."""
+    """One edition of the terms that the operator asks creators to agree to.
+
+    The newest row is in force. Older rows record what earlier creators agreed to.
+    """
 
     text = models.TextField(help_text="Markdown. Those who are creators already are not asked again.")
     created_at = models.DateTimeField(auto_now_add=True)

@@ -55,7 +55,10 @@ class Page(models.Model):
         self.refresh_from_db()
 
     def change(self, **fields: object) -> None:
-        """Saves these fields and invalidates every server's cached copy. Call it after any visible change."""
+        """Saves the given fields of the page, and invalidates every server's cached copy of it.
+
+        Call it after any change that visitors can see, even if no field changes.
+        """
         Page.objects.filter(pk=self.pk).update(stamp=uuid.uuid4(), **fields)
         self.refresh_from_db()
 

@@ -73,7 +73,11 @@ class PublishPage(VersionPage):
         return "" if all(item.is_met for item in checklist) else "Not every condition is met yet."
 
     def _initial_page_fields(self) -> Context:
-        """Returns the address, title and description of a declined publication, of the page, or else the defaults."""
+        """Returns the values that the Publish form's address, title and description start with.
+
+        They come from this version's publication that staff declined, if there is one, or else from the benchmark's
+        existing page. With neither, a default address and title are made up.
+        """
         if declined := Publication.objects.filter(version=self.version, review=Publication.Review.DECLINED).first():
             return documents.load_snapshot(declined).page.as_json()
         if page := Page.objects.filter(benchmark=self.benchmark).first():

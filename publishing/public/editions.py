@@ -40,7 +40,7 @@ class Edition:
 
     @property
     def summary(self) -> str:
-        """The leaderboard's conclusion with its caveat, for quoting away from the page."""
+        """The leaderboard's conclusion, with any warning of a demonstration or a small sample, for quotations."""
         return self.with_caveat(self.board.conclusion)
 
     @property
@@ -62,7 +62,7 @@ class Edition:
 
     @property
     def top_scorers(self) -> list[LeaderboardLine]:
-        """The leader's line, with those of any entrants that have exactly its score."""
+        """The leaderboard lines of the leading entrant and of any entrants that have exactly the same score."""
         ids = {row.id for row in top_scorers(self.board.results)}
         return [line for line in self.board.lines if line.row.id in ids]
 
@@ -73,7 +73,11 @@ class Edition:
 
     @property
     def lines_with_patches(self) -> list[LeaderboardLine]:
-        """The leaderboard's lines, and then those of the contributed entrants that are not on it."""
+        """A line for every entrant whose patches the page shows.
+
+        The leaderboard's lines come first, followed by lines for the contributed entrants that are not on the
+        leaderboard.
+        """
         ids_on_the_board = {line.row.id for line in self.board.lines}
         contributed = (line for contribution in self.attached for line in contribution.credited_lines())
         return [*self.board.lines, *(line for line in contributed if line.row.id not in ids_on_the_board)]

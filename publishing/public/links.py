@@ -24,7 +24,7 @@ class Links:
         return self.to_version(self.number, part, *args)
 
     def to_version(self, number: int | None, part: str, *args: str) -> str:
-        """Returns a link to a part of the version with this number, or of the newest."""
+        """Returns a link to a part of the page, such as a task, in the numbered version or else in the newest."""
         return self._site_path(number, part, *args)
 
     def to_file(self, path: str) -> str:

@@ -47,7 +47,10 @@ PARTS = {
 
 
 def linked_parts(edition: Edition, number: int | None) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """Yields the name and the route's parameters of each part that the edition's pages link to."""
+    """Yields every HTML page, image and file that one version of a public page links to.
+
+    Each item is the part's key in `PARTS`, and the parameters that fill in its route.
+    """
     for name, part in PARTS.items():
         has_parameters = "<" in part.route
         if not has_parameters and (part.is_per_version or not number):

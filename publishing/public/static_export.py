@@ -68,7 +68,10 @@ def _parse_base_url(text: str) -> str:
 
 
 def _page_files(page: Page, origin: str) -> _Files:
-    """Returns every part of the newest version at the root, and of each version under its number."""
+    """Returns a page's files for a static export, as a mapping from each path to a function that renders its content.
+
+    The newest version's files are at the root, and every released version's files are also under its number.
+    """
     files: _Files = {}
     for number in (None, *page.publications.released().values_list("number", flat=True)):
         edition = load_edition(page, number)

@@ -18,9 +18,10 @@ _USABLE_SHARE = 0.85
 
 
 def propose_start(terminal: Terminal, member: Member, version: Version, order: Order, confirmed: bool) -> date | None:
-    """Returns a later first day for the window if the whole version would pass the order's budget, or else None.
+    """Returns a later first day for the benchmark's window, so that a run of the remaining tasks fits the budget.
 
-    It runs a pilot if the cost of a task is unknown, and asks before it returns a day.
+    Returns None if the order has no budget, if it resumes a run, or if the whole version fits. It runs a pilot if the
+    cost of a task is unknown, and asks for confirmation before it returns a day. Refuses if no window fits.
     """
     if not order.budget or plan_run(member, version, order).resumable_run:
         return None

@@ -59,7 +59,7 @@ class Quickstart:
         self.benchmark = _create_or_update_benchmark(member, location, since, until)
 
     def url(self) -> str:
-        """Returns the URL of the benchmark's public page, or of its own page in the workspace if it has none."""
+        """Returns the URL of the benchmark's public page or, if it is unpublished, of its signed-in web page."""
         page = Page.objects.filter(benchmark=self.benchmark).first()
         return site.origin() + (page or self.benchmark).get_absolute_url()
 
@@ -112,7 +112,11 @@ class Quickstart:
             tasks.show_validations(terminal, benchmark, list(approved.all()))
 
     def _freeze(self, order: Order, scripted: bool) -> Version:
-        """Freezes a version, and another if that one has had the other kind of model, scripted or real."""
+        """Freezes a version and returns it, making sure that scripted and real models do not share a version.
+
+        If the tasks are unchanged and their version has already been run with the other kind of model, a new version is
+        frozen.
+        """
         version = runs.freeze(self.terminal, self.member, self.benchmark)
         earlier_setups = [setup.facts for setup in Setup.objects.filter(entrant__run__version=version)]
         if order.entrants and any(facts.agent and facts.is_scripted != scripted for facts in earlier_setups):
@@ -120,7 +124,11 @@ class Quickstart:
         return version
 
     def _fit_to_budget(self, version: Version, order: Order, confirmed: bool) -> Version:
-        """Returns the version, or a new one from a narrower window if running all of it would pass the budget."""
+        """Returns the given version if running all its tasks fits the budget.
+
+        Otherwise it narrows the benchmark's window, mines it again, and returns a newly frozen version with fewer
+        tasks.
+        """
         since = budget_window.propose_start(self.terminal, self.member, version, order, confirmed)
         if not since:
             return version
@@ -130,7 +138,10 @@ class Quickstart:
         return runs.freeze(self.terminal, self.member, self.benchmark)
 
     def _run_entrants(self, version: Version, order: Order, confirmed: bool) -> JsonFields:
-        """Runs the order unless it has been run, and prints the leaderboard. Refuses if the run does not finish."""
+        """Runs the order's entrants on the version, unless that has been done already, and prints the leaderboard.
+
+        Refuses if the run does not finish.
+        """
         status = None
         with self._timed("run"):
             if not _has_graded_run(version, order):
@@ -171,7 +182,7 @@ class Quickstart:
         return create.unused_name(self.benchmark.name, taken), publications.default_title(self.benchmark), ""
 
     def _budget_left(self, budget: int | None) -> int | None:
-        """Returns what drafting has left of the budget, in microdollars."""
+        """Returns the quickstart's budget minus what it has spent on drafting specs, in microdollars."""
         return max(1, budget - draft_costs.spent_microdollars(self.benchmark)) if budget else None
 
     @contextmanager

@@ -25,7 +25,10 @@ _VARIABLE = "FULLBENCH_SIGNING_KEY"
 
 
 def signing_key() -> SigningKey:
-    """Returns the key that this site signs with. The first is made on first use, and only `rotate` changes it."""
+    """Returns the key that this site signs with.
+
+    A site with no key gets one on first use, and only `rotate` changes it.
+    """
     if key := _load_key():
         _record_first_key(key)
         return key
@@ -42,10 +45,10 @@ def check_signing_key() -> Iterator[Finding]:
 
 
 def rotate() -> Key:
-    """Retires the signing key, and returns the public key of its replacement.
+    """Retires the site's signing key, and returns the public key of its replacement.
 
-    The old secret is destroyed. Its public key stays in the keys document, so what it signed still verifies. A site
-    whose key is in the environment must be given the new one there first.
+    The old secret key is destroyed. Its public key stays in the keys document, so what it signed still verifies. If the
+    site reads its key from an environment variable, that variable must be set to the new key first.
     """
     seed = settings.SIGNING_KEY
     if not (seed or settings.S3_URL):
@@ -84,7 +87,10 @@ def write_keys_file() -> Path:
 
 
 def _load_key() -> SigningKey | None:
-    """Returns this host's key, or None if the site has never had one. Refuses any key but the site's own."""
+    """Returns the signing key from this machine's environment or key file, or None if the site has never had a key.
+
+    Refuses if the key is missing or retired, or is not the one that the site has recorded.
+    """
     # This is read first, since the key's file is written before its row.
     recorded = list(PublicKey.objects.all())
     seed = settings.SIGNING_KEY or key_files.read(key_files.SIGNING)

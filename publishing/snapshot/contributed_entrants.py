@@ -29,7 +29,7 @@ class AttachedContribution:
         return self.snapshot.creator.handle
 
     def id_on_page(self, entrant_id: str) -> str:
-        """Returns an id for one of its entrants that no other entrant on the page has."""
+        """Returns an id for one of this contribution's entrants that no other entrant on the page has."""
         return f"{self.ref}-{entrant_id}"
 
     def rankable_rows(self, page: Snapshot) -> list[Row]:
@@ -46,7 +46,10 @@ class AttachedContribution:
         return lines
 
     def credited_lines(self) -> list[LeaderboardLine]:
-        """Returns its entrants' lines under the ids that they have on the page, and named for their contributor."""
+        """Returns a leaderboard line for each of this contribution's entrants, to show them outside the ranking.
+
+        Each line has the entrant's `id_on_page`, and a label that names the contributor and says "not ranked".
+        """
         return [
             replace(
                 line,
@@ -57,7 +60,10 @@ class AttachedContribution:
         ]
 
     def with_other_runs(self, line: LeaderboardLine) -> LeaderboardLine:
-        """Adds a remark with the entrant's scores on the fork's other versions, so freezing again hides no result."""
+        """Returns a contributed entrant's line with a remark on its results on the fork's other versions, if any.
+
+        This stops a contributor from hiding a poor result by freezing a new version and running again.
+        """
         scores = []
         for run in self.snapshot.runs:
             for name, (passed, valid) in zip(run.entrants, run.tallies, strict=False):
@@ -111,7 +117,10 @@ def _credit_line(line: LeaderboardLine, contribution: AttachedContribution) -> L
 
 
 def _unrankable_reason(page: Snapshot, entrant: RecordedEntrant) -> Unranked | None:
-    """Returns why a contributed entrant cannot be compared with the page's: its cost limit, or its cutoff."""
+    """Returns why a contributed entrant cannot be ranked with the page's own entrants, or None if it can.
+
+    The reason is either its cost limit per attempt, or its model's cutoff.
+    """
     ranked_ids = {row.id for row in page.results.ranked}
     rivals = [rival for rival in page.entrants if rival.id in ranked_ids]
     if contributions.is_outspent(entrant, rivals):

@@ -26,7 +26,10 @@ class Minimum:
 
 
 def compare_sizes(standings: Standings, required: dict[str, int]) -> list[Minimum]:
-    """Compares a version's results with the required sizes. The ranked entrant with the fewest repetitions counts."""
+    """Returns each required number of tasks, ranked entrants and repetitions, with the number that a version has.
+
+    A version's number of repetitions is the lowest among its ranked entrants.
+    """
     ranked_ids = {row.id for row in standings.results.ranked}
     repetitions = [entrant.repetitions for entrant in standings.entrants if entrant.id in ranked_ids]
     actual = {
@@ -38,5 +41,5 @@ def compare_sizes(standings: Standings, required: dict[str, int]) -> list[Minimu
 
 
 def is_small_sample(standings: Standings) -> bool:
-    """Returns True if the results are below any of the standard sizes."""
+    """Returns True if the results have fewer tasks, ranked entrants or repetitions than STANDARD_SIZES requires."""
     return not all(minimum.is_met for minimum in compare_sizes(standings, STANDARD_SIZES))

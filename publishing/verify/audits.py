@@ -18,7 +18,10 @@ from publishing.verify.targets import Target
 
 
 def run_audit(target: Target, regrade_progress: Progress | None = None) -> "Audit":
-    """Verifies a document and the site that serves it. Given a progress callback, also grades the patches again."""
+    """Verifies a signed snapshot or contribution and the site that serves it, and returns the `Audit` with the results.
+
+    If `regrade_progress` is given, it also grades the document's patches again, and reports progress to that callback.
+    """
     verification = document_checks.verify_document(targets.read(target.location), target.find_keys)
     audit = Audit(target, verification)
     snapshot = verification.snapshot
@@ -50,7 +53,12 @@ class Audit:
         return Leaderboard(snapshot.results, snapshot.entrants)
 
     def check_site(self, snapshot: AnySnapshot) -> None:
-        """Checks the document against its site: the log, its address, the site's history and related documents."""
+        """Checks a signed document against the site that published it.
+
+        The document must be in the site's log and be served at the right URL, and the site must not have rewritten its
+        keys or its log. It then verifies a snapshot's contributions, or the snapshot that a contribution is attached
+        to.
+        """
         site = self.target.site
         if not site:
             self.unchecked.append(
@@ -102,7 +110,10 @@ class Audit:
         return log_checks.require_contribution_entry(self._log, self.verification.digest, snapshot)
 
     def _check_address(self, snapshot: AnySnapshot) -> str:
-        """Checks that the site does not serve one page or version at the address of another."""
+        """Checks that the document is for the page and the version that its URL or path names.
+
+        If the location names no version, a snapshot must be of the newest version in the site's log.
+        """
         address, number = snapshot.address, snapshot.version_number
         expected_address = self.target.requested_address
         expected_number = self.target.requested_version

@@ -177,7 +177,10 @@ def _require_matching_setup(entrant: RecordedEntrant, raw_facts: dict[str, Any])
 
 
 def _differences(stated: Any, recomputed: Any, path: str) -> Iterator[str]:
-    """Yields a sentence for each JSON value that differs. Keys that only the stated side has are ignored."""
+    """Yields a sentence for each JSON value in a snapshot's signed results that differs from the recomputed results.
+
+    Keys that are in `stated` but not in `recomputed` are ignored.
+    """
     if isinstance(stated, dict) and isinstance(recomputed, dict):
         for name in recomputed:
             yield from _differences(stated.get(name), recomputed[name], f"{path}.{name}")

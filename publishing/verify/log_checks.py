@@ -61,7 +61,10 @@ def read_log(site: targets.Site) -> Log:
 
 
 def require_snapshot_entry(log: Log, digest: str, snapshot: Snapshot) -> str:
-    """Checks that the log names this snapshot, and no other, for its version. Returns what the log says of it."""
+    """Checks that the publication log names this snapshot, and no other, for its version of the page.
+
+    Returns sentences that give the entry's position in the log, any newer version, and any withdrawal or takedown.
+    """
     history = log.entries_for(snapshot.address)
     number = snapshot.version_number
     publications = [entry for entry in history if entry.event == Event.PUBLICATION and entry.version == number]
@@ -82,7 +85,10 @@ def require_snapshot_entry(log: Log, digest: str, snapshot: Snapshot) -> str:
 
 
 def require_contribution_entry(log: Log, digest: str, contribution: ContributionSnapshot) -> str:
-    """Checks that the log names this contribution. Returns what the log says of it."""
+    """Checks that the publication log names this contribution.
+
+    Returns sentences that give the entry's position in the log, and any withdrawal or takedown.
+    """
     history = _histories(log, contribution.address, contribution.version_number).get(digest, [])
     matching = [entry for entry in history if entry.event == Event.CONTRIBUTION]
     if not matching:
@@ -125,7 +131,7 @@ def _removals(history: list[Entry], kinds: Mapping[str, tuple[Event, Event]]) ->
 
 
 def _entry_in_force(history: list[Entry], event: Event, undone_by: tuple[Event, ...]) -> Entry | None:
-    """Returns the last entry of this event, unless a later entry has undone it."""
+    """Returns the latest log entry for `event`, or None if there is none or an event in `undone_by` came after it."""
     for entry in reversed(history):
         if entry.event == event:
             return entry
@@ -153,7 +159,10 @@ def _read_documents(root: str, first_page: bytes) -> Iterator[object]:
 
 
 def _next_entry(document: SignedJson, keys: Mapping[str, Key], chain: dict[str, Entry]) -> Entry:
-    """Returns the document's entry, if the site signed it and it follows the last entry of the chain."""
+    """Parses a signed document as the next entry of the publication log, and returns that entry.
+
+    Raises `CheckFailed` unless one of the site's keys signed it, and it directly follows the last entry in `chain`.
+    """
     signature = document.signature
     key = keys.get(signature.key_id)
     if document.digest != signature.digest or not key or not signatures.is_signed_by(document.content, signature, key):

@@ -28,9 +28,10 @@ class Unbuildable(Exception):
 
 @contextmanager
 def open_workbench(source: Source, task: TaskFacts, definition: Definition) -> Iterator[Workbench]:
-    """Yields a workbench that can grade the task's patches.
+    """Yields a workbench that can grade a published task's patches.
 
-    Raises `CheckFailed` if the task is not what its commit makes it, and `Unbuildable` if it does not build here.
+    Raises `CheckFailed` if the published task does not match its commit in the repository, and `Unbuildable` if the
+    task cannot be built on this machine.
     """
     blueprint = definition.blueprint
     harness = blueprint.harness

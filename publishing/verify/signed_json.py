@@ -1,4 +1,4 @@
-"""Parses signed documents and keys documents parse_strictly, since they come from sites that nobody has vouched for."""
+"""Parses signed documents and keys documents strictly, since they come from sites that nobody has vouched for."""
 
 import hashlib
 import json

@@ -42,7 +42,7 @@ class Target:
 
     @cached_property
     def site(self) -> Site | None:
-        """The site that `--keys` names or that serves the document. A lone file has none."""
+        """The site that `--keys` names or that serves the document, or None if no site's keys document is found."""
         for root in self._candidate_roots():
             with suppress(Missing):
                 content = read(root + keyring.KEYS_PATH, _GIVE_KEYS)
@@ -75,9 +75,10 @@ class Target:
         return int(match[1]) if match else None
 
     def find_keys(self, key_id: str, origin: str) -> tuple[bytes, str]:
-        """Returns the keys document to trust, and where it came from.
+        """Returns the keys document to check the signature against, and the URL or path that it came from.
 
-        That is the one given with `--keys`; otherwise that of the site at the URL; or for a file, this machine's own.
+        A keys document given with `--keys` is always used. Without that option, a document at a URL is checked against
+        its site's keys, and a document in a file against this machine's own keys.
         """
         if self._keys_location:
             content = read(self._keys_location)
@@ -99,9 +100,10 @@ class Target:
         raise Refusal(Code.NO_KEYS, f"The key {key_id[:64]} is not this machine's.", _GIVE_KEYS, step)
 
     def read_blob(self, digest: str, signed_url: str) -> bytes:
-        """Returns a file that the document names, from beside the document.
+        """Returns the content of a patch or a task definition that the signed document names by its digest.
 
-        For a document in a file, this also tries local storage first and, last, the URL that it gives for itself.
+        It looks in the `blobs` folders beside the document. If the document is a local file, it tries this machine's
+        store first, and tries last under `signed_url`, the URL that the document gives for itself.
         """
         folders = [self._version_folder(), self._page_folder()]
         if not is_url(self.location):
@@ -147,7 +149,7 @@ def read(location: str, advice: str = "Check the address, and that the site is r
 
 
 def _document_location(location: str) -> str:
-    """Returns the URL or path of the JSON document, given any address on its page or the folder of an export."""
+    """Returns the URL or path of the signed JSON document, given any URL under its page or the folder of an export."""
     if is_url(location):
         url = re.split(r"[?#]", location)[0].removesuffix("/index.html").rstrip("/")
         url = re.sub(_PART_OF_A_PAGE, r"\1", url)

@@ -45,7 +45,10 @@ def freeze_step(benchmark: Benchmark, counts: TaskCounts) -> Step:
 
 
 def current_run(version: Version | None) -> Run | None:
-    """Returns a version's newest run that is still open, or else its newest that has more than the controls."""
+    """Returns a version's newest run that still has open attempts, or else its newest run that includes an agent.
+
+    Returns None if the version has neither.
+    """
     runs = Run.objects.filter(version=version)
     open_attempts = JobQuerySet[Attempt](Attempt).filter(entrant__run__in=runs).open()
     return runs.filter(pk__in=open_attempts.values("entrant__run")).last() or runs.filter(_HAS_AGENT).last()
@@ -96,7 +99,7 @@ def evaluate_step(benchmark: Benchmark) -> Step:
 
 
 def resume_command(benchmark: Benchmark, status: RunStatus) -> str:
-    """Returns the command line that resumes a version's run, which asks for more budget if that is what it lacks."""
+    """Returns the command line that resumes a version's run, with a `--budget` to fill in if its budget is spent."""
     order = orders.order_to_resume(status.run)
     command = f"fullbench run {benchmark} --entrant {' '.join(order.entrants)}"
     if order.limit:
@@ -112,13 +115,16 @@ def _with_progress(step: Step, status: RunStatus) -> Step:
 
 
 def _has_graded_run(version: Version | None) -> bool:
-    """Returns whether a version has a fully graded run of more than the controls."""
+    """Returns whether a version has a fully graded run that includes an agent, and not only the controls."""
     ungraded = Attempt.objects.exclude(outcome__in=GRADED_OUTCOMES)
     return Run.objects.filter(_HAS_AGENT, version=version).exclude(pk__in=ungraded.values("entrant__run")).exists()
 
 
 def _has_changed_since(version: Version, task_count: int, benchmark: Benchmark, counts: TaskCounts) -> bool:
-    """Returns whether a freeze would now give another version than this one, which has `task_count` tasks."""
+    """Returns whether the benchmark's ready tasks, specs or exclusions have changed since `version` was frozen.
+
+    `task_count` is the number of tasks in that version.
+    """
     standings = counts.count_by("standing")
     exclusions = Counter(exclusion["code"] for exclusion in version.exclusions)
     if standings[Standing.READY] != task_count + exclusions[freezer.FAILED_CONTROL]:

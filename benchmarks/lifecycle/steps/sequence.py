@@ -40,7 +40,11 @@ def all_steps(benchmark: Benchmark, counts: TaskCounts | None = None) -> list[St
 
 
 def next_step(steps: list[Step]) -> Step | None:
-    """Returns the first step that is not done, unless work on the specs would be wasted until a later step is."""
+    """Returns the step of a benchmark to do next, which is normally the first unfinished one, or None if all are done.
+
+    If that step is Specs and a later unfinished step is marked `comes_first`, it returns the later step, because work
+    on the specs would be wasted until that step is done.
+    """
     unfinished = [step for step in steps if step.state != StepState.DONE]
     if not unfinished:
         return None

@@ -1,4 +1,4 @@
-"""`fullbench attempts`, which lists a benchmark's attempts and shows what each one left."""
+"""`fullbench attempts`, which lists a benchmark's attempts and shows an attempt's transcript, log or patch."""
 
 import sys
 from typing import Any, get_args
@@ -54,7 +54,7 @@ class Command(BenchmarkCommand):
         return {"attempts": listed}
 
     def _show_part(self, attempt: Attempt, part: Any, try_number: int | None) -> JsonFields:
-        """Prints a try's conversation, transcript, log or patch. A pipe gets the exact bytes."""
+        """Prints a try's conversation, transcript, grading log or patch. Piped output gets the exact bytes."""
         if part == "conversation":
             content = attempt_records.read_conversation(self.member, attempt, try_number).encode()
         else:

@@ -43,7 +43,10 @@ class Command(BenchmarkCommand):
         return {"cancelled": cancelled_runs, "stopped": stopped}
 
     def _nothing_to_cancel(self, kind: str) -> Refusal:
-        """Returns the refusal for a kind of work that has no jobs, which names another kind if one has."""
+        """Returns the refusal for a request to cancel a kind of work, such as mining, that has no jobs in progress.
+
+        If the benchmark has another kind of work in progress, the refusal gives the command that cancels that kind.
+        """
         noun = {"running": "run", "all": "work"}.get(kind, kind)
         advice = ""
         if other_kind := next(iter(stop.work_in_progress(self.benchmark)), ""):

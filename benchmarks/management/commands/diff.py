@@ -42,7 +42,10 @@ class Command(base.Command):
 
 
 def _load_digests(sides: list[str], registry: str) -> list[dict[str, str]]:
-    """Returns the digest of each task by its name, for the old side and then for the new one."""
+    """Returns two dictionaries from task name to task digest: for the old set of tasks, and then for the new set.
+
+    `sides` is either the locations of two sets of tasks, or a benchmark's name and two version numbers.
+    """
     member = local_member()
     if len(sides) == 2:
         return [datasets.task_digests(member, location, registry) for location in sides]

@@ -105,7 +105,10 @@ class Command(base.Command):
     def _import_tasks(
         self, member: Member, location: str, task_names: list[str], options: dict[str, Any]
     ) -> tuple[Benchmark, list[str]]:
-        """Imports a dataset's named tasks, or all of them, and returns their benchmark and the valid ones' commits."""
+        """Imports the named tasks of a dataset, or all its tasks if none is named.
+
+        Returns the benchmark that holds them, and the commit ids of the valid tasks. Refuses if no task is valid.
+        """
         with datasets.open_dataset(member, location, options["registry"], options["any_runner"]) as dataset:
             benchmark, tasks = imports.import_dataset(
                 self.terminal,
@@ -122,7 +125,10 @@ class Command(base.Command):
         return benchmark, valid_shas
 
     def _write_card(self, benchmark: Benchmark, run: Run) -> base.JsonFields:
-        """Writes a run's card to the data folder, if it has one, and returns its fields for `--json`."""
+        """Writes the run card to the data folder, and returns the card's path and deviations for `--json`.
+
+        For a run that has no run card, it writes nothing and returns an empty dictionary.
+        """
         if not run.card:
             return {}
         path = Path(settings.DATA_DIR, "runs", f"{benchmark}-{run.number}", run_reference.CARD_FILE_NAME)

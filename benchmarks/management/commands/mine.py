@@ -100,7 +100,7 @@ class Command(base.Command):
 
 
 def _without_settings(member: Member, options: dict[str, Any]) -> Benchmark:
-    """Creates or updates a benchmark from the options alone."""
+    """Creates or updates a benchmark from the command's options alone, with no YAML settings."""
     missing = [label for key, label in _REQUIRED_WITHOUT_SETTINGS.items() if not options[key]]
     if missing:
         advice = "In a checkout, `fullbench init` writes a file that gives them."

@@ -103,7 +103,10 @@ def _full_message(edition: Edition) -> str:
 
 
 def _short_message(edition: Edition) -> str:
-    """Returns the message for a badge that would be too wide. The badge's description still has the full one."""
+    """Returns a shortened text about the leader and its score, for a badge that the full text would make too wide.
+
+    The badge's description still has the full text.
+    """
     leader = edition.leader
     if not (leader and leader.interval):
         return "no entrant is ranked"
@@ -115,7 +118,11 @@ def _short_message(edition: Edition) -> str:
 
 
 def _name(line: LeaderboardLine, edition: Edition) -> str:
-    """Returns an entrant's model, with its contributor or, if another entrant has the same model, with its client."""
+    """Returns the name that a badge shows for an entrant, which is its model's name.
+
+    A contributed entrant also gets its contributor's handle. One of the page's own entrants also gets its client, if
+    another of them is ranked with the same model.
+    """
     if line.by:
         return f"{Truncator(line.title).chars(32)} (by @{line.by})"
     same_model = [other for other in edition.ranked_lines if other.title == line.title and not other.by]

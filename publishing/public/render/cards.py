@@ -100,7 +100,7 @@ class _Card:
         self._canvas.text((x * _SCALE, y * _SCALE), text, colour, font, anchor)
 
     def draw_leaderboard(self, lines: list[LeaderboardLine], top: float, row_height: float) -> None:
-        """Draws an axis from 0 to 100%, and a row with an interval for each line."""
+        """Draws a score axis from 0 to 100%, and a row with the score's interval for each leaderboard line."""
         bottom = top + row_height * len(lines)
         for percentage in range(0, 101, 25):
             x = _axis_position(percentage * MILLION // 100)

@@ -33,7 +33,11 @@ def read_snapshot(edition: Edition, links: Links) -> bytes:
 
 
 def read_contribution(edition: Edition, links: Links, ref: str) -> bytes:
-    """Returns a signed contribution. A URL with no version number finds it on any version, so that links last."""
+    """Returns the bytes of the signed contribution whose public id is `ref`.
+
+    If the URL has no version number, every version of the page is searched, so that links keep working after a new
+    version is published. Raises Http404 for an unknown id, and ContributionGone for a removed contribution.
+    """
     publications = [edition.publication] if links.number else edition.history
     contribution = Contribution.objects.filter(publication__in=publications, digest__startswith=ref).first()
     if not contribution or contribution.ref != ref:
@@ -63,7 +67,7 @@ def render_results_csv(edition: Edition, links: Links) -> str:
 
 
 def _attempt_rows(edition: Edition, contribution: AttachedContribution | None) -> Iterator[tuple[object, ...]]:
-    """Yields the rows of one contribution or, given None, those of the page's own entrants."""
+    """Yields a CSV row for each attempt of a contribution or, if `contribution` is None, of the page's own entrants."""
     page = edition.snapshot
     snapshot = contribution.snapshot if contribution else page
     handle = contribution.handle if contribution else ""

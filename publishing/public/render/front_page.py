@@ -1,4 +1,7 @@
-"""Renders a page's front with its leaderboard, the lists that are too long for the front, and the embed."""
+"""Renders the main HTML view of a public page, which holds its leaderboard.
+
+It also renders the lists that are too long for that view, and the leaderboard that other sites embed.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -60,7 +63,7 @@ def render_front_page(edition: Edition, links: Links) -> str:
 
 
 def render_preview(snapshot: Snapshot) -> str:
-    """Renders the front of a page that has not been published."""
+    """Renders the main view of a page, with its leaderboard, as a preview before it is published."""
     return render_front_page(Edition(snapshot), PreviewLinks(snapshot.origin, snapshot.address))
 
 
@@ -88,9 +91,10 @@ def render_embed(edition: Edition, links: Links) -> str:
 
 
 def notes_on_the_lead(edition: Edition) -> list[str]:
-    """Returns what helps a reader choose when the leader is tied: the task-by-task result, and any cheaper rival.
+    """Returns sentences that help a reader choose between the leading entrant and those tied with it.
 
-    These sentences follow the conclusion, so they repeat nothing that it says.
+    They give the task-by-task result, and name any tied entrant that is cheaper. They are shown after the leaderboard's
+    conclusion, so they repeat nothing that it says. The list is empty if the leader is not tied.
     """
     leader = edition.leader
     rivals = edition.tied_with_leader

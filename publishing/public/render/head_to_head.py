@@ -92,7 +92,10 @@ def compare(edition: Edition, a: str, b: str) -> Comparison:
 
 
 def _scored_on(refs: list[str], line: LeaderboardLine, tally: Tally) -> LeaderboardLine:
-    """Returns the line with its score on these tasks. An unranked line would otherwise show its score on all tasks."""
+    """Returns a copy of an entrant's leaderboard line whose score covers only the tasks in `refs`.
+
+    Without this, an unranked entrant's line would show its score on all tasks.
+    """
     return replace(line, row=line.row.model_copy(update={"headline": tally.interval(refs), "all_tasks": None}))
 
 

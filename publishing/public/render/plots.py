@@ -1,4 +1,7 @@
-"""Lays out the plot of cost against score. Positions are percentages, so it fills any width with text of one size."""
+"""Lays out the plot of each entrant's cost against its score.
+
+Positions are percentages, so that the plot can stretch to any width while its text stays the same size.
+"""
 
 import math
 from dataclasses import dataclass
@@ -96,7 +99,10 @@ def _round_scores(lowest: int, highest: int) -> range:
 
 
 def _round_costs(lowest: float, highest: float) -> list[float]:
-    """Returns round costs that span the given range: the finest series, such as 1, 2, 5, 10, that is short enough."""
+    """Returns round values for the ticks of the cost axis, which cover the range from `lowest` to `highest`.
+
+    It uses the most closely spaced series, such as 1, 2, 5, 10, that needs no more than _MAX_COST_TICKS ticks.
+    """
     powers = range(math.floor(math.log10(lowest)) - 2, math.ceil(math.log10(highest)) + 3)
     for multiples, stride in (((1, 2, 5), 1), ((1, 3), 1), ((1,), 1), ((1,), 2)):
         series = [multiple * 10.0**power for power in powers[::stride] for multiple in multiples]

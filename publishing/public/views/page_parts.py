@@ -142,7 +142,10 @@ def _gone_response(request: HttpRequest, noun: str, subject: Page | Contribution
 # The condition makes threads that want the same part wait for one of them to render it.
 @cached(LRUCache(_MAX_CACHED_BYTES, _RenderedPart.size_in_memory), condition=threading.Condition())
 def _render_part(state: object, links: Links, name: str, args: tuple[str | None, ...]) -> _RenderedPart:
-    """Renders and compresses a part. `state` is only part of the cache key, so that a changed page misses."""
+    """Renders and compresses one HTML page, image or file of a public page, and caches the result in memory.
+
+    `state` is used only in the cache key, so that the part is rendered again after the page changes.
+    """
     page = Page.objects.select_related("benchmark__source").get(address=links.address)
     edition = load_edition(page, links.number)
     if not edition:

@@ -28,7 +28,7 @@ class FollowForm(Form):
 @never_cache
 @with_live_page
 def follow(request: HttpRequest, page: Page) -> HttpResponse:
-    """Shows the Follow form, and on a POST sends a confirmation link to the address."""
+    """Shows the form for following a page, and on a POST sends a confirmation link to the email address in it."""
     # A POST from another site only fills the form in. That site could otherwise evade the limit through its visitors.
     is_submitted = request.method == "POST" and request.headers.get("Sec-Fetch-Site") != "cross-site"
     form = FollowForm(request.POST if is_submitted else None, initial=request.POST.dict())
@@ -47,7 +47,7 @@ def follow(request: HttpRequest, page: Page) -> HttpResponse:
 @_GET_OR_POST
 @never_cache
 def confirm(request: HttpRequest, token: str) -> HttpResponse:
-    """Confirms a follower's address, on a POST to the link that was mailed to it."""
+    """Confirms a follower's email address, on a POST to the link that was mailed to it."""
     follower = followers.find_by_confirm_token(token)
     if not follower:
         return _dead_link(request)
