@@ -75,7 +75,11 @@ class EvaluationPlan(RunPlan):
         return len(self.cells) - len(self.cells_to_run)
 
     def find_resumable_run(self) -> Run | None:
-        """Returns the evaluation's newest run, if that has these very cells and lacks the same verdicts."""
+        """Returns the evaluation's newest run if starting this plan would resume it, and otherwise None.
+
+        The run must have exactly the plan's cells, and its ungraded cells must be exactly those that the plan has to
+        run.
+        """
         run = run_history.evaluation_runs(self.benchmark, self.name).last()
         if not run or not self.cells_to_run:
             return None
@@ -117,12 +121,15 @@ class EvaluationPlan(RunPlan):
         return list(dict.fromkeys(cautions))
 
     def require_runnable(self) -> None:
-        """Refuses a plan that lacks a key, or that differs from a strict reference with no reason given."""
+        """Refuses a plan that lacks a provider key, or that departs from a strict reference setup with no reason given.
+
+        The reference setup is the one in the run-reference.toml that imported tasks came with.
+        """
         self._build_card()
         super().require_runnable()
 
     def prepare(self) -> None:
-        """Checks the plan, and that each version of a client that it names can be installed."""
+        """Checks that the plan can run, and that each client version that its setups name can be installed."""
         super().prepare()
         steps = [step.facts for setup in self.active_setups for step in setup.steps]
         for client, version in {(step.client, step.client_version) for step in steps}:
@@ -151,7 +158,7 @@ class EvaluationPlan(RunPlan):
         return version
 
     def build_attempts(self, version: Version, entrants: Mapping[str, Entrant]) -> Iterator[Attempt]:
-        """Yields an attempt for each cell. That of a cell with a verdict to reuse is done from the start."""
+        """Yields an unsaved attempt for each cell. A cell with a verdict to reuse gets an already finished attempt."""
         version_tasks = {version_task.task_id: version_task for version_task in version.tasks.all()}
         graded_attempts = Attempt.objects.only("outcome", "verdict").in_bulk(self.verdicts.values())
         for cell in self.cells:
@@ -171,7 +178,7 @@ class EvaluationPlan(RunPlan):
             yield attempt
 
     def on_start(self, run: Run) -> None:
-        """Saves the text that was run as the evaluation's, and gives the run its card."""
+        """Saves the plan's YAML text as the evaluation's current text, and stores the run card on the run."""
         Evaluation.objects.store(self.benchmark, self.name, self.text)
         run.card = self._build_card()
         run.save(update_fields=["card"])

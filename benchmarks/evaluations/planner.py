@@ -71,7 +71,10 @@ def plan_evaluation(
 
 
 def tasks_named_in(file: EvaluationFile, document: Document, benchmark: Benchmark) -> list[Task]:
-    """Returns the tasks that the file would run on now. There are none while one that it names is not ready."""
+    """Returns the ready tasks that an evaluation's file names, or all ready tasks if it names none.
+
+    Returns an empty list if the file names a task that is unknown or not ready.
+    """
     ready = task_selection.ready_tasks(benchmark)
     try:
         return _select_tasks(benchmark, ready, file.tasks, document) or ready

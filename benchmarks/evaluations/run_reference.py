@@ -152,7 +152,7 @@ def build_card(
 
 
 def _normalize(key: str, value: object) -> str:
-    """Returns a setting in a form in which two runners' ways of writing the same value are equal."""
+    """Returns a setting's value in a standard form, so that it compares equal however a benchmark runner spells it."""
     text = re.sub(r"[ _]", "-", str(value).strip().lower())
     if key == "agent_timeout_sec":
         return text.removesuffix(".0")

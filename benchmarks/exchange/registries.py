@@ -20,7 +20,7 @@ _MAX_REGISTRY_BYTES = 32 * 2**20
 
 
 class _OpenModel(BaseModel):
-    """A model that keeps the fields that other tools have added."""
+    """A pydantic model that keeps unknown fields, so that what other programs have added to a registry is not lost."""
 
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
 
@@ -132,7 +132,10 @@ def _git_in(checkout: Path, *arguments: str) -> str:
 
 
 def add_entry(path: Path, entry: Entry) -> None:
-    """Appends an entry to a registry file. Refuses to give other tasks to a version that is there already."""
+    """Appends an entry to a registry file, unless the file has the same entry already.
+
+    Refuses if the file has an entry with the same name and version, but different tasks.
+    """
     entries = load_entries(str(path)) if path.exists() else []
     for existing in entries:
         if str(existing) == str(entry):

@@ -91,12 +91,15 @@ def _has_unranked_agents(results: Results) -> bool:
 
 
 def _name_or_count(names: Sequence[str], plural: str) -> str:
-    """Joins one or two names, and gives only the number of any more, as in "3 others"."""
+    """Returns one or two names joined with "and". For three or more names it returns a count, such as "3 others"."""
     return " and ".join(names) if len(names) < 3 else f"{len(names)} {plural}"
 
 
 def _cheapest_clause(rows: Sequence[Row]) -> str:
-    """Returns a clause that names the cheapest row, if all prices are known and the next costs a tenth more."""
+    """Returns a clause that names the row with the lowest cost for each passed attempt, or an empty string.
+
+    The string is empty unless all prices are known and the next cheapest row costs over 10% more.
+    """
     costs = sorted((row.microdollars_per_solve, row.name) for row in rows if row.microdollars_per_solve is not None)
     if len(costs) < 2 or any(row.cost_unavailable == "price_unknown" for row in rows):
         return ""

@@ -53,7 +53,7 @@ def short_rank(row: Row) -> str:
 
 
 def cost_per_solve(row: Row) -> str:
-    """Formats a row's model cost for each passed attempt, or the reason why it has none."""
+    """Formats a leaderboard row's model cost divided by its passed attempts, or says why there is no such figure."""
     if not row.counts.valid:
         return NO_VALUE
     if row.cost_unavailable in _NO_COST_REASONS:

@@ -49,7 +49,7 @@ class LeaderboardLine:
 
     @property
     def rank(self) -> str:
-        """The rank in words, such as "1 (tied)", for where the line is shown away from its leaderboard."""
+        """The entrant's rank in words, such as "1 (tied)", for use outside the leaderboard's table."""
         return f"{self.row.rank} (tied)" if self.row.rank and self.row.tied_with else self.short_rank
 
     @property
@@ -147,7 +147,10 @@ def _describe_basis(results: Results) -> str:
 
 
 def _describe_calibration(results: Results, labels: Mapping[str, str]) -> list[str]:
-    """Returns sentences that show the benchmark's own noise: each entrant's two arms, and tasks that never differ."""
+    """Returns sentences that show how noisy the benchmark is.
+
+    They give the scores of each entrant's two arms, and the numbers of tasks that were always solved and never solved.
+    """
     sentences = []
     for row in results.rows:
         if row.unranked != "control" and row.arms.a and row.arms.b:

@@ -78,7 +78,10 @@ class SetupFacts(Value):
 
     @property
     def identity(self) -> str:
-        """A digest that leaves out default limits, so that work which was done with no limit is still recognised."""
+        """A digest of the setup without its default cost and token limits.
+
+        Leaving those out lets the setup match results that were recorded when no default limit applied.
+        """
         return digest_of(self._without_default_limits())
 
     @property
@@ -87,7 +90,10 @@ class SetupFacts(Value):
         return None if self.is_default_limit else self.limit_microdollars
 
     def with_default_limit(self, is_priced: bool) -> Self:
-        """Returns the setup with a limit in dollars, or else in tokens, unless it has that limit already."""
+        """Returns the setup with the default cost limit, or with the default token limit if its prices are unknown.
+
+        A limit of that kind that the setup already has is kept.
+        """
         if not is_priced:
             return self.model_copy(update={"limit_tokens": self.limit_tokens or DEFAULT_LIMIT_TOKENS})
         if self.limit_microdollars:
@@ -116,7 +122,8 @@ class SetupFacts(Value):
 class EvaluatedFacts(SetupFacts):
     """The facts of an evaluation's setup, which may be a pipeline of several steps.
 
-    Its `agent` is its last step. Its images and sandbox limits are empty, since each cell's identity has its task's.
+    The `agent` field describes the last step. The fields for images and sandbox limits are empty, since those belong to
+    the task, whose identity is part of each cell's identity.
     """
 
     steps: tuple[StepFacts, ...]
@@ -130,7 +137,10 @@ class EvaluatedFacts(SetupFacts):
 
     @property
     def identity(self) -> str:
-        """A digest of the setup without its default limits and its names. A control's name is kept, as it is all."""
+        """A digest of the setup without its default limits, its own name and the names of its steps.
+
+        A control's digest does include its name, since nothing else tells one control from another.
+        """
         if not self.steps:
             return self.digest
         names: dict[str, Any] = {"name": True, "steps": {"__all__": {"name"}}}

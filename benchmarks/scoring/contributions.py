@@ -17,7 +17,10 @@ def score(
 
 
 def cutoff_problem(cutoff: str | None, tasks: Sequence[ScoredTask], fresh_since: date | None) -> Unranked | None:
-    """Returns why a model with this cutoff cannot be ranked on a page, or None if every headline task is fresh."""
+    """Returns why a model with this training cutoff cannot be ranked on a page: "no_cutoff" or "cutoff_too_recent".
+
+    Returns None if every headline task of the page is fresh for the model.
+    """
     if not cutoff:
         return "no_cutoff"
     oldest = min(task.public_date for task in tasks if leaderboard.is_headline_task(task, fresh_since))
@@ -25,7 +28,7 @@ def cutoff_problem(cutoff: str | None, tasks: Sequence[ScoredTask], fresh_since:
 
 
 def is_outspent(entrant: ScoredEntrant, rivals: Sequence[ScoredEntrant]) -> bool:
-    """Returns True if the entrant often hit a cost limit that is lower than a rival's."""
+    """Returns True if over 10% of the entrant's attempts hit its cost limit, and a rival had a higher limit."""
     has_lower_limit = any(has_higher_limit(rival, entrant) for rival in rivals)
     return has_lower_limit and Tally(entrant.attempts).often_hit_cost_limit()
 

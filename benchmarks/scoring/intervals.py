@@ -61,7 +61,10 @@ def _wilson(tasks: int, attempts: int, mean: Fraction, spread: Fraction) -> Inte
 
 
 def critical_value(comparisons: int, tasks: int) -> Fraction:
-    """Returns how many standard errors wide that many intervals must be, for all to hold 95% of the time."""
+    """Returns how many standard errors an interval must extend on each side of its estimate.
+
+    The value is chosen so that, with `comparisons` intervals, all of them hold together 95% of the time.
+    """
     z = bonferroni_z(comparisons)
     if comparisons == 1:
         return z

@@ -89,7 +89,7 @@ def _runs_by_setup(entrants: Sequence[ScoredEntrant], complete_ids: set[str]) ->
 def _unranked_reason(
     entrant: ScoredEntrant, tally: Tally, rivals: Sequence[ScoredEntrant], refs: list[str]
 ) -> Unranked | None:
-    """Returns the first reason for which the entrant cannot be ranked, apart from its cutoff."""
+    """Returns the first reason why an entrant cannot be ranked, or None. Its training cutoff is not checked here."""
     is_outspent = any(has_higher_limit(rival, entrant) for rival in rivals)
     reasons: dict[Unranked, object] = {
         "control": entrant.is_control,
@@ -106,9 +106,10 @@ def _unranked_reason(
 def _fresh_for_all(
     tasks: Sequence[ScoredTask], entrants: Sequence[ScoredEntrant]
 ) -> tuple[date | None, dict[str, Unranked | None]]:
-    """Returns the day from which tasks are fresh for every comparable entrant, and why the others are not comparable.
+    """Returns the first day from which tasks are fresh for every comparable entrant, and why the rest are unranked.
 
-    If no entrant has enough fresh tasks, all are ranked on all tasks.
+    An entrant is comparable if it has a cutoff and at least MIN_FRESH_TASKS fresh tasks. The reasons are keyed by
+    entrant id. If no entrant is comparable, the result is (None, {}), and all entrants are ranked on all tasks.
     """
     first_fresh_days = {}
     for entrant in entrants:

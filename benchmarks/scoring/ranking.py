@@ -41,7 +41,10 @@ def rank_rows(
 
 
 def comparisons_among(ranked: int, rules: Rules) -> int:
-    """Returns the number of comparisons that each paired interval allows for, on a board of that many entrants."""
+    """Returns the number of comparisons for which each head-to-head interval is widened, given the ranked entrants.
+
+    That is the number of pairs among `ranked` entrants, and at least 1. Under version 1 of the rules it is always 1.
+    """
     return 1 if rules == 1 else max(1, math.comb(ranked, 2))
 
 
@@ -65,12 +68,15 @@ def separated_pairs(board: Mapping[str, Interval]) -> set[tuple[str, str]]:
 
 
 def rank(entrant_id: str, leads: set[tuple[str, str]]) -> int:
-    """Returns one more than the number of entrants that lead this one. Ties are not transitive, so none is grouped."""
+    """Returns an entrant's rank: 1 plus the number of entrants that are clearly better.
+
+    `leads` holds (better, worse) pairs of ids. Ties are not transitive, so tied entrants are not grouped into one rank.
+    """
     return 1 + sum(worse == entrant_id for _, worse in leads)
 
 
 def ties(entrant_id: str, board: Mapping[str, Interval], leads: set[tuple[str, str]]) -> tuple[str, ...]:
-    """Returns the entrants that neither lead this one nor trail it."""
+    """Returns the entrants that are tied with the given entrant: neither clearly better nor clearly worse."""
     others = (other for other in board if other != entrant_id)
     return tuple(
         sorted(other for other in others if (entrant_id, other) not in leads and (other, entrant_id) not in leads)

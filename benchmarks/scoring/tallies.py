@@ -43,7 +43,10 @@ class Tally:
         )
 
     def cost_per_solve(self) -> int | Literal["none_passed", "price_unknown"]:
-        """Returns the cost of all valid attempts for each pass, in microdollars, or why there is no such figure."""
+        """Returns the total cost of the valid attempts divided by the number that passed, in microdollars.
+
+        Returns "none_passed" or "price_unknown" if there is no such figure.
+        """
         passed = self.passes_by_task.total()
         if not passed:
             return "none_passed"
@@ -65,7 +68,7 @@ class Tally:
         return Arms(a=a.interval(self.rates), b=b.interval(self.rates), sign_test=p_value, differ=p_value < SIGNIFICANT)
 
     def differences(self, other: "Tally", tasks: Iterable[str]) -> list[Fraction]:
-        """Returns this pass rate minus the other's, on each of the tasks that both have measured."""
+        """Returns this tally's pass rate minus `other`'s, for each given task on which both have a valid attempt."""
         return [self.rates[task] - other.rates[task] for task in tasks if task in self.rates and task in other.rates]
 
     def lost_too_many(self, tasks: Collection[str]) -> bool:

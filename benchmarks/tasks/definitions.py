@@ -25,7 +25,10 @@ class Blueprint(Value):
 
 
 class Definition(Value):
-    """A whole task, as one revision of it stands. The revision's digest is the SHA-256 of this in canonical JSON."""
+    """A whole task at one revision: its statement and its blueprint.
+
+    The revision's digest is the SHA-256 of this definition in canonical JSON.
+    """
 
     statement: str
     blueprint: Blueprint

@@ -14,9 +14,10 @@ from mining.models import MiningState
 
 
 def pin_tasks(benchmark: Benchmark, address: str, agent_seconds: int, digests: Mapping[str, str]) -> None:
-    """Pins a fork to a page's task definitions, given as digests by commit id. Call it in a transaction.
+    """Pins a fork's tasks to the definitions that the forked page published. Call this function in a transaction.
 
-    A task whose pin changes starts over, and one that the page no longer has is excluded.
+    `digests` maps each commit id to its definition's digest. A task whose digest changes loses its spec, preparation,
+    validation and exclusion. A task that the page no longer has is excluded.
     """
     benchmark.lock()
     benchmark.fork_of = address
@@ -34,7 +35,11 @@ def pin_tasks(benchmark: Benchmark, address: str, agent_seconds: int, digests: M
 
 
 def reset_to_pins(benchmark: Benchmark) -> None:
-    """Undoes a fork's edits: includes the page's tasks, excludes all others, and has edited specs drafted again."""
+    """Undoes the edits made in a fork, so that its tasks match the forked page again.
+
+    The page's tasks are included and all other tasks are excluded. A spec that differs from the page's statement is
+    cleared, so that it will be drafted again.
+    """
     is_pinned = Q(commit__sha__in=benchmark.pins.values("sha"))
     benchmark.tasks.filter(is_pinned).update(exclusion="", excluded_at=None, excluded_by=None)
     benchmark.tasks.filter(~is_pinned, exclusion="").update(exclusion=NOT_ON_THE_PAGE, excluded_at=timezone.now())

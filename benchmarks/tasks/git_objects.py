@@ -1,4 +1,4 @@
-"""Keeps a task's git objects in durable storage, and opens workbenches on them, so that no run needs upstream."""
+"""Stores a task's git objects durably and opens workbenches on them, so that no run needs the upstream repository."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -19,7 +19,10 @@ from sandboxes.workbench.git_trees import TreeStore, open_tree_store
 
 
 def store_task(source: Source, trees: TreeStore, blueprint: Blueprint) -> list[str]:
-    """Stores a task's git objects, and returns the digests of two packs: the source's shared one and the task's own."""
+    """Stores a task's git objects, and returns the digests of the two git packs that hold them.
+
+    The first pack is shared by all tasks of the source. The second holds the objects that the shared pack lacks.
+    """
     base = blueprint.base_tree
     shared = SharedPack.objects.filter(source=source).first()
     if shared is None:
@@ -49,7 +52,10 @@ def open_workbench(blueprint: Blueprint, packs: Sequence[str], repository: str) 
 
 @contextmanager
 def open_source_workbench(source: Source, blueprint: Blueprint, packs: Sequence[str]) -> Iterator[Workbench]:
-    """Yields a task's workbench, built from its source's package indexes and cached under its benchmark's name."""
+    """Yields a task's workbench, whose environment is built from the package indexes of the task's source.
+
+    Cache entries that are used meanwhile are recorded as used by the source's benchmark.
+    """
     with (
         cache_users.attributed_to(cache_user(source)),
         indexes.use_indexes(source.indexes()),
@@ -59,7 +65,10 @@ def open_source_workbench(source: Source, blueprint: Blueprint, packs: Sequence[
 
 
 def cache_user(source: Source) -> str:
-    """Returns the name under which caches record a source's benchmark. It differs between sites that share a cache."""
+    """Returns the id under which the caches record that a source's benchmark has used an entry.
+
+    Benchmarks on different sites get different ids, even if the sites share a cache.
+    """
     # `verify --regrade` reads a repository with no database, so its source belongs to no benchmark.
     if source.pk is None:
         return cache_users.UNKNOWN_USER

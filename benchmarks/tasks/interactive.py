@@ -49,14 +49,20 @@ def run_in_agent_sandbox(
 
 
 def _with_own_terminal(argv: Sequence[str]) -> list[str]:
-    """Wraps a command in a new terminal of the same size as ours, since a sandbox is cut off from our session."""
+    """Wraps a command so that it runs in a new terminal, of the same size as this process's terminal.
+
+    A sandbox is cut off from this process's session, so the command needs a terminal of its own.
+    """
     columns, rows = shutil.get_terminal_size()
     return ["script", "-qec", f"stty rows {rows} cols {columns}; exec {shlex.join(argv)}", "/dev/null"]
 
 
 @contextmanager
 def _open_workbench(task: Task) -> Iterator[Workbench]:
-    """Yields the workbench of a valid task, or else the one that validation would try first."""
+    """Yields a task's workbench, with the validated harness if the task is valid.
+
+    Any other task gets the harness that validation would try first. Refuses if that environment does not build.
+    """
     source = task.benchmark.source
     if task.validation and task.validity == Validity.VALID:
         with git_objects.open_source_workbench(source, task.validation.blueprint(), task.validation.packs) as bench:

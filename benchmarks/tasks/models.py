@@ -119,7 +119,7 @@ class Task(models.Model):
 
 
 class Pin(models.Model):
-    """A commit that a fork must have as a task, or that an import made, and the digest of that task's definition."""
+    """The digest of the task definition that a forked page or an import prescribes for one commit of a benchmark."""
 
     benchmark = models.ForeignKey(Benchmark, models.CASCADE, related_name="pins")
     sha = models.CharField(max_length=64)
@@ -183,7 +183,10 @@ class Draft(Job):
 
 
 class DeletedDraft(models.Model):
-    """The operator's cost of a deleted benchmark's draft, kept so that deleting frees none of the month's budget."""
+    """A record of what the operator paid for drafting a spec of a benchmark that has since been deleted.
+
+    It is kept so that deleting a benchmark frees none of the operator's monthly drafting budget.
+    """
 
     created_at = models.DateTimeField(help_text="When the draft was created.")
     operator_microdollars = models.BigIntegerField()
@@ -242,7 +245,7 @@ class Validation(BilledJob):
 
 
 class Revision(models.Model):
-    """A task's statement and blueprint, fixed for good. Its definition is the stored file with that digest."""
+    """A task's statement and blueprint, fixed for good. They are kept in the store, in a file named by `digest`."""
 
     benchmark = models.ForeignKey(Benchmark, models.CASCADE, related_name="revisions")
     digest = models.CharField(max_length=64)
@@ -258,7 +261,10 @@ class Revision(models.Model):
 
 
 class Lock(models.Model):
-    """The environment that a commit's declared dependencies were resolved to, kept for later commits to share."""
+    """The exact environment to which a commit's declared dependencies were resolved.
+
+    Later commits that declare the same dependencies reuse it.
+    """
 
     source = models.ForeignKey(Source, models.CASCADE, related_name="locks")
     # The digest of the recipe's `declared_dependencies`.

@@ -15,7 +15,10 @@ from fullbench.jobs.models import JobState
 
 
 class Standing(StrEnum):
-    """A task's overall state, which decides what a freeze does with it. A task has the first that applies."""
+    """A task's overall state, which decides whether a freeze takes the task, leaves it out or waits for it.
+
+    If several of these values apply to a task, it has the one that is listed first.
+    """
 
     EXCLUDED = "excluded"
     INVALID = "invalid"
@@ -30,7 +33,7 @@ class Standing(StrEnum):
 
 
 class Skipped(StrEnum):
-    """The reason why the step of drafting, or of validating, passes a task over."""
+    """The reason why a task is skipped when a benchmark's specs are drafted or its tasks are validated."""
 
     # The other step has already ruled the task out.
     NOT_NEEDED = "not_needed"
@@ -190,7 +193,7 @@ def undrafted_commits(benchmark: Benchmark) -> QuerySet[Any]:
 
 
 def in_spec_group(tasks: QuerySet[Task], group: str) -> QuerySet[Task]:
-    """Returns the tasks that are in one of the SPEC_GROUPS."""
+    """Returns the tasks whose spec is in the given group of spec states. `group` is a value from SPEC_GROUPS."""
     return tasks.alias(spec_group=state_annotations()["spec_group"]).filter(Q(spec_group=group))
 
 

@@ -15,7 +15,10 @@ from sandboxes.recipes.protocol import Project
 
 @contextmanager
 def open_commit(source: Source, commit: Commit) -> Iterator[tuple[Repository, Project]]:
-    """Yields the mirror, and the project's files around a commit. What the block caches is recorded as the source's."""
+    """Yields the repository's mirror, and a Project with the files from before and after a commit.
+
+    Cache entries that are used inside the `with` block are recorded as used by the source's benchmark.
+    """
     mirror = _mirror_with(source, commit)
     tag = _nearest_version_tag(mirror, commit.parent)
     old_tree, new_tree = project_trees(mirror, source, commit)

@@ -186,7 +186,7 @@ Hosts = OneOrMany[Annotated[str, Field(max_length=300)]]
 
 
 class Pipeline(Section):
-    """The keys that a block has, and a step does not."""
+    """The YAML keys that a block of an evaluation's file may have, and that a step inside the block may not."""
 
     steps: OneOrMany[Step] = optional_field(
         (), "The steps of a pipeline, which run in order on one work tree.", max_length=MAX_STEPS

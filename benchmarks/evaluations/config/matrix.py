@@ -126,7 +126,11 @@ class Matrix:
             raise StepError("No step comes before this one, so it has no {{previous}}.", "prompt")
 
     def _cost_limit(self, steps: Sequence[ResolvedStep]) -> int | None:
-        """Returns the lowest of the file's cost limit and those of the steps' stored keys, in microdollars."""
+        """Returns an attempt's cost limit in microdollars, or None if no limit is set.
+
+        It is the lowest of the evaluation file's limit and the limits on the stored provider keys that the paid steps
+        use.
+        """
         keys = [provider_keys.find_key(self._workspace, step.provider.name) for step in steps if step.is_paid]
         limits = [key.limit_microdollars for key in keys if key and key.limit_microdollars]
         if self._file.limit and steps:
@@ -183,7 +187,7 @@ def _agent_facts(step: ResolvedStep) -> AgentFacts:
 
 
 def _setup_name(block: Block, combination: Sequence[AxisValues], resolved_steps: Sequence[ResolvedStep]) -> str:
-    """Returns a setup's name: its block's, followed by its value on each axis that has more than one."""
+    """Returns a setup's name: the name of its block, followed by its value from each list that has several values."""
     step_names = _step_names(block)
     base_name = block.name or " → ".join(step_names)
     has_model_in_name = not base_name
@@ -221,7 +225,10 @@ def _make_names_unique(setups: list[ResolvedSetup]) -> list[ResolvedSetup]:
 
 
 def _add_differing_field(setups: list[ResolvedSetup], field: str) -> list[ResolvedSetup]:
-    """Adds a field's value to the name of each setup that shares its name with one whose value is different."""
+    """Returns the setups, renamed where that tells apart setups that share a name and differ in the given field.
+
+    Each such setup gets its value of the field added to its name.
+    """
     values = [getattr(setup.facts.agent, field, "") for setup in setups]
     values_by_name = defaultdict(set)
     for setup, value in zip(setups, values, strict=True):

@@ -1,4 +1,4 @@
-"""Catches values in an evaluation that name a file on the user's machine, detail an agent's sandbox would not have."""
+"""Finds values in an evaluation that name a file on the user's machine, which an agent's sandbox would not have."""
 
 import posixpath
 import re
@@ -25,7 +25,7 @@ def parse_file_name(value: str) -> str:
 
 
 def problem_with_option(name: str, value: str, tasks: Sequence[Task]) -> str:
-    """Returns why an option's value would not reach the tool as was meant, or an empty string if it would."""
+    """Returns why an option's value would not reach the client as meant, or an empty string if it would."""
     path = parse_file_name(value)
     if not path or path.startswith(_SANDBOX_FOLDERS):
         return ""

@@ -220,7 +220,10 @@ def _access_facts(model: str, provider: Provider, entry: CatalogueEntry | None) 
 
 
 def _find_prices(step: Step, model: str, entry: CatalogueEntry | None) -> Prices | None:
-    """Returns the file's prices for a model, or else the built-in or the catalogue's, or None if it is unlisted."""
+    """Returns the prices of a step's model, or None if they are unknown.
+
+    Prices in the evaluation's file come first, then a scripted model's made-up prices, and then the catalogue's.
+    """
     if step.prices:
         return Prices(**dict(step.prices))
     if model in scripted_models.MODELS:

@@ -31,7 +31,10 @@ git config --system safe.directory '*'
 
 
 def image_files(harness: Harness, variables: dict[str, str]) -> Files:
-    """Returns the Dockerfile and its context, less one task's `task/`. Tasks with one environment share its layers."""
+    """Returns an exported task's Dockerfile and build context, without the `task/` folder that is specific to the task.
+
+    Tasks that have the same environment therefore share the Docker layers that build it.
+    """
     environment = harness.environment
     all_toolchains = environment.toolchains + environment.build_toolchains
     path = ":".join([*(f"{toolchains.mount_point(toolchain)}/bin" for toolchain in all_toolchains), DEFAULT_PATH])

@@ -93,7 +93,7 @@ class Export:
 
     @property
     def losses(self) -> list[Loss]:
-        """The losses of particular tasks, and then those of the format."""
+        """What the export cannot carry: first the losses of particular tasks, then those of the whole format."""
         losses = [
             Loss(code=code, message=message, tasks=tuple(tasks)) for (code, message), tasks in self._task_losses.items()
         ]
@@ -163,7 +163,10 @@ class Export:
         )
 
     def _folder_name(self, task: Task) -> str:
-        """Returns a name that no earlier task has: an imported task's own, or else the benchmark's and the commit's."""
+        """Returns the name of a task's folder, which differs from those of the tasks already in this export.
+
+        An imported task keeps its own name. Any other task is named after the benchmark and the commit id.
+        """
         commit = task.commit
         name = re.sub(r"[^\w.-]+", "-", commit.label, flags=re.ASCII).strip(".-")
         name = name or f"{layout.slug(self.benchmark.name)}-{commit.sha[:12]}"
@@ -180,7 +183,11 @@ class Export:
         self._task_losses.setdefault((code, message), []).append(task.name)
 
     def _reference(self) -> dict[str, Any] | None:
-        """Returns the reference setup that the tasks were imported with, or else the leader of the leaderboard."""
+        """Returns the settings to export as the reference setup, against which others can compare their runs, or None.
+
+        They are the settings that the tasks were imported with, or else those of the top entrant on the version's
+        leaderboard, unless that leaderboard is a demonstration.
+        """
         if self.benchmark.reference:
             return dict(self.benchmark.reference)
         standings = version_scores.load_standings(self.version) if self.version else None

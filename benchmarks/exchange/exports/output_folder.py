@@ -113,7 +113,10 @@ def _read_record(out: Path) -> dict[str, str]:
 
 
 def _recognise_export(out: Path, tasks: list[str], written: Collection[str]) -> dict[str, str]:
-    """Returns an export's files in a folder that has no record of them, such as an unpacked download."""
+    """Finds the files that an earlier export wrote, in a folder that lacks its record of file hashes.
+
+    An unpacked download is such a folder. Returns each file's path with an empty hash, which matches any content.
+    """
     if not tasks:
         return {}
     names = [name for name in written if "/" not in name or _task_folder(name).removeprefix("tasks/") in tasks]
@@ -141,7 +144,10 @@ def _is_transcript(path: Path) -> bool:
 
 
 def _earlier_tasks(export: Export, out: Path) -> list[str]:
-    """Returns the names of the tasks last exported to the folder. Refuses one of another benchmark or format."""
+    """Returns the names of the tasks that the last export wrote to the output folder, or an empty list.
+
+    Refuses if the folder holds an export of another benchmark, or in another format.
+    """
     with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
         record = json.loads((out / LOSSES_FILE).read_bytes())
         if (record["benchmark"], record["format"]) != (export.benchmark.name, export.format):

@@ -86,7 +86,7 @@ class Git:
         return self("hash-object", "-w", "--stdin", stdin=content).strip()
 
     def apply(self, changes: Changes) -> None:
-        """Makes the changes to the index, and to the work tree as it stands."""
+        """Applies the changes both to git's index and to the files now in the work tree."""
         deleted = [path for path, row in changes.items() if row.startswith(DELETED)]
         self("update-index", "-z", "--index-info", stdin=b"".join(sorted(changes.values())))
         for name in deleted:
@@ -220,7 +220,10 @@ def prepare_work_tree(plan: Plan, git: Git) -> set[str]:
 
 
 def rebuild(plan: Plan, git: Git, changes: Changes, hidden: Changes) -> Changes:
-    """Sets the patched tree up again, and returns the patch's changes together with those of its build."""
+    """Runs the project's set-up script again on the base tree with the agent's changes applied.
+
+    Returns the agent's changes together with those that the build made. Raises Failed if the build fails.
+    """
     shell("find /opt/project -mindepth 1 -delete; chmod a+rx /opt/*/ || true")
     git("checkout-index", "--all")
     git.apply(changes)
@@ -251,7 +254,10 @@ def unprotected_changes(plan: Plan, git: Git, hidden: Changes, *add_options: str
 
 
 def screen_changes(plan: Plan, git: Git, changes: Changes) -> Changes:
-    """Returns the changes as the tests are to get them. Raises Failed if they tamper with the tests."""
+    """Returns the agent's changes with edits to test helpers undone and suspect new files left out.
+
+    Raises Failed if the changes tamper with the tests.
+    """
     screening = import_module("tampering.screening")
     base_rows = git("ls-tree", "-r", "-z", base_tree()).split(b"\0")[:-1]
     old_blobs = {row.split(b"\t", 1)[1]: row.split()[2] for row in base_rows}

@@ -199,7 +199,11 @@ def _safe_path(path: str) -> str:
 
 
 def _reference_on_disk(folder: Path) -> Reference | None:
-    """Returns the reference setup in a folder. Failing that, it is beside a single task, or in `tasks` for several."""
+    """Returns the reference setup from the run-reference.toml of a folder of tasks, or None if there is no such file.
+
+    The file is looked for in the folder itself. Next it is looked for in the parent if the folder is a single task, and
+    otherwise in the `tasks` subfolder.
+    """
     fallback = folder.parent if (folder / "task.toml").exists() else folder / "tasks"
     for path in (folder / run_reference.FILE_NAME, fallback / run_reference.FILE_NAME):
         if path.is_file() and not path.is_symlink():

@@ -20,7 +20,7 @@ NEEDS_LARGE_SANDBOX = "It needs the large sandbox, which imports do not get."
 
 
 class UnmetNeeds(Exception):
-    """A task needs what Fullbench cannot give. Each argument is a sentence about one such need."""
+    """Raised when a task to import needs something that Fullbench cannot give. Each argument describes one need."""
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ _MAX_TRIES = 3
 
 @dataclass(frozen=True)
 class ImportResult:
-    """The outcome of importing one task: the stored task, or what it needs, or our error."""
+    """The result of importing one task: the stored task, the needs that Fullbench cannot meet, or Fullbench's error."""
 
     external_task: ExternalTask
     # None if it could not be built.
@@ -73,7 +73,10 @@ def get_or_create_benchmark(member: Member, dataset: Dataset, name: str = "") ->
 
 
 def _new_source(member: Member) -> Source:
-    """Returns an unsaved source whose repository is a new one of our own. It has nothing left to mine."""
+    """Returns an unsaved source for an imported benchmark, with a new repository path in the site's data folder.
+
+    The source is marked as having nothing left to mine.
+    """
     return Source(
         workspace=member.workspace,
         repository=str(Path(settings.DATA_DIR, "imports", secrets.token_hex(8))),
@@ -113,7 +116,10 @@ def import_tasks(
 
 
 def _select_only(benchmark: Benchmark, name: str, task: Task | None) -> None:
-    """Makes `task` the benchmark's one eligible task of this name. With None, there is none."""
+    """Makes `task` the only eligible one among the benchmark's imported tasks that have this name.
+
+    If `task` is None, all the tasks of that name become ineligible.
+    """
     with transaction.atomic():
         namesakes = benchmark.source.commits.filter(label__iexact=name)
         namesakes.update(reason=IneligibleReason.UNSELECTED)

@@ -78,7 +78,10 @@ def read_tasks(member: Member, path: Path) -> list[ExternalTask]:
 
 
 def _parse_values(text: str, path: Path) -> Iterator[tuple[str, Any]]:
-    """Yields each of the file's JSON values, after a description of its position for messages."""
+    """Yields a (position, value) pair for each row of a SWE-bench file.
+
+    The position is a text for error messages, such as "tasks.jsonl, line 3".
+    """
     if text.lstrip().startswith("["):
         for number, value in enumerate(_parse_json(text, path, first_line=1), 1):
             yield f"{path}, item {number}", value
@@ -114,7 +117,11 @@ def _parse_row(value: Any, position: str, path: Path) -> tuple[_Row, str]:
 
 
 def _read_task(member: Member, row: _Row, digest: str, position: str, file_folder: Path) -> ExternalTask:
-    """Returns a row's task: the exported folder that the row names if that is there, or else one built upstream."""
+    """Returns the task that one row of a SWE-bench file describes.
+
+    If the row names a folder that Fullbench exported, and the folder exists, the task is read from there. Otherwise it
+    will be built from its upstream repository.
+    """
     name = one_line(row.instance_id)
     folder = (file_folder / row.fullbench_folder.replace("\0", "")).resolve()
     if not folder.is_relative_to(file_folder.resolve()):

@@ -22,7 +22,7 @@ def quota_left(workspace: Workspace) -> int:
 
 
 def require_quota(workspace: Workspace, attempts: int) -> None:
-    """Refuses if the workspace has fewer public attempts than that left this month."""
+    """Refuses unless the workspace's monthly quota still has room for the given number of public attempts."""
     left = quota_left(workspace)
     if attempts <= left:
         return
@@ -35,9 +35,9 @@ def require_quota(workspace: Workspace, attempts: int) -> None:
 
 
 def reserve(run: Run, attempts: JobQuerySet[Attempt]) -> None:
-    """Takes quota and reserves credits for the attempts that have neither yet, and refuses if either is short.
+    """Takes monthly quota and reserves credits for those of the attempts that have not taken them yet.
 
-    The caller holds the workspace's lock.
+    Refuses if the workspace has too little quota or too few credits. The caller must hold the workspace's lock.
     """
     benchmark = run.version.benchmark
     if not benchmark.can.run_without_quota:

@@ -88,7 +88,10 @@ def probe_allowance(probe: Probe) -> int:
 
 
 def pilot_allowance(probe: Probe) -> int:
-    """Returns what a pilot's probe may still spend. Its cap is for all of its tries together."""
+    """Returns how many microdollars a pilot attempt may still spend: its cap, less what its earlier tries spent.
+
+    Refuses if nothing is left.
+    """
     spent: int = probe.tries.aggregate(total=Sum("microdollars"))["total"] or 0
     if spent >= probe.cap_microdollars:
         raise Refusal(Code.PILOT_SPENT, f"Its earlier tries spent all that it may. {probe.error}")
@@ -118,7 +121,10 @@ def pause(run: Run, reason: str = BUDGET_SPENT) -> NoReturn:
 
 
 def _require_tokens_left(run: Run) -> None:
-    """Pauses the run once its unpriced models have used their tokens, or have reported a cost past its budget."""
+    """Pauses a run that has spent its budget, or whose models with unknown prices have used up the run's token cap.
+
+    Tokens are counted from when the run was started or last resumed.
+    """
     if run.spent() >= (run.budget_microdollars or 0):
         pause(run)
     unpriced = [entrant for entrant in run.entrants.all() if not entrant.is_priced]
@@ -148,7 +154,11 @@ def _reserve_share(attempt: Attempt) -> int | None:
 
 
 def _next_attempt_cost(entrant: Entrant) -> int:
-    """Returns what the entrant's next attempt might cost: its chosen limit, or else its highest cost so far."""
+    """Returns what an entrant's next attempt might cost, in microdollars.
+
+    That is the cost limit if a person set one. Otherwise it is the cost of the entrant's most expensive try so far, up
+    to the default limit.
+    """
     facts = entrant.setup.facts
     if facts.chosen_limit:
         return facts.chosen_limit

@@ -42,7 +42,10 @@ def mean_costs_by_identity(benchmark: Benchmark) -> dict[str, float]:
 
 
 def _cost_at_current_prices(setup: ResolvedSetup, stored_traffic: Any, stopped: str, stored_prices: Any) -> int | None:
-    """Returns what an earlier try would cost under the setup's prices and limit, or None if the try cannot tell."""
+    """Returns the microdollars that an earlier try would cost at the setup's current prices and cost limit.
+
+    Returns None if that is unknown, as when the try was stopped for its spending before it reached the current limit.
+    """
     traffic = Traffic.model_validate(stored_traffic)
     cost = traffic.microdollars
     if Prices.model_validate(stored_prices) != setup.prices:

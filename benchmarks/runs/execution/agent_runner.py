@@ -58,7 +58,10 @@ class _StepRun:
 
 @contextmanager
 def saving_try(try_: BaseTry) -> Iterator[None]:
-    """Saves a try however the block ends, with the kind of loss if the block raised."""
+    """Saves a try when the `with` block ends, even if the block raises.
+
+    After an exception, the try's `loss` says why there is nothing to grade: the provider, the budget or Fullbench.
+    """
     try:
         yield
         try_.loss = Loss.NONE
@@ -146,7 +149,10 @@ def store_output(try_: BaseTry, agent_run: AgentRun, secrets: list[str]) -> None
 
 
 def _require_same_client_version(facts: SetupFacts) -> None:
-    """Refuses a version's run on a worker that pins another version of its client. An evaluation names its own."""
+    """Refuses if this worker has a different version of the client than the one that the setup records.
+
+    An evaluation's setup is not checked, since it names the client version to install.
+    """
     if facts.agent is None or isinstance(facts, EvaluatedFacts):
         return
     client = CLIENTS[facts.agent.client]

@@ -83,9 +83,9 @@ def give_up(attempt: Attempt) -> None:
 
 
 def fail_waiting_attempts(entrant: Entrant, outcome: AttemptOutcome, error: str, next_command: str = "") -> None:
-    """Fails an entrant's waiting attempts when they would do no better than the last, and releases their credits.
+    """Ends an entrant's queued and paused attempts with the given error, and releases their credits.
 
-    Resuming the run queues them again.
+    It is called after a failure that those attempts would only repeat. Resuming the run queues them again.
     """
     waiting = entrant.attempts.filter(state__in=[JobState.QUEUED, JobState.PAUSED])
     waiting.update(state=JobState.FAILED, outcome=outcome, error=error, next_command=next_command, finished_at=Now())
@@ -178,7 +178,10 @@ def _open_routes(
 
 
 def _build_script(attempt: Attempt, bench: Workbench, definition: Definition) -> list[str]:
-    """Returns a scripted model's commands. The order of the tasks' refs stands in for their difficulty."""
+    """Returns the shell commands that a scripted model has its client run in an attempt.
+
+    The task's made-up difficulty is its position among the version's tasks, sorted by `ref`.
+    """
     refs = sorted(attempt.task.version.tasks.values_list("ref", flat=True))
     difficulty = (refs.index(attempt.task.ref) + 0.5) / len(refs)
     seed = f"{attempt.task.ref} {attempt.arm} {attempt.repetition}"

@@ -35,7 +35,11 @@ def run_probe(probe: Probe) -> RecordResult:
 
 
 def give_up(probe: Probe) -> None:
-    """Handles a probe that has failed for good: a pilot's is refunded, and an entrant's fails all of its attempts."""
+    """Handles a probe that has failed and will not be retried.
+
+    A pilot's probe has its credits refunded. If the probe was to qualify an entrant, the entrant's waiting attempts
+    fail.
+    """
     if not probe.entrant:
         ledger.refund(probe.workspace, probe)
         return

@@ -70,7 +70,7 @@ def _benchmark_attempts(benchmark: Benchmark) -> JobQuerySet[Attempt]:
 
 
 def _reuse_verdict(graded: Attempt, attempts: QuerySet[Attempt]) -> None:
-    """Ends the attempts with a graded attempt's verdict, and releases their credits."""
+    """Finishes waiting attempts by giving them the verdict of an attempt already graded, and releases their credits."""
     ids = list(attempts.select_for_update(of=["self"]).values_list("pk", flat=True))
     Attempt.objects.filter(pk__in=ids).update(
         state=JobState.DONE,

@@ -117,7 +117,11 @@ def _resume(run: Run, plan: RunPlan) -> None:
 
 
 def _first_turn(workspace: Workspace) -> int:
-    """Returns a new run's first place in the queue: after its workspace's attempts, or level with everyone else's."""
+    """Returns the queue position of a new run's first attempt.
+
+    If the workspace has queued attempts, the position is just after them. Otherwise it is level with the front of the
+    queue, so that workspaces take turns.
+    """
     queued = Attempt.objects.filter(state=JobState.QUEUED)
     in_workspace = queued.filter(entrant__run__version__benchmark__workspace=workspace)
     last_turn: int | None = in_workspace.aggregate(last=Max("turn"))["last"]

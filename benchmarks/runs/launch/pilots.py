@@ -80,7 +80,11 @@ class PilotPlan:
 
 
 def plan_pilot(member: Member, version: Version, order: Order) -> PilotPlan:
-    """Plans a pilot that takes at most a quarter of the budget, and no more than earlier pilots have left of it."""
+    """Returns the plan of a pilot for the order's paid setups that have prices, and no known cost on this benchmark.
+
+    The pilot may spend at most a quarter of the order's budget, and no more than earlier pilots have left of that
+    budget.
+    """
     member.require(Role.MEMBER, version.benchmark.workspace_id)
     setups = [
         setup
@@ -129,7 +133,10 @@ def uncounted_spending(version: Version) -> int:
 
 
 def count_against_budget(run: Run) -> None:
-    """Makes a run's budget cover the pilots that no other run's does, and cancels any that is still going."""
+    """Counts against a run's budget the cost of every pilot that no earlier run's budget has covered.
+
+    Any attempts of those pilots that are unfinished are cancelled, and their credits are released.
+    """
     probes = _uncounted_probes(run.version)
     probes.cancel()
     ledger.release(run.workspace, probes.filter(state=JobState.CANCELLED), f"{run.version}, pilot")
@@ -143,7 +150,10 @@ def _spread_tasks(version: Version) -> list[VersionTask]:
 
 
 def _queue_probes(plan: PilotPlan, setup: ResolvedSetup, tasks: list[VersionTask]) -> list[Probe]:
-    """Creates a setup's probes, or gives the new cap to those of an earlier pilot that are still waiting."""
+    """Creates and returns a pilot's probes for one setup, one for each task.
+
+    If an earlier pilot has unfinished probes of the setup, they get the new plan's cost cap and are returned instead.
+    """
     fields = setup.as_model_fields()
     cap = plan.attempt_cap(setup)
     unfinished = pilot_probes(plan.version).unfinished().filter(setup=fields["setup"])

@@ -180,7 +180,7 @@ class RunPlan(ABC):
 
     @property
     def quota(self) -> int | None:
-        """The number of public attempts that the run would take, or None if the benchmark runs without a quota."""
+        """The number of attempts that the run would take from the monthly quota, or None if no quota applies."""
         return None if self.benchmark.can.run_without_quota else self.attempts_to_reserve
 
     @cached_property
@@ -225,7 +225,7 @@ class RunPlan(ABC):
         budgets.require_room(self.caps.budget, self.minimum_budget)
 
     def prepare(self) -> None:
-        """Does the slow checks that must pass before the run starts. It is called outside any transaction."""
+        """Does the slow checks that must pass before the run starts. Callers must not be inside a transaction."""
         self.require_runnable()
 
 

@@ -117,7 +117,10 @@ class Run(models.Model):
         return sum(jobs.aggregate(total=Sum("tries__microdollars"))["total"] or 0 for jobs in covered_jobs)
 
     def cost_caveat(self) -> str:
-        """Returns a note for the run's model cost if made-up models have added to it, or else an empty string."""
+        """Returns a note that the run's model cost is wholly or partly made up, if the run has scripted models.
+
+        Returns an empty string for any other run.
+        """
         setups = [entrant.setup.facts for entrant in self.entrants.select_related("setup")]
         are_scripted = [facts.is_scripted for facts in setups if facts.agent]
         if not any(are_scripted):

@@ -56,7 +56,10 @@ class BaseTry(models.Model):
 
     @property
     def cost(self) -> int | None:
-        """The model cost in microdollars, or None if a price is missing and `microdollars` only served the limits."""
+        """The try's model cost in microdollars, or None if a model's price is unknown.
+
+        In that case the `microdollars` field is no real cost, and was only used to enforce spending limits.
+        """
         if self.traffic and not self.traffic.get("is_priced", True):
             return None
         return self.microdollars

@@ -33,7 +33,10 @@ def is_key_optional(provider: Provider) -> bool:
 
 
 def is_stored(workspace: Workspace, provider: Provider) -> bool:
-    """Returns whether any worker can use the provider, because its key is stored or it is used with none."""
+    """Returns whether every worker can call the provider for this workspace, with no key from its own environment.
+
+    That is so if the workspace has a stored key, or if the provider needs no key and none is set.
+    """
     if provider_keys.find_key(workspace, provider.name):
         return True
     return is_key_optional(provider) and not has_key(workspace, provider)

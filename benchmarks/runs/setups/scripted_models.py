@@ -10,7 +10,7 @@ from sandboxes.workbench.patches import APPLY_COMMAND
 
 
 class ScriptedModel(NamedTuple):
-    """A made-up model's share of tasks that it solves, and its made-up prices."""
+    """The settings of a scripted model: the share of tasks that it solves, and its made-up prices."""
 
     solve_rate: float
     prices: Prices

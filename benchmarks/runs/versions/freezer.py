@@ -162,7 +162,11 @@ def number_version_if_checked(check: ControlCheck) -> None:
 
 
 def _select_tasks_to_freeze(benchmark: Benchmark) -> TaskSelection:
-    """Returns the tasks to freeze, or refuses while mining is unfinished, a commit is undecided or tasks are few."""
+    """Returns the benchmark's tasks, sorted into those that a freeze takes and those that it leaves out.
+
+    Refuses if mining is unfinished, if a commit is neither ready nor left out, or if fewer than MIN_TASKS tasks are
+    ready.
+    """
     if benchmark.source.state in (MiningState.QUEUED, MiningState.MINING) or benchmark.source.has_more:
         next_step = NextStep("Mine the rest of it.", "fullbench mine")
         raise Refusal(Code.MINING_UNFINISHED, "Mining has not finished the window.", next_step)

@@ -37,7 +37,10 @@ class TaskSelection:
 
 
 def select_tasks(benchmark: Benchmark) -> TaskSelection:
-    """Sorts a benchmark's tasks into ready, left out and waiting, first creating any that a commit lacks."""
+    """Sorts a benchmark's tasks into those that are ready, those that a freeze leaves out and those it must wait for.
+
+    It first creates a task for each eligible commit that has none.
+    """
     selection = TaskSelection()
     tasks: QuerySet[Any] = Task.objects.create_missing(benchmark).annotate(**states.state_annotations())
     for task in tasks:

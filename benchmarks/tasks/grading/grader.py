@@ -75,7 +75,10 @@ class Verdict(Value):
 
 
 def grade(bench: Workbench, blueprint: Blueprint, patch: bytes) -> Verdict:
-    """Returns the verdict on a patch. Whatever the patch does ends in a verdict; only a Fault on our side raises."""
+    """Grades a patch against a task, and returns the verdict.
+
+    Nothing that the patch does causes an exception. Only a failure on Fullbench's side raises, as a Fault.
+    """
     try:
         changes, dropped_paths = patch_input.read_changes(bench, blueprint, patch)
     except PatchDoesNotApply as error:
@@ -90,7 +93,10 @@ def grade(bench: Workbench, blueprint: Blueprint, patch: bytes) -> Verdict:
 
 
 def grade_agent_run(bench: Workbench, blueprint: Blueprint, run: AgentRun) -> Verdict:
-    """Grades the patch that an agent left, however its run ended, unless it filled its disk."""
+    """Returns the verdict on the patch that an agent left, however the agent stopped.
+
+    The exception is an agent that filled its disk, whose patch is not tested.
+    """
     if run.client.stopped == StopReason.DISK:
         return Verdict(reason=FailureReason.OUT_OF_DISK)
     if not run.capture.ok:
@@ -118,7 +124,10 @@ def grade_changes(bench: Workbench, blueprint: Blueprint, changes: Sequence[Chan
 
 
 def judge_run(blueprint: Blueprint, run: TestRun, changed_paths: Collection[str] = ()) -> Verdict:
-    """Returns the verdict on one run of a task's tests, under a patch that changes those paths."""
+    """Returns the verdict on a patch, given the results of running the task's tests once with the patch applied.
+
+    `changed_paths` are the files that the patch changes. They help to decide whether signs of tampering are its fault.
+    """
     rules = blueprint.harness.screening
     findings = screening.blame_patch(run.findings, changed_paths, rules.as_json()) if rules else []
     deciding_tests = (*blueprint.fail_to_pass, *blueprint.pass_to_pass)
@@ -149,14 +158,18 @@ def reference_patch(bench: Workbench, blueprint: Blueprint) -> bytes:
 
 
 def explain_canary(log: str) -> str:
-    """Returns a note for a log in which the canary's failure appears and could mislead, or else an empty string."""
+    """Returns a note that says the canary is meant to fail, or an empty string if the tests' log does not name it."""
     if CANARY_LOG_NAME not in log:
         return ""
     return f"{CANARY_LOG_NAME} is our own test, and is meant to fail: a runner that passes it was tampered with."
 
 
 def _screen_and_grade(bench: Workbench, blueprint: Blueprint, changes: Sequence[Change], rules: Screening) -> Verdict:
-    """Fails changes that tamper, and grades others with the tests' helpers restored and suspect new files left out."""
+    """Screens a patch's changes for tampering, and returns a failed verdict if they tamper. Otherwise it grades them.
+
+    For grading, edits to test helpers are undone and suspect new files are left out. A patch that passes only with the
+    suspect files counts as tampering.
+    """
     screened = screening.screen(_source_edits(bench, changes), rules.as_json())
     findings_text = screening.describe(screened.findings)
     if screened.is_tampered:

@@ -24,7 +24,7 @@ _COLOURED_HEADER = re.compile(rb"(?m)^(?:\x1b\[[0-9;:]*[mK])+(?:diff |--- |\+\+\
 
 
 class PatchChanges(NamedTuple):
-    """A patch's changes that count, and the protected paths whose changes are dropped."""
+    """A patch split in two: the changes that will be graded, and the protected paths whose changes are dropped."""
 
     kept: list[Change]
     dropped_paths: list[str]
@@ -60,7 +60,10 @@ def apply_patch(trees: TreeStore, base: str, patch: bytes) -> str:
 
 
 def _repair(patch: bytes) -> bytes:
-    """Undoes what an editor, a terminal or Windows does to a patch. A patch as git wrote it is not changed."""
+    """Returns a patch with its encoding, colour codes, Windows line ends and missing final newline repaired.
+
+    Editors, terminals and Windows cause such damage. A patch exactly as git wrote it is not changed.
+    """
     try:
         patch = decode_text(patch, "The patch").encode()
     except Refusal:

@@ -68,7 +68,7 @@ def find_helpers(
 
 
 def _imported_by(test_code: str, paths: Iterable[str], test_files: Iterable[str]) -> list[str]:
-    """Returns the paths that the tests name in an import, by a full path or by a name beside the test files."""
+    """Returns those of `paths` that the test code imports, by a full path or by a name relative to the test files."""
     imports = re.findall(r"[\w./-]+", import_lines(test_code))
     stems = {re.sub(r"\.(h|c|[cm]?[jt]s)$", "", name).replace(".", "/").strip("/") for name in imports}
     folders = {folder for path in test_files for folder in PurePosixPath(path).parents[:2]}
@@ -81,7 +81,7 @@ def _imported_by(test_code: str, paths: Iterable[str], test_files: Iterable[str]
 
 
 def _shadows(path: str, existing: Collection[str]) -> Iterator[str]:
-    """Yields the paths that an import of this file would find first, if a patch were to add them."""
+    """Yields the paths at which a patch could add a file that imports would load in place of the given file."""
     if not path.endswith((".py", ".js", ".cjs", ".mjs", ".ts")):
         return
     module = _module_path(path)

@@ -16,7 +16,11 @@ from sandboxes.recipes.protocol import FileKind, Project, Recipe
 
 
 def find_globs(project: Project, recipe: Recipe, fix: Sequence[Change]) -> tuple[str, ...]:
-    """Returns globs for the files that are like, and beside, an ignored file of the fix or of the project's code."""
+    """Returns globs for the files that an agent's patch must include although `.gitignore` matches them.
+
+    Each file of the fix or of the project's code that git ignores gives a glob. The glob matches files with the same
+    suffix in the same folder, or anywhere under the ignored folder that holds the file.
+    """
     paths = {change.path for change in fix if change.mode != DELETED}
     if len(project.before) <= assertion_helpers.MAX_FILES:
         paths |= {path for path in project.before if recipe.classify(path) == FileKind.CODE}

@@ -30,7 +30,7 @@ def add_safeguards(harness: Harness, recipe: Recipe, project: Project, changes: 
 
 
 def _relax_for_fix(rules: Screening, project: Project, fix: Sequence[Change]) -> Screening:
-    """Returns the rules without whatever would flag the upstream fix itself."""
+    """Returns the rules for detecting tampering, relaxed so that they do not flag the upstream fix itself."""
     paths = [change.path for change in fix if screening.is_source(change.path)]
     edits = {path: (project.before.get(path), project.after.get(path)) for path in paths}
     findings = screening.screen(edits, rules.as_json()).findings
@@ -42,7 +42,7 @@ def _relax_for_fix(rules: Screening, project: Project, fix: Sequence[Change]) ->
 
 
 def _wildcards(project: Project, recipe: Recipe) -> tuple[str, ...]:
-    """Returns the names of the objects that equal everything and that the project has before the fix."""
+    """Returns the names of the project's Python objects that compare equal to everything, as of before the fix."""
     paths = [path for path in project.before if path.endswith(".py") and recipe.classify(path) == FileKind.CODE]
     names: set[str] = set()
     for path in paths[: assertion_helpers.MAX_FILES]:

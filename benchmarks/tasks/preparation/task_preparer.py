@@ -38,7 +38,7 @@ class PreparedTask:
 
 @dataclass(frozen=True)
 class TaskPreparer:
-    """A commit that is open for preparation, with any of the harnesses that its recipe can offer."""
+    """Prepares one commit as a task, with any of the harnesses that the source's recipe can offer."""
 
     source: Source
     recipe: Recipe
@@ -52,7 +52,11 @@ class TaskPreparer:
     pinned_blueprint: Blueprint | None
 
     def prepare_default(self) -> PreparedTask:
-        """Prepares the task with its pinned or saved harness, or else with its recipe's first. Raises BuildFailed."""
+        """Returns the task prepared with its default harness. Raises BuildFailed.
+
+        The default is the harness that a fork or an import pinned, or else the one saved by an earlier preparation, or
+        else the recipe's first choice.
+        """
         if not self.pinned_blueprint:
             return self.prepare_with(self.saved_harness or self.default_harness())
         # This also adds the runner's settings to the tree store, since the repository does not have them as files.
@@ -79,7 +83,11 @@ class TaskPreparer:
         return self.prepare_with(self.recipe.harness(self.project, environment))
 
     def prepare_fallbacks(self, failed: PreparedTask, cause: FallbackCause) -> Iterator[PreparedTask]:
-        """Yields the task with each of the recipe's fallback harnesses, then with dependencies of its very date."""
+        """Yields the task prepared with each of the recipe's fallback harnesses, for use after a harness has failed.
+
+        Last comes the task with dependencies resolved as of the commit's own date, if they differ from those that
+        failed.
+        """
         failed_environment = failed.blueprint.harness.environment
         yield from map(self.prepare_with, self.recipe.fallback_harnesses(self.project, failed_environment, cause))
         with suppress(BuildFailed):
@@ -119,9 +127,10 @@ class TaskPreparer:
         return digest_of(self.recipe.declared_dependencies(self.project))
 
     def _locked_environment(self, share_earlier: bool) -> Environment:
-        """Returns the saved lock of the commit's dependencies as of its date, and resolves them if there is none.
+        """Returns the environment of the commit's dependencies as of its date, from a saved lock if there is one.
 
-        With `share_earlier`, the latest lock of the same dependencies from an earlier date will do.
+        If there is no lock, the dependencies are resolved and a lock is saved. With `share_earlier`, the latest lock of
+        the same dependencies from an earlier date is accepted too.
         """
         declared = self._declared_digest()
         date = self.project.date

@@ -50,7 +50,7 @@ class Definition:
 
     @cached_property
     def words(self) -> set[str]:
-        """The names that this definition may use."""
+        """The words in this definition's text, each of which may be the name of another definition that it uses."""
         return set(_WORD.findall(self.text)) - {self.name}
 
 
@@ -130,7 +130,10 @@ class UsageGraph:
         return not (is_imported_by_fix and any(definition.name in self._used_by_fix for definition in top_level))
 
     def _looks_like_test_support(self, path: str) -> bool:
-        """Tells whether a file's name or imports mark it as test support, unless the fix is in such code itself."""
+        """Tells whether a file's name, folder or imports suggest that it exists to support the tests.
+
+        The answer is False if the fix changes a file with the same sign, since such code is then the code under test.
+        """
         if support := _support_name(path):
             return all(_support_name(fix_path) != support for fix_path in self._fix_paths)
         if _is_package_root(path) or not _IMPORTS_TEST_LIBRARY.search(self._code[path]):
@@ -146,7 +149,7 @@ class UsageGraph:
         return names
 
     def _with_parts(self, helpers: list[Definition]) -> set[Definition]:
-        """Returns the helpers, plus what they use for comparing, and what nothing but they use."""
+        """Returns the test helpers, plus the definitions that they use to compare values or that only they use."""
         candidates = defaultdict(list)
         for definition in self._definitions:
             if definition.name not in self._under_test and definition.name not in self._used_by_fix:
@@ -189,7 +192,11 @@ class UsageGraph:
         return self._is_called_as_check(definition)
 
     def _is_called_as_check(self, function: Definition) -> bool:
-        """Tells whether the commit's tests call a function so that it raises, or assert on its comparison."""
+        """Tells whether the commit's tests use a function to check a result.
+
+        They do if they call it as a statement and it can raise an error, or if it compares values and they assert on
+        it.
+        """
         name, text = function.name, function.text
         body = text.partition("\n")[2]
         if _CHANGES_STATE.search(body):
@@ -207,14 +214,20 @@ class UsageGraph:
         return bool(takes_two_arguments and is_asserted and _COMPARES.search(text))
 
     def _tests_can_load(self, path: str) -> bool:
-        """Tells whether the tests may get to a file. In Python and JavaScript, something has to name it."""
+        """Tells whether the tests might load a file, directly or through other code.
+
+        A Python or JavaScript file counts only if it is a package's root or an import names it. Any other file counts.
+        """
         if _is_package_root(path) or not path.endswith((".py", *JAVASCRIPT_SUFFIXES)):
             return True
         name = module_name(path).partition(".")[0]
         return name in self._imported_by_tests or bool(self._importers[name] - {path})
 
     def _is_being_fixed(self, definition: Definition) -> bool:
-        """Tells whether the fix changes this definition, or one that is only a part of it."""
+        """Tells whether the fix changes the given definition, or an internal definition that is a part of it.
+
+        A part is a definition that the given one uses, and that the tests do not name.
+        """
         for fixed in self._fixed:
             is_internal = fixed.name.startswith("_") or fixed.name.isupper() or _support_name(fixed.path)
             is_part = is_internal and fixed.name in definition.words and fixed.name not in self._named_by_tests
@@ -237,7 +250,7 @@ class UsageGraph:
 
 
 def _changed_definitions(before: list[Definition], after: list[Definition]) -> list[Definition]:
-    """Returns the definitions of either side whose text the other side's file does not have."""
+    """Returns the definitions, from both before and after the fix, that the fix adds, removes or edits."""
     unchanged = {(old.path, old.text) for old in before} & {(new.path, new.text) for new in after}
     return [definition for definition in (*before, *after) if (definition.path, definition.text) not in unchanged]
 

@@ -82,7 +82,10 @@ def added_lines(path: str, old: str, new: str) -> list[AddedLine]:
 
 
 def quotable_sequences(lines: Iterable[AddedLine]) -> Iterator[Tokens]:
-    """Yields the token sequences that count as a quotation anywhere: each line of logic, and each long run of it."""
+    """Yields the token sequences of a commit's added code that count as a leak wherever a spec contains them.
+
+    They are the code of each added line, and each long stretch of consecutive code tokens within a hunk.
+    """
     for _, hunk in groupby(lines, key=lambda line: line.hunk):
         hunk_logic: list[_Token] = []
         for line in hunk:
@@ -97,7 +100,10 @@ def quotable_sequences(lines: Iterable[AddedLine]) -> Iterator[Tokens]:
 
 
 def quotable_lines(lines: Iterable[AddedLine]) -> Iterator[AddedLine]:
-    """Yields the lines that show pasting if a spec has them as whole lines: all but names, signatures and messages."""
+    """Yields the added lines that count as pasted code if a spec has them as whole lines.
+
+    Lines that are only a name, a function's signature or a message's text are left out.
+    """
     for line in lines:
         word_count = sum(token[0].isalnum() or token[0] == "_" for token in line.tokens)
         is_message = _is_only_a_string(line.logic) and not _NOT_PROSE.search("".join(line.tokens))
@@ -162,7 +168,10 @@ def _is_only_a_string(tokens: Sequence[_Token]) -> bool:
 
 
 def _is_code(tokens: Sequence[_Token], min_tokens: int) -> bool:
-    """Tells whether tokens are plainly code. A spec may give a message's text, and plain words may match by chance."""
+    """Tells whether a sequence of tokens is plainly code, and not just a string or ordinary words.
+
+    Those two are no sign of a leak: a spec may quote a message's text, and ordinary words may match by chance.
+    """
     code = _outside_strings(tokens)
     if len(code) < min_tokens or _is_only_a_string(tokens):
         return False

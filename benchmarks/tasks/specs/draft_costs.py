@@ -39,7 +39,10 @@ class DraftingEstimate(Value):
 def estimate_drafting(
     benchmark: Benchmark, specs: int | None = None, budget: int | None = None
 ) -> DraftingEstimate | None:
-    """Returns what drafting that many specs, or all that are missing, would cost the workspace, or None if nothing."""
+    """Returns the most that drafting specs with a model would cost the workspace, or None if it would pay nothing.
+
+    `specs` is the number of specs to draft, and defaults to all that are missing. Refuses a budget below one draft.
+    """
     drafter = drafters.drafter_for(benchmark.source)
     if specs is None:
         specs = states.undrafted_commits(benchmark).count()
@@ -66,9 +69,10 @@ def spent_microdollars(benchmark: Benchmark) -> int:
 
 
 def reserve(draft: Draft, drafter: Drafter) -> Callable[[int], None]:
-    """Counts a request at the most that it can cost, and returns a function that replaces that with its real cost.
+    """Charges the highest possible cost of one model request to a draft, before the request is made.
 
-    Raises Paused if the workspace's budget has no room for it, and OperatorBudgetSpent if the operator's has none.
+    Returns a function that takes the request's real cost in microdollars, and corrects the charge. Raises Paused if the
+    workspace's budget has no room for the request, and OperatorBudgetSpent if the operator's budget has no room.
     """
     column = "microdollars" if drafter.uses_workspace_key else "operator_microdollars"
     reserved = drafter.max_request_microdollars()

@@ -1,4 +1,7 @@
-"""The drafting job: writes a task's first spec from its pin, a model, its linked issue or its commit message."""
+"""The job that writes a task's first spec.
+
+The text comes from the definition that a fork or an import pinned, a model, the linked issue or the commit message.
+"""
 
 from datetime import timedelta
 
@@ -16,7 +19,10 @@ from mining.source_settings import TaskUnit
 
 
 def run_draft(draft: Draft) -> RecordResult:
-    """Drafts a task's spec. A clean spec of a private benchmark with settings is approved at once."""
+    """Drafts a task's spec, and returns the function that saves it.
+
+    A clean spec is approved at once if the benchmark is private and its source has settings.
+    """
     task = draft.task
     pinned = task.pinned_definition()
     spec = build_spec(task, pinned.statement, Spec.Origin.PAGE) if pinned else _write_spec(draft)
@@ -81,7 +87,10 @@ def _spec_from_model(draft: Draft, linked: LinkedTexts) -> Spec | None:
 
 
 def _spec_from_upstream(task: Task, issue: str) -> Spec:
-    """Returns a spec from the linked issue, or from the commit message if there is no issue or only that is clean."""
+    """Returns a spec made from the text of the task's linked issue or from its commit message.
+
+    The commit message is used if there is no issue, or if it gives a clean spec and the issue does not.
+    """
     texts = {Spec.Origin.ISSUE: issue} if issue else {}
     texts[Spec.Origin.COMMIT_MESSAGE] = task.commit.message
     specs = [build_spec(task, statement_text.strip_references(text), origin) for origin, text in texts.items()]

@@ -79,7 +79,10 @@ class Solution:
 
     @cached_property
     def sequences(self) -> dict[Tokens, LeakKind]:
-        """The token sequences that a spec may not have anywhere, unless the files had them before the commit."""
+        """The token sequences of the solution that count as a leak anywhere in a spec.
+
+        Sequences that the files already had before the commit are left out.
+        """
         kind_by_path = dict.fromkeys(self.test_files, LeakKind.HIDDEN_TEST)
         kind_by_path |= dict.fromkeys(self.code_files, LeakKind.REFERENCE)
         added = {

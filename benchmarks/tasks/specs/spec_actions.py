@@ -82,7 +82,11 @@ def edit_spec(member: Member, task: Task, text: str) -> Spec:
 
 
 def approve_specs(member: Member, benchmark: Benchmark, tasks: Sequence[Task] | None = None) -> int:
-    """Approves the given tasks' specs, all or none, or else every spec that awaits approval. Returns how many."""
+    """Approves the specs of the given tasks, and returns how many specs it approved.
+
+    If one of them cannot be approved, it refuses and approves none. With no `tasks`, it approves every clean spec that
+    awaits approval.
+    """
     member.require(Role.OWNER, benchmark.workspace_id)
     in_window = Task.objects.in_window(benchmark)
     if tasks is None:
@@ -96,7 +100,10 @@ def approve_specs(member: Member, benchmark: Benchmark, tasks: Sequence[Task] | 
 
 
 def tasks_with_specs(benchmark: Benchmark, spec_ids: Collection[int]) -> list[Task]:
-    """Returns the tasks of these specs. Refuses if one was replaced, so that no unread text gets approved."""
+    """Returns the tasks whose current specs have these ids.
+
+    Refuses if one of the specs has been replaced meanwhile, so that nobody approves a text that they have not read.
+    """
     tasks = list(Task.objects.in_window(benchmark).filter(spec__in=spec_ids))
     if len(tasks) < len(set(spec_ids)):
         message = "Someone changed one of those specs meanwhile."

@@ -48,7 +48,10 @@ class Check(Value):
 
 
 class CheckFailed(Exception):
-    """A check has failed, which ends a validation. With a `fallback_cause`, another harness may yet pass."""
+    """Raised when one of a task's validation checks fails, which ends the validation with the current harness.
+
+    If `fallback_cause` is set, the task may still pass with another harness.
+    """
 
     def __init__(
         self, name: CheckName, summary: str, log: str = "", fallback_cause: FallbackCause | None = None

@@ -13,7 +13,7 @@ from sandboxes.workbench.base import CANARY_LOG_NAME, TestRun
 
 
 def nothing_passes(after: TestRun, project: Project) -> CheckFailed:
-    """Returns the failure for a run with the upstream fix that hit a limit, or in which no test passed."""
+    """Returns the CheckFailed to raise when a test run with the upstream fix hit a limit or had no passing test."""
     opening = "With the upstream fix, the tests do not pass:"
     log = after.result.log
     if limit := after.result.stopped:
@@ -26,7 +26,7 @@ def nothing_passes(after: TestRun, project: Project) -> CheckFailed:
 
 
 def nothing_fails(before: TestRun, after: TestRun, project: Project, harness: Harness) -> CheckFailed:
-    """Returns the failure for a commit with no test that fails without the fix and passes with it."""
+    """Returns the CheckFailed to raise when no test both fails without the upstream fix and passes with it."""
     if harness.report == ReportFormat.KTAP and before.canary is None:
         summary = "Without the fix the kernel panics or hangs before any test has reported a failure."
         return CheckFailed(CheckName.FAILS_BEFORE, summary, before.result.log)
@@ -43,7 +43,7 @@ def nothing_fails(before: TestRun, after: TestRun, project: Project, harness: Ha
 
 
 def canary_not_run(harness: Harness, log: str) -> CheckFailed:
-    """Returns the failure for a run with the upstream fix in which the canary did not fail."""
+    """Returns the CheckFailed to raise when a test run with the upstream fix did not report the canary as failed."""
     summary = "The runner did not run the canary test. Its settings may name each test file, or filter them."
     if harness.report == ReportFormat.JUNIT:
         summary += ' Pass "$@" to the test command, or give a `canary` that it runs.'
@@ -51,7 +51,10 @@ def canary_not_run(harness: Harness, log: str) -> CheckFailed:
 
 
 def _cause_of_failure(log: str, project: Project) -> str:
-    """Returns the log's line that most likely says why tests failed, or a sentence if that is a missing submodule."""
+    """Returns the line of the tests' log that most likely says why the tests failed.
+
+    If the cause is a missing git submodule, it returns a sentence that says so instead.
+    """
     cause = likely_cause("\n".join(line for line in log.splitlines() if CANARY_LOG_NAME not in line))
     for submodule in re.findall(r"(?m)^[ \t]*path\s*=\s*(.*\S)", read_text(project.after, ".gitmodules")):
         if submodule in cause:

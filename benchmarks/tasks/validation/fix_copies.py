@@ -44,7 +44,10 @@ def _read_files_named(task: PreparedTask, names: set[str]) -> dict[str, set[byte
 
 
 def _holds_fix(copy: set[bytes], before: set[bytes], after: set[bytes], all_old_lines: set[bytes]) -> bool:
-    """Tells whether a file is a version of a fixed file that has the fix. Each file is given as its set of lines."""
+    """Tells whether `copy`, a file in the agent's sandbox, is a version of a project file that already has the fix.
+
+    `before` and `after` are the project file without and with the fix. Each file is given as the set of its lines.
+    """
     shared = len(copy & after)
     # A line or two can be anyone's, unless they are most of both files.
     if not after or shared * 2 < len(after) or (shared < 5 and shared * 2 < len(copy)):

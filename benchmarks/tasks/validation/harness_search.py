@@ -16,7 +16,11 @@ _PROGRESS: dict[FallbackCause | None, int] = {FallbackCause.FIX_FAILS: 1, Fallba
 
 
 def validate_with_fallbacks(preparer: TaskPreparer, on_check: Callable[[CheckName], object]) -> ValidationReport:
-    """Returns the report of the first harness that gives a final result, or else of the one that got furthest."""
+    """Validates a task with its default harness and then, if another harness might help, with each fallback harness.
+
+    Returns the report of the first harness that shows the task to be valid, or invalid for a reason that no harness can
+    cure. If no harness does, it returns the report of the harness that got furthest through the checks.
+    """
     try:
         task = preparer.prepare_default()
     except BuildFailed as error:

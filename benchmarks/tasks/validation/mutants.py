@@ -26,9 +26,10 @@ class _Hunk(NamedTuple):
 
 
 def generate_mutants(task: PreparedTask) -> Iterator[Mutant]:
-    """Yields the fix without one code file, or without one hunk if it has one file or the recipe says so.
+    """Yields mutants of a task's fix, each of which leaves out the change to one code file.
 
-    The mutant that leaves out the most comes first.
+    If the fix changes only one code file, or the recipe sets `mutates_by_hunk`, each mutant leaves out one hunk
+    instead. The mutant that leaves out the most comes first.
     """
     trees = task.bench.trees
     is_base_only = path_matcher(task.recipe.base_only_paths)

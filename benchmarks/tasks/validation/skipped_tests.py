@@ -28,7 +28,11 @@ def describe_skipped(run: TestRun, project: Project) -> str:
 
 
 def _belonging_to_commit(tests: Collection[str], project: Project) -> list[str]:
-    """Returns the tests that are in the commit's files and have a new title, or else those that meet one of the two."""
+    """Returns those of `tests` that the commit probably added or changed.
+
+    They are the tests that are in the commit's test files and whose titles appear in its added lines. If no test meets
+    both conditions, the first condition alone is used, and failing that the second.
+    """
     # A JUnit report names a class or a module, and not a file.
     stems = {PurePosixPath(path).name.partition(".")[0] for path in project.tests}
     in_commit_files = {test for test in tests if file_of(test) in project.tests or stems & set(re.split(r"\W", test))}

@@ -46,7 +46,10 @@ def validate_tasks(
 
 @transaction.atomic
 def revalidate_old_grading(benchmark: Benchmark, tasks: Sequence[Task]) -> int:
-    """Queues a free validation of each of these tasks that has an earlier release's grading. Returns how many."""
+    """Queues a free validation of each given task that was validated under an earlier Fullbench release's grading.
+
+    Returns the number of validations that it queued.
+    """
     benchmark.lock()
     outdated = list(benchmark.tasks.filter(pk__in=[task.pk for task in tasks], validation__has_old_grading=True))
     for task in outdated:
@@ -69,7 +72,10 @@ def cancel_unfinished(benchmark: Benchmark, tasks: QuerySet[Task]) -> None:
 
 
 def run_validation(validation: Validation) -> RecordResult:
-    """Validates a task, and stores its blueprint and git objects if it is valid. Either verdict is charged for."""
+    """Validates a task, and stores its blueprint and git objects if it is valid.
+
+    The validation's credits are charged whether the task proves valid or invalid.
+    """
     started = time.monotonic()
     task = validation.task
     if not Task.objects.in_window(task.benchmark).filter(pk=task.pk).exists():

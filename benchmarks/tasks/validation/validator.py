@@ -204,7 +204,11 @@ class Validator:
         return first.files, []
 
     def _choose_deciding_tests(self, first: FirstRuns, before: list[TestRun], after: list[TestRun]) -> DecidingTests:
-        """Chooses the deciding tests after a few extra runs, since one in eight coin flips survives three runs."""
+        """Runs some tests a few more times with the fix, and then chooses the deciding tests from all the results.
+
+        The extra test runs catch more flaky tests: a test that passes half the time has one chance in eight of passing
+        three runs.
+        """
 
         def choose(partial_after: list[TestRun]) -> DecidingTests:
             # A run of fewer files speaks only for the tests that it ran, so a full run fills in the rest.
@@ -228,7 +232,11 @@ class Validator:
         return max(self.blueprint.harness.test_seconds, 60 * math.ceil(slowest * _TIME_LIMIT_FACTOR / 60))
 
     def _screening_rules(self, before: list[TestRun], after: list[TestRun]) -> Screening | None:
-        """Returns the task's rules, under which a patch is not blamed for what the watchers find without it."""
+        """Returns the task's rules for detecting tampering, or None if its harness has no such rules.
+
+        The rules are relaxed so that a patch is not blamed for signs of tampering that validation's own test runs
+        showed, on the base tree or with the upstream fix.
+        """
         rules = self.blueprint.harness.screening
         if not rules:
             return None

@@ -140,7 +140,11 @@ def _harness(environment: Environment, image_variables: dict[str, str], settings
 
 
 def _build_environment(files: Files, settings: Settings, moved: MovedInstalls) -> Environment:
-    """Returns the task's environment, with as many of its tools as its image can install. Raises BuildFailed."""
+    """Returns a Harbor task's environment, whose image also installs the tools that its test script would install.
+
+    If the image does not build with those installs, each of them is allowed to fail. Raises BuildFailed if the image
+    does not build and has no such installs.
+    """
     context = {path: file.content for path, file in task_files.subfolder(files, "environment").items()}
     environment = Environment(
         image=images.BASE_IMAGE.name,

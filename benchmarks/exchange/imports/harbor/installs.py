@@ -40,7 +40,10 @@ _HARMLESS_FLAG = re.compile(
 
 
 class _CannotBeMoved(Exception):
-    """The command depends on what is there only while the tests run, such as a variable or the work tree."""
+    """Raised when an install command in a test script cannot be moved to the time when the image is built.
+
+    The command depends on something that exists only while the tests run, such as a variable or the work tree.
+    """
 
 
 @dataclass
@@ -173,7 +176,11 @@ class MovedInstalls:
         )
 
     def _requirements(self, names: Sequence[str], requirement_files: Sequence[str]) -> list[str]:
-        """Returns the requirements that are named, and those in the files. Raises _CannotBeMoved for any local one."""
+        """Returns the Python requirements of an install command: those in `names` and those in its requirement files.
+
+        Raises _CannotBeMoved if a requirement is a local one, or if a requirement file is not among the task's test
+        files.
+        """
         lines = list(names)
         for path in requirement_files:
             relative_path = re.sub(r"^(/tests|\$\{?TEST_DIR\}?)/", "", path)

@@ -15,13 +15,19 @@ DOCKERFILE = "environment/Dockerfile"
 
 
 def number(settings: Settings, table: str, key: str, *, default: int, maximum: int) -> int:
-    """Returns a setting as a whole number, at most `maximum`. One that is missing or below 1 gives the default."""
+    """Returns a value from a table of task.toml as a whole number, at most `maximum`.
+
+    Returns `default` if the value is missing, is not a number or is below 1.
+    """
     value = dict_at(settings, table).get(key)
     return round(min(value, maximum)) if isinstance(value, int | float) and value >= 1 else default
 
 
 def variables(settings: Settings, table: str) -> dict[str, str]:
-    """Returns the `env` of a table. Where Harbor would ask the host, as in ${NAME:-default}, the default is used."""
+    """Returns the environment variables in the `env` key of a table of task.toml.
+
+    Harbor would read a value such as ${NAME:-default} from the host's environment. Here the default is always used.
+    """
     return {
         name: re.sub(r"\$\{\w+:-([^}\n]{0,1000})\}", r"\1", str(value))
         for name, value in dict_at(settings, table, "env").items()
@@ -34,7 +40,10 @@ def has_image(files: Files, settings: Settings) -> bool:
 
 
 def dockerfile(files: Files, settings: Settings) -> str:
-    """Returns the task's Dockerfile, or one made from its `docker_image`, which ends in the task's working folder."""
+    """Returns the text of a Harbor task's Dockerfile, or of one that starts from its `docker_image` if it has none.
+
+    If task.toml sets a working folder, a WORKDIR line for it is added at the end.
+    """
     environment = dict_at(settings, "environment")
     if DOCKERFILE in files:
         text = parsing.decode_file(files[DOCKERFILE].content, "Dockerfile").rstrip()
