@@ -83,14 +83,14 @@ def describe_origin(source: Source) -> str:
     """Returns sentences that say where a source's pull requests are read from, and how to improve on git alone."""
     if client := api.client_for_source(source):
         return f"Requests and their issues are read from {client.project_url}."
-    git_alone = "Pull requests are read from git alone, with no issues, and a rebased one counts commit by commit."
+    git_alone = "Only git was read, so specs have no issue texts, and a rebased pull request counts commit by commit."
     url = source.parsed_settings.forge.url or source.repository
     if url.startswith("/"):
         return f"{git_alone} To do better, give `forge` in the settings, and a token."
     if access.for_private_repository(source.workspace, url, source.parsed_settings).token:
         return f"{git_alone} To do better, say in the settings which `kind` of forge it is."
     host = url.split("/")[2].partition(":")[0]
-    return f"{git_alone} To do better, add a token for {host}. It is stored as a key of the workspace."
+    return f"{git_alone} To do better, store a token for {host} among the workspace's keys."
 
 
 def read_changes(

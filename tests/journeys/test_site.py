@@ -21,6 +21,9 @@ def test_a_visitor_reads_the_leaderboard_and_verifies_it(at, page):
         for row, figures in zip(page.locator(".board tbody tr").all(), cli.said["run"]["entrants"], strict=True):
             interval = figures["all_tasks"]
             expect(row.locator(".score strong")).to_have_text(f"{interval['score'] / 1e4:.1f}%")
+            if figures["unranked"] == "control":
+                expect(row.locator("svg")).to_have_count(0)
+                continue
             axis, dot = (row.locator(part).bounding_box() for part in ("svg", "circle"))
             assert (dot["x"] + dot["width"] / 2 - axis["x"]) / axis["width"] == pytest.approx(
                 interval["score"] / 1e6, abs=0.01

@@ -19,7 +19,12 @@ class Command(BenchmarkCommand):
         parser.add_argument(
             "--commit", metavar="SHA", action="extend", nargs="+", help="only these, with each check's log"
         )
-        parser.add_argument("--limit", metavar="N", type=whole_number(1, 10**6), help="at most this many, oldest first")
+        parser.add_argument(
+            "--limit",
+            metavar="N",
+            type=whole_number(1, 10**6),
+            help="at most this many: oldest first, and those whose spec leaks last",
+        )
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
         named_tasks = [self.get_task(sha) for sha in options["commit"]] if options["commit"] else None

@@ -85,11 +85,11 @@ def describe_plan(plan: RunPlan) -> list[str]:
     if plan.credits:
         sentences.append(f"Credits, for sandboxes: {plan.credits:,} of the {plan.balance:,} that you have.")
     if plan.quota:
-        sentences.append(f"Quota: {plan.quota:,} of the {plan.quota_left:,} public attempts left this month.")
+        sentences.append(f"Quota: it uses {plan.quota:,} of the {plan.quota_left:,} public attempts left this month.")
     points = intervals.width_at_half(plan.task_count) / 1e4
     sentences.append(
-        f"With {format_count(plan.task_count, 'task')}, the interval at 50% is about {points:.0f} points wide, "
-        "so a smaller gap is likely to show as a tie."
+        f"With {format_count(plan.task_count, 'task')}, scores that are less than about {points:.0f} percentage points "
+        "apart are likely to show as a tie."
     )
     return sentences
 

@@ -33,7 +33,10 @@ def validate_tasks(
     with transaction.atomic():
         benchmark.lock()
         revalidate_old_grading(benchmark, tasks or [])
-        chosen = _tasks_to_validate(benchmark, tasks)[:limit]
+        chosen = _tasks_to_validate(benchmark, tasks)
+        if limit is not None:
+            # A task whose spec leaks cannot be run even if it is valid, so it must not take another's place.
+            chosen = sorted(chosen, key=lambda task: bool(task.spec and task.spec.leaks))[:limit]
         for task in chosen:
             if not task.validation or task.validity != Validity.PENDING:
                 task.validation = task.validations.create()
