@@ -21,12 +21,13 @@ def database_url():
         yield server.url
 
 
-# These go through every page or tool many times. The other tests of pages and tools run the same queries.
-SWEEPS = "test_who_may_read_and_who_may_act or test_who_may_call_each_tool or test_no_page_asks_more"
+# The sweeps repeat the queries of other tests, and most integration tests spend their time outside the database.
+# Those of jobs, credits and runs stay in `make test`, since they depend on how the database locks rows.
+LONG = "sweeps or (integration and not (jobs or credits or ratelimits or runs or evaluations))"
 
 
 @pytest.mark.parametrize(
-    "chosen", [pytest.param(f"not ({SWEEPS})", id="most"), pytest.param(SWEEPS, id="sweeps", marks=pytest.mark.slow)]
+    "chosen", [pytest.param(f"not ({LONG})", id="most"), pytest.param(LONG, id="long", marks=pytest.mark.slow)]
 )
 def test_the_database_tests_pass(database_url, shared_folder, chosen):
     with psycopg.connect(database_url, autocommit=True) as database:
