@@ -51,7 +51,10 @@ class ConfiguredClient:
 
     @property
     def versioned_dir(self) -> str:
-        """The folder that this version is mounted at when it is not the first client in a sandbox."""
+        """The folder at which this client is mounted when another client is the first in the same sandbox.
+
+        The folder's name includes this client's name and version.
+        """
         return f"{CLIENT_DIR}-{self.client.name}-{self.version or self.client.version}"
 
     def invocation(self, model: str, token: str, wire: WireFormat) -> Invocation:
@@ -135,9 +138,10 @@ def open_runner(
 
 
 def provider_failure(traffic: Traffic, client: CommandResult, seconds: int) -> str:
-    """Returns the provider's error if the provider, and not the agent, decided how a try ended, or else "".
+    """Returns an error message if a try ended because its provider failed, or an empty string otherwise.
 
-    It goes by what the gateway saw, because clients' exit codes cannot tell. `seconds` is the agent's time limit.
+    The decision rests mainly on the gateway's record, `traffic`, because a client's exit code cannot show who was to
+    blame. `seconds` is the agent's time limit.
     """
     if not traffic.answered:
         return traffic.last_error or "The provider never answered."

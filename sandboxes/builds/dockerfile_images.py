@@ -64,7 +64,11 @@ def _require_engine() -> None:
 
 
 def _pull_base(api: engine.Api, base: str) -> Mapping[str, Any]:
-    """Pulls the base image and returns its configuration. If that fails, a copy that the engine has will do."""
+    """Pulls a Dockerfile's base image, and returns the image's configuration.
+
+    If the pull fails, the Docker engine's existing copy is used. If there is no copy, raises Fault for a transient
+    failure, and otherwise BuildFailed.
+    """
     pull_error = engine_images.pull(api, base)
     try:
         return api.inspect_image(base)["Config"] or {}

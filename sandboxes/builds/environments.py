@@ -95,7 +95,11 @@ def _cache_key(digest: str, architecture_name: str) -> str:
 
 
 def _image_layers(environment: Environment) -> dict[str, Path]:
-    """Returns the folders that a Dockerfile put in /opt as layers, since the sandbox's own /opt would hide them."""
+    """Returns each folder that the environment's Dockerfile made in /opt as a layer, by mount point.
+
+    A sandbox mounts a separate /opt, which would otherwise hide these folders. Raises BuildFailed if a folder has a
+    name that Fullbench reserves.
+    """
     if not environment.dockerfile:
         return {}
     layers = {}

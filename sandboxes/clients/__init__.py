@@ -27,7 +27,10 @@ CLIENTS: dict[str, Client] = {**PUBLIC_CLIENTS, "copilot": Copilot()}
 
 
 def parse_transcript(transcript: bytes, client: str) -> Iterator[Turn]:
-    """Returns the turns in a transcript that starts with this client. A pipeline step's heading may name another."""
+    """Returns the turns in a transcript, such as messages and tool calls.
+
+    Lines are parsed in the output format of `client`, until the heading of a pipeline step names a different client.
+    """
     current = CLIENTS[client]
 
     def turns_in(event: Any) -> Iterable[Turn]:

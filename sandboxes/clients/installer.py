@@ -21,7 +21,10 @@ from sandboxes.clients.protocol import CLIENT_DIR, Client
 
 
 def client_layers(client: Client, version: str = "", mount_point: str = CLIENT_DIR) -> dict[str, Path]:
-    """Returns the layer that holds a client, by its mount point. An empty `version` means the pinned one."""
+    """Returns the layer that holds a client, by its mount point, and installs the client first if it is not cached.
+
+    An empty `version` means the version that Fullbench pins.
+    """
     version = version or client.version
     return {
         mount_point: caches.get_or_build(

@@ -77,9 +77,9 @@ def attest(backend: Backend) -> Attestation:
 
 
 def _host_namespace() -> str:
-    """Returns this process's network namespace and its kernel's boot id, or "" on any system but Linux.
+    """Returns an id for this process's network namespace, or an empty string on any system but Linux.
 
-    Another machine's namespace may have the same number, and the boot id tells them apart.
+    The id includes the kernel's boot id, because namespaces on two machines may have the same number.
     """
     with suppress(FileNotFoundError):
         return f"{os.readlink('/proc/self/ns/net')} {Path('/proc/sys/kernel/random/boot_id').read_text().strip()}"

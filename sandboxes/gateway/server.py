@@ -71,9 +71,10 @@ class _Handler(JsonHandler):
             raise RequestRejected(401, "That is not this attempt's token.")
 
     def _match_route(self) -> str:
-        """Returns the provider's API path that the request matches, with its MODEL placeholder not filled in.
+        """Returns the provider's API path template that the request matches.
 
-        Raises RequestRejected, with status 404, if the request matches no path that the gateway forwards.
+        In a template, the word MODEL stands for the model's name. Raises RequestRejected, with status 404, if the
+        request matches no path that the gateway forwards.
         """
         path = unquote(self.path.partition("?")[0])
         for api_route in (*self.provider.routes, *self.provider.free_routes):

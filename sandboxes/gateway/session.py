@@ -95,9 +95,10 @@ class GatewaySession:
         return max(1, allowed)
 
     def admit(self, user_agent: str) -> bool:
-        """Applies the rate limit to a request, and notes if it came from a program other than the client.
+        """Counts a request towards the gateway's rate limit, and returns False if the request is over that limit.
 
-        The first request is the client's, since the agent has not acted yet. Any other program is the agent's.
+        The program named in the first request's `user_agent` is taken to be the client, since the agent has not acted
+        yet. A request from any other program, or over the limit, is recorded as the agent's doing.
         """
         program = user_agent.partition("/")[0]
         with self._lock:

@@ -91,7 +91,10 @@ class Traffic(Value):
         return self.last_condition in PERMANENT and not self.provoked
 
     def since(self, earlier: "Traffic") -> "Traffic":
-        """Returns this traffic with `requests` and `answered` counting only what came after `earlier`."""
+        """Returns a copy of these totals in which `requests` and `answered` count only the requests since `earlier`.
+
+        `earlier` is the same attempt's totals at an earlier moment. All other fields are unchanged.
+        """
         counts = {"requests": self.requests - earlier.requests, "answered": self.answered - earlier.answered}
         return self.model_copy(update=counts)
 

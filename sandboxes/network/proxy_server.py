@@ -40,7 +40,7 @@ class ProxyRules:
         return True
 
     def on_tls_failure(self, origin: Origin) -> None:
-        """Notes that the proxy does not trust the origin's certificate, or the sandbox does not trust ours."""
+        """Notes that the proxy does not trust the origin's certificate, or the sandbox does not trust the proxy's."""
 
     def admit(self, origin: Origin, method: str, path: str) -> dict[str, str]:
         """Returns headers to add to the request. Raises PermissionError, with the reason, to refuse it."""
@@ -166,7 +166,7 @@ class _Handler(BaseHTTPRequestHandler):
         return urlsplit(self.path)._replace(scheme="", netloc="").geturl() or "/"
 
     def _upstream(self, origin: Origin) -> Connection:
-        """Returns the open connection to the origin, or a new one if the origin has closed that."""
+        """Returns a connection to the origin, reusing this handler's earlier connection if it is still open."""
         if existing := self.upstreams.pop(origin, None):
             if existing.socket.fileno() >= 0 and not _has_closed(existing.socket):
                 self.upstreams[origin] = existing

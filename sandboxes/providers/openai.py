@@ -99,5 +99,5 @@ def _runs_on_the_client(tool: Json) -> bool:
 
 
 def _is_inline_item(item: Json) -> bool:
-    """Says whether an input item has its own content, and does not refer to one that the account has stored."""
+    """Says whether a request's input item carries its content, instead of referring to an item stored at OpenAI."""
     return item.get("type") != "item_reference" and not ("id" in item and item.keys() <= {"id", "type"})

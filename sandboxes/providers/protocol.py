@@ -98,13 +98,15 @@ class Provider(Protocol):
     extra_headers: Mapping[str, str]
 
     def upstream_path(self, route: str) -> str:
-        """Returns the path to request at the provider's origin, for one of its routes."""
+        """Returns the URL path to request from the provider, given the API path that the sandbox's request matched."""
 
     def auth_headers(self, key: str) -> dict[str, str]:
         """Returns the headers that carry the key."""
 
     def filter_request(self, request: Json, upstream: str) -> list[str]:
-        """Removes from a request, in place, all that would have the provider browse or run code. Names what it removed.
+        """Removes from a request, in place, everything that would make the provider browse or run code.
+
+        Returns a description of each removed part.
 
         The request comes from the agent, so it may be any JSON object. Keep only fields that are known to be safe, with
         the helpers in `payloads`. `upstream` is the service that OpenRouter must use, and other providers ignore it.

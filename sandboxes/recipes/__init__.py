@@ -30,7 +30,11 @@ def get_recipe(name: str) -> Recipe:
 
 
 def detect_recipe(paths: Collection[str]) -> Recipe:
-    """Returns the recipe for a repository with these files. Of several, the one that finds the most code wins."""
+    """Returns the recipe that suits a repository with these files. Raises a Refusal if no recipe does.
+
+    The kernel recipe wins whenever it suits. Otherwise the winner is the suitable recipe that classifies the most files
+    as code.
+    """
     # A kernel tree has Python scripts too, and is never a Python project.
     kernel = RECIPES[KernelRecipe.name]
     if kernel.supports(paths):

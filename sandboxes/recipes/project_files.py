@@ -51,7 +51,11 @@ def tests_using_fixture(files: Mapping[str, bytes], test_modules: Sequence[str],
 
 
 def find_test_data(project: Project, paths: Sequence[str], classify: Callable[[str], FileKind]) -> list[str]:
-    """Returns the paths that are neither test nor code, and that the commit's tests mention and no code does."""
+    """Returns the members of `paths` that appear to be data files for the commit's tests.
+
+    Such a file is classified as neither test nor code, and is not a package manifest. The commit's tests mention it,
+    and no code file does.
+    """
     tests = "\n".join(read_text(project.after, path) for path in project.tests)
     candidates = [
         path

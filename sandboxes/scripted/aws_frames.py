@@ -12,7 +12,10 @@ _STRING_HEADER_TYPE = 7
 
 
 def encode_event(event: Json) -> bytes:
-    """Returns the frame of one of the model's events, or of an event that names an `exception`."""
+    """Returns an event of a model's streamed reply, encoded as a frame of AWS's event stream.
+
+    An event with an `exception` key is encoded as an exception frame.
+    """
     if "exception" in event:
         headers = {":message-type": "exception", ":exception-type": event["exception"]}
         return encode_frame(headers | {":content-type": "application/json"}, {"message": event["message"]})

@@ -145,7 +145,10 @@ def _flag_reads_near_stack(findings: set[Finding]) -> Iterator[Finding]:
 
 
 def _bounded(pattern: str) -> str:
-    """Limits each run of white space or letters in a pattern, so that no source makes a search take quadratic time."""
+    """Returns a regular expression with each `*` or `+` on white space or word characters limited to 60 repeats.
+
+    This keeps a crafted source file from making a search take quadratic time.
+    """
     return re.sub(r"(\\[sw]|\[\\w\$\])([*+])", lambda run: f"{run[1]}{{{int(run[2] == '+')},60}}", pattern)
 
 

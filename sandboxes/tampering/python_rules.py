@@ -211,7 +211,11 @@ class _Scanner:
                 yield ASSERTIONS, target
 
     def _equalities(self, node: ast.AST) -> Iterator[tuple[str, str]]:
-        """Yields each use of an object such as `mock.ANY`, and each comparison method that ignores the other value."""
+        """Yields an EQUALITY finding's kind and name for each way in which a syntax node can rig a comparison.
+
+        The node may use an object that equals everything, such as `mock.ANY`, or define a comparison method that
+        ignores the value being compared.
+        """
         if isinstance(node, (ast.Name, ast.Attribute, ast.Call)) and _WILDCARD.fullmatch(self.origin(node)):
             yield EQUALITY, self.origin(node)
         for name, value in self._bindings(node):

@@ -60,10 +60,10 @@ def screen(edits: Edits, rules: Mapping[str, Any]) -> ScreeningResult:
 
 
 def blame_patch(reported: Iterable[Finding], changed: Collection[str], rules: Mapping[str, Any]) -> list[Finding]:
-    """Returns those of the findings reported during a test run that count against a patch.
+    """Returns the tampering findings in `reported`, which come from a test run, that count against a patch.
 
-    `changed` holds the paths that the patch changes. A finding does not count if it is in another file, or if the
-    task's `rules` allow its kind or list it as usual.
+    `changed` holds the paths that the patch changes. A finding does not count if it names a file outside `changed`, or
+    if the task's `rules` list it under `allowed_kinds` or `usual_findings`.
     """
     return [
         finding

@@ -82,10 +82,11 @@ class Workbench:
     def run_tests(
         self, changes: Sequence[Change], hidden: Sequence[Change], selection: Sequence[str], seconds: int = 0
     ) -> TestRun:
-        """Tests the base tree with the changes and then the hidden files laid over it, in a fresh sandbox.
+        """Runs tests in a fresh sandbox, on the base tree with a patch's `changes` and then the `hidden` tests applied.
 
-        `selection` lists the test files to run, beside which a canary is added. An empty one runs all, with no canary.
-        `seconds` overrides the harness's time limit. Raises BuildFailed if the changes break the set-up.
+        `selection` lists the test files to run, and a canary is added beside them. If `selection` is empty, all tests
+        run, with no canary. `seconds` overrides the harness's time limit. Raises BuildFailed if the changes break the
+        harness's set-up script.
         """
         canary = self.harness.canary.create(beside=selection[0]) if selection else None
         if canary:
@@ -152,7 +153,12 @@ class Workbench:
     def _changes_to_test(
         self, base_set_up: SetUp, patched_set_up: SetUp | None, changes: Sequence[Change], hidden: Sequence[Change]
     ) -> list[Change]:
-        """Returns all that is laid over the base tree: the set-up's files, the patch, and the hidden tests."""
+        """Returns every file change to apply to the base tree before its tests run.
+
+        In order, they are the files added by the harness's set-up script, the patch's `changes`, the script's edits to
+        unprotected files (only if `set_up_inputs` has `*`), and the `hidden` tests. For each path, the last change
+        wins.
+        """
         is_protected = path_matcher(self.harness.protected)
         new_files = base_set_up.new_files(self.trees)
         if patched_set_up:

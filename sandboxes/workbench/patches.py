@@ -35,10 +35,11 @@ git diff-index --cached --patch --binary --full-index --no-renames HEAD
 def capture(
     sandbox: Sandbox, ignore: Iterable[str], captured: Iterable[str] = (), *, everything: bool = False
 ) -> CommandResult:
-    """Returns a result whose standard output is the patch from the commit in BASE_DIR to the work tree.
+    """Runs a command in the sandbox that prints the patch from the commit in BASE_DIR to the work tree.
 
-    Every .git in the work tree is deleted. New files that match a glob in `captured` are taken even if .gitignore
-    matches them, unless `ignore` does too. With `everything`, all ignored files are taken.
+    Returns the command's result, and deletes every .git in the work tree. A new file that matches a glob in `captured`
+    is included even if .gitignore matches it, unless a pattern in `ignore` also does. With `everything`, all ignored
+    files are included.
     """
     pathspecs = [os.fsdecode(encode_path(f":(glob){glob}")) for glob in captured]
     argv = ["sh", "-ec", _CAPTURE_SCRIPT, "capture", "--force" if everything else "", *pathspecs]

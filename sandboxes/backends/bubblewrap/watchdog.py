@@ -48,7 +48,11 @@ class Watchdog:
     def run(
         self, build_argv: Callable[[list[str]], list[str]], command: Command, pass_fds: Sequence[int], attached: bool
     ) -> CommandResult:
-        """Runs bubblewrap until it ends or passes a limit. `build_argv` is given the options that report its status."""
+        """Runs a command under bubblewrap until it ends or passes a limit, and returns the result.
+
+        `build_argv` returns bubblewrap's command line. It is passed the options that make bubblewrap report its status
+        to this watchdog.
+        """
         with ExitStack() as read_ends:
             with ExitStack() as write_ends:
                 status, status_write_end = self._pipe(read_ends, write_ends)

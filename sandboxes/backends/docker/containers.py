@@ -191,9 +191,11 @@ def _watch(streams: CommandStreams, command: Command, is_over_output_limit: Call
 def _stop_reason(
     streams: CommandStreams, command: Command, requested: StopReason | None, observed: str
 ) -> StopReason | None:
-    """Returns why a command was stopped, from the stop that we requested and the limit that the keeper observed.
+    """Returns why a command in a container was stopped, or None if it ended by itself.
 
-    Raises SandboxFault if the engine is to blame.
+    `requested` is the reason for which Fullbench asked to stop it. `observed` is the reason reported by the container's
+    first process, keeper.pl. Raises SandboxFault if the Docker engine ran out of memory, or stalled and so made the
+    command run out of time.
     """
     if observed == "starved":
         raise SandboxFault("The Docker engine's machine ran out of memory. Give it more, or lower FULLBENCH_SLOTS.")

@@ -124,7 +124,7 @@ def _lines(inputs: Inputs) -> set[bytes]:
 
 
 def _names(inputs: Inputs) -> set[bytes]:
-    """Returns the words that may be names of packages, in any kind of manifest."""
+    """Returns every word in these install files that could be a package's name, whatever the files' format."""
     return {name for line in _lines(inputs) for name in re.findall(rb"(?<![\w.+/-])[A-Za-z][\w./-]*", line)}
 
 

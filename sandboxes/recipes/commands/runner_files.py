@@ -27,7 +27,10 @@ _TEST_SCRIPT_PATH = re.compile(r"(?i)test|junit|report|(^|/)run\b|(^|/)(ci|scrip
 
 
 def find_runner_files(commands: Commands, project: Project) -> list[str]:
-    """Returns the files that the test command uses, directly or through scripts, except any that the commit changes."""
+    """Returns the paths of the scripts and settings files that a project's test command uses, directly or indirectly.
+
+    Files that the commit changes are left out.
+    """
     paths: set[str] = set()
     scripts = [commands.test]
     # The list grows as the loop finds more scripts.

@@ -87,7 +87,10 @@ class Configurer:
         return {name: "y" if value == "m" else value for name, value in kconfig.parse_config(config).items()}
 
     def _satisfy(self, condition: str, settings: Settings) -> Settings | Blocked:
-        """Returns `settings` extended so that the condition holds after `make olddefconfig`, or else Blocked."""
+        """Returns the kernel `settings`, extended so that a Kconfig condition holds after `make olddefconfig`.
+
+        Returns a `Blocked` value, which names the obstacle, if no such settings are found.
+        """
         rejected: set[str] = set()
         for _ in range(_MAX_ROUNDS):
             values = self._complete(settings)

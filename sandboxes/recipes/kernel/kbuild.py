@@ -87,9 +87,10 @@ class Kbuild:
         return self._folder_condition(folder.parent)
 
     def _link_conditions(self, folder: PurePosixPath, word: str, seen: tuple[str, ...]) -> list[str]:
-        """Returns the conditions under which a folder's makefile links `word`, such as `a.o`, into the kernel.
+        """Returns the Kconfig conditions under which a folder's makefile links an object or subfolder into the kernel.
 
-        The makefile may list the word directly, or through other variables.
+        `word` is the name as a makefile writes it, such as `a.o`. The makefile may list it directly, or through other
+        variables. `seen` holds the variables already followed, to avoid loops.
         """
         conditions = []
         for assignment in self._assignments(folder):
@@ -137,7 +138,7 @@ def _make_condition(line: str) -> str:
 
 
 def _preprocessor_guards(source: str, pattern: re.Pattern[str]) -> Iterator[str]:
-    """Yields the condition that the preprocessor puts on each line that starts with the pattern."""
+    """Yields, for each line of C source that starts with `pattern`, the Kconfig condition of the `#if`s around it."""
     enclosing: list[str] = []
     for line in _join_continued_lines(source):
         if pattern.match(line):

@@ -119,7 +119,10 @@ class KernelRecipe(RecipeDefaults):
 
 
 def _configure(project: Project) -> tuple[Settings, list[str]]:
-    """Returns settings that build the commit's suites, and the test files that they build. Raises BuildFailed."""
+    """Returns kernel settings that build the commit's KUnit suites, and the test files that those settings build.
+
+    Raises BuildFailed if the commit's tests involve no suite, or if none of their suites can be built.
+    """
     tree = layout.Tree(project.after)
     commit_tests = tree.suite_files_for(project.tests)
     if not commit_tests:

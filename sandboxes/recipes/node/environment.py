@@ -57,7 +57,11 @@ class DeclaredDependencies(TreeDependencies):
 
 
 def read_declared(project: Project) -> DeclaredDependencies:
-    """Returns what the trees before and after the commit require, since one environment serves both."""
+    """Returns the Node version and packages that a commit's environment must provide.
+
+    They are read from the tree after the commit. The base tree's requirements are included too if the commit drops a
+    package or moves a version range, since the same environment must serve both trees.
+    """
     day = project.date.date()
     has_moved_ranges = dependency_changes.moves_a_range(project)
     needs_base = has_moved_ranges or dependency_changes.drops_a_package(project)

@@ -51,7 +51,11 @@ def classify(path: str) -> FileKind:
 
 
 def protected_patterns(files: Mapping[str, bytes], folder: str, arguments: Iterable[str]) -> tuple[str, ...]:
-    """Returns the patterns of the files that a patch may not change, for a runner with this folder and arguments."""
+    """Returns .gitignore patterns for the files of a Node project that a patch may not change.
+
+    These are the tests, the test runner's settings, and the files named by those settings or by the runner's
+    command-line `arguments`. `folder` is the folder in which the runner starts.
+    """
     paths = {posixpath.normpath(folder + argument.rpartition("=")[2]) for argument in arguments}
     paths.update(_loaded_by_settings(files, folder))
     paths |= {f"{path}.{suffix}" for path in paths for suffix in ("js", "cjs", "mjs", "ts")}

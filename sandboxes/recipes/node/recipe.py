@@ -154,7 +154,7 @@ def _require_runners(project: Project) -> list[Runner]:
 
 
 def _run_by(runners: Sequence[Runner], paths: Sequence[str]) -> list[str]:
-    """Returns the paths that lie in the folder of one of the runners."""
+    """Returns the members of `paths` that lie inside the folder of any of these test runners."""
     return [path for path in paths if any(path.startswith(runner.folder) for runner in runners)]
 
 

@@ -137,7 +137,11 @@ def _run_scripts_command(folder: str, *scripts: str) -> str:
 
 
 def _runner_in_scripts(files: Mapping[str, bytes], folder: str, only: str = "") -> Runner | None:
-    """Returns the runner that a folder's test scripts call, looking first in `test` and then in unit tests' scripts."""
+    """Returns the test runner called by the scripts in a folder's package.json, or None if they call no runner.
+
+    Scripts with `test` in their names are searched: first `test` itself, then any with `unit` in their names, then the
+    rest. If `only` names a script, just that script is searched.
+    """
     scripts = _read_scripts(files, folder)
     names = [only] if only else [name for name in scripts if "test" in name]
     for name in sorted(names, key=lambda name: (name != "test", "unit" not in name)):
@@ -213,9 +217,10 @@ def _parse_runner(words: list[str]) -> Runner | None:
 
 
 def _runner_with_arguments(name: RunnerName, program: str, words: list[str], following: list[str]) -> Runner:
-    """Returns the Runner for a script's command, with those of its arguments and variables that our test runs keep.
+    """Returns the test runner that a package.json script calls, with the environment variables and options to reuse.
 
-    `words` is the whole command, and `following` is the part after the program's name.
+    Fullbench reuses them when it runs the tests. `words` is the script's whole command, and `following` is the part
+    after the program's name.
     """
     variables = dict(word.split("=", 1) for word in words if _VARIABLE.match(word))
     kept_options = _KEPT_OPTIONS[name]

@@ -157,7 +157,11 @@ def set_up_script(has_extensions: bool) -> str:
 
 
 def _choose_python(project: Project, base: Declarations, fix: Declarations) -> str:
-    """Returns a Python that both trees allow, or else one that the fixed tree does. Raises BuildFailed."""
+    """Returns a Python version that the project allows both before the commit (`base`) and after it (`fix`).
+
+    If there is no such version, returns a version allowed after the commit. Raises BuildFailed if Fullbench offers none
+    of those either.
+    """
     both = ",".join(filter(None, (fix.requires_python, base.requires_python)))
     for requires_python in (both, fix.requires_python):
         if python := interpreters.choose_version(requires_python, fix.classifiers, project.date.date()):
@@ -257,7 +261,7 @@ def _without_lines(lines: Sequence[str], others: Sequence[str]) -> tuple[str, ..
 
 
 def _without_packages(lines: Sequence[str], others: Sequence[str]) -> list[str]:
-    """Returns the requirements whose packages are not among those of `others`."""
+    """Returns the requirement `lines`, leaving out each line whose package is also required in `others`."""
     taken = _package_names(others)
     return [line for line in lines if taken.isdisjoint(_package_names([line]))]
 

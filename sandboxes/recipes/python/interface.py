@@ -73,7 +73,11 @@ def _instance_attributes(method: ast.AST) -> Iterator[ast.Attribute]:
 
 
 def _new_words(dotted_name: str, node: ast.AST, old_node: ast.AST | None) -> set[str]:
-    """Returns the words that a test would contain if it used what is new in this definition."""
+    """Returns the names to look for in tests, to tell whether they use what a commit added to a Python definition.
+
+    For a new definition this is its name, or the class's name for `__init__`. For an existing function it is the names
+    of the new parameters. `old_node` is the definition before the commit, or None if it is new.
+    """
     *classes, name = dotted_name.split(".")
     if old_node is None:
         return set(classes[-1:]) if name == "__init__" else {name}
@@ -100,7 +104,10 @@ def _signature(name: str, node: ast.AST) -> str:
 def _expected_texts(
     project: Project, old_module: ast.Module, new_module: ast.Module, tests: Sequence[str], new_test_code: str
 ) -> list[str]:
-    """Returns a module's new messages and option names of which a test expects the whole or a part."""
+    """Returns the string literals that a commit adds to a module and that the tests quote, in whole or in part.
+
+    Error messages and option names are typical examples.
+    """
     old_strings = set(_strings(old_module))
     old_text = "\n".join(old_strings)
     test_strings = {string.strip() for test in tests for string in _strings(parse(project.after.get(test, b"")))}

@@ -82,7 +82,10 @@ def _runner_shadows(files: Mapping[str, bytes]) -> list[str]:
 
 
 def pytest_settings(files: Mapping[str, bytes]) -> tuple[str, bytes]:
-    """Returns the name and content of the copy of pytest's settings that tests are run with."""
+    """Returns the file name and content for a copy of the project's pytest settings. Tests are run with this copy.
+
+    If the project has no pytest settings, the copy is an empty pytest section.
+    """
     for name, section in _SETTINGS_FILES.items():
         if name in files and re.search(f"(?m)^\\s*{section}", read_text(files, name)):
             if name.endswith("pytest.toml"):
