@@ -100,7 +100,10 @@ def _read_new_entries(source: Source, mirror: Repository) -> tuple[int, Iterator
 
 
 def _batches(source: Source, entries: Iterator[_NumberedEntry]) -> Iterator[list[Commit]]:
-    """Yields unsaved commits, in batches that each have ELIGIBLE_PER_BATCH eligible ones."""
+    """Turns git log entries into unsaved `Commit` rows, and yields the rows in batches.
+
+    A batch ends when it holds ELIGIBLE_PER_BATCH eligible commits. The last batch may hold fewer.
+    """
     recipe = source.effective_recipe
     batch = []
     eligible = 0

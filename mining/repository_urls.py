@@ -73,7 +73,10 @@ def require_allowed_host(host: str, allowed_hosts: Collection[str]) -> None:
 
 
 def _repository_segments(host: str, path: str) -> list[str]:
-    """Returns the segments of a URL's path that name the repository, without those of a page inside it."""
+    """Returns the segments of a URL's path that name the repository, such as its owner and its name.
+
+    A `.git` suffix is dropped, and so is a tail that points inside the repository, such as `/tree/main`.
+    """
     # GitLab has subgroups, and puts /-/ before the pages of a repository.
     segments = re.split(r"/-/|(?<=\.git)/", path)[0].strip("/").split("/")
     for index in range(2, len(segments)):

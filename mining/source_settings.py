@@ -54,7 +54,10 @@ def _parse_folder(typed: str) -> str:
 
 
 def _parse_pattern(typed: str) -> str:
-    """Returns a .gitignore pattern, from one that may have Windows separators or start with `./`."""
+    """Returns a typed path pattern in .gitignore form, or refuses it if it is not valid.
+
+    Windows separators become `/`, and so does a leading `./`.
+    """
     pattern = re.sub(r"\\(?=[\w*]|$)", "/", typed.strip())
     pattern = re.sub(r"^\./", "/", pattern)
     try:

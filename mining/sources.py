@@ -24,7 +24,10 @@ from sandboxes.recipes.protocol import Recipe
 
 
 def resolve_repository(typed: str, *, allow_local: bool = False) -> str:
-    """Returns a repository's canonical URL or, if the command line allows one, a local checkout's absolute path."""
+    """Returns the canonical URL of the repository that a person typed.
+
+    If `allow_local` is set and the text is a local path, it returns the folder's absolute path instead.
+    """
     text = typed.strip()
     if allow_local and looks_like_path(text):
         path = Path(os.path.expanduser(text)).resolve()
@@ -35,7 +38,10 @@ def resolve_repository(typed: str, *, allow_local: bool = False) -> str:
 
 
 def resolve_private_repository(member: Member, typed: str, *, allow_local: bool = False) -> str:
-    """Returns a private repository's canonical URL or path. The command line's own workspace may name any host."""
+    """Returns a private repository's canonical URL or, if `allow_local` is set, a local folder's absolute path.
+
+    The host must be allowed by the operator, except in the local workspace that the command line uses.
+    """
     text = typed.strip()
     if allow_local and looks_like_path(text):
         return resolve_repository(text, allow_local=True)
@@ -134,7 +140,10 @@ def forget_old_runs() -> None:
 
 
 def relocate_imported_sources(old_data_dir: str) -> None:
-    """Points the sources of imported tasks at this data folder, after a restore from one at another path."""
+    """Rewrites the paths of imported tasks' sources from `old_data_dir` to the site's current data folder.
+
+    This is needed after restoring a backup that was made with the data folder at a different path.
+    """
     for source in Source.objects.filter(recipe=IMPORTED_RECIPE, repository__startswith=f"{old_data_dir}/"):
         source.repository = str(settings.DATA_DIR) + source.repository.removeprefix(old_data_dir)
         source.save(update_fields=["repository"])

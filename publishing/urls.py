@@ -14,7 +14,10 @@ _BENCHMARK_VERSION = "benchmarks/<int:pk>/versions/<int:number>"
 
 
 def _part_patterns() -> list[URLPattern]:
-    """Returns a URL for each part of a page, and another under /v/NUMBER for the parts that each version has."""
+    """Returns the URL patterns for the HTML views, images and files of a public page, which `PARTS` lists.
+
+    An item that differs between versions gets a second pattern, under /v/NUMBER.
+    """
     patterns = []
     for name, part in PARTS.items():
         view = page_parts.serve_embed if name == "embed" else page_parts.serve_part

@@ -73,9 +73,9 @@ def wait_for_validations(terminal: Terminal, benchmark: Benchmark, jobs: JobQuer
 
 
 def finish_free_validations(terminal: Terminal, benchmark: Benchmark, task: Task | None = None) -> None:
-    """Finishes the free re-validations that an upgrade of Fullbench queued, for a command that needs valid tasks.
+    """Runs and waits for the validations that an upgrade of Fullbench queued to be repeated at no charge.
 
-    It covers the given task, or by default every task of the benchmark.
+    A command calls this if it needs valid tasks. It covers the given task, or by default every task of the benchmark.
     """
     validations = JobQuerySet[Validation](Validation)
     queued = validations.filter(task__benchmark=benchmark, is_charged=True).unfinished()

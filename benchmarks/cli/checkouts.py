@@ -139,9 +139,9 @@ def find_evaluation_file(name_or_path: str | None) -> Path:
 
 
 def _inline_file(value: str, settings_path: Path, document: Document, key_path: tuple[str, ...]) -> str:
-    """Returns the content of the file that a setting names, or the value itself if that is already the content.
+    """Returns the text of a Dockerfile or certificate setting, whose `value` is a file's name or the text itself.
 
-    The file is looked for beside the settings, and then at the top of the checkout.
+    A named file is looked for beside the settings file, and then at the top of the checkout.
     """
     if not value or "\n" in value.strip() or value.upper().startswith("FROM "):
         return value

@@ -45,7 +45,10 @@ def parse_order(options: dict[str, Any]) -> Order:
 
 
 def format_command(command_name: str, version: Version, order: Order) -> str:
-    """Returns the `fullbench run` or `pilot` command line for an order's entrants, repetitions, budget and limit."""
+    """Returns the `fullbench run` or `fullbench pilot` command line that makes the request in `order`.
+
+    The command line gives the requested entrants, repetitions, budget and cost limit per attempt.
+    """
     argv = ["fullbench", command_name, version.benchmark.name, "--entrant", *order.entrants]
     if order.repetitions:
         argv += ["--repetitions", str(order.repetitions)]

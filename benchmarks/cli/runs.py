@@ -75,7 +75,7 @@ def run_pilot(terminal: Terminal, member: Member, version: Version, order: Order
 
 
 def run_order(terminal: Terminal, member: Member, version: Version, order: Order, confirmed: bool) -> RunStatus:
-    """Shows the estimate for running an order's entrants on a version, asks for confirmation, and does the run.
+    """Shows the estimate for the run that `order` requests, asks for confirmation, and does the run.
 
     Returns the run's status when it has stopped.
     """

@@ -38,7 +38,10 @@ def initialize_checkout(member: Member, root: Path) -> list[Path]:
 
 
 def write_evaluation(folder: Path, name: str, setups: Sequence[tuple[str, str]] = ()) -> Path:
-    """Writes a new evaluation with a block for each tool and model, or with two scripted models if none is given."""
+    """Writes a new evaluation's YAML file in `folder`, and returns its path. Refuses if the file exists.
+
+    The file has a block for each (client, model) pair in `setups`, or two scripted models if `setups` is empty.
+    """
     for suffix in checkouts.YAML_SUFFIXES:
         existing = folder / f"{name}{suffix}"
         if existing.exists():

@@ -86,7 +86,7 @@ def draft(
 def validate(
     terminal: Terminal, member: Member, benchmark: Benchmark, tasks: Sequence[Task] | None, limit: int | None
 ) -> None:
-    """Validates the given tasks, or else all that need it, and waits for their verdicts."""
+    """Validates the given tasks, or by default every task that needs validation, and waits for the results."""
     # Refuses before any credit is reserved if this machine has no sandbox.
     backends.current_backend()
     wait_for_validations(terminal, benchmark, validation_actions.validate_tasks(member, benchmark, tasks, limit))

@@ -71,7 +71,11 @@ def erase_deleted() -> None:
 
 
 def _release(entry: Path, deleted: set[str]) -> None:
-    """Removes a cache entry that deleted benchmarks used, unless it holds no code or another benchmark needs it."""
+    """Removes a cache entry that deleted benchmarks used, if the entry may hold their code.
+
+    An entry stays if it holds no code, or if it is not pooled and a remaining benchmark uses it. The deleted benchmarks
+    are then only removed from the entry's list of users.
+    """
     users = cache_users.users_of(entry)
     has_other_users = bool(users - deleted - {cache_users.UNKNOWN_USER})
     if not _may_hold_code(entry) or (has_other_users and entry.parent.name != _POOLED_KIND):
@@ -103,7 +107,7 @@ def _erase_untracked_entries(deletion: Deletion) -> bool:
 
 
 def _unused_mirror(deletion: Deletion) -> Path | None:
-    """Returns the deleted benchmark's mirror, unless another benchmark reads it too."""
+    """Returns the path of a deleted benchmark's mirror, or None if a remaining private source uses that mirror."""
     other_sources = Source.objects.filter(repository=deletion.repository, is_private=True)
     access = ANONYMOUS
     # A checkout has one mirror, whereas a remote repository has one for each workspace.

@@ -37,9 +37,9 @@ def delete_benchmark(member: Member, benchmark: Benchmark) -> None:
 
 
 def erase_workspace(owner: Member) -> None:
-    """Deletes the benchmarks of a workspace that is being deleted.
+    """Deletes the benchmarks and synced runs of a workspace that is being deleted.
 
-    A benchmark that a signed document refers to stays, and loses its transcripts and logs.
+    If a signed document refers to a benchmark, the benchmark is kept, but its transcripts and grading logs are deleted.
     """
     for benchmark in Benchmark.objects.of(owner):
         stop.stop_work(owner, benchmark, stop.KINDS)

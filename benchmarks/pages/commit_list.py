@@ -59,9 +59,9 @@ class CommitListPage(BenchmarkPage):
         }
 
     def filters_for(self, column: str, labels: Mapping[str, str]) -> dict[str, Filter]:
-        """Returns a choice for the list's filter menu for each value in `labels`, keyed by that value.
+        """Returns the filter menu's choices for one state column of the commit list, keyed by the column's values.
 
-        Each choice selects the commits whose state `column` has that value, and carries their number.
+        `labels` maps each value to its text in the menu. A choice selects and counts the commits that have its value.
         """
         counts = self.task_counts.count_by(column)
         return {value: Filter(label, counts[value], Q(**{column: value})) for value, label in labels.items()}

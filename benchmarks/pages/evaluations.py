@@ -145,7 +145,10 @@ class EvaluationPlanPage(PrivatePage):
         return planner.plan_evaluation(self.member, self.benchmark, self.evaluation.name, self.text, task_refs, budget)
 
     def _tasks_of_unfinished_run(self) -> str:
-        """Returns the tasks of the evaluation's last run if that is unfinished, so that starting again resumes it."""
+        """Returns the tasks chosen for the evaluation's last run, joined by spaces, if that run is unfinished.
+
+        Starting the evaluation with these tasks resumes the run. With no unfinished run, returns an empty string.
+        """
         run = run_history.evaluation_runs(self.benchmark, self.evaluation.name).last()
         if not run or run.is_fully_graded():
             return ""

@@ -91,7 +91,10 @@ class EntrantChoice(NamedTuple):
 
 
 class EntrantGroup(NamedTuple):
-    """A group of checkboxes, with the provider that they need a key for if the workspace has none."""
+    """A titled group of entrant checkboxes on the form that starts a run.
+
+    `provider_without_key` is set if these entrants need a provider for which the workspace has no key.
+    """
 
     title: str
     choices: list[EntrantChoice]
@@ -206,7 +209,7 @@ class StartRunPage(VersionPage):
 
 
 def resume_url(run: Run) -> str:
-    """Returns the URL of the estimate for what is left of a version's run."""
+    """Returns the URL of the web page that starts runs, with its form filled in to resume this run."""
     order = orders.order_to_resume(run)
     query = {
         "entrant": order.entrants,

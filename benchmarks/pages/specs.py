@@ -49,7 +49,11 @@ class SpecListPage(CommitListPage):
 
     @action(Role.OWNER, SelectionForm)
     def approve(self, data: Context) -> HttpResponse:
-        """Approves the ticked specs. The boxes hold spec ids, so that only a text that was shown can be approved."""
+        """Approves the specs that are ticked in the list.
+
+        Each tick box holds the id of a spec rather than a task, so a text that the person was not shown cannot be
+        approved.
+        """
         spec_ids = [int(value) if value.isdigit() else 0 for value in data["chosen"]]
         tasks = spec_actions.tasks_with_specs(self.benchmark, spec_ids)
         approved = spec_actions.approve_specs(self.member, self.benchmark, tasks)
@@ -121,7 +125,7 @@ class SpecEditorPage(TaskPage):
         return self.done(f"Approved {self.task}.", next_url or reverse("specs", args=[self.benchmark.pk]))
 
     def _save_text(self, data: Context) -> Spec:
-        """Saves the typed spec. If someone else has saved since the editor was opened, this is refused."""
+        """Saves the editor's text as the task's spec. Refuses if the spec has changed since the editor was opened."""
         task_as_opened = self._reload_task()
         task_as_opened.spec = task_as_opened.specs.filter(pk=data["based_on"] or 0).first()
         try:

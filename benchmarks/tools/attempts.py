@@ -101,7 +101,10 @@ def get_attempt(
 
 
 def _test_results(attempt: Attempt, try_number: int | None) -> str:
-    """Returns the names of the tests that failed, and the end of the verifier's log."""
+    """Returns the names of an attempt's failed tests, followed by the end of the verifier's output.
+
+    Refuses if `try_number` names a try that was not graded.
+    """
     if try_number and try_number != attempt_records.graded_try_number(attempt):
         raise Refusal(Code.NOT_KEPT, f"Try {try_number} was not graded, so it has no test results.")
     verdict = attempt.verdict or {}

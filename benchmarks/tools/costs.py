@@ -57,7 +57,10 @@ def validation_cost(benchmark: Benchmark, tasks: Sequence[Task] | None) -> Cost:
 
 
 def require_confirmed(cost: Cost, confirmed_estimate: str, idempotency_key: str | None) -> None:
-    """Refuses work that is not free, unless the call has the current estimate and an idempotency key."""
+    """Refuses an agent tool's call that would cost money or credits, unless the caller has confirmed the cost.
+
+    To confirm, the call must carry the current estimate's digest in `confirmed_estimate`, and an idempotency key.
+    """
     if cost.is_free:
         return
     if not (confirmed_estimate and idempotency_key):

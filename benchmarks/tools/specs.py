@@ -130,7 +130,7 @@ def approve_task_specs(
 
 
 def describe_spec(spec: Spec, max_characters: int = MAX_SPEC_CHARACTERS) -> SpecFacts:
-    """Returns a spec as tools show it, with its text cut to this length and its first ten leaks."""
+    """Returns a spec for an agent tool's answer, with its text cut to `max_characters` and at most ten leaks."""
     leaks = [Leak(message=leak["message"], quoted=untrusted(leak["text"], 200)) for leak in spec.leaks[:10]]
     return SpecFacts(
         spec_id=spec.pk, state=spec.state, origin=spec.origin, text=untrusted(spec.text, max_characters), leaks=leaks

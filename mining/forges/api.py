@@ -130,7 +130,10 @@ def public_client(repository: str) -> ForgeClient | None:
 
 
 def client_for_source(source: Source) -> ForgeClient | None:
-    """Returns the client for a source's forge, if it has one. A private source needs its own workspace's token."""
+    """Returns an API client for the forge that hosts a source's repository, or None if no forge can be used.
+
+    A private source gets a client only if its workspace has stored a token for the forge's host.
+    """
     if not source.is_private:
         return public_client(source.repository)
     source_settings = source.parsed_settings
@@ -157,7 +160,7 @@ def client_for_source(source: Source) -> ForgeClient | None:
 
 
 def _public_forge(url: str) -> tuple[ForgeKind | None, str]:
-    """Returns the kind and API address for a project on github.com or gitlab.com."""
+    """Returns the forge's kind and API URL for a project on github.com or gitlab.com, or (None, "") otherwise."""
     host = url.removeprefix("https://").partition("/")[0]
     if host not in _PUBLIC_FORGES:
         return None, ""

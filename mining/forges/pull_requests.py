@@ -80,7 +80,10 @@ def number_in_message(message: str) -> int | None:
 
 
 def describe_origin(source: Source) -> str:
-    """Returns sentences that say where a source's pull requests are read from, and how to improve on git alone."""
+    """Returns a message that says whether a source's pull requests are read from its forge or only from git.
+
+    If only git is read, the message also says which setting or token would let Fullbench read the forge.
+    """
     if client := api.client_for_source(source):
         return f"Requests and their issues are read from {client.project_url}."
     git_alone = "Only git was read, so specs have no issue texts, and a rebased pull request counts commit by commit."

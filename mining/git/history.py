@@ -72,7 +72,10 @@ def shas_in_window(mirror: Repository, head: str, first: datetime, last: datetim
 
 
 def read_commits(mirror: Repository, shas: Sequence[str], folder: str = "") -> Iterator[LogEntry]:
-    """Yields the commits in the given order. With a folder, only its files are listed, relative to it."""
+    """Yields a `LogEntry` for each commit id in `shas`, in the same order.
+
+    If `folder` is given, an entry lists only the changed files in that folder, with paths relative to the folder.
+    """
     options = _log_options(folder)
     # git reads each batch while the one before it is parsed. The last batch is empty, and only completes the pairs.
     batches = (shas[start : start + _BATCH_SIZE] for start in range(0, len(shas) + _BATCH_SIZE, _BATCH_SIZE))
@@ -153,7 +156,11 @@ def _parse_log(log: bytes) -> Iterator[LogEntry]:
 
 
 def _parse_files(fields: deque[bytes]) -> Iterator[FileChange]:
-    """Consumes one commit's --raw records, and then its --numstat records, which are in the same order."""
+    """Yields a `FileChange` for each file that one commit changes, parsed from the output of `git log`.
+
+    It removes the commit's --raw records from the front of `fields`, and then its --numstat records, which list the
+    files in the same order.
+    """
     raw_records = []
     while fields and fields[0].lstrip(b"\n").startswith(b":"):
         old_mode, new_mode, _, _, status = fields.popleft().lstrip(b"\n:").decode().split()

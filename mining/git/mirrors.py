@@ -65,7 +65,10 @@ def mirror_with_commit(repository: str, sha: str, since: date | None = None, acc
 
 
 def list_files(repository: str, access: Access = ANONYMOUS) -> list[str]:
-    """Returns the paths on the default branch. If the repository has no mirror yet, only the names are fetched."""
+    """Returns the paths of the files on a repository's default branch.
+
+    If the repository has no mirror yet, only the files' names are fetched, without their content.
+    """
     mirror = _open_mirror(repository, access)
     if not (mirror.path / HEAD).exists():
         return _list_remote_files(repository, access)
@@ -80,9 +83,10 @@ def list_files(repository: str, access: Access = ANONYMOUS) -> list[str]:
 def fetch_folder(
     repository: str, ref: str, folder: str, into: Path, access: Access, beside: str
 ) -> tuple[Repository, str]:
-    """Fetches one folder of a remote repository at a ref, and the file named `beside`, into a new local repository.
+    """Fetches one folder of a remote repository, at a branch, tag or commit, into a new local repository.
 
-    Returns the local repository and the id of the folder's git tree.
+    `beside` is the path of one extra file to fetch if it exists. Returns the local repository and the id of the
+    folder's git tree.
     """
     partial = _create_temporary(repository, access, into)
     options = ["--filter=blob:none", "--no-tags"]
@@ -114,7 +118,7 @@ def mirror_path(repository: str, access: Access) -> Path:
 
 
 def require_readable(repository: str, access: Access = ANONYMOUS) -> None:
-    """Refuses a repository that cannot be read with this access. Nothing is fetched."""
+    """Refuses a repository that git cannot read with the credentials in `access`. Nothing is fetched."""
     env = git.environment() | remotes.auth_environment(repository, access)
     command = ["git", "ls-remote", *remotes.remote_arguments(repository, env), "HEAD"]
     try:

@@ -36,7 +36,10 @@ def is_redirected(repository: str) -> bool:
 
 
 def auth_environment(repository: str, access: Access) -> dict[str, str]:
-    """Returns the variables that sign git in. The token is in no file and no argument, and follows no redirect."""
+    """Returns the environment variables that give git the token and certificate authority in `access`.
+
+    This keeps the token out of files and command lines. With a token, git is also told not to follow redirects.
+    """
     env = {_PRIVATE_MARKER: "1"} if access.workspace else {}
     if access.authority:
         env["GIT_SSL_CAINFO"] = str(http.ca_bundle_file(access.authority))

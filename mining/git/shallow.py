@@ -62,6 +62,6 @@ def preserve_history(mirror: Repository, head: str) -> Iterator[None]:
 
 
 def _parents(mirror: Repository, sha: str) -> list[str]:
-    """Returns a commit's true parents, which `git log` hides at the boundary."""
+    """Returns the ids of a commit's parents, even if a shallow mirror lacks them and `git log` would show none."""
     headers = mirror.text("cat-file", "commit", sha).partition("\n\n")[0]
     return re.findall(r"(?m)^parent (\w+)$", headers)

@@ -51,7 +51,7 @@ class Patch:
 
 @dataclass(frozen=True)
 class _Mail:
-    """A search result. Its fields are the keys in the cache's files."""
+    """An email found by searching the mailing list archive. Its field names are the JSON keys of cached searches."""
 
     day: str
     title: str
@@ -103,7 +103,10 @@ def _digests(*words: str) -> list[str]:
 
 
 def _search(query: str) -> list[_Mail]:
-    """Returns a query's results. They are cached for good, since what was posted before a commit does not change."""
+    """Returns the emails in the mailing list archive that match a search query.
+
+    Results are cached permanently, since the emails that were posted before a commit do not change.
+    """
     url = f"{settings.LORE_URL}/all/"
     cache_file = caches.folder("lore") / digest_of([url, query])
     # All workers on this machine lock this file, whose modification time is that of the last request.

@@ -68,9 +68,9 @@ def checklist(version: Version, standings: Standings) -> list[Condition]:
 
 
 def minimums(standings: Standings) -> list[Minimum]:
-    """Returns the operator's minimum numbers of tasks, entrants and repetitions, each with the number in the results.
+    """Returns the numbers of tasks, entrants and repetitions that the operator requires for publishing.
 
-    For a demonstration it returns an empty list, since no minimum applies.
+    Each `Minimum` also holds the actual number in `standings`. The list is empty for a demonstration, which is exempt.
     """
     if standings.is_demo:
         return []

@@ -70,7 +70,7 @@ def build_contribution(
 
 
 def _measurement_fields(version: Version, standings: Standings, creator: Creator) -> dict[str, Any]:
-    """Returns the fields that a snapshot and a contribution fill in the same way."""
+    """Returns the fields that snapshots and contributions share, such as the creator, the entrants and the runs."""
     is_local = creator.workspace.is_local
     operator = settings.OPERATOR or (creator.name if is_local else site.origin())
     disclosed_runs = Run.objects.select_related("version").filter(

@@ -26,7 +26,11 @@ def announce_model(entry: CatalogueEntry) -> None:
 
 
 def send_announcement(announcement: Announcement) -> RecordResult:
-    """Runs an announcement job, by returning the function that puts its emails in the outbox."""
+    """Handles the job that announces a new version or model by email.
+
+    It returns a function for the job queue to call when it records the result. That function puts the emails in the
+    outbox.
+    """
     # The recipients are read in the transaction that queues the mail, so nobody who has just left is among them.
     return lambda: outbox.enqueue([*_version_emails(announcement), *_model_emails(announcement)])
 

@@ -70,7 +70,10 @@ def blocking_refusal(fork: Benchmark, publication: Publication) -> Refusal | Non
 
 
 def outdated_notice(fork: Benchmark, publication: Publication) -> str:
-    """Returns a notice, with how to catch up, if the page has a newer version than this publication."""
+    """Returns a notice for a fork's owner if the forked page has a newer version than `publication`.
+
+    The notice says how to contribute to the newest version. If there is no newer version, the string is empty.
+    """
     newest = publication.page.publications.released().filter(number__gt=publication.number).last()
     if not newest:
         return ""

@@ -21,9 +21,9 @@ from sandboxes.recipes import get_recipe
 
 
 def find_publication(address: str, number: int | None = None) -> Publication:
-    """Returns a live publication of this site, given its page's address or URL.
+    """Returns a publication that visitors can see on this site, given its page's address or URL, or refuses.
 
-    It is the newest version, unless the number or the URL names another.
+    The version is `number` if that is given, or else the version in the URL, or else the newest.
     """
     origin = site.origin()
     if "://" in address and not address.strip().lower().startswith(f"{origin.lower()}/"):

@@ -81,7 +81,7 @@ class PublicationQuerySet(models.QuerySet["Publication"]):
         return self.filter(~Exists(later))
 
     def for_listing(self) -> Self:
-        """Sorts newest first, and fetches the repository and the creator that a list shows with each."""
+        """Sorts publications newest first, and loads each publication's source and creator in the same query."""
         related = self.select_related("page__benchmark__source", "page__benchmark__workspace__creator")
         return related.order_by("-published_at", "-pk")
 

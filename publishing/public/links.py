@@ -20,7 +20,7 @@ class Links:
     notice = ""
 
     def to(self, part: str, *args: str) -> str:
-        """Returns a link to a part of the version that the visitor is looking at."""
+        """Returns a link to a view or file of the page, in the version being shown. `part` is a key of `PARTS`."""
         return self.to_version(self.number, part, *args)
 
     def to_version(self, number: int | None, part: str, *args: str) -> str:

@@ -101,7 +101,10 @@ def _site_files() -> _Files:
 
 
 def _write_files(folder: Path, files: _Files, progress: Progress) -> None:
-    """Writes the files, and deletes those of an earlier export that are left over. Never touches any other file."""
+    """Writes a static export's files into `folder`, and deletes the files that only an earlier export needed.
+
+    It refuses to overwrite a file that no export wrote, except for the marker file that turns Jekyll off.
+    """
     if folder.exists() and not folder.is_dir():
         raise Refusal(Code.BAD_FOLDER, f"{folder} is a file.", "Name a folder.")
     earlier = _read_manifest(folder)

@@ -15,7 +15,10 @@ _PATH = "sample/larder"
 
 
 def ensure_sample() -> str:
-    """Generates the sample repository unless it exists, and returns its URL, which a built-in mirror maps to it."""
+    """Generates the sample project's git repository if it is missing, and returns the repository's URL.
+
+    The URL is made up. Fullbench redirects fetches of that URL to the generated folder.
+    """
     path = Path(settings.SAMPLE_DIR) / _PATH
     path.parent.mkdir(parents=True, exist_ok=True)
     with caches.locked(path):

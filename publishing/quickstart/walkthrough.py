@@ -195,7 +195,11 @@ class Quickstart:
 
 
 def choose_real_entrants(terminal: Terminal, workspace: Workspace) -> list[str]:
-    """Returns an entrant for each provider that has a key: the default one, or else the cheapest that is on offer."""
+    """Returns the quickstart's paid entrants as CLIENT:MODEL, one for each provider whose key is available.
+
+    Each provider gets its entrant in DEFAULT_ENTRANT_BY_PROVIDER. If the catalogue no longer offers that model, the
+    provider's cheapest model for the same client is used.
+    """
     entrants = []
     for provider_name, default in DEFAULT_ENTRANT_BY_PROVIDER.items():
         provider = PROVIDERS[provider_name]
@@ -215,7 +219,10 @@ def choose_real_entrants(terminal: Terminal, workspace: Workspace) -> list[str]:
 
 
 def _create_or_update_benchmark(member: Member, repository: str, since: date | None, until: date | None) -> Benchmark:
-    """Returns the repository's benchmark, which keeps its window unless a date is given."""
+    """Returns the workspace's benchmark of a repository, creating the benchmark if there is none.
+
+    An existing benchmark keeps its window unless `since` or `until` is given.
+    """
     existing = Benchmark.objects.of(member).filter(source__repository=repository).first()
     if existing:
         name = existing.name
@@ -227,7 +234,7 @@ def _create_or_update_benchmark(member: Member, repository: str, since: date | N
 
 
 def _has_graded_run(version: Version, order: Order) -> bool:
-    """Returns whether a version has a fully graded run of exactly the order's entrants."""
+    """Returns whether a version has a fully graded run whose entrants are exactly `order.entrants`."""
     return any(
         {entrant.setup.facts.name for entrant in run.entrants.all()} == set(order.entrants) and run.is_fully_graded()
         for run in version.runs.all()

@@ -139,7 +139,7 @@ def _unusable_key(message: str) -> Refusal:
 
 
 def _key_location() -> str:
-    """Returns the variable or the file that the key is read from, for a message."""
+    """Returns the name of the environment variable, or the path of the file, that holds the site's signing key."""
     return env_vars.source_variable(_VARIABLE) if settings.SIGNING_KEY else str(key_files.path(key_files.SIGNING))
 
 

@@ -33,12 +33,16 @@ class AttachedContribution:
         return f"{self.ref}-{entrant_id}"
 
     def rankable_rows(self, page: Snapshot) -> list[Row]:
-        """Returns the rows of the entrants that can join the page's ranking."""
+        """Returns the result rows of this contribution's entrants that qualify for the ranking of `page`."""
         entrants = {entrant.id: entrant for entrant in self.snapshot.entrants}
         return [row for row in self.snapshot.results.ranked if not _unrankable_reason(page, entrants[row.id])]
 
     def lines_with_reasons(self, page: Snapshot) -> list[tuple[LeaderboardLine, str]]:
-        """Returns a line for each entrant, with the reason that the page cannot rank it, if there is one."""
+        """Returns each contributed entrant's leaderboard line, paired with the reason why `page` cannot rank it.
+
+        The reason is an empty string if the page can rank the entrant, or if the contribution itself leaves it
+        unranked.
+        """
         lines = []
         for line in self._own_lines():
             reason = _unrankable_reason(page, line.entrant) if line.row.rank else None

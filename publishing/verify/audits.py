@@ -148,7 +148,10 @@ class Audit:
         return f"{verified} verified, each matching the page task for task; {ranked} ranked."
 
     def _verify_sibling(self, version: int, path: str, subject: str) -> tuple[str, AnySnapshot]:
-        """Fetches and verifies another document of the same page, and returns its digest and its snapshot."""
+        """Fetches and verifies another signed snapshot that the log lists for this page.
+
+        Returns the fetched snapshot's digest and contents. `subject` names the snapshot in failure messages.
+        """
         try:
             sibling = document_checks.verify_document(self.target.read_sibling(version, path), self.target.find_keys)
         except targets.Missing as missing:
@@ -159,7 +162,11 @@ class Audit:
 
 
 def _require_match(contribution: ContributionSnapshot, page: Snapshot, page_digest: str, subject: str) -> None:
-    """Checks that a contribution was measured on this very page's tasks, under the same conditions."""
+    """Raises `CheckFailed` unless a contribution is attached to the snapshot `page` and is comparable with it.
+
+    The two must have the same tasks, source, choice of headline tasks and agent time limit, and both or neither must be
+    a demonstration. `subject` names the contribution in the failure's message.
+    """
     is_attached = (
         contribution.attached_to.digest == page_digest
         and contribution.address == page.address

@@ -57,7 +57,10 @@ def _load(path: Path) -> _KnownSite | None:
 
 
 def _describe_rewrite(known: _KnownSite, keys: Mapping[str, Key], digests: list[str]) -> str:
-    """Returns a sentence about the first thing that the site has changed, or an empty string."""
+    """Returns a sentence on how a site has rewritten its keys or log since this machine last saw it.
+
+    Only the first rewrite found is described. If keys and entries have only been added or retired, the string is empty.
+    """
     for key in known.keys:
         if key.key_id not in keys or keys[key.key_id].public_key != key.public_key:
             return f"The site had the key {key.key_id} when this machine last saw it, and has dropped or changed it."

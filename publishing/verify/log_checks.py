@@ -109,7 +109,7 @@ def current_contributions(log: Log, snapshot: Snapshot) -> dict[str, bool]:
 
 
 def _histories(log: Log, address: str, version: int) -> dict[str, list[Entry]]:
-    """Groups one version's entries by the digest of the document that they are about."""
+    """Returns the log's entries for one version of a page, grouped by the digest of a snapshot or contribution."""
     histories = defaultdict(list)
     for entry in log.entries_for(address):
         if entry.version == version:
@@ -122,7 +122,11 @@ def _describe_position(log: Log, entry: Entry) -> str:
 
 
 def _removals(history: list[Entry], kinds: Mapping[str, tuple[Event, Event]]) -> list[str]:
-    """Returns a phrase such as "withdrawn on 2026-03-01" for each removal that has not been undone."""
+    """Returns a phrase such as "withdrawn on 2026-03-01" for each withdrawal or takedown that is still in force.
+
+    `history` holds one signed document's log entries. `kinds` maps a word such as "withdrawn" to the event that removes
+    the document and the event that undoes the removal.
+    """
     phrases = []
     for participle, (event, reversal) in kinds.items():
         if entry := _entry_in_force(history, event, undone_by=(reversal,)):
@@ -141,7 +145,10 @@ def _entry_in_force(history: list[Entry], event: Event, undone_by: tuple[Event, 
 
 
 def _read_documents(root: str, first_page: bytes) -> Iterator[object]:
-    """Yields the unchecked documents on each page of the log in turn."""
+    """Yields every entry of a site's publication log as JSON, in order, without checking any signature.
+
+    The log is split into files. `first_page` is the content of the first file, and the rest are fetched from `root`.
+    """
     content = first_page
     number = 1
     while True:

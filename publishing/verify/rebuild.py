@@ -72,7 +72,11 @@ def _require_matching_definition(task: TaskFacts, definition: Definition) -> Non
 
 
 def _load_commit(source: Source, task: TaskFacts) -> Commit:
-    """Returns the task's commit as an unsaved row, after checking the task's public date against the repository."""
+    """Reads a published task's commit from its repository, and returns it as an unsaved `Commit`.
+
+    Raises `CheckFailed` if the commit has no parent or contradicts the task's public date, and `Unbuildable` if the
+    repository lacks the commit.
+    """
     try:
         mirror = mirrors.mirror_with_commit(source.repository, task.commit, source.history_since())
     except Refusal as refusal:

@@ -74,7 +74,10 @@ class Regrader:
     _counts_lock: threading.Lock = field(default_factory=threading.Lock)
 
     def run(self, progress: Progress) -> str:
-        """Grades every valid attempt again, and returns a summary. Raises `CheckFailed` at the first that differs."""
+        """Grades the patch of every valid attempt again, and returns a summary of how many were graded or skipped.
+
+        Raises `CheckFailed` as soon as an outcome differs from the published outcome, or if nothing could be graded.
+        """
         source = self._fetch_source()
         attempts_by_task: dict[str, list[_NamedAttempt]] = defaultdict(list)
         for entrant in self.entrants:
@@ -102,7 +105,10 @@ class Regrader:
         return str(self.counts)
 
     def _fetch_source(self) -> Source:
-        """Checks that this machine can run the recipe, fetches the repository, and returns an unsaved source."""
+        """Fetches the snapshot's repository into a mirror, and returns an unsaved `Source` for that repository.
+
+        It first refuses if this machine cannot run the snapshot's recipe.
+        """
         backends.current_backend()
         # A snapshot may name only a repository that could have been mined here.
         repository = sources.resolve_repository(self.source.repository)

@@ -72,7 +72,7 @@ def parse_strictly(model: type[V], content: bytes, complaint: str) -> V:
 
 
 def parse_keys(document: bytes) -> dict[str, Key]:
-    """Returns the keys of a keys document by their ids, or no keys if it is not such a document."""
+    """Parses a site's JSON list of public keys into a dictionary by key id, which is empty if the JSON is bad."""
     try:
         entries = json.loads(document)["keys"]
         keys = [Key(**{name: entry[name] for name in Key.model_fields if name in entry}) for entry in entries]

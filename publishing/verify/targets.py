@@ -53,7 +53,7 @@ class Target:
 
     @property
     def is_on_its_site(self) -> bool:
-        """True if the document is being read from its site, and is not a copy from somewhere else."""
+        """True if the document to verify is read from the site or export that publishes it, not from a copy."""
         if not self.site or is_url(self.site.root) != is_url(self.location):
             return False
         if is_url(self.location):
@@ -62,7 +62,7 @@ class Target:
 
     @property
     def requested_address(self) -> str | None:
-        """The page address that the location names, if it has the form of /b/ADDRESS on its site."""
+        """The ADDRESS in the URL or path being verified, if that is under its site's /b/ADDRESS, or else None."""
         if not self.site:
             return None
         match = re.fullmatch(rf"{re.escape(self.site.root)}b/([^/]+)/", self._page_folder())
@@ -70,7 +70,7 @@ class Target:
 
     @property
     def requested_version(self) -> int | None:
-        """The version number that the location names, if any."""
+        """The NUMBER in the URL or path being verified, if that is under /v/NUMBER, or else None."""
         match = re.search(_VERSION_FOLDER, self._version_folder())
         return int(match[1]) if match else None
 
@@ -117,7 +117,7 @@ class Target:
         raise Missing(Code.NO_BLOB, f"The file {digest}, which it names, is not in {' or '.join(folders)}.")
 
     def read_sibling(self, version: int, path: str) -> bytes:
-        """Returns another document of the same page, from the site that serves this one."""
+        """Returns the bytes of the file at `path` under the given version of the page that is being verified."""
         return read(f"{self._page_folder()}v/{version}/{path}")
 
     def _candidate_roots(self) -> list[str]:

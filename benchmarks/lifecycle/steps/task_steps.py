@@ -149,7 +149,11 @@ def _while_tasks_are_pending(benchmark: Benchmark, counts: TaskCounts, tasks: Co
 
 
 def _when_no_task_is_valid(benchmark: Benchmark, step: Step) -> Step:
-    """Returns the failed Validate step, advising custom commands if the tests never passed, or else a wider window."""
+    """Returns the Validate step marked as failed, with advice for a benchmark that has no valid task.
+
+    If the project's tests could not be made to pass, the advice is to give build and test commands in the settings.
+    Otherwise it is to mine from an earlier date.
+    """
     step = replace(step, state=StepState.FAILED, comes_first=True)
     validated = Task.objects.in_window(benchmark).filter(validation__state=JobState.DONE)
     failed_checks = [

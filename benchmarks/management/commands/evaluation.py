@@ -101,7 +101,11 @@ class Command(base.Command):
 
 
 def _expand_in_checkout(document: Document, file: evaluation_file.EvaluationFile) -> list[ResolvedSetup]:
-    """Expands an evaluation, checking it against the current checkout's settings and tasks if there are any."""
+    """Returns the setups that an evaluation's file expands into.
+
+    If the current git checkout has a benchmark settings file, the evaluation is checked against those settings, and
+    against the benchmark's tasks if the benchmark exists.
+    """
     member = local_member()
     root = checkouts.find_root()
     source = None

@@ -68,7 +68,10 @@ class Command(BenchmarkCommand):
             self.terminal.say("The folder holds your code, its hidden tests and its fixes.", "yellow")
 
     def _add_registry_entry(self, export: exporter.Export, folder: Path, registry: Path, typed_entry: str) -> bool:
-        """Adds the export to a registry file if its folder is committed in a checkout, and returns whether it did."""
+        """Lists the exported tasks in a registry file, and returns whether the entry was added.
+
+        An entry needs `folder` to be committed in a git checkout that has an origin. Otherwise this only prints advice.
+        """
         name, _, version = typed_entry.strip().partition("@")
         version = version or str(export.version.number if export.version else 1)
         entry = registries.entry_for_export(name or self.benchmark.name, version, folder, export.digests)

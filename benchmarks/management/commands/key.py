@@ -50,7 +50,7 @@ class Command(base.Command):
 
 
 def _require_consistent(options: dict[str, Any]) -> None:
-    """Refuses options that do not go together."""
+    """Refuses `fullbench key` options that cannot be combined, such as `--revoke` without a provider."""
     has_provider = bool(options["provider"])
     stores_nothing = options["no_limit"] or options["revoke"]
     needs_provider = options["limit"] or stores_nothing
@@ -68,7 +68,11 @@ def _key_row(key: ProviderKey) -> list[str]:
 
 
 def _store_key(member: Member, provider: str, limit: int | None, anthropic_workspace: str) -> None:
-    """Reads a key from standard input and stores it. An empty line keeps the stored key and changes its settings."""
+    """Reads a provider key from standard input, and stores it for the workspace.
+
+    If a key is already stored and `limit` or `anthropic_workspace` is given, an empty input keeps the stored key and
+    only changes those settings.
+    """
     stored_key = provider_keys.find_key(member.workspace, provider) if limit or anthropic_workspace else None
     hint = "; Enter keeps the stored one" if stored_key else ""
     typed = files.read_secret(f"Key for {provider} (not shown{hint}): ")

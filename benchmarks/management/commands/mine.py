@@ -76,7 +76,7 @@ class Command(base.Command):
     def _with_settings(
         self, member: Member, root: Path | None, settings_path: Path | None, options: dict[str, Any]
     ) -> Benchmark:
-        """Creates or updates a private benchmark that has settings, which come from a file if there is one."""
+        """Creates or updates a private benchmark from the command's options and any YAML file at `settings_path`."""
         settings = checkouts.read_settings(member, settings_path) if settings_path else BenchmarkFile()
         settings = _apply_options(settings, root, options)
         repository = checkouts.resolve_repository(member, settings, root)
@@ -112,7 +112,10 @@ def _without_settings(member: Member, options: dict[str, Any]) -> Benchmark:
 
 
 def _find_checkout(repository: str | None) -> Path | None:
-    """Returns the local checkout to mine: the named one, or else the current one. A remote repository has none."""
+    """Returns the path of the local git checkout that `repository` names, or by default of the current checkout.
+
+    Returns None if `repository` is remote, or if it is not given and the working directory is not in a checkout.
+    """
     if not repository:
         return checkouts.find_root()
     if sources.looks_like_path(repository.strip()):
@@ -121,13 +124,16 @@ def _find_checkout(repository: str | None) -> Path | None:
 
 
 def _has_settings(member: Member, name: str | None) -> bool:
-    """Returns whether there is a private benchmark of that name that was made with settings."""
+    """Returns whether the workspace has a private benchmark called `name` that has YAML settings."""
     benchmarks = Benchmark.objects.of(member).filter(name=(name or "").strip().lower(), kind__in=PRIVATE_KINDS)
     return benchmarks.exclude(source__settings={}).exists()
 
 
 def _apply_options(settings: BenchmarkFile, root: Path | None, options: dict[str, Any]) -> BenchmarkFile:
-    """Returns a file's settings with the command's options in place of its values."""
+    """Returns a copy of benchmark.yaml's settings, overridden by the options given to `fullbench mine`.
+
+    The options can override the name, the window, the repository and the recipe.
+    """
     overrides = {key: options[key] for key in ("name", "since", "until") if options[key]}
     # A checkout that is named only says where the file is, if that file names a repository of its own.
     if options["repository"] and not (root and settings.repository):

@@ -48,6 +48,6 @@ class Command(BenchmarkCommand):
         return fields
 
     def _suggest(self, command: str) -> None:
-        """Prints a command as the next step, in place of the benchmark's usual one."""
+        """Prints `command` as the suggested next step, and turns off the suggestion that is normally printed last."""
         self.suggests_next = False
         self.terminal.next(command)

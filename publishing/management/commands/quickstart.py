@@ -47,7 +47,10 @@ class Command(base.Command):
                 supervisor.run_until_stopped()
 
     def _listen(self, port: int | None) -> Any:
-        """Opens a socket on the given port. With no port it tries the default, and then takes any free one."""
+        """Returns a socket that listens on 127.0.0.1, for serving the site when the quickstart is done.
+
+        If `port` is None, it tries the site's default port, and falls back to any free port.
+        """
         try:
             return site.listen("127.0.0.1", site.DEFAULT_PORT if port is None else port)
         except Refusal:

@@ -48,7 +48,11 @@ def parse_colour(text: str) -> str | None:
 
 
 def render_badge(edition: Edition, links: Links, colour: str | None = _DEFAULT_COLOUR) -> str:
-    """Renders the badge. If the colour could not be parsed, it uses the default and says so in its description."""
+    """Renders a page's badge as SVG, naming the leading entrant and its score.
+
+    `colour` is None if the requested colour was not valid. The badge then has the default colour, and says so in its
+    description.
+    """
     address = edition.snapshot.address
     caveat = _caveat(edition.snapshot)
     label = f"{address} ({caveat})" if caveat else address
@@ -118,10 +122,10 @@ def _short_message(edition: Edition) -> str:
 
 
 def _name(line: LeaderboardLine, edition: Edition) -> str:
-    """Returns the name that a badge shows for an entrant, which is its model's name.
+    """Returns the name that a badge shows for an entrant, which is the name of the entrant's model.
 
-    A contributed entrant also gets its contributor's handle. One of the page's own entrants also gets its client, if
-    another of them is ranked with the same model.
+    For a contributed entrant, the contributor's handle is added. For the creator's entrants, the client is added if two
+    or more ranked entrants use the same model.
     """
     if line.by:
         return f"{Truncator(line.title).chars(32)} (by @{line.by})"
@@ -130,7 +134,10 @@ def _name(line: LeaderboardLine, edition: Edition) -> str:
 
 
 def _text_width(text: str) -> int:
-    """Estimates the width of the text in pixels. The viewer's font is stretched to fit, so it need only be close."""
+    """Estimates the width in pixels of a text on a badge.
+
+    An estimate is enough, because the badge's SVG stretches the text to fit whichever font the viewer has.
+    """
     wide_characters = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
     return round(fonts.load_font(110).getlength(text) * 0.113) + 5 * wide_characters
 

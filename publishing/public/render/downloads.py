@@ -48,7 +48,10 @@ def read_contribution(edition: Edition, links: Links, ref: str) -> bytes:
 
 
 def read_blob(edition: Edition, links: Links, digest: str) -> bytes:
-    """Returns a task's definition or a patch, if this version or one of its contributions names it."""
+    """Returns the task definition or patch that has this digest, for a visitor to download.
+
+    Raises Http404 unless the page's version, or a contribution to that version, refers to the file.
+    """
     # Storage also holds transcripts and other workspaces' files.
     if digest not in edition.blobs:
         raise Http404

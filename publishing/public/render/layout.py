@@ -9,7 +9,11 @@ from publishing.public.links import Links
 
 
 def render_html(template: str, edition: Edition, links: Links, **context: Any) -> str:
-    """Renders one HTML part. `summary` and `card` describe it to social sites, and default to the leaderboard's."""
+    """Renders a template of `publishing/public/` with the snapshot, leaderboard and links of a page's version.
+
+    `context` may override `summary` and `card`, the text and image that social sites show with a link. By default they
+    describe the leaderboard.
+    """
     shared = {
         "edition": edition,
         "snapshot": edition.snapshot,

@@ -154,7 +154,10 @@ def _newest_of_each_page() -> QuerySet[Publication]:
 
 
 def _newest_lines(model: str) -> list[tuple[Publication, ModelLine]]:
-    """Returns a model's lines on the newest version of each page that it entered, the latest publication first."""
+    """Returns a model's leaderboard lines, each with its publication, the most recently published first.
+
+    From each live page, only the newest version that includes the model is used.
+    """
     appearances = Appearance.objects.filter(model=model, publication__in=Publication.objects.live())
     newest_by_page: dict[int, int] = {}
     lines = []

@@ -86,7 +86,10 @@ serve_embed = xframe_options_exempt(_allow_framing(serve_part))
 @no_append_slash
 @require_safe
 def redirect_to_canonical(request: HttpRequest, **ignored: str) -> HttpResponse:
-    """Redirects a URL that was typed with capitals or with a trailing slash. Any other gets a 404."""
+    """Redirects a public URL that has capitals or a trailing slash to its lower-case form without the slash.
+
+    Answers 404 if the URL is already in that form, or if that form matches no route.
+    """
     path = request.path.rstrip("/").lower()
     if path == request.path or not is_valid_path(path):
         raise Http404
