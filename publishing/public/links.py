@@ -32,7 +32,7 @@ class Links:
         return f"/{path}"
 
     def absolute(self, number: int | None, part: str, *args: str) -> str:
-        """Returns the whole URL of a part, for use away from the page."""
+        """Returns the absolute URL of a view or file of the page, for use elsewhere. `part` is a key of `PARTS`."""
         return self.origin + self.to_version(number, part, *args)
 
     def _site_path(self, number: int | None, part: str, *args: str) -> str:
