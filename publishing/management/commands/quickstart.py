@@ -47,7 +47,7 @@ class Command(base.Command):
                 supervisor.run_until_stopped()
 
     def _listen(self, port: int | None) -> Any:
-        """Returns a socket that listens on 127.0.0.1, for serving the site when the quickstart is done.
+        """Returns a socket that listens on 127.0.0.1, on which the quickstart serves the site.
 
         If `port` is None, it tries the site's default port, and falls back to any free port.
         """
