@@ -75,10 +75,9 @@ class EvaluationPlan(RunPlan):
         return len(self.cells) - len(self.cells_to_run)
 
     def find_resumable_run(self) -> Run | None:
-        """Returns the evaluation's newest run if starting this plan would resume it, and otherwise None.
+        """Returns the evaluation's newest run if starting this plan would resume that run, and otherwise None.
 
-        The run must have exactly the plan's cells, and its ungraded cells must be exactly those that the plan has to
-        run.
+        The run must have the same cells as the plan, and its ungraded cells must equal the plan's `cells_to_run`.
         """
         run = run_history.evaluation_runs(self.benchmark, self.name).last()
         if not run or not self.cells_to_run:
@@ -210,7 +209,7 @@ class EvaluationPlan(RunPlan):
                 yield "The tasks' reference is strict, so a run that differs from it needs --accept-deviations."
 
     def _shared_cell_cautions(self) -> Iterator[str]:
-        """Yields a sentence for each other unfinished run that has some of the cells which are left to run."""
+        """Yields a warning for each other unfinished run that shares cells which this plan would run."""
         identities = {cell.identity for cell in self.cells_to_run}
         open_attempts = JobQuerySet[Attempt](Attempt).filter(task__version__benchmark=self.benchmark).open()
         rows = open_attempts.exclude(entrant__run=self.resumable_run).values_list("entrant__run__number", "cell")

@@ -14,7 +14,10 @@ MAX_EVALUATIONS = 200
 
 class EvaluationQuerySet(models.QuerySet["Evaluation"]):
     def store(self, benchmark: Benchmark, name: str, text: str) -> "Evaluation":
-        """Creates or replaces an evaluation whose text is already validated. Refuses if the benchmark has too many."""
+        """Creates or replaces the named evaluation, from YAML text that the caller has validated.
+
+        Refuses if the benchmark already has MAX_EVALUATIONS other evaluations.
+        """
         if self.filter(benchmark=benchmark).exclude(name=name).count() >= MAX_EVALUATIONS:
             message = f"A benchmark can have {MAX_EVALUATIONS} evaluations."
             raise Refusal(Code.TOO_MANY_EVALUATIONS, message, "Use a name again.")

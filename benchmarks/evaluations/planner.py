@@ -30,9 +30,9 @@ def plan_evaluation(
     budget: int | None = None,
     file_name: str = "",
 ) -> EvaluationPlan:
-    """Returns the plan for an evaluation's YAML text, or refuses one that cannot run on the benchmark.
+    """Returns the run plan for an evaluation's YAML text. Refuses if the evaluation cannot run on the benchmark.
 
-    `task_refs` and `budget` replace the file's own. `file_name` is what errors call the file.
+    `task_refs` and `budget` override the tasks and the budget in the YAML. `file_name` is used in error messages.
     """
     member.require(Role.MEMBER, benchmark.workspace_id)
     require_evaluations(benchmark)
@@ -85,7 +85,10 @@ def tasks_named_in(file: EvaluationFile, document: Document, benchmark: Benchmar
 def _select_tasks(
     benchmark: Benchmark, ready: list[Task], refs: Sequence[str], document: Document | None = None
 ) -> list[Task]:
-    """Returns the ready tasks that the refs name. If the refs come from a document, a refusal names their line."""
+    """Returns the ready tasks whose commits `refs` name, and refuses a ref that does not name a ready task.
+
+    If the refs come from an evaluation's file, pass it as `document` so that the refusal gives the line number.
+    """
     ready_commit_ids = {task.commit_id for task in ready}
     selected_ids = set()
     for index, ref in enumerate(refs):
@@ -99,7 +102,7 @@ def _select_tasks(
 
 
 def _find_ready_commit(benchmark: Benchmark, ready_commit_ids: set[int], ref: str) -> int:
-    """Returns the id of the commit that a ref names, or refuses with the reason why its task is not ready."""
+    """Returns the database id of the commit that `ref` names. Refuses, with the reason, if its task is not ready."""
     commit = benchmark.source.window_commits().get_by_ref(ref)
     if commit.pk in ready_commit_ids:
         return commit.pk
@@ -131,6 +134,6 @@ def _build_cells(setups: list[ResolvedSetup], tasks: list[Task], repetitions: in
 
 
 def _task_identity(task: Task) -> list[str]:
-    """Returns the digests of a task's definition and of its image, which are its part of a cell's identity."""
+    """Returns the digests of a task's definition and of its sandbox image, which identify the task in a cell."""
     definition = freezer.task_definition(task)
     return [digest_of(definition), definition.blueprint.harness.environment.image_definition.definition_digest]

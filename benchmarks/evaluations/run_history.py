@@ -28,7 +28,7 @@ def get_run(benchmark: Benchmark, number: int | None, name: str = "") -> Run:
 
 
 def chosen_tasks(run: Run) -> list[str]:
-    """Returns the short commit ids of a run's tasks, or an empty list if it has all the tasks that are ready."""
+    """Returns a run's tasks as short commit ids, or an empty list if they are exactly the benchmark's ready tasks."""
     shas_by_task = dict(run.version.tasks.values_list("task", "task__commit__sha"))
     ready_ids = {task.pk for task in task_selection.ready_tasks(run.version.benchmark)}
     if set(shas_by_task) == ready_ids:

@@ -129,7 +129,10 @@ def find_deviations(reference: Reference, setups: Sequence[SetupFacts], trials: 
 def build_card(
     reference: Reference, setups: Sequence[SetupFacts], trials: int, accepted_because: str
 ) -> dict[str, Any]:
-    """Returns a run's card. Refuses deviations from a strict reference, unless they are accepted with a reason."""
+    """Returns the run card, which lists how a run's setups differ from the setup in the tasks' run-reference.toml.
+
+    If that file is marked strict and a setup differs, it refuses unless `accepted_because` gives a reason.
+    """
     deviations = list(find_deviations(reference, setups, trials))
     is_accepted = bool(accepted_because.strip())
     if deviations and reference.strict and not is_accepted:

@@ -39,7 +39,10 @@ class Manifest(Value):
 
 
 def sealed_digest(files: Files) -> str:
-    """Returns the digest of an exported task's files, less its instruction, task.toml, manifest and stray files."""
+    """Returns the digest of the files in an exported task that must not change, by which an import detects edits.
+
+    It leaves out instruction.md, task.toml, the manifest, and stray files whose names match _STRAY_FILE.
+    """
     sealed = {
         path: file
         for path, file in files.items()
@@ -54,5 +57,5 @@ def row_digest(row: Mapping[str, Any]) -> str:
 
 
 def slug(name: str) -> str:
-    """Returns a name in lower-case letters, digits and dashes, as the other runners and Docker require."""
+    """Returns the name in lower-case letters, digits and dashes, as Docker, Harbor and BenchFlow require."""
     return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or "task"

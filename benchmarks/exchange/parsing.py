@@ -28,7 +28,7 @@ def parse_toml(content: bytes, name: str) -> dict[str, Any]:
 
 
 def first_problem(error: ValidationError) -> str:
-    """Returns pydantic's first complaint as a sentence that names the field, and does not quote its value."""
+    """Returns the first error of a pydantic ValidationError as a sentence that names the field and omits its value."""
     problem = error.errors(include_input=False)[0]
     field = ".".join(map(str, problem["loc"]))[:100]
     return f"{field or 'it'}: {problem['msg']}."

@@ -100,9 +100,10 @@ def require_compatible(entry: Entry) -> None:
 
 
 def entry_for_export(name: str, version: str, out: Path, digests: dict[str, str]) -> Entry | None:
-    """Returns a registry entry for the tasks that were exported to `out`, whose digests are given by name.
+    """Returns a registry entry for the tasks that were exported to the folder `out`.
 
-    Returns None until they are committed as they stand, in a checkout that has an origin.
+    `digests` maps each task's name to its digest. Returns None unless `out` is in a git checkout that has an `origin`
+    remote, and whose HEAD commit holds the tasks with those digests.
     """
     try:
         commit = _git_in(out, "rev-parse", "HEAD")

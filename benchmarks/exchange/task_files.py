@@ -104,7 +104,10 @@ def _git_mode(permissions: int) -> str:
 
 
 def within_limits(listing: Iterable[ListedFile], name: str) -> Iterator[ListedFile]:
-    """Yields the files, and refuses one before it is read if its path is unsafe or it passes a size limit."""
+    """Yields a task folder's listed files without reading them, and refuses if they are unsafe to read.
+
+    That is so if a path leaves the folder, a file is too large, or the task has too many files or bytes.
+    """
     total_bytes = 0
     for count, listed in enumerate(listing, 1):
         total_bytes += listed.size
@@ -121,7 +124,7 @@ def within_limits(listing: Iterable[ListedFile], name: str) -> Iterator[ListedFi
 
 
 def require_safe(listing: Iterable[ListedFile], name: str) -> list[ListedFile]:
-    """Returns a task folder's files, and refuses the task if it passes a limit or one of its links leaves it."""
+    """Returns a task folder's files. Refuses if they are too many or too large, or a path or link leads outside."""
     files = list(within_limits(listing, name))
     links = {listed.path: decode_path(listed.read()) for listed in files if listed.mode == SYMLINK}
     for path in links:
@@ -132,7 +135,10 @@ def require_safe(listing: Iterable[ListedFile], name: str) -> list[ListedFile]:
 
 
 def _resolve_links(path: str, links: Mapping[str, str]) -> str | None:
-    """Returns where a path leads through the links, or None if it leaves the folder or goes in a circle."""
+    """Returns a path in a task's folder with its symbolic links resolved. `links` maps each link's path to its target.
+
+    Returns None if the path leads outside the folder, or if the links form a loop.
+    """
     resolved: list[str] = []
     remaining = path.split("/")
     hops = 0
@@ -170,7 +176,7 @@ def replace_links(files: Files) -> Files:
 
 
 def subfolder(files: Mapping[str, File], folder: str) -> Files:
-    """Returns the files under a folder, by their paths in it."""
+    """Returns the files that are under `folder`, keyed by their paths relative to that folder."""
     return {path.removeprefix(f"{folder}/"): file for path, file in files.items() if path.startswith(f"{folder}/")}
 
 

@@ -42,7 +42,8 @@ def leaderboard_conclusion(results: Results, labels: Mapping[str, str]) -> str:
 def evaluation_conclusion(results: Results, is_finished: bool) -> str:
     """Returns a sentence that says which of an evaluation's setups works best.
 
-    It goes by the differences task by task, which can show a lead that separate intervals hide.
+    The sentence is based on the head-to-head comparisons, which can show a lead even when the scores' intervals
+    overlap.
     """
     if not results.ranked:
         return "No setup has enough graded attempts to be compared." if is_finished else "No setup can be compared yet."

@@ -66,7 +66,7 @@ def median_time(row: Row) -> str:
 
 
 def describe_ungraded(counts: Counts) -> list[str]:
-    """Returns a note for each way in which some of an entrant's attempts got no verdict."""
+    """Returns notes that count an entrant's ungraded attempts, such as "8 of 10 attempted" or "1 provider error"."""
     notes = []
     if counts.attempted < counts.scheduled:
         notes.append(f"{counts.attempted} of {counts.scheduled} attempted")

@@ -201,7 +201,10 @@ def _attempt_remarks(row: Row, entrant: RecordedEntrant) -> Iterator[str]:
 
 
 def _other_run_remarks(row: Row, entrants_by_id: Mapping[str, RecordedEntrant]) -> Iterator[str]:
-    """Yields the results of the setup's other runs, so that running it again hides none of them."""
+    """Yields notes on the results of a setup's earlier and later runs, which its leaderboard row does not count.
+
+    They are shown so that nobody can hide a result by running the setup again.
+    """
     run_number = entrants_by_id[row.id].run
     earlier = [run for run in row.other_runs if entrants_by_id[run.id].run < run_number]
     later = [run for run in row.other_runs if entrants_by_id[run.id].run > run_number]

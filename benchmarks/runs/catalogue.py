@@ -102,7 +102,7 @@ class CatalogueEntry(models.Model):
         return self.model
 
     def clean(self) -> None:
-        """Normalises the fields as staff typed them, and checks the rules that involve more than one."""
+        """Normalises the entry's fields, and raises ValidationError for a bad route, offer, endpoint or cutoff."""
         self.model = self.model.strip().lower()
         self.upstream = self.upstream.strip().lower()
         self.clients = [self.clients] if isinstance(self.clients, str) else self.clients or []

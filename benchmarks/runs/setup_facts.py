@@ -39,7 +39,10 @@ class AgentFacts(Value):
 
 
 class StepFacts(AgentFacts):
-    """One step of a setup, with the settings that only an evaluation can give. A snapshot never holds those."""
+    """The facts of one step of a setup: its client and model, plus settings such as an endpoint, options or prompt.
+
+    Only an evaluation can give those extra settings, and a snapshot never holds them.
+    """
 
     name: str = ""
     endpoint: str = ""
@@ -90,9 +93,9 @@ class SetupFacts(Value):
         return None if self.is_default_limit else self.limit_microdollars
 
     def with_default_limit(self, is_priced: bool) -> Self:
-        """Returns the setup with the default cost limit, or with the default token limit if its prices are unknown.
+        """Returns the setup with the default cost limit added, or the default token limit if `is_priced` is False.
 
-        A limit of that kind that the setup already has is kept.
+        If the setup already has the limit that would be added, its existing value is kept.
         """
         if not is_priced:
             return self.model_copy(update={"limit_tokens": self.limit_tokens or DEFAULT_LIMIT_TOKENS})

@@ -12,7 +12,7 @@ from benchmarks.scoring.tallies import Tally, has_higher_limit
 def score(
     tasks: Sequence[ScoredTask], entrants: Sequence[ScoredEntrant], fresh_since: date | None, rules: Rules = RULES
 ) -> Results:
-    """Scores contributed entrants on the headline tasks of the page that they join, whatever their own cutoffs."""
+    """Scores entrants that are contributed to a page on that page's headline tasks, ignoring their training cutoffs."""
     return leaderboard.score(tasks, entrants, lambda *_: (fresh_since, {}), rules)
 
 
@@ -28,7 +28,10 @@ def cutoff_problem(cutoff: str | None, tasks: Sequence[ScoredTask], fresh_since:
 
 
 def is_outspent(entrant: ScoredEntrant, rivals: Sequence[ScoredEntrant]) -> bool:
-    """Returns True if over 10% of the entrant's attempts hit its cost limit, and a rival had a higher limit."""
+    """Returns True if a lower cost limit put an entrant at a disadvantage.
+
+    That is so if over 10% of its attempts hit its cost limit, and any entrant in `rivals` had a higher limit or none.
+    """
     has_lower_limit = any(has_higher_limit(rival, entrant) for rival in rivals)
     return has_lower_limit and Tally(entrant.attempts).often_hit_cost_limit()
 

@@ -42,10 +42,11 @@ def _sum_and_sum_of_squares(ratios: Sequence[tuple[int, int]]) -> tuple[Fraction
 
 
 def _wilson(tasks: int, attempts: int, mean: Fraction, spread: Fraction) -> Interval:
-    """Returns a continuity-corrected Wilson interval on a padded effective sample size.
+    """Returns the 95% interval of a mean pass rate, as a Wilson interval with continuity correction.
 
-    Attempts on one task are correlated, so the effective size is at most the number of attempts, and usually less.
-    `spread` is the sum of the squared deviations of the tasks' pass rates.
+    Attempts on one task are correlated, so it uses an effective sample size that is at most the number of attempts, and
+    usually less. `spread` is the sum of the squared deviations of the tasks' pass rates. The formula adds 1 to it and
+    to the expected spread, which keeps the size defined when all tasks have the same rate.
     """
     size = min(Fraction(attempts), tasks * (tasks * mean * (1 - mean) + 1) / (spread + 1))
     correction = 1 / (2 * size)
@@ -78,9 +79,10 @@ def bonferroni_z(comparisons: int) -> Fraction:
 
 
 def paired_difference(differences: Sequence[Fraction], comparisons: int = 1) -> Interval | None:
-    """Returns the mean of the tasks' differences in pass rate, with bounds that allow for that many comparisons.
+    """Returns the mean of two entrants' per-task differences in pass rate, with its interval, or None for no tasks.
 
-    The bounds are padded with one imaginary win for each side.
+    The interval is widened so that `comparisons` such intervals all hold together 95% of the time. Its bounds are
+    computed with two imaginary tasks added, one won by each entrant.
     """
     if not differences:
         return None
@@ -122,7 +124,7 @@ def _square_root(value: Fraction) -> Fraction:
 
 
 def _rounded_interval(score: Fraction, lower: Fraction, upper: Fraction) -> Interval:
-    """Converts to parts per million. The bounds are rounded outwards."""
+    """Returns an Interval in parts per million from fractions, rounding the lower bound down and the upper up."""
     return Interval(
         score=round_half_up(score * MILLION), lower=math.floor(lower * MILLION), upper=math.ceil(upper * MILLION)
     )

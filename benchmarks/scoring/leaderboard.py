@@ -76,7 +76,11 @@ def headline_refs(tasks: Sequence[ScoredTask], fresh_since: date | None) -> list
 
 
 def _runs_by_setup(entrants: Sequence[ScoredEntrant], complete_ids: set[str]) -> list[list[ScoredEntrant]]:
-    """Groups the entrants by setup. In each group the run that counts comes last: the newest complete one, if any."""
+    """Groups entrants by setup, so that each group holds the runs of one setup.
+
+    The last entrant in a group is the one that the leaderboard counts. It is the newest entrant whose id is in
+    `complete_ids`, if there is any.
+    """
     histories: dict[str, list[ScoredEntrant]] = {}
     # A run that lost too many attempts never displaces a complete one, or a rerun with a bad key would unrank anyone.
     for entrant in sorted(
@@ -134,7 +138,11 @@ def _unplaced_row(
     headline: Interval | None,
     unranked: Unranked | None,
 ) -> Row:
-    """Returns the row of a setup's counted run, which has no rank or ties yet."""
+    """Returns a setup's leaderboard row, with its rank and ties still to be filled in.
+
+    `history` holds the setup's entrant from each run. The last entrant is scored, and the rest are listed as other
+    runs.
+    """
     *others, entrant = history
     tally = tallies[entrant.id]
     cost = tally.cost_per_solve()

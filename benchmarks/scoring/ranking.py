@@ -84,7 +84,10 @@ def ties(entrant_id: str, board: Mapping[str, Interval], leads: set[tuple[str, s
 
 
 def _with_corrected_arm_tests(rows: Sequence[Row]) -> list[Row]:
-    """Corrects each "the arms differ" warning for the number of agents whose arms were tested."""
+    """Returns the leaderboard rows, with each calibration warning (`arms.differ`) corrected for multiple tests.
+
+    This is a Bonferroni correction: each p-value is multiplied by the number of rows that are not controls.
+    """
     tests = max(1, sum(row.unranked != "control" for row in rows))
     corrected = []
     for row in rows:
@@ -94,7 +97,10 @@ def _with_corrected_arm_tests(rows: Sequence[Row]) -> list[Row]:
 
 
 def _transitive_closure(leads: set[tuple[str, str]]) -> set[tuple[str, str]]:
-    """Adds (A, C) wherever A leads B and B leads C, so that a lead always gives a better rank."""
+    """Returns the (better, worse) pairs of entrant ids, with (A, C) added wherever A leads B and B leads C.
+
+    This ensures that an entrant always ranks above every entrant that it leads.
+    """
     closed = set(leads)
     for middle in {worse for _, worse in leads}:
         above = [better for better, worse in closed if worse == middle]
@@ -104,7 +110,7 @@ def _transitive_closure(leads: set[tuple[str, str]]) -> set[tuple[str, str]]:
 
 
 def _leaderboard_order(row: Row) -> tuple[bool, bool, int, int]:
-    """Sorts ranked rows first and controls last, and then by rank and by score."""
+    """Returns a leaderboard row's sort key: ranked rows first and controls last, then by rank and highest score."""
     interval = row.headline or row.all_tasks
     score = interval.score if interval else -1
     return (row.rank is None, row.unranked == "control", row.rank or 0, -score)

@@ -44,7 +44,7 @@ class Arms(Value):
 
 
 class OtherRun(Value):
-    """Another run of the same setup, which is disclosed but does not count."""
+    """A run of a leaderboard row's setup other than the run that is ranked. It is shown but does not count."""
 
     id: str
     finished: bool

@@ -26,7 +26,7 @@ class Tally:
         self.rates = {task: Fraction(self.passes_by_task[task], valid) for task, valid in self.valid_by_task.items()}
 
     def interval(self, tasks: Collection[str]) -> Interval | None:
-        """Returns the pass rate on the given tasks, or None if none of them was measured."""
+        """Returns the pass rate on the given tasks with its 95% interval, or None if none has a valid attempt."""
         return intervals.pass_rate((self.passes_by_task[task], self.valid_by_task[task]) for task in tasks)
 
     def counts(self) -> Counts:
@@ -82,7 +82,7 @@ class Tally:
 
 
 def has_higher_limit(rival: ScoredEntrant, entrant: ScoredEntrant) -> bool:
-    """Returns True if the rival was allowed to spend more on an attempt than the entrant was."""
+    """Returns True if `rival` was allowed to spend more on an attempt than `entrant`. No limit counts as highest."""
     if entrant.limit_microdollars is None:
         return False
     return rival.limit_microdollars is None or rival.limit_microdollars > entrant.limit_microdollars

@@ -76,7 +76,7 @@ def cache_user(source: Source) -> str:
 
 
 def _objects_folder(pack_digest: str) -> Path:
-    """Returns a git objects folder in the cache that holds a stored pack."""
+    """Returns the path of a cached git `objects` folder that holds the stored git pack with this digest."""
 
     def unpack(folder: Path) -> None:
         Repository.create(folder).add_pack(storage.get(pack_digest))

@@ -74,7 +74,7 @@ class TaskQuerySet(models.QuerySet["Task"]):
         return list(self.create_missing(benchmark).filter(commit__sha__in=shas))
 
     def get_by_commit(self, benchmark: Benchmark, sha: str) -> "Task":
-        """Returns the task of a commit as a person names it, and refuses a commit that is not eligible."""
+        """Returns the task for the commit id that a person typed. Refuses if the commit is not eligible."""
         commit = benchmark.source.window_commits().get_by_ref(sha)
         if commit.reason:
             message = f"{commit} is not eligible: {commit.get_reason_display()}."

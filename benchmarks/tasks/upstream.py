@@ -45,7 +45,10 @@ def diff_or_error_text(source: Source, commit: Commit) -> bytes:
 
 
 def project_trees(mirror: Repository, source: Source, commit: Commit) -> tuple[str, str]:
-    """Returns the ids of the project's tree before and after a commit. A folder that does not exist yet is empty."""
+    """Returns the git tree ids of the source's project folder before and after a commit.
+
+    If the folder does not exist at one of those points, the id of the empty tree is used.
+    """
     folder = source.parsed_settings.folder
     query = f"{commit.parent}:{folder}\n{commit.sha}:{folder}\n"
     rows = [line.split() for line in mirror.text("cat-file", "--batch-check", stdin=query.encode()).split("\n")]

@@ -42,7 +42,7 @@ def parse_allowed_host(text: str, source: Source | None, is_local: bool) -> str:
 
 
 def _configured_forges(source: Source | None) -> Iterator[str]:
-    """Returns the hosts that the benchmark's settings, or this server's, name as forges or git mirrors."""
+    """Returns the host names of the forges and git mirrors configured for the benchmark's source or this site."""
     urls = [source.repository, source.parsed_settings.forge.url] if source else []
     urls += [pair.partition("=")[2].strip() for pair in settings.GIT_MIRRORS]
     urls += settings.FORGE_URLS.values()

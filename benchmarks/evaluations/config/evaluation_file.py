@@ -54,7 +54,10 @@ _PROVIDER_ALIASES = {
 
 
 def _matching(pattern: str, expected: str, normalize: Callable[[str], str] = str.strip) -> Any:
-    """Returns a validator that normalises a value and requires it to match. `expected` describes it in the error."""
+    """Returns a pydantic validator that normalises a string, and refuses it unless it matches `pattern`.
+
+    `expected` says in words what a valid value is, for the refusal's message.
+    """
 
     def validate(typed: str) -> str:
         text = normalize(typed)
@@ -176,7 +179,11 @@ class Step(Section):
         return self
 
     def axes(self) -> dict[str, list[str]]:
-        """Returns the step's values on each axis of the matrix. An empty string stands for the default."""
+        """Returns the values that the step lists for its model, client version, effort, instructions and each option.
+
+        Each of these settings is an axis: the step expands to every combination of their values. An empty string stands
+        for the setting's default.
+        """
         axes = {"model": self.model, "version": self.version, "effort": self.effort, "instructions": self.instructions}
         axes |= {f"options.{name}": values for name, values in self.options.items()}
         return {axis: list(dict.fromkeys(values)) or [""] for axis, values in axes.items()}
@@ -186,7 +193,7 @@ Hosts = OneOrMany[Annotated[str, Field(max_length=300)]]
 
 
 class Pipeline(Section):
-    """The YAML keys that a block of an evaluation's file may have, and that a step inside the block may not."""
+    """The `steps` and `hosts` keys of a block in an evaluation's file. A step inside the block may not have them."""
 
     steps: OneOrMany[Step] = optional_field(
         (), "The steps of a pipeline, which run in order on one work tree.", max_length=MAX_STEPS
@@ -272,7 +279,7 @@ def parse_evaluation(document: Document) -> EvaluationFile:
 
 
 def require_cell_limit(file: EvaluationFile, task_count: int) -> None:
-    """Refuses an evaluation that would have too many cells on that number of tasks."""
+    """Refuses an evaluation if its setups times `task_count` times its repetitions exceed MAX_CELLS cells."""
     cells = file.setup_count * task_count * file.attempts
     if cells > MAX_CELLS:
         factors = f"{file.setup_count} setups × {task_count:,} tasks × {file.attempts} attempts"

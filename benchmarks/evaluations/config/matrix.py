@@ -50,7 +50,10 @@ class Matrix:
         self._catalogue = list(CatalogueEntry.objects.all())
 
     def setups(self) -> list[ResolvedSetup]:
-        """Returns every setup, each with a name of its own. Refuses a mistake in the file, and names its line."""
+        """Returns all the setups that the evaluation's file expands to, each with a unique name.
+
+        Refuses if the file has a mistake, and names the line where a single key or block is at fault.
+        """
         setups: list[ResolvedSetup] = []
         block_by_identity: dict[str, int] = {}
         for index, block in enumerate(self._file.blocks):
@@ -91,7 +94,7 @@ class Matrix:
                 raise self._document.refusal(host_path, refusal.message, refusal.code, *refusal.next_steps) from None
 
     def _require_named_files(self, step: Step, key_path: KeyPath) -> None:
-        """Refuses an option that names a file which the tasks' sandboxes would not have."""
+        """Refuses a step if the value of a client option names a file that the client could not read or use."""
         for name, values in step.options.items():
             for index, value in enumerate(values):
                 if problem := named_files.problem_with_option(name, value, self._tasks):
@@ -212,7 +215,10 @@ def _format_axis_value(axis: str, value: str) -> str:
 
 
 def _make_names_unique(setups: list[ResolvedSetup]) -> list[ResolvedSetup]:
-    """Tells setups of the same name apart by effort, provider or client version, and failing that by number."""
+    """Returns the setups, with a suffix added to each name that several setups share.
+
+    The suffix is the effort, provider or client version in which the setups differ, or else a number such as "no. 2".
+    """
     for field in ("effort", "provider", "client_version"):
         setups = _add_differing_field(setups, field)
     totals = Counter(setup.name for setup in setups)

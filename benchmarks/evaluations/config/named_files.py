@@ -25,7 +25,11 @@ def parse_file_name(value: str) -> str:
 
 
 def problem_with_option(name: str, value: str, tasks: Sequence[Task]) -> str:
-    """Returns why an option's value would not reach the client as meant, or an empty string if it would."""
+    """Returns an error message if a client option's value names a file that the client could not read or use.
+
+    That is so if the file is missing from a task's sandbox, or if the option takes a prompt's text. Otherwise it
+    returns an empty string.
+    """
     path = parse_file_name(value)
     if not path or path.startswith(_SANDBOX_FOLDERS):
         return ""

@@ -61,7 +61,10 @@ def resolve_step(
     catalogue: Sequence[CatalogueEntry],
     is_local: bool,
 ) -> ResolvedStep:
-    """Resolves a step for one combination of its axes, which `values` gives. Raises StepError if it cannot run."""
+    """Returns the facts, provider and prices of a step in an evaluation's file. Raises StepError if it cannot run.
+
+    A step may list several models, efforts or other settings. `values` holds the single value chosen for each.
+    """
     client = _require_client(step, values)
     location = _locate(step, values["model"], is_local)
     provider = get_provider(*location)
@@ -106,7 +109,10 @@ def resolve_step(
 
 
 def _require_client(step: Step, values: Mapping[str, str]) -> Client:
-    """Returns the step's client, and raises StepError if the step lacks a tool or a model, or has a bad effort."""
+    """Returns the client that a step's `tool` key names.
+
+    Raises StepError if the client is unknown, the model is missing, or the client does not support the effort.
+    """
     client = CLIENTS.get(step.tool)
     if not client:
         raise StepError(f"This needs one of: {', '.join(CLIENTS)}.", "tool")
@@ -181,7 +187,10 @@ def _choose_api(step: Step, provider_name: str, model: str) -> str:
 
 
 def _normalize_model(model: str, provider: Provider, entries: Mapping[str, CatalogueEntry]) -> str:
-    """Returns the model's id as the provider takes it. Only ids that are known to be lower case are lowered."""
+    """Returns a model's id in the form that its provider accepts. Raises StepError for an id that Bedrock cannot use.
+
+    The id is put in lower case only for a scripted model, or for a catalogue model at a public provider.
+    """
     if provider.name == "openrouter" and model.count("/") > 1:
         model = model.removeprefix("openrouter/")
     if model.lower() in scripted_models.MODELS:
@@ -204,7 +213,10 @@ def _options(values: Mapping[str, str]) -> dict[str, str]:
 
 
 def _access_facts(model: str, provider: Provider, entry: CatalogueEntry | None) -> dict[str, str | None]:
-    """Returns the facts that say by which route, and on which terms, a model is reached."""
+    """Returns the StepFacts fields that say how a model is reached: its kind of route and its access class.
+
+    For a model in the catalogue, they also include the provider's offer and the date when its terms were checked.
+    """
     facts: dict[str, str | None] = {
         "route": "official" if base_url(provider) == provider.origin else "operator",
         "access_class": "subscription" if provider.name == "copilot" else "api_key",

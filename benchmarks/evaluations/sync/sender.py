@@ -84,7 +84,10 @@ def log_out() -> None:
 
 
 def unsent_runs(member: Member, login: Login, include_earlier: bool = False) -> list[Run]:
-    """Returns the ended runs that the server lacks in their current state, by default only those since the login."""
+    """Returns the workspace's ended runs that have not been sent to the login's server since they were last resumed.
+
+    Runs that were last started or resumed before the login are left out, unless `include_earlier` is set.
+    """
     runs = Run.objects.filter(version__benchmark__workspace=member.workspace).select_related("version__benchmark")
     ended = runs.exclude(pk__in=Attempt.objects.filter(outcome="").values("entrant__run"))
     unsent = []
@@ -120,7 +123,10 @@ def send_runs(member: Member, login: Login, include_earlier: bool = False) -> It
 
 
 def _request(server: str, token: str, body: str | None) -> dict[str, Any]:
-    """Posts a record to the server's sync endpoint, or with no body asks it which workspace the token is for."""
+    """Calls a Fullbench server's sync endpoint, and returns the JSON reply. Refuses if the server cannot be reached.
+
+    With a `body`, it posts that run record. With none, it asks which workspace the API token belongs to.
+    """
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
     method = "POST" if body else "GET"
     try:

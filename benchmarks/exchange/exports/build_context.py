@@ -65,7 +65,10 @@ def image_files(harness: Harness, variables: dict[str, str]) -> Files:
 
 
 def _base_image_lines(environment: Environment) -> list[str]:
-    """Returns the Dockerfile's first lines: Debian or the project's own Dockerfile, and then the packages."""
+    """Returns the first lines of an exported task's Dockerfile, which set up the base image and install apt packages.
+
+    The base image is built from the environment's Dockerfile if there is such a file, and is otherwise Debian.
+    """
     image = environment.image_definition
     packages = " ".join(sorted({*image.packages, *_EXTRA_PACKAGES}))
     install = "RUN apt-get -qq update && DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends"

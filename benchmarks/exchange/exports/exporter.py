@@ -93,7 +93,10 @@ class Export:
 
     @property
     def losses(self) -> list[Loss]:
-        """What the export cannot carry: first the losses of particular tasks, then those of the whole format."""
+        """The things that Fullbench does for the tasks and that are lost in this export.
+
+        Losses that affect particular tasks come first, followed by losses that affect every export in this format.
+        """
         losses = [
             Loss(code=code, message=message, tasks=tuple(tasks)) for (code, message), tasks in self._task_losses.items()
         ]
@@ -139,7 +142,7 @@ class Export:
             yield "build-images.sh", task_writer.build_images_script(self.digests)
 
     def _tasks(self) -> Iterator[tuple[ExportedTask, list[str]]]:
-        """Yields each task with the digests of the git packs that hold its trees."""
+        """Yields each task to export, with the digests of the stored git packs that hold the task's files."""
         if self.version:
             for entry in self.version.tasks.select_related("revision", "task__commit"):
                 assert entry.task

@@ -66,7 +66,11 @@ def _write_draft(export: Export, draft: Path, out: Path) -> dict[str, str]:
 
 
 def _require_nothing_lost(out: Path, written: Collection[str], earlier: dict[str, str]) -> None:
-    """Refuses if writing these files would overwrite the user's own work."""
+    """Refuses if saving an export's files into the folder `out` would overwrite a user's work.
+
+    That means a file or task folder that no earlier export wrote, or an edited instruction.md. `written` holds the new
+    export's paths, and `earlier` maps the earlier export's paths to their hashes.
+    """
     earlier_folders = {_task_folder(name) for name in earlier}
     new_folders = sorted({_task_folder(name) for name in written} - earlier_folders - {""})
     for name in (*new_folders, *written):
@@ -86,7 +90,7 @@ def _task_folder(name: str) -> str:
 
 
 def _has_hash(path: Path, digest: str) -> bool:
-    """Says whether the path is a file with this hash. An empty hash matches any file."""
+    """Returns whether `path` is a file whose SHA-256 hash is `digest`. An empty `digest` matches any file."""
     return path.is_file() and digest in ("", hashlib.sha256(path.read_bytes()).hexdigest())
 
 
@@ -128,7 +132,7 @@ def _recognise_export(out: Path, tasks: list[str], written: Collection[str]) -> 
 
 
 def _files_of_intact_task(folder: Path) -> Iterator[str]:
-    """Yields the paths that an export wrote in a task's folder, if the folder still matches its manifest."""
+    """Yields the exported files' paths in a task's folder, or nothing if they differ from the manifest's digest."""
     files = task_files.read_files(task_files.list_on_disk(folder))
     with suppress(ValueError, LookupError, TypeError):
         if json.loads(files[layout.MANIFEST].content)["digest"] == layout.sealed_digest(files):

@@ -76,7 +76,10 @@ def task_folder(task: ExportedTask, trees: TreeStore, *, for_benchflow: bool) ->
 
 
 def _environment_files(harness: Harness) -> Files:
-    """Returns the image's build context, less the base tree. An agent can see it, so it names no hidden test."""
+    """Returns the files of an exported task's `environment/` folder, other than the archive of the base tree.
+
+    Docker builds the task's image from these files. An agent can read them, so they name no hidden test.
+    """
     variables = _variables(harness)
     task = _verifier_files(harness)
     # The node recipe's list of test files names the hidden ones, and setting up does not read it.
@@ -86,7 +89,10 @@ def _environment_files(harness: Harness) -> Files:
 
 
 def _test_files(blueprint: Blueprint) -> Files:
-    """Returns the verifier with its plan and the modules that it imports."""
+    """Returns the grading files of an exported task: test.sh, verifier.py, the modules it imports, and plan.json.
+
+    plan.json tells verifier.py the task's harness and deciding tests.
+    """
     harness = blueprint.harness
     plan = {name: value for name, value in harness.as_json().items() if name not in ("environment", "files")}
     plan["variables"] = _variables(harness)
@@ -122,7 +128,7 @@ def _patch(blueprint: Blueprint, changes: Sequence[Change], trees: TreeStore) ->
 
 
 def _task_settings(task: ExportedTask, for_benchflow: bool) -> dict[str, Any]:
-    """Returns the contents of task.toml."""
+    """Returns the settings for an exported task's task.toml, for Harbor or, with `for_benchflow`, for BenchFlow."""
     harness = task.definition.blueprint.harness
     settings: dict[str, Any] = {
         "schema_version": "1.3",
@@ -197,7 +203,10 @@ def _image_name(task_name: str) -> str:
 
 
 def _tap_name(test: str) -> str:
-    """Returns a test's id as TAP can carry it: on one line, with nothing at its ends that a reader would strip."""
+    """Returns a test's id in a form that is safe in a line of TAP (Test Anything Protocol) output.
+
+    An id with unprintable characters, or with white space at either end, is quoted as a JSON string.
+    """
     return test if test.isprintable() and test == test.strip() else json.dumps(test)
 
 

@@ -62,9 +62,11 @@ def _final_metrics(traffic: Traffic, step_count: int) -> dict[str, float]:
 def pipeline_steps(
     stages: Sequence[StepFacts], render_prompt: Callable[[str, str], str], turns: Iterable[Turn]
 ) -> list[Step]:
-    """Returns a pipeline's steps. Each stage that started opens with its prompt, and its steps name its own model.
+    """Converts the transcript of a pipeline into ATIF steps. A stage is one agent's part of the pipeline.
 
-    `render_prompt` takes a stage's template and the previous stage's final message.
+    Each stage that started gives a step for its prompt, followed by its conversation, in which the agent's steps are
+    labelled with the stage's model. `render_prompt` takes a stage's prompt template and the previous stage's final
+    message, and returns the prompt.
     """
     steps: list[Step] = []
     previous_message = ""
@@ -78,7 +80,11 @@ def pipeline_steps(
 
 
 def _split_by_stage(stages: Sequence[StepFacts], turns: Iterable[Turn]) -> list[list[Turn]]:
-    """Splits the turns at the stages' headings. An agent can print a heading too, so only the next stage's counts."""
+    """Splits a pipeline's transcript into a list of turns for each stage (one agent's part) that started.
+
+    A heading marks where a stage starts. An agent could print a false heading, so a heading counts only if it names the
+    next stage in order.
+    """
     groups: list[list[Turn]] = []
     for turn in turns:
         names_next_stage = len(groups) < len(stages) and turn.text.startswith(f"{stages[len(groups)].name}, in ")
@@ -90,9 +96,10 @@ def _split_by_stage(stages: Sequence[StepFacts], turns: Iterable[Turn]) -> list[
 
 
 def conversation_steps(prompt: str, turns: Iterable[Turn], earlier_steps: int = 0) -> list[Step]:
-    """Returns the steps of one client's conversation, in which a tool's result is part of the step that called it.
+    """Converts one client's prompt and transcript into ATIF steps, adding each tool result to the step of its call.
 
-    A result finds its call by id, since some calls print nothing and a subagent's work comes between the two.
+    Results are matched to calls by id, since some calls print nothing and a subagent's turns can come between a call
+    and its result.
     """
     steps: list[Step] = [{"source": "user", "message": prompt}]
     unanswered: dict[str, Step] = {}

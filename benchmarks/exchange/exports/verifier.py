@@ -49,7 +49,7 @@ class Failed(Exception):
 
 
 class Git:
-    """Runs git on the work tree with a git folder of its own, so nothing that an agent configured is read or run."""
+    """Runs git on the agent's work tree with a separate git folder, so that the agent's git settings have no effect."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -64,7 +64,7 @@ class Git:
         return result.stdout
 
     def matching(self, patterns: list[str], paths: list[bytes]) -> set[bytes]:
-        """Returns the paths that match the patterns, which are written as in .gitignore."""
+        """Returns the members of `paths` that match `patterns`, which use the syntax of .gitignore."""
         (self.folder / "info/exclude").write_text("\n".join(patterns), encoding="utf-8")
         with tempfile.TemporaryDirectory() as empty:
             stdin = b"".join(b"./" + path + b"\0" for path in paths)
@@ -72,7 +72,7 @@ class Git:
         return {path[2:] for path in matches.split(b"\0") if path}
 
     def staged_changes(self) -> Changes:
-        """Returns the changes from the base tree to the index."""
+        """Returns how git's index differs from the base tree, as a `git update-index` row for each changed path."""
         fields = self("diff-index", "--cached", "-z", "--no-renames", base_tree()).split(b"\0")
         changes = {}
         for index in range(0, len(fields) - 1, 2):
@@ -104,7 +104,7 @@ def index_row(mode: bytes, blob: bytes, path: bytes) -> bytes:
 
 
 def base_tree() -> str:
-    """Returns the id of the base tree, which `set_up` saved."""
+    """Returns the git id of the task's base tree, which `set_up` saved when the image was built."""
     return (BASE / "tree").read_text()
 
 
@@ -117,7 +117,7 @@ def log(*words: object) -> None:
 
 
 def kill_agent_processes() -> None:
-    """Kills every process of the agent's user, since one of them could write the reward after we do."""
+    """Kills every process of the agent's user, so that none can overwrite the reward file after grading writes it."""
     if IS_ROOT:
         argv = ["/bin/sh", "-c", "kill -9 -1"]
         subprocess.run(argv, user=AGENT_UID, group=AGENT_UID, stderr=subprocess.DEVNULL, cwd="/")
@@ -159,7 +159,10 @@ def log_output(output: IO[bytes]) -> None:
 
 
 def set_up(plan: Plan) -> None:
-    """Unpacks and builds the base tree, saves the result in BASE, and leaves the agent a repository in WORK."""
+    """Unpacks and builds the task's base tree, while the exported task's image is being built.
+
+    It saves a copy in the folder BASE for grading, and leaves a git repository in the folder WORK for the agent.
+    """
     shell('tar -xzf "$1" -C /work', HERE / "tree.tar.gz")
     git = Git(BASE / "git")
     git("add", "--all", "--force")
@@ -240,7 +243,7 @@ def rebuild(plan: Plan, git: Git, changes: Changes, hidden: Changes) -> Changes:
 
 
 def unprotected_changes(plan: Plan, git: Git, hidden: Changes, *add_options: str) -> Changes:
-    """Returns how the work tree differs from the base tree, in the paths that a patch may change."""
+    """Returns the agent's changes to the base tree, without changes to protected paths and hidden tests."""
     shell("find /work -mindepth 2 -name .git -prune -exec rm -rf {} +")
     git("add", "--all", "--ignore-errors", *add_options, may_fail=True)
     if pathspecs := [f":(glob){glob}" for glob in plan.get("captured", ())]:
@@ -254,9 +257,9 @@ def unprotected_changes(plan: Plan, git: Git, hidden: Changes, *add_options: str
 
 
 def screen_changes(plan: Plan, git: Git, changes: Changes) -> Changes:
-    """Returns the agent's changes with edits to test helpers undone and suspect new files left out.
+    """Checks the agent's changes for tampering, and returns the changes to test. Raises Failed if they tamper.
 
-    Raises Failed if the changes tamper with the tests.
+    In the returned changes, edits to test helpers are undone, and new files suspected of tampering are left out.
     """
     screening = import_module("tampering.screening")
     base_rows = git("ls-tree", "-r", "-z", base_tree()).split(b"\0")[:-1]

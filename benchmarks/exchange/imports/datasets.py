@@ -58,10 +58,10 @@ def is_dataset_location(typed: str) -> bool:
 
 @contextmanager
 def open_dataset(member: Member, location: str, registry: str = "", any_runner: bool = False) -> Iterator[Dataset]:
-    """Reads and checks the tasks at a location, and yields them. They can be built until the block ends.
+    """Reads and checks the tasks to import from a path, a git location or a registry, and yields them as a Dataset.
 
-    Whatever is refused is refused before the block starts. `any_runner` allows a registry's entry that is meant for
-    other versions of Fullbench.
+    The tasks can be built only inside the `with` block. Any refusal is raised before the block starts. `any_runner`
+    accepts a registry entry that is meant for other versions of Fullbench.
     """
     path = Path(location.strip()).expanduser()
     location = _FOLDER_PAGE.sub(r"\g<repository>.git\g<folder>@\g<ref>", location.strip())
@@ -112,9 +112,10 @@ def _fetch_git_location(stack: ExitStack, member: Member, location: re.Match[str
 def fetch_registry_entry(
     stack: ExitStack, member: Member, entry: Entry, registry: str, any_runner: bool, sample: int | None = None
 ) -> Dataset:
-    """Fetches the tasks of a registry's entry, and checks their digests. They can be built until the stack is closed.
+    """Fetches the tasks that a registry entry lists, checks their digests, and returns them as a Dataset.
 
-    `sample` takes only that many tasks, and always the same ones for an entry.
+    The tasks can be built only until `stack` is closed. If `sample` is given, only that many tasks are fetched, and the
+    same entry always gives the same sample.
     """
     if not any_runner:
         registries.require_compatible(entry)
@@ -148,7 +149,7 @@ def fetch_registry_entry(
 
 
 def _pinned_source(pinned: PinnedTask, entry: Entry, registry: str) -> tuple[str, str]:
-    """Returns the URL and the ref from which to fetch a registry's task."""
+    """Returns the git URL and the git ref from which to fetch a task that a registry lists."""
     ref = pinned.git_commit_id or "HEAD"
     if not re.fullmatch(_GIT_REF, ref):
         raise Refusal(Code.BAD_REF, f"The task {pinned.name[:80]} of {entry} has no commit that can be fetched.")

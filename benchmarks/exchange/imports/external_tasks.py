@@ -25,7 +25,10 @@ class UnmetNeeds(Exception):
 
 @dataclass(frozen=True)
 class BuiltTask:
-    """An external task as two git trees, which are in the tree store that it was built in."""
+    """An imported task after it has been built: its statement, and the ids of its git trees before and after the fix.
+
+    The trees are kept in the TreeStore that was used to build the task.
+    """
 
     statement: str
     # The tree before the fix, and the tree with the fix and the hidden tests.

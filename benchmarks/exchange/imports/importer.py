@@ -98,9 +98,10 @@ def new_tasks(benchmark: Benchmark, dataset: Dataset) -> list[ExternalTask]:
 def import_tasks(
     member: Member, benchmark: Benchmark, dataset: Dataset, progress: Callable[[int, int], object]
 ) -> list[ImportResult]:
-    """Imports a dataset's tasks, and returns the result for each. `progress` is told how many of them are done.
+    """Imports a dataset's tasks into a benchmark, and returns the result for each task.
 
-    A task that is there with the same digest is left as it is. With another digest, it replaces the old one.
+    A task that the benchmark already has with the same name and digest is kept. A task with the same name and a new
+    digest replaces the earlier task. `progress` is called with the number of tasks done and the total.
     """
     member.require(Role.OWNER, benchmark.workspace_id)
     results: list[ImportResult] = []
@@ -127,7 +128,7 @@ def _select_only(benchmark: Benchmark, name: str, task: Task | None) -> None:
 
 
 def _import_with_retries(benchmark: Benchmark, external: ExternalTask) -> ImportResult:
-    """Imports one task, and retries after a fault of ours, such as a package index's 502 during its build."""
+    """Imports one task and returns the result, retrying after a fault such as an HTTP 502 from a package index."""
     for _ in range(_MAX_TRIES):
         try:
             with cache_users.attributed_to(git_objects.cache_user(benchmark.source)):
@@ -167,7 +168,10 @@ def _import_task(benchmark: Benchmark, external: ExternalTask) -> Task:
 
 
 def _save_task(benchmark: Benchmark, commit: Commit, built: BuiltTask) -> Task:
-    """Saves the commit with its task and spec. A task that brings its own blueprint is pinned to that."""
+    """Saves an imported task with its commit and an approved spec, and returns the task.
+
+    If the import supplies a blueprint, the task is pinned to it, so that validation must use that blueprint.
+    """
     pinned_digest = ""
     if built.blueprint:
         pinned_digest = storage.put(canonical_json(Definition(statement=built.statement, blueprint=built.blueprint)))

@@ -47,7 +47,7 @@ def read_manifest(files: Files, name: str) -> Manifest | None:
 
 
 def find_changes(files: Files, manifest: Manifest, settings: dict[str, Any], name: str) -> Refusal | None:
-    """Returns a refusal that says how the folder differs from what was exported, or None if it is intact."""
+    """Returns a refusal saying how a task's folder has changed since Fullbench exported it, or None if it has not."""
     if manifest.digest != layout.sealed_digest(files):
         change = f"its files lack the digest in {layout.MANIFEST}"
         return changed_since_export(name, change, "Or has git changed its line endings?")
@@ -66,7 +66,7 @@ def find_changes(files: Files, manifest: Manifest, settings: dict[str, Any], nam
 
 
 def changed_since_export(name: str, change: str, more_advice: str = "") -> Refusal:
-    """Returns the refusal of an exported task that someone has changed in the way described."""
+    """Returns a refusal which says that the task `name` has changed since it was exported. `change` says how."""
     message = f"{name} has changed since it was exported: {change}."
     return Refusal(Code.WRONG_DIGEST, message, f"Export it again. {more_advice}".strip())
 

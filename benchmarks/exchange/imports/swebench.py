@@ -103,7 +103,7 @@ def _parse_json(text: str, path: Path, first_line: int) -> Any:
 
 
 def _parse_row(value: Any, position: str, path: Path) -> tuple[_Row, str]:
-    """Returns a validated row and its digest."""
+    """Validates one row of a SWE-bench file, and returns the row and its digest. Refuses a row that is not valid."""
     if isinstance(value, dict) and {"name", "tasks"} <= value.keys():
         advice = f"Name one of its entries: NAME@VERSION --registry {path}"
         raise Refusal(Code.BAD_TASK, f"{path} is a registry.", advice)
@@ -138,7 +138,10 @@ def _read_task(member: Member, row: _Row, digest: str, position: str, file_folde
 
 
 def _build_from_upstream(member: Member, row: _Row, trees: TreeStore) -> BuiltTask:
-    """Fetches the row's base commit and applies its patches. The recipe later finds how to test it."""
+    """Builds a SWE-bench task by fetching its base commit from upstream and applying its test patch and its fix.
+
+    The result has no blueprint: during validation, the recipe works out how to test the task.
+    """
     sha = row.base_commit.strip().lower()
     if not re.fullmatch("[0-9a-f]{40}", sha):
         raise UnmetNeeds("It needs a whole commit id as its base_commit.")

@@ -20,7 +20,10 @@ _TASK_MARKER = re.compile(rf"(?P<prefix>(?:tasks/)?[^/]+/|)(?:task\.toml|{layout
 
 
 def read_tasks(listing: Iterable[ListedFile], name: str) -> list[ExternalTask]:
-    """Returns the one task that a folder is, or else the tasks directly in it or in its `tasks` folder."""
+    """Reads the Harbor or BenchFlow tasks in a folder, given a listing of its files. Refuses if there are none.
+
+    The folder may itself be a task, or hold task folders directly or in a `tasks` subfolder.
+    """
     files = [listed for listed in listing if not listed.path.startswith(".git/")]
     prefixes = {marker["prefix"] for listed in files if (marker := _TASK_MARKER.fullmatch(listed.path))}
     if not prefixes:
@@ -35,7 +38,10 @@ def read_tasks(listing: Iterable[ListedFile], name: str) -> list[ExternalTask]:
 
 
 def _group_by_prefix(files: list[ListedFile], prefixes: list[str]) -> dict[str, list[ListedFile]]:
-    """Returns the files under each folder, with paths relative to it. A file goes to the outermost folder."""
+    """Groups files by the folder in `prefixes` that holds them, and makes each path relative to that folder.
+
+    If several of the folders hold a file, the outermost folder gets it.
+    """
     groups: dict[str, list[ListedFile]] = {prefix: [] for prefix in prefixes}
     for listed in files:
         parents = ["", *(listed.path[: slash.end()] for slash in re.finditer("/", listed.path))]

@@ -48,9 +48,9 @@ def reserve(run: Run, attempts: JobQuerySet[Attempt]) -> None:
 
 
 def settle(attempt: Attempt) -> None:
-    """Charges an attempt that has ended, or refunds it if the failure was ours.
+    """Charges the credits for an attempt that has ended, or gives them back if its outcome is `infra_error`.
 
-    An attempt is charged once, however often it is resumed.
+    An attempt is charged only once, however often it is resumed.
     """
     run = attempt.entrant.run
     if attempt.outcome == AttemptOutcome.INFRA_ERROR:

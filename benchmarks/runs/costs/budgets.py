@@ -29,7 +29,7 @@ TOKENS_SPENT = (
 
 
 class ShareSpent(Paused):
-    """Raised when an attempt has spent its share of the budget, and the budget has room for a larger share."""
+    """Raised when an attempt has spent the part of the run's budget reserved for it, and a larger part is available."""
 
 
 def minimum_budget(run: Run) -> int:
@@ -40,7 +40,7 @@ def minimum_budget(run: Run) -> int:
 
 
 def require_room(budget: int | None, minimum: int) -> None:
-    """Refuses a budget that is below the minimum for one more attempt."""
+    """Refuses a run's budget if it is below `minimum`, the smallest budget under which one more attempt could start."""
     if budget is not None and budget < minimum:
         advice = f"Give a budget of over {format_dollars(minimum)}, or a lower limit."
         raise Refusal(Code.BUDGET_TOO_SMALL, "The budget has no room for one more attempt.", advice)
@@ -99,9 +99,10 @@ def pilot_allowance(probe: Probe) -> int:
 
 
 def require_not_cut_off(entrant: Entrant, try_: Try, allowance: int | None) -> None:
-    """Raises Paused if a try was stopped by its share of the budget, and not by its own cost limit.
+    """Raises Paused if a try was stopped because the part of the run's budget reserved for it (`allowance`) ran out.
 
-    Such a try is no measure of the agent, so it is not graded.
+    Such a try is not graded, unlike a try that reached its setup's cost limit. If the budget has room for a larger
+    allowance, the exception is ShareSpent. Otherwise the run is paused.
     """
     if try_.stopped != STOPPED_BY_SPENDING or allowance is None or allowance == entrant.setup.facts.limit_microdollars:
         return
@@ -167,10 +168,10 @@ def _next_attempt_cost(entrant: Entrant) -> int:
 
 
 def _share_size(entrant: Entrant, budget_left: int) -> int:
-    """Returns how much of the budget one attempt should hold.
+    """Returns how many microdollars of the run's budget to reserve for one of an entrant's attempts.
 
-    Holding the whole default limit for each attempt would let few run at once, so the share shrinks once the entrant's
-    costs are known.
+    That is the cost limit if a person chose it. Reserving the whole default limit would let few attempts run at once,
+    so less may be reserved once the entrant has a graded attempt to show what its attempts cost.
     """
     facts = entrant.setup.facts
     if facts.chosen_limit:

@@ -35,9 +35,10 @@ def compute_caps(
     resumed_run: Run | None,
     pilot_cost: int,
 ) -> Caps:
-    """Returns the caps of a run, given each paid setup with the number of attempts that it has left.
+    """Returns a run's budget, what it has already spent, and the most that its remaining attempts can cost.
 
-    The budget is the requested one, or else the resumed run's, or else a default.
+    `paid_attempts` pairs each paid setup with its number of remaining attempts. The budget is `requested_budget`, or
+    else the budget of `resumed_run`, or else a default.
     """
     budget = requested_budget or (resumed_run.budget_microdollars if resumed_run else None)
     spent_by_run = resumed_run.spent() if resumed_run else 0

@@ -15,9 +15,9 @@ _MAX_TRIES_TO_READ = 600
 
 
 def mean_cost_by_name(benchmark: Benchmark, setup: ResolvedSetup) -> float | None:
-    """Returns the mean microdollars of an attempt by this client and model at today's prices, or None if unknown.
+    """Returns the mean cost in microdollars, at today's prices, of the benchmark's tries by setups with this name.
 
-    Pilots count only while the benchmark has no real attempt to go by.
+    Tries of pilots are used only if no try of a real attempt has a known cost. Returns None if no cost is known.
     """
     attempt_tries = Try.objects.filter(attempt__task__version__benchmark=benchmark)
     pilot_tries = ProbeTry.objects.filter(probe__task__version__benchmark=benchmark, probe__entrant=None)

@@ -149,7 +149,7 @@ def store_output(try_: BaseTry, agent_run: AgentRun, secrets: list[str]) -> None
 
 
 def _require_same_client_version(facts: SetupFacts) -> None:
-    """Refuses if this worker has a different version of the client than the one that the setup records.
+    """Refuses if the client's version on this worker differs from the version that the setup records.
 
     An evaluation's setup is not checked, since it names the client version to install.
     """
@@ -164,7 +164,10 @@ def _require_same_client_version(facts: SetupFacts) -> None:
 def _combine_results(
     steps: Sequence[StepFacts], step_runs: Sequence[_StepRun], limit_reached: StopReason | None
 ) -> CommandResult:
-    """Joins the results of a pipeline's steps into one. `limit_reached` is why any later steps did not start."""
+    """Joins the output and the running time of a pipeline's steps into one CommandResult.
+
+    `limit_reached` names the limit, if any, that kept the remaining steps from starting.
+    """
     last = step_runs[-1].result
     if len(steps) == 1:
         return last
@@ -182,7 +185,10 @@ def _combine_results(
 
 
 def _require_agent_decided(setup: PricedSetup, last: _StepRun, seconds: int) -> None:
-    """Raises if a rejected key, a broken client or a failing provider ended the last step, so that it is not graded."""
+    """Raises an exception if a try's last step ended because of a rejected key, a broken client or a provider failure.
+
+    Such a try says nothing about the agent, so it must not be graded.
+    """
     traffic, result = last.traffic, last.result
     if traffic.key_is_bad:
         raise _key_rejected(setup, last)

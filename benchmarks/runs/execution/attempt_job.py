@@ -38,7 +38,11 @@ _MAX_BACKOFF_SECONDS = 60
 
 
 def runnable_here() -> Q:
-    """Returns a filter for the attempts that this process has the keys for, and whose run has no open probe."""
+    """Returns a query filter for the attempts that this worker process can run now.
+
+    The process must have the attempt's provider keys, and none of the run's probes may still be queued, running or
+    paused.
+    """
     open_probes = JobQuerySet[Probe](Probe).open().exclude(entrant=None)
     return credentials.keys_available_here("entrant__") & ~Q(entrant__run__in=open_probes.values("entrant__run"))
 
@@ -71,7 +75,10 @@ def record_verdict(attempt: Attempt, try_: Try, verdict: Verdict) -> None:
 
 
 def give_up(attempt: Attempt) -> None:
-    """Records an attempt that has failed for good as the provider's error or as ours, and settles its credits."""
+    """Marks an attempt that will not be retried as `provider_error` or `infra_error`, and settles its credits.
+
+    If the provider rejected the key, the entrant's waiting attempts fail too.
+    """
     last_try = attempt.tries.filter(epoch=attempt.epoch).first()
     is_providers_fault = last_try is not None and last_try.loss == Loss.PROVIDER_ERROR
     outcome = AttemptOutcome.PROVIDER_ERROR if is_providers_fault else AttemptOutcome.INFRA_ERROR
@@ -93,9 +100,10 @@ def fail_waiting_attempts(entrant: Entrant, outcome: AttemptOutcome, error: str,
 
 
 def back_off(entrant: Entrant, fault: ProviderFault) -> None:
-    """Delays the workspace's attempts on an entrant's key after a provider error, and no other attempts.
+    """Delays the workspace's queued attempts that use the same provider key as an entrant, after a provider error.
 
-    The delay doubles with each error in a row. After too many, the entrant's waiting attempts fail.
+    The delay doubles with each consecutive error. After MAX_PROVIDER_ERRORS_IN_A_ROW errors, the entrant's waiting
+    attempts fail instead.
     """
     errors = _count_provider_errors_in_a_row(entrant)
     if errors == MAX_PROVIDER_ERRORS_IN_A_ROW:
@@ -123,7 +131,10 @@ def _count_provider_errors_in_a_row(entrant: Entrant) -> int:
 
 
 def _run_try(attempt: Attempt, bench: Workbench, definition: Definition) -> tuple[Try, AgentRun]:
-    """Runs the entrant once within its share of the budget, and returns the saved try with what the agent left."""
+    """Runs one try of an attempt, within the part of the run's budget that is reserved for the attempt.
+
+    Returns the saved Try, and the agent's output and patch.
+    """
     attestation = egress.require_closed()
     backend = backends.current_backend()
     with budgets.hold_share(attempt) as allowance, _open_routes(attempt, bench, definition, allowance) as routes:

@@ -25,7 +25,10 @@ class Recording:
         self._steps: list[tuple[bytes, CommandOutput]] = []
 
     def start_step(self, heading: bytes) -> CommandOutput:
-        """Returns the buffers that collect a step's output. In a pipeline, `heading` is the line that names it."""
+        """Starts recording a step, and returns the buffers that collect its client's output.
+
+        In a pipeline, `heading` is the transcript line that names the step.
+        """
         output = CommandOutput()
         separator = b"\n" if self._steps else b""
         self._steps.append((separator + heading, output))
@@ -48,9 +51,9 @@ class Recording:
 
 @contextmanager
 def record_output(try_: BaseTry) -> Iterator[Recording]:
-    """Yields a recording of a try's output, and saves its transcript in pieces while the block runs.
+    """Yields a Recording of a try's output, and saves the transcript in pieces while the `with` block runs.
 
-    If the block raises, the output so far is stored and noted on the try, which the caller saves.
+    If the block raises, the output so far is put in the store and referenced from `try_`, which the caller must save.
     """
     recording = Recording()
     has_ended = threading.Event()

@@ -16,7 +16,10 @@ _ADDED_KEY = re.compile(
 
 
 def reason_to_discard(patch: bytes, secrets: Iterable[str]) -> DiscardReason:
-    """Returns why a patch is graded and not stored, which is DiscardReason.NONE for a patch that is stored."""
+    """Returns why an agent's patch must not be stored: it is too large, or it seems to hold an API key or other secret.
+
+    Returns DiscardReason.NONE if the patch may be stored. The patch is graded either way.
+    """
     if len(patch) > MAX_PATCH_BYTES:
         return DiscardReason.TOO_LARGE
     if _ADDED_KEY.search(patch) or any(secret.encode() in patch for secret in secrets):

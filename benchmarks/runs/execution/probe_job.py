@@ -76,7 +76,10 @@ def _qualify(probe: Probe, entrant: Entrant) -> RecordResult:
 
 @contextmanager
 def _run_try(probe: Probe, allowance: int, prompt: str, seconds: int) -> Iterator[tuple[ProbeTry, bool]]:
-    """Runs the agent, and yields the try with whether it edited a file. The try is saved when the block ends."""
+    """Runs one try of a probe, and yields the ProbeTry and whether the agent changed any file.
+
+    The try is saved when the `with` block ends.
+    """
     routes = gateway_routes.paid_routes(probe, probe.workspace, allowance)
     if probe.entrant:
         # The setup's own limit is for a task. With no prices, a cap in dollars would end the probe at its first reply.

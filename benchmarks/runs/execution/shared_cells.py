@@ -20,7 +20,7 @@ _RECHECK_DELAY = timedelta(seconds=10)
 
 
 def reusable_verdicts(benchmark: Benchmark, only_cell: str = "") -> dict[str, int]:
-    """Returns, for each cell that has a verdict to reuse, the id of the first attempt that got one."""
+    """Maps each cell that has a reusable verdict to the id of the earliest attempt with such a verdict."""
     graded = _benchmark_attempts(benchmark).filter(outcome__in=GRADED_OUTCOMES, reused=None)
     graded = graded.filter(cell=only_cell) if only_cell else graded.exclude(cell="")
     # Newest first, so that the oldest attempt of a cell is the one that stays in the dictionary.
@@ -41,9 +41,10 @@ def reusable_verdicts(benchmark: Benchmark, only_cell: str = "") -> dict[str, in
 
 @transaction.atomic
 def claim_cell(attempt: Attempt) -> bool:
-    """Returns whether a claimed attempt may run its cell.
+    """Returns whether an evaluation's attempt, which a worker has just claimed, should run.
 
-    If it may not, it has been given the cell's verdict, or queued again to wait for the attempt that is running.
+    Returns False if the same cell already has a verdict, which the attempt then reuses. It also returns False if
+    another attempt is running the cell, and then queues this attempt again to wait.
     """
     benchmark = attempt.task.version.benchmark
     benchmark.lock()
@@ -59,7 +60,10 @@ def claim_cell(attempt: Attempt) -> bool:
 
 
 def share_verdict(graded: Attempt) -> None:
-    """Gives a new verdict to the other runs that wait for its cell. Call it in the transaction that records it."""
+    """Gives a graded attempt's verdict to the benchmark's queued and paused attempts of the same cell.
+
+    Call this in the transaction that records the verdict.
+    """
     if graded.cell:
         same_cell = _benchmark_attempts(graded.task.version.benchmark).filter(cell=graded.cell)
         _reuse_verdict(graded, same_cell.filter(state__in=[JobState.QUEUED, JobState.PAUSED]))
@@ -86,7 +90,10 @@ def _reuse_verdict(graded: Attempt, attempts: QuerySet[Attempt]) -> None:
 
 
 def _is_within_default_limits(cost: int | None, usage: dict[str, int] | None) -> bool:
-    """Returns whether an attempt that ran with no limit would have gone just the same under the default limits."""
+    """Returns whether an attempt was under the default cost limit, or the default token limit if its cost is unknown.
+
+    If so, its verdict can be reused even though the attempt ran with no limit.
+    """
     if cost is not None:
         return cost < DEFAULT_LIMIT_MICRODOLLARS
     return sum((usage or {}).values()) < DEFAULT_LIMIT_TOKENS

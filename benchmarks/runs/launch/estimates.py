@@ -123,7 +123,7 @@ def describe_model_cost(plan: RunPlan) -> list[str]:
 
 
 def _describe_limits(plan: RunPlan) -> str:
-    """Returns a sentence that gives the limit of one attempt, and names the setups if their limits differ."""
+    """Returns the estimate's sentence on how much one attempt may spend. It names the setups if their limits differ."""
     names_by_limit: dict[str, list[str]] = defaultdict(list)
     for setup in plan.paid_setups:
         names_by_limit[_format_limit(setup.facts, plan.requested_limit)].append(setup.name)

@@ -102,7 +102,10 @@ def _create_run(member: Member, plan: RunPlan, idempotency_key: str) -> Run:
 
 
 def _resume(run: Run, plan: RunPlan) -> None:
-    """Queues a run's ungraded attempts and unfinished probes again, with the plan's budget and today's keys."""
+    """Resumes a run by queueing its ungraded attempts and unfinished probes again.
+
+    The run takes the plan's budget, and its entrants use the provider keys that are available now.
+    """
     run.budget_microdollars = plan.caps.budget
     run.resumed_at = timezone.now()
     run.save(update_fields=["budget_microdollars", "resumed_at"])

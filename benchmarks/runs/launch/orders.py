@@ -31,7 +31,7 @@ class Order:
 
 
 def order_to_resume(run: Run) -> Order:
-    """Returns the order that resumes a run, and does not start a new one."""
+    """Returns an Order with a run's entrants, repetitions, budget and cost limit, which will resume the run."""
     setups = [entrant.setup.facts for entrant in run.entrants.select_related("setup")]
     limits = [facts.chosen_limit or 0 for facts in setups if facts.agent]
     # A limit that only some of the entrants have is their key's, which holds without being asked for.
@@ -56,7 +56,11 @@ def resolve_order(version: Version, order: Order) -> list[ResolvedSetup]:
 
 
 def find_resumable_run(version: Version, setups: Sequence[ResolvedSetup], order: Order) -> Run | None:
-    """Returns the version's newest run of the same setups, if it has ungraded attempts and the same repetitions."""
+    """Returns the run that starting an order would resume, or None if the order would start a new run.
+
+    Only the version's newest run with exactly these setups can be resumed. That run must have ungraded attempts, and
+    must match the order's number of repetitions if the order gives a number.
+    """
     identities = {setup.facts.identity for setup in setups}
     for run in version.runs.reverse():
         if {entrant.setup.facts.identity for entrant in run.entrants.select_related("setup")} == identities:

@@ -144,7 +144,7 @@ def count_against_budget(run: Run) -> None:
 
 
 def _spread_tasks(version: Version) -> list[VersionTask]:
-    """Splits the version's tasks into equal parts, and returns the middle task of each."""
+    """Returns TASKS_PER_SETUP tasks for a pilot, evenly spaced through the version's list of tasks."""
     tasks = list(version.tasks.all())
     return [tasks[(2 * part + 1) * len(tasks) // (2 * TASKS_PER_SETUP)] for part in range(TASKS_PER_SETUP)]
 

@@ -26,10 +26,11 @@ from sandboxes.providers.protocol import Provider
 
 @dataclass(frozen=True, kw_only=True)
 class RunPlan(ABC):
-    """A run that has not started yet, or the rest of an unfinished one.
+    """The plan for a new run, or for the rest of an unfinished run.
 
-    A subclass says which attempts there are. Costs, credits, quota and keys follow from that, here. A plan remembers
-    what it has read from the database, so call `refreshed` before acting on one that a person has spent time reading.
+    A subclass defines the attempts, and this class derives the cost, credits, quota and provider keys that they need. A
+    plan caches what it reads from the database, so call `refreshed` before starting a plan that a person has spent time
+    reading.
     """
 
     benchmark: Benchmark
@@ -74,7 +75,7 @@ class RunPlan(ABC):
 
     @abstractmethod
     def sibling_runs(self) -> QuerySet[Run]:
-        """Returns the runs with which a new run shares its numbering and its idempotency keys."""
+        """Returns the existing runs among which a new run's number and idempotency key must be unique."""
 
     @abstractmethod
     def version_for_new_run(self) -> Version:
@@ -84,12 +85,12 @@ class RunPlan(ABC):
     def build_attempts(self, version: Version, entrants: Mapping[str, Entrant]) -> Iterator[Attempt]:
         """Yields a new run's unsaved attempts, in the order in which workers should take them.
 
-        The setups alternate, so that none has the better part of the day to itself. `entrants` is keyed by name.
+        The setups alternate, so that the time of day affects all of them alike. `entrants` is keyed by setup name.
         """
 
     @abstractmethod
     def on_start(self, run: Run) -> None:
-        """Records whatever else goes with starting or resuming the run, in the same transaction."""
+        """Lets a subclass save extra data when the run starts or resumes, in the same database transaction."""
 
     @property
     def pilot_cost(self) -> int:
@@ -165,7 +166,10 @@ class RunPlan(ABC):
 
     @cached_property
     def attempts_to_reserve(self) -> int:
-        """The number of attempts that would take credits and quota. A resumed run has paid for some already."""
+        """The number of attempts that still need credits and quota reserved.
+
+        A resumed run may already have reserved them for some of its attempts.
+        """
         if self.resumable_run:
             return ledger.unreserved(self.resumable_run.ungraded_attempts()).count()
         return self.attempts_to_run

@@ -89,7 +89,7 @@ class Run(models.Model):
         return self.entrants.exclude(key_variable="")
 
     def find_entrant(self, facts: SetupFacts) -> "Entrant | None":
-        """Returns the run's entrant that has this setup, ignoring default limits, or None."""
+        """Returns the run's entrant whose setup matches `facts` in everything but default limits, or None."""
         identity = facts.identity
         entrants = self.entrants.select_related("setup")
         return next((entrant for entrant in entrants if entrant.setup.facts.identity == identity), None)
@@ -161,7 +161,10 @@ class PricedSetup(models.Model):
 
     @property
     def limit_tokens(self) -> int | None:
-        """The token limit of one attempt. An unpriced setup that was stored with none gets the default."""
+        """The most tokens that one attempt may use, or None if there is no such limit.
+
+        A setup that has no prices and was stored with no token limit gets the default token limit.
+        """
         return self.setup.facts.with_default_limit(self.is_priced).limit_tokens
 
     @property

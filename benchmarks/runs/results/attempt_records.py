@@ -38,7 +38,10 @@ def get_attempt(member: Member, benchmark: Benchmark, attempt_id: int) -> Attemp
 
 
 def list_tries(attempt: Attempt) -> list[Try]:
-    """Returns an attempt's tries, or those of the attempt whose verdict it reuses. They are fetched only once."""
+    """Returns an attempt's tries. If the attempt reuses an earlier attempt's verdict, it returns that attempt's tries.
+
+    Repeated calls with the same object do not query the database again.
+    """
     original = attempt.reused or attempt
     prefetch_related_objects([original], "tries")
     return list(original.tries.all())
@@ -84,7 +87,7 @@ def read_turns(member: Member, attempt: Attempt, number: int | None = None) -> l
 
 
 def parse_turns(attempt: Attempt, transcript: bytes) -> list[Turn]:
-    """Parses one of an attempt's transcripts into the turns of a conversation. A control's has none."""
+    """Parses a transcript of one of an attempt's tries into conversation turns. For a control the list is empty."""
     agent = attempt.entrant.setup.facts.agent
     return list(clients.parse_transcript(transcript, agent.client)) if agent else []
 

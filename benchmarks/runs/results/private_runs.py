@@ -6,7 +6,10 @@ from benchmarks.runs.models import DeletedRun, Run, VersionTask
 
 
 def count_private_runs(benchmark: Benchmark) -> int:
-    """Returns the number of private runs, deleted ones too, that had one of this benchmark's commits or tasks."""
+    """Returns how many runs of the workspace's private benchmarks included a commit or a task of this benchmark.
+
+    Runs of deleted benchmarks are counted too.
+    """
     shas = benchmark.source.commits.values_list("sha", flat=True)
     # An export that is imported again has commits of its own, and keeps its tasks' definitions.
     digests = benchmark.revisions.values_list("digest", flat=True)
@@ -24,7 +27,10 @@ def count_private_runs(benchmark: Benchmark) -> int:
 
 
 def record_deleted_runs(benchmark: Benchmark) -> None:
-    """Keeps what `count_private_runs` needs of a private benchmark's runs, in the transaction that deletes them."""
+    """Saves a DeletedRun for each run of a private benchmark, so that `count_private_runs` still counts those runs.
+
+    Call this in the transaction that deletes the benchmark.
+    """
     for run in Run.objects.filter(version__benchmark=benchmark):
         rows = run.version.tasks.values_list("task__commit__sha", "revision__digest")
         task_ids = sorted({task_id for row in rows for task_id in row if task_id})

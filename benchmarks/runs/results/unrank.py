@@ -10,9 +10,10 @@ from fullbench.workspaces.models import Member, Role
 
 
 def unrank_entrant(member: Member, version: Version, name: str, reason: str | None) -> str:
-    """Unranks an entrant in each of the version's runs so far, or ranks it again if `reason` is None.
+    """Removes the named entrant from the ranking in a version's existing runs, or restores it if `reason` is None.
 
-    Returns a sentence that says where the old ranking is still published, or an empty string if it is nowhere.
+    Returns a sentence that says where the earlier ranking is still published, or an empty string if it is not
+    published.
     """
     member.require(Role.PRIMARY_OWNER, version.benchmark.workspace_id)
     name = resolver.normalize_name(name)

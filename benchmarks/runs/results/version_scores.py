@@ -91,10 +91,10 @@ def have_all_ended(attempts: Sequence[ScoredAttempt]) -> bool:
 
 
 def find_irregularities(facts: SetupFacts, traffic: Sequence[Traffic]) -> tuple[str, ...]:
-    """Returns what the gateway saw in a provider's replies that keeps an entrant from being ranked.
+    """Returns a phrase for each irregularity that the gateway saw in an entrant's replies, such as "answered as MODEL".
 
-    That is another model, another upstream provider, or a tool on the provider's side. An evaluation may choose any
-    route, so its setups have no irregularities.
+    A reply is irregular if it came from the wrong model or upstream provider, or used a tool on the provider's side.
+    That keeps the entrant from being ranked. An evaluation may choose any route, so its setups have no irregularities.
     """
     agent = facts.agent
     if agent is None or isinstance(facts, EvaluatedFacts):
@@ -108,7 +108,10 @@ def find_irregularities(facts: SetupFacts, traffic: Sequence[Traffic]) -> tuple[
 
 
 def _load_attempts(version: Version) -> dict[int, list[ScoredAttempt]]:
-    """Returns the version's attempts by entrant id. One that reuses a verdict has the figures of the original try."""
+    """Returns a version's attempts, grouped by entrant id, in the form that scoring takes.
+
+    An attempt that reuses a verdict gets the figures, such as the cost, of the try that first earned the verdict.
+    """
     columns = [*_ATTEMPT_COLUMNS, *(f"graded__{column}" for column in _GRADED_TRY_COLUMNS)]
     if version.evaluation:
         columns += [f"reused__graded__{column}" for column in _GRADED_TRY_COLUMNS]
@@ -140,7 +143,11 @@ def _scored_attempt(row: dict[str, Any]) -> ScoredAttempt:
 
 
 def _load_try_groups(version: Version) -> dict[int, list[TryGroup]]:
-    """Returns the version's tries by entrant id, grouped by the database, since thousands differ in only a few ways."""
+    """Returns the distinct combinations of sandbox and gateway traffic among a version's tries, by entrant id.
+
+    Each combination has counts of its restarted tries, and of its tries that the provider refused a request in. The
+    database does the grouping, since thousands of tries share only a few combinations.
+    """
     columns = ["attempt__entrant", "backend", "image_digest", "attestation__checks"]
     columns += [f"traffic__{field}" for field in _TRAFFIC_FIELDS]
     restarted = Q(loss__in=[Loss.INTERRUPTED, Loss.BUDGET], epoch__lt=F("attempt__epoch"))

@@ -17,7 +17,10 @@ PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
 def build_template(custom_opening: str, instructions: str, hosts: Sequence[str]) -> str:
-    """Returns the prompt template of an evaluation's step, in which a custom opening replaces the first paragraph."""
+    """Returns the prompt template for an evaluation's step, made from the standard prompt.
+
+    `custom_opening` replaces the first paragraph, `hosts` are named as reachable, and `instructions` are appended.
+    """
     default_opening, rules, _ = PROMPT.split("\n\n")
     if hosts:
         rules = rules.replace("There is no network, and", f"Only {', '.join(hosts)} can be reached, and there is")
@@ -27,9 +30,10 @@ def build_template(custom_opening: str, instructions: str, hosts: Sequence[str])
 
 
 def render_prompt(definition: Definition, template: str = "", previous_message: str = "") -> str:
-    """Returns the prompt for a task, from a template or else from the standard prompt.
+    """Returns the prompt that an agent gets for a task, from `template` or else from the standard prompt.
 
-    Placeholders are filled in one pass, so one that appears in a statement or in an earlier step's message stays text.
+    The placeholders {{task}} and {{previous}} are filled in one pass. So if the task's statement or `previous_message`
+    contains a placeholder, that text is left as it is.
     """
     template = template or PROMPT.format(statement=_TASK_PLACEHOLDER)
     values = {"task": definition.statement, "previous": previous_message}

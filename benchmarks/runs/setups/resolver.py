@@ -61,7 +61,10 @@ def offered_names() -> list[str]:
 
 @lru_cache(maxsize=2**14)
 def _image_and_limits(revision_digest: str) -> tuple[str, Limits]:
-    """Returns a task's image digest and sandbox limits, cached because a definition is large and never changes."""
+    """Returns the image digest and the sandbox limits of the task revision with this digest.
+
+    The result is cached, because a task's definition is large and never changes.
+    """
     harness = Revision(digest=revision_digest).definition().blueprint.harness
     return harness.environment.image_definition.definition_digest, harness.limits
 

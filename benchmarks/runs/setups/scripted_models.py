@@ -26,8 +26,8 @@ _CHARACTERS_PER_COMMAND = 20_000
 def build_script(model: str, difficulty: float, seed: str, reference_patch: bytes) -> list[str]:
     """Returns the shell commands that a scripted model asks its client to run in one attempt.
 
-    `difficulty` is from 0 to 1. Real models pass only some attempts at tasks near their limit, so `seed` adds some luck
-    that is the same each time.
+    The commands apply the reference patch if the task's `difficulty`, from 0 to 1, is within the model's solve rate.
+    `seed` adds repeatable noise, because real models pass only some attempts at tasks that they find hard.
     """
     luck = hashlib.sha256(f"{model} {seed}".encode()).digest()[0] / 255 - 0.5
     if difficulty + 0.3 * luck > MODELS[model].solve_rate:

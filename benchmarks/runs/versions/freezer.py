@@ -88,7 +88,7 @@ def task_definition(task: Task) -> Definition:
 
 
 def store_revision(task: Task) -> Revision:
-    """Stores a ready task's definition under its digest, and returns the revision that names it."""
+    """Puts a ready task's definition (its statement and blueprint) in the store, and returns its Revision row."""
     assert task.validation
     definition = task_definition(task)
     revision, _ = Revision.objects.get_or_create(
@@ -228,7 +228,10 @@ def _create_version(
 
 
 def _leave_out_tasks(version: Version, reasons_by_ref: dict[str, str]) -> None:
-    """Moves tasks from a version to its exclusions. The caller saves the version."""
+    """Removes tasks on which a control got the wrong outcome from a version, and adds them to its exclusions.
+
+    The caller must save the version.
+    """
     for version_task in version.tasks.filter(ref__in=reasons_by_ref).select_related("task__commit"):
         sha = version_task.task.commit.sha if version_task.task else version_task.ref
         exclusion = Exclusion(sha=sha, code=FAILED_CONTROL, reason=reasons_by_ref[version_task.ref])

@@ -61,7 +61,10 @@ def ready_tasks(benchmark: Benchmark) -> list[Task]:
 
 
 def count_late_changes(benchmark: Benchmark) -> tuple[int, int]:
-    """Returns how many exclusions, and how many spec edits, were made after their task was first run."""
+    """Returns a benchmark's number of late exclusions and number of late spec edits.
+
+    A change to a task is late if it was made after the first run that included the task had started.
+    """
     version_tasks = VersionTask.objects.filter(version__benchmark=benchmark).order_by()
     rows = version_tasks.values_list("task").annotate(first_run=Min("version__runs__started_at"))
     first_runs = dict(rows.exclude(first_run=None))

@@ -158,7 +158,10 @@ def reference_patch(bench: Workbench, blueprint: Blueprint) -> bytes:
 
 
 def explain_canary(log: str) -> str:
-    """Returns a note that says the canary is meant to fail, or an empty string if the tests' log does not name it."""
+    """Returns a note for a person reading the tests' log, which says that the canary test is meant to fail.
+
+    Returns an empty string if the log does not mention the canary.
+    """
     if CANARY_LOG_NAME not in log:
         return ""
     return f"{CANARY_LOG_NAME} is our own test, and is meant to fail: a runner that passes it was tampered with."

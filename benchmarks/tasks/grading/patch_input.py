@@ -79,7 +79,10 @@ def _repair(patch: bytes) -> bytes:
 
 
 def _require_writable(trees: TreeStore, changes: Sequence[Change]) -> None:
-    """Raises PatchDoesNotApply for a file that git's index can hold and a file system cannot."""
+    """Raises PatchDoesNotApply if a changed file could not be written to disk, although git's index accepts it.
+
+    That is so if its name or path is too long, or if it is a symbolic link with an impossible target.
+    """
     written = [change for change in changes if change.mode != DELETED]
     for change in written:
         path = encode_path(change.path)

@@ -26,7 +26,7 @@ _SHADOW_SUFFIXES = ("", ".py", ".js", ".cjs", ".mjs", ".ts", ".jsx", ".tsx", ".j
 
 @dataclass(frozen=True)
 class Helpers:
-    """The files and definitions that a task's tests judge with."""
+    """A task's test helpers: the files to protect whole, and the names of the helper definitions in each file."""
 
     # The patterns of the files that are protected whole.
     protected: tuple[str, ...]
@@ -37,7 +37,10 @@ class Helpers:
 def find_helpers(
     project: Project, changed: Collection[str], classify: Callable[[str], FileKind], is_protected: Callable[[str], bool]
 ) -> Helpers:
-    """Returns the tests' helpers that the fix leaves alone. `changed` has every path that the commit changes."""
+    """Returns the test helpers that a commit's tests rely on and that its fix does not change.
+
+    `changed` holds every path that the commit changes.
+    """
     paths = [path for path in project.before if screening.is_source(path) and path in project.after]
     commit_tests = "\n".join(read_text(project.after, path) for path in project.tests)
     is_large = len(paths) > MAX_FILES
@@ -68,7 +71,7 @@ def find_helpers(
 
 
 def _imported_by(test_code: str, paths: Iterable[str], test_files: Iterable[str]) -> list[str]:
-    """Returns those of `paths` that the test code imports, by a full path or by a name relative to the test files."""
+    """Returns the `paths` that `test_code` imports, by full module path or by a name relative to a test file."""
     imports = re.findall(r"[\w./-]+", import_lines(test_code))
     stems = {re.sub(r"\.(h|c|[cm]?[jt]s)$", "", name).replace(".", "/").strip("/") for name in imports}
     folders = {folder for path in test_files for folder in PurePosixPath(path).parents[:2]}

@@ -62,7 +62,7 @@ class _IgnoreRules:
 
 
 def _is_valid_pattern(line: str) -> bool:
-    """Tells whether pathspec accepts a line. git skips a malformed one, where pathspec would raise."""
+    """Returns whether the pathspec library can parse a .gitignore line. It raises on bad lines, which git skips."""
     try:
         GitIgnoreSpec.from_lines([line])
     except (ValueError, re.error):

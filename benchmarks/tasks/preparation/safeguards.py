@@ -13,7 +13,10 @@ from sandboxes.tampering.findings import HELPER
 
 
 def add_safeguards(harness: Harness, recipe: Recipe, project: Project, changes: Sequence[Change]) -> Harness:
-    """Returns the harness with the tests' helpers protected, and with the rules that patches are screened by."""
+    """Returns a copy of a harness that protects the commit's test helpers and has rules for detecting tampering.
+
+    The copy also lists the git-ignored source files that an agent's patch must include.
+    """
     is_protected = path_matcher(harness.protected)
     helpers = assertion_helpers.find_helpers(
         project, {change.path for change in changes}, recipe.classify, is_protected

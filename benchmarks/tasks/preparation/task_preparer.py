@@ -70,9 +70,10 @@ class TaskPreparer:
         return self.recipe.harness(self.project, self._locked_environment(share_earlier=True))
 
     def prepare_without_unfetchable(self, failed: PreparedTask, build_log: str) -> PreparedTask | None:
-        """Prepares the task without the packages that its build could not fetch, or returns None if there are none.
+        """Prepares a task again after a failed build, leaving out the packages that the build could not download.
 
-        The relaxed lock is saved, so that later commits share it.
+        Returns None if `build_log` shows no such packages. The reduced environment is saved as a lock, so that later
+        commits with the same dependencies reuse it.
         """
         environment = self.recipe.drop_unfetchable(failed.blueprint.harness.environment, build_log)
         if not environment:
@@ -96,7 +97,10 @@ class TaskPreparer:
                 yield self.prepare_with(self.recipe.harness(self.project, environment))
 
     def prepare_with(self, harness: Harness) -> PreparedTask:
-        """Fits a harness to the commit, and makes the commit's changes to protected files its hidden tests."""
+        """Returns the commit prepared as a task with this harness, extended to protect the tests' data and helpers.
+
+        The commit's changes to protected files become the hidden tests, and its other changes the reference patch.
+        """
         test_data = find_test_data(self.project, [change.path for change in self.changes], self.recipe.classify)
         harness = harness.model_copy(update={"protected": harness.protected + literal_patterns(test_data)})
         if not self.pinned_blueprint:

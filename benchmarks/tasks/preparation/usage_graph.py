@@ -115,7 +115,7 @@ class UsageGraph:
         self.helpers = self._with_parts(list(filter(self._is_helper, self._definitions)))
 
     def only_serves_tests(self, path: str) -> bool:
-        """Tells whether a whole file is there for the tests' sake."""
+        """Returns whether a source file exists only to support the tests, so that the whole file can be protected."""
         top_level = [definition for definition in self._by_file[path] if definition.is_top_level]
         functions = [definition for definition in top_level if not _IS_CONSTANT.match(definition.text)] or top_level
         if functions and self.helpers.issuperset(functions) and not _is_package_root(path):
@@ -149,7 +149,10 @@ class UsageGraph:
         return names
 
     def _with_parts(self, helpers: list[Definition]) -> set[Definition]:
-        """Returns the test helpers, plus the definitions that they use to compare values or that only they use."""
+        """Returns the given test helpers, plus the definitions that count as their parts, found recursively.
+
+        A part is a definition that a helper uses to compare values, or that only helpers use.
+        """
         candidates = defaultdict(list)
         for definition in self._definitions:
             if definition.name not in self._under_test and definition.name not in self._used_by_fix:
@@ -237,7 +240,7 @@ class UsageGraph:
 
     @cached_property
     def _words_beside_results(self) -> set[str]:
-        """The words of each statement in the commit's tests that handles a result of the code under test."""
+        """Returns the words of each statement in the commit's tests that uses the code under test or its results."""
         results = set(self._under_test)
         beside_results: set[str] = set()
         for statement in re.sub(r"([(,])[ \t]*\r?\n", r"\1", self._commit_tests).split("\n"):

@@ -32,7 +32,7 @@ Tokens = tuple[str, ...]
 
 
 class Role(Enum):
-    """The part that a line plays in its file."""
+    """The kind of a source line, as the leak check sees it: logic, a comment, an import or a signature."""
 
     LOGIC = auto()
     # A comment, a docstring or a blank line.
@@ -129,10 +129,10 @@ def _body_on_signature_line(text: str) -> list[_Token]:
 
 
 def _added_rows(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
-    """Returns, for each added row, the first row of its hunk.
+    """Diffs two lists of lines, and maps the index of each added line in `new` to the index at which its hunk starts.
 
-    This is Heckel's method, which takes linear time. A line that each side has once is unchanged, and so are the equal
-    lines next to an unchanged one. The places before the first line and after the last count as unchanged lines.
+    This is Heckel's method, which takes linear time. A line that occurs exactly once in each list is unchanged, and so
+    are equal lines next to an unchanged line. The start and the end of the lists count as unchanged lines.
     """
     old_counts = Counter(old)
     new_counts = Counter(new)

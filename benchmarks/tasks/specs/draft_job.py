@@ -40,7 +40,10 @@ def run_draft(draft: Draft) -> RecordResult:
 
 
 def _write_spec(draft: Draft) -> Spec:
-    """Returns a model's draft if a key may pay for one, or else a spec from upstream's own text."""
+    """Returns a task's first spec, which a model drafts if a provider key is available and may be used to pay.
+
+    Otherwise the spec is made from the linked issue or the commit message.
+    """
     task = draft.task
     linked = _fetch_linked_texts(task)
     task.pull_request = linked.pull_number or task.commit.pull_number

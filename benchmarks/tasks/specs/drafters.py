@@ -80,7 +80,10 @@ class Drafter:
 
 
 def drafter_for(source: Source) -> Drafter | None:
-    """Returns the model that drafts a source's specs, or None if there is no key or the code is private."""
+    """Returns the model and provider key for drafting a source's specs.
+
+    Returns None if there is no key, or if the source's code is private.
+    """
     # Private code goes to no provider that its workspace did not choose for it.
     if source.is_private:
         return None

@@ -95,7 +95,10 @@ class Solution:
 
     @cached_property
     def fix_lines(self) -> dict[Tokens, Role]:
-        """The fix's lines that a spec may have inside a sentence, but not as lines of their own."""
+        """The lines that the fix adds, as tokens, each with its Role.
+
+        A spec leaks if it has such a line on a line by itself, and not if it only has the line inside a sentence.
+        """
         # An import that the tests have too is a name that the agent needs.
         test_imports = {line.tokens for line in self._added_to(self.test_files) if line.role == Role.IMPORT}
         known = self._old_lines | test_imports
@@ -104,7 +107,10 @@ class Solution:
 
     @cached_property
     def test_lines(self) -> dict[Tokens, Role]:
-        """The hidden tests' lines of logic, of which a spec may have only a few as lines of their own."""
+        """The lines of logic that the commit adds to its tests, as tokens, each with its Role.
+
+        A spec leaks if more than a few of its lines are copies of these lines.
+        """
         return {
             line.tokens: line.role
             for line in self._added_to(self.test_files)
@@ -163,7 +169,10 @@ def _merge_spans(spans: list[_Span], text: str) -> list[_Span]:
 
 
 def _links(text: str, solution: Solution) -> Iterator[_Span]:
-    """Yields each mention of the commit's id, of its pull request's number, or of any of the repository's changes."""
+    """Yields the spans of a spec's text that could lead an agent to the upstream fix.
+
+    They mention the commit's id or its pull request's number, or link to any change in the repository.
+    """
     repository = re.escape("/".join(solution.repository.split("/")[-2:]))
     short_sha = solution.sha[:7]
     patterns = [
@@ -188,7 +197,10 @@ def _quoted_sequences(text: str, sequences: Mapping[Tokens, LeakKind]) -> Iterat
 
 
 def _occurrences(tokens: Tokens, sequences: Collection[Tokens]) -> Iterator[tuple[int, Tokens]]:
-    """Yields each index at which one of the sequences starts, with that sequence. Each has three tokens or more."""
+    """Yields (index, sequence) for each place in `tokens` where a member of `sequences` starts.
+
+    Every sequence must have at least three tokens.
+    """
     lengths_by_start: dict[Tokens, set[int]] = {}
     for sequence in sequences:
         lengths_by_start.setdefault(sequence[:3], set()).add(len(sequence))

@@ -26,9 +26,10 @@ def draft_specs(
     may_spend: bool = False,
     budget: int | None = None,
 ) -> JobQuerySet[Draft]:
-    """Queues a draft for each task that has no spec, and returns the jobs to wait for. A fork gets its page's specs.
+    """Queues a drafting job for each task that has no spec, and returns the jobs to wait for.
 
-    `may_spend` says that a person has confirmed the estimate for the workspace's key, under that budget.
+    A fork's tasks get the specs of the page that it was forked from. `may_spend` says that a person has agreed to pay
+    for drafting with the workspace's provider key, up to `budget` microdollars.
     """
     member.require(Role.OWNER, benchmark.workspace_id)
     if not benchmark.can.draft_specs:

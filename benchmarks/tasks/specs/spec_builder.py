@@ -7,7 +7,7 @@ from fullbench.util.text import sanitize
 
 
 def build_spec(task: Task, text: str, origin: Spec.Origin) -> Spec:
-    """Returns an unsaved spec with the text and the recipe's interface notes, checked for leaks and thinness."""
+    """Returns an unsaved Spec made of `text` and the task's interface notes, checked for leaks and thinness."""
     source = task.benchmark.source
     commit = task.commit
     with upstream.open_commit(source, commit) as (_, project):

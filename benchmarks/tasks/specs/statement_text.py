@@ -68,7 +68,10 @@ def interface_note_lines(notes: Sequence[str]) -> list[str]:
 
 
 def add_interface_notes(text: str, notes: Sequence[str]) -> str:
-    """Appends the section of interface notes, unless the text already has one, which an editor may have changed."""
+    """Returns a spec's text with a section of interface notes appended.
+
+    If the text already has that section it is returned unchanged, since a person may have edited the section.
+    """
     if not notes or _NOTES_HEADING in text:
         return text
     heading, introduction, *items = interface_note_lines(notes)

@@ -61,7 +61,7 @@ class CheckFailed(Exception):
 
 
 def environment_failure(error: BuildFailed) -> CheckFailed:
-    """Returns the failure of the first check, for an environment that could not be resolved or built."""
+    """Returns the CheckFailed to raise when a task's environment could not be resolved or built during validation."""
     summary = f"The environment does not build: {likely_cause(str(error))}"
     return CheckFailed(CheckName.BUILDS, summary, str(error), FallbackCause.ENVIRONMENT_FAILS)
 

@@ -24,7 +24,10 @@ class DecidingTests:
 
 
 def choose_deciding_tests(before: Sequence[Statuses], after: Sequence[Statuses], today: date) -> DecidingTests:
-    """Sorts the tests that pass with the fix into deciding and flaky ones. All runs must be of the same test files."""
+    """Returns the fail-to-pass, pass-to-pass and flaky tests among the tests that passed with the upstream fix.
+
+    `before` and `after` hold the results of repeated test runs without and with the fix, all of the same test files.
+    """
     recent_dates = _dates_around(today)
     loaded_files = [{file_of(test) for test in run if "::" in test} for run in before]
     flaky_functions = {
@@ -52,7 +55,7 @@ def choose_deciding_tests(before: Sequence[Statuses], after: Sequence[Statuses],
 
 
 def _dates_around(today: date) -> list[str]:
-    """Returns yesterday, today and tomorrow in each form that a test's id might have."""
+    """Returns the dates of yesterday, today and tomorrow in several formats, to find test ids that hold the date."""
     days = [today + timedelta(days=offset) for offset in (-1, 0, 1)]
     formatted = [day.strftime(date_format) for day in days for date_format in _DATE_FORMATS]
     return [*formatted, *(f"{day.year}, {day.month}, {day.day}" for day in days)]
@@ -69,7 +72,11 @@ def _test_function(test: str) -> tuple[str, str]:
 
 
 def _status(test: str, run: Statuses, loaded_files: set[str]) -> str:
-    """Returns a test's status in a run. It fails if its file did not load, and is absent if a loaded file lacks it."""
+    """Returns a test's status in one execution of the tests, counting a timeout as "failed".
+
+    A test that was not reported takes its file's status. If the file has no status either, the test is "absent" if the
+    file is in `loaded_files`, and otherwise "failed".
+    """
     file = file_of(test)
     status = run.get(test) or run.get(file) or ("absent" if file in loaded_files else "failed")
     return "failed" if status == "timeout" else status

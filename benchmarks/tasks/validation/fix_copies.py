@@ -15,7 +15,10 @@ _FIND_SCRIPT = r"""find /opt /usr /etc /work -type f \( -false "$@" \) -size -40
 
 
 def find_copies(task: PreparedTask) -> list[str]:
-    """Returns the paths in an agent's sandbox that have the name of a fixed file, and its fixed content."""
+    """Returns the paths of files in an agent's sandbox that contain the task's fix, such as an installed release.
+
+    Only files with the same name as a file that the fix changes are checked.
+    """
     before, after = task.project.before, task.project.after
     fixed_paths = [path for path in task.code_files if path in after]
     candidates = _read_files_named(task, {PurePosixPath(path).name for path in fixed_paths})
@@ -33,7 +36,7 @@ def find_copies(task: PreparedTask) -> list[str]:
 
 
 def _read_files_named(task: PreparedTask, names: set[str]) -> dict[str, set[bytes]]:
-    """Returns the lines of each file in an agent's sandbox that has one of the names, by its path."""
+    """Finds the files in an agent's sandbox with a name in `names`, and returns each file's lines by its path."""
     name_tests = [word for name in sorted(names) for word in ("-o", "-name", glob.escape(name))]
     with task.bench.open_agent_sandbox() as agent:
         result = agent.sandbox.run(Command(["sh", "-c", _FIND_SCRIPT, "find", *name_tests]))

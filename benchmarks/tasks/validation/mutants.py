@@ -49,7 +49,10 @@ def generate_mutants(task: PreparedTask) -> Iterator[Mutant]:
 
 
 def _without_hunk(task: PreparedTask, fixed_tree: str, hunk: _Hunk) -> Mutant | None:
-    """Returns the fix with a hunk reverted, or None if that cannot be done or leaves a syntax error."""
+    """Returns a mutant that is the upstream fix with one hunk reverted.
+
+    Returns None if the hunk cannot be reverted, or if reverting it causes a syntax error.
+    """
     trees = task.bench.trees
     try:
         tree = trees.with_patch(fixed_tree, hunk.patch, "--reverse")

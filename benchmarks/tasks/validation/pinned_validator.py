@@ -36,7 +36,7 @@ class PinnedValidator(Validator):
         return run
 
     def _require_passing_with_fix(self, check: CheckName) -> str:
-        """Fails the check unless the upstream fix passes grading, and returns the tests' log."""
+        """Grades the upstream fix, and returns the tests' log. Raises CheckFailed for `check` if the fix fails."""
         verdict = grader.grade_changes(self.bench, self.blueprint, self.fix)
         if verdict.outcome != Outcome.PASSED:
             tests = f" ({format_list(list(verdict.failed_tests), 3)})" if verdict.failed_tests else ""

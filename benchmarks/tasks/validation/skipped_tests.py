@@ -14,7 +14,10 @@ _MAX_REASONS = 3
 
 
 def describe_skipped(run: TestRun, project: Project) -> str:
-    """Returns sentences about the commit's own tests that a run skipped, or an empty string if it skipped none."""
+    """Returns sentences that say which tests added or changed by the commit were skipped in a test run, and why.
+
+    Returns an empty string if no such test was skipped.
+    """
     # A kernel's whole file is marked as skipped only so that its unreported tests are not taken for failures.
     reason_by_test = {test: "" for test, status in run.statuses.items() if status == "skipped" and "::" in test}
     reason_by_test |= run.skip_reasons

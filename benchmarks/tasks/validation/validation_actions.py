@@ -24,9 +24,10 @@ from fullbench.workspaces.models import Member, Role
 def validate_tasks(
     member: Member, benchmark: Benchmark, tasks: Sequence[Task] | None = None, limit: int | None = None
 ) -> JobQuerySet[Validation]:
-    """Queues a validation for each task that has no verdict, reserves its credits, and returns the jobs to wait for.
+    """Queues a validation for each task that is not yet known to be valid or invalid, and returns the jobs to wait for.
 
-    Naming an invalid task retries it, and so does naming a valid one that has an earlier release's grading.
+    It reserves credits for the validations. A task that is listed in `tasks` is validated again if it is invalid, or if
+    it was validated under an earlier Fullbench release's grading.
     """
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
     recipe_images.require_image(benchmark.source.effective_recipe)

@@ -40,7 +40,7 @@ _TIME_LIMIT_FACTOR = 4
 
 
 class FirstRuns(NamedTuple):
-    """The commit's own test files, and their first run before the fix and after it."""
+    """The test files of a task's commit, with the results of first running them without and with the fix."""
 
     files: list[str]
     before: TestRun
@@ -103,7 +103,10 @@ class Validator:
         return self._only_hidden_tests(self.bench.run_tests(self.fix, self.blueprint.hidden, files, seconds))
 
     def _only_hidden_tests(self, run: TestRun) -> TestRun:
-        """Drops the tests in files that a patch may change, such as doctests, since they cannot judge that patch."""
+        """Returns a test run's results for the tests in protected files only.
+
+        A patch could edit any other test, such as a doctest, so such a test cannot judge the patch.
+        """
         if self.blueprint.harness.report == ReportFormat.JUNIT:
             # A JUnit report does not say which file a test is in.
             return run
@@ -149,7 +152,11 @@ class Validator:
         self.report.record(CheckName.SEALED, "Nothing that the agent can read holds the fix.")
 
     def check_stable(self, first: FirstRuns) -> Blueprint:
-        """Repeats the tests, drops the flaky ones, checks that the fix passes the rest, and returns the blueprint."""
+        """Runs the tests several times without and with the fix, and returns a blueprint with the deciding tests.
+
+        Flaky tests are left out. Raises CheckFailed if no fail-to-pass test remains, or if the fix does not pass
+        grading.
+        """
         selection, after = self._choose_selection(first)
         before = []
         if selection == first.files:
@@ -184,9 +191,10 @@ class Validator:
         return blueprint
 
     def _choose_selection(self, first: FirstRuns) -> tuple[list[str], list[TestRun]]:
-        """Returns the widest set of test files that runs in time: the whole suite, related files, or the commit's own.
+        """Returns the test files that grading will run, and a list with at most one reusable run of them with the fix.
 
-        The run that showed this is returned too, if it can count as one of the runs after the fix.
+        It chooses the largest set that finishes within the recipe's time limit: the whole suite, or else the test files
+        related to the commit, or else only the commit's test files.
         """
         if not first.files:
             return sorted(_files_with_passes(first.after)), []
@@ -255,7 +263,10 @@ class Validator:
         )
 
     def _check_passes_after(self, blueprint: Blueprint, runs: list[TestRun]) -> None:
-        """Checks that grading, under the finished blueprint, passes each of these runs with the upstream fix."""
+        """Raises CheckFailed unless each of these test runs with the upstream fix passes grading under `blueprint`.
+
+        If they all pass, it records the `passes_after` check in the validation's report.
+        """
         for run in runs:
             verdict = grader.judge_run(blueprint, run)
             if verdict.reason == FailureReason.TAMPERED:

@@ -53,7 +53,10 @@ _SOLVE_SCRIPT = "mkdir /tmp/solution && tar -xz -C /tmp/solution && exec bash /s
 
 
 def build_task(trees: TreeStore, files: Files, settings: Settings, statement: str) -> BuiltTask:
-    """Builds a Harbor task's image, and runs its solution in a sandbox to get its patch. Raises UnmetNeeds."""
+    """Builds a Harbor task's image, runs its solution in a sandbox to get the reference patch, and returns the task.
+
+    Raises UnmetNeeds if Fullbench cannot build or run the task.
+    """
     files, moved = installs.move_to_build_time(files)
     if blocking := list(needs.blocking_needs(files, settings)):
         raise UnmetNeeds(*blocking)
@@ -80,7 +83,10 @@ def build_task(trees: TreeStore, files: Files, settings: Settings, statement: st
 
 
 def _run_solution(bench: Workbench, files: Files, settings: Settings) -> bytes:
-    """Runs solve.sh as an agent would be run, and returns its patch. Raises UnmetNeeds if there is none."""
+    """Runs a Harbor task's solve.sh in an agent's sandbox, and returns the patch that the script leaves.
+
+    Raises UnmetNeeds if the script changes nothing, or is stopped at a sandbox limit.
+    """
     command = Command(
         ["sh", "-c", _SOLVE_SCRIPT],
         bench.harness.variables | task_settings.variables(settings, "solution"),

@@ -60,7 +60,7 @@ class _Arguments:
 
 @dataclass
 class MovedInstalls:
-    """The installs that were found in a test script, and the script as it is to be run with those in place."""
+    """The package installs taken out of a Harbor task's test.sh to run at build time, and the rewritten script."""
 
     original: str
     # The task's files in tests/, among which may be lists of requirements.
@@ -93,7 +93,7 @@ class MovedInstalls:
         return [f"RUN {json.dumps(argv)}" for argv in commands]
 
     def venv_script(self) -> str:
-        """Returns the environment's install script, which makes the virtual environments."""
+        """Returns a shell script that creates and fills the Python virtual environments that test.sh would make."""
         steps = []
         for folder, packages in self.venvs.items():
             steps.append(f"uv venv -q --python /opt/python/bin/python {folder}")
@@ -102,7 +102,10 @@ class MovedInstalls:
         return "\n".join(steps) or "true"
 
     def move(self, command: SimpleCommand, following: SimpleCommand | None) -> None:
-        """Moves the command to build time if it installs something. Raises _CannotBeMoved."""
+        """Moves one command of test.sh to the time when the image is built, if the command installs packages.
+
+        Raises _CannotBeMoved if the install cannot be done at that time.
+        """
         argv = command.argv[1:] if command.argv[0] == "sudo" else command.argv
         # `python -m pip` counts as the program `pip`.
         if len(argv) > 2 and _PYTHON.fullmatch(posixpath.basename(argv[0])) and argv[1] == "-m":
@@ -220,7 +223,10 @@ def _pipes_uv_installer(command: SimpleCommand) -> bool:
 
 
 def move_to_build_time(files: Files) -> tuple[Files, MovedInstalls]:
-    """Returns a task's files as they are to be run, and the installs that were taken out of its test script."""
+    """Moves the package installs in a Harbor task's test.sh to build time, since the tests run with no network.
+
+    Returns the task's files with test.sh rewritten, and the installs that were taken out.
+    """
     files = {path: _with_unix_lines(file) if path.endswith(".sh") else file for path, file in files.items()}
     test_files = {path: file.content for path, file in task_files.subfolder(files, "tests").items()}
     moved = MovedInstalls(test_files.get("test.sh", b"").decode(errors="surrogateescape"), test_files)
@@ -234,7 +240,7 @@ def move_to_build_time(files: Files) -> tuple[Files, MovedInstalls]:
 
 
 def _with_unix_lines(script: File) -> File:
-    """Returns a script that was saved on Windows as a shell can run it, and any other unchanged."""
+    """Returns a shell script with Unix line endings and no byte-order mark. Only scripts from Windows change."""
     # The codec drops a byte-order mark.
     content = script.content.decode("utf-8-sig", "surrogateescape").encode(errors="surrogateescape")
     is_from_windows = content != script.content or re.match(rb"[^\n]*\r\n", content)
@@ -249,9 +255,10 @@ def describe_network_need(path: str, script: str, position: int, command: str) -
 
 
 def _parse_arguments(words: Sequence[str], *, stop_at_positional: bool = False) -> _Arguments:
-    """Sorts a command's options from its other words. Raises _CannotBeMoved for an option that we do not know.
+    """Splits an install command's words into options and positional arguments.
 
-    With `stop_at_positional`, all the words from the first positional one on belong to another program.
+    Raises _CannotBeMoved for an unknown option. With `stop_at_positional`, every word from the first positional
+    argument on is treated as positional, since those words are another program's command line.
     """
     arguments = _Arguments([], [])
     remaining = list(reversed(words))

@@ -38,13 +38,19 @@ def predict_needs(files: Files, settings: Settings) -> list[str]:
 
 
 def scripts_as_run(files: Files) -> Files:
-    """Returns the task's test script and solution script as they are run, which is all that `explain_failure` reads."""
+    """Returns a Harbor task's test script and solution script, after the test script's installs have been moved out.
+
+    These are the only files that `explain_failure` needs.
+    """
     rewritten, _ = installs.move_to_build_time(files)
     return {path: file for path, file in rewritten.items() if path in _SCRIPTS}
 
 
 def explain_failure(scripts: Files, log: str) -> list[str]:
-    """Returns what a task may need, given its scripts and the log with which its solution or its tests failed."""
+    """Returns sentences that suggest why a Harbor task's solution or tests failed, from its scripts and the output.
+
+    Each sentence names something that the task seems to need: a package that did not install, a network, or root.
+    """
     needs = [*map(one_line, _FAILED_INSTALL.findall(log)[:5]), *network_needs(scripts)]
     if not needs and (denied := _PERMISSION_ERROR.search(log)):
         needs.append(f"It needs root, or to write outside its working folder: {one_line(denied[0])[:200]}")
@@ -60,7 +66,10 @@ def network_needs(scripts: Files) -> Iterator[str]:
 
 
 def blocking_needs(files: Files, settings: Settings) -> Iterator[str]:
-    """Yields a sentence for each need that rules the task out, whatever its scripts do."""
+    """Yields a sentence for each reason why a Harbor task cannot be imported, judging by its files and settings.
+
+    The reasons are unsupported features, exceeded limits, missing files, and a Dockerfile that cannot be parsed.
+    """
     yield from _unsupported_features(files, settings)
     yield from _exceeded_limits(files, settings)
     yield from _missing_files(files, settings)
@@ -92,7 +101,7 @@ def _unsupported_features(files: Files, settings: Settings) -> Iterator[str]:
 
 
 def _host_variables(settings: Settings) -> set[str]:
-    """Returns the names of the variables that the task takes from the host, with no default."""
+    """Returns the environment variables that Harbor's task.toml takes from the host, as ${NAME} with no default."""
     names: set[str] = set()
     for table in ("environment", "verifier", "solution"):
         for value in dict_at(settings, table, "env").values():
