@@ -13,7 +13,7 @@ from moderation.models import Appeal, Decision, Takedown
 
 
 def active_takedowns(benchmark: Benchmark) -> list[Takedown]:
-    """Returns the takedowns in force against a benchmark's page, or against a contribution that it made."""
+    """Returns the takedowns in force against a benchmark's page or its contributions to other pages."""
     of_its_page = Q(page__benchmark=benchmark, contribution=None)
     of_its_contribution = Q(contribution__version__benchmark=benchmark)
     active = Takedown.objects.filter(of_its_page | of_its_contribution, lifted_at=None)

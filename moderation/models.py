@@ -61,7 +61,10 @@ class Takedown(Case):
 
     @property
     def version(self) -> Version:
-        """The version on whose page the owner sees this takedown."""
+        """The taken-down contribution's version, or else the latest released version of the taken-down page.
+
+        The benchmark's owner sees the takedown when viewing that version.
+        """
         return (self.contribution or self.page.publications.released().latest("number")).version
 
 

@@ -17,7 +17,10 @@ MAX_PER_HOUR = 5
 def file_report(
     page: Page, contribution: Contribution | None, category: str, description: str, email: str, network: str
 ) -> Report:
-    """Files a report and emails the moderators. If the very same report is open already, returns that one."""
+    """Files and returns a report about a page or a contribution, and emails the moderators.
+
+    If an identical report is already open, returns that report instead.
+    """
     description = sanitize(description).strip()
     if not 1 <= len(description) <= 4000:
         raise Refusal(Code.BAD_DESCRIPTION, f"Describe it in up to 4,000 characters. This has {len(description):,}.")
@@ -44,7 +47,7 @@ def dismiss(staff: User, report: Report, reasons: str) -> None:
 
 
 def take_down_its_page(staff: User, report: Report, category: str, reasons: str) -> None:
-    """Upholds a report by taking down its whole page, even if the report is about one contribution."""
+    """Upholds a report by taking down the whole reported page, even if the report is about only one contribution."""
     _uphold(staff, report, None, category, reasons)
 
 

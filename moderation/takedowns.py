@@ -33,9 +33,10 @@ def take_down(
     reasons: str,
     report: Report | None = None,
 ) -> Takedown:
-    """Takes down a page or a contribution, records the decision, and emails the owner.
+    """Takes down `contribution`, or the whole page if that is None, and returns the takedown.
 
-    It upholds `report`, and every open report of the same thing in the same category. Other reports stay open.
+    The decision is recorded, and the owner is emailed. `report` is closed as upheld, and so is every open report about
+    the same page or contribution in the same category. Other reports stay open.
     """
     reasons = decisions.authorize(staff, reasons)
     if category not in Category.values:

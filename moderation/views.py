@@ -50,7 +50,7 @@ class ReportForm(Form):
 @never_cache
 @with_live_page
 def report(request: HttpRequest, page: Page) -> HttpResponse:
-    """Shows the report form of a live page, and files a report that is sent with it."""
+    """Shows the form with which anyone can report a public page to the moderators, and files a submitted report."""
     shown = Contribution.objects.shown().filter(publication__page=page).select_related("publication__page")
     contributions = {contribution.ref: contribution for contribution in shown}
     posted = request.POST if request.method == "POST" else None

@@ -55,7 +55,10 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
 
 class TwoFactorAdapter(DefaultMFAAdapter):  # type: ignore[misc]
-    """The adapter for two-factor sign-in. It adds the next step to one of allauth's messages."""
+    """The allauth adapter for two-factor sign-in.
+
+    It rewords the error for adding an email address while two-factor sign-in is on, to say what the user can do.
+    """
 
     error_messages = DefaultMFAAdapter.error_messages | {
         "add_email_blocked": (

@@ -57,5 +57,5 @@ def _sections_from_apps(
 
 
 def _to_json(value: Any) -> Any:
-    """Converts a query into its rows, and a date into text."""
+    """Converts a value that `json` cannot serialise: a queryset becomes a list of rows, and a date becomes text."""
     return list(value) if isinstance(value, Iterable) else DjangoJSONEncoder().default(value)

@@ -111,7 +111,10 @@ def primary_memberships(user: User) -> list[Member]:
 
 
 def redact_addresses(user: User, model: type[Model], *fields: str) -> None:
-    """Replaces the user's email addresses in the text fields of rows that have to stay."""
+    """Replaces the user's email addresses with a placeholder in the named text fields of every row of `model`.
+
+    This is for rows that must be kept after the user's account is deleted.
+    """
     # A plain QuerySet is used, since the ledger's own refuses every update.
     rows: QuerySet[Any] = QuerySet(model)
     for address in user.addresses():
@@ -123,9 +126,9 @@ def redact_addresses(user: User, model: type[Model], *fields: str) -> None:
 
 
 def _erase_workspace(owner: Member) -> None:
-    """Erases the contents of the workspace that belongs to `owner`, its primary owner.
+    """Erases a workspace's contents and members, and marks the workspace as deleted.
 
-    The primary owner's membership is removed last, so that they can try again after an interruption.
+    `owner` is the primary owner's membership. It is removed last, so that they can try again after an interruption.
     """
     workspace = owner.workspace
     with transaction.atomic():
@@ -162,7 +165,7 @@ def _erase_mentions(user: User) -> None:
 
 
 def _anonymize(user: User) -> None:
-    """Empties the user's own row, and removes every way of signing in as them."""
+    """Removes the email address and permissions from a user's row, and removes every way of signing in as the user."""
     for model in (EmailAddress, SocialAccount, Authenticator):
         model.objects.filter(user=user).delete()
     user.groups.clear()

@@ -123,9 +123,9 @@ def _finished_task(context: RequestContext, tool_name: str, result: dispatch.Jso
 
 
 def _without_echo(response: Response) -> Response:
-    """Returns the response, with the A2A SDK's error for a malformed request replaced by Fullbench's own error.
+    """Replaces the A2A SDK's error response for a malformed request with an error that does not quote the request.
 
-    The SDK's error quotes the request, and so could reveal a key in it.
+    A quoted request could reveal a secret key. Any other response is returned unchanged.
     """
     body = json.loads(bytes(response.body)) if isinstance(response, JSONResponse) else {}
     code = body.get("error", {}).get("code")
@@ -139,7 +139,10 @@ def _without_echo(response: Response) -> Response:
 
 
 def _parse_tool_call(message: types.Message) -> tuple[str, Any]:
-    """Returns the tool's name and its arguments, from a message's data part or from JSON in a text part."""
+    """Returns the name and the arguments of the agent tool that an A2A message calls.
+
+    The call may be in a data part of the message, or be JSON in a text part. Refuses unless there is exactly one call.
+    """
     documents = get_data_parts(message.parts)
     for part in message.parts:
         json_limits.require_at_most(part.text, dispatch.MAX_VALUES // len(message.parts))
@@ -152,7 +155,10 @@ def _parse_tool_call(message: types.Message) -> tuple[str, Any]:
 
 
 def _restore_integers(value: Any) -> Any:
-    """Converts whole floats to integers, since every number in a data part arrives as a float."""
+    """Converts whole floats to integers throughout a tool call's arguments.
+
+    The A2A SDK delivers every number in a message's structured data as a float.
+    """
     if isinstance(value, dict):
         return {name: _restore_integers(item) for name, item in value.items()}
     if isinstance(value, list):

@@ -66,7 +66,10 @@ def call_tool(find_caller: Callable[[], Caller], name: str, arguments: object) -
 
 
 async def run_in_thread(function: Callable[..., T], *args: Any) -> T:
-    """Runs blocking code on one of a few threads that keep a database connection. It finishes even if cancelled."""
+    """Runs a blocking function on a small pool of threads that keep their database connections, and returns its result.
+
+    Once started, the function runs to its end even if the awaiting coroutine is cancelled.
+    """
 
     def run() -> T:
         close_old_connections()
@@ -155,9 +158,10 @@ def _run(caller: Caller, tool: Tool, arguments: BaseModel) -> Json:
 
 
 def _run_once(caller: Caller, tool: Tool, arguments: BaseModel) -> Json:
-    """Runs a call that has an idempotency key, or returns the stored result of an earlier call with that key.
+    """Runs a tool call that has an idempotency key, or returns the stored result of an earlier call with that key.
 
-    Two calls that arrive together both run. That is safe, since no action queues what is queued already.
+    Refuses if the key was used with different arguments. Two calls that arrive together both run, which is safe because
+    no action queues a job that is already queued.
     """
     as_json = arguments.model_dump(mode="json")
     request_digest = digest_of([tool.name, as_json])

@@ -50,5 +50,5 @@ def error_result(refusal: Refusal) -> dict[str, Any]:
 
 
 def database_unavailable() -> Refusal:
-    """Returns the refusal for a call that failed because the database is down. It gives away no path."""
+    """Returns the refusal for a tool call that failed because the database is down. It names no file on the server."""
     return Refusal(Code.INFRA_ERROR, "The database did not answer.", "Try again in a moment.")

@@ -32,7 +32,10 @@ def create_application() -> ASGIApp:
 
 
 async def serve_stdio(find_caller: Callable[[], Caller]) -> None:
-    """Serves MCP on stdin and stdout until stdin closes. `find_caller` is asked again for each call."""
+    """Serves the agent tools over MCP on stdin and stdout, until stdin closes.
+
+    `find_caller` returns the member and the scopes to act with, and is called afresh for each tool call.
+    """
     server = _create_server(lambda context: find_caller())
     async with stdio_server() as (reader, writer):
         await server.run(reader, writer, server.create_initialization_options())

@@ -64,7 +64,10 @@ def _summarize(tool: Tool) -> dict[str, Any]:
 
 
 def _summarize_output(schema: dict[str, Any]) -> str:
-    """Lists the fields of a tool's result, or those of one item if the result is a `Listing`."""
+    """Returns the field names in the JSON schema of an agent tool's result, separated by commas.
+
+    If the result is a paginated list, returns "pages of" and the field names of a list item.
+    """
     item_reference = schema["properties"].get("items", {}).get("items", {}).get("$ref")
     if item_reference:
         item_schema = schema["$defs"][item_reference.rpartition("/")[2]]

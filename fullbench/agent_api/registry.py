@@ -112,7 +112,7 @@ def tool(
     is_destructive: bool = False,
     is_secret: bool = False,
 ) -> Callable[[Function], Function]:
-    """Registers the decorated function as a tool. `Tool` describes the arguments."""
+    """Returns a decorator that registers a function as an agent tool. The arguments become fields of its `Tool`."""
 
     def register(function: Function) -> Function:
         _registered.append(Tool(function, step, role, scopes, pages, is_destructive, is_secret))
@@ -123,7 +123,10 @@ def tool(
 
 @cache
 def all_tools() -> dict[str, Tool]:
-    """Returns every tool by name, in the order of use. The first call imports each app's `tools` module."""
+    """Returns every agent tool by name, ordered by the step of the workflow in which the tool is used.
+
+    The first call imports each app's `tools` module, which registers that app's tools.
+    """
     autodiscover_modules("tools")
     return {registered.name: registered for registered in sorted(_registered, key=_position)}
 

@@ -111,6 +111,9 @@ def _is_allowed_host(host: str) -> bool:
 
 @cache
 def _load_application(module: str) -> ASGIApp:
-    """Loads the MCP or A2A server on first use. Importing its SDK takes a second or two, and most sites use neither."""
+    """Imports the named module, which is the MCP or the A2A server, and returns its ASGI application.
+
+    This is put off until first use, since importing either SDK takes a second or two and most sites use neither.
+    """
     application: ASGIApp = import_module(f"{__package__}.{module}").create_application()
     return application

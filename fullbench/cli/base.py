@@ -116,7 +116,10 @@ def whole_number(low: int, high: int) -> Callable[[str], int]:
 
 
 def _as_refusal(error: Exception) -> Refusal:
-    """Converts any error into a refusal with a next step. An unexpected one has its traceback saved to a file."""
+    """Converts any exception from a command into a refusal with a next step.
+
+    An unexpected exception is reported as a bug, and its traceback is saved to errors.log.
+    """
     if isinstance(error, Refusal):
         return error
     if isinstance(error, ImproperlyConfigured):

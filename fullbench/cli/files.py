@@ -11,7 +11,7 @@ from fullbench.util.text import decode_text
 
 
 def disk_path(typed: str) -> Path:
-    """Parses an argument as an absolute path. This argparse type is for arguments that cannot take `-` for a pipe."""
+    """Parses a command-line argument as an absolute path. Rejects `-`, which other arguments take to mean a pipe."""
     if typed == "-":
         raise argparse.ArgumentTypeError("this takes a path, and cannot use a pipe")
     return Path(typed).expanduser().resolve()
@@ -38,5 +38,5 @@ def read_text(name: str, limit: int) -> str:
 
 
 def read_secret(prompt: str) -> str:
-    """Prompts for a secret without echoing it, or reads it from standard input if that is no terminal."""
+    """Returns a secret that is typed at a hidden prompt, or read from standard input if that is not a terminal."""
     return getpass.getpass(prompt) if sys.stdin.isatty() else read_text("-", 10_000)

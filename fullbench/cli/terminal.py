@@ -51,7 +51,7 @@ class Terminal:
             self.announce(text, style)
 
     def announce(self, text: str, style: str = "") -> None:
-        """Prints a line that a person must see in any case. With --json it goes to stderr."""
+        """Prints a line that a person must always see: on stderr with --json, and otherwise on stdout."""
         self._out.print(sanitize(text), style=style, soft_wrap=True)
 
     def note(self, text: str) -> None:
@@ -84,13 +84,16 @@ class Terminal:
             self._out.print(table)
 
     def result(self, fields: dict[str, Any]) -> None:
-        """Prints the command's JSON object if --json was given. Only the first call prints."""
+        """Prints `fields` on stdout as the command's JSON result, if --json was given. Later calls print nothing."""
         if self.as_json and not self._has_result:
             print(json.dumps(fields, indent=2), flush=True)
         self._has_result = True
 
     def refusal(self, refusal: Refusal, in_log: bool = False) -> None:
-        """Prints a refusal and its next steps on stderr, or to the log, and also as the JSON object."""
+        """Prints a refusal and its next steps on stderr, or logs them if `in_log` is set.
+
+        With `--json`, also prints the refusal on stdout as the command's result.
+        """
         self.result({"error": {"code": refusal.code, "message": refusal.message, "next": refusal.terminal_advice}})
         if in_log:
             logging.getLogger("fullbench").error(refusal.message, extra={"next": refusal.terminal_advice})
@@ -109,9 +112,10 @@ class Terminal:
 
     @contextmanager
     def progress(self, label: str, detail: Callable[[], str] = str) -> Iterator[Callable[[int, int], None]]:
-        """Yields a function that shows progress: as a bar on a terminal, and elsewhere as a line every 15 seconds.
+        """Yields a function that takes the number of items done and the total, and shows that progress on stderr.
 
-        `detail` returns what the work is doing just now.
+        A terminal gets a progress bar, and any other output gets a line every 15 seconds. `detail` returns a
+        description of the current activity, which is shown beside the numbers.
         """
         bar = Progress(
             TextColumn(label),

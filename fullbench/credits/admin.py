@@ -14,14 +14,14 @@ from fullbench.workspaces.models import User, Workspace
 
 
 class WorkspaceChoice(forms.ModelChoiceField[Workspace]):
-    """A choice of workspace that shows each one's owner, since many have the same name."""
+    """A form field for choosing a workspace. Each choice names the workspace's owner, since names are not unique."""
 
     def label_from_instance(self, obj: Workspace) -> str:
         return obj.label_for_staff()
 
 
 class GrantForm(forms.ModelForm[Entry]):
-    """The form for a grant. It refuses to take back more credits than the workspace has."""
+    """The form with which staff give a workspace credits or take credits back. The balance may not go below 0."""
 
     workspace = WorkspaceChoice(
         Workspace.objects.filter(deleted_at=None).prefetch_related("members__user").order_by("name", "pk")

@@ -24,7 +24,7 @@ B = TypeVar("B", bound=BilledJob)
 
 
 def balance(workspace: Workspace) -> int:
-    """Returns the credits that a workspace can spend. Those that are reserved do not count."""
+    """Returns the number of credits that a workspace can spend, which leaves out credits reserved for jobs."""
     return workspace.ledger.aggregate(total=Sum("amount"))["total"] or 0
 
 
@@ -50,7 +50,10 @@ def require_paying(workspace: Workspace) -> None:
 
 
 def ask_the_operator() -> str:
-    """Returns the words "Ask the operator", with the operator's contact if one is set, to start a next step with."""
+    """Returns the words "Ask the operator", followed by the operator's contact details if they are set.
+
+    Callers use these words to begin a refusal's advice.
+    """
     return f"Ask the operator ({settings.CONTACT})" if settings.CONTACT else "Ask the operator"
 
 
@@ -65,7 +68,7 @@ def grant(staff: User, workspace: Workspace, amount: int, reason: str) -> Entry:
 
 
 def unreserved(jobs: JobQuerySet[B]) -> JobQuerySet[B]:
-    """Selects the jobs that have no reservation and have never been charged."""
+    """Selects the jobs for which no credits are reserved and which have never been charged for."""
     return jobs.filter(held_credits=None, is_charged=False)
 
 
@@ -103,7 +106,7 @@ def charge(workspace: Workspace, job: BilledJob) -> None:
 
 
 def refund(workspace: Workspace, job: BilledJob) -> None:
-    """Releases the reservation of one job that ended without a result."""
+    """Gives the workspace back the credits that were reserved for a job that ended without a result."""
     release(workspace, _row_of(job), job.ledger_subject())
 
 

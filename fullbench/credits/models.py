@@ -78,9 +78,12 @@ class BilledJob(Job):
         abstract = True
 
     def ledger_subject(self) -> str:
-        """Returns the subject of the job's ledger entries. It is unique to the job, so none can be charged twice."""
+        """Returns the text that identifies this job in ledger entries: its model's name, its id and its purpose.
+
+        The text is unique to the job, so that no job can be charged for twice.
+        """
         return f"{self._meta.model_name} {self.pk}, {self.purpose()}"
 
     def purpose(self) -> str:
-        """Returns the text that says what the job is for, which ends the subject of the job's ledger entries."""
+        """Returns a few words that say what the job is for, to be shown in the job's ledger entries."""
         raise NotImplementedError

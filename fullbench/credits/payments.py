@@ -64,7 +64,10 @@ def start_checkout(member: Member, credits: int, return_url: str) -> str:
 
 
 def handle_webhook(body: bytes, signature: str) -> None:
-    """Verifies an event from Stripe, and credits or fails its purchase. Events may come twice, and in any order."""
+    """Verifies the signature of a Stripe event, and adds the credits for a paid purchase or marks a purchase as failed.
+
+    Stripe may send an event twice, and may send events in any order.
+    """
     event = _verified_event(body, signature)
     if event["type"] in _PAYMENT_EVENTS:
         session = event["data"]["object"]
@@ -92,7 +95,10 @@ def _session_parameters(member: Member, credits: int, cents_each: int, return_ur
 
 
 def _describe_without_key(error: "StripeError") -> str:
-    """Describes Stripe's error without the operator's key, which Stripe may quote whole or with its middle hidden."""
+    """Returns a one-line description of a Stripe error, with the operator's Stripe API key redacted.
+
+    Stripe's message may quote the key whole, or with its middle hidden.
+    """
     message = one_line(error.user_message or "").replace(settings.STRIPE_KEY, "[key]")
     message = _STRIPE_KEY.sub("[key]", message)
     return f"{type(error).__name__}, status {error.http_status}, request {error.request_id}: {message[:1000]}"

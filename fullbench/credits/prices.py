@@ -14,7 +14,10 @@ class Prices:
 
 
 def for_sandbox(is_large: bool) -> Prices:
-    """Returns the prices in the ordinary sandbox, or in the large one that a kernel needs."""
+    """Returns the prices in credits of a validation and an attempt, in an ordinary or a large sandbox.
+
+    Linux kernel tasks need the large sandbox.
+    """
     if is_large:
         return Prices(settings.LARGE_VALIDATION_CREDITS, settings.LARGE_ATTEMPT_CREDITS)
     return Prices(settings.VALIDATION_CREDITS, settings.ATTEMPT_CREDITS)

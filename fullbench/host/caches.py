@@ -29,7 +29,7 @@ _pinned: ContextVar[dict[Path, int] | None] = ContextVar("pinned", default=None)
 
 
 def folder(kind: str) -> Path:
-    """Returns the cache's folder for one kind of thing, and creates it if need be."""
+    """Returns the cache's subfolder named `kind`, and creates the subfolder if it is missing."""
     settings.CACHE_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
     path: Path = settings.CACHE_DIR / kind
     path.mkdir(exist_ok=True)

@@ -18,7 +18,7 @@ _ADVISORY_LOCK_ID = int.from_bytes(b"fullbnch")
 
 
 def is_installed() -> bool:
-    """Returns whether the database has been created. Refuses if it was an SQLite file that has been lost."""
+    """Returns whether the database's tables have been created. Refuses if the site's SQLite file has been lost."""
     sqlite_file.require_whole()
     if connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).exists():
         return False

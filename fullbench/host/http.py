@@ -30,9 +30,10 @@ class BadStatus(Fault):
 def create_client(
     url: str, *, seconds: float = 60, follow_redirects: bool = False, only_public: bool = False, authority: str = ""
 ) -> httpx.Client:
-    """Returns an HTTP client for a URL. The machine's proxy settings apply, except on loopback and with `only_public`.
+    """Returns an HTTP client for requests to `url`, whose waiting can be interrupted.
 
-    With `only_public`, it refuses to connect to a private address. `authority` is one more CA to trust, as PEM.
+    With `only_public`, the client refuses to connect to a private IP address. The machine's proxy settings apply unless
+    `only_public` is set or the URL is on loopback. `authority` is an extra certificate authority to trust, as PEM.
     """
     return _InterruptibleClient(
         verify=_tls_context(authority),
@@ -78,7 +79,10 @@ def ca_bundle() -> str:
 
 
 def ca_bundle_file(extra_pem: str = "") -> Path:
-    """Returns a file with this machine's certificate authorities and any extra ones. Its folder holds nothing else."""
+    """Returns the path of a PEM file that holds this machine's trusted certificate authorities and `extra_pem`.
+
+    The file is alone in its folder, which is a cache entry.
+    """
     bundle = f"{ca_bundle()}\n{extra_pem}"
 
     def write(folder: Path) -> None:

@@ -47,7 +47,7 @@ def create(name: str, key: str, variable: str) -> str:
 
 
 def require_one_host(variable: str) -> None:
-    """Refuses if the site uses an S3 bucket, in which case a machine may not generate a key file of its own.
+    """Refuses to let this machine generate a key file if the site uses an S3 bucket.
 
     Machines that share a bucket must all get the same key, from the environment variable that `variable` names.
     """
@@ -57,12 +57,15 @@ def require_one_host(variable: str) -> None:
 
 
 def set_aside(name: str) -> Path | None:
-    """Renames a key file, so that a new key destroys no old one. Returns the new path, or None if there is no file."""
+    """Renames a key file with a `.replaced-` suffix, so that writing a new key does not destroy the old key.
+
+    Returns the file's new path, or None if there is no such file.
+    """
     if not path(name).exists():
         return None
     return path(name).rename(path(f"{name}{replaced_suffix()}"))
 
 
 def replaced_suffix() -> str:
-    """Returns the suffix for a file that is set aside now, such as `.replaced-20260131-120000`."""
+    """Returns a suffix with the current time, such as `.replaced-20260131-120000`, for renaming a replaced file."""
     return f".replaced-{timezone.now():%Y%m%d-%H%M%S}"

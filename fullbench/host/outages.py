@@ -30,7 +30,10 @@ def is_outage(error: Exception) -> bool:
 
 @contextmanager
 def allow_waiting() -> Iterator[None]:
-    """Lets `retry_during_outage` wait within the block. Elsewhere, as in a web request, it fails at once."""
+    """Lets `retry_during_outage` wait for the database or the file store to come back, until the block ends.
+
+    Outside such a block, as in a web request, an outage raises its error at once.
+    """
     token = _may_wait.set(True)
     try:
         yield
@@ -39,7 +42,11 @@ def allow_waiting() -> Iterator[None]:
 
 
 def retry_during_outage(step: Callable[[], T]) -> T:
-    """Calls a step that is safe to repeat. Within `allow_waiting`, it retries through an outage for ten minutes."""
+    """Calls `step`, which must be safe to repeat, and returns its result.
+
+    Inside an `allow_waiting` block and outside a transaction, retries for up to ten minutes while the database or the
+    file store is down.
+    """
     deadline = time.monotonic() + MAX_WAIT_SECONDS
     while True:
         try:

@@ -35,7 +35,10 @@ def start(
     stderr: Stream = subprocess.PIPE,
     pass_fds: Sequence[int] = (),
 ) -> subprocess.Popen[bytes]:
-    """Starts a program in a session of its own, so that Ctrl-C cannot end it in a way that looks like a result."""
+    """Starts a program in a new process session, and returns the process. Raises `Fault` if it cannot be started.
+
+    The new session keeps Ctrl-C from reaching the program, whose exit could otherwise be mistaken for a real result.
+    """
     try:
         return subprocess.Popen(
             argv,

@@ -42,7 +42,7 @@ def parse_base_url(typed: str) -> str:
 
 
 def parse_ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    """Returns the IP address that a host is written as, or None if it is a name."""
+    """Parses `host` as an IP address. Returns None if it is anything else, such as a host name."""
     try:
         return ipaddress.ip_address(host)
     except ValueError:
@@ -50,17 +50,17 @@ def parse_ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address
 
 
 def key_variable(host: str) -> str:
-    """Returns the name of the environment variable that holds the key for a remote host. Each host has its own."""
+    """Returns the name of the environment variable that holds the API key for a host, derived from the host's name."""
     return _KEY_VARIABLE_PREFIX + host.upper().replace("-", "__").replace(".", "_")
 
 
 def key_variables_set() -> list[str]:
-    """Returns the names of the environment variables that hold a key for some host."""
+    """Returns the names of the environment variables that currently hold an API key for a remote host."""
     return [name for name, value in os.environ.items() if name.startswith(_KEY_VARIABLE_PREFIX) and value.strip()]
 
 
 def resolve(target: Address) -> list[Address]:
-    """Looks a host up in DNS, and returns each of its IP addresses with the port. An unknown host has none."""
+    """Looks up a (host, port) pair in DNS, and returns a list of (IP address, port), which is empty if that fails."""
     host, port = target
     try:
         results = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)

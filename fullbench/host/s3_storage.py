@@ -65,7 +65,7 @@ def _translate_errors() -> Iterator[None]:
 
 
 def _is_rejection(error: Exception) -> bool:
-    """Returns whether the request itself was wrong, so that sending it again would not help."""
+    """Returns whether an S3 error means that the request was wrong, so that sending it again would not help."""
     if isinstance(error, ClientError):
         status = error.response["ResponseMetadata"].get("HTTPStatusCode", 0)
         return bool(300 <= status < 500 and status not in (408, 429))

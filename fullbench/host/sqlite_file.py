@@ -147,7 +147,10 @@ def _refusal_for(error: Error, file: Path) -> Refusal | None:
 
 
 def _reconnect_if_replaced(file: Path) -> None:
-    """Closes this thread's connection after a restore, since it would go on using the file that was set aside."""
+    """Closes this thread's database connection if the SQLite file has been replaced, as by restoring a backup.
+
+    An open connection would go on using the old file. Nothing is closed during a transaction.
+    """
     inode = file.stat().st_ino
     if not connection.in_atomic_block:
         if getattr(_last_seen, "inode", inode) != inode:

@@ -39,7 +39,10 @@ class AtomicFileStorage(FileSystemStorage):
 
 
 def write_atomically(path: Path, content: bytes, *, replace: bool = True) -> None:
-    """Writes a file whole or not at all, readable only by its owner. Without `replace`, the first writer wins."""
+    """Writes a file that only its owner can read, in such a way that a partly written file is never seen.
+
+    If `replace` is false and the file already exists, the existing file is kept.
+    """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as draft:
         try:
@@ -57,7 +60,7 @@ def write_atomically(path: Path, content: bytes, *, replace: bool = True) -> Non
 
 
 def put(content: bytes) -> str:
-    """Stores the content and returns its digest. A damaged copy in the store is replaced."""
+    """Saves `content` in the file store, and returns its digest. If the store has a damaged copy, that is replaced."""
     digest = hashlib.sha256(content).hexdigest()
     if _describe_damage(digest):
         retry_during_outage(lambda: default_storage.save(_name_in_store(digest), ContentFile(content)))
@@ -92,7 +95,7 @@ def digests() -> Iterator[str]:
 
 
 def find_damage(to_check: Iterable[str]) -> dict[str, str]:
-    """Reads stored files by their digests, and returns what is wrong with each that is missing or damaged."""
+    """Reads the stored files with these digests, and returns {digest: problem} for the missing and damaged files."""
     ordered = sorted(to_check)
     with ThreadPoolExecutor(_READER_THREADS) as pool:
         problems = list(pool.map(_describe_damage, ordered))

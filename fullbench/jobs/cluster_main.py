@@ -12,7 +12,7 @@ from fullbench.util import logs
 
 
 def main() -> None:
-    """Runs the cluster that Q_CLUSTER_NAME names."""
+    """Runs the django-q2 processes of the lane that the environment variable Q_CLUSTER_NAME names."""
     _fork_watchdog()
     django.setup()
     logs.capture_stderr()
@@ -26,7 +26,11 @@ def main() -> None:
 
 
 def _fork_watchdog() -> None:
-    """Forks a process that kills the cluster when the supervisor's pipe closes, so that none goes on taking jobs."""
+    """Forks a watchdog that kills this lane's django-q2 processes once their supervising worker process has gone.
+
+    The watchdog waits for stdin, a pipe from the supervisor, to close. Without it, orphaned processes would go on
+    taking jobs.
+    """
     # It is a process and not a thread, because the cluster forks.
     if os.fork() == 0:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -64,7 +64,10 @@ class ClusterState:
         self._write(str(os.getpid()), name)
 
     def job_names(self) -> Iterator[str]:
-        """Yields the job's name for each busy process, or "" for one that is only looking for a job."""
+        """Yields the name of the job that each of this lane's busy django-q2 processes is running.
+
+        Yields "" for a process that is still looking for a job.
+        """
         if not self.folder:
             return
         for path in self.folder.glob("[0-9]*"):

@@ -49,7 +49,7 @@ def run_until_done(jobs: JobQuerySet[J], progress: Progress = lambda done, total
 
 
 def _run_jobs(kind: JobKind[J], jobs: JobQuerySet[J], stop: threading.Event) -> None:
-    """Runs one job after another on this thread, until none is left that this process could run."""
+    """Claims and runs jobs from `jobs` on this thread, until `stop` is set or this machine can run none that remain."""
     try:
         with interrupts.when(stop.is_set):
             while not stop.is_set():

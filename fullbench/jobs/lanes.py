@@ -33,7 +33,7 @@ def slots(lane: Lane) -> int:
 
 
 def has_work(lane: Lane) -> bool:
-    """Returns whether a job is due that this machine's workers in the lane could take."""
+    """Returns whether the lane has a due job that a worker on this machine can run."""
     return any(kind.for_workers().due().filter(kind.able()).exists() for kind in kinds.in_lane(lane))
 
 
@@ -47,7 +47,10 @@ def wake(lane: Lane) -> None:
 
 
 def take_work(lane_name: str) -> None:
-    """Answers a wake-up, by running the lane's jobs until none is due."""
+    """Runs a lane's due jobs. django-q2 calls this for each wake-up, a message that tells workers to look for jobs.
+
+    It returns when no job is due. If it reaches its time limit first, it sends a new wake-up and returns.
+    """
     lane = Lane(lane_name)
     deadline = time.monotonic() + _MAX_WAKE_UP_SECONDS
     cluster = ClusterState.of_this_process()

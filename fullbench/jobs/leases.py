@@ -199,7 +199,11 @@ def _fail(kind: JobKind[J], job: J, row: JobQuerySet[J], cause: str, command: st
 
 @contextmanager
 def _heartbeat(job: Job, on_heartbeat: Callable[[], object]) -> Iterator[None]:
-    """Renews the job's lease from a thread, and interrupts the block if the lease is taken away or runs out."""
+    """Keeps renewing the job's lease from a background thread until the `with` block ends.
+
+    The code in the block is interrupted if the lease is taken away or expires. `on_heartbeat` is called at each
+    renewal.
+    """
     lease_seconds = LEASE.total_seconds()
     finished = threading.Event()
     is_taken_away = False

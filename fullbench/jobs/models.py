@@ -44,7 +44,10 @@ class JobQuerySet(models.QuerySet[J]):
         return self.filter(state=JobState.RUNNING, lease__lt=Now())
 
     def cancel(self) -> int:
-        """Cancels the open jobs, and returns how many. A worker stops a running one at its next heartbeat."""
+        """Cancels the queued, running and paused jobs, and returns their number.
+
+        A worker stops a cancelled job when it next tries to renew the job's lease.
+        """
         return self.open().update(state=JobState.CANCELLED, lease=None, finished_at=Now())
 
     def seconds_left(self) -> float | None:

@@ -32,7 +32,10 @@ class DatabaseReplaced(Refusal):
 
 @cache
 def own_database() -> datetime | None:
-    """Identifies the database that this process started with, by the time at which its first migration was applied."""
+    """Returns the time at which the database's first migration was applied, as read when this was first called.
+
+    That time identifies the database that this process started with.
+    """
     return _current_database()
 
 
@@ -50,7 +53,10 @@ def announce_restore() -> None:
 
 
 def require_not_replaced() -> None:
-    """Refuses if the database has been lost, or another has taken its place. It is cheap enough to call often."""
+    """Refuses if this process's database has been lost, or has been replaced by restoring a backup.
+
+    The check is cheap enough to call often.
+    """
     sqlite_file.require_present()
     # An outage of the database or the store is reported by the code that needs them.
     with suppress(Error):

@@ -34,10 +34,10 @@ def require_source() -> None:
 
 
 def load_or_create() -> None:
-    """Loads Django's secret key, and creates the key's file on first use if the environment supplies no key.
+    """Loads Django's secret key. On a new site whose environment supplies no key, creates the key's file first.
 
-    Later, it refuses a file that does not hold the key that the site last used. A new key in the environment is
-    accepted, with a warning, since that is the documented way to change the key.
+    Refuses if the file holds a different key than the site last used. A new key in the environment is accepted with a
+    warning, since that is the documented way to change the key.
     """
     recorded = _recorded_fingerprint()
     if settings.SECRET_KEY_FILE:
@@ -54,7 +54,7 @@ def load_or_create() -> None:
 
 
 def check_key_file() -> Iterator[Finding]:
-    """Yields a finding if the secret key's file is missing, truncated, or not the one that the site has used."""
+    """Yields a `doctor` finding if the file of Django's secret key is missing, is truncated, or holds the wrong key."""
     recorded = _recorded_fingerprint()
     if not settings.SECRET_KEY_FILE or recorded is None:
         return
@@ -65,7 +65,10 @@ def check_key_file() -> Iterator[Finding]:
 
 
 def reset() -> Path | None:
-    """Replaces a lost secret key with a new one. Returns the new path of the old file, if there was one."""
+    """Generates a new Django secret key in place of a lost key. Refuses if the key comes from the environment.
+
+    Any existing key file is renamed, and its new path is returned. Otherwise it returns None.
+    """
     if not settings.SECRET_KEY_FILE:
         step = "Set that to a new key, from `openssl rand -base64 48`, and restart every host."
         raise Refusal(Code.KEY_IN_ENVIRONMENT, f"The secret key comes from {_VARIABLE}.", step)

@@ -146,11 +146,14 @@ class _Supervisor:
             Worker.objects.filter(pk=self._id).delete()
 
     def _busy_processes(self) -> list[str]:
-        """Returns the job's name for each busy process, or "" for one that is only looking for a job."""
+        """Returns the name of the job that each of this worker's busy django-q2 processes is running.
+
+        The name is "" for a process that is still looking for a job.
+        """
         return [name for cluster in self._clusters if cluster.is_alive() for name in cluster.state.job_names()]
 
     def _report(self) -> None:
-        """Writes this worker's row, which the admin and the metrics show."""
+        """Saves this worker's abilities and running jobs in its `Worker` row, which the admin and the metrics read."""
         status = {
             "abilities": [ability for list_abilities in hooks.worker_abilities for ability in list_abilities()],
             "jobs": {cluster.lane: sorted(filter(None, cluster.state.job_names())) for cluster in self._clusters},
@@ -165,7 +168,7 @@ class _Supervisor:
 
 @contextmanager
 def _logging_database_errors() -> Iterator[None]:
-    """Logs a database error and goes on, so that the worker outlasts an outage."""
+    """Logs and suppresses a database error raised in the `with` block, so that the worker survives an outage."""
     try:
         yield
     except Error as error:

@@ -57,7 +57,10 @@ def delete_old_submissions() -> None:
 
 
 def _submission_key(request: HttpRequest) -> str:
-    """Returns a hash that identifies the submitted form, or "" if the request is no form from one of our pages."""
+    """Returns a hash of a submitted form's URL and fields, by which a repeated submission is recognised.
+
+    Returns "" unless the request is a URL-encoded POST with a CSRF token, as the site's forms send.
+    """
     if request.method != "POST" or request.content_type != "application/x-www-form-urlencoded":
         return ""
     # Reading the body before `request.POST` leaves it readable for a view that needs its bytes.

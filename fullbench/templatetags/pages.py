@@ -30,13 +30,13 @@ def price(amount: str | None) -> str:
 
 @register.filter
 def some(names: list[str]) -> str:
-    """Formats the first two names of a list, and counts the rest."""
+    """Formats a list as its first two names and a count of the rest, such as "a, b and 3 more"."""
     return text.format_list(names, 2)
 
 
 @register.filter
 def lines(names: Iterable[str]) -> str:
-    """Joins names into sanitized text, one a line."""
+    """Joins names with line breaks, and removes terminal colours and control characters from the result."""
     return text.sanitize("\n".join(names))
 
 
@@ -53,9 +53,9 @@ def roughly(seconds: float) -> str:
 
 @register.inclusion_tag("forms/button.html", takes_context=True)
 def button(context: template.Context, name: str, label: str, style: str = "", about: str = "") -> dict[str, Any]:
-    """Renders the button for one of the page's actions, disabled with the reason if it cannot be used.
+    """Renders the button for the web page's action called `name`, disabled with a reason if it cannot be used.
 
-    `about` names the button's row of a table, for screen readers.
+    For a button in a table, `about` tells screen readers which row the button acts on.
     """
     reason = context["page"].disabled_reason(name)
     return {"name": name, "label": label, "style": style, "about": about, "reason": reason}
@@ -63,7 +63,7 @@ def button(context: template.Context, name: str, label: str, style: str = "", ab
 
 @register.simple_tag
 def site_settings() -> dict[str, bool | str]:
-    """Returns the settings on which the account pages depend."""
+    """Returns the site's settings that account templates need, such as whether sign-up is open and mail is set up."""
     return {
         "is_open": settings.SIGN_UP == "open",
         "is_local": not settings.ORIGIN,

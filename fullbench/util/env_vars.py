@@ -97,7 +97,10 @@ def items(name: str) -> list[str]:
 
 
 def key_list(name: str) -> list[str]:
-    """Reads a list of keys. Refuses commas alone, which is what `$NEW,$OLD` expands to when neither is set."""
+    """Reads a setting as a list of secret keys.
+
+    Refuses a value of only commas, which is what a shell makes of `$NEW,$OLD` when neither variable is set.
+    """
     keys = items(name)
     if not keys and _raw_value(source_variable(name)):
         raise _invalid(name, "hold a key, and has only commas")
@@ -125,7 +128,10 @@ def email_url(name: str) -> dict[str, Any]:
 
 
 def source_variable(name: str) -> str:
-    """Returns the variable that supplies a setting: NAME if that has a value, or else NAME_FILE if that has one."""
+    """Returns the name of the environment variable that supplies a setting.
+
+    This is NAME_FILE if only NAME_FILE has a value, and otherwise NAME.
+    """
     return f"{name}_FILE" if _is_from_file(name) else name
 
 
@@ -135,7 +141,10 @@ def is_set(name: str) -> bool:
 
 
 def unused_variables() -> list[str]:
-    """Returns the FULLBENCH_ variables that have no effect: misspelt, overridden, or useless without another."""
+    """Returns the names of the FULLBENCH_ environment variables that are set but have no effect.
+
+    Such a variable is misspelt, is a NAME_FILE that NAME overrides, or is read only when some other setting is present.
+    """
     present = {name for name in os.environ if re.match("FULLBENCH_(?!KEY_)", name) and _raw_value(name)}
     overridden = {f"{name}_FILE" for name in _known_variables if _raw_value(name) and _raw_value(f"{name}_FILE")}
     return sorted((present - _known_variables) | overridden)
@@ -203,7 +212,7 @@ def _uncommented_lines(name: str, content: str) -> list[str]:
 
 
 def _unquoted(name: str) -> str:
-    """Reads a setting without the quotes that a shell would remove, and that Docker's --env-file keeps."""
+    """Reads a setting and removes any quotes around its value, since Docker's --env-file leaves quotes in."""
     return _strip_quotes(text(name))
 
 

@@ -11,7 +11,10 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
 def require_at_most(document: bytes | str, max_values: int) -> None:
-    """Refuses a JSON document whose lists and objects hold more than `max_values` in all. It need not be valid."""
+    """Refuses JSON text whose lists and objects hold more than `max_values` values in all.
+
+    The text is not parsed, so it need not be valid JSON.
+    """
     if isinstance(document, bytes):
         document = document.decode(json.detect_encoding(document), errors="replace")
     # Most documents pass the first count, and are spared the slower step of leaving out their strings.
@@ -21,5 +24,8 @@ def require_at_most(document: bytes | str, max_values: int) -> None:
 
 
 def _count_values(text: str) -> int:
-    """Counts the characters that can come before a value. An empty list or object counts as having one value."""
+    """Estimates the number of values in JSON text, by counting its commas, opening brackets and opening braces.
+
+    An empty list or object therefore counts as holding one value.
+    """
     return text.count(",") + text.count("[") + text.count("{")

@@ -13,7 +13,7 @@ _MAX_ERRORS_LOG_BYTES = 2**20
 
 
 def event(name: str, **fields: object) -> None:
-    """Logs an event, such as a request or a finished job, with fields that the JSON format keeps apart."""
+    """Logs an event, such as a request or a finished job. In JSON logs, each of `fields` becomes a separate key."""
     _events.info(name, extra=fields)
 
 
@@ -31,7 +31,7 @@ def save_traceback(error: BaseException) -> Path:
 
 
 class WithoutRequests(logging.Filter):
-    """A filter that removes the request which Django adds to its log records, since a query may hold a token."""
+    """A logging filter that drops the HTTP request from Django's log records, since its URL may hold a secret token."""
 
     def filter(self, record: logging.LogRecord) -> bool:
         record.__dict__.pop("request", None)
@@ -49,7 +49,10 @@ class _StderrToLog(io.TextIOBase):
 
 
 def capture_stderr() -> None:
-    """Turns writes to stderr into log records if logs are JSON. Python writes there when a thread or a fork dies."""
+    """Turns writes to stderr into log records, if the log format is JSON.
+
+    Python prints plain text on stderr when a thread or a forked process dies, which would corrupt a JSON log.
+    """
     if settings.LOG_FORMAT == "json":
         # A handler that fails would report that to stderr, and so to itself.
         logging.raiseExceptions = False

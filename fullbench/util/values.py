@@ -8,7 +8,10 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Value(BaseModel):
-    """The base class for immutable data that crosses a boundary. It refuses unknown fields."""
+    """The base class for immutable pydantic models of data that is passed between modules or serialised.
+
+    Unknown fields are rejected.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

@@ -20,7 +20,10 @@ def run_on_threads(wsgi_application: Any) -> ASGIApp:
 
 
 def buffer_requests(application: ASGIApp, too_large: ASGIApp) -> ASGIApp:
-    """Passes a request on only once all of it has arrived, so that slow senders cannot hold every thread."""
+    """Wraps an ASGI application so that it gets a request only once the whole body has arrived.
+
+    This keeps slow senders from occupying every thread. A request whose body is too large goes to `too_large` instead.
+    """
 
     async def buffered(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -46,7 +49,7 @@ def buffer_requests(application: ASGIApp, too_large: ASGIApp) -> ASGIApp:
 
 
 def replay(message: Message, receive: Receive) -> Receive:
-    """Returns an ASGI `receive` that first gives a message which has been read already, and then reads on."""
+    """Returns an ASGI `receive` function that returns `message` on its first call, and calls `receive` after that."""
     pending = [message]
 
     async def receive_with_replay() -> Message:
@@ -62,7 +65,10 @@ def _safe_headers(scope: Scope, body_size: int) -> list[tuple[bytes, bytes]]:
 
 
 def _scheme(scope: Scope) -> str:
-    """Returns the scheme that the visitor used. On an https site it is https, unless the proxy says otherwise."""
+    """Returns "http" or "https", whichever the visitor used for this request.
+
+    A site that redirects to https assumes https, unless the X-Forwarded-Proto header says http.
+    """
     if not settings.SECURE_SSL_REDIRECT:
         return str(scope["scheme"])
     # Fullbench speaks no TLS, so an https site has a proxy. One that sends no header must not cause endless redirects.

@@ -15,7 +15,10 @@ logger = logging.getLogger(__name__)
 
 
 def handle_server_error(request: HttpRequest) -> HttpResponse:
-    """Answers an unhandled error with 500, or with 503 in an outage, so that crawlers and scripts come back."""
+    """Answers a request that raised an unhandled error: with 503 if the database or the store is down, or else 500.
+
+    Status 503 tells crawlers and scripts to come back later.
+    """
     # Django calls this while it is handling the error.
     error = sys.exception()
     if database_problem := sqlite_file.explain(error):

@@ -15,7 +15,7 @@ from fullbench.util.text import parse_dollars
 
 
 class Form(forms.Form):
-    """A form that can show the refusal of the action that it was sent to."""
+    """The base class of the site's forms, which can show a `Refusal` as a form error."""
 
     # The field beside which a refusal is shown, by its code. Any other refusal goes above the form.
     fields_by_code: ClassVar[Mapping[Code, str]] = {}
@@ -41,13 +41,16 @@ class Form(forms.Form):
 
 
 class RowForm(Form):
-    """The form of a button that acts on one row of a table, whose id it holds."""
+    """The form behind a button in a table's row. Its one hidden field holds the id of the database row to act on."""
 
     row = forms.IntegerField(min_value=1, max_value=2**63 - 1, widget=forms.HiddenInput)
 
 
 class ParsedField(forms.CharField):
-    """A text field that uses the command line's parser for its value. Left empty, its value is None."""
+    """A text field whose value is the result of a `parse` function, or None if the field is left empty.
+
+    A refusal from `parse` becomes the field's error, so forms can share their parsers with the command line.
+    """
 
     def __init__(self, parse: Callable[[str], object], **options: Any) -> None:
         super().__init__(**options)
@@ -62,7 +65,7 @@ class ParsedField(forms.CharField):
 
 
 class EmailAddressField(forms.EmailField):
-    """An email field that lowers the case, and drops the name or `mailto:` that comes with a copied address."""
+    """An email field that converts to lower case, and strips a display name or `mailto:` from what was pasted."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(max_length=254, widget=forms.EmailInput({"autocomplete": "email", "size": 32}), **options)
@@ -96,7 +99,7 @@ def format_refusal(refusal: Refusal) -> str:
 def render_rate_limited(
     request: HttpRequest, template: str, context: dict[str, Any], form: Form, refusal: RateLimited
 ) -> HttpResponse:
-    """Renders a form again with status 429, the refusal, and what was typed into it."""
+    """Returns a 429 response that shows a submitted form again, with a rate limit's refusal as its error."""
     form.add_refusal(refusal)
     response = render(request, template, context, status=429)
     response["Retry-After"] = refusal.seconds

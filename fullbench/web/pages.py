@@ -62,7 +62,10 @@ class Action:
 
 
 def action(role: Role | None, form: type[Form] = Form) -> Callable[[Method], Method]:
-    """Marks a page's method as the handler of the button with the same name. It is given the valid form's data."""
+    """Returns a decorator that makes a web page's method handle the button that has the method's name.
+
+    The user needs `role`, and `form` must be valid. The method is called with the form's cleaned data.
+    """
 
     def mark(method: Method) -> Method:
         method.__dict__["action"] = Action(role, form)
@@ -82,7 +85,10 @@ class SignedInPage(View):
     # Methods for a subclass to override
 
     def find(self, **address: Any) -> None:
-        """Fetches and authorises what the URL names. Anything in another workspace must count as not found."""
+        """Loads the objects that the URL's parameters name, and checks that the user may see them.
+
+        An object in a workspace to which the user does not belong must be treated as not found.
+        """
 
     def context(self) -> Context:
         """Returns the page's own template variables."""
@@ -120,7 +126,10 @@ class SignedInPage(View):
         return self.show()
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        """Calls the action that the form's `do` field names, or shows the form again with why it was refused."""
+        """Calls the `@action` method that the submitted `do` field names.
+
+        If the form is invalid or the method refuses, renders the web page again with the errors.
+        """
         name = request.POST.get("do", "")
         requested = self.actions().get(name)
         if not requested:
@@ -140,7 +149,11 @@ class SignedInPage(View):
         return self.show(refused=(name, form))
 
     def show(self, refused: tuple[str, Form] | None = None, **more: Any) -> HttpResponse:
-        """Renders the page with a form for each action. `refused` is an action's name and its form with errors."""
+        """Renders the web page, with a form for each of its `@action` methods.
+
+        After a failed submission, `refused` holds the action's name and the submitted form, which is shown with its
+        errors.
+        """
         forms = {name: self._build_form(name, each_action) for name, each_action in self.actions().items()}
         refused_form = None
         if refused:
@@ -184,7 +197,7 @@ class SignedInPage(View):
         return Paginator(rows, size).get_page(self.request.GET.get("page"))
 
     def panels(self, place: str) -> list[str]:
-        """Renders the sections that higher apps have added to a place on this page, through `hooks.panels`."""
+        """Returns the HTML sections that other apps registered in `hooks.panels` for `place` on this web page."""
         return [render_panel(self) for render_panel in hooks.panels[place]]
 
     def _build_form(self, name: str, page_action: Action, data: Any = None) -> Form:

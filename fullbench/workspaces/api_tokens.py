@@ -77,7 +77,7 @@ def visible_to(member: Member) -> QuerySet[ApiToken]:
 
 
 def revoke_token(member: Member, token_id: int) -> None:
-    """Deletes one of the tokens that the member may see."""
+    """Deletes an API token. An owner may delete any token in the workspace, and other members only tokens they hold."""
     deleted, _ = visible_to(member).filter(pk=token_id).delete()
     if not deleted:
         raise Refusal(Code.NOT_FOUND, "There is no such token.")

@@ -60,7 +60,10 @@ def unreadable_keys() -> list[ProviderKey]:
 
 
 def add_key() -> None:
-    """Puts a new encryption key first in the key file. Does nothing if the keys come from the environment."""
+    """Generates a new encryption key and puts it first in the key file, so that it is used for encrypting from now on.
+
+    Generates nothing if the encryption keys come from the environment.
+    """
     if settings.S3_URL and not settings.ENCRYPTION_KEYS:
         step = "Put a new key before the old in FULLBENCH_ENCRYPTION_KEYS on every host, and run this again."
         raise Refusal(Code.KEY_IN_ENVIRONMENT, "A new key in this host's file would be unknown to the others.", step)
@@ -76,7 +79,10 @@ def drop_old_keys() -> None:
 
 
 def replace_unusable_file() -> None:
-    """Makes a new encryption key if the key file is missing or malformed. A malformed one is kept, renamed."""
+    """Writes a new encryption key file if the existing file is missing or malformed.
+
+    A malformed file is renamed and kept.
+    """
     with suppress(Refusal):
         _ciphers()
         return
@@ -87,7 +93,10 @@ def replace_unusable_file() -> None:
 
 
 def _associated_data(workspace_id: int, provider: str) -> bytes:
-    """Returns the data that ties a ciphertext to its row, so that a copy in another row cannot be decrypted."""
+    """Returns the associated data that binds an encrypted provider key to its workspace and provider.
+
+    A ciphertext that is copied to a different workspace or provider therefore cannot be decrypted.
+    """
     return f"{workspace_id} {provider}".encode()
 
 

@@ -85,7 +85,10 @@ def find_key(workspace: Workspace, provider: str) -> ProviderKey | None:
 
 
 def key_for_host(workspace: Workspace, host: str) -> str:
-    """Returns the text of a host's key, or "". The local workspace falls back on the environment's variables."""
+    """Returns the workspace's decrypted API key for a remote host, such as github.com, or "" if it has no key.
+
+    If the local workspace has no stored key, the host's environment variables are tried.
+    """
     if key := find_key(workspace, host):
         return decrypt_key(key)
     if workspace.is_local:
@@ -121,7 +124,10 @@ def rotate_encryption() -> int:
 
 
 def revoke_unreadable_keys() -> list[ProviderKey]:
-    """Replaces a lost encryption key, and revokes and returns the stored keys that can no longer be decrypted."""
+    """Revokes and returns the stored provider keys that can no longer be decrypted.
+
+    If the encryption key file is missing or malformed, it is first replaced with a new file.
+    """
     with encryption.lock():
         encryption.replace_unusable_file()
         unreadable = encryption.unreadable_keys()
@@ -143,7 +149,10 @@ def reencrypt_after_restore(old_data_dir: str) -> None:
 
 
 def parse_provider(typed: str) -> str:
-    """Parses the name of a provider, or the host or URL of a forge, a package index or a compatible endpoint."""
+    """Returns the provider name or host name under which a key is stored, parsed from what a person typed.
+
+    The text may be a provider's name, or the host or URL of a forge, a package index or a compatible model endpoint.
+    """
     name = re.sub(r"^https?://([^/:]+).*", r"\1", typed.strip().lower())
     if name not in settings.PROVIDER_URLS and not remote_hosts.is_hostname(name):
         # The name is not repeated, since it may be the key itself.

@@ -54,7 +54,10 @@ class TakedownForm(ReasonsForm):
 def decision_action(
     label: str, decide: Callable[..., object], form_class: type[ReasonsForm] = ReasonsForm
 ) -> AdminAction:
-    """Returns an admin action that shows a form, and then calls `decide` with the moderator, each row and the data."""
+    """Returns a Django admin action that asks a moderator for reasons, and applies a decision to the selected rows.
+
+    `decide` is called for each row, with the moderator, the row, and the form's fields as keyword arguments.
+    """
 
     @admin.action(description=f"{label}…", permissions=["decide"])
     def action(model_admin: ReadOnlyAdmin, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse | None:

@@ -58,7 +58,10 @@ class PublicationAdmin(ReadOnlyAdmin):
         return [re_path(r"^(?P<pk>\d{1,18})/read(?P<rest>/.*|)$", view, name="publication-part"), *super().get_urls()]
 
     def _serve_staff_copy(self, request: HttpRequest, pk: str, rest: str) -> HttpResponse:
-        """Serves staff a part of a publication, even one that is under review or taken down."""
+        """Serves staff a publication's web page or download, even if the publication is under review or taken down.
+
+        `rest` is the path that would follow the page's address in the public URL.
+        """
         if not self.has_view_permission(request):
             raise PermissionDenied
         publication = get_object_or_404(Publication, pk=pk)
@@ -80,7 +83,7 @@ class PublicationAdmin(ReadOnlyAdmin):
 
 
 def staff_copy_url(publication: Publication) -> str:
-    """Returns the URL at which staff can read a publication that visitors may not be able to."""
+    """Returns the admin URL at which staff can read a publication, even while it is hidden from visitors."""
     return reverse("admin:publication-part", args=[publication.pk, ""])
 
 

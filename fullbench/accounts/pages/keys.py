@@ -27,7 +27,7 @@ _LABELS = {
 
 
 class _UnrepeatedTextInput(forms.PasswordInput):
-    """A visible text input that, like a password's, comes back empty when its form is refused."""
+    """A text input that shows what is being typed, but is left empty when its form is shown again with errors."""
 
     input_type = "text"
 
@@ -87,7 +87,10 @@ class ProviderKeys(SettingsPage):
         return self.member.workspace.keys.filter(revoked_at=None)
 
     def _limit_form(self, key: ProviderKey) -> LimitForm:
-        """Returns the form for one key's limit, with what was typed into it if that was refused."""
+        """Returns the form that sets a provider key's cost limit per attempt.
+
+        If this request submitted that form, the form keeps the typed amount, so that it can be shown with its errors.
+        """
         posted = self.request.POST
         was_sent = posted.get("do") == "limit" and posted.get("provider") == key.provider
         return LimitForm(

@@ -135,9 +135,9 @@ def _marked_incomplete(path: Path) -> Path:
 
 @contextmanager
 def _draft_beside(path: Path) -> Iterator[IO[bytes]]:
-    """Yields a temporary file beside `path`, readable only by its owner, into which a backup can be written.
+    """Yields a temporary file in the folder of `path`, readable only by its owner, into which a backup can be written.
 
-    It first removes such files of more than an hour ago, which backups that were killed have left behind.
+    Temporary files that interrupted backups left in that folder more than an hour ago are removed first.
     """
     if not path.parent.is_dir():
         raise Refusal(Code.NOT_FOUND, f"There is no folder {path.parent}.", "Make it first.")
@@ -153,7 +153,10 @@ def _draft_beside(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _may_replace(path: Path) -> bool:
-    """Returns whether a path holds an earlier backup, or an empty file such as `mktemp` makes."""
+    """Returns whether a new backup may overwrite `path`, which must be an earlier backup or an empty file.
+
+    An empty file is allowed because `mktemp` creates its files empty.
+    """
     if not path.is_file():
         return False
     if not zipfile.is_zipfile(path):

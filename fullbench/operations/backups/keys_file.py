@@ -24,23 +24,26 @@ class _KeysFile(BaseModel):
 
 
 def default_path(backup: Path) -> Path:
-    """Returns where a backup's keys file is unless --keys names another: beside it, with `.keys` added."""
+    """Returns the default path of the file that holds a backup's secret keys: the backup's path with `.keys` added."""
     return backup.with_name(f"{backup.name}.keys")
 
 
 def keys_in_data_folder() -> dict[str, bytes]:
-    """Returns the content of each file in `secrets/`, without drafts and the keys that have been replaced."""
+    """Returns the content of each key file in the data folder's `secrets/`, by file name.
+
+    Temporary files and the files of replaced keys are left out.
+    """
     files = Path(settings.DATA_DIR).glob("secrets/[!.]*")
     return {file.name: file.read_bytes() for file in files if file.is_file() and ".replaced-" not in file.name}
 
 
 def digests(keys: Mapping[str, bytes]) -> dict[str, str]:
-    """Returns the SHA-256 of each key file, by which a manifest recognises its own keys."""
+    """Returns the SHA-256 of each key file's content, by name. A backup records these to recognise its keys later."""
     return {name: hashlib.sha256(content).hexdigest() for name, content in keys.items()}
 
 
 def write(path: Path, keys: dict[str, bytes]) -> None:
-    """Writes a keys file that only its owner can read."""
+    """Writes the site's secret keys into a backup's separate keys file, which only the file's owner can read."""
     storage.write_atomically(path, _KeysFile(fullbench_keys=1, secrets=keys).model_dump_json(indent=2).encode())
 
 

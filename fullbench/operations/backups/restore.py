@@ -162,8 +162,8 @@ def _is_database_lost() -> bool:
 def _conflicting_keys(keys: dict[str, bytes], is_database_lost: bool) -> list[str]:
     """Returns the names of the key files in the data folder whose content differs from the backup's keys.
 
-    Refuses if there are any, unless the site has lost its database. Even then, it refuses if the secret key shows that
-    the data folder is another site's.
+    Such differences are allowed only if the site has lost its database, and are otherwise refused. It also refuses if
+    Django's secret key shows that the data folder belongs to a different site than the backup.
     """
     present = keys_file.keys_in_data_folder()
     conflicting = sorted(name for name in keys if name in present and present[name] != keys[name])
@@ -177,7 +177,7 @@ def _conflicting_keys(keys: dict[str, bytes], is_database_lost: bool) -> list[st
 
 
 def _extract_files(zip_file: zipfile.ZipFile, progress: Progress) -> None:
-    """Puts the backup's stored files into the store, and its other files into the data folder."""
+    """Copies the files in a backup's zip file back into the file store and the data folder."""
     members = zip_file.infolist()
     for done, member in enumerate(members):
         progress(done, len(members))
@@ -193,7 +193,11 @@ def _extract_files(zip_file: zipfile.ZipFile, progress: Progress) -> None:
 
 
 def _finish_restore(manifest: Manifest) -> None:
-    """Upgrades the restored database, stops the old site's workers, and lets each app adapt its rows."""
+    """Does the last steps of restoring a backup: applies newer migrations, and runs the apps' `on_restore` hooks.
+
+    It also tells workers that still use the old database to stop, and creates Django's secret key if an old backup
+    lacks it.
+    """
     database.migrate()
     restore_guard.announce_restore()
     # A backup of format 1 holds whichever keys its data folder had, which may not include the secret key.

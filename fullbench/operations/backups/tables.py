@@ -31,7 +31,10 @@ def current_schema() -> list[MigrationKey]:
 
 
 def resolve_schema(schema: list[MigrationKey]) -> list[MigrationKey]:
-    """Returns this release's names for the migrations that a backup lists, and refuses a backup of a later release."""
+    """Returns the migrations that a backup lists, under the names that they have in this release after squashing.
+
+    Refuses if a migration is unknown, which means that a later release of Fullbench made the backup.
+    """
     loader = MigrationLoader(None)
     # A release's backups name the last of the migrations that have since been squashed into one.
     squashed = {tuple(migration.replaces[-1]): key for key, migration in loader.replacements.items()}
@@ -75,7 +78,10 @@ def dump_table(model: type[Model]) -> Iterator[bytes]:
 def load_tables(
     schema: list[MigrationKey], models: dict[str, type[Model]], read_lines: Callable[[str], Iterator[bytes]]
 ) -> None:
-    """Migrates the database to a backup's schema, and replaces all its rows, even those that migrations made."""
+    """Migrates the database to a backup's schema, and replaces every table's rows with the backup's rows.
+
+    Rows that the migrations themselves inserted are replaced too.
+    """
     MigrationExecutor(connection).migrate(schema)
     # Foreign keys are checked at the commit, so the order of the tables does not matter.
     with transaction.atomic(), connection.cursor() as cursor:

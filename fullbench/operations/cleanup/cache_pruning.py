@@ -66,8 +66,8 @@ def entries() -> Iterator[Path]:
 def clear_leftovers() -> None:
     """Removes the files in the cache that are no longer needed.
 
-    These are abandoned scratch folders, shared file copies to which no entry links, old responses in the `lore` folder,
-    and old lock files.
+    These are the scratch folders of killed processes, deduplicated files that no cache entry links to any more, old
+    responses from the kernel's mailing list archive (lore), and old lock files.
     """
     caches.clear_abandoned()
     for path in caches.folder("shared").iterdir():
@@ -97,7 +97,10 @@ def _entries_with_last_use() -> Iterator[tuple[float, Path]]:
 
 
 def _disk_usage(entry: Path, counted_inodes: set[int]) -> int:
-    """Returns the bytes that a cache entry takes on disk, without hard-linked files that have been counted already."""
+    """Returns the bytes that a cache entry takes on disk, leaving out files whose inodes are in `counted_inodes`.
+
+    The inodes of the entry's hard-linked files are added to that set, so that a shared file is counted only once.
+    """
     total = 0
     for parent, folders, names in os.walk(entry):
         interrupts.check()

@@ -52,9 +52,9 @@ def django_check(**options: Any) -> list[checks.Warning]:
 
 
 def require_keys() -> None:
-    """Refuses to start a service if one of the site's own keys is malformed, missing or not the one it has used.
+    """Refuses if the site's signing, encryption or secret key is malformed, missing, or not the key used before.
 
-    Without this check, a bad key would go unnoticed until someone needed it.
+    Services check this at start-up, since a bad key would otherwise go unnoticed until someone needed it.
     """
     if malformed := _malformed_keys():
         message = " ".join(f"{name} is not 32 bytes in base64." for name in malformed)
@@ -63,7 +63,7 @@ def require_keys() -> None:
 
 
 def _warnings() -> Iterator[tuple[int, str, str]]:
-    """Yields the number, the message and the fix of each of Fullbench's deployment warnings that applies."""
+    """Yields (warning number, message, fix) for each problem that makes the settings unsuitable for a public site."""
     if not settings.ORIGIN.startswith("https://"):
         yield 1, "The site has no https:// address.", "Set FULLBENCH_ORIGIN."
     if settings.ONE_MACHINE:

@@ -17,7 +17,7 @@ _MAX_FILES_LISTED = 100
 
 
 def check_integrity() -> Iterator[Finding]:
-    """Yields a finding for each key and stored file that is lost or damaged, and none for what is whole."""
+    """Yields `doctor` findings for the site's lost or damaged keys and stored files, and nothing if all are intact."""
     # A database or a store that does not answer is reported by `check_basics`.
     with suppress(DatabaseError, Fault, OSError, Refusal):
         if database.is_installed() and database.is_current():
@@ -29,7 +29,7 @@ def check_integrity() -> Iterator[Finding]:
 
 
 def check_keys() -> Iterator[Finding]:
-    """Yields a finding for each of the site's keys that is malformed, missing, or not the one the database knows."""
+    """Yields a `doctor` finding for each of the site's keys that is malformed, missing, or wrong for this database."""
     try:
         encryption.require_right_key()
     except Refusal as refusal:
@@ -55,7 +55,7 @@ def require_store() -> None:
 
 
 def damaged_files() -> dict[str, str]:
-    """Reads every stored file that a row refers to, and returns what is wrong with each bad one, by its digest."""
+    """Returns {digest: problem} for each stored file that a database row refers to and that is missing or damaged."""
     return storage.find_damage(filter(None, hooks.referenced_digests()))
 
 

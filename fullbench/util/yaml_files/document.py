@@ -91,7 +91,7 @@ class Document:
         return roots[0], loader.construct_document(roots[0])
 
     def _line_of(self, path: KeyPath) -> int:
-        """Returns the line of the value at `path`, or of the nearest thing around it that the file has."""
+        """Returns the line number of the YAML value at `path`, or of its nearest ancestor if the value is missing."""
         line = 1
         node = self._root
         for step in path:
@@ -114,13 +114,16 @@ class Document:
 
 
 def _normalize_white_space(text: str) -> str:
-    """Converts line ends to LF, and the no-break spaces that indent text copied from a web page to plain ones."""
+    """Converts line ends to LF, and converts no-break spaces in YAML indentation to ordinary spaces.
+
+    Text that was copied from a web page is often indented with no-break spaces.
+    """
     text = re.sub(r"\r\n?", "\n", text)
     return re.sub("(?m)^[ \xa0-]*(?:[\\w.-]+:\xa0)?", lambda indent: indent[0].replace("\xa0", " "), text)
 
 
 def _find_child(node: yaml.Node | None, step: str | int) -> tuple[int, yaml.Node] | None:
-    """Returns the line and the node of a mapping's key or a list's item, or None if there is no such thing."""
+    """Returns the line number and the YAML node of the mapping key or list index `step` within `node`, or None."""
     if isinstance(node, yaml.MappingNode):
         for key, value in node.value:
             if key.value == step:
@@ -134,7 +137,7 @@ def _find_child(node: yaml.Node | None, step: str | int) -> tuple[int, yaml.Node
 
 
 def _describe(error: ErrorDetails) -> str:
-    """Words one of pydantic's errors for the writer of the file."""
+    """Returns a plain sentence that explains a pydantic validation error to the person who wrote the YAML file."""
     if error["type"] == "missing":
         return "This key is missing."
     if error["type"] == "string_type" and isinstance(error["input"], dict):

@@ -23,7 +23,7 @@ _NUMBER_WITH_COMMA = re.compile(r"[$-]?\d+,\d+(\.\d+)?")
 
 
 class _Blank(str):
-    """An empty text that stands for a missing value, and is recognised by its identity."""
+    """The type of the empty string that marks a YAML key with no value. Code tells it from "" with `is`."""
 
 
 # The value of a key or a list item that has none. Under a key that the user named, it is simply an empty text.
@@ -40,7 +40,7 @@ class Problem(NamedTuple):
 
 
 class _Extent(NamedTuple):
-    """The size of a node once its aliases are expanded."""
+    """The number of nodes in a YAML value and its nesting depth, once its aliases are expanded."""
 
     nodes: int
     depth: int
@@ -72,7 +72,10 @@ class TextLoader(yaml.SafeLoader):
         self._extents: dict[yaml.Node, _Extent] = {}
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        """Parses one node and checks it. Stops at the limit on nodes, since parsing is the slow part of reading."""
+        """Parses one YAML node, and records any likely mistakes in it in `problems`.
+
+        Raises a YAML error as soon as the file has too many nodes, since parsing is the slow part of reading a file.
+        """
         self._node_count += 1
         if self._node_count > _MAX_NODES:
             problem = f"it has more than {_MAX_NODES:,} keys and values"
@@ -149,7 +152,10 @@ class TextLoader(yaml.SafeLoader):
                 names.add(name)
 
     def _check_for_split_values(self, node: yaml.MappingNode) -> None:
-        """Notes a problem if a comma splits a number or a sentence in a `{...}` mapping, making the rest a key."""
+        """Adds to `problems` if an unquoted value in a `{...}` mapping has a comma in it, as in `{limit: 1,000}`.
+
+        YAML would read the text after the comma as a new key.
+        """
         for (_, value), (next_key, next_value) in pairwise(node.value):
             next_key_has_colon = ":" in self._text[next_key.end_mark.index : next_value.end_mark.index]
             if next_key_has_colon or not _is_unquoted(value) or value.tag == NULL_TAG:
@@ -174,7 +180,7 @@ class TextLoader(yaml.SafeLoader):
                 return
 
     def _measure(self, node: yaml.Node, children: list[yaml.Node]) -> None:
-        """Records a YAML node's size with aliases expanded, and notes a problem if they make it huge or deep."""
+        """Records a YAML node's size and depth with aliases expanded, and adds to `problems` if either is too great."""
         extents = [self._extents.get(child, _ENDLESS) for child in children]
         nodes = 1 + sum(extent.nodes for extent in extents)
         depth = max((extent.depth + 1 for extent in extents), default=0)

@@ -26,14 +26,14 @@ def invalid_value(message: str, *key: str | int) -> PydanticCustomError:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """Returns a sentence that suggests the closest known word, or that lists them all if none is close."""
+    """Returns a sentence that suggests the word in `known` closest to `word`, or lists `known` if no word is close."""
     known = list(known)
     closest = difflib.get_close_matches(word.lower(), known, 1)
     return f"Did you mean `{closest[0]}`?" if closest else f"Choose from: {', '.join(known)}."
 
 
 def list_hint(typed: str) -> str:
-    """Returns advice on writing a list if the text is several values with commas and no brackets, or else ""."""
+    """Returns advice to write a YAML list in brackets if `typed` is several comma-separated values, or else ""."""
     parts = [part.strip() for part in typed.split(",") if part.strip()]
     return f"For several values, write `[{one_line(', '.join(parts))[:200]}]`." if len(parts) > 1 else ""
 
@@ -44,7 +44,7 @@ class Section(Value):
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, data: Any) -> Any:
-        """Refuses an unknown key, and lets a known key that has no value take its default."""
+        """Rejects an unknown key in a YAML mapping, and drops keys that have no value, so that their defaults apply."""
         if not isinstance(data, dict):
             return data
         for key in data:
@@ -90,7 +90,10 @@ def parsed_with(parse: Callable[[str], Any]) -> AfterValidator:
 
 
 def one_of(known: Iterable[str], other_names: Mapping[str, str] | None = None) -> tuple[Any, ...]:
-    """Returns the annotations for a choice that can be written in any case, and with spaces or underscores."""
+    """Returns the pydantic annotations for a field whose value must be a name in `known` or an alias in `other_names`.
+
+    Case is ignored, and spaces, underscores and dashes count as the same.
+    """
     names = {re.sub("[ _]", "-", name): name for name in known}
 
     def validate(text: str) -> str:
