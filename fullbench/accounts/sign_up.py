@@ -70,6 +70,9 @@ def choose_password_url(user: User) -> str:
 
 
 def before_saving_user(instance: User, update_fields: frozenset[str] | None, **signal_details: Any) -> None:
-    """Deletes any other, unconfirmed account that has the primary email address of the user who is being saved."""
+    """Before an existing user is saved, deletes any other unconfirmed account that has their primary email address.
+
+    Does nothing for a new user, or if `update_fields` leaves out `email`.
+    """
     if instance.pk and (update_fields is None or "email" in update_fields):
         unconfirmed_accounts(instance.email).exclude(pk=instance.pk).delete()

@@ -63,7 +63,10 @@ class Command(base.Command):
         }
 
     def _create_or_update(self, member: Member, options: dict[str, Any]) -> Benchmark:
-        """Returns the benchmark that the options describe, with its window and settings brought up to date."""
+        """Creates or updates the benchmark that the options describe, and returns it.
+
+        Its window is updated, and so are its settings if a settings file is named or found in the checkout.
+        """
         root = _find_checkout(options["repository"])
         if options["settings_file"]:
             settings_path: Path | None = Path(options["settings_file"]).expanduser()
