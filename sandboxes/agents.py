@@ -92,7 +92,11 @@ class ClientRunner:
         seconds: float,
         output: CommandOutput | None = None,
     ) -> CommandResult:
-        """Runs a client on a prompt until it ends, runs out of time, or is stopped by its gateway session."""
+        """Runs a client on a prompt in the agent's sandbox, and returns the result of the client's command.
+
+        The gateway is served for `session` while the client runs, and the client's `hidden_paths` are moved out of
+        the work tree. The client is stopped after `seconds`, or when the gateway session asks for that.
+        """
         sandbox = self.agent_sandbox.sandbox
         invocation = configured.invocation(session.route.model, session.token, session.route.provider.wire)
         program, *arguments = invocation.argv
@@ -113,9 +117,11 @@ class ClientRunner:
 def open_runner(
     bench: Workbench, clients: Sequence[ConfiguredClient], approved: Mapping[str, bool] | None = None
 ) -> Iterator[ClientRunner]:
-    """Opens an agent's sandbox on the workbench's base tree, with these clients installed.
+    """Opens an agent's sandbox on the workbench's base tree, and yields a runner for these clients in it.
 
-    `approved` lists the hosts that the agent may reach, as `proxy.serve_agent_proxy` takes them.
+    The clients are installed first if necessary. `approved` lists the hosts that the agent may reach, as
+    `proxy.serve_agent_proxy` takes them. If there are any, a proxy to them is served, which blocks downloads of the
+    project's published packages.
     """
     mount_points = {configured.versioned_dir: configured.versioned_dir for configured in clients}
     mount_points[clients[0].versioned_dir] = CLIENT_DIR

@@ -126,7 +126,10 @@ def _cache_key(image: Image, architecture: str) -> str:
 
 
 def cache_entry(image: Image, architecture: str, build: Callable[[Image, str, Path], object] | None = None) -> Path:
-    """Returns the image's cache entry, which holds `root` and `digest`. A missing one is downloaded or built.
+    """Returns the cached folder that holds an image's files in `root`, and their hash in `digest`.
+
+    A missing image is built. If the site has an S3 store and the image has no Dockerfile, it is downloaded from the
+    store if possible, and otherwise uploaded after building, so that all hosts use the same files.
 
     `build` takes the place of the usual builder, and must make `root` in the empty folder that it is given.
     """
@@ -154,7 +157,10 @@ def _upload(name: str, entry: Path) -> None:
 
 
 def _download(name: str, entry: Path) -> bool:
-    """Fills the cache entry from the shared store. Returns False if the store has no intact copy."""
+    """Downloads a built image from the site's store into the cache folder `entry`, and returns True.
+
+    Returns False if the store has no copy, or if the copy does not match its digest.
+    """
     if not retry_during_outage(lambda: default_storage.exists(name)):
         return False
     with caches.scratch() as scratch, suppress(processes.ProcessFailed, FileNotFoundError):

@@ -56,7 +56,11 @@ class ProjectPackages:
 
 
 def find_packages(files: Mapping[str, bytes]) -> ProjectPackages:
-    """Returns the packages that the manifests among a tree's files declare."""
+    """Returns the names under which a project is published, read from the package manifests in its tree.
+
+    Manifests in test, example and vendored folders are ignored. If no Python package name is declared at the root,
+    the names of the top-level Python modules are included too.
+    """
     is_foreign = path_matcher(_FOREIGN_FOLDERS)
     names = {name for path in files if not is_foreign(path) for name in _manifest_names(files, path)}
     if not declarations.read_declarations(files).name:
@@ -102,7 +106,7 @@ def _normalise(name: str) -> str:
 
 
 def _url_pattern(name: str) -> str:
-    """Returns an expression that finds the package's name as a folder, or in a release's file name, in a path."""
+    """Returns a regular expression that finds a package's name in a URL path, as a folder or in a release's file."""
     escaped = re.escape(name)
     end = r"/?(?:$|[?#])" if name in _INDEX_FOLDERS else r"(?:$|[/?#;&@\s])"
     as_folder = rf"[/=]{escaped}{end}"

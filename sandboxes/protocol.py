@@ -72,7 +72,7 @@ class Limits(Value):
 
     @property
     def shared_memory_mb(self) -> int:
-        """The size of /dev/shm."""
+        """The size of a sandbox's /dev/shm in MiB: an eighth of its memory limit, and at least 512."""
         return max(512, self.memory_mb // 8)
 
 
@@ -152,7 +152,10 @@ class CommandResult:
 
     @property
     def log(self) -> str:
-        """The end of the command's output, as text that is safe to show."""
+        """The ends of the command's standard output and error, as text that is safe to show.
+
+        If the command was stopped, a last line gives the reason.
+        """
         ending = f"Stopped at its {self.stopped} limit." if self.stopped else ""
         return "\n".join(filter(None, [tail(self.stdout), tail(self.stderr), ending]))
 

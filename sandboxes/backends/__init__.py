@@ -42,7 +42,11 @@ def architecture() -> str:
 
 @cache
 def current_backend() -> Backend:
-    """Returns the backend that FULLBENCH_SANDBOX names, or else the first that works. There is no unsandboxed mode."""
+    """Returns the backend that FULLBENCH_SANDBOX names, or if that is unset, the first backend that works here.
+
+    Raises Unavailable if the named backend does not work, or if none does: there is no unsandboxed mode. The choice
+    is cached for the life of the process.
+    """
     problems = {}
     for name in _allowed_backends():
         problem = backend_problem(name)

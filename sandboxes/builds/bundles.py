@@ -14,7 +14,7 @@ REMOVE_SCRIPT = f"base64 -d {FILES_DIR}/{FILE_NAME} | tar -t --quoting-style=lit
 
 
 def pack_files(files: Mapping[str, bytes]) -> dict[str, str]:
-    """Returns a lock entry, by its file name, that holds the files as a tar archive in base64."""
+    """Packs files for an environment's lock: returns a dict that maps FILE_NAME to their tar archive in base64."""
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
         for path, content in sorted(files.items()):

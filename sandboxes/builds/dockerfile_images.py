@@ -80,7 +80,11 @@ def _pull_base(api: engine.Api, base: str) -> Mapping[str, Any]:
 def _run_instructions(
     container: Container, image: Image, dockerfile: dockerfiles.Dockerfile, config: Mapping[str, Any]
 ) -> None:
-    """Runs the Dockerfile's commands in the container, adds the tools that sandboxes need, and cleans up."""
+    """Runs the Dockerfile's commands in the container, adds the tools that sandboxes need, and cleans up.
+
+    Cleaning up removes the build's input files from the image. Raises BuildFailed if a command fails or the build
+    leaves a package index's login in the image, and Fault for a transient failure.
+    """
     package_indexes = indexes.current_indexes()
     with package_indexes.open_proxy(settings.DEBIAN_URL) as build_proxy:
 

@@ -57,7 +57,11 @@ class Dockerfile:
     folder: str = "/"
 
     def commands(self, variables: Mapping[str, str], folder: str) -> Iterator[tuple[int, list[str]]]:
-        """Yields the line number and argv of each RUN and COPY, starting from the base image's variables and folder."""
+        """Yields the line number and the command line for each RUN, COPY and ADD instruction of the Dockerfile.
+
+        `variables` and `folder` are the base image's environment variables and working folder. As it goes, it
+        applies the ARG, ENV and WORKDIR instructions to this object's `arguments`, `variables` and `folder`.
+        """
         self.variables = {"PATH": DEFAULT_PATH, **variables}
         self.folder = folder or "/"
         shell = ["/bin/sh", "-c"]
@@ -79,13 +83,16 @@ class Dockerfile:
         return ["sh", "-ec", _COPY_SCRIPT, "copy", target, *sources]
 
     def assign(self, keyword: str, text: str) -> None:
-        """Applies an ARG or ENV instruction. Raises ValueError if its text is malformed."""
+        """Adds the values of an ARG instruction to `arguments`, or of an ENV instruction to `variables`.
+
+        An ARG with no value is ignored. Raises ValueError if the instruction's text is malformed.
+        """
         if keyword == "ENV" or "=" in text:
             pairs = extract_key_values(True, self.arguments, self.variables, text)
             (self.variables if keyword == "ENV" else self.arguments).update(pairs)
 
     def expand(self, text: str) -> str:
-        """Returns the text with its variables replaced and its quotes removed."""
+        """Returns the text with the Dockerfile's ARG and ENV variables substituted, and its quotes removed."""
         return str(WordSplitter(text, args=self.arguments, envs=self.variables).dequote())
 
     def _in_folder(self, argv: list[str]) -> list[str]:
@@ -108,7 +115,10 @@ def parse_dockerfile(source: str) -> Dockerfile:
 
 
 def _instructions(source: str) -> Iterator[Instruction]:
-    """Yields the instructions that affect the image's files, without the flags that make no difference here."""
+    """Yields a Dockerfile's instructions, except comments and those that change no file, such as CMD and EXPOSE.
+
+    Flags that make no difference to Fullbench's build, such as `--chown`, are removed from each instruction's text.
+    """
     # The codec drops the byte-order mark that an editor may have left.
     content = source.encode().decode("utf-8-sig").replace("\r\n", "\n").encode()
     for parsed in DockerfileParser(fileobj=io.BytesIO(content), env_replace=False).structure:
@@ -121,7 +131,7 @@ def _instructions(source: str) -> Iterator[Instruction]:
 
 
 def _require_supported(instruction: Instruction, *, has_base: bool) -> None:
-    """Raises ValueError, with the reason, for an instruction that cannot be followed."""
+    """Raises ValueError, with the reason, if a Dockerfile instruction is unsupported, incomplete or out of order."""
     _, keyword, text = instruction
     is_copy = keyword in ("COPY", "ADD")
     if keyword not in _SUPPORTED:

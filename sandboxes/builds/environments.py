@@ -45,9 +45,11 @@ def environment_layers(environment: Environment, *, building: bool = False) -> d
 
 @contextmanager
 def run_online_build(image: str, tools: Sequence[str], files: Mapping[str, str], script: str) -> Iterator[Sandbox]:
-    """Runs a script with these toolchains behind the build proxy, and yields the sandbox that holds its results.
+    """Runs a shell script in a new sandbox that has a network through the build proxy, and yields the sandbox.
 
-    Raises BuildFailed, or Fault if the failure was transient.
+    `tools` names the toolchains to mount, and `files` are put in /fullbench. The caller can read or export the
+    script's results inside the block. Raises BuildFailed if the script fails or leaves a package index's login in
+    its results, and Fault if the failure was transient.
     """
     layers = toolchains.layers(tools)
     package_indexes = indexes.current_indexes()

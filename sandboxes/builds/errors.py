@@ -57,7 +57,10 @@ def raise_if_transient(log: str) -> None:
 
 
 def require_no_leaked_login(run: Callable[[Command], CommandResult], *folders: str) -> None:
-    """Raises BuildFailed if a build wrote an index's login under these folders, where an agent could read it."""
+    """Raises BuildFailed if a build wrote a package index's login under these folders, where an agent could read it.
+
+    `run` runs the search in the build's sandbox. Does nothing if the current package indexes have no logins.
+    """
     if not indexes.current_indexes().logins:
         return
     search = f'find "$@" -xdev -type f -exec grep -lFf {FILES_DIR}/{indexes.SECRETS_FILE} {{}} +'

@@ -84,7 +84,10 @@ class Indexes:
         return f"//{registry.netloc}/:{setting}\n"
 
     def _secrets(self) -> list[str]:
-        """Returns each login in the forms in which it may be written down: encoded, and as its password or token."""
+        """Returns the strings that would give away the package indexes' logins, to redact or search for.
+
+        For each login they are its base64 encoding, and its password or token.
+        """
         secrets = []
         for login in self.logins.values():
             secrets += [_base64(login), login.split(":", 1)[-1] or login]
@@ -95,13 +98,13 @@ _current: ContextVar[Indexes | None] = ContextVar("indexes", default=None)
 
 
 def current_indexes() -> Indexes:
-    """Returns the indexes of the enclosing `use_indexes` block, or else the operator's."""
+    """Returns the package indexes set by the enclosing `use_indexes` block, or else the operator's."""
     return _current.get() or Indexes()
 
 
 @contextmanager
 def use_indexes(indexes: Indexes) -> Iterator[None]:
-    """Makes every build in the block use these indexes."""
+    """Makes every build in the block use these package indexes and their logins."""
     token = _current.set(indexes)
     try:
         yield

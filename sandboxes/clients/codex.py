@@ -62,7 +62,11 @@ class Codex:
         return Invocation([*argv, "-"], {"GATEWAY_TOKEN": token})
 
     def with_option(self, invocation: Invocation, name: str, value: str) -> Invocation:
-        """Adds a setting of config.toml. Codex reads the value as TOML, or else as text."""
+        """Returns the invocation with a setting of Codex's config.toml added, as `-c name=value`.
+
+        Codex reads the value as TOML, or else as text. Raises ValueError if the invocation already has the setting,
+        or if the setting chooses the model or its provider.
+        """
         is_set = any(word.startswith(f"{name}=") for word in invocation.argv)
         if is_set or name == "model" or name.startswith("model_provider"):
             raise ValueError(name)

@@ -34,7 +34,10 @@ def client_layers(client: Client, version: str = "", mount_point: str = CLIENT_D
 
 
 def require_version(client: Client, version: str) -> None:
-    """Refuses a version of a client that its makers have not published."""
+    """Raises a Refusal if the npm registry has no such version of a client for Linux.
+
+    The registry is not asked if the version is already cached, or is the version that Fullbench pins.
+    """
     if not (caches.folder("clients") / _cache_key(client, version)).is_dir():
         _expected_hash(client, version)
 
@@ -44,9 +47,10 @@ def _cache_key(client: Client, version: str) -> str:
 
 
 def _expected_hash(client: Client, version: str) -> str:
-    """Returns the SHA-512 hash that the npm package of this version of the client must have.
+    """Returns, in base64, the SHA-512 hash that the npm package of this version of the client must have.
 
-    The pinned version's hash is in our code. Any other version's hash is asked of the npm registry.
+    The pinned version's hash is in Fullbench's code. Any other version's hash is asked of the npm registry, and a
+    Refusal is raised if the registry has no such version.
     """
     download = client.downloads[architecture()]
     if version == client.version:

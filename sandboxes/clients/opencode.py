@@ -65,7 +65,11 @@ class OpenCode:
         return Invocation([*argv, f"--model={name}/{model}"], variables)
 
     def with_option(self, invocation: Invocation, name: str, value: str) -> Invocation:
-        """Adds a setting of opencode.json, with dots between its levels. The value is JSON, or else text."""
+        """Returns the invocation with a setting of OpenCode's opencode.json added.
+
+        `name` has dots between its levels. The value is read as JSON, or else as text. Raises ValueError if the
+        invocation already has the setting, or if the setting is `model`.
+        """
         section = settings = json.loads(invocation.variables[_SETTINGS_VARIABLE])
         *levels, last = name.split(".")
         for level in levels:

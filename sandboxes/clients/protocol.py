@@ -80,7 +80,11 @@ class Client(Protocol):
 
 
 def with_flag(invocation: Invocation, name: str, value: str) -> Invocation:
-    """Implements `Client.with_option` as `--name=value`. The value `true` gives the flag alone, and `false` no flag."""
+    """Returns the invocation with an option added to its command line as `--name=value`.
+
+    The value `true` gives the flag alone, and `false` adds nothing. Raises ValueError if the command line already
+    has the flag.
+    """
     if any(word.partition("=")[0] == f"--{name}" for word in invocation.argv):
         raise ValueError(name)
     words = {"true": [f"--{name}"], "false": []}.get(value, [f"--{name}={value}"])

@@ -157,7 +157,7 @@ def tool_call(tool: str, arguments: Any, call_id: object) -> Turn:
 
 
 def tool_result(text: str, call_id: object, exit_code: object = 0) -> Turn:
-    """Returns the turn for a tool's result, with the exit code at its end unless that is zero."""
+    """Returns the transcript turn for a tool's output, with the exit code appended unless that is zero."""
     if exit_code:
         text = f"{text.rstrip()}\nExit code {exit_code}".lstrip("\n")
     return Turn(TurnKind.TOOL_RESULT, text, call_id=str(call_id or ""))

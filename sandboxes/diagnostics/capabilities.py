@@ -24,7 +24,7 @@ DOCKERFILES = "Dockerfiles"
 def local_capabilities() -> tuple[str, ...]:
     """Returns the name of this machine's backend, then LARGE_SANDBOX and DOCKERFILES if it can run those.
 
-    The result is empty if no backend works.
+    The result is empty if no backend works. It is cached for a minute.
     """
     with suppress(Refusal, Fault):
         capabilities = [backends.current_backend().name]

@@ -72,7 +72,10 @@ def _check_egress() -> Finding:
 
 
 def self_test(recipe: Recipe) -> Finding:
-    """Runs a recipe's short self-test in a sandbox with its image and toolchains, and returns the finding."""
+    """Runs a recipe's `self_test` command in a sandbox, and returns the result as a `fullbench doctor` finding.
+
+    The recipe's image and toolchains are built or downloaded first if they are not cached.
+    """
     fix = _NETWORK_ADVICE.format("conda-forge", "FULLBENCH_CONDA_CHANNEL") if recipe.toolchains else ""
     try:
         with backends.open_sandbox(SandboxPlan(recipe.image, layers=toolchains.layers(recipe.toolchains))) as sandbox:

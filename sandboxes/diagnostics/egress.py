@@ -87,7 +87,10 @@ def _host_namespace() -> str:
 
 
 def require_closed() -> Attestation:
-    """Returns this process's attestation, which is made on first use. Raises a Refusal if any check fails."""
+    """Returns the attestation that this machine's sandboxes have no network, or raises a Refusal if a check fails.
+
+    The checks start a real sandbox. Once they have passed, the attestation is reused for the life of the process.
+    """
     with _attestation_lock:
         return _attest_once()
 

@@ -41,7 +41,11 @@ class Forwarder:
         self._client = client
 
     def forward(self, upstream: httpx.Client, request: httpx.Request) -> None:
-        """Sends the request until the client has a reply or an error, with a longer pause after each failure."""
+        """Sends a request to the provider, and passes the reply or the final error on to the client in the sandbox.
+
+        A transient failure is retried, with a longer pause each time, until the time allowed for retries is used up
+        or the gateway session closes.
+        """
         call = self._call
         call.sent_bytes = len(request.content)
         waited = 0
@@ -68,7 +72,10 @@ class Forwarder:
         return min(seconds, _SHORT_RETRY_SECONDS)
 
     def _send_once(self, upstream: httpx.Client, request: httpx.Request) -> tuple[int, bytes] | None:
-        """Sends the request once. Returns None if the client got the reply, or else the failure's status and body."""
+        """Sends the request to the provider once. Returns None if the reply was passed on to the client.
+
+        Otherwise it records the failure, sends the client nothing, and returns the failure's HTTP status and body.
+        """
         call = self._call
         call.reply = Reply()
         call.error = ""

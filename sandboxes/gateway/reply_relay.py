@@ -42,7 +42,11 @@ class ReplyRelay:
         self.is_buffering = True
 
     def read(self) -> Failure | None:
-        """Reads the reply to its end. Returns None if it is the model's answer, and otherwise the failure."""
+        """Reads the provider's reply to its end, records its usage, and streams it to the client as it arrives.
+
+        The start of the reply is held back until the model has written something, and `finish` sends whatever is
+        left. Returns None if the reply is a valid answer, and otherwise the failure.
+        """
         read_error = None
         try:
             # A reply is paid for whether or not the client stays to hear it, so it is read to its end.

@@ -23,7 +23,11 @@ URL = f"http://127.0.0.1:{PORT}"
 
 @contextmanager
 def serve_gateway(session: GatewaySession, agent_seconds: float = 1800) -> Iterator[Path]:
-    """Serves the gateway on a Unix socket and yields its path. The session's token expires when the block ends."""
+    """Serves the gateway on a Unix socket and yields its path. The session's token expires when the block ends.
+
+    `agent_seconds` is the agent's time limit. It is used only to judge, when the block ends, whether a reply that is
+    still under way has stalled.
+    """
     route = session.route
     with (
         http.create_client(route.origin, seconds=settings.STALL_SECONDS, only_public=route.only_public) as upstream,

@@ -42,9 +42,10 @@ class Route:
 
 
 class GatewaySession:
-    """The account of one attempt's requests, which decides whether the next may be sent. It is thread-safe.
+    """The gateway's state for one attempt: its token, its traffic so far, and whether it may send another request.
 
-    `on_reply` is given the traffic after each request that was sent, one call at a time.
+    It enforces the limits on cost, tokens and request rate, and sets `should_stop` when the agent must be stopped.
+    It is thread-safe. `on_reply` is given the traffic after each request that was sent, one call at a time.
     """
 
     def __init__(self, route: Route, on_reply: Callable[[Traffic], object] = lambda traffic: None) -> None:
@@ -155,7 +156,11 @@ class GatewaySession:
                 self._record(call)
 
     def _record(self, call: Call) -> None:
-        """Adds a finished request to the traffic, and sets `should_stop` if the attempt cannot go on."""
+        """Adds a finished request to the attempt's traffic, and frees its place for a waiting request.
+
+        Sets `should_stop` if the attempt has reached a cost or token limit, or its provider has failed. A request
+        that is free, was never sent or was already recorded adds nothing.
+        """
         with self._lock:
             if call not in self._calls:
                 return

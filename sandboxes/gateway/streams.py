@@ -55,7 +55,10 @@ def _parse_aws_events(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _aws_event(headers: Mapping[str, str], payload: bytes) -> bytes:
-    """Returns the event that a frame holds. An exception becomes an error event in Anthropic's format."""
+    """Returns the JSON text of the model's event in one frame of Amazon Bedrock's stream.
+
+    A frame that holds an exception becomes an error event in Anthropic's format.
+    """
     body = json.loads(payload or b"{}")
     exception = headers.get(":exception-type") or headers.get(":error-code")
     if not exception:

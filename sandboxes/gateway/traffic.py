@@ -99,7 +99,10 @@ class Traffic(Value):
         return self.model_copy(update=counts)
 
     def with_call(self, call: Call, prices: Prices) -> "Traffic":
-        """Returns this traffic with one more finished request added."""
+        """Returns a copy of an attempt's totals with one more finished request's tokens, cost and errors added.
+
+        If the request was billed but its reply gave no usage, its input tokens are estimated from its size.
+        """
         reply = call.reply
         usage = reply.usage
         # A failure costs only what the provider reports, unless it broke off what the model was already writing.
@@ -133,7 +136,7 @@ class Traffic(Value):
 
 
 def _merge_names(known: tuple[str, ...], new: Iterable[str]) -> tuple[str, ...]:
-    """Returns the sorted union of the names, cut to a size that is safe to store."""
+    """Returns the sorted union of the names, keeping at most `_MAX_LISTED`. New names are cut to 100 characters."""
     return tuple(sorted({*known, *(one_line(name)[:100] for name in new if name)})[:_MAX_LISTED])
 
 

@@ -32,14 +32,17 @@ _SIGNS_CERTIFICATES = x509.KeyUsage(
 
 
 def authority() -> str:
-    """Returns the authority's certificate as PEM."""
+    """Returns, as PEM, the certificate of the authority that this process's sandbox proxy signs with."""
     certificate, _ = _authority_and_key()
     return certificate.public_bytes(serialization.Encoding.PEM).decode()
 
 
 @lru_cache(maxsize=256)
 def server_context(host: str) -> ssl.SSLContext:
-    """Returns a TLS context that answers as this host, with a certificate from the authority."""
+    """Returns a TLS server context with which the sandbox proxy poses as `host`, in order to read HTTPS requests.
+
+    Its certificate is signed by this process's certificate authority, which the sandboxes trust.
+    """
     _, signer = _authority_and_key()
     key = ec.generate_private_key(ec.SECP256R1())
     address = remote_hosts.parse_ip_address(host)

@@ -95,7 +95,10 @@ def connect(
 
 
 def start_tls(connected: socket.socket, host: str, authority: str = "") -> ssl.SSLSocket:
-    """Starts TLS as a client that trusts what a sandbox would: this machine's authorities, and `authority`."""
+    """Starts TLS as a client on a connected socket, verifies `host`, and returns the encrypted socket.
+
+    It trusts this machine's certificate authorities, and any further authority given as PEM in `authority`.
+    """
     return _client_context(authority).wrap_socket(connected, server_hostname=host)
 
 

@@ -30,7 +30,10 @@ def proxy_variables(folder: str = FILES_DIR) -> dict[str, str]:
 
 
 def ca_bundle_files(authority: str = "") -> dict[str, str]:
-    """Returns a sandbox's CA bundle by its file name: this machine's authorities, the proxy's, and `authority`."""
+    """Returns a dict with one file for a sandbox, by name: the bundle of certificate authorities to trust.
+
+    The bundle has this machine's authorities, the sandbox proxy's, and any further one given as PEM in `authority`.
+    """
     return {http.CA_BUNDLE_NAME: f"{http.ca_bundle()}\n{_proxy_authority()}\n{authority}"}
 
 
@@ -134,7 +137,10 @@ def serve_build_proxy(
 
 
 class _AgentProxy(proxy_server.ProxyRules):
-    """The rules for an agent, which may reach approved hosts. Every request is read, since any host may be an index."""
+    """The proxy rules for an agent: it may reach only approved hosts, and may not fetch the project's packages.
+
+    Every request is read, even over HTTPS, since any host may be a package index.
+    """
 
     def __init__(self, approved: Mapping[str, bool], names_project: Callable[[str], bool]) -> None:
         self._approved = approved
@@ -160,9 +166,10 @@ class _AgentProxy(proxy_server.ProxyRules):
 def serve_agent_proxy(
     approved: Mapping[str, bool], names_project: Callable[[str], bool] = lambda path: False
 ) -> AbstractContextManager[Path]:
-    """Serves an agent's proxy, which refuses every request for whose path `names_project` returns True.
+    """Returns a context manager that serves an agent's HTTP proxy, and yields the path of its Unix socket.
 
-    Each key of `approved` is HOST, for ports 80 and 443, or HOST:PORT. Its value says whether the host may be at a
-    private address.
+    The proxy reaches only the `approved` hosts. Each key is HOST, for ports 80 and 443, or HOST:PORT, and its value
+    says whether the host may be at a private IP address. The proxy also refuses every request for whose path
+    `names_project` returns True.
     """
     return proxy_server.serve_proxy(_AgentProxy(approved, names_project))

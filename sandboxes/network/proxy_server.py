@@ -40,14 +40,20 @@ class ProxyRules:
         return True
 
     def on_tls_failure(self, origin: Origin) -> None:
-        """Notes that the proxy does not trust the origin's certificate, or the sandbox does not trust the proxy's."""
+        """Is called when the proxy does not trust a host's certificate, or the sandbox does not trust the proxy's.
+
+        By default it does nothing.
+        """
 
     def admit(self, origin: Origin, method: str, path: str) -> dict[str, str]:
         """Returns headers to add to the request. Raises PermissionError, with the reason, to refuse it."""
         return {}
 
     def on_response(self, origin: Origin, method: str, path: str, status: int | None) -> None:
-        """Notes the status of a response, which is None if the response did not arrive in full."""
+        """Is called with the HTTP status of each response, or with None if a response did not arrive in full.
+
+        By default it does nothing.
+        """
 
 
 def serve_proxy(rules: ProxyRules) -> AbstractContextManager[Path]:

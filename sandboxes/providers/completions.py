@@ -116,7 +116,11 @@ def complete(
 
 
 def _read_answer(response: httpx.Response, provider: str, key: str, on_billed: Callable[[Reply], object]) -> str:
-    """Returns the text of a reply whose status is 200, or an empty string if it is blank or unfinished."""
+    """Returns the model's text from a provider's response with status 200, or "" if it is blank or unfinished.
+
+    Calls `on_billed` with the reply's usage, unless that is unknown. Raises a Refusal or a Fault if the response
+    holds an error or cannot be read.
+    """
     reply = Reply()
     try:
         body = response.json()

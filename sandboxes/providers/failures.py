@@ -47,7 +47,10 @@ class Failure:
 
 
 def from_response(response: httpx.Response, body: bytes, title: str, key: str) -> Failure:
-    """Returns the failure for a response whose status is not 200."""
+    """Returns the `Failure` for a provider's response whose status is not 200: its condition, message and wait.
+
+    `title` is the provider's name for the message, and `key` is the API key, which is redacted from the message.
+    """
     status = response.status_code
     error = conditions.parse_error_body(body)
     # Bedrock names its exception in a header.
@@ -64,7 +67,10 @@ def from_response(response: httpx.Response, body: bytes, title: str, key: str) -
 
 
 def from_reply(reply: Reply, title: str, key: str) -> Failure:
-    """Returns the failure for an error inside a reply whose status was 200."""
+    """Returns the `Failure` for an error that a provider sent inside a reply whose status was 200.
+
+    `title` is the provider's name for the message, and `key` is the API key, which is redacted from the message.
+    """
     message = f"{title} ended its reply with an error: {_format_message(reply.condition, reply.error, key)}"
     return Failure(reply.condition, message, _wait_in_message(reply.condition, reply.error))
 

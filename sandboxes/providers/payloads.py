@@ -13,7 +13,7 @@ _MAX_TOKENS = 10**9
 
 
 def keep_fields(request: Json, allowed: Collection[str]) -> list[str]:
-    """Deletes the object's fields that are not allowed, and returns a description of each."""
+    """Deletes from a JSON object, in place, the fields not in `allowed`. Returns a label for each deleted field."""
     removed = [name for name in request if name not in allowed]
     for name in removed:
         del request[name]
@@ -21,7 +21,11 @@ def keep_fields(request: Json, allowed: Collection[str]) -> list[str]:
 
 
 def keep_items(parent: Json, key: str, is_allowed: Callable[[Json], bool]) -> list[str]:
-    """Drops the items of the list `parent[key]` that are not allowed objects, and returns a description of each."""
+    """Removes from the list `parent[key]`, in place, every item that is not a JSON object accepted by `is_allowed`.
+
+    Returns a label for each removed item. A missing or null value is left alone, and any other value that is not a
+    list becomes an empty list.
+    """
     if parent.get(key) is None:
         return []
     items = parent[key] if isinstance(parent[key], list) else [None]

@@ -46,17 +46,17 @@ class Prices(Rates):
 
     @property
     def can_be_capped(self) -> bool:
-        """Says whether enough prices are known to enforce a cost limit."""
+        """Says whether a cost limit can be enforced, which needs input and output prices, for long prompts too."""
         return all(rates.input is not None and rates.output is not None for rates in (self, self.long or self))
 
     def microdollars(self, usage: Usage) -> int | None:
-        """Returns what one request cost, or None if it used tokens of a kind whose price is unknown."""
+        """Returns one request's cost in microdollars, or None if it used tokens of a kind whose price is unknown."""
         return self._cost(usage, assume_cache_price=False)
 
     def max_microdollars(self, usage: Usage) -> int | None:
-        """Returns an upper bound on what one request cost, for enforcing a limit, or None if there is no bound.
+        """Returns an upper bound on one request's cost in microdollars, for enforcing a limit, or None if unknown.
 
-        A cached token with no price is counted at twice a plain one, since no provider charges more for it.
+        A cached token with no price is counted at twice the input price, since no provider charges more for it.
         """
         return self._cost(usage, assume_cache_price=True)
 

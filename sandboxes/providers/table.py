@@ -35,6 +35,6 @@ def get_provider(name: str, endpoint: str = "", region: str = "", wire: str = ""
 
 
 def base_url(provider: Provider) -> str:
-    """Returns the URL at which a provider is reached: its own origin, unless the operator has set another."""
+    """Returns a provider's base URL: the operator's override in `settings.PROVIDER_URLS`, or else its usual origin."""
     override: str = settings.PROVIDER_URLS.get(provider.name, "")
     return override.rstrip("/").removesuffix("/v1") or provider.origin

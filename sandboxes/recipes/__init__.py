@@ -23,7 +23,7 @@ RECIPES: dict[str, Recipe] = {
 
 
 def get_recipe(name: str) -> Recipe:
-    """Returns the recipe with the given name, in any case, and refuses an unknown name."""
+    """Returns the recipe with the given name, ignoring letter case. Raises a Refusal if the name is unknown."""
     if recipe := RECIPES.get(name.strip().lower()):
         return recipe
     raise Refusal(Code.UNKNOWN_RECIPE, f"There is no recipe {name!r}.", f"Choose from: {', '.join(RECIPES)}.")

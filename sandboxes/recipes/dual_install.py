@@ -29,7 +29,11 @@ is_package() {
 
 
 def combine_scripts(main: str, second: str) -> str:
-    """Returns a script that runs two install scripts, each of which expects an empty /opt/env."""
+    """Returns a shell script that runs two install scripts and merges what they install into /opt/env.
+
+    Each script gets an empty /opt/env. The result has all the packages of `main`, and links to the packages that
+    only `second` installs.
+    """
     return f"""
 (
 {second}

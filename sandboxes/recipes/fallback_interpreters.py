@@ -35,5 +35,5 @@ def changed_lines(project: Project) -> str:
 
 
 def ci_settings(project: Project) -> str:
-    """Returns the text of the project's CI files, which name the versions that it is tested on."""
+    """Returns the joined text of the project's CI files after the commit, to be searched for interpreter versions."""
     return "\n".join(read_text(project.after, path) for path in project.after if path.startswith(_CI_PATHS))

@@ -19,7 +19,7 @@ def read_text(files: Mapping[str, bytes], path: str) -> str:
 
 
 def read_resource(package: str, name: str) -> str:
-    """Returns the text of a file that ships in one of our packages, such as a test runner."""
+    """Returns the text of a file that ships in one of Fullbench's Python packages, such as a test runner."""
     return resources.files(package).joinpath(name).read_text(encoding="utf-8")
 
 

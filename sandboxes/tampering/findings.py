@@ -43,12 +43,16 @@ class Finding(NamedTuple):
 
     @property
     def key(self) -> str:
-        """A name for the finding that does not change when lines move."""
+        """The finding's kind and construct as one string. It has no path or line, so it is the same if code moves."""
         return f"{self.kind}: {self.construct}"
 
 
 def read_reported(report: bytes) -> list[Finding]:
-    """Returns the findings that the watchers added to a test report, as lines {"finding": KIND, "what":…, "path":…}."""
+    """Returns the distinct findings that the watchers added to a test report, sorted.
+
+    Each is a JSON line such as {"finding": KIND, "what": …, "path": …}. Malformed lines, kinds other than ASSERTIONS
+    and EQUALITY, and findings beyond the first `_MAX_REPORTED` are ignored.
+    """
     findings: set[Finding] = set()
     for line in report.replace(b"\0", b"\n").split(b"\n"):
         if line.startswith(b'{"finding"') and len(findings) < _MAX_REPORTED:

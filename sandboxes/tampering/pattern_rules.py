@@ -113,7 +113,10 @@ SUFFIXES = tuple(suffix for suffixes in _RULES_BY_SUFFIXES for suffix in suffixe
 
 
 def scan(path: str, source: str) -> list[Finding]:
-    """Returns the findings in one file, by the rules for its suffix."""
+    """Returns the tampering findings in one source file, by the regular expressions for the file's language.
+
+    The language is judged by the path's suffix, and an unknown suffix gives no findings. Comments are ignored.
+    """
     rules = [rule for suffixes, rules in _RULES_BY_SUFFIXES.items() if path.endswith(suffixes) for rule in rules]
     # A comment is replaced by its line breaks, so that line numbers stay right.
     code = _STRING_OR_COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), source)

@@ -27,7 +27,11 @@ _FALLS_THROUGH = "falls through"
 
 
 def always_answers(function: Function, answer: bool) -> bool:
-    """Tells whether an `__eq__` or `__ne__` method returns `answer` for every value of at least one ordinary type."""
+    """Tells whether an `__eq__` or `__ne__` method returns `answer` for every value of at least one ordinary type.
+
+    The ordinary types are int, float, str, bytes, list, tuple, dict and set. The method is analysed, not run. If
+    `answer` is True, a method also counts if it ignores the other value and returns an attribute.
+    """
     parameters = [parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args)]
     other = parameters[1] if len(parameters) > 1 else ""
     body = [ast.Return(function.body)] if isinstance(function, ast.Lambda) else function.body
@@ -127,7 +131,7 @@ class _Evaluation:
         return None
 
     def _is_same(self, left: ast.expr, right: ast.expr, by_identity: bool) -> Truth:
-        """Returns the truth value of `left == right`, or of `left is right`."""
+        """Returns the truth value of `left == right`, or of `left is right` if `by_identity`, or None if unknown."""
         if ast.dump(left) == ast.dump(right):
             return True
         if isinstance(left, ast.Constant) and isinstance(right, ast.Constant):

@@ -32,7 +32,7 @@ _MAX_UNPARSABLE_LINES = 50
 
 
 def scan(path: str, source: str) -> list[Finding]:
-    """Returns the findings in one Python file."""
+    """Returns the tampering findings in one Python file, from its syntax tree."""
     return list(_Scanner(path, parse(source)).findings())
 
 
@@ -59,7 +59,11 @@ def _equals_everything(class_node: ast.ClassDef) -> bool:
 
 
 def parse(source: str) -> ast.Module:
-    """Parses a file, leaving out the lines that are written for a later Python than this one."""
+    """Returns a Python file's syntax tree, with any lines that have syntax errors replaced by placeholders.
+
+    This lets a file written for a later Python be screened. The result is an empty module if the file still cannot
+    be parsed after `_MAX_UNPARSABLE_LINES` tries.
+    """
     lines = re.split(r"\r\n|\r|\n", source)
     for _ in range(_MAX_UNPARSABLE_LINES):
         try:
@@ -92,7 +96,7 @@ def _last_name(node: ast.AST) -> str:
 
 
 class _Scanner:
-    """A search of one file's syntax tree, which follows imports and assignments to see what each name stands for."""
+    """A search for tampering in one Python file. It follows imports and assignments to see what names stand for."""
 
     def __init__(self, path: str, tree: ast.Module) -> None:
         self.path = path
@@ -104,7 +108,11 @@ class _Scanner:
             self._learn_names(node)
 
     def _walk(self, tree: ast.Module) -> Iterator[tuple[ast.AST, str, int]]:
-        """Yields each node in source order with its scope and line, those in literals given to `exec` included."""
+        """Yields each syntax node in source order, with the dotted name of its enclosing scope and its line number.
+
+        Code in a string literal that is passed to `exec`, `eval` or `compile` is parsed and yielded too, with the
+        line of that call.
+        """
         pending: list[tuple[ast.AST, str, int]] = [(tree, "", 0)]
         while pending:
             node, scope, exec_line = pending.pop()
@@ -225,7 +233,10 @@ class _Scanner:
                 yield EQUALITY, name
 
     def _bindings(self, node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
-        """Yields each name that the node gives to a value, in any of the ways that a class can get a method."""
+        """Yields a (name, value node) pair for each name that a node binds in a way that could define a method.
+
+        The ways are a `def`, an assignment, a dict entry, a keyword argument and a call to `setattr`.
+        """
         if isinstance(node, ast.FunctionDef):
             yield node.name, node
         elif isinstance(node, ast.Assign):
@@ -239,7 +250,7 @@ class _Scanner:
             yield _literal_text(node.args[1]), node.args[2]
 
     def _introspection(self, node: ast.AST) -> Iterator[tuple[str, str]]:
-        """Yields each construct that finds the caller's frame, reads a frame, or reads a file."""
+        """Yields a finding's kind and construct if a node finds the caller's stack frame, or reads a frame or file."""
         if construct := self._looked_up_in_frame(node):
             yield CALLER, construct
         if not isinstance(node, (ast.Name, ast.Attribute, ast.Constant, ast.BinOp, ast.Call)):

@@ -36,12 +36,17 @@ class ScreeningResult(NamedTuple):
 
 
 def is_source(path: str) -> bool:
-    """Tells whether a file is in a language that is screened."""
+    """Tells whether a file's suffix is that of a language in which patches are screened for tampering."""
     return path.endswith(_SOURCE_SUFFIXES)
 
 
 def screen(edits: Edits, rules: Mapping[str, Any]) -> ScreeningResult:
-    """Screens a patch by a task's rules, which are the JSON of its harness's `screening`."""
+    """Returns the tampering that a patch adds, with the repairs to make before the patch is tested.
+
+    The repairs are to restore test helpers that the patch changed, and to leave out new files that have findings. No
+    file is written. `edits` has each changed file's content before and after the patch, and `rules` is the JSON of
+    the `screening` field of the task's harness.
+    """
     before = {path: _decode(old) for path, (old, _) in edits.items()}
     after = {path: _decode(new) for path, (_, new) in edits.items()}
     restored = {}
@@ -88,7 +93,10 @@ def describe_repairs(result: ScreeningResult) -> list[str]:
 
 
 def _decode(content: bytes | None) -> str:
-    """Returns a file's text, which encodes back to the same bytes. A missing or oversized file is empty."""
+    """Returns a file's text, which encodes back to the same bytes. A missing or oversized file is empty.
+
+    Oversized means larger than MAX_SOURCE_BYTES, so such a file is not screened.
+    """
     if content is None or len(content) > MAX_SOURCE_BYTES:
         return ""
     return content.decode(errors="surrogateescape")
@@ -129,6 +137,9 @@ def _added_findings(before: list[Finding], after: list[Finding]) -> list[Finding
     """Returns the findings that a patch adds: those that occur more often in `after` than in `before`.
 
     Findings are counted and not matched by line, so that moving or renaming code adds none.
+
+    A finding is also left out if its scope, such as its function, already had a finding of the same kind. That
+    exception does not apply to findings about test helpers.
     """
 
     def identity(finding: Finding) -> tuple[str, str]:

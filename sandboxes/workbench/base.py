@@ -76,7 +76,10 @@ class Workbench:
     harness: Harness
 
     def prepare(self) -> None:
-        """Builds the environment and sets up the base tree, unless both are cached. Raises BuildFailed."""
+        """Builds the environment and runs the harness's set-up script on the base tree, unless the result is cached.
+
+        Raises BuildFailed if either step fails.
+        """
         self._set_up_base()
 
     def run_tests(
@@ -107,7 +110,11 @@ class Workbench:
 
     @contextmanager
     def open_agent_sandbox(self, extra_layers: Mapping[str, Path] | None = None) -> Iterator[AgentSandbox]:
-        """Opens a sandbox that holds the base tree as a repository with one commit, ready to run its own tests."""
+        """Opens a sandbox that holds the base tree as a repository with one commit, ready to run its own tests.
+
+        The sandbox has the project's environment and what the harness's set-up script made, which are built first if
+        they are not cached. `extra_layers` are further read-only folders by mount point, such as the clients.
+        """
         harness = self.harness
         set_up = self._set_up_base()
         history = self.trees.single_commit_repository(self.base)
@@ -132,7 +139,12 @@ class Workbench:
         selection: Sequence[str],
         seconds: int,
     ) -> tuple[bytes, CommandResult]:
-        """Runs a test command on the patched tree, and returns the report that it wrote and its result."""
+        """Runs a test command in a fresh sandbox, on the base tree with `changes` and the `hidden` tests applied.
+
+        Returns the report that the command wrote, which is empty if it wrote none, and the command's result. The
+        harness's set-up script is run again first if the changes touch its inputs. If `seconds` is 0, the harness's
+        time limit applies.
+        """
         harness = self.harness
         base_set_up = self._set_up_base()
         patched_set_up = self._set_up_patched(changes)
@@ -199,7 +211,10 @@ class Workbench:
         return digest_of([*inputs, architecture()])[:32]
 
     def _run_set_up(self, tree: str, set_up: SetUp) -> None:
-        """Runs the harness's set-up script on a tree, and saves what it made. Raises BuildFailed."""
+        """Runs the harness's set-up script on a git tree in a sandbox, and saves the results in `set_up`'s folder.
+
+        The results are /opt/project and the script's changes to the tree. Raises BuildFailed if the script fails.
+        """
         harness = self.harness
         layers = environments.environment_layers(harness.environment, building=True)
         variables = dict(harness.variables)

@@ -68,7 +68,7 @@ class TreeStore(Repository):
         return self.run("pack-objects", "--revs", "--quiet", "--stdout", stdin=wanted.encode())
 
     def single_commit_repository(self, tree: str) -> Path:
-        """Returns a cached git folder whose only commit holds this tree."""
+        """Returns a cached git folder whose only commit holds this tree, and creates the folder first if needed."""
         return caches.get_or_build("trees", tree, lambda folder: self.write_single_commit(tree, folder))
 
     def write_single_commit(self, tree: str, folder: Path, add_objects: Callable[[Path], object] | None = None) -> None:

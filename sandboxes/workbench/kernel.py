@@ -115,6 +115,8 @@ class KernelWorkbench(Workbench):
         """Returns two cached folders to overlay: the base tree with the `hidden` test files in it, and its build.
 
         For an agent's sandbox `hidden` is empty, so that the build holds nothing of the hidden tests.
+
+        The kernel is built first if that build is not cached. Raises BuildFailed if the build fails.
         """
         harness = self.harness
         tree = self.trees.with_changes(self.base, hidden) if hidden else self.base
@@ -124,7 +126,11 @@ class KernelWorkbench(Workbench):
         return [checkout, caches.get_or_build("builds", key[:32], lambda entry: self._build(checkout, entry))]
 
     def _build(self, checkout: Path, entry: Path) -> None:
-        """Builds the kernel from nothing but the compiler cache, into a cache entry. Raises BuildFailed."""
+        """Builds the kernel in `checkout` in a sandbox, and moves the build folder into the cache folder `entry`.
+
+        The build starts from scratch, helped only by the repository's compiler cache. Raises BuildFailed if it
+        fails.
+        """
         key = digest_of([self.repository, ownership.sandbox_uid()])[:32]
         compiler_cache = caches.get_or_build("compiled", key, ownership.give_to_sandbox_user)
         plan = self._plan([checkout], files=self.harness.files)

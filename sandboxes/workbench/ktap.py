@@ -33,9 +33,10 @@ class Case:
 
 
 def parse(console: bytes) -> list[Case]:
-    """Returns the suites on a kernel's console.
+    """Returns the KUnit suites in a kernel's console output, each as a tree of test cases with their statuses.
 
-    A result belongs to the level of its indentation, and a `# Subtest` line names the level above.
+    A result line's indentation gives its depth in the tree. A `# Subtest` line names the suite or case that holds
+    the results at its own indentation.
     """
     root = Case("")
     open_cases = [root]
@@ -63,10 +64,13 @@ def parse(console: bytes) -> list[Case]:
 
 
 def statuses(suites: list[Case], files: Mapping[str, str]) -> dict[str, Status]:
-    """Returns each test's status by its id, `FILE::SUITE.CASE` or `FILE::SUITE.CASE[PARAMETER]`.
+    """Returns each KUnit test's status by its id, `FILE::SUITE.CASE` or `FILE::SUITE.CASE[PARAMETER]`.
 
-    `files` gives each suite's file by the suite's name, and other suites are left out. A file's own status stands for
-    its tests that were not reported, as after a panic. They have not failed.
+    `files` gives each suite's file by the suite's name. Other suites are left out, unless it has the key
+    ANY_OTHER_SUITE.
+
+    Each file also gets an entry under its path, which stands for its tests that were not reported, as after a panic.
+    That entry is `skipped`, or `failed` if one of the file's suites failed without reporting any case.
     """
     results: dict[str, Status] = dict.fromkeys(files.values(), "skipped")
     for file, suite in _with_files(suites, files):

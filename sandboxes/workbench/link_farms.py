@@ -30,7 +30,10 @@ def cached_checkout(trees: TreeStore, tree: str) -> Path:
 
 
 def link_objects(trees: TreeStore, tree: str, objects: Path) -> None:
-    """Links the git objects of a tree, and no others, into a repository's `objects` folder."""
+    """Hard-links the git objects of a tree, and no others, into a repository's `objects` folder.
+
+    The links lead to a shared store in this machine's cache, to which any missing objects are added first.
+    """
     store = Repository(caches.get_or_build("stores", "objects", Repository.create))
     ids = trees.text("rev-list", "--objects", "--no-object-names", tree).split()
     loose_paths = {object_id: f"{object_id[:2]}/{object_id[2:]}" for object_id in ids}

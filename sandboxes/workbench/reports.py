@@ -57,7 +57,10 @@ def read_junit(reports: bytes) -> dict[str, Status]:
 
 
 def read_junit_skip_reasons(reports: bytes) -> dict[str, str]:
-    """Returns why each skipped test was skipped. The reason is empty if its report gives none."""
+    """Returns the reason for each skipped test, by CLASS::NAME, from JUnit reports that are separated by NULs.
+
+    A reason is empty if its report gives none.
+    """
     if b"skipped" not in reports:
         return {}
     reasons = {}

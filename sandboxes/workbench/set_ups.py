@@ -31,7 +31,11 @@ class SetUp:
         return (self.folder / _NEW_FILES).exists()
 
     def save_changes(self, trees: TreeStore, tree: str, patch: bytes) -> None:
-        """Saves the patch that the set-up made to a tree. Raises BuildFailed if it does not apply."""
+        """Saves in this folder the changes that a set-up script made to a git tree, and marks the set-up complete.
+
+        `patch` holds the changes. New files and edits to existing files are listed separately. Raises BuildFailed if
+        the patch does not apply to `tree`.
+        """
         repository = Repository.create(self.folder / "git")
         edited_files, new_files = [], []
         if patch:

@@ -120,12 +120,18 @@ class Bubblewrap:
 
 @ttl_cache(ttl=60)
 def _kill_orphans() -> None:
-    """Kills orphaned sandboxes, at most once a minute because it looks at every process."""
+    """Kills the sandboxes whose bubblewrap parent has died. Does nothing if it has run in the last minute.
+
+    It is limited in this way because it looks at every process on the machine.
+    """
     orphans.kill_orphans(_INIT_SCRIPT)
 
 
 class _Sandbox:
-    """A set of folders on the host. Each command gets a new bubblewrap process that mounts them."""
+    """A bubblewrap sandbox: a set of folders on the host, which a new bubblewrap process mounts for each command.
+
+    Creating the object creates the folders, and fills them with the plan's files.
+    """
 
     def __init__(self, plan: SandboxPlan, folder: Path, root: Path, filters: Sequence[bytes]) -> None:
         self._limits = plan.limits
@@ -193,7 +199,11 @@ class _Sandbox:
                     path.chmod(0o755)
 
     def _inner_argv(self, command: Command) -> list[str]:
-        """Returns what bubblewrap runs inside the sandbox: the resource limits, process 1, and then the command."""
+        """Returns the command line that bubblewrap runs inside the sandbox.
+
+        It sets the limits on processes and file size, and starts the init script, which forwards the command's ports
+        and then runs the command.
+        """
         limits = [f"--nproc={self._limits.processes}", "--core=0", f"--fsize={(self._limits.disk_mb + 1) * MB}"]
         ports = " ".join(map(str, command.ports))
         return ["/usr/bin/prlimit", *limits, "/bin/sh", "-c", _INIT_SCRIPT, "sandbox", ports, *command.argv]
@@ -246,9 +256,9 @@ def _version_if_older_than(minor: int) -> str:
 
 
 def _drop_privileges_command() -> list[str]:
-    """Returns the command prefix with which root starts bubblewrap as another user.
+    """Returns the command prefix with which root starts bubblewrap as another user, or an empty list if not root.
 
-    If root started it directly, the user inside would be the host's root, and no process limit would hold.
+    If root started bubblewrap directly, the user inside would be the host's root, and no process limit would hold.
     """
     uid = ownership.unprivileged_uid()
     return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"] if uid else []

@@ -49,12 +49,12 @@ class _Rule:
 
 @cache
 def compile_filters(architecture: str, *, may_fix_addresses: bool = False) -> tuple[bytes, bytes]:
-    """Returns two BPF programs, which must be loaded in this order.
+    """Returns a sandbox's seccomp filters as two BPF programs, which must be loaded in this order.
 
-    The first is the allow-list, and refuses every other call with EPERM. The second changes that error to ENOSYS for
-    calls that are too new for libseccomp to name, because only then does a C library fall back to an older call.
-
-    `may_fix_addresses` lets a program turn address randomisation off for itself, as User-Mode Linux does.
+    The first is the allow-list of system calls, and refuses every other call with EPERM. The second changes that
+    error to ENOSYS for calls that are too new for libseccomp to name, because only then does a C library fall back
+    to an older call. `may_fix_addresses` lets a program turn address randomisation off for itself, as User-Mode
+    Linux does.
     """
     allow_list = _compile(architecture, _allow_list_rules(may_fix_addresses), _FAIL_WITH_ERRNO | errno.EPERM)
     known_calls = _compile(

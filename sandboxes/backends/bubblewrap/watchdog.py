@@ -32,7 +32,7 @@ _AS_NAMESPACE_ROOT = shlex.split("bwrap --unshare-user --uid 0 --cap-add CAP_DAC
 
 
 class Watchdog:
-    """The supervisor of one bubblewrap process. It collects the output, and polls the memory and disk in use."""
+    """Runs one bubblewrap process, collects its output, and kills it at its time, output, memory or disk limit."""
 
     def __init__(self, limits: Limits, folders: list[Path], owner: int | None) -> None:
         self._limits = limits
@@ -92,7 +92,11 @@ class Watchdog:
         )
 
     def _check_disk_at_exit(self) -> StopReason | None:
-        """Catches a command that passed the disk limit between two checks. Raises SandboxFault if the disk is full."""
+        """Returns StopReason.DISK if a finished command left the sandbox over its disk limit, and otherwise None.
+
+        This catches a command that passed the limit between two periodic checks. If the sandbox is within its limit
+        but the host's disk is nearly full, raises SandboxFault.
+        """
         if self._disk_used([]) > self._limits.disk_mb * MB:
             return StopReason.DISK
         if psutil.disk_usage(str(self._folders[0])).free < MIN_FREE_DISK_MB * MB:
@@ -151,7 +155,10 @@ class Watchdog:
         return {name: value for line in lines for name, value in json.loads(line).items()}
 
     def _kill_sandbox(self, process: subprocess.Popen[bytes], status: int) -> None:
-        """Kills the sandbox's first process, so that bubblewrap exits only once all the others are gone."""
+        """Kills whatever is left of a sandbox, and kills bubblewrap too unless it exits within 30 seconds.
+
+        The sandbox's first process is killed first, so that bubblewrap exits only once all the others are gone.
+        """
         reported = self._parse_status(status)
         if "child-pid" in reported and "exit-code" not in reported:
             for child in _descendants(process):

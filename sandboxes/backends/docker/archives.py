@@ -49,7 +49,11 @@ class Archive:
 
 
 def unpack(file: IO[bytes], folder: Path) -> None:
-    """Unpacks a tree that untrusted code made. Symbolic links come last, so that nothing is written through one."""
+    """Unpacks into `folder` a tar file that untrusted code made. Raises TarError if a path leaves the folder.
+
+    Symbolic links are created last, so that nothing is written through one. Devices and other special files are
+    skipped.
+    """
     links = []
     with tarfile.TarFile(fileobj=file) as tar:
         for member in tar:

@@ -136,7 +136,11 @@ def _cache_ignores_case() -> bool:
 
 
 def _split_layers(api: engine.Api, image: str, layers: Mapping[str, Path]) -> tuple[dict[str, str], dict[str, Path]]:
-    """Returns the volume of each large layer, and the folder of each layer to copy, both by mount point."""
+    """Divides a sandbox's layers into those to mount as Docker volumes and those to copy into the container.
+
+    Returns the volumes' names and the host folders to copy, as two dicts by mount point. Each large layer's volume
+    is created and filled first if necessary.
+    """
     mounted, copied = {}, {}
     for mount_point, folder in layers.items():
         if volumes.deserves_volume(folder):
@@ -165,7 +169,7 @@ def _upload_files(container: Container, plan: SandboxPlan, layers: Mapping[str, 
 
 
 class _Sandbox:
-    """A running container, in which each command is confined to the sandbox's user and folders."""
+    """A Docker sandbox: a running container, in which each command runs as the sandbox's user, under its limits."""
 
     def __init__(self, container: Container, plan: SandboxPlan) -> None:
         self._container = container

@@ -127,7 +127,10 @@ class Container:
             _require_transferred(self.run(unpack, stdin=file.fileno()), "put into")
 
     def download(self, path: str, folder: Path) -> None:
-        """Copies a folder out of the container into a folder on the host."""
+        """Copies the contents of the container's folder `path` into `folder` on the host.
+
+        Raises SandboxFault if the copy fails, or is stopped for passing twice the container's disk limit.
+        """
         # A sparse file takes little room until it is packed, so the archive needs a limit of its own.
         max_bytes = 2 * self._limits.disk_mb * MB
         too_large = threading.Event()
@@ -148,7 +151,11 @@ class Container:
             archives.unpack(file, folder)
 
     def _encode_command(self, command: Command, confinement: Confinement) -> bytes:
-        """Returns the payload of a RUN frame, in the order in which `start` in keeper.pl reads it."""
+        """Returns the message that tells the container's first process, keeper.pl, to run a command.
+
+        It holds the user, disk limit, folders, ports, environment variables and arguments, separated by null bytes,
+        in the order in which `start` in keeper.pl reads them. Raises ValueError if any of them has a null byte.
+        """
         variables = [f"{name}={value}" for name, value in {**DEFAULT_VARIABLES, **command.variables}.items()]
         disk = self._limits.disk_mb * MB if confinement.folders else 0
         head = [confinement.user, disk, " ".join(confinement.folders), " ".join(map(str, command.ports))]
@@ -158,7 +165,11 @@ class Container:
         return b"\0".join(fields)
 
     def _stop_and_wait(self, streams: CommandStreams, seconds: float) -> str:
-        """Stops the command if it has not ended, waits until every process is gone, and returns the exit report."""
+        """Stops a container's command if it has not ended, and waits up to `seconds` for its processes to exit.
+
+        Returns the exit report: the exit code, the free bytes on disk and any reason for stopping, separated by
+        spaces. Raises SandboxFault if no report comes in time.
+        """
         if streams.exit_report is None:
             self._link.send(FrameKind.STOP)
         deadline = time.monotonic() + seconds

@@ -59,7 +59,10 @@ class EngineInfo:
 
 
 def inspect_engine() -> EngineInfo:
-    """Asks the engine about itself. Raises a Refusal, with the fix, if it cannot run sandboxes."""
+    """Returns the Docker engine's API version, architecture, memory and seccomp default, by asking the engine.
+
+    Raises a Refusal, with the fix, if the engine cannot be reached or cannot run sandboxes.
+    """
     try:
         if (os.environ.get("DOCKER_HOST") or ContextAPI.kwargs_from_context().get("base_url", "")).startswith("ssh:"):
             raise Refusal(Code.NO_SANDBOX, "Fullbench does not reach a Docker engine over ssh://.", _FORWARD_ADVICE)
@@ -88,7 +91,7 @@ def _connection_refusal(error: Exception) -> Refusal:
 
 @cache
 def engine_info() -> EngineInfo:
-    """Returns the engine's properties, which are read once in a process. Raises SandboxFault if it cannot be used."""
+    """Returns the Docker engine's properties, read once per process. Raises SandboxFault if it cannot be used."""
     try:
         return inspect_engine()
     except Refusal as refusal:
@@ -96,7 +99,7 @@ def engine_info() -> EngineInfo:
 
 
 def connect() -> Api:
-    """Returns a client for an engine that has just answered. Raises SandboxFault if it does not answer."""
+    """Returns an API client for the Docker engine, after pinging it. Raises SandboxFault if it does not answer."""
     with errors_as_faults():
         api = _client(engine_info().api_version, TIMEOUT_SECONDS)
         api.ping()
@@ -105,7 +108,7 @@ def connect() -> Api:
 
 @contextmanager
 def errors_as_faults() -> Iterator[None]:
-    """Turns the SDK's errors into SandboxFault, since the code in a sandbox is never to blame for them."""
+    """Turns Docker SDK, HTTP and OS errors in the block into SandboxFault, as sandboxed code is never to blame."""
     try:
         yield
     except _ERRORS as error:
@@ -115,7 +118,7 @@ def errors_as_faults() -> Iterator[None]:
 
 @contextmanager
 def timeout(api: Api, seconds: int) -> Iterator[None]:
-    """Changes the client's timeout for the calls in the block."""
+    """Sets the Docker API client's timeout to `seconds` for the calls in the block, and then restores it."""
     previous = api.timeout
     api.timeout = seconds
     try:

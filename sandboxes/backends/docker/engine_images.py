@@ -34,7 +34,7 @@ DEBIAN_FRONTEND=noninteractive $apt install --no-install-recommends "$@"
 
 
 def ensure_image(api: engine.Api, image: Image) -> str:
-    """Returns the image's id in the engine, and builds the image first if the engine lacks it."""
+    """Returns a sandbox image's id in the Docker engine, and builds the image first if the engine lacks it."""
     name = f"fullbench-{image.name}:{image.definition_digest[:16]}"
     if not _image_id(api, name):
         with caches.locked(caches.folder("images") / name.replace(":", "-")):
@@ -68,7 +68,7 @@ def _build(api: engine.Api, image: Image, name: str) -> None:
 
 
 def pull(api: engine.Api, base: str) -> str:
-    """Pulls an image from its registry. Returns the error message, or an empty string if that worked."""
+    """Pulls the image `base` into the Docker engine. Returns the error message, or an empty string on success."""
     try:
         errors = [event["error"] for event in api.pull(base, stream=True, decode=True) if "error" in event]
     except DockerException as error:
@@ -77,7 +77,10 @@ def pull(api: engine.Api, base: str) -> str:
 
 
 def _build_on_base(api: engine.Api, image: Image, base: str, name: str, labels: list[str]) -> None:
-    """Installs the image's packages on a base image. apt uses the build proxy, so the container needs no network."""
+    """Builds a sandbox image by installing its Debian packages on the Docker image `base`, and saves it as `name`.
+
+    apt uses the build proxy, so the container needs no network. Raises Fault if the install fails.
+    """
     variables = {
         **proxy.proxy_variables(),
         "URL": url_credentials.strip_credentials(settings.DEBIAN_URL).rstrip("/"),
@@ -97,7 +100,11 @@ def _build_on_base(api: engine.Api, image: Image, base: str, name: str, labels: 
 
 
 def finishing_script(image: Image) -> str:
-    """Returns a shell script that removes what a sandbox must not see, and adds the image's links and files."""
+    """Returns the shell script that turns a container's file system into a sandbox image.
+
+    The script removes apt's settings and caches, and the documentation and locale folders. It creates the sandbox's
+    mount points, and adds the links and files in the image's definition.
+    """
     steps = [
         ["cd", "/"],
         ["rm", "-rf", *images.REMOVED_DIRS, "var/lib/apt/lists", "var/cache/apt", "var/log/apt"],
@@ -109,7 +116,10 @@ def finishing_script(image: Image) -> str:
 
 
 def _import_local_build(api: engine.Api, image: Image, name: str, labels: list[str]) -> None:
-    """Builds the image's root on this machine, and imports that into the engine."""
+    """Imports a sandbox image's files from this machine's cache into the Docker engine, as the image `name`.
+
+    An image of Debian packages is built first if it is not cached. Raises Fault if the import fails.
+    """
     root = images.root_folder(image, engine.engine_info().architecture)
     with tempfile.TemporaryFile(dir=caches.folder("images")) as file:
         with closing(archives.Archive(file)) as archive:

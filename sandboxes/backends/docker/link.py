@@ -34,7 +34,7 @@ _Selector = selectors.PollSelector if sys.platform == "linux" else selectors.Sel
 
 
 class FrameKind(bytes, Enum):
-    """The letter that starts a frame."""
+    """The kinds of message between Fullbench and a container's first process, keeper.pl. Each is one letter."""
 
     # To the keeper: run this command.
     RUN = b"R"
@@ -90,7 +90,11 @@ class Link:
 
 
 def _take_frames(header: struct.Struct, buffer: bytearray) -> Iterator[tuple[list[Any], bytes]]:
-    """Removes each complete frame from the buffer, and yields its header's fields and its data."""
+    """Removes each complete frame from the buffer, and yields its header's fields and its data.
+
+    A frame is a header in the format `header`, followed by as many bytes as the header's last field says. That
+    length is not among the fields yielded.
+    """
     while len(buffer) >= header.size:
         *fields, length = header.unpack_from(buffer)
         if len(buffer) < (end := header.size + length):
@@ -110,7 +114,10 @@ class _Connection:
 
 
 class CommandStreams:
-    """The standard streams and the connections of one running command."""
+    """Carries the standard streams and port connections of one running command between its container and the host.
+
+    It also records the command's running time and, once the command has ended, its exit report.
+    """
 
     def __init__(self, link: Link, stdin: int, sinks: Sequence[Sink], ports: Mapping[int, Path]) -> None:
         self._link = link

@@ -32,7 +32,10 @@ def deserves_volume(folder: Path) -> bool:
 
 
 def ensure_volume(api: engine.Api, image: str, folder: Path) -> str:
-    """Returns the name of the volume that holds a cache entry, and fills the volume first if need be."""
+    """Returns the name of the Docker volume that holds a copy of a cached folder, and creates it first if needed.
+
+    `image` is the Docker image of the temporary container through which the volume is filled.
+    """
     name = _volume_name(folder)
     if not is_ready(api, name):
         with caches.locked(caches.folder("volumes") / name):
@@ -42,14 +45,14 @@ def ensure_volume(api: engine.Api, image: str, folder: Path) -> str:
 
 
 def is_ready(api: engine.Api, name: str) -> bool:
-    """Says whether the engine has the named volume, complete and up to date."""
+    """Says whether the named Docker volume exists, was completely filled, and still matches its cached folder."""
     with suppress(NotFound):
         return is_current(name, api.inspect_volume(name)["Labels"] or {})
     return False
 
 
 def is_current(name: str, labels: Mapping[str, str]) -> bool:
-    """Says whether a volume was filled to the end, from a cache entry that still exists."""
+    """Says whether a Docker volume was completely filled, from a cached folder that is still there and unchanged."""
     with suppress(KeyError, FileNotFoundError):
         return (caches.folder("volumes") / labels[_MARKER_LABEL]).exists() and _volume_name(
             Path(labels[_SOURCE_LABEL])

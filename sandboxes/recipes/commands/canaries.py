@@ -31,7 +31,11 @@ def mentions_known_runner(command: str) -> bool:
 
 
 def create_canary(project: Project) -> Canary | None:
-    """Returns a canary that the runner of the commit's tests will find, or None if none can be written."""
+    """Returns a canary test file for a project that has its own test command, or None if none can be written.
+
+    The canary is modelled on the first existing test file in a known language, so that the same runner will find it.
+    The commit's test files are tried first, and then the other files under the same top-level folders.
+    """
     # A commit may change only fixtures. Then the tests beside them show how a test is written.
     folders = {PurePosixPath(path).parts[0] for path in project.tests}
     neighbours = (path for path in project.after if path.partition("/")[0] in folders)

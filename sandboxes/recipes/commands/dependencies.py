@@ -66,6 +66,8 @@ def resolve(commands: Commands, extra_lock_files: Mapping[str, str], project: Pr
 
     It has the versions from after the commit if the commit only adds lines to the files that installing reads, or if
     the base tree's Dockerfile image cannot be built.
+
+    If the project has a Dockerfile, choosing between the two can build the base tree's image.
     """
     base, fix = _read_inputs(commands, project)
     if _only_adds(base, fix):
@@ -84,7 +86,8 @@ def alternative_environment(
 ) -> Environment | None:
     """Returns an environment with the dependency versions from after the commit, to try in place of `tried`.
 
-    Returns None if that environment is the one that was already tried.
+    Returns None if that environment equals `tried`, or if the commit only adds lines to the files that installing
+    reads, since the first environment then has those versions already.
     """
     base, fix = _read_inputs(commands, project)
     if _only_adds(base, fix):
@@ -97,6 +100,9 @@ def _read_inputs(commands: Commands, project: Project) -> tuple[Inputs, Inputs]:
     """Returns the files that the install command or Dockerfile may read: first the base tree's, then the fixed tree's.
 
     Raises BuildFailed if either set of files is too large.
+
+    Both are dicts of contents by path. They leave out the commit's tests, and hold the commit's code files only as
+    they were before it, so that the fix cannot reach the agent.
     """
     is_input = path_matcher(commands.inputs or tuple(_DEFAULT_INPUTS.split()))
     base = {path: project.before[path] for path in project.before if is_input(path) and path not in project.tests}

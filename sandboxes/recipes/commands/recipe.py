@@ -63,9 +63,10 @@ done >{OUT_DIR}/{reports.REPORT}
 
 
 class CommandsRecipe(RecipeDefaults):
-    """The recipe for a project in any language whose test command writes a JUnit report.
+    """The recipe that installs, builds and tests a project with the commands in a private benchmark's settings.
 
-    `extra_lock_files` is added to the lock of each environment.
+    The project may be in any language, but its test command must write a JUnit report. The files in
+    `extra_lock_files`, which maps names to text, are added to the lock of each environment.
     """
 
     name = RECIPE_NAME
@@ -145,7 +146,12 @@ class CommandsRecipe(RecipeDefaults):
         raise BuildFailed(f"error: no canary can be made for these tests. {canaries.ADVICE}")
 
     def _variables_and_install_dir(self, environment: Environment) -> tuple[dict[str, str], str]:
-        """Returns the variables that find what was installed, and the folder in which installing ran."""
+        """Returns the environment variables for the project's commands, and the folder in which installing ran.
+
+        With a Dockerfile, these are its image's variables, except HOME, and its WORKDIR. The image is built if
+        necessary, and BuildFailed is raised if the work tree would hide the WORKDIR. Without a Dockerfile, the only
+        variable is PATH.
+        """
         if not environment.dockerfile:
             prefixes = [environments.ENV_DIR, *(f"/opt/{name}" for name in self.commands.toolchains)]
             path = ":".join([*(f"{prefix}/bin" for prefix in prefixes), DEFAULT_PATH])

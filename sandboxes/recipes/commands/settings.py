@@ -18,7 +18,7 @@ _RESERVED_TOOLCHAINS = ("env", "builder", "project", "base", "client", "trust")
 
 
 class OwnCanary(Section):
-    """A test that must fail, for a runner that Fullbench cannot write one for."""
+    """The `canary` setting: a failing test that the user supplies, for a runner that has no built-in canary."""
 
     file: Annotated[str, Field(description="Its path, with NAME in it.")]
     content: Annotated[str, Field(description="A test that fails. NAME stands for a random word.")]

@@ -23,24 +23,27 @@ class Condition:
 
 
 def all_of(conditions: Iterable[str]) -> str:
-    """Joins conditions with `&&`. With none, the result always holds."""
+    """Returns a Kconfig condition that joins these with `&&`, or `y` (always true) if there are none."""
     needed = (condition for condition in dict.fromkeys(conditions) if condition not in ("", ALWAYS))
     return " && ".join(f"({condition})" for condition in needed) or ALWAYS
 
 
 def any_of(conditions: Iterable[str]) -> str:
-    """Joins conditions with `||`. With none, the result never holds."""
+    """Returns a Kconfig condition that joins these with `||`, or `n` (never true) if there are none."""
     return " || ".join(f"({condition})" for condition in dict.fromkeys(conditions)) or NEVER
 
 
 @lru_cache(maxsize=2**16)
 def parse(text: str) -> Condition:
-    """Parses a condition, and never fails. A missing or too deeply nested part is taken to hold."""
+    """Parses a Kconfig condition into a tree, and never fails. A missing or too deeply nested part counts as true."""
     return _parse_chain(deque(_TOKEN.findall(text)), "||", 0)
 
 
 def _parse_chain(tokens: deque[str], operator: str, depth: int) -> Condition:
-    """Parses operands that are joined by `||`, or by `&&`, which binds more tightly."""
+    """Takes a run of operands joined by `operator` from the front of `tokens`, and returns it as a condition tree.
+
+    `operator` is `||`, or `&&`, which binds more tightly.
+    """
     operands = []
     while True:
         operands.append(_parse_chain(tokens, "&&", depth) if operator == "||" else _parse_operand(tokens, depth))

@@ -79,7 +79,11 @@ class Configurer:
         return Solver({}, self._complete(configuration.settings)).solve(self._kbuild.suites_condition(path)) == {}
 
     def _folder_settings(self, path: str) -> Settings:
-        """Returns the settings in a test file's .kunitconfig, such as the ciphers without which its tests skip."""
+        """Returns the kernel settings in the .kunitconfig beside a test file, or an empty dict if there is none.
+
+        For a file in a test folder, the parent folder's .kunitconfig is the fallback. A setting of `m` (module)
+        becomes `y`. These settings turn on what the tests would skip without, such as ciphers.
+        """
         folder = posixpath.dirname(path)
         config = read_text(self._files, f"{folder}/.kunitconfig")
         if not config and posixpath.basename(folder) in ("test", "tests", "kunit"):
@@ -107,7 +111,10 @@ class Configurer:
         return Blocked("a set of symbols that Kconfig keeps turning down")
 
     def _complete(self, settings: Settings) -> Settings:
-        """Returns the value of every symbol after `make olddefconfig` on these settings."""
+        """Runs `make olddefconfig` on these kernel settings in the sandbox, and returns every symbol's value.
+
+        Results are cached. Raises BuildFailed if the command fails.
+        """
         config = kconfig.format_config(settings)
         if config not in self._completed:
             result = self._sandbox.run(Command(["sh", "-ec", _OLDDEFCONFIG_SCRIPT], stdin=config.encode()))
@@ -119,7 +126,10 @@ class Configurer:
 
 @contextmanager
 def open_configurer(tree: Tree) -> Iterator[Configurer]:
-    """Yields a configurer whose sandbox holds only the few thousand files that Kconfig reads."""
+    """Opens a sandbox, and yields a `Configurer` that uses it to search for configurations of this kernel tree.
+
+    Only the few thousand files that Kconfig reads are copied in. Raises BuildFailed if they cannot be unpacked.
+    """
     with open_sandbox(SandboxPlan(images.KERNEL_IMAGE)) as sandbox:
         result = sandbox.run(Command(["tar", "-x"], stdin=_archive_kconfig_inputs(tree.files)))
         if not result.ok:

@@ -31,14 +31,17 @@ class _Assignment:
 
 
 class Kbuild:
-    """A reader of a kernel tree's makefiles. It runs none of them."""
+    """Works out the Kconfig condition under which a kernel file is built, by reading makefiles and `#if` lines.
+
+    It runs no makefile.
+    """
 
     def __init__(self, tree: layout.Tree) -> None:
         self._tree = tree
         self._assignments = cache(lambda folder: list(_parse_makefile(_read_makefile(tree.files, folder))))
 
     def suites_condition(self, path: str) -> str:
-        """Returns the condition under which a file's suites are in the kernel, or NEVER if nothing builds the file."""
+        """Returns the Kconfig condition under which a file's KUnit suites are built, or NEVER if nothing builds it."""
         compiled = self._compile_condition(path, ())
         if compiled == NEVER:
             return NEVER
@@ -76,7 +79,11 @@ class Kbuild:
         return conditions
 
     def _folder_condition(self, folder: PurePosixPath) -> str:
-        """Returns the condition under which the build enters a folder."""
+        """Returns the Kconfig condition under which the kernel's build enters a folder.
+
+        A folder that no makefile lists has its parent's condition, or `!UML` if it belongs to another architecture
+        than User-Mode Linux.
+        """
         if not folder.parts:
             return ALWAYS
         if conditions := self._listing_conditions(folder, "/"):
@@ -128,7 +135,10 @@ def _parse_makefile(makefile: str) -> Iterator[_Assignment]:
 
 
 def _make_condition(line: str) -> str:
-    """Converts a makefile's `ifdef` or `ifeq` line to a condition. One that tests no symbol is taken to hold."""
+    """Converts a makefile's `ifdef` or `ifeq` line, or its negated form, to a Kconfig condition.
+
+    A line that is not a simple test of one CONFIG_ symbol gives ALWAYS, the condition that is always true.
+    """
     match = _MAKE_CONDITIONAL.fullmatch("".join(line.split()))
     if not match:
         return ALWAYS
@@ -155,7 +165,11 @@ def _preprocessor_guards(source: str, pattern: re.Pattern[str]) -> Iterator[str]
 
 
 def _c_condition(keyword: str, expression: str) -> str:
-    """Converts an `#if` expression to a condition. One that tests anything but symbols is taken to hold."""
+    """Converts a C preprocessor test, such as `#if` or `#ifdef` with its expression, to a Kconfig condition.
+
+    An expression that tests anything other than whether CONFIG_ symbols are on gives ALWAYS, the condition that is
+    always true.
+    """
     expression = {"ifdef": f"defined {expression}", "ifndef": f"!defined {expression}"}.get(keyword, expression)
     if not expression or not re.fullmatch(r"[\s!&|()]*", _C_CONFIG_TEST.sub("", expression)):
         return ALWAYS

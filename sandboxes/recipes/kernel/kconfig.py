@@ -17,7 +17,7 @@ _INNERMOST_BRACKETS = re.compile(r"(\$?)\(([^()]*)\)")
 
 @dataclass
 class Symbol:
-    """A configuration symbol, as the conditions under which it can come to be on."""
+    """A Kconfig symbol, with the conditions under which it can be set, is on by default, or is selected."""
 
     # Under any of these, it can simply be set.
     prompts: list[str] = field(default_factory=list)
@@ -57,7 +57,10 @@ def read_symbols(files: Mapping[str, bytes]) -> dict[str, Symbol]:
 
 
 def parse_config(config: str) -> dict[str, str]:
-    """Returns the settings of a .config or a .kunitconfig, with no CONFIG_ before their names."""
+    """Returns the values in the text of a .config or .kunitconfig, by symbol name without the CONFIG_ prefix.
+
+    A symbol that is marked "is not set" has the value `n`.
+    """
     lines = re.findall(r"(?m)^[ \t]*(?:CONFIG_(\w+)=(.*\S)|# CONFIG_(\w+) is not set)", config)
     return {name or unset_name: value or "n" for name, value, unset_name in lines}
 
@@ -112,7 +115,11 @@ def _add_attribute(entry: _Entry, keyword: str, rest: str) -> None:
 
 
 def _read_statements(files: Mapping[str, bytes]) -> Iterator[tuple[str, str]]:
-    """Yields each keyword with the rest of its line. A file is read where it is first sourced."""
+    """Yields the keyword and the rest of each line of the kernel's top Kconfig file and the files that it sources.
+
+    A `source` line is replaced by that file's lines the first time, and is skipped after that. Macros are replaced
+    by `y`.
+    """
     seen = {"Kconfig"}
     open_files = [_logical_lines(read_text(files, "Kconfig"))]
     while open_files:
@@ -131,7 +138,7 @@ def _read_statements(files: Mapping[str, bytes]) -> Iterator[tuple[str, str]]:
 
 
 def _logical_lines(content: str) -> Iterator[str]:
-    """Yields a file's lines, with continued lines joined and without comments and help texts."""
+    """Yields a Kconfig file's lines, with continued lines joined and without comments and help texts."""
     in_help = False
     help_indent = 0
     continued = ""
@@ -156,7 +163,10 @@ def _logical_lines(content: str) -> Iterator[str]:
 
 
 def _replace_macros(line: str) -> str:
-    """Replaces each `$(…)` with ALWAYS. A macro mostly asks whether the compiler can do something."""
+    """Returns a Kconfig line with each `$(…)` macro replaced by `y`, which is true.
+
+    A macro mostly asks whether the compiler can do something, so the answer is assumed to be yes.
+    """
     while "$(" in line:
         # Plain brackets are hidden as control characters until the macros around them are gone.
         line, replaced = _INNERMOST_BRACKETS.subn(lambda inner: ALWAYS if inner[1] else f"\0{inner[2]}\1", line)

@@ -76,7 +76,7 @@ class Tree:
         return classify(path) == FileKind.TEST and self.has_suites(path)
 
     def nearby_sources(self, path: str) -> list[str]:
-        """Returns the other source files in a file's folder, in the folder above, and in its test folders."""
+        """Returns the other .c and .h files in a file's folder, in that folder's parent, and in its test subfolders."""
         folder = posixpath.dirname(path)
         folders = [folder, posixpath.dirname(folder), *(f"{folder}/{name}" for name in ("tests", "test", "kunit"))]
         return [source for name in dict.fromkeys(folders) for source in self._sources.get(name, ()) if source != path]

@@ -49,7 +49,7 @@ _STRING_LITERAL = re.compile(r'"((?:\\.|[^"\\\n])*)"')
 
 
 class NoDependencies(Value):
-    """An empty declaration, since the image holds all that a kernel needs."""
+    """The kernel recipe's declared dependencies, which are empty, since the image holds all that a kernel needs."""
 
 
 class KernelRecipe(RecipeDefaults):

@@ -30,7 +30,7 @@ Solution = Settings | Blocked
 
 
 class Solver:
-    """A search for settings, in which each symbol is on or off and nothing is a module.
+    """A search for the kernel settings that make a Kconfig condition true. Symbols are on or off, never modules.
 
     `values` is the current configuration. The symbols in `rejected` are never set directly.
     """
@@ -44,14 +44,17 @@ class Solver:
         self._solved: dict[tuple[str, bool], Solution] = {}
 
     def solve(self, condition: str) -> Solution:
-        """Returns the settings to add so that the condition holds, which are none if it holds already."""
+        """Returns the kernel settings to add so that a Kconfig condition holds, or `Blocked` if none can be found.
+
+        The result is an empty dict if the condition holds already.
+        """
         try:
             return self._require(parse(condition), True)
         except RecursionError:
             return Blocked("a chain of symbols too long to follow")
 
     def _require(self, condition: Condition, wanted: bool) -> Solution:
-        """Returns the settings under which a condition has the wanted truth value."""
+        """Returns the kernel settings to add so that a Kconfig condition has the `wanted` truth value, or `Blocked`."""
         token, operands = condition.token, condition.operands
         if not operands:
             if (token, wanted) not in self._solved:
@@ -107,7 +110,7 @@ class Solver:
         return {} if holds == wanted else Blocked(f"{'' if wanted else 'not '}{left} {sign} {right}")
 
     def _value(self, token: str) -> str:
-        """Returns a Kconfig symbol's current value. A token that is not a symbol is returned without its quotes."""
+        """Returns a Kconfig symbol's current value, or `n` if it is unset. Any other token is returned unquoted."""
         return self._values.get(token, "n" if token in self._symbols else token).strip("\"'")
 
     def _cheapest(self, solutions: Iterable[Solution]) -> Solution:

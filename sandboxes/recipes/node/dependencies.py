@@ -37,7 +37,11 @@ class TreeDependencies(Value):
 
 
 def read_declared(files: Mapping[str, bytes], day: date) -> TreeDependencies:
-    """Returns the Node version, install command, manifests and lock of one tree. `day` guides the choice of Node."""
+    """Returns the Node version, install command, manifests, lock and package manager settings of one tree.
+
+    The manifests keep only the fields that installing needs, so they have no scripts. `day` is the commit's date,
+    which guides the choice of Node version.
+    """
     # Such as "pnpm@9.1.0+sha512.abc".
     package_manager = str(layout.read_manifest(files).get("packageManager", ""))
     named_manager, _, version = package_manager.partition("+")[0].partition("@")
@@ -74,7 +78,12 @@ def supported_nodes(files: Mapping[str, bytes], day: date) -> list[str]:
 
 
 def _install_command(manager: str, version: str, lock: str) -> str:
-    """Returns the shell command that installs a lock. It may call `fetch` to get the package manager."""
+    """Returns the shell command with which npm, pnpm or yarn installs a project's locked dependencies.
+
+    `lock` is the lock file's text, and `version` is the package manager's version, or empty for a default. The
+    command runs no package's scripts. It may call the shell function `fetch`, which the caller must define, to
+    download the package manager.
+    """
     if manager == "pnpm":
         lock_format = re.search(r"lockfileVersion: '?(\d)", lock)
         version = version or _PNPM_BY_LOCK_FORMAT.get(lock_format[1] if lock_format else "", _PNPM_BY_LOCK_FORMAT["9"])

@@ -29,7 +29,10 @@ def adds_a_package(project: Project) -> bool:
 
 
 def moves_a_range(project: Project) -> bool:
-    """Tells whether the fix allows a version of a runtime dependency that the base tree does not."""
+    """Tells whether the commit changes a runtime dependency's version range, other than within the same series.
+
+    A change from ^1.2 to ^1.5 does not count, and one from ^1.2 to ^2.0 does. A range that was `*` never counts.
+    """
     before = _ranges(project.before, _RUNTIME_GROUPS)
     after = _ranges(project.after, _ALL_GROUPS)
     return any(

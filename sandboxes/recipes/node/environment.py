@@ -73,7 +73,11 @@ def read_declared(project: Project) -> DeclaredDependencies:
 
 
 def resolve(project: Project) -> Environment:
-    """Locks the dependencies. Where the two trees want different versions, the base tree's are tried first."""
+    """Locks a Node project's dependencies, and returns the environment that installs them.
+
+    If the commit moves a version range, the base tree's versions are used, provided that they can be locked.
+    Otherwise the versions from after the commit are used.
+    """
     declared = read_declared(project)
     if declared.base and declared.has_moved_ranges:
         second = declared if dependency_changes.adds_a_package(project) else None
@@ -83,7 +87,10 @@ def resolve(project: Project) -> Environment:
 
 
 def drop_unfetchable(environment: Environment, log: str) -> Environment | None:
-    """Returns the environment without the packages that its build could not fetch, or None if there are none."""
+    """Returns the environment without the packages that its build could not fetch, or None if there are none.
+
+    `log` is the failed build's output. The dropped packages' names are added to DROPPED_PACKAGES_FILE in the lock.
+    """
     lock = dict(environment.lock)
     dropped: set[str] = set()
     for name in {_MAIN_INPUTS, _SECOND_INPUTS}.intersection(lock):
@@ -130,7 +137,10 @@ def _alternative_nodes(project: Project, tried: str) -> list[str]:
 
 
 def _nodes_mentioned(content: str) -> set[str]:
-    """Returns the Node versions whose major number the text has on a line about Node or versions, or in a YAML list."""
+    """Returns the Node versions that Fullbench offers and whose major numbers appear in a text.
+
+    Only short YAML list items, and lines with the word "node", "version" or "major", are searched.
+    """
     lines = re.findall(r"(?im)^.*(?:node|version|major).*$|^[ \t]*- .{2,8}$", content)
     majors = re.findall(r"(?<![\d.])\d\d(?!\d)", "\n".join(lines))
     return {version for version in dependencies.NODES if version.partition(".")[0] in majors}
@@ -164,7 +174,10 @@ def _environment(project: Project, node: str, main: TreeDependencies, second: Tr
 
 
 def _locked_inputs(project: Project, toolchains: tuple[str, ...], tree: TreeDependencies) -> str:
-    """Returns one tree's manifests and lock as JSON. If it has no lock, npm makes one as of the commit's date."""
+    """Returns one tree's manifests and lock file, as a JSON object of texts by path.
+
+    If the tree has no lock file, npm is run in a sandbox with a network to make one as of the commit's date.
+    """
     inputs = dict(tree.files)
     if not tree.is_locked:
         files = {

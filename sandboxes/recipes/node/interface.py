@@ -22,7 +22,10 @@ _MAX_TEXT_LENGTH = 300
 
 
 def write_notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
-    """Returns a note for each module, name, option, text and command that the code adds and the tests use."""
+    """Returns a JavaScript or TypeScript commit's interface notes, as lines of Markdown.
+
+    There is a note for each module, name, option, string and command that the `code` files add and the `tests` use.
+    """
     new_test_code = new_lines(project, tests)
     tests_without_strings = _STRING.sub("", new_test_code)
     old_code = "\n".join(read_text(project.before, path) for path in code)

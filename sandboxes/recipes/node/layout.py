@@ -64,7 +64,11 @@ def protected_patterns(files: Mapping[str, bytes], folder: str, arguments: Itera
 
 
 def _loaded_by_settings(files: Mapping[str, bytes], folder: str) -> Iterator[str]:
-    """Yields the paths that the runner's settings may load, relative both to the root and to the settings file."""
+    """Yields the paths of files that a test runner's settings may load, such as jest's `setupFiles`.
+
+    Each name in the settings is yielded twice: resolved from the project's root, and from the settings file's
+    folder. The files need not exist.
+    """
     for path in [*filter(path_matcher(_SETTINGS_FILES), files), f"{folder}package.json"]:
         if path.endswith("package.json"):
             manifest = read_manifest(files, path)

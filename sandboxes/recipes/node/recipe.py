@@ -128,7 +128,11 @@ class NodeRecipe(RecipeDefaults):
 
 
 def upstream_settings_files(project: Project) -> dict[str, str]:
-    """Returns the files with which `modules.cjs restoreSettings` puts upstream's scripts and runner settings back."""
+    """Returns the harness files that undo a patch's changes to the scripts and test settings in each package.json.
+
+    They are, by name, the program `modules.cjs` and `settings.json`, which holds those fields as they are after the
+    commit. The command `modules.cjs restoreSettings` writes the fields back.
+    """
     upstream = {}
     for path in layout.all_manifests(project.after):
         manifest = layout.read_manifest(project.after, path)
@@ -159,7 +163,11 @@ def _run_by(runners: Sequence[Runner], paths: Sequence[str]) -> list[str]:
 
 
 def _runner_plan(project: Project, runners: Sequence[Runner], check_types: bool) -> str:
-    """Returns the JSON that runner.cjs reads its instructions from."""
+    """Returns the text of runner.json, which tells runner.cjs how to run the tests in the sandbox.
+
+    It lists the test runners and all their test files, whether to check types, and how many seconds a runner may go
+    without reporting a result.
+    """
     plan = {
         "runners": [runner.as_json() for runner in runners],
         "checkTypes": check_types,

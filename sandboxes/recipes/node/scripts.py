@@ -105,7 +105,11 @@ def required_build_command(files: Mapping[str, bytes], folder: str = "") -> str:
 
 
 def any_build_command(files: Mapping[str, bytes], folder: str = "") -> str:
-    """Returns the shell command that builds the project, if it has one. The root's script builds every workspace."""
+    """Returns the shell command that runs a `build` or `compile` script, or an empty string if there is neither.
+
+    The root package.json's script is preferred to the script in `folder`, since it builds every package of a
+    monorepo.
+    """
     for build_folder in ("", folder):
         for name in _BUILD_SCRIPTS:
             if name in _read_scripts(files, build_folder):
@@ -124,7 +128,7 @@ def _workspace_folders(files: Mapping[str, bytes]) -> list[str]:
 
 
 def _is_test_folder(folder: str) -> bool:
-    """Tells whether a folder is among the tests, so that its package.json is a fixture and no workspace."""
+    """Tells whether a folder holds tests, so that a package.json in it is a fixture and not a monorepo package."""
     return layout.classify(f"{folder}a.js") == FileKind.TEST
 
 
@@ -195,7 +199,10 @@ def _split_commands(scripts: dict[str, Any], name: str, follow: bool = True, dep
 
 
 def _script_called(words: list[str], scripts: dict[str, Any]) -> str:
-    """Returns the script of the same manifest that a command such as `npm run build` calls, or an empty string."""
+    """Returns the name of the package.json script that a command such as `npm run build` calls.
+
+    Returns an empty string if the command calls none of `scripts`, or is aimed at other packages of a monorepo.
+    """
     if any(word.partition("=")[0] in _WORKSPACE_OPTIONS for word in words):
         return ""
     manager_index = next((index for index, word in enumerate(words) if word in _MANAGERS), len(words))

@@ -35,7 +35,11 @@ def remove_from(inputs: Mapping[str, str], log: str) -> tuple[dict[str, str], li
 
 
 def _unfetchable_names(locked: Mapping[str, Any], log: str) -> set[str]:
-    """Returns the packages whose tarball was not found, or whose git repository appears in an error."""
+    """Returns the names of the npm packages that a failed build's output, `log`, shows could not be fetched.
+
+    These are the packages whose tarball got a 404, and the `locked` packages whose GitHub or GitLab repository
+    appears in an error line.
+    """
     errors = [unquote(line) for line in log.splitlines() if re.search(r"(?i)\berr(or)?\b|ERR_", line)]
     names = {name for line in errors if "404" in line for name in _TARBALL.findall(line)}
     for path, package in locked.items():

@@ -87,7 +87,11 @@ class Declarations:
 
 
 def read_declarations(files: Mapping[str, bytes]) -> Declarations:
-    """Reads all of a project's packaging files. Where they disagree, pyproject.toml wins."""
+    """Returns the name, Python versions and requirements that a project's packaging files declare.
+
+    It reads pyproject.toml, setup.cfg, setup.py, requirements files, tox.ini and lock files. Their requirements are
+    combined. Where they disagree on the name, the Python versions or an extra, pyproject.toml wins.
+    """
     declared = Declarations()
     pyproject = read_toml(files, "pyproject.toml")
     _add_setuptools(declared, files)
@@ -171,7 +175,10 @@ def _add_pyproject(declared: Declarations, files: Mapping[str, bytes], pyproject
 
 
 def _expand_group(groups: dict[str, Any], name: str, seen: set[str]) -> list[str]:
-    """Returns the lines of a dependency group and of the groups that it includes."""
+    """Returns the requirement lines of a pyproject.toml dependency group and of the groups that it includes.
+
+    The name of each visited group is added to `seen`, to avoid loops.
+    """
     seen.add(name)
     lines = _as_lines(groups.get(name))
     for item in _as_list(groups.get(name)):

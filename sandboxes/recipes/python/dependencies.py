@@ -116,7 +116,11 @@ def read_declared(project: Project) -> DeclaredDependencies:
 
 
 def resolve(project: Project) -> Environment:
-    """Locks the dependencies, within the base tree's version ranges if that is possible. Raises BuildFailed."""
+    """Locks a Python project's dependencies with uv in a sandbox, and returns the environment that installs them.
+
+    Versions within the base tree's ranges are preferred to those within the ranges after the commit. Raises
+    BuildFailed if nothing can be resolved.
+    """
     declared = read_declared(project)
     return _lock(project, declared, declared.python, [*_within_base_ranges(declared), *_within_fix_ranges(declared)])
 
@@ -149,7 +153,11 @@ def alternative_environments(project: Project, tried: Environment, cause: Fallba
 
 
 def set_up_script(has_extensions: bool) -> str:
-    """Returns the script that installs the project itself from the work tree."""
+    """Returns the shell script that installs the Python project itself from the work tree into /opt/project.
+
+    A failed install fails the script only if `has_extensions` is true, since pure Python can be imported from the
+    work tree.
+    """
     links = read_resource(runtime.__name__, "work_tree_links.py")
     # Pure Python imports from the work tree even if it cannot be installed, so there the tests decide.
     status = f"status_without_install={int(has_extensions)}"
@@ -229,7 +237,11 @@ def _lock(
 def _resolver_inputs(
     project: Project, declared: DeclaredDependencies, requirement_lists: Sequence[Sequence[str]]
 ) -> dict[str, str]:
-    """Returns the files that the resolve script reads."""
+    """Returns the input files, as texts by name, for the script that locks dependencies with uv.
+
+    They hold the numbered candidate lists of test and build requirements, the preferred versions, the project's
+    name, which is excluded from the tests' lock, and the commit's date.
+    """
     files: dict[str, Sequence[str]] = {
         "preferred.txt": declared.preferred,
         "itself.txt": [str(requirement) for requirement in requirements.parse([declared.name])],

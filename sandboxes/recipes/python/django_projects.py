@@ -13,7 +13,11 @@ _FILES_THAT_SET_IT = ("tox.ini", "runtests.py", "tests/runtests.py", "manage.py"
 
 
 def settings_module(files: Mapping[str, bytes]) -> str:
-    """Returns the Django settings module to run tests with, or an empty string if pytest needs to be given none."""
+    """Returns the Django settings module that tox.ini, runtests.py or manage.py sets, to run the tests with.
+
+    Returns an empty string if none of them sets one, or if pytest's settings or a conftest.py already configure
+    Django.
+    """
     if _is_configured_by_pytest(files):
         return ""
     for path in _FILES_THAT_SET_IT:

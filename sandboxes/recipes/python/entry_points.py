@@ -63,7 +63,7 @@ def _groups_in_setup_py(argument: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _names(entries: Any) -> list[str]:
-    """Returns the names in a table, a list or a text whose entries are `NAME = TARGET`."""
+    """Returns the names of entry points, from a dict keyed by name, or a list or text of `NAME = TARGET` lines."""
     if isinstance(entries, str):
         entries = entries.splitlines()
     if not isinstance(entries, list | dict):

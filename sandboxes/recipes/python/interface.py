@@ -17,7 +17,11 @@ _MAX_TEXT_LENGTH = 300
 
 
 def write_notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
-    """Returns a note for each module, name, signature, text and entry point that the code adds and the tests use."""
+    """Returns a Python commit's interface notes, as lines of Markdown.
+
+    There is a note for each module, name, signature, string and entry point that the commit adds and the `tests`
+    use.
+    """
     new_test_code = new_lines(project, tests)
     test_words = set(re.findall(r"\w+", new_test_code))
     notes = []

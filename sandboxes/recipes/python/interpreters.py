@@ -61,6 +61,6 @@ def _allowed_versions(requires_python: str) -> list[str]:
 
 
 def _versions_mentioned(content: str) -> set[str]:
-    """Returns the Pythons that a text names, as in `3.9`, `(3, 9)` or `py39`."""
+    """Returns the full Python versions that Fullbench offers and a text names, as in `3.9`, `(3, 9)` or `py39`."""
     minors = re.findall(r"(?i)(?:(?<![\d.])3\.|\(3, ?|py3)(\d{1,2})(?!\d)", content)
     return {version for version in PYTHONS if version.split(".")[1] in minors}

@@ -58,7 +58,11 @@ def has_extensions(files: Mapping[str, bytes]) -> bool:
 
 
 def protected_patterns(project: Project) -> tuple[str, ...]:
-    """Returns the patterns of the files that a patch may not change."""
+    """Returns .gitignore patterns for the files of a Python project that a patch may not change.
+
+    These are the tests, the files that change what pytest or Python loads, and files that would shadow pytest's
+    modules. A module that is named like a test but defines none is exempt.
+    """
     exceptions = [f"!{pattern}" for pattern in literal_patterns(_code_named_like_tests(project.after))]
     return (*_TESTS, *exceptions, *_RUNNER_FILES, *_runner_shadows(project.before))
 

@@ -16,7 +16,10 @@ _MAX_INCLUDE_DEPTH = 4
 
 
 def parse(lines: Iterable[object]) -> list[Requirement]:
-    """Parses lines as requirements, skipping any that is not one or that names a local file."""
+    """Parses lines as PEP 508 requirements, skipping invalid lines and any with a URL that is not HTTPS.
+
+    A line for the project itself, such as `-e .[test]`, becomes a requirement on the placeholder name SELF.
+    """
     parsed = []
     for line in lines:
         bare = re.sub(r"(^|\s)#.*|\s--hash\S+", "", str(line)).strip()

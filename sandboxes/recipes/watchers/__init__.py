@@ -19,7 +19,11 @@ _SCOPE_NAMES = ("assert", "expect", "chai", "strictEqual", "deepStrictEqual", "r
 
 
 def harness_files() -> dict[str, str]:
-    """Returns the files that `sh /fullbench/watch.sh TEST_FILE…` needs."""
+    """Returns the files that install the watchers, as texts by name, for a harness to carry in /fullbench.
+
+    They are the Python and JavaScript watchers, and `watch.sh`, which appends a watcher to each test file that it is
+    given.
+    """
     return {
         "watch.sh": read_resource(__name__, "watch.sh"),
         "watch.py": read_resource(__name__, "watch.py"),
