@@ -12,7 +12,11 @@ from sandboxes.builds.indexes import Indexes
 
 @dataclass(frozen=True)
 class Access:
-    """The identity under which a repository is fetched."""
+    """The credentials with which git fetches a repository: a token, and an extra certificate authority to trust.
+
+    `workspace` is the id of the workspace that gets a separate mirror of a private repository. The defaults mean
+    anonymous access.
+    """
 
     # The workspace that gets a mirror of its own. All workspaces share the mirror of a public repository.
     workspace: int | None = None
@@ -25,9 +29,10 @@ ANONYMOUS = Access()
 
 
 def for_private_repository(workspace: Workspace, url: str, settings: SourceSettings) -> Access:
-    """Returns the credentials with which a workspace fetches its private repository.
+    """Returns the credentials for a private repository: the workspace's token for its host, and any extra certificate.
 
-    They never include the operator's forge token, which might give access to other people's code.
+    A local path gets anonymous access. The operator's forge token is never included, since it might give access to
+    other people's code.
     """
     if url.startswith("/"):
         return ANONYMOUS

@@ -37,6 +37,6 @@ def validate_window(since: date, until: date | None) -> None:
 
 
 def default_window_start(end: date | None = None) -> date:
-    """Returns the day a year before the window's end, or before today if that is earlier."""
+    """Returns the default first day of a mining window: 365 days before `end` or today, whichever is earlier."""
     last_day = min(end or today(), today())
     return date.fromordinal(max(last_day.toordinal() - 365, 1))

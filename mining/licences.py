@@ -10,7 +10,11 @@ _MAX_BYTES = 100_000
 
 
 def detect(files: Mapping[str, bytes]) -> str:
-    """Returns the SPDX ids of the top-level licence files, `other` if none is recognised, or "" if there are none."""
+    """Identifies the licences in a repository's top-level licence files, and returns their SPDX ids, joined by commas.
+
+    `files` maps each path to its content. Returns "other" if no licence is recognised, and "" if there is no licence
+    file.
+    """
     # This is slow to load.
     from identify.identify import license_id
 

@@ -35,7 +35,12 @@ _NumberedEntry = tuple[LogEntry, int | None]
 
 
 def run_mining(run: MiningRun) -> RecordResult:
-    """Mines a source's window, or only checks that its repository is still public."""
+    """Does a mining job: fetches the source's repository, and saves each new commit in its window with its eligibility.
+
+    It also detects the licence, and looks up kernel commits' public dates. Returns a function that marks the source as
+    mined, to be called when the job is marked done. A job with `only_checks` set only records whether the repository is
+    still public.
+    """
     source = run.source
     if run.only_checks:
         with _track_visibility(source):

@@ -133,9 +133,10 @@ class Source(models.Model):
         return package_indexes(self.workspace, self.parsed_settings) if self.has_private_settings else Indexes()
 
     def history_since(self, commit: "Commit | None" = None) -> date | None:
-        """Returns the day that the mirror's history must reach back to, or None if it needs the whole history.
+        """Returns the day that the mirror's history must reach back to, or None if the whole history is to be fetched.
 
-        The day is early enough for the source's window and, if a commit is given, for that commit too.
+        Only a large recipe, such as the Linux kernel's, gets a day. It is early enough for the source's window and, if
+        a commit is given, for that commit too.
         """
         if not self.effective_recipe.is_large:
             return None
@@ -161,7 +162,10 @@ class Source(models.Model):
 
 
 class MiningRun(Job):
-    """A job that fetches a source's repository and records its new commits."""
+    """A job that fetches a source's repository and records its new commits.
+
+    If `only_checks` is set, the job only checks that the repository is still public.
+    """
 
     source = models.ForeignKey(Source, models.CASCADE, related_name="runs")
     only_checks = models.BooleanField(default=False, help_text="It only checks that the repository is still public.")
@@ -182,7 +186,10 @@ class CommitQuerySet(models.QuerySet["Commit"]):
         return {reason: counts[reason] for reason in IneligibleReason.values if reason in counts}
 
     def get_by_ref(self, typed: str) -> "Commit":
-        """Returns the commit that a person named by the start of its id, its pull request, or its imported name."""
+        """Returns the commit named by the start of its id, its pull request's number, or its imported task's name.
+
+        Refuses if no commit matches, or if several commits' ids start with the text.
+        """
         ref = typed.strip().lower()
         if ref and (imported := self.filter(label__iexact=ref).first()):
             return imported

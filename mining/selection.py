@@ -47,7 +47,10 @@ def shape(entry: LogEntry) -> str:
 
 
 def public_date(entry: LogEntry) -> tuple[date, PublicDateOrigin]:
-    """Returns the earliest day on which a model could have seen a commit, and which of git's dates that is."""
+    """Returns the earlier of a commit's author date and committer date, as a day, and which of the two it is.
+
+    This estimates the first day on which a model could have seen the commit.
+    """
     if entry.committed_at.date() < entry.authored_at.date():
         return entry.committed_at.date(), PublicDateOrigin.COMMITTER_DATE
     return entry.authored_at.date(), PublicDateOrigin.AUTHOR_DATE

@@ -136,7 +136,10 @@ class SourceSettings(Section):
         return (self.folder, self.paths, self.certificate, self.tests, self.code, self.index, self.commands)
 
     def apply_to_recipe(self, recipe_name: str, workspace_id: int) -> Recipe:
-        """Returns the named recipe, or the settings' own commands, with these settings applied."""
+        """Returns the recipe for a private source, with these settings' file patterns, size limits and indexes applied.
+
+        It is based on the settings' `commands` if there are any, and otherwise on the recipe called `recipe_name`.
+        """
         extra_lock_files = {}
         if self.index.hosts:
             # This changes each environment's digest, so that what one workspace's index gave is never another's.

@@ -27,6 +27,8 @@ def resolve_repository(typed: str, *, allow_local: bool = False) -> str:
     """Returns the canonical URL of the repository that a person typed.
 
     If `allow_local` is set and the text is a local path, it returns the folder's absolute path instead.
+
+    Refuses a host other than github.com, gitlab.com, the sample project's host and the hosts in FULLBENCH_GIT_HOSTS.
     """
     text = typed.strip()
     if allow_local and looks_like_path(text):
@@ -67,7 +69,11 @@ def choose_recipe(repository: str, name: str) -> Recipe:
 
 
 def build_source(member: Member, repository: str, recipe: Recipe, since: date, until: date | None) -> Source:
-    """Returns a new, unsaved source, from the results of `resolve_repository` and `choose_recipe`."""
+    """Returns a new, unsaved source in the member's workspace. A source whose repository is a local path is private.
+
+    `repository` and `recipe` come from `resolve_repository` and `choose_recipe`. Only an owner may do this, and an
+    invalid window is refused.
+    """
     member.require(Role.OWNER, member.workspace_id)
     dates.validate_window(since, until)
     return Source(
@@ -91,9 +97,10 @@ def require_not_imported(source: Source) -> None:
 
 
 def move_window(member: Member, source: Source, since: date, until: date | None) -> None:
-    """Changes a source's window of dates.
+    """Changes a source's window of dates, and marks the source as having more to mine. It does not queue the mining.
 
-    Commits that fall outside the new window stay recorded, and frozen versions keep their tasks.
+    Commits that fall outside the new window stay recorded, and frozen versions keep their tasks. Only an owner may do
+    this, and a source of imported tasks is refused.
     """
     member.require(Role.OWNER, source.workspace_id)
     require_not_imported(source)

@@ -21,7 +21,11 @@ def active_takedowns(benchmark: Benchmark) -> list[Takedown]:
 
 
 def file_appeal(member: Member, benchmark: Benchmark, takedown_id: int, text: str) -> Appeal:
-    """Files an appeal against a takedown, and emails the moderators. A takedown has one open appeal at most."""
+    """Files and returns an appeal against a takedown of a benchmark's page or contribution, and emails the moderators.
+
+    Only the workspace's primary owner may appeal. Refuses if the takedown is not in force or already has an open
+    appeal, or if the text is not 20 to 4,000 characters long.
+    """
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
     text = sanitize(text).strip()
     if not 20 <= len(text) <= 4000:
@@ -37,7 +41,10 @@ def file_appeal(member: Member, benchmark: Benchmark, takedown_id: int, text: st
 
 
 def uphold(staff: User, appeal: Appeal, reasons: str) -> None:
-    """Rejects an appeal, so that the takedown stays in force. The benchmark's owner can appeal again."""
+    """Rejects an appeal, so that the takedown stays in force. The benchmark's owner can appeal again.
+
+    The decision is recorded, and emailed to the owner and to those whose reports led to the takedown.
+    """
     reasons = decisions.authorize(staff, reasons)
     takedown = appeal.takedown
     with transaction.atomic():
@@ -48,7 +55,7 @@ def uphold(staff: User, appeal: Appeal, reasons: str) -> None:
 
 
 def restore(staff: User, appeal: Appeal, reasons: str) -> None:
-    """Grants an appeal, and lifts its takedown."""
+    """Grants an open appeal and lifts its takedown, records the decision, and emails the owner and the reporters."""
     with transaction.atomic():
         _lock_open_appeal(appeal)
         takedowns.restore(staff, appeal.takedown, reasons)

@@ -31,7 +31,7 @@ def authorize(staff: User, typed_reasons: str) -> str:
 
 
 def record(staff: User, kind: Decision.Kind, page: Page, subject: object, reasons: str) -> None:
-    """Adds a decision to the audit trail."""
+    """Saves a moderator's decision about a page, with its reasons, as a `Decision` row in the audit trail."""
     Decision.objects.create(by=staff, kind=kind, page=page, subject=str(subject)[:200], why=reasons)
 
 

@@ -46,7 +46,10 @@ def _takedowns_context(page: VersionPage, refused_form: Form | None = None) -> C
 
 
 def _appeal_form(takedown: Takedown, refused_form: Form | None) -> Form | None:
-    """Returns the form to show under a takedown, or None while an appeal against it is open."""
+    """Returns the form for appealing a takedown, or None while an appeal against that takedown is open.
+
+    If `refused_form` was just submitted for this takedown, it is returned instead, so that its errors are shown.
+    """
     if refused_form and refused_form.data.get("row") == str(takedown.pk):
         return refused_form
     if any(appeal.state == Appeal.State.OPEN for appeal in takedown.appeals.all()):

@@ -10,7 +10,7 @@ from moderation.models import Appeal, Decision, Report, Takedown
 
 
 def account_sections(user: User) -> dict[str, Any]:
-    """Returns the reports and the appeals that a user has filed."""
+    """Returns the "reports" and "appeals" sections of a user's data export, which list what the user has filed."""
     reports = Report.objects.filter(email__in=user.addresses())
     return {
         "reports": reports.values("category", "description", "state", "created_at", address=F("page__address")),

@@ -20,6 +20,9 @@ def file_report(
     """Files and returns a report about a page or a contribution, and emails the moderators.
 
     If an identical report is already open, returns that report instead.
+
+    `network` is the sender's IP address or network, which may file MAX_PER_HOUR reports an hour. Beyond that,
+    `RateLimited` is raised.
     """
     description = sanitize(description).strip()
     if not 1 <= len(description) <= 4000:
@@ -36,7 +39,7 @@ def file_report(
 
 
 def dismiss(staff: User, report: Report, reasons: str) -> None:
-    """Closes a report with no action, and emails the reporter."""
+    """Closes an open report with no takedown, records the decision, and emails the reporter, if one is known."""
     reasons = decisions.authorize(staff, reasons)
     row = Report.objects.filter(pk=report.pk)
     with transaction.atomic():

@@ -16,12 +16,18 @@ from publishing.models import Contribution, Page
 
 
 def take_down_page(staff: User, page: Page, category: str, reasons: str) -> None:
-    """Takes a whole page off the site."""
+    """Hides a whole page from visitors on a moderator's decision, which is recorded and emailed to the page's owner.
+
+    Open reports about the page in the same category are closed as upheld.
+    """
     take_down(staff, page, None, category, reasons)
 
 
 def take_down_contribution(staff: User, contribution: Contribution, category: str, reasons: str) -> None:
-    """Takes one contribution off its page."""
+    """Hides one contribution from its page on a moderator's decision, which is recorded and emailed to the contributor.
+
+    Open reports about the contribution in the same category are closed as upheld.
+    """
     take_down(staff, contribution.publication.page, contribution, category, reasons)
 
 
@@ -62,9 +68,10 @@ def uphold_reports(takedown: Takedown, reports: QuerySet[Report]) -> None:
 
 
 def restore(staff: User, takedown: Takedown, reasons: str) -> None:
-    """Lifts a takedown, and grants any open appeal against it.
+    """Lifts a takedown, so that its page or contribution is shown again, and grants any open appeal against it.
 
-    A page or a contribution that its owner has withdrawn stays withdrawn.
+    The decision is recorded, and emailed to the owner and the reporters. A page or a contribution that its owner has
+    withdrawn stays withdrawn. Refuses if the takedown has been lifted already.
     """
     reasons = decisions.authorize(staff, reasons)
     with transaction.atomic():

@@ -16,7 +16,11 @@ from fullbench.workspaces.models import User
 
 @transaction.atomic
 def make_admin(typed_email: str, password: str) -> User:
-    """Makes a new or existing account a superuser with this password, and marks its email address as confirmed."""
+    """Makes the account with this email address an active superuser, creating the account if needed, and returns it.
+
+    Sets the account's password, and marks the email address as confirmed. Refuses an invalid address or a weak
+    password.
+    """
     email = typed_email.strip().lower()
     try:
         validate_email(email)

@@ -17,7 +17,11 @@ from fullbench.workspaces.models import User
 
 
 class SignUpForm(SignupForm):  # type: ignore[misc]
-    """The sign-up form, which keeps the password's hash in the session until the email address is confirmed."""
+    """The sign-up form, which creates an account that has no password until its email address is confirmed.
+
+    The typed password's hash waits in the browser's session. An unconfirmed account with the same email address is
+    reused. If sign-up is by invitation, the form rejects an email address that has no invitation.
+    """
 
     def clean_email(self) -> str:
         email = str(super().clean_email())
@@ -35,7 +39,10 @@ class SignUpForm(SignupForm):  # type: ignore[misc]
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
-    """The adapter for signing in with a password. It gives each user a personal workspace."""
+    """The django-allauth adapter for accounts, which creates a user's personal workspace at sign-in if it is missing.
+
+    It also sends a user who has just confirmed their email address, and has no way to sign in, to choose a password.
+    """
 
     def login(self, request: HttpRequest, user: User) -> None:
         teams.ensure_personal(user)
@@ -69,7 +76,10 @@ class TwoFactorAdapter(DefaultMFAAdapter):  # type: ignore[misc]
 
 
 class SocialAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
-    """The adapter for signing in with GitHub."""
+    """The django-allauth adapter for signing in and signing up with GitHub.
+
+    If sign-up is by invitation, a new user needs an invitation to an email address that GitHub has verified.
+    """
 
     def is_open_for_signup(self, request: HttpRequest, sociallogin: Any) -> bool:
         return settings.SIGN_UP == "open" or any(map(sign_up.is_allowed, _verified_addresses(sociallogin)))

@@ -17,7 +17,10 @@ _KEY_FIELDS = ("provider", "last_four", "limit_microdollars", "created_at", "rev
 
 
 def account_as_json(user: User) -> str:
-    """Returns what is stored about a person, with the contents of each workspace whose primary owner they are."""
+    """Returns, as JSON text, what is stored about a person, for them to download.
+
+    It holds the contents of each workspace whose primary owner they are, and only a summary of their other workspaces.
+    """
     tokens = ApiToken.objects.filter(member__user=user)
     document = {
         "downloaded_at": timezone.now(),

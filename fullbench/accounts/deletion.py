@@ -44,7 +44,8 @@ _REDACTED_ADDRESS = "[a deleted account]"
 def delete_workspace(member: Member, typed_name: str) -> None:
     """Deletes the member's workspace, and refuses unless `typed_name` is the workspace's name.
 
-    Only the primary owner may do this. A personal workspace is replaced by a new, empty personal workspace.
+    Only the primary owner may do this, and the local workspace cannot be deleted. Signed documents, the public log and
+    the ledger are kept. A personal workspace is replaced by a new, empty personal workspace.
     """
     workspace = member.workspace
     member.require(Role.PRIMARY_OWNER, workspace.pk)
@@ -57,9 +58,11 @@ def delete_workspace(member: Member, typed_name: str) -> None:
 
 
 def delete_account(user: User, typed_address: str) -> None:
-    """Deletes a user's account, and every workspace of which the user is the primary owner.
+    """Deletes a user's account and every workspace whose primary owner they are, and ends their other memberships.
 
-    Refuses unless `typed_address` is the account's email address.
+    The user's row stays, anonymized, and their email addresses are erased from other rows and from mail files. Refuses
+    unless `typed_address` is the account's email address. Also refuses if a workspace to be deleted has other members
+    or is the local workspace.
     """
     if obstacle := account_obstacle(user):
         raise Refusal(Code.STILL_PRIMARY_OWNER, obstacle)
@@ -146,9 +149,10 @@ def _erase_workspace(owner: Member) -> None:
 
 
 def _erase_mentions(user: User) -> None:
-    """Removes a user's sessions, and erases their email addresses from rows that mention them.
+    """Deletes a user's sessions, and deletes or redacts the database rows that mention their email addresses.
 
-    These rows are invitations, mail, the results of agent tools, and text that staff wrote.
+    It deletes the invitations that they sent or received, the emails to them, and the stored results of agent tools
+    that name them. It redacts their addresses in other emails, ledger entries, the admin's history and workspace names.
     """
     session_keys = [
         session.pk for session in Session.objects.iterator() if session.get_decoded().get(SESSION_KEY) == str(user.pk)
@@ -165,7 +169,10 @@ def _erase_mentions(user: User) -> None:
 
 
 def _anonymize(user: User) -> None:
-    """Removes the email address and permissions from a user's row, and removes every way of signing in as the user."""
+    """Deactivates a user, replaces their email address with a placeholder, and removes all their permissions.
+
+    It also removes every way of signing in as the user: the password, email addresses, GitHub link and second factors.
+    """
     for model in (EmailAddress, SocialAccount, Authenticator):
         model.objects.filter(user=user).delete()
     user.groups.clear()

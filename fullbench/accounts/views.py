@@ -18,7 +18,11 @@ def sign_in(request: HttpRequest) -> HttpResponse:
 @require_GET
 @never_cache
 def sign_in_by_link(request: HttpRequest, token: str) -> HttpResponse:
-    """Signs the browser in as the local workspace's primary owner, if the link's token is still valid."""
+    """Handles the one-time link that `fullbench serve` prints: signs in as the local workspace's primary owner.
+
+    Redirects to /benchmarks. If the token is not valid and the browser is not already signed in, shows a 403 page
+    instead.
+    """
     member = find_local_member()
     if member and member.user.is_active and SignInTokens().check_token(member.user, token):
         login(request, member.user, "django.contrib.auth.backends.ModelBackend")

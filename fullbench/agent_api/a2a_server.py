@@ -85,9 +85,10 @@ class _CallContextBuilder(DefaultServerCallContextBuilder):
 
 class _ToolExecutor(AgentExecutor):
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
-        """Calls the agent tool that an A2A message names.
+        """Calls the agent tool that an A2A message names, and puts the result on `event_queue` as a finished A2A task.
 
-        The A2A task is reported only once the call has ended, so no A2A task is ever left open.
+        No A2A task is ever left open, since it is reported only once the call has ended. A result that holds a secret
+        is sent as an A2A message instead, because messages are not stored.
         """
         assert context.message
         name = ""

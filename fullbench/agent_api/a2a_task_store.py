@@ -15,7 +15,10 @@ from fullbench.util.text import sanitize
 
 
 class DatabaseTaskStore(TaskStore):
-    """A store of A2A tasks, in which each is visible only to the API token that made it."""
+    """A store that keeps A2A tasks in the database. Each is visible only to the API token that made it.
+
+    An A2A task's message history is not saved, since a message may hold a provider key.
+    """
 
     async def save(self, task: types.Task, context: ServerCallContext) -> None:
         # The history is left out, since the message in it may hold a key.

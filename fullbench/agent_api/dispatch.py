@@ -47,7 +47,11 @@ _FIX_PAGES = {
 
 
 def call_tool(find_caller: Callable[[], Caller], name: str, arguments: object) -> Json:
-    """Calls a tool by its name, and returns its result. Any failure gives an object whose only field is `error`."""
+    """Authorises and runs one call of the named agent tool, and returns the tool's result as a JSON object.
+
+    `find_caller` returns the member and the scopes to act with. A failure is not raised, but returned as an object
+    whose only field is `error`.
+    """
     try:
         return _authorize_and_run(find_caller(), name, arguments)
     except Refusal as refusal:

@@ -39,7 +39,11 @@ _KEY_OR_TOKEN = re.compile(r"\b(sk-|fbt_)[\w-]{12,}")
 
 
 def error_result(refusal: Refusal) -> dict[str, Any]:
-    """Returns a tool's result for a refusal: an `error` with its code, its message, a next step and any URL."""
+    """Returns an agent tool's result for a refusal: an `error` with its code, its message, a next step and any URL.
+
+    For some codes, advice written for agents replaces the refusal's advice. Anything in the message that looks like a
+    provider key or an API token is redacted.
+    """
     step = _NEXT_STEPS.get(refusal.code) or refusal.advice or _FALLBACK_STEPS.get(refusal.code, _DEFAULT_STEP)
     # A key may have been sent in place of an argument that the message repeats.
     message = _KEY_OR_TOKEN.sub("[a key]", sanitize(refusal.message))

@@ -9,7 +9,10 @@ from fullbench.workspaces.models import ApiToken, Workspace
 
 
 class Receipt(models.Model):
-    """The stored result of a tool call that spends money or credits. A repeat of the call only gets this result."""
+    """The record of an agent tool call that had an idempotency key, with the call's result once it has ended.
+
+    Tools that spend money or credits take such a key. A repeat of the call gets the stored result, and spends nothing.
+    """
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
     key = models.CharField(max_length=200)
@@ -21,7 +24,10 @@ class Receipt(models.Model):
 
 
 class AgentTask(models.Model):
-    """The result of one A2A call. Its arguments are not stored, since they may hold a key."""
+    """A stored A2A task, which holds the result of one agent tool call that was made over A2A.
+
+    The call's arguments are not stored, since they may hold a provider key.
+    """
 
     token = models.ForeignKey(ApiToken, models.CASCADE, related_name="+")
     name = models.CharField(max_length=200)

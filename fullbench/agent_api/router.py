@@ -1,4 +1,7 @@
-"""Sends requests for /mcp, /a2a and the agent card to their SDKs, after checking the host, origin and token."""
+"""Routes requests for /mcp, /a2a and the A2A agent card to the MCP or A2A server, and all others to the website.
+
+It first checks an agent request's host name and size and, except for the agent card, its origin and API token.
+"""
 
 import logging
 import threading
@@ -61,13 +64,13 @@ def with_agent_api(website: ASGIApp) -> ASGIApp:
 
 
 def too_large_response() -> ASGIApp:
-    """Returns the response to a request whose body is over the site's limit."""
+    """Returns a JSON-RPC error response, with status 413, for a request body over DATA_UPLOAD_MAX_MEMORY_SIZE bytes."""
     message = f"A request may have {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes."
     return _error_response(Refusal(Code.REQUEST_TOO_LARGE, message, "Send less at a time."))
 
 
 def _error_response(refusal: Refusal) -> ASGIApp:
-    """Returns a refusal as a JSON-RPC error, which the clients of both protocols can show."""
+    """Returns an HTTP response that holds a refusal as a JSON-RPC error, which both MCP and A2A clients can show."""
     error = {"code": -32600, "message": f"{refusal.code}: {refusal}", "data": error_result(refusal)["error"]}
     headers = {"WWW-Authenticate": 'Bearer realm="Fullbench"'} if refusal.code == Code.BAD_TOKEN else None
     return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, _STATUS_BY_CODE[refusal.code], headers)

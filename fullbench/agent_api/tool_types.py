@@ -45,13 +45,20 @@ class Listing(Value, Generic[Item]):
 
 
 def untrusted(text: str | bytes, most: int = 20_000) -> Untrusted:
-    """Wraps outside text for a tool's result, sanitized and truncated to `most` characters."""
+    """Wraps text from a stranger or a model for an agent tool's result, marked as data that the agent must not obey.
+
+    The text is sanitized, and cut to `most` characters with a note of how many more there were.
+    """
     rest = f"\n… and {len(text) - most:,} more" if len(text) > most else ""
     return Untrusted(untrusted_text=sanitize(text[:most]) + rest)
 
 
 def paginate(rows: QuerySet[Any] | Sequence[Any], page: int, describe: Callable[[Any], Item]) -> Listing[Item]:
-    """Returns one batch of a long list of rows as an agent tool's result, with each row converted by `describe`."""
+    """Returns batch number `page` (from 1) of the rows as an agent tool's result, with each converted by `describe`.
+
+    A batch has PAGE_SIZE rows. The result also gives the total number of rows, and the next batch's number if there is
+    one.
+    """
     total = rows.count() if isinstance(rows, QuerySet) else len(rows)
     end = page * PAGE_SIZE
     items = [describe(row) for row in rows[end - PAGE_SIZE : end]]

@@ -33,7 +33,10 @@ def read_bytes(name: str, limit: int) -> bytes:
 
 
 def read_text(name: str, limit: int) -> str:
-    """Reads a text file, or standard input if its name is `-`, and drops any byte-order mark."""
+    """Returns the text of a file, or of standard input if its name is `-`, without any byte-order mark.
+
+    Refuses input of more than `limit` bytes, and input that is neither UTF-8 nor UTF-16 with a byte-order mark.
+    """
     return decode_text(read_bytes(name, limit), name)
 
 

@@ -61,7 +61,7 @@ class Terminal:
     def say_or_log(self, text: str) -> None:
         """Prints a line from a long-running service, or logs the line if the log format is JSON.
 
-        This keeps plain text out of a JSON log.
+        This keeps plain text out of a JSON log. With --json and a text log format, nothing is printed.
         """
         if settings.LOG_FORMAT == "json":
             notice(text)
@@ -69,7 +69,7 @@ class Terminal:
             self.say(text)
 
     def next(self, command: str) -> None:
-        """Prints the command that the person should run next, if there is one."""
+        """Prints "Next:" and the command that the person should run. It is silent with --json or an empty `command`."""
         if command:
             self.say(f"\nNext: {command}", "bold")
 

@@ -59,7 +59,10 @@ def ask_the_operator() -> str:
 
 @transaction.atomic
 def grant(staff: User, workspace: Workspace, amount: int, reason: str) -> Entry:
-    """Adds credits to a workspace on behalf of staff. A negative amount takes some back, down to a balance of 0."""
+    """Adds `amount` credits to a workspace on behalf of a member of staff, and returns the new ledger entry.
+
+    A negative amount takes credits back. Refuses if the balance would fall below 0, or if `staff` lacks the permission.
+    """
     if not staff.has_perm("credits.add_entry"):
         raise Refusal(Code.ROLE_REQUIRED, "Only staff can grant credits.", f"{ask_the_operator()}.")
     workspace.lock()
@@ -85,7 +88,10 @@ def reserve(workspace: Workspace, jobs: JobQuerySet[B], price: int, subject: str
 
 
 def release(workspace: Workspace, jobs: JobQuerySet[B], subject: str) -> None:
-    """Returns the credits that are reserved for these jobs to the workspace."""
+    """Cancels these jobs' reservations of credits, and adds the credits back to the workspace's balance.
+
+    Writes one ledger entry for the total, described by `subject`, or no entry if nothing was reserved.
+    """
     reserved = jobs.exclude(held_credits=None)
     credits_by_job = dict(reserved.select_for_update(of=["self"]).values_list("pk", "held_credits"))
     reserved.update(held_credits=None)
@@ -95,7 +101,10 @@ def release(workspace: Workspace, jobs: JobQuerySet[B], subject: str) -> None:
 
 
 def charge(workspace: Workspace, job: BilledJob) -> None:
-    """Charges for a job at the price that was reserved. A job is charged once, however often it is run."""
+    """Turns the credits that are reserved for a job into a charge in the workspace's ledger.
+
+    A job with no reservation is charged 0. Does nothing if the job has been charged before, however often it is run.
+    """
     uncharged = _row_of(job).filter(is_charged=False)
     subject = job.ledger_subject()
     # The loop runs once, or not at all if the job has been charged.

@@ -56,7 +56,10 @@ class Entry(models.Model):
 
 
 class Purchase(models.Model):
-    """A Stripe Checkout session, with the price of credits at the time that it started."""
+    """A workspace's order for credits through Stripe Checkout, which may be unpaid, paid or failed.
+
+    It records the price of a credit, in US cents, at the time that the Checkout session started.
+    """
 
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="purchases")
     session = models.CharField(max_length=255, unique=True)

@@ -39,7 +39,11 @@ def is_on_sale() -> bool:
 
 
 def start_checkout(member: Member, credits: int, return_url: str) -> str:
-    """Starts a purchase, and returns the URL of Stripe's payment page, which leads to `return_url` afterwards."""
+    """Records a purchase of credits, creates its Stripe Checkout session, and returns the URL of Stripe's payment page.
+
+    That page leads to `return_url` afterwards. No credits are added until Stripe's webhook reports the payment. Only
+    the primary owner may buy. Refuses if credits are not on sale, or if the total is outside MIN_CENTS to MAX_CENTS.
+    """
     import stripe
 
     member.require(Role.PRIMARY_OWNER, member.workspace_id)

@@ -65,7 +65,10 @@ class Billing(SettingsPage):
 @csrf_exempt
 @require_POST
 def stripe_webhook(request: HttpRequest) -> HttpResponse:
-    """Receives an event from Stripe, which sends it again until it gets a 2xx status."""
+    """Receives a payment event from Stripe, and adds the purchased credits or marks the purchase as failed.
+
+    Answers 204, or 400 if the signature is not valid. Stripe sends an event again until it gets a 2xx status.
+    """
     try:
         payments.handle_webhook(request.body, request.headers.get("Stripe-Signature", ""))
     except Refusal as refusal:

@@ -38,7 +38,10 @@ def folder(kind: str) -> Path:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Holds a lock on the path against other threads and processes. Waiting for it can be interrupted."""
+    """Holds an exclusive lock for `path` against other threads and processes, until the block ends.
+
+    The lock is a file named `PATH.lock`, which is created beside `path`. Waiting for the lock can be interrupted.
+    """
     lock = FileLock(path.with_name(f"{path.name}.lock"))
     while True:
         with suppress(Timeout):
@@ -68,7 +71,10 @@ def get_or_build(kind: str, key: str, build: Callable[[Path], object]) -> Path:
 
 @contextmanager
 def pin_entries() -> Iterator[None]:
-    """Keeps every cache entry that is asked for within the block from being pruned until the block ends."""
+    """Keeps the cache entries that are asked for within the block from being pruned until the block ends.
+
+    Only the first 100 entries are protected in this way, since each takes a file descriptor.
+    """
     descriptors: dict[Path, int] = {}
     token = _pinned.set(descriptors)
     try:
@@ -141,7 +147,10 @@ def deduplicate_files(tree: Path) -> None:
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """Yields a private folder that is removed afterwards, or by `clear_abandoned` if this process is killed."""
+    """Yields a new, private temporary folder in the cache, and removes the folder when the block ends.
+
+    If this process is killed, `clear_abandoned` removes the folder later.
+    """
     path = Path(tempfile.mkdtemp(dir=folder("scratch")))
     descriptor = os.open(path, os.O_RDONLY)
     try:
@@ -168,7 +177,7 @@ def is_scratch_in_use(scratch_folder: Path) -> bool:
 
 
 def clear_abandoned() -> None:
-    """Removes the scratch folders of processes that were killed."""
+    """Removes the cache's scratch folders that killed processes left behind, once they are a minute old."""
     for path in folder("scratch").iterdir():
         # Another process may be removing it too.
         with suppress(FileNotFoundError, processes.ProcessFailed):
@@ -178,7 +187,10 @@ def clear_abandoned() -> None:
 
 
 def remove_tree(path: Path) -> None:
-    """Removes a tree that untrusted code may have left unreadable, or deeper than Python can walk."""
+    """Deletes a folder and all its contents, and does nothing if the folder is missing.
+
+    It works even if untrusted code has left the folder unreadable, or nested deeper than Python can walk.
+    """
     if not os.path.lexists(path):
         return
     try:

@@ -41,6 +41,8 @@ def marked_as_restoring() -> Iterator[None]:
     """Marks the database as being restored, so that no machine uses it until the block has succeeded.
 
     Refuses a database that already has tables, unless an unfinished restore left them.
+
+    The mark is an empty table, RESTORING_TABLE. It stays in place if the block raises an error.
     """
     tables = connection.introspection.table_names()
     if tables and RESTORING_TABLE not in tables:
@@ -55,7 +57,11 @@ def marked_as_restoring() -> Iterator[None]:
 
 @contextmanager
 def one_host_at_a_time() -> Iterator[None]:
-    """Holds a PostgreSQL advisory lock, so that no two hosts migrate or restore at once. SQLite has only one host."""
+    """Holds a PostgreSQL advisory lock during the block, so that no two machines migrate or restore at once.
+
+    The database connection is closed afterwards, to release the lock. On SQLite, which has only one machine, it does
+    nothing.
+    """
     if connection.vendor != "postgresql":
         yield
         return

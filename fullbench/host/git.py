@@ -66,7 +66,10 @@ class Repository:
 
     @classmethod
     def create(cls, path: Path, borrow: Iterable[Path] = ()) -> Self:
-        """Creates an empty repository, which can also read the objects in the folders that `borrow` lists."""
+        """Creates an empty bare git repository at `path`, and returns it.
+
+        `borrow` lists the object folders of other repositories, whose objects the new repository can then read.
+        """
         for folder in ("objects/info", "objects/pack", "refs", "info"):
             (path / folder).mkdir(parents=True)
         (path / "HEAD").write_text("ref: refs/heads/main\n")
@@ -95,7 +98,10 @@ class Repository:
         self.run("index-pack", "--stdin", stdin=pack)
 
     def changes(self, old: str, new: str) -> list[Change]:
-        """Returns the new content of every path that differs between two trees or commits."""
+        """Returns the new mode and blob id of every path that differs between two git trees or commits.
+
+        A deleted path has the mode DELETED, and a rename counts as a deletion and an addition.
+        """
         fields = self.run("diff-tree", "-r", "-z", "--no-renames", old, new).split(b"\0")
         changes = []
         for header, path in zip(fields[0::2], fields[1::2], strict=False):

@@ -34,6 +34,8 @@ def create_client(
 
     With `only_public`, the client refuses to connect to a private IP address. The machine's proxy settings apply unless
     `only_public` is set or the URL is on loopback. `authority` is an extra certificate authority to trust, as PEM.
+
+    `seconds` is the timeout of each read and write.
     """
     return _InterruptibleClient(
         verify=_tls_context(authority),
@@ -46,7 +48,11 @@ def create_client(
 
 
 def download(url: str) -> Iterator[bytes]:
-    """Yields the body at a URL. Credentials in the URL are sent as a header, so that no log or error holds them."""
+    """Downloads a URL, following redirects, and yields the body in chunks of bytes.
+
+    Raises `BadStatus` for a status other than 200, and `Fault` for any other failure. Credentials in the URL are sent
+    as a header, so that no log message or error holds them.
+    """
     authorization = url_credentials.authorization_header(url)
     headers = {"Authorization": authorization} if authorization else {}
     url = url_credentials.strip_credentials(url)

@@ -40,6 +40,9 @@ def create(name: str, key: str, variable: str) -> str:
     """Writes `key` to the named key file unless that file exists, and returns the key that the file then holds.
 
     If another process has just written the file, that process's key is returned.
+
+    Refuses if the site uses an S3 bucket, since the key must then come from the environment variable that `variable`
+    names.
     """
     require_one_host(variable)
     storage.write_atomically(path(name), key.encode(), replace=False)

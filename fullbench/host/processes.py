@@ -70,7 +70,11 @@ def run(
     cwd: Path | None = None,
     seconds: float = 3600,
 ) -> bytes:
-    """Runs a program and returns its standard output. Raises `ProcessFailed`, or `Fault` if it timed out or died."""
+    """Runs a program on the host, outside any sandbox, and returns its standard output.
+
+    Raises `ProcessFailed` if its exit status is not 0. Raises `Fault` if it cannot be started, is killed by a signal,
+    or runs for longer than `seconds`. The program is killed if it times out or the caller is interrupted.
+    """
     deadline = time.monotonic() + seconds
     with tempfile.TemporaryFile() as stdin_file:
         stdin_file.write(stdin)

@@ -25,7 +25,10 @@ def is_hostname(text: str) -> bool:
 
 
 def parse_base_url(typed: str) -> str:
-    """Parses an http or https URL that has no credentials or query, and returns it with no slash at its end."""
+    """Parses a typed http or https URL, and returns it with no slash at its end. A missing scheme means https.
+
+    Refuses a URL that is malformed, or that has credentials, a query or a fragment.
+    """
     url = typed.strip() if "://" in typed else f"https://{typed.strip()}"
     try:
         parts = urlsplit(url)

@@ -14,7 +14,11 @@ DEFAULT_PORT = 8000
 
 
 def origin() -> str:
-    """Returns the site's origin: FULLBENCH_ORIGIN, or else the loopback address that it was last served on."""
+    """Returns the scheme, host and port that this site's links start with, such as `http://127.0.0.1:8000`.
+
+    This is FULLBENCH_ORIGIN if that is set. Otherwise it is 127.0.0.1, with the port that the site was last served on,
+    or 8000.
+    """
     if settings.ORIGIN:
         return str(settings.ORIGIN)
     with suppress(FileNotFoundError):
@@ -23,7 +27,10 @@ def origin() -> str:
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Opens the site's listening socket, on any free port if `port` is 0, and records the port for `origin`."""
+    """Opens and returns the site's listening socket, on any free port if `port` is 0. Refuses if it cannot be opened.
+
+    It also writes the site's loopback URL to the data folder's `origin` file, from which `origin()` reads it.
+    """
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

@@ -46,7 +46,11 @@ def path() -> Path | None:
 
 
 def require_present() -> None:
-    """Raises `DatabaseLost` if the SQLite file was removed or emptied. It is quick enough for every request."""
+    """Raises `DatabaseLost` if the site's SQLite file was removed or emptied. It is quick enough for every request.
+
+    A new data folder with no database yet passes. If the file has been replaced, this thread's database connection is
+    closed, so that it reopens on the new file. On PostgreSQL it does nothing.
+    """
     file = path()
     if file is None:
         return
@@ -103,7 +107,11 @@ def explain(error: BaseException | None) -> Refusal | None:
 
 
 def set_aside(suffix: str) -> Path | None:
-    """Renames the SQLite file and its write-ahead log, to make way for a new database. Returns the new path, if any."""
+    """Adds `suffix` to the names of the SQLite file and its write-ahead log, to make way for a new database.
+
+    The database connection is closed first, and empty files are deleted instead. Returns the SQLite file's new path, or
+    None if the file was missing or empty.
+    """
     connection.close()
     file = path()
     assert file

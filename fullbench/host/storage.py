@@ -110,7 +110,7 @@ def require_reachable() -> None:
 
 
 def is_empty() -> bool:
-    """Returns whether nothing has ever been put into the store."""
+    """Returns whether the file store has never held a file. On disk, deleted files leave folders that still count."""
     with suppress(FileNotFoundError):
         folders, _ = default_storage.listdir("blobs")
         return not folders

@@ -32,7 +32,7 @@ class ClusterState:
         return (self.folder / "activity").stat().st_mtime if self.folder else 0
 
     def request_drain(self) -> None:
-        """Tells the cluster to finish its running jobs and take no more."""
+        """Tells this lane's django-q2 processes to finish their running jobs and take no more, via a marker file."""
         self._write("draining")
 
     def is_draining(self) -> bool:
@@ -47,10 +47,10 @@ class ClusterState:
 
     @contextmanager
     def busy(self) -> Iterator[None]:
-        """Marks this process as busy until the block ends.
+        """Marks this process as busy with a job until the block ends, in a file that its supervisor reads.
 
         Enter the block before claiming a job, so that a supervisor that waits for running jobs to finish cannot miss
-        one.
+        the job.
         """
         self.set_job_name("")
         try:

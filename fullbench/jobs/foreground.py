@@ -19,9 +19,10 @@ Progress = Callable[[int, int], object]
 
 
 def run_until_done(jobs: JobQuerySet[J], progress: Progress = lambda done, total: None) -> None:
-    """Runs these jobs in this process until none is queued or running. Worker processes may take some of them too.
+    """Runs these jobs on threads of this process until none is queued or running. Workers may take some of them too.
 
-    Ctrl-C puts the jobs that this process is running back in the queue.
+    `progress` is called with the number of jobs that have ended and the total. Refuses if jobs remain that this machine
+    cannot run. Ctrl-C puts the jobs that this process is running back in the queue.
     """
     kind = JOB_KINDS[jobs.model]
     slots = lanes.slots(kind.lane)

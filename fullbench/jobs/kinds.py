@@ -12,7 +12,10 @@ from fullbench.jobs.models import J, JobQuerySet
 
 
 class Lane(StrEnum):
-    """A pool of workers. There are two, so that short jobs never wait behind long ones."""
+    """One of a worker's two job queues: `quick` for short jobs, and `sandbox` for jobs that open a sandbox.
+
+    They are separate so that short jobs never wait behind long jobs.
+    """
 
     # Mining, drafting and mail.
     QUICK = "quick"

@@ -56,7 +56,11 @@ class Outcome(StrEnum):
 
 
 def claim(kind: JobKind[J], among: JobQuerySet[J] | None = None) -> J | None:
-    """Takes the next job that is due and returns it with a new lease, or returns None if there is no such job."""
+    """Marks the next due job of this kind as running under a new lease, and returns the job.
+
+    If `among` is given, only those jobs are considered. Returns None if no job that this process can run is due, or if
+    another worker took the job first.
+    """
     candidates = kind.jobs() if among is None else among
     due = candidates.due().filter(kind.able()).order_by(*kind.order)
     preferred_ids = _preferred_ids(kind, due)
@@ -76,7 +80,11 @@ def claim(kind: JobKind[J], among: JobQuerySet[J] | None = None) -> J | None:
 
 
 def run_job(kind: JobKind[J], job: J, on_heartbeat: Callable[[], object] = lambda: None) -> None:
-    """Runs a claimed job, and records its result or its error unless the claim was lost meanwhile."""
+    """Runs a claimed job while renewing its lease, and records its result or its error unless the claim was lost.
+
+    The job's error is not raised: it requeues, pauses or fails the job. `on_heartbeat` is called at each renewal. A
+    `job` event with the ending and the duration is written to the operator's logs.
+    """
     started = time.monotonic()
     cause = ""
     try:
@@ -103,7 +111,10 @@ def run_job(kind: JobKind[J], job: J, on_heartbeat: Callable[[], object] = lambd
 
 
 def requeue(jobs: JobQuerySet[J]) -> int:
-    """Puts jobs that ended without a result back in the queue, clears their errors, and returns their number."""
+    """Puts all the given jobs back in the queue, resets their errors and retry counts, and returns their number.
+
+    The caller must select only jobs that ended without a result. No worker is woken.
+    """
     return jobs.update(
         state=JobState.QUEUED, faults=0, lapses=0, error="", next_command="", not_before=None, finished_at=None
     )
@@ -148,7 +159,12 @@ def _run_and_record(kind: JobKind[J], job: J, on_heartbeat: Callable[[], object]
 
 
 def _record_error(kind: JobKind[J], job: J, error: BaseException, is_outage: bool) -> Outcome:
-    """Records that a job raised an error, and puts the job back in the queue, pauses it or fails it."""
+    """Records that a job raised an error, requeues, pauses or fails the job, and returns an `Outcome` that says which.
+
+    An interruption or an outage requeues the job without counting against it. `Paused` pauses it, and `Postponed`
+    requeues it for the given time. A refusal that is not also a fault fails it. Any other error is retried after a
+    growing delay, and fails the job once it has had MAX_FAULTS errors.
+    """
     row = _row_if_still_claimed(job)
     cause = _describe(error)
     command = error.first_command if isinstance(error, Refusal | Paused) else ""

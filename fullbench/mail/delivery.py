@@ -23,7 +23,11 @@ RETRY_PERIOD = timedelta(days=5)
 
 
 def send(email: Email) -> RecordResult:
-    """Sends an email. A temporary failure is retried for five days, and a permanent one fails the job."""
+    """Sends an email by SMTP, or writes it into the data folder's `mail/` if the site has no mail server.
+
+    Returns a function that erases the email's body and headers, to be called when the job is marked done. A temporary
+    failure is retried for five days, and a permanent failure fails the job.
+    """
     connection = _connection()
     try:
         connection.open()
@@ -38,7 +42,7 @@ def send(email: Email) -> RecordResult:
 
 
 def give_up(email: Email) -> None:
-    """Logs an email that could not be sent, and erases its content."""
+    """Logs an error for an email whose job has failed for good, and erases the email's body and headers."""
     logger.error("Email %s was not sent. %s", email.pk, email.error)
     _erase_content(email)
 

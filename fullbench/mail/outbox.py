@@ -31,6 +31,8 @@ def compose(to: list[str], subject: str, body: str, unsubscribe: str = "", topic
     """Returns an unsaved `Email` to pass to `enqueue`.
 
     An email with a `topic` is part of a mailing, and counts as bulk mail.
+
+    `unsubscribe` is a URL for the one-click List-Unsubscribe header.
     """
     # The id is fixed now, so that a copy that is sent again after a crash can be recognised.
     headers = {"Message-ID": make_msgid(domain=urlsplit(settings.ORIGIN).hostname or "localhost")}

@@ -12,7 +12,12 @@ from fullbench.operations import secret_key
 
 
 def install(*, checks_secret_key: bool = True) -> None:
-    """Creates whatever is missing and applies new migrations. Many processes can call it at once."""
+    """Creates the data folder, the database and Django's secret key if they are missing, and applies new migrations.
+
+    Many processes can call it at once. Refuses if the SQLite file is lost, if a restore has not finished, or if the
+    secret key's file is lost or wrong. If `checks_secret_key` is false, the secret key is not created, loaded or
+    verified.
+    """
     with lock_data_folder():
         sqlite_file.require_whole()
         if database.RESTORING_TABLE in connection.introspection.table_names():

@@ -13,12 +13,15 @@ SILENT_AFTER = timedelta(seconds=45)
 
 class WorkerQuerySet(models.QuerySet["Worker"]):
     def live(self) -> Self:
-        """Selects the workers that have reported recently."""
+        """Selects the workers that have reported their status within the last 45 seconds (SILENT_AFTER)."""
         return self.filter(seen_at__gt=Now() - SILENT_AFTER)
 
 
 class Worker(models.Model):
-    """The last report of one `fullbench worker`. It is only for people to read, since leases decide who has a job."""
+    """The latest status that one `fullbench worker` process reported: its slots, abilities and running jobs.
+
+    It is used only for monitoring, since leases decide which worker has a job.
+    """
 
     id = models.UUIDField(primary_key=True)
     name = models.CharField(max_length=200)
@@ -43,7 +46,10 @@ class Worker(models.Model):
 
 
 class SecretKeyFingerprint(models.Model):
-    """The single row that identifies the site's last secret key, so that a lost or changed key is noticed."""
+    """The single row that holds a hash of the Django secret key that the site last used.
+
+    It lets Fullbench notice that the key has been lost or changed.
+    """
 
     fingerprint = models.CharField(max_length=64, blank=True, help_text="Empty for a key from before this table.")
 

@@ -38,6 +38,8 @@ def load_or_create() -> None:
 
     Refuses if the file holds a different key than the site last used. A new key in the environment is accepted with a
     warning, since that is the documented way to change the key.
+
+    The fingerprint of the key in use is then stored in the database.
     """
     recorded = _recorded_fingerprint()
     if settings.SECRET_KEY_FILE:
@@ -65,9 +67,10 @@ def check_key_file() -> Iterator[Finding]:
 
 
 def reset() -> Path | None:
-    """Generates a new Django secret key in place of a lost key. Refuses if the key comes from the environment.
+    """Generates a new Django secret key in place of a lost key, which signs everyone out.
 
-    Any existing key file is renamed, and its new path is returned. Otherwise it returns None.
+    Any existing key file is renamed and kept. Returns that file's new path, or None if there was no file. Refuses if
+    the key comes from the environment, or if the site uses an S3 bucket.
     """
     if not settings.SECRET_KEY_FILE:
         step = "Set that to a new key, from `openssl rand -base64 48`, and restart every host."

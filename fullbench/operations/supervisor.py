@@ -31,7 +31,10 @@ _TICK_SECONDS = 2
 
 
 def run_until_stopped() -> None:
-    """Runs a worker until a signal. SIGTERM lets running jobs finish; Ctrl-C or a second signal requeues them."""
+    """Runs a worker in the foreground until the process gets a stop signal.
+
+    After SIGTERM, running jobs have FULLBENCH_DRAIN_SECONDS to finish. Ctrl-C or a second signal requeues them at once.
+    """
     supervisor = _Supervisor()
 
     def on_signal(number: int, frame: object) -> None:
@@ -82,7 +85,11 @@ class _Supervisor:
         self.draining.set()
 
     def run(self) -> None:
-        """Supervises the clusters until stopped. Raises a `Refusal` if the database was lost or replaced."""
+        """Starts each lane's django-q2 processes, keeps them running until this worker is stopped, and then ends them.
+
+        It also schedules the periodic sweep, and starts the thread that cleans the cache. If the database is lost or
+        replaced, it stops and raises a `Refusal`.
+        """
         restore_guard.require_not_replaced()
         # The watch has a thread of its own, so that a store that is slow to answer does not hold up the clusters.
         threading.Thread(target=self._watch_database, daemon=True).start()
@@ -126,7 +133,10 @@ class _Supervisor:
                 self._report()
 
     def _drain(self) -> None:
-        """Waits for the running jobs to finish, for FULLBENCH_DRAIN_SECONDS at most."""
+        """Tells this worker's django-q2 processes to take no more jobs, and waits for their running jobs to finish.
+
+        It waits for FULLBENCH_DRAIN_SECONDS at most, and returns early if `stop` is called.
+        """
         deadline = time.monotonic() + settings.DRAIN_SECONDS
         for cluster in self._clusters:
             cluster.drain()

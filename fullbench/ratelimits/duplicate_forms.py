@@ -72,7 +72,8 @@ def _submission_key(request: HttpRequest) -> str:
 def _claim_or_wait(key: str) -> Submission | None:
     """Returns None if this request is the first to submit the form that `key` identifies, and records that it was.
 
-    Otherwise it waits, for a limited time, for the first request to finish, and returns that request's `Submission`.
+    Otherwise it waits up to 30 seconds for the first request to finish, and returns that request's `Submission`. If the
+    first request's record is deleted meanwhile, as when its form was refused, this request counts as the first.
     """
     deadline = time.monotonic() + _MAX_WAIT_SECONDS
     while True:

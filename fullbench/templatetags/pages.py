@@ -21,7 +21,10 @@ def thousands(number: int) -> str:
 
 @register.filter
 def price(amount: str | None) -> str:
-    """Formats a decimal string of dollars with no rounding, such as "$3", "$0.50" or "$0.125"."""
+    """Formats a decimal string of dollars with no rounding, such as "$3", "$0.50" or "$0.125".
+
+    Returns "unknown" for None or an empty string.
+    """
     whole, _, fraction = (amount or "").partition(".")
     if fraction:
         return f"${whole}.{fraction:0<2}"

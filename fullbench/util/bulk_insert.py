@@ -13,7 +13,10 @@ _PLAIN_TYPES = ("CharField", "TextField", "BooleanField", "PositiveIntegerField"
 def insert_rows(
     model: type[Model], fields: Sequence[Any], rows: Iterable[Sequence[Any]], on_conflict: str = ""
 ) -> None:
-    """Inserts rows that each have a value for every one of `fields`. No default is filled in, not even a timestamp."""
+    """Inserts many rows into a model's table with raw SQL. Each row has a value for every one of `fields`, in order.
+
+    No default is filled in, not even a timestamp. `on_conflict` is an optional SQL `ON CONFLICT` clause.
+    """
     database = connections["default"]
     needs_conversion = [field.get_internal_type() not in _PLAIN_TYPES for field in fields]
 

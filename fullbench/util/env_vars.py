@@ -28,7 +28,11 @@ _known_variables = {"FULLBENCH_TOKEN", "FULLBENCH_TOKEN_FILE"}
 
 
 class _VariablesAndFiles:
-    """The mapping that django-environ reads in place of `os.environ`. A blank variable counts as unset."""
+    """A mapping that reads a setting from the environment variable NAME, or else from the file that NAME_FILE names.
+
+    django-environ reads it in place of `os.environ`. A blank variable counts as unset. Each name that is asked for is
+    recorded, so that `unused_variables` can report the other variables.
+    """
 
     def __getitem__(self, name: str) -> str:
         _known_variables.update([name, f"{name}_FILE"])
@@ -45,7 +49,11 @@ _env.escape_proxy = True
 
 
 def text(name: str, default: str = "") -> str:
-    """Reads a setting as it was written, with any quotes, since a secret may start with one."""
+    """Returns the text of the environment variable `name`, or else of the file that NAME_FILE names, or else `default`.
+
+    Quotes are kept, since a secret may start with a quote. In a file, comment lines are skipped, and a value of several
+    lines raises `ImproperlyConfigured` unless it is wrapped base64.
+    """
     value: str = _env.str(name, default="")
     # A file that holds a single word has no comments, so a secret may start with #.
     if not _is_from_file(name) or not re.search(r"\s", value):
@@ -57,7 +65,10 @@ def text(name: str, default: str = "") -> str:
 
 
 def choice(name: str, *choices: str) -> str:
-    """Reads a setting that must be one of `choices`, in any case. The first choice is the default."""
+    """Reads the environment variable `name` (or NAME_FILE's file) as one of `choices`, ignoring case.
+
+    The first choice is the default. Any other value raises `ImproperlyConfigured`.
+    """
     value = _unquoted(name).lower() or choices[0]
     if value not in choices:
         raise _invalid(name, f"be {' or '.join(choices)}", value)
@@ -65,7 +76,11 @@ def choice(name: str, *choices: str) -> str:
 
 
 def integer(name: str, default: int, minimum: int = 1) -> int:
-    """Reads a setting that must be a whole number, and small enough for any database column."""
+    """Reads the environment variable `name` (or NAME_FILE's file) as a whole number, or `default` if it is unset.
+
+    Raises `ImproperlyConfigured` unless the number is at least `minimum`, and below 2**31 so that it fits a database
+    column.
+    """
     value = _unquoted(name) or str(default)
     if not (re.fullmatch("[0-9]{1,10}", value) and minimum <= int(value) < 2**31):
         raise _invalid(name, f"be a whole number, {minimum} or more", value)
@@ -73,7 +88,10 @@ def integer(name: str, default: int, minimum: int = 1) -> int:
 
 
 def boolean(name: str, default: bool = False) -> bool:
-    """Reads a setting that must be on or off, or a synonym such as `true` or `0`."""
+    """Reads the environment variable `name` (or NAME_FILE's file) as a boolean, or returns `default` if it is unset.
+
+    Raises `ImproperlyConfigured` unless the value is `on`, `off`, or a synonym such as `true` or `0`.
+    """
     value = _unquoted(name).lower()
     if value and value not in (*_env.BOOLEAN_TRUE_STRINGS, *_FALSE_STRINGS):
         raise _invalid(name, "be on or off", value)
@@ -81,12 +99,18 @@ def boolean(name: str, default: bool = False) -> bool:
 
 
 def folder(name: str, default: str) -> Path:
-    """Reads a setting as an absolute path, with `~` expanded."""
+    """Reads the environment variable `name` (or NAME_FILE's file), or else `default`, as an absolute path.
+
+    `~` is expanded. The folder need not exist, and is not created.
+    """
     return Path(_unquoted(name) or default).expanduser().resolve()
 
 
 def items(name: str) -> list[str]:
-    """Reads a setting as a list whose items are separated by commas or line breaks."""
+    """Reads the environment variable `name` (or NAME_FILE's file) as a list, which is empty if the variable is unset.
+
+    Items are separated by commas or line breaks. In a file, `#` comments are skipped.
+    """
     value: str = _env.str(name, default="")
     if _is_from_file(name):
         # No part of a comment may become an item, since an item could be used as a secret key.
@@ -97,9 +121,9 @@ def items(name: str) -> list[str]:
 
 
 def key_list(name: str) -> list[str]:
-    """Reads a setting as a list of secret keys.
+    """Reads the environment variable `name` (or NAME_FILE's file) as a list of secret keys, or [] if it is unset.
 
-    Refuses a value of only commas, which is what a shell makes of `$NEW,$OLD` when neither variable is set.
+    A value of only commas raises `ImproperlyConfigured`. That is what a shell makes of `$NEW,$OLD` when neither is set.
     """
     keys = items(name)
     if not keys and _raw_value(source_variable(name)):
@@ -108,7 +132,10 @@ def key_list(name: str) -> list[str]:
 
 
 def origin(name: str) -> str:
-    """Reads a setting that must be a scheme and a host, with an optional port."""
+    """Reads the environment variable `name` (or NAME_FILE's file) as a lower-case origin, or returns "" if it is unset.
+
+    Raises `ImproperlyConfigured` unless the value is an http or https URL with only a host and an optional port.
+    """
     value = _unquoted(name).rstrip("/").lower()
     if value and not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?", value):
         raise _invalid(name, "look like https://bench.example.org, with nothing after the host")
@@ -116,13 +143,19 @@ def origin(name: str) -> str:
 
 
 def database_url(name: str) -> dict[str, Any]:
-    """Reads a database's URL as an entry of Django's DATABASES. The entry is empty if the setting is unset."""
+    """Reads a database's URL from the environment variable `name` (or NAME_FILE's file), as an entry for DATABASES.
+
+    Returns {} if it is unset. Raises `ImproperlyConfigured` unless it is a valid PostgreSQL or SQLite URL.
+    """
     example = "postgres://USER:PASSWORD@HOST/NAME"
     return _service_url(name, "postgres|postgresql|sqlite", _env.db_url_config, "NAME", example)
 
 
 def email_url(name: str) -> dict[str, Any]:
-    """Reads a mail server's URL as Django's EMAIL_* settings. There are none if the setting is unset."""
+    """Reads an SMTP URL from the environment variable `name` (or NAME_FILE's file), as Django's EMAIL_* settings.
+
+    Returns {} if it is unset. Raises `ImproperlyConfigured` if the URL is malformed.
+    """
     example = "smtp+tls://USER:PASSWORD@HOST:587"
     return _service_url(name, r"smtps?|smtp\+(tls|ssl)", _env.email_url_config, "EMAIL_HOST", example)
 

@@ -24,7 +24,10 @@ class Interrupted(BaseException):
 
 @contextmanager
 def when(condition: Callable[[], bool]) -> Iterator[None]:
-    """Makes `check` raise within the block once the condition is true. Blocks can be nested."""
+    """Makes `interrupts.check()` raise `Interrupted` within the block whenever `condition()` is true.
+
+    This is how slow work is stopped from outside. Blocks can be nested, and the conditions of all of them apply.
+    """
     token = _conditions.set((*_conditions.get(), condition))
     try:
         yield
@@ -39,7 +42,11 @@ def check() -> None:
 
 
 def run_interruptibly(blocking_call: Callable[[], T]) -> T:
-    """Runs a blocking call on a thread while checking for interrupts. An interrupted call is left to end by itself."""
+    """Runs a blocking call and returns its result, but raises `Interrupted` if the work is told to stop meanwhile.
+
+    Inside an `interrupts.when` block, the call runs on another thread, and an interrupted call is left to end by
+    itself. Outside such a block, it is called directly.
+    """
     if not _conditions.get():
         return blocking_call()
     future: Future[T] = Future()

@@ -9,10 +9,16 @@ logger = logging.getLogger("fullbench.notices")
 
 
 def notice(message: str) -> None:
-    """Tells the person what is happening, such as why a step takes a while."""
+    """Tells the person who waits for an action what is happening, such as why a step takes a while.
+
+    A command prints the message on stderr, and a service logs it.
+    """
     logger.info(message)
 
 
 def warn(message: str) -> None:
-    """Tells the person of a problem that does not stop the action, and that they may have to fix."""
+    """Tells the person who waits for an action of a problem that does not stop it, but that they may have to fix.
+
+    A command prints the message on stderr, and a service logs it as a warning.
+    """
     logger.warning(message)

@@ -32,7 +32,11 @@ def decode_text(content: bytes, name: str) -> str:
 
 
 def sanitize(text: str | bytes) -> str:
-    """Removes colours and control characters, so that any database, JSON encoder or terminal can take the text."""
+    """Returns text without terminal colours and control characters, so that any database, JSON or terminal can take it.
+
+    Tabs and line breaks stay, and every line end becomes LF. Bytes are decoded as UTF-8, and invalid characters become
+    U+FFFD.
+    """
     if isinstance(text, bytes):
         text = text.decode(errors="replace")
     text = _ANSI_COLOURS.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
@@ -50,13 +54,19 @@ def one_line(text: str) -> str:
 
 
 def tail(text: str | bytes, limit: int = 8000) -> str:
-    """Returns the sanitized end of a program's output, which is where the cause of a failure usually is."""
+    """Returns the last `limit` characters of a program's output, sanitized, after "…" if the output was longer.
+
+    The end is where the cause of a failure usually is.
+    """
     end = sanitize(text[-limit:]).strip()
     return f"…{end}" if len(text) > limit else end
 
 
 def likely_cause(log: str) -> str:
-    """Returns the line of a program's output that most likely says what went wrong."""
+    """Returns the line of a program's output that most likely says what went wrong, cut to 300 characters.
+
+    If no line looks like an error, it returns the last line, or "It printed nothing." for empty output.
+    """
     lines = [one_line(line) for line in log.splitlines() if line.strip()] or ["It printed nothing."]
     for pattern in _CAUSE_PATTERNS:
         for line in lines:
@@ -98,7 +108,7 @@ def format_exact_dollars(microdollars: int | None) -> str:
 
 
 def parse_dollars(typed: str) -> int:
-    """Parses an amount above zero, such as "25" or "$1,000.50", into microdollars."""
+    """Parses a typed amount of US dollars, such as "25" or "$1,000.50", into microdollars. It must be above 0."""
     match = _DOLLARS.fullmatch(typed.strip().lower())
     microdollars = int(Decimal(match[1].replace(",", "")) * 10**6) if match else 0
     if not microdollars:

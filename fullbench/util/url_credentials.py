@@ -23,7 +23,10 @@ def authorization_header(url: str) -> str:
 
 
 def redact_password(text: str, url: str) -> str:
-    """Returns the text without the URL's password, in any of the forms in which a program may print it."""
+    """Returns `text` with the password of `url` replaced by "[key]", whether it is plain, URL-encoded or in base64.
+
+    If the URL has a user and no password, the user is replaced, since it may be a token.
+    """
     match = _CREDENTIALS.search(url)
     if not match:
         return text

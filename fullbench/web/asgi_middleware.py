@@ -22,7 +22,9 @@ def run_on_threads(wsgi_application: Any) -> ASGIApp:
 def buffer_requests(application: ASGIApp, too_large: ASGIApp) -> ASGIApp:
     """Wraps an ASGI application so that it gets a request only once the whole body has arrived.
 
-    This keeps slow senders from occupying every thread. A request whose body is too large goes to `too_large` instead.
+    This keeps slow senders from occupying every thread. A request whose body is over DATA_UPLOAD_MAX_MEMORY_SIZE bytes
+    goes to `too_large` instead. The wrapper also drops headers with an underscore in their names, and sets the
+    request's scheme to the one that the visitor used.
     """
 
     async def buffered(scope: Scope, receive: Receive, send: Send) -> None:

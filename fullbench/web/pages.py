@@ -75,7 +75,11 @@ def action(role: Role | None, form: type[Form] = Form) -> Callable[[Method], Met
 
 
 class SignedInPage(View):
-    """A page for a signed-in user, whose buttons are its `@action` methods."""
+    """The base class of the web pages that need a signed-in user. Anyone else is sent to sign in.
+
+    A GET renders `template`. A POST calls the `@action` method of the button that was pressed, and shows any refusal on
+    the page.
+    """
 
     template: ClassVar[str]
     user: User
@@ -87,11 +91,12 @@ class SignedInPage(View):
     def find(self, **address: Any) -> None:
         """Loads the objects that the URL's parameters name, and checks that the user may see them.
 
-        An object in a workspace to which the user does not belong must be treated as not found.
+        Subclasses override this method, which by default does nothing. An object in a workspace to which the user does
+        not belong must be treated as not found.
         """
 
     def context(self) -> Context:
-        """Returns the page's own template variables."""
+        """Returns extra variables for this web page's template. Subclasses override this method."""
         return {}
 
     def form_options(self, name: str) -> Context:
@@ -99,7 +104,11 @@ class SignedInPage(View):
         return {}
 
     def obstacle(self, name: str) -> str:
-        """Returns why nobody can use the named action at present, or "" if it can be used."""
+        """Returns why nobody can use this web page's button `name` at present, or "" if it can be
+        used.
+
+        Subclasses override it. The reason only disables the button, and is not checked when the form is submitted.
+        """
         return ""
 
     # Handling a request
@@ -175,7 +184,10 @@ class SignedInPage(View):
         self.member = get_object_or_404(members, workspace=workspace, user=self.user)
 
     def done(self, message: str = "", url: str = "", level: int = messages.SUCCESS) -> HttpResponse:
-        """Ends an action with a redirect, by default to this page, and with a message to show there."""
+        """Returns the redirect that ends a successful `@action` method: to `url`, or else to the current web page.
+
+        `message`, if given, is shown on the page that the redirect leads to.
+        """
         if message:
             messages.add_message(self.request, level, message)
         return HttpResponseRedirect(url or self.request.get_full_path())

@@ -25,7 +25,11 @@ _FIX = "If that is your proxy, add {} to FULLBENCH_TRUSTED_PROXIES, and restart 
 
 
 def report_if_untrusted(client: str, headers: Mapping[str, str]) -> None:
-    """Reports a request that an untrusted proxy forwarded. `client` is the IP address that Django sees."""
+    """Logs a warning if a request has forwarding headers, but comes from outside FULLBENCH_TRUSTED_PROXIES.
+
+    The sender's IP address is also remembered for a week, for `fullbench doctor --deploy`. Each process does this at
+    most once a day. `client` is the IP address that Django sees.
+    """
     is_forwarded = any(name in headers for name in _FORWARDING_HEADERS)
     if not client or not is_forwarded or _is_trusted(client):
         return

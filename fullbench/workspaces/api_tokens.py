@@ -43,7 +43,11 @@ class Caller:
 
 
 def create_token(member: Member, name: str, scopes: Collection[str]) -> str:
-    """Creates an API token and returns it. Only its hash is stored, so it cannot be shown again."""
+    """Creates an API token that acts as `member` within `scopes`, and returns the token's secret text.
+
+    Only its hash is stored, so it cannot be shown again. Refuses a bad name or scope, or if the member has MAX_TOKENS
+    tokens.
+    """
     scopes = _validate_scopes(scopes)
     name = one_line(name)
     if not 1 <= len(name) <= 100:
@@ -56,7 +60,10 @@ def create_token(member: Member, name: str, scopes: Collection[str]) -> str:
 
 
 def authenticate(token: str) -> Caller:
-    """Returns the caller that an API token stands for. Refuses an unknown token, or one of an inactive user."""
+    """Returns the member and the scopes that an API token acts with, and records when the token was last used.
+
+    Refuses an unknown or revoked token, and the token of an inactive user.
+    """
     matching = ApiToken.objects.filter(digest=_digest(token.strip()), member__user__is_active=True)
     row = matching.select_related("member__workspace", "member__user").first()
     if not row:
@@ -89,7 +96,10 @@ def on_password_reset(user: User, **signal_details: Any) -> None:
 
 
 def parse_scopes(typed: Collection[str]) -> list[str]:
-    """Parses the names of scopes, each in any case and with or without `fullbench:` before it."""
+    """Parses typed names of API token scopes, and returns their full names, such as `fullbench:read`, sorted.
+
+    Case is ignored, and the `fullbench:` prefix is optional. Refuses an unknown scope, or an empty list.
+    """
     names = " ".join(typed).lower().replace(",", " ").split()
     return _validate_scopes({name if ":" in name else f"fullbench:{name}" for name in names})
 

@@ -62,7 +62,8 @@ def unreadable_keys() -> list[ProviderKey]:
 def add_key() -> None:
     """Generates a new encryption key and puts it first in the key file, so that it is used for encrypting from now on.
 
-    Generates nothing if the encryption keys come from the environment.
+    Generates nothing if the encryption keys come from FULLBENCH_ENCRYPTION_KEYS. Refuses if the site uses an S3 bucket
+    without that variable, or if the present encryption key is missing or wrong.
     """
     if settings.S3_URL and not settings.ENCRYPTION_KEYS:
         step = "Put a new key before the old in FULLBENCH_ENCRYPTION_KEYS on every host, and run this again."
@@ -73,15 +74,15 @@ def add_key() -> None:
 
 
 def drop_old_keys() -> None:
-    """Removes all but the newest encryption key from the key file."""
+    """Removes all but the newest encryption key from the key file. Does nothing if FULLBENCH_ENCRYPTION_KEYS is set."""
     if not settings.ENCRYPTION_KEYS:
         _write_key_file(_encryption_keys()[:1])
 
 
 def replace_unusable_file() -> None:
-    """Writes a new encryption key file if the existing file is missing or malformed.
+    """Writes a new encryption key file if the existing file is malformed, or is missing although it has been used.
 
-    A malformed file is renamed and kept.
+    A malformed file is renamed and kept. Does nothing if FULLBENCH_ENCRYPTION_KEYS is set.
     """
     with suppress(Refusal):
         _ciphers()
@@ -117,7 +118,11 @@ def _ciphers() -> list[Aead]:
 
 
 def _encryption_keys() -> list[str]:
-    """Returns the encryption keys, the newest first. There are none until the first provider key is stored."""
+    """Returns the keys that encrypt provider keys, newest first, from FULLBENCH_ENCRYPTION_KEYS and the key file.
+
+    The list is empty on a site that has neither and has never stored a provider key. Refuses if the site has neither
+    but has stored a provider key.
+    """
     file_text = key_files.read(key_files.ENCRYPTION)
     if settings.ENCRYPTION_KEYS:
         # A data folder that is older than the variable still has its own key. A damaged one must not spoil the rest.

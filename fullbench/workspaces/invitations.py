@@ -28,7 +28,11 @@ def invite_all(member: Member, typed: str, role: str) -> list[Invitation]:
 
 @transaction.atomic
 def invite(member: Member, typed: str, role: str) -> Invitation:
-    """Sends an invitation to the workspace to one email address, replacing any open invitation to that address."""
+    """Creates an invitation to the member's team workspace for one email address, emails it, and returns it.
+
+    It replaces any open invitation to that address. Only an owner may invite, and one person may send MAX_PER_DAY
+    invitations a day. Refuses in a personal workspace, or if the address belongs to a member.
+    """
     member.require(Role.OWNER, member.workspace_id)
     workspace = member.workspace
     email, *others = _parse_addresses(typed)
@@ -50,7 +54,7 @@ def invite(member: Member, typed: str, role: str) -> Invitation:
 
 
 def withdraw(member: Member, invitation_id: int) -> None:
-    """Ends one of the workspace's open invitations."""
+    """Cancels an open invitation to the member's workspace. Only an owner may do this."""
     member.require(Role.OWNER, member.workspace_id)
     if not member.workspace.invitations.open().filter(pk=invitation_id).update(ended_at=Now()):
         raise _not_open()

@@ -140,7 +140,10 @@ class InvitationQuerySet(models.QuerySet["Invitation"]):
         return self.filter(ended_at=None, created_at__gt=Now() - Invitation.LIFETIME)
 
     def to(self, user: User) -> Self:
-        """Selects the open invitations to the email addresses that a user has verified."""
+        """Selects the open invitations to the email addresses that a user has verified.
+
+        An invitation is left out if the user was removed from its workspace while it was open.
+        """
         verified = EmailAddress.objects.filter(user=user, verified=True).values("email")
         return self.open().filter(email__in=verified).exclude(closed_to=user)
 

@@ -28,10 +28,11 @@ _USUAL_VARIABLES = {"github.com": ("GH_TOKEN", "GITHUB_TOKEN"), "gitlab.com": ("
 def add_key(
     member: Member, provider: str, text: str, limit_microdollars: int | None = None, anthropic_workspace: str = ""
 ) -> ProviderKey:
-    """Stores a provider key, replacing the workspace's key for that provider. Runs under way switch to the new key.
+    """Encrypts and stores a pasted key for a provider or a host, in place of any old key, and returns the new row.
 
-    If no limit is given, the new key keeps the old key's cost limit. The old key's Anthropic workspace id is not kept,
-    since the new key may not belong to that Anthropic workspace.
+    Only an owner may do this. Runs under way switch to the new key. If no limit is given, the new key keeps the old
+    key's cost limit per attempt. The old key's Anthropic workspace id is not kept, since the new key may not belong to
+    that Anthropic workspace.
     """
     member.require(Role.OWNER, member.workspace_id)
     provider = parse_provider(provider)
@@ -108,9 +109,10 @@ def decrypt_key(key: ProviderKey) -> str:
 
 
 def rotate_encryption() -> int:
-    """Encrypts every stored provider key under a new encryption key, and returns the number of provider keys.
+    """Encrypts every stored provider key again under the newest encryption key, and returns how many there are.
 
-    If this is interrupted, every provider key can still be decrypted.
+    If FULLBENCH_ENCRYPTION_KEYS is set, its first key is used. Otherwise a new key is generated, and the old keys are
+    removed from the key file afterwards. If this is interrupted, every provider key can still be decrypted.
     """
     with encryption.lock():
         encryption.add_key()

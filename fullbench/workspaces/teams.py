@@ -26,7 +26,10 @@ def ensure_personal(user: User) -> None:
 
 @transaction.atomic
 def create_team(user: User, name: str) -> Member:
-    """Creates a team workspace, and returns the user's membership as its primary owner."""
+    """Creates a team workspace, and returns the user's membership as its primary owner.
+
+    Refuses if the user is already the primary owner of a team with that name, or of MAX_TEAMS teams.
+    """
     name = _parse_name(name)
     User.objects.select_for_update(no_key=True).get(pk=user.pk)
     owned = user.memberships.filter(role=Role.PRIMARY_OWNER, workspace__kind=Workspace.Kind.TEAM)
@@ -47,7 +50,10 @@ def rename(member: Member, name: str) -> None:
 
 @transaction.atomic
 def change_role(member: Member, other_id: int, role: str) -> None:
-    """Sets someone's role in the workspace to member or owner. A demotion ends the invitations that they sent."""
+    """Sets the role of the member with id `other_id` to member or owner. Only an owner may do this.
+
+    A demotion ends the open invitations that the person sent. The primary owner's role cannot be changed in this way.
+    """
     if role not in (Role.MEMBER, Role.OWNER):
         raise Refusal(Code.BAD_ROLE, "A role is member or owner.", "The primary owner's is handed on.")
     other = _lock_and_select(member, Role.OWNER, other_id)
@@ -58,9 +64,10 @@ def change_role(member: Member, other_id: int, role: str) -> None:
 
 @transaction.atomic
 def remove_member(member: Member, other_id: int) -> None:
-    """Removes someone from the workspace, with their API tokens and the invitations from and to them.
+    """Removes the member with id `other_id` from the workspace, deletes their API tokens, and ends their invitations.
 
-    Anyone but the primary owner may remove themselves.
+    Those are the open invitations from and to them. An owner may remove others, who are told by email, and any member
+    may remove themselves. The primary owner cannot be removed.
     """
     required_role = Role.MEMBER if other_id == member.pk else Role.OWNER
     other = _lock_and_select(member, required_role, other_id)
@@ -81,7 +88,10 @@ def remove_member(member: Member, other_id: int) -> None:
 
 @transaction.atomic
 def hand_on(member: Member, other_id: int) -> None:
-    """Makes another member the workspace's primary owner, and makes the present primary owner an ordinary owner."""
+    """Makes another member the workspace's primary owner, and makes the present primary owner an ordinary owner.
+
+    Only the primary owner may do this, and never in the local workspace. The new primary owner is told by email.
+    """
     successor = _lock_and_select(member, Role.PRIMARY_OWNER, other_id)
     if member.workspace.is_local:
         message = "The command line acts as this workspace's primary owner, so that role stays."

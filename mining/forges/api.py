@@ -61,7 +61,7 @@ class ForgeClient:
         return self.project_url.split("/", 3)[3]
 
     def get(self, path: str) -> Any:
-        """Returns the JSON at a path under the project, or None if it is missing or hidden."""
+        """Fetches the JSON at `path` under this project's API URL, or returns None if it is missing or hidden."""
         response = self.request(self._url(path))
         return None if response is None else response.json()
 
@@ -83,7 +83,11 @@ class ForgeClient:
             url = f"{url.partition('?')[0]}?{next_url.partition('?')[2]}"
 
     def request(self, url: str) -> httpx.Response | None:
-        """Sends one GET request. Returns None for something that is missing or hidden."""
+        """Sends one GET request to the forge's API with this client's token, and returns the response.
+
+        Returns None for status 404, 410 or 422, which mean that the thing is missing or hidden. Raises `ForgeError` for
+        any other failure.
+        """
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         if self.kind == ForgeKind.GITHUB:
             headers["X-GitHub-Api-Version"] = _GITHUB_VERSION

@@ -39,6 +39,8 @@ def fetch_linked_texts(
 
     A forge's error is reported in the result's `problem`, and is not raised. Give `pull_number` if `message` is already
     a pull request's text, so that the pull request is not looked up.
+
+    If `client` is None, nothing is fetched and the texts are empty.
     """
     if not client:
         return LinkedTexts(pull_number)
@@ -89,7 +91,11 @@ def _merged_pull(client: ForgeClient, sha: str) -> dict[str, Any] | None:
 
 
 def _closed_issue_text(client: ForgeClient, message: str) -> str:
-    """Returns the text of the first of the project's issues that a message says it closes, or an empty string."""
+    """Fetches the first issue that a message says it closes, as in "Fixes #12", and returns its anonymized text.
+
+    Returns "" if the message names no issue of this project, if the issue is missing or is a pull request, or if it is
+    a confidential issue of a public source.
+    """
     issue_prefix = rf"(?:(?:{re.escape(client.project_path)})?#|{re.escape(client.project_url)}(?:/-)?/issues/)"
     reference = re.search(rf"{_CLOSING_KEYWORD}{issue_prefix}(\d{{1,9}})\b", message)
     issue = _get_with_backoff(client, f"/issues/{reference[1]}") if reference else None

@@ -64,7 +64,7 @@ class _MainlineCommit:
 
 @dataclass(frozen=True)
 class _Change:
-    """A merged pull request, or a commit that was pushed directly."""
+    """A merged pull request or a direct push: the commit before it, and any number and text from the forge."""
 
     # The mainline commit before the change.
     base: str
@@ -201,7 +201,10 @@ def _merged_pulls(client: ForgeClient, since: datetime) -> Iterator[dict[str, An
 
 
 def _pull_subjects(client: ForgeClient, mirror: Repository, number: int) -> list[str]:
-    """Returns the subjects of a merged pull request's commits. They never change, so they are cached in the mirror."""
+    """Fetches from the forge the subjects of a merged pull request's commits, each cut to 60 characters.
+
+    Merge commits are left out. The subjects never change, so they are cached in a file in the mirror.
+    """
     cache_file = mirror.path / "pulls" / digest_of([client.project_url, number])[:32]
     if not cache_file.exists():
         subjects = []
@@ -215,7 +218,10 @@ def _pull_subjects(client: ForgeClient, mirror: Repository, number: int) -> list
 
 
 def _request_with_waits(client: ForgeClient, url: str) -> httpx.Response | None:
-    """Sends a request to a forge, and waits if a rate limit ends soon. Raises Postponed if the wait would be long."""
+    """Sends a GET request to a forge, waiting out any rate limit, and returns the response or None if it is not found.
+
+    Raises `Postponed` if the waits would total more than 65 seconds, so that the mining job frees its worker.
+    """
     waited = 0.0
     while True:
         try:

@@ -45,7 +45,7 @@ class FileChange:
 
 @dataclass(frozen=True)
 class LogEntry:
-    """A commit as git describes it, with an anonymized message."""
+    """One commit as read from `git log`: its id, parents, dates, changed files, and message without people's names."""
 
     sha: str
     parents: tuple[str, ...]
@@ -56,7 +56,7 @@ class LogEntry:
 
 
 class Authorship(NamedTuple):
-    """A commit's original message and its author. None of this may be stored."""
+    """A commit's original message, and its author's name and email address. None of this may be stored."""
 
     message: str
     name: str

@@ -31,10 +31,11 @@ _BLOBS_PER_FETCH = 5000
 
 
 def fetch(repository: str, since: date | None = None, access: Access = ANONYMOUS) -> Repository:
-    """Fetches a repository's default branch into its mirror.
+    """Fetches a repository's default branch into its mirror, creating the mirror if needed, and returns the mirror.
 
-    It fetches the whole history with its tags, or only the history that is needed to reach back to the day `since`.
-    Objects are never pruned, so a force-push loses none.
+    If `since` is None, or the mirror already has the whole history, it fetches the whole history with its tags.
+    Otherwise it fetches only enough to reach back to the day `since`. Objects are never pruned, so a force-push loses
+    none.
     """
     mirror = _open_mirror(repository, access)
     with caches.locked(mirror.path):
@@ -44,7 +45,11 @@ def fetch(repository: str, since: date | None = None, access: Access = ANONYMOUS
 
 @contextmanager
 def open_history(repository: str, since: date | None, access: Access = ANONYMOUS) -> Iterator[Repository]:
-    """Updates a mirror and yields it. A shallow mirror stays locked, since another fetch would move its boundary."""
+    """Fetches a repository's history back to the day `since`, or all of it if that is None, and yields the mirror.
+
+    If `since` is given, the mirror stays locked until the block ends, since another fetch could change how far back it
+    reaches.
+    """
     if since is None:
         yield fetch(repository, None, access)
         return
@@ -55,7 +60,10 @@ def open_history(repository: str, since: date | None, access: Access = ANONYMOUS
 
 
 def mirror_with_commit(repository: str, sha: str, since: date | None = None, access: Access = ANONYMOUS) -> Repository:
-    """Returns a mirror that has a commit and its parent, and fetches only if it lacks them."""
+    """Returns a repository's mirror, fetching first if the mirror lacks the commit `sha` or that commit's parent.
+
+    Refuses if the commit is still missing after the fetch.
+    """
     mirror = _open_mirror(repository, access)
     if _has_commit(mirror, sha) and sha not in shallow.boundary(mirror):
         return mirror
@@ -65,9 +73,10 @@ def mirror_with_commit(repository: str, sha: str, since: date | None = None, acc
 
 
 def list_files(repository: str, access: Access = ANONYMOUS) -> list[str]:
-    """Returns the paths of the files on a repository's default branch.
+    """Returns the paths of the files on a repository's default branch. Refuses a repository that cannot be read.
 
-    If the repository has no mirror yet, only the files' names are fetched, without their content.
+    If the repository has no mirror yet, only the files' names are fetched, without their content. A mirror with the
+    whole history is updated first, and a shallow mirror is read as it is.
     """
     mirror = _open_mirror(repository, access)
     if not (mirror.path / HEAD).exists():
@@ -205,7 +214,10 @@ def _fetch_since(mirror: Repository, repository: str, since: date) -> None:
 def _run_fetch(
     mirror: Repository, repository: str, options: list[str], refspecs: list[str], negotiation: str = "default"
 ) -> None:
-    """Runs `git fetch`, and stops it if the mirror passes the size limit."""
+    """Runs `git fetch` from a remote repository into `mirror`, and converts git's errors into refusals or faults.
+
+    Stops the fetch and refuses if the mirror grows beyond FULLBENCH_REPOSITORY_MB.
+    """
     # With this unpack limit, what arrives stays one pack, whose size can be watched.
     config = ("-c", "fetch.unpackLimit=1", "-c", f"fetch.negotiationAlgorithm={negotiation}")
     command = (*config, "fetch", "--quiet", "--force", "--no-recurse-submodules", *options)

@@ -60,7 +60,10 @@ class _Mail:
 
 
 def first_posted(patch: Patch) -> date | None:
-    """Returns the day on which any revision of a patch was first posted, or None. Raises LookupFailed."""
+    """Searches the kernel's mailing list archive, and returns the day when any revision of a patch was first posted.
+
+    Returns None if no posting is found. Raises `LookupFailed` if the archive gives no usable answer.
+    """
     subject = _normalize_title(patch.message.partition("\n")[0])
     author = set(_digests(patch.author_name, patch.author_email))
     mails = _search(f"patchid:{patch.patch_id}") if patch.patch_id else []
@@ -103,9 +106,11 @@ def _digests(*words: str) -> list[str]:
 
 
 def _search(query: str) -> list[_Mail]:
-    """Returns the emails in the mailing list archive that match a search query.
+    """Returns the emails that match a search query in the mailing list archive at FULLBENCH_LORE_URL.
 
-    Results are cached permanently, since the emails that were posted before a commit do not change.
+    Results are cached on disk until pruning removes them, since the emails that were posted before a commit do not
+    change. Requests from this machine are at least PAUSE_SECONDS apart. Raises `LookupFailed` if the archive gives no
+    usable answer.
     """
     url = f"{settings.LORE_URL}/all/"
     cache_file = caches.folder("lore") / digest_of([url, query])

@@ -19,6 +19,8 @@ def pending_patches(source: Source, mirror: Repository) -> dict[str, lore.Patch]
     """Returns the search details, by commit id, of the commits still to be looked up in the mailing list archive.
 
     Those are the eligible commits in the source's window that were never looked up, or whose lookup failed.
+
+    The result is empty for a private source, for a recipe with no mailing lists, or if FULLBENCH_LORE_URL is empty.
     """
     if not _needs_lookups(source):
         return {}
@@ -33,7 +35,8 @@ def pending_patches(source: Source, mirror: Repository) -> dict[str, lore.Patch]
 def update_public_dates(source: Source, patches: Mapping[str, lore.Patch]) -> str:
     """Looks each patch up in the mailing list archive, and saves its first posting as its commit's public date.
 
-    Returns the message of the last failed lookup, or an empty string. It stops early after several failures in a row.
+    A commit keeps its date if no posting is found, or if the posting is later than the commit. Returns the message of
+    the last failed lookup, or an empty string. It stops early after three failures in a row.
     """
     last_error = ""
     consecutive_failures = 0

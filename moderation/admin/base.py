@@ -17,7 +17,10 @@ AdminAction = Callable[[Any, HttpRequest, QuerySet[Any]], HttpResponse | None]
 
 
 class ReadOnlyAdmin(admin.ModelAdmin[Any]):
-    """An admin page on which nobody can add, change or delete a row, and on which moderators can take decisions."""
+    """The base class of the moderation admin's pages, on which by default nobody can add, change or delete a row.
+
+    Moderators can still take decisions, such as a takedown, through the page's actions.
+    """
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

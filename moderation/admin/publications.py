@@ -89,7 +89,10 @@ def staff_copy_url(publication: Publication) -> str:
 
 @admin.register(Terms)
 class TermsAdmin(ReadOnlyAdmin):
-    """The creator terms. Staff change them by adding a new version, which starts as a copy of the current one."""
+    """The admin page for the terms that creators accept before publishing.
+
+    Staff change the terms by adding a new version, whose text starts as a copy of the current terms.
+    """
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return admin.ModelAdmin.has_add_permission(self, request)

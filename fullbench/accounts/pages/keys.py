@@ -33,7 +33,7 @@ class _UnrepeatedTextInput(forms.PasswordInput):
 
 
 class ProviderForm(Form):
-    """A form that names one provider, from the choices that the page gives it."""
+    """A form for choosing one provider, whose key is to be added, limited or revoked. `choices` lists the providers."""
 
     provider = forms.ChoiceField()
 

@@ -1,4 +1,4 @@
-"""`fullbench admin`: creates a superuser, or resets a superuser's password."""
+"""`fullbench admin`: makes a new or existing account a superuser, and sets its password."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`fullbench backup`: writes a backup of the site, and its keys file."""
+"""`fullbench backup`: writes the site's database and stored files into a zip file, and its keys into a second file."""
 
 from typing import Any
 

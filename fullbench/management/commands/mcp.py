@@ -1,4 +1,4 @@
-"""`fullbench mcp`: serves the agent tools to a coding agent on this machine."""
+"""`fullbench mcp`: serves the agent tools over MCP on stdin and stdout, and by default also runs a worker."""
 
 import asyncio
 import threading
@@ -42,7 +42,7 @@ class Command(base.Command):
 
 
 def _token_from_environment() -> str | None:
-    """Returns the API token that the environment supplies, or None if the token's variable is not set.
+    """Returns the API token that FULLBENCH_TOKEN supplies, or None if that environment variable is not set.
 
     A variable that is set but empty is refused, so that it cannot grant the access of the local workspace's owner.
     """

@@ -37,7 +37,7 @@ class Command(base.Command):
             self.run_until_stopped()
 
     def run_until_stopped(self) -> None:
-        """Blocks the main thread until a stop signal, while another thread serves the site.
+        """Cleans this machine's cache in the background, and blocks until a stop signal, while the site is served.
 
         `fullbench serve` overrides this method to run a worker.
         """

@@ -63,7 +63,7 @@ def file_member(digest: str) -> str:
 
 
 def key_variables_in_use() -> list[str]:
-    """Returns the names of the environment variables that give this site's keys."""
+    """Returns the names of the environment variables that supply this site's secret, signing or encryption keys."""
     is_used = {
         "FULLBENCH_SECRET_KEY": not settings.SECRET_KEY_FILE,
         "FULLBENCH_SIGNING_KEY": settings.SIGNING_KEY,
@@ -74,9 +74,9 @@ def key_variables_in_use() -> list[str]:
 
 @contextmanager
 def open_verified(path: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
-    """Reads a whole backup to check it, and then yields the open backup.
+    """Reads a whole backup to check it, and then yields its open zip file and its manifest.
 
-    Refuses a backup that is damaged, is unsafe, or is too new for this release.
+    Refuses a backup that is missing or damaged, has a path that leaves its folder, or is too new for this release.
     """
     if not path.is_file():
         raise Refusal(Code.NOT_FOUND, f"There is no file {path}.", "Check the path.")

@@ -61,7 +61,10 @@ def read(path: Path) -> dict[str, bytes]:
 
 
 def require_replaceable(path: Path) -> None:
-    """Refuses a path for a backup's keys file if its folder is missing, or if it holds anything but a keys file."""
+    """Refuses a path for a backup's keys file if its folder is missing, or if writing there would destroy other data.
+
+    The path may be unused, an empty file, or an earlier keys file.
+    """
     if not path.parent.is_dir():
         raise Refusal(Code.NOT_FOUND, f"There is no folder {path.parent}.", "Make it first.")
     if not path.exists() or (path.is_file() and not path.stat().st_size):

@@ -44,7 +44,11 @@ def restore_site(
     allow_incomplete: bool = False,
     without_keys: bool = False,
 ) -> Restored:
-    """Restores a backup into an empty database of either kind, or over a lost SQLite file.
+    """Restores a backup's rows, files and keys into an empty SQLite or PostgreSQL database, or over a lost SQLite file.
+
+    Returns the backup's manifest, and the new names of any files that were in the way. Refuses a backup that was
+    incomplete when it was made, unless `allow_incomplete` is set, and a backup whose keys cannot be found, unless
+    `without_keys` is set.
 
     Nothing is written until every check has passed. If it is interrupted, running it again finishes the work.
     """

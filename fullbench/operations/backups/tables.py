@@ -26,7 +26,7 @@ _BATCH_SIZE = 500
 
 
 def current_schema() -> list[MigrationKey]:
-    """Returns the newest migration of each app."""
+    """Returns (app label, migration name) for the newest migration of each app in the code, whether applied or not."""
     return list(MigrationLoader(None).graph.leaf_nodes())
 
 

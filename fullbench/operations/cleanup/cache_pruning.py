@@ -34,7 +34,8 @@ class Pruned:
 def prune(max_bytes: int, dry_run: bool = False) -> Pruned:
     """Removes the least recently used cache entries until the cache fits in `max_bytes`, and reports what it removed.
 
-    An entry that is in use, or was used in the last hour, is never removed.
+    An entry that is in use, or was used in the last hour, is never removed. Leftover files, such as abandoned scratch
+    folders, are removed too. With `dry_run`, it removes nothing and reports what would go.
     """
     counted_inodes: set[int] = set()
     removed = []
@@ -126,7 +127,10 @@ def _remove_if_unused(entry: Path, dry_run: bool) -> bool:
 
 
 def _clear_old_locks() -> None:
-    """Removes the cache's lock files that have long gone unused. Building any cache entry leaves a lock file behind."""
+    """Removes the cache's lock files that nobody holds and that have gone unused for 30 days.
+
+    Building any cache entry leaves a lock file behind.
+    """
     for kind in {"resolving", "volumes", *_kinds_of_entry()}:
         for path in Path(settings.CACHE_DIR, kind).glob("*.lock"):
             with suppress(FileNotFoundError, BlockingIOError), path.open("rb") as lock:

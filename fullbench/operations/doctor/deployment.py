@@ -98,7 +98,10 @@ def _warnings() -> Iterator[tuple[int, str, str]]:
 
 
 def _malformed_keys() -> list[str]:
-    """Names each signing or encryption key from the environment that is not 32 bytes in base64."""
+    """Returns a label for each signing or encryption key from the environment that is not 32 bytes in base64.
+
+    A label says where the key is, as in "Key 2 in FULLBENCH_ENCRYPTION_KEYS", and never holds the key itself.
+    """
     signing_source = env_vars.source_variable("FULLBENCH_SIGNING_KEY")
     if signing_source.endswith("_FILE"):
         signing_source = f"The key in {signing_source}"

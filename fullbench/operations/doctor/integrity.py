@@ -17,7 +17,10 @@ _MAX_FILES_LISTED = 100
 
 
 def check_integrity() -> Iterator[Finding]:
-    """Yields `doctor` findings for the site's lost or damaged keys and stored files, and nothing if all are intact."""
+    """Yields `doctor` findings for the site's lost or damaged keys and stored files, and nothing if all are intact.
+
+    It also yields nothing if the database is not installed, is not fully migrated, or does not answer.
+    """
     # A database or a store that does not answer is reported by `check_basics`.
     with suppress(DatabaseError, Fault, OSError, Refusal):
         if database.is_installed() and database.is_current():
@@ -29,7 +32,10 @@ def check_integrity() -> Iterator[Finding]:
 
 
 def check_keys() -> Iterator[Finding]:
-    """Yields a `doctor` finding for each of the site's keys that is malformed, missing, or wrong for this database."""
+    """Yields a `doctor` finding for each of the site's secret, signing and encryption keys that cannot be used.
+
+    Such a key is malformed, missing, or not the key that this database was used with. A good key yields nothing.
+    """
     try:
         encryption.require_right_key()
     except Refusal as refusal:
@@ -39,7 +45,9 @@ def check_keys() -> Iterator[Finding]:
 
 
 def require_keys() -> None:
-    """Refuses with the first problem found if one of the site's own keys is malformed, missing or wrong."""
+    """Refuses if the site's secret, signing or encryption key is malformed, missing or
+    wrong.
+    """
     for finding in check_keys():
         raise Refusal(Code.BAD_SETTING, finding.detail, finding.fix)
 

@@ -17,7 +17,10 @@ ENDED_STATES = (JobState.DONE, JobState.FAILED)
 
 @dataclass(frozen=True)
 class QueueStats:
-    """The figures for one kind of job. `done` and `failed` count only the last hour."""
+    """The number of jobs of one kind in each state, with how long they have been stalled and their latest error.
+
+    `done` and `failed` count only the jobs that ended in the last hour.
+    """
 
     kind: str
     title: str
@@ -33,7 +36,7 @@ class QueueStats:
 
 
 def stats_by_kind() -> list[QueueStats]:
-    """Returns the queue's figures for every kind of job."""
+    """Returns, for each kind of job, its counts by state, how long it has been stalled, and its latest error."""
     return [_stats_of(kind) for kind in JOB_KINDS.values()]
 
 

@@ -33,7 +33,7 @@ NULL_ITEM = _Blank()
 
 
 class Problem(NamedTuple):
-    """A piece of valid YAML that is almost surely not what its writer meant."""
+    """The line number and explanation of a likely mistake in a YAML file, whose syntax is nonetheless valid."""
 
     line: int
     message: str

@@ -39,7 +39,10 @@ def list_hint(typed: str) -> str:
 
 
 class Section(Value):
-    """The base class for a YAML mapping whose keys are fixed."""
+    """The base class of the pydantic models that validate a YAML mapping with a fixed set of keys.
+
+    An unknown key is rejected with a suggestion, and a key with no value takes its default.
+    """
 
     @model_validator(mode="before")
     @classmethod
