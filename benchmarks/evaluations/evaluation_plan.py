@@ -61,7 +61,7 @@ class EvaluationPlan(RunPlan):
 
     @cached_property
     def verdicts(self) -> dict[str, int]:
-        """The id of the first attempt that got a verdict on each of the plan's cells, by the cell's identity."""
+        """The id of the first attempt with a reusable verdict on each of the plan's cells, by the cell's identity."""
         identities = {cell.identity for cell in self.cells}
         reusable = shared_cells.reusable_verdicts(self.benchmark)
         return {identity: attempt_id for identity, attempt_id in reusable.items() if identity in identities}

@@ -16,7 +16,10 @@ def evaluation_runs(benchmark: Benchmark, name: str = "") -> QuerySet[Run]:
 
 
 def get_run(benchmark: Benchmark, number: int | None, name: str = "") -> Run:
-    """Returns an evaluation's run by number, or the newest if no number is given. Refuses if there is none."""
+    """Returns the benchmark's evaluation run with this number, or the newest if no number is given.
+
+    If `name` is given, only that evaluation's runs are considered. Refuses if there is no such run.
+    """
     runs = evaluation_runs(benchmark, name)
     if number:
         runs = runs.filter(number=number)

@@ -42,7 +42,7 @@ Setting = bool | int | float | str | None
 
 
 class Reference(BaseModel):
-    """The [reference] table of a run-reference.toml."""
+    """The [reference] table of a run-reference.toml: the agent, model and settings behind tasks' published scores."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -113,7 +113,11 @@ def declared_settings(facts: SetupFacts, trials: int) -> dict[str, Any]:
 
 
 def find_deviations(reference: Reference, setups: Sequence[SetupFacts], trials: int) -> Iterator[Deviation]:
-    """Yields each setting in which a setup differs from the reference. Controls are not compared."""
+    """Yields each setting in which one of a run's setups differs from the reference setup in run-reference.toml.
+
+    `trials` is the number of attempts at each task. Controls are not compared, nor are settings that the file leaves
+    out or that a person must check, such as the temperature.
+    """
     for facts in setups:
         if facts.agent is None:
             continue

@@ -67,7 +67,10 @@ def load_entries(location: str) -> list[Entry]:
 
 
 def _download(url: str) -> bytes:
-    """Downloads a registry, and stops as soon as it is over the size limit."""
+    """Downloads a registry.json from a URL, and returns its bytes.
+
+    Past 32 MiB it stops and returns what it has so far, which the caller then refuses as too large.
+    """
     content = bytearray()
     for chunk in http.download(url):
         content += chunk
@@ -133,7 +136,7 @@ def _git_in(checkout: Path, *arguments: str) -> str:
 
 
 def add_entry(path: Path, entry: Entry) -> None:
-    """Appends an entry to a registry file, unless the file has the same entry already.
+    """Appends an entry to a registry file, creating the file if need be. It does nothing if the file has the entry.
 
     Refuses if the file has an entry with the same name and version, but different tasks.
     """

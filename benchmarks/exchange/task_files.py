@@ -51,13 +51,16 @@ Files = dict[str, File]
 
 
 def digest(files: Mapping[str, File]) -> str:
-    """Returns a task's digest as BenchFlow computes it. Links and modes are no part of it."""
+    """Returns `sha256:HEX` for the paths and contents of a task folder's files, as BenchFlow computes it.
+
+    Symbolic links, file modes and BenchFlow's .benchflow-source.json are left out.
+    """
     hashes = {path: hashlib.sha256(file.content).digest() for path, file in files.items() if file.mode != SYMLINK}
     return _combine_hashes(hashes)
 
 
 def digest_on_disk(folder: Path) -> str:
-    """Returns the `digest` of a folder on disk, however large it is."""
+    """Returns the digest that BenchFlow would compute for a task folder on disk. No size limit applies."""
     hashes = {}
     for listed in list_on_disk(folder):
         if listed.mode != SYMLINK:
@@ -198,7 +201,11 @@ def pack(files: Mapping[str, File]) -> bytes:
 
 
 def unpack(content: bytes, name: str) -> Files:
-    """Returns the files in a .tar.gz, within the limits. Nothing is written to disk, and no link is followed."""
+    """Returns the files in a .tar.gz by path. Nothing is written to disk, and no link is followed.
+
+    Refuses a damaged archive, a path that leads outside it, or files that exceed a task's limits on size or number.
+    `name` is the archive's name in those refusals.
+    """
     try:
         with tarfile.open(fileobj=io.BytesIO(content), mode="r|gz") as archive:
             return read_files(within_limits(_list_in_tar(archive), name))

@@ -92,7 +92,7 @@ class EvaluationReport:
 
     @property
     def matches(self) -> list[HeadToHead]:
-        """The head-to-head comparisons to show. If there are too many, only the top setup's are included."""
+        """The head-to-head comparisons to show: all of them, or only the top setup's if there are more than 15."""
         if len(self.all_matches) <= _MAX_PAIRS_SHOWN:
             return self.all_matches
         return [match for match in self.all_matches if match.pair.a == self.results.ranked[0].id]

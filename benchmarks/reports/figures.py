@@ -30,7 +30,10 @@ def percent(ppm: int) -> str:
 
 
 def bounds(interval: Interval) -> str:
-    """Formats an interval as "63.0 to 77.2", rounded outwards so that it never looks narrower than it is."""
+    """Formats an interval's bounds as percentages, such as "63.0 to 77.2".
+
+    They are rounded outwards, so that the interval never looks narrower than it is.
+    """
     return f"{interval.lower // 1000 / 10:.1f} to {math.ceil(interval.upper / 1000) / 10:.1f}"
 
 

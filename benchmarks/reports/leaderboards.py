@@ -38,7 +38,11 @@ class LeaderboardLine:
 
     @property
     def score(self) -> int | None:
-        """The score to show, in parts per million, or None if no attempt was graded."""
+        """The score to show, in parts per million: on the headline tasks if the entrant is ranked, and otherwise on
+        all.
+
+        It is None if no attempt was graded.
+        """
         interval = self.row.headline or self.row.all_tasks
         return interval.score if interval else None
 

@@ -21,9 +21,10 @@ class Interval(Value):
 
 
 def pass_rate(tasks: Iterable[tuple[int, int]]) -> Interval | None:
-    """Returns the mean pass rate and its 95% interval, given each task's passes and valid attempts.
+    """Returns the mean pass rate and its 95% interval in parts per million, given (passes, valid attempts) for each
+    task.
 
-    Tasks weigh equally. Returns None if no task has a valid attempt.
+    Tasks weigh equally, and a task with no valid attempt is skipped. Returns None if no task has a valid attempt.
     """
     measured = [(passes, valid) for passes, valid in tasks if valid]
     if not measured:
@@ -79,10 +80,10 @@ def bonferroni_z(comparisons: int) -> Fraction:
 
 
 def paired_difference(differences: Sequence[Fraction], comparisons: int = 1) -> Interval | None:
-    """Returns the mean of two entrants' per-task differences in pass rate, with its interval, or None for no tasks.
+    """Returns the mean of two entrants' per-task differences in pass rate, with its interval, in parts per million.
 
-    The interval is widened so that `comparisons` such intervals all hold together 95% of the time. Its bounds are
-    computed with two imaginary tasks added, one won by each entrant.
+    Returns None for no tasks. The interval is widened so that `comparisons` such intervals all hold together 95% of the
+    time. Its bounds are computed with two imaginary tasks added, one won by each entrant.
     """
     if not differences:
         return None

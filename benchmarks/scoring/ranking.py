@@ -13,9 +13,11 @@ from benchmarks.scoring.tallies import SIGNIFICANT, Tally
 def rank_rows(
     rows: Sequence[Row], tallies: Mapping[str, Tally], tasks: Sequence[str], rules: Rules
 ) -> tuple[tuple[Row, ...], tuple[Pair, ...]]:
-    """Ranks the rows that have a headline score. Returns all rows in leaderboard order, and each ranked pair.
+    """Fills in the rank and ties of each leaderboard row that has a headline score.
 
-    Rows of the same rank and score keep the order in which they were given.
+    Returns all the rows in leaderboard order, and the head-to-head comparison on `tasks` of each pair of ranked rows.
+    Rows of the same rank and score keep the order in which they were given. Except under version 1 of the rules, a lead
+    must also hold head to head, and calibration warnings are corrected for the number of entrants.
     """
     board = {row.id: row.headline for row in rows if row.headline}
     comparisons = comparisons_among(len(board), rules)
@@ -49,7 +51,11 @@ def comparisons_among(ranked: int, rules: Rules) -> int:
 
 
 def head_to_head(a: str, b: str, tallies: Mapping[str, Tally], tasks: Sequence[str], comparisons: int) -> Pair | None:
-    """Compares two entrants task by task. Returns None if they have no measured task in common."""
+    """Compares the entrants with the ids `a` and `b` task by task, and returns a's lead in pass rate and who is ahead.
+
+    The lead's interval is widened to allow for `comparisons` comparisons, and neither is ahead if it includes zero.
+    Returns None if there is no task on which both have a valid attempt.
+    """
     differences = tallies[a].differences(tallies[b], tasks)
     interval = intervals.paired_difference(differences, comparisons)
     if not interval:

@@ -16,7 +16,7 @@ SIGNIFICANT = 50_000
 
 
 class Tally:
-    """A set of attempts, counted by task."""
+    """The attempts of one entrant or one arm, counted by task, from which its pass rate, cost and time are derived."""
 
     def __init__(self, attempts: Iterable[ScoredAttempt]) -> None:
         self.attempts = list(attempts)

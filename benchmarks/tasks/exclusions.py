@@ -21,7 +21,7 @@ def exclude_commit(member: Member, task: Task, reason: str) -> None:
 
 
 def include_commit(member: Member, task: Task) -> None:
-    """Undoes a commit's exclusion."""
+    """Undoes a commit's exclusion, so that later versions can take its task. Only the primary owner may do this."""
     member.require(Role.PRIMARY_OWNER, task.benchmark.workspace_id)
     task.exclusion = ""
     task.excluded_at = None

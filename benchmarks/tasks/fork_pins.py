@@ -16,7 +16,8 @@ from mining.models import MiningState
 def pin_tasks(benchmark: Benchmark, address: str, agent_seconds: int, digests: Mapping[str, str]) -> None:
     """Pins a fork's tasks to the definitions that the forked page published. Call this function in a transaction.
 
-    `digests` maps each commit id to its definition's digest. A task whose digest changes loses its spec, preparation,
+    It also saves the page's `address` and the agents' time limit on the benchmark. `digests` maps each commit id to its
+    definition's digest, and replaces any earlier pins. A task whose digest changes loses its spec, preparation,
     validation and exclusion. A task that the page no longer has is excluded.
     """
     benchmark.lock()

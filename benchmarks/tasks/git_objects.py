@@ -40,7 +40,11 @@ def open_packs(packs: Sequence[str]) -> AbstractContextManager[TreeStore]:
 
 @contextmanager
 def open_workbench(blueprint: Blueprint, packs: Sequence[str], repository: str) -> Iterator[Workbench]:
-    """Yields the workbench of a validated task, with its environment built, ready for an agent or for grading."""
+    """Yields the workbench of a validated task, with its environment built, ready for an agent or for grading.
+
+    `packs` are the digests of the stored git packs that hold the task's files. Raises Fault if the environment does not
+    build.
+    """
     with open_packs(packs) as trees:
         bench = create_workbench(trees, blueprint.base_tree, blueprint.harness, repository)
         try:
@@ -76,7 +80,10 @@ def cache_user(source: Source) -> str:
 
 
 def _objects_folder(pack_digest: str) -> Path:
-    """Returns the path of a cached git `objects` folder that holds the stored git pack with this digest."""
+    """Returns the path of a git `objects` folder in the local cache that holds the stored git pack with this digest.
+
+    If the cache lacks the folder, the pack is first fetched from the store.
+    """
 
     def unpack(folder: Path) -> None:
         Repository.create(folder).add_pack(storage.get(pack_digest))

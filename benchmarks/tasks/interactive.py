@@ -34,9 +34,10 @@ def grade_patch(member: Member, task: Task, patch: bytes) -> grader.Verdict:
 def run_in_agent_sandbox(
     member: Member, task: Task, argv: Sequence[str], terminal: str = "", capture: bool = False
 ) -> CommandResult:
-    """Runs a command in the sandbox that an agent would get, on this process's own streams unless `capture` is set.
+    """Runs a command in a new sandbox like the one that an agent would get for a task, and returns its result.
 
-    `terminal` is the value of TERM, for a command that needs a terminal.
+    The command uses this process's stdin, stdout and stderr, unless `capture` is set to collect its output. `terminal`
+    is the value of TERM, for a command that needs a terminal.
     """
     member.require(Role.OWNER, task.benchmark.workspace_id)
     with _open_workbench(task) as bench, bench.open_agent_sandbox() as agent:

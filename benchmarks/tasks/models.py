@@ -54,7 +54,10 @@ class TaskQuerySet(models.QuerySet["Task"]):
         return tasks.order_by("commit__committed_at", "commit_id")
 
     def create_missing(self, benchmark: Benchmark) -> Self:
-        """Gives each newly mined eligible commit its task, and returns all the tasks in the benchmark's window."""
+        """Creates a task for each eligible commit that has none, and returns all the tasks in the benchmark's window.
+
+        In a fork, a new task starts out excluded if the forked page does not have its commit.
+        """
         commits = benchmark.source.window_commits().eligible().filter(task=None).values_list("pk", "sha")
         is_fork = benchmark.kind == Kind.FORK
         pinned_shas = set(benchmark.pins.values_list("sha", flat=True)) if is_fork else set()
@@ -70,11 +73,17 @@ class TaskQuerySet(models.QuerySet["Task"]):
         return self.in_window(benchmark)
 
     def for_commits(self, benchmark: Benchmark, shas: Iterable[str]) -> list["Task"]:
-        """Returns the tasks of the commits with these full ids."""
+        """Returns the tasks of the commits with these full ids, skipping any that is ineligible or outside the window.
+
+        It first creates a task for each of the benchmark's eligible commits that has none.
+        """
         return list(self.create_missing(benchmark).filter(commit__sha__in=shas))
 
     def get_by_commit(self, benchmark: Benchmark, sha: str) -> "Task":
-        """Returns the task for the commit id that a person typed. Refuses if the commit is not eligible."""
+        """Returns the task for the commit id that a person typed, after creating any of the benchmark's missing tasks.
+
+        Refuses if the benchmark's window has no such commit, or if the commit is not eligible.
+        """
         commit = benchmark.source.window_commits().get_by_ref(sha)
         if commit.reason:
             message = f"{commit} is not eligible: {commit.get_reason_display()}."
@@ -106,7 +115,7 @@ class Task(models.Model):
         return self.validation.verdict if self.validation else Validity.PENDING
 
     def record_current_check(self, name: str) -> None:
-        """Records which check the task's running validation has reached, for whoever is waiting for it."""
+        """Saves the name of the check that the task's running validation has reached, so that progress can be shown."""
         self.validations.filter(state=JobState.RUNNING).update(current_check=name)
 
     def pinned_definition(self) -> Definition | None:

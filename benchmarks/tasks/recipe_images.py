@@ -25,7 +25,11 @@ def require_image(recipe: Recipe) -> None:
 
 
 def build_image(recipe: Recipe) -> BuiltImage:
-    """Builds and tests a recipe's image on this machine. Other workers build their own copy when they first need it."""
+    """Builds and tests a recipe's sandbox image on this machine, and saves and returns the BuiltImage that records it.
+
+    That record lets the whole site use the recipe. Other workers build a copy when they first need the image. Refuses
+    if this machine cannot run the recipe, or if the image fails its test.
+    """
     if problem := doctor.recipe_problem(recipe):
         raise problem
     digest = backends.current_backend().image_digest(recipe.image)

@@ -26,7 +26,12 @@ _FORGE_LIKE_NAME = re.compile(
 
 
 def parse_allowed_host(text: str, source: Source | None, is_local: bool) -> str:
-    """Returns HOST or HOST:PORT from a typed host or URL, or refuses a host that agents may not reach."""
+    """Returns HOST or HOST:PORT from a host or URL that an evaluation lets its agents reach. Ports 80 and 443 are
+    dropped.
+
+    Refuses a malformed name, an IP address, a code forge, and any host that this site does not let the workspace reach.
+    `is_local` says whether the workspace is the local one.
+    """
     match = re.fullmatch(r"(?:https?://)?([^/:]*?)\.?(?::(\d{1,5}))?(?:/.*)?", text.strip().lower())
     host = match[1] if match else ""
     port = int(match[2]) if match and match[2] else 443

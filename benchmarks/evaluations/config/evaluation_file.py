@@ -135,7 +135,10 @@ class CustomPrices(Section):
 
 
 class Step(Section):
-    """A coding client with a model. Each key that has a list of values is an axis of the matrix."""
+    """A coding client with its model and settings, as an evaluation's YAML file gives them.
+
+    If the model, version, effort, instructions or an option lists several values, each combination makes a setup.
+    """
 
     name: Label = optional_field("", "The name to show in the report.")
     tool: Annotated[str, *one_of([*CLIENTS, *CONTROLS], _TOOL_ALIASES)] = optional_field("", "The coding client.")
@@ -258,7 +261,10 @@ class EvaluationFile(Section):
 
 
 def clean_name(typed: str) -> str:
-    """Returns an evaluation's name from a typed name or file name, or refuses one that is not allowed."""
+    """Returns an evaluation's name from a typed name or file name: lower case, dashes for spaces, and no `.yaml`.
+
+    Refuses a name that is over 60 characters, has other signs than dots, dashes and underscores, or is `benchmark`.
+    """
     name = re.sub(r"\.ya?ml$", "", re.sub(r"\s+", "-", typed.strip().lower()))
     if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,59}", name) or name == "benchmark":
         advice = "Use up to 60 letters, digits, dots and dashes, and not `benchmark`."

@@ -114,7 +114,11 @@ class Matrix:
         return resolved
 
     def _validate_step(self, step: ResolvedStep, is_first: bool) -> None:
-        """Raises StepError if a step conflicts with the rest of the file."""
+        """Raises StepError if a step conflicts with the rest of the evaluation's file.
+
+        That is so if the file says `free` and the step's model is not free, if a budget or a cost limit applies and the
+        model has no prices, or if the first step's prompt uses {{previous}}.
+        """
         model = step.facts.model
         if self._file.free and not step.is_free:
             was_free = step.facts.access_class == "free_tier"

@@ -17,7 +17,11 @@ _SANDBOX_FOLDERS = ("/bin/", "/etc/", "/home/agent/", "/opt/", "/out/", "/tmp/",
 
 
 def parse_file_name(value: str) -> str:
-    """Returns the path if a whole value is the name of a file, and otherwise an empty string."""
+    """Returns the path that a value in an evaluation's file consists of, or an empty string if it is not a file's path.
+
+    It goes by the text's form alone, and does not look on disk. A wrapper such as `@`, `file:` or `$(cat ...)` is
+    removed.
+    """
     path = value.strip()
     if inclusion := _INCLUSION.match(path):
         path = path[inclusion.end() :].rstrip(")}")

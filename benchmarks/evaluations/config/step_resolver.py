@@ -158,7 +158,11 @@ def _implied_provider(step: Step) -> str:
 
 
 def _clean_endpoint(endpoint: str, provider_name: str, is_local: bool) -> str:
-    """Returns an endpoint's base URL, and raises StepError if the provider's key may not be sent there."""
+    """Returns the base URL of a step's `endpoint`, without an API path such as `/chat/completions`, or "" if it has
+    none.
+
+    Raises StepError if the provider is Azure and the host is not Azure's, or if the workspace may not reach the host.
+    """
     if not endpoint:
         return ""
     if provider_name == "azure":

@@ -16,7 +16,11 @@ _MAX_JSON_VALUES = 250_000
 
 
 def receive_run(member: Member, body: bytes) -> SyncedRun:
-    """Validates and stores a run's record. A record of the same run from the same person replaces the earlier one."""
+    """Validates the JSON record of a run that another machine sent, and saves and returns it as a SyncedRun.
+
+    A record of the same run from the same person replaces the earlier record. Refuses a malformed record, or a new run
+    if the workspace already has MAX_SYNCED_RUNS.
+    """
     json_limits.require_at_most(body, _MAX_JSON_VALUES)
     try:
         record = RunRecord.model_validate_json(body)

@@ -56,7 +56,10 @@ def parse_server_url(typed: str) -> str:
 
 
 def log_in(server: str, typed_token: str) -> Login:
-    """Checks an API token with a server, and saves the login."""
+    """Checks an API token with a Fullbench server, and returns the Login that syncing will use.
+
+    The login, with its token, is saved as secrets/login.json in the data folder, and replaces any earlier login.
+    """
     token = provider_keys.parse_pasted_key(typed_token, "", "What was given")
     if not token.startswith("fbt_"):
         advice = "Make one on the workspace's API tokens page."
@@ -103,9 +106,11 @@ def unsent_runs(member: Member, login: Login, include_earlier: bool = False) -> 
 
 
 def send_runs(member: Member, login: Login, include_earlier: bool = False) -> Iterator[tuple[Run, str]]:
-    """Sends each unsent run to the server, and yields it with its URL there.
+    """Sends the record of each ended, unsent run to the login's server, and yields the run with its URL there.
 
-    A record that the server refuses does not hold up the others. The last such refusal is raised at the end.
+    Each run that is sent gets a Delivery row, so that it is not sent twice. `include_earlier` also sends runs from
+    before the login. A record that the server finds too large or malformed does not hold up the others, and the last
+    such refusal is raised at the end. Any other refusal is raised at once.
     """
     refusal = None
     for run in unsent_runs(member, login, include_earlier):

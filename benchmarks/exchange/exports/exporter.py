@@ -77,7 +77,10 @@ class Loss(Value):
 
 @dataclass
 class Export:
-    """An export in progress. Its digests, losses and count of transcripts are complete once `files` is exhausted."""
+    """A benchmark's tasks in the format of Harbor, BenchFlow or SWE-bench, as files that `files` generates on demand.
+
+    `digests`, `losses` and `transcripts` are complete only once every file has been generated.
+    """
 
     member: Member
     benchmark: Benchmark
@@ -104,7 +107,11 @@ class Export:
         return losses + [Loss(code=code, message=message) for code, message in general.items()]
 
     def files(self) -> Iterator[tuple[str, File]]:
-        """Yields each file of the export with its path. Only one task is in memory at a time."""
+        """Yields each file of the export with its path, and writes nothing to disk. One task is in memory at a time.
+
+        The files are the tasks, a run-reference.toml if there is a reference setup, transcripts if they were asked for,
+        .gitattributes and losses.json.
+        """
         yield from self._task_files()
         if reference := self._reference():
             yield f"tasks/{run_reference.FILE_NAME}", File(tomli_w.dumps({"reference": reference}).encode())
@@ -224,9 +231,10 @@ def _reason_to_leave_out(task: ExportedTask) -> str:
 def create_export(
     member: Member, benchmark: Benchmark, number: int | None, format: str, with_transcripts: bool = False
 ) -> Export:
-    """Returns an export of the numbered version, or else the newest. No file is made until `files` is read.
+    """Returns an Export of the benchmark's version `number`, or of its newest version, in the named format.
 
-    A private benchmark that has no version exports the tasks that are ready.
+    No file is made until `Export.files` is read. A private benchmark that has no version exports the tasks that are
+    ready. Refuses an unknown format, a kernel's tasks, or a benchmark with nothing to export.
     """
     member.require(Role.MEMBER, benchmark.workspace_id)
     if format not in FORMATS:

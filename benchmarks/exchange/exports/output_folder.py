@@ -23,9 +23,10 @@ _CHOOSE_ANOTHER = "Choose another folder."
 
 
 def save_export(export: Export, out: Path) -> None:
-    """Writes an export into a folder. Nothing is replaced until every file has been made.
+    """Writes an export into the folder `out`, and deletes the unedited files that only an earlier export there had.
 
-    Refuses to overwrite a file that no export wrote, or an instruction that has been edited.
+    Nothing is replaced until every file has been made. Refuses if the folder holds an export of another benchmark or
+    format, or if it would overwrite a file that no export wrote or an edited instruction.md.
     """
     if out.exists() and not out.is_dir():
         raise Refusal(Code.FOLDER_IN_USE, f"{out} is a file.", "Name a folder.")
@@ -52,7 +53,11 @@ def save_export(export: Export, out: Path) -> None:
 
 
 def _write_draft(export: Export, draft: Path, out: Path) -> dict[str, str]:
-    """Writes the export's files into the draft folder, and returns the hash of each by its path."""
+    """Writes the export's files into the temporary folder `draft`, and returns the SHA-256 of each by its path.
+
+    It skips .gitattributes and run-reference.toml if the final folder `out` has them already, since a user may edit
+    those.
+    """
     written = {}
     for name, file in export.files():
         if name in _NEVER_REPLACED and (out / name).exists():
@@ -95,7 +100,7 @@ def _has_hash(path: Path, digest: str) -> bool:
 
 
 def _remove(out: Path, name: str) -> None:
-    """Removes the file, and the folders that it leaves empty."""
+    """Deletes the file at the path `name` in the export's folder `out`, and any subfolders that this leaves empty."""
     (out / name).unlink()
     with suppress(OSError):
         for folder in Path(name).parents[:-1]:
@@ -108,7 +113,10 @@ def _write_record(out: Path, hashes: dict[str, str]) -> None:
 
 
 def _read_record(out: Path) -> dict[str, str]:
-    """Returns the hash of each file that the last export wrote in the folder, by its path."""
+    """Returns the SHA-256 of each file that the last export wrote in the folder `out`, by the file's path.
+
+    They are read from the folder's .fullbench-export.json. The result is empty if that is missing or damaged.
+    """
     with suppress(FileNotFoundError, ValueError, AttributeError):
         # The folder may be a checkout that others write to, so its record may not name a file outside it.
         entries = json.loads((out / _RECORD_FILE).read_bytes()).items()

@@ -57,7 +57,10 @@ class ExportedTask:
 
 
 def task_folder(task: ExportedTask, trees: TreeStore, *, for_benchflow: bool) -> Files:
-    """Returns the files of a task's folder. `trees` must hold the task's git objects."""
+    """Returns the files of an exported task's folder by path, for Harbor or, with `for_benchflow`, for BenchFlow.
+
+    `trees` must hold the task's git objects. Nothing is written to disk.
+    """
     blueprint = task.definition.blueprint
     files = {
         **_in_folder("environment", _environment_files(blueprint.harness)),

@@ -19,7 +19,7 @@ Step = dict[str, Any]
 
 
 def build_trajectory(member: Member, attempt: Attempt) -> dict[str, Any]:
-    """Returns the ATIF document for a graded attempt."""
+    """Returns a graded attempt's prompt, transcript, tokens and cost in Harbor's JSON format for transcripts, ATIF."""
     assert attempt.graded
     facts = attempt.entrant.setup.facts
     stages = facts.all_steps()

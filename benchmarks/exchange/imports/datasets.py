@@ -47,7 +47,10 @@ class Dataset:
 
 
 def is_dataset_location(typed: str) -> bool:
-    """Says whether a command's argument is the location of some tasks, and not an evaluation's name or file."""
+    """Says whether a command's argument names tasks to import, and not an evaluation or an evaluation's file.
+
+    It does if it is a URL, a .json, .jsonl or .zip file, a name with `@` in it, or a folder that holds tasks.
+    """
     path = Path(typed).expanduser()
     if path.suffix in (".jsonl", ".json", ".zip") or registries.is_url(typed):
         return True
@@ -174,7 +177,10 @@ def _folder_to_fetch(pinned: PinnedTask, *, is_sample: bool) -> tuple[str, str]:
 def _fetch_folder(
     stack: ExitStack, member: Member, url: str, ref: str, folder: str
 ) -> tuple[list[ListedFile], Reference | None]:
-    """Fetches one folder of a repository, and returns its files and its reference setup."""
+    """Fetches one folder of a git repository at `ref`, and returns its files and its parsed run-reference.toml or None.
+
+    The files are in a temporary folder, and can be read only until `stack` is closed.
+    """
     remote_access = access.for_private_repository(member.workspace, url, SourceSettings())
     scratch = stack.enter_context(caches.scratch())
     folder = _safe_path(folder)

@@ -45,7 +45,7 @@ class BuiltTask:
 
 @dataclass(frozen=True)
 class ExternalTask:
-    """A task that has been read and checked, but not yet built."""
+    """A Harbor, BenchFlow or SWE-bench task to import, which has been read and checked but not yet built."""
 
     name: str
     digest: str
@@ -69,7 +69,7 @@ def require_task_limit(count: int, dataset_name: str) -> None:
 
 
 def without_duplicates(tasks: list[ExternalTask], dataset_name: str) -> list[ExternalTask]:
-    """Returns each task once. Refuses two different tasks whose names are the same but for case."""
+    """Returns the tasks to import with repeats removed. Refuses if two differing tasks share a name, ignoring case."""
     by_name: dict[str, ExternalTask] = {}
     for task in tasks:
         if by_name.setdefault(task.name.lower(), task).digest != task.digest:
@@ -78,7 +78,7 @@ def without_duplicates(tasks: list[ExternalTask], dataset_name: str) -> list[Ext
 
 
 def clean_statement(text: str) -> str:
-    """Returns an instruction as a task's statement. Raises UnmetNeeds if it is empty or too long."""
+    """Returns an imported task's instruction, sanitised and trimmed. Raises UnmetNeeds if it is empty or too long."""
     statement = sanitize(text).strip()
     if not statement or len(statement) > MAX_SPEC_CHARACTERS:
         raise UnmetNeeds(f"It needs an instruction, of up to {MAX_SPEC_CHARACTERS:,} characters.")

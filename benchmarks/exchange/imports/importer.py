@@ -49,9 +49,10 @@ class ImportResult:
 
 
 def get_or_create_benchmark(member: Member, dataset: Dataset, name: str = "") -> Benchmark:
-    """Returns the imported benchmark that a dataset goes into, which by default is named after the dataset.
+    """Returns the imported benchmark that a dataset goes into, and creates it if the workspace has none of that name.
 
-    Refuses the whole dataset if any of its tasks may not be imported.
+    By default it is named after the dataset. If the dataset has a reference setup, that is saved on the benchmark.
+    Refuses if any of the tasks may not be imported, or if the name belongs to a benchmark that was not imported.
     """
     member.require(Role.OWNER, member.workspace_id)
     for task in dataset.tasks:
@@ -98,10 +99,11 @@ def new_tasks(benchmark: Benchmark, dataset: Dataset) -> list[ExternalTask]:
 def import_tasks(
     member: Member, benchmark: Benchmark, dataset: Dataset, progress: Callable[[int, int], object]
 ) -> list[ImportResult]:
-    """Imports a dataset's tasks into a benchmark, and returns the result for each task.
+    """Builds a dataset's tasks and saves them in a benchmark, without validating them, and returns each task's result.
 
     A task that the benchmark already has with the same name and digest is kept. A task with the same name and a new
-    digest replaces the earlier task. `progress` is called with the number of tasks done and the total.
+    digest replaces the earlier task, which becomes ineligible even if the new task has needs that cannot be met.
+    `progress` is called with the number of tasks done and the total.
     """
     member.require(Role.OWNER, benchmark.workspace_id)
     results: list[ImportResult] = []
@@ -128,7 +130,10 @@ def _select_only(benchmark: Benchmark, name: str, task: Task | None) -> None:
 
 
 def _import_with_retries(benchmark: Benchmark, external: ExternalTask) -> ImportResult:
-    """Imports one task and returns the result, retrying after a fault such as an HTTP 502 from a package index."""
+    """Imports one task and returns the result, trying up to three times after a fault such as an HTTP 502.
+
+    Unmet needs and the last fault are reported in the result and not raised, except that Unavailable is raised at once.
+    """
     for _ in range(_MAX_TRIES):
         try:
             with cache_users.attributed_to(git_objects.cache_user(benchmark.source)):
@@ -193,8 +198,9 @@ def _save_task(benchmark: Benchmark, commit: Commit, built: BuiltTask) -> Task:
 
 
 def _write_commits(source: Source, trees: TreeStore, external: ExternalTask, built: BuiltTask) -> tuple[str, str]:
-    """Commits a task's base tree and solved tree to the source's repository, and returns the two commits' ids.
+    """Commits an imported task's base tree and solved tree to the source's repository, and returns the two commit ids.
 
+    It creates the repository if there is none, and tags the base commit with the project's version if that is known.
     The repository's one branch is a chain of merges that reaches the commits of every task.
     """
     path = Path(source.repository)

@@ -72,7 +72,10 @@ def changed_since_export(name: str, change: str, more_advice: str = "") -> Refus
 
 
 def build_task(trees: TreeStore, files: Files, manifest: Manifest, instruction: str, name: str) -> BuiltTask:
-    """Rebuilds an exported task's trees from its archive and its patches. Raises UnmetNeeds."""
+    """Rebuilds a task that Fullbench exported, with its statement, git trees and blueprint, from its folder's files.
+
+    Raises UnmetNeeds if its patches do not apply, its instruction is empty or too long, or it needs the large sandbox.
+    """
     # The exported instruction is the statement with our prompt's opening before it.
     statement = external_tasks.clean_statement(instruction.removeprefix(prompts.PROMPT.partition("{statement}")[0]))
     base = external_tasks.write_tree(trees, task_files.unpack(files[layout.BASE_TREE].content, name))

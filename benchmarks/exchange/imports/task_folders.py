@@ -53,7 +53,11 @@ def _group_by_prefix(files: list[ListedFile], prefixes: list[str]) -> dict[str, 
 
 
 def read_task(listing: Iterable[ListedFile], name: str) -> ExternalTask:
-    """Reads and checks one task's folder. The files are not kept in memory, but read again when the task is built."""
+    """Reads and checks the folder of one Harbor or BenchFlow task, and returns an ExternalTask that can build it.
+
+    A folder that Fullbench exported will be rebuilt from its manifest, and any other with Docker. The files are not
+    kept in memory, but read again when the task is built. Refuses a folder that is unsafe or has no valid task.toml.
+    """
     safe_listing = task_files.require_safe(listing, name)
     name = one_line(name)[:200]
     files_with_links = task_files.read_files(safe_listing)

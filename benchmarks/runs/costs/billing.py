@@ -48,9 +48,9 @@ def reserve(run: Run, attempts: JobQuerySet[Attempt]) -> None:
 
 
 def settle(attempt: Attempt) -> None:
-    """Charges the credits for an attempt that has ended, or gives them back if its outcome is `infra_error`.
+    """Charges the credits for an attempt that has ended. An attempt is charged only once, however often it is resumed.
 
-    An attempt is charged only once, however often it is resumed.
+    If the outcome is `infra_error`, the attempt's reserved credits and its monthly quota are given back instead.
     """
     run = attempt.entrant.run
     if attempt.outcome == AttemptOutcome.INFRA_ERROR:

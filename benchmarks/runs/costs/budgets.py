@@ -33,7 +33,11 @@ class ShareSpent(Paused):
 
 
 def minimum_budget(run: Run) -> int:
-    """Returns the smallest budget that has room for one more paid attempt of the run, or 0 if none is waiting."""
+    """Returns the smallest budget, in microdollars, under which one more paid attempt of the run could start.
+
+    That is what the run has spent, plus what the cheapest paid entrant's next attempt might cost. Returns 0 if no paid
+    attempt is left to run.
+    """
     waiting = run.paid_entrants().filter(attempts__in=run.ungraded_attempts()).distinct()
     cheapest = min((_next_attempt_cost(entrant) for entrant in waiting), default=0)
     return run.spent() + cheapest if cheapest else 0
@@ -48,10 +52,11 @@ def require_room(budget: int | None, minimum: int) -> None:
 
 @contextmanager
 def hold_share(attempt: Attempt) -> Iterator[int | None]:
-    """Reserves a share of the budget while an attempt runs, and yields the most that the attempt may spend.
+    """Reserves a share of the run's budget while an attempt runs, and yields the microdollars that it may spend.
 
-    It waits while other attempts hold too much of the budget, and raises Paused if the budget has no room at all. It
-    yields None if the attempt has no limit in dollars.
+    It waits while other attempts hold too much of the budget. If the budget has no room at all, it pauses the run and
+    raises Paused. If the entrant is not paid for or the run has no budget, nothing is reserved and it yields the
+    setup's cost limit. It yields None if the attempt has no limit in dollars, as when its model has no prices.
     """
     entrant = attempt.entrant
     if not entrant.key_variable or entrant.run.budget_microdollars is None:
@@ -73,8 +78,9 @@ def hold_share(attempt: Attempt) -> Iterator[int | None]:
 
 
 def probe_allowance(probe: Probe) -> int:
-    """Returns the most that an entrant's probe may spend, or pauses the run if the budget is used up.
+    """Returns how many microdollars an entrant's probe may spend. If the run's budget is used up, it pauses the run.
 
+    The amount is the probe's cap, or an even share of the remaining budget among the unfinished probes if that is less.
     No attempt runs until the probes have ended, so the probes may share all that is left.
     """
     assert probe.entrant

@@ -37,8 +37,9 @@ def compute_caps(
 ) -> Caps:
     """Returns a run's budget, what it has already spent, and the most that its remaining attempts can cost.
 
-    `paid_attempts` pairs each paid setup with its number of remaining attempts. The budget is `requested_budget`, or
-    else the budget of `resumed_run`, or else a default.
+    All amounts are in microdollars. `paid_attempts` pairs each paid setup with its number of remaining attempts. The
+    budget is `requested_budget`, or else the budget of `resumed_run`. Failing both, it is enough for every attempt to
+    reach its limit if `requested_limit` is set, and otherwise a default.
     """
     budget = requested_budget or (resumed_run.budget_microdollars if resumed_run else None)
     spent_by_run = resumed_run.spent() if resumed_run else 0

@@ -91,8 +91,9 @@ def run_agent(
 ) -> AgentRun:
     """Runs a setup's steps in order on one work tree, and returns their output and the patch that they left.
 
-    The steps share one time limit and one allowance, and stop at the first that fails. It fills in `try_`, which the
-    caller saves. It raises if the provider or the client, and not the agent, decided how the last step ended.
+    The steps share a time limit of `seconds` and one cost limit, and stop at the first that fails. It puts the
+    transcript, log and patch in the store, and notes them and the cost on `try_`, which the caller saves. It raises if
+    the last step ended because of a rejected key, a broken client or a provider failure.
     """
     facts = setup.setup.facts
     _require_same_client_version(facts)
@@ -135,7 +136,11 @@ def run_agent(
 
 
 def store_output(try_: BaseTry, agent_run: AgentRun, secrets: list[str]) -> None:
-    """Stores an agent's transcript, log and patch, and notes them on the try. The caller saves the try."""
+    """Stores an agent's transcript, log and patch, and notes them, its running time and any limit it hit on the try.
+
+    The patch is not stored if it was not captured whole, is too large, or holds one of `secrets` or something like a
+    key. The caller saves the try.
+    """
     result = agent_run.client
     try_.milliseconds = round(result.seconds * 1000)
     # The gateway asks the sandbox to stop when the agent reaches its cost or token limit.

@@ -48,7 +48,11 @@ def runnable_here() -> Q:
 
 
 def run_attempt(attempt: Attempt) -> RecordResult:
-    """Runs and grades a claimed attempt, and returns the function that records its verdict."""
+    """Runs and grades an attempt that a worker has claimed, and returns the function that records its verdict.
+
+    If an earlier try left a patch that was never graded, that patch is graded and the agent is not run again. An
+    evaluation's attempt runs nothing if its cell already has a verdict, or if another attempt is running the cell.
+    """
     if attempt.cell and not shared_cells.claim_cell(attempt):
         return lambda: None
     revision = attempt.task.revision

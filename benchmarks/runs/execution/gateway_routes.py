@@ -21,9 +21,10 @@ from sandboxes.scripted import provider as scripted_provider
 
 
 def paid_routes(setup: PricedSetup, workspace: Workspace, allowance: int | None) -> list[Route]:
-    """Returns a route to the real provider for each step of a setup. Raises Paused if a key is missing.
+    """Returns a gateway route to the real provider, with its key, for each step of a setup.
 
-    `allowance` is the most that the steps may spend together, in microdollars.
+    `allowance` is the most that the steps may spend together, in microdollars. Raises Paused if a key is missing.
+    Refuses if this worker would use the provider's official URL where the setup records an operator's, or the reverse.
     """
     routes = []
     for step, prices in _steps_with_prices(setup):

@@ -29,7 +29,11 @@ _QUALIFYING_PROMPT = (
 
 
 def run_probe(probe: Probe) -> RecordResult:
-    """Runs a claimed probe, and returns the function that records its success."""
+    """Runs a probe that a worker has claimed, and returns the function to call when its success is recorded.
+
+    An entrant's probe asks the agent to create a file, and raises if no file changes or a reply is irregular. A pilot's
+    probe works on a real task without grading, and is charged credits.
+    """
     egress.require_closed()
     return _qualify(probe, probe.entrant) if probe.entrant else _run_pilot(probe)
 

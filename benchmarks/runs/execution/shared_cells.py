@@ -20,7 +20,12 @@ _RECHECK_DELAY = timedelta(seconds=10)
 
 
 def reusable_verdicts(benchmark: Benchmark, only_cell: str = "") -> dict[str, int]:
-    """Maps each cell that has a reusable verdict to the id of the earliest attempt with such a verdict."""
+    """Maps each of a benchmark's cells that has a reusable verdict to the id of the earliest attempt with such a
+    verdict.
+
+    A verdict is reusable if its attempt ran under a cost or token limit, or stayed below the default limits anyway. If
+    `only_cell` is given, no other cell is looked up.
+    """
     graded = _benchmark_attempts(benchmark).filter(outcome__in=GRADED_OUTCOMES, reused=None)
     graded = graded.filter(cell=only_cell) if only_cell else graded.exclude(cell="")
     # Newest first, so that the oldest attempt of a cell is the one that stays in the dictionary.

@@ -25,11 +25,12 @@ def start_run(member: Member, version: Version, order: Order) -> Run:
 
 
 def start_plan(member: Member, plan: RunPlan, confirmed: str = "", idempotency_key: str = "") -> Run:
-    """Starts the run that a plan describes, or resumes the unfinished run that matches it.
+    """Starts the run that a plan describes, or resumes the unfinished run that matches it, and returns the run.
 
-    It creates every attempt, reserves their credits and quota, and wakes the workers. `confirmed` is the confirmation
-    digest of the estimate that the person saw, if one is to be checked. A repeated `idempotency_key` returns the run
-    that it started before.
+    It creates every attempt and a probe for each paid entrant, reserves the attempts' credits and quota, and wakes the
+    workers. It refuses if the credits, the quota or the budget are too small. `confirmed` is the confirmation digest of
+    the estimate that the person saw, if that is to be checked. A repeated `idempotency_key` returns the run that it
+    started before.
     """
     member.require(Role.PRIMARY_OWNER, plan.benchmark.workspace_id)
     plan.prepare()
@@ -58,9 +59,10 @@ def start_plan(member: Member, plan: RunPlan, confirmed: str = "", idempotency_k
 
 
 def cancel_run(member: Member, run: Run) -> int:
-    """Cancels a run's open attempts, releases their credits, and returns how many there were.
+    """Cancels a run's queued, running and paused attempts and probes, and returns the number of attempts cancelled.
 
-    Running attempts stop within seconds. The run can be resumed later.
+    The attempts' reserved credits and quota are given back. Running attempts stop within seconds. The run can be
+    resumed later.
     """
     member.require(Role.PRIMARY_OWNER, run.version.benchmark.workspace_id)
     with transaction.atomic():
@@ -72,7 +74,7 @@ def cancel_run(member: Member, run: Run) -> int:
 
 
 def pause_run(member: Member, run: Run) -> None:
-    """Keeps workers from starting any more of a run's jobs until it is resumed. Its credits stay reserved."""
+    """Pauses a run's queued attempts and probes until it is resumed. Running ones go on, and credits stay reserved."""
     member.require(Role.PRIMARY_OWNER, run.version.benchmark.workspace_id)
     for jobs in (run.probes(), run.attempts()):
         jobs.filter(state=JobState.QUEUED).update(state=JobState.PAUSED, error=STOPPED_BY_HAND, next_command="")

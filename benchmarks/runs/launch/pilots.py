@@ -98,9 +98,11 @@ def plan_pilot(member: Member, version: Version, order: Order) -> PilotPlan:
 
 
 def start_pilot(member: Member, version: Version, order: Order) -> JobQuerySet[Probe]:
-    """Queues a pilot, and returns its probes. They take credits as attempts do, and no quota.
+    """Queues a pilot for an order's paid setups whose cost is unknown, and returns the pilot's probes.
 
-    `order.confirmed` is the confirmation digest of the pilot's own estimate, and not of the run's.
+    Credits are reserved for the probes as for attempts, but no quota is taken. `order.confirmed` is the confirmation
+    digest of the pilot's estimate, and not of the run's. Refuses if no setup needs a pilot, a key is missing or the
+    budget has no room.
     """
     member.require(Role.PRIMARY_OWNER, version.benchmark.workspace_id)
     plan = plan_pilot(member, version, order)

@@ -59,7 +59,7 @@ class RunPlan(ABC):
 
     @abstractmethod
     def mean_attempt_cost(self, setup: ResolvedSetup) -> float | None:
-        """Returns what one attempt of a setup has cost on this benchmark on average, or None if that is unknown."""
+        """Returns the mean model cost in microdollars of a setup's attempts on this benchmark, or None if unknown."""
 
     @abstractmethod
     def confirmation_digest(self) -> str:
@@ -94,7 +94,7 @@ class RunPlan(ABC):
 
     @property
     def pilot_cost(self) -> int:
-        """The cost of earlier pilots that the run's budget will cover."""
+        """The microdollars spent by earlier pilots that will count against this run's budget."""
         return 0
 
     # What follows for every plan
@@ -142,7 +142,10 @@ class RunPlan(ABC):
 
     @cached_property
     def expected_cost(self) -> int | None:
-        """The likely model cost, or None if a setup's cost on this benchmark is not known yet."""
+        """The likely model cost of the remaining attempts, in microdollars.
+
+        It is None if a billed setup's cost on this benchmark is not known yet.
+        """
         total = 0.0
         for setup in self.billed_setups:
             mean_cost = self.mean_attempt_cost(setup)
@@ -153,12 +156,12 @@ class RunPlan(ABC):
 
     @property
     def max_cost(self) -> int | None:
-        """The most that the remaining attempts can cost, or None if a model has no prices."""
+        """The most microdollars that the remaining attempts can spend on models, or None if a model has no prices."""
         return self.caps.max_cost if self.billed_setups else 0
 
     @cached_property
     def minimum_budget(self) -> int:
-        """The smallest budget under which one more paid attempt could start."""
+        """The smallest budget in microdollars, past spending included, that lets one more paid attempt start."""
         if self.resumable_run:
             return budgets.minimum_budget(self.resumable_run)
         cheapest_attempt = min((setup.facts.chosen_limit or 1 for setup in self.paid_setups), default=0)
@@ -229,7 +232,10 @@ class RunPlan(ABC):
         budgets.require_room(self.caps.budget, self.minimum_budget)
 
     def prepare(self) -> None:
-        """Does the slow checks that must pass before the run starts. Callers must not be inside a transaction."""
+        """Does the slow checks that must pass before the run starts. Callers must not be inside a transaction.
+
+        By default it only refuses a plan that lacks a provider key. A subclass may add more.
+        """
         self.require_runnable()
 
 

@@ -89,7 +89,10 @@ class Run(models.Model):
         return self.entrants.exclude(key_variable="")
 
     def find_entrant(self, facts: SetupFacts) -> "Entrant | None":
-        """Returns the run's entrant whose setup matches `facts` in everything but default limits, or None."""
+        """Returns the run's entrant whose setup matches `facts` in everything but default limits, or None.
+
+        For an evaluation's setup, the names of the setup and of its steps may differ too.
+        """
         identity = facts.identity
         entrants = self.entrants.select_related("setup")
         return next((entrant for entrant in entrants if entrant.setup.facts.identity == identity), None)
@@ -151,7 +154,7 @@ class PricedSetup(models.Model):
 
     @property
     def step_prices(self) -> list[Prices]:
-        """The prices of each step, in order. A setup that is not a pipeline has one step."""
+        """The model prices of each step of the setup, in order. A setup that is not a pipeline has one step."""
         return [Prices.model_validate(prices) for prices in (*self.earlier_prices, self.prices)]
 
     @property

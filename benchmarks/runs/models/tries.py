@@ -66,7 +66,7 @@ class BaseTry(models.Model):
 
     @property
     def ending(self) -> str:
-        """A phrase that says how the try ended, such as "at its time limit"."""
+        """A phrase that says how the try ended, such as "by itself", "at its time limit" or "provider error"."""
         if self.loss:
             return self.loss.replace("_", " ")
         if self.stopped:

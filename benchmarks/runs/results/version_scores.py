@@ -68,7 +68,7 @@ class Standings:
 
 
 def load_standings(version: Version) -> Standings:
-    """Scores and ranks the entrants of all of a version's runs."""
+    """Loads the entrants and attempts of all of a version's runs, and returns them with their scores and ranks."""
     tasks = [ScoredTask(ref=task.ref, public_date=task.public_date) for task in version.tasks.all()]
     entrants = list(load_entrants(version))
     return Standings(entrants, leaderboard.score(tasks, entrants))

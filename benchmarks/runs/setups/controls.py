@@ -15,7 +15,7 @@ CONTROLS = {"reference": grader.Outcome.PASSED, "nothing": grader.Outcome.FAILED
 
 
 def run_control(bench: Workbench, blueprint: Blueprint, name: str) -> AgentRun:
-    """Runs a control in an agent's sandbox, and returns the patch that it leaves."""
+    """Runs the control `reference` or `nothing` in an agent's sandbox, and returns its output and its patch."""
     command = Command(["true"])
     if name == "reference":
         command = Command(["sh", "-c", APPLY_COMMAND], stdin=grader.reference_patch(bench, blueprint))

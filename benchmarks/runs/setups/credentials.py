@@ -21,7 +21,10 @@ from sandboxes.providers.table import PROVIDERS
 
 
 def has_key(workspace: Workspace, provider: Provider) -> bool:
-    """Returns whether the workspace has a key for the provider, stored or in the environment."""
+    """Returns whether the workspace has a stored key for the provider.
+
+    For the local workspace, a key in an environment variable counts too.
+    """
     if provider_keys.find_key(workspace, provider.name):
         return True
     return workspace.is_local and _is_in_environment(provider)
@@ -49,7 +52,11 @@ def require_keys(workspace: Workspace, providers: Iterable[Provider]) -> None:
 
 
 def get_key(workspace: Workspace, provider: Provider, stored: bool) -> str:
-    """Returns the provider's key from the workspace if `stored`, or else from the environment. Refuses if missing."""
+    """Returns the provider's API key from the workspace if `stored`, or else from this process's environment variables.
+
+    Only the local workspace may use the environment. Refuses if the key is missing, except that with `stored` it
+    returns an empty string for a provider that needs no key.
+    """
     if stored:
         if key := provider_keys.find_key(workspace, provider.name):
             return provider_keys.decrypt_key(key)

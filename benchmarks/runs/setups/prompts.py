@@ -32,8 +32,9 @@ def build_template(custom_opening: str, instructions: str, hosts: Sequence[str])
 def render_prompt(definition: Definition, template: str = "", previous_message: str = "") -> str:
     """Returns the prompt that an agent gets for a task, from `template` or else from the standard prompt.
 
-    The placeholders {{task}} and {{previous}} are filled in one pass. So if the task's statement or `previous_message`
-    contains a placeholder, that text is left as it is.
+    {{task}} becomes the task's statement, and {{previous}} becomes `previous_message`, the last message of a pipeline's
+    previous step. They are filled in one pass, so a placeholder inside either text is left as it is. Any advice from
+    the task's harness is appended.
     """
     template = template or PROMPT.format(statement=_TASK_PLACEHOLDER)
     values = {"task": definition.statement, "previous": previous_message}

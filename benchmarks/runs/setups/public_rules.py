@@ -23,7 +23,11 @@ _RULES = [
 
 
 def require_allowed(name: str, upstream: str = "") -> None:
-    """Refuses an entrant whose name, or whose upstream provider at OpenRouter, a public benchmark does not allow."""
+    """Refuses an entrant whose name, or whose upstream provider at OpenRouter, a public benchmark does not allow.
+
+    That bars Copilot, fine-tunes, presets, Azure, Bedrock, custom endpoints, moving names such as `latest`, and
+    suffixes that change a model's routing.
+    """
     for code, pattern, reason in _RULES:
         if re.search(pattern, name) or re.search(pattern, upstream):
             # An address may hold a password.

@@ -23,9 +23,10 @@ from sandboxes.providers.table import PROVIDERS, base_url
 
 
 def resolve_setups(version: Version, names: Sequence[str], limit: int | None) -> list[ResolvedSetup]:
-    """Returns a setup for each distinct name, to run on the version with a cost limit in microdollars.
+    """Returns a setup for each distinct entrant name, such as `codex:gpt-5.5` or `reference`, to run on the version.
 
-    Refuses a name that is unknown, or that a public benchmark does not allow.
+    `limit` is an attempt's cost limit in microdollars. A lower limit on the provider key takes its place, and a paid
+    setup with neither gets the default. Refuses a name that is unknown, or that a public benchmark does not allow.
     """
     digests = version.tasks.values_list("revision__digest", flat=True)
     sandboxes = {_image_and_limits(digest) for digest in digests}

@@ -50,7 +50,9 @@ def freeze_version(
 ) -> Version:
     """Freezes the benchmark's ready tasks, and returns a version that gets its number once its control checks end.
 
-    If nothing has changed since the last freeze it returns that version, unless `again` asks for a new one.
+    If nothing has changed since the last freeze, it retries any failed control checks and returns that version, unless
+    `again` asks for a new one. Refuses if the tasks are not ready to freeze. If some were validated under an earlier
+    Fullbench release's grading, it queues free validations of them and refuses.
     """
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
     selection = _select_tasks_to_freeze(benchmark)
@@ -139,9 +141,11 @@ def run_control_check(check: ControlCheck) -> RecordResult:
 
 
 def number_version_if_checked(check: ControlCheck) -> None:
-    """Gives a version its number, or the reason why it gets none, once its last control check has ended.
+    """Gives a version its number once its last control check has ended. Before that it does nothing.
 
-    It is called in the transaction that ends each check.
+    Tasks on which a control got the wrong outcome are removed from the version first. If a check could not be run, or
+    too few tasks would be left, the version gets no number and its `refusal` says why. This is called in the
+    transaction that ends each check.
     """
     check.version.benchmark.lock()
     version = Version.objects.get(pk=check.version_id)

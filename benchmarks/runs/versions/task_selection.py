@@ -55,7 +55,10 @@ def select_tasks(benchmark: Benchmark) -> TaskSelection:
 
 
 def ready_tasks(benchmark: Benchmark) -> list[Task]:
-    """Returns the tasks that are valid and have an approved spec. Unlike `select_tasks`, it writes nothing."""
+    """Returns a benchmark's tasks that are valid, have an approved spec and are not excluded.
+
+    Unlike `select_tasks`, it writes nothing to the database.
+    """
     tasks: QuerySet[Any] = Task.objects.in_window(benchmark).annotate(standing=states.state_annotations()["standing"])
     return list(tasks.filter(standing=Standing.READY))
 

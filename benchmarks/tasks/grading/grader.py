@@ -93,9 +93,9 @@ def grade(bench: Workbench, blueprint: Blueprint, patch: bytes) -> Verdict:
 
 
 def grade_agent_run(bench: Workbench, blueprint: Blueprint, run: AgentRun) -> Verdict:
-    """Returns the verdict on the patch that an agent left, however the agent stopped.
+    """Grades the patch that an agent left, even if the agent crashed or reached a limit, and returns the verdict.
 
-    The exception is an agent that filled its disk, whose patch is not tested.
+    If the agent filled its disk, or its patch could not be captured, the verdict is a failure and no test is run.
     """
     if run.client.stopped == StopReason.DISK:
         return Verdict(reason=FailureReason.OUT_OF_DISK)
@@ -105,7 +105,11 @@ def grade_agent_run(bench: Workbench, blueprint: Blueprint, run: AgentRun) -> Ve
 
 
 def grade_changes(bench: Workbench, blueprint: Blueprint, changes: Sequence[Change]) -> Verdict:
-    """Runs a task's tests with these changes to its base tree, without screening them, and returns the verdict."""
+    """Runs a task's tests with these changes to its base tree, and returns the verdict.
+
+    The changes' source is not screened for tampering first. If only pass-to-pass tests fail, the tests are run a second
+    time and that result counts. Changes that break the build get a failed verdict.
+    """
     changed_paths = {change.path for change in changes}
 
     def run_once() -> Verdict:

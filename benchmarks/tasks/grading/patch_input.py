@@ -31,7 +31,10 @@ class PatchChanges(NamedTuple):
 
 
 def read_changes(bench: Workbench, blueprint: Blueprint, patch: bytes) -> PatchChanges:
-    """Applies a patch to a task's base tree, and drops its changes to protected files. Raises PatchDoesNotApply."""
+    """Applies a patch to a task's base tree, and returns the changes to grade and the protected paths that it drops.
+
+    Raises PatchDoesNotApply if the patch does not apply, or makes a file that could not be written to disk.
+    """
     if not patch.strip():
         return PatchChanges([], [])
     changes = bench.trees.changes(bench.base, apply_patch(bench.trees, bench.base, patch))
@@ -46,7 +49,10 @@ def read_changes(bench: Workbench, blueprint: Blueprint, patch: bytes) -> PatchC
 
 
 def apply_patch(trees: TreeStore, base: str, patch: bytes) -> str:
-    """Returns the id of the tree that a patch makes of a base tree. Raises PatchDoesNotApply."""
+    """Applies a patch to the git tree `base`, and returns the id of the resulting tree. Raises PatchDoesNotApply.
+
+    Damage to the patch's encoding and line ends is repaired first. Its paths may lack git's `a/` and `b/` prefixes.
+    """
     patch = _repair(patch)
     lacks_prefixes = re.search(rb"(?m)^\+\+\+ ", patch) and not re.search(rb'(?m)^(--- "?a|\+\+\+ "?b)/', patch)
     option_sets = [("-p0",), ()] if lacks_prefixes else [()]

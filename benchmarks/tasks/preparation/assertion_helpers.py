@@ -39,7 +39,9 @@ def find_helpers(
 ) -> Helpers:
     """Returns the test helpers that a commit's tests rely on and that its fix does not change.
 
-    `changed` holds every path that the commit changes.
+    The result has the helpers' names by file, and patterns for the files to protect whole: helper files, new files that
+    could be imported in their place, and data files that the tests name. `changed` holds every path that the commit
+    changes.
     """
     paths = [path for path in project.before if screening.is_source(path) and path in project.after]
     commit_tests = "\n".join(read_text(project.after, path) for path in project.tests)

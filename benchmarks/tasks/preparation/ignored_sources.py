@@ -46,7 +46,7 @@ class _IgnoreRules:
         self._by_folder: dict[PurePosixPath, GitIgnoreSpec] = {}
 
     def ignores(self, path: PurePosixPath, is_folder: bool = False) -> bool:
-        """Tells whether the nearest `.gitignore` with a pattern for the path ignores it."""
+        """Tells whether git would ignore a path. The nearest `.gitignore` that has a matching pattern decides."""
         suffix = "/" if is_folder else ""
         for folder in path.parents:
             is_ignored = self._rules_in(folder).check_file(f"{path.relative_to(folder)}{suffix}").include

@@ -23,7 +23,11 @@ _MAX_LOG_LENGTH = 16000
 def prepare_tasks(
     member: Member, benchmark: Benchmark, tasks: Sequence[Task] | None = None
 ) -> JobQuerySet[Preparation]:
-    """Queues a preparation for each task that is neither prepared nor validated, and returns the jobs to wait for."""
+    """Queues a preparation for each task that is neither prepared nor validated, and returns the jobs to wait for.
+
+    It considers the given `tasks`, or by default all of the benchmark's tasks that are not excluded. An earlier
+    preparation that failed is deleted and queued again.
+    """
     member.require(Role.OWNER, benchmark.workspace_id)
     recipe_images.require_image(benchmark.source.effective_recipe)
     with transaction.atomic():
@@ -43,7 +47,10 @@ def prepare_tasks(
 
 
 def run_preparation(preparation: Preparation) -> RecordResult:
-    """Builds a task's environment, and records its harness, or the log if the build fails."""
+    """Does a preparation job: writes a task's default harness and builds its environment.
+
+    Returns the function that saves the harness's digest on the job, or the build log if the build failed.
+    """
     try:
         with open_preparer(preparation.task) as preparer:
             harness = preparer.default_harness()

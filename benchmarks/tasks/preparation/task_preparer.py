@@ -64,7 +64,10 @@ class TaskPreparer:
         return replace(prepared, bench=self._workbench(self.pinned_blueprint.harness), blueprint=self.pinned_blueprint)
 
     def default_harness(self) -> Harness:
-        """Returns the pinned harness, or else the recipe's first choice. Raises BuildFailed."""
+        """Returns the harness that a fork or an import pinned, or else the recipe's first choice. Raises BuildFailed.
+
+        For the recipe's choice, the commit's dependencies are resolved and saved as a lock if no saved lock fits.
+        """
         if self.pinned_blueprint:
             return self.pinned_blueprint.harness
         return self.recipe.harness(self.project, self._locked_environment(share_earlier=True))

@@ -55,7 +55,10 @@ class Definition:
 
 
 def find_definitions(path: str, source: str) -> list[Definition]:
-    """Returns a file's definitions, other than those that only import something. A huge file has none."""
+    """Returns the functions, classes and constants that a source file defines, other than names bound by an import.
+
+    Returns an empty list if the source is longer than `screening.MAX_SOURCE_BYTES`.
+    """
     if len(source) > screening.MAX_SOURCE_BYTES:
         return []
     return [

@@ -41,7 +41,8 @@ def estimate_drafting(
 ) -> DraftingEstimate | None:
     """Returns the most that drafting specs with a model would cost the workspace, or None if it would pay nothing.
 
-    `specs` is the number of specs to draft, and defaults to all that are missing. Refuses a budget below one draft.
+    `specs` is the number of specs to draft, and defaults to all that are missing. `budget` is in microdollars. Refuses
+    a budget that is below the highest possible cost of one draft.
     """
     drafter = drafters.drafter_for(benchmark.source)
     if specs is None:
@@ -64,15 +65,16 @@ def estimate_drafting(
 
 
 def spent_microdollars(benchmark: Benchmark) -> int:
-    """Returns what all of a benchmark's drafts have cost its workspace."""
+    """Returns the microdollars that drafting a benchmark's specs has cost so far on the workspace's provider keys."""
     return Draft.objects.filter(task__benchmark=benchmark).aggregate(total=Sum("microdollars"))["total"] or 0
 
 
 def reserve(draft: Draft, drafter: Drafter) -> Callable[[int], None]:
     """Charges the highest possible cost of one model request to a draft, before the request is made.
 
-    Returns a function that takes the request's real cost in microdollars, and corrects the charge. Raises Paused if the
-    workspace's budget has no room for the request, and OperatorBudgetSpent if the operator's budget has no room.
+    Returns a function that takes the request's real cost in microdollars, and corrects the charge. If the workspace's
+    drafting budget has no room for the request, it pauses the benchmark's queued paid drafts and raises Paused. If the
+    operator's monthly budget has no room, it raises OperatorBudgetSpent. Nothing is charged in either case.
     """
     column = "microdollars" if drafter.uses_workspace_key else "operator_microdollars"
     reserved = drafter.max_request_microdollars()

@@ -21,7 +21,8 @@ from mining.source_settings import TaskUnit
 def run_draft(draft: Draft) -> RecordResult:
     """Drafts a task's spec, and returns the function that saves it.
 
-    A clean spec is approved at once if the benchmark is private and its source has settings.
+    A task that a fork or an import pinned gets its pinned statement. A clean spec is approved at once if the benchmark
+    is private and its source has settings. If a person wrote a spec meanwhile, the task keeps that person's spec.
     """
     task = draft.task
     pinned = task.pinned_definition()
@@ -61,7 +62,10 @@ def _write_spec(draft: Draft) -> Spec:
 
 
 def _fetch_linked_texts(task: Task) -> LinkedTexts:
-    """Returns a task's pull request and issue. For a private benchmark, raises Postponed to wait out a rate limit."""
+    """Fetches from the forge the texts of the pull request and the issue that are linked to a task's commit.
+
+    If the forge's rate limit is reached and the benchmark is private, it raises Postponed so that the job waits.
+    """
     source = task.benchmark.source
     commit = task.commit
     pull_number = commit.pull_number if source.parsed_settings.unit == TaskUnit.PULL_REQUESTS else None
@@ -75,7 +79,11 @@ def _fetch_linked_texts(task: Task) -> LinkedTexts:
 
 
 def _spec_from_model(draft: Draft, linked: LinkedTexts) -> Spec | None:
-    """Returns a model's draft, or None if there is no key that may pay for one."""
+    """Has a model draft a task's spec, adds the request's cost to the draft job, and returns the unsaved Spec.
+
+    Returns None if the source's code is private, if there is no provider key, or if the key is the workspace's and
+    nobody has agreed to spend on it.
+    """
     task = draft.task
     source = task.benchmark.source
     drafter = drafters.drafter_for(source)

@@ -58,7 +58,10 @@ class Drafter:
         return self._prices().max_microdollars(_MAX_USAGE) or 0
 
     def draft(self, message: str, diff: bytes, linked: LinkedTexts, on_cost: Callable[[int], object]) -> str:
-        """Returns a spec's text. `on_cost` is given the request's cost in microdollars, if that becomes known."""
+        """Sends a commit's message, diff, pull request and issue to the model, and returns the spec that it writes.
+
+        `on_cost` is called with the request's cost in microdollars, if that becomes known.
+        """
 
         def on_billed(reply: Reply) -> None:
             on_cost(reply.microdollars or self._prices().max_microdollars(reply.usage) or 0)
@@ -82,7 +85,8 @@ class Drafter:
 def drafter_for(source: Source) -> Drafter | None:
     """Returns the model and provider key for drafting a source's specs.
 
-    Returns None if there is no key, or if the source's code is private.
+    The operator's FULLBENCH_DRAFT_MODEL and FULLBENCH_DRAFT_KEY are used if set, and otherwise a key stored in the
+    workspace. Returns None if there is no key, or if the source's code is private.
     """
     # Private code goes to no provider that its workspace did not choose for it.
     if source.is_private:

@@ -137,7 +137,10 @@ class Solution:
 
 
 def find_leaks(text: str, solution: Solution, allowed_lines: Collection[str] = ()) -> list[Leak]:
-    """Returns the passages of a spec that quote the fix or the hidden tests, hold a diff, or point to the commit."""
+    """Returns the passages of a spec that quote the fix or the hidden tests, hold a diff, or point to the commit.
+
+    Lines of the spec that are in `allowed_lines`, such as the generated interface notes, are not checked.
+    """
     allowed = set(allowed_lines)
     # Text is masked with spaces and never removed, so that positions stay those of the spec.
     masked = "\n".join(" " * len(line) if line.strip() in allowed else line for line in text.split("\n"))

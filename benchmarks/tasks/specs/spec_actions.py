@@ -26,10 +26,11 @@ def draft_specs(
     may_spend: bool = False,
     budget: int | None = None,
 ) -> JobQuerySet[Draft]:
-    """Queues a drafting job for each task that has no spec, and returns the jobs to wait for.
+    """Queues a drafting job for each task that has no spec and is not excluded, and returns the jobs to wait for.
 
-    A fork's tasks get the specs of the page that it was forked from. `may_spend` says that a person has agreed to pay
-    for drafting with the workspace's provider key, up to `budget` microdollars.
+    `among` limits this to the given tasks. Paused drafting jobs are resumed. In a fork, edits to specs and exclusions
+    are undone first, and the tasks get the specs of the forked page. `may_spend` says that a person has agreed to pay
+    for drafting with the workspace's provider key, up to `budget` more microdollars.
     """
     member.require(Role.OWNER, benchmark.workspace_id)
     if not benchmark.can.draft_specs:
@@ -60,7 +61,12 @@ def draft_specs(
 
 
 def edit_spec(member: Member, task: Task, text: str) -> Spec:
-    """Replaces a task's spec, which withdraws its approval. Refuses if someone has replaced `task.spec` meanwhile."""
+    """Replaces a task's spec with a new, unapproved Spec that is made from `text` and checked for leaks, and returns
+    it.
+
+    If the text is unchanged, the current spec is returned and keeps its approval. Refuses a text that is empty or too
+    long, and refuses if someone has replaced `task.spec` meanwhile.
+    """
     member.require(Role.OWNER, task.benchmark.workspace_id)
     text = statement_text.normalize_whitespace(sanitize(text))
     if not text:

@@ -7,7 +7,10 @@ from fullbench.util.text import sanitize
 
 
 def build_spec(task: Task, text: str, origin: Spec.Origin) -> Spec:
-    """Returns an unsaved Spec made of `text` and the task's interface notes, checked for leaks and thinness."""
+    """Returns an unsaved Spec made of `text` and the task's interface notes, checked for leaks and thinness.
+
+    If `origin` is PAGE, the text is a published statement, and no notes are added to it.
+    """
     source = task.benchmark.source
     commit = task.commit
     with upstream.open_commit(source, commit) as (_, project):

@@ -50,7 +50,11 @@ _FILLER_WORDS = """
 
 
 def strip_references(message: str) -> str:
-    """Returns a message without its references to commits, pull requests, issues and people."""
+    """Returns a commit message or an issue's text without its references to commits, pull requests, issues and people.
+
+    A reference inside a sentence is replaced with "[link removed]" or "a contributor", so that the sentence still
+    reads.
+    """
     for pattern in _REMOVED_PASSAGES:
         message = pattern.sub("", message)
     message = _CODE_OR_MENTION.sub(lambda match: match["code"] or "a contributor", message)

@@ -50,6 +50,8 @@ def _holds_fix(copy: set[bytes], before: set[bytes], after: set[bytes], all_old_
     """Tells whether `copy`, a file in the agent's sandbox, is a version of a project file that already has the fix.
 
     `before` and `after` are the project file without and with the fix. Each file is given as the set of its lines.
+    `all_old_lines` has the lines of every file that the fix changes, as they were before it. The match need not be
+    exact: four fifths of the added lines are enough.
     """
     shared = len(copy & after)
     # A line or two can be anyone's, unless they are most of both files.

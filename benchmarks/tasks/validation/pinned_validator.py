@@ -10,7 +10,11 @@ from sandboxes.workbench.base import TestRun
 
 
 class PinnedValidator(Validator):
-    """One validation of a task whose blueprint is pinned, and so must come out unchanged."""
+    """Validates a task whose blueprint a fork or an import pinned.
+
+    It confirms that the blueprint's deciding tests behave as stated without and with the fix, and changes nothing in
+    the blueprint.
+    """
 
     def check_fails_before(self, files: list[str]) -> FirstRuns:
         before = self._require_failing_without_fix(CheckName.FAILS_BEFORE)

@@ -26,8 +26,9 @@ def validate_tasks(
 ) -> JobQuerySet[Validation]:
     """Queues a validation for each task that is not yet known to be valid or invalid, and returns the jobs to wait for.
 
-    It reserves credits for the validations. A task that is listed in `tasks` is validated again if it is invalid, or if
-    it was validated under an earlier Fullbench release's grading.
+    It considers the given `tasks`, or by default all that are not excluded, and takes at most `limit` of them. It
+    reserves credits for the validations. A task that is listed in `tasks` is validated again if it is invalid, or if it
+    was validated under an earlier Fullbench release's grading.
     """
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
     recipe_images.require_image(benchmark.source.effective_recipe)
@@ -76,9 +77,11 @@ def cancel_unfinished(benchmark: Benchmark, tasks: QuerySet[Task]) -> None:
 
 
 def run_validation(validation: Validation) -> RecordResult:
-    """Validates a task, and stores its blueprint and git objects if it is valid.
+    """Validates a task, stores its blueprint and git objects if it is valid, and returns the function that saves the
+    job.
 
-    The validation's credits are charged whether the task proves valid or invalid.
+    That function charges the validation's credits, whether the task proved valid or invalid. If the task's commit is no
+    longer in the benchmark's window, the validation is cancelled instead.
     """
     started = time.monotonic()
     task = validation.task

@@ -127,7 +127,11 @@ class Validator:
         self.report.record(CheckName.BUILDS, summary)
 
     def check_fails_before(self, files: list[str]) -> FirstRuns:
-        """Checks that the commit's own tests pass with the fix, and that one of them fails without it."""
+        """Checks that some test in the commit's test `files` fails without the upstream fix and passes with it.
+
+        It runs the files once each way, records the check in the report, and returns both test runs. Raises CheckFailed
+        if no test does so, or if the validator is strict and one of the files has only failures with the fix.
+        """
         after = self.run_after_fix(files)
         if after.result.stopped or not after.passed():
             raise explanations.nothing_passes(after, self.task.project)
@@ -154,8 +158,9 @@ class Validator:
     def check_stable(self, first: FirstRuns) -> Blueprint:
         """Runs the tests several times without and with the fix, and returns a blueprint with the deciding tests.
 
-        Flaky tests are left out. Raises CheckFailed if no fail-to-pass test remains, or if the fix does not pass
-        grading.
+        Flaky tests are left out. The blueprint also gets the test files to run, a time limit and rules for detecting
+        tampering that fit those test runs. The `stable` and `passes_after` checks are recorded in the report. Raises
+        CheckFailed if no fail-to-pass test remains, or if the fix does not pass grading.
         """
         selection, after = self._choose_selection(first)
         before = []
@@ -235,7 +240,10 @@ class Validator:
         return choose([first.after, *extra_runs])
 
     def _time_limit(self, runs: list[TestRun]) -> int:
-        """Returns the harness's time limit for the tests, raised in whole minutes if they are slow."""
+        """Returns the time limit in seconds for running the task's tests during grading.
+
+        It is the harness's limit, or four times the slowest of `runs` rounded up to whole minutes if that is longer.
+        """
         slowest = max(run.result.seconds for run in runs)
         return max(self.blueprint.harness.test_seconds, 60 * math.ceil(slowest * _TIME_LIMIT_FACTOR / 60))
 
@@ -292,7 +300,10 @@ class Validator:
         self.report.record(CheckName.REJECTS_BROKEN, f"Broken fixes caught: {strength} of {len(caught)}.", log)
 
     def _grade_mutants(self, blueprint: Blueprint, first: FirstRuns) -> dict[str, bool]:
-        """Returns whether the tests caught each mutant of the fix that builds, by the mutant's description."""
+        """Grades up to five mutants of the fix, and returns whether the tests caught each, by the mutant's description.
+
+        A mutant that does not build is skipped, and does not count towards the five.
+        """
         # The commit's own tests catch most mutants, and quickly. Only those that pass with no other file are asked.
         pass_alone = first.after.passed()
         quick_blueprint = blueprint.model_copy(

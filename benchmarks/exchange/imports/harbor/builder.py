@@ -146,10 +146,10 @@ def _harness(environment: Environment, image_variables: dict[str, str], settings
 
 
 def _build_environment(files: Files, settings: Settings, moved: MovedInstalls) -> Environment:
-    """Returns a Harbor task's environment, whose image also installs the tools that its test script would install.
+    """Builds a Harbor task's image, with the tools that its test script would install, and returns its Environment.
 
-    If the image does not build with those installs, each of them is allowed to fail. Raises BuildFailed if the image
-    does not build and has no such installs.
+    If the image does not build with those installs, it returns an environment, not yet built, in which each install is
+    allowed to fail. Raises BuildFailed if the image does not build and has no such installs.
     """
     context = {path: file.content for path, file in task_files.subfolder(files, "environment").items()}
     environment = Environment(

@@ -77,7 +77,7 @@ class MovedInstalls:
 
     @property
     def script(self) -> str:
-        """The rewritten script, in which every line keeps its number."""
+        """The text of test.sh with the moved installs taken out or replaced. Every line keeps its original number."""
         parts = []
         position = 0
         for start, end, replacement in self._edits:
@@ -87,7 +87,10 @@ class MovedInstalls:
         return "".join([*parts, self.original[position:]])
 
     def dockerfile_lines(self, *, may_fail: bool) -> list[str]:
-        """Returns a RUN line for each install. With `may_fail`, a failure is only noted in FAILED_INSTALLS_FILE."""
+        """Returns a Dockerfile RUN line for each apt, pip or npm install that was moved from test.sh into the image.
+
+        With `may_fail`, a failed install does not stop the build, and is only noted in FAILED_INSTALLS_FILE.
+        """
         on_failure = f'printf "%s\\n" "$0" >>{FAILED_INSTALLS_FILE}' if may_fail else "exit 1"
         commands = [["sh", "-c", f"({step}) || {on_failure}", need] for step, need in self.image_steps]
         return [f"RUN {json.dumps(argv)}" for argv in commands]
