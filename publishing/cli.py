@@ -23,7 +23,11 @@ _STATE_PHRASES = {
 
 
 def show_publication(terminal: Terminal, publication: Publication) -> JsonFields:
-    """Writes copies of the snapshot and the keys, prints where they are, and returns the fields for `--json`."""
+    """Prints a publication's state and URL, and returns its fields for `--json`.
+
+    It also writes copies of the signed snapshot and of the site's public keys to the data folder, and prints their
+    paths.
+    """
     snapshot, keys = documents.write_copies(publication)
     url = site.origin() + publication.page.get_absolute_url()
     terminal.say(f"\nVersion {publication.number} {_STATE_PHRASES[publication.state]} {url}", "bold")
@@ -56,7 +60,11 @@ def contribution_fields(contribution: Contribution) -> JsonFields:
 
 
 def verify_and_report(terminal: Terminal, location: str, keys: str | None, regrade: bool = False) -> JsonFields:
-    """Verifies the document at a URL or a path, prints each check and the result, and returns the `--json` fields."""
+    """Verifies the signed snapshot or contribution at a URL or path, prints each check, and returns `--json` fields.
+
+    `keys` is the URL or path of the public keys to trust. With `regrade`, the patches are also graded again. A failed
+    check raises nothing, and makes the `ok` field false.
+    """
     if regrade:
         with terminal.progress("Grading the tasks again") as show_progress:
             audit = audits.run_audit(Target(location, keys), show_progress)

@@ -73,9 +73,10 @@ def wait_for_validations(terminal: Terminal, benchmark: Benchmark, jobs: JobQuer
 
 
 def finish_free_validations(terminal: Terminal, benchmark: Benchmark, task: Task | None = None) -> None:
-    """Runs and waits for the validations that an upgrade of Fullbench queued to be repeated at no charge.
+    """Runs and waits for the benchmark's unfinished validations that need no new charge. Does nothing if it has none.
 
-    A command calls this if it needs valid tasks. It covers the given task, or by default every task of the benchmark.
+    An upgrade of Fullbench queues such validations, to check tasks again for free. A command calls this if it needs
+    valid tasks. It covers the given task, or by default every task of the benchmark.
     """
     validations = JobQuerySet[Validation](Validation)
     queued = validations.filter(task__benchmark=benchmark, is_charged=True).unfinished()

@@ -52,7 +52,11 @@ def read_text(path: Path) -> str:
 
 
 def read_settings(member: Member, path: Path) -> BenchmarkFile:
-    """Parses a benchmark.yaml, and replaces the names of its Dockerfile and certificate with those files' content."""
+    """Parses and returns a private benchmark's settings from the benchmark.yaml file at `path`.
+
+    If the Dockerfile or certificate setting names a file, the name is replaced with that file's content. Refuses
+    settings that conflict with each other or that this site does not allow the member.
+    """
     document = Document(read_text(path), display_path(path))
     settings = document.read(BenchmarkFile)
     commands = settings.commands
@@ -66,7 +70,10 @@ def read_settings(member: Member, path: Path) -> BenchmarkFile:
 
 
 def resolve_repository(member: Member, settings: BenchmarkFile, root: Path | None) -> str:
-    """Returns the repository that a settings file names, which defaults to the checkout that holds it."""
+    """Returns the canonical URL or local path of the repository that a private benchmark's settings name.
+
+    The default is `root`, the top folder of the git checkout. Refuses if there is neither a repository nor a `root`.
+    """
     repository = settings.repository or str(root or "")
     if not repository:
         raise Refusal(Code.USAGE, "Name the repository, or run this in a checkout.", "`fullbench init` sets one up.")
@@ -76,7 +83,8 @@ def resolve_repository(member: Member, settings: BenchmarkFile, root: Path | Non
 def find_benchmark(member: Member, name: str | None, require_current: bool = True) -> Benchmark:
     """Returns the benchmark with the given name or, if no name is given, the current git checkout's benchmark.
 
-    With `require_current`, it refuses the checkout's benchmark if its settings have changed since it was mined.
+    Refuses if there is no such benchmark. With `require_current`, it also refuses the checkout's benchmark if
+    .fullbench/benchmark.yaml has changed since it was mined. A changed window of dates only causes a notice.
     """
     root = find_root()
     path = find_settings_file(root)
@@ -113,9 +121,10 @@ def list_evaluation_files() -> list[Path]:
 
 
 def find_evaluation_file(name_or_path: str | None) -> Path:
-    """Returns the path of an evaluation's YAML file, given the evaluation's name or a path.
+    """Returns the path of an evaluation's YAML file, given a path or the name of a file in the .fullbench folder.
 
-    If neither is given, it returns the only evaluation file in the current checkout.
+    If neither is given, it returns the only evaluation file in the current checkout. Refuses unless exactly one file
+    matches.
     """
     if name_or_path:
         path = Path(name_or_path).expanduser()

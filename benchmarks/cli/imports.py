@@ -29,7 +29,12 @@ def add_registry_options(parser: CommandParser, with_any_runner: bool = True) ->
 def import_dataset(
     terminal: Terminal, member: Member, dataset: Dataset, name: str, retry_invalid: bool = True, may_spend: bool = True
 ) -> tuple[Benchmark, list[JsonFields]]:
-    """Imports and validates a dataset's tasks, and returns their benchmark with each task's fields for `--json`."""
+    """Imports another runner's tasks into a private benchmark, validates them, and prints any problems and a summary.
+
+    The benchmark is created if it is new. Returns the benchmark, and each task's fields for `--json`. Tasks that were
+    found invalid earlier are validated again only with `retry_invalid`. Without `may_spend`, it refuses if the
+    validation would cost credits.
+    """
     benchmark = importer.get_or_create_benchmark(member, dataset, name)
     printed_lines = _show_predicted_needs(terminal, importer.new_tasks(benchmark, dataset))
     with terminal.progress("Importing") as show_progress:

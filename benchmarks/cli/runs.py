@@ -33,7 +33,8 @@ def freeze(
 ) -> Version:
     """Freezes a version, waits until the controls have checked its tasks, prints a summary, and returns the version.
 
-    Refuses if the freeze fails, which leaves the version without a number.
+    `minutes` is the time limit of each attempt. If nothing has changed since the last version, that version is
+    returned, unless `again` is set. Refuses if the freeze fails, which leaves the version without a number.
     """
     finish_free_validations(terminal, benchmark)
     try:
@@ -56,7 +57,11 @@ def freeze(
 
 
 def run_pilot(terminal: Terminal, member: Member, version: Version, order: Order, confirmed: bool) -> int:
-    """Runs a pilot for the entrants whose cost is unknown, asking first, and returns the microdollars that it spent."""
+    """Runs a pilot for the requested entrants whose cost is unknown, and returns the microdollars that it spent.
+
+    It prints the pilot's estimate, and asks before starting unless `confirmed` is set. Returns 0 if no entrant needs a
+    pilot. Refuses if any pilot attempt does not finish.
+    """
     plan = pilots.plan_pilot(member, version, order)
     if not plan.setups:
         return 0
@@ -75,9 +80,9 @@ def run_pilot(terminal: Terminal, member: Member, version: Version, order: Order
 
 
 def run_order(terminal: Terminal, member: Member, version: Version, order: Order, confirmed: bool) -> RunStatus:
-    """Shows the estimate for the run that `order` requests, asks for confirmation, and does the run.
+    """Prints the estimate for the run that `order` requests, starts or resumes that run, and waits until it stops.
 
-    Returns the run's status when it has stopped.
+    It asks before starting unless `confirmed` is set. Returns the run's status.
     """
     plan = plan_run(member, version, order)
     if plan.missing_keys:
@@ -107,7 +112,11 @@ def show_obstacles(terminal: Terminal, plan: RunPlan) -> None:
 
 
 def confirm_and_run(terminal: Terminal, member: Member, plan: RunPlan, confirmed: bool) -> RunStatus:
-    """Asks whether to start a plan whose estimate has been shown, runs it in the foreground, and returns its status."""
+    """Starts or resumes a planned run, works on it in this process until it stops, and returns the run's status.
+
+    The caller must have shown the estimate. It asks before starting, unless `confirmed` is set or no attempt needs to
+    run. Refuses a plan that cannot be run or afforded. Ctrl-C pauses a run that has paid entrants.
+    """
     plan.require_runnable()
     plan.require_affordable()
     if plan.attempts_to_run and not confirmed:
@@ -141,7 +150,10 @@ def resume_advice(status: RunStatus) -> str:
 
 
 def sync_runs(terminal: Terminal, member: Member) -> None:
-    """Sends finished runs to the server that this machine is signed in to, if any. A failure is only a warning."""
+    """Sends the workspace's finished, unsent runs to the server that was chosen with `fullbench login`.
+
+    Does nothing if this machine is not signed in to a server. A failure to send is only printed as a warning.
+    """
     login = sender.current_login()
     if not login:
         return

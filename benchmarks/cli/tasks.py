@@ -27,7 +27,11 @@ from sandboxes import backends
 
 
 def mine(terminal: Terminal, member: Member, benchmark: Benchmark) -> None:
-    """Mines a benchmark's window, and prints how many commits are eligible and why the rest are not."""
+    """Mines a benchmark's window, waits for the result, and prints how many commits are eligible and why others are
+    not.
+
+    Refuses if the mining fails.
+    """
     source = benchmark.source
     private_benchmarks.queue_mining(member, benchmark)
     wait_for_jobs(terminal, "Mining", JobQuerySet(MiningRun).filter(source=source).unfinished())
@@ -57,9 +61,10 @@ def draft(
     budget: int | None = None,
     may_spend: bool = True,
 ) -> int:
-    """Drafts a benchmark's missing specs, and returns what the workspace paid for them, in microdollars.
+    """Drafts a benchmark's missing specs, waits for them, and returns what the workspace paid, in microdollars.
 
-    If drafting would cost the workspace anything, it asks for confirmation first.
+    If drafting would cost the workspace anything, it prints the estimate, and asks first unless `confirmed` is set.
+    Drafting pauses at `budget`, in microdollars. Without `may_spend`, nothing is drafted at the workspace's expense.
     """
     label = _drafting_label(benchmark, may_spend)
     estimate = draft_costs.estimate_drafting(benchmark, budget=budget) if may_spend else None
@@ -86,7 +91,10 @@ def draft(
 def validate(
     terminal: Terminal, member: Member, benchmark: Benchmark, tasks: Sequence[Task] | None, limit: int | None
 ) -> None:
-    """Validates the given tasks, or by default every task that needs validation, and waits for the results."""
+    """Validates the given tasks, or by default every task that needs validation, and waits for the results.
+
+    `limit` is the largest number of tasks to validate. Refuses if this machine cannot make sandboxes.
+    """
     # Refuses before any credit is reserved if this machine has no sandbox.
     backends.current_backend()
     wait_for_validations(terminal, benchmark, validation_actions.validate_tasks(member, benchmark, tasks, limit))
@@ -121,7 +129,10 @@ def describe_spec(task: Task) -> str:
 
 
 def show_specs(terminal: Terminal, benchmark: Benchmark, only_problems: bool = False) -> JsonFields:
-    """Prints a table of a benchmark's specs with a summary, and returns the fields for `--json`."""
+    """Prints a table of a benchmark's specs with a summary, and returns the fields for `--json`.
+
+    With `only_problems`, the table leaves out approved specs and excluded commits.
+    """
     tasks = list(Task.objects.in_window(benchmark))
     rows = [(task, shorten(task.commit.subject), describe_spec(task)) for task in tasks]
     if only_problems:
@@ -169,7 +180,10 @@ def show_validations(terminal: Terminal, benchmark: Benchmark, tasks: Sequence[T
 
 
 def _failure_reason(validation: Validation) -> str:
-    """Returns why a task is not valid, with the command that may fix it if its job ended in an error."""
+    """Returns why a validation did not find its task valid, or an empty string if it has not failed.
+
+    If the validation's job ended in an error, the text includes any command that may fix the error.
+    """
     summary = validation.failure_summary
     return validation.terminal_error if summary == validation.error else summary
 

@@ -29,7 +29,11 @@ def create_benchmark(
 
 
 def save_benchmark(member: Member, name: str, source: Source, kind: Kind) -> Benchmark:
-    """Saves a new source and its benchmark. Benchmarks of every kind are created through this function."""
+    """Saves a new source, and creates and returns its benchmark. Every kind of benchmark is created this way.
+
+    Refuses an invalid name, a duplicate of another benchmark in the workspace, and a public benchmark or a fork in a
+    personal workspace.
+    """
     name = _parse_name(name)
     is_team = member.workspace.kind == Workspace.Kind.TEAM
     if not is_team and not CAPABILITIES[kind].be_in_personal_workspace:
@@ -68,9 +72,10 @@ def create_and_mine(
 def create_or_update(
     member: Member, name: str, repository: str, recipe: str, since: date, until: date | None
 ) -> Benchmark:
-    """Creates the named benchmark, or moves its window of dates if it exists, as `fullbench mine` does.
+    """Creates the named benchmark, or sets its window of dates if it exists, and returns it. No mining is queued.
 
-    An existing benchmark of another repository or recipe is refused.
+    Creating a benchmark also fetches its repository's mirror. Refuses if the name belongs to a benchmark of another
+    repository or recipe.
     """
     benchmark = Benchmark.objects.of(member).filter(name=name.strip().lower()).first()
     if benchmark is None:

@@ -58,7 +58,7 @@ class BenchmarkFile(Settings):
 
 
 def require_evaluations(benchmark: Benchmark) -> None:
-    """Refuses a benchmark whose kind cannot run evaluations."""
+    """Refuses a public benchmark or a fork, since only private and imported benchmarks can run evaluations."""
     if not benchmark.can.run_evaluations:
         message = f"{benchmark} is public. Evaluations reuse verdicts, so only a private benchmark has them."
         raise Refusal(Code.PUBLIC_BENCHMARK, message, "Make a private benchmark of the same repository.")
@@ -123,9 +123,11 @@ def _require_dockerfiles(is_local: bool) -> None:
 
 
 def choose_recipe(member: Member, repository: str, new_settings: Settings) -> str:
-    """Returns the name of the recipe that the settings give, or else of the one that suits the repository's files.
+    """Returns the name of the recipe for a private benchmark, after listing its repository's files.
 
-    A repository that cannot be read, or that lacks the settings' folder, is refused.
+    This is the recipe that the settings name, or the recipe for custom commands if they give `commands`, or else the
+    recipe that suits the files. Refuses if the repository cannot be read, if it lacks the settings' `folder`, or if no
+    recipe suits it.
     """
     member.require(Role.OWNER, member.workspace_id)
     repository_access = access.for_private_repository(member.workspace, repository, new_settings)
@@ -188,9 +190,10 @@ def queue_mining(member: Member, benchmark: Benchmark) -> None:
 
 
 def adopt_moved_checkout(member: Member, name: str, repository: str) -> Benchmark | None:
-    """Points the named private benchmark at a new checkout if its old checkout is gone, and returns the benchmark.
+    """Changes the named private benchmark's repository to the local path `repository`, after its checkout has moved.
 
-    Returns None if there is no such benchmark, or if its old checkout still exists.
+    Returns the benchmark. It changes nothing and returns None if there is no such benchmark, if the old or the new
+    repository is not a local path, or if the old checkout still exists.
     """
     member.require(Role.OWNER, member.workspace_id)
     benchmark = Benchmark.objects.of(member).filter(name=name.strip().lower(), kind=Kind.PRIVATE).first()
@@ -207,9 +210,10 @@ def adopt_moved_checkout(member: Member, name: str, repository: str) -> Benchmar
 
 
 def change_settings(member: Member, benchmark: Benchmark, recipe: str, new_settings: Settings) -> None:
-    """Replaces a private benchmark's settings, and queues its mining.
+    """Replaces a private benchmark's YAML settings and recipe, and queues its mining.
 
-    Commits, specs and validations that the change makes outdated are made again. Finished runs stay as they are.
+    If the change makes them outdated, the commits are selected again, and the validations and unedited specs are
+    discarded. Finished runs stay as they are.
     """
     member.require(Role.OWNER, benchmark.workspace_id)
     require_settings(benchmark)
@@ -243,7 +247,7 @@ def _discard_validations(benchmark: Benchmark) -> None:
 
 
 def _discard_specs(benchmark: Benchmark) -> None:
-    """Discards every spec of the benchmark that no person has edited."""
+    """Detaches from the benchmark's tasks every spec that no person has edited, and cancels drafting in progress."""
     # A draft that is in progress would give its task a spec of the old settings.
     JobQuerySet(Draft).filter(task__benchmark=benchmark).cancel()
     benchmark.tasks.exclude(spec__origin=Spec.Origin.EDITED).update(spec=None, draft=None)

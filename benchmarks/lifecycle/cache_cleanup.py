@@ -32,9 +32,10 @@ _MIGRATION_THAT_RECORDS_USERS = {"app": "operations", "name": "0003_deletion"}
 
 
 def record_deletion(benchmark: Benchmark, unshared_files: set[str]) -> None:
-    """Records what each machine must remove from its cache for a benchmark that is being deleted.
+    """Creates the `Deletion` row that tells each machine what to remove from its cache for a deleted benchmark.
 
-    Call it before deleting the benchmark's rows, in the same transaction.
+    `unshared_files` holds the digests of the stored files that no other benchmark uses. Call this before deleting the
+    benchmark's rows, in the same transaction.
     """
     source = benchmark.source
     packs = set(SharedPack.objects.filter(source=source).values_list("digest", flat=True))
@@ -85,9 +86,11 @@ def _release(entry: Path, deleted: set[str]) -> None:
 
 
 def _erase_untracked_entries(deletion: Deletion) -> bool:
-    """Removes a deleted benchmark's cache entries that do not record which benchmarks use them, such as its mirror.
+    """Removes a deleted benchmark's cache entries that do not record which benchmarks use them.
 
-    Returns True if all of those entries are gone.
+    These are its git packs, its mirror if nothing else uses it, and any entries from before users were recorded. An
+    imported benchmark's repository in the data folder is deleted too, if no other source uses it. Returns True if all
+    of the cache entries are gone.
     """
     entries = [caches.folder("objects") / digest for digest in deletion.packs]
     if mirror := _unused_mirror(deletion):

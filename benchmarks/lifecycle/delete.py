@@ -26,7 +26,11 @@ def reason_against_deleting(benchmark: Benchmark) -> str:
 
 
 def delete_benchmark(member: Member, benchmark: Benchmark) -> None:
-    """Stops a benchmark's work, and deletes its rows, its stored files and its entries in every host's cache."""
+    """Stops a benchmark's work, and deletes its database rows and the stored files that no other benchmark uses.
+
+    Its cache entries are removed from this machine now, and from other machines later. Only the primary owner may do
+    this. Refuses a public benchmark or a fork that has runs.
+    """
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
     with transaction.atomic():
         benchmark.lock()
@@ -54,7 +58,12 @@ def erase_workspace(owner: Member) -> None:
 
 
 def _delete_rows(member: Member, benchmark: Benchmark) -> set[str]:
-    """Deletes a benchmark's rows, and returns the digests of the files that only it used. Call it in a transaction."""
+    """Stops a benchmark's work, releases its reserved credits, and deletes its database rows.
+
+    It first records what must outlast the benchmark: its private runs, the operator's drafting costs, and the cache
+    entries to remove. Returns the digests of the stored files that only this benchmark used, for the caller to delete.
+    Call it in a transaction.
+    """
     stop.stop_work(member, benchmark, stop.KINDS)
     ledger.release(member.workspace, JobQuerySet(Validation).filter(task__benchmark=benchmark), str(benchmark))
     ledger.release(member.workspace, JobQuerySet(Probe).filter(task__version__benchmark=benchmark), str(benchmark))

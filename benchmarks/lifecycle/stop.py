@@ -38,7 +38,11 @@ def work_in_progress(benchmark: Benchmark) -> dict[str, int]:
 
 @transaction.atomic
 def stop_work(member: Member, benchmark: Benchmark, kinds: Iterable[str]) -> dict[str, int]:
-    """Stops the given kinds of work within seconds, and returns the number of stopped jobs of each kind."""
+    """Cancels a benchmark's background jobs of the given kinds, such as "mining", and releases their credits.
+
+    Running jobs stop within seconds. Returns the number of stopped jobs for each kind that had any. It needs an owner,
+    and the primary owner for validating, freezing, piloting and running.
+    """
     member.require(Role.OWNER, benchmark.workspace_id)
     benchmark.lock()
     wanted = set(kinds)
@@ -50,7 +54,7 @@ def stop_work(member: Member, benchmark: Benchmark, kinds: Iterable[str]) -> dic
 
 
 def describe_stopped(stopped: dict[str, int]) -> str:
-    """Returns a sentence that reports the result of `stop_work`."""
+    """Returns a message that says how many background jobs of each kind were stopped, given `stop_work`'s result."""
     if not stopped:
         return "None of that was under way."
     jobs = ", ".join(format_count(size, KINDS[kind].noun) for kind, size in stopped.items())

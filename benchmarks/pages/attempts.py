@@ -17,7 +17,10 @@ _TURNS_PER_PAGE = 200
 
 
 class BaseAttemptPage(BenchmarkPage):
-    """A page about one attempt. `?try=N` chooses one of its tries, and the default is the graded one."""
+    """The base class of the web page and the downloads of one attempt.
+
+    `?try=N` in the URL chooses one of the attempt's tries, and the default is the graded try.
+    """
 
     step = "Run"
     attempt: Attempt

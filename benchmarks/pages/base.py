@@ -18,7 +18,11 @@ from fullbench.web.pages import SignedInPage
 
 
 class BenchmarkPage(SignedInPage):
-    """A page about one benchmark. It polls for changes, and is sent again only when its `state_digest` has changed."""
+    """The base class of the signed-in web pages about one benchmark, which only its workspace's members can see.
+
+    The browser polls such a page, sending the `state_digest` that it last saw. The answer is an empty 204 response
+    until that digest changes.
+    """
 
     # The name of the step that the page belongs to.
     step: ClassVar[str]
@@ -65,7 +69,7 @@ class BenchmarkPage(SignedInPage):
 
     @cached_property
     def state_digest(self) -> str:
-        """A digest of everything on the page that can change without a click."""
+        """A digest of the benchmark's steps and this web page's `live_state`, which polling uses to find a change."""
         step_states = [[step.state, step.summary, step.done, step.total] for step in self.steps]
         return digest_of([step_states, self.live_state()])
 
@@ -79,7 +83,7 @@ class BenchmarkPage(SignedInPage):
 
 
 class TaskPage(BenchmarkPage):
-    """A page about one task, which the URL names by its commit."""
+    """The base class of the signed-in web pages about one task, which the URL names by its commit."""
 
     task: Task
 
@@ -89,7 +93,7 @@ class TaskPage(BenchmarkPage):
 
 
 class VersionPage(BenchmarkPage):
-    """A page about one frozen version, which the URL names by its number."""
+    """The base class of the signed-in web pages about one frozen version, which the URL names by its number."""
 
     step = "Run"
     version: Version

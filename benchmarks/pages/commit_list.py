@@ -36,10 +36,13 @@ class Filter(NamedTuple):
 
 
 class CommitListPage(BenchmarkPage):
-    """A page that lists commits, newest first."""
+    """The base class of the web pages that list a benchmark's commits, newest first, with a search and filters."""
 
     def list_context(self, commits: QuerySet[Any], filters: Mapping[str, Filter]) -> Context:
-        """Applies the request's search and filter, and returns the context of `benchmarks/commit_list.html`."""
+        """Returns the template context for one page of a list of commits, newest first.
+
+        The request's `q` parameter searches the commits' messages and ids, and `show` chooses one of `filters`.
+        """
         search = one_line(self.request.GET.get("q", ""))[:200]
         if search:
             commits = commits.filter(Q(message__icontains=search) | Q(sha__startswith=search.lower()))
@@ -67,7 +70,10 @@ class CommitListPage(BenchmarkPage):
         return {value: Filter(label, counts[value], Q(**{column: value})) for value, label in labels.items()}
 
     def drafting_cost(self) -> str:
-        """Returns a sentence on what drafting the missing specs would cost, or an empty string if it is free."""
+        """Returns a sentence on what drafting the missing specs would cost, or an empty string if it is free.
+
+        If the estimate is refused, it returns the refusal's text instead.
+        """
         try:
             estimate = draft_costs.estimate_drafting(self.benchmark)
         except Refusal as refusal:

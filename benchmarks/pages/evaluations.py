@@ -72,7 +72,7 @@ class EvaluationListPage(PrivatePage):
 
 
 class EvaluationPlanPage(PrivatePage):
-    """An evaluation's estimate and its editor.
+    """The web page on which a person edits an evaluation's YAML, reads its estimate, and saves or starts it.
 
     One form holds the YAML, the tasks and the budget, so that each button acts on what is on the screen.
     """
@@ -86,14 +86,18 @@ class EvaluationPlanPage(PrivatePage):
 
     @cached_property
     def text(self) -> str:
-        """The YAML that is on the screen, whether or not it has been saved."""
+        """The evaluation's YAML as posted from the editor, which may be unsaved, or else the saved YAML."""
         typed = self.request.POST.get("text")
         # A browser sends its line ends as CRLF.
         return self.evaluation.text if typed is None else typed.replace("\r\n", "\n")
 
     @cached_property
     def overrides(self) -> dict[str, str]:
-        """The task selection and the budget that the form gives in place of those in the evaluation's YAML file."""
+        """The `tasks` and `budget` texts that the request gives in place of the values in the evaluation's YAML.
+
+        If the request has no `tasks` field, the tasks chosen for the evaluation's last run are used, if it is
+        unfinished.
+        """
         data = self.request.POST if "tasks" in self.request.POST else self.request.GET
         tasks = data["tasks"] if "tasks" in data else self._tasks_of_unfinished_run()
         return {"tasks": str(tasks), "budget": data.get("budget", "")}
@@ -156,7 +160,7 @@ class EvaluationPlanPage(PrivatePage):
 
 
 class EvaluationRunPage(PrivatePage):
-    """The report of an evaluation's run, with a grid of its cells."""
+    """The web page that shows an evaluation run's report and the grid of its cells, and can cancel the run."""
 
     template = "evaluations/run.html"
     step = "Evaluate"

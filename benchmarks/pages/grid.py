@@ -32,7 +32,7 @@ MARKS = {
 
 @dataclass(frozen=True)
 class Grid:
-    """The context of `benchmarks/_grid.html`."""
+    """A table of a run's attempts, with a row for each task and a column for each entrant, for `_grid.html` to draw."""
 
     entrants: list[str]
     # Each task's ref and title, and the HTML of its cell for each entrant.

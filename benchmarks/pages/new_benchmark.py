@@ -29,7 +29,7 @@ class WorkspaceChoiceForm(Form):
 
 
 class TeamForm(WorkspaceChoiceForm):
-    """A form that chooses one of the person's teams or, if they own none, names a new one."""
+    """A form that chooses a team workspace that the person owns or, if they own none, names a new team."""
 
     team = forms.CharField(
         label="Team name", max_length=100, help_text="A public benchmark belongs to a team. This makes one."
@@ -42,7 +42,7 @@ class TeamForm(WorkspaceChoiceForm):
 
 
 class TeamChoicePage(SignedInPage):
-    """A page that makes a benchmark, in one of the person's teams or else in a new one."""
+    """The base class of the web pages that create a benchmark in a team that the person owns, or in a new team."""
 
     def form_options(self, name: str) -> Context:
         owned = self.user.memberships.filter(workspace__kind=Workspace.Kind.TEAM).exclude(role=Role.MEMBER)

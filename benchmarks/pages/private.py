@@ -84,7 +84,7 @@ class NewPrivateBenchmarkPage(SignedInPage):
 
 
 class PrivatePage(BenchmarkPage):
-    """A page that only a benchmark with evaluations has. Any other benchmark is refused."""
+    """The base class of the web pages for private and imported benchmarks. It refuses public benchmarks and forks."""
 
     def find(self, **address: Any) -> None:
         super().find(**address)

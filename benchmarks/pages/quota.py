@@ -7,6 +7,6 @@ from fullbench.web.pages import SignedInPage
 
 
 def quota_panel(page: SignedInPage) -> str:
-    """Renders the quota as one row of the Billing page's definition list."""
+    """Returns the HTML row of the Billing page that says how many public attempts the workspace has left this month."""
     left = f"{billing.quota_left(page.member.workspace):,}"
     return format_html("<dt>Quota</dt><dd>{} public attempts are left this UTC month.</dd>", left)

@@ -1,6 +1,6 @@
-"""The page on which a person chooses entrants, reads the estimate, and confirms a run or a pilot.
+"""The web page on which a person chooses entrants, reads the estimate, and confirms a run or a pilot.
 
-The order is in the page's query string, so an estimate can be linked to.
+The chosen entrants and options are in the URL's query string, so an estimate can be linked to.
 """
 
 import secrets
@@ -102,7 +102,7 @@ class EntrantGroup(NamedTuple):
 
 
 class StartRunPage(VersionPage):
-    """The web page on which a person chooses a run's entrants and options, and sees the estimate for valid choices."""
+    """The web page on which a person chooses entrants and options, reads the estimate, and starts a run or a pilot."""
 
     template = "benchmarks/start_run.html"
 

@@ -88,7 +88,7 @@ class SpecForm(Form):
 
 
 class SpecEditorPage(TaskPage):
-    """The page that edits one spec, beside the upstream change that it describes."""
+    """The web page on which a person edits and approves one task's spec, beside the diff of the task's commit."""
 
     template = "benchmarks/spec.html"
     step = "Specs"
@@ -139,7 +139,10 @@ class SpecEditorPage(TaskPage):
 
 
 def _next_review_url(benchmark: Benchmark, after: Commit | None = None) -> str:
-    """Returns the URL of the next spec that needs an edit or an approval, going from newest to oldest."""
+    """Returns the URL of the editor for the newest commit whose spec needs an edit or an approval.
+
+    With `after`, only commits older than that commit count. Returns an empty string if there is no such spec.
+    """
     waiting = states.eligible_commits(benchmark).filter(standing__in=[Standing.NEEDS_APPROVAL, Standing.NEEDS_EDIT])
     if after:
         is_older = Q(committed_at__lt=after.committed_at) | Q(committed_at=after.committed_at, pk__lt=after.pk)

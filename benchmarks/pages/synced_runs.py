@@ -23,7 +23,11 @@ from fullbench.workspaces.models import Role
 @never_cache
 @require_http_methods(["GET", "POST"])
 def sync_endpoint(request: HttpRequest) -> JsonResponse:
-    """Stores a run that is posted with an API token. A GET only checks the token, and names its workspace."""
+    """Stores the results of an evaluation run that another machine posts, as a synced run of the token's workspace.
+
+    The request needs a bearer API token with the write scope. The JSON answer names the workspace and, after a POST,
+    gives the stored run's URL path. A GET stores nothing, and so only checks the token.
+    """
     try:
         caller = api_tokens.authenticate(request.headers.get("Authorization", "").removeprefix("Bearer "))
         caller.require(["fullbench:write"])

@@ -25,7 +25,10 @@ class TaskListPage(CommitListPage):
 
     @property
     def unvalidated_count(self) -> int:
-        """The number of tasks that "Validate all" would start: those with no verdict that are not under way."""
+        """The number of tasks that the "Validate all" button would validate.
+
+        These are the tasks that have not been validated, or whose validation ended in an error, and are not under way.
+        """
         groups = self.task_counts.count_by("validation_group", lambda group: group.checking != Activity.VALIDATING)
         return groups[Validity.PENDING] + groups[Validity.ERROR]
 

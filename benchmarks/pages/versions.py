@@ -88,7 +88,11 @@ class UnrankForm(EntrantForm):
 
 
 class ResultsPage(VersionPage):
-    """The page of a frozen version: its leaderboard, and the attempts of the run that `?run=N` names or the newest."""
+    """The signed-in web page of a frozen version, with its leaderboard and the grid of one run's attempts.
+
+    `?run=N` chooses the run, and the default is the newest. The primary owner can cancel a run here, and take an
+    entrant out of the ranking or put it back.
+    """
 
     template = "benchmarks/version.html"
 

@@ -22,7 +22,7 @@ register.filter(figures.duration)
 
 @register.filter
 def axis_position(parts_per_million: int) -> str:
-    """Returns a score's position on the axis of the interval plot, as an SVG percentage."""
+    """Converts a score in parts per million to a percentage such as "42.50%", for use as a position in an SVG plot."""
     return f"{parts_per_million / 10_000:.2f}%"
 
 
@@ -39,7 +39,7 @@ def demo_notice() -> str:
 
 @register.filter
 def as_text(content: bytes, max_bytes: int = 200_000) -> str:
-    """Decodes a file for display, and says how much of it was cut off."""
+    """Returns the first `max_bytes` of a file as text that is safe to display, with a count of any bytes left out."""
     text = sanitize(content[:max_bytes])
     if len(content) > max_bytes:
         text += f"\n… and {len(content) - max_bytes:,} bytes more"
@@ -48,7 +48,7 @@ def as_text(content: bytes, max_bytes: int = 200_000) -> str:
 
 @register.filter
 def diff(content: bytes) -> SafeString:
-    """Renders a patch with each line in a span, whose class lets the stylesheet colour it."""
+    """Returns the first 200,000 bytes of a patch as HTML, with each line in a span that the stylesheet colours."""
     lines = as_text(content).splitlines()
     return format_html_join("", '<span class="{}">{}\n</span>', ((_diff_class(line), line) for line in lines))
 

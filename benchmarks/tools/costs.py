@@ -33,7 +33,11 @@ class Cost(Value):
 
 
 def drafting_cost(benchmark: Benchmark, tasks: Sequence[Task] | None, budget: int | None) -> Cost:
-    """Returns the cost of drafting the missing specs of these tasks, or by default of all tasks."""
+    """Returns the estimate for drafting the missing specs of these tasks, or by default of all tasks.
+
+    The estimate has the number of specs, their model cost in words, and the digest that confirms it. `budget` is in
+    microdollars.
+    """
     commits = states.undrafted_commits(benchmark)
     if tasks is not None:
         commits = commits.filter(task__in=tasks)
@@ -43,7 +47,11 @@ def drafting_cost(benchmark: Benchmark, tasks: Sequence[Task] | None, budget: in
 
 
 def validation_cost(benchmark: Benchmark, tasks: Sequence[Task] | None) -> Cost:
-    """Returns the cost of validating these tasks, or by default all that have no verdict."""
+    """Returns the estimate in credits for validating these tasks, with the digest that confirms it.
+
+    Tasks that are valid or being validated are not counted. If `tasks` is None, it covers all other tasks except the
+    invalid and the excluded ones.
+    """
     commits = states.eligible_commits(benchmark).exclude(checking=Activity.VALIDATING).exclude(verdict=Validity.VALID)
     # An invalid or excluded task is validated only if it is named.
     if tasks is None:

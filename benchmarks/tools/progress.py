@@ -79,7 +79,10 @@ class Progress(Value):
 
 
 def describe(benchmark: Benchmark) -> Progress:
-    """Returns the benchmark's progress, read again from the database."""
+    """Returns an agent tool's answer about a benchmark: its source, the state of each step, and the tool to call next.
+
+    The benchmark is read again from the database first.
+    """
     benchmark = Benchmark.objects.select_related("source").get(pk=benchmark.pk)
     source = benchmark.source
     counts = TaskCounts(benchmark)
@@ -131,7 +134,11 @@ def resume_arguments(run: Run) -> dict[str, Any]:
 
 
 def _next_call(benchmark: Benchmark, version: Version | None, step: Step, counts: TaskCounts) -> NextStep:
-    """Returns the agent tool to call for a benchmark's next step, in place of the command line that the step names."""
+    """Returns the agent tool, arguments and advice with which an agent should do a benchmark's next step.
+
+    If the step is under way, the advice is to wait and poll. The tool is None if only a person can decide or act, as
+    when an image must be built or the window has too few tasks.
+    """
     arguments: dict[str, Any] = {"benchmark_id": benchmark.pk}
     if step.state == StepState.WORKING:
         seconds = min(max(math.ceil((step.seconds_left or 0) / 4), 2), 60)

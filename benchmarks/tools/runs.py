@@ -223,7 +223,7 @@ def _estimate_pilot(caller: Caller, version: Version, order: Order) -> PilotEsti
 
 
 def _get_run(version: Version, number: int | None) -> Run:
-    """Returns a version's run by number, or its newest if no number is given."""
+    """Returns a version's run by number, or its newest run if no number is given. Refuses if there is no such run."""
     runs = version.runs.filter(number=number) if number else version.runs.all()
     if run := runs.last():
         return run

@@ -36,7 +36,12 @@ def require_public(benchmark: Benchmark, code: Code = Code.PRIVATE_BENCHMARK) ->
 
 
 def require_publishable(version: Version, standings: Standings) -> None:
-    """Refuses a version that is too small, that ran with open egress, or whose repository is no longer public."""
+    """Refuses a version that may not be published.
+
+    That is the case if it has no ranked entrant, if it has fewer tasks, entrants or repetitions than the operator
+    requires, if a ranked entrant ran without attested closed egress, if this machine cannot attest closed egress now,
+    or if the repository can no longer be read publicly. The last check contacts the repository's host.
+    """
     if not standings.results.ranked:
         finish = NextStep("Finish a run.", f"fullbench run {version.benchmark} --entrant CLIENT:MODEL")
         raise Refusal(Code.NOBODY_RANKED, f"Version {version.number} has no ranked entrant.", finish)

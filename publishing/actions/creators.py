@@ -35,16 +35,17 @@ def current_terms() -> str:
 
 
 def terms_digest() -> str:
-    """Returns the digest by which a form names the terms that it showed."""
+    """Returns the digest of the current creator terms, which a form sends back to show which terms were agreed to."""
     return digest_of(current_terms())
 
 
 def save_profile(
     member: Member, handle: str, name: str, link: str, agrees_to: str = "", hears_of_models: bool = True
 ) -> Creator:
-    """Creates or updates the workspace's creator profile. An empty handle keeps the current one.
+    """Creates or updates the workspace's creator profile, and returns it. Only the primary owner may do this.
 
-    A new profile needs `agrees_to`, the digest of the terms that the person was shown.
+    An empty handle keeps the current handle. A new profile needs `agrees_to`, the digest of the creator terms that the
+    person was shown. `hears_of_models` says whether the creator wants emails about new models.
     """
     workspace = member.workspace
     member.require(Role.PRIMARY_OWNER, workspace.pk)
@@ -68,7 +69,7 @@ def save_profile(
 
 
 def find_profile(workspace: Workspace) -> Creator | None:
-    """Returns the workspace's creator profile, if it has one. The local workspace is given one on first use."""
+    """Returns the workspace's creator profile, or None. For the local workspace, a missing profile is created."""
     creator = Creator.objects.filter(workspace=workspace).first()
     if creator or not workspace.is_local:
         return creator

@@ -10,13 +10,13 @@ from publishing.models import Contribution, Creator, Follower, Page, Publication
 
 
 def account_data(user: User) -> dict[str, Any]:
-    """Returns the pages that any of the user's email addresses follows."""
+    """Returns the section of a person's data download that lists the pages followed by any of their email addresses."""
     follows = Follower.objects.filter(email__in=user.addresses())
     return {"pages_followed": follows.values("email", "confirmed_at", address=F("page__address"))}
 
 
 def workspace_data(workspace: Workspace) -> dict[str, Any]:
-    """Returns the workspace's creator profile, publications and contributions."""
+    """Returns the sections of a data download with a workspace's creator profile, publications and contributions."""
     profiles = Creator.objects.filter(workspace=workspace)
     publications = Publication.objects.filter(page__benchmark__workspace=workspace)
     contributions = Contribution.objects.filter(version__benchmark__workspace=workspace)
@@ -30,7 +30,11 @@ def workspace_data(workspace: Workspace) -> dict[str, Any]:
 
 
 def erase_workspace(owner: Member) -> None:
-    """Empties the workspace's creator profile, and deletes its unreleased publications. The handle stays taken."""
+    """Erases the personal details in the creator profile of a workspace that is being deleted.
+
+    It also deletes the workspace's publications that were never released to visitors, and marks its pages as changed.
+    The profile's handle stays taken, and replaces its name.
+    """
     publications = Publication.objects.filter(page__benchmark__workspace=owner.workspace)
     publications.exclude(review=Publication.Review.RELEASED).delete()
     Creator.objects.filter(workspace=owner.workspace).update(

@@ -23,9 +23,11 @@ MAX_DESCRIPTION_LENGTH = 5000
 
 
 def publish(member: Member, version: Version, address: str, title: str, description: str = "") -> Publication:
-    """Signs a version's results and publishes them, or queues them if staff review each release.
+    """Signs a snapshot of a version's results, puts it on the benchmark's page, and returns the `Publication`.
 
-    Repeating an identical request returns the existing publication, and puts its page back if it was withdrawn.
+    The page is created if it is new. If the site has staff review each release, the publication waits for them. Only
+    the primary owner may publish, and a version that does not meet the conditions for publishing is refused. Repeating
+    an identical request returns the existing publication, and puts its page back if it was withdrawn.
     """
     benchmark = version.benchmark
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
@@ -62,7 +64,10 @@ def default_title(benchmark: Benchmark) -> str:
 
 
 def signed_ranking_notice(version: Version) -> str:
-    """Returns a notice if the owner has unranked or ranked an entrant since this version was signed."""
+    """Returns a notice that a version's signed publication or contribution keeps the ranking that it was signed with.
+
+    Returns an empty string unless the owner has since taken an entrant out of the ranking or put one back.
+    """
     if publication := Publication.objects.not_declined().filter(version=version).first():
         signed_entrants = documents.load_snapshot(publication).entrants
         noun = "public page"

@@ -57,7 +57,11 @@ def build_snapshot(version: Version, standings: Standings, page: PageFacts, crea
 def build_contribution(
     version: Version, standings: Standings, page: Snapshot, page_digest: str, creator: Creator
 ) -> ContributionSnapshot:
-    """Returns the unsigned contribution of a fork's version, scored on the page's headline tasks."""
+    """Returns the unsigned document that contributes the results of a fork's version to the page that was forked.
+
+    `page` is that page's snapshot, and `page_digest` is its digest. The fork's entrants are scored on the page's
+    headline tasks.
+    """
     return ContributionSnapshot(
         **_measurement_fields(version, standings, creator),
         kind="contribution",

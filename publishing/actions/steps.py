@@ -11,7 +11,11 @@ from publishing.models import Page, Publication
 
 
 def publish_step(benchmark: Benchmark) -> Step:
-    """Returns the state of the Publish or Contribute step for the benchmark's newest frozen version."""
+    """Returns the state, summary and next command of a benchmark's last step: Publish, or Contribute for a fork.
+
+    The step describes the newest frozen version. It counts as done for a private benchmark, which is never published,
+    and for a page that staff have taken down.
+    """
     version = Version.objects.frozen(benchmark).last()
     if benchmark.can.be_contributed:
         return _contribute_step(benchmark, version)

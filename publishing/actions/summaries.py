@@ -18,7 +18,7 @@ from publishing.snapshot import contributed_entrants
 
 
 class ModelLine(Value):
-    """One model's line on one leaderboard, as an `Appearance` stores it for the model's page."""
+    """A model's rank, score and cost on one leaderboard, stored for the public web page about that model."""
 
     client: str
     rank: str
@@ -52,9 +52,11 @@ def quotable_conclusion(publication: Publication) -> str:
 
 
 def update_summary(publication: Publication) -> None:
-    """Copies a publication's headline figures into the database rows that lists, feeds and model pages read.
+    """Saves a publication's title, conclusion, task count and entrant names on its row, from its signed snapshot.
 
-    Call it again whenever a contribution enters or leaves the page's ranking.
+    It also replaces the publication's `Appearance` rows, which hold each model's result. Lists, feeds and model pages
+    read these copies. Ranked contributions are included, so call this again whenever a contribution enters or leaves
+    the page's ranking.
     """
     snapshot = documents.load_snapshot(publication)
     board = contributed_entrants.merged_board(snapshot, documents.load_all_attached(publication))
@@ -75,9 +77,10 @@ def update_summary(publication: Publication) -> None:
 
 
 def refresh_outdated_summaries() -> None:
-    """Rewrites the publication summaries that Fullbench's first release stored without entrant names for the search.
+    """Recomputes the stored title, conclusion and entrant names of each publication that has no entrant names yet.
 
-    A migration cannot do this, since it needs the stored snapshots.
+    Fullbench's first release did not store these names, which the search needs. A migration cannot add them, since that
+    needs the stored snapshots. A publication whose snapshot is damaged is skipped.
     """
     for publication in Publication.objects.filter(entrant_names=""):
         # A damaged snapshot must not hold up the others, or an upgrade. `fullbench doctor` reports it.
@@ -88,7 +91,10 @@ def refresh_outdated_summaries() -> None:
 
 
 def refresh_after_migrating(plan: Any = None, **details: Any) -> None:
-    """Refreshes outdated summaries on Django's `post_migrate` signal, once the whole schema is current."""
+    """Handles Django's `post_migrate` signal by filling in the entrant names that older publications' rows lack.
+
+    Does nothing if no migration was applied, or if any migration is still pending.
+    """
     if plan and database.is_current():
         refresh_outdated_summaries()
 

@@ -36,14 +36,21 @@ def release(publication: Publication, page_facts: PageFacts) -> None:
 
 
 def announce_version(publication: Publication) -> None:
-    """Queues the job that mails a new version to the page's followers. A version is announced at most once."""
+    """Queues the job that emails a page's followers about a newly published version.
+
+    Does nothing if the page has no confirmed followers. A version is announced at most once.
+    """
     if publication.page.followers.exclude(confirmed_at=None).exists():
         Announcement.objects.get_or_create(publication=publication)
         lanes.wake(Lane.QUICK)
 
 
 def withdraw(member: Member, benchmark: Benchmark) -> Page:
-    """Takes the benchmark's page off the public site, and deletes any version that is waiting for review."""
+    """Takes a benchmark's page off the public site, records that in the publication log, and returns the page.
+
+    It also deletes any publication that is waiting for review, and cancels unsent mail to the page's followers.
+    Released publications are kept, so the page can be put back. Only the primary owner may do this.
+    """
     page = require_page(member, benchmark)
     with transaction.atomic():
         page.lock()
@@ -57,7 +64,11 @@ def withdraw(member: Member, benchmark: Benchmark) -> Page:
 
 
 def put_back(member: Member, benchmark: Benchmark) -> Page:
-    """Shows a withdrawn page again, if its repository is still public and staff have not taken it down."""
+    """Shows a benchmark's withdrawn page again, records that in the publication log, and returns the page.
+
+    A page that is not withdrawn is left as it is. Refuses if the repository is no longer public, or if staff have taken
+    the page down. Only the primary owner may do this.
+    """
     page = require_page(member, benchmark)
     require_not_taken_down(member, benchmark)
     if page.withdrawn_at:
@@ -72,7 +83,11 @@ def put_back(member: Member, benchmark: Benchmark) -> Page:
 
 
 def set_taken_down(page: Page, is_down: bool) -> None:
-    """Takes a page down or restores it, for staff. Call this in a transaction that holds the page's lock."""
+    """Takes a page off the public site for staff, or restores it, and records that in the publication log.
+
+    A takedown also cancels unsent mail to the page's followers. Refuses a page that has no released publication. Call
+    this in a transaction that holds the page's lock.
+    """
     publication = newest_release(page)
     if not publication:
         raise Refusal(Code.NOT_PUBLISHED, f"Nothing of {page} has been released.", "Decline what is waiting instead.")
@@ -108,5 +123,5 @@ def require_page(member: Member, benchmark: Benchmark, role: Role = Role.PRIMARY
 
 
 def newest_release(page: Page) -> Publication | None:
-    """Returns the page's newest released publication, whether or not the page is live."""
+    """Returns the page's newest released publication, or None, even if the page is withdrawn or taken down."""
     return page.publications.released().last()

@@ -20,7 +20,7 @@ from publishing.models import Announcement, Creator, Page
 
 
 def announce_model(entry: CatalogueEntry) -> None:
-    """Queues the job that tells creators of a model that staff have added. A model is announced at most once."""
+    """Queues the job that emails creators about a model that staff have added to the catalogue, at most once."""
     Announcement.objects.get_or_create(entry=entry)
     lanes.wake(Lane.QUICK)
 

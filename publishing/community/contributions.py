@@ -31,9 +31,11 @@ def require_fork(benchmark: Benchmark) -> None:
 
 
 def contribute(member: Member, version: Version) -> Contribution:
-    """Signs a fork's version and lists it on its page, under Community runs.
+    """Signs the results of a fork's version, lists them under Community runs on the forked page, and returns the row.
 
-    Repeating the request returns the existing contribution, if the version has had no new run since.
+    It also adds an entry to the publication log, and emails the page's owner. Only the fork's primary owner may do
+    this. Refuses if the page is not live, or if the version's tasks or entrants do not match what the page requires.
+    Repeating the request returns the existing `Contribution`, or is refused if the results have changed since.
     """
     benchmark = version.benchmark
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
@@ -83,7 +85,11 @@ def newest_contributed(fork: Benchmark) -> Version:
 
 
 def withdraw(member: Member, version: Version) -> Contribution:
-    """Takes a fork's contribution off its page, at the contributor's request."""
+    """Takes the contribution of a fork's version off its page, logs the withdrawal, and returns the contribution.
+
+    If the contribution was ranked, the page's owner is emailed. A contribution that is already withdrawn is left as it
+    is. Only the fork's primary owner may do this, and a version that was never contributed is refused.
+    """
     member.require(Role.PRIMARY_OWNER, version.benchmark.workspace_id)
     contribution = version.contributions.last()
     if not contribution:
@@ -101,6 +107,10 @@ def withdraw(member: Member, version: Version) -> Contribution:
 
 def set_ranked(member: Member, benchmark: Benchmark, ref: str, is_ranked: bool) -> Contribution:
     """Moves a contribution into its page's ranking, or back to the page's unranked "Community runs" section.
+
+    `ref` is the contribution's public id, or at least its first four characters. A move is recorded in the publication
+    log, and the contributor is emailed. Refuses to rank a contribution that has no rankable entrant. Returns the
+    contribution.
 
     Only the primary owner of the page's workspace may do this. That person cannot remove a contribution from the page.
     """
@@ -132,10 +142,10 @@ def unrankable_reason(contribution: Contribution) -> str:
 
 
 def set_taken_down(contribution: Contribution, is_down: bool) -> None:
-    """Takes down or restores, on behalf of staff, every contribution that one workspace has made to a page.
+    """Takes down or restores, for staff, this contribution and all that its workspace has contributed to the page.
 
-    All of them are covered so that another copy of the same results cannot get round a takedown. Call this in a
-    transaction.
+    All of them are covered so that another copy of the same results cannot get round a takedown. Each change is
+    recorded in the publication log, and the page's owner is emailed if the ranking changes. Call this in a transaction.
     """
     contribution.publication.page.lock()
     for sibling in contribution.with_siblings().filter(taken_down_at__isnull=is_down):
@@ -190,7 +200,7 @@ def _save_and_log(contribution: Contribution, event: Event) -> None:
 
 
 def _mail_owner(version: Version, subject: str, advice: str) -> None:
-    """Mails the primary owner of the version's workspace, with a link to its Publish or Contribute page."""
+    """Emails the primary owner of the version's workspace, with a link to the version's Publish or Contribute page."""
     url_name = "contribute" if version.benchmark.can.be_contributed else "publish"
     url = site.origin() + reverse(url_name, args=[version.benchmark_id, version.number])
     version.benchmark.workspace.mail_primary_owner(subject, f"{subject}.\n\n{advice}\n{url}\n")

@@ -30,9 +30,10 @@ def unsubscribe_url(token: str) -> str:
 
 
 def follow(page: Page, email: str, network: str) -> None:
-    """Mails a link with which an email address confirms that it wants to follow a page.
+    """Records an email address as an unconfirmed follower of a page, and emails it a confirmation link.
 
-    Nothing is sent if that email address already follows the page, or was sent a link within the last hour.
+    Nothing is sent if that email address already follows the page, or was sent a link within the last hour. `network`
+    identifies the client's IP network, which is refused after ten requests in an hour.
     """
     allowances.consume("requests to follow", network, MAX_REQUESTS_PER_HOUR)
     with transaction.atomic():
@@ -48,7 +49,10 @@ def follow(page: Page, email: str, network: str) -> None:
 
 
 def find_by_confirm_token(token: str) -> Follower | None:
-    """Returns the follower whose confirmation link has this token, even if it was used. An expired link gives None."""
+    """Returns the follower whose confirmation link has this token, even if the link has been used.
+
+    Returns None if the token is unknown, if the link was last sent over seven days ago, or if the page is not live.
+    """
     recent = Follower.objects.filter(asked_at__gt=timezone.now() - CONFIRMATION_LIFETIME)
     return recent.filter(confirm_token=token, page__in=Page.objects.live()).select_related("page").first()
 
@@ -77,7 +81,7 @@ def unsubscribe(subscriber: Follower | Creator) -> None:
 
 
 def delete_unconfirmed() -> None:
-    """Deletes the followers whose confirmation link has expired unused."""
+    """Deletes the page followers who did not confirm their email address within seven days of being sent the link."""
     Follower.objects.filter(confirmed_at=None, asked_at__lt=timezone.now() - CONFIRMATION_LIFETIME).delete()
 
 

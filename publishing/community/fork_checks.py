@@ -39,7 +39,11 @@ def target_publication(version: Version) -> Publication:
 
 
 def find_differences(version: Version, standings: Standings, publication: Publication) -> list[str]:
-    """Returns a sentence for each way in which the version's entrants or tasks stop it from being contributed."""
+    """Returns a sentence for each problem that stops a fork's version from being contributed to `publication`.
+
+    The problems are with the version's entrants, its tasks or its time limit. After twenty, a last sentence counts the
+    rest. An empty list means that the version matches.
+    """
     page = documents.load_snapshot(publication)
     return _truncate([*_entrant_problems(standings, page), *_task_differences(version, page)])
 

@@ -41,9 +41,10 @@ def find_publication(address: str, number: int | None = None) -> Publication:
 
 
 def fork_page(member: Member, publication: Publication, name: str = "") -> Benchmark:
-    """Creates a benchmark that is pinned to a publication's tasks, and starts mining it.
+    """Creates a fork, a benchmark with the same tasks as a publication, queues its mining, and returns the fork.
 
-    If the workspace already has a fork of the page, that fork is pinned to this publication and no new one is made.
+    If the workspace already has a fork of the page, that fork is moved to this publication's tasks and window, and no
+    new fork is made. Refuses a page of the member's own workspace.
     """
     member.require(Role.OWNER, member.workspace_id)
     page = publication.page

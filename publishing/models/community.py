@@ -28,14 +28,14 @@ class Follower(models.Model):
 
 
 class Announcement(Job):
-    """A job that queues one mailing: a new version to its page's followers, or a new model to creators."""
+    """A job that emails a page's followers about a new version, or emails creators about a new catalogue model."""
 
     publication = models.OneToOneField(Publication, models.CASCADE, null=True)
     entry = models.OneToOneField(CatalogueEntry, models.CASCADE, null=True)
 
 
 class Fork(models.Model):
-    """A benchmark that was made to match one version of another workspace's page."""
+    """The link from a fork's benchmark to the publication, on another workspace's page, whose tasks it copies."""
 
     benchmark = models.OneToOneField(Benchmark, models.CASCADE)
     publication = models.ForeignKey(Publication, models.PROTECT, related_name="+")
@@ -56,7 +56,10 @@ class ContributionQuerySet(models.QuerySet["Contribution"]):
 
 
 class Contribution(models.Model):
-    """A fork's version, signed, and attached to the publication that it matched."""
+    """The signed results of a fork's version, attached to the publication whose tasks they were measured on.
+
+    The row also records whether the page's creator has ranked them, and whether they are withdrawn or taken down.
+    """
 
     publication = models.ForeignKey(Publication, models.PROTECT, related_name="contributions")
     version = models.ForeignKey(Version, models.PROTECT, related_name="contributions")

@@ -50,7 +50,7 @@ class Page(models.Model):
         return Page.objects.live().filter(pk=self.pk).exists()
 
     def lock(self) -> None:
-        """Locks the page until the transaction ends, and reloads it."""
+        """Locks the row of the page's benchmark until the transaction ends, and reloads the page from the database."""
         self.benchmark.lock()
         self.refresh_from_db()
 
@@ -97,7 +97,11 @@ class PublicationState(StrEnum):
 
 
 class Publication(models.Model):
-    """One version's signed snapshot. Once it is released, it never changes."""
+    """One version of a benchmark as published on its page: its signed snapshot's digest, and its staff review state.
+
+    The snapshot itself is in the store, and never changes once it is released. The row also holds copies of the title,
+    the conclusion and the entrants' names, for lists and the search.
+    """
 
     class Review(models.TextChoices):
         RELEASED = "", "released"
@@ -147,7 +151,7 @@ class Publication(models.Model):
 
 
 class Appearance(models.Model):
-    """A real model's line on a leaderboard, copied for that model's page."""
+    """A copy of a real model's result on one publication's leaderboard, for the public web page about that model."""
 
     publication = models.ForeignKey(Publication, models.CASCADE, related_name="appearances")
     model = models.CharField(max_length=200, db_index=True)

@@ -4,7 +4,7 @@ from django.db import models
 
 
 class PublicKey(models.Model):
-    """A key that has signed documents here. It is kept after it is retired, so that old snapshots still verify."""
+    """The public half of a signing key of this site. It is kept when retired, so that old snapshots still verify."""
 
     key_id = models.CharField(max_length=64, unique=True)
     public_key = models.CharField(max_length=64)

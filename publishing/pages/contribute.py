@@ -44,7 +44,10 @@ class ContributePage(VersionPage):
 
 
 def contribution_context(page: VersionPage) -> Context:
-    """Returns the context of `publishing/_contribution.html`: the version's contribution, or what it still needs."""
+    """Returns the template context that describes the contribution of a fork's version to the forked page.
+
+    If the version has not been contributed, the context lists what stands in the way, such as tasks that differ.
+    """
     version = page.version
     contribution = version.contributions.filter(withdrawn_at=None).first()
     if contribution:

@@ -44,5 +44,8 @@ class ForkPage(TeamChoicePage):
 
 @with_live_page
 def fork_view(request: HttpRequest, page: Page, **address: Any) -> HttpResponseBase:
-    """Serves `ForkPage` for a live page. A page that is gone says so before anyone is asked to sign in."""
+    """Serves the signed-in "Add a model" form, with which a visitor forks a public page.
+
+    If the public page is withdrawn or taken down, it answers 410 before anyone is asked to sign in.
+    """
     return ForkPage.as_view()(request, address=page.address, **address)

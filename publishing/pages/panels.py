@@ -13,21 +13,30 @@ from publishing.pages.publish import publication_context
 
 
 def publish_panel(page: ResultsPage) -> str:
-    """Renders the version's publication, or the conditions that it must meet to be published."""
+    """Returns the HTML section of a version's results page that shows its publication, or the conditions to publish.
+
+    Returns an empty string for a private benchmark or a fork.
+    """
     if not page.benchmark.can.be_published:
         return ""
     return render_to_string("publishing/_publish_panel.html", {"page": page, **publication_context(page)})
 
 
 def contribute_panel(page: ResultsPage) -> str:
-    """Renders a fork's contribution, or how the version differs from the page that was forked."""
+    """Returns the HTML section of a fork's results page that shows its contribution, or what prevents contributing.
+
+    Returns an empty string for a benchmark that is not a fork.
+    """
     if not page.benchmark.can.be_contributed:
         return ""
     return render_to_string("publishing/_contribute_panel.html", {"page": page, **contribution_context(page)})
 
 
 def signed_ranking_panel(page: ResultsPage) -> str:
-    """Renders a notice if the version's ranking has changed since it was signed."""
+    """Returns an HTML notice that a version's signed ranking stays as it was, with a link to freeze a new version.
+
+    Returns an empty string unless the owner has unranked or ranked an entrant since the version was signed.
+    """
     notice = publications.signed_ranking_notice(page.version)
     if not notice:
         return ""
@@ -36,7 +45,10 @@ def signed_ranking_panel(page: ResultsPage) -> str:
 
 
 def too_few_tasks_panel(page: StartRunPage) -> str:
-    """Renders a warning, before a run spends money, if the version has too few tasks to be published."""
+    """Returns an HTML warning for the web page that starts a run, if the version has too few tasks to be published.
+
+    Returns an empty string if the version has enough tasks, or if the benchmark is private or a fork.
+    """
     tasks = page.version.tasks.count()
     if tasks >= settings.MINIMUM_TASKS or not page.benchmark.can.be_published:
         return ""

@@ -120,7 +120,7 @@ class PublishPage(VersionPage):
 
 
 def publication_context(page: VersionPage) -> Context:
-    """Returns the context of `publishing/_conditions.html`: the version's publication, or what it still needs."""
+    """Returns the template context that holds a version's publication, if any, and its checklist for publishing."""
     return {
         "version": page.version,
         "publication": Publication.objects.filter(version=page.version).select_related("page").first(),

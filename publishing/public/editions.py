@@ -49,7 +49,7 @@ class Edition:
 
     @property
     def blobs(self) -> frozenset[str]:
-        """The digests of the stored files that visitors may download."""
+        """The digests of the downloadable task definitions and patches of this version and its contributions."""
         return self.snapshot.blobs.union(*(contribution.snapshot.blobs for contribution in self.attached))
 
     @property
@@ -106,7 +106,10 @@ class Edition:
 
 
 def load_edition(page: Page, number: int | None = None) -> Edition | None:
-    """Returns the released version of the page that has this number, or by default the newest."""
+    """Loads a page's released version with this number, or by default the newest, with its snapshot and contributions.
+
+    Returns None if there is no such version. It does not check whether the page is withdrawn or taken down.
+    """
     is_shown = Q(contributions__withdrawn_at=None, contributions__taken_down_at=None)
     released = page.publications.released().annotate(contribution_count=Count("contributions", filter=is_shown))
     history = list(released.order_by("-number"))

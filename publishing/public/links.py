@@ -8,7 +8,10 @@ from django.urls import reverse
 
 @dataclass(frozen=True)
 class Links:
-    """The links of a page on this site. `part` is always a key of `parts.PARTS`, and `args` fill in its route."""
+    """A builder of links to the HTML views, images and files of one public page, as this site serves them.
+
+    In its methods, `part` is always a key of `parts.PARTS`, and `args` fill in that part's route.
+    """
 
     # The URL of the site, or of the exported folder.
     origin: str
@@ -45,7 +48,7 @@ class Links:
 
 @dataclass(frozen=True)
 class PreviewLinks(Links):
-    """The links of an unpublished preview, which are all empty."""
+    """A builder of links for the preview of an unpublished page. Every link to a part of the page is empty."""
 
     has_site = False
     notice = "This is a preview. Nothing is published yet, and its links lead nowhere."
@@ -56,7 +59,7 @@ class PreviewLinks(Links):
 
 @dataclass(frozen=True)
 class StaffLinks(Links):
-    """The links of one version that is shown to staff, under a URL of the admin."""
+    """A builder of links for the copy of a page's version that staff see in the admin, under the URL prefix `under`."""
 
     under: str = ""
     has_site = False
@@ -68,14 +71,20 @@ class StaffLinks(Links):
 
 @dataclass(frozen=True)
 class ExportLinks(Links):
-    """The links of a static export. They are relative, so the folder works wherever it is put."""
+    """A builder of links for a page that is exported as static files.
+
+    Links between the files are relative, so the folder works wherever it is put.
+    """
 
     # The path, within the export, of the file that holds the links.
     current_path: str = ""
     has_site = False
 
     def export_path(self, number: int | None, part: str, *args: str) -> str:
-        """Returns a part's path within the export. An HTML page is a folder, which holds its index.html."""
+        """Returns the path of a page's view, image or file, relative to the folder of a static export.
+
+        For an HTML view, this is the path of the folder that holds its index.html. `part` is a key of `PARTS`.
+        """
         if part == "blob":
             # All versions share one folder of blobs.
             return self._path_within_page(None, part, *args).lstrip("/")

@@ -44,7 +44,12 @@ class Export:
 
 
 def export_page(member: Member, benchmark: Benchmark, folder: Path, base_url: str, progress: Progress) -> Export:
-    """Exports the benchmark's live page to a folder that will be served at `base_url`."""
+    """Writes a benchmark's public page to `folder` as static files, to be served at `base_url`.
+
+    The files cover every released version, and the site's public keys and publication log. An earlier export in the
+    folder is replaced, and other files are left alone. Refuses if the page is not live. Returns a summary of the
+    export.
+    """
     page = visibility.require_page(member, benchmark, Role.MEMBER)
     newest = visibility.newest_release(page)
     if not (newest and page.is_live()):
@@ -86,7 +91,10 @@ def _page_files(page: Page, origin: str) -> _Files:
 
 
 def _site_files() -> _Files:
-    """Returns the files that belong to no page: the keys, the schema, the log and the stylesheet."""
+    """Returns the site-wide files of a static export, as a mapping from each path to a function that gives its bytes.
+
+    They are the public keys, the JSON Schema, the publication log, the stylesheet, script and icon, and `.nojekyll`.
+    """
     documents = {
         keyring.KEYS_PATH: keyring.keys_document(),
         json_schema.SCHEMA_PATH: json_schema.signed_document_schema(),
@@ -125,7 +133,10 @@ def _write_files(folder: Path, files: _Files, progress: Progress) -> None:
 
 
 def _read_manifest(folder: Path) -> set[str]:
-    """Returns the paths that an earlier export wrote, ignoring any that lead out of the folder."""
+    """Returns the paths that an earlier static export listed in the folder's .fullbench-files, if that file exists.
+
+    Paths that lead out of the folder are ignored.
+    """
     manifest = folder / _MANIFEST
     paths = manifest.read_text(errors="replace").splitlines() if manifest.exists() else []
     return {path for path in paths if path and (folder / path).resolve().is_relative_to(folder)}

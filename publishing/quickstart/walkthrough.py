@@ -43,9 +43,10 @@ _THIN_SPEC_REASON = "The commit message says too little to serve as a spec, and 
 
 
 class Quickstart:
-    """A walk through every step for one repository, or for the sample project if none is given.
+    """The work of `fullbench quickstart`: it mines a repository, makes tasks, runs entrants and publishes a page.
 
-    Each step skips what is already done, so running it again goes on from where it stopped.
+    With no repository, it uses the sample project. Constructing it creates or updates the benchmark. Each step skips
+    what is already done, so running it again goes on from where it stopped.
     """
 
     def __init__(
@@ -64,7 +65,13 @@ class Quickstart:
         return site.origin() + (page or self.benchmark).get_absolute_url()
 
     def run(self, scripted: bool, budget: int | None, confirmed: bool) -> JsonFields:
-        """Does every step that it can, and returns the fields for `--json`. One budget covers drafting and the run."""
+        """Mines, drafts and approves specs, validates, freezes, runs and publishes, and returns the fields for
+        `--json`.
+
+        It uses scripted models if `scripted` is set or the repository is the sample project. Otherwise it stops after
+        the freeze if no provider key is available. `budget`, in microdollars, covers both drafting and the run.
+        `confirmed` skips the questions before spending.
+        """
         scripted = scripted or self.is_sample
         entrants = SCRIPTED_ENTRANTS if scripted else choose_real_entrants(self.terminal, self.member.workspace)
         egress.require_closed()
@@ -152,7 +159,11 @@ class Quickstart:
         return fields
 
     def _publish(self, version: Version) -> JsonFields:
-        """Publishes the version and verifies its snapshot, or says why it cannot be published."""
+        """Publishes the version if that has not been done, verifies its snapshot, and returns the fields for `--json`.
+
+        If the benchmark is private or the version is under the minimums for publishing, it only prints why and returns
+        an empty dictionary. Refuses if the snapshot does not verify.
+        """
         benchmark = self.benchmark
         if benchmark.is_private:
             self.terminal.announce("\nA benchmark of a local path is private, so it ends at this report.")
@@ -182,7 +193,10 @@ class Quickstart:
         return create.unused_name(self.benchmark.name, taken), publications.default_title(self.benchmark), ""
 
     def _budget_left(self, budget: int | None) -> int | None:
-        """Returns the quickstart's budget minus what it has spent on drafting specs, in microdollars."""
+        """Returns `budget` minus all that drafting the benchmark's specs has cost, in microdollars and at least 1.
+
+        Returns None if there is no budget.
+        """
         return max(1, budget - draft_costs.spent_microdollars(self.benchmark)) if budget else None
 
     @contextmanager

@@ -28,7 +28,11 @@ class StoredDocument(NamedTuple):
 
 
 def sign_and_store(snapshot: Measurement) -> StoredDocument:
-    """Signs a snapshot or a contribution and stores it. Refuses if any file that it names is damaged or missing."""
+    """Signs a snapshot or a contribution with the site's key, puts it in the store, and returns its two digests.
+
+    The digests are of the signed content and of the stored file. Refuses if any task definition or patch that the
+    document names is damaged or missing.
+    """
     _require_intact_blobs(snapshot)
     document = signatures.sign(snapshot.as_json(), keyring.signing_key())
     return StoredDocument(document["signature"]["digest"], storage.put(canonical_json(document)))
@@ -53,7 +57,10 @@ def load_all_attached(publication: Publication) -> list[AttachedContribution]:
 
 
 def write_copies(publication: Publication) -> tuple[Path, Path]:
-    """Writes the snapshot and the keys document as plain files for people to verify, and returns their paths."""
+    """Copies a publication's signed snapshot and the site's public keys to `published/` in the data folder.
+
+    People can verify these files without a server. Returns the snapshot's path and the keys file's path.
+    """
     keys_path = keyring.write_keys_file()
     snapshot_path = keys_path.parent / publication.page.address / f"v{publication.number}" / "snapshot.json"
     storage.write_atomically(snapshot_path, storage.get(publication.document))

@@ -25,9 +25,10 @@ _VARIABLE = "FULLBENCH_SIGNING_KEY"
 
 
 def signing_key() -> SigningKey:
-    """Returns the key that this site signs with.
+    """Returns the site's secret Ed25519 signing key, from FULLBENCH_SIGNING_KEY or else from its key file.
 
-    A site with no key gets one on first use, and only `rotate` changes it.
+    If the site has never had a key, this creates the key file, and records the public key in the database. Refuses if
+    the key is missing or retired, or is not the key that the site has recorded. Only `rotate` changes it.
     """
     if key := _load_key():
         _record_first_key(key)
@@ -37,7 +38,10 @@ def signing_key() -> SigningKey:
 
 
 def check_signing_key() -> Iterator[Finding]:
-    """Reports to `fullbench doctor` if this host's key is missing or wrong. Creates and records nothing."""
+    """Yields a `fullbench doctor` finding if this machine's signing key is missing, retired or not the site's key.
+
+    It yields nothing if the site has never had a key, and it creates and records nothing.
+    """
     try:
         _load_key()
     except Refusal as refusal:
@@ -68,7 +72,7 @@ def rotate() -> Key:
 
 
 def keys_document() -> dict[str, Any]:
-    """Returns the list of every public key that has signed here, as the site serves it."""
+    """Returns the JSON object `{"keys": [...]}` that lists this site's public signing keys, including retired keys."""
     keys = (
         Key(key_id=key.key_id, algorithm="ed25519", public_key=key.public_key, retired=key.retired)
         for key in PublicKey.objects.all()
@@ -77,7 +81,10 @@ def keys_document() -> dict[str, Any]:
 
 
 def keys_file() -> Path:
-    """Returns the path of a copy of the keys document, for verifying on this machine with no server or database."""
+    """Returns the path of `published/keys.json` in the data folder, a copy of the site's public signing keys.
+
+    `fullbench verify` reads that file to check documents on this machine with no server or database.
+    """
     return Path(settings.DATA_DIR) / "published" / "keys.json"
 
 
@@ -109,7 +116,7 @@ def _load_key() -> SigningKey | None:
 
 
 def _record_first_key(key: SigningKey) -> None:
-    """Records a site's first public key, before that key signs anything."""
+    """Saves the public half of a signing key in the database, unless the site has already recorded any key."""
     if not PublicKey.objects.exists():
         public = signatures.public_key_of(key)
         PublicKey.objects.get_or_create(key_id=public.key_id, defaults={"public_key": public.public_key})

@@ -14,9 +14,10 @@ from publishing.snapshot.log_entries import Entry, Event
 
 
 def append(event: Event, publication: Publication, digest: str = "") -> None:
-    """Signs and appends an entry about a publication, or about the contribution to it whose digest is given.
+    """Signs an entry that records `event`, such as a withdrawal, and appends it to the site's publication log.
 
-    Call this in the transaction that makes the change.
+    The entry is about `publication` or, if `digest` is given, about the contribution to it that has this digest. Call
+    this in the transaction that makes the change.
     """
     key = keyring.signing_key()
     # The first key's row is always there, so writers take turns on it.
@@ -37,12 +38,15 @@ def append(event: Event, publication: Publication, digest: str = "") -> None:
 
 
 def page_count() -> int:
-    """Returns the number of pages in the log. An empty log has one."""
+    """Returns the number of JSON files, of 1,000 entries each, that the publication log is served in, at least 1."""
     return math.ceil(LogEntry.objects.count() / log_entries.PAGE_SIZE) or 1
 
 
 def read_page(number: int) -> dict[str, Any]:
-    """Returns one page of the log as the site serves it, with the file name of the next page."""
+    """Returns one batch of up to 1,000 publication log entries, as the JSON object that the site serves.
+
+    Batches are numbered from 1. The object's `next` is the file name of the next batch, or None for the last.
+    """
     size = log_entries.PAGE_SIZE
     rows = LogEntry.objects.filter(number__gt=(number - 1) * size)
     documents = list(rows.values_list("document", flat=True)[: size + 1])

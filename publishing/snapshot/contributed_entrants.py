@@ -121,9 +121,10 @@ def _credit_line(line: LeaderboardLine, contribution: AttachedContribution) -> L
 
 
 def _unrankable_reason(page: Snapshot, entrant: RecordedEntrant) -> Unranked | None:
-    """Returns why a contributed entrant cannot be ranked with the page's own entrants, or None if it can.
+    """Returns the code for why a contributed entrant cannot be ranked with the page's entrants, or None if it can.
 
-    The reason is either its cost limit per attempt, or its model's cutoff.
+    Either it often hit a cost limit per attempt that was lower than a ranked entrant's, or its model's cutoff is
+    unknown or too recent for the page's headline tasks. The cutoff is not checked on a demonstration page.
     """
     ranked_ids = {row.id for row in page.results.ranked}
     rivals = [rival for rival in page.entrants if rival.id in ranked_ids]

@@ -42,5 +42,8 @@ class Entry(Value):
 
 
 def page_path(page: int) -> str:
-    """Returns the path of one page of the log. Each page is a file, so that a plain file server can host the log."""
+    """Returns the path, relative to the site's root, of the JSON file that holds a numbered batch of log entries.
+
+    The publication log is split into such files, numbered from 1, so that a plain file server can host it.
+    """
     return LOG_PATH if page == 1 else LOG_PATH.replace(".json", f"-{page}.json")

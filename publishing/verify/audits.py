@@ -20,7 +20,9 @@ from publishing.verify.targets import Target
 def run_audit(target: Target, regrade_progress: Progress | None = None) -> "Audit":
     """Verifies a signed snapshot or contribution and the site that serves it, and returns the `Audit` with the results.
 
-    If `regrade_progress` is given, it also grades the document's patches again, and reports progress to that callback.
+    It stops at the first failed check. The keys and log of a site at a URL are recorded in the data folder, to detect a
+    later rewrite. If `regrade_progress` is given, it also grades the document's patches again, and reports progress to
+    that callback.
     """
     verification = document_checks.verify_document(targets.read(target.location), target.find_keys)
     audit = Audit(target, verification)
@@ -53,11 +55,11 @@ class Audit:
         return Leaderboard(snapshot.results, snapshot.entrants)
 
     def check_site(self, snapshot: AnySnapshot) -> None:
-        """Checks a signed document against the site that published it.
+        """Checks a signed document against the site that published it, and records each result in `verification`.
 
         The document must be in the site's log and be served at the right URL, and the site must not have rewritten its
         keys or its log. It then verifies a snapshot's contributions, or the snapshot that a contribution is attached
-        to.
+        to. If no site was found, as for a lone file, it only notes that these checks were not made.
         """
         site = self.target.site
         if not site:
@@ -79,7 +81,11 @@ class Audit:
             run_check("contributions", lambda: self._check_contributions(snapshot, logged))
 
     def regrade(self, snapshot: AnySnapshot, progress: Progress) -> None:
-        """Grades the patches of the document and of its contributions again, as one more check."""
+        """Grades the patches of a signed document and of its contributions again, in this machine's sandboxes.
+
+        It records a "regrade" check, which fails if an outcome differs from the published outcome or if nothing could
+        be graded. Nothing is graded if an earlier check has failed.
+        """
         signed_url = f"{snapshot.origin}/b/{snapshot.address}/v/{snapshot.version_number}"
         entrants = list(snapshot.entrants)
         for contribution in self.contributions:

@@ -58,7 +58,11 @@ class Verification:
 
 
 def verify_document(content: bytes, find_keys: KeyFinder) -> Verification:
-    """Runs every check that needs only the document and a keys document, and stops at the first that fails."""
+    """Checks a signed snapshot's or contribution's digest, signature, format, attempts and scores, in that order.
+
+    It stops at the first failure, and returns the results. `find_keys` supplies the public keys to trust. The site's
+    log is not checked, and no patch is graded.
+    """
     checker = _DocumentChecker(content, find_keys)
     verification = checker.verification
     verification.run_check("document", checker.check_shape)
@@ -71,7 +75,11 @@ def verify_document(content: bytes, find_keys: KeyFinder) -> Verification:
 
 
 class _DocumentChecker:
-    """The checks of one document. They must run in order, since each uses what the earlier ones have parsed."""
+    """The checks of a signed snapshot's or contribution's shape, digest, signature, format, attempts and scores.
+
+    Each check returns a sentence if it passes, and raises `CheckFailed` if it does not. They must run in order, since
+    each uses what the earlier checks have parsed.
+    """
 
     document: SignedJson
     snapshot: AnySnapshot
@@ -111,7 +119,11 @@ class _DocumentChecker:
         return f"It is a {snapshot.kind} in format {snapshot.format}, under scoring rules {snapshot.scoring_rules}."
 
     def check_attempts(self) -> str:
-        """Checks that no attempt is missing or doubled, and that each entrant agrees with its setup."""
+        """Raises `CheckFailed` unless the signed document has each scheduled attempt exactly once.
+
+        Tasks and entrants must also be unique, each entrant must agree with its setup, and the document must be marked
+        as a demonstration exactly if a model is scripted. Returns a sentence that reports success.
+        """
         entrants = self.snapshot.entrants
         refs = [task.ref for task in self.snapshot.tasks]
         if len(set(refs)) < len(refs) or len({entrant.id for entrant in entrants}) < len(entrants):
@@ -125,7 +137,11 @@ class _DocumentChecker:
         return f"All {format_count(total, 'scheduled attempt')} are there."
 
     def check_scores(self) -> str:
-        """Recomputes the leaderboard from the attempts, and compares it with the signed one."""
+        """Recomputes the leaderboard from the document's attempts, and raises `CheckFailed` if the signed results
+        differ.
+
+        It also fails if a snapshot is a small sample and is not marked so. Returns a sentence that reports success.
+        """
         snapshot = self.snapshot
         tasks, entrants, rules = snapshot.tasks, snapshot.entrants, snapshot.scoring_rules
         if isinstance(snapshot, ContributionSnapshot):

@@ -25,7 +25,11 @@ class _KnownSite(Value):
 
 
 def require_no_rewrite(log: Log) -> str:
-    """Checks that a site's keys and log have only grown since this machine last saw them, and records them again."""
+    """Raises `CheckFailed` if a site has changed or dropped keys or log entries since this machine last verified it.
+
+    Otherwise it saves the site's current keys and last log entry under `known-sites/` in the data folder, and returns a
+    message for the person who is verifying. A site that is new to this machine passes.
+    """
     path = Path(settings.DATA_DIR) / "known-sites" / f"{digest_of(log.root.lower())[:32]}.json"
     digests = list(log.entries)
     known = _load(path)

@@ -44,7 +44,10 @@ class Log:
 
 
 def read_log(site: targets.Site) -> Log:
-    """Fetches every page of a site's log. Raises `CheckFailed` if there is no log, or if any entry breaks the chain."""
+    """Fetches and returns a site's whole publication log, checking each entry's signature and link to the one before.
+
+    Raises `CheckFailed` if the site serves no log, or if any entry fails those checks.
+    """
     keys = signed_json.parse_keys(site.keys_document)
     try:
         first_page = targets.read(site.root + log_entries.LOG_PATH)

@@ -63,7 +63,10 @@ class RegradeCounts:
 
 @dataclass(frozen=True)
 class Regrader:
-    """One regrading of a page's attempts. Tasks are graded in parallel, and identical patches only once."""
+    """Grades a page's published patches again in this machine's sandboxes, and compares the outcomes with the page's.
+
+    Tasks are graded in parallel, and attempts with identical patches share one grading.
+    """
 
     source: SourceFacts
     tasks: Sequence[TaskFacts]

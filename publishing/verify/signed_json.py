@@ -51,7 +51,7 @@ class SignedJson:
 
 
 def loads(content: bytes) -> Any:
-    """Parses JSON, and rejects floats and duplicate keys."""
+    """Parses JSON, and raises `CheckFailed` if it is malformed or has a float or a duplicate key."""
     try:
         return json.loads(
             content, object_pairs_hook=_reject_duplicate_keys, parse_float=_reject_float, parse_constant=_reject_float
@@ -61,9 +61,10 @@ def loads(content: bytes) -> Any:
 
 
 def parse_strictly(model: type[V], content: bytes, complaint: str) -> V:
-    """Parses JSON as the given model, with no coercion. On failure, the message starts with `complaint`.
+    """Parses JSON as the given pydantic model, with no type coercion, and returns the instance.
 
-    Unknown fields are ignored, since later releases may add some.
+    On failure, it raises `CheckFailed` with a message that starts with `complaint`. Unknown fields are ignored, since
+    later releases may add some.
     """
     try:
         return model.model_validate_json(content, strict=True, extra="ignore")

@@ -32,7 +32,10 @@ class Site(NamedTuple):
 
 
 class Target:
-    """The document to verify, given as a URL, a file, or the folder of an exported site."""
+    """The location of the signed document that `fullbench verify` checks: a URL, a file, or an export's folder.
+
+    It also finds the site, the public keys and the other files that go with the document.
+    """
 
     def __init__(self, location: str, keys: str | None = None) -> None:
         self.location = _document_location(location.strip())
@@ -144,7 +147,11 @@ def is_url(location: str) -> bool:
 
 
 def read(location: str, advice: str = "Check the address, and that the site is running.") -> bytes:
-    """Returns the content of a URL or a file, up to a size limit. Raises `Missing` if there is nothing there."""
+    """Returns the bytes at a URL or in a file, and refuses if there are more than 128 MiB or they cannot be read.
+
+    Raises `Missing` if the file does not exist, or if the server answers 403 or 404. `advice` is the next step that a
+    failed download suggests.
+    """
     return _download(location, advice) if is_url(location) else _read_file(location)
 
 

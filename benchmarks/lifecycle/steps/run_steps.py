@@ -1,4 +1,4 @@
-"""The state of the steps that use a benchmark's tasks: Freeze and Run, or Evaluate."""
+"""Computes the progress of the steps that use a benchmark's tasks: Freeze and Run, or Evaluate."""
 
 from collections import Counter
 from dataclasses import replace
@@ -23,7 +23,10 @@ _HAS_AGENT = Q(entrants__setup__data__agent__client__isnull=False)
 
 
 def freeze_step(benchmark: Benchmark, counts: TaskCounts) -> Step:
-    """Returns the Freeze step, which is done when the latest freeze has given its version a number."""
+    """Returns the state, summary and next command of a benchmark's Freeze step.
+
+    The step is done when the latest freeze has succeeded, even if the tasks have changed since.
+    """
     version = benchmark.versions.filter(evaluation="").order_by("pk").last()
     command = f"fullbench freeze {benchmark}"
     if version is None:
@@ -55,7 +58,11 @@ def current_run(version: Version | None) -> Run | None:
 
 
 def run_step(benchmark: Benchmark, version: Version | None) -> Step:
-    """Returns the Run step, which follows the state of the version's current run."""
+    """Returns the state, summary and next command of a benchmark's Run step.
+
+    They describe the version's newest run with open attempts, or else its newest run that includes an agent. The step
+    is done when that run has finished, or when it was cancelled and another run with an agent is fully graded.
+    """
     run = current_run(version)
     if not run:
         summary = "only controls have run" if Run.objects.filter(version=version).exists() else "no run yet"
@@ -79,7 +86,10 @@ def run_step(benchmark: Benchmark, version: Version | None) -> Step:
 
 
 def evaluate_step(benchmark: Benchmark) -> Step:
-    """Returns the Evaluate step, which follows the state of the benchmark's newest evaluation run."""
+    """Returns the state, summary and next command of a private benchmark's Evaluate step.
+
+    The step is done when the benchmark's newest evaluation run has finished.
+    """
     page = reverse("evaluations", args=[benchmark.pk])
     run = run_history.evaluation_runs(benchmark).last()
     if not run:

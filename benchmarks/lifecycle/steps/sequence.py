@@ -13,9 +13,10 @@ from fullbench.hooks import Step, StepState
 
 
 def all_steps(benchmark: Benchmark, counts: TaskCounts | None = None) -> list[Step]:
-    """Returns a benchmark's steps in order, each with its state and the page on which it is done.
+    """Returns the steps of building a benchmark in order, each with its state and the web page on which it is done.
 
-    A private benchmark with settings ends at Evaluate, unless someone has frozen a version of it.
+    They are Mine, Specs, Validate, Freeze and Run, and then any step that another app adds, such as publishing. A
+    private benchmark with settings has Evaluate in place of the steps after Validate, until a version of it is frozen.
     """
     counts = counts or TaskCounts(benchmark)
     version = Version.objects.frozen(benchmark).last()

@@ -40,7 +40,11 @@ _VALIDITY_LABELS: dict[str, str] = {
 
 
 def mine_step(benchmark: Benchmark) -> Step:
-    """Returns the Mine step, which is done when the whole window is read and enough of its commits are eligible."""
+    """Returns the state, summary and next command of a benchmark's Mine step.
+
+    The step is done when the whole window has been mined and at least two commits are eligible. One is enough for a
+    private benchmark with settings.
+    """
     source = benchmark.source
     mining_run = source.latest_run()
     eligible = source.window_commits().eligible().count()
@@ -69,7 +73,11 @@ def mine_step(benchmark: Benchmark) -> Step:
 
 
 def specs_step(benchmark: Benchmark, counts: TaskCounts) -> Step:
-    """Returns the Specs step, which is done when no spec is left to draft, to approve or to edit."""
+    """Returns the state, summary and next command of a benchmark's Specs step.
+
+    The step is done when no spec is left to draft, to approve or to edit. In a private benchmark with settings, specs
+    that need an edit do not hold up the step once any spec is approved.
+    """
     groups = counts.count_by("spec_group")
     specs = Counter({group: groups[group] for group in _SPEC_LABELS if groups[group]})
     standings = counts.count_by("standing")
@@ -103,7 +111,12 @@ def specs_step(benchmark: Benchmark, counts: TaskCounts) -> Step:
 
 
 def validate_step(benchmark: Benchmark, counts: TaskCounts) -> Step:
-    """Returns the Validate step, which is done when every task has a verdict, and has failed if too few are valid."""
+    """Returns the state, summary and next command of a benchmark's Validate step.
+
+    The step is done when the benchmark has tasks and none awaits validation. It has failed instead if validations ended
+    in errors and fewer than two tasks are valid, or if no task is valid in a benchmark that is neither a fork nor
+    imported.
+    """
     tasks = counts.count_by("validation_group", lambda group: group.validation_group in states.VALIDITIES)
     step = Step("Validate", StepState.DONE, _summarize(tasks, _VALIDITY_LABELS), f"fullbench validate {benchmark}")
     if tasks[Validity.PENDING] or not tasks:
@@ -117,7 +130,7 @@ def validate_step(benchmark: Benchmark, counts: TaskCounts) -> Step:
 
 
 def as_working(step: Step, jobs: JobQuerySet[Any]) -> Step:
-    """Returns a step marked as in progress, with an estimate of how long its jobs will take."""
+    """Returns a copy of a benchmark's step marked as in progress, with the estimated seconds until `jobs` finish."""
     return replace(step, state=StepState.WORKING, advice="", seconds_left=jobs.seconds_left())
 
 

@@ -1,4 +1,4 @@
-"""`fullbench enter`, which opens a task's sandbox as an agent gets it."""
+"""`fullbench enter`, which opens a shell or runs a command in the same sandbox that an agent gets for a task."""
 
 import os
 from typing import Any

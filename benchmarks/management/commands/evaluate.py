@@ -105,9 +105,10 @@ class Command(base.Command):
     def _import_tasks(
         self, member: Member, location: str, task_names: list[str], options: dict[str, Any]
     ) -> tuple[Benchmark, list[str]]:
-        """Imports the named tasks of a dataset, or all its tasks if none is named.
+        """Imports and validates the named tasks of the dataset at `location`, or all its tasks if none is named.
 
-        Returns the benchmark that holds them, and the commit ids of the valid tasks. Refuses if no task is valid.
+        Returns the private benchmark that holds them, and the commit ids of the valid tasks. Refuses if no task is
+        valid.
         """
         with datasets.open_dataset(member, location, options["registry"], options["any_runner"]) as dataset:
             benchmark, tasks = imports.import_dataset(
@@ -140,7 +141,7 @@ class Command(base.Command):
 
 
 def _with_only_tasks(dataset: Dataset, location: str, task_names: list[str]) -> Dataset:
-    """Returns a dataset with only the named tasks, or as it is if none is named."""
+    """Returns a copy of a dataset with only the named tasks, or all if none is named. Refuses an unknown name."""
     tasks_by_name = {task.name.lower(): task for task in dataset.tasks}
     selected = {}
     for typed in task_names:

@@ -1,4 +1,4 @@
-"""`fullbench evaluation`, which does everything with an evaluation except run it."""
+"""`fullbench evaluation`, which creates or validates an evaluation's file, or prints its schema or a run's report."""
 
 import json
 from pathlib import Path

@@ -68,9 +68,10 @@ class Command(BenchmarkCommand):
             self.terminal.say("The folder holds your code, its hidden tests and its fixes.", "yellow")
 
     def _add_registry_entry(self, export: exporter.Export, folder: Path, registry: Path, typed_entry: str) -> bool:
-        """Lists the exported tasks in a registry file, and returns whether the entry was added.
+        """Adds an entry for the exported tasks to the registry.json file at `registry`, and returns whether it did.
 
-        An entry needs `folder` to be committed in a git checkout that has an origin. Otherwise this only prints advice.
+        `typed_entry` is the entry's NAME@VERSION, which defaults to the benchmark's name and version number. An entry
+        needs `folder` to be committed in a git checkout that has an origin. Otherwise this only prints advice.
         """
         name, _, version = typed_entry.strip().partition("@")
         version = version or str(export.version.number if export.version else 1)

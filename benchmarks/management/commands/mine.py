@@ -1,4 +1,7 @@
-"""`fullbench mine`, which creates a benchmark if it is new, and finds the commits that can become tasks."""
+"""`fullbench mine`, which creates or updates a benchmark, and finds the commits that can become tasks.
+
+For a private benchmark with settings, it also drafts the missing specs.
+"""
 
 from datetime import date
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`fullbench registry`, which lists a registry's entries, or checks a sample of one."""
+"""`fullbench registry`, which lists a registry's entries, or imports and validates a sample of an entry's tasks."""
 
 from contextlib import ExitStack
 from typing import Any

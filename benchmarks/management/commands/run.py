@@ -1,4 +1,4 @@
-"""`fullbench run`, which runs entrants on a benchmark's newest version."""
+"""`fullbench run`, which estimates and starts or resumes a run of a benchmark's newest version, and prints scores."""
 
 from typing import Any
 

@@ -33,7 +33,10 @@ _MIDDLE_LUMINANCE = 0.179
 
 
 def parse_colour(text: str) -> str | None:
-    """Returns the hex colour for a name, or for 3 or 6 hex digits with or without a #. Returns None for other text."""
+    """Returns "#rrggbb" for a badge colour given as a name, or as 3 or 6 hex digits with or without a #.
+
+    Empty text gives the default blue, and any other text gives None.
+    """
     name = text.strip().lower().removeprefix("#")
     if not name:
         return _DEFAULT_COLOUR

@@ -38,7 +38,7 @@ _WARNING = "#b02c25"
 
 
 def render_page_card(edition: Edition, links: Links) -> bytes:
-    """Draws the top of the leaderboard."""
+    """Returns the PNG image that social sites show with a link to a page: its top five entrants and their scores."""
     card = _Card(edition)
     ranked = edition.ranked_lines
     lines = ranked[:_MAX_ROWS]
@@ -50,7 +50,10 @@ def render_page_card(edition: Edition, links: Links) -> bytes:
 
 
 def render_pair_card(edition: Edition, links: Links, a: str, b: str) -> bytes:
-    """Draws two entrants' scores, and the result of comparing them task by task."""
+    """Returns the PNG image that social sites show with a link to the head-to-head of the entrants `a` and `b`.
+
+    It shows the two scores, and the result of comparing the entrants task by task. `a` and `b` are entrant ids.
+    """
     comparison = head_to_head.compare(edition, a, b)
     card = _Card(edition)
     card.draw_leaderboard([comparison.a, comparison.b], top=175, row_height=100)
@@ -75,7 +78,10 @@ def _verdict(comparison: head_to_head.Comparison, match: HeadToHead) -> str:
 
 
 class _Card:
-    """A card that is being drawn. It starts with the page's header and footer. Sizes are in final pixels."""
+    """A canvas for the 1200 by 630 PNG image that social sites show with a link to a page.
+
+    It starts with a header and a footer about the page. Its methods take sizes in pixels of the finished image.
+    """
 
     def __init__(self, edition: Edition) -> None:
         self._image = Image.new("RGB", (WIDTH * _SCALE, HEIGHT * _SCALE), _PAPER)
@@ -94,7 +100,10 @@ class _Card:
         anchor: str = "ls",
         max_width: float = _RIGHT - _LEFT,
     ) -> None:
-        """Draws one line of text. `anchor` is Pillow's, and by default is the left end of the baseline."""
+        """Draws one line of text on the image, shortened with an ellipsis if it is wider than `max_width` pixels.
+
+        `anchor` is Pillow's code for the point of the text that is at (x, y), by default the left end of the baseline.
+        """
         font = fonts.load_font(size * _SCALE, weight)
         text = fonts.truncate_to_width(text, font, max_width * _SCALE)
         self._canvas.text((x * _SCALE, y * _SCALE), text, colour, font, anchor)

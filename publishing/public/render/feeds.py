@@ -15,7 +15,7 @@ CONTENT_TYPE = "application/rss+xml; charset=utf-8"
 
 
 def render_page_feed(edition: Edition, links: Links) -> str:
-    """Renders the feed of one page's versions."""
+    """Returns the XML of a page's RSS feed, which has an item for each released version."""
     return render_feed(
         title=edition.snapshot.page.title,
         description=f"Each version of this leaderboard, on {edition.repository_name}.",
@@ -28,7 +28,7 @@ def render_page_feed(edition: Edition, links: Links) -> str:
 def render_feed(
     title: str, description: str, page_url: str, feed_url: str, items: Iterable[tuple[Publication, str]]
 ) -> str:
-    """Renders a feed of publications, each of which is given with its URL."""
+    """Returns the XML of an RSS feed that has an item for each (publication, URL) pair in `items`."""
     # Feed readers take descriptions as HTML, so those are escaped once more than XML needs.
     feed = Rss201rev2Feed(sanitize_xml(title), page_url, escape(description), language="en", feed_url=feed_url)
     for publication, url in items:

@@ -10,12 +10,15 @@ _UNDRAWABLE = "\U0010fffd"
 
 
 def load_font(size: int, weight: str = "Regular") -> FreeTypeFont:
-    """Returns a new font object each time, since one is not safe to share between threads."""
+    """Loads the Roboto font at this pixel size and weight, for drawing social cards and measuring badges.
+
+    It returns a new object each time, since a font object is not safe to share between threads.
+    """
     return ImageFont.truetype(str(files("font_roboto") / "files" / f"Roboto-{weight}.ttf"), size)
 
 
 def can_draw(text: str) -> bool:
-    """Returns True if the font has a glyph for every character of the text."""
+    """Returns True if Roboto, the font of the social cards, has a glyph for every character of the text."""
     font = load_font(16)
     missing_glyph = bytes(font.getmask(_UNDRAWABLE))
     return all(bytes(font.getmask(character)) != missing_glyph for character in set(text) - {" "})

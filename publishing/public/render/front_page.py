@@ -24,7 +24,7 @@ _MAX_FRONT_ROWS = 10
 
 @dataclass(frozen=True)
 class TaskLine:
-    """One row of the list of tasks, with the attempts of all agents on it."""
+    """A row of a public page's list of tasks, with the numbers of passed and valid attempts by all its agents."""
 
     task: TaskFacts
     passed: int
@@ -33,7 +33,10 @@ class TaskLine:
 
 
 def render_front_page(edition: Edition, links: Links) -> str:
-    """Renders the leaderboard, followed by the community's runs, the tasks, the methodology and how to verify."""
+    """Returns the HTML of a public page's main view: its leaderboard, Community runs, tasks, method and how to verify.
+
+    The lists of tasks, head-to-heads and exclusions are cut to ten rows, except in a preview.
+    """
     snapshot = edition.snapshot
     matches = _linked_matches(edition, links)
     # A preview has no other pages, so it shows each list in full.
@@ -84,7 +87,7 @@ def render_all_exclusions(edition: Edition, links: Links) -> str:
 
 
 def render_embed(edition: Edition, links: Links) -> str:
-    """Renders the top of the leaderboard, for an iframe on another site."""
+    """Returns an HTML page with the leaderboard's top five ranked entrants, for an iframe on another site."""
     ranked = edition.ranked_lines
     lines = ranked[: share_links.MAX_EMBED_ROWS]
     return render_html("embed.html", edition, links, lines=lines, hidden=len(ranked) - len(lines))
@@ -130,7 +133,7 @@ def _linked_matches(edition: Edition, links: Links) -> list[HeadToHead]:
 
 
 def _task_lines(edition: Edition) -> list[TaskLine]:
-    """Returns a row for each task, newest first."""
+    """Returns a row for each of a page's tasks, newest first, with its agents' passed and valid attempts counted."""
     agents = [line.entrant for line in edition.board.lines if not line.entrant.is_control]
     tally = Tally(attempt for agent in agents for attempt in agent.attempts)
     oldest_first = sorted(edition.snapshot.tasks, key=lambda task: task.public_date)

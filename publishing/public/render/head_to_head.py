@@ -71,7 +71,10 @@ def render_pair(edition: Edition, links: Links, a: str, b: str) -> str:
 
 
 def compare(edition: Edition, a: str, b: str) -> Comparison:
-    """Compares the entrants with these two ids, whether or not they are ranked. Raises Http404 for a wrong id."""
+    """Compares two entrants on a page's leaderboard task by task, on the headline tasks, even if they are not ranked.
+
+    `a` and `b` are the entrants' ids. Raises Http404 if either id is unknown, or if they are the same.
+    """
     board = edition.board
     lines = {line.row.id: line for line in board.lines}
     if a == b or a not in lines or b not in lines:

@@ -20,7 +20,10 @@ _MAX_COST_TICKS = 5
 
 @dataclass(frozen=True)
 class Dot:
-    """One entrant on the plot. `top` and `bottom` are the ends of its interval."""
+    """An entrant's point on the plot of cost against score. Its positions are percentages of the plot's size.
+
+    `top` and `bottom` are the positions of the ends of the score's interval.
+    """
 
     letter: str
     line: LeaderboardLine
@@ -34,7 +37,7 @@ class Dot:
 
 @dataclass(frozen=True)
 class Plot:
-    """The plot's dots, and each axis's ticks as a position and a label."""
+    """The layout of a page's plot of cost against score: a dot for each entrant, and each tick's position and label."""
 
     dots: list[Dot]
     cost_ticks: list[tuple[str, str]]
@@ -54,7 +57,10 @@ class _Point(NamedTuple):
 
 
 def cost_against_score(board: Leaderboard) -> Plot | None:
-    """Plots the ranked entrants on a logarithmic axis of cost. Returns None if none of them has a cost."""
+    """Returns the layout of a plot of each ranked entrant's score against its cost per solve, on a logarithmic axis.
+
+    Entrants with no cost per solve are left out. Returns None if that leaves no entrant.
+    """
     ranked = [line for line in board.lines if line.row.rank]
     points = [
         _Point(line, line.row.microdollars_per_solve, line.interval)
@@ -93,13 +99,16 @@ def cost_against_score(board: Leaderboard) -> Plot | None:
 
 
 def _round_scores(lowest: int, highest: int) -> range:
-    """Returns scores at steps of 5%, 10% or 25% that span the given range, in parts per million."""
+    """Returns the ticks of a plot's score axis, at steps of 5%, 10% or 25%, covering `lowest` to `highest`.
+
+    The arguments and the ticks are in parts per million.
+    """
     step = next(step for step in (50_000, 100_000, 250_000) if highest - lowest <= 5 * step)
     return range(lowest // step * step, highest + step, step)
 
 
 def _round_costs(lowest: float, highest: float) -> list[float]:
-    """Returns round values for the ticks of the cost axis, which cover the range from `lowest` to `highest`.
+    """Returns round values for the ticks of a plot's cost axis, covering `lowest` to `highest`, all in microdollars.
 
     It uses the most closely spaced series, such as 1, 2, 5, 10, that needs no more than _MAX_COST_TICKS ticks.
     """
@@ -115,6 +124,6 @@ def _round_costs(lowest: float, highest: float) -> list[float]:
 
 
 def _format_cost_tick(microdollars: float) -> str:
-    """Formats a round cost with no needless zeros: "$2", "$0.50" or "$0.005"."""
+    """Formats a round number of microdollars as dollars with no needless zeros: "$2", "$0.50" or "$0.005"."""
     label = f"${microdollars / 1e6:,.7f}".rstrip("0").rstrip(".")
     return f"{label}0" if label[-2] == "." else label

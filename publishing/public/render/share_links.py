@@ -26,7 +26,10 @@ _TEX_ESCAPES = str.maketrans(
 
 @dataclass(frozen=True)
 class Share:
-    """The contents of a page's Share and Cite sections. Each list holds a label and a value."""
+    """The social links, badge and embed snippets, and citations that a public page offers for sharing it.
+
+    Each list holds (label, value) pairs.
+    """
 
     edition: Edition
     links: Links

@@ -48,7 +48,10 @@ class ShownAttempt:
 
 @dataclass(frozen=True)
 class ShownPatch:
-    """One distinct patch, with the attempts that made it and as much of it as the page has room for."""
+    """A distinct patch that an entrant made for a task, as the task's public web page shows it.
+
+    It holds the attempts that made the patch, its full size in bytes, and as much of its start as there is room for.
+    """
 
     digest: str
     attempts: list[ShownAttempt]

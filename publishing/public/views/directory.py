@@ -55,7 +55,11 @@ def home(request: HttpRequest) -> HttpResponse:
 
 @public_view
 def page_list(request: HttpRequest) -> HttpResponse:
-    """Lists the live pages, newest first. With `?q=`, it lists those that match every word."""
+    """Serves the list of live public pages, newest first.
+
+    With `?q=`, a page is listed only if each of the first eight words is in its title, description, address,
+    repository, entrants' names, or creator's handle or name.
+    """
     search = one_line(request.GET.get("q", ""))[:200]
     publications = _newest_of_each_page()
     for word in search.split()[:_MAX_SEARCH_WORDS]:
@@ -68,7 +72,10 @@ def page_list(request: HttpRequest) -> HttpResponse:
 
 @public_view
 def creator_detail(request: HttpRequest, handle: str) -> HttpResponse:
-    """Shows a creator's pages and contributions. A creator with nothing live is not found."""
+    """Serves a creator's public profile, with their live pages and contributions.
+
+    An earlier handle redirects to the current handle. Answers 404 for a creator with no live page or contribution.
+    """
     known_handle = Handle.objects.filter(name=handle.lower(), creator__in=Creator.objects.shown()).first()
     if not known_handle:
         raise Http404
@@ -116,7 +123,7 @@ def terms(request: HttpRequest) -> HttpResponse:
 
 @public_view
 def site_feed(request: HttpRequest) -> HttpResponse:
-    """Serves the RSS feed of the newest versions of all pages."""
+    """Serves the site's RSS feed, which lists the 50 most recent publications on live pages."""
     origin = site.origin()
     publications = Publication.objects.live().for_listing()[:50]
     content = feeds.render_feed(

@@ -58,7 +58,11 @@ class _RenderedPart:
 
 @require_safe
 def serve_part(request: HttpRequest, name: str, address: str, number: int | None = None, **params: str) -> HttpResponse:
-    """Serves one of `PARTS` for the page at this address, or answers 410 if the page is gone."""
+    """Serves an HTML view, image or file of the public page at `address`, from a cache in memory.
+
+    `name` is a key of `PARTS`, and `number` is the version, by default the newest. Answers 410 if the page or the
+    requested contribution is withdrawn or taken down, and 304 if the visitor's copy is current.
+    """
     with connection.cursor() as cursor:
         cursor.execute(_PAGE_STATE_SQL, [address])
         state = cursor.fetchone()
@@ -98,7 +102,10 @@ def redirect_to_canonical(request: HttpRequest, **ignored: str) -> HttpResponse:
 
 
 def with_live_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
-    """Decorates a view under a page's address, so that it is given the live `Page` or else answers 404 or 410."""
+    """Decorates a view so that it receives the live `Page` in place of the URL's `address` parameter.
+
+    The decorated view answers 410 if the page is withdrawn or taken down, and 404 if there is no released page.
+    """
 
     @wraps(view)
     def wrapper(request: HttpRequest, address: str, **kwargs: Any) -> HttpResponseBase:
