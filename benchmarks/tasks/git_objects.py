@@ -34,7 +34,7 @@ def store_task(source: Source, trees: TreeStore, blueprint: Blueprint) -> list[s
 
 
 def open_packs(packs: Sequence[str]) -> AbstractContextManager[TreeStore]:
-    """Opens a temporary tree store that can read the objects of these stored packs."""
+    """Opens a temporary git object store that can read the objects in these stored git packs."""
     return open_tree_store(map(_objects_folder, packs))
 
 

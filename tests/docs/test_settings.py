@@ -40,7 +40,9 @@ def numeric_defaults():
 
 @pytest.fixture
 def load_settings(monkeypatch):
-    """A function that evaluates the settings module afresh with some variables, and returns its values."""
+    """A function that evaluates the settings module again with some variables, and returns its values."""
+    # Other tests rely on the record of the variables that the real settings read.
+    monkeypatch.setattr(env_vars, "_known_variables", set())
 
     def load(**variables):
         monkeypatch.setattr(os, "environ", EVERY_FEATURE | variables)
@@ -51,8 +53,7 @@ def load_settings(monkeypatch):
 
 
 @pytest.fixture
-def variables_read(load_settings, monkeypatch):
-    monkeypatch.setattr(env_vars, "_known_variables", set())
+def variables_read(load_settings):
     load_settings()
     return {name for name in env_vars._known_variables if name.startswith("FULLBENCH_") and not name.endswith("_FILE")}
 
