@@ -136,6 +136,12 @@ def add_version(world):
     return version
 
 
+def _row_numbers(model):
+    """Numbers a table's rows from 1, by id. The ids themselves vary, since PostgreSQL rolls back no sequence."""
+    ids = model.objects.order_by("pk").values_list("pk", flat=True)
+    return {pk: number for number, pk in enumerate(ids, 1)}
+
+
 def add_run(member, version, repetitions, names=ENTRANTS):
     """Adds a finished run, in which two attempts in three passed."""
     run = version.runs.create(number=version.runs.count() + 1, repetitions=repetitions, started_by=member.user)
@@ -143,6 +149,8 @@ def add_run(member, version, repetitions, names=ENTRANTS):
         Entrant.objects.create(run=run, cutoff=each.cutoff, **each.as_model_fields())
         for each in resolver.resolve_setups(version, names, None)
     ]
+    task_numbers = _row_numbers(VersionTask)
+    entrant_numbers = _row_numbers(Entrant)
     rows = product(entrants, version.tasks.all(), "ab", range(1, repetitions + 1))
     verdict = {"reason": "tests_failed", "failed_tests": [MARKUP], "dropped_paths": [MARKUP], "log": MARKUP}
     attempts = Attempt.objects.bulk_create(
@@ -153,7 +161,7 @@ def add_run(member, version, repetitions, names=ENTRANTS):
             repetition=repetition,
             state="done",
             finished_at=timezone.now(),
-            outcome="passed" if (task.pk + entrant.pk * repetition) % 3 else "failed",
+            outcome="passed" if (task_numbers[task.pk] + entrant_numbers[entrant.pk] * repetition) % 3 else "failed",
             verdict=verdict,
         )
         for entrant, task, arm, repetition in rows
