@@ -96,6 +96,9 @@ def serving_index(scheme="http", login=""):
             self.send_response_only(status, "")
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", len(body))
+            if self.close_connection:
+                # Without this, a client may send its next request just before the connection closes.
+                self.send_header("Connection", "close")
             self.end_headers()
             self.wfile.write(body if self.command == "GET" else b"")
 
