@@ -10,9 +10,9 @@ run: setup
 test: lint
 	$(BIN)/pytest -n 2 --dist worksteal
 
-# For work in progress: no sandbox, server, browser or subprocess of ours.
+# For work in progress: the tests that need no database, sandbox, server or browser.
 test-quick: setup-dev
-	$(BIN)/pytest -n 2 --dist worksteal -q -m "not slow and not integration"
+	$(BIN)/pytest -n 2 --dist worksteal -q -m "not slow and not integration and not database"
 
 test-slow: setup-dev
 	$(BIN)/pytest -m slow
