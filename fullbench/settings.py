@@ -59,6 +59,9 @@ CONDA_CHANNEL = env_vars.text("FULLBENCH_CONDA_CHANNEL", "conda-forge")
 PYPI_URL = env_vars.text("FULLBENCH_PYPI_URL", env_vars.text("PIP_INDEX_URL", "https://pypi.org/simple"))
 _DEFAULT_NPM_URL = env_vars.text("NPM_CONFIG_REGISTRY", "https://registry.npmjs.org")
 NPM_URL = env_vars.text("FULLBENCH_NPM_URL", _DEFAULT_NPM_URL).rstrip("/")
+GO_URL = env_vars.text("FULLBENCH_GO_URL", "https://proxy.golang.org").rstrip("/")
+CARGO_URL = env_vars.text("FULLBENCH_CARGO_URL", "https://index.crates.io").rstrip("/")
+MAVEN_URL = env_vars.text("FULLBENCH_MAVEN_URL", "https://repo.maven.apache.org/maven2").rstrip("/")
 
 # Model providers, and drafting specs
 

@@ -45,4 +45,4 @@ def package_indexes(workspace: Workspace, settings: SourceSettings) -> Indexes:
     hosts = settings.index.hosts
     logins = {host: login for host in hosts if (login := provider_keys.key_for_host(workspace, host))}
     private_hosts = frozenset(host for host in hosts if remote_hosts.may_be_private(host, workspace.is_local))
-    return Indexes(settings.index.pypi, settings.index.npm, settings.certificate, logins, private_hosts)
+    return Indexes(settings.index.urls, settings.certificate, logins, private_hosts)

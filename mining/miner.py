@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
-from fullbench.host.git import Repository
+from fullbench.host.git import Files, Repository
 from fullbench.jobs.kinds import RecordResult
 from fullbench.util import bulk_insert
 from mining import licences, selection
@@ -28,7 +28,7 @@ ELIGIBLE_PER_BATCH = 500
 MAX_BATCHES = 20
 
 # The columns that a private source's settings decide, and that mining again rewrites.
-_COLUMNS_FROM_SETTINGS = ["parent", "message", "pull_number", "reason", "test_files", "code_files", "shape"]
+_COLUMNS_FROM_SETTINGS = ["parent", "message", "pull_number", "reason", "recipe", "test_files", "code_files", "shape"]
 
 # A commit from git, with the number of the pull request that it merges.
 _NumberedEntry = tuple[LogEntry, int | None]
@@ -84,10 +84,13 @@ def _mine(source: Source, mirror: Repository) -> int:
     """Records the new commits in a source's window, at most MAX_BATCHES batches, and returns how many are left."""
     remaining, entries = _read_new_entries(source, mirror)
     patch_id_cache: dict[str, str] = {}
-    for commits in islice(_batches(source, entries), MAX_BATCHES):
-        _mark_duplicates(source, mirror, commits, patch_id_cache)
-        _save(source, commits)
-        remaining -= len(commits)
+    with mirror.files(mirrors.HEAD) as files:
+        recipes = source.recipes_for_files(files)
+        new_commits = (_build_commit(source, recipes, files, *entry) for entry in entries)
+        for commits in islice(_batches(new_commits), MAX_BATCHES):
+            _mark_duplicates(source, mirror, commits, patch_id_cache)
+            _save(source, commits)
+            remaining -= len(commits)
     return remaining
 
 
@@ -104,16 +107,14 @@ def _read_new_entries(source: Source, mirror: Repository) -> tuple[int, Iterator
     return len(shas), ((entry, pull_requests.number_in_message(entry.message)) for entry in entries)
 
 
-def _batches(source: Source, entries: Iterator[_NumberedEntry]) -> Iterator[list[Commit]]:
-    """Turns git log entries into unsaved `Commit` rows, and yields the rows in batches.
+def _batches(commits: Iterator[Commit]) -> Iterator[list[Commit]]:
+    """Yields newly mined commits in batches.
 
     A batch ends when it holds ELIGIBLE_PER_BATCH eligible commits. The last batch may hold fewer.
     """
-    recipe = source.effective_recipe
     batch = []
     eligible = 0
-    for entry, pull_number in entries:
-        commit = _build_commit(source, recipe, entry, pull_number)
+    for commit in commits:
         batch.append(commit)
         if not commit.reason:
             eligible += 1
@@ -125,8 +126,11 @@ def _batches(source: Source, entries: Iterator[_NumberedEntry]) -> Iterator[list
         yield batch
 
 
-def _build_commit(source: Source, recipe: Recipe, entry: LogEntry, pull_number: int | None) -> Commit:
-    selected = selection.select(entry, recipe)
+def _build_commit(
+    source: Source, recipes: list[Recipe], files: Files, entry: LogEntry, pull_number: int | None
+) -> Commit:
+    """Returns an unsaved `Commit` row for a git log entry. `files` serves only to read the repository's blobs."""
+    selected = selection.select(entry, recipes, lambda file: (files.blob(file.old_blob), files.blob(file.blob)))
     public_date, origin = selection.public_date(entry)
     return Commit(
         source_id=source.pk,
@@ -138,6 +142,7 @@ def _build_commit(source: Source, recipe: Recipe, entry: LogEntry, pull_number: 
         public_date=public_date,
         public_date_origin=origin,
         reason=selected.reason,
+        recipe="" if selected.recipe == recipes[0].name else selected.recipe,
         test_files=selected.test_files,
         code_files=selected.code_files,
         shape="" if selected.reason else selection.shape(entry),

@@ -1,6 +1,7 @@
 """A source, its mining jobs, and the commits that mining has recorded."""
 
 import re
+from collections.abc import Collection
 from datetime import UTC, date, datetime, time
 from enum import StrEnum
 from typing import Self
@@ -15,7 +16,7 @@ from fullbench.workspaces.models import Workspace
 from mining.access import ANONYMOUS, Access, for_private_repository, package_indexes
 from mining.source_settings import SourceSettings
 from sandboxes.builds.indexes import Indexes
-from sandboxes.recipes import get_recipe
+from sandboxes.recipes import RECIPES, get_recipe, suitable_recipes
 from sandboxes.recipes.commands.recipe import GENERIC_RECIPE
 from sandboxes.recipes.protocol import Recipe
 
@@ -114,13 +115,29 @@ class Source(models.Model):
         """The source's recipe, with its private settings applied."""
         if self.is_imported:
             return GENERIC_RECIPE
-        if self.has_private_settings:
-            return self.parsed_settings.apply_to_recipe(self.recipe, self.workspace_id)
-        return get_recipe(self.recipe)
+        return self._configured_recipe(self.recipe)
+
+    def recipes_for_files(self, paths: Collection[str]) -> list[Recipe]:
+        """Returns the recipes that may run a commit's tests: the source's own, and then any other that suits the files.
+
+        `paths` are the repository's files. A kernel, and a project with its own commands, have one recipe only.
+        """
+        own = self.effective_recipe
+        if own.is_large or own.name not in RECIPES:
+            return [own]
+        prefix = f"{folder}/" if (folder := self.parsed_settings.folder) else ""
+        paths = {path.removeprefix(prefix) for path in paths if path.startswith(prefix)}
+        others = [recipe for recipe in suitable_recipes(paths) if recipe.name != own.name and not recipe.is_large]
+        return [own, *(self._configured_recipe(recipe.name) for recipe in others)]
 
     def recipe_for_commit(self, commit: "Commit") -> Recipe:
-        """Returns the recipe that an imported commit names, or else the source's."""
-        return get_recipe(commit.recipe) if commit.recipe else self.effective_recipe
+        """Returns the recipe that a commit names, or else the source's."""
+        return self._configured_recipe(commit.recipe) if commit.recipe else self.effective_recipe
+
+    def _configured_recipe(self, name: str) -> Recipe:
+        if self.has_private_settings:
+            return self.parsed_settings.apply_to_recipe(name, self.workspace_id)
+        return get_recipe(name)
 
     def access(self) -> Access:
         """Returns the credentials with which the repository is fetched."""
@@ -225,9 +242,10 @@ class Commit(models.Model):
     pull_number = models.PositiveBigIntegerField(
         null=True, help_text="In a private source: the request that it merges."
     )
-    # Only the commit of an imported task has these three.
+    # Only the commit of an imported task has these two.
     label = models.CharField(max_length=200, blank=True, help_text="The imported task's name.")
     digest = models.CharField(max_length=71, blank=True, help_text="The digest of the files that it was imported from.")
+    # The recipe is empty if it is the source's own.
     recipe = models.CharField(max_length=40, blank=True)
     committed_at = models.DateTimeField()
     # The earliest day on which a model could have seen the change.

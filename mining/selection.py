@@ -1,13 +1,15 @@
-"""The rules that decide whether a commit is eligible to become a task. They need neither git nor the database."""
+"""The rules that decide whether a commit is eligible to become a task."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
 from fullbench.util.values import digest_of
+from mining import file_roles
 from mining.git.history import LogEntry
 from mining.models import IneligibleReason, PublicDateOrigin
-from sandboxes.recipes.protocol import FileKind, Recipe
+from sandboxes.recipes.protocol import Recipe
 
 _REVERT_SUBJECT = re.compile(r'Revert "|Reapply "|(?i:revert(\([^)]*\))?!?:)')
 _REVERT_TRAILER = re.compile(r"(?m)^This reverts commit [0-9a-f]{7,}")
@@ -19,23 +21,23 @@ class Selection:
 
     # An IneligibleReason, or empty for an eligible commit. Duplicates are found later, among the eligible ones.
     reason: str
+    # The name of the recipe that runs the commit's tests.
+    recipe: str
     test_files: list[str]
     code_files: list[str]
 
 
-def select(entry: LogEntry, recipe: Recipe) -> Selection:
-    """Sorts a commit's files into tests and code, and decides whether the commit is eligible."""
-    tests = []
-    code = []
-    for file in entry.files:
-        kind = recipe.classify(file.path)
-        if kind == FileKind.TEST and not file.is_deleted:
-            tests.append(file.path)
-        if kind == FileKind.CODE:
-            code.append(file.path)
-        elif file.old_path != file.path and recipe.classify(file.old_path) == FileKind.CODE:
-            code.append(file.old_path)
-    return Selection(_ineligible_reason(entry, recipe, tests, code), tests, code)
+def select(entry: LogEntry, recipes: Sequence[Recipe], read: file_roles.ReadChange) -> Selection:
+    """Chooses a commit's recipe among `recipes`, sorts its files into tests and code, and decides if it is eligible.
+
+    The first of `recipes` is the source's own. `read` is called only for a language that keeps tests in code files.
+    """
+    # No file of an oversized commit is read.
+    is_oversized = len(entry.files) > recipes[0].max_files
+    recipe, tests, code = file_roles.assign_roles(
+        entry.files, recipes, (lambda file: (b"", b"")) if is_oversized else read
+    )
+    return Selection(_ineligible_reason(entry, recipe, tests, code), recipe.name, tests, code)
 
 
 def shape(entry: LogEntry) -> str:

@@ -91,10 +91,18 @@ class Index(Section):
 
     pypi: Url = optional_field("", "In the place of PyPI.")
     npm: Url = optional_field("", "In the place of the npm registry.")
+    go: Url = optional_field("", "In the place of the Go module proxy.")
+    cargo: Url = optional_field("", "In the place of crates.io: a sparse index.")
+    maven: Url = optional_field("", "In the place of Maven Central.")
+
+    @property
+    def urls(self) -> dict[str, str]:
+        """The URLs that are set, by the registry's name."""
+        return {name: url for name, url in self if url}
 
     @property
     def hosts(self) -> list[str]:
-        return sorted({urlsplit(url).hostname or "" for url in (self.pypi, self.npm) if url})
+        return sorted({urlsplit(url).hostname or "" for url in self.urls.values()})
 
 
 class SourceSettings(Section):
@@ -143,7 +151,8 @@ class SourceSettings(Section):
         extra_lock_files = {}
         if self.index.hosts:
             # This changes each environment's digest, so that what one workspace's index gave is never another's.
-            extra_lock_files["indexes.txt"] = f"{workspace_id} {self.index.pypi} {self.index.npm}"
+            others = [f"{name}={url}" for name, url in self.index.urls.items() if name not in ("pypi", "npm")]
+            extra_lock_files["indexes.txt"] = " ".join([str(workspace_id), self.index.pypi, self.index.npm, *others])
         recipe = CommandsRecipe(self.commands, extra_lock_files) if self.commands else get_recipe(recipe_name)
         return cast(Recipe, _ConfiguredRecipe(recipe, self, extra_lock_files))
 

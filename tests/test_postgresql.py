@@ -14,6 +14,8 @@ from tests.support import agents, calc, servers
 from tests.support.cli import Cli, first_json
 from tests.support.users import ROOT
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.fixture
 def database_url():

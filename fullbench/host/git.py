@@ -151,7 +151,11 @@ class Files(Mapping[str, bytes]):
         return entries
 
     def __getitem__(self, path: str) -> bytes:
-        return self._reader.get_object_data(self.entries[path].blob)[3]
+        return self.blob(self.entries[path].blob)
+
+    def blob(self, blob_id: str) -> bytes:
+        """Returns the content of any blob in the repository. An id of zeros, git's for a missing file, gives b""."""
+        return self._reader.get_object_data(blob_id)[3] if blob_id.strip("0") else b""
 
     def __contains__(self, path: object) -> bool:
         return path in self.entries

@@ -41,6 +41,9 @@ class FileChange:
     is_submodule: bool
     # The numbers of added and removed lines, or None for a binary file.
     lines: tuple[int, int] | None
+    # The ids of its content before the commit and after it. An id is all zeros, or empty, where there is no file.
+    old_blob: str = ""
+    blob: str = ""
 
 
 @dataclass(frozen=True)
@@ -125,7 +128,17 @@ def anonymize(message: str, names: Iterable[str]) -> str:
 
 def _log_options(folder: str) -> tuple[str, ...]:
     relative = [f"--relative={folder}/"] if folder else []
-    return ("--raw", "--numstat", "-z", "-M", "--root", "--encoding=UTF-8", f"--format={_LOG_FORMAT}", *relative)
+    return (
+        "--raw",
+        "--no-abbrev",
+        "--numstat",
+        "-z",
+        "-M",
+        "--root",
+        "--encoding=UTF-8",
+        f"--format={_LOG_FORMAT}",
+        *relative,
+    )
 
 
 def _git_log(mirror: Repository, shas: Sequence[str], *options: str) -> bytes:
@@ -163,17 +176,18 @@ def _parse_files(fields: deque[bytes]) -> Iterator[FileChange]:
     """
     raw_records = []
     while fields and fields[0].lstrip(b"\n").startswith(b":"):
-        old_mode, new_mode, _, _, status = fields.popleft().lstrip(b"\n:").decode().split()
+        old_mode, new_mode, old_blob, blob, status = fields.popleft().lstrip(b"\n:").decode().split()
         paths = [decode_path(fields.popleft()) for _ in range(2 if status[0] in "RC" else 1)]
-        raw_records.append((paths, status == "D", _SUBMODULE_MODE in (old_mode, new_mode)))
-    for paths, is_deleted, is_submodule in raw_records:
+        is_submodule = _SUBMODULE_MODE in (old_mode, new_mode)
+        raw_records.append((paths, status == "D", is_submodule, () if is_submodule else (old_blob, blob)))
+    for paths, is_deleted, is_submodule, blobs in raw_records:
         added, removed, path = fields.popleft().split(b"\t", 2)
         if not path:
             # The two paths of a rename follow as fields of their own.
             fields.popleft()
             fields.popleft()
         lines = None if added == b"-" else (int(added), int(removed))
-        yield FileChange(paths[-1], paths[0], is_deleted, is_submodule, lines)
+        yield FileChange(paths[-1], paths[0], is_deleted, is_submodule, lines, *blobs)
 
 
 def _decode(field: bytes) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from benchmarks.tasks import upstream
+from benchmarks.tasks import inline_tests, upstream
 from benchmarks.tasks.definitions import Definition
 from fullbench.errors import Refusal
 from fullbench.util.text import likely_cause
@@ -43,13 +43,15 @@ def open_workbench(source: Source, task: TaskFacts, definition: Definition) -> I
         upstream.open_commit(source, commit) as (mirror, project),
         git_trees.open_tree_store([mirror.objects]) as tree_store,
     ):
-        changes = set(mirror.changes(commit.parent, commit.sha))
+        recipe = RECIPES[harness.recipe]
+        all_changes = mirror.changes(commit.parent, commit.sha)
+        changes = set(inline_tests.remove_test_changes(all_changes, recipe, project, tree_store))
         has_same_tree = blueprint.base_tree == mirror.text("rev-parse", f"{commit.parent}^{{tree}}")
         has_same_changes = set(blueprint.reference) <= changes <= {*blueprint.hidden, *blueprint.reference}
         if not (has_same_tree and has_same_changes):
             raise CheckFailed(f"The tree, fix or hidden tests of task {task.ref} are not those of its commit.")
         # The test runner's settings are the only hidden files that the commit does not hold as they are.
-        runner_settings = RECIPES[harness.recipe].runner_settings(project)
+        runner_settings = recipe.runner_settings(project)
         generated = {tree_store.add_file(path, content) for path, content in runner_settings.items()}
         if not set(blueprint.hidden) <= changes | generated:
             raise Unbuildable("one of its hidden files is not in the repository")

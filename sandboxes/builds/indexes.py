@@ -17,12 +17,23 @@ from sandboxes.protocol import FILES_DIR
 SECRETS_FILE = "secrets.txt"
 
 
+def operator_urls() -> dict[str, str]:
+    """Returns the URL of the site's own index for each package registry, by the registry's name in settings files."""
+    return {
+        "pypi": settings.PYPI_URL,
+        "npm": settings.NPM_URL,
+        "go": settings.GO_URL,
+        "cargo": settings.CARGO_URL,
+        "maven": settings.MAVEN_URL,
+    }
+
+
 @dataclass(frozen=True)
 class Indexes:
-    """A private benchmark's package indexes and their logins. Where a URL is empty, the operator's index is used."""
+    """A private benchmark's package indexes and their logins. The operator's index serves any other registry."""
 
-    pypi: str = ""
-    npm: str = ""
+    # Each index's URL, by its registry's name in `operator_urls`.
+    urls: Mapping[str, str] = field(default_factory=dict)
     # One more certificate authority, as PEM.
     authority: str = ""
     # A token, or USER:PASSWORD, by host.
@@ -33,10 +44,16 @@ class Indexes:
     def variables(self) -> dict[str, str]:
         """Returns the environment variables that point package managers at the proxy, the indexes and the logins."""
         # The proxy adds the operator's logins to the requests, so the sandbox never holds them.
-        pypi = self.pypi or url_credentials.strip_credentials(settings.PYPI_URL)
-        npm = self.npm or url_credentials.strip_credentials(settings.NPM_URL)
-        variables = proxy.proxy_variables()
-        variables |= {"UV_DEFAULT_INDEX": pypi, "PIP_INDEX_URL": pypi, "NPM_CONFIG_REGISTRY": npm}
+        urls = {name: url_credentials.strip_credentials(url) for name, url in operator_urls().items()} | {**self.urls}
+        variables = proxy.proxy_variables() | {
+            "UV_DEFAULT_INDEX": urls["pypi"],
+            "PIP_INDEX_URL": urls["pypi"],
+            "NPM_CONFIG_REGISTRY": urls["npm"],
+            "GOPROXY": urls["go"],
+            # Cargo and Maven take a mirror only from a file, which their recipes write.
+            "FULLBENCH_CARGO_URL": urls["cargo"],
+            "FULLBENCH_MAVEN_URL": urls["maven"],
+        }
         if self.logins:
             variables |= {"NETRC": f"{FILES_DIR}/netrc", "NPM_CONFIG_USERCONFIG": f"{FILES_DIR}/npmrc"}
         return variables
@@ -54,9 +71,9 @@ class Indexes:
         `more_indexes` are the URLs of further indexes that the operator has set, which are trusted like the operator's
         others.
         """
-        urls = [url for url in (self.pypi, self.npm) if url]
+        urls = list(self.urls.values())
         private_urls = [url for url in urls if urlsplit(url).hostname in self.private_hosts]
-        trusted = [settings.PYPI_URL, settings.NPM_URL, *private_urls, *more_indexes]
+        trusted = [*operator_urls().values(), *private_urls, *more_indexes]
         return proxy.serve_build_proxy(trusted, urls, self.authority)
 
     def redact_logins(self, log: str) -> str:
@@ -64,7 +81,7 @@ class Indexes:
         for secret in self._secrets():
             log = log.replace(secret, "[key]")
         # An index may quote the login that it was sent.
-        for url in (settings.PYPI_URL, settings.NPM_URL, settings.DEBIAN_URL):
+        for url in (*operator_urls().values(), settings.DEBIAN_URL):
             log = url_credentials.redact_password(log, url)
         return log
 
@@ -76,7 +93,7 @@ class Indexes:
         return "".join(lines)
 
     def _npmrc(self) -> str:
-        registry = urlsplit(self.npm)
+        registry = urlsplit(self.urls.get("npm", ""))
         login = self.logins.get(registry.hostname or "")
         if login is None:
             return ""

@@ -29,6 +29,11 @@ def get_recipe(name: str) -> Recipe:
     raise Refusal(Code.UNKNOWN_RECIPE, f"There is no recipe {name!r}.", f"Choose from: {', '.join(RECIPES)}.")
 
 
+def suitable_recipes(paths: Collection[str]) -> list[Recipe]:
+    """Returns every recipe that suits a repository with these files."""
+    return [recipe for recipe in RECIPES.values() if recipe.supports(paths)]
+
+
 def detect_recipe(paths: Collection[str]) -> Recipe:
     """Returns the recipe that suits a repository with these files. Raises a Refusal if no recipe does.
 
@@ -39,7 +44,7 @@ def detect_recipe(paths: Collection[str]) -> Recipe:
     kernel = RECIPES[KernelRecipe.name]
     if kernel.supports(paths):
         return kernel
-    if candidates := [recipe for recipe in RECIPES.values() if recipe.supports(paths)]:
+    if candidates := suitable_recipes(paths):
         return max(candidates, key=lambda recipe: sum(recipe.classify(path) == FileKind.CODE for path in paths))
     raise Refusal(
         Code.NO_RECIPE,

@@ -20,6 +20,9 @@ class RecipeDefaults:
     has_mailing_lists = False
     mutates_by_hunk = False
     base_only_paths: tuple[str, ...] = ()
+    suffixes: tuple[str, ...] = ()
+    compiles_tests = False
+    has_inline_tests = False
 
     def has_valid_syntax(self, path: str, content: bytes) -> bool:
         return True
@@ -32,3 +35,6 @@ class RecipeDefaults:
 
     def runner_settings(self, project: Project) -> Mapping[str, bytes]:
         return {}
+
+    def without_test_changes(self, path: str, before: bytes, after: bytes) -> bytes:
+        return after

@@ -97,6 +97,8 @@ class Recipe(Protocol):
     self_test: str
 
     # `RecipeDefaults` has a value for each of the following.
+    # The suffixes of its languages' source files. In a repository that mixes languages, they choose a commit's recipe.
+    suffixes: tuple[str, ...]
     image: Image
     # A commit that changes more files or lines is not eligible.
     max_files: int
@@ -111,6 +113,12 @@ class Recipe(Protocol):
     mutates_by_hunk: bool
     # Patterns of protected files that stay as in the base tree, whatever the commit does to them.
     base_only_paths: tuple[str, ...]
+    # Tests are compiled together, so one that does not compile takes its neighbours with it. Validation then runs the
+    # parent commit's own tests too, to learn which of the neighbours passed before.
+    compiles_tests: bool
+    # Code files may hold tests too. `without_test_changes` separates the two, and `runner_settings` carries upstream's
+    # tests to the runner, which must put them in place of the patch's own.
+    has_inline_tests: bool
 
     def supports(self, paths: Collection[str]) -> bool:
         """Tells whether a repository with these files looks like a project of this ecosystem."""
@@ -179,5 +187,13 @@ class Recipe(Protocol):
     def runner_settings(self, project: Project) -> Mapping[str, bytes]:
         """Returns files to add to the hidden tests, so that the runner has upstream's settings under any patch.
 
-        This is for settings in a file that a patch must be free to edit, such as pyproject.toml.
+        This is for settings in a file that a patch must be free to edit, such as pyproject.toml. The result must depend
+        only on the project's files, since `fullbench verify --regrade` works it out again from those.
+        """
+
+    def without_test_changes(self, path: str, before: bytes, after: bytes) -> bytes:
+        """Returns a code file as it is after a commit, but with the tests inside it as they were before the commit.
+
+        The result must be exactly `after` if the commit changes no test in the file, and exactly `before` if it changes
+        only tests. A missing file is given as empty. It is called only if the recipe `has_inline_tests`.
         """

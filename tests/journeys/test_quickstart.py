@@ -19,6 +19,8 @@ from tests.support.cli import Cli, first_json
 from tests.support.repos import Repo
 from tests.support.users import ROOT, as_ordinary_user
 
+pytestmark = pytest.mark.integration
+
 UV = Path(sys.executable).with_name("uv")
 
 

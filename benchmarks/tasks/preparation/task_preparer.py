@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
-from benchmarks.tasks import upstream
+from benchmarks.tasks import inline_tests, upstream
 from benchmarks.tasks.definitions import Blueprint
 from benchmarks.tasks.models import Lock, Preparation, Task
 from benchmarks.tasks.preparation import safeguards
@@ -165,13 +165,14 @@ def open_preparer(task: Task) -> Iterator[TaskPreparer]:
         base_tree, solved_tree = upstream.project_trees(mirror, source, task.commit)
         preparation = Preparation.objects.filter(task=task).exclude(harness_digest="").first()
         pinned = task.pinned_definition()
+        recipe = source.recipe_for_commit(task.commit)
         yield TaskPreparer(
             source=source,
-            recipe=source.recipe_for_commit(task.commit),
+            recipe=recipe,
             project=project,
             trees=trees,
             base_tree=base_tree,
-            changes=mirror.changes(base_tree, solved_tree),
+            changes=inline_tests.remove_test_changes(mirror.changes(base_tree, solved_tree), recipe, project, trees),
             saved_harness=preparation.harness() if preparation else None,
             pinned_blueprint=pinned.blueprint if pinned else None,
         )

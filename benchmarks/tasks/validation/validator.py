@@ -18,6 +18,7 @@ from benchmarks.tasks.validation.checks import (
     environment_failure,
 )
 from benchmarks.tasks.validation.deciding_tests import DecidingTests, choose_deciding_tests
+from benchmarks.tasks.validation.parent_tests import ParentTests
 from fullbench.util.text import format_count, format_list, likely_cause, tail
 from mining.dates import today
 from sandboxes.builds.errors import BuildFailed
@@ -61,6 +62,9 @@ class Validator:
         self.report = ValidationReport()
         self._on_check = on_check
         self._is_strict = is_strict
+        self._parent_tests = ParentTests(task)
+        # The files in which a test that does not compile counts as failing, even if it passed on the parent.
+        self._rewritten_files: Sequence[str] = ()
         reference = grader.reference_patch(self.bench, self.blueprint)
         self.fix = patch_input.read_changes(self.bench, self.blueprint, reference).kept
 
@@ -96,7 +100,8 @@ class Validator:
 
     def run_before_fix(self, files: Sequence[str]) -> TestRun:
         """Runs test files, or the whole suite if none are given, on the base tree."""
-        return self._only_hidden_tests(self.bench.run_tests((), self.blueprint.hidden, files))
+        run = self.bench.run_tests((), self.blueprint.hidden, files)
+        return self._only_hidden_tests(self._parent_tests.credit_passes(run, files, self._rewritten_files))
 
     def run_after_fix(self, files: Sequence[str], seconds: int = 0) -> TestRun:
         """Runs test files, or the whole suite if none are given, with the upstream fix."""
@@ -109,6 +114,9 @@ class Validator:
         """
         if self.blueprint.harness.report == ReportFormat.JUNIT:
             # A JUnit report does not say which file a test is in.
+            return run
+        if self.task.recipe.has_inline_tests:
+            # The runner puts upstream's tests in place of a patch's own, wherever they are.
             return run
         hidden_files = set(filter(path_matcher(self.blueprint.harness.protected), set(map(file_of, run.statuses))))
         statuses = {test: status for test, status in run.statuses.items() if file_of(test) in hidden_files}
@@ -144,6 +152,11 @@ class Validator:
 
         before = self.run_before_fix(files)
         fail_to_pass = choose_deciding_tests([before.statuses], [after.statuses], today()).fail_to_pass
+        if not fail_to_pass and self.task.recipe.compiles_tests and "failed" in before.statuses.values():
+            # The commit may add no test, and only rewrite old ones so that they need the fix in order to compile.
+            self._rewritten_files = self.task.test_files
+            before = self.run_before_fix(files)
+            fail_to_pass = choose_deciding_tests([before.statuses], [after.statuses], today()).fail_to_pass
         if not fail_to_pass:
             raise explanations.nothing_fails(before, after, self.task.project, self.blueprint.harness)
         summary = f"Failing without the fix: {format_count(len(fail_to_pass), 'test')}."

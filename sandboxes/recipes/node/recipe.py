@@ -42,6 +42,7 @@ class NodeRecipe(RecipeDefaults):
     name = "node"
     toolchains: tuple[str, ...] = (f"nodejs={dependencies.DEFAULT_NODE}",)
     self_test = "echo Node $(/opt/nodejs/bin/node --version)"
+    suffixes: tuple[str, ...] = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
 
     def supports(self, paths: Collection[str]) -> bool:
         return "package.json" in paths

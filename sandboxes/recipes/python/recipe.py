@@ -24,6 +24,7 @@ class PythonRecipe(RecipeDefaults):
     name = "python"
     toolchains: tuple[str, ...] = (interpreters.DEFAULT_TOOLCHAIN, dependencies.UV_TOOLCHAIN)
     self_test = "/opt/python/bin/python --version; /opt/uv/bin/uv --version"
+    suffixes: tuple[str, ...] = (".py",)
 
     def supports(self, paths: Collection[str]) -> bool:
         return any(path.endswith(".py") and layout.classify(path) == FileKind.CODE for path in paths)

@@ -1,0 +1,56 @@
+"""Parses Go, Rust, Java and Kotlin with tree-sitter, which builds a tree even for a file that has syntax errors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+_GRAMMARS = {
+    ".go": "tree_sitter_go",
+    ".rs": "tree_sitter_rust",
+    ".java": "tree_sitter_java",
+    ".kt": "tree_sitter_kotlin",
+}
+# A larger file is generated, and is parsed as if it were empty.
+_MAX_SOURCE_BYTES = 2 * 2**20
+
+
+def parse(path: str, content: bytes) -> Node:
+    """Returns the root of a source file's syntax tree. The path's suffix must be that of one of the four languages."""
+    # Most commands never parse anything, so the library is loaded on first use.
+    from tree_sitter import Parser
+
+    source = content if len(content) <= _MAX_SOURCE_BYTES else b""
+    return Parser(_language(PurePosixPath(path).suffix)).parse(source).root_node
+
+
+def has_valid_syntax(path: str, content: bytes) -> bool:
+    """Tells whether a file parses with no error. A file in any other language counts as valid."""
+    return PurePosixPath(path).suffix not in _GRAMMARS or not parse(path, content).has_error
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """Yields a node and all the named nodes below it, in the order of the source."""
+    stack = [node]
+    while stack:
+        current = stack.pop()
+        yield current
+        stack.extend(reversed(current.named_children))
+
+
+def text_of(node: Node | None) -> str:
+    """Returns a node's source text, or an empty string if there is no node."""
+    return (node.text or b"").decode(errors="replace") if node else ""
+
+
+@cache
+def _language(suffix: str) -> Language:
+    from tree_sitter import Language
+
+    return Language(import_module(_GRAMMARS[suffix]).language())
