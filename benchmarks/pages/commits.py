@@ -5,7 +5,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.http import HttpResponse
 
-from benchmarks.pages.commit_list import CommitListPage, Filter, PricedForm, SelectionForm
+from benchmarks.pages.list_base import CommitListPage, Filter, PricedForm, SelectionForm
 from benchmarks.tasks import exclusions, states
 from benchmarks.tasks.specs import spec_actions
 from fullbench.error_codes import Code

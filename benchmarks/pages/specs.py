@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from benchmarks.models import Benchmark
 from benchmarks.pages.base import TaskPage
-from benchmarks.pages.commit_list import CommitListPage, PricedForm, SelectionForm
+from benchmarks.pages.list_base import CommitListPage, PricedForm, SelectionForm
 from benchmarks.tasks import states, upstream
 from benchmarks.tasks.models import Spec, SpecState, Task
 from benchmarks.tasks.specs import spec_actions

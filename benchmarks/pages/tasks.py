@@ -5,8 +5,8 @@ from functools import cached_property
 from django.http import HttpResponse
 
 from benchmarks.pages.base import TaskPage
-from benchmarks.pages.commit_list import CommitListPage, SelectionForm
 from benchmarks.pages.commits import ReasonForm
+from benchmarks.pages.list_base import CommitListPage, SelectionForm
 from benchmarks.tasks import exclusions, recipe_images, states
 from benchmarks.tasks.models import Preparation, Task, Validity
 from benchmarks.tasks.preparation import preparation_actions

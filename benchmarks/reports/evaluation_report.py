@@ -115,11 +115,13 @@ class EvaluationReport:
 
     @property
     def cost_summary(self) -> str:
-        """Two sentences that say how many cells were reused, and what the rest cost."""
+        """What the run cost, after a sentence that says how many cells were reused if any was."""
         if any(line.row.cost_unavailable == "price_unknown" for line in self.lines):
             cost = "A price is missing, so the model cost is unknown."
         else:
             cost = f"Model cost of this run: {format_dollars(self.record.spent_microdollars)}."
+        if not self.reused_count:
+            return cost
         return f"{format_count(self.cell_count, 'cell')}, {self.reused_count:,} of them reused. {cost}"
 
     def as_json(self) -> dict[str, Any]:

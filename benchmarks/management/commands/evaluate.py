@@ -96,8 +96,11 @@ class Command(base.Command):
         return fields
 
     def _show_setups(self, summary: PlanSummary) -> None:
+        # The estimate gives the total, so a setup's own count is news only where the setups differ.
+        setups_differ = len({setup.reused for setup in summary.setups}) > 1
         for setup in summary.setups:
-            self.terminal.say(f"{setup.name}  ({setup.cells - setup.reused:,} to run, {setup.reused:,} reused)", "bold")
+            counts = f"  ({setup.cells - setup.reused:,} to run, {setup.reused:,} reused)" if setups_differ else ""
+            self.terminal.say(f"{setup.name}{counts}", "bold")
             for line in (*setup.about, *setup.texts):
                 self.terminal.say(f"  {line}", "dim")
         self.terminal.say()

@@ -56,6 +56,18 @@ def test_a_backup_taken_during_a_run_restores_where_the_page_verifies_and_the_ru
     assert fresh.refusal("restore", backup)["code"] == "not_empty"
 
 
+def test_a_backup_taken_during_a_run_holds_the_try_of_each_graded_attempt(at, fresh, tmp_path):
+    cli = at("frozen")
+    cli.queue_run("calc", "reference", repetitions=6)
+    with cli.background("worker", FULLBENCH_SLOTS="1"):
+        eventually(lambda: cli.sql(COUNT_GRADED)[0][0] > 0)
+        summary = cli.json("backup", tmp_path / "backup.zip")
+    assert summary["lost"] == []
+    fresh.json("restore", tmp_path / "backup.zip")
+    assert fresh.sql(COUNT_GRADED)[0][0] > 0
+    assert fresh.sql(f"{COUNT_GRADED} AND graded_id IN (SELECT id FROM runs_try)") == fresh.sql(COUNT_GRADED)
+
+
 def test_a_site_whose_queue_has_kept_a_failed_wake_up_restores_and_only_once(at, fresh, tmp_path):
     cli = at("installed")
     pickled_arguments = dbsafe_encode(("sandbox",))

@@ -59,7 +59,6 @@ def test_a_repair_says_how_to_give_the_keys_and_then_puts_a_damaged_one_back(at,
     assert secrets_of(cli) == whole
 
 
-@pytest.mark.slow
 @pytest.mark.integration
 def test_a_damaged_key_replaces_no_good_copy_and_is_put_back_from_one(site, tmp_path):
     whole = secrets_of(site)
@@ -72,6 +71,15 @@ def test_a_damaged_key_replaces_no_good_copy_and_is_put_back_from_one(site, tmp_
     assert (tmp_path / "apart").read_bytes() == good_copy
     site.json("restore", tmp_path / "site.zip", "--repair", "--keys", tmp_path / "apart")
     assert secrets_of(site) == whole
+
+
+@pytest.mark.integration
+def test_a_backup_restores_without_its_keys_on_request_and_no_key_is_made(at, fresh, tmp_path):
+    cli = at("installed")
+    cli.json("rotate-key")
+    cli.json("backup", tmp_path / "site.zip", "--keys", tmp_path / "lost")
+    fresh.json("restore", tmp_path / "site.zip", "--without-keys")
+    assert secrets_of(fresh) == {}
 
 
 @pytest.mark.slow
