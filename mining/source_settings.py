@@ -1,4 +1,4 @@
-"""The settings of a private source, as its YAML file gives them, and the recipe that results from them."""
+"""The settings of a source, as its YAML file gives them, and the recipe that results from them."""
 
 import re
 import ssl
@@ -15,10 +15,13 @@ from fullbench.errors import Refusal
 from fullbench.host import remote_hosts
 from fullbench.util.yaml_files import OneOrMany, Section, invalid_value, one_of, optional_field, parsed_with
 from mining import repository_urls
+from sandboxes.builds import environments
 from sandboxes.harness import Environment, Harness, path_matcher
 from sandboxes.recipes import get_recipe
 from sandboxes.recipes.commands.recipe import CommandsRecipe
 from sandboxes.recipes.commands.settings import Commands
+from sandboxes.recipes.prerequisites import harnesses
+from sandboxes.recipes.prerequisites.settings import Prerequisites
 from sandboxes.recipes.protocol import FallbackCause, FileKind, Project, Recipe
 
 
@@ -105,8 +108,8 @@ class Index(Section):
         return sorted({urlsplit(url).hostname or "" for url in self.urls.values()})
 
 
-class SourceSettings(Section):
-    """The settings that decide how a private repository is mined, built and tested."""
+class SourceSettings(Prerequisites):
+    """The settings that decide how a repository is mined, built and tested."""
 
     unit: Annotated[str, *one_of([unit.value for unit in TaskUnit], {"merge-requests": "pull_requests"})] = Field(
         default="commits", description="What one task is made from."
@@ -131,6 +134,8 @@ class SourceSettings(Section):
         for key, patterns in (("tests", self.tests), ("code", self.code)):
             if patterns and _only_excludes(patterns):
                 raise invalid_value("These patterns only take files out. Start with one that matches some.", key)
+        if self.packages and self.commands and self.commands.dockerfile:
+            raise invalid_value("Install them in the Dockerfile.", "packages")
         return self
 
     @property
@@ -141,10 +146,12 @@ class SourceSettings(Section):
     @property
     def validation_key(self) -> object:
         """The settings that decide how a task is built and tested. If they change, tasks must be validated again."""
-        return (self.folder, self.paths, self.certificate, self.tests, self.code, self.index, self.commands)
+        files = (self.folder, self.paths, self.tests, self.code)
+        prerequisites = (self.services, self.packages, self.setup, self.variables)
+        return (*files, *prerequisites, self.certificate, self.index, self.commands)
 
     def apply_to_recipe(self, recipe_name: str, workspace_id: int) -> Recipe:
-        """Returns the recipe for a private source, with these settings' file patterns, size limits and indexes applied.
+        """Returns a source's recipe, with these settings' patterns, size limits, indexes and prerequisites applied.
 
         It is based on the settings' `commands` if there are any, and otherwise on the recipe called `recipe_name`.
         """
@@ -184,17 +191,26 @@ class _ConfiguredRecipe:
         return FileKind.CODE if is_code else FileKind.OTHER
 
     def resolve_environment(self, project: Project) -> Environment:
-        return self._with_extra_lock_files(self._recipe.resolve_environment(project))
+        with environments.use_packages(self._settings.packages):
+            return self._configure_environment(self._recipe.resolve_environment(project))
 
     def drop_unfetchable(self, environment: Environment, log: str) -> Environment | None:
-        relaxed = self._recipe.drop_unfetchable(environment, log)
-        return self._with_extra_lock_files(relaxed) if relaxed else None
+        with environments.use_packages(self._settings.packages):
+            relaxed = self._recipe.drop_unfetchable(environment, log)
+        return self._configure_environment(relaxed) if relaxed else None
 
     def harness(self, project: Project, environment: Environment) -> Harness:
-        return self._with_tests_protected(self._recipe.harness(project, environment))
+        return self._configure_harness(self._recipe.harness(project, environment), project)
 
     def fallback_harnesses(self, project: Project, environment: Environment, cause: FallbackCause) -> Iterator[Harness]:
-        return map(self._with_tests_protected, self._recipe.fallback_harnesses(project, environment, cause))
+        # The recipe compares the environment with others of its own making, which have no packages.
+        fallbacks = self._recipe.fallback_harnesses(project, harnesses.with_packages(environment, ()), cause)
+        while True:
+            with environments.use_packages(self._settings.packages):
+                harness = next(fallbacks, None)
+            if not harness:
+                return
+            yield self._configure_harness(harness, project)
 
     def tests_for(self, project: Project, paths: Sequence[str]) -> list[str]:
         """Returns the test files that the wrapped recipe chooses, plus others that the settings name as tests.
@@ -209,10 +225,12 @@ class _ConfiguredRecipe:
                     tests.add(path)
         return sorted(tests)
 
-    def _with_extra_lock_files(self, environment: Environment) -> Environment:
+    def _configure_environment(self, environment: Environment) -> Environment:
+        environment = harnesses.with_packages(environment, self._settings.packages)
         return environment.model_copy(update={"lock": environment.lock | self._extra_lock_files})
 
-    def _with_tests_protected(self, harness: Harness) -> Harness:
+    def _configure_harness(self, harness: Harness, project: Project) -> Harness:
+        harness = harnesses.with_prerequisites(harness, self._settings, project, self._recipe.compiles_tests)
         return harness.model_copy(update={"protected": (*harness.protected, *self._settings.tests)})
 
 

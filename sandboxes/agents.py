@@ -110,7 +110,7 @@ class ClientRunner:
                 stop=session.should_stop,
                 output=output,
             )
-            return sandbox.run(command)
+            return self.agent_sandbox.run(command)
 
 
 @contextmanager

@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterable
 from enum import StrEnum
 from functools import lru_cache
 from pathlib import PurePosixPath
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from pathspec import GitIgnoreSpec
 from pydantic import Field
 
 from fullbench.util.values import Value
-from sandboxes.images import IMAGES, Image, from_dockerfile
+from sandboxes.images import IMAGES, PACKAGE_PATTERN, Image, from_dockerfile
 from sandboxes.protocol import Limits
 
 
@@ -33,10 +33,22 @@ class Environment(Value):
     script: str
     # If set, it builds the image, with the files in the lock as its context.
     dockerfile: str = Field(default="", exclude_if=operator.not_)
+    # Debian packages that are added to the image, unless a Dockerfile builds it.
+    packages: tuple[Annotated[str, Field(pattern=PACKAGE_PATTERN)], ...] = Field(default=(), exclude_if=operator.not_)
 
     @property
     def image_definition(self) -> Image:
-        return from_dockerfile(self.dockerfile, self.lock) if self.dockerfile else IMAGES[self.image]
+        if self.dockerfile:
+            return from_dockerfile(self.dockerfile, self.lock)
+        return IMAGES[self.image].with_packages(self.packages)
+
+
+class Services(Value):
+    """The servers that run on a sandbox's loopback beside the set-up, the tests and the agent."""
+
+    toolchains: tuple[str, ...]
+    # A shell script that starts them in the background, and fails unless they all answer. It reads no file in the tree.
+    start: str
 
 
 class CanaryFile(NamedTuple):
@@ -132,6 +144,7 @@ class Harness(Value):
     # Globs of new files that are part of a patch even where .gitignore matches them.
     captured: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
     screening: Screening | None = Field(default=None, exclude_if=operator.not_)
+    services: Services | None = Field(default=None, exclude_if=operator.not_)
 
 
 @lru_cache(maxsize=256)

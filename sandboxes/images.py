@@ -24,6 +24,8 @@ from fullbench.util import url_credentials
 from fullbench.util.notices import notice
 from fullbench.util.values import Value, digest_of
 
+# A name that ends in a dash would tell apt to remove the package.
+PACKAGE_PATTERN = r"^[a-z0-9][a-z0-9+.-]{0,98}[a-z0-9+]$"
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 # etc/apt holds the host's mirror and proxy, which may come with a password.
 REMOVED_DIRS = ("etc/apt", "usr/share/doc", "usr/share/info", "usr/share/locale", "usr/share/man")
@@ -49,6 +51,11 @@ class Image(Value):
     @property
     def definition_digest(self) -> str:
         return digest_of(self)
+
+    def with_packages(self, packages: tuple[str, ...]) -> "Image":
+        """Returns the definition of this image with more Debian packages in it."""
+        added = tuple(package for package in packages if package not in self.packages)
+        return self.model_copy(update={"packages": self.packages + added})
 
 
 _PACKAGES = """
@@ -177,7 +184,7 @@ def _download(name: str, entry: Path) -> bool:
 def _build(image: Image, architecture: str, entry: Path) -> None:
     if image.dockerfile:
         raise Fault("The image of a Dockerfile has gone from the cache.")
-    label = "sandbox" if image == BASE_IMAGE else image.name
+    label = "sandbox" if image.name == BASE_IMAGE.name else image.name
     notice(f"Building the {label} image. This happens once, and takes about half a minute.")
     tree = entry / "root"
     for name in ("bin", "sbin", "lib", "lib64"):
@@ -201,9 +208,11 @@ def _build(image: Image, architecture: str, entry: Path) -> None:
 
 def _unpack_packages(image: Image, architecture: str, tree: Path) -> None:
     argv: list[str | Path] = [
-        *("mmdebstrap", "--quiet", "--mode=chrootless", "--variant=extract", "--format=directory"),
+        *("mmdebstrap", "--mode=chrootless", "--variant=extract", "--format=directory"),
         *("--skip=check/empty", "--skip=check/chrootless", "--skip=check/qemu", f"--keyring={KEYRING}"),
         *('--aptopt=APT::Sandbox::User "root"', '--aptopt=Acquire::Retries "3"'),
+        # Otherwise apt takes an unknown name with a dot in it for a regular expression.
+        '--aptopt=APT::Cmd::Pattern-Only "true"',
         *(f"--architectures={architecture}", f"--include={','.join(image.packages)}"),
         *(image.suite, tree, "-"),
     ]

@@ -6,7 +6,6 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated
 
-import yaml
 from django.conf import settings
 from django.db import transaction
 
@@ -20,7 +19,7 @@ from fullbench.errors import Refusal
 from fullbench.host import remote_hosts
 from fullbench.jobs.models import JobQuerySet
 from fullbench.util.notices import notice
-from fullbench.util.yaml_files import Document, Scalar, one_of, optional_field, parsed_with
+from fullbench.util.yaml_files import Document, Scalar, dump_yaml, one_of, optional_field, parsed_with
 from fullbench.workspaces.models import Member, Role
 from mining import access, dates, repository_urls, sources
 from mining.forges import api
@@ -253,16 +252,9 @@ def _discard_specs(benchmark: Benchmark) -> None:
     benchmark.tasks.exclude(spec__origin=Spec.Origin.EDITED).update(spec=None, draft=None)
 
 
-class _BlockStyleDumper(yaml.SafeDumper):
-    """A YAML writer that shows text of several lines, such as a Dockerfile, as a literal block."""
-
-    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
-        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
-
-
 def settings_as_yaml(benchmark: Benchmark) -> str:
     """Returns a private benchmark's settings as YAML for editing, without the values that are defaults."""
     values = benchmark.source.parsed_settings.model_dump(mode="json", exclude_defaults=True)
     if "commands" not in values:
         values = {"recipe": benchmark.source.recipe} | values
-    return yaml.dump(values, Dumper=_BlockStyleDumper, sort_keys=False, allow_unicode=True, width=1000)
+    return dump_yaml(values)

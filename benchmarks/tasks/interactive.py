@@ -46,7 +46,7 @@ def run_in_agent_sandbox(
             variables["TERM"] = terminal
             argv = _with_own_terminal(argv)
         command = Command(argv, variables, seconds=_MAX_COMMAND_SECONDS)
-        return agent.sandbox.run(command) if capture else agent.sandbox.attach(command)
+        return agent.run(command) if capture else agent.attach(command)
 
 
 def _with_own_terminal(argv: Sequence[str]) -> list[str]:

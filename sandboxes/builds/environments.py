@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
+from fullbench.errors import Fault
 from fullbench.host import caches
 from fullbench.util.values import digest_of
 from sandboxes import images
-from sandboxes.backends import architecture, open_sandbox
+from sandboxes.backends import architecture, current_backend, open_sandbox
 from sandboxes.builds import errors, indexes, toolchains
 from sandboxes.builds.errors import BUILD_LIMITS, BUILD_SECONDS, BuildFailed
 from sandboxes.harness import Environment
@@ -21,6 +23,19 @@ BUILDER_DIR = "/opt/builder"
 
 # Sandboxes mount their own folders under these names in /opt, whatever an image has there.
 _RESERVED_OPT_NAMES = re.compile(r"env|builder|project|base|trust|client(-.*)?")
+_UNKNOWN_PACKAGE = re.compile(r"Unable to locate package (\S+)|Package '(\S+)' has no installation candidate")
+
+_packages: ContextVar[tuple[str, ...]] = ContextVar("packages", default=())
+
+
+@contextmanager
+def use_packages(packages: tuple[str, ...]) -> Iterator[None]:
+    """Adds these Debian packages to the image of every online build in the block, such as one that resolves a lock."""
+    token = _packages.set(tuple(sorted(set(packages))))
+    try:
+        yield
+    finally:
+        _packages.reset(token)
 
 
 def environment_layers(environment: Environment, *, building: bool = False) -> dict[str, Path]:
@@ -31,7 +46,10 @@ def environment_layers(environment: Environment, *, building: bool = False) -> d
     all_toolchains = environment.toolchains + environment.build_toolchains
 
     def build(entry: Path) -> None:
-        with run_online_build(environment.image, all_toolchains, environment.lock, environment.script) as sandbox:
+        with (
+            use_packages(environment.packages),
+            run_online_build(environment.image, all_toolchains, environment.lock, environment.script) as sandbox,
+        ):
             sandbox.export(ENV_DIR, entry / "env")
             sandbox.export(BUILDER_DIR, entry / "builder")
         caches.deduplicate_files(entry)
@@ -54,7 +72,7 @@ def run_online_build(image: str, tools: Sequence[str], files: Mapping[str, str],
     layers = toolchains.layers(tools)
     package_indexes = indexes.current_indexes()
     plan = SandboxPlan(
-        image=images.IMAGES[image],
+        image=_ensure_packages(images.IMAGES[image].with_packages(_packages.get())),
         limits=BUILD_LIMITS,
         layers=layers,
         files={**files, **package_indexes.files()},
@@ -82,6 +100,22 @@ def ensure_image(environment: Environment) -> images.Image:
         from sandboxes.builds import dockerfile_images
 
         images.cache_entry(image, architecture(), dockerfile_images.build_image)
+        return image
+    return _ensure_packages(image)
+
+
+def _ensure_packages(image: images.Image) -> images.Image:
+    """Returns the image, after building it if it has added packages. Raises BuildFailed if Debian lacks one."""
+    if image != images.IMAGES[image.name]:
+        try:
+            current_backend().image_digest(image)
+        except Fault as fault:
+            unknown = {"".join(names) for names in _UNKNOWN_PACKAGE.findall(str(fault))}
+            # If a package of the usual image is unknown too, the mirror is at fault.
+            if unknown and unknown.isdisjoint(images.IMAGES[image.name].packages):
+                names = ", ".join(sorted(unknown))
+                raise BuildFailed(f"error: Debian {image.suite} has no package {names}. Correct `packages`.") from None
+            raise
     return image
 
 

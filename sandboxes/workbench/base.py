@@ -12,10 +12,10 @@ from fullbench.util.values import digest_of
 from sandboxes.backends import architecture, open_sandbox
 from sandboxes.builds import environments
 from sandboxes.builds.errors import BuildFailed
-from sandboxes.harness import Harness, literal_patterns, path_matcher
+from sandboxes.harness import Harness, Services, literal_patterns, path_matcher
 from sandboxes.protocol import Command, CommandResult, Sandbox, SandboxPlan
 from sandboxes.tampering.findings import Finding, read_reported
-from sandboxes.workbench import patches, reports
+from sandboxes.workbench import patches, reports, services
 from sandboxes.workbench.git_trees import TreeStore
 from sandboxes.workbench.set_ups import SetUp
 
@@ -57,6 +57,15 @@ class AgentSandbox:
     # Patterns of files that are never part of the patch, and globs of files that are even if .gitignore has them.
     ignored: Sequence[str]
     captured: Sequence[str]
+    services: Services | None = None
+
+    def run(self, command: Command) -> CommandResult:
+        """Runs an agent's command with the task's services. Raises ServiceFault if one of them does not start."""
+        return services.run(self.sandbox, self.services, command)
+
+    def attach(self, command: Command) -> CommandResult:
+        """Runs a command with the task's services, on this process's own standard input, output and error."""
+        return self.sandbox.attach(services.wrap(self.services, command))
 
     def capture(self) -> CommandResult:
         """Returns a result whose standard output is the agent's patch. The work tree's .git is gone afterwards."""
@@ -126,10 +135,11 @@ class Workbench:
             patches.add_history(history, folder, ignored)
 
         layers = environments.environment_layers(harness.environment, building=harness.agent_builds)
+        layers |= services.layers(harness.services)
         layers |= {PROJECT_DIR: set_up.project, patches.BASE_DIR: history, **(extra_layers or {})}
         plan = SandboxPlan(environments.ensure_image(harness.environment), harness.limits, layers, work=fill_work_tree)
         with open_sandbox(plan) as sandbox:
-            yield AgentSandbox(sandbox, ignored, harness.captured)
+            yield AgentSandbox(sandbox, ignored, harness.captured, harness.services)
 
     def _run_test_command(
         self,
@@ -150,7 +160,7 @@ class Workbench:
         patched_set_up = self._set_up_patched(changes)
         tested_changes = self._changes_to_test(base_set_up, patched_set_up, changes, hidden)
         image = environments.ensure_image(harness.environment)
-        layers = environments.environment_layers(harness.environment)
+        layers = environments.environment_layers(harness.environment) | services.layers(harness.services)
         plan = SandboxPlan(
             image=image,
             limits=harness.limits,
@@ -158,8 +168,24 @@ class Workbench:
             files={**harness.files, "selection.json": json.dumps(list(selection))},
             work=lambda folder: self.trees.check_out(self.base, folder, tested_changes),
         )
+        command = Command(argv, harness.variables, seconds=seconds or harness.test_seconds)
+        try:
+            return self._run_in_new_sandbox(plan, command)
+        except services.ServiceFault:
+            if not patched_set_up:
+                raise
+        # A patch's set-up made the services' data. It is to blame if they start on the base tree's, and never on its.
+        base_plan = replace(plan, layers={**layers, PROJECT_DIR: base_set_up.project})
+        self._run_in_new_sandbox(base_plan, Command(["true"]))
+        try:
+            return self._run_in_new_sandbox(plan, command)
+        except services.ServiceFault as fault:
+            raise BuildFailed(f"error: the set-up damaged a service's data. {fault}") from None
+
+    def _run_in_new_sandbox(self, plan: SandboxPlan, command: Command) -> tuple[bytes, CommandResult]:
+        """Runs a command with the harness's services, and returns the report that it wrote and its result."""
         with open_sandbox(plan) as sandbox:
-            result = sandbox.run(Command(argv, harness.variables, seconds=seconds or harness.test_seconds))
+            result = services.run(sandbox, self.harness.services, command)
             return sandbox.read(reports.REPORT, reports.MAX_REPORT_BYTES) or b"", result
 
     def _changes_to_test(
@@ -208,6 +234,8 @@ class Workbench:
     def _set_up_key(self, tree: str) -> str:
         harness = self.harness
         inputs = [tree, harness.environment.as_json(), harness.set_up, harness.variables, harness.files]
+        if harness.services:
+            inputs.append(harness.services.as_json())
         return digest_of([*inputs, architecture()])[:32]
 
     def _run_set_up(self, tree: str, set_up: SetUp) -> None:
@@ -225,13 +253,13 @@ class Workbench:
             plan = SandboxPlan(
                 image=environments.ensure_image(harness.environment),
                 limits=harness.limits,
-                layers={**layers, patches.BASE_DIR: history},
+                layers={**layers, **services.layers(harness.services), patches.BASE_DIR: history},
                 files=harness.files,
                 work=lambda folder: self.trees.check_out(tree, folder),
                 outputs=[PROJECT_DIR],
             )
             with open_sandbox(plan) as sandbox:
-                result = sandbox.run(Command(["sh", "-ec", harness.set_up], variables))
+                result = services.run(sandbox, harness.services, Command(["sh", "-ec", harness.set_up], variables))
                 if not result.ok:
                     raise BuildFailed(result.log)
                 capture = patches.capture(sandbox, (), everything=True)

@@ -67,7 +67,7 @@ def grading_function(cli, base, fix, settings, scratch):
         """Runs the script in an agent's sandbox, and returns the patch that it leaves and the verdict on that."""
         with git_objects.open_workbench(stored, json.loads(packs), "") as bench:
             with bench.open_agent_sandbox() as box:
-                done = box.sandbox.run(Command(["sh", "-ec", script], stored.harness.variables))
+                done = box.run(Command(["sh", "-ec", script], stored.harness.variables))
                 assert done.ok, done.log
                 patch = box.capture().stdout
             return patch, grader.grade(bench, stored, patch)

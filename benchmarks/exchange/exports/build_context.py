@@ -28,6 +28,19 @@ mkdir -p /work /out /opt/env /opt/builder /opt/project /opt/base
 [ -e /testbed ] || ln -s /work /testbed
 git config --system safe.directory '*'
 """
+# The container goes on if a service does not start, since the verifier starts the services again for itself.
+_ENTRY_POINT_SCRIPT = f"""
+as_agent=
+[ "$(id -u)" != 0 ] || as_agent="setpriv --reuid={UID} --regid={UID} --clear-groups"
+$as_agent env -i PATH={DEFAULT_PATH} LANG=C.UTF-8 sh -e /opt/services/start.sh </dev/null
+exec "$@"
+"""
+_SERVICE_LINES = (
+    "COPY services/ /opt/services/",
+    "RUN chmod -R a+rX /opt/services",
+    'ENTRYPOINT ["/bin/sh", "/opt/services/entry-point.sh"]',
+    'CMD ["bash"]',
+)
 
 
 def image_files(harness: Harness, variables: dict[str, str]) -> Files:
@@ -41,8 +54,11 @@ def image_files(harness: Harness, variables: dict[str, str]) -> Files:
     # What only building needs may bundle a later copy of the project, so an agent must not read it.
     build_only = ["/opt/builder", *map(toolchains.mount_point, environment.build_toolchains)]
     hide_build_tools = "" if harness.agent_builds else "".join(f" && chmod 700 {folder}" for folder in build_only)
+    # A project's own commands may name a service's package as a toolchain too. The service's version is used.
+    service_toolchains = harness.services.toolchains if harness.services else ()
+    installed = tuple({toolchains.mount_point(name): name for name in all_toolchains + service_toolchains}.values())
     scripts = {
-        "toolchains.sh": _FOLDERS_SCRIPT + (_install_toolchains_script(all_toolchains) if all_toolchains else ""),
+        "toolchains.sh": _FOLDERS_SCRIPT + (_install_toolchains_script(installed) if installed else ""),
         "install.sh": f"export PATH={path} HOME=/tmp/home; mkdir $HOME; cd /work\n{environment.script}\n",
     }
     lines = [
@@ -59,6 +75,9 @@ def image_files(harness: Harness, variables: dict[str, str]) -> Files:
         *(f"ENV {name}={_quote_env_value(value)}" for name, value in variables.items() if name not in ("HOME", "USER")),
         "WORKDIR /work",
     ]
+    if harness.services:
+        scripts |= {"services/start.sh": harness.services.start, "services/entry-point.sh": _ENTRY_POINT_SCRIPT}
+        lines += _SERVICE_LINES
     texts = {"Dockerfile": "\n".join(lines) + "\n", **scripts, "lock/.keep": ""}
     texts |= {f"lock/{name}": content for name, content in environment.lock.items()}
     return {name: File(content.encode()) for name, content in texts.items()}

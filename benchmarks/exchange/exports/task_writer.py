@@ -87,7 +87,10 @@ def _environment_files(harness: Harness) -> Files:
     task = _verifier_files(harness)
     # The node recipe's list of test files names the hidden ones, and setting up does not read it.
     task.pop("files/runner.json", None)
-    task["plan.json"] = json_file({"set_up": harness.set_up, "variables": variables, "litter": harness.litter})
+    plan: dict[str, Any] = {"set_up": harness.set_up, "variables": variables, "litter": harness.litter}
+    if harness.services:
+        plan["services"] = harness.services.as_json()
+    task["plan.json"] = json_file(plan)
     return build_context.image_files(harness, variables) | _in_folder("task", task)
 
 

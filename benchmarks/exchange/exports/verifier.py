@@ -48,6 +48,10 @@ class Failed(Exception):
     """The patch has failed before its tests could decide. The message says why."""
 
 
+class ServiceFault(Exception):
+    """A service did not start. Unless the patch's own set-up damaged its data, there is no verdict."""
+
+
 class Git:
     """Runs git on the agent's work tree with a separate git folder, so that the agent's git settings have no effect."""
 
@@ -123,12 +127,23 @@ def kill_agent_processes() -> None:
         subprocess.run(argv, user=AGENT_UID, group=AGENT_UID, stderr=subprocess.DEVNULL, cwd="/")
 
 
+def start_services(plan: Plan, user: dict[str, Any]) -> None:
+    """Starts the task's services, if it has any, in place of any that are running. Raises ServiceFault."""
+    if plan.get("services"):
+        kill_agent_processes()
+        argv = ["/bin/sh", "-ec", plan["services"]["start"]]
+        env = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+        if subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, cwd="/", **user).returncode:
+            raise ServiceFault("A service did not start.")
+
+
 def run_as_agent(argv: list[str], plan: Plan, seconds: int, **variables: str) -> bool:
     """Runs a command as the agent's user, and returns whether it succeeded. Raises Failed if it runs out of time."""
     user: dict[str, Any] = {}
     if IS_ROOT:
         user = {"user": AGENT_UID, "group": AGENT_UID, "extra_groups": []}
         shell('chown -hR "$1:$1" /work /opt/project /out', AGENT_UID)
+    start_services(plan, user)
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(
             argv,
@@ -232,6 +247,11 @@ def rebuild(plan: Plan, git: Git, changes: Changes, hidden: Changes) -> Changes:
     git.apply(changes)
     if not run_as_agent(["/bin/sh", "-ec", plan["set_up"]], plan, 600):
         raise Failed("The patch breaks the build.")
+    try:
+        run_as_agent(["/bin/true"], plan, 600)
+    except ServiceFault:
+        # They have just started on fresh data, for the set-up.
+        raise Failed("The patch's set-up damages a service's data.") from None
     # The build may not write a protected file, just as the patch may not. Those stay as the base tree's build left
     # them, and that build's other files are deleted.
     built_files = [path for path in (BASE / "made").read_bytes().split(b"\0") if path]

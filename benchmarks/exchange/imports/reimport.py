@@ -76,7 +76,9 @@ def build_task(trees: TreeStore, files: Files, manifest: Manifest, instruction: 
 
     Raises UnmetNeeds if its patches do not apply, its instruction is empty or too long, or it needs the large sandbox.
     """
-    # The exported instruction is the statement with our prompt's opening before it.
+    # The exported instruction is the statement with our prompt's opening before it, and any advice after it.
+    if advice := manifest.blueprint.harness.advice:
+        instruction = instruction.removesuffix(f"\n{advice}\n")
     statement = external_tasks.clean_statement(instruction.removeprefix(prompts.PROMPT.partition("{statement}")[0]))
     base = external_tasks.write_tree(trees, task_files.unpack(files[layout.BASE_TREE].content, name))
     try:

@@ -1,7 +1,7 @@
 """Reads the YAML files that people write, and names the line and the key of every error.
 
 Start at `document.Document`, which parses a file with `loader` and validates it against a model that is built from
-the types in `schema`.
+the types in `schema`. `writer` writes YAML back.
 """
 
 from fullbench.util.yaml_files.document import MAX_CHARACTERS, Document, KeyPath
@@ -17,6 +17,7 @@ from fullbench.util.yaml_files.schema import (
     optional_field,
     parsed_with,
 )
+from fullbench.util.yaml_files.writer import dump_yaml
 
 __all__ = [
     "MAX_CHARACTERS",
@@ -27,6 +28,7 @@ __all__ = [
     "Scalar",
     "Section",
     "did_you_mean",
+    "dump_yaml",
     "invalid_value",
     "list_hint",
     "one_of",

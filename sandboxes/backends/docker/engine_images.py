@@ -29,7 +29,7 @@ rm -rf /etc/apt/sources.list.d/*
 printf 'deb %s main\\n' "$URL $SUITE" "$URL $SUITE-updates" "$URL-security $SUITE-security" >/etc/apt/sources.list
 apt="apt-get -qq -o Acquire::Retries=3 -o Acquire::http::Pipeline-Depth=0 -o Acquire::https::CaInfo=$SSL_CERT_FILE"
 $apt update || true
-DEBIAN_FRONTEND=noninteractive $apt install --no-install-recommends "$@"
+DEBIAN_FRONTEND=noninteractive $apt -o APT::Cmd::Pattern-Only=true install --no-install-recommends "$@"
 """
 
 

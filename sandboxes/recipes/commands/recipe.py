@@ -1,4 +1,4 @@
-"""The commands recipe: a private benchmark's own commands, or its own Dockerfile, install and test the project."""
+"""The commands recipe: a benchmark's own commands, or its own Dockerfile, install and test the project."""
 
 import json
 import shlex
@@ -13,8 +13,8 @@ from sandboxes.builds import environments
 from sandboxes.builds.errors import BuildFailed
 from sandboxes.harness import Canary, Environment, Harness, ReportFormat, literal_patterns, path_matcher
 from sandboxes.protocol import DEFAULT_PATH, OUT_DIR, WORK_DIR, Limits
-from sandboxes.recipes import RECIPES, watchers
-from sandboxes.recipes.commands import RECIPE_NAME, canaries, dependencies, runner_files
+from sandboxes.recipes import RECIPES, runner_files, watchers
+from sandboxes.recipes.commands import RECIPE_NAME, canaries, dependencies
 from sandboxes.recipes.commands.settings import Commands
 from sandboxes.recipes.defaults import RecipeDefaults
 from sandboxes.recipes.node.recipe import upstream_settings_files
@@ -63,7 +63,7 @@ done >{OUT_DIR}/{reports.REPORT}
 
 
 class CommandsRecipe(RecipeDefaults):
-    """The recipe that installs, builds and tests a project with the commands in a private benchmark's settings.
+    """The recipe that installs, builds and tests a project with the commands in a benchmark's settings.
 
     The project may be in any language, but its test command must write a JUnit report. The files in
     `extra_lock_files`, which maps names to text, are added to the lock of each environment.
@@ -104,7 +104,7 @@ class CommandsRecipe(RecipeDefaults):
         files = watchers.harness_files()
         if "package.json" in project.after:
             files |= upstream_settings_files(project)
-        project_runner_files = literal_patterns(runner_files.find_runner_files(commands, project))
+        project_runner_files = runner_files.find_runner_files(commands.test, project, bool(commands.build))
         return Harness(
             recipe=self.name,
             recipe_revision=2,
@@ -117,7 +117,7 @@ class CommandsRecipe(RecipeDefaults):
             test=("bash", "-c", _TEST_SCRIPT, "test", commands.report, commands.test, *project.tests),
             report=ReportFormat.JUNIT,
             canary=self._canary(project),
-            protected=(*_TESTS, *_RUNNER_FILES, *project_runner_files, *commands.protected),
+            protected=(*_TESTS, *_RUNNER_FILES, *literal_patterns(project_runner_files), *commands.protected),
             litter=("__pycache__/", "*.pyc", ".*_cache/", *filter(None, [commands.report])),
             limits=Limits(),
             test_seconds=commands.minutes * 60,

@@ -1,4 +1,4 @@
-"""The `commands` section of a private benchmark's settings."""
+"""The `commands` section of a benchmark's settings."""
 
 import re
 from typing import Annotated, Self

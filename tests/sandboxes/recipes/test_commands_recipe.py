@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sandboxes.recipes.commands import canaries, runner_files
-from sandboxes.recipes.commands.settings import Commands
+from sandboxes.recipes import runner_files
+from sandboxes.recipes.commands import canaries
 from sandboxes.recipes.protocol import Project
 
 
@@ -49,7 +49,7 @@ def test_what_the_test_command_runs_is_protected_unless_the_fix_changes_it(comma
     files = dict.fromkeys(["gradlew", "calc.c", "calc.sh", "fixed.sh", "tools/junit.py"], b"")
     files |= {"run.sh": b"sh calc.sh | python tools/junit.py", "Makefile": b"test:\n\tsh run.sh\n"}
     project = Project(files, files | {"fixed.sh": b"true"}, datetime(2026, 1, 1, tzinfo=UTC))
-    assert runner_files.find_runner_files(Commands(test=command), project) == protected
+    assert runner_files.find_runner_files(command, project, has_build=False) == protected
 
 
 def test_no_canary_is_made_for_tests_in_an_unknown_language():

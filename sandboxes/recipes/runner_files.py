@@ -1,9 +1,8 @@
-"""Finds the project's files that its own test command runs or takes settings from, so that they can be protected."""
+"""Finds the scripts and settings files that a project's own command uses, so that they can be protected."""
 
 import posixpath
 import re
 
-from sandboxes.recipes.commands.settings import Commands
 from sandboxes.recipes.project_files import read_text
 from sandboxes.recipes.protocol import Project
 
@@ -26,13 +25,13 @@ _PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", ".pytest.ini", "py
 _TEST_SCRIPT_PATH = re.compile(r"(?i)test|junit|report|(^|/)run\b|(^|/)(ci|scripts|tools)/")
 
 
-def find_runner_files(commands: Commands, project: Project) -> list[str]:
-    """Returns the paths of the scripts and settings files that a project's test command uses, directly or indirectly.
+def find_runner_files(command: str, project: Project, has_build: bool = True) -> list[str]:
+    """Returns the paths of the scripts and settings files that a shell command uses, directly or indirectly.
 
-    Files that the commit changes are left out.
+    Files that the commit changes are left out. `has_build` says whether the project's manifests are read by a build.
     """
     paths: set[str] = set()
-    scripts = [commands.test]
+    scripts = [command]
     # The list grows as the loop finds more scripts.
     for index, script in enumerate(scripts):
         words = set(re.findall(r"\w+", script))
@@ -44,6 +43,6 @@ def find_runner_files(commands: Commands, project: Project) -> list[str]:
         scripts += [read_text(project.before, path) for path in sorted(used - paths)]
         paths |= used
         # With no build, these files can affect nothing but how pytest runs.
-        if "pytest" in words and not commands.build:
+        if "pytest" in words and not has_build:
             paths.update(_PYTEST_SETTINGS)
     return sorted(path for path in paths if project.before.get(path) == project.after.get(path))

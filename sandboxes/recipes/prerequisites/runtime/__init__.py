@@ -1,0 +1,1 @@
+"""The shell scripts that start services in a sandbox. `services.sh` runs one of the others for each service."""

@@ -1,0 +1,1 @@
+"""Tests of the services, packages and set-up steps that settings add to a recipe."""
