@@ -10,6 +10,7 @@ from collections.abc import Collection
 
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
+from sandboxes.recipes.java.recipe import JavaRecipe
 from sandboxes.recipes.kernel.recipe import KernelRecipe
 from sandboxes.recipes.node.recipe import NodeRecipe
 from sandboxes.recipes.protocol import FileKind, Recipe
@@ -18,6 +19,7 @@ from sandboxes.recipes.python.recipe import PythonRecipe
 RECIPES: dict[str, Recipe] = {
     PythonRecipe.name: PythonRecipe(),
     NodeRecipe.name: NodeRecipe(),
+    JavaRecipe.name: JavaRecipe(),
     KernelRecipe.name: KernelRecipe(),
 }
 

@@ -45,6 +45,12 @@ EXAMPLES = {
         test=("test/calc.test.js", "it('doubles', () => expect(require('../calc').double(2)).toBe(4));\n"),
         new_name="double",
     ),
+    "java": Example(
+        files={"pom.xml": "<project><artifactId>calc</artifactId></project>", "src/main/java/Calc.java": ""},
+        code=("src/main/java/Calc.java", "class Calc { static int twice(int number) { return number * 2; } }"),
+        test=("src/test/java/CalcTest.java", "class CalcTest { @Test void it() { assertEquals(4, Calc.twice(2)); } }"),
+        new_name="twice",
+    ),
     "linux-kernel-kunit": Example(
         files=dict.fromkeys(["Kconfig", "arch/um/Makefile", "lib/kunit/Makefile", "lib/calc.c"], ""),
         code=("lib/calc.c", 'const char *name(void) { return "doubled"; }\n'),
