@@ -18,6 +18,7 @@ NAMES = [
     "long_texts",
     "patterns",
     "harbor",
+    "grading_java",
     "kernel_grading",
     "kernel_configs",
 ]

@@ -49,7 +49,7 @@ class Build:
             files = {str(source.path): source.test_patterns for source in selection}
             self._run_gradle({"all_tasks": not selection, "everywhere": [], "files": files})
             return
-        patterns = defaultdict(list)
+        patterns: dict[Path, list[str]] = defaultdict(list)
         for source in selection:
             patterns[source.module(self.tool, self.root)] += [name.replace(".", "/") for name in source.test_patterns]
         lists = {f"modules{module}/tests.txt": "\n".join(names) for module, names in patterns.items()}
