@@ -8,6 +8,8 @@ from xml.etree.ElementTree import Element
 from sandboxes.builds.errors import BuildFailed
 from sandboxes.recipes.java.project_builds import GRADLE, MAVEN, ProjectBuild
 from sandboxes.recipes.java.runtime import poms
+from sandboxes.recipes.project_files import new_lines
+from sandboxes.recipes.protocol import Project
 
 # The conda-forge version of each long-term release. A build that names another release gets the next of these.
 JDKS = {8: "8.0.472", 11: "11.0.30", 17: "17.0.18", 21: "21.0.10", 25: "25.0.2"}
@@ -39,6 +41,7 @@ _GRADLE_RELEASE = re.compile(
 )
 # A comparison names a release that the build may run on, and not one that it needs.
 _GRADLE_CONDITION = re.compile(r"(?m)^.*(?:JavaVersion\.current|isCompatibleWith|canCompileOrRun|^\s*//).*$")
+_JDK_MENTION = re.compile(r"Jre|JRE|Runtime\.version|(?i:(?:java|jdk)[-_. ]?(?:\d|version|specification))")
 
 
 def usable_jdks(build: ProjectBuild) -> list[int]:
@@ -56,6 +59,12 @@ def usable_jdks(build: ProjectBuild) -> list[int]:
         raise BuildFailed(f"error: the build needs JDK {needed}, and the newest that Fullbench has is {max(JDKS)}.")
     # Gradle may compile for a newer release than it runs on. Then the JDK that it runs on is the only one to try.
     return [jdk for jdk in jdks if jdk <= highest] or [max(jdk for jdk in JDKS if jdk <= max(highest, min(JDKS)))]
+
+
+def mentions_a_jdk(project: Project) -> bool:
+    """Tells whether a commit's new lines or its files' paths speak of a Java version, as src/main/java11 does."""
+    paths = [*project.code, *project.tests]
+    return bool(_JDK_MENTION.search("\n".join([*paths, new_lines(project, paths)])))
 
 
 def maven_distributions(build: ProjectBuild, day: date) -> list[str]:

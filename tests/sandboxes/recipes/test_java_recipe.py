@@ -118,6 +118,11 @@ def test_a_jdk_that_cannot_be_had_is_named():
         RECIPE.declared_dependencies(commit({"pom.xml": pom(release=31)}, {}))
 
 
+def test_a_commit_that_mentions_a_java_version_may_need_another_jdk():
+    assert versions.mentions_a_jdk(commit(BASE, {ADD_TEST: "@EnabledForJreRange(min = JAVA_17)"}))
+    assert not versions.mentions_a_jdk(commit(BASE, FIX))
+
+
 def test_maven_is_never_newer_than_the_commit():
     [path] = versions.maven_distributions(build_of(BASE), date(2025, 3, 1))
     assert path.endswith("apache-maven-3.9.9-bin.tar.gz")
