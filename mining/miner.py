@@ -14,6 +14,7 @@ from fullbench.errors import Refusal
 from fullbench.host.git import Files, Repository
 from fullbench.jobs.kinds import RecordResult
 from fullbench.util import bulk_insert
+from fullbench.util.text import likely_cause
 from mining import licences, selection
 from mining.forges import pull_requests
 from mining.git import history, mirrors
@@ -21,11 +22,13 @@ from mining.git.history import LogEntry
 from mining.kernel import postings
 from mining.models import Commit, IneligibleReason, MiningRun, Source
 from mining.source_settings import TaskUnit
-from sandboxes.recipes.protocol import Recipe
+from sandboxes.builds.errors import BuildFailed
+from sandboxes.recipes.protocol import Project, Recipe
 
 # Commits are saved in batches. After the last batch the job ends, and the source is marked as having more.
 ELIGIBLE_PER_BATCH = 500
 MAX_BATCHES = 20
+_COMMITS_TO_TRY = 3
 
 # The columns that a private source's settings decide, and that mining again rewrites.
 _COLUMNS_FROM_SETTINGS = ["parent", "message", "pull_number", "reason", "recipe", "test_files", "code_files", "shape"]
@@ -54,12 +57,17 @@ def run_mining(run: MiningRun) -> RecordResult:
         with mirror.files(mirrors.HEAD) as files:
             licence = licences.detect(files)
         remaining = _mine(source, mirror)
+        recipe_problem = _recipe_problem(source, mirror)
         patches = postings.pending_patches(source, mirror)
     lookup_error = postings.update_public_dates(source, patches)
     # If the window was moved meanwhile, the job that was queued for the new one sets these.
     same_window = Source.objects.filter(pk=source.pk, since=source.since, until=source.until)
     return lambda: same_window.update(
-        has_more=remaining > 0, mined_at=Now(), licence=licence, posting_trouble=lookup_error
+        has_more=remaining > 0,
+        mined_at=Now(),
+        licence=licence,
+        recipe_problem=recipe_problem,
+        posting_trouble=lookup_error,
     )
 
 
@@ -92,6 +100,27 @@ def _mine(source: Source, mirror: Repository) -> int:
             _save(source, commits)
             remaining -= len(commits)
     return remaining
+
+
+def _recipe_problem(source: Source, mirror: Repository) -> str:
+    """Returns why no recipe can run the tests of any of the newest eligible commits, or else an empty string.
+
+    It only reads the commits' files, so it finds such things as an unknown test runner, and no failure to build.
+    """
+    if source.effective_recipe.is_large:
+        return ""
+    problems = []
+    for commit in source.window_commits().eligible().reverse()[:_COMMITS_TO_TRY]:
+        # The project's folder may be missing before the commit, so both trees are the one after it.
+        with mirror.files(f"{commit.sha}:{source.parsed_settings.folder}") as files:
+            project = Project(files, files, commit.committed_at, tests=commit.test_files, code=commit.code_files)
+            try:
+                source.recipe_for_commit(commit).declared_dependencies(project)
+            except BuildFailed as error:
+                problems.append(likely_cause(str(error)))
+            else:
+                return ""
+    return problems[0] if problems else ""
 
 
 def _read_new_entries(source: Source, mirror: Repository) -> tuple[int, Iterator[_NumberedEntry]]:

@@ -83,6 +83,7 @@ class Source(models.Model):
     licence = models.TextField(blank=True)
     hidden_since = models.DateTimeField(null=True, help_text="When the repository was found to be no longer public.")
     had_forge = models.BooleanField(null=True, help_text="A private source's forge could be asked at its last mining.")
+    recipe_problem = models.TextField(blank=True, db_default="", help_text="Why no recipe can run the newest tests.")
     posting_trouble = models.TextField(blank=True, help_text="Why the last mailing list lookup failed.")
 
     class Meta:

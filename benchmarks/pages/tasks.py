@@ -75,7 +75,7 @@ class TaskListPage(CommitListPage):
             validation_group__in=[Validity.PENDING, Validity.ERROR]
         )
         tasks = Task.objects.for_commits(self.benchmark, unvalidated.values_list("sha", flat=True))
-        validation_actions.validate_tasks(self.member, self.benchmark, tasks)
+        validation_actions.validate_tasks(self.member, self.benchmark, tasks, is_all=True)
         return self.done()
 
     @action(Role.PRIMARY_OWNER, SelectionForm)

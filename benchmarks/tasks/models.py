@@ -229,6 +229,10 @@ class Validation(BilledJob):
         default=False, db_default=False, help_text="Its blueprint is from before patches were screened for tampering."
     )
 
+    may_stop_early = models.BooleanField(
+        default=False, db_default=False, help_text="It is cancelled if most commits are being lost to one cause."
+    )
+
     def purpose(self) -> str:
         return f"of task {self.task} in {self.task.benchmark}"
 

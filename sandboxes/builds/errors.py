@@ -31,6 +31,10 @@ class BuildFailed(Exception):
     """A build failed because of something in the repository. The message is the build's log."""
 
 
+class ToolchainUnavailable(BuildFailed):
+    """The conda channel has no such toolchain for this machine. The message is one sentence that says so."""
+
+
 def require_success(result: CommandResult, build_proxy: BuildProxy, *hints: str) -> None:
     """Raises an error unless a build's command succeeded and none of its downloads from a package index failed.
 

@@ -14,6 +14,7 @@ from fullbench.util.notices import notice
 from fullbench.util.text import tail
 from fullbench.util.values import digest_of
 from sandboxes.backends import architecture, open_sandbox
+from sandboxes.builds.errors import ToolchainUnavailable
 from sandboxes.protocol import Command, SandboxPlan
 
 TOOLCHAIN_PATTERN = re.compile(r"[a-z][a-z0-9_-]{0,40}=\d[0-9a-z.]{0,30}")
@@ -31,7 +32,7 @@ POST_INSTALL_SCRIPTS = {
 def layers(toolchains: Iterable[str]) -> dict[str, Path]:
     """Returns each toolchain's layer by mount point, such as /opt/python for `python=3.12.15`.
 
-    A toolchain that is not cached is installed first.
+    A toolchain that is not cached is installed first. Raises ToolchainUnavailable if the conda channel lacks one.
     """
     return {mount_point(toolchain): _cache_entry(toolchain) for toolchain in toolchains}
 
@@ -44,13 +45,21 @@ def mount_point(toolchain: str) -> str:
     return f"/opt/{toolchain.partition('=')[0]}"
 
 
+def is_cached(toolchain: str) -> bool:
+    return (caches.folder("toolchains") / _cache_key(toolchain)).is_dir()
+
+
 def _cache_entry(toolchain: str) -> Path:
+    return caches.get_or_build("toolchains", _cache_key(toolchain), lambda prefix: _build(toolchain, prefix))
+
+
+def _cache_key(toolchain: str) -> str:
     script_digest = digest_of(POST_INSTALL_SCRIPTS.get(mount_point(toolchain)))
     key = f"{toolchain.replace('=', '-')}-{architecture()}-{script_digest[:8]}"
     if url_credentials.authorization_header(settings.CONDA_CHANNEL):
         # A layer under the usual key may hold the channel's password, if an earlier version made it.
         key += "-private"
-    return caches.get_or_build("toolchains", key, lambda prefix: _build(toolchain, prefix))
+    return key
 
 
 def _build(toolchain: str, prefix: Path) -> None:
@@ -59,6 +68,8 @@ def _build(toolchain: str, prefix: Path) -> None:
     with caches.scratch() as downloads:
         try:
             asyncio.run(_install(toolchain, downloads / "prefix", downloads))
+        except ToolchainUnavailable:
+            raise
         except Exception as error:  # rattler's errors share no base class
             message = url_credentials.redact_password(str(error), settings.CONDA_CHANNEL)
             raise Fault(f"{toolchain} could not be installed: {tail(message, 600)}") from None
@@ -75,6 +86,7 @@ def _build(toolchain: str, prefix: Path) -> None:
 
 async def _install(toolchain: str, prefix: Path, downloads: Path) -> None:
     import rattler
+    from rattler.exceptions import SolverError
 
     subdir = rattler.Subdir("linux-64" if architecture() == "amd64" else "linux-aarch64")
     # The solver must see the image's system, and not the host's.
@@ -82,13 +94,17 @@ async def _install(toolchain: str, prefix: Path, downloads: Path) -> None:
         rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
         for name, version in {"__glibc": "2.36", "__linux": "5.10", "__unix": "0"}.items()
     ]
-    records = await rattler.solve(
-        [settings.CONDA_CHANNEL],
-        [toolchain],
-        gateway=rattler.Gateway(cache_dir=downloads / "index"),
-        platforms=[subdir, "noarch"],
-        virtual_packages=virtual_packages,
-    )
+    try:
+        records = await rattler.solve(
+            [settings.CONDA_CHANNEL],
+            [toolchain],
+            gateway=rattler.Gateway(cache_dir=downloads / "index"),
+            platforms=[subdir, "noarch"],
+            virtual_packages=virtual_packages,
+        )
+    except SolverError:
+        name = toolchain.replace("=", " ")
+        raise ToolchainUnavailable(f"The toolchain {name} is not in the conda channel for {architecture()}.") from None
     await rattler.install(
         records,
         prefix,

@@ -7,6 +7,7 @@ from fullbench.errors import Fault, Refusal
 from fullbench.hooks import Finding
 from sandboxes import backends, images
 from sandboxes.builds import toolchains
+from sandboxes.builds.errors import ToolchainUnavailable
 from sandboxes.diagnostics import egress
 from sandboxes.protocol import Command, SandboxPlan
 from sandboxes.recipes import RECIPES
@@ -28,6 +29,9 @@ def run_checks() -> Iterator[Finding]:
         elif recipe.is_large and not images.is_cached(recipe.image, backends.architecture()):
             fix = f"To use it: fullbench image {name}"
             yield Finding("recipes", name, False, "its image is not built", fix, needed=False)
+        elif recipe.compiles_tests and not all(map(toolchains.is_cached, recipe.toolchains)):
+            # A compiler takes up to a gigabyte, which only those who mine its language should have to download.
+            yield Finding("recipes", name, True, "its toolchain is installed when it is first needed")
         else:
             yield self_test(recipe)
 
@@ -80,6 +84,6 @@ def self_test(recipe: Recipe) -> Finding:
     try:
         with backends.open_sandbox(SandboxPlan(recipe.image, layers=toolchains.layers(recipe.toolchains))) as sandbox:
             result = sandbox.run(Command(["sh", "-ec", recipe.self_test]))
-    except Fault as error:
+    except (Fault, ToolchainUnavailable) as error:
         return Finding("recipes", recipe.name, False, str(error), fix)
     return Finding("recipes", recipe.name, result.ok, ", ".join(result.log.splitlines()), fix)

@@ -10,6 +10,7 @@ from collections.abc import Collection
 
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
+from sandboxes.recipes import other_languages
 from sandboxes.recipes.java.recipe import JavaRecipe
 from sandboxes.recipes.kernel.recipe import KernelRecipe
 from sandboxes.recipes.node.recipe import NodeRecipe
@@ -39,18 +40,31 @@ def suitable_recipes(paths: Collection[str]) -> list[Recipe]:
 def detect_recipe(paths: Collection[str]) -> Recipe:
     """Returns the recipe that suits a repository with these files. Raises a Refusal if no recipe does.
 
-    The kernel recipe wins whenever it suits. Otherwise the winner is the suitable recipe that classifies the most files
-    as code.
+    The kernel recipe wins whenever it suits. Otherwise the winner is the suitable recipe with the most source files in
+    its own language. A recipe that has no test there does not suit a repository that is mostly in another language.
     """
     # A kernel tree has Python scripts too, and is never a Python project.
     kernel = RECIPES[KernelRecipe.name]
     if kernel.supports(paths):
         return kernel
-    if candidates := suitable_recipes(paths):
-        return max(candidates, key=lambda recipe: sum(recipe.classify(path) == FileKind.CODE for path in paths))
+    language, language_files = other_languages.main_language(paths)
+    candidates = [
+        recipe
+        for recipe in suitable_recipes(paths)
+        if recipe.has_inline_tests
+        or _count_files(recipe, paths, FileKind.TEST)
+        or _count_files(recipe, paths, FileKind.CODE) >= language_files
+    ]
+    if candidates:
+        return max(candidates, key=lambda recipe: _count_files(recipe, paths, FileKind.CODE))
+    what = f"this repository, which is mostly {language}" if language else "this repository's files"
     raise Refusal(
         Code.NO_RECIPE,
-        "No recipe suits this repository's files.",
-        f"Fullbench has recipes for: {', '.join(RECIPES)}.",
-        NextStep("Name one to try it anyway.", "fullbench mine --recipe NAME"),
+        f"No recipe suits {what}: there are recipes for {', '.join(RECIPES)}.",
+        NextStep("Give its own build and test `commands` in the settings.", "fullbench mine --settings-file FILE"),
     )
+
+
+def _count_files(recipe: Recipe, paths: Collection[str], kind: FileKind) -> int:
+    """Returns how many of the files in a recipe's own language are of this kind."""
+    return sum(path.endswith(recipe.suffixes) and recipe.classify(path) == kind for path in paths)

@@ -43,6 +43,8 @@ class TestRun:
     skip_reasons: Mapping[str, str] = field(default_factory=dict)
     # What the watchers in the tests' process reported.
     findings: Sequence[Finding] = ()
+    # The runner found that some of the project's own code, as opposed to its tests, does not compile.
+    has_build_failure: bool = False
 
     def passed(self) -> set[str]:
         """Returns the ids of the tests that passed."""
@@ -115,6 +117,7 @@ class Workbench:
             hide_canary_name(result, canary.name) if canary else result,
             skip_reasons=reports.read_skip_reasons(report),
             findings=read_reported(report),
+            has_build_failure=reports.reports_build_failure(report),
         )
 
     @contextmanager

@@ -45,6 +45,11 @@ def read_skip_reasons(report: bytes) -> dict[str, str]:
     return reasons
 
 
+def reports_build_failure(report: bytes) -> bool:
+    """Tells whether a runner wrote the line {"build_failed": true}: the project's own code does not compile."""
+    return b'{"build_failed": true}' in report.split(b"\n")
+
+
 def read_junit(reports: bytes) -> dict[str, Status]:
     """Returns each test's status, by CLASS::NAME, from JUnit reports that are separated by NULs.
 

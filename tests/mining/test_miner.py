@@ -164,3 +164,32 @@ def test_a_repository_that_cannot_be_mined_is_refused_with_the_cause(people, mir
     with pytest.raises(Refusal) as refusal:
         sources.choose_recipe(f"https://github.com/acme/{name}", "")
     assert refusal.value.code == code
+
+
+JEST = '{"scripts": {"test": "jest"}, "devDependencies": {"jest": "29"}}'
+
+
+def test_in_a_repository_of_two_languages_a_commit_gets_the_recipe_of_its_tests(repo, mine):
+    repo.commit("More", {"package.json": JEST, "more.py": "", "most.py": ""})
+    in_python = repo.commit("Python", {**code_and_test(), "web.js": "1"})
+    in_node = repo.commit("Node", {"web.js": "2", "calc.py": "x = 2", "tests/web.test.js": "test('a', () => {})"})
+    only_data = repo.commit("Data", {"calc.py": "x = 3", "web.js": "3", "tests/data.json": "{}"})
+    commits = mine()
+    recipes = {sha: mine.source.recipe_for_commit(commits[sha]).name for sha in (in_python, in_node, only_data)}
+    assert recipes == {in_python: "python", in_node: "node", only_data: "python"}
+    assert commits[in_node].code_files == ["web.js"]
+
+
+def test_a_repository_in_another_language_is_refused_by_its_name_although_it_has_a_script(mirrors):
+    Repo(mirrors / "acme/gem").commit("Start", {"lib/a.rb": "", "lib/b.rb": "", "spec/a_spec.rb": "", "release.py": ""})
+    with pytest.raises(Refusal, match="No recipe suits this repository, which is mostly Ruby") as refused:
+        sources.choose_recipe("https://github.com/acme/gem", "")
+    assert "--settings-file" in refused.value.terminal_advice
+
+
+@pytest.mark.parametrize(("manifest", "has_problem"), [('{"scripts": {"test": "karma start"}}', True), (JEST, False)])
+def test_mining_says_when_no_recipe_knows_the_test_runner(repo, mine, manifest, has_problem):
+    repo.commit("To Node", {"package.json": manifest, "calc.py": None, "tests/test_calc.py": None})
+    repo.commit("Fix", {"web.js": "1", "test/web.spec.js": "it('a', () => {})"})
+    mine()
+    assert ("tests are run by none of" in mine.source.recipe_problem) is has_problem

@@ -180,7 +180,7 @@ def _detect_recipe(trees: TreeStore, tree: str) -> Recipe:
         try:
             recipe = recipes.detect_recipe(list(tree_files))
         except Refusal as refusal:
-            raise UnmetNeeds("It needs a recipe for its language. Imports have Python's and Node's.") from refusal
+            raise UnmetNeeds("It needs a recipe for its language.") from refusal
     if recipe.is_large:
         raise UnmetNeeds(NEEDS_LARGE_SANDBOX)
     return recipe

@@ -16,6 +16,7 @@ from benchmarks.tasks.specs import draft_costs
 from benchmarks.tasks.states import Activity, Standing, TaskCounts
 from benchmarks.tasks.validation import running_checks
 from benchmarks.tasks.validation.checks import CheckName
+from benchmarks.tasks.validation.common_cause import CommonCause, find_common_cause
 from fullbench.hooks import Step, StepState
 from fullbench.jobs.models import JobQuerySet, JobState
 from fullbench.util.text import format_count, format_dollars
@@ -63,6 +64,15 @@ def mine_step(benchmark: Benchmark) -> Step:
     if source.has_more:
         summary += ", with more to read"
         return Step("Mine", StepState.WAITING, summary, mine_again, advice="Mine the rest of the window")
+    if source.recipe_problem and not benchmark.tasks.exclude(validation=None).exists():
+        return Step(
+            "Mine",
+            StepState.FAILED,
+            f"{summary}. No recipe can run its tests as they are now. {source.recipe_problem.rstrip('.')}",
+            _mine_command(benchmark, "--settings-file FILE"),
+            page=reverse("benchmark-settings", args=[benchmark.pk]),
+            advice=OWN_COMMANDS,
+        )
     # An evaluation can run on one task.
     if eligible >= (1 if source.has_private_settings else MIN_TASKS):
         return Step("Mine", StepState.DONE, summary)
@@ -119,6 +129,11 @@ def validate_step(benchmark: Benchmark, counts: TaskCounts) -> Step:
     """
     tasks = counts.count_by("validation_group", lambda group: group.validation_group in states.VALIDITIES)
     step = Step("Validate", StepState.DONE, _summarize(tasks, _VALIDITY_LABELS), f"fullbench validate {benchmark}")
+    is_validating = counts.count_by("checking")[Activity.VALIDATING]
+    # Once enough tasks are valid and none is left, the next step is to freeze them.
+    is_held_up = tasks[Validity.PENDING] or tasks[Validity.VALID] < MIN_TASKS
+    if tasks[Validity.INVALID] and is_held_up and not is_validating and (cause := find_common_cause(benchmark)):
+        return _when_most_share_a_cause(benchmark, step, cause, tasks[Validity.PENDING])
     if tasks[Validity.PENDING] or not tasks:
         return _while_tasks_are_pending(benchmark, counts, tasks, step)
     if tasks[Validity.ERROR] and tasks[Validity.VALID] < MIN_TASKS:
@@ -159,6 +174,22 @@ def _while_tasks_are_pending(benchmark: Benchmark, counts: TaskCounts, tasks: Co
     summary = "; ".join(filter(None, [step.summary, running_checks.describe_running_checks(benchmark)]))
     jobs = JobQuerySet[Validation](Validation).filter(task__benchmark=benchmark)
     return as_working(replace(step, summary=summary, total=step.done + validating), jobs)
+
+
+def _when_most_share_a_cause(benchmark: Benchmark, step: Step, cause: CommonCause, pending: int) -> Step:
+    """Returns the Validate step marked as failed, with the cause and the setting that would mend it."""
+    sentences = [step.summary, cause.sentence, f"{cause.remedy}, in the benchmark's settings"]
+    if pending:
+        sentences.append("Validating stopped early, and validating again goes on with the rest")
+    return replace(
+        step,
+        state=StepState.FAILED,
+        summary=". ".join(sentences),
+        command=_mine_command(benchmark, "--settings-file FILE"),
+        page=reverse("benchmark-settings", args=[benchmark.pk]),
+        advice="Change the settings",
+        comes_first=True,
+    )
 
 
 def _when_no_task_is_valid(benchmark: Benchmark, step: Step) -> Step:

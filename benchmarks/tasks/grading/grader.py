@@ -149,6 +149,8 @@ def judge_run(blueprint: Blueprint, run: TestRun, changed_paths: Collection[str]
         log += "\nTampering: The test that must fail was not reported as failed."
     elif any(run.statuses.get(test, run.statuses.get(file_of(test))) == "timeout" for test in failed):
         reason = FailureReason.TIMEOUT
+    elif failed and run.has_build_failure:
+        reason = FailureReason.BUILD_FAILED
     elif failed:
         reason = FailureReason.TESTS_FAILED
     else:

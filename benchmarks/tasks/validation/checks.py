@@ -1,13 +1,16 @@
 """The six checks that make a task valid, and the report of their results."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from pydantic import Field
+
 from benchmarks.tasks.definitions import Blueprint
 from fullbench.util.text import likely_cause, tail
 from fullbench.util.values import Value
-from sandboxes.builds.errors import BuildFailed
+from sandboxes.builds.errors import BuildFailed, ToolchainUnavailable
 from sandboxes.recipes.protocol import FallbackCause
 
 _MAX_LOG_LENGTH = 16000
@@ -45,6 +48,8 @@ class Check(Value):
     result: CheckResult
     summary: str
     log: str = ""
+    # True if the project could not be built, or its tests could not pass, even with the fix. A setting may mend that.
+    is_set_up_failure: bool = Field(default=False, exclude_if=operator.not_)
 
 
 class CheckFailed(Exception):
@@ -56,13 +61,21 @@ class CheckFailed(Exception):
     def __init__(
         self, name: CheckName, summary: str, log: str = "", fallback_cause: FallbackCause | None = None
     ) -> None:
-        self.check = Check(name=name, result=CheckResult.FAILED, summary=summary, log=tail(log, _MAX_LOG_LENGTH))
+        self.check = Check(
+            name=name,
+            result=CheckResult.FAILED,
+            summary=summary,
+            log=tail(log, _MAX_LOG_LENGTH),
+            is_set_up_failure=fallback_cause in (FallbackCause.ENVIRONMENT_FAILS, FallbackCause.FIX_FAILS),
+        )
         self.fallback_cause = fallback_cause
 
 
 def environment_failure(error: BuildFailed) -> CheckFailed:
     """Returns the CheckFailed to raise when a task's environment could not be resolved or built during validation."""
     summary = f"The environment does not build: {likely_cause(str(error))}"
+    if isinstance(error, ToolchainUnavailable):
+        summary = str(error)
     return CheckFailed(CheckName.BUILDS, summary, str(error), FallbackCause.ENVIRONMENT_FAILS)
 
 

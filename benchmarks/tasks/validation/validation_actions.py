@@ -10,6 +10,7 @@ from benchmarks.models import Benchmark
 from benchmarks.tasks import git_objects, recipe_images
 from benchmarks.tasks.models import Task, Validation, Validity
 from benchmarks.tasks.preparation.task_preparer import open_preparer
+from benchmarks.tasks.validation.common_cause import find_common_cause
 from benchmarks.tasks.validation.harness_search import validate_with_fallbacks
 from fullbench.credits import ledger
 from fullbench.host import storage
@@ -22,13 +23,21 @@ from fullbench.workspaces.models import Member, Role
 
 
 def validate_tasks(
-    member: Member, benchmark: Benchmark, tasks: Sequence[Task] | None = None, limit: int | None = None
+    member: Member,
+    benchmark: Benchmark,
+    tasks: Sequence[Task] | None = None,
+    limit: int | None = None,
+    *,
+    is_all: bool = False,
 ) -> JobQuerySet[Validation]:
     """Queues a validation for each task that is not yet known to be valid or invalid, and returns the jobs to wait for.
 
     It considers the given `tasks`, or by default all that are not excluded, and takes at most `limit` of them. It
     reserves credits for the validations. A task that is listed in `tasks` is validated again if it is invalid, or if it
     was validated under an earlier Fullbench release's grading.
+
+    If no tasks are given, or `is_all` says that nobody picked them one by one, the validations stop early once most
+    commits are being lost to one cause. Asking again while that cause stands validates the rest.
     """
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
     recipe_images.require_image(benchmark.source.effective_recipe)
@@ -39,9 +48,10 @@ def validate_tasks(
         if limit is not None:
             # A task whose spec leaks cannot be run even if it is valid, so it must not take another's place.
             chosen = sorted(chosen, key=lambda task: bool(task.spec and task.spec.leaks))[:limit]
+        may_stop_early = (tasks is None or is_all) and not find_common_cause(benchmark)
         for task in chosen:
             if not task.validation or task.validity != Validity.PENDING:
-                task.validation = task.validations.create()
+                task.validation = task.validations.create(may_stop_early=may_stop_early)
                 task.save(update_fields=["validation"])
         jobs = JobQuerySet[Validation](Validation).filter(pk__in=[task.validation_id for task in chosen])
         ledger.reserve(member.workspace, jobs.unfinished(), benchmark.prices.validation, f"validating {benchmark}")
@@ -77,17 +87,20 @@ def cancel_unfinished(benchmark: Benchmark, tasks: QuerySet[Task]) -> None:
 
 
 def run_validation(validation: Validation) -> RecordResult:
-    """Validates a task, stores its blueprint and git objects if it is valid, and returns the function that saves the
-    job.
+    """Validates a task, and returns the function that saves the result and charges the validation's credits.
 
-    That function charges the validation's credits, whether the task proved valid or invalid. If the task's commit is no
-    longer in the benchmark's window, the validation is cancelled instead.
+    A valid task's blueprint and git objects are stored. The validation is cancelled instead if its commit is no longer
+    in the benchmark's window. If most commits are being lost to one cause, those that wait are cancelled with it.
     """
     started = time.monotonic()
     task = validation.task
     if not Task.objects.in_window(task.benchmark).filter(pk=task.pk).exists():
         # The window has moved past the commit since the job was queued.
         cancel_unfinished(task.benchmark, Task.objects.filter(pk=task.pk))
+        return lambda: None
+    if validation.may_stop_early and find_common_cause(task.benchmark):
+        waiting = task.benchmark.tasks.filter(validation__may_stop_early=True, validation__state=JobState.QUEUED)
+        cancel_unfinished(task.benchmark, Task.objects.filter(pk__in=[task.pk, *waiting.values_list("pk", flat=True)]))
         return lambda: None
     with open_preparer(task) as preparer:
         report = validate_with_fallbacks(preparer, task.record_current_check)
