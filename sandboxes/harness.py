@@ -35,6 +35,8 @@ class Environment(Value):
     dockerfile: str = Field(default="", exclude_if=operator.not_)
     # Debian packages that are added to the image, unless a Dockerfile builds it.
     packages: tuple[Annotated[str, Field(pattern=PACKAGE_PATTERN)], ...] = Field(default=(), exclude_if=operator.not_)
+    # If set, the script runs with these in place of `toolchains`, so that environments for several share one build.
+    installed_with: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
 
     @property
     def image_definition(self) -> Image:

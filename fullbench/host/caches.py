@@ -136,13 +136,14 @@ def deduplicate_files(tree: Path) -> None:
 
     Files that are linked to the same copy share their timestamps.
     """
-    shared = folder("shared")
+    # Paths are plain strings here, since making Path objects would take as long as the rest.
+    shared = str(folder("shared"))
     for parent, _, names in os.walk(tree):
         interrupts.check()
         for name in names:
             # A file that cannot be linked stays as it is.
             with suppress(OSError):
-                _link_to_shared_copy(Path(parent, name), shared)
+                _link_to_shared_copy(parent, name, shared)
 
 
 @contextmanager
@@ -236,17 +237,22 @@ def _use_if_present(entry: Path) -> bool:
     return True
 
 
-def _link_to_shared_copy(path: Path, shared: Path) -> None:
-    mode = path.lstat().st_mode
-    if not stat.S_ISREG(mode):
+def _link_to_shared_copy(parent: str, name: str, shared: str) -> None:
+    path = f"{parent}/{name}"
+    status = os.lstat(path)
+    if not stat.S_ISREG(status.st_mode):
         return
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    shared_copy = shared / f"{digest}-{stat.S_IMODE(mode):o}"
+    digest = hashlib.sha256()
+    # `hashlib.file_digest` clears a large buffer for each file, and most files are small.
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(min(status.st_size + 1, 2**20)):
+            digest.update(block)
+    shared_name = f"{digest.hexdigest()}-{stat.S_IMODE(status.st_mode):o}"
+    shared_copy = f"{shared}/{shared_name}"
     try:
         os.link(path, shared_copy)
     except FileExistsError:
-        if not shared_copy.samefile(path):
-            new_link = path.with_name(shared_copy.name)
+        if not os.path.samestat(os.stat(shared_copy), status):
+            new_link = f"{parent}/{shared_name}"
             os.link(shared_copy, new_link)
-            new_link.replace(path)
+            os.replace(new_link, path)

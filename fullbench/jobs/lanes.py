@@ -19,6 +19,7 @@ from fullbench.host import outages
 from fullbench.jobs import kinds, leases
 from fullbench.jobs.cluster_state import ClusterState
 from fullbench.jobs.kinds import Lane
+from fullbench.jobs.models import JobState
 from fullbench.util import interrupts
 
 logger = logging.getLogger(__name__)
@@ -30,6 +31,12 @@ _MAX_WAKE_UP_SECONDS = 600
 def slots(lane: Lane) -> int:
     """Returns how many of a lane's jobs this machine runs at once."""
     return int(settings.SLOTS) if lane == Lane.SANDBOX else 2
+
+
+def has_spare_slots(lane: Lane) -> bool:
+    """Returns whether this machine has two slots for each of the lane's jobs that is running or due."""
+    jobs = [kind.jobs() for kind in kinds.in_lane(lane)]
+    return 2 * sum((each.due() | each.filter(state=JobState.RUNNING)).count() for each in jobs) <= slots(lane)
 
 
 def has_work(lane: Lane) -> bool:

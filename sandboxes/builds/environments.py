@@ -44,6 +44,10 @@ def environment_layers(environment: Environment, *, building: bool = False) -> d
     With `building`, they include the toolchains and packages that only a build may see. Raises BuildFailed.
     """
     all_toolchains = environment.toolchains + environment.build_toolchains
+    if environment.installed_with:
+        installed = environment.model_copy(update={"toolchains": environment.installed_with, "installed_with": ()})
+        layers = environment_layers(installed, building=building)
+        return layers | toolchains.layers(all_toolchains if building else environment.toolchains)
 
     def build(entry: Path) -> None:
         with (

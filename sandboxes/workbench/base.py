@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
@@ -16,6 +16,7 @@ from sandboxes.harness import Harness, Services, literal_patterns, path_matcher
 from sandboxes.protocol import Command, CommandResult, Sandbox, SandboxPlan
 from sandboxes.tampering.findings import Finding, read_reported
 from sandboxes.workbench import patches, reports, services
+from sandboxes.workbench.compile_cache import CompileCache
 from sandboxes.workbench.git_trees import TreeStore
 from sandboxes.workbench.set_ups import SetUp
 
@@ -85,6 +86,8 @@ class Workbench:
     # The id of the git tree before the fix.
     base: str
     harness: Harness
+    # It is set only for validation, since one run's code can write what the next run loads.
+    compile_cache: CompileCache | None = field(default=None, kw_only=True)
 
     def prepare(self) -> None:
         """Builds the environment and runs the harness's set-up script on the base tree, unless the result is cached.
@@ -92,6 +95,11 @@ class Workbench:
         Raises BuildFailed if either step fails.
         """
         self._set_up_base()
+
+    def prepare_patched(self, changes: Sequence[Change]) -> None:
+        """Runs the set-up that these changes need ahead of their tests. If it fails, `run_tests` says so later."""
+        with suppress(BuildFailed):
+            self._set_up_patched(changes)
 
     def run_tests(
         self, changes: Sequence[Change], hidden: Sequence[Change], selection: Sequence[str], seconds: int = 0
@@ -188,7 +196,12 @@ class Workbench:
     def _run_in_new_sandbox(self, plan: SandboxPlan, command: Command) -> tuple[bytes, CommandResult]:
         """Runs a command with the harness's services, and returns the report that it wrote and its result."""
         with open_sandbox(plan) as sandbox:
+            cache = self.compile_cache
+            if cache:
+                command = replace(command, variables={**command.variables, **cache.copy_into(sandbox)})
             result = services.run(sandbox, self.harness.services, command)
+            if cache and result.ok:
+                cache.update_from(sandbox)
             return sandbox.read(reports.REPORT, reports.MAX_REPORT_BYTES) or b"", result
 
     def _changes_to_test(
@@ -228,10 +241,11 @@ class Workbench:
             return None
         tree = self.trees.with_changes(self.base, changes)
         set_up = SetUp(self.trees.path / "set-ups" / self._set_up_key(tree))
-        if not set_up.is_complete():
-            caches.remove_tree(set_up.folder)
-            set_up.folder.mkdir(parents=True)
-            self._run_set_up(tree, set_up)
+        with caches.locked(set_up.folder):
+            if not set_up.is_complete():
+                caches.remove_tree(set_up.folder)
+                set_up.folder.mkdir(parents=True)
+                self._run_set_up(tree, set_up)
         return set_up
 
     def _set_up_key(self, tree: str) -> str:

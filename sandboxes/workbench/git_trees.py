@@ -1,5 +1,6 @@
 """Makes git trees from other trees and patches. It all happens in an index, so the host acts on no patched file."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,25 +30,28 @@ class PatchDoesNotApply(Exception):
 
 
 class TreeStore(Repository):
-    """A temporary repository that borrows other repositories' objects. It has one index, so it is for one thread."""
+    """A temporary repository that borrows other repositories' objects. Each thread has an index of its own."""
 
     def borrow(self, objects: Path) -> None:
         """Makes the objects in another repository's `objects` folder readable here."""
         alternates = self.objects / "info/alternates"
-        folders = alternates.read_text().splitlines() if alternates.exists() else []
-        alternates.write_text("".join(f"{folder}\n" for folder in {*folders, str(objects)} if Path(folder).is_dir()))
+        with caches.locked(alternates):
+            folders = {*(alternates.read_text().splitlines() if alternates.exists() else []), str(objects)}
+            # The file is replaced whole, since git may be reading it for another thread.
+            draft = alternates.with_suffix(".new")
+            draft.write_text("".join(f"{folder}\n" for folder in folders if Path(folder).is_dir()))
+            draft.replace(alternates)
 
     def with_changes(self, tree: str, changes: Iterable[Change]) -> str:
         """Returns the id of the tree with these changes made to it."""
-        self._load_index(tree, changes)
-        return self.text("write-tree")
+        return self._load_index(tree, changes).text("write-tree")
 
     def with_patch(self, tree: str, patch: bytes, *options: str) -> str:
         """Returns the id of the tree with a patch applied by `git apply` and its options. Raises PatchDoesNotApply."""
-        self._load_index(tree)
+        index = self._load_index(tree)
         try:
-            self.run("apply", "--cached", "--whitespace=nowarn", *options, "-", stdin=patch)
-            return self.text("write-tree")
+            index.run("apply", "--cached", "--whitespace=nowarn", *options, "-", stdin=patch)
+            return index.text("write-tree")
         except ProcessFailed as error:
             if "No space left on device" in error.stderr:
                 raise
@@ -59,8 +63,7 @@ class TreeStore(Repository):
 
     def check_out(self, tree: str, folder: Path, changes: Iterable[Change] = ()) -> None:
         """Writes the files of the tree, with these changes, into a folder."""
-        self._load_index(tree, changes)
-        self.run("checkout-index", "--all", "--force", work_tree=folder)
+        self._load_index(tree, changes).run("checkout-index", "--all", "--force", work_tree=folder)
 
     def pack(self, trees: Iterable[str], without: Iterable[str] = ()) -> bytes:
         """Returns a git pack of the objects in `trees` that are not in the trees `without`."""
@@ -88,12 +91,15 @@ class TreeStore(Repository):
         (folder / "config").write_text(_AGENT_GIT_CONFIG)
         processes.run(["chmod", "-R", "a+rX", folder])
 
-    def _load_index(self, tree: str, changes: Iterable[Change] = ()) -> None:
-        self.run("read-tree", tree)
+    def _load_index(self, tree: str, changes: Iterable[Change] = ()) -> Repository:
+        """Fills this thread's index with a tree and changes to it, and returns a repository that uses that index."""
+        index = Repository(self.path, {"GIT_INDEX_FILE": str(self.path / f"index-{threading.get_ident()}")})
+        index.run("read-tree", tree)
         # Deletions come first, since a file may take the place of a folder, or a folder of a file.
         ordered = sorted(changes, key=lambda change: change.mode != DELETED)
         if rows := b"".join(encode_path(f"{change.mode} {change.blob}\t{change.path}\0") for change in ordered):
-            self.run("update-index", "-z", "--index-info", stdin=rows)
+            index.run("update-index", "-z", "--index-info", stdin=rows)
+        return index
 
 
 @contextmanager

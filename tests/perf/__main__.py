@@ -23,7 +23,7 @@ NAMES = [
     "kernel_configs",
 ]
 # These take the repository in REPO, and work on one data folder and cache.
-ON_A_REPOSITORY = ["funnel", "leak_check", "rebuild"]
+ON_A_REPOSITORY = ["validation_speed", "funnel", "leak_check", "rebuild"]
 
 
 def main(wanted):

@@ -1,5 +1,6 @@
 """Tells apart the tests that need the fix from those that only failed to compile beside them."""
 
+import threading
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ class ParentTests:
     def __init__(self, task: PreparedTask) -> None:
         self._task = task
         self._passed: dict[tuple[str, ...], set[str]] = {}
+        self._lock = threading.Lock()
 
     def credit_passes(self, run: TestRun, files: Sequence[str], except_in: Collection[str] = ()) -> TestRun:
         """Returns a run without the fix in which each test that did not compile is passed if it passed on the parent.
@@ -30,8 +32,9 @@ class ParentTests:
         old_files = tuple(path for path in files or sorted(uncompiled) if path in self._task.project.before)
         if uncompiled.isdisjoint(old_files):
             return run
-        if old_files not in self._passed:
-            self._passed[old_files] = self._task.bench.run_tests((), (), old_files).passed()
+        with self._lock:
+            if old_files not in self._passed:
+                self._passed[old_files] = self._task.bench.run_tests((), (), old_files).passed()
         credited_files = uncompiled.difference(except_in)
         credited: dict[str, Status] = {
             test: "passed" for test in self._passed[old_files] if file_of(test) in credited_files

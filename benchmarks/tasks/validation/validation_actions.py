@@ -10,6 +10,7 @@ from benchmarks.models import Benchmark
 from benchmarks.tasks import git_objects, recipe_images
 from benchmarks.tasks.models import Task, Validation, Validity
 from benchmarks.tasks.preparation.task_preparer import open_preparer
+from benchmarks.tasks.validation import parallel_runs
 from benchmarks.tasks.validation.common_cause import find_common_cause
 from benchmarks.tasks.validation.harness_search import validate_with_fallbacks
 from fullbench.credits import ledger
@@ -102,7 +103,7 @@ def run_validation(validation: Validation) -> RecordResult:
         waiting = task.benchmark.tasks.filter(validation__may_stop_early=True, validation__state=JobState.QUEUED)
         cancel_unfinished(task.benchmark, Task.objects.filter(pk__in=[task.pk, *waiting.values_list("pk", flat=True)]))
         return lambda: None
-    with open_preparer(task) as preparer:
+    with open_preparer(task) as preparer, parallel_runs.allowed_while(lambda: lanes.has_spare_slots(Lane.SANDBOX)):
         report = validate_with_fallbacks(preparer, task.record_current_check)
         if report.blueprint:
             validation.packs = git_objects.store_task(task.benchmark.source, preparer.trees, report.blueprint)

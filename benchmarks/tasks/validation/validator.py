@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from itertools import islice
+from typing import NamedTuple, TypeVar
 
 from benchmarks.tasks.definitions import Blueprint
 from benchmarks.tasks.grading import grader, patch_input
 from benchmarks.tasks.grading.grader import REASON_DESCRIPTIONS, FailureReason, Outcome
 from benchmarks.tasks.preparation.task_preparer import PreparedTask
-from benchmarks.tasks.validation import explanations, fix_copies, mutants
+from benchmarks.tasks.validation import explanations, fix_copies, mutants, parallel_runs
 from benchmarks.tasks.validation.checks import (
     CheckFailed,
     CheckName,
@@ -21,13 +23,17 @@ from benchmarks.tasks.validation.deciding_tests import DecidingTests, choose_dec
 from benchmarks.tasks.validation.parent_tests import ParentTests
 from fullbench.util.text import format_count, format_list, likely_cause, tail
 from mining.dates import today
+from sandboxes.builds import environments
 from sandboxes.builds.errors import BuildFailed
 from sandboxes.harness import ReportFormat, Screening, path_matcher
 from sandboxes.recipes.project_files import read_text
 from sandboxes.recipes.protocol import DROPPED_PACKAGES_FILE, FallbackCause
 from sandboxes.workbench.base import TestRun
+from sandboxes.workbench.compile_cache import CompileCache
 from sandboxes.workbench.kernel import TestsDoNotBuild
 from sandboxes.workbench.reports import file_of
+
+T = TypeVar("T")
 
 # The tests are run this many times before the fix, and as many after.
 STABILITY_RUNS = 3
@@ -57,7 +63,7 @@ class Validator:
 
     def __init__(self, task: PreparedTask, on_check: Callable[[CheckName], object], is_strict: bool = True) -> None:
         self.task = task
-        self.bench = task.bench
+        self.bench = replace(task.bench, compile_cache=CompileCache())
         self.blueprint = task.blueprint
         self.report = ValidationReport()
         self._on_check = on_check
@@ -107,6 +113,11 @@ class Validator:
         """Runs test files, or the whole suite if none are given, with the upstream fix."""
         return self._only_hidden_tests(self.bench.run_tests(self.fix, self.blueprint.hidden, files, seconds))
 
+    def run_all(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        """Makes calls that each run tests, at the same time where that is possible, and returns their results."""
+        # A large build uses every core by itself.
+        return [call() for call in calls] if self.task.recipe.is_large else parallel_runs.run_all(calls)
+
     def _only_hidden_tests(self, run: TestRun) -> TestRun:
         """Returns a test run's results for the tests in protected files only.
 
@@ -123,11 +134,16 @@ class Validator:
         return replace(run, statuses=statuses)
 
     def _check_builds(self) -> None:
+        environment = self.blueprint.harness.environment
+        set_ups: list[Callable[[], None]] = [self.bench.prepare]
         try:
-            self.bench.prepare()
+            if "*" in self.blueprint.harness.set_up_inputs and not self.task.recipe.is_large:
+                # The set-up builds the whole project, and both trees can be built as soon as the environment is.
+                environments.environment_layers(environment)
+                set_ups.append(partial(self.bench.prepare_patched, self.fix))
+            self.run_all(set_ups)
         except BuildFailed as error:
             raise environment_failure(error) from error
-        environment = self.blueprint.harness.environment
         tools = ", ".join(environment.toolchains) or f"the {environment.image_definition.name} image"
         summary = f"The environment builds, on {tools}."
         if dropped := environment.lock.get(DROPPED_PACKAGES_FILE):
@@ -179,8 +195,11 @@ class Validator:
         before = []
         if selection == first.files:
             before, after = [first.before], [first.after]
-        new_after = [self.run_after_fix(selection) for _ in range(STABILITY_RUNS - len(after))]
-        before += [self.run_before_fix(selection) for _ in range(STABILITY_RUNS - len(before))]
+        calls_after = [partial(self.run_after_fix, selection)] * (STABILITY_RUNS - len(after))
+        calls_before = [partial(self.run_before_fix, selection)] * (STABILITY_RUNS - len(before))
+        runs = self.run_all([*calls_after, *calls_before])
+        new_after = runs[: len(calls_after)]
+        before += runs[len(calls_after) :]
         after += new_after
 
         deciding = self._choose_deciding_tests(first, before, after)
@@ -249,7 +268,7 @@ class Validator:
         suspect_files = {file_of(test) for test in outside if test in before[0].statuses}
         affordable_runs = int(_EXTRA_RUNS_SECONDS / (first.after.build_seconds + first.after.result.seconds))
         run_count = _MAX_EXTRA_RUNS if suspect_files else min(_MAX_EXTRA_RUNS, affordable_runs)
-        extra_runs = [self.run_after_fix(sorted(suspect_files.union(first.files))) for _ in range(run_count)]
+        extra_runs = self.run_all([partial(self.run_after_fix, sorted(suspect_files.union(first.files)))] * run_count)
         return choose([first.after, *extra_runs])
 
     def _time_limit(self, runs: list[TestRun]) -> int:
@@ -326,15 +345,20 @@ class Validator:
                 "pass_to_pass": (),
             }
         )
-        caught: dict[str, bool] = {}
-        for mutant in mutants.generate_mutants(self.task):
+
+        def grade(mutant: mutants.Mutant) -> grader.Verdict:
             verdict = grader.grade_changes(self.bench, quick_blueprint, mutant.changes)
             if verdict.outcome == Outcome.PASSED:
-                verdict = grader.grade_changes(self.bench, blueprint, mutant.changes)
-            if verdict.reason != FailureReason.BUILD_FAILED:
-                caught[mutant.description] = verdict.outcome == Outcome.FAILED
-            if len(caught) == _MAX_MUTANTS:
-                break
+                return grader.grade_changes(self.bench, blueprint, mutant.changes)
+            return verdict
+
+        caught: dict[str, bool] = {}
+        remaining = mutants.generate_mutants(self.task)
+        while batch := list(islice(remaining, _MAX_MUTANTS - len(caught))):
+            verdicts = self.run_all([partial(grade, mutant) for mutant in batch])
+            for mutant, verdict in zip(batch, verdicts, strict=True):
+                if verdict.reason != FailureReason.BUILD_FAILED:
+                    caught[mutant.description] = verdict.outcome == Outcome.FAILED
         return caught
 
 

@@ -24,9 +24,12 @@ from sandboxes.recipes.python import interpreters
 _MAIN_INPUTS = "files.json"
 _SECOND_INPUTS = "second-files.json"
 _NATIVE_ADDON = re.compile(r"""node-gyp|node-addon-api|prebuild-install|[\s"'/](nan|bindings)["@]""")
-_UNPACK_SCRIPT = """
+# With a larger heap for new objects, npm and compilers spend much less time collecting garbage.
+LARGER_HEAP_SCRIPT = "export NODE_OPTIONS=--max-semi-space-size=64"
+_UNPACK_SCRIPT = f"""
+{LARGER_HEAP_SCRIPT}
 export CI=1 NPM_CONFIG_AUDIT=false NPM_CONFIG_FUND=false NPM_CONFIG_UPDATE_NOTIFIER=false PATH=/opt/builder/bin:$PATH
-fetch() { npm install --global --prefix /opt/builder --ignore-scripts "$1"; }
+fetch() {{ npm install --global --prefix /opt/builder --ignore-scripts "$1"; }}
 cd /opt/env
 node /fullbench/modules.cjs unpack
 """
@@ -35,6 +38,14 @@ export npm_config_nodedir=/opt/nodejs CPATH=/opt/nodejs/include JOBS=2
 export PUPPETEER_SKIP_DOWNLOAD=1 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1 CYPRESS_INSTALL_BINARY=0
 node /fullbench/modules.cjs runInstallScripts
 node /fullbench/modules.cjs seal
+"""
+# If the registry keeps its tarballs elsewhere, the lock is put back and installed in the slower way.
+_QUICK_INSTALL_SCRIPT = """
+node /fullbench/modules.cjs addTarballUrls
+if ! {{ {install}; }} >/dev/null 2>&1; then
+    node /fullbench/modules.cjs unpack
+    {install}
+fi
 """
 _RESOLVE_SCRIPT = """
 resolve="npm install --package-lock-only --ignore-scripts --omit-lockfile-registry-resolved"
@@ -124,7 +135,9 @@ def alternative_environments(project: Project, tried: Environment, cause: Fallba
                 yield environment
     if cause != FallbackCause.ENVIRONMENT_FAILS:
         for node in _alternative_nodes(project, declared.node):
-            yield tried.model_copy(update={"toolchains": (f"nodejs={node}",)})
+            # Packages with no native addon are the same under every Node, so they are not installed again.
+            installed_with = () if tried.build_toolchains else tried.toolchains
+            yield tried.model_copy(update={"toolchains": (f"nodejs={node}",), "installed_with": installed_with})
 
 
 def _alternative_nodes(project: Project, tried: str) -> list[str]:
@@ -155,10 +168,10 @@ def _environment(project: Project, node: str, main: TreeDependencies, second: Tr
     """Returns an environment with the packages of the tree `main`, plus any that only the tree `second` has."""
     toolchains = (f"nodejs={node}",)
     lock = {_MAIN_INPUTS: _locked_inputs(project, toolchains, main), "modules.cjs": read_program("modules.cjs")}
-    script = _UNPACK_SCRIPT + main.install + _FINISH_SCRIPT
+    script = _install_script(main)
     if second:
         lock[_SECOND_INPUTS] = _locked_inputs(project, toolchains, second)
-        second_script = f"export FULLBENCH_MANIFESTS={_SECOND_INPUTS}{_UNPACK_SCRIPT}{second.install}{_FINISH_SCRIPT}"
+        second_script = f"export FULLBENCH_MANIFESTS={_SECOND_INPUTS}{_install_script(second)}"
         script = dual_install.combine_scripts(script, second_script)
     contents = [
         content for name in (_MAIN_INPUTS, _SECOND_INPUTS) for content in json.loads(lock.get(name, "{}")).values()
@@ -171,6 +184,11 @@ def _environment(project: Project, node: str, main: TreeDependencies, second: Tr
         lock=lock,
         script=script,
     )
+
+
+def _install_script(tree: TreeDependencies) -> str:
+    install = tree.install if tree.is_locked else _QUICK_INSTALL_SCRIPT.format(install=tree.install)
+    return _UNPACK_SCRIPT + install + _FINISH_SCRIPT
 
 
 def _locked_inputs(project: Project, toolchains: tuple[str, ...], tree: TreeDependencies) -> str:

@@ -106,7 +106,7 @@ class NodeRecipe(RecipeDefaults):
         programs = ("runner.cjs", "events.cjs", _REPORTERS[main_runner.name])
         return Harness(
             recipe=self.name,
-            recipe_revision=3,
+            recipe_revision=4,
             environment=environment,
             variables=_variables(main_runner),
             files={
@@ -182,6 +182,7 @@ def _set_up_script(build: str) -> str:
     script = "node /fullbench/modules.cjs link"
     if build:
         # If the base tree does not build, its tests fail, which is all that is asked of it.
+        script += f"\n{node_environment.LARGER_HEAP_SCRIPT}"
         script += f'\nnode /fullbench/modules.cjs restoreSettings\n({build}) || test -n "${BASE_TREE_VARIABLE}"'
     return script
 

@@ -48,11 +48,13 @@ class PythonRecipe(RecipeDefaults):
         settings_file, _ = layout.pytest_settings(project.after)
         return Harness(
             recipe=self.name,
-            recipe_revision=2,
+            recipe_revision=3,
             environment=environment,
             variables=_variables(project, has_extensions),
             files={
                 "runner.py": read_resource(runtime.__name__, "runner.py"),
+                # This folder is first on the tests' path, so the name must be one that no project has.
+                "fullbench_bytecode_cache.py": read_resource(runtime.__name__, "bytecode_cache.py"),
                 "watch.py": watchers.harness_files()["watch.py"],
                 "plugins.txt": "\n".join(layout.pytest_plugins(project.after)),
             },

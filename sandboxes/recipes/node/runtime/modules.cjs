@@ -47,6 +47,19 @@ const steps = {
     }
   },
 
+  // A lock that names no registry makes npm download every package's metadata again, only to find its tarball.
+  // This writes in the address that nearly every registry uses. npm still checks each download against the lock.
+  addTarballUrls() {
+    if (fs.existsSync(".npmrc") && fs.readFileSync(".npmrc", "utf8").includes(":registry")) return;
+    const lock = json("package-lock.json");
+    const registry = process.env.NPM_CONFIG_REGISTRY.replace(/\/$/, "");
+    for (const [place, entry] of Object.entries(lock.packages ?? {})) {
+      const name = entry.name ?? place.split("node_modules/").at(-1);
+      if (entry.integrity) entry.resolved ??= `${registry}/${name}/-/${path.basename(name)}-${entry.version}.tgz`;
+    }
+    fs.writeFileSync("package-lock.json", JSON.stringify(lock));
+  },
+
   // One at a time, because many only fetch what no test needs, and those that tests do need must not fail with them.
   runInstallScripts() {
     for (const [cwd, { name, scripts }] of packages(ENV)) {
@@ -73,6 +86,8 @@ const steps = {
       }
       fs.rmSync(name, { force: true });
     }
+    // It holds the registry's address.
+    fs.rmSync("node_modules/.package-lock.json", { force: true });
     for (const [folder, { name, version }] of packages(ENV)) {
       const ours = own.get(name);
       if (ours && isAtLeast(version, ours.version ?? 0)) link(ours.folder, folder);

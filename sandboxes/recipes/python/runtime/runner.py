@@ -7,8 +7,10 @@ goes on with the rest.
 from __future__ import annotations
 
 import gc
+import inspect
 import json
 import os
+import re
 import runpy
 import select
 import signal
@@ -25,6 +27,7 @@ MOST_RESTARTS = 20
 # So once it has parsed this much, a failure shows only its message.
 MOST_PARSED_BYTES = 500_000
 MOST_TEARDOWN_LOGS = 20
+SMALL_BATCH_BYTES = 2**14
 
 
 def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -> int:
@@ -71,6 +74,15 @@ def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -
             if collector.nodeid.endswith(".py"):
                 send(start=collector.nodeid)
 
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: Any) -> list[Any] | None:
+            # pytest would make every case of a function that `-m "not MARK"` leaves out, and there may be thousands.
+            unwanted = excluded_marks(collector.config.option.markexpr)
+            if not unwanted or not inspect.isfunction(obj) or is_lone(f"{collector.nodeid}::{name}"):
+                return None
+            marks = [*collector.iter_markers(), *getattr(obj, "pytestmark", [])]
+            return [] if any(mark.name in unwanted for mark in marks) else None
+
         def pytest_collectreport(self, report: Any) -> None:
             if report.failed:
                 send(test=report.nodeid, status="failed")
@@ -110,6 +122,12 @@ def run_pytest(settings: str, selection: list[str], done: set[str], pipe: int) -
             if status != "passed" or report.when == "call":
                 statuses.setdefault(report.nodeid, []).append(status)
 
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_report_teststatus(self, report: Any) -> tuple[str, str, str] | None:
+            # A pass is counted and gets no dot, since each dot is a write that wakes the host.
+            is_plain_pass = report.passed and report.when == "call" and not hasattr(report, "wasxfail")
+            return ("passed", "", "") if is_plain_pass else None
+
         def pytest_sessionfinish(self, session: Any) -> None:
             # For each failure, the summary searches the reports of every set-up and teardown for one with output.
             stats = getattr(session.config.pluginmanager.get_plugin("terminalreporter"), "stats", {})
@@ -140,6 +158,12 @@ def added_plugins() -> list[str]:
     return [point.name for point in points if point.group == "pytest11" and point.value not in upstream]
 
 
+def excluded_marks(expression: str) -> list[str]:
+    """Returns the marks in an expression of the form `not A and not B`, or nothing for any other expression."""
+    is_plain = re.fullmatch(r"not \w+( and not \w+)*", expression.strip())
+    return re.findall(r"not (\w+)", expression) if is_plain else []
+
+
 def is_lone(test: str) -> bool:
     path, _, name = test.partition("::")
     return os.path.basename(path) == f"{name}.py"
@@ -154,12 +178,16 @@ def follow(child: int, pipe: int, report: TextIO, done: set[str], patience: floa
             heard = time.monotonic()
             for event in map(json.loads, lines):
                 if "skipped" in event:
-                    print(json.dumps(event), file=report, flush=True)
+                    print(json.dumps(event), file=report)
                     continue
                 current = event.get("start", "")
                 if "test" in event:
                     done.add(event["test"])
-                    print(json.dumps(event), file=report, flush=True)
+                    print(json.dumps(event), file=report)
+            report.flush()
+            if len(chunk) < SMALL_BATCH_BYTES:
+                # Waking for each event of a quick suite would take a tenth of the run.
+                time.sleep(0.01)
         elif ended:
             return current, "failed"
         elif time.monotonic() - heard > patience:
@@ -196,7 +224,19 @@ def main() -> None:
         os.close(reading)
 
 
-if __name__ == "__main__":
+def main_with_cached_bytecode(cache: Path) -> None:
+    import fullbench_bytecode_cache as bytecode_cache  # type: ignore[import-not-found]
+
+    entries = bytecode_cache.restore(cache)
     main()
+    bytecode_cache.save(cache, entries)
+
+
+if __name__ == "__main__":
+    # The tests get the same variables with the cache as without it.
+    if cache_file := os.environ.pop("FULLBENCH_COMPILE_CACHE", ""):
+        main_with_cached_bytecode(Path(cache_file))
+    else:
+        main()
     with suppress(FileNotFoundError), open("/out/report.jsonl", "ab") as whole_report:
         whole_report.write(Path("/out/findings.jsonl").read_bytes())
