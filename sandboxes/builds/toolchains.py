@@ -25,7 +25,20 @@ POST_INSTALL_SCRIPTS = {
     "/opt/python": """
         rm -rf lib/python3*/ensurepip/_bundled lib/python3*/test
         bin/python -m compileall -qq -f -j0 --invalidation-mode unchecked-hash lib/python3.*/ || true
-    """
+    """,
+    # Go ships its standard library as source. Testing a package that imports all of it compiles and vets it once, into
+    # a build cache that every environment starts from. On a very busy machine, the rest is left to each task's set-up.
+    # The variables are those of the go recipe.
+    "/opt/go-nocgo": """
+        rm -rf go/test go/api go/doc
+        find go/src -name testdata -prune -exec rm -rf {} + -o -name '*_test.go' -exec rm -f {} +
+        export GOCACHE=$PWD/build-cache GOTOOLCHAIN=local CGO_ENABLED=1 CC=gcc CXX=g++ PATH=$PWD/bin:$PATH
+        cd "$(mktemp -d)"
+        echo 'package library' >library_test.go
+        go list -f '{{if .GoFiles}}import _ "{{.ImportPath}}"{{end}}' std | grep -Ev 'internal|vendor' >>library_test.go
+        timeout 540 go test -exec=true library_test.go || test $? = 124
+        rm -r "$PWD"
+    """,
 }
 
 

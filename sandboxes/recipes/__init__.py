@@ -11,6 +11,7 @@ from collections.abc import Collection
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from sandboxes.recipes import other_languages
+from sandboxes.recipes.go.recipe import GoRecipe
 from sandboxes.recipes.java.recipe import JavaRecipe
 from sandboxes.recipes.kernel.recipe import KernelRecipe
 from sandboxes.recipes.node.recipe import NodeRecipe
@@ -21,6 +22,7 @@ RECIPES: dict[str, Recipe] = {
     PythonRecipe.name: PythonRecipe(),
     NodeRecipe.name: NodeRecipe(),
     JavaRecipe.name: JavaRecipe(),
+    GoRecipe.name: GoRecipe(),
     KernelRecipe.name: KernelRecipe(),
 }
 

@@ -51,6 +51,12 @@ EXAMPLES = {
         test=("src/test/java/CalcTest.java", "class CalcTest { @Test void it() { assertEquals(4, Calc.twice(2)); } }"),
         new_name="twice",
     ),
+    "go": Example(
+        files={"go.mod": "module example.com/calc\n\ngo 1.24\n", "calc.go": "package calc\n"},
+        code=("calc.go", "package calc\n\nfunc double(number int) int { return number * 2 }\n"),
+        test=("calc_test.go", 'package calc\n\nimport "testing"\n\nfunc TestIt(t *testing.T) { double(2) }\n'),
+        new_name="double",
+    ),
     "linux-kernel-kunit": Example(
         files=dict.fromkeys(["Kconfig", "arch/um/Makefile", "lib/kunit/Makefile", "lib/calc.c"], ""),
         code=("lib/calc.c", 'const char *name(void) { return "doubled"; }\n'),

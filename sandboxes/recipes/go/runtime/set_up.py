@@ -1,0 +1,33 @@
+"""Compiles the base tree into /opt/project, so that agents and grading compile only what a patch changes."""
+
+import os
+import shutil
+import time
+
+from sandboxes.recipes.go.runtime.go_command import GO, SUMS_FILE, keep_new_entries, read_json, workspace_variables
+from sandboxes.recipes.runner_support.watched_process import run_watched
+
+_CACHE = "/opt/project/build-cache"
+# This step only saves time later, so it gives up before the sandbox's limit, and ignores every failure.
+_MAX_SECONDS = 480
+
+
+def main() -> None:
+    deadline = time.monotonic() + _MAX_SECONDS
+    os.makedirs(_CACHE)
+    for folder, module in read_json("modules.json").items():
+        if not module["is_tested"] or not module["before"]:
+            continue
+        if not os.path.lexists(f"{folder}/go.sum") and not module["workspace"] and os.path.getsize(SUMS_FILE):
+            shutil.copyfile(SUMS_FILE, f"{folder}/go.sum")
+        # `go test` vets the dependencies too, which the environment could not do for vendored ones. It also links, so
+        # other modules are only compiled.
+        has_vendor = os.path.isdir(os.path.join(os.path.dirname(module["workspace"]) or folder, "vendor"))
+        command = ["test", "-exec=true"] if has_vendor else ["list", "-e", "-export", "-test"]
+        variables = {**workspace_variables(module), "GOCACHE": _CACHE, "GOPROXY": "off"}
+        run_watched([GO, *command, "./..."], lambda line: False, deadline - time.monotonic(), folder, variables)
+    keep_new_entries(_CACHE)
+
+
+if __name__ == "__main__":
+    main()
