@@ -19,6 +19,7 @@ NAMES = [
     "patterns",
     "harbor",
     "grading_java",
+    "grading_go",
     "kernel_grading",
     "kernel_configs",
 ]

@@ -20,6 +20,8 @@ _MAX_LINE_TOKENS = 100
 # Some lexers take quadratic time on one line. A line with more characters is taken as code, and is not lexed.
 _MAX_LEXED_LINE_LENGTH = 2000
 _OPENS_SIGNATURE = re.compile(r"\s*(?:(?:export|default|async)\s+)*(?:def|class|function|interface)\b|\s*@[\w.]+\s*$")
+# In Go, a declaration at the top level. Its group is a function's body, where that is on the same line.
+_GO_SIGNATURE = re.compile(r"func [^{]*+(?:\{\}[^{]*+)*+(?:\{\s*+(\S.*))?|type \w+(?:\[.*\])? (?:struct|interface) \{$")
 _IMPORT = re.compile(r"\s*(?:import\b|from\s+\S+\s+import\b)")
 _BODY_AFTER_SIGNATURE = re.compile(r"\)\s*+(?:->[^:]{1,300})?[:{]\s*+(\S.*)")
 # A name, a bare call, a keyword argument or a typed field.
@@ -119,11 +121,13 @@ def quotable_lines(lines: Iterable[AddedLine]) -> Iterator[AddedLine]:
 def _role_of(text: str) -> Role:
     if _IMPORT.match(text):
         return Role.IMPORT
-    return Role.SIGNATURE if _OPENS_SIGNATURE.match(text) else Role.LOGIC
+    return Role.SIGNATURE if _OPENS_SIGNATURE.match(text) or _GO_SIGNATURE.match(text) else Role.LOGIC
 
 
 def _body_on_signature_line(text: str) -> list[_Token]:
     """Returns the tokens of a function's body where that is on the same line as its signature."""
+    if go_signature := _GO_SIGNATURE.match(text):
+        return _as_code((go_signature[1] or "").removesuffix("}"))
     body = _BODY_AFTER_SIGNATURE.search(text)
     return _as_code(body[1].partition("#")[0]) if body else []
 

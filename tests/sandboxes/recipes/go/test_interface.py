@@ -1,5 +1,6 @@
 import pytest
 
+from benchmarks.tasks.specs import leaks
 from tests.sandboxes.recipes.go.test_recipe import RECIPE, commit
 from tests.support.go_projects import BASE, GO_MOD
 
@@ -82,3 +83,25 @@ def test_a_new_package_and_a_new_dependency_are_noted():
         "`big/a.go`: `func Add()`",
         "`go.mod` may require `example.com/sums` at `v1.2.0`, which is installed",
     ]
+
+
+@pytest.mark.parametrize(
+    ("spec", "is_leak"),
+    [
+        ("Add `func (o *Options) Scale(value, factor int, extra interface{}) (int, error)`.", False),
+        ("Add `type Range struct {`, and\n\n```go\nfunc Twice(value int) int\n```", False),
+        ("It should `return value*factor + o.Base, nil`.", True),
+        ("It should `return value << 1`.", True),
+    ],
+)
+def test_a_spec_may_quote_a_signature_and_not_a_body(spec, is_leak):
+    added = """type Range struct {
+}
+func (o *Options) Scale(value, factor int, extra interface{}) (int, error) {
+	return value*factor + o.Base, nil
+}
+func Twice(value int) int { return value << 1 }
+"""
+    project = commit({"a.go": OLD}, {"a.go": OLD + added})
+    solution = leaks.Solution("0" * 40, "acme/calc", "Scale", project.before, project.after, ["a.go"], [], None)
+    assert bool(leaks.find_leaks(spec, solution)) == is_leak
