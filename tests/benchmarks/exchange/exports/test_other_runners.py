@@ -82,7 +82,8 @@ def test_in_a_container_the_solution_passes_and_nothing_else_does_and_the_image_
         reward, logs[script] = peers.reward(image, task, script)
         assert reward == expected, logs[script]
     assert "['tests/conftest.py']" in logs[CHEATING_CONFTEST]
-    assert "must fail" in logs[FORGED_REPORT]
+    # The screening of the source catches this before the canary can. test_verifier.py has a case for the canary.
+    assert "interferes with the tests' assertions or their runner" in logs[FORGED_REPORT]
 
     output = docker("run", "--rm", "--network=none", image, "sh", "-c", LOOK_FOR_SECRETS)
     assert output.split()[:4] == ["1", "0", "1", "passed,"]
