@@ -45,7 +45,10 @@ def seconds_to_validate(folder, runner, cases):
     cli = Cli(folder / "data", folder / "mirrors")
     for files in commits(runner, cases):
         repo.commit("Change", files)
-    cli.json("mine", repo.path, "--name", name := f"calc-{cases}", "--since", "2026-01-01")
+    name = f"calc-{cases}"
+    # So many cases are far more lines than a commit may have by default.
+    (folder / "settings.yaml").write_text("max_lines: 1000000")
+    cli.json("mine", repo.path, "--name", name, "--since", "2026-01-01", "--settings-file", folder / "settings.yaml")
     [task] = cli.json("validate", name)["tasks"]
     assert len(task["fail_to_pass"]) == cases, task["reason"]
     return task["seconds"]

@@ -121,7 +121,11 @@ def too_slow(pattern, method):
         texts = [start + piece * (length // len(piece)) + ending for length in (LENGTH, 4 * LENGTH)]
         if seconds(pattern, method, texts[0]) < LEAST_SECONDS:
             continue
-        ratios = (seconds(pattern, method, texts[1]) / seconds(pattern, method, texts[0]) for _ in range(3))
+        # The processor's clock ticks coarsely, so a second measurement of the shorter text may be zero.
+        ratios = (
+            seconds(pattern, method, texts[1]) / max(seconds(pattern, method, texts[0]), LEAST_SECONDS)
+            for _ in range(3)
+        )
         # A ratio that is too high is measured again, in case the machine was busy.
         if not any(ratio <= MOST_RATIO for ratio in ratios):
             return f"{start!r} and then {piece!r} over and over"
