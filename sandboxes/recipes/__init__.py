@@ -17,12 +17,14 @@ from sandboxes.recipes.kernel.recipe import KernelRecipe
 from sandboxes.recipes.node.recipe import NodeRecipe
 from sandboxes.recipes.protocol import FileKind, Recipe
 from sandboxes.recipes.python.recipe import PythonRecipe
+from sandboxes.recipes.rust.recipe import RustRecipe
 
 RECIPES: dict[str, Recipe] = {
     PythonRecipe.name: PythonRecipe(),
     NodeRecipe.name: NodeRecipe(),
     JavaRecipe.name: JavaRecipe(),
     GoRecipe.name: GoRecipe(),
+    RustRecipe.name: RustRecipe(),
     KernelRecipe.name: KernelRecipe(),
 }
 

@@ -22,6 +22,7 @@ NAMES = [
     "grading_go",
     "kernel_grading",
     "kernel_configs",
+    "grading_rust",
 ]
 # These take the repository in REPO, and work on one data folder and cache.
 ON_A_REPOSITORY = ["validation_speed", "funnel", "leak_check", "rebuild"]

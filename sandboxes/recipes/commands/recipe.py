@@ -36,7 +36,12 @@ _RUNNER_FILES = (
     *("jest.config.*", "vitest.config.*", ".mocharc*", ".rspec"),
 )
 # The recipe that checks the syntax of a file, and writes its interface notes.
-_RECIPE_BY_SUFFIX = {".py": "python", ".go": "go", **dict.fromkeys((".js", ".jsx", ".mjs", ".ts", ".tsx"), "node")}
+_RECIPE_BY_SUFFIX = {
+    ".py": "python",
+    ".go": "go",
+    ".rs": "rust",
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".ts", ".tsx"), "node"),
+}
 # Links what installing left beside its inputs, such as node_modules, into the work tree.
 _LINK_FUNCTION = """
 link() (

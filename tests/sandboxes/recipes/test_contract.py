@@ -57,6 +57,12 @@ EXAMPLES = {
         test=("calc_test.go", 'package calc\n\nimport "testing"\n\nfunc TestIt(t *testing.T) { double(2) }\n'),
         new_name="double",
     ),
+    "rust": Example(
+        files={"Cargo.toml": '[package]\nname = "calc"\n', "src/lib.rs": ""},
+        code=("src/lib.rs", "pub fn double(number: i32) -> i32 {\n    number * 2\n}\n"),
+        test=("tests/calc.rs", "#[test]\nfn doubles() {\n    assert_eq!(calc::double(2), 4);\n}\n"),
+        new_name="double",
+    ),
     "linux-kernel-kunit": Example(
         files=dict.fromkeys(["Kconfig", "arch/um/Makefile", "lib/kunit/Makefile", "lib/calc.c"], ""),
         code=("lib/calc.c", 'const char *name(void) { return "doubled"; }\n'),

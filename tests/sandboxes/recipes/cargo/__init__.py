@@ -1,0 +1,1 @@
+"""Tests of what recipes need in order to build with Cargo."""
