@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from benchmarks.tasks import inline_tests
 from benchmarks.tasks.preparation import assertion_helpers, ignored_sources
 from fullbench.host.git import Change
 from sandboxes import tampering
@@ -19,10 +20,12 @@ def add_safeguards(harness: Harness, recipe: Recipe, project: Project, changes: 
     """
     is_protected = path_matcher(harness.protected)
     helpers = assertion_helpers.find_helpers(
-        project, {change.path for change in changes}, recipe.classify, is_protected
+        inline_tests.separate_tests(project, recipe), {change.path for change in changes}, recipe.classify, is_protected
     )
+    # The runner itself restores the helpers among inline tests, so a patch may do what it likes with its own copies.
+    names = {path: names for path, names in helpers.names.items() if not path.startswith(inline_tests.SEPARATED_FOLDER)}
     fix = [change for change in changes if not is_protected(change.path)]
-    rules = Screening(revision=tampering.REVISION, helpers=helpers.names, wildcards=_wildcards(project, recipe))
+    rules = Screening(revision=tampering.REVISION, helpers=names, wildcards=_wildcards(project, recipe))
     return harness.model_copy(
         update={
             "protected": harness.protected + helpers.protected,

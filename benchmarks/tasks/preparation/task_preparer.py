@@ -104,7 +104,8 @@ class TaskPreparer:
 
         The commit's changes to protected files become the hidden tests, and its other changes the reference patch.
         """
-        test_data = find_test_data(self.project, [change.path for change in self.changes], self.recipe.classify)
+        separated = inline_tests.separate_tests(self.project, self.recipe)
+        test_data = find_test_data(separated, [change.path for change in self.changes], self.recipe.classify)
         harness = harness.model_copy(update={"protected": harness.protected + literal_patterns(test_data)})
         if not self.pinned_blueprint:
             harness = safeguards.add_safeguards(harness, self.recipe, self.project, self.changes)

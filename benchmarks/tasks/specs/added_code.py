@@ -28,6 +28,11 @@ _BODY_AFTER_SIGNATURE = re.compile(r"\)\s*+(?:->[^:]{1,300})?[:{]\s*+(\S.*)")
 _BARE_NAME = re.compile(r"[\w.]+(?:\(\)?)?[,:]?|\w+=[\w.-]*,|[\w.]+: ?[\w.\[\], |]+")
 # The forms of a name that a description of an interface might list one to a line.
 _LISTED_NAME = re.compile(r"[\w.]+[,:]?|\w+\(\)|\w+\??: ?[\w.\[\], |]*[\w\]]")
+_RUST_IMPORT = re.compile(r"\s*(?:pub )?use \w+::")
+_RUST_SIGNATURE = re.compile(
+    r'\s*(?:pub(?:\(\w+\))? )?(?:(?:const|async|unsafe|extern "C") )*fn \w+[(<]'
+    r"|\s*pub(?:\(\w+\))? (?:struct|enum|trait) |\s*impl(?:<| [\w:]+(?:<| for | \{))"
+)
 _NOT_PROSE = re.compile(r"[$=|^*+<>\[\]&]")
 
 Tokens = tuple[str, ...]
@@ -119,7 +124,9 @@ def quotable_lines(lines: Iterable[AddedLine]) -> Iterator[AddedLine]:
 
 
 def _role_of(text: str) -> Role:
-    if _IMPORT.match(text):
+    if _RUST_SIGNATURE.match(text):
+        return Role.SIGNATURE
+    if _IMPORT.match(text) or _RUST_IMPORT.match(text):
         return Role.IMPORT
     return Role.SIGNATURE if _OPENS_SIGNATURE.match(text) or _GO_SIGNATURE.match(text) else Role.LOGIC
 

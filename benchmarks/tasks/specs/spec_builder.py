@@ -1,6 +1,6 @@
 """Makes a spec out of a text, whoever wrote it: adds the interface notes, and runs the checks."""
 
-from benchmarks.tasks import upstream
+from benchmarks.tasks import inline_tests, upstream
 from benchmarks.tasks.models import Spec, Task
 from benchmarks.tasks.specs import leaks, statement_text
 from fullbench.util.text import sanitize
@@ -19,14 +19,15 @@ def build_spec(task: Task, text: str, origin: Spec.Origin) -> Spec:
         # A published statement must stay exactly as it is.
         if origin != Spec.Origin.PAGE:
             text = statement_text.add_interface_notes(text, notes)
+        separated = inline_tests.separate_tests(project, recipe)
         solution = leaks.Solution(
             sha=commit.sha,
             repository=source.repository,
             subject=commit.subject,
-            before=project.before,
-            after=project.after,
+            before=separated.before,
+            after=separated.after,
             code_files=commit.code_files,
-            test_files=commit.test_files,
+            test_files=separated.tests,
             pull_request=task.pull_request,
         )
         found_leaks = leaks.find_leaks(text, solution, allowed_lines=statement_text.interface_note_lines(notes))
