@@ -57,7 +57,7 @@ def _declarations_of(node: "Node", attributes: str, parent: str, owner: str, dep
             yield Declaration((exported,), f"pub use …::{exported}", parent, owner)
     elif node.type == "macro_invocation" and node.named_children:
         # Macros such as `cfg_if!` and `pin_project!` are given ordinary items.
-        inner = syntax_trees.parse(".rs", (node.named_children[-1].text or b"")[1:-1])
+        inner = syntax_trees.parse("macro.rs", (node.named_children[-1].text or b"")[1:-1])
         yield from _declarations_in(inner, parent, owner, depth + 5)
     elif node.type in _CONTAINERS:
         members = body if body and body.type in _MEMBER_LISTS else None

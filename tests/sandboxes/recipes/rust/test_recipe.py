@@ -150,6 +150,12 @@ def test_the_notes_give_a_changed_signature_and_not_a_changed_body():
     assert notes({}, changes) == ["`src/lib.rs`: `pub fn negate(a: i64) -> i32`"]
 
 
+def test_the_notes_give_a_function_that_is_declared_inside_a_macro_call():
+    code = CODE + "with_io! {\n    pub fn load(path: &str) -> i32 { secret() }\n}\n"
+    changes = {"src/lib.rs": code + module(function("loads", 'load("a");'))}
+    assert notes({}, changes) == ["`src/lib.rs`: `pub fn load(path: &str) -> i32`"]
+
+
 def test_the_notes_name_a_new_module_feature_and_text():
     changes = {
         "Cargo.toml": BASE["Cargo.toml"] + "[features]\nbig = []\nspare = []\n",
