@@ -16,7 +16,7 @@ class Kind(models.TextChoices):
     PUBLIC = "public"
     # A copy of a published page's tasks, on which another workspace runs its own entrants.
     FORK = "fork"
-    # Mined from a local or private repository, or with settings of its own. Nothing of it is published.
+    # Mined from a local or private repository, or made private on request. Nothing of it is published.
     PRIVATE = "private"
     # Made of tasks that came from another runner. It is private too.
     IMPORTED = "imported"
@@ -61,7 +61,7 @@ _WHEN_PRIVATE = {
 }
 
 CAPABILITIES = {
-    Kind.PUBLIC: Capabilities(be_mined=True, draft_specs=True, be_published=True),
+    Kind.PUBLIC: Capabilities(be_mined=True, change_settings=True, draft_specs=True, be_published=True),
     Kind.FORK: Capabilities(be_mined=True, be_contributed=True),
     Kind.PRIVATE: Capabilities(be_mined=True, change_settings=True, **_WHEN_PRIVATE),
     Kind.IMPORTED: Capabilities(**_WHEN_PRIVATE),

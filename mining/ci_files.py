@@ -43,6 +43,7 @@ class Step:
     script: str
     variables: Mapping[str, str]
     folder: str = ""
+    title: str = ""
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,9 @@ def _github_jobs(workflow: dict[str, Any]) -> Iterator[Job]:
             if action := _text(step.get("uses")):
                 actions.append(Container(action, _texts(step.get("with"))))
             folder = _text(step.get("working-directory")) or default_folder
-            steps.append(Step(_text(step.get("run")), variables | _texts(step.get("env")), folder))
+            steps.append(
+                Step(_text(step.get("run")), variables | _texts(step.get("env")), folder, _text(step.get("name")))
+            )
         containers = []
         for host, service in islice(dict_at(job, "services").items(), _MAX_ITEMS):
             fields = _mapping(service)

@@ -15,7 +15,7 @@ from fullbench.host.git import Files, Repository
 from fullbench.jobs.kinds import RecordResult
 from fullbench.util import bulk_insert
 from fullbench.util.text import likely_cause
-from mining import licences, selection
+from mining import licences, proposals, selection
 from mining.forges import pull_requests
 from mining.git import history, mirrors
 from mining.git.history import LogEntry
@@ -30,7 +30,7 @@ ELIGIBLE_PER_BATCH = 500
 MAX_BATCHES = 20
 _COMMITS_TO_TRY = 3
 
-# The columns that a private source's settings decide, and that mining again rewrites.
+# The columns that a source's settings decide, and that mining again rewrites.
 _COLUMNS_FROM_SETTINGS = ["parent", "message", "pull_number", "reason", "recipe", "test_files", "code_files", "shape"]
 
 # A commit from git, with the number of the pull request that it merges.
@@ -56,6 +56,7 @@ def run_mining(run: MiningRun) -> RecordResult:
             )
         with mirror.files(mirrors.HEAD) as files:
             licence = licences.detect(files)
+            proposal = proposals.propose_for_source(files, source.parsed_settings, source.effective_recipe)
         remaining = _mine(source, mirror)
         recipe_problem = _recipe_problem(source, mirror)
         patches = postings.pending_patches(source, mirror)
@@ -67,6 +68,7 @@ def run_mining(run: MiningRun) -> RecordResult:
         mined_at=Now(),
         licence=licence,
         recipe_problem=recipe_problem,
+        proposed_settings=proposal,
         posting_trouble=lookup_error,
     )
 
@@ -199,14 +201,13 @@ def _mark_duplicates(source: Source, mirror: Repository, commits: list[Commit], 
 def _save(source: Source, commits: list[Commit]) -> None:
     """Inserts newly mined commits into the database.
 
-    For a private source, commits that are already recorded are updated, and nothing is saved if the source's settings
-    have changed since this mining job read them. For a public source, recorded commits are left as they are.
+    Commits that are already recorded are updated. Nothing is saved if the source's settings or recipe have changed
+    since this mining job read them.
     """
-    on_conflict = "NOTHING"
-    if source.is_private:
-        if Source.objects.select_for_update(no_key=True).get(pk=source.pk).settings != source.settings:
-            return
-        on_conflict = "UPDATE SET " + ", ".join(f"{column} = EXCLUDED.{column}" for column in _COLUMNS_FROM_SETTINGS)
+    current = Source.objects.select_for_update(no_key=True).get(pk=source.pk)
+    if (current.settings, current.recipe) != (source.settings, source.recipe):
+        return
+    on_conflict = "UPDATE SET " + ", ".join(f"{column} = EXCLUDED.{column}" for column in _COLUMNS_FROM_SETTINGS)
     fields = [field for field in Commit._meta.concrete_fields if not field.primary_key]
     rows = map(attrgetter(*(field.attname for field in fields)), commits)
     bulk_insert.insert_rows(Commit, fields, rows, f"ON CONFLICT (source_id, sha) DO {on_conflict}")

@@ -53,7 +53,7 @@ class IneligibleReason(models.TextChoices):
     NO_TESTS = "no_tests", "adds or changes no test"
     NO_CODE = "no_code", "changes no code"
     DUPLICATE = "duplicate", "the same patch as an earlier commit"
-    # Only a private source has this, after its settings have changed.
+    # A commit has this after its source's settings have changed.
     UNSELECTED = "unselected", "selected under earlier settings only"
 
 
@@ -75,7 +75,8 @@ class Source(models.Model):
     repository = models.TextField(help_text="A canonical URL, or a local path.")
     is_private = models.BooleanField(default=False)
     recipe = models.CharField(max_length=40)
-    settings = models.JSONField(default=dict, help_text="A private source's SourceSettings.")
+    settings = models.JSONField(default=dict, help_text="Its SourceSettings.")
+    proposed_settings = models.TextField(blank=True, help_text="What its CI files suggest adding to them, as YAML.")
     since = models.DateField()
     until = models.DateField(null=True)
     has_more = models.BooleanField(default=True, help_text="The window may hold commits not yet recorded.")
@@ -108,12 +109,12 @@ class Source(models.Model):
 
     @property
     def parsed_settings(self) -> SourceSettings:
-        """The source's settings. A public source has the defaults."""
-        return SourceSettings.model_validate(self.settings if self.has_private_settings else {})
+        """The source's settings, with the defaults for any that it lacks."""
+        return SourceSettings.model_validate(self.settings)
 
     @property
     def effective_recipe(self) -> Recipe:
-        """The source's recipe, with its private settings applied."""
+        """The source's recipe, with its settings applied."""
         if self.is_imported:
             return GENERIC_RECIPE
         return self._configured_recipe(self.recipe)
@@ -136,7 +137,7 @@ class Source(models.Model):
         return self._configured_recipe(commit.recipe) if commit.recipe else self.effective_recipe
 
     def _configured_recipe(self, name: str) -> Recipe:
-        if self.has_private_settings:
+        if self.settings:
             return self.parsed_settings.apply_to_recipe(name, self.workspace_id)
         return get_recipe(name)
 
@@ -232,8 +233,8 @@ class CommitQuerySet(models.QuerySet["Commit"]):
 class Commit(models.Model):
     """A mined commit, stored without its author's name or email address.
 
-    For a commit of a public source, only the public date can ever change. If the row stands for a pull request, it is
-    the pull request's last commit, and `parent` is the commit before the whole pull request.
+    If the row stands for a pull request, it is the pull request's last commit, and `parent` is the commit before the
+    whole pull request.
     """
 
     source = models.ForeignKey(Source, models.CASCADE, related_name="commits")

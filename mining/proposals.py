@@ -7,7 +7,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,9 +15,11 @@ from pydantic import ValidationError
 from fullbench.util.yaml_files import dump_yaml
 from mining import ci_files
 from mining.ci_files import Container, Job, Step
+from mining.source_settings import SourceSettings
 from sandboxes.images import BASE_IMAGE
 from sandboxes.recipes.prerequisites.servers import SERVERS
 from sandboxes.recipes.prerequisites.settings import MAX_PACKAGES, Prerequisites
+from sandboxes.recipes.protocol import Recipe
 
 HEADING = "Its CI files suggest these settings. Check them, and add those that the tests need:"
 
@@ -28,7 +30,8 @@ _RUNS_TESTS = re.compile(
     r"(?<![\w./-])(py\.?test|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|gotestsum|nextest|prove"
     r"|coverage run"
     r"|(go|cargo|mix|dotnet|swift|dart|rake|rails|make|just|hatch|composer|npm|pnpm|yarn|bun)( [\w+=-]+){0,4} test)\b"
-    r"|(mvnw?|gradlew?)( \S+){0,9} (test|verify|check|build)\b|manage\.py test|run[-_]?tests|/tests?\.sh"
+    r"|(mvnw?|gradlew?)( \S+){0,9} (test|verify|check|build)\b|manage\.py test|run[-_]?tests"
+    r"|/tests?\.sh|\b(scripts?|bin|ci)/tests?( |$)"
 )
 _INSTALLS = re.compile(r"\b(install|add|sync|get)\b")
 _APT_INSTALL = re.compile(r"\bapt(?:-get)?(?: \S+){0,6}? install (.*)")
@@ -42,9 +45,14 @@ _PREPARES = re.compile(
 )
 # A command with one of these needs a network or CI itself, or only checks the code.
 _NOT_SETUP = re.compile(
-    r"(?i)[$`{]|sudo|docker|curl|wget|install|download|fetch|lint|format|check|audit|coverage|deploy|release|publish"
+    r"(?i)[$`{]|sudo|docker(-compose)? |curl|wget|install|download|fetch"
+    r"|lint|format|check|audit|coverage|deploy|release|publish"
 )
-_SHELL_BLOCK = re.compile(r"(?m)^[ \t]*(if|for|while|until|case|cd|pushd)\b|<<|\bcd ")
+_OTHER_PURPOSE = re.compile(r"(?i)\b(lint|docs|documentation|package)")
+_BLOCK_START = re.compile(r"(if|for|while|until|case)\b")
+_BLOCK_END = re.compile(r"(^|; ?)(fi|done|esac)\b")
+# After one of these, the rest of a script cannot be taken out of it.
+_CHANGES_CONTEXT = re.compile(r"\(?(cd|pushd)\b|.*<<")
 _RUNNER_PREFIX = re.compile(r"^((uv|poetry|pdm|pipenv) run( --[\w-]+)* )")
 _INTERPRETERS = ("sh", "bash", "python", "python3", "node", "ruby", "perl")
 _SERVICE_VARIABLE = re.compile(r"(?i)database|(^|_)(db|dsn|pg)(_|$)|^pg[a-z]+$|postgres|mysql|redis|_url$|_uri$")
@@ -83,6 +91,19 @@ def propose_settings(files: Mapping[str, bytes], without: Collection[str] = ()) 
     return dump_yaml(proposal) if proposal else ""
 
 
+def propose_for_source(files: Mapping[str, bytes], settings: SourceSettings, recipe: Recipe) -> str:
+    """Returns the part of a repository's proposal that can be pasted at the end of a source's present settings."""
+    if recipe.is_large:
+        return ""
+    without = settings.prerequisite_keys
+    if settings.folder:
+        # CI's commands start at the repository's top, which is outside such a project's tree.
+        without.append("setup")
+    if settings.commands and settings.commands.dockerfile:
+        without.append("packages")
+    return propose_settings(files, without)
+
+
 def _commands(step: Step) -> list[str]:
     """Returns the simple commands of a step's script, each on one line."""
     lines = re.split(r"\n|&&", step.script.replace("\\\n", " "))
@@ -102,7 +123,9 @@ def _services(job: Job) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yields the name and settings of each server that a job starts, as a container, by an action or by a command."""
     started = [match[1] for step in job.steps for line in _commands(step) if (match := _STARTS_SERVICE.search(line))]
     started += filter(_SERVER_PACKAGE.fullmatch, _apt_packages(job))
-    for container in (*job.containers, *job.actions, *(Container(name, {}) for name in started)):
+    # This is the password of the MySQL that GitHub's machines come with.
+    by_command = [Container(name, {"MYSQL_PASSWORD": "root"} if ":" not in name else {}) for name in started]
+    for container in (*job.containers, *job.actions, *by_command):
         image, _, tag = container.image.partition("@")[0].rpartition("/")[2].partition(":")
         # An image that comes from a job's matrix has no name here, but its host name says what it is.
         if match := _SERVER_NAME.search(container.host if "$" in image else image.replace("postgis", "postgres")):
@@ -140,6 +163,7 @@ def _service_variables(job: Job) -> dict[str, str]:
     hosts = {container.host for container in job.containers}
     variables = {}
     for name, value in step.variables.items() if step else ():
+        value = " ".join(value.split())
         value = re.sub(r"\$\{\{ *job\.services\.[\w-]+\.ports\[['\"]?(\d+)['\"]?\] *\}\}", r"\1", value)
         host = re.search(r"(?<=[@/])[\w.-]+(?=:\d+(/|$)|/|$)", value) if "://" in value else None
         if host and host[0] in hosts:
@@ -172,31 +196,41 @@ def _setup_commands(job: Job, files: Collection[str]) -> list[str]:
     """Returns the commands that a job runs before its tests, of those that can prepare something with no network."""
     setup: list[str] = []
     for step in job.steps:
-        for command in _commands(step):
-            if _runs_tests(command):
-                return setup[:_MAX_COMMANDS]
+        for command in takewhile(lambda command: not _runs_tests(command), _standalone_commands(step)):
             command = _RUNNER_PREFIX.sub("", command)
-            # One command cannot be taken out of a block, or from after a change of folder.
-            if _SHELL_BLOCK.search(step.script) or _NOT_SETUP.search(command) or "$" in step.folder:
+            if _NOT_SETUP.search(command) or _OTHER_PURPOSE.search(step.title) or "$" in step.folder:
                 continue
             if _is_text(command + step.folder) and (_PREPARES.match(command) or _runs_script(command, step, files)):
                 for container in job.containers:
                     host_option = rf"( -h ?|--host[ =]){re.escape(container.host)}(?= |$)"
                     command = re.sub(host_option, r"\g<1>127.0.0.1", command) if container.host else command
                 setup.append(f"(cd {shlex.quote(step.folder)} && {command})" if step.folder else command)
-    return []
+        if any(map(_runs_tests, _commands(step))):
+            break
+    return setup[:_MAX_COMMANDS]
+
+
+def _standalone_commands(step: Step) -> Iterator[str]:
+    """Yields the commands of a step that mean the same by themselves: those outside its loops and conditions."""
+    depth = 0
+    for command in takewhile(lambda command: not _CHANGES_CONTEXT.match(command), _commands(step)):
+        depth += bool(_BLOCK_START.match(command))
+        if not depth:
+            yield command
+        elif _BLOCK_END.search(command):
+            depth -= 1
 
 
 def _runs_script(command: str, step: Step, files: Collection[str]) -> bool:
-    """Tells whether a command runs a script of the repository's own, other than a build tool's wrapper."""
+    """Tells whether a command runs or copies a file of the repository's own, other than a build tool's wrapper."""
     program, *arguments = command.split()
-    script = arguments[0] if program in _INTERPRETERS and arguments else program
+    script = arguments[0] if program in (*_INTERPRETERS, "cp") and arguments else program
     is_build_tool = posixpath.basename(script) in ("gradlew", "mvnw", "setup.py", "manage.py")
     return posixpath.normpath(posixpath.join(step.folder, script)) in files and not is_build_tool
 
 
 def _is_text(value: str) -> bool:
-    return value.isprintable() and len(value) <= 300
+    return value.isprintable() and len(value) <= 1000
 
 
 def _is_valid(**settings: Any) -> bool:

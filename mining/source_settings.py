@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host import remote_hosts
-from fullbench.util.yaml_files import OneOrMany, Section, invalid_value, one_of, optional_field, parsed_with
+from fullbench.util.yaml_files import KeyPath, OneOrMany, Section, invalid_value, one_of, optional_field, parsed_with
 from mining import repository_urls
 from sandboxes.builds import environments
 from sandboxes.harness import Environment, Harness, path_matcher
@@ -23,6 +23,9 @@ from sandboxes.recipes.commands.settings import Commands
 from sandboxes.recipes.prerequisites import harnesses
 from sandboxes.recipes.prerequisites.settings import Prerequisites
 from sandboxes.recipes.protocol import FallbackCause, FileKind, Project, Recipe
+
+# The settings that a public benchmark may have. It may have the last two only together with `commands`.
+PUBLIC_KEYS = (*Prerequisites.model_fields, "commands", "tests", "code")
 
 
 class TaskUnit(StrEnum):
@@ -138,6 +141,22 @@ class SourceSettings(Prerequisites):
             raise invalid_value("Install them in the Dockerfile.", "packages")
         return self
 
+    def without_defaults(self) -> dict[str, Any]:
+        """Returns the settings that differ from the defaults, as plain data."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def find_private_only(self) -> tuple[KeyPath, str] | None:
+        """Returns the first setting that a public benchmark may not have, with the reason, or None."""
+        for key in self.without_defaults():
+            if key not in PUBLIC_KEYS:
+                return (key,), "Only a private benchmark can have this setting."
+            if key in ("tests", "code") and not self.commands:
+                return (key,), "A public benchmark can have this setting only with `commands`."
+        if self.commands and self.commands.dockerfile:
+            reason = "Others must be able to rebuild a public task. Use `toolchains`, `packages` and `install`."
+            return ("commands", "dockerfile"), reason
+        return None
+
     @property
     def selection_key(self) -> object:
         """The settings that decide which commits are eligible. If they change, the source must be mined again."""
@@ -150,10 +169,11 @@ class SourceSettings(Prerequisites):
         prerequisites = (self.services, self.packages, self.setup, self.variables)
         return (*files, *prerequisites, self.certificate, self.index, self.commands)
 
-    def apply_to_recipe(self, recipe_name: str, workspace_id: int) -> Recipe:
+    def apply_to_recipe(self, recipe_name: str, workspace_id: int | None = None) -> Recipe:
         """Returns a source's recipe, with these settings' patterns, size limits, indexes and prerequisites applied.
 
         It is based on the settings' `commands` if there are any, and otherwise on the recipe called `recipe_name`.
+        `workspace_id` is needed only for settings with an `index`.
         """
         extra_lock_files = {}
         if self.index.hosts:

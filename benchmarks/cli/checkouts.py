@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from benchmarks.creation import private_benchmarks
+from benchmarks.creation import private_benchmarks, public_settings
 from benchmarks.creation.private_benchmarks import BenchmarkFile
 from benchmarks.kinds import PRIVATE_KINDS
 from benchmarks.models import Benchmark
@@ -66,6 +66,14 @@ def read_settings(member: Member, path: Path) -> BenchmarkFile:
     certificate = _inline_file(settings.certificate, path, document, ("certificate",))
     settings = settings.model_copy(update={"certificate": certificate, "commands": commands})
     private_benchmarks.require_allowed(member, document, settings)
+    return settings
+
+
+def read_public_settings(path: Path) -> BenchmarkFile:
+    """Parses and returns a public benchmark's settings from a YAML file. Refuses those that only a private one has."""
+    document = Document(read_text(path), display_path(path))
+    settings = document.read(BenchmarkFile)
+    public_settings.require_public(document, settings)
     return settings
 
 

@@ -1,8 +1,10 @@
 """Writes the first files of a checkout's .fullbench folder, from the templates in templates/evaluations/."""
 
 import json
-from collections.abc import Sequence
-from pathlib import Path
+import textwrap
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path, PurePosixPath
 
 from django.template.loader import render_to_string
 
@@ -13,21 +15,43 @@ from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host import git, processes
 from fullbench.workspaces.models import Member
-from mining import dates, repository_urls
+from mining import dates, proposals, repository_urls
 from mining.git import mirrors
 from sandboxes import recipes
 
+# Each language has an example in templates/evaluations/commands/. Those with a recipe have the recipe's name.
+_LANGUAGE_BY_SUFFIX = {
+    ".py": "python",
+    **dict.fromkeys((".js", ".cjs", ".mjs", ".jsx", ".ts", ".tsx"), "node"),
+    ".go": "go",
+    ".rs": "rust",
+    **dict.fromkeys((".java", ".kt"), "java"),
+    ".rb": "ruby",
+    ".php": "php",
+    **dict.fromkeys((".c", ".cc", ".cpp"), "c"),
+    **dict.fromkeys((".clj", ".cs", ".dart", ".ex", ".hs", ".lua", ".ml", ".pm", ".scala", ".swift", ".zig"), "other"),
+}
+# The key under `index` for each language's package registry.
+_REGISTRIES = {"python": "pypi", "node": "npm", "go": "go", "rust": "cargo", "java": "maven"}
 
-def initialize_checkout(member: Member, root: Path) -> list[Path]:
+
+def propose_for_checkout(root: Path) -> str:
+    """Returns the settings that the CI files in a checkout's last commit suggest, as YAML, or an empty string."""
+    with mirrors.open_latest_files(str(root)) as files:
+        return proposals.propose_settings(files)
+
+
+def initialize_checkout(member: Member, root: Path, proposal: str = "") -> list[Path]:
     """Writes the starter files of a checkout's .fullbench folder, unless it already has a settings file.
 
     The starter files are the settings and, if the folder has no evaluation, a first evaluation. Returns the paths of
-    the starter files that it wrote. It always rewrites the JSON Schemas, and replaces no other file.
+    the starter files that it wrote. It always rewrites the JSON Schemas, and replaces no other file. The settings
+    hold `proposal` as a comment.
     """
     folder = root / checkouts.FOLDER
     written = []
     if not checkouts.find_settings_file(root):
-        written.append(_write_settings(member, root))
+        written.append(_write_settings(member, root, proposal))
         if not any(path.suffix in checkouts.YAML_SUFFIXES and path not in written for path in folder.iterdir()):
             written.append(write_evaluation(folder, "first"))
     (folder / "schemas").mkdir(exist_ok=True)
@@ -54,10 +78,16 @@ def write_evaluation(folder: Path, name: str, setups: Sequence[tuple[str, str]] 
     return path
 
 
-def _write_settings(member: Member, root: Path) -> Path:
+def _write_settings(member: Member, root: Path, proposal: str) -> Path:
     existing = checkouts.find_private_benchmark(member, "", str(root))
+    paths = mirrors.list_files(str(root))
+    recipe = _detect_recipe(paths)
+    language = recipe if recipe in _REGISTRIES else _main_language(paths)
     context = {
-        "recipe": _detect_recipe(root),
+        "recipe": recipe,
+        "registry": _REGISTRIES.get(language),
+        "commands": _comment_out(render_to_string(f"evaluations/commands/{language}.yaml")),
+        "proposal": _comment_out(proposal),
         "remote": _origin_url(root),
         "name": existing.name if existing else create.default_name(member, str(root)),
         "since": dates.default_window_start().isoformat(),
@@ -68,9 +98,18 @@ def _write_settings(member: Member, root: Path) -> Path:
     return path
 
 
-def _detect_recipe(root: Path) -> str:
+def _comment_out(text: str) -> str:
+    return textwrap.indent(text, "# ")
+
+
+def _main_language(paths: Collection[str]) -> str:
+    """Returns the language that most of a checkout's source files are in, or "other" if it has no example."""
+    languages = Counter(_LANGUAGE_BY_SUFFIX.get(PurePosixPath(path).suffix) for path in paths)
+    return next((language for language, _ in languages.most_common() if language), "other")
+
+
+def _detect_recipe(paths: Collection[str]) -> str:
     """Returns the name of the recipe that suits a checkout's files, or an empty string if none does."""
-    paths = mirrors.list_files(str(root))
     try:
         return recipes.detect_recipe(paths).name
     except Refusal:

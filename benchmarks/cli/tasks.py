@@ -19,6 +19,7 @@ from fullbench.errors import Refusal
 from fullbench.jobs.models import JobQuerySet, JobState
 from fullbench.util.text import format_count, format_dollars
 from fullbench.workspaces.models import Member
+from mining import proposals
 from mining.forges import pull_requests
 from mining.kernel import postings
 from mining.models import IneligibleReason, MiningRun
@@ -51,6 +52,14 @@ def mine(terminal: Terminal, member: Member, benchmark: Benchmark) -> None:
         terminal.say(f"Only code that matches `paths` counts: {', '.join(source.parsed_settings.paths)}")
     if warning := postings.lookup_warning(source):
         terminal.say(warning)
+    if benchmark.can.change_settings:
+        show_proposal(terminal, source.proposed_settings)
+
+
+def show_proposal(terminal: Terminal, proposal: str) -> None:
+    """Prints the settings that a repository's CI files suggest, if there are any, in a form that can be pasted."""
+    if proposal:
+        terminal.say(f"\n{proposals.HEADING}\n\n{proposal.rstrip()}")
 
 
 def draft(

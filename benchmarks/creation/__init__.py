@@ -1,4 +1,4 @@
-"""Creates and renames benchmarks, and changes a private benchmark's settings.
+"""Creates and renames benchmarks, and changes their settings.
 
 Start with `create`. This folder may import `benchmarks.tasks`, `benchmarks.models` and the apps below `benchmarks`.
 """

@@ -14,16 +14,27 @@ from fullbench.workspaces.models import Member, Role, Workspace
 from mining import sources
 from mining.git import mirrors
 from mining.models import Source
+from mining.source_settings import SourceSettings
 from sandboxes.recipes.protocol import Recipe
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,59}")
 
 
 def create_benchmark(
-    member: Member, name: str, repository: str, recipe: Recipe, since: date, until: date | None
+    member: Member,
+    name: str,
+    repository: str,
+    recipe: Recipe,
+    since: date,
+    until: date | None,
+    settings: SourceSettings | None = None,
 ) -> Benchmark:
-    """Creates a benchmark without queueing its mining. A benchmark of a local path is private."""
+    """Creates a benchmark without queueing its mining. A benchmark of a local path is private.
+
+    `settings` are a public benchmark's, from `public_settings.read_settings`.
+    """
     source = sources.build_source(member, repository, recipe, since, until)
+    source.settings = settings.without_defaults() if settings else {}
     kind = Kind.PRIVATE if source.is_private else Kind.PUBLIC
     return save_benchmark(member, name, source, kind)
 
@@ -59,12 +70,18 @@ def rename_benchmark(member: Member, benchmark: Benchmark, typed: str) -> None:
 
 
 def create_and_mine(
-    member: Member, name: str, repository: str, recipe: Recipe, since: date, until: date | None
+    member: Member,
+    name: str,
+    repository: str,
+    recipe: Recipe,
+    since: date,
+    until: date | None,
+    settings: SourceSettings | None = None,
 ) -> Benchmark:
     """Creates a benchmark and queues its mining. If `name` is empty, the benchmark is named after its repository."""
     name = name or default_name(member, repository)
     with transaction.atomic():
-        benchmark = create_benchmark(member, name, repository, recipe, since, until)
+        benchmark = create_benchmark(member, name, repository, recipe, since, until, settings)
         sources.queue_mining(member, benchmark.source)
     return benchmark
 

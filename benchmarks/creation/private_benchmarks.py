@@ -1,4 +1,4 @@
-"""Creates a private benchmark, and reads and changes its YAML settings."""
+"""Creates a private benchmark, and reads and changes its YAML settings. `public_settings` builds on this module."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,7 +34,7 @@ Day = Annotated[Scalar, parsed_with(lambda typed: dates.parse_date(typed).isofor
 
 
 class Settings(SourceSettings):
-    """A private benchmark's settings, as a page or an agent tool takes them."""
+    """A benchmark's settings, as a page or an agent tool takes them."""
 
     recipe: Annotated[str, *one_of([*recipes.RECIPES, commands.RECIPE_NAME])] = optional_field(
         "", "Default: the one that suits its files."
@@ -64,9 +64,11 @@ def require_evaluations(benchmark: Benchmark) -> None:
 
 
 def require_settings(benchmark: Benchmark) -> None:
-    """Refuses a public or an imported benchmark, since neither has settings to read or change."""
-    require_evaluations(benchmark)
+    """Refuses a fork or an imported benchmark, since neither has settings of its own to read or change."""
     sources.require_not_imported(benchmark.source)
+    if not benchmark.can.change_settings:
+        message = f"{benchmark} is a fork, so it has the settings of its page."
+        raise Refusal(Code.PUBLIC_BENCHMARK, message, "Make a benchmark of the same repository.")
 
 
 def read_settings(member: Member, text: str) -> Settings:
@@ -84,9 +86,6 @@ def require_allowed(member: Member, document: Document, new_settings: Settings) 
     """
     is_local = member.workspace.is_local
     custom_commands = new_settings.commands
-    with _errors_at(document, "recipe"):
-        if new_settings.recipe and (new_settings.recipe == commands.RECIPE_NAME) != bool(custom_commands):
-            raise Refusal(Code.BAD_YAML, "`commands` takes the place of a recipe. Give one or the other.")
     with _errors_at(document, "certificate"):
         if new_settings.certificate:
             require_certificate(new_settings.certificate)
@@ -96,14 +95,29 @@ def require_allowed(member: Member, document: Document, new_settings: Settings) 
     with _errors_at(document, "index"):
         for host in new_settings.index.hosts:
             remote_hosts.require_reachable(host, is_local)
-    if not custom_commands:
-        return
     with _errors_at(document, "commands", "dockerfile"):
-        if custom_commands.dockerfile:
+        if custom_commands and custom_commands.dockerfile:
             _require_dockerfiles(is_local)
             dockerfiles.parse_dockerfile(custom_commands.dockerfile)
+    require_consistent(document, new_settings)
+
+
+def require_consistent(document: Document, new_settings: Settings) -> None:
+    """Refuses settings that give both a recipe and `commands`, or `commands` for which there can be no canary."""
+    with _errors_at(document, "recipe"):
+        if new_settings.recipe and (new_settings.recipe == commands.RECIPE_NAME) != bool(new_settings.commands):
+            raise Refusal(Code.BAD_YAML, "`commands` takes the place of a recipe. Give one or the other.")
     with _errors_at(document, "commands", "test"):
-        custom_commands.require_canary()
+        if new_settings.commands:
+            new_settings.commands.require_canary()
+
+
+def require_recipe_takes(recipe: str, new_settings: Settings) -> None:
+    """Refuses services, packages, a set-up step or variables for a kernel, whose tests run inside it."""
+    keys = new_settings.prerequisite_keys
+    if keys and new_settings.parsed_settings.apply_to_recipe(recipe).is_large:
+        message = f"The {recipe} recipe runs its tests inside the kernel that it builds, so it takes no `{keys[0]}`."
+        raise Refusal(Code.BAD_YAML, message, "Remove it from the settings.")
 
 
 @contextmanager
@@ -154,6 +168,7 @@ def create_private(
 
     `repository` is a canonical address or a local path, and `recipe` is what `choose_recipe` returned.
     """
+    require_recipe_takes(recipe, new_settings)
     source_settings = new_settings.parsed_settings
     configured_recipe = source_settings.apply_to_recipe(recipe, member.workspace_id)
     source = sources.build_source(member, repository, configured_recipe, since, until)
@@ -209,13 +224,14 @@ def adopt_moved_checkout(member: Member, name: str, repository: str) -> Benchmar
 
 
 def change_settings(member: Member, benchmark: Benchmark, recipe: str, new_settings: Settings) -> None:
-    """Replaces a private benchmark's YAML settings and recipe, and queues its mining.
+    """Replaces a benchmark's YAML settings and recipe, and queues its mining.
 
     If the change makes them outdated, the commits are selected again, and the validations and unedited specs are
     discarded. Finished runs stay as they are.
     """
     member.require(Role.OWNER, benchmark.workspace_id)
     require_settings(benchmark)
+    require_recipe_takes(recipe, new_settings)
     source = benchmark.source
     old = source.parsed_settings
     new = new_settings.parsed_settings
@@ -224,7 +240,7 @@ def change_settings(member: Member, benchmark: Benchmark, recipe: str, new_setti
     selection_changed = recipe_changed or old.selection_key != new.selection_key
     with transaction.atomic():
         benchmark.lock()
-        source.settings = new.as_json()
+        source.settings = new.as_json() if source.is_private else new.without_defaults()
         source.recipe = recipe
         source.has_more |= selection_changed
         source.save(update_fields=["settings", "recipe", "has_more"])
@@ -253,8 +269,8 @@ def _discard_specs(benchmark: Benchmark) -> None:
 
 
 def settings_as_yaml(benchmark: Benchmark) -> str:
-    """Returns a private benchmark's settings as YAML for editing, without the values that are defaults."""
-    values = benchmark.source.parsed_settings.model_dump(mode="json", exclude_defaults=True)
+    """Returns a benchmark's settings as YAML for editing, without the values that are defaults."""
+    values = benchmark.source.parsed_settings.without_defaults()
     if "commands" not in values:
         values = {"recipe": benchmark.source.recipe} | values
     return dump_yaml(values)

@@ -15,8 +15,9 @@ from benchmarks.evaluations.config import evaluation_file
 from benchmarks.evaluations.evaluation_plan import EvaluationPlan
 from benchmarks.evaluations.plan_summaries import PlanSummary
 from benchmarks.pages import grid
-from benchmarks.pages.private import YAML_CODES, PrivatePage, yaml_field
+from benchmarks.pages.private import PrivatePage
 from benchmarks.pages.run_estimate import ConfirmForm
+from benchmarks.pages.settings import YAML_CODES, yaml_field
 from benchmarks.reports.evaluation_report import EvaluationReport
 from benchmarks.runs.launch import launcher
 from benchmarks.runs.models import GRADED_OUTCOMES

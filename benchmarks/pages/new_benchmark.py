@@ -6,7 +6,8 @@ from django import forms
 from django.db import transaction
 from django.http import HttpResponse
 
-from benchmarks.creation import create
+from benchmarks.creation import create, public_settings
+from benchmarks.pages.settings import PUBLIC_HELP, yaml_field
 from benchmarks.pages.source import WindowForm
 from fullbench.error_codes import Code
 from fullbench.web.forms import Form, ParsedField
@@ -69,8 +70,9 @@ class BenchmarkForm(WindowForm, TeamForm):
         help_text="How the project is built and tested.",
     )
     name = forms.CharField(required=False, help_text="Optional. Only your workspace sees it.")
+    settings = yaml_field(4, required=False, help_text=f"Optional. {PUBLIC_HELP}")
 
-    field_order = ["repository", "since", "until", "recipe", "name"]
+    field_order = ["repository", "since", "until", "recipe", "name", "settings"]
     fields_by_code = {
         **dict.fromkeys(
             [Code.REPOSITORY_NOT_PUBLIC, Code.EMPTY_REPOSITORY, Code.REPOSITORY_TOO_LARGE, Code.ALREADY_EXISTS],
@@ -78,6 +80,7 @@ class BenchmarkForm(WindowForm, TeamForm):
         ),
         **dict.fromkeys([Code.BAD_NAME, Code.NAME_TAKEN], "name"),
         **WindowForm.fields_by_code,
+        **dict.fromkeys([Code.BAD_YAML, Code.NO_CANARY], "settings"),
         Code.NO_RECIPE: "recipe",
         **TeamForm.fields_by_code,
     }
@@ -94,11 +97,12 @@ class NewBenchmarkPage(TeamChoicePage):
     @action(None, BenchmarkForm)
     def create(self, data: Context) -> HttpResponse:
         repository = data["repository"]
+        settings = public_settings.read_settings(data["settings"])
         # The repository is read before the transaction, since that is slow. A wrong address then creates no team.
-        recipe = sources.choose_recipe(repository, data["recipe"])
+        recipe = public_settings.choose_recipe(repository, settings, data["recipe"])
         with transaction.atomic():
             self.load_or_create_team(data)
             benchmark = create.create_and_mine(
-                self.member, data["name"], repository, recipe, data["since"], data["until"]
+                self.member, data["name"], repository, recipe, data["since"], data["until"], settings.parsed_settings
             )
         return self.done(f"Created {benchmark}, with the {recipe.name} recipe.", benchmark.get_absolute_url())

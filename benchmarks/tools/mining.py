@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal
 from django.db import transaction
 from pydantic import Field
 
-from benchmarks.creation import create, private_benchmarks
+from benchmarks.creation import create, private_benchmarks, public_settings
 from benchmarks.lifecycle import delete, stop
 from benchmarks.models import Benchmark
 from benchmarks.tasks import states
 from benchmarks.tools import progress
 from benchmarks.tools.lookups import find_benchmark
 from benchmarks.tools.progress import Progress
+from benchmarks.tools.settings import Yaml
 from fullbench.agent_api.registry import MANAGE, WRITE, tool
 from fullbench.agent_api.tool_types import Done, Id, Listing, Name, PageNumber, Untrusted, paginate, untrusted
 from fullbench.error_codes import Code
@@ -21,6 +22,7 @@ from fullbench.util.values import Value
 from fullbench.workspaces.api_tokens import Caller
 from fullbench.workspaces.models import Role
 from mining import dates, sources
+from sandboxes.recipes import RECIPES
 
 Day = Annotated[Name, Field(description="Such as 2026-03-01.")]
 KindOfWork = Literal["mining", "drafting", "preparing", "validating", "freezing", "piloting", "running"]
@@ -52,14 +54,17 @@ def create_public_benchmark(
     since: Day = "",
     until: Day = "",
     recipe: Annotated[
-        Name, Field(description="python, node or linux-kernel-kunit. Default: the one that suits its files.")
+        Name, Field(description=f"One of {', '.join(RECIPES)}. Default: the one that suits its files.")
     ] = "",
     name: Name = "",
+    settings: Yaml = "",
 ) -> Progress:
     """Makes a benchmark of a public repository and starts mining it, for free. The default window is a year."""
     start, end = parse_window(since, until)
     url = sources.resolve_repository(repository)
-    benchmark = create.create_and_mine(caller.member, name, url, sources.choose_recipe(url, recipe), start, end)
+    parsed = public_settings.read_settings(settings)
+    chosen_recipe = public_settings.choose_recipe(url, parsed, recipe)
+    benchmark = create.create_and_mine(caller.member, name, url, chosen_recipe, start, end, parsed.parsed_settings)
     return progress.describe(benchmark)
 
 

@@ -1,8 +1,8 @@
-"""The agent tools for private benchmarks: their settings, their evaluations, and synced runs."""
+"""The agent tools for private benchmarks: creating them, their evaluations, and synced runs."""
 
 from typing import Annotated, Any
 
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
 from benchmarks.creation import private_benchmarks
 from benchmarks.evaluations import actions, plan_summaries, planner, run_history, run_records
@@ -20,6 +20,7 @@ from benchmarks.tools.costs import ConfirmedEstimate
 from benchmarks.tools.lookups import find_benchmark
 from benchmarks.tools.mining import Day, parse_window
 from benchmarks.tools.progress import Progress
+from benchmarks.tools.settings import Yaml
 from fullbench.agent_api.registry import READ, WRITE, tool
 from fullbench.agent_api.tool_types import (
     Dollars,
@@ -35,16 +36,12 @@ from fullbench.agent_api.tool_types import (
     untrusted,
 )
 from fullbench.host import site
-from fullbench.util import yaml_files
 from fullbench.util.text import format_count
 from fullbench.util.values import Value
 from fullbench.workspaces.api_tokens import Caller
 from fullbench.workspaces.models import Role
 from mining import sources
 
-Yaml = Annotated[
-    str, StringConstraints(max_length=yaml_files.MAX_CHARACTERS), Field(description="In YAML. See get_file_schemas.")
-]
 Tasks = Annotated[
     list[Name] | None, Field(max_length=1000, description="Commits, or numbers of pull requests. Default: the file's.")
 ]
@@ -58,10 +55,6 @@ class Schemas(Value):
 class SavedEvaluation(Value):
     name: str
     text: Untrusted
-
-
-class SavedSettings(Value):
-    settings: Untrusted
 
 
 class EvaluationRun(Value):
@@ -86,7 +79,7 @@ class SyncedReport(Value):
 
 @tool("Private")
 def get_file_schemas(caller: Caller) -> Schemas:
-    """Returns the JSON Schemas of a private benchmark's settings and of an evaluation."""
+    """Returns the JSON Schemas of a benchmark's settings and of an evaluation."""
     return Schemas(
         settings=private_benchmarks.Settings.model_json_schema(), evaluation=file_schemas.json_schema("evaluation")
     )
@@ -110,25 +103,6 @@ def create_private_benchmark(
     parsed = private_benchmarks.read_settings(caller.member, settings)
     recipe = private_benchmarks.choose_recipe(caller.member, location, parsed)
     benchmark = private_benchmarks.create_private(caller.member, name, location, recipe, parsed, start, end)
-    return progress.describe(benchmark)
-
-
-@tool("Private")
-def get_private_settings(caller: Caller, benchmark_id: Id) -> SavedSettings:
-    """Returns a private benchmark's settings, in YAML."""
-    benchmark = find_benchmark(caller, benchmark_id)
-    private_benchmarks.require_settings(benchmark)
-    return SavedSettings(settings=untrusted(private_benchmarks.settings_as_yaml(benchmark), yaml_files.MAX_CHARACTERS))
-
-
-@tool("Private", Role.OWNER, WRITE, "benchmark-settings.save", is_destructive=True)
-def configure_private_benchmark(caller: Caller, benchmark_id: Id, settings: Yaml) -> Progress:
-    """Replaces all of a private benchmark's settings and mines again. Its tasks may then need validating again."""
-    benchmark = find_benchmark(caller, benchmark_id)
-    private_benchmarks.require_settings(benchmark)
-    parsed = private_benchmarks.read_settings(caller.member, settings)
-    recipe = private_benchmarks.choose_recipe(caller.member, benchmark.source.repository, parsed)
-    private_benchmarks.change_settings(caller.member, benchmark, recipe, parsed)
     return progress.describe(benchmark)
 
 

@@ -152,6 +152,8 @@ def _next_call(benchmark: Benchmark, version: Version | None, step: Step, counts
         advice = f"{step.advice} as `commands` in `settings`. See get_file_schemas."
         if benchmark.is_private:
             return _call(step, "configure_private_benchmark", arguments, advice)
+        if benchmark.can.change_settings:
+            return _call(step, "configure_public_benchmark", arguments, advice)
         return _call(step, "create_private_benchmark", {"repository": benchmark.source.repository}, advice)
 
     is_fully_mined = not benchmark.source.has_more and (step.state == StepState.WAITING or step.comes_first)

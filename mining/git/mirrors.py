@@ -89,6 +89,16 @@ def list_files(repository: str, access: Access = ANONYMOUS) -> list[str]:
         return list(files)
 
 
+@contextmanager
+def open_latest_files(repository: str, access: Access = ANONYMOUS) -> Iterator[git.Files]:
+    """Yields the files on a repository's default branch, with their content. It fetches no history."""
+    with caches.scratch() as folder:
+        latest = _create_temporary(repository, access, folder)
+        _run_fetch(latest, repository, ["--depth=1", "--no-tags"], [_DEFAULT_BRANCH])
+        with latest.files(HEAD) as files:
+            yield files
+
+
 def fetch_folder(
     repository: str, ref: str, folder: str, into: Path, access: Access, beside: str
 ) -> tuple[Repository, str]:

@@ -28,7 +28,6 @@ from publishing.snapshot.formats import (
     VerifierFacts,
     format_timestamp,
 )
-from sandboxes.recipes import get_recipe
 
 # A test command, and its time limit in seconds.
 _Verifier = tuple[tuple[str, ...], int]
@@ -99,7 +98,7 @@ def _measurement_fields(version: Version, standings: Standings, creator: Creator
 
 def _source_facts(version: Version) -> formats.SourceFacts:
     source = version.benchmark.source
-    recipe = get_recipe(source.recipe)
+    recipe = source.effective_recipe
     return formats.SourceFacts(
         repository=source.repository,
         recipe=source.recipe,
@@ -110,6 +109,7 @@ def _source_facts(version: Version) -> formats.SourceFacts:
         commits=version.commits,
         ineligible=version.ineligible,
         licence=source.licence,
+        settings=version.settings,
     )
 
 

@@ -14,10 +14,10 @@ from fullbench.errors import Refusal
 from fullbench.host import site
 from fullbench.workspaces.models import Member, Role
 from mining import sources
+from mining.source_settings import SourceSettings
 from publishing.models import Fork, Publication
 from publishing.signing import documents
 from publishing.snapshot.formats import SourceFacts
-from sandboxes.recipes import get_recipe
 
 
 def find_publication(address: str, number: int | None = None) -> Publication:
@@ -64,7 +64,8 @@ def fork_page(member: Member, publication: Publication, name: str = "") -> Bench
         Fork.objects.update_or_create(benchmark=benchmark, defaults={"publication": publication})
         # A page's window ends on the day that it was mined, and more commits may have come later that day.
         benchmark.source.has_more = True
-        benchmark.source.save(update_fields=["has_more"])
+        benchmark.source.settings = snapshot.source.settings
+        benchmark.source.save(update_fields=["has_more", "settings"])
         sources.queue_mining(member, benchmark.source)
     return benchmark
 
@@ -76,6 +77,6 @@ def _create_fork(member: Member, address: str, page_source: SourceFacts, name: s
         message = f"A workspace has one benchmark of a repository, and this one has {duplicate}."
         raise Refusal(Code.ALREADY_EXISTS, message, "Fork the page in another team.")
     name = name.strip() or create.unused_name(address, benchmarks.values_list("name", flat=True))
-    recipe = get_recipe(page_source.recipe)
+    recipe = SourceSettings.model_validate(page_source.settings).apply_to_recipe(page_source.recipe)
     source = sources.build_source(member, page_source.repository, recipe, page_source.since, page_source.until)
     return create.save_benchmark(member, name, source, Kind.FORK)

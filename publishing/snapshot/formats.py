@@ -4,10 +4,13 @@ Signed documents are kept for ever, so a field may be added, with a default, but
 floats. The classes' docstrings are published in the JSON Schema.
 """
 
+import operator
 from datetime import date, datetime
 from functools import cached_property
 from itertools import zip_longest
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import Field
 
 from benchmarks.runs.results.version_scores import RecordedEntrant
 from benchmarks.runs.versions.task_selection import Exclusion
@@ -64,6 +67,8 @@ class SourceFacts(Value):
     # The number of commits that were not eligible, by reason.
     ineligible: dict[str, int]
     licence: str = ""
+    # The creator's own settings for building and testing, with the keys of the YAML file.
+    settings: dict[str, Any] = Field(default_factory=dict, exclude_if=operator.not_)
 
 
 class VerifierFacts(Value):

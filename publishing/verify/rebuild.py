@@ -36,14 +36,14 @@ def open_workbench(source: Source, task: TaskFacts, definition: Definition) -> I
     blueprint = definition.blueprint
     harness = blueprint.harness
     _require_matching_definition(task, definition)
-    if harness.recipe not in RECIPES or harness.environment.image not in images.IMAGES:
+    recipe = source.effective_recipe if harness.recipe == source.recipe else RECIPES.get(harness.recipe)
+    if not recipe or harness.environment.image not in images.IMAGES:
         raise Unbuildable("its recipe or image is unknown to this Fullbench")
     commit = _load_commit(source, task)
     with (
         upstream.open_commit(source, commit) as (mirror, project),
         git_trees.open_tree_store([mirror.objects]) as tree_store,
     ):
-        recipe = RECIPES[harness.recipe]
         all_changes = mirror.changes(commit.parent, commit.sha)
         changes = set(inline_tests.remove_test_changes(all_changes, recipe, project, tree_store))
         has_same_tree = blueprint.base_tree == mirror.text("rev-parse", f"{commit.parent}^{{tree}}")

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from django.conf import settings
+from pydantic import ValidationError
 
 from benchmarks.runs.results.version_scores import RecordedEntrant
 from benchmarks.scoring.inputs import ScoredAttempt
@@ -21,13 +22,13 @@ from fullbench.util.text import format_count
 from mining import sources
 from mining.git import mirrors
 from mining.models import Source
+from mining.source_settings import SourceSettings
 from publishing.snapshot.formats import SourceFacts, TaskFacts
 from publishing.verify import rebuild, signed_json
 from publishing.verify.signed_json import CheckFailed
 from publishing.verify.targets import Missing
 from sandboxes import backends
 from sandboxes.diagnostics import doctor
-from sandboxes.recipes import get_recipe
 from sandboxes.workbench.base import Workbench
 
 _NO_PATCH_REASONS = {
@@ -115,10 +116,12 @@ class Regrader:
         backends.current_backend()
         # A snapshot may name only a repository that could have been mined here.
         repository = sources.resolve_repository(self.source.repository)
-        recipe = get_recipe(self.source.recipe)
-        if problem := doctor.recipe_problem(recipe):
+        _require_public_settings(self.source)
+        source = Source(
+            repository=repository, recipe=self.source.recipe, settings=self.source.settings, since=self.source.since
+        )
+        if problem := doctor.recipe_problem(source.effective_recipe):
             raise problem
-        source = Source(repository=repository, recipe=recipe.name, since=self.source.since)
         mirrors.fetch(repository, source.history_since())
         return source
 
@@ -180,3 +183,13 @@ class Regrader:
         if hashlib.sha256(content).hexdigest() != digest:
             raise CheckFailed(f"The file that is served as {digest} has another SHA-256.")
         return content
+
+
+def _require_public_settings(source: SourceFacts) -> None:
+    """Raises `CheckFailed` unless a snapshot's settings are ones that a public benchmark can have."""
+    try:
+        is_public = not SourceSettings.model_validate(source.settings).find_private_only()
+    except ValidationError:
+        is_public = False
+    if not is_public:
+        raise CheckFailed("Its settings are not ones that this Fullbench allows a public benchmark.")

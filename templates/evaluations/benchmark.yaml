@@ -12,9 +12,15 @@ unit: pull_requests  # or commits
 # folder: services/api
 # paths: [billing/, "!billing/legacy/"]
 
-# {% if recipe %}In the place of the recipe{% else %}No recipe suits these files, so say how they are built and tested{% endif %}:
-# commands:
-#   toolchains: {python: 3.12}
-#   install: pip install -r requirements.txt
-#   test: python -m pytest --junitxml=$JUNIT_REPORT "$@"
-{% endautoescape %}
+# {% if proposal %}Its CI files suggest these. Check them, and uncomment those that the tests need:
+{{ proposal }}{% else %}If the tests need a database, a Debian package or a step before them:
+# services: [postgresql, redis]
+# packages: [gettext]
+# setup: scripts/prepare.sh
+{% endif %}{% if registry %}
+# With a private package index:
+# index:
+#   {{ registry }}: https://packages.example.org/{{ registry }}
+{% endif %}
+# {% if recipe %}In the place of the recipe{% else %}No recipe suits these files, so adapt these to how they are built and tested{% endif %}:
+{{ commands }}{% endautoescape %}

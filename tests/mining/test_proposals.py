@@ -102,13 +102,19 @@ def test_tox_gives_the_commands_before_its_tests():
     [
         ({"uses": "someone/redis-action@v1", "with": {"redis-version": 6}}, {"redis": {"version": "6"}}),
         ({"uses": "someone/setup-postgres@v7", "with": {"username": "ci"}}, {"postgresql": {"user": "ci"}}),
-        ({"run": "sudo systemctl start mysql.service"}, {"mysql": {}}),
+        ({"run": "sudo systemctl start mysql.service"}, {"mysql": {"password": "root"}}),
         ({"run": "docker run -d -p 6379:6379 redis:7.2"}, {"redis": {"version": "7.2"}}),
         ({"run": "sudo apt install redis-server"}, {"redis": {}}),
     ],
 )
 def test_a_server_may_be_started_by_a_step(step, services):
     assert proposed(WORKFLOW, one_job(step)) == {"services": services}
+
+
+def test_commands_are_taken_from_around_a_loop_and_not_from_inside_it():
+    script = "until false\ndo\n  psql -l && break\ndone\ncp scripts/mac.sh run.sh\ncd docs\nmake generate"
+
+    assert proposed(WORKFLOW, one_job({"run": script})) == {"setup": ["cp scripts/mac.sh run.sh"]}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.cli import checkouts, starter_files
+from benchmarks.cli import checkouts, starter_files, tasks
 from fullbench.cli import base
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
@@ -26,12 +26,15 @@ class Command(base.Command):
         if not root:
             raise Refusal(Code.NOT_A_REPOSITORY, f"{start.resolve()} is not in a git checkout.", "Run this in one.")
         folder = root / checkouts.FOLDER
-        written = starter_files.initialize_checkout(local_member(), root)
+        # Once there are settings, `mine` shows what they lack.
+        proposal = "" if checkouts.find_settings_file(root) else starter_files.propose_for_checkout(root)
+        written = starter_files.initialize_checkout(local_member(), root, proposal)
         for path in written:
             self.terminal.say(f"Wrote {checkouts.display_path(path)}")
         if not written:
             self.terminal.say(
                 f"{checkouts.display_path(folder)} is there already. Only its schemas were written again."
             )
+        tasks.show_proposal(self.terminal, proposal)
         self.terminal.next("fullbench mine" if root == checkouts.find_root() else f"cd {root} && fullbench mine")
-        return {"folder": str(folder), "written": list(map(str, written))}
+        return {"folder": str(folder), "written": list(map(str, written)), "proposed_settings": proposal or None}

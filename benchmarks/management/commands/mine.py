@@ -10,7 +10,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from benchmarks.cli import checkouts, tasks
-from benchmarks.creation import create, private_benchmarks
+from benchmarks.creation import create, private_benchmarks, public_settings
 from benchmarks.creation.private_benchmarks import BenchmarkFile
 from benchmarks.kinds import PRIVATE_KINDS
 from benchmarks.lifecycle import steps
@@ -41,10 +41,10 @@ class Command(base.Command):
         parser.add_argument("--recipe", default="", help="default: the one that suits its files")
         parser.add_argument("--since", metavar="DATE", help="the window's first day")
         parser.add_argument("--until", metavar="DATE", help="its last day; default: leave it open")
-        parser.add_argument("--private", action="store_true", help="make it private, and read it with your token")
-        parser.add_argument(
-            "--settings-file", metavar="FILE", help="a private one's; default: .fullbench/benchmark.yaml"
-        )
+        kinds = parser.add_mutually_exclusive_group()
+        kinds.add_argument("--private", action="store_true", help="make it private, and read it with your token")
+        kinds.add_argument("--public", action="store_true", help="make it public, although it has a settings file")
+        parser.add_argument("--settings-file", metavar="FILE", help="its settings; default: .fullbench/benchmark.yaml")
 
     def act(self, **options: Any) -> base.JsonFields:
         member = local_member()
@@ -61,6 +61,7 @@ class Command(base.Command):
             "recipe": source.recipe,
             "licence": source.licence or None,
             "private": benchmark.is_private,
+            "proposed_settings": source.proposed_settings or None,
             "has_more": source.has_more,
             "commits": [_commit_fields(commit) for commit in source.window_commits()],
         }
@@ -75,6 +76,9 @@ class Command(base.Command):
             settings_path: Path | None = Path(options["settings_file"]).expanduser()
         else:
             settings_path = checkouts.find_settings_file(root)
+        names_public_one = options["settings_file"] and not options["private"] and _is_public(member, options["name"])
+        if options["public"] or names_public_one:
+            return _public_with_settings(member, root, settings_path, options)
         if settings_path or options["private"] or (options["repository"] and _has_settings(member, options["name"])):
             return self._with_settings(member, root, settings_path, options)
         return _without_settings(member, options)
@@ -103,6 +107,36 @@ class Command(base.Command):
         since = since or dates.default_window_start(until)
         recipe = private_benchmarks.choose_recipe(member, repository, settings)
         return private_benchmarks.create_private(member, settings.name, repository, recipe, settings, since, until)
+
+
+def _public_with_settings(
+    member: Member, root: Path | None, settings_path: Path | None, options: dict[str, Any]
+) -> Benchmark:
+    """Creates or updates a public benchmark from the command's options and any YAML file at `settings_path`."""
+    settings = checkouts.read_public_settings(settings_path) if settings_path else BenchmarkFile()
+    settings = _apply_options(settings, root, options)
+    if not settings.name or not settings.repository or sources.looks_like_path(settings.repository):
+        message = "A public benchmark needs a name, and the address of a public repository."
+        raise Refusal(Code.USAGE, message, "Give REPO and --name, or `repository` and `name` in the settings file.")
+    repository = sources.resolve_repository(settings.repository)
+    since = _parse_optional_date(settings.since)
+    until = _parse_optional_date(settings.until)
+    name = settings.name.strip().lower()
+    benchmarks = Benchmark.objects.of(member).exclude(kind__in=PRIVATE_KINDS)
+    if benchmark := benchmarks.filter(name=name, source__repository=repository).first():
+        if settings_path:
+            public_settings.change_settings(member, benchmark, settings)
+        sources.move_window(member, benchmark.source, since or benchmark.source.since, until)
+        return benchmark
+    recipe = public_settings.choose_recipe(repository, settings)
+    since = since or dates.default_window_start(until)
+    return create.create_benchmark(member, name, repository, recipe, since, until, settings.parsed_settings)
+
+
+def _is_public(member: Member, name: str | None) -> bool:
+    """Returns whether the workspace has a public benchmark or a fork called `name`."""
+    benchmarks = Benchmark.objects.of(member).filter(name=(name or "").strip().lower())
+    return benchmarks.exclude(kind__in=PRIVATE_KINDS).exists()
 
 
 def _without_settings(member: Member, options: dict[str, Any]) -> Benchmark:

@@ -44,6 +44,7 @@ class Version(models.Model):
     agent_seconds = models.PositiveIntegerField()
     since = models.DateField()
     until = models.DateField()
+    settings = models.JSONField(default=dict, help_text="A public source's settings, as they were at the freeze.")
     commits = models.PositiveIntegerField(help_text="In the window, eligible or not.")
     ineligible = models.JSONField(help_text="How many, by reason.")
     exclusions = models.JSONField(help_text="Each eligible commit that is left out: its sha, code and reason.")

@@ -215,6 +215,7 @@ def _create_version(
         agent_seconds=agent_minutes * 60,
         since=source.since,
         until=min(source.until or today(), mined_on),
+        settings={} if source.is_private else source.settings,
         commits=source.window_commits().count(),
         ineligible=source.window_commits().count_by_reason(),
         exclusions=selection.exclusions_as_json(),

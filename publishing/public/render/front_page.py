@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from benchmarks.reports.leaderboards import HeadToHead, LeaderboardLine
 from benchmarks.scoring.tallies import Tally
 from fullbench.util.text import format_dollars
+from fullbench.util.yaml_files import dump_yaml
 from mining.models import IneligibleReason
 from publishing.public.editions import Edition
 from publishing.public.links import Links, PreviewLinks
@@ -55,6 +56,7 @@ def render_front_page(edition: Edition, links: Links) -> str:
         tasks=_task_lines(edition)[:max_rows],
         exclusions=snapshot.version.exclusions[:max_rows],
         ineligible=[(_ineligible_label(code), count) for code, count in snapshot.source.ineligible.items()],
+        source_settings=dump_yaml(snapshot.source.settings) if snapshot.source.settings else "",
         images=sorted({(sandbox.backend, sandbox.image_digest) for sandbox in sandboxes}),
         share=share_links.Share(edition, links),
         badge_url=links.to("badge"),

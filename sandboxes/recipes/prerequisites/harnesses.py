@@ -1,6 +1,7 @@
 """Adds a project's prerequisites to the environment and the harness that a recipe wrote."""
 
 import shlex
+from pathlib import PurePosixPath
 
 from sandboxes.builds import toolchains
 from sandboxes.harness import Environment, Harness, literal_patterns
@@ -9,6 +10,9 @@ from sandboxes.recipes import runner_files
 from sandboxes.recipes.prerequisites import services
 from sandboxes.recipes.prerequisites.settings import Prerequisites
 from sandboxes.recipes.protocol import Project
+
+# A set-up's scripts are protected. Its data, such as a schema, is not, since a right fix may need to change that.
+_SCRIPT_SUFFIXES = ("", ".sh", ".bash", ".mk", ".py", ".js", ".cjs", ".mjs", ".rb", ".pl")
 
 
 def with_packages(environment: Environment, packages: tuple[str, ...]) -> Environment:
@@ -32,10 +36,12 @@ def _with_setup(harness: Harness, setup: str, project: Project, compiles_tests: 
     They run after the recipe's own set-up, which installs the project, unless they may write code for it to compile.
     """
     steps = [_in_own_shell(harness.set_up), shlex.join(["bash", "-ec", setup])]
+    used_files = runner_files.find_runner_files(setup, project)
+    scripts = [path for path in used_files if PurePosixPath(path).suffix in _SCRIPT_SUFFIXES]
     changes = {
         "set_up": "\n".join(reversed(steps) if compiles_tests else steps),
         "set_up_inputs": ("*",),
-        "protected": harness.protected + literal_patterns(runner_files.find_runner_files(setup, project)),
+        "protected": harness.protected + literal_patterns(scripts),
     }
     return harness.model_copy(update=changes)
 

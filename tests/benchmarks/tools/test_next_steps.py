@@ -56,7 +56,7 @@ def test_an_imported_benchmark_has_no_settings_or_window_to_change(private, call
 
 
 @pytest.mark.parametrize(
-    ("is_private", "tool"), [(True, "configure_private_benchmark"), (False, "create_private_benchmark")]
+    ("is_private", "tool"), [(True, "configure_private_benchmark"), (False, "configure_public_benchmark")]
 )
 def test_when_no_task_builds_the_next_step_is_custom_commands(people, mirrors, call, is_private, tool):
     benchmark = worlds.build(people.primary_owner, mirrors, private=is_private).benchmark

@@ -5,13 +5,18 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sandboxes import backends
+from sandboxes import agents, backends
 from sandboxes.builds.errors import BuildFailed
+from sandboxes.clients import CLIENTS
+from sandboxes.gateway.session import GatewaySession, Route
 from sandboxes.harness import Services
 from sandboxes.protocol import Command
+from sandboxes.providers.pricing import Prices
+from sandboxes.providers.table import PROVIDERS
 from sandboxes.recipes.prerequisites.harnesses import with_prerequisites
 from sandboxes.recipes.prerequisites.settings import Prerequisites
 from sandboxes.recipes.protocol import Project
+from sandboxes.scripted import provider as scripted
 from sandboxes.workbench import git_trees
 from sandboxes.workbench.base import Workbench
 from sandboxes.workbench.services import ServiceFault
@@ -108,6 +113,24 @@ def test_all_services_run_together_with_no_settings(bench_with):
     result = bench_with(test, {"services": "postgres, mysql, redis"}).run_tests((), (), ()).result
 
     assert result.stdout == b"1\n2\n3\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "model"), [("claude-code", "claude-sonnet-5-5"), ("codex", "gpt-6.2-sol")])
+def test_a_real_client_finds_a_service_running_from_one_of_its_commands_to_the_next(bench_with, name, model):
+    client = agents.ConfiguredClient(CLIENTS[name], "high")
+    commands = ["redis-cli -u $REDIS_URL set answer forty-two", "redis-cli get answer >answer.txt"]
+    prices = Prices(input="0", cache_read="0", output="1")
+
+    with (
+        scripted.serve_provider(commands) as upstream,
+        agents.open_runner(bench_with("true", {"services": "redis"}), [client]) as runner,
+    ):
+        route = Route(PROVIDERS[client.client.provider], upstream.origin, upstream.key, model, prices, None, "pin")
+        runner.run(client, GatewaySession(route), "Use Redis.", seconds=120)
+        patch = runner.agent_sandbox.capture().stdout
+
+    assert b"+forty-two" in patch
 
 
 def test_a_service_that_does_not_start_is_a_fault_and_not_a_failed_build(bench_with):

@@ -85,9 +85,11 @@ def test_the_projects_variables_replace_the_usual_ones():
 
 
 def test_a_set_up_script_is_protected_unless_the_commit_changes_it():
-    before = {"scripts/a.sh": b"1", "scripts/b.sh": b"1"}
+    before = {"scripts/a.sh": b"1", "scripts/b.sh": b"1", "schema.sql": b""}
 
-    harness = harness_with("setup: [scripts/a.sh, sh scripts/b.sh]", before, before | {"scripts/b.sh": b"2"})
+    harness = harness_with(
+        "setup: [scripts/a.sh, sh scripts/b.sh, psql -f schema.sql]", before, before | {"scripts/b.sh": b"2"}
+    )
 
     assert list(filter(path_matcher(harness.protected), before)) == ["scripts/a.sh"]
 

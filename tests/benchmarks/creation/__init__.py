@@ -1,0 +1,1 @@
+"""Tests of creating benchmarks and changing their settings."""
