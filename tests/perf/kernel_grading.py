@@ -40,10 +40,10 @@ def measure(folder):
     packs = json.loads(packs)
     with git_objects.open_workbench(blueprint, packs, linux.URL) as bench:
         patch = grader.reference_patch(bench, blueprint)
-        ground = bench._ground(blueprint.hidden)
+        layers = bench._built_tree(blueprint.hidden)
 
     def copy(work):
-        for layer in ground:
+        for layer in layers:
             shutil.copytree(layer, work, symlinks=True, dirs_exist_ok=True)
 
     run = Command(["sh", "-ec", f"touch {linux.POWER}; tools/testing/kunit/kunit.py run"], blueprint.harness.variables)
