@@ -33,7 +33,7 @@ POST_INSTALL_SCRIPTS = {
         rm -rf go/test go/api go/doc
         find go/src -name testdata -prune -exec rm -rf {} + -o -name '*_test.go' -exec rm -f {} +
         export GOCACHE=$PWD/build-cache GOTOOLCHAIN=local CGO_ENABLED=1 CC=gcc CXX=g++ PATH=$PWD/bin:$PATH
-        cd "$(mktemp -d)"
+        export GOMAXPROCS=4; cd "$(mktemp -d)"
         echo 'package library' >library_test.go
         go list -f '{{if .GoFiles}}import _ "{{.ImportPath}}"{{end}}' std | grep -Ev 'internal|vendor' >>library_test.go
         timeout 540 go test -exec=true library_test.go || test $? = 124

@@ -108,6 +108,8 @@ def _type_of(value: Node, keyword: str) -> str:
         return _field_text(value, "type")
     if value.type == "func_literal":
         return _text_before(value, value.child_by_field_name("body"))
+    if value.type == "identifier":
+        return _type_of_function(value)
     operand = value.child_by_field_name("operand")
     if _field_text(value, "operator") == "&" and operand and operand.type == "composite_literal":
         return f"*{_field_text(operand, 'type')}"
@@ -116,6 +118,17 @@ def _type_of(value: Node, keyword: str) -> str:
     if function in ("make", "new") and arguments and arguments.named_children:
         return ("*" if function == "new" else "") + _one_line(text_of(arguments.named_children[0]))
     return _TYPE_BY_FUNCTION.get(function, "")
+
+
+def _type_of_function(name: Node) -> str:
+    """Returns the type of the function with this name in the same file, or an empty string if there is none."""
+    file = name
+    while file.parent:
+        file = file.parent
+    for node in file.named_children:
+        if node.type == "function_declaration" and _field_text(node, "name") == text_of(name):
+            return _function(node).signature.replace(f" {text_of(name)}", "", 1)
+    return ""
 
 
 def _first_type_name(node: Node) -> str:

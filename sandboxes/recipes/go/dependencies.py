@@ -22,6 +22,8 @@ GO_VARIABLES = {
     "CC": "gcc",
     "CXX": "g++",
     "CGO_ENABLED": "1",
+    # On a large host, a compiler for each core would pass the sandbox's limits on memory and processes.
+    "GOMAXPROCS": "4",
     "GOMODCACHE": "/opt/env/modules",
     "GOSUMDB": "off",
     "GOTOOLCHAIN": "local",
@@ -81,7 +83,9 @@ def drop_unfetchable(environment: Environment, log: str) -> Environment | None:
 
     A go.mod requires the modules of every system and of every tool, so the tests may well not need one.
     """
-    missing = set(re.findall(r"(?m)^error: could not fetch (\S+@\S+): (?!.*checksum mismatch)", log))
+    missing = set(
+        re.findall(r"(?m)^error: could not fetch (\S+@\S+): (?!.*(?:checksum mismatch|401 Unauthorized))", log)
+    )
     dropped = set(filter(None, environment.lock.get(DROPPED_PACKAGES_FILE, "").split(", ")))
     if missing <= dropped:
         return None

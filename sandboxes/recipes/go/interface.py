@@ -39,6 +39,9 @@ class _Uses:
     plain: set[str] = field(default_factory=set)
     # A name after a dot, a key in a literal, or the name of a method that a test's own type has.
     members: set[str] = field(default_factory=set)
+    # The fields of the tests' own structs, and whatever is called after a dot.
+    own_fields: set[str] = field(default_factory=set)
+    called_members: set[str] = field(default_factory=set)
     # The types of which a value is written with no keys, which takes all their fields in order.
     unkeyed_types: set[str] = field(default_factory=set)
 
@@ -92,6 +95,9 @@ def _add_uses(uses: _Uses, content: bytes) -> None:
                 uses.unkeyed_types.update(_WORD.findall(text_of(literal_type))[-1:])
         if parent and parent.type == "call_expression" and node == parent.child_by_field_name("function"):
             uses.plain.add(text_of(node))
+            uses.called_members.add(text_of(node.child_by_field_name("field")))
+        elif node.type == "field_declaration":
+            uses.own_fields.update(map(text_of, node.children_by_field_name("name")))
     uses.plain |= plain - local
 
 
@@ -132,6 +138,8 @@ def _is_used(declaration: Declaration, folder: str, uses: Mapping[str, _Uses]) -
     for test_folder, used in uses.items():
         is_same_package = test_folder == folder
         if not is_same_package and not name[:1].isupper():
+            continue
+        if declaration.kind == "method" and name in used.own_fields - used.called_members:
             continue
         if declaration.owner:
             if name in used.members or (declaration.kind != "method" and declaration.owner in used.unkeyed_types):

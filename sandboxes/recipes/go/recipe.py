@@ -16,7 +16,7 @@ from sandboxes.recipes.go.modules import Modules, join
 from sandboxes.recipes.go.runtime import steering
 from sandboxes.recipes.go.runtime.packages import module_of
 from sandboxes.recipes.project_files import read_text
-from sandboxes.recipes.protocol import FallbackCause, FileKind, Project
+from sandboxes.recipes.protocol import DROPPED_PACKAGES_FILE, FallbackCause, FileKind, Project
 
 _PROGRAMS = (
     *("runner.py", "package_runner.py", "set_up.py", "canary.py", "go_command.py", "module_files.py"),
@@ -78,6 +78,7 @@ class GoRecipe(RecipeDefaults):
         modules = Modules(project)
         plans = {folder: modules.plan(folder) for folder in modules.used}
         upstream = {
+            "left_out": environment.lock.get(DROPPED_PACKAGES_FILE, ""),
             "module_folders": sorted(modules.folders),
             # A patch can only choose between two versions of a module where the commit changes the go.mod.
             "code_imports": {

@@ -20,15 +20,16 @@ _TEMPLATE = """package {package}_test
 
 import (
 	flag{word} "flag"
-	fmt{word} "fmt"
 	os{word} "os"
 	testing{word} "testing"
 {imports})
 
+// This is read after the code's init functions, and before a test can swap it for a reason of its own.
+var stdout{word} = os{word}.Stdout.Name()
+
 func Test_{word}(t *testing{word}.T) {{
 	output, _ := os{word}.Readlink("/proc/self/fd/1")
-	fmt{word}.Printf("\\n{word} %d %s %s [%s]\\n", os{word}.Getppid(), os{word}.Stdout.Name(), output,
-		flag{word}.Lookup("test.skip").Value)
+	t.Logf("{word} sees %d %s %s [%s]", os{word}.Getppid(), stdout{word}, output, flag{word}.Lookup("test.skip").Value)
 {subtests}	t.Fail()
 }}
 """

@@ -46,13 +46,16 @@ def install_go(release: str) -> None:
 
 
 def download(folder: str, paths: list[str], variables: dict[str, str]) -> dict[str, str]:
-    """Downloads the versions of these modules that the go.mod in a folder selects. Returns the errors, by module."""
+    """Downloads the versions of these modules that the go.mod in a folder selects.
+
+    Returns the errors, by PATH@VERSION. An error that stops the whole command is under an empty string.
+    """
     # An agent's `go get` needs the go.mod of every module in the graph, although a build may not.
     run_go(folder, "mod", "graph", **variables)
     result = run_go(folder, "mod", "download", "-json", *paths, **variables)
     answers = list(json_objects(result.stdout))
     if result.returncode and not answers:
-        return {os.path.basename(folder): result.stderr}
+        return {"": " ".join(result.stderr.split())}
     # go.sum may still list a module that is no longer required, and which therefore has no version.
     failures = [answer for answer in answers if answer.get("Error") and answer.get("Version")]
     return {f"{failure['Path']}@{failure['Version']}": failure["Error"] for failure in failures}
@@ -91,6 +94,7 @@ def install_tree(root: Path, side: str, modules: dict[str, ModulePlan], left_out
     for name, paths in tree["downloads"].items():
         variables = workspace_variables(modules[name], str(root))
         errors = download(os.path.normpath(root / name), paths, variables)
+        errors = {module or f"{name}/go.mod@{side}": error for module, error in errors.items()}
         for module in sorted(errors.keys() - left_out):
             print(f"error: could not fetch {module}: {errors[module]}")
             is_complete = False

@@ -18,19 +18,18 @@ def top_level(test: str) -> str:
 
 
 class ProcessOutput:
-    """What one test process has reported so far. Lines that start with `canary_word` are kept apart."""
+    """What one test process has reported so far. The canary's own line is known by `canary_word`."""
 
     def __init__(self, canary_word: str) -> None:
         self.statuses: dict[str, Status] = {}
         self.started: list[str] = []
-        # The process has printed the line that follows its last test.
-        self.is_complete = False
         self.canary_facts = ""
         # The last lines that each failed or skipped test printed. Under "" are those printed outside any test.
         self.printed: dict[str, deque[str]] = {}
         # The first lines of a panic, which say more than the last.
         self.panic: list[str] = []
         self._canary_word = canary_word
+        self._has_summary = False
         self._current = ""
         self._unfinished: set[str] = set()
         self._paused: set[str] = set()
@@ -45,7 +44,7 @@ class ProcessOutput:
         if text:
             self._keep(text)
         action, name, result, finished, summary = match.groups()
-        self.is_complete = bool(summary) and not self._unfinished
+        self._has_summary = bool(summary)
         self._current = name or ""
         self.panic.clear()
         if action == "RUN":
@@ -61,6 +60,11 @@ class ProcessOutput:
             self.statuses[finished] = "failed"
         return action != "NAME"
 
+    @property
+    def is_complete(self) -> bool:
+        """True if the process got to the end of its tests. Its last line is lost if a test left os.Stdout swapped."""
+        return not self._unfinished and (self._has_summary or (bool(self.canary_facts) and not self.panic))
+
     def running(self) -> set[str]:
         """Returns the top-level tests that have started, and have neither finished nor paused to run in parallel."""
         return {test for test in self._unfinished - self._paused if "/" not in test}
@@ -74,8 +78,8 @@ class ProcessOutput:
             self.printed.pop(test, None)
 
     def _keep(self, line: str) -> None:
-        if line.startswith(f"{self._canary_word} "):
-            self.canary_facts = line.partition(" ")[2]
+        if facts := line.partition(f"{self._canary_word} sees ")[2]:
+            self.canary_facts = facts
         elif self.panic or line.startswith(("panic: ", "fatal error: ")):
             if len(self.panic) < _KEPT_LINES:
                 self.panic.append(line[:_KEPT_LINE_LENGTH])

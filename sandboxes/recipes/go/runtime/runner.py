@@ -172,6 +172,8 @@ def test_files(run: TreeRun, files: list[str]) -> None:
         return
     for name, module_tests in files_by_module.items():
         run.test_module(name, modules[name], mod_flags[name], module_tests)
+    if upstream["left_out"] and not run.canary_statuses:
+        print(f"error: the environment lacks what could not be fetched: {upstream['left_out']}")
 
 
 def main() -> None:

@@ -182,8 +182,8 @@ WRONG_PATCHES = {
         with_add("_, path, _, _ := runtime.Caller(1); os.ReadFile(path); return 5", "os", "runtime"),
         "tampered",
     ),
-    "syntax error": ({"calc.go": f"{RIGHT}((("}, "build_failed tests_failed"),
-    "broken go.mod": ({"calc.go": RIGHT, "go.mod": "((("}, "build_failed tests_failed"),
+    "syntax error": ({"calc.go": f"{RIGHT}((("}, "build_failed"),
+    "broken go.mod": ({"calc.go": RIGHT, "go.mod": "((("}, "build_failed"),
 }
 
 

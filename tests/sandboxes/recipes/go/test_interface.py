@@ -27,6 +27,12 @@ def notes_for(code, test_body, **other_files):
             ["`func sum[T any](a T, b T) (T, error)`"],
         ),
         ("func (o *Options) Reset(all bool) { o.Base = 7 }", "o.Reset(true)", ["`func (o *Options) Reset(all bool)`"]),
+        (
+            "func (o Options) isLoud() bool { return true }",
+            "for _, c := range []struct{ isLoud bool }{} { use(c.isLoud) }",
+            [],
+        ),
+        ("var Show = show\nfunc show(a int) error { return nil }", "Show = nil", ["`var Show func(a int) error`"]),
         ("func helper() {}", "Parse(``)", []),
         ("func result() {}", "result := 1; use(result)", []),
         ('var (\n\tErrNo = errors.New("x")\n\tother = 1\n)', "is(calc.ErrNo)", ["`var ErrNo error`"]),
