@@ -47,8 +47,11 @@ class Declaration(NamedTuple):
 
 
 def find_declarations(path: str, content: bytes) -> list[Declaration]:
-    """Returns a source file's declarations in order, without the private ones and those inside functions."""
-    return list(_declarations_in(parse(path, content), ()))
+    """Returns a source file's declarations in order, without the private ones and those inside functions.
+
+    In a file that uses Lombok, private fields are listed too, since their accessors are generated.
+    """
+    return list(_declarations_in(parse(path, content), (), b"import lombok." in content))
 
 
 def find_package(path: str, content: bytes) -> str:
@@ -68,13 +71,13 @@ def find_texts(path: str, content: bytes) -> set[str]:
     return {text_of(node) for node in walk(parse(path, content)) if node.type in kinds}
 
 
-def _declarations_in(parent: Node, owners: tuple[str, ...]) -> Iterator[Declaration]:
+def _declarations_in(parent: Node, owners: tuple[str, ...], with_private_fields: bool) -> Iterator[Declaration]:
     if len(owners) > _MAX_DEPTH:
         return
     for node in parent.named_children:
         if node.type in ("enum_body_declarations", "ERROR") and parent.type != "ERROR":
-            yield from _declarations_in(node, owners)
-        elif "private" in _modifiers(node):
+            yield from _declarations_in(node, owners, with_private_fields)
+        elif "private" in _modifiers(node) and not (with_private_fields and node.type in _JAVA_FIELDS):
             continue
         elif node.type in _JAVA_FIELDS:
             start = " ".join([*_modifiers(node), text_of(node.child_by_field_name("type"))])
@@ -89,7 +92,7 @@ def _declarations_in(parent: Node, owners: tuple[str, ...]) -> Iterator[Declarat
             yield Declaration(owners, name, _signature(node), _signature(node, as_shape=True), is_type, is_abstract)
             for body in node.children:
                 if is_type and body.type in _TYPE_BODIES:
-                    yield from _declarations_in(body, (*owners, name))
+                    yield from _declarations_in(body, (*owners, name), with_private_fields)
 
 
 def _modifiers(node: Node) -> list[str]:

@@ -40,8 +40,8 @@ def _kotlin_names(project: Project, tests: Sequence[str]) -> set[str]:
 
 
 def _property_name(name: str) -> str:
-    """Returns the Kotlin property that a getter or setter in Java would stand for, or else the name itself."""
-    return re.sub(r"^[gs]et([A-Z])", lambda match: match[1].lower(), name)
+    """Returns the Kotlin property or Lombok field that a getter or setter would stand for, or else the name itself."""
+    return re.sub(r"^(?:[gs]et|is)([A-Z])", lambda match: match[1].lower(), name)
 
 
 def _new_declarations(project: Project, path: str) -> list[Declaration]:
@@ -54,7 +54,7 @@ def _needed(new: list[Declaration], used: set[str]) -> set[Declaration]:
 
     A test may implement an interface with a lambda, so the abstract methods of such a type are needed too.
     """
-    needed = {each for each in new if each.name in used}
+    needed = {each for each in new if each.name in used or used.intersection(_components(each))}
     while True:
         mentioned = {word for each in needed for word in (*each.owners, *re.findall(r"\w+", each.signature))}
         types = {each.name for each in needed if each.is_type}
@@ -66,6 +66,12 @@ def _needed(new: list[Declaration], used: set[str]) -> set[Declaration]:
         if needed.issuperset(more):
             return needed
         needed |= more
+
+
+def _components(declaration: Declaration) -> list[str]:
+    """Returns the names of the properties that a record's or a Kotlin class's header declares."""
+    parameters = declaration.signature.partition("(")[2] if declaration.is_type else ""
+    return re.findall(r"(?<=\bva[lr] )\w+" if ":" in parameters else r"\w+(?=[,)])", parameters)
 
 
 def _text_notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> Iterator[str]:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.tasks.specs import leaks
 from sandboxes.builds.errors import BuildFailed
 from sandboxes.harness import path_matcher
 from sandboxes.recipes.java import versions
@@ -175,6 +176,32 @@ data class Sum(val total: Int = 41) {
         "`companion object` in `acme.Sum`",
         "`@JvmStatic fun of(vararg parts: Int, start: Int = …): Sum` in `acme.Sum.Companion`",
     ]
+
+
+@pytest.mark.parametrize(
+    ("code", "call", "signature"),
+    [
+        ("record Sum(int a, int carry) { }", "carry()", "record Sum(int a, int carry)"),
+        ("import lombok.Data;\n@Data class Sum { private int carry; }", "getCarry()", "private int carry"),
+    ],
+)
+def test_notes_give_the_source_of_a_generated_accessor(code, call, signature):
+    fix = {"src/main/java/Sum.java": code, ADD_TEST: suite("AddTest", f"int carried = Calc.sum().{call};")}
+    assert f"`{signature}`" in "\n".join(notes_of(BASE, fix))
+
+
+@pytest.mark.parametrize(
+    ("spec", "is_leak"),
+    [
+        ("Add `public static long scale(final int value, final int factor, Mode mode)`.", False),
+        ("It should `return value * factor + mode.base;`.", True),
+    ],
+)
+def test_a_spec_may_quote_a_signature_and_no_body(spec, is_leak):
+    added = "    public static long scale(final int value, final int factor, Mode mode) {\n        return value * factor + mode.base;\n    }\n}\n"
+    project = commit(BASE, {CALC: CODE.removesuffix("}\n") + added})
+    solution = leaks.Solution("0" * 40, "acme/calc", "Scale", project.before, project.after, [CALC], [], None)
+    assert bool(leaks.find_leaks(spec, solution)) == is_leak
 
 
 def test_notes_give_an_expected_message_and_an_added_dependency():

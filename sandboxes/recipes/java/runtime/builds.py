@@ -22,8 +22,7 @@ _BOILERPLATE = re.compile(
     r"\[(?:INFO|ERROR)\][ -]*$|\[ERROR\] (?:To see the full|Re-run Maven|For more information|\[Help|After correcting)"
     r"|\[INFO\] Download(?:ing|ed) from"
 )
-# Matches every test class and no test. So a build fetches all that it needs to run tests, and runs none.
-_NO_TEST = {"maven": "*Test*#fullbenchNoSuchTest,*IT#fullbenchNoSuchTest", "gradle": "fullbench.NoSuchTest"}
+_NO_SUCH_TEST = "fullbenchNoSuchTest"
 
 
 class Build:
@@ -61,12 +60,13 @@ class Build:
 
         Gradle starts its usual test tasks, and those that would run `tests`.
         """
-        pattern = _NO_TEST[self.tool]
         if self.tool == "gradle":
-            files = {str(source.path): [pattern] for source in tests}
-            self._run_gradle({"all_tasks": True, "everywhere": [pattern], "files": files})
+            files = {str(source.path): [_NO_SUCH_TEST] for source in tests}
+            self._run_gradle({"all_tasks": True, "everywhere": [_NO_SUCH_TEST], "files": files})
         else:
-            write_files(self.folder, {"tests.txt": pattern})
+            # Surefire fetches a framework's adapter only if some class matches.
+            classes = ["*Test*", "*IT", *(source.classes[0].rpartition(".")[2] for source in tests)]
+            write_files(self.folder, {"tests.txt": "\n".join(f"{name}#{_NO_SUCH_TEST}" for name in classes)})
             self._run_maven(maven_arguments)
 
     def only_modules_of(self, sources: Sequence[Source]) -> list[str]:

@@ -10,7 +10,8 @@ from sandboxes.recipes.java.runtime.sources import Source
 # The packages of the test frameworks, their launchers and the assertion libraries.
 LIBRARY_FOLDERS = (
     *("org/junit", "junit/framework", "org/testng", "org/opentest4j", "org/assertj", "org/hamcrest", "org/mockito"),
-    *("com/google/common/truth", "kotlin/test", "io/kotest", "org/apache/maven/surefire", "org/gradle"),
+    *("com/google/common/truth", "kotlin/test", "io/kotest", "org/apache/maven/surefire"),
+    *("org/gradle/api/internal", "org/gradle/internal", "org/gradle/process"),
 )
 
 # Each framework's annotation, by a pattern that finds its use. A module that mixes them runs the first for certain.

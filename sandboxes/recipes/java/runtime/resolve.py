@@ -33,7 +33,7 @@ class Resolver:
         self.maven_arguments = [*request["maven_options"], "test"]
 
     def resolve(self) -> dict[str, Any]:
-        """Returns the lock. Exits if the modules with the commit's tests do not build."""
+        """Returns the lock. Exits if none of the modules with the commit's tests builds."""
         distribution = self._install_tool()
         outcomes = self._build_fixed_tree()
         if (_TREES / "before").exists():
@@ -92,8 +92,10 @@ class Resolver:
             self.maven_arguments[-1] = "package"
             build = self._new_build("after")
             build.fetch_dependencies(tests, [*self.maven_arguments, *build.only_modules_of(tests)])
-            outcomes |= build.module_outcomes()
-        if not is_enough(outcomes) and not build.succeeded:
+            if is_enough(build.module_outcomes()):
+                return outcomes | build.module_outcomes()
+            self.maven_arguments[-1] = "test"
+        if not any(map(outcomes.get, needed or outcomes)) and not build.succeeded:
             sys.exit(1)
         return outcomes
 
