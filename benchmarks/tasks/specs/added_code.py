@@ -22,6 +22,8 @@ _MAX_LEXED_LINE_LENGTH = 2000
 _OPENS_SIGNATURE = re.compile(r"\s*(?:(?:export|default|async)\s+)*(?:def|class|function|interface)\b|\s*@[\w.]+\s*$")
 # In Go, a declaration at the top level. Its group is a function's body, where that is on the same line.
 _GO_SIGNATURE = re.compile(r"func [^{]*+(?:\{\}[^{]*+)*+(?:\{\s*+(\S.*))?|type \w+(?:\[.*\])? (?:struct|interface) \{$")
+# In Java or Kotlin, a declaration whose body starts on the next line.
+_JVM_SIGNATURE = re.compile(r"\s*+(?:public|protected|(?:[a-z]++ ){0,3}fun) [^=;{]*+\{\s*+$")
 _IMPORT = re.compile(r"\s*(?:import\b|from\s+\S+\s+import\b)")
 _BODY_AFTER_SIGNATURE = re.compile(r"\)\s*+(?:->[^:]{1,300})?[:{]\s*+(\S.*)")
 # A name, a bare call, a keyword argument or a typed field.
@@ -124,7 +126,7 @@ def quotable_lines(lines: Iterable[AddedLine]) -> Iterator[AddedLine]:
 
 
 def _role_of(text: str) -> Role:
-    if _RUST_SIGNATURE.match(text):
+    if _RUST_SIGNATURE.match(text) or _JVM_SIGNATURE.match(text):
         return Role.SIGNATURE
     if _IMPORT.match(text) or _RUST_IMPORT.match(text):
         return Role.IMPORT

@@ -40,6 +40,7 @@ _RECIPE_BY_SUFFIX = {
     ".py": "python",
     ".go": "go",
     ".rs": "rust",
+    **dict.fromkeys((".java", ".kt"), "java"),
     **dict.fromkeys((".js", ".jsx", ".mjs", ".ts", ".tsx"), "node"),
 }
 # Links what installing left beside its inputs, such as node_modules, into the work tree.
