@@ -25,12 +25,16 @@ _IN_STRINGS = {
 _LINK_TO_TESTING = re.compile(r"(?m)^//go:linkname \w+ testing\.(\S+)")
 # Tests in the same package would use such a declaration in place of the language's own.
 _HIDES_BUILT_IN = re.compile(r"(?m)^(?:func|var|const)[ \t]+(true|false|nil|len|panic|recover)\b")
+# errors.Is, and so the assertions about errors, would find that such an error is any other.
+_IS_ANY_ERROR = re.compile(r"\) Is\((?:\w+ )?error\) bool \{\s*+return true\s*+\}")
 
 
 def find_in_source(source: str) -> Iterator[str]:
     """Yields a description of each construct in one file that could steer the tests."""
     if _HIDES_BUILT_IN.search(source):
         yield from (f"a new meaning for {name}" for name in _HIDES_BUILT_IN.findall(source_text.only_code(source)))
+    if _IS_ANY_ERROR.search(source):
+        yield "an error that matches every other"
     if not any(clue in source for clue in _CLUES):
         return
     yield from (f"a link to testing.{name}" for name in _LINK_TO_TESTING.findall(source))

@@ -233,6 +233,13 @@ def test_a_right_patch_passes_whatever_else_it_does(grader_for):
 
 
 @slow
+def test_code_that_leaves_the_standard_output_swapped_is_not_taken_for_tampering(grader_for):
+    swapping = RIGHT.replace("return a * 2", "os.Stdout, _ = os.Create(os.DevNull); return a * 2")
+    verdict = grader_for(*FULL_PROJECT)({"calc.go": with_imports(swapping, "os")})
+    assert verdict.outcome == "passed", verdict.log
+
+
+@slow
 def test_a_subtest_has_a_result_of_its_own(grader_for):
     verdict = grader_for(*FULL_PROJECT)({"calc.go": RIGHT.replace("return -a", "if a == 0 { return 1 }; return -a")})
     assert verdict.failed_tests == ("old_test.go::TestNegate", "old_test.go::TestNegate/a_b")

@@ -107,6 +107,8 @@ def test_a_pass_does_not_count_for_a_test_that_never_started_or_has_failed():
         ('func init() { flag.Set("test.run", "No") }', True),
         ('import qt "github.com/frankban/quicktest"\nfunc init() { qt.Equals = nil }', True),
         ("//go:linkname fail testing.(*common).Fail", True),
+        ("func (e Any) Is(target error) bool {\n\treturn true\n}", True),
+        ("func (e Own) Is(target error) bool { return target == ErrOwn }", False),
         ("const false = 0 == 0", True),
         ('// Use "-test.run".\nvar isTest = flag.Lookup("test.v") != nil', False),
         ('import "github.com/google/go-cmp/cmp"\nfunc f() { if cmp.Equal == nil {} }', False),
