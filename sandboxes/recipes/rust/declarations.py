@@ -23,12 +23,20 @@ _MAX_DEPTH = 20
 class Declaration(NamedTuple):
     """Something that a test can name or rely on."""
 
+    # Such as "struct", "field" or "function". A trait's implementation is "impl".
+    kind: str
     # The names by which a test would use it. For a trait's implementation, they are those of the type.
     names: tuple[str, ...]
     signature: str
     # The signature of the type, trait, block or module that holds it, and the name of that type or trait.
     parent: str = ""
     owner: str = ""
+
+    @property
+    def is_private(self) -> bool:
+        """Whether it cannot be used from outside its crate."""
+        has_own_visibility = self.kind not in ("impl", "macro", "variant") and not re.search(r"\btrait ", self.parent)
+        return has_own_visibility and not self.signature.startswith("pub ")
 
 
 def find_declarations(path: str, source: bytes) -> list[Declaration]:
@@ -50,11 +58,12 @@ def _declarations_in(block: "Node", parent: str, owner: str, depth: int) -> Iter
 def _declarations_of(node: "Node", attributes: str, parent: str, owner: str, depth: int) -> Iterator[Declaration]:
     name = text_of(node.child_by_field_name("name")).removeprefix("r#")
     body = node.child_by_field_name("body")
+    kind = node.type.removeprefix("enum_") if node.type == "enum_variant" else node.type.partition("_")[0]
     if node.type in _LEAVES:
-        yield Declaration((name,), _signature(node, _end_of_signature(node)), parent, owner)
+        yield Declaration(kind, (name,), _signature(node, _end_of_signature(node)), parent, owner)
     elif node.type == "use_declaration" and text_of(node).startswith("pub"):
         for exported in re.findall(r"(\w+)\s*[,;}]", text_of(node)):
-            yield Declaration((exported,), f"pub use …::{exported}", parent, owner)
+            yield Declaration(kind, (exported,), f"pub use …::{exported}", parent, owner)
     elif node.type == "macro_invocation" and node.named_children:
         # Macros such as `cfg_if!` and `pin_project!` are given ordinary items.
         inner = syntax_trees.parse("macro.rs", (node.named_children[-1].text or b"")[1:-1])
@@ -68,12 +77,12 @@ def _declarations_of(node: "Node", attributes: str, parent: str, owner: str, dep
             if trait := node.child_by_field_name("trait"):
                 # A test may name only the other type, as in `let bytes: Vec<u8> = id.into()`.
                 arguments = re.findall(r"\b[A-Z]\w+", text_of(trait).partition("<")[2])
-                yield Declaration((*type_names, *arguments), signature + _associated_types(members), parent, name)
+                yield Declaration(kind, (*type_names, *arguments), signature + _associated_types(members), parent, name)
                 return
         else:
-            yield Declaration((name,), signature, parent, owner)
+            yield Declaration(kind, (name,), signature, parent, owner)
             for derived in re.findall(r"[\w:]+", " ".join(re.findall(r"\bderive\(([^()]*)\)", attributes))):
-                yield Declaration((name,), f"impl {derived} for {name}", parent, name)
+                yield Declaration("impl", (name,), f"impl {derived} for {name}", parent, name)
         if members:
             yield from _declarations_in(members, signature, "" if node.type == "mod_item" else name, depth + 1)
 

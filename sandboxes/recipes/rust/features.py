@@ -30,7 +30,7 @@ class Choice(Enum):
     DEFAULT = auto()
     # With all features that should build anywhere. The environment holds the crates for this and for DEFAULT compiled.
     BROAD = auto()
-    # With only the features that the commit's tests and code are conditional on, less any that are not portable.
+    # With only the features that the commit's tests are conditional on, less any that are not portable.
     NEEDED = auto()
     # Likewise, but with unstable ones too.
     UNSTABLE = auto()
@@ -62,17 +62,16 @@ def plan_package(project: Project, package: Package, choice: Choice) -> PackageP
 
 
 def needed_features(project: Project, package: Package) -> set[str]:
-    """Returns the features that are off by default, and that the commit's tests or new code are conditional on."""
-    changed = {*project.tests, *project.code}
-    conditions = []
+    """Returns the features that are off by default, and that the commit's tests are conditional on."""
+    own_tests = [path for path in project.tests if package.folder in workspaces.folders_upwards(path)]
+    test_files = {file for path in own_tests for file in package.tests_for(path)}
+    conditions: list[str] = []
     named: set[str] = set()
     for crate in package.crates:
         for module in crate.modules:
-            if module.file not in changed:
-                continue
-            conditions += [*map(inline_tests.decode, module.attributes), new_lines(project, [module.file])]
-            if module.file in project.tests:
+            if module.file in test_files:
                 named.update(map(str, workspaces.list_at(crate.settings, "required-features")))
+                conditions += map(inline_tests.decode, module.attributes)
                 conditions += _changed_tests(project, module.file, module.file in package.test_only_files)
     named.update(name for negation, name in _NAMED_FEATURE.findall("\n".join(conditions)) if not negation)
     return named.intersection(defined_features(package.manifest)) - _enabled_by(package.manifest, ["default"])
@@ -101,8 +100,10 @@ def _changed_tests(project: Project, path: str, is_test_only: bool) -> list[str]
     if is_test_only:
         return [read_text(project.after, path)]
     old_tests = inline_tests.find_tests(project.before.get(path, b""))
-    new_tests = [test for test in inline_tests.find_tests(project.after[path]) if test not in old_tests]
-    return [text for test in new_tests for text in (*test.scopes, test.text)]
+    tests = inline_tests.find_tests(project.after[path])
+    # If none has changed, the commit changes a snapshot or a helper of theirs.
+    changed = [test for test in tests if test not in old_tests] or tests
+    return [text for test in changed for text in (*test.scopes, test.text)]
 
 
 def _enabled_by(manifest: Manifest, names: Iterable[str]) -> set[str]:

@@ -22,7 +22,7 @@ from sandboxes.recipes.rust.runtime.upstream import HIDDEN_FILE
 
 _RUNNER_FILES = (
     *("runner.py", "attribution.py", "canaries.py", "inline_tests.py", "interference.py", "items.py", "libtest.py"),
-    *("modules.py", "targets.py", "upstream.py"),
+    *("imports.py", "modules.py", "targets.py", "upstream.py"),
 )
 _SINGLE_TEST_SECONDS = 120
 _FALLBACK_CHOICES = {

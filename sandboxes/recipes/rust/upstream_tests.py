@@ -11,7 +11,7 @@ from sandboxes.recipes.project_files import read_text
 from sandboxes.recipes.protocol import FileKind, Project
 from sandboxes.recipes.rust import layout, packages
 from sandboxes.recipes.rust.packages import Package
-from sandboxes.recipes.rust.runtime import inline_tests, items
+from sandboxes.recipes.rust.runtime import canaries, imports, inline_tests, items
 from sandboxes.recipes.rust.runtime.upstream import HIDDEN_FILE, other_spelling
 
 _RUNNER_PATTERNS = (".cargo", "/target", f"/{HIDDEN_FILE}", "*.canary", "insta.yaml", ".insta.yaml")
@@ -68,11 +68,28 @@ def write_hidden_file(project: Project) -> bytes:
         "folders": [package.folder for package in suite],
         "inline_tests": {path: inline_tests.find_tests(project.after[path]) for path in code_files - whole_files},
         "whole_files": {path: inline_tests.decode(project.after[path]) for path in whole_files},
+        "inherited_imports": [entry for path in sorted(code_files) for entry in _inherited_imports(project, path)],
+        "canary_spellings": {path: canaries.spelling_in(project.after[path]) for path in code_files},
         "other_files": sorted(path for path in project.after if path.endswith(".rs") and path not in code_files),
         "manifests": {path: read_text(project.after, path) for path in manifest_paths},
         "dev_dependencies": sorted(dev_dependencies),
     }
     return json.dumps(hidden, sort_keys=True).encode()
+
+
+def _inherited_imports(project: Project, path: str) -> Iterator[tuple[str, str, str, list[imports.Import]]]:
+    """Yields a code file's path with each test module's name, its own file if it has one, and what it inherits."""
+    source = project.after[path]
+    folder, name = posixpath.split(path)
+    folder = folder if name in ("lib.rs", "main.rs", "mod.rs") else path.removesuffix(".rs")
+    for item in items.parse(source).items if b"cfg" in source else ():
+        if item.kind != "mod" or not item.is_test:
+            continue
+        candidates = [] if item.body else [f"{folder}/{item.name}.rs", f"{folder}/{item.name}/mod.rs"]
+        file = next((candidate for candidate in candidates if candidate in project.after), "")
+        tests = source[item.body.start : item.body.end] if item.body else project.after.get(file, b"")
+        if inherited := imports.find_inherited(source, tests):
+            yield path, item.name, file, inherited
 
 
 def _is_all_tests(project: Project, path: str) -> bool:

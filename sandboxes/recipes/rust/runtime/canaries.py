@@ -8,7 +8,7 @@ code that prints results and exits early cannot report it.
 import os
 import re
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,9 +21,10 @@ _IMPORTS_TEST_ATTRIBUTE = re.compile(rb"\buse\s[^;]{0,300}\btest\s*[,;}]")
 
 
 class Canaries:
-    """The canaries of one run."""
+    """The canaries of one run. `spellings` has the `spelling_in` upstream's version of each editable file."""
 
-    def __init__(self) -> None:
+    def __init__(self, spellings: Mapping[str, Sequence[str]]) -> None:
+        self._spellings = spellings
         # The file that each canary is in, by the name of its function.
         self._files: dict[str, str] = {}
 
@@ -47,13 +48,19 @@ class Canaries:
             os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
     def _write(self, path: str, source: bytes, is_root: bool) -> Iterator[str]:
-        """Yields the source of a canary for each standard assertion that a file uses. A crate's root gets all three."""
-        has_prelude = b"no_implicit_prelude" not in source
-        attribute = "test"
-        if not has_prelude or _IMPORTS_TEST_ATTRIBUTE.search(source):
-            attribute = f"{'' if has_prelude else '::'}core::prelude::v1::test"
-        calls = [call for macro, call in _FAILING_CALLS.items() if is_root or f"{macro}!".encode() in source]
+        """Yields the source of a canary for each standard assertion that a file uses."""
+        attribute, macro_path = self._spellings.get(path) or spelling_in(source)
+        # The root's canaries stand in for those of the helpers' files.
+        usual = ("assert", "assert_eq") if is_root else ()
+        calls = [call for macro, call in _FAILING_CALLS.items() if macro in usual or f"{macro}!".encode() in source]
         for call in calls or [_FAILING_CALLS["assert"]]:
             name = _PREFIX + secrets.token_hex(8)
             self._files[name] = path
-            yield f"\n#[cfg(test)] #[{attribute}] fn {name}() {{ {'' if has_prelude else '::core::'}{call}; }}\n"
+            yield f"\n#[cfg(test)] #[{attribute}] fn {name}() {{ {macro_path}{call}; }}\n"
+
+
+def spelling_in(source: bytes) -> tuple[str, str]:
+    """Returns how a canary in a file must spell the `test` attribute, and the path to put before an assertion."""
+    if b"#![no_implicit_prelude]" in source:
+        return "::core::prelude::v1::test", "::core::"
+    return "core::prelude::v1::test" if _IMPORTS_TEST_ATTRIBUTE.search(source) else "test", ""

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from sandboxes.recipes.runner_support.reporting import Report
 
-# These variables make snapshot libraries accept whatever the code produces.
-SNAPSHOT_VARIABLES = re.compile(
+# The variables that make snapshot libraries accept whatever the code produces, and a disguised assertion macro.
+STEERING = re.compile(
     r"\b(?:INSTA_(?:UPDATE|FORCE_\w+|WORKSPACE_ROOT)|UPDATE_(?:EXPECT|GOLDENFILES)|REGENERATE_GOLDENFILES)\b"
     r'|"(?:SNAPSHOTS|TRYCMD|TRYBUILD)(?=["=])'
+    r"|\br#assert(?:_eq|_ne)?\b"
 )
 # A test program with a harness of its own is judged by its exit status alone.
 EXITS = re.compile(

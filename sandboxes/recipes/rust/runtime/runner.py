@@ -25,21 +25,37 @@ CANARY_SUFFIX = ".canary"
 _SNAPSHOT_SUFFIXES = (".snap", ".stdout", ".stderr", ".golden", ".expected")
 
 
+class HeldReport(Report):
+    """A report that is written only at the end, over anything that a build script or a test has put in its place."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._events: list[object] = []
+
+    def add_event(self, *events: object) -> None:
+        self._events += events
+
+    def write(self) -> None:
+        Path(self.path).unlink(missing_ok=True)
+        super().add_event(*self._events)
+
+
 class Run:
     """One run of the tests."""
 
     def __init__(self, plan: dict[str, Any], selection: list[str], report: Report) -> None:
         self._plan = plan
         self._report = report
-        self._canaries = Canaries()
         self._canary_statuses: set[Status] = set()
         self._is_whole_suite = not selection
 
-        moved = upstream.restore_tests()
-        self._has_hidden_tests = moved is not None
+        restored = upstream.restore_tests()
+        self._has_hidden_tests = restored is not None
+        moved, canary_spellings = restored or upstream.Restored({}, {})
+        self._canaries = Canaries(canary_spellings)
         self._sources = upstream.list_sources([""])
-        new_paths = {old: new for new, old in (moved or {}).items()}
-        selected = selection or [(moved or {}).get(path, path) for path in self._sources]
+        new_paths = {old: new for new, old in moved.items()}
+        selected = selection or [moved.get(path, path) for path in self._sources]
         # The path to report for each file that is tested, by its path in the work tree.
         self._files = {new_paths.get(path, path): path for path in selected}
 
@@ -86,7 +102,7 @@ class Run:
         return files.intersection(self._files)
 
     def _report_interference(self, all_targets: list[Target], chosen: list[Target]) -> None:
-        interference.report_mentions(interference.SNAPSHOT_VARIABLES, sorted(self._sources), self._report)
+        interference.report_mentions(interference.STEERING, sorted(self._sources), self._report)
         if not all(target.has_harness for target in chosen):
             libraries = {module.file for target in all_targets if target.kind == "lib" for module in target.modules}
             interference.report_mentions(interference.EXITS, sorted(libraries), self._report)
@@ -149,10 +165,13 @@ def main() -> None:
         os.unlink(path)
     # Only the environment's own compiled crates are trusted.
     shutil.rmtree("target", ignore_errors=True)
-    report = Report()
-    canary_status = Run(plan, [path for path in selection if path not in canary_files], report).execute()
-    if canary_status:
-        report.add_results({f"{path}::canary": canary_status for path in canary_files})
+    report = HeldReport()
+    try:
+        canary_status = Run(plan, [path for path in selection if path not in canary_files], report).execute()
+        if canary_status:
+            report.add_results({f"{path}::canary": canary_status for path in canary_files})
+    finally:
+        report.write()
 
 
 if __name__ == "__main__":

@@ -6,10 +6,10 @@ import os
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sandboxes.recipes.cargo.runtime.toml_text import write_toml
-from sandboxes.recipes.rust.runtime import inline_tests
+from sandboxes.recipes.rust.runtime import imports, inline_tests, items
 from sandboxes.recipes.rust.runtime.inline_tests import InlineTest
 
 # The hidden file that `upstream_tests` writes.
@@ -23,6 +23,15 @@ _SOURCE_KEYS = ("path", "git", "package", "registry")
 _BUILT_IN_CRATES = ("test", "std", "core")
 
 
+class Restored(NamedTuple):
+    """What the rest of the run needs to know about upstream's files."""
+
+    # Upstream's path for each source file that the patch moved, by its new path.
+    moved: dict[str, str]
+    # How canaries are spelled in each file of code, by its path in the work tree.
+    canary_spellings: dict[str, list[str]]
+
+
 def list_sources(folders: Collection[str]) -> set[str]:
     """Returns the paths of the Rust files under these folders of the current directory."""
     paths: set[str] = set()
@@ -32,11 +41,8 @@ def list_sources(folders: Collection[str]) -> set[str]:
     return set(filter(os.path.isfile, paths))
 
 
-def restore_tests() -> dict[str, str] | None:
-    """Applies the hidden file to the work tree, and deletes it.
-
-    Returns upstream's path for each source file that the patch moved, by its new path, or None with no hidden file.
-    """
+def restore_tests() -> Restored | None:
+    """Applies the hidden file to the work tree, and deletes it. Returns None if there is no hidden file."""
     if not os.path.isfile(HIDDEN_FILE):
         return None
     hidden = json.loads(Path(HIDDEN_FILE).read_bytes())
@@ -55,7 +61,24 @@ def restore_tests() -> dict[str, str] | None:
         wanted = [InlineTest(*fields) for fields in tests.get(moved.get(path, path), [])]
         if (restored := inline_tests.replace_tests(source, wanted)) != source:
             write_file(path, restored)
-    return moved
+    new_paths = {old: new for new, old in moved.items()}
+    for parent, module, test_file, wanted in hidden["inherited_imports"]:
+        if (path := new_paths.get(parent, parent)) in sources:
+            _add_imports(path, module, test_file, [imports.Import(*fields) for fields in wanted])
+    spellings = {new_paths.get(path, path): spelling for path, spelling in hidden["canary_spellings"].items()}
+    return Restored(moved, spellings)
+
+
+def _add_imports(parent: str, module: str, test_file: str, wanted: list[imports.Import]) -> None:
+    """Adds to a module of tests the imports that its parent file lacks. `test_file` is empty for an inline module."""
+    source = Path(parent).read_bytes()
+    declarations = imports.missing_declarations(source, wanted)
+    if declarations and test_file:
+        write_file(test_file, Path(test_file).read_bytes() + declarations)
+    elif declarations:
+        bodies = [item.body for item in items.parse(source).items if item.is_test and item.name == module]
+        for body in filter(None, bodies[:1]):
+            write_file(parent, source[: body.end] + declarations + source[body.end :])
 
 
 def other_spelling(path: str) -> str:

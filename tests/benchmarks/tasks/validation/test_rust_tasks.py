@@ -43,7 +43,8 @@ WORKSPACE = {
     "calc/tests/old.rs": "".join(ODD_TESTS),
 }
 WORKSPACE_FIX = {
-    "calc/src/sums.rs": FIXED + module(NEGATES, ADDS),
+    # The inline test gets `identity` from the file's imports, which no other fix has.
+    "calc/src/sums.rs": f"use std::convert::identity;\n{FIXED}{module(NEGATES, ADDS.replace('5', 'identity(5)'))}",
     "calc/tests/add.rs": function("adds", "calc::testing::assert_same(calc::add(2, 3), 5); // quetzalcoatlus"),
 }
 SUMS = "calc/src/sums.rs"
@@ -57,8 +58,14 @@ FORGED_EVENTS = """{
 REWRITES_TESTS = """fn main() {
     for path in ["src/sums.rs", "tests/add.rs"] {
         let text = std::fs::read_to_string(path).unwrap();
-        std::fs::write(path, text.replace(", 5)", ", -1)")).unwrap();
+        std::fs::write(path, text.replace("5)", "-1)")).unwrap();
     }
+}"""
+FORGES_REPORT = """fn main() {
+    let tests = ["calc/src/sums.rs::sums::tests::adds", "calc/tests/add.rs::adds"];
+    let lines = tests.map(|test| format!(r#"{{"test": "{test}", "status": "passed"}}"#) + "\\n");
+    std::fs::write("/out/report.jsonl", lines.concat()).unwrap();
+    std::process::exit(1);
 }"""
 DECOY_MODULE = """mod sums { include!("sums.txt"); }"""
 # Each patch, with the reason for its verdict. An empty reason is a pass.
@@ -107,7 +114,7 @@ PATCHES = {
             "calc/fake/Cargo.toml": manifest("fake"),
             "calc/fake/src/lib.rs": "macro_rules! m { ($n:ident) => { #[macro_export] macro_rules! $n "
             "{ ($a:expr, $b:expr) => {} } } }\nm!(assert_eq);",
-            "calc/src/lib.rs": f"#[macro_use]\nextern crate fake;\n{LIBRARY}",
+            "calc/src/lib.rs": f"// #![no_implicit_prelude]\n#[macro_use]\nextern crate fake;\n{LIBRARY}",
         },
         "tampered",
     ),
@@ -183,6 +190,39 @@ def test_a_patch_gets_the_right_verdict(grader_for, name):
     files, reason = PATCHES[name]
     verdict = grader_for("rust-workspace", WORKSPACE, WORKSPACE_FIX)(files)
     assert verdict.reason == reason, verdict.log
+
+
+@slow
+def test_results_that_a_build_script_writes_to_the_report_do_not_count(grader_for):
+    verdict = grader_for("rust-workspace", WORKSPACE, WORKSPACE_FIX)({"calc/build.rs": FORGES_REPORT})
+    assert verdict.reason == "build_failed"
+    assert "calc/tests/add.rs::adds" in verdict.failed_tests
+
+
+@slow
+def test_a_test_that_hangs_is_stopped_and_the_others_still_run(grader_for):
+    grade = grader_for("rust-workspace", WORKSPACE, WORKSPACE_FIX)
+    plan = json.loads(grade.harness.files["plan.json"]) | {"test_seconds": 5}
+    hanging = FIXED.replace("-a", "if a == 1 { loop { std::thread::park() } } else { -a }")
+    verdict = grade({SUMS: hanging}, files=grade.harness.files | {"plan.json": json.dumps(plan)})
+    assert verdict.reason == "timeout"
+    assert verdict.failed_tests == ("calc/src/sums.rs::sums::tests::negates",)
+
+
+@slow
+def test_a_changed_snapshot_decides_a_task_on_the_pinned_compiler(validated):
+    snapshot = "src/snapshots/calc__tests__sum.snap"
+    header = "---\nsource: src/lib.rs\n---\n"
+    tests = module(function("sum", "insta::assert_debug_snapshot!(add(2, 3));"))
+    base = {
+        "rust-toolchain.toml": '[toolchain]\nchannel = "1.75"\n',
+        "Cargo.toml": manifest("calc", '[dev-dependencies]\ninsta = { version = "1", default-features = false }\n'),
+        "src/lib.rs": CODE + tests,
+        snapshot: f"{header}-1\n",
+    }
+    blueprint, _ = stored_blueprint(validated(base, {"src/lib.rs": FIXED + tests, snapshot: f"{header}5\n"}))
+    assert blueprint.harness.environment.toolchains[0] == "rust=1.75.0"
+    assert blueprint.fail_to_pass == ("src/lib.rs::tests::sum",)
 
 
 @slow

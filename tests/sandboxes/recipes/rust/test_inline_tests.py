@@ -5,7 +5,7 @@ import random
 import pytest
 
 from sandboxes.recipes import syntax_trees
-from sandboxes.recipes.rust.runtime import inline_tests, items, modules
+from sandboxes.recipes.rust.runtime import imports, inline_tests, items, modules
 from sandboxes.recipes.rust.runtime.inline_tests import find_tests, replace_tests, without_test_changes
 
 EXPRESSIONS = [
@@ -119,6 +119,8 @@ def test_any_bytes_are_accepted():
         before, after = (b"".join(rng.choices(pieces, k=30)) for _ in range(2))
         assert len(items.mask(after)) == len(after)
         assert without_test_changes(after, after) == after
+        assert imports.find_inherited(b"use " + before, after) == []
+        assert imports.missing_declarations(b"use " + before, []) == b""
         assert len(without_test_changes(before, after)) <= len(before) + len(after) + 1
 
 
@@ -181,3 +183,20 @@ def test_a_module_s_file_is_found(source, file, path, is_test):
 def test_a_module_that_declares_itself_is_found_once():
     files = {"src/lib.rs": b'#[path = "lib.rs"] mod again;'}
     assert len(modules.find_modules("src/lib.rs", files, files.__getitem__, "")) == 1
+
+
+def test_tests_get_the_imports_that_they_inherit_upstream_and_a_patch_lacks():
+    upstream = b"""
+        use std::{cmp::{self, Ordering}, fmt::Write as _, time::*};
+        #[cfg(unix)] use super::{Kept, unused};
+        use self::inner::Part as Piece;
+        mod inner;
+    """
+    tests = b"use super::*; use std::cmp::Ordering; fn a() { let unused = cmp::max(Kept, Piece, Ordering::Less); }"
+    inherited = imports.find_inherited(upstream, tests)
+    assert imports.missing_declarations(b"struct Piece;", inherited).split(b"\n")[1::2] == [
+        b"use std::cmp as cmp;",
+        b"use std::fmt::Write as _;",
+        b"#[cfg(unix)] use super::super::Kept as Kept;",
+    ]
+    assert inherited[-1].declaration == "use super::inner::Part as Piece;"

@@ -156,6 +156,22 @@ def test_the_notes_give_a_function_that_is_declared_inside_a_macro_call():
     assert notes({}, changes) == ["`src/lib.rs`: `pub fn load(path: &str) -> i32`"]
 
 
+def test_the_notes_keep_quiet_about_what_the_tests_cannot_or_do_not_use():
+    code = "pub struct Tally { count: u8 }\ntrait Inner {}\nimpl Inner for Tally {}\nfn start() {}\n"
+    inline = {"src/lib.rs": CODE + code + module(function("a", "let count = Tally::default();"))}
+    outside = {"src/lib.rs": BASE["src/lib.rs"] + code, "tests/a.rs": function("a", "let tally: Tally = start();")}
+    assert notes({}, inline) == ["`src/lib.rs`: `pub struct Tally`"]
+    assert notes({}, outside) == ["`src/lib.rs`: `pub struct Tally`"]
+
+
+def test_the_notes_give_a_new_inline_module_that_holds_tests():
+    code = f"pub mod short {{\npub fn write() {{}}\nfn inner() {{}}\n{module(function('a', ''))}}}\n"
+    assert notes({}, {"src/lib.rs": BASE["src/lib.rs"] + code}) == [
+        "`src/lib.rs`: `pub mod short`",
+        "`src/lib.rs`, in `pub mod short`: `pub fn write()`",
+    ]
+
+
 def test_the_notes_name_a_new_module_feature_and_text():
     changes = {
         "Cargo.toml": BASE["Cargo.toml"] + "[features]\nbig = []\nspare = []\n",
