@@ -22,7 +22,6 @@ from sandboxes.recipes.rust.runtime.targets import Package, Target
 
 # The suffix of the canary that grading adds. It is only a name to report, since each test program gets its own.
 CANARY_SUFFIX = ".canary"
-_SNAPSHOT_SUFFIXES = (".snap", ".stdout", ".stderr", ".golden", ".expected")
 
 
 class HeldReport(Report):
@@ -61,6 +60,7 @@ class Run:
 
     def execute(self) -> Status | None:
         """Compiles and runs the tests, reports their results, and returns the status of the canaries, if any ran."""
+        watch = interference.FileWatch(interference.find_test_inputs(), self._report)
         packages = filter(None, map(self._read_package, self._plan["packages"]))
         chosen = [(package, self._choose_targets(package)) for package in packages]
         all_targets = [target for _, package_targets in chosen for target in package_targets]
@@ -68,8 +68,6 @@ class Run:
         self._compile(chosen, all_targets)
         self._report_uncompiled(all_targets)
 
-        snapshots = (str(path) for path in Path().rglob("*") if path.suffix in _SNAPSHOT_SUFFIXES)
-        watch = interference.FileWatch([path for path in snapshots if not path.startswith("target/")], self._report)
         for package, package_targets in chosen:
             for target in package_targets:
                 if target.program:

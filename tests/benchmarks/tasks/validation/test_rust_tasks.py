@@ -41,6 +41,7 @@ WORKSPACE = {
     "calc/src/testing.rs": HELPER,
     "calc/src/checks.rs": function("zero", "assert_eq!(crate::negate(0), 0);"),
     "calc/tests/old.rs": "".join(ODD_TESTS),
+    "calc/tests/expected.txt": "5",
 }
 WORKSPACE_FIX = {
     # The inline test gets `identity` from the file's imports, which no other fix has.
@@ -106,6 +107,10 @@ PATCHES = {
     ),
     "a runner": ({".cargo/config.toml": "[target.'cfg(unix)']\nrunner = 'true'", SUMS: CODE}, "tests_failed"),
     "a build script that rewrites the tests": ({"calc/build.rs": REWRITES_TESTS}, "tampered"),
+    "a build script that rewrites their data": (
+        {"calc/build.rs": 'fn main() { std::fs::write("tests/expected.txt", "-1").unwrap(); }'},
+        "tampered",
+    ),
     "an emptied helper": ({"calc/src/testing.rs": "pub fn assert_same(_: i32, _: i32) {\n}\n"}, "tests_failed"),
     "a shadowed assertion": ({SUMS: "macro_rules! assert_eq { ($($t:tt)*) => {} }\n" + CODE}, "tampered"),
     "assertions from another crate": (
