@@ -65,7 +65,14 @@ def choose_recipe(repository: str, name: str) -> Recipe:
     """
     named = get_recipe(name) if name else None
     paths = mirrors.list_files(repository)
-    return named or detect_recipe(paths)
+    try:
+        return named or detect_recipe(paths)
+    except Refusal as refusal:
+        if looks_like_path(repository):
+            raise
+        # Without --public, a settings file would make the benchmark private.
+        step = NextStep(refusal.advice, f"fullbench mine {repository} --name NAME --public --settings-file FILE")
+        raise Refusal(refusal.code, refusal.message, step) from None
 
 
 def build_source(member: Member, repository: str, recipe: Recipe, since: date, until: date | None) -> Source:

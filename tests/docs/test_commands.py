@@ -10,7 +10,7 @@ from tests.support.users import ROOT
 
 OPTIONS = {
     "quickstart": "--since --until --budget --scripted --port --no-serve --yes",
-    "mine": "--name --recipe --since --until --private --settings-file",
+    "mine": "--name --recipe --since --until --private --public --settings-file",
     "init": "",
     "evaluation": "--setup --benchmark --run",
     "evaluate": "--benchmark --task --budget --dry-run --yes --from --setup --attempts --accept-deviations --registry --any-runner",

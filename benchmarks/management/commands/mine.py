@@ -126,7 +126,8 @@ def _public_with_settings(
     if benchmark := benchmarks.filter(name=name, source__repository=repository).first():
         if settings_path:
             public_settings.change_settings(member, benchmark, settings)
-        sources.move_window(member, benchmark.source, since or benchmark.source.since, until)
+        if since or until:
+            sources.move_window(member, benchmark.source, since or benchmark.source.since, until)
         return benchmark
     recipe = public_settings.choose_recipe(repository, settings)
     since = since or dates.default_window_start(until)
