@@ -187,7 +187,7 @@ class UsageGraph:
         if name in self._defined_by_tests or not self._tests_can_load(definition.path):
             return False
         is_unused_by_product = all(ASSERTING_NAME.match(user.name) or text in user.text for user in self._users[name])
-        if ASSERTING_NAME.match(name) or (_FAILS_A_TEST.search(text) and is_unused_by_product):
+        if ASSERTING_NAME.match(name) or (_can_fail_a_test(definition) and is_unused_by_product):
             return is_unused_by_product or definition.is_top_level
         if name in self._under_test or not (definition.is_top_level or is_unused_by_product):
             return False
@@ -253,6 +253,12 @@ class UsageGraph:
                 # A variable that the statement assigns holds a result from here on.
                 results.update(re.findall(r"([\w$]+)\s*:?=(?![=>])", statement[:400]))
         return beside_results
+
+
+def _can_fail_a_test(definition: Definition) -> bool:
+    # Product code on the JVM throws AssertionError where it cannot be reached, so there the name must suit a check too.
+    is_jvm = definition.path.endswith((".java", ".kt"))
+    return bool(_FAILS_A_TEST.search(definition.text) and (not is_jvm or _COMPARING_NAME.search(definition.name)))
 
 
 def _changed_definitions(before: list[Definition], after: list[Definition]) -> list[Definition]:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.tasks.preparation import assertion_helpers
 from benchmarks.tasks.specs import leaks
 from sandboxes.builds.errors import BuildFailed
 from sandboxes.harness import path_matcher
@@ -70,6 +71,17 @@ def test_a_file_s_first_source_set_decides_its_kind(path, kind):
 )
 def test_what_steers_the_tests_is_protected(path, is_protected):
     assert path_matcher(RECIPE.harness(commit(BASE, FIX), EMPTY_ENVIRONMENT).protected)(path) == is_protected
+
+
+@pytest.mark.parametrize(("name", "is_helper"), [("SumChecks", True), ("SumFactory", False)])
+def test_throwing_an_assertion_error_makes_only_a_checking_class_a_test_helper(name, is_helper):
+    path = f"src/main/java/acme/{name}.java"
+    code = f"public class {name} {{\n    static int of(int sum) {{\n        throw new AssertionError();\n    }}\n}}\n"
+    fix = FIX | {ADD_TEST: suite("AddTest", f"Object helper = new {name}();")}
+    helpers = assertion_helpers.find_helpers(
+        commit(BASE | {path: code}, fix), fix, RECIPE.classify, path_matcher(("src/test/",))
+    )
+    assert path_matcher(helpers.protected)(path) == is_helper
 
 
 def test_a_changed_base_class_or_fixture_selects_the_tests_that_use_it():

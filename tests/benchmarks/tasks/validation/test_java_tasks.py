@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from benchmarks.tasks.definitions import Blueprint
-from sandboxes import agents
+from sandboxes import agents, backends
 from sandboxes.clients import CLIENTS
 from sandboxes.gateway.session import GatewaySession, Route
 from sandboxes.protocol import Command
@@ -180,10 +180,13 @@ def test_the_reference_passes_with_an_empty_cache_of_environments(grader_for, se
 
 
 @slow
-def test_the_reference_passes_on_the_docker_backend(grader_for, engine, settings):
+def test_the_reference_passes_on_the_docker_backend(grader_for, engine, settings, request):
     grade = grader_for("java", BASE, FIX)
     settings.SANDBOX = "docker"
+    backends.current_backend.cache_clear()
+    request.addfinalizer(backends.current_backend.cache_clear)
     verdict = grade(FIX)
+    assert backends.current_backend().name == "docker"
     assert verdict.outcome == "passed", verdict.log
 
 
