@@ -15,7 +15,7 @@ from publishing.signing import keyring
 from publishing.verify.signed_json import MAX_BYTES, parse_keys
 
 # The URL of a task, a badge or another part of a page. The group is the path of the page itself.
-_PART_OF_A_PAGE = r"(/b/[\w-]+(?:/v/\d+)?)/(?:tasks|vs|exclusions|embed|\w+\.(?:svg|png|csv|xml))(?:/.*)?$"
+_PART_OF_A_PAGE = r"(/b/[\w-]+(?:/v/\d+)?)/(?:tasks|vs|exclusions|embed|\w+\.(?:svg|png|csv|xml))(?:/.{0,500})?$"
 _VERSION_FOLDER = r"(?<![^/])v/(\d+)/$"
 _GIVE_KEYS = "Give the site's keys document with --keys."
 

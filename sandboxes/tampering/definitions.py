@@ -11,18 +11,18 @@ _HEADERS = tuple(
     re.compile(pattern)
     for pattern in (
         r"#\s*define\s+(\w+)",
-        r"(?:[a-z]+(?:\(\w+\))?\s+){0,3}(?:def|class|function\*?|func|fn|fun|macro_rules!)\s+(?:\([^()]*\)\s*|self\.)?([\w$]+)",
+        r"^(?:[a-z]+(?:\(\w+\))?\s+){0,3}(?:def|class|function\*?|func|fn|fun|macro_rules!)\s+(?:\([^()]*\)\s*|self\.)?([\w$]+)",
         # A function that is assigned to a name, or is a property's value.
-        r"(?:export\s+)?(?:(?:const|let|var)\s+)?(?:[\w$]+\.){0,3}([\w$]+)\s*[:=]\s*(?:async\s+)?"
+        r"^(?:export\s+)?(?:(?:const|let|var)\s+)?(?:[\w$]+\.){0,3}([\w$]+)\s*[:=]\s*(?:async\s+)?"
         r"(?:function\b|lambda\b|(?:\([^()]*\)|[\w$]+)\s*(?::[^=]{1,80})?=>)",
         # A method, or a function of C, Java or the shell.
-        r"(?:[\w<>\[\],*]+\s+){0,6}\**([\w$]+)\s*\([^()]*\)\s*(?::[^{;]{1,80}|throws [\w, ]{1,80})?\{",
+        r"^(?:[\w<>\[\],*]+\s+){0,6}\*{0,9}([\w$]+)\s*\([^()]*\)\s*(?::[^{;]{1,80}|throws [\w, ]{1,80})?\{",
     )
 )
 # These count only at the top level of a file.
 _TOP_LEVEL_HEADERS = (
-    re.compile(r"(?:export\s+)?(?:(?:const|let|var)\s+)?(?:(?:module\.)?exports\.)?([\w$]+)\s*(?::[^=]{1,80})?=(?!=)"),
-    re.compile(r"(?!(?:return|import|from|export|assert|await|with|if|for|new)\b)(?:\w+\s+){1,6}\**(\w+)\([^;]*$"),
+    re.compile(r"^(?:export\s+)?(?:(?:const|let|var)\s+)?(?:(?:module\.)?exports\.)?([\w$]+)\s*(?::[^=]{1,80})?=(?!=)"),
+    re.compile(r"^(?!(?:return|import|from|export|assert|await|with|if|for|new)\b)(?:\w+\s+){1,6}\**(\w+)\([^;]*$"),
 )
 # A line that belongs to a definition although it is indented no further than the header.
 _CONTINUATION = re.compile(r"[{})\]]|end\b")

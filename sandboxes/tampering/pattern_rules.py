@@ -172,7 +172,7 @@ def _library_aliases(code: str, library: str) -> set[str]:
     """Returns the names that a JavaScript file binds to an assertion library, or to a part of one."""
     assignment = rf"(?<![\w$.])([\w$]+)\s*=\s*\(?(?:await\s+)?(?:{library})(?:\.\w+){{0,3}}\s*(?:[;,\n])"
     names = set(re.findall(assignment, code))
-    names |= set(re.findall(rf"{_LIBRARY_LOAD}\.then\(\s*\(?\{{?\s*(?:default:\s*)?([\w$]+)", code))
+    names |= set(re.findall(rf"{_LIBRARY_LOAD}\.then\(\s*(?:[({{]{{1,2}}\s*)?(?:default:\s*)?([\w$]+)", code))
     clauses = re.findall(rf"\bimport\s([^;\"']{{1,200}})\sfrom\s*{_LIBRARY}", code)
     clauses += re.findall(rf"\{{([^{{}}]{{1,200}})\}}\s*=\s*\(?(?:await\s+)?{_LIBRARY_LOAD}", code)
     names |= {name for clause in clauses for name in re.findall(r"[\w$]+", clause)} - {"as", "type", "default"}

@@ -37,7 +37,7 @@ MAX_CELLS = 10_000
 MAX_SETUPS = 100
 MAX_STEPS = 8
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
-_NUMBERS_WITH_COMMAS = re.compile(r"[\d.]+(, ?[\d.]+)+")
+_NUMBERS_WITH_COMMAS = re.compile(r"^[\d.]+(, ?[\d.]+)+")
 _THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+")
 _TOOL_ALIASES = {
     "claude": "claude-code",

@@ -34,7 +34,7 @@ _RAISES = re.compile(r"\b(assert\w*|raise|throw|panic|expect|exit)\b")
 _CHANGES_STATE = re.compile(
     r"(?m)^[ \t]*[\w$]+[.\[][^=(\n]{0,80}[^=!<>\n]=(?!=)|\.(append|push|add|set|update|extend|write|pop)\(|\bglobal\b"
 )
-_COMPARES = re.compile(r"(\breturn\b|=>|lambda).*(==|!=|<|\bis\b|isclose|[Ee]qual)")
+_COMPARES = re.compile(r"(\breturn\b|=>|lambda).{0,400}(==|!=|<|\bis\b|isclose|[Ee]qual)")
 _IS_IMPORT = re.compile(r"[^=(\n]*= ?\(?(await import|require)\(")
 _IS_CONSTANT = re.compile(r"[^=(\n]*=(?!.*(=>|\bfunction\b|\blambda\b))")
 
@@ -251,7 +251,7 @@ class UsageGraph:
             if not results.isdisjoint(words) and not re.match(r"\s*(import|from)\b|.*=\s*require\(", statement):
                 beside_results |= words
                 # A variable that the statement assigns holds a result from here on.
-                results.update(re.findall(r"([\w$]+)\s*:?=(?![=>])", statement[:400]))
+                results.update(re.findall(r"(?<![\w$])([\w$]+)\s*:?=(?![=>])", statement[:400]))
         return beside_results
 
 

@@ -13,8 +13,9 @@ KNOWN_RUNNERS = "pytest, unittest, jest, vitest, mocha, node:test, go test, carg
 ADVICE = "Add a `canary` to `commands`: a `file` with NAME in its path, and the `content` of a test that fails."
 
 _KNOWN_RUNNER = re.compile(
-    r"\b(py\.?test|unittest|xmlrunner|nose2|tox|nox|manage\.py|jest|vitest|mocha|node\b.*--test|gotestsum|go test"
-    r"|nextest|cargo\b.* test|mvnw?|gradlew?|junit-platform\S*|rspec|rake|minitest|(npm|pnpm|yarn) (run |-\S+ )*test)\b"
+    r"\b(py\.?test|unittest|xmlrunner|nose2|tox|nox|manage\.py|jest|vitest|mocha|node\b.{0,200}--test|gotestsum|go test"
+    r"|nextest|cargo\b.{0,200} test|mvnw?|gradlew?|junit-platform|rspec|rake|minitest"
+    r"|(npm|pnpm|yarn) (run |-\S{1,80} ){0,20}test)\b"
 )
 # This sorts last, so that a runner which stops at its first failure has run the other tests by then.
 _STEM = "zzNAME"

@@ -84,7 +84,7 @@ def drop_unfetchable(environment: Environment, log: str) -> Environment | None:
     A go.mod requires the modules of every system and of every tool, so the tests may well not need one.
     """
     missing = set(
-        re.findall(r"(?m)^error: could not fetch (\S+@\S+): (?!.*(?:checksum mismatch|401 Unauthorized))", log)
+        re.findall(r"(?m)^error: could not fetch ([^\s@]+@\S+): (?!.*(?:checksum mismatch|401 Unauthorized))", log)
     )
     dropped = set(filter(None, environment.lock.get(DROPPED_PACKAGES_FILE, "").split(", ")))
     if missing <= dropped:

@@ -23,7 +23,7 @@ _GRADLE_SETTINGS = ("settings.gradle", "settings.gradle.kts")
 _GRADLE_SCRIPTS = ("build.gradle", "build.gradle.kts")
 TOP_FILES = ("pom.xml", *_GRADLE_SETTINGS, *_GRADLE_SCRIPTS)
 _TOOL_FOLDERS = {MAVEN: (".mvn/",), GRADLE: ("gradle/", "buildSrc/", "build-logic/")}
-_GRADLE_VERSION = re.compile(r"""(?m)^[ \t]*(?:project\.)?(?:version|VERSION_NAME)[ \t]*[= ][ \t]*["']?(\d[\w.-]*)""")
+_GRADLE_VERSION = re.compile(r"""(?m)^[ \t]*(?:project\.)?(?:version|VERSION_NAME)[ \t=]{1,80}["']?(\d[\w.-]*)""")
 
 
 @dataclass(frozen=True)

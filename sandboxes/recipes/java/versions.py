@@ -40,7 +40,7 @@ _GRADLE_RELEASE = re.compile(
     rf"""["']?{_RELEASE}"""
 )
 # A comparison names a release that the build may run on, and not one that it needs.
-_GRADLE_CONDITION = re.compile(r"(?m)^.*(?:JavaVersion\.current|isCompatibleWith|canCompileOrRun|^\s*//).*$")
+_GRADLE_CONDITION = re.compile(r"(?m)^(?:.*(?:JavaVersion\.current|isCompatibleWith|canCompileOrRun)|[ \t]*//).*$")
 _JDK_MENTION = re.compile(r"Jre|JRE|Runtime\.version|(?i:(?:java|jdk)[-_. ]?(?:\d|version|specification))")
 
 

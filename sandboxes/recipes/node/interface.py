@@ -12,7 +12,7 @@ _STRING = re.compile(r"""'((?:[^'\\\n]|\\.)*)'|"((?:[^"\\\n]|\\.)*)"|`((?:[^`\\]
 _COMMENT = re.compile(r"(?m)^[ \t]*(?://|/?\*).*$")
 _EXPORTS = re.compile(r"(?:module\.exports\s*=|\bexport)\s*\{([^{}]*)\}")
 _KEY = re.compile(r"[{,]\s*([A-Za-z_$][\w$]*)\s*:")
-_MODIFIERS = r"(?:(?:export|default|declare|public|static|async|readonly|abstract|get|set)\s+)*"
+_MODIFIERS = r"(?:(?:export|default|declare|public|static|async|readonly|abstract|get|set)\s+){0,8}"
 _DECLARATION = re.compile(
     rf"(?m)^[ \t]*{_MODIFIERS}(?P<head>"
     r"(?:function\*?\s+|class\s+|interface\s+|enum\s+|type\s+|(?<=export )const\s+|this\.|exports\.)"

@@ -62,7 +62,7 @@ def _declarations_of(node: "Node", attributes: str, parent: str, owner: str, dep
     if node.type in _LEAVES:
         yield Declaration(kind, (name,), _signature(node, _end_of_signature(node)), parent, owner)
     elif node.type == "use_declaration" and text_of(node).startswith("pub"):
-        for exported in re.findall(r"(\w+)\s*[,;}]", text_of(node)):
+        for exported in re.findall(r"\b(\w+)\s*[,;}]", text_of(node)):
             yield Declaration(kind, (exported,), f"pub use …::{exported}", parent, owner)
     elif node.type == "macro_invocation" and node.named_children:
         # Macros such as `cfg_if!` and `pin_project!` are given ordinary items.

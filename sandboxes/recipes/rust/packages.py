@@ -18,7 +18,7 @@ from sandboxes.recipes.rust.runtime.modules import Module
 # A repository with more workspaces than this is a collection of samples.
 _MAX_WORKSPACES = 8
 _USUAL_ROOTS = re.compile(r"src/(?:lib|main|bin/[^/]+(?:/main)?)\.rs|(?P<test>tests/[^/]+(?:/main)?\.rs)")
-_TEST_ATTRIBUTE = re.compile(r"#\[[\w:]*(?:test|quickcheck)\w*[\](]")
+_TEST_ATTRIBUTE = re.compile(r"#\[[\w:]{0,80}(?:test|quickcheck)\w{0,80}[\](]")
 _MACRO_CALL = re.compile(r"(?m)^(?!macro_rules|automod)[\w:]+!")
 
 

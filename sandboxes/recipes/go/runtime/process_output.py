@@ -6,7 +6,7 @@ from collections import deque
 from sandboxes.recipes.runner_support.reporting import Status
 
 _MARKER = "\x16"
-_FRAME = re.compile(r" *(?:=== (RUN|PAUSE|CONT|NAME) *(.*)|--- (PASS|FAIL|SKIP): (.*) \([\d.]+s\)|(PASS|FAIL))")
+_FRAME = re.compile(r"^ *(?:=== (RUN|PAUSE|CONT|NAME) *(?! )(.*)|--- (PASS|FAIL|SKIP): (.*) \([\d.]+s\)|(PASS|FAIL))")
 _STATUSES: dict[str, Status] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 _KEPT_LINES = 40
 _KEPT_LINE_LENGTH = 500

@@ -10,7 +10,7 @@ from sandboxes.recipes.rust.runtime.items import Item, Scope
 
 # A file in which this finds nothing has no test items, and need not be parsed.
 _MAY_HAVE_TESTS = re.compile(rb"test|bench|quickcheck")
-_IMPORTED_NAME = re.compile(r"(\w+)\s*[,;}]")
+_IMPORTED_NAME = re.compile(r"\b(\w+)\s*[,;}]")
 
 
 class InlineTest(NamedTuple):

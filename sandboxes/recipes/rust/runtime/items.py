@@ -27,7 +27,7 @@ _PROLOGUE_PART = re.compile(rb"\s*+(?:\x01+|\A\xef\xbb\xbf|#\s*+!\s*+(?P<attribu
 _ATTRIBUTE = re.compile(rb"#\s*+\[")
 _HEAD_END = re.compile(rb"[;{(\[]")
 _CONTINUES_HEAD = re.compile(rb"\s*+[>,;]")
-_LINE_END = re.compile(rb"[ \t\x0b]*+\r?\n")
+_LINE_END = re.compile(rb"[ \t\x0b]{0,2000}+\r?\n")
 _COMMENT_BEFORE_BLANK_LINE = re.compile(rb"\x0b\n(?=\r?\n)")
 _NAME = rb"[\w\x80-\xff]+"
 _HEAD = re.compile(
