@@ -11,7 +11,7 @@ from sandboxes.recipes.project_files import read_text
 _PROMPT_KEYWORDS = ("bool", "boolean", "tristate", "int", "hex", "string", "prompt")
 _QUOTED = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 _BEFORE_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^#])*""")
-_VALUE_AND_CONDITION = re.compile(rf"""^((?>{_QUOTED}|.)*?)(?:\sif\b(.*))?$""")
+_VALUE_AND_CONDITION = re.compile(rf"""(?s)^((?>{_QUOTED}|.)*?)(?:\sif\b(.*))?$""")
 _INNERMOST_BRACKETS = re.compile(r"(\$?)\(([^()]*)\)")
 
 
