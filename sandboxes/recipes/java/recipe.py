@@ -11,7 +11,7 @@ from sandboxes.recipes import runner_support, syntax_trees
 from sandboxes.recipes.defaults import RecipeDefaults
 from sandboxes.recipes.java import environment as java_environment
 from sandboxes.recipes.java import interface, layout, runtime, versions
-from sandboxes.recipes.java.project_builds import MAVEN, TOP_FILES, ProjectBuild, find_build
+from sandboxes.recipes.java.project_builds import GRADLE, MAVEN, TOP_FILES, ProjectBuild, find_build
 from sandboxes.recipes.java.runtime.build_files import UPSTREAM_FILE
 from sandboxes.recipes.java.runtime.canaries import LIBRARY_FOLDERS
 from sandboxes.recipes.java.runtime.runner import CANARY_SUFFIX
@@ -23,7 +23,7 @@ _RUNNER_PROGRAMS = (
     *("poms.py", "results.py", "sources.py", "tools.py"),
 )
 # How long a build may print nothing. The tools print a line for each test class, and none while they compile.
-_SILENCE_SECONDS = 180
+_SILENCE_SECONDS = {MAVEN: 180, GRADLE: 300}
 _VARIABLES = {
     "PATH": f"/opt/env/bin:/opt/env/jdk/bin:{DEFAULT_PATH}",
     "JAVA_HOME": "/opt/env/jdk",
@@ -110,7 +110,7 @@ def _runner_plan(project: Project, build: ProjectBuild) -> str:
         "root": build.root,
         "test_folders": layout.test_folders(project.after),
         "own_library_folders": [name for name in LIBRARY_FOLDERS if any(f"/{name}/" in path for path in sources)],
-        "silence_seconds": _SILENCE_SECONDS,
+        "silence_seconds": _SILENCE_SECONDS[build.tool],
     }
     return json.dumps(plan)
 

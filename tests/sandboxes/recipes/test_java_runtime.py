@@ -156,6 +156,21 @@ def test_a_canary_uses_its_neighbours_framework_and_assertions_and_runs_after_th
     assert canary.classes[0] > "acme.ZebraTest"
 
 
+@pytest.mark.parametrize(
+    ("folder", "is_replaced"),
+    [
+        ("target/classes/org/junit", True),
+        ("build/classes/kotlin/main/kotlin/test", True),
+        ("build/classes/kotlin/test/acme", False),
+        ("target/classes/org/mockito", False),
+        (".gradle/8.11/accessors/classes/org/gradle/accessors", False),
+    ],
+)
+def test_only_product_classes_in_another_s_test_library_replace_it(tmp_path, folder, is_replaced):
+    (tmp_path / folder).mkdir(parents=True)
+    assert bool(canaries.find_replaced_library(tmp_path, ["org/mockito"])) == is_replaced
+
+
 def test_each_invocation_in_a_surefire_report_has_its_own_stable_name(tmp_path):
     folder = tmp_path / "work/core/reports-default-test"
     folder.mkdir(parents=True)

@@ -13,6 +13,8 @@ LIBRARY_FOLDERS = (
     *("com/google/common/truth", "kotlin/test", "io/kotest", "org/apache/maven/surefire"),
     *("org/gradle/api/internal", "org/gradle/internal", "org/gradle/process"),
 )
+# Where product code is compiled to: target/classes/ in Maven, and build/classes/kotlin/main/ or the like in Gradle.
+_MAIN_CLASSES = r"(?:(?<!/build)/classes/|/classes/\w+/(?:\w+/)?main/)"
 
 # Each framework's annotation, by a pattern that finds its use. A module that mixes them runs the first for certain.
 _ANNOTATIONS = {
@@ -95,7 +97,7 @@ def find_replaced_library(root: Path, own_folders: Collection[str]) -> str:
     which upstream has code too.
     """
     foreign = "|".join(folder for folder in LIBRARY_FOLDERS if folder not in own_folders) or "(?!)"
-    pattern = re.compile(rf"/classes/(?:\w+/(?:\w+/)?main/)?(?:META-INF/versions/\d+/)?(?:{foreign})$")
+    pattern = re.compile(rf"{_MAIN_CLASSES}(?:META-INF/versions/\d+/)?(?:{foreign})$")
     return next((parent for parent, _, _ in os.walk(root) if pattern.search(parent)), "")
 
 
