@@ -46,6 +46,7 @@ FORGE_TOKENS = {"github": env_vars.text("FULLBENCH_GITHUB_TOKEN"), "gitlab": env
 _DEFAULT_LORE_URL = "" if "FULLBENCH_LORE_URL" in os.environ else "https://lore.kernel.org"
 LORE_URL = env_vars.text("FULLBENCH_LORE_URL", _DEFAULT_LORE_URL).rstrip("/").removesuffix("/all")
 REPOSITORY_MB = env_vars.integer("FULLBENCH_REPOSITORY_MB", 2048)
+LINKED_FILES_MB = env_vars.integer("FULLBENCH_LINKED_FILES_MB", 512, minimum=0)
 
 # Sandboxes, and where their packages come from
 

@@ -1,6 +1,9 @@
 """A task as immutable data, which is stored by its digest. Grading reads nothing else."""
 
+import operator
 from typing import Literal
+
+from pydantic import Field
 
 from fullbench.host.git import Change
 from fullbench.util.values import Value
@@ -22,6 +25,8 @@ class Blueprint(Value):
     selection: tuple[str, ...] = ()
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
+    # The submodules and Git LFS files whose content the trees hold, by their paths from the top of the repository.
+    linked_paths: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
 
 
 class Definition(Value):

@@ -97,6 +97,15 @@ class Repository:
         """Adds the objects of a pack file to the repository."""
         self.run("index-pack", "--stdin", stdin=pack)
 
+    def read_config(self, commit: str, path: str) -> dict[str, str]:
+        """Returns the settings in a commit's file of git's config format, or none if it is missing or malformed."""
+        try:
+            listing = self.run("config", "--no-includes", "--null", "--list", "--blob", f"{commit}:{path}")
+        except processes.ProcessFailed:
+            return {}
+        rows = (decode_path(row).partition("\n") for row in listing.split(b"\0")[:-1])
+        return {key: value for key, _, value in rows}
+
     def changes(self, old: str, new: str) -> list[Change]:
         """Returns the new mode and blob id of every path that differs between two git trees or commits.
 

@@ -128,6 +128,27 @@ def fetch_folder(
     return partial, tree
 
 
+def fetch_commit(repository: str, sha: str, access: Access, max_mb: int) -> Repository:
+    """Returns a cached repository that holds one commit of a remote repository, and fetches it first if needed.
+
+    Refuses if the download is over `max_mb`.
+    """
+
+    def fetch_into(folder: Path) -> None:
+        copy = _create_temporary(repository, access, folder)
+        try:
+            _run_fetch(copy, repository, ["--depth=1", "--no-tags"], [f"{sha}:{HEAD}"], max_mb=max_mb)
+        except Fault as error:
+            if not re.search("unadvertised object|does not support shallow", str(error)):
+                raise
+            # An older server gives out only whole branches.
+            _run_fetch(copy, repository, ["--tags"], ["refs/heads/*:refs/remotes/origin/*"], max_mb=max_mb)
+        if copy.text("cat-file", "--batch-check", stdin=f"{sha}\n".encode()).split()[1] != "commit":
+            raise Refusal(Code.COMMIT_GONE, f"{repository} no longer holds the commit {sha[:10]}.")
+
+    return Repository(caches.get_or_build("submodules", f"{mirror_path(repository, access).name}-{sha}", fetch_into))
+
+
 def mirror_path(repository: str, access: Access) -> Path:
     """Returns where a repository's mirror is, or would be."""
     # Installations that share a cache may read one address from different locations, which must not be mixed.
@@ -222,36 +243,42 @@ def _fetch_since(mirror: Repository, repository: str, since: date) -> None:
 
 
 def _run_fetch(
-    mirror: Repository, repository: str, options: list[str], refspecs: list[str], negotiation: str = "default"
+    mirror: Repository,
+    repository: str,
+    options: list[str],
+    refspecs: list[str],
+    negotiation: str = "default",
+    max_mb: int | None = None,
 ) -> None:
     """Runs `git fetch` from a remote repository into `mirror`, and converts git's errors into refusals or faults.
 
-    Stops the fetch and refuses if the mirror grows beyond FULLBENCH_REPOSITORY_MB.
+    Stops the fetch and refuses if the mirror grows beyond FULLBENCH_REPOSITORY_MB, or beyond `max_mb` if that is less.
     """
+    limit_mb = min(int(settings.REPOSITORY_MB), max_mb or int(settings.REPOSITORY_MB))
     # With this unpack limit, what arrives stays one pack, whose size can be watched.
     config = ("-c", "fetch.unpackLimit=1", "-c", f"fetch.negotiationAlgorithm={negotiation}")
     command = (*config, "fetch", "--quiet", "--force", "--no-recurse-submodules", *options)
     try:
-        with interrupts.when(lambda: _is_too_large(mirror)):
+        with interrupts.when(lambda: _is_too_large(mirror, limit_mb)):
             mirror.run(*command, *remotes.remote_arguments(repository, mirror.env), *refspecs)
             interrupts.check()
     except interrupts.Interrupted:
-        was_too_large = _is_too_large(mirror)
+        was_too_large = _is_too_large(mirror, limit_mb)
         for unfinished_pack in mirror.objects.glob("pack/tmp_*"):
             unfinished_pack.unlink()
         if not was_too_large:
             raise
         raise Refusal(
             Code.REPOSITORY_TOO_LARGE,
-            f"{repository} is over the limit of {settings.REPOSITORY_MB:,} MB.",
+            f"{repository} is over the limit of {limit_mb:,} MB.",
             "The operator can raise FULLBENCH_REPOSITORY_MB.",
         ) from None
     except ProcessFailed as error:
         raise remotes.translate_error(repository, error, mirror.env) from error
 
 
-def _is_too_large(mirror: Repository) -> bool:
+def _is_too_large(mirror: Repository, limit_mb: int) -> bool:
     with suppress(FileNotFoundError):
         used = sum(path.stat().st_size for path in (mirror.objects / "pack").iterdir())
-        return used > int(settings.REPOSITORY_MB) * 2**20
+        return used > limit_mb * 2**20
     return False

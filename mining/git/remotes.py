@@ -44,14 +44,19 @@ def auth_environment(repository: str, access: Access) -> dict[str, str]:
     if access.authority:
         env["GIT_SSL_CAINFO"] = str(http.ca_bundle_file(access.authority))
     if access.token:
-        user = "x-access-token" if "github" in repository.split("/")[2] else "oauth2"
-        header = "Authorization: Basic " + base64.b64encode(f"{user}:{access.token}".encode()).decode()
+        header = f"Authorization: {authorization(repository, access.token)}"
         config = {f"http.{repository}.git.extraHeader": header, "http.followRedirects": "false"}
         env["GIT_CONFIG_COUNT"] = str(len(config))
         for index, (key, value) in enumerate(config.items()):
             env[f"GIT_CONFIG_KEY_{index}"] = key
             env[f"GIT_CONFIG_VALUE_{index}"] = value
     return env
+
+
+def authorization(url: str, token: str) -> str:
+    """Returns the value of the Authorization header that gives a forge's token to its git or LFS server."""
+    user = "x-access-token" if "github" in url.split("/")[2] else "oauth2"
+    return "Basic " + base64.b64encode(f"{user}:{token}".encode()).decode()
 
 
 def remote_arguments(repository: str, env: Mapping[str, str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Rebuilds a published task from its definition and the public repository, and checks that the two agree."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from benchmarks.tasks import inline_tests, upstream
 from benchmarks.tasks.definitions import Definition
@@ -16,7 +16,6 @@ from publishing.verify.signed_json import CheckFailed
 from sandboxes import images
 from sandboxes.builds.errors import BuildFailed
 from sandboxes.recipes import RECIPES
-from sandboxes.workbench import git_trees
 from sandboxes.workbench.base import Workbench
 from sandboxes.workbench.factory import create_workbench
 from sandboxes.workbench.kernel import TestsDoNotBuild
@@ -40,13 +39,15 @@ def open_workbench(source: Source, task: TaskFacts, definition: Definition) -> I
     if not recipe or harness.environment.image not in images.IMAGES:
         raise Unbuildable("its recipe or image is unknown to this Fullbench")
     commit = _load_commit(source, task)
-    with (
-        upstream.open_commit(source, commit) as (mirror, project),
-        git_trees.open_tree_store([mirror.objects]) as tree_store,
-    ):
-        all_changes = mirror.changes(commit.parent, commit.sha)
+    with ExitStack() as stack:
+        try:
+            trees = stack.enter_context(upstream.open_trees(source, commit, blueprint.linked_paths))
+        except Refusal as refusal:
+            raise Unbuildable(f"its files cannot all be fetched ({refusal.message})") from refusal
+        tree_store, project = trees.store, trees.project
+        all_changes = tree_store.changes(trees.base, trees.solved)
         changes = set(inline_tests.remove_test_changes(all_changes, recipe, project, tree_store))
-        has_same_tree = blueprint.base_tree == mirror.text("rev-parse", f"{commit.parent}^{{tree}}")
+        has_same_tree = blueprint.base_tree == trees.base
         has_same_changes = set(blueprint.reference) <= changes <= {*blueprint.hidden, *blueprint.reference}
         if not (has_same_tree and has_same_changes):
             raise CheckFailed(f"The tree, fix or hidden tests of task {task.ref} are not those of its commit.")

@@ -1,8 +1,8 @@
 """Has a recipe write a commit's harness, and splits the commit into hidden tests and a reference patch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from benchmarks.tasks import inline_tests, upstream
 from benchmarks.tasks.definitions import Blueprint
@@ -11,6 +11,7 @@ from benchmarks.tasks.preparation import safeguards
 from fullbench.host import caches
 from fullbench.host.git import Change
 from fullbench.util.values import digest_of
+from mining.git.linked_files import LinkedFiles
 from mining.models import Source
 from sandboxes.builds import indexes
 from sandboxes.builds.errors import BuildFailed
@@ -19,7 +20,7 @@ from sandboxes.recipes.project_files import find_test_data
 from sandboxes.recipes.protocol import FallbackCause, FileKind, Project, Recipe
 from sandboxes.workbench.base import Workbench
 from sandboxes.workbench.factory import create_workbench
-from sandboxes.workbench.git_trees import TreeStore, open_tree_store
+from sandboxes.workbench.git_trees import TreeStore
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class PreparedTask:
     test_files: list[str]
     # The source files that the reference patch changes.
     code_files: list[str]
+    # Why each submodule or Git LFS file that the task lacks could not be fetched, by its path.
+    left_out: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class TaskPreparer:
     project: Project
     trees: TreeStore
     base_tree: str
+    linked: LinkedFiles
     changes: list[Change]
     # The harness of an earlier preparation job.
     saved_harness: Harness | None
@@ -108,6 +112,7 @@ class TaskPreparer:
         test_data = find_test_data(separated, [change.path for change in self.changes], self.recipe.classify)
         harness = harness.model_copy(update={"protected": harness.protected + literal_patterns(test_data)})
         if not self.pinned_blueprint:
+            harness = harness.model_copy(update={"protected": harness.protected + self._submodule_patterns()})
             harness = safeguards.add_safeguards(harness, self.recipe, self.project, self.changes)
 
         is_protected = path_matcher(harness.protected)
@@ -122,11 +127,21 @@ class TaskPreparer:
             project=self.project,
             bench=self._workbench(harness),
             blueprint=Blueprint(
-                base_tree=self.base_tree, hidden=tuple(hidden), reference=tuple(reference), harness=harness
+                base_tree=self.base_tree,
+                hidden=tuple(hidden),
+                reference=tuple(reference),
+                harness=harness,
+                linked_paths=self.linked.fetched_paths,
             ),
             test_files=list(self.project.tests),
             code_files=[change.path for change in reference if self.recipe.classify(change.path) != FileKind.OTHER],
+            left_out=self.linked.left_out,
         )
+
+    def _submodule_patterns(self) -> tuple[str, ...]:
+        """Returns patterns that protect the submodules. A fix cannot edit them, and they may hold the tests' data."""
+        folder = self.source.parsed_settings.folder
+        return literal_patterns(path.removeprefix(f"{folder}/") for path in self.linked.submodules)
 
     def _workbench(self, harness: Harness) -> Workbench:
         return create_workbench(self.trees, self.base_tree, harness, self.source.repository)
@@ -158,22 +173,23 @@ class TaskPreparer:
 def open_preparer(task: Task) -> Iterator[TaskPreparer]:
     """Yields the preparer of a task's commit. Builds within the block use its source's package indexes."""
     source = task.benchmark.source
+    pinned = task.pinned_definition()
     with (
-        upstream.open_commit(source, task.commit) as (mirror, project),
-        open_tree_store([mirror.objects]) as trees,
+        upstream.open_trees(source, task.commit, pinned.blueprint.linked_paths if pinned else None) as commit_trees,
         indexes.use_indexes(source.indexes()),
     ):
-        base_tree, solved_tree = upstream.project_trees(mirror, source, task.commit)
+        trees, project = commit_trees.store, commit_trees.project
+        changes = trees.changes(commit_trees.base, commit_trees.solved)
         preparation = Preparation.objects.filter(task=task).exclude(harness_digest="").first()
-        pinned = task.pinned_definition()
         recipe = source.recipe_for_commit(task.commit)
         yield TaskPreparer(
             source=source,
             recipe=recipe,
             project=project,
             trees=trees,
-            base_tree=base_tree,
-            changes=inline_tests.remove_test_changes(mirror.changes(base_tree, solved_tree), recipe, project, trees),
+            base_tree=commit_trees.base,
+            linked=commit_trees.linked,
+            changes=inline_tests.remove_test_changes(changes, recipe, project, trees),
             saved_harness=preparation.harness() if preparation else None,
             pinned_blueprint=pinned.blueprint if pinned else None,
         )

@@ -1,6 +1,7 @@
 """Words the failure of a check for a person, with the likely cause from the tests' log."""
 
 import re
+from collections.abc import Mapping
 
 from benchmarks.tasks.grading.grader import REASON_BY_LIMIT, REASON_DESCRIPTIONS
 from benchmarks.tasks.validation import skipped_tests
@@ -10,6 +11,8 @@ from sandboxes.harness import Harness, ReportFormat
 from sandboxes.recipes.project_files import read_text
 from sandboxes.recipes.protocol import FallbackCause, Project
 from sandboxes.workbench.base import CANARY_LOG_NAME, TestRun
+
+_MAX_REASONS = 3
 
 
 def nothing_passes(after: TestRun, project: Project) -> CheckFailed:
@@ -50,6 +53,15 @@ def canary_not_run(harness: Harness, log: str) -> CheckFailed:
     return CheckFailed(CheckName.PASSES_AFTER, summary, log)
 
 
+def describe_left_out(reasons: Mapping[str, str]) -> str:
+    """Returns sentences that name the submodules and LFS files which a task lacks, grouped by the reason."""
+    paths_by_reason: dict[str, list[str]] = {}
+    for path, reason in sorted(reasons.items()):
+        paths_by_reason.setdefault(reason, []).append(one_line(path))
+    groups = list(paths_by_reason.items())[:_MAX_REASONS]
+    return " ".join(f"The task lacks {format_list(paths, 3)}: {one_line(reason)}" for reason, paths in groups)
+
+
 def _cause_of_failure(log: str, project: Project) -> str:
     """Returns the line of the tests' log that most likely says why the tests failed.
 
@@ -57,6 +69,6 @@ def _cause_of_failure(log: str, project: Project) -> str:
     """
     cause = likely_cause("\n".join(line for line in log.splitlines() if CANARY_LOG_NAME not in line))
     for submodule in re.findall(r"(?m)^[ \t]*path\s*=\s*(.*\S)", read_text(project.after, ".gitmodules")):
-        if submodule in cause:
-            return f"They read the submodule {one_line(submodule)}, and submodules are not fetched."
+        if submodule in cause and not any(path.startswith(f"{submodule}/") for path in project.after):
+            return f"They read the submodule {one_line(submodule)}, which could not be fetched."
     return cause

@@ -148,6 +148,8 @@ class Validator:
         summary = f"The environment builds, on {tools}."
         if dropped := environment.lock.get(DROPPED_PACKAGES_FILE):
             summary += f" It lacks what could not be fetched: {dropped}."
+        if self.task.left_out:
+            summary += f" {explanations.describe_left_out(self.task.left_out)}"
         self.report.record(CheckName.BUILDS, summary)
 
     def check_fails_before(self, files: list[str]) -> FirstRuns:
