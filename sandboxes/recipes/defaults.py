@@ -27,6 +27,9 @@ class RecipeDefaults:
     def has_valid_syntax(self, path: str, content: bytes) -> bool:
         return True
 
+    def added_dependencies(self, project: Project) -> list[str]:
+        return []
+
     def drop_unfetchable(self, environment: Environment, log: str) -> Environment | None:
         return None
 

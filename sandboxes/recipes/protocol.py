@@ -3,7 +3,8 @@
 A recipe is asked about a commit three times:
 
 1. Mining calls `classify` on each changed path. A commit that changes both tests and code is eligible.
-2. Drafting calls `interface_notes`, to tell the agent which new names the hidden tests use.
+2. Drafting calls `interface_notes`, to tell the agent which new names the hidden tests use, and
+   `added_dependencies`.
 3. Validation calls `declared_dependencies`, `resolve_environment` and `harness`, and runs the tests that `tests_for`
    chooses. If those cannot judge the commit, it calls `drop_unfetchable` and `fallback_harnesses`.
 
@@ -174,6 +175,12 @@ class Recipe(Protocol):
 
     def has_valid_syntax(self, path: str, content: bytes) -> bool:
         """Tells whether a code file parses. Validation skips a mutant that does not, since any test would catch it."""
+
+    def added_dependencies(self, project: Project) -> list[str]:
+        """Returns the packages that the commit adds to its code's dependencies, each as its name and its version.
+
+        The spec tells the agent that these are installed, so the environment must have them.
+        """
 
     def drop_unfetchable(self, environment: Environment, log: str) -> Environment | None:
         """Returns the environment without the packages that its failed build could not fetch, or else None.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from sandboxes.recipes import new_dependencies
 from sandboxes.recipes.node import dependencies, layout
 from sandboxes.recipes.project_files import dict_at, read_text
 from sandboxes.recipes.protocol import Project
@@ -26,6 +27,21 @@ def drops_a_package(project: Project) -> bool:
 def adds_a_package(project: Project) -> bool:
     """Tells whether the fix declares a package that the base tree does not."""
     return bool(_ranges(project.after, _ALL_GROUPS).keys() - _ranges(project.before, _ALL_GROUPS).keys())
+
+
+def added_packages(project: Project) -> list[str]:
+    """Returns the packages that the fix adds for its code to use, each with its version range."""
+    before: dict[str, dict[str, str]] = {path: {} for path in dependencies.workspace_manifests(project.before)}
+    after: dict[str, dict[str, str]] = {}
+    for (path, name), version_range in _ranges(project.before, _ALL_GROUPS).items():
+        before[path][name] = version_range
+    # A project that is bundled lists what its code imports among its development tools.
+    code = "\n".join(read_text(project.after, path) for path in project.code)
+    installed = _ranges(project.after, ("dependencies", "optionalDependencies"))
+    for (path, name), version_range in _ranges(project.after, _ALL_GROUPS).items():
+        if (path, name) in installed or re.search(rf"""["']{re.escape(name)}["'/]""", code):
+            after.setdefault(path, {})[name] = version_range
+    return new_dependencies.find_added(before, after)
 
 
 def moves_a_range(project: Project) -> bool:

@@ -16,7 +16,11 @@ _SCRIPT = re.compile(r"(?<!\.d)\.[cm]?[jt]sx?$")
 _NAMED_AS_TESTS = ("*.test.*", "*.spec.*", "*.test-d.*")
 # Code has such names too, so these are protected only where they define a test.
 _MAY_BE_TESTS = ("*_test.*s", "*-test.*s", "test.*s")
-_TESTS = (*_NAMED_AS_TESTS, "test/", "tests/", "/spec/", "__tests__/", "__mocks__/", "__fixtures__/", *DATA_FOLDERS)
+_SNAPSHOTS = ("tap-snapshots/", "test.*s.snap", "test.*s.md")
+_TESTS = (
+    *(*_NAMED_AS_TESTS, *_SNAPSHOTS, *DATA_FOLDERS),
+    *("test/", "tests/", "/spec/", "__tests__/", "__mocks__/", "__fixtures__/"),
+)
 _CODE = ("*.js", "*.cjs", "*.mjs", "*.jsx", "*.ts", "*.cts", "*.mts", "*.tsx", "*.vue", "*.svelte")
 _OTHER = (
     *("/example/", "/examples/", "/website/", "bench/", "benchmark/", "benchmarks/", "/scripts/", "/.*"),
@@ -26,16 +30,18 @@ _OTHER = (
 _OTHER_OUTSIDE_SOURCE = ("doc/", "docs/", "*.config.*")
 _SETTINGS_FILES = (
     *("jest.config.*", "*jest*.config.*", "vitest.*", "vite.config.*", ".mocharc*", "mocha.opts"),
-    *("babel.config.*", ".babelrc*", ".swcrc", "tsconfig*.json"),
+    *("babel.config.*", ".babelrc*", ".swcrc", "tsconfig*.json", "ava.config.*", ".taprc"),
 )
 # Files that change what the runner or Node loads.
 _RUNNER_FILES = ("node_modules", ".npmrc", ".pnp.*", "jest.setup.*", "setupTests.*")
 # A setting that names files to load, such as `setupFiles` or `require`.
 _LOADING_SETTING = re.compile(
-    r"""(?is)\b(?:\w{0,40}setup\w{0,40}|require|file|testEnvironment|runner)['"]?\s*:\s*(\[[^\]]{0,5000}\]|[^\n,]+)"""
+    r"""(?is)\b(?:\w{0,40}setup\w{0,40}|require|file|node-arg|nodeArguments|testEnvironment|runner)['"]?\s*:\s*(\[[^\]]{0,5000}\]|[^\n,]+)"""
 )
-_HELPER_FOLDERS = ("fixtures/", "__fixtures__/", "__mocks__/", "helpers/", "support/")
+_HELPER_FOLDERS = ("fixtures/", "__fixtures__/", "__mocks__/", "helpers/", "support/", "tap-snapshots/")
 _DEFINES_A_TEST = re.compile(r"(?m)(?<![\w.])(?:describe|it|test|suite)(?:\.\w+)*\s*[(`]")
+# A file for tap may hold only assertions, and one for AVA may give `test` any name.
+_IMPORTS_A_RUNNER = re.compile(r"""(?:from |require\()["'](?:tap|ava)["']""")
 
 
 @lru_cache(maxsize=2**16)
@@ -72,7 +78,7 @@ def _loaded_by_settings(files: Mapping[str, bytes], folder: str) -> Iterator[str
     for path in [*filter(path_matcher(_SETTINGS_FILES), files), f"{folder}package.json"]:
         if path.endswith("package.json"):
             manifest = read_manifest(files, path)
-            settings = json.dumps([manifest.get("jest"), manifest.get("mocha")])
+            settings = json.dumps([manifest.get(name) for name in ("jest", "mocha", "ava", "tap")])
         else:
             settings = read_text(files, path)
         for value in _LOADING_SETTING.findall(settings):
@@ -94,7 +100,9 @@ def test_modules(files: Mapping[str, bytes]) -> list[str]:
             return False
         if has_test_name(path) or path in named_in_scripts:
             return True
-        return not is_helper(path) and bool(_DEFINES_A_TEST.search(read_text(files, path)))
+        return not is_helper(path) and any(
+            each.search(read_text(files, path)) for each in (_DEFINES_A_TEST, _IMPORTS_A_RUNNER)
+        )
 
     return list(filter(is_test_module, files))
 
@@ -110,6 +118,8 @@ def tests_for(files: Mapping[str, bytes], paths: Sequence[str]) -> list[str]:
     for path in map(PurePosixPath, set(paths) - related):
         if path.suffix == ".snap":
             related.update({str(path.parent.parent / path.stem)}.intersection(modules))
+        elif path.parts[0] == "tap-snapshots":
+            related.update({"/".join(path.parts[1:]).removesuffix(".test.cjs")}.intersection(modules))
         elif classify(str(path)) == FileKind.CODE:
             stem = path.name.partition(".")[0]
             subject = path.parent.name if stem == "index" else stem

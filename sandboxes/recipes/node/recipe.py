@@ -1,4 +1,4 @@
-"""The node recipe: npm, pnpm or yarn installs the dependencies, and jest, vitest, mocha or node:test runs the tests."""
+"""The node recipe: npm, pnpm or yarn installs the dependencies, and the project's own runner runs the tests."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from sandboxes.harness import Canary, Environment, Harness, ReportFormat
 from sandboxes.protocol import DEFAULT_PATH, Limits
 from sandboxes.recipes import watchers
 from sandboxes.recipes.defaults import RecipeDefaults
-from sandboxes.recipes.node import dependencies, interface, layout, scripts
+from sandboxes.recipes.node import builds, dependencies, dependency_changes, interface, layout, scripts
 from sandboxes.recipes.node import environment as node_environment
 from sandboxes.recipes.node.runtime import read_program
 from sandboxes.recipes.node.scripts import Runner
@@ -22,10 +22,16 @@ from sandboxes.recipes.protocol import FallbackCause, FileKind, Project
 from sandboxes.workbench.base import BASE_TREE_VARIABLE
 
 # How long a runner may go without a result. jest and vitest first compile all that a file imports.
-_SILENCE_SECONDS = {"jest": 120, "vitest": 120, "mocha": 60, "node": 60}
-_REPORTERS = {"jest": "jest.cjs", "vitest": "vitest.mjs", "mocha": "mocha.cjs", "node": "node.cjs"}
+_SILENCE_SECONDS = {"jest": 120, "vitest": 120, "mocha": 60, "node": 60, "tap": 60, "ava": 120}
+_REPORTERS = {
+    "jest": ("jest.cjs",),
+    "vitest": ("vitest.mjs",),
+    "mocha": ("mocha.cjs",),
+    "node": ("node.cjs",),
+    **dict.fromkeys(("tap", "ava"), ("tap_stream.cjs", "tap_results.cjs")),
+}
 # The fields of a package.json that are upstream's during the tests, whatever a patch does to them.
-_UPSTREAM_FIELDS = ("scripts", "jest", "mocha", "babel", "vitest")
+_UPSTREAM_FIELDS = ("scripts", "jest", "mocha", "babel", "vitest", "tap", "ava")
 _TEST_NAME_PREFIX = re.compile(r"(?<![^/])(?:test|spec)[-_](?=[^/]+$)")
 _THROWS = '("NAME", () => { throw new Error("NAME"); })'
 _CANARIES = {
@@ -33,6 +39,9 @@ _CANARIES = {
     "vitest": f'import {{ test }} from "vitest";\ntest{_THROWS};',
     "mocha": f"(globalThis.it || globalThis.test){_THROWS};",
     "node": f'import("node:test").then((runner) => runner.test{_THROWS});',
+    # runner.cjs turns the first line into an import where the neighbouring test has one.
+    "tap": 'const tap = require("tap");\ntap.test("NAME", async (t) => { t.equal(1, 2); });',
+    "ava": 'const ava = require("ava");\nava("NAME", (t) => { t.is(1, 2); });',
 }
 
 
@@ -70,8 +79,13 @@ class NodeRecipe(RecipeDefaults):
         return node_environment.drop_unfetchable(environment, log)
 
     def harness(self, project: Project, environment: Environment) -> Harness:
-        build = scripts.required_build_command(project.after, _require_runners(project)[0].folder)
-        return self._harness(project, environment, build)
+        runners = _require_runners(project)
+        build = builds.required_build_command(project.after, runners[0].folder)
+        if not builds.calls_that_compile_tests(project.after, runners):
+            return self._harness(project, environment, build)
+        # The runner compiles the project with the hidden tests. A build here still has the old ones, which may fail it.
+        needs_more = build and not builds.is_built_by_tsc_alone(project.after, runners[0].folder)
+        return self._harness(project, environment, f"({build}) || true" if needs_more else "", check_types=True)
 
     def fallback_harnesses(self, project: Project, environment: Environment, cause: FallbackCause) -> Iterator[Harness]:
         """Yields other harnesses to validate a commit with, after its tests could not judge it with the default one.
@@ -80,11 +94,12 @@ class NodeRecipe(RecipeDefaults):
         ones with other dependency or Node versions. Building and type checking are slow, so they are only fallbacks.
         """
         runner = _require_runners(project)[0]
-        required_build = scripts.required_build_command(project.after, runner.folder)
-        build = scripts.any_build_command(project.after, runner.folder) or required_build
-        if cause == FallbackCause.FIX_FAILS and build:
+        required_build = builds.required_build_command(project.after, runner.folder)
+        build = builds.any_build_command(project.after, runner.folder) or required_build
+        compiles_tests = builds.calls_that_compile_tests(project.after, _require_runners(project))
+        if cause == FallbackCause.FIX_FAILS and (build or compiles_tests):
             # A build that ends in an error even upstream may still have made all that the tests need.
-            yield self._harness(project, environment, f"({build}) || true")
+            yield self._harness(project, environment, f"({build or 'true'}) || true")
         has_type_tests = runner.name == "vitest" and scripts.vitest_checks_types(project.after)
         if cause != FallbackCause.ENVIRONMENT_FAILS and has_type_tests:
             yield self._harness(project, environment, required_build, check_types=True)
@@ -93,6 +108,9 @@ class NodeRecipe(RecipeDefaults):
 
     def tests_for(self, project: Project, paths: Sequence[str]) -> list[str]:
         return _run_by(_require_runners(project), layout.tests_for(project.after, paths))
+
+    def added_dependencies(self, project: Project) -> list[str]:
+        return dependency_changes.added_packages(project)
 
     def interface_notes(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
         return interface.write_notes(project, code, tests)
@@ -103,7 +121,7 @@ class NodeRecipe(RecipeDefaults):
         protected: list[str] = []
         for runner in runners:
             protected += layout.protected_patterns(project.after, runner.folder, runner.arguments)
-        programs = ("runner.cjs", "events.cjs", _REPORTERS[main_runner.name])
+        programs = ("runner.cjs", "events.cjs", "typescript.cjs", *_REPORTERS[main_runner.name])
         return Harness(
             recipe=self.name,
             recipe_revision=4,
@@ -122,7 +140,7 @@ class NodeRecipe(RecipeDefaults):
             report=ReportFormat.EVENTS,
             canary=_canary(project, main_runner),
             protected=tuple(dict.fromkeys(protected)),
-            litter=("node_modules", "/coverage/", "*.tsbuildinfo", ".nyc_output/"),
+            litter=("node_modules", "/coverage/", "*.tsbuildinfo", ".nyc_output/", "/.tap/"),
             limits=Limits(),
             test_seconds=600,
         )
@@ -149,7 +167,7 @@ def _require_runners(project: Project) -> list[Runner]:
     """
     runners = scripts.find_runners(project.after, project.tests)
     if not runners:
-        raise BuildFailed("The project's tests are run by none of jest, vitest, mocha and node:test.")
+        raise BuildFailed("The project's tests are run by none of jest, vitest, mocha, node:test, tap and AVA.")
     if runners[0].folder:
         commit_tests = set(layout.tests_for(project.after, project.tests)).intersection(project.tests)
         if not_run := sorted(commit_tests.difference(_run_by(runners, project.tests))):
@@ -166,13 +184,15 @@ def _run_by(runners: Sequence[Runner], paths: Sequence[str]) -> list[str]:
 def _runner_plan(project: Project, runners: Sequence[Runner], check_types: bool) -> str:
     """Returns the text of runner.json, which tells runner.cjs how to run the tests in the sandbox.
 
-    It lists the test runners and all their test files, whether to check types, and how many seconds a runner may go
-    without reporting a result.
+    It lists the test runners and all their test files, the calls of `tsc` that compile those, whether to check types,
+    and how many seconds a runner may go without reporting a result.
     """
+    calls = builds.calls_that_compile_tests(project.after, runners)
     plan = {
         "runners": [runner.as_json() for runner in runners],
+        "compilerCalls": [call.as_json() for call in calls],
         "checkTypes": check_types,
-        "patience": _SILENCE_SECONDS[runners[0].name] * (3 if check_types else 1),
+        "patience": _SILENCE_SECONDS[runners[0].name] * (3 if check_types and not calls else 1),
         "suite": _run_by(runners, layout.test_modules(project.after)),
     }
     return json.dumps(plan)

@@ -1,4 +1,4 @@
-"""Works out from a project's package scripts how it is built and tested. The scripts are read, and never run."""
+"""Works out from a project's package scripts how it is tested. The scripts are read, and never run."""
 
 import posixpath
 import re
@@ -13,13 +13,12 @@ from sandboxes.recipes.node import dependencies, layout
 from sandboxes.recipes.project_files import dict_at, read_text
 from sandboxes.recipes.protocol import FileKind
 
-RunnerName = Literal["jest", "vitest", "mocha", "node"]
+RunnerName = Literal["jest", "vitest", "mocha", "node", "tap", "ava"]
 
 _MANAGERS = ("npm", "pnpm", "yarn")
 _WORKSPACE_OPTIONS = ("-r", "--recursive", "--filter", "--workspaces", "--workspace", "-ws")
 _VARIABLE = re.compile(r"[A-Z_]+=")
-_BUILD_SCRIPTS = ("build", "compile")
-_MAX_SCRIPT_DEPTH = 5
+MAX_SCRIPT_DEPTH = 5
 _LOADERS = ("--import", "--require", "-r", "--loader", "--experimental-loader", "--conditions")
 # The options that are kept, first those with a value and then those without. The rest choose files, reports or
 # coverage. All of mocha's are kept, for runner.cjs to sort out with mocha's own parser.
@@ -28,10 +27,12 @@ _KEPT_OPTIONS: dict[RunnerName, tuple[str, ...]] = {
     "vitest": ("--config", "-c", "--environment", "--project", "--pool", "--mode", "--testTimeout", "--test-timeout"),
     "mocha": (),
     "node": (*_LOADERS, "--env-file"),
+    "tap": ("--node-arg",),
+    "ava": ("--config", "--timeout", "-T", "--node-arguments"),
 }
 _KEPT_FLAGS = (
     *("--runInBand", "-i", "--globals", "--dom", "--no-isolate", "--no-file-parallelism", "--no-threads"),
-    *("--test-force-exit", "--expose-gc"),
+    *("--test-force-exit", "--expose-gc", "--serial", "--no-worker-threads"),
 )
 
 
@@ -88,35 +89,6 @@ def find_runners(files: Mapping[str, bytes], tests: Sequence[str]) -> list[Runne
     return runners
 
 
-def required_build_command(files: Mapping[str, bytes], folder: str = "") -> str:
-    """Returns the shell command that builds the project if its tests clearly need a build, or else an empty string.
-
-    They do if the `pretest` or `test` script builds before it starts the runner, or if they import built files.
-    """
-    scripts = _read_scripts(files, folder)
-    commands = (words for name in ("pretest", "test") for words in _split_commands(scripts, name, follow=False))
-    before_runner = takewhile(lambda words: not _parse_runner(words), commands)
-    called = (_script_called(words, scripts) for words in before_runner)
-    if builds := [name for name in called if name.startswith(_BUILD_SCRIPTS)]:
-        return _run_scripts_command(folder, *builds)
-    if "build" in _read_scripts(files, "") and _tests_import_built_files(files):
-        return _run_scripts_command("", "build")
-    return ""
-
-
-def any_build_command(files: Mapping[str, bytes], folder: str = "") -> str:
-    """Returns the shell command that runs a `build` or `compile` script, or an empty string if there is neither.
-
-    The root package.json's script is preferred to the script in `folder`, since it builds every package of a
-    monorepo.
-    """
-    for build_folder in ("", folder):
-        for name in _BUILD_SCRIPTS:
-            if name in _read_scripts(files, build_folder):
-                return _run_scripts_command(build_folder, name)
-    return ""
-
-
 def vitest_checks_types(files: Mapping[str, bytes]) -> bool:
     """Tells whether the project's settings turn on vitest's type checking."""
     settings = filter(path_matcher(("vitest.*", "vite.config.*", "/package.json")), files)
@@ -132,12 +104,8 @@ def _is_test_folder(folder: str) -> bool:
     return layout.classify(f"{folder}a.js") == FileKind.TEST
 
 
-def _read_scripts(files: Mapping[str, bytes], folder: str) -> dict[str, Any]:
+def read_scripts(files: Mapping[str, bytes], folder: str) -> dict[str, Any]:
     return dict_at(layout.read_manifest(files, f"{folder}package.json"), "scripts")
-
-
-def _run_scripts_command(folder: str, *scripts: str) -> str:
-    return " && ".join([f"cd {shlex.quote(f'./{folder}')}", *(f"npm run {shlex.quote(name)}" for name in scripts)])
 
 
 def _runner_in_scripts(files: Mapping[str, bytes], folder: str, only: str = "") -> Runner | None:
@@ -146,11 +114,11 @@ def _runner_in_scripts(files: Mapping[str, bytes], folder: str, only: str = "") 
     Scripts with `test` in their names are searched: first `test` itself, then any with `unit` in their names, then the
     rest. If `only` names a script, just that script is searched.
     """
-    scripts = _read_scripts(files, folder)
+    scripts = read_scripts(files, folder)
     names = [only] if only else [name for name in scripts if "test" in name]
     for name in sorted(names, key=lambda name: (name != "test", "unit" not in name)):
-        for words in _split_commands(scripts, name):
-            if runner := _parse_runner(words):
+        for words in split_commands(scripts, name):
+            if runner := parse_runner(words):
                 return runner.model_copy(update={"folder": folder})
     return None
 
@@ -158,28 +126,11 @@ def _runner_in_scripts(files: Mapping[str, bytes], folder: str, only: str = "") 
 def _runner_in_dependencies(files: Mapping[str, bytes], folder: str) -> Runner | None:
     manifest = layout.read_manifest(files, f"{folder}package.json")
     packages = dict_at(manifest, "devDependencies") | dict_at(manifest, "dependencies")
-    names: tuple[RunnerName, ...] = ("vitest", "jest", "mocha")
+    names: tuple[RunnerName, ...] = ("vitest", "jest", "mocha", "ava", "tap")
     return next((Runner(name=name, folder=folder) for name in names if name in packages), None)
 
 
-def _tests_import_built_files(files: Mapping[str, bytes]) -> bool:
-    """Tells whether a test imports a module from a build folder that the repository does not hold."""
-    existing = set(map(_module_path, files))
-    for module in layout.test_modules(files):
-        for target in re.findall(r"""(?:from|require\(|import\()\s*["'](\.\./[^"']+)""", read_text(files, module)):
-            path = posixpath.normpath(posixpath.join(posixpath.dirname(module), target))
-            if path == ".":
-                path = posixpath.normpath(str(layout.read_manifest(files).get("main", "index")))
-            if re.match(r"(dist|lib|build|out)\b", path) and _module_path(path) not in existing:
-                return True
-    return False
-
-
-def _module_path(path: str) -> str:
-    return re.sub(r"(/index)?\.\w+$", "", path)
-
-
-def _split_commands(scripts: dict[str, Any], name: str, follow: bool = True, depth: int = 0) -> Iterator[list[str]]:
+def split_commands(scripts: dict[str, Any], name: str, follow: bool = True, depth: int = 0) -> Iterator[list[str]]:
     """Yields the words of each shell command in the named package.json script.
 
     With `follow`, a command that calls another script is replaced by that script's commands.
@@ -189,16 +140,16 @@ def _split_commands(scripts: dict[str, Any], name: str, follow: bool = True, dep
             words = shlex.split(command)
         except ValueError:
             continue
-        called = _script_called(words, scripts) if follow and depth < _MAX_SCRIPT_DEPTH else ""
+        called = script_called(words, scripts) if follow and depth < MAX_SCRIPT_DEPTH else ""
         if called:
             # A variable that is set for a script is set for all that it calls.
             variables = [word for word in words if _VARIABLE.match(word)]
-            yield from ([*variables, *inner] for inner in _split_commands(scripts, called, depth=depth + 1))
+            yield from ([*variables, *inner] for inner in split_commands(scripts, called, depth=depth + 1))
         else:
             yield words
 
 
-def _script_called(words: list[str], scripts: dict[str, Any]) -> str:
+def script_called(words: list[str], scripts: dict[str, Any]) -> str:
     """Returns the name of the package.json script that a command such as `npm run build` calls.
 
     Returns an empty string if the command calls none of `scripts`, or is aimed at other packages of a monorepo.
@@ -211,13 +162,16 @@ def _script_called(words: list[str], scripts: dict[str, Any]) -> str:
     return name if name in scripts else ""
 
 
-def _parse_runner(words: list[str]) -> Runner | None:
+def parse_runner(words: list[str]) -> Runner | None:
     """Returns the test runner that a command starts, or None if it starts none."""
     programs = [posixpath.basename(word).removesuffix(".js").lstrip("_") for word in words]
     for name in _KEPT_OPTIONS:
         if name == "node" and "--test" not in words:
             continue
         for index, program in enumerate(programs):
+            # `tap` is also the name of other runners' reporters.
+            if name == "tap" and words[index - 1 : index] in (["--reporter"], ["-R"]):
+                continue
             if program == name or (name == "node" and program == "tsx"):
                 return _runner_with_arguments(name, program, words, words[index + 1 :])
     return None

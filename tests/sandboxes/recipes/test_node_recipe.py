@@ -7,7 +7,7 @@ import pytest
 
 from sandboxes.harness import path_matcher
 from sandboxes.recipes import RECIPES, detect_recipe
-from sandboxes.recipes.node import dependencies, layout, scripts
+from sandboxes.recipes.node import builds, dependencies, layout, scripts
 from tests.sandboxes.recipes.projects import changed_project, project
 
 NODE = RECIPES["node"]
@@ -93,13 +93,13 @@ def test_what_the_runner_is_told_to_load_is_protected():
 
 def test_a_build_runs_only_when_the_tests_need_one():
     package_scripts = {"build": "tsc", "test": "mocha"}
-    assert scripts.required_build_command(package({"a.test.js": "require('./src/a')"}, scripts=package_scripts)) == ""
+    assert builds.required_build_command(package({"a.test.js": "require('./src/a')"}, scripts=package_scripts)) == ""
     assert (
-        scripts.required_build_command(package({"test/a.test.js": "require('../dist/a')"}, scripts=package_scripts))
+        builds.required_build_command(package({"test/a.test.js": "require('../dist/a')"}, scripts=package_scripts))
         == "cd ./ && npm run build"
     )
     assert (
-        scripts.required_build_command(package(scripts=package_scripts | {"pretest": "npm run build"}))
+        builds.required_build_command(package(scripts=package_scripts | {"pretest": "npm run build"}))
         == "cd ./ && npm run build"
     )
 
@@ -185,3 +185,36 @@ def test_the_interface_notes_name_a_new_bin_that_a_test_runs(fields):
     after = {"package.json": json.dumps(fields), "a.test.js": "execSync('npx calc-add 1')"}
     notes = RECIPES["node"].interface_notes(changed_project({"package.json": "{}"}, after), [], ["a.test.js"])
     assert notes == ["`calc-add` is a new command in the `bin` of `package.json`, and runs `cli.js`"]
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [("tap --jobs=2", "tap"), ("xo && c8 ava", "ava"), ("mocha --reporter tap", "mocha"), ("tape -R tap", None)],
+)
+def test_tap_and_ava_are_found_in_the_test_script(command, name):
+    assert getattr(scripts.find_runner(package(scripts={"test": command})), "name", None) == name
+
+
+@pytest.mark.parametrize(
+    ("package_scripts", "calls"),
+    [
+        (
+            {"pretest": "npm run compile -- -p test.json", "compile": "tsc", "test": "mocha out/test"},
+            [("-p", "test.json")],
+        ),
+        ({"test": "tsc -b && node --test out/"}, [("-b",)]),
+        ({"build": "tsc", "test": "ava out/test/*.js"}, [()]),
+        ({"test": "tsc && mocha -r ts-node/register test/*.ts"}, []),
+        ({"test": "tsc && jest --testPathIgnorePatterns=x"}, []),
+        ({"test": "tsc --noEmit && vitest"}, []),
+    ],
+)
+def test_tests_are_compiled_only_for_a_runner_that_is_given_the_output(package_scripts, calls):
+    sources = {"tsconfig.json": '{"compilerOptions": {"outDir": "./out"}}', "test/a.test.ts": ""}
+    files = package(sources, scripts=package_scripts)
+    assert [call.words for call in builds.calls_that_compile_tests(files, [scripts.find_runner(files)])] == calls
+
+
+def test_a_compiler_that_the_test_script_calls_directly_is_the_build():
+    files = package({"test/a.test.js": "require('../build/a')"}, scripts={"pretest": "rimraf build && tsc -p a.json"})
+    assert builds.required_build_command(files) == "cd ./ && tsc -p a.json"

@@ -26,6 +26,7 @@ function nameOf(file, titles, test, round) {
 
 module.exports = {
   RAW,
+  nameOf,
   busy: (files) => send({ busy: [...files].map(inTree) }),
   // `reason` says why a skipped test was skipped.
   result: (file, titles, status, test, round, reason) =>

@@ -4,7 +4,7 @@ const { spawn, spawnSync } = require("node:child_process");
 const fs = require("node:fs");
 const { createRequire } = require("node:module");
 const path = require("node:path");
-const { RAW } = require("./events.cjs");
+const { RAW, nameOf } = require("./events.cjs");
 const { restoreSettings } = require("./modules.cjs");
 const plan = require("./runner.json");
 const selection = require("./selection.json");
@@ -14,11 +14,26 @@ const MOCHA_UNWANTED = `_ spec reporter R reporter-option reporter-options O bai
   grep g fgrep f invert i forbid-only forbid-pending sort S`.split(/\s+/);
 // Of the workspace whose turn it is.
 let options, variables, suite;
+// The TypeScript file that each compiled test was made from. Results are reported under its name.
+const sourceOf = new Map();
+// The canary is no part of the suite, and is named RANDOM.NEIGHBOUR after another selected file.
+const neighbourOf = (file) => file.replace(/(^|\/)[^/.]+\.(?=[^/]+$)/, "$1");
+const canary = selection.find((file) => !plan.suite.includes(file) && selection.includes(neighbourOf(file)));
+const canaryNeighbour = canary && neighbourOf(canary);
+const requireHere = () => createRequire(`${process.cwd()}/`);
 
-// Resolves to the events, and to how it ended: "timeout" after too long a silence, "failed", or nothing.
-function run(argv) {
+// Resolves to the events that a runner sent, and to how it ended.
+async function run(argv) {
+  const ending = await runUntilSilent(argv);
+  const lines = fs.readFileSync(RAW, "utf8").split("\n").slice(0, -1);
+  return [lines.map((line) => JSON.parse(line)), ending];
+}
+
+// Resolves to how a runner ended: "timeout" after too long a silence, "failed", or nothing.
+function runUntilSilent(argv, moreVariables = {}) {
   fs.writeFileSync(RAW, "");
-  const child = spawn(argv[0], argv.slice(1), { env: { ...process.env, ...variables }, stdio: "inherit", detached: true });
+  const env = { ...process.env, ...variables, ...moreVariables };
+  const child = spawn(argv[0], argv.slice(1), { env, stdio: "inherit", detached: true });
   return new Promise((resolve) => {
     let [size, heard] = [0, performance.now()];
     const end = (ending) => {
@@ -26,9 +41,8 @@ function run(argv) {
       try {
         process.kill(-child.pid, "SIGKILL");
       } catch {}
-      const lines = fs.readFileSync(RAW, "utf8").split("\n").slice(0, -1);
       child.removeAllListeners();
-      resolve([lines.map((line) => JSON.parse(line)), ending]);
+      resolve(ending);
     };
     const watch = setInterval(() => {
       if (size !== (size = fs.statSync(RAW).size)) heard = performance.now();
@@ -42,9 +56,14 @@ function run(argv) {
   });
 }
 
+function withSourceName({ file, test, ...rest }) {
+  const source = sourceOf.get(file) ?? file;
+  return { file: source, test: source + test.slice(file.length), ...rest };
+}
+
 // No test has passed in a file that failed as a whole: in a hook, by a stray error, or by never ending.
 function report(events) {
-  const results = events.filter((event) => event.test);
+  const results = events.filter((event) => event.test).map(withSourceName);
   const spoiled = new Map(results.filter(({ test, file }) => test === file).map(({ file, status }) => [file, status]));
   const lines = results.map(({ file, test, status }) => JSON.stringify({ test, status: spoiled.get(file) ?? status }));
   for (const { test, reason } of results) if (reason) lines.push(JSON.stringify({ skipped: test, reason }));
@@ -69,6 +88,34 @@ async function together(command, files) {
   }
 }
 
+// Runs one file under tap or AVA. Their TAP goes where events do, so that it too is a sign of life.
+async function runForTap(file, argv, more) {
+  const nodeOptions = `${variables.NODE_OPTIONS ?? ""} --require=/fullbench/tap_stream.cjs`;
+  const ending = await runUntilSilent(argv, { NODE_OPTIONS: nodeOptions, FULLBENCH_TAP_FILE: RAW, ...more });
+  const { results, isComplete } = require("./tap_results.cjs").readTap(fs.readFileSync(RAW, "utf8"));
+  const events = results.map(([titles, status, reason]) => {
+    return { file, test: nameOf(path.join("/work", file), titles, titles, 0), status, reason };
+  });
+  const isExplained = !ending || (ending === "failed" && events.some((event) => event.status === "failed"));
+  report(isComplete && isExplained ? events : [...events, { file, test: file, status: ending || "failed" }]);
+}
+
+// Returns the options with which tap's own command would start a test file.
+function tapNodeOptions(file) {
+  const fromSettings = [requireHere()("./package.json").tap?.["node-arg"] ?? []].flat();
+  const fromScript = options.filter((word) => word !== "--node-arg").map((word) => word.replace(/^--node-arg=/, ""));
+  const isTypeScript = /\.[cm]?tsx?$/.test(file);
+  const fromTap = createRequire(requireHere().resolve("tap"));
+  let loaders = isTypeScript ? ["--require=ts-node/register"] : [];
+  try {
+    // Only tap 18 and later have this package.
+    const { importLoaders } = fromTap("@tapjs/test");
+    const needed = importLoaders.filter((name) => isTypeScript || !name.includes("typescript"));
+    loaders = needed.map((name) => `--import=${name}`);
+  } catch {}
+  return [...loaders, ...fromSettings, ...fromScript];
+}
+
 const runners = {
   jest(files) {
     const reporters = ["--reporters=default", "--reporters=/fullbench/jest.cjs"];
@@ -88,7 +135,7 @@ const runners = {
   },
 
   async mocha(files) {
-    const cli = path.join(path.dirname(createRequire(`${process.cwd()}/`).resolve("mocha/package.json")), "lib/cli");
+    const cli = path.join(path.dirname(requireHere().resolve("mocha/package.json")), "lib/cli");
     const load = (name) => import(path.join(cli, fs.readdirSync(cli).find((file) => path.parse(file).name === name)));
     const settings = (await load("options")).loadOptions(options);
     // mocha loads all that its patterns match, and files that define no test may set the others up.
@@ -116,17 +163,71 @@ const runners = {
       report(ending && !isExplained ? [...events, { file, test: file, status: ending }] : events);
     }
   },
+
+  async tap(files) {
+    const settings = { TAP_TIMEOUT: "3600", TAP_BAIL: "0", TS_NODE_TRANSPILE_ONLY: "1" };
+    for (const file of files.length ? files : suite) {
+      await runForTap(file, ["node", ...tapNodeOptions(file), ...whole([file])], settings);
+    }
+  },
+
+  async ava(files) {
+    const settings = ["package.json", ...fs.readdirSync(".").filter((name) => name.startsWith("ava.config."))];
+    // With this setting, AVA is given a TypeScript file and finds the compiled one by itself.
+    const takesSources = settings.some((name) => fs.readFileSync(name, "utf8").includes("rewritePaths"));
+    for (const file of files.length ? files : suite) {
+      const given = path.relative(".", path.join("/work", (takesSources && sourceOf.get(file)) || file));
+      await runForTap(file, ["ava", ...options, "--tap", "--no-fail-fast", given]);
+    }
+  },
 };
 
+// Compiles the project, and returns a function that gives the file to run for a test, if there is one.
+function compileTests(cacheFile) {
+  const { compiled, errors } = require("./typescript.cjs").compileOrReuse(plan, canary && `/work/${canary}`, cacheFile);
+  if (errors) {
+    console.log(errors);
+    fs.appendFileSync("/out/report.jsonl", '{"build_failed": true}\n');
+    process.exit(0);
+  }
+  // The canary is plain JavaScript, and goes beside its neighbour.
+  const neighbour = compiled[`/work/${canaryNeighbour}`];
+  if (neighbour && /\.[cm]?tsx?$/.test(canary)) {
+    const name = `${path.basename(canary).split(".")[0]}.${path.basename(neighbour)}`;
+    fs.copyFileSync(`/work/${canary}`, (compiled[`/work/${canary}`] = path.join(path.dirname(neighbour), name)));
+  }
+  return (file) => {
+    if (!/\.[cm]?tsx?$/.test(file)) return file;
+    const runnable = compiled[`/work/${file}`] && path.relative("/work", compiled[`/work/${file}`]);
+    if (runnable) sourceOf.set(runnable, file);
+    return runnable;
+  };
+}
+
+// A canary cannot `require` its runner in an ES module, which it is if its neighbour is.
+function matchCanaryToNeighbour(file, neighbour) {
+  const [place, neighbourPlace] = whole([file, neighbour]);
+  if (!/^import[ {]/m.test(fs.readFileSync(neighbourPlace, "utf8"))) return;
+  const text = fs.readFileSync(place, "utf8").replace(/const (tap|ava) = require\("\w+"\)/, 'import $1 from "$1"');
+  fs.writeFileSync(place, text);
+}
+
 async function main() {
+  // The tests get the same variables with the cache as without it.
+  const cacheFile = process.env.FULLBENCH_COMPILE_CACHE;
+  delete process.env.FULLBENCH_COMPILE_CACHE;
   restoreSettings();
-  spawnSync("sh", ["/fullbench/watch.sh", ...whole(selection)], { stdio: "inherit" });
+  const toRunnable = plan.compilerCalls.length ? compileTests(cacheFile) : (file) => file;
+  const runnable = (files) => files.map(toRunnable).filter(Boolean);
+  const canaryFiles = canary ? runnable([canary, canaryNeighbour]) : [];
+  if (canaryFiles.length === 2 && fs.existsSync(`/work/${canaryFiles[1]}`)) matchCanaryToNeighbour(...canaryFiles);
+  spawnSync("sh", ["/fullbench/watch.sh", ...whole(runnable(selection))], { stdio: "inherit" });
   const deepestFirst = [...plan.runners].sort((one, other) => other.folder.length - one.folder.length);
   for (const runner of plan.runners) {
     const isOurs = (file) => deepestFirst.find(({ folder }) => file.startsWith(folder)) === runner;
     const home = path.join("/work", runner.folder);
-    const files = selection.filter(isOurs);
-    [options, suite] = [runner.arguments, plan.suite.filter(isOurs)];
+    const files = runnable(selection.filter(isOurs));
+    [options, suite] = [runner.arguments, runnable(plan.suite.filter(isOurs))];
     variables = { PATH: `${home}/node_modules/.bin:${process.env.PATH}`, ...runner.variables };
     if (selection.length ? files.length : suite.length || runner === plan.runners[0]) {
       process.chdir(home);
