@@ -48,7 +48,7 @@ class Installation:
         validating = processor_seconds() - started
         # This costs little more than starting the command does.
         started = processor_seconds()
-        self.command("status", "timed")
+        self.command("status")
         self.processor_seconds += validating - (processor_seconds() - started)
         self.seconds += task["seconds"]
         return task

@@ -4,6 +4,7 @@ from benchmarks.tasks import inline_tests, upstream
 from benchmarks.tasks.models import Spec, Task
 from benchmarks.tasks.specs import leaks, statement_text
 from fullbench.util.text import sanitize
+from sandboxes.recipes import new_dependencies
 
 
 def build_spec(task: Task, text: str, origin: Spec.Origin) -> Spec:
@@ -15,7 +16,8 @@ def build_spec(task: Task, text: str, origin: Spec.Origin) -> Spec:
     commit = task.commit
     with upstream.open_commit(source, commit) as (_, project):
         recipe = source.recipe_for_commit(commit)
-        notes = [sanitize(note) for note in recipe.interface_notes(project, commit.code_files, commit.test_files)]
+        notes = recipe.interface_notes(project, commit.code_files, commit.test_files)
+        notes = [sanitize(note) for note in (*notes, *new_dependencies.write_notes(recipe, project))]
         # A published statement must stay exactly as it is.
         if origin != Spec.Origin.PAGE:
             text = statement_text.add_interface_notes(text, notes)

@@ -23,6 +23,7 @@ from sandboxes.recipes import runner_support
 from sandboxes.recipes.cargo import runtime, workspaces
 from sandboxes.recipes.cargo.runtime.toml_text import write_toml
 from sandboxes.recipes.cargo.workspaces import Manifest
+from sandboxes.recipes.new_dependencies import Dependencies
 from sandboxes.recipes.project_files import dict_at, read_text
 
 _SKELETONS_FILE = "workspaces.json"
@@ -75,6 +76,23 @@ def read_skeleton(files: Mapping[str, bytes], folder: str = "", is_required: boo
         version = package["version"] if isinstance(package.get("version"), str) else str(shared_version)
         packages[str(package["name"])] = OwnPackage(folder=member, version=version)
     return Skeleton(folder=workspace.folder, files=texts, packages=packages, is_required=is_required)
+
+
+def read_dependencies(files: Mapping[str, bytes]) -> Dependencies:
+    """Returns the versions of the crates that each package's code depends on, apart from those in the tree itself."""
+    manifests = {folder: workspaces.read_manifest(files, folder) for folder in workspaces.manifest_folders(files)}
+    shared = {
+        name: settings
+        for manifest in manifests.values()
+        for name, settings in workspaces.dependencies(dict_at(manifest, "workspace"))
+    }
+    found: dict[str, dict[str, str]] = {folder: {} for folder in manifests}
+    for folder, manifest in manifests.items():
+        for name, own in workspaces.dependencies(manifest, ("dependencies", *workspaces.BUILD_TABLES)):
+            settings = {**shared.get(name, {}), **own} if own.get("workspace") else own
+            if "path" not in settings:
+                found[folder][str(settings.get("package", name))] = str(settings.get("version", ""))
+    return found
 
 
 def lock_crates(skeletons: Sequence[Skeleton], toolchains: Sequence[str], date: datetime) -> list[Skeleton]:

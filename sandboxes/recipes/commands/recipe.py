@@ -140,6 +140,9 @@ class CommandsRecipe(RecipeDefaults):
         """Returns no test files, since the test command chooses what it runs."""
         return []
 
+    def added_dependencies(self, project: Project) -> list[str]:
+        return sorted({name for recipe in RECIPES.values() for name in recipe.added_dependencies(project)})
+
     def interface_notes(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
         names = {_RECIPE_BY_SUFFIX.get(PurePosixPath(path).suffix, "") for path in code} - {""}
         return [note for name in sorted(names) for note in RECIPES[name].interface_notes(project, code, tests)]

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from fullbench.util.values import Value
 from sandboxes.harness import Canary, Environment, Harness, ReportFormat, literal_patterns, path_matcher
 from sandboxes.protocol import DEFAULT_PATH, Limits
-from sandboxes.recipes import fallback_interpreters, runner_support, syntax_trees
+from sandboxes.recipes import fallback_interpreters, new_dependencies, runner_support, syntax_trees
 from sandboxes.recipes.defaults import RecipeDefaults
 from sandboxes.recipes.go import build_tags, dependencies, interface, layout, releases, runtime
 from sandboxes.recipes.go.modules import Modules, join
@@ -70,6 +70,17 @@ class GoRecipe(RecipeDefaults):
 
     def tests_for(self, project: Project, paths: Sequence[str]) -> list[str]:
         return layout.tests_for(project.after, paths)
+
+    def added_dependencies(self, project: Project) -> list[str]:
+        modules = Modules(project)
+        before, after = {}, {}
+        for folder in modules.folders:
+            old, new = modules.both_sides(folder)
+            before[folder] = old.requires
+            if new.requires.keys() - old.requires.keys():
+                imported = set(dependencies.modules_of_code(modules, folder)).difference(modules.own_paths)
+                after[folder] = {path: version for path, version in new.requires.items() if path in imported}
+        return new_dependencies.find_added(before, after)
 
     def interface_notes(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
         return interface.write_notes(project, code, tests)

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from fullbench.util.values import Value
 from sandboxes.harness import Canary, Environment, Harness, ReportFormat, literal_patterns
 from sandboxes.protocol import DEFAULT_PATH, Limits
-from sandboxes.recipes import runner_support, syntax_trees
+from sandboxes.recipes import new_dependencies, runner_support, syntax_trees
 from sandboxes.recipes.defaults import RecipeDefaults
 from sandboxes.recipes.java import environment as java_environment
-from sandboxes.recipes.java import interface, layout, runtime, versions
+from sandboxes.recipes.java import interface, layout, libraries, runtime, versions
 from sandboxes.recipes.java.project_builds import GRADLE, MAVEN, TOP_FILES, ProjectBuild, find_build
 from sandboxes.recipes.java.runtime.build_files import UPSTREAM_FILE
 from sandboxes.recipes.java.runtime.canaries import LIBRARY_FOLDERS
@@ -97,6 +97,9 @@ class JavaRecipe(RecipeDefaults):
 
     def tests_for(self, project: Project, paths: Sequence[str]) -> list[str]:
         return layout.tests_for(project.after, paths, find_build(project).root)
+
+    def added_dependencies(self, project: Project) -> list[str]:
+        return new_dependencies.find_added(*map(libraries.read_libraries, (project.before, project.after)))
 
     def interface_notes(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
         return interface.write_notes(project, code, tests)

@@ -53,6 +53,11 @@ class Declarations:
         chosen = [*testing, *plugins] if testing else development
 
         present = [self.name, *(requirement.name for requirement in requirements.parse([*chosen, *self.runtime]))]
+        return chosen + self.optional_requirements(imported, present)
+
+    def optional_requirements(self, imported: Collection[str], present: Collection[str] = ()) -> list[str]:
+        """Returns the lines in any group or extra whose module is in `imported`, except for the packages `present`."""
+        chosen: list[str] = []
         missing = set(map(_module_key, imported)) - set(map(_module_key, present))
         # Groups may disagree on a version, so the first group to name a package wins.
         for group in (*self.extras.values(), *self.groups.values()):

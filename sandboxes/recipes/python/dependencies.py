@@ -1,19 +1,33 @@
 """Locks a Python project's dependencies with uv, and writes the scripts that install them and the project."""
 
+import operator
 import shlex
 from collections.abc import Iterator, Sequence
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from pydantic import Field
 
 from fullbench.util.values import Value
 from sandboxes import images
 from sandboxes.builds import environments
 from sandboxes.builds.errors import BuildFailed, raise_if_transient
 from sandboxes.harness import Environment
+from sandboxes.recipes import new_dependencies
+from sandboxes.recipes.cargo import crates
 from sandboxes.recipes.project_files import read_resource
 from sandboxes.recipes.protocol import FallbackCause, Project
-from sandboxes.recipes.python import django_projects, entry_points, interpreters, layout, requirements, runtime
+from sandboxes.recipes.python import (
+    django_projects,
+    entry_points,
+    interpreters,
+    layout,
+    requirements,
+    runtime,
+    rust_extensions,
+)
 from sandboxes.recipes.python.declarations import Declarations, read_declarations
+from sandboxes.recipes.python.rust_extensions import DeclaredCrates
 
 UV_TOOLCHAIN = "uv=0.12.21"
 
@@ -84,6 +98,7 @@ class DeclaredDependencies(Value):
     fix_build: tuple[str, ...]
     # The project's console scripts that the commit's tests mention.
     scripts: tuple[str, ...]
+    crates: DeclaredCrates | None = Field(default=None, exclude_if=operator.not_)
 
 
 def read_declared(project: Project) -> DeclaredDependencies:
@@ -93,7 +108,8 @@ def read_declared(project: Project) -> DeclaredDependencies:
     python = _choose_python(project, base, fix)
     runner = ["pytest", "pytest-django"] if django_projects.settings_module(project.after) else ["pytest"]
     imported = layout.imported_by_tests(project)
-    tests = fix.normalize([*fix.runtime, *fix.test_requirements(imported), *runner])
+    runtime_lines = [*fix.runtime, *_added_optional(project, base, fix)]
+    tests = fix.normalize([*runtime_lines, *fix.test_requirements(imported), *runner])
     base_runtime = base.normalize(base.runtime)
     # The base tree is what gets installed, so its build tools come first.
     build = fix.normalize(_build_tools(base))
@@ -103,7 +119,7 @@ def read_declared(project: Project) -> DeclaredDependencies:
         python=python,
         name=fix.name,
         tests=tests,
-        fallback=fix.normalize([*fix.runtime, *runner]),
+        fallback=fix.normalize([*runtime_lines, *runner]),
         build=build,
         preferred=(*locked, *_without_packages(base.normalize(base.locked), locked)),
         base_runtime=_without_lines(base_runtime, tests),
@@ -112,7 +128,23 @@ def read_declared(project: Project) -> DeclaredDependencies:
         scripts=tuple(
             name for group, name in used_points if group == entry_points.CONSOLE_SCRIPTS and name[0].isalnum()
         ),
+        crates=rust_extensions.read_declared(project),
     )
+
+
+def added_packages(project: Project) -> list[str]:
+    """Returns the packages that the fix adds for its code to use, each with its version range. Crates count too."""
+    base, fix = read_declarations(project.before), read_declarations(project.after)
+    python = interpreters.choose_version(fix.requires_python, fix.classifiers, project.date.date()) or "3.12.0"
+
+    def ranges(declared: Declarations, optional: Sequence[str] = ()) -> new_dependencies.Dependencies:
+        parsed = requirements.parse(declared.normalize([*declared.runtime, *optional]))
+        return {"": {canonicalize_name(each.name): str(each.specifier) for each in parsed if _applies(each, python)}}
+
+    added = new_dependencies.find_added(ranges(base), ranges(fix, _added_optional(project, base, fix)))
+    if rust_extensions.has_rust_extension(project):
+        added += new_dependencies.find_added(*map(crates.read_dependencies, (project.before, project.after)))
+    return added
 
 
 def resolve(project: Project) -> Environment:
@@ -162,6 +194,22 @@ def set_up_script(has_extensions: bool) -> str:
     # Pure Python imports from the work tree even if it cannot be installed, so there the tests decide.
     status = f"status_without_install={int(has_extensions)}"
     return f"{status}{_INSTALL_PROJECT_SCRIPT}/opt/env/bin/python -I -S -B - $copied <<'END'\n{links}END\n"
+
+
+def _added_optional(project: Project, base: Declarations, fix: Declarations) -> list[str]:
+    """Returns the requirements that the fix adds to an extra or a group, and that its code imports."""
+    imported = layout.newly_imported_by_code(project)
+    return _without_packages(fix.optional_requirements(imported), [*base.optional_requirements(imported), *fix.runtime])
+
+
+def _applies(requirement: Requirement, python: str) -> bool:
+    """Tells whether a requirement's marker, if it has one, holds in a sandbox with this version of Python."""
+    sandbox = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "extra": ""}
+    versions = {"python_full_version": python, "python_version": python.rpartition(".")[0]}
+    try:
+        return not requirement.marker or requirement.marker.evaluate(sandbox | versions)
+    except (ValueError, LookupError):
+        return False
 
 
 def _choose_python(project: Project, base: Declarations, fix: Declarations) -> str:
@@ -225,13 +273,14 @@ def _lock(
     raise_if_transient(lock.pop("failures.txt"))
     # A test may look for a console script beside the interpreter.
     links = (shlex.join(["ln", "-s", f"/opt/project/bin/{name}", "/opt/env/bin"]) for name in declared.scripts)
-    return Environment(
+    environment = Environment(
         image=images.BASE_IMAGE.name,
         toolchains=(toolchain,),
         build_toolchains=(UV_TOOLCHAIN,),
         lock=lock,
         script=_INSTALL_SCRIPT + "".join(f"{link} || true\n" for link in links),
     )
+    return rust_extensions.add_crates(environment, declared.crates, project) if declared.crates else environment
 
 
 def _resolver_inputs(

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sandboxes.recipes.project_files import new_lines
 from sandboxes.recipes.protocol import Project
-from sandboxes.recipes.python import entry_points
+from sandboxes.recipes.python import entry_points, rust_interface
 from sandboxes.recipes.python.syntax import parse
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -24,8 +24,10 @@ def write_notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> 
     """
     new_test_code = new_lines(project, tests)
     test_words = set(re.findall(r"\w+", new_test_code))
-    notes = []
+    notes: list[str] = []
     for path in code:
+        if path.endswith(".rs"):
+            notes += rust_interface.write_notes(project, path, test_words)
         if not path.endswith(".py"):
             continue
         module_name = path.removesuffix(".py").removesuffix("/__init__").split("/")[-1]

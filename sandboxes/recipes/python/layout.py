@@ -14,7 +14,7 @@ EXTENSION_SOURCES = ("*.c", "*.h", "*.cc", "*.cpp", "*.hpp", "*.pyx", "*.pxd", "
 _TEST_MODULES = ("test_*.py", "*_test.py", "*_tests.py", "tests.py")
 _TEST_FOLDERS = ("tests/", "test/", "/testing/", "*_tests/", *DATA_FOLDERS)
 _TESTS = (*_TEST_MODULES, "conftest.py", "/test.py", *_TEST_FOLDERS)
-_CODE = ("*.py", "*.pyi", *EXTENSION_SOURCES)
+_CODE = ("*.py", "*.pyi", "*.rs", *EXTENSION_SOURCES)
 _OTHER = (
     *("/doc/", "/docs/", "/example/", "/examples/", "/benchmarks/", "/changelog.d/", "/changes/", "/news/"),
     *("/.*/", "/ci/", "/noxfile.py"),
@@ -131,6 +131,15 @@ def imported_by_tests(project: Project) -> set[str]:
     paths = {path for path in project.tests if path.endswith(".py")}
     paths |= {str(folder / "conftest.py") for path in project.tests for folder in PurePosixPath(path).parents}
     return {name for path in paths for name in _IMPORT.findall(read_text(project.after, path))}
+
+
+def newly_imported_by_code(project: Project) -> set[str]:
+    """Returns the top-level modules that the commit's code files import after it, and did not before."""
+    before, after = (
+        {name for path in project.code if path.endswith(".py") for name in _IMPORT.findall(read_text(files, path))}
+        for files in (project.before, project.after)
+    )
+    return after - before
 
 
 def _is_test_module(files: Mapping[str, bytes], path: str) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from fullbench.util.values import Value
 from sandboxes.harness import Canary, Environment, Harness, ReportFormat, literal_patterns
 from sandboxes.protocol import DEFAULT_PATH, Limits
-from sandboxes.recipes import runner_support, syntax_trees
+from sandboxes.recipes import new_dependencies, runner_support, syntax_trees
+from sandboxes.recipes.cargo import crates, toolchain, workspaces
 from sandboxes.recipes.cargo import runtime as cargo_runtime
-from sandboxes.recipes.cargo import toolchain, workspaces
 from sandboxes.recipes.defaults import RecipeDefaults
 from sandboxes.recipes.protocol import FallbackCause, FileKind, Project
 from sandboxes.recipes.python import interpreters
@@ -84,6 +84,9 @@ class RustRecipe(RecipeDefaults):
 
     def tests_for(self, project: Project, paths: Sequence[str]) -> list[str]:
         return packages.tests_for(project.after, paths)
+
+    def added_dependencies(self, project: Project) -> list[str]:
+        return new_dependencies.find_added(*map(crates.read_dependencies, (project.before, project.after)))
 
     def interface_notes(self, project: Project, code: Sequence[str], tests: Sequence[str]) -> list[str]:
         return interface.write_notes(project, code, tests)

@@ -182,3 +182,28 @@ def test_the_interface_notes_name_a_new_console_script_that_a_test_runs(packagin
 def test_few_other_pythons_are_tried_and_only_those_that_the_project_supports(requires, files, others):
     versions = interpreters.alternative_versions(changed_project({}, files), requires, [], "3.12.15")
     assert [version.rpartition(".")[0] for version in versions] == others
+
+
+def test_a_project_whose_code_is_all_rust_is_one_that_the_recipe_can_test():
+    assert RECIPES["python"].supports(["pyproject.toml", "Cargo.toml", "src/lib.rs", "tests/test_calc.py"])
+    assert RECIPES["python"].classify("src/lib.rs") == "code"
+
+
+def test_rust_is_installed_only_if_the_packaging_builds_it():
+    files = {"rust/Cargo.toml": '[package]\nname = "calc"\n', "pyproject.toml": ""}
+    assert RECIPES["python"].declared_dependencies(project(files)).crates is None
+    files["pyproject.toml"] = '[build-system]\nrequires = ["maturin"]\n'
+    assert RECIPES["python"].declared_dependencies(project(files)).crates.features == {"rust": ()}
+
+
+def test_interface_notes_give_what_a_rust_extension_adds_without_its_body():
+    before = {"lib.rs": "#[pyfunction]\nfn add(a: i64) -> i64 { a }\n"}
+    after = {
+        "lib.rs": "#[pyfunction]\nfn add(a: i64, wrap: bool) -> i64 { a }\nfn helper() {}\n"
+        '#[pyfunction]\n#[pyo3(name = "twice")]\nfn py_twice(a: i64) -> i64 { a * 2 }\n',
+        "test_a.py": "assert twice(1) == add(2, wrap=True)\n",
+    }
+    assert RECIPES["python"].interface_notes(project(after, before), ["lib.rs"], ["test_a.py"]) == [
+        "`lib.rs`: `#[pyfunction] fn add(a: i64, wrap: bool) -> i64`",
+        '`lib.rs`: `#[pyfunction] #[pyo3(name = "twice")] fn py_twice(a: i64) -> i64`',
+    ]
