@@ -6,7 +6,7 @@ from benchmarks.scoring.intervals import Interval
 from benchmarks.scoring.results import Counts, Row
 from fullbench.util.text import format_count, format_dollars
 
-DEMO_NOTICE = "This is a demonstration: the models follow a script, their costs are made up, and none was measured."
+DEMO_NOTICE = "This is a demonstration: the models follow a script, their costs are made up, and no model was measured."
 NO_VALUE = "–"
 # The percentages that are marked on the axis of an interval plot.
 AXIS_TICKS: tuple[int, ...] = (0, 25, 50, 75, 100)
