@@ -52,13 +52,13 @@ def test_a_task_holds_its_submodule_and_lfs_file_wherever_it_goes(at, settings, 
 
     cli.json("spec", "calc", fix, "--file", "-", stdin="Addition subtracts today. Make it give the sum of its numbers.")
     cli.json("approve", "calc", "--all")
+    cli.json("freeze", "calc")
     cli.json("export", "calc", "--format", "harbor", "--out", tmp_path / "out")
     [archive] = (tmp_path / "out/tasks").glob("*/environment/**/*.tar*")
     with tarfile.open(archive) as exported:
         assert exported.extractfile("corpus/sum.txt").read() == b"5"
         assert exported.extractfile("sums.bin").read() == b"\2\3"
 
-    cli.json("freeze", "calc")
     cli.json("run", "calc", "--yes", "--entrant", "codex:scripted-wren", "reference")
     published = cli.json("publish", "calc", "--address", "calc", "--title", "Calc")
     # A submodule that the task was frozen without stays out of it.
