@@ -3,6 +3,7 @@
     .venv/bin/python -m tests.perf.slots
 
 The client is Codex, and the provider takes 30 seconds over each of an attempt's two replies. Each slot does three.
+The budget has room for all eight from the start, which the default one has not.
 """
 
 import time
@@ -54,7 +55,7 @@ def measure(folder):
                 time.sleep(20)
                 idle = (processor_seconds(database) - before) / 20
                 connections = 0
-                cli.queue_run("calc", f"codex:{model}", repetitions=max(3, wanted // 4))
+                cli.queue_run("calc", f"codex:{model}", repetitions=max(3, wanted // 4), budget_dollars=1000)
                 before = processor_seconds(database)
                 started = time.monotonic()
                 while cli.sql(f"SELECT count(*) {ours}")[0][0] < wanted:

@@ -23,7 +23,7 @@ from benchmarks.runs import models
 from benchmarks.runs.launch import launcher, orders
 from fullbench.workspaces.local import local_member
 version = models.Version.objects.filter(benchmark__name=sys.argv[1]).latest("pk")
-launcher.start_run(local_member(), version, orders.Order(sys.argv[3:], int(sys.argv[2])))
+launcher.start_run(local_member(), version, orders.Order(sys.argv[4:], int(sys.argv[2]), int(sys.argv[3]) or None))
 """
 
 
@@ -83,9 +83,9 @@ class Cli:
                 client.get(started["sign_in"])
                 yield client
 
-    def queue_run(self, name, *entrants, repetitions=3):
+    def queue_run(self, name, *entrants, repetitions=3, budget_dollars=0):
         """Starts a run as the page does, and leaves its attempts to workers."""
-        argv = [sys.executable, "-c", _QUEUE_RUN, name, str(repetitions), *entrants]
+        argv = [sys.executable, "-c", _QUEUE_RUN, name, str(repetitions), str(budget_dollars * 10**6), *entrants]
         subprocess.run(argv, check=True, **self.options(DJANGO_SETTINGS_MODULE="fullbench.settings"))
 
     def sql(self, query, *values):

@@ -185,5 +185,6 @@ def _share_size(entrant: Entrant, budget_left: int) -> int:
     largest = min(budget_left, facts.limit_microdollars or budget_left)
     if not entrant.attempts.exclude(graded=None).exists():
         return largest
-    even_share = budget_left // lanes.slots(Lane.SANDBOX)
+    # One share is spare. The budget shrinks as attempts end, so otherwise the last slot's share would never fit.
+    even_share = budget_left // (lanes.slots(Lane.SANDBOX) + 1)
     return min(largest, max(even_share, 3 * _next_attempt_cost(entrant)))

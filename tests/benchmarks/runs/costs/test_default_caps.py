@@ -37,6 +37,19 @@ def test_a_budget_under_the_default_limit_is_shared_out(owner, version):
         assert allowance == 5 * DOLLAR
 
 
+def test_every_slot_gets_a_share_although_the_budget_shrinks_meanwhile(owner, version, settings):
+    settings.SLOTS = 8
+    run = launcher.start_run(owner, version, PAID_ORDER)
+    first, second, *others = run.attempts()
+    record_passed_try(first, DOLLAR)
+    run.attempts().filter(graded=None).update(state="running")
+    shares = [budgets._reserve_share(attempt) for attempt in others[:7]]
+    record_passed_try(second, DOLLAR)
+    shares.append(budgets._reserve_share(others[7]))
+    assert None not in shares
+    assert sum(shares) <= 98 * DOLLAR
+
+
 def test_the_default_budget_pauses_the_run(owner, version):
     run = launcher.start_run(owner, version, PAID_ORDER)
     attempts = list(run.attempts())

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from benchmarks.tasks.preparation.task_preparer import TaskPreparer
+from mining.git.linked_files import LinkedFiles
 from sandboxes.harness import Environment
 from sandboxes.recipes.protocol import Project
 from sandboxes.recipes.python.recipe import PythonRecipe
@@ -28,6 +29,7 @@ def locked_month(world):
             project=Project(files, files, datetime(2026, month, 1, tzinfo=UTC)),
             trees=None,
             base_tree="",
+            linked=LinkedFiles({}),
             changes=[],
             saved_harness=None,
             pinned_blueprint=None,
