@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from tests.support import lfs
+from tests.support import calc, lfs
 from tests.support.benches import grading_function
 from tests.support.repos import Repo
 
@@ -38,9 +38,11 @@ def test_a_task_holds_its_submodule_and_lfs_file_wherever_it_goes(at, settings, 
     start = {".gitattributes": lfs.ATTRIBUTES, "sums.bin": lfs.store_locally(repo, b"\2\3")}
     base = repo.commit("Start", start | {"calc.py": FIXED.replace("+", "-")})
     fix = repo.commit("Make addition give the sum of both of its numbers", {"calc.py": FIXED, "test_add.py": TEST})
+    # A version needs two tasks.
+    calc.add_modules(repo, 1)
 
     cli.json("mine", "acme/calc", "--name", "calc", "--since", "2026-01-01")
-    [task] = cli.json("validate", "calc")["tasks"]
+    task, _ = cli.json("validate", "calc")["tasks"]
     assert task["fail_to_pass"] == ["test_add.py::test_add"], task["reason"]
     assert "The task lacks gone: https://github.com/acme/gone is private" in task["logs"]["builds"]
 
@@ -50,11 +52,12 @@ def test_a_task_holds_its_submodule_and_lfs_file_wherever_it_goes(at, settings, 
     assert edits_the_answer.outcome == "failed"
     assert edits_the_answer.dropped_paths == ("corpus/sum.txt",)
 
+    cli.json("draft", "calc")
     cli.json("spec", "calc", fix, "--file", "-", stdin="Addition subtracts today. Make it give the sum of its numbers.")
     cli.json("approve", "calc", "--all")
     cli.json("freeze", "calc")
     cli.json("export", "calc", "--format", "harbor", "--out", tmp_path / "out")
-    [archive] = (tmp_path / "out/tasks").glob("*/environment/**/*.tar*")
+    archive, _ = (tmp_path / "out/tasks").glob("*/environment/**/*.tar*")
     with tarfile.open(archive) as exported:
         assert exported.extractfile("corpus/sum.txt").read() == b"5"
         assert exported.extractfile("sums.bin").read() == b"\2\3"
@@ -65,6 +68,9 @@ def test_a_task_holds_its_submodule_and_lfs_file_wherever_it_goes(at, settings, 
     shutil.copytree(corpus.path, cli.mirrors / "acme/gone")
     verified = cli.json("verify", published["snapshot"], "--keys", published["keys"], "--regrade")
     assert verified["regrade"]["graded"] > 0, verified
+    # Only someone else's page can be forked.
+    cli.sql("UPDATE workspaces_workspace SET is_local = 0")
+    cli.sql("UPDATE workspaces_user SET email = 'creator@example.org'")
     cli.json("fork", "calc", "--name", "mine")
-    [forked] = cli.json("validate", "mine")["tasks"]
+    forked, _ = cli.json("validate", "mine")["tasks"]
     assert forked["state"] == "valid", forked["reason"]
