@@ -1,7 +1,7 @@
 """Runs git on the host, anonymously and with no user's settings, hooks, filters or prompts."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +15,9 @@ from fullbench.util.values import Value
 VERBATIM_ATTRIBUTES = "* -text -ident !eol !filter !diff !working-tree-encoding !export-ignore !export-subst\n"
 # The mode that git gives to a deleted file.
 DELETED = "000000"
+_SUBMODULE = "160000"
+# So many of the longest paths still fit on a command line.
+_PATHS_PER_COMMAND = 200
 
 _INHERITED_VARIABLES = ("PATH", "TMPDIR", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _FIXED_VARIABLES = {
@@ -54,6 +57,11 @@ class Change(Value):
     path: str
     mode: str
     blob: str
+
+    @property
+    def is_file(self) -> bool:
+        """True if the path has content, as a file or a symbolic link has, and a deleted file or a submodule has not."""
+        return self.mode not in (DELETED, _SUBMODULE)
 
 
 @dataclass(frozen=True)
@@ -125,9 +133,9 @@ class Repository:
         return self.run("diff-tree", *options, old, new, "--", *pathspecs)
 
     @contextmanager
-    def files(self, tree: str) -> Iterator["Files"]:
-        """Yields the files of a tree or a commit as a mapping from path to content."""
-        files = Files(self, tree)
+    def files(self, tree: str, only: Sequence[str] | None = None) -> Iterator["Files"]:
+        """Yields the files of a tree or a commit, or `only` those at some paths, as a mapping from path to content."""
+        files = Files(self, tree, only)
         try:
             yield files
         finally:
@@ -137,12 +145,13 @@ class Repository:
 class Files(Mapping[str, bytes]):
     """The files of a git tree by path. Each is read when it is asked for, through one long-running git process."""
 
-    def __init__(self, repository: Repository, tree: str) -> None:
+    def __init__(self, repository: Repository, tree: str, only: Sequence[str] | None = None) -> None:
         # GitPython is slow to load, and most commands never need it.
         from git import Git
 
         self._repository = repository
         self._tree = tree
+        self._only = only
         self._reader = Git(repository.path)
         self._reader.update_environment(
             GIT_DIR=str(repository.path), GIT_OBJECT_DIRECTORY=str(repository.objects), **_FIXED_VARIABLES
@@ -152,12 +161,20 @@ class Files(Mapping[str, bytes]):
     def entries(self) -> dict[str, Change]:
         """The mode and blob of each file, by path. Submodules are left out."""
         entries = {}
-        for row in filter(None, self._repository.run("ls-tree", "-r", "-z", self._tree).split(b"\0")):
+        for row in filter(None, self._listing().split(b"\0")):
             header, path = decode_path(row).split("\t", 1)
             mode, kind, blob = header.split()
             if kind == "blob":
                 entries[path] = Change(path=path, mode=mode, blob=blob)
         return entries
+
+    def _listing(self) -> bytes:
+        command = ("ls-tree", "-r", "-z", self._tree)
+        if self._only is None:
+            return self._repository.run(*command)
+        paths = [os.fsdecode(encode_path(path)) for path in self._only]
+        batches = (paths[start : start + _PATHS_PER_COMMAND] for start in range(0, len(paths), _PATHS_PER_COMMAND))
+        return b"".join(self._repository.run(*command, "--", *batch) for batch in batches)
 
     def __getitem__(self, path: str) -> bytes:
         return self.blob(self.entries[path].blob)

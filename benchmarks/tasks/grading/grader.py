@@ -198,7 +198,10 @@ def _screen_and_grade(bench: Workbench, blueprint: Blueprint, changes: Sequence[
 
 def _source_edits(bench: Workbench, changes: Sequence[Change]) -> screening.Edits:
     """Returns the content of each changed source file, before the changes and after them."""
-    trees = bench.trees
-    with trees.files(bench.base) as before, trees.files(trees.with_changes(bench.base, changes)) as after:
-        paths = [change.path for change in changes if screening.is_source(change.path)]
-        return {path: (before.get(path), after.get(path)) for path in paths}
+    sources = [change for change in changes if screening.is_source(change.path)]
+    # Listing the whole of a tree as large as the kernel's would take seconds.
+    with bench.trees.files(bench.base, only=[change.path for change in sources]) as before:
+        return {
+            change.path: (before.get(change.path), before.blob(change.blob) if change.is_file else None)
+            for change in sources
+        }
