@@ -1,4 +1,4 @@
-"""Parses Go, Rust, Java and Kotlin with tree-sitter, which builds a tree even for a file that has syntax errors."""
+"""Parses the recipes' languages with tree-sitter, which builds a tree even for a file that has syntax errors."""
 
 from __future__ import annotations
 
@@ -11,18 +11,29 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
+# By suffix: the module that has the grammar, and its function that returns it.
 _GRAMMARS = {
-    ".go": "tree_sitter_go",
-    ".rs": "tree_sitter_rust",
-    ".java": "tree_sitter_java",
-    ".kt": "tree_sitter_kotlin",
+    ".go": ("tree_sitter_go", "language"),
+    ".rs": ("tree_sitter_rust", "language"),
+    ".java": ("tree_sitter_java", "language"),
+    ".kt": ("tree_sitter_kotlin", "language"),
+    ".py": ("tree_sitter_python", "language"),
+    ".tsx": ("tree_sitter_typescript", "language_tsx"),
+    **dict.fromkeys((".ts", ".cts", ".mts"), ("tree_sitter_typescript", "language_typescript")),
+    **dict.fromkeys((".js", ".cjs", ".mjs", ".jsx"), ("tree_sitter_javascript", "language")),
+    **dict.fromkeys((".c", ".h"), ("tree_sitter_c", "language")),
 }
 # A larger file is generated, and is parsed as if it were empty.
 _MAX_SOURCE_BYTES = 2 * 2**20
 
 
+def can_parse(path: str) -> bool:
+    """Tells whether a file's suffix is that of a language which has a grammar here."""
+    return PurePosixPath(path).suffix in _GRAMMARS
+
+
 def parse(path: str, content: bytes) -> Node:
-    """Returns the root of a source file's syntax tree. The path's suffix must be that of one of the four languages."""
+    """Returns the root of a source file's syntax tree. The path must be one that `can_parse` accepts."""
     # Most commands never parse anything, so the library is loaded on first use.
     from tree_sitter import Parser
 
@@ -32,7 +43,7 @@ def parse(path: str, content: bytes) -> Node:
 
 def has_valid_syntax(path: str, content: bytes) -> bool:
     """Tells whether a file parses with no error. A file in any other language counts as valid."""
-    return PurePosixPath(path).suffix not in _GRAMMARS or not parse(path, content).has_error
+    return not can_parse(path) or not parse(path, content).has_error
 
 
 def walk(node: Node) -> Iterator[Node]:
@@ -44,6 +55,14 @@ def walk(node: Node) -> Iterator[Node]:
         stack.extend(reversed(current.named_children))
 
 
+def ancestors(node: Node) -> Iterator[Node]:
+    """Yields a node's parent, and then each node above that."""
+    parent = node.parent
+    while parent:
+        yield parent
+        parent = parent.parent
+
+
 def text_of(node: Node | None) -> str:
     """Returns a node's source text, or an empty string if there is no node."""
     return (node.text or b"").decode(errors="replace") if node else ""
@@ -53,4 +72,5 @@ def text_of(node: Node | None) -> str:
 def _language(suffix: str) -> Language:
     from tree_sitter import Language
 
-    return Language(import_module(_GRAMMARS[suffix]).language())
+    module, function = _GRAMMARS[suffix]
+    return Language(getattr(import_module(module), function)())

@@ -25,7 +25,7 @@ NAMES = [
     "grading_rust",
 ]
 # These take the repository in REPO, and work on one data folder and cache.
-ON_A_REPOSITORY = ["validation_speed", "funnel", "leak_check", "rebuild"]
+ON_A_REPOSITORY = ["validation_speed", "funnel", "grading_speed", "leak_check", "rebuild"]
 
 
 def main(wanted):

@@ -1,7 +1,6 @@
 """Reduces the code that a commit adds to sequences of tokens, by which a quotation of it can be recognised."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -9,6 +8,8 @@ from itertools import groupby, pairwise
 
 from pygments.lexers import TextLexer, find_lexer_class_for_filename
 from pygments.token import Comment, String
+
+from benchmarks.tasks.source_code.changed_files import added_rows
 
 # A token is a word or a sign. Quotes, backslashes and semicolons are not tokens.
 TOKEN = re.compile(r"""\w+|[^\w\s'"`‘’“”\\;]""")
@@ -72,7 +73,7 @@ def added_lines(path: str, old: str, new: str) -> list[AddedLine]:
     """Returns the lines that the new text of a file adds to its old text."""
     old_lines = old.replace("\r\n", "\n").split("\n")
     new_lines = new.replace("\r\n", "\n").split("\n")
-    hunks = _added_rows(old_lines, new_lines)
+    hunks = added_rows(old_lines, new_lines)
     added = []
     role = Role.LOGIC
     # An import or a signature goes on until its brackets close.
@@ -139,35 +140,6 @@ def _body_on_signature_line(text: str) -> list[_Token]:
         return _as_code((go_signature[1] or "").removesuffix("}"))
     body = _BODY_AFTER_SIGNATURE.search(text)
     return _as_code(body[1].partition("#")[0]) if body else []
-
-
-def _added_rows(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
-    """Diffs two lists of lines, and maps the index of each added line in `new` to the index at which its hunk starts.
-
-    This is Heckel's method, which takes linear time. A line that occurs exactly once in each list is unchanged, and so
-    are equal lines next to an unchanged line. The start and the end of the lists count as unchanged lines.
-    """
-    old_counts = Counter(old)
-    new_counts = Counter(new)
-    old_row_of_line = {line: row for row, line in enumerate(old)}
-    # The old row of each new row that is unchanged.
-    unchanged = {
-        row: old_row_of_line[line] for row, line in enumerate(new) if old_counts[line] == new_counts[line] == 1
-    }
-    unchanged |= {-1: -1, len(new): len(old)}
-    matched_old_rows = set(unchanged.values())
-    for rows, step in ((range(len(new)), 1), (range(len(new) - 1, -1, -1), -1)):
-        for row in rows:
-            if row not in unchanged and row - step in unchanged:
-                old_row = unchanged[row - step] + step
-                if old_row not in matched_old_rows and old[old_row] == new[row]:
-                    unchanged[row] = old_row
-                    matched_old_rows.add(old_row)
-    hunks: dict[int, int] = {}
-    for row in range(len(new)):
-        if row not in unchanged:
-            hunks[row] = hunks.get(row - 1, row)
-    return hunks
 
 
 def _is_name(pattern: re.Pattern[str], tokens: Sequence[str]) -> bool:

@@ -1,10 +1,12 @@
-"""Generates mutants: the upstream fix with one part left out, to see whether the tests notice."""
+"""Generates mutants: the upstream fix with one part left out or one line made wrong, which tests should notice."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from benchmarks.tasks.preparation.task_preparer import PreparedTask
+from benchmarks.tasks.source_code import mutations
+from benchmarks.tasks.source_code.changed_files import ChangedFile
 from fullbench.host.git import Change
 from sandboxes.harness import path_matcher
 from sandboxes.workbench.git_trees import PatchDoesNotApply
@@ -25,15 +27,31 @@ class _Hunk(NamedTuple):
     patch: bytes
 
 
-def generate_mutants(task: PreparedTask) -> Iterator[Mutant]:
+def with_a_wrong_line(task: PreparedTask) -> Iterator[Mutant]:
+    """Yields mutants of a task's fix, each of which has one small wrong change to a line that the fix adds."""
+    fix = _fix_changes(task)
+    for mutation in mutations.find_mutations(changed_files(task)):
+        path = mutation.file.path
+        blob = task.bench.trees.add_file(path, mutation.content).blob
+        changes = [change.model_copy(update={"blob": blob}) if change.path == path else change for change in fix]
+        yield Mutant(mutation.description, changes)
+
+
+def changed_files(task: PreparedTask) -> list[ChangedFile]:
+    """Returns the code files that a task's fix adds or edits, without any change to the tests inside them."""
+    changes = [change for change in _fix_changes(task) if change.path in task.code_files and change.is_file]
+    with task.bench.trees.files(task.bench.base, only=[change.path for change in changes]) as base:
+        return [ChangedFile(change.path, base.get(change.path, b""), base.blob(change.blob)) for change in changes]
+
+
+def with_a_part_left_out(task: PreparedTask) -> Iterator[Mutant]:
     """Yields mutants of a task's fix, each of which leaves out the change to one code file.
 
     If the fix changes only one code file, or the recipe sets `mutates_by_hunk`, each mutant leaves out one hunk
     instead. The mutant that leaves out the most comes first.
     """
     trees = task.bench.trees
-    is_base_only = path_matcher(task.recipe.base_only_paths)
-    fix = [change for change in task.blueprint.reference if not is_base_only(change.path)]
+    fix = _fix_changes(task)
     fixed_tree = trees.with_changes(task.bench.base, fix)
     diffs = {path: trees.diff(task.bench.base, fixed_tree, path) for path in task.code_files}
     if len(diffs) > 1 and not task.recipe.mutates_by_hunk:
@@ -46,6 +64,11 @@ def generate_mutants(task: PreparedTask) -> Iterator[Mutant]:
     for hunk in sorted(hunks, key=lambda hunk: -len(hunk.text)):
         if mutant := _without_hunk(task, fixed_tree, hunk):
             yield mutant
+
+
+def _fix_changes(task: PreparedTask) -> list[Change]:
+    is_base_only = path_matcher(task.recipe.base_only_paths)
+    return [change for change in task.blueprint.reference if not is_base_only(change.path)]
 
 
 def _without_hunk(task: PreparedTask, fixed_tree: str, hunk: _Hunk) -> Mutant | None:

@@ -43,3 +43,23 @@ def run_all(calls: Sequence[Callable[[], T]]) -> list[T]:
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def start_early(call: Callable[[], T]) -> Iterator[Callable[[], T]]:
+    """Yields a function that returns the result of a call which the block may turn out not to need.
+
+    If a second sandbox is allowed, the call starts at once, and is stopped when the block ends. Otherwise it is made
+    only when its result is asked for.
+    """
+    if not _has_spare_slot.get()():
+        yield call
+        return
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            with interrupts.when(stop.is_set):
+                future = pool.submit(copy_context().run, call)
+            yield future.result
+        finally:
+            stop.set()

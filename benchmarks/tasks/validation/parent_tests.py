@@ -1,7 +1,7 @@
 """Tells apart the tests that need the fix from those that only failed to compile beside them."""
 
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 
 from benchmarks.tasks.preparation.task_preparer import PreparedTask
@@ -21,7 +21,7 @@ class ParentTests:
         self._passed: dict[tuple[str, ...], set[str]] = {}
         self._lock = threading.Lock()
 
-    def credit_passes(self, run: TestRun, files: Sequence[str], except_in: Collection[str] = ()) -> TestRun:
+    def credit_passes(self, run: TestRun, except_in: Collection[str] = ()) -> TestRun:
         """Returns a run without the fix in which each test that did not compile is passed if it passed on the parent.
 
         Tests in the files `except_in` keep their failures.
@@ -29,8 +29,8 @@ class ParentTests:
         if not self._task.recipe.compiles_tests:
             return run
         uncompiled = {test for test, status in run.statuses.items() if "::" not in test and status == "failed"}
-        old_files = tuple(path for path in files or sorted(uncompiled) if path in self._task.project.before)
-        if uncompiled.isdisjoint(old_files):
+        old_files = tuple(path for path in sorted(uncompiled) if path in self._task.project.before)
+        if not old_files:
             return run
         with self._lock:
             if old_files not in self._passed:

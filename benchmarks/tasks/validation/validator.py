@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from benchmarks.tasks.definitions import Blueprint
@@ -20,6 +20,7 @@ from benchmarks.tasks.validation.checks import (
     environment_failure,
 )
 from benchmarks.tasks.validation.deciding_tests import DecidingTests, choose_deciding_tests
+from benchmarks.tasks.validation.mutant_grader import MutantGrader
 from benchmarks.tasks.validation.parent_tests import ParentTests
 from fullbench.util.text import format_count, format_list, likely_cause, tail
 from mining.dates import today
@@ -107,7 +108,7 @@ class Validator:
     def run_before_fix(self, files: Sequence[str]) -> TestRun:
         """Runs test files, or the whole suite if none are given, on the base tree."""
         run = self.bench.run_tests((), self.blueprint.hidden, files)
-        return self._only_hidden_tests(self._parent_tests.credit_passes(run, files, self._rewritten_files))
+        return self._only_hidden_tests(self._parent_tests.credit_passes(run, self._rewritten_files))
 
     def run_after_fix(self, files: Sequence[str], seconds: int = 0) -> TestRun:
         """Runs test files, or the whole suite if none are given, with the upstream fix."""
@@ -117,6 +118,11 @@ class Validator:
         """Makes calls that each run tests, at the same time where that is possible, and returns their results."""
         # A large build uses every core by itself.
         return [call() for call in calls] if self.task.recipe.is_large else parallel_runs.run_all(calls)
+
+    def _start_before_fix(self, files: Sequence[str]) -> AbstractContextManager[Callable[[], TestRun]]:
+        """Opens a block in which a run without the fix may already be under way. It yields a function that gets it."""
+        run = partial(self.run_before_fix, files)
+        return nullcontext(run) if self.task.recipe.is_large else parallel_runs.start_early(run)
 
     def _only_hidden_tests(self, run: TestRun) -> TestRun:
         """Returns a test run's results for the tests in protected files only.
@@ -158,17 +164,10 @@ class Validator:
         It runs the files once each way, records the check in the report, and returns both test runs. Raises CheckFailed
         if no test does so, or if the validator is strict and one of the files has only failures with the fix.
         """
-        after = self.run_after_fix(files)
-        if after.result.stopped or not after.passed():
-            raise explanations.nothing_passes(after, self.task.project)
-        files_with_failures = {file_of(test) for test, status in after.statuses.items() if status == "failed"}
-        broken_files = files_with_failures.intersection(self.task.test_files) - _files_with_passes(after)
-        if self._is_strict and broken_files:
-            self.report.may_pass_leniently = True
-            summary = "A test file fails even with the fix."
-            raise CheckFailed(CheckName.PASSES_AFTER, summary, after.result.log, FallbackCause.FIX_FAILS)
-
-        before = self.run_before_fix(files)
+        with self._start_before_fix(files) as get_before:
+            after = self.run_after_fix(files)
+            self._require_passes(after)
+            before = get_before()
         fail_to_pass = choose_deciding_tests([before.statuses], [after.statuses], today()).fail_to_pass
         if not fail_to_pass and self.task.recipe.compiles_tests and "failed" in before.statuses.values():
             # The commit may add no test, and only rewrite old ones so that they need the fix in order to compile.
@@ -180,6 +179,17 @@ class Validator:
         summary = f"Failing without the fix: {format_count(len(fail_to_pass), 'test')}."
         self.report.record(CheckName.FAILS_BEFORE, summary, before.result.log)
         return FirstRuns(files, before, after)
+
+    def _require_passes(self, after: TestRun) -> None:
+        """Raises CheckFailed if the first run with the fix shows that the commit's tests cannot work here."""
+        if after.result.stopped or not after.passed():
+            raise explanations.nothing_passes(after, self.task.project)
+        files_with_failures = {file_of(test) for test, status in after.statuses.items() if status == "failed"}
+        broken_files = files_with_failures.intersection(self.task.test_files) - _files_with_passes(after)
+        if self._is_strict and broken_files:
+            self.report.may_pass_leniently = True
+            summary = "A test file fails even with the fix."
+            raise CheckFailed(CheckName.PASSES_AFTER, summary, after.result.log, FallbackCause.FIX_FAILS)
 
     def _check_sealed(self) -> None:
         if copies := fix_copies.find_copies(self.task):
@@ -193,8 +203,7 @@ class Validator:
         tampering that fit those test runs. The `stable` and `passes_after` checks are recorded in the report. Raises
         CheckFailed if no fail-to-pass test remains, or if the fix does not pass grading.
         """
-        selection, after = self._choose_selection(first)
-        before = []
+        selection, before, after = self._choose_selection(first)
         if selection == first.files:
             before, after = [first.before], [first.after]
         calls_after = [partial(self.run_after_fix, selection)] * (STABILITY_RUNS - len(after))
@@ -229,14 +238,14 @@ class Validator:
         self._check_passes_after(blueprint, new_after)
         return blueprint
 
-    def _choose_selection(self, first: FirstRuns) -> tuple[list[str], list[TestRun]]:
-        """Returns the test files that grading will run, and a list with at most one reusable run of them with the fix.
+    def _choose_selection(self, first: FirstRuns) -> tuple[list[str], list[TestRun], list[TestRun]]:
+        """Returns the test files that grading will run, and any runs of them made so far, without and with the fix.
 
         It chooses the largest set that finishes within the recipe's time limit: the whole suite, or else the test files
         related to the commit, or else only the commit's test files.
         """
         if not first.files:
-            return sorted(_files_with_passes(first.after)), []
+            return sorted(_files_with_passes(first.after)), [], []
         task = self.task
         max_seconds = task.recipe.max_suite_seconds
         whole_suite: list[str] = []
@@ -244,11 +253,16 @@ class Validator:
         for files in (whole_suite, related):
             if files == first.files or first.after.result.seconds >= max_seconds:
                 continue
-            run = self.run_after_fix(files, max_seconds)
-            passing_files = _files_with_passes(run)
-            if passing_files and not run.result.stopped:
-                return sorted(passing_files.union(first.files)), [run] if passing_files.issuperset(first.files) else []
-        return first.files, []
+            with self._start_before_fix(files) as get_before:
+                run = self.run_after_fix(files, max_seconds)
+                passing_files = _files_with_passes(run)
+                if not passing_files or run.result.stopped:
+                    continue
+                selection = sorted(passing_files.union(first.files))
+                if selection == first.files or not passing_files.issuperset(first.files):
+                    return selection, [], []
+                return selection, [get_before()], [run]
+        return first.files, [], []
 
     def _choose_deciding_tests(self, first: FirstRuns, before: list[TestRun], after: list[TestRun]) -> DecidingTests:
         """Runs some tests a few more times with the fix, and then chooses the deciding tests from all the results.
@@ -321,7 +335,13 @@ class Validator:
         self.report.record(CheckName.PASSES_AFTER, summary, runs[-1].result.log)
 
     def _check_rejects_broken(self, blueprint: Blueprint, first: FirstRuns) -> None:
-        caught = self._grade_mutants(blueprint, first)
+        grading = MutantGrader(self.bench, blueprint, first.files, first.after.passed(), self.run_all)
+        parts = mutants.with_a_part_left_out(self.task)
+        grading.try_mutants(parts, _MAX_MUTANTS)
+        if grading.caught and not any(grading.caught.values()) and (grading.unbuilt_count or next(parts, None)):
+            # The part that matters may be one without which nothing builds, or one that was not reached.
+            grading.try_mutants(mutants.with_a_wrong_line(self.task), _MAX_MUTANTS)
+        caught = grading.caught
         if not caught:
             summary = "The fix has no part that can be left out."
             self.report.record(CheckName.REJECTS_BROKEN, summary, result=CheckResult.NOT_APPLICABLE)
@@ -332,36 +352,6 @@ class Validator:
         if not strength:
             raise CheckFailed(CheckName.REJECTS_BROKEN, "The tests pass whichever part of the fix is left out.", log)
         self.report.record(CheckName.REJECTS_BROKEN, f"Broken fixes caught: {strength} of {len(caught)}.", log)
-
-    def _grade_mutants(self, blueprint: Blueprint, first: FirstRuns) -> dict[str, bool]:
-        """Grades up to five mutants of the fix, and returns whether the tests caught each, by the mutant's description.
-
-        A mutant that does not build is skipped, and does not count towards the five.
-        """
-        # The commit's own tests catch most mutants, and quickly. Only those that pass with no other file are asked.
-        pass_alone = first.after.passed()
-        quick_blueprint = blueprint.model_copy(
-            update={
-                "selection": tuple(first.files) or blueprint.selection,
-                "fail_to_pass": tuple(test for test in blueprint.fail_to_pass if test in pass_alone),
-                "pass_to_pass": (),
-            }
-        )
-
-        def grade(mutant: mutants.Mutant) -> grader.Verdict:
-            verdict = grader.grade_changes(self.bench, quick_blueprint, mutant.changes)
-            if verdict.outcome == Outcome.PASSED:
-                return grader.grade_changes(self.bench, blueprint, mutant.changes)
-            return verdict
-
-        caught: dict[str, bool] = {}
-        remaining = mutants.generate_mutants(self.task)
-        while batch := list(islice(remaining, _MAX_MUTANTS - len(caught))):
-            verdicts = self.run_all([partial(grade, mutant) for mutant in batch])
-            for mutant, verdict in zip(batch, verdicts, strict=True):
-                if verdict.reason != FailureReason.BUILD_FAILED:
-                    caught[mutant.description] = verdict.outcome == Outcome.FAILED
-        return caught
 
 
 def _files_with_passes(run: TestRun) -> set[str]:

@@ -121,7 +121,7 @@ class NodeRecipe(RecipeDefaults):
         protected: list[str] = []
         for runner in runners:
             protected += layout.protected_patterns(project.after, runner.folder, runner.arguments)
-        programs = ("runner.cjs", "events.cjs", "typescript.cjs", *_REPORTERS[main_runner.name])
+        programs = ("runner.cjs", "events.cjs", "compile_cache.cjs", "typescript.cjs", *_REPORTERS[main_runner.name])
         return Harness(
             recipe=self.name,
             recipe_revision=4,

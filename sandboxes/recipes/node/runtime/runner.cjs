@@ -4,6 +4,7 @@ const { spawn, spawnSync } = require("node:child_process");
 const fs = require("node:fs");
 const { createRequire } = require("node:module");
 const path = require("node:path");
+const { CompileCache } = require("./compile_cache.cjs");
 const { RAW, nameOf } = require("./events.cjs");
 const { restoreSettings } = require("./modules.cjs");
 const plan = require("./runner.json");
@@ -183,8 +184,10 @@ const runners = {
 };
 
 // Compiles the project, and returns a function that gives the file to run for a test, if there is one.
-function compileTests(cacheFile) {
-  const { compiled, errors } = require("./typescript.cjs").compileOrReuse(plan, canary && `/work/${canary}`, cacheFile);
+function compileTests(cache) {
+  const canaryPlace = canary && `/work/${canary}`;
+  const compile = () => require("./typescript.cjs").compile(plan, canaryPlace);
+  const { compiled, errors } = cache.buildOnce(compile, canaryPlace);
   if (errors) {
     console.log(errors);
     fs.appendFileSync("/out/report.jsonl", '{"build_failed": true}\n');
@@ -214,13 +217,14 @@ function matchCanaryToNeighbour(file, neighbour) {
 
 async function main() {
   // The tests get the same variables with the cache as without it.
-  const cacheFile = process.env.FULLBENCH_COMPILE_CACHE;
+  const cache = new CompileCache(process.env.FULLBENCH_COMPILE_CACHE);
   delete process.env.FULLBENCH_COMPILE_CACHE;
   restoreSettings();
-  const toRunnable = plan.compilerCalls.length ? compileTests(cacheFile) : (file) => file;
+  const toRunnable = plan.compilerCalls.length ? compileTests(cache) : (file) => file;
   const runnable = (files) => files.map(toRunnable).filter(Boolean);
   const canaryFiles = canary ? runnable([canary, canaryNeighbour]) : [];
   if (canaryFiles.length === 2 && fs.existsSync(`/work/${canaryFiles[1]}`)) matchCanaryToNeighbour(...canaryFiles);
+  cache.restoreTransforms();
   spawnSync("sh", ["/fullbench/watch.sh", ...whole(runnable(selection))], { stdio: "inherit" });
   const deepestFirst = [...plan.runners].sort((one, other) => other.folder.length - one.folder.length);
   for (const runner of plan.runners) {
@@ -235,6 +239,7 @@ async function main() {
     }
   }
   fs.appendFileSync("/out/report.jsonl", fs.readFileSync("/out/findings.jsonl"));
+  cache.save();
 }
 
 main();

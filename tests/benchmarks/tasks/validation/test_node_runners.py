@@ -83,3 +83,16 @@ def test_typescript_tests_are_compiled_with_the_patch_and_named_by_their_source(
     assert grade({"calc.ts": fixed.replace("a + b", "b + a")}).outcome == "passed"
     assert grade({"calc.ts": f"{fixed}const text: string = 1;\n"}).reason == "build_failed"
     assert grade({"calc.ts": negate, "build/calc.js": "exports.add = () => 5;"}).reason == "tests_failed"
+
+
+def test_what_babel_compiled_with_the_fix_is_not_reused_without_it(validated):  # noqa: F811
+    packages = {"mocha": "10.8.2", "@babel/core": "^7", "@babel/register": "^7"}
+    manifest = {"scripts": {"test": "mocha --require @babel/register"}, "devDependencies": packages}
+    code = CODE.replace("export const ", "exports.")
+    test = 'it("adds", () => require("node:assert").equal(require("../calc.js").add(2, 3), 5));\n'
+    _, task = validated(
+        {"package.json": json.dumps(manifest), "calc.js": code},
+        {"calc.js": code.replace("a - b", "a + b"), "test/calc.js": test},
+    )
+    assert task["fail_to_pass"] == ["test/calc.js::adds"]
+    assert task["dropped_tests"] == []

@@ -39,3 +39,24 @@ def test_cancelling_the_job_stops_every_call():
         pytest.raises(interrupts.Interrupted),
     ):
         parallel_runs.run_all([run_until_stopped] * 3)
+
+
+def test_with_no_spare_slot_a_call_is_not_started_early():
+    calls = []
+    with parallel_runs.start_early(lambda: calls.append("made")) as get_result:
+        assert calls == []
+        get_result()
+    assert calls == ["made"]
+
+
+def test_with_a_spare_slot_a_call_starts_early():
+    started = threading.Event()
+    with parallel_runs.allowed_while(lambda: True), parallel_runs.start_early(started.set):
+        assert started.wait(30)
+
+
+def test_a_call_that_started_early_is_stopped_when_its_block_ends():
+    with parallel_runs.allowed_while(lambda: True), parallel_runs.start_early(run_until_stopped) as get_result:
+        pass
+    with pytest.raises(interrupts.Interrupted):
+        get_result()

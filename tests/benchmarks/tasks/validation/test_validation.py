@@ -61,6 +61,13 @@ def cases():
             {"weak.py": f"A = 1{GAP}B = 1\n"},
             {"weak.py": f"A = 2{GAP}B = 2\n", "tests/test_weak.py": check("weak", "weak.A + weak.B > 2")},
         ),
+        "smallest of six hunks": (
+            {"six.py": GAP.join([*(f"{name} = 'an old text'" for name in "BCDEF"), "A = 1\n"])},
+            {
+                "six.py": GAP.join([*(f"{name} = 'a new text'" for name in "BCDEF"), "A = 2\n"]),
+                "tests/test_six.py": check("six", "six.A == 2"),
+            },
+        ),
         "no failure before": (
             {"same.py": "A = 1\n"},
             {"same.py": "A = 1  # One.\n", "tests/test_same.py": check("same", "same.A")},
@@ -203,6 +210,12 @@ def test_data_that_only_tests_read_is_hidden_and_code_that_is_named_like_a_test_
 def test_the_strength_is_the_number_of_broken_fixes_caught(validated):
     assert validated["two hunks"]["checks"]["rejects_broken"] == "passed"
     assert validated["two hunks"]["strength"] == 1
+
+
+def test_if_the_part_that_is_tested_was_not_left_out_a_wrong_line_can_show_that_the_tests_notice(validated):
+    task = validated["smallest of six hunks"]
+    assert task["state"] == "valid", task["reason"]
+    assert "caught: with a constant changed at six.py:46:5" in task["logs"]["rejects_broken"]
 
 
 def test_a_test_behind_one_that_takes_the_runner_down_is_still_run(validated):
