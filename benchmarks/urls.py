@@ -5,10 +5,12 @@ from django.urls import include, path
 from benchmarks.lifecycle import file_schemas
 from benchmarks.pages import (
     attempts,
+    audit,
     benchmark_list,
     commits,
     evaluations,
     exports,
+    model_drafts,
     new_benchmark,
     private,
     run_estimate,
@@ -27,6 +29,8 @@ _BENCHMARK_PATTERNS = [
     path("specs/<slug:sha>", specs.SpecEditorPage.as_view(), name="spec"),
     path("tasks", tasks.TaskListPage.as_view(), name="tasks"),
     path("tasks/<slug:sha>", tasks.TaskChecksPage.as_view(), name="task"),
+    path("audit", audit.AuditPage.as_view(), name="audit"),
+    path("draft", model_drafts.ModelDraftPage.as_view(), name="draft-with-model"),
     path("versions", versions.VersionListPage.as_view(), name="versions"),
     path("versions/<int:number>", versions.ResultsPage.as_view(), name="version"),
     path("versions/<int:number>/run", run_estimate.StartRunPage.as_view(), name="start-run"),

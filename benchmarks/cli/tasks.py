@@ -8,8 +8,11 @@ from benchmarks.creation import private_benchmarks
 from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
 from benchmarks.runs.launch.launcher import STOPPED_BY_HAND
-from benchmarks.tasks.models import SpecState, Task, Validation, Validity
-from benchmarks.tasks.specs import draft_costs, drafters, spec_actions
+from benchmarks.tasks.grades import Grade
+from benchmarks.tasks.models import Draft, SpecState, Task, Validation, Validity
+from benchmarks.tasks.specs import draft_costs, spec_actions
+from benchmarks.tasks.specs.draft_requests import MISSING_SPECS, DraftRequest
+from benchmarks.tasks.specs.drafters import Drafter
 from benchmarks.tasks.states import TaskCounts
 from benchmarks.tasks.validation import validation_actions
 from fullbench.cli.base import JsonFields
@@ -69,26 +72,23 @@ def draft(
     confirmed: bool = False,
     budget: int | None = None,
     may_spend: bool = True,
+    request: DraftRequest = MISSING_SPECS,
 ) -> int:
-    """Drafts a benchmark's missing specs, waits for them, and returns what the workspace paid, in microdollars.
+    """Drafts a benchmark's specs, waits for them, and returns what the workspace paid, in microdollars.
 
     If drafting would cost the workspace anything, it prints the estimate, and asks first unless `confirmed` is set.
     Drafting pauses at `budget`, in microdollars. Without `may_spend`, nothing is drafted at the workspace's expense.
     """
-    label = _drafting_label(benchmark, may_spend)
-    estimate = draft_costs.estimate_drafting(benchmark, budget=budget) if may_spend else None
+    label = _drafting_label(request.drafter(benchmark), may_spend)
+    estimate = draft_costs.estimate_drafting(benchmark, request, budget) if may_spend else None
     if estimate:
         terminal.announce(estimate.in_words)
         if not confirmed:
             terminal.confirm("Draft them?")
     spent_before = draft_costs.spent_microdollars(benchmark)
-    jobs = spec_actions.draft_specs(member, benchmark, may_spend=bool(estimate), budget=budget)
-    try:
-        wait_for_jobs(terminal, label, jobs)
-    except KeyboardInterrupt:
-        # Or the next worker to start would go on spending.
-        jobs.filter(state=JobState.QUEUED, may_spend=True).update(state=JobState.PAUSED, error=STOPPED_BY_HAND)
-        raise
+    jobs = spec_actions.draft_specs(member, benchmark, request, bool(estimate), budget)
+    _wait_for_drafts(terminal, label, jobs)
+    _wait_for_traces(terminal, benchmark)
     spent = draft_costs.spent_microdollars(benchmark) - spent_before
     if estimate:
         terminal.announce(f"Drafting cost {format_dollars(spent)}.")
@@ -107,6 +107,7 @@ def validate(
     # Refuses before any credit is reserved if this machine has no sandbox.
     backends.current_backend()
     wait_for_validations(terminal, benchmark, validation_actions.validate_tasks(member, benchmark, tasks, limit))
+    _wait_for_traces(terminal, benchmark)
 
 
 def spec_fields(task: Task) -> JsonFields:
@@ -122,6 +123,8 @@ def spec_fields(task: Task) -> JsonFields:
         "origin": spec.origin,
         "drafted_by": spec.drafted_by or None,
         "caveat": spec.caveat or None,
+        "provisional": spec.is_provisional,
+        "trace": spec.trace or None,
         "excluded": bool(task.exclusion),
     }
 
@@ -162,7 +165,7 @@ def validation_fields(task: Task) -> JsonFields:
     """Returns the `--json` fields of a task that has a validation."""
     validation = task.validation
     assert validation
-    blueprint = validation.blueprint() if task.validity == Validity.VALID else None
+    blueprint = task.blueprint() if task.validity == Validity.VALID else None
     return {
         "sha": task.commit.sha,
         "state": task.validity,
@@ -171,6 +174,7 @@ def validation_fields(task: Task) -> JsonFields:
         "pass_to_pass": list(blueprint.pass_to_pass) if blueprint else [],
         "dropped_tests": validation.dropped_tests,
         "strength": validation.strength,
+        "grade": task.grade or None,
         "reason": _failure_reason(validation),
         "seconds": validation.seconds,
         "logs": {check["name"]: f"{check['summary']}\n{check['log']}".strip() for check in validation.checks},
@@ -180,12 +184,20 @@ def validation_fields(task: Task) -> JsonFields:
 def show_validations(terminal: Terminal, benchmark: Benchmark, tasks: Sequence[Task]) -> None:
     """Prints a table of the given tasks' validation results, and then a summary for all the benchmark's tasks."""
     rows = [
-        (task, shorten(task.commit.subject, 50), task.validity, shorten(_failure_reason(task.validation), 200))
+        (
+            task,
+            shorten(task.commit.subject, 50),
+            task.validity,
+            task.grade,
+            shorten(_failure_reason(task.validation), 200),
+        )
         for task in tasks
         if task.validation
     ]
-    terminal.table(["Commit", "Subject", "State", "Why"], rows)
+    terminal.table(["Commit", "Subject", "State", "Grade", "Why"], rows)
     terminal.say(f"Tasks: {steps.validate_step(benchmark, TaskCounts(benchmark)).summary}.")
+    if any(task.grade in (Grade.DOUBTFUL, Grade.UNFAIR) for task in tasks):
+        terminal.say(f"To see why a task is not sound: fullbench audit {benchmark}", "dim")
 
 
 def _failure_reason(validation: Validation) -> str:
@@ -197,8 +209,26 @@ def _failure_reason(validation: Validation) -> str:
     return validation.terminal_error if summary == validation.error else summary
 
 
-def _drafting_label(benchmark: Benchmark, may_spend: bool) -> str:
-    drafter = drafters.drafter_for(benchmark.source) if benchmark.can.draft_specs else None
+def _wait_for_drafts(terminal: Terminal, label: str, jobs: JobQuerySet[Draft]) -> None:
+    try:
+        wait_for_jobs(terminal, label, jobs)
+    except KeyboardInterrupt:
+        # Or the next worker to start would go on spending.
+        jobs.filter(state=JobState.QUEUED, may_spend=True).update(state=JobState.PAUSED, error=STOPPED_BY_HAND)
+        raise
+
+
+def _wait_for_traces(terminal: Terminal, benchmark: Benchmark) -> None:
+    traces = spec_actions.waiting_traces(benchmark)
+    if not traces.exists():
+        return
+    _wait_for_drafts(terminal, "Tracing the tests to the specs", traces)
+    if unfinished := list(traces.exclude(state=JobState.DONE)):
+        count = format_count(len(unfinished), "spec")
+        terminal.announce(f"{count} could not be traced, and drafting again goes on. {unfinished[0].error}", "yellow")
+
+
+def _drafting_label(drafter: Drafter | None, may_spend: bool) -> str:
     if drafter and (may_spend or not drafter.uses_workspace_key):
         return f"Drafting specs with {drafter.model}"
     return "Drafting specs"

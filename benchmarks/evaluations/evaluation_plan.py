@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from benchmarks import credentials
 from benchmarks.evaluations import run_history, run_reference
 from benchmarks.evaluations.config.evaluation_file import EvaluationFile
 from benchmarks.evaluations.models import Evaluation
@@ -16,7 +17,6 @@ from benchmarks.runs.execution import shared_cells
 from benchmarks.runs.launch.run_plan import RunPlan
 from benchmarks.runs.models import Attempt, Entrant, Run, Version, VersionTask
 from benchmarks.runs.setup_facts import SetupFacts
-from benchmarks.runs.setups import credentials
 from benchmarks.runs.setups.resolved import ResolvedSetup, ResolvedStep
 from benchmarks.runs.versions import freezer
 from benchmarks.tasks.models import Task
@@ -48,6 +48,7 @@ class EvaluationPlan(RunPlan):
     cells: list[Cell]
     # How many tasks are left out only because they are not ready yet.
     tasks_not_ready: int
+    unfair_tasks: int = 0
     # The person's reason for running although the setups differ from a strict run-reference.toml.
     deviations_accepted_because: str = ""
 
@@ -111,6 +112,8 @@ class EvaluationPlan(RunPlan):
         cautions = [*self._reference_cautions(), *self._shared_cell_cautions()]
         if self.tasks_not_ready:
             cautions.append(f"Left out, since they are not ready: {format_count(self.tasks_not_ready, 'task')}.")
+        if self.unfair_tasks:
+            cautions.append(f"Left out, since the audit finds them unfair: {format_count(self.unfair_tasks, 'task')}.")
         for setup in self.active_setups:
             for step in setup.steps:
                 cautions += _step_cautions(step)

@@ -1,5 +1,6 @@
 """Builds the run plan of an evaluation, from its file and the benchmark's ready tasks. Nothing here writes."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product
 
@@ -48,7 +49,7 @@ def plan_evaluation(
     if not tasks:
         raise Refusal(
             Code.NO_TASKS,
-            f"{benchmark} has no task that is ready: valid, with an approved spec.",
+            f"{benchmark} has no task that is ready: valid and not unfair, with an approved spec.",
             NextStep("Validate its tasks.", f"fullbench validate {benchmark}"),
             NextStep("See what each step waits for.", "fullbench status"),
         )
@@ -56,6 +57,7 @@ def plan_evaluation(
         budget = parse_dollars(file.budget)
     if budget:
         _require_prices(setups)
+    standings = Counter[str]() if task_refs or file.tasks else states.TaskCounts(benchmark).count_by("standing")
     return EvaluationPlan(
         benchmark=benchmark,
         setups=setups,
@@ -66,7 +68,8 @@ def plan_evaluation(
         file=file,
         tasks=tasks,
         cells=list(_build_cells(setups, tasks, file.attempts)),
-        tasks_not_ready=0 if task_refs or file.tasks else _count_waiting_tasks(benchmark),
+        tasks_not_ready=sum(standings[standing] for standing in states.WAITING_STANDINGS),
+        unfair_tasks=standings[states.Standing.UNFAIR],
     )
 
 
@@ -110,11 +113,6 @@ def _find_ready_commit(benchmark: Benchmark, ready_commit_ids: set[int], ref: st
     if not reason:
         reason = states.STANDINGS[states.eligible_commits(benchmark).get(pk=commit.pk).standing]
     raise Refusal(Code.NOT_READY, f"{ref.strip()} is not a ready task: {reason}.")
-
-
-def _count_waiting_tasks(benchmark: Benchmark) -> int:
-    counts = states.TaskCounts(benchmark).count_by("standing")
-    return sum(counts[standing] for standing in states.WAITING_STANDINGS)
 
 
 def _require_prices(setups: list[ResolvedSetup]) -> None:

@@ -9,6 +9,7 @@ from django.db import transaction
 from benchmarks.models import Benchmark
 from benchmarks.runs.launch import launcher
 from benchmarks.runs.models import Attempt, ControlCheck, Probe, Run
+from benchmarks.tasks import audits
 from benchmarks.tasks.models import Draft, Preparation, Validation
 from benchmarks.tasks.validation import validation_actions
 from fullbench.credits import ledger
@@ -106,6 +107,10 @@ def _stop_validating(member: Member, benchmark: Benchmark) -> None:
     validation_actions.cancel_unfinished(benchmark, benchmark.tasks.all())
 
 
+def _stop_auditing(member: Member, benchmark: Benchmark) -> None:
+    audits.audit_jobs(benchmark).cancel()
+
+
 def _stop_freezing(member: Member, benchmark: Benchmark) -> None:
     unfinished = benchmark.versions.filter(pk__in=_control_checks(benchmark).open().values("version"))
     unfinished.update(refusal="The freeze was stopped before the controls had been tried on every task.")
@@ -127,6 +132,7 @@ KINDS = {
     "drafting": Work("draft", Role.OWNER, _drafts, _stop_drafting),
     "preparing": Work("preparation", Role.OWNER, _preparations, _stop_preparing),
     "validating": Work("validation", Role.PRIMARY_OWNER, _validations, _stop_validating),
+    "auditing": Work("audit", Role.OWNER, audits.audit_jobs, _stop_auditing),
     "freezing": Work("control check", Role.PRIMARY_OWNER, _control_checks, _stop_freezing),
     "piloting": Work("pilot attempt", Role.PRIMARY_OWNER, _pilots, _stop_pilots),
     "running": Work("attempt", Role.PRIMARY_OWNER, _attempts, _stop_runs),

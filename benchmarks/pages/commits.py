@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from benchmarks.pages.list_base import CommitListPage, Filter, PricedForm, SelectionForm
 from benchmarks.tasks import exclusions, states
 from benchmarks.tasks.specs import spec_actions
+from benchmarks.tasks.specs.draft_requests import DraftRequest
 from fullbench.error_codes import Code
 from fullbench.util.text import format_count
 from fullbench.web.forms import Form
@@ -53,7 +54,8 @@ class MinedCommitsPage(CommitListPage):
 
     @action(Role.OWNER, DraftForm)
     def draft(self, data: Context) -> HttpResponse:
-        jobs = spec_actions.draft_specs(self.member, self.benchmark, self.selected_tasks(data), data["priced"])
+        request = DraftRequest(among=self.selected_tasks(data))
+        jobs = spec_actions.draft_specs(self.member, self.benchmark, request, data["priced"])
         return self.done(f"Drafting {format_count(jobs.count(), 'spec')}.")
 
     @action(Role.PRIMARY_OWNER, ExcludeForm)

@@ -14,6 +14,7 @@ from django.http import HttpResponse
 from django.urls import reverse
 from django.utils.http import urlencode
 
+from benchmarks import credentials
 from benchmarks.pages.base import VersionPage
 from benchmarks.runs.costs import budgets
 from benchmarks.runs.launch import estimates, launcher, orders, pilots
@@ -21,7 +22,7 @@ from benchmarks.runs.launch.estimates import Estimate
 from benchmarks.runs.launch.orders import REPETITIONS, Order
 from benchmarks.runs.launch.version_plan import VersionPlan, plan_run
 from benchmarks.runs.models import CatalogueEntry, Run
-from benchmarks.runs.setups import credentials, scripted_models
+from benchmarks.runs.setups import scripted_models
 from benchmarks.runs.setups.controls import CONTROLS
 from fullbench import hooks
 from fullbench.credits import ledger

@@ -99,6 +99,8 @@ class SpecEditorPage(TaskPage):
         return {
             "task": self.task,
             "spec": spec,
+            "trace": list(spec.trace.items()) if spec else [],
+            "assessment": self.task.assessment(),
             "diff": upstream.diff_or_error_text(self.benchmark.source, self.task.commit),
             "pieces": list(_split_at_leaks(spec)) if spec else [],
             "leak_messages": sorted({leak["message"] for leak in spec.leaks}) if spec else [],

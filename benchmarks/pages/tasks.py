@@ -93,13 +93,15 @@ class TaskChecksPage(TaskPage):
     def context(self) -> Context:
         validation = self.task.validation
         preparation = Preparation.objects.filter(task=self.task).first()
-        blueprint = validation.blueprint() if validation and self.task.validity == Validity.VALID else None
+        blueprint = self.task.blueprint() if self.task.validity == Validity.VALID else None
         prepared_harness = preparation.harness() if preparation and preparation.harness_digest else None
         return {
             "task": self.task,
             "validation": validation,
             "preparation": preparation,
             "blueprint": blueprint,
+            "assessment": self.task.assessment(),
+            "strength": evidence.strength if (evidence := self.task.evidence()) else None,
             "harness": blueprint.harness if blueprint else prepared_harness,
             "price": self.benchmark.prices.validation,
         }

@@ -8,9 +8,10 @@ class RunsConfig(AppConfig):
     name = "benchmarks.runs"
 
     def ready(self) -> None:
+        from benchmarks import credentials
         from benchmarks.runs import catalogue, models
         from benchmarks.runs.execution import attempt_job, probe_job
-        from benchmarks.runs.setups import credentials, shipped_models
+        from benchmarks.runs.setups import shipped_models
         from benchmarks.runs.versions import freezer
         from benchmarks.tasks.specs import drafters
         from fullbench.jobs.kinds import JobKind, Lane, register

@@ -48,7 +48,7 @@ def reset_to_pins(benchmark: Benchmark) -> None:
         pinned = task.pinned_definition()
         if pinned and task.spec and task.spec.text != pinned.statement:
             # The edited spec's row is kept.
-            Task.objects.filter(pk=task.pk).update(spec=None, draft=None)
+            Task.objects.filter(pk=task.pk).update(spec=None, draft=None, grade="")
 
 
 def require_pins_mined(benchmark: Benchmark) -> None:

@@ -26,7 +26,7 @@ def grade_patch(member: Member, task: Task, patch: bytes) -> grader.Verdict:
         state = "is invalid" if task.validity == Validity.INVALID else "has not been validated"
         step = NextStep("Validate it.", f"fullbench validate {task.benchmark} --commit {task}")
         raise Refusal(Code.NOT_VALID, f"{task} {state}, so no tests decide it.", step)
-    blueprint = task.validation.blueprint()
+    blueprint = task.blueprint()
     with git_objects.open_source_workbench(task.benchmark.source, blueprint, task.validation.packs) as bench:
         return grader.grade(bench, blueprint, patch)
 

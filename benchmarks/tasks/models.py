@@ -9,7 +9,9 @@ from django.utils import timezone
 
 from benchmarks.kinds import Kind
 from benchmarks.models import Benchmark
+from benchmarks.tasks import grades
 from benchmarks.tasks.definitions import Blueprint, Definition
+from benchmarks.tasks.evidence import Evidence
 from fullbench.credits.models import BilledJob
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
@@ -104,6 +106,8 @@ class Task(models.Model):
     exclusion = models.TextField(blank=True, help_text="Why a person left it out. This is published.")
     excluded_at = models.DateTimeField(null=True)
     excluded_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    # The grade of `assessment()`, or empty if there is none. It is kept here so that the database can filter by it.
+    grade = models.CharField(max_length=10, blank=True, default="", db_default="")
 
     objects = TaskQuerySet.as_manager()
 
@@ -113,6 +117,25 @@ class Task(models.Model):
     @property
     def validity(self) -> Validity:
         return self.validation.verdict if self.validation else Validity.PENDING
+
+    def evidence(self) -> Evidence | None:
+        """Returns what is known of the task's tests, or None if it is not valid or has not been audited."""
+        found = self.validation.evidence if self.validation else None
+        return Evidence.model_validate(found) if found else None
+
+    def assessment(self) -> grades.Assessment | None:
+        """Returns the task's grade with its reasons, or None if it lacks a spec or evidence."""
+        evidence = self.evidence()
+        return grades.assess(evidence, self.spec.text, self.spec.trace) if evidence and self.spec else None
+
+    def blueprint(self) -> Blueprint:
+        """Returns a valid task's blueprint, without the fail-to-pass tests that no sentence of its spec asks for."""
+        assert self.validation
+        blueprint = self.validation.blueprint()
+        trace = self.spec.trace if self.spec else {}
+        asked_for = tuple(test for test in blueprint.fail_to_pass if trace.get(test, True))
+        # With no test left the task is unfair, and so is never run.
+        return blueprint.model_copy(update={"fail_to_pass": asked_for or blueprint.fail_to_pass})
 
     def record_current_check(self, name: str) -> None:
         """Saves the name of the check that the task's running validation has reached, so that progress can be shown."""
@@ -158,6 +181,11 @@ class Spec(models.Model):
     leaks = models.JSONField(default=list)
     # The text says too little to act on.
     is_thin = models.BooleanField()
+    is_provisional = models.BooleanField(
+        default=False, db_default=False, help_text="It is a draft that is finished once the deciding tests are known."
+    )
+    # For each fail-to-pass test, the sentence that a model found to ask for it, or "" if none does.
+    trace = models.JSONField(default=dict, db_default={})
     created_at = models.DateTimeField(auto_now_add=True)
     created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     approved_at = models.DateTimeField(null=True)
@@ -179,9 +207,15 @@ class Spec(models.Model):
 
 
 class Draft(Job):
-    """A job that writes a task's first spec, with a model if there is a key that may pay for one."""
+    """A job that drafts a task's spec, with a model if there is a key that may pay for one, or traces its tests."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="drafts")
+    replaces = models.ForeignKey(Spec, models.SET_NULL, null=True, related_name="+")
+    is_trace = models.BooleanField(default=False, db_default=False, help_text="It finishes a model's draft.")
+    # The JSON of a `specs.drafters.ModelChoice`, if a person chose the model.
+    model_choice = models.JSONField(null=True)
+    key_variable = models.TextField(blank=True, default="", db_default="", help_text="If its key is not stored.")
+    key_is_stored = models.BooleanField(default=True, db_default=True)
     may_spend = models.BooleanField(default=True, help_text="A person has confirmed its cost on the workspace's key.")
     cap_microdollars = models.BigIntegerField(
         null=True, help_text="It pauses before its benchmark's drafts might cost the workspace more than this in all."
@@ -221,6 +255,8 @@ class Validation(BilledJob):
     # The tests that were found to be flaky, and so decide nothing.
     dropped_tests = models.JSONField(default=list)
     strength = models.PositiveSmallIntegerField(null=True, help_text="How many broken fixes the tests caught.")
+    # The JSON of a valid task's `Evidence`. For a validation by a release that gathered none, an `Audit` adds it.
+    evidence = models.JSONField(null=True)
     seconds = models.FloatField(null=True)
     # Only a valid task has these: its blueprint, and the packs that hold its git objects, by SHA-256.
     blueprint_digest = models.CharField(max_length=64, blank=True)
@@ -253,8 +289,18 @@ class Validation(BilledJob):
         check = self.failed_check
         return f"{check['name']}: {check['summary']}" if check else self.error
 
+    def set_evidence(self, evidence: Evidence) -> None:
+        self.evidence = evidence.as_json()
+        self.strength = evidence.strength.caught if evidence.strength.tried else None
+
     def blueprint(self) -> Blueprint:
         return Blueprint.model_validate_json(storage.get(self.blueprint_digest))
+
+
+class Audit(Job):
+    """A job that gathers the evidence for a task whose validation has none."""
+
+    validation = models.OneToOneField(Validation, models.CASCADE)
 
 
 class Revision(models.Model):

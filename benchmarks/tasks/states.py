@@ -7,9 +7,11 @@ from enum import StrEnum
 from functools import cache
 from typing import Any
 
-from django.db.models import Case, Count, Q, QuerySet, Value, When
+from django.db.models import Case, Count, F, Q, QuerySet, Value, When
 
+from benchmarks.kinds import Kind
 from benchmarks.models import Benchmark
+from benchmarks.tasks.grades import Grade
 from benchmarks.tasks.models import SpecState, Task, Validity
 from fullbench.jobs.models import JobState
 
@@ -23,6 +25,7 @@ class Standing(StrEnum):
     EXCLUDED = "excluded"
     INVALID = "invalid"
     SPEC_LEAKS = "spec_leaks"
+    UNFAIR = "unfair"
     DRAFT_FAILED = "not_drafted"
     VALIDATION_FAILED = "not_validated"
     NEEDS_DRAFT = "draft"
@@ -55,6 +58,7 @@ LEFT_OUT_STANDINGS: dict[str, str] = {
     Standing.EXCLUDED: "excluded by a person",
     Standing.INVALID: "invalid",
     Standing.SPEC_LEAKS: "its spec leaks",
+    Standing.UNFAIR: "unfair",
     Standing.DRAFT_FAILED: "no spec could be drafted",
     Standing.VALIDATION_FAILED: "validation ended in our error",
 }
@@ -138,6 +142,9 @@ def state_annotations(prefix: str = "") -> dict[str, Case]:
     is_validated = where(validation__state=JobState.DONE)
     is_invalid = is_validated & where(validation__blueprint_digest="")
     has_validation_error = where(validation__state=JobState.FAILED)
+    is_being_drafted = where(draft__state__in=unfinished) & (has_no_spec | where(draft__replaces=F(f"{prefix}spec")))
+    # A fork runs exactly the tasks of its page.
+    is_unfair = where(grade=Grade.UNFAIR, benchmark__kind__in=[kind for kind in Kind if kind != Kind.FORK])
 
     spec_states: dict[str, Q] = {
         SpecState.NONE: has_no_spec,
@@ -160,9 +167,10 @@ def state_annotations(prefix: str = "") -> dict[str, Case]:
         Standing.EXCLUDED: is_excluded,
         Standing.INVALID: is_invalid,
         Standing.SPEC_LEAKS: has_leaks,
+        Standing.UNFAIR: is_unfair,
         Standing.DRAFT_FAILED: has_no_spec & where(draft__state=JobState.FAILED),
         Standing.VALIDATION_FAILED: has_validation_error,
-        Standing.NEEDS_DRAFT: has_no_spec,
+        Standing.NEEDS_DRAFT: has_no_spec | is_being_drafted,
         Standing.NEEDS_EDIT: is_unapproved & is_thin,
         Standing.NEEDS_APPROVAL: is_unapproved,
         Standing.READY: is_validated,
@@ -177,7 +185,7 @@ def state_annotations(prefix: str = "") -> dict[str, Case]:
         "validation_group": _first_match(validation_groups, Validity.PENDING),
         "verdict": _first_match(validities, Validity.PENDING),
         "standing": _first_match(standings, Standing.NEEDS_VALIDATION),
-        "drafting": _first_match({Activity.DRAFTING: has_no_spec & where(draft__state__in=unfinished)}, ""),
+        "drafting": _first_match({Activity.DRAFTING: is_being_drafted}, ""),
         "checking": _first_match(sandbox_activities, ""),
     }
 

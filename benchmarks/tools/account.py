@@ -3,9 +3,10 @@
 from django.urls import reverse
 from pydantic import Field
 
+from benchmarks import credentials
 from benchmarks.runs.catalogue import CatalogueEntry
 from benchmarks.runs.costs import billing
-from benchmarks.runs.setups import credentials, scripted_models
+from benchmarks.runs.setups import scripted_models
 from benchmarks.runs.setups.controls import CONTROLS
 from fullbench.agent_api.registry import tool
 from fullbench.agent_api.tool_types import Listing, PageNumber, paginate

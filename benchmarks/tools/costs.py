@@ -12,6 +12,7 @@ from benchmarks.models import Benchmark
 from benchmarks.tasks import states
 from benchmarks.tasks.models import Task, Validity
 from benchmarks.tasks.specs import draft_costs
+from benchmarks.tasks.specs.draft_requests import DraftRequest
 from benchmarks.tasks.states import Activity, Standing
 from fullbench.agent_api.tool_types import Dollars, IdempotencyKey, Name
 from fullbench.error_codes import Code
@@ -21,6 +22,12 @@ from fullbench.util.values import Value, digest_of
 
 ConfirmedEstimate = Annotated[Name, Field(description="From the estimate, once the person has agreed to it.")]
 DraftingBudget = Annotated[Dollars, Field(description="US dollars at which drafting pauses. Default: 100.")]
+DraftingModel = Annotated[
+    Name,
+    Field(description="PROVIDER:MODEL. It drafts every unedited spec, and is sent the code, even if it is private."),
+]
+DraftingEndpoint = Annotated[Name, Field(description="The base URL of a self-hosted or Azure model.")]
+DraftAgain = Annotated[bool, Field(description="Also drafts again each spec that nobody has edited.")]
 OptionalIdempotencyKey = IdempotencyKey | None
 
 
@@ -32,18 +39,15 @@ class Cost(Value):
     confirmed_estimate: str
 
 
-def drafting_cost(benchmark: Benchmark, tasks: Sequence[Task] | None, budget: int | None) -> Cost:
-    """Returns the estimate for drafting the missing specs of these tasks, or by default of all tasks.
+def drafting_cost(benchmark: Benchmark, request: DraftRequest, budget: int | None) -> Cost:
+    """Returns the estimate for drafting the specs that a request covers.
 
     The estimate has the number of specs, their model cost in words, and the digest that confirms it. `budget` is in
     microdollars.
     """
-    commits = states.undrafted_commits(benchmark)
-    if tasks is not None:
-        commits = commits.filter(task__in=tasks)
-    count = commits.count()
-    estimate = draft_costs.estimate_drafting(benchmark, count, budget)
-    return _cost(benchmark, tasks, count, credits=0, description=estimate.in_words if estimate else "")
+    count = request.commits(benchmark).count()
+    estimate = draft_costs.estimate_drafting(benchmark, request, budget)
+    return _cost(benchmark, request.among, count, credits=0, description=estimate.in_words if estimate else "")
 
 
 def validation_cost(benchmark: Benchmark, tasks: Sequence[Task] | None) -> Cost:

@@ -25,7 +25,7 @@ from mining import dates, sources
 from sandboxes.recipes import RECIPES
 
 Day = Annotated[Name, Field(description="Such as 2026-03-01.")]
-KindOfWork = Literal["mining", "drafting", "preparing", "validating", "freezing", "piloting", "running"]
+KindOfWork = Literal["mining", "drafting", "preparing", "validating", "auditing", "freezing", "piloting", "running"]
 
 
 class BenchmarkSummary(Value):

@@ -6,10 +6,18 @@ from pydantic import Field
 
 from benchmarks.tasks import states
 from benchmarks.tasks.models import Spec, Task
-from benchmarks.tasks.specs import spec_actions
+from benchmarks.tasks.specs import drafters, spec_actions
+from benchmarks.tasks.specs.draft_requests import DraftRequest
 from benchmarks.tasks.specs.statement_text import MAX_SPEC_CHARACTERS
 from benchmarks.tools import costs, progress
-from benchmarks.tools.costs import ConfirmedEstimate, DraftingBudget, OptionalIdempotencyKey
+from benchmarks.tools.costs import (
+    ConfirmedEstimate,
+    DraftAgain,
+    DraftingBudget,
+    DraftingEndpoint,
+    DraftingModel,
+    OptionalIdempotencyKey,
+)
 from benchmarks.tools.lookups import Sha, Shas, find_benchmark, find_tasks
 from benchmarks.tools.progress import Progress
 from fullbench.agent_api.registry import WRITE, tool
@@ -65,16 +73,19 @@ def infer_public_task_spec(
     confirmed_estimate: ConfirmedEstimate = "",
     idempotency_key: OptionalIdempotencyKey = None,
     budget_usd: DraftingBudget = None,
+    model: DraftingModel = "",
+    endpoint: DraftingEndpoint = "",
+    again: DraftAgain = False,
 ) -> Progress:
-    """Starts drafting a spec for each eligible commit that has none. If a stored key would pay for that, it needs
-    the estimate from estimate_task_work and an idempotency key."""
+    """Starts drafting a spec for each eligible commit that has none. If a model would draft them on the workspace's
+    key, it needs the estimate from estimate_task_work and an idempotency key."""
     benchmark = find_benchmark(caller, benchmark_id)
-    tasks = find_tasks(benchmark, shas)
+    request = DraftRequest(find_tasks(benchmark, shas), again, drafters.parse_model_choice(model, endpoint))
     budget = parse_optional_dollars(budget_usd)
-    cost = costs.drafting_cost(benchmark, tasks, budget)
+    cost = costs.drafting_cost(benchmark, request, budget)
     costs.require_confirmed(cost, confirmed_estimate, idempotency_key)
     may_spend = not cost.is_free
-    spec_actions.draft_specs(caller.member, benchmark, tasks, may_spend, budget)
+    spec_actions.draft_specs(caller.member, benchmark, request, may_spend, budget)
     return progress.describe(benchmark)
 
 

@@ -8,9 +8,19 @@ from pydantic import Field
 from benchmarks.tasks import exclusions, upstream
 from benchmarks.tasks.models import Task, Validity
 from benchmarks.tasks.preparation import preparation_actions
+from benchmarks.tasks.specs import drafters
+from benchmarks.tasks.specs.draft_requests import DraftRequest
 from benchmarks.tasks.validation import validation_actions
 from benchmarks.tools import costs, progress
-from benchmarks.tools.costs import ConfirmedEstimate, Cost, DraftingBudget, OptionalIdempotencyKey
+from benchmarks.tools.costs import (
+    ConfirmedEstimate,
+    Cost,
+    DraftAgain,
+    DraftingBudget,
+    DraftingEndpoint,
+    DraftingModel,
+    OptionalIdempotencyKey,
+)
 from benchmarks.tools.lookups import Sha, Shas, find_benchmark, find_tasks
 from benchmarks.tools.progress import Progress
 from benchmarks.tools.specs import SpecFacts, describe_spec
@@ -42,6 +52,7 @@ class TaskFacts(Value):
     checks: list[CheckFacts]
     fail_to_pass: Untrusted
     pass_to_pass: int
+    trace: Untrusted | None = Field(description="Each fail-to-pass test, with the spec's sentence that asks for it.")
 
 
 @tool("Tasks")
@@ -51,7 +62,7 @@ def get_task(caller: Caller, benchmark_id: Id, sha: Sha) -> TaskFacts:
     task = Task.objects.get_by_commit(benchmark, sha)
     commit = task.commit
     validation = task.validation
-    blueprint = validation.blueprint() if validation and task.validity == Validity.VALID else None
+    blueprint = task.blueprint() if task.validity == Validity.VALID else None
     problem = validation.failure_summary if validation else ""
     if not problem and task.draft and not task.spec:
         problem = task.draft.error
@@ -66,6 +77,7 @@ def get_task(caller: Caller, benchmark_id: Id, sha: Sha) -> TaskFacts:
         checks=[_describe_check(check) for check in validation.checks] if validation else [],
         fail_to_pass=untrusted("\n".join(blueprint.fail_to_pass if blueprint else ()), 5000),
         pass_to_pass=len(blueprint.pass_to_pass) if blueprint else 0,
+        trace=_describe_trace(task.spec.trace) if task.spec and task.spec.trace else None,
     )
 
 
@@ -76,12 +88,16 @@ def estimate_task_work(
     work: Literal["draft", "validate"],
     shas: Shas = None,
     budget_usd: DraftingBudget = None,
+    model: DraftingModel = "",
+    endpoint: DraftingEndpoint = "",
+    again: DraftAgain = False,
 ) -> Cost:
     """Estimates what infer_public_task_spec or validate_task would cost. If it is free, neither needs an estimate."""
     benchmark = find_benchmark(caller, benchmark_id)
     tasks = find_tasks(benchmark, shas)
     if work == "draft":
-        return costs.drafting_cost(benchmark, tasks, parse_optional_dollars(budget_usd))
+        request = DraftRequest(tasks, again, drafters.parse_model_choice(model, endpoint))
+        return costs.drafting_cost(benchmark, request, parse_optional_dollars(budget_usd))
     return costs.validation_cost(benchmark, tasks)
 
 
@@ -142,3 +158,7 @@ def exclude_commit(
 def _describe_check(check: dict[str, str]) -> CheckFacts:
     log = untrusted(tail(check["log"], 4000)) if check["result"] == "failed" else None
     return CheckFacts(name=check["name"], result=check["result"], summary=untrusted(check["summary"]), log=log)
+
+
+def _describe_trace(trace: dict[str, str]) -> Untrusted:
+    return untrusted("\n".join(f"{test}: {sentence or '(none)'}" for test, sentence in trace.items()), 10_000)

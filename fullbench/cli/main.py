@@ -19,7 +19,19 @@ from fullbench.util import env_vars
 # Every command, in the order in which `fullbench --help` lists them.
 SECTIONS = {
     "Start": ["quickstart", "status", "doctor"],
-    "Make tasks": ["mine", "draft", "spec", "approve", "validate", "grade", "enter", "exclude", "rename", "delete"],
+    "Make tasks": [
+        "mine",
+        "draft",
+        "spec",
+        "approve",
+        "validate",
+        "audit",
+        "grade",
+        "enter",
+        "exclude",
+        "rename",
+        "delete",
+    ],
     "Measure": ["freeze", "pilot", "run", "cancel", "attempts", "unrank", "report"],
     "Evaluate in private": ["init", "evaluation", "evaluate", "login", "sync"],
     "Exchange": ["export", "import", "digest", "diff", "registry"],

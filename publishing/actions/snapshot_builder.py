@@ -143,6 +143,7 @@ def _task_facts(entry: VersionTask, blueprint: Blueprint) -> TaskFacts:
         fail_to_pass=len(blueprint.fail_to_pass),
         pass_to_pass=len(blueprint.pass_to_pass),
         strength=entry.strength,
+        grade=entry.grade,
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
 
+from benchmarks import credentials
 from benchmarks.cli import reports, runs, tasks
 from benchmarks.creation import create
 from benchmarks.models import Benchmark
@@ -13,7 +14,6 @@ from benchmarks.runs.launch.orders import Order
 from benchmarks.runs.models import CatalogueEntry, Setup, Version
 from benchmarks.runs.results import version_scores
 from benchmarks.runs.results.run_status import RunState
-from benchmarks.runs.setups import credentials
 from benchmarks.runs.setups.controls import CONTROLS
 from benchmarks.tasks import exclusions
 from benchmarks.tasks.models import Task, Validity
@@ -65,7 +65,7 @@ class Quickstart:
         return site.origin() + (page or self.benchmark).get_absolute_url()
 
     def run(self, scripted: bool, budget: int | None, confirmed: bool) -> JsonFields:
-        """Mines, drafts and approves specs, validates, freezes, runs and publishes, and returns the fields for
+        """Mines, drafts specs, validates, approves, freezes, runs and publishes, and returns the fields for
         `--json`.
 
         It uses scripted models if `scripted` is set or the repository is the sample project. Otherwise it stops after
@@ -107,16 +107,18 @@ class Quickstart:
             tasks.mine(terminal, member, benchmark)
         with self._timed("specs"):
             tasks.draft(terminal, member, benchmark, confirmed, budget, may_spend)
+        with self._timed("validate"):
+            drafted = Task.objects.in_window(benchmark).filter(exclusion="", spec__leaks=[])
+            tasks.validate(
+                terminal, member, benchmark, [task for task in drafted if task.validity != Validity.INVALID], None
+            )
+            # Validation finishes the drafts, so they are approved after it.
             spec_actions.approve_specs(member, benchmark)
             tasks.show_specs(terminal, benchmark, only_problems=True)
-            for task in Task.objects.in_window(benchmark).filter(exclusion="", spec__is_thin=True, spec__leaks=[]):
-                exclusions.exclude_commit(member, task, _THIN_SPEC_REASON)
-        with self._timed("validate"):
-            approved = Task.objects.in_window(benchmark).filter(exclusion="").exclude(spec__approved_at=None)
-            tasks.validate(
-                terminal, member, benchmark, [task for task in approved if task.validity != Validity.INVALID], None
-            )
-            tasks.show_validations(terminal, benchmark, list(approved.all()))
+            tasks.show_validations(terminal, benchmark, list(drafted.all()))
+            for task in drafted.filter(spec__is_thin=True):
+                if task.validity != Validity.INVALID:
+                    exclusions.exclude_commit(member, task, _THIN_SPEC_REASON)
 
     def _freeze(self, order: Order, scripted: bool) -> Version:
         """Freezes a version and returns it, making sure that scripted and real models do not share a version.

@@ -104,6 +104,8 @@ class TaskFacts(ScoredTask):
     fail_to_pass: int
     pass_to_pass: int
     strength: int | None
+    # Its grade when it was frozen: "sound" or "doubtful". It is left out for a task that was not audited.
+    grade: str = Field(default="", exclude_if=operator.not_)
 
     @property
     def title(self) -> str:

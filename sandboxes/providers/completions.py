@@ -1,8 +1,9 @@
 """Asks a model one question, with no tools and no agent, over a provider's own API. Specs are drafted this way."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 
@@ -10,18 +11,17 @@ from fullbench.error_codes import Code
 from fullbench.errors import Fault, Refusal
 from fullbench.host import http
 from sandboxes.providers import failures
-from sandboxes.providers.anthropic import workspace_header
 from sandboxes.providers.conditions import CAUSED_BY_AGENT, PERMANENT, Condition
 from sandboxes.providers.failures import Failure
-from sandboxes.providers.protocol import Json, Reply
-from sandboxes.providers.table import PROVIDERS, base_url
+from sandboxes.providers.protocol import Json, Provider, Reply, WireFormat
+from sandboxes.providers.table import base_url
 
 MAX_OUTPUT_TOKENS = 8000
 
 
 @dataclass(frozen=True)
 class _Api:
-    """The way to ask one provider a single question."""
+    """The way to ask a single question in one wire format."""
 
     route: str
     # Returns a request's body, less its model, from the instructions and the user's message.
@@ -47,12 +47,12 @@ def _openai_answer(body: Any) -> tuple[str, bool]:
     return "".join(texts), body["status"] == "completed"
 
 
-def _openrouter_request(instructions: str, message: str) -> Json:
+def _chat_request(instructions: str, message: str) -> Json:
     messages = [{"role": "system", "content": instructions}, {"role": "user", "content": message}]
     return {"messages": messages, "max_tokens": MAX_OUTPUT_TOKENS}
 
 
-def _openrouter_answer(body: Any) -> tuple[str, bool]:
+def _chat_answer(body: Any) -> tuple[str, bool]:
     choice = body["choices"][0]
     return choice["message"]["content"] or "", choice["finish_reason"] == "stop"
 
@@ -61,11 +61,25 @@ def _join_text(parts: list[Json], kind: str) -> str:
     return "".join(part["text"] for part in parts if part["type"] == kind)
 
 
-APIS = {
-    "anthropic": _Api("/v1/messages", _anthropic_request, _anthropic_answer),
-    "openai": _Api("/v1/responses", _openai_request, _openai_answer),
-    "openrouter": _Api("/v1/chat/completions", _openrouter_request, _openrouter_answer),
+_APIS = {
+    WireFormat.MESSAGES: _Api("/v1/messages", _anthropic_request, _anthropic_answer),
+    WireFormat.BEDROCK: _Api("/model/MODEL/invoke", _anthropic_request, _anthropic_answer),
+    WireFormat.RESPONSES: _Api("/v1/responses", _openai_request, _openai_answer),
+    WireFormat.OPENROUTER: _Api("/v1/chat/completions", _chat_request, _chat_answer),
+    WireFormat.CHAT: _Api("/v1/chat/completions", _chat_request, _chat_answer),
 }
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model to ask, and the way to reach it."""
+
+    provider: Provider
+    name: str
+    key: str = field(repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict)
+    # The provider's address must not be a private one.
+    only_public: bool = False
 
 
 class TransientProviderError(Fault):
@@ -77,13 +91,7 @@ class TransientProviderError(Fault):
 
 
 def complete(
-    provider: str,
-    model: str,
-    key: str,
-    instructions: str,
-    message: str,
-    anthropic_workspace: str = "",
-    on_billed: Callable[[Reply], object] = lambda reply: None,
+    model: Model, instructions: str, message: str, on_billed: Callable[[Reply], object] = lambda reply: None
 ) -> str:
     """Sends one message to a model, and returns the text of its answer.
 
@@ -93,29 +101,34 @@ def complete(
     Raises a Refusal for a failure that is known to last, such as a key with no credit, and a Fault for any other
     failure.
     """
-    api = APIS[provider]
-    url = base_url(PROVIDERS[provider]) + api.route
-    headers = PROVIDERS[provider].auth_headers(key)
-    if provider == "anthropic":
-        headers |= {"anthropic-version": "2023-06-01"} | workspace_header(anthropic_workspace)
-    request = {"model": model, **api.build_request(instructions, message)}
+    provider = model.provider
+    api = _APIS[provider.wire]
+    url = base_url(provider) + provider.upstream_path(api.route).replace("MODEL", quote(model.name, safe=""))
+    headers = {**provider.extra_headers, **provider.auth_headers(model.key), **model.headers}
+    request = api.build_request(instructions, message)
+    if provider.wire == WireFormat.MESSAGES:
+        headers["anthropic-version"] = "2023-06-01"
+    # Bedrock takes the model in the path, and the version in the body.
+    request |= (
+        {"anthropic_version": "bedrock-2023-05-31"} if provider.wire == WireFormat.BEDROCK else {"model": model.name}
+    )
     try:
-        with http.create_client(url, seconds=300) as client:
+        with http.create_client(url, seconds=300, only_public=model.only_public) as client:
             response = client.post(url, headers=headers, json=request)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.InvalidURL):
             on_billed(Reply())
-        raise Fault(f"{provider} could not be reached ({type(error).__name__}).") from error
+        raise Fault(f"{provider.name} could not be reached ({type(error).__name__}).") from error
     if response.status_code != 200:
         on_billed(Reply())
-        raise _error_for(provider, failures.from_response(response, response.content, provider, key))
-    text = _read_answer(response, provider, key, on_billed)
+        raise _error_for(provider, failures.from_response(response, response.content, provider.name, model.key))
+    text = _read_answer(response, provider, model.key, on_billed)
     if not text:
-        raise Fault(f"{model} did not finish its answer.")
+        raise Fault(f"{model.name} did not finish its answer.")
     return text
 
 
-def _read_answer(response: httpx.Response, provider: str, key: str, on_billed: Callable[[Reply], object]) -> str:
+def _read_answer(response: httpx.Response, provider: Provider, key: str, on_billed: Callable[[Reply], object]) -> str:
     """Returns the model's text from a provider's response with status 200, or "" if it is blank or unfinished.
 
     Calls `on_billed` with the reply's usage, unless that is unknown. Raises a Refusal or a Fault if the response
@@ -124,22 +137,22 @@ def _read_answer(response: httpx.Response, provider: str, key: str, on_billed: C
     reply = Reply()
     try:
         body = response.json()
-        PROVIDERS[provider].read_event(body, reply)
+        provider.read_event(body, reply)
         if reply.condition:
-            raise _error_for(provider, failures.from_reply(reply, provider, key))
-        text, is_finished = APIS[provider].parse_answer(body)
+            raise _error_for(provider, failures.from_reply(reply, provider.name, key))
+        text, is_finished = _APIS[provider.wire].parse_answer(body)
         return text if text.strip() and is_finished else ""
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise Fault(f"The reply from {provider} could not be read.") from error
+        raise Fault(f"The reply from {provider.name} could not be read.") from error
     finally:
         # What was billed is unknown only if the model wrote something and the provider gave no usage.
         if reply.condition or reply.usage.total or not reply.has_output:
             on_billed(reply)
 
 
-def _error_for(provider: str, failure: Failure) -> Exception:
+def _error_for(provider: Provider, failure: Failure) -> Exception:
     if failure.condition == Condition.KEY_REJECTED:
-        return Refusal(Code.KEY_REJECTED, f"{provider} rejected the key.")
+        return Refusal(Code.KEY_REJECTED, f"{provider.name} rejected the key.")
     if failure.condition in PERMANENT:
         return Refusal(Code.KEY_REJECTED, failure.message)
     if failure.condition in CAUSED_BY_AGENT:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
+from benchmarks import credentials
 from benchmarks.evaluations import setup_descriptions
 from benchmarks.evaluations.config import allowed_hosts, named_files, step_resolver
 from benchmarks.evaluations.config.evaluation_file import Block, EvaluationFile, Step
 from benchmarks.evaluations.config.step_resolver import StepError
 from benchmarks.runs.catalogue import CatalogueEntry
 from benchmarks.runs.setup_facts import AgentFacts, EvaluatedFacts
-from benchmarks.runs.setups import credentials
 from benchmarks.runs.setups.controls import CONTROLS
 from benchmarks.runs.setups.prompts import PLACEHOLDER
 from benchmarks.runs.setups.resolved import ResolvedSetup, ResolvedStep

@@ -18,6 +18,7 @@ from benchmarks.exchange.imports import datasets
 from benchmarks.exchange.imports.datasets import Dataset
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import Run
+from benchmarks.tasks.grades import Grade
 from benchmarks.tasks.models import Validity
 from fullbench.cli import base
 from fullbench.error_codes import Code
@@ -110,8 +111,8 @@ class Command(base.Command):
     ) -> tuple[Benchmark, list[str]]:
         """Imports and validates the named tasks of the dataset at `location`, or all its tasks if none is named.
 
-        Returns the private benchmark that holds them, and the commit ids of the valid tasks. Refuses if no task is
-        valid.
+        Returns the private benchmark that holds them, and the commit ids of the tasks that are valid and not unfair.
+        Refuses if there is none.
         """
         with datasets.open_dataset(member, location, options["registry"], options["any_runner"]) as dataset:
             benchmark, tasks = imports.import_dataset(
@@ -126,7 +127,14 @@ class Command(base.Command):
         if not valid_shas:
             advice = f"`fullbench import {location}` says what each needs."
             raise Refusal(Code.NO_TASKS, f"No task of {location} is valid.", advice)
-        return benchmark, valid_shas
+        unfair_shas = set(benchmark.tasks.filter(grade=Grade.UNFAIR).values_list("commit__sha", flat=True))
+        fair_shas = [sha for sha in valid_shas if sha not in unfair_shas]
+        advice = f"`fullbench audit {benchmark}` says why."
+        if not fair_shas:
+            raise Refusal(Code.NO_TASKS, f"Every valid task of {location} is unfair.", advice)
+        if left_out := len(valid_shas) - len(fair_shas):
+            self.terminal.announce(f"Left out as unfair: {format_count(left_out, 'task')}. {advice}", "yellow")
+        return benchmark, fair_shas
 
     def _write_card(self, benchmark: Benchmark, run: Run) -> base.JsonFields:
         """Writes the run card to the data folder, and returns the card's path and deviations for `--json`.

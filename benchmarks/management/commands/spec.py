@@ -38,6 +38,13 @@ class Command(BenchmarkCommand):
         for leak in spec.leaks:
             line = spec.text.count("\n", 0, leak["start"]) + 1
             self.terminal.note(f"Line {line} {leak['message']}: {shorten(one_line(leak['text']), 100)}")
+        for test, sentence in spec.trace.items():
+            finding = (
+                f"is asked for by: {sentence}" if sentence else "is asked for by no sentence, and does not decide."
+            )
+            self.terminal.note(f"{one_line(test)} {finding}")
+        if spec.is_provisional:
+            self.terminal.note("This draft is finished once the task is validated.")
         if spec.state == SpecState.CLEAN:
             self.terminal.note(f"Next: fullbench approve {self.benchmark} {task}")
         return {"specs": [tasks.spec_fields(task)]}

@@ -11,7 +11,7 @@ from fullbench.cli.base import JsonFields, whole_number
 
 
 class Command(BenchmarkCommand):
-    help = "Prepare each task, and prove it sound."
+    help = "Prepare each task, prove it valid, and grade it."
     name_is_optional = True
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -43,7 +43,7 @@ class Command(BenchmarkCommand):
         assert task.validation
         self.terminal.say(f"{task}  {task.commit.subject}", "bold")
         for check in task.validation.checks:
-            self.terminal.say(f"  {check['name']:<16}{check['result']:<16}{check['summary']}")
+            self.terminal.say(f"  {check['name']:<18}{check['result']:<16}{check['summary']}")
         if check := task.validation.failed_check:
             self.terminal.say(f"\n{check['log']}")
         self.terminal.say()

@@ -10,12 +10,13 @@ from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from benchmarks import credentials
 from benchmarks.runs.costs import billing, budgets
 from benchmarks.runs.execution import agent_runner, gateway_routes, shared_cells
 from benchmarks.runs.execution.agent_runner import ProviderFault
 from benchmarks.runs.models import Attempt, AttemptOutcome, Entrant, Loss, Probe, Try
 from benchmarks.runs.setup_facts import StepFacts
-from benchmarks.runs.setups import controls, credentials, scripted_models
+from benchmarks.runs.setups import controls, scripted_models
 from benchmarks.runs.setups.prompts import render_prompt
 from benchmarks.tasks import git_objects
 from benchmarks.tasks.definitions import Definition

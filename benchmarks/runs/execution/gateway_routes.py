@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+from benchmarks import credentials
 from benchmarks.runs.models import PricedSetup
 from benchmarks.runs.setup_facts import StepFacts
-from benchmarks.runs.setups import credentials
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host import remote_hosts

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.db.models import Sum
 
+from benchmarks import credentials
 from benchmarks.runs.costs import caps, past_costs
 from benchmarks.runs.launch import orders
 from benchmarks.runs.launch.orders import Order
 from benchmarks.runs.launch.run_plan import require_confirmed
 from benchmarks.runs.models import Probe, Run, Version, VersionTask
-from benchmarks.runs.setups import credentials
 from benchmarks.runs.setups.resolved import ResolvedSetup
 from fullbench.credits import ledger
 from fullbench.error_codes import Code

@@ -12,11 +12,11 @@ from typing import Self
 
 from django.db.models import QuerySet
 
+from benchmarks import credentials
 from benchmarks.models import Benchmark
 from benchmarks.runs.costs import billing, budgets
 from benchmarks.runs.costs.caps import Caps, compute_caps
 from benchmarks.runs.models import Attempt, Entrant, Run, Version
-from benchmarks.runs.setups import credentials
 from benchmarks.runs.setups.resolved import ResolvedSetup
 from fullbench.credits import ledger
 from fullbench.error_codes import Code

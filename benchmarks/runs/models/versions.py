@@ -78,6 +78,7 @@ class VersionTask(models.Model):
     task = models.ForeignKey(Task, models.RESTRICT, null=True, related_name="frozen")
     spec_origin = models.CharField(max_length=20)
     strength = models.PositiveSmallIntegerField(null=True)
+    grade = models.CharField(max_length=10, blank=True, default="", db_default="", help_text="When it was frozen.")
 
     class Meta:
         ordering = ["pk"]

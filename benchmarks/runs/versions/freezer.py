@@ -85,8 +85,7 @@ def control_checks(version: Version) -> JobQuerySet[ControlCheck]:
 def task_definition(task: Task) -> Definition:
     """Returns a ready task's statement and blueprint, which are all that an attempt on it depends on."""
     assert task.spec
-    assert task.validation
-    return Definition(statement=task.spec.text, blueprint=task.validation.blueprint())
+    return Definition(statement=task.spec.text, blueprint=task.blueprint())
 
 
 def store_revision(task: Task) -> Revision:
@@ -120,6 +119,7 @@ def build_version_task(version: Version, task: Task, revision: Revision) -> Vers
         task=task,
         spec_origin=task.spec.origin,
         strength=task.validation.strength,
+        grade=task.grade,
     )
 
 

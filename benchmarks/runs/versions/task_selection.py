@@ -85,7 +85,10 @@ def _exclusion_reason(task: Task, standing: str) -> str:
         return f"Failed the check {check['name']}. {check['summary']}"
     if standing == Standing.SPEC_LEAKS and task.spec:
         return f"The spec {task.spec.leaks[0]['message']}."
+    if standing == Standing.UNFAIR and (assessment := task.assessment()) and assessment.reasons:
+        return f"It is unfair. {assessment.reasons[0].message}"
     reasons: dict[str, str] = {
+        Standing.UNFAIR: "It is unfair.",
         Standing.EXCLUDED: task.exclusion,
         Standing.DRAFT_FAILED: "No spec could be drafted.",
         Standing.VALIDATION_FAILED: "Validation could not be finished, through a fault on the operator's side.",

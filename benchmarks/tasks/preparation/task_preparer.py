@@ -170,12 +170,16 @@ class TaskPreparer:
 
 
 @contextmanager
-def open_preparer(task: Task) -> Iterator[TaskPreparer]:
-    """Yields the preparer of a task's commit. Builds within the block use its source's package indexes."""
+def open_preparer(task: Task, blueprint: Blueprint | None = None) -> Iterator[TaskPreparer]:
+    """Yields the preparer of a task's commit. Builds within the block use its source's package indexes.
+
+    With a `blueprint`, the task is prepared as if it were pinned to that.
+    """
     source = task.benchmark.source
     pinned = task.pinned_definition()
+    blueprint = blueprint or (pinned.blueprint if pinned else None)
     with (
-        upstream.open_trees(source, task.commit, pinned.blueprint.linked_paths if pinned else None) as commit_trees,
+        upstream.open_trees(source, task.commit, blueprint.linked_paths if blueprint else None) as commit_trees,
         indexes.use_indexes(source.indexes()),
     ):
         trees, project = commit_trees.store, commit_trees.project
@@ -191,5 +195,5 @@ def open_preparer(task: Task) -> Iterator[TaskPreparer]:
             linked=commit_trees.linked,
             changes=inline_tests.remove_test_changes(changes, recipe, project, trees),
             saved_harness=preparation.harness() if preparation else None,
-            pinned_blueprint=pinned.blueprint if pinned else None,
+            pinned_blueprint=blueprint,
         )

@@ -7,9 +7,8 @@ from django.db.models import F, Sum
 from django.utils import timezone
 
 from benchmarks.models import Benchmark
-from benchmarks.tasks import states
 from benchmarks.tasks.models import DeletedDraft, Draft
-from benchmarks.tasks.specs import drafters
+from benchmarks.tasks.specs.draft_requests import MISSING_SPECS, DraftRequest
 from benchmarks.tasks.specs.drafters import Drafter
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
@@ -17,9 +16,14 @@ from fullbench.jobs.kinds import Paused
 from fullbench.jobs.models import JobState
 from fullbench.util.text import format_count, format_dollars
 from fullbench.util.values import Value
+from sandboxes.providers.table import base_url
 
 DEFAULT_BUDGET_MICRODOLLARS = 100 * 10**6
+# A draft that does not ask for every fail-to-pass test is written again at most this often.
+MAX_REDRAFTS = 2
 
+# Each draft is traced once.
+_MAX_REQUESTS_PER_SPEC = 2 * (1 + MAX_REDRAFTS)
 _BUDGET_REACHED = "The next draft might pass the budget for drafting."
 
 
@@ -37,30 +41,33 @@ class DraftingEstimate(Value):
 
 
 def estimate_drafting(
-    benchmark: Benchmark, specs: int | None = None, budget: int | None = None
+    benchmark: Benchmark, request: DraftRequest = MISSING_SPECS, budget: int | None = None
 ) -> DraftingEstimate | None:
     """Returns the most that drafting specs with a model would cost the workspace, or None if it would pay nothing.
 
-    `specs` is the number of specs to draft, and defaults to all that are missing. `budget` is in microdollars. Refuses
-    a budget that is below the highest possible cost of one draft.
+    `budget` is in microdollars. Refuses a budget that is below the highest possible cost of one request.
     """
-    drafter = drafters.drafter_for(benchmark.source)
-    if specs is None:
-        specs = states.undrafted_commits(benchmark).count()
-    if not benchmark.can.draft_specs or not (drafter and drafter.uses_workspace_key and specs):
+    drafter = request.drafter(benchmark)
+    if not (drafter and drafter.uses_workspace_key and (specs := request.commits(benchmark).count())):
         return None
     default_note = "" if budget else " (the default)"
     budget = budget or DEFAULT_BUDGET_MICRODOLLARS
-    per_draft = drafter.max_request_microdollars()
-    if budget < per_draft:
-        step = f"Give over {format_dollars(per_draft)}."
+    per_request = drafter.max_request_microdollars()
+    if budget < per_request:
+        step = f"Give over {format_dollars(per_request)}."
         raise Refusal(Code.BUDGET_TOO_SMALL, "The budget has no room for one draft.", step)
-    max_cost = min(per_draft * specs, budget)
-    summary = (
+    max_cost = min(per_request * _MAX_REQUESTS_PER_SPEC * specs, budget)
+    sentences = [
         f"{drafter.model} will draft {format_count(specs, 'spec')} on the workspace's key, "
-        f"up to about {format_dollars(max_cost)}. "
-        f"Budget: drafting pauses at {format_dollars(budget)}{default_note}, with its retries counted."
-    )
+        f"up to about {format_dollars(max_cost)}.",
+        f"That covers tracing the tests after validation, and up to {MAX_REDRAFTS} more drafts of each.",
+        f"Budget: drafting pauses at {format_dollars(budget)}{default_note}, with its retries counted.",
+    ]
+    if request.model:
+        sentences.append(f"Each commit's message and diff will be sent to {base_url(drafter.provider)}.")
+    if request.model and not drafter.is_priced:
+        sentences.append("The model's price is not known, so it is counted as that of the dearest models.")
+    summary = " ".join(sentences)
     return DraftingEstimate(specs=specs, budget_microdollars=budget, most_microdollars=max_cost, in_words=summary)
 
 

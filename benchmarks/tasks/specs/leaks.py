@@ -8,8 +8,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from itertools import filterfalse
 from typing import NamedTuple
 
+from benchmarks.tasks.source_code import test_cases
+from benchmarks.tasks.source_code.changed_files import ChangedFile
+from benchmarks.tasks.source_code.test_cases import NewTest
 from benchmarks.tasks.specs import added_code
 from benchmarks.tasks.specs.added_code import TOKEN, AddedLine, Role, Tokens
 from fullbench.util.values import Value
@@ -117,6 +121,13 @@ class Solution:
             if line.role == Role.LOGIC and len(line.tokens) > 3 and line.tokens not in self._old_lines
         }
 
+    @cached_property
+    def new_tests(self) -> list[NewTest]:
+        return test_cases.find_new_tests(map(self.changed_file, self.test_files))
+
+    def changed_file(self, path: str) -> ChangedFile:
+        return ChangedFile(path, self.before.get(path, b""), self.after.get(path, b""))
+
     def _added_to(self, paths: Sequence[str]) -> Iterator[AddedLine]:
         return (line for path in paths for line in self._added_lines[path])
 
@@ -136,6 +147,30 @@ class Solution:
         return {tuple(TOKEN.findall(line)) for line in self._old_text.split("\n")}
 
 
+class _Examples:
+    """The cases of hidden tests that a spec may show, since enough others of the same behaviour stay hidden."""
+
+    def __init__(self, text: str, solution: Solution) -> None:
+        self._text = text
+        self._solution = solution
+
+    def covers(self, span: _Span) -> bool:
+        """Tells whether a quoted passage is part of such a case, or of the test around it."""
+        return span.kind == LeakKind.HIDDEN_TEST and _spaced(self._text[span.start : span.end]) in self._allowed
+
+    @cached_property
+    def _allowed(self) -> str:
+        spec = _spaced(self._text)
+        sources = []
+        for group in test_cases.group_by_behaviour(self._solution.new_tests):
+            shown = {test: [case for case in test.cases if _spaced(case.text) in spec] for test in group}
+            # Equal assertions in different places are one case to a reader.
+            count = len({_spaced(case.text) for cases in shown.values() for case in cases})
+            if test_cases.may_show(count, group):
+                sources += [test.source_with(cases) for test, cases in shown.items() if cases]
+        return _spaced("\n".join(sources))
+
+
 def find_leaks(text: str, solution: Solution, allowed_lines: Collection[str] = ()) -> list[Leak]:
     """Returns the passages of a spec that quote the fix or the hidden tests, hold a diff, or point to the commit.
 
@@ -148,16 +183,24 @@ def find_leaks(text: str, solution: Solution, allowed_lines: Collection[str] = (
     spans += _links(masked, solution)
     # A sign at the start of a line may be a quotation mark or a part of the code, so each reading is tried.
     readings = {masked, *(marks.sub(lambda match: " " * len(match[0]), masked) for marks in _LINE_MARKS)}
+    examples = _Examples(masked, solution)
     for reading in readings:
-        spans += _quoted_sequences(reading, solution.sequences)
+        spans += filterfalse(examples.covers, _quoted_sequences(reading, solution.sequences))
         spans += _pasted_lines(reading, solution.fix_lines, LeakKind.REFERENCE)
-        test_spans = list(_pasted_lines(reading, solution.test_lines, LeakKind.HIDDEN_TEST))
+        test_spans = list(
+            filterfalse(examples.covers, _pasted_lines(reading, solution.test_lines, LeakKind.HIDDEN_TEST))
+        )
         if len(test_spans) >= _MIN_TEST_LINES:
             spans += test_spans
     return [
         Leak(kind=kind, message=_MESSAGES[kind], start=start, end=end, text=text[start:end])
         for start, end, kind in _merge_spans(spans, text)
     ]
+
+
+def _spaced(code: str) -> str:
+    """Returns the tokens of some code with a space around each, so that one such text can be searched for another."""
+    return f" {' '.join(TOKEN.findall(code))} "
 
 
 def _merge_spans(spans: list[_Span], text: str) -> list[_Span]:

@@ -1,14 +1,17 @@
 """The actions that draft, edit and approve specs."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from django.db import transaction
 from django.db.models.functions import Now
 
+from benchmarks import credentials
 from benchmarks.models import Benchmark
 from benchmarks.tasks import fork_pins, states
 from benchmarks.tasks.models import Draft, Spec, SpecState, Task
-from benchmarks.tasks.specs import draft_costs, drafters, statement_text
+from benchmarks.tasks.specs import draft_costs, finishing, statement_text
+from benchmarks.tasks.specs.draft_requests import MISSING_SPECS, DraftRequest
 from benchmarks.tasks.specs.spec_builder import build_spec
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
@@ -18,46 +21,58 @@ from fullbench.jobs.models import JobQuerySet, JobState
 from fullbench.util.text import sanitize
 from fullbench.workspaces.models import Member, Role
 
+_OPEN_STATES = (JobState.QUEUED, JobState.RUNNING, JobState.PAUSED)
+
 
 def draft_specs(
     member: Member,
     benchmark: Benchmark,
-    among: Sequence[Task] | None = None,
+    request: DraftRequest = MISSING_SPECS,
     may_spend: bool = False,
     budget: int | None = None,
 ) -> JobQuerySet[Draft]:
-    """Queues a drafting job for each task that has no spec and is not excluded, and returns the jobs to wait for.
+    """Queues a drafting job for each task that the request covers, and returns the jobs to wait for.
 
-    `among` limits this to the given tasks. Paused drafting jobs are resumed. In a fork, edits to specs and exclusions
-    are undone first, and the tasks get the specs of the forked page. `may_spend` says that a person has agreed to pay
-    for drafting with the workspace's provider key, up to `budget` more microdollars.
+    Paused drafting jobs are resumed. In a fork, edits to specs and exclusions are undone first, and the tasks get the
+    specs of the forked page. `may_spend` says that a person has agreed to pay for drafting with the workspace's
+    provider key, up to `budget` more microdollars, and to send the code to the model that the request names.
     """
     member.require(Role.OWNER, benchmark.workspace_id)
     if not benchmark.can.draft_specs:
         fork_pins.require_pins_mined(benchmark)
         fork_pins.reset_to_pins(benchmark)
-        may_spend = False
-    drafter = drafters.drafter_for(benchmark.source)
+    drafter = request.drafter(benchmark)
     if not (drafter and drafter.uses_workspace_key):
         # Nobody has confirmed the cost on a key that is stored after this.
         may_spend = False
+    terms: dict[str, Any] = {"may_spend": may_spend, "model_choice": None, "key_variable": "", "key_is_stored": True}
+    if drafter and request.model and may_spend:
+        terms["model_choice"] = request.model.as_json()
+        terms["key_variable"] = drafter.provider.key_variable
+        terms["key_is_stored"] = credentials.is_stored(benchmark.workspace, drafter.provider)
     with transaction.atomic():
         benchmark.lock()
-        undrafted = Task.objects.create_missing(benchmark).filter(spec=None, exclusion="")
-        if among is None:
-            tasks = list(states.in_spec_group(undrafted, SpecState.NONE))
-        else:
-            tasks = list(undrafted.filter(pk__in=[task.pk for task in among]))
+        tasks = list(Task.objects.create_missing(benchmark).filter(commit__in=request.commits(benchmark).values("pk")))
         for task in tasks:
-            if not task.draft or task.draft.state == JobState.FAILED:
-                task.draft = task.drafts.create(may_spend=may_spend)
+            is_trace = bool(task.spec and drafter and task.spec.drafted_by == drafter.label and not request.again)
+            job = task.draft
+            if not (job and job.state in _OPEN_STATES and (job.replaces_id, job.is_trace) == (task.spec_id, is_trace)):
+                JobQuerySet[Draft](Draft).filter(task=task).cancel()
+                task.draft = task.drafts.create(replaces=task.spec, is_trace=is_trace, **terms)
                 task.save(update_fields=["draft"])
         drafts = JobQuerySet[Draft](Draft).filter(pk__in=[task.draft_id for task in tasks])
         cap = draft_costs.spent_microdollars(benchmark) + (budget or draft_costs.DEFAULT_BUDGET_MICRODOLLARS)
-        drafts.update(may_spend=may_spend, cap_microdollars=cap)
+        drafts.update(cap_microdollars=cap, **terms)
         leases.requeue(drafts.filter(state=JobState.PAUSED))
         lanes.wake(Lane.QUICK)
     return drafts
+
+
+def waiting_traces(benchmark: Benchmark) -> JobQuerySet[Draft]:
+    """Returns the jobs that are to trace a benchmark's drafts, and that this process has the keys for."""
+    jobs = JobQuerySet[Draft](Draft)
+    waiting = jobs.filter(credentials.keys_available_here(), task__benchmark=benchmark, is_trace=True).unfinished()
+    return jobs.filter(pk__in=list(waiting.values_list("pk", flat=True)))
 
 
 def edit_spec(member: Member, task: Task, text: str) -> Spec:
@@ -84,6 +99,8 @@ def edit_spec(member: Member, task: Task, text: str) -> Spec:
         spec.save()
         if not task_row.filter(spec=task.spec).update(spec=spec):
             raise Refusal(Code.SPEC_CHANGED, "Someone changed this spec meanwhile.", "Read it again, then edit it.")
+        finishing.finish_and_grade(task.pk)
+    task.refresh_from_db(fields=["grade"])
     task.spec = spec
     return spec
 

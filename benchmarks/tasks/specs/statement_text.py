@@ -3,10 +3,14 @@
 import re
 from collections.abc import Sequence
 
+from benchmarks.tasks.evidence import Behaviour, Evidence
+from benchmarks.tasks.grades import BEHAVIOURS_HEADING
+
 MAX_SPEC_CHARACTERS = 50_000
 
 _NOTES_HEADING = "## Interface notes"
 _NOTES_INTRODUCTION = "The solution is expected to use these names and texts."
+_BEHAVIOURS_INTRODUCTION = "Hidden tests check the following, with more cases than any that are shown here."
 
 # A search tries a pattern at every place in a text. So each repeat that could run over many such places has a bound,
 # and none gives back what it has matched. The time then grows no faster than the text.
@@ -37,6 +41,12 @@ _INLINE_REFERENCE = re.compile(
     re.IGNORECASE,
 )
 _PLACEHOLDER = "[link removed]"
+# The parts of a draft that Fullbench wrote, and that say nothing about the change.
+_OWN_WORDS = re.compile(
+    rf"(?m){re.escape(_PLACEHOLDER)}|{_BEHAVIOURS_INTRODUCTION}"
+    r"|^## (?:Changelog entry|Documentation|Expected behaviour)$"
+)
+_COMMENTED_REFERENCE = re.compile(r"(?m)^( *+)(?://|# |\* |[A-Z][a-z]+ [a-z]+ ).*?(?:/(?:issues|pull)/|#)\d.*$")
 # Code is matched so that it can be kept: a decorator or a scoped package is no mention of a person.
 _CODE_OR_MENTION = re.compile(
     r"(?P<code>```[\s\S]*?```|`[^`\n]*`)|(?:(?<=\bby )|(?<=\bfrom )|(?<=\b[Aa]s ))@[\w-]+\b(?![.(/-]\w)"
@@ -46,6 +56,7 @@ _CODE_OR_MENTION = re.compile(
 _FILLER_WORDS = """
     a add added an and bug bugs change changes cleanup code comments feedback fix fixed fixes fixup for in issue it
     minor more of review small some test tests the this to typo update updates wip with
+    case cases corner edge handle handling improve improved improvements issues problem regression various
 """
 
 
@@ -82,9 +93,43 @@ def add_interface_notes(text: str, notes: Sequence[str]) -> str:
     return "\n\n".join([text, heading, introduction, "\n".join(items)]).strip()
 
 
+def finish(text: str, evidence: Evidence) -> str:
+    """Returns a draft with what its tests check, and with the notes that `add_demanded_notes` adds."""
+    body, heading, notes = text.partition(_NOTES_HEADING)
+    items = list(filter(None, map(_describe_behaviour, evidence.behaviours)))
+    section = [BEHAVIOURS_HEADING, _BEHAVIOURS_INTRODUCTION, *items] if items else []
+    return add_demanded_notes("\n\n".join(filter(None, [body.strip(), *section, heading + notes])), evidence)
+
+
+def add_demanded_notes(text: str, evidence: Evidence) -> str:
+    """Returns a spec with an interface note for each name or wording that the tests need and that it does not give."""
+    notes = [demand.note for demand in evidence.demands if not demand.is_given_by(text)]
+    if _NOTES_HEADING not in text:
+        return add_interface_notes(text, notes)
+    return "\n".join([text, *(f"- {note}" for note in notes)])
+
+
+def fenced(code: str) -> str:
+    """Returns code as a block of Markdown, which nothing in the code can end."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", code))])
+    return f"{fence}\n{code}\n{fence}"
+
+
+def without_commented_references(code: str) -> str:
+    """Returns code with "..." for each line of its comments and docstrings that points to an issue or a change."""
+    return _COMMENTED_REFERENCE.sub(r"\1...", code)
+
+
+def _describe_behaviour(behaviour: Behaviour) -> str:
+    title = "; ".join(behaviour.titles) or ("A case" if behaviour.example else "")
+    is_in_example = behaviour.description[:30] in " ".join(behaviour.example.split())
+    line = f"- {title[:1].upper()}{title[1:]}. {'' if is_in_example else behaviour.description}".strip()
+    return "\n\n".join([line, *([fenced(behaviour.example)] if behaviour.example else [])]) if title else ""
+
+
 def is_thin(text: str) -> bool:
     """Tells whether a statement says too little to act on: under four words, or under two that are not filler."""
-    body = text.partition(_NOTES_HEADING)[0].replace(_PLACEHOLDER, "").lower()
+    body = _OWN_WORDS.sub("", text.partition(_NOTES_HEADING)[0]).lower()
     # In scripts that are written without spaces, every two characters count as a word.
     pieces = re.findall(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+", body)
     # A word ends at its last letter or digit, so a piece that is only punctuation is not one.

@@ -1,7 +1,8 @@
-"""Proves that a task is sound, and chooses the tests that decide it.
+"""Proves that a task is valid, chooses the tests that decide it, and gathers the evidence for its grade.
 
-Start at `checks`, which lists the six checks, and `validator`, which runs them. `validation_actions` has the action and
-the job, and `harness_search` tries other harnesses when the first one fails.
+Start at `checks`, which lists the checks, and `validator`, which runs them. `validation_actions` has the action and the
+job, and `harness_search` tries other harnesses when the first one fails. `evidence_gathering` then tries other right
+fixes (`demands`) and more wrong ones (`strength`).
 
-This package imports `preparation`, `grading` and the modules at the top of `benchmarks.tasks`.
+This package imports `specs`, `preparation`, `grading` and the modules at the top of `benchmarks.tasks`.
 """

@@ -1,4 +1,4 @@
-"""The six checks that make a task valid, and the report of their results."""
+"""The checks of a validation, and the report of their results. The first six make a task valid."""
 
 import operator
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from enum import StrEnum
 from pydantic import Field
 
 from benchmarks.tasks.definitions import Blueprint
+from benchmarks.tasks.validation.valid_runs import ValidRuns
 from fullbench.util.text import likely_cause, tail
 from fullbench.util.values import Value
 from sandboxes.builds.errors import BuildFailed, ToolchainUnavailable
@@ -31,6 +32,8 @@ class CheckName(StrEnum):
     STABLE = "stable"
     # The tests notice when a part of the fix is left out.
     REJECTS_BROKEN = "rejects_broken"
+    # The tests pass the fix with other private names and other wordings. This one bears only on the task's grade.
+    ACCEPTS_VARIANTS = "accepts_variants"
 
 
 class CheckResult(StrEnum):
@@ -38,6 +41,8 @@ class CheckResult(StrEnum):
 
     PASSED = "passed"
     FAILED = "failed"
+    # The task stays valid, and what was found goes into its spec or its grade.
+    FLAGGED = "flagged"
     NOT_APPLICABLE = "not_applicable"
 
 
@@ -85,14 +90,13 @@ class ValidationReport:
 
     checks: dict[CheckName, Check] = field(default_factory=dict)
     flaky_tests: Sequence[str] = ()
-    # How many mutants of the fix the tests caught, if any were tried.
-    strength: int | None = None
     # This is set if a check failed in a way that another harness may not.
     fallback_cause: FallbackCause | None = None
     # The task failed only because the validator was strict.
     may_pass_leniently: bool = False
-    # This is set only if every check held.
+    # These two are set only if every check held.
     blueprint: Blueprint | None = None
+    runs: ValidRuns | None = None
 
     def record(self, name: CheckName, summary: str, log: str = "", result: CheckResult = CheckResult.PASSED) -> None:
         """Records a check that did not fail."""
@@ -103,7 +107,7 @@ class ValidationReport:
         self.fallback_cause = failure.fallback_cause
 
     def all_checks(self) -> list[Check]:
-        """Returns all six checks in order, with those that were not reached marked as not applicable."""
+        """Returns all the checks in order, with those that were not reached marked as not applicable."""
         return [
             self.checks.get(name) or Check(name=name, result=CheckResult.NOT_APPLICABLE, summary="Not reached.")
             for name in CheckName

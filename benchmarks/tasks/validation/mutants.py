@@ -1,12 +1,13 @@
 """Generates mutants: the upstream fix with one part left out or one line made wrong, which tests should notice."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from benchmarks.tasks.preparation.task_preparer import PreparedTask
 from benchmarks.tasks.source_code import mutations
 from benchmarks.tasks.source_code.changed_files import ChangedFile
+from benchmarks.tasks.source_code.mutations import MutationKind
 from fullbench.host.git import Change
 from sandboxes.harness import path_matcher
 from sandboxes.workbench.git_trees import PatchDoesNotApply
@@ -17,6 +18,8 @@ class Mutant(NamedTuple):
 
     description: str
     changes: list[Change]
+    # How a line was made wrong. It is None if a part of the fix was left out.
+    kind: MutationKind | None = None
 
 
 class _Hunk(NamedTuple):
@@ -29,12 +32,20 @@ class _Hunk(NamedTuple):
 
 def with_a_wrong_line(task: PreparedTask) -> Iterator[Mutant]:
     """Yields mutants of a task's fix, each of which has one small wrong change to a line that the fix adds."""
-    fix = _fix_changes(task)
     for mutation in mutations.find_mutations(changed_files(task)):
-        path = mutation.file.path
-        blob = task.bench.trees.add_file(path, mutation.content).blob
-        changes = [change.model_copy(update={"blob": blob}) if change.path == path else change for change in fix]
-        yield Mutant(mutation.description, changes)
+        yield Mutant(mutation.description, edited_fix(task, {mutation.file.path: mutation.content}), mutation.kind)
+
+
+def edited_fix(task: PreparedTask, contents: Mapping[str, bytes]) -> list[Change]:
+    """Returns a task's fix, with other contents for some of the files that it changes."""
+    blobs = {path: task.bench.trees.add_file(path, content).blob for path, content in contents.items()}
+    return [change.model_copy(update={"blob": blobs.get(change.path, change.blob)}) for change in _fix_changes(task)]
+
+
+def diff_from_fix(task: PreparedTask, mutant: Mutant) -> bytes:
+    """Returns the diff that turns a task's fix into a mutant."""
+    trees = task.bench.trees
+    return trees.diff(*(trees.with_changes(task.bench.base, each) for each in (_fix_changes(task), mutant.changes)))
 
 
 def changed_files(task: PreparedTask) -> list[ChangedFile]:

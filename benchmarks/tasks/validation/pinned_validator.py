@@ -4,7 +4,8 @@ from benchmarks.tasks.definitions import Blueprint
 from benchmarks.tasks.grading import grader
 from benchmarks.tasks.grading.grader import REASON_DESCRIPTIONS, Outcome
 from benchmarks.tasks.validation.checks import CheckFailed, CheckName
-from benchmarks.tasks.validation.validator import STABILITY_RUNS, FirstRuns, Validator
+from benchmarks.tasks.validation.valid_runs import FirstRuns
+from benchmarks.tasks.validation.validator import STABILITY_RUNS, Validator
 from fullbench.util.text import format_count, format_list
 from sandboxes.workbench.base import TestRun
 

@@ -10,7 +10,9 @@ from benchmarks.models import Benchmark
 from benchmarks.tasks import git_objects, recipe_images
 from benchmarks.tasks.models import Task, Validation, Validity
 from benchmarks.tasks.preparation.task_preparer import open_preparer
-from benchmarks.tasks.validation import parallel_runs
+from benchmarks.tasks.specs import finishing
+from benchmarks.tasks.validation import evidence_gathering, parallel_runs
+from benchmarks.tasks.validation.checks import CheckName
 from benchmarks.tasks.validation.common_cause import find_common_cause
 from benchmarks.tasks.validation.harness_search import validate_with_fallbacks
 from fullbench.credits import ledger
@@ -105,17 +107,23 @@ def run_validation(validation: Validation) -> RecordResult:
         return lambda: None
     with open_preparer(task) as preparer, parallel_runs.allowed_while(lambda: lanes.has_spare_slots(Lane.SANDBOX)):
         report = validate_with_fallbacks(preparer, task.record_current_check)
+        if report.runs:
+            task.record_current_check(CheckName.ACCEPTS_VARIANTS)
+            evidence = evidence_gathering.gather_evidence(task, report.runs)
+            report.checks[CheckName.ACCEPTS_VARIANTS] = evidence_gathering.variants_check(evidence)
+            validation.set_evidence(evidence)
         if report.blueprint:
             validation.packs = git_objects.store_task(task.benchmark.source, preparer.trees, report.blueprint)
             validation.blueprint_digest = storage.put(canonical_json(report.blueprint))
     validation.checks = [check.as_json() for check in report.all_checks()]
     validation.dropped_tests = [sanitize(test) for test in report.flaky_tests]
-    validation.strength = report.strength
     validation.seconds = time.monotonic() - started
 
     def record() -> None:
-        validation.save(update_fields=["checks", "dropped_tests", "strength", "seconds", "blueprint_digest", "packs"])
+        results = ["checks", "dropped_tests", "strength", "evidence", "seconds", "blueprint_digest", "packs"]
+        validation.save(update_fields=results)
         ledger.charge(task.benchmark.workspace, validation)
+        finishing.finish_and_grade(task.pk)
 
     return record
 

@@ -1,11 +1,12 @@
 """Runs the checks on a task with one harness, and chooses its deciding tests. It stops at the first check to fail."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from benchmarks.tasks.definitions import Blueprint
 from benchmarks.tasks.grading import grader, patch_input
@@ -22,6 +23,8 @@ from benchmarks.tasks.validation.checks import (
 from benchmarks.tasks.validation.deciding_tests import DecidingTests, choose_deciding_tests
 from benchmarks.tasks.validation.mutant_grader import MutantGrader
 from benchmarks.tasks.validation.parent_tests import ParentTests
+from benchmarks.tasks.validation.strength import MAX_PARTS_LEFT_OUT
+from benchmarks.tasks.validation.valid_runs import FirstRuns, ValidRuns
 from fullbench.util.text import format_count, format_list, likely_cause, tail
 from mining.dates import today
 from sandboxes.builds import environments
@@ -39,20 +42,11 @@ T = TypeVar("T")
 # The tests are run this many times before the fix, and as many after.
 STABILITY_RUNS = 3
 
-_MAX_MUTANTS = 5
 # The commit's own tests get up to this many more runs, as long as they all fit in this time.
 _MAX_EXTRA_RUNS = 4
 _EXTRA_RUNS_SECONDS = 4
 # A task's time limit is at least this many times its slowest run.
 _TIME_LIMIT_FACTOR = 4
-
-
-class FirstRuns(NamedTuple):
-    """The test files of a task's commit, with the results of first running them without and with the fix."""
-
-    files: list[str]
-    before: TestRun
-    after: TestRun
 
 
 class Validator:
@@ -86,6 +80,7 @@ class Validator:
     def _run_checks(self) -> Blueprint:
         self._on_check(CheckName.BUILDS)
         self._check_builds()
+        started = time.monotonic()
         try:
             # The commit's own tests go first, since most invalid tasks show it there, and quickly.
             commit_tests = self.task.recipe.tests_for(self.task.project, self.task.test_files)
@@ -102,7 +97,9 @@ class Validator:
             summary = f"The project does not build with its fix. {likely_cause(str(error))}"
             raise CheckFailed(CheckName.BUILDS, summary, str(error), FallbackCause.FIX_FAILS) from error
         self._on_check(CheckName.REJECTS_BROKEN)
-        self._check_rejects_broken(blueprint, first)
+        grading = MutantGrader(self.bench, blueprint, first.files, first.after, self.run_all)
+        self._check_rejects_broken(grading)
+        self.report.runs = ValidRuns(self.task, blueprint, first, grading, self.run_all, time.monotonic() - started)
         return blueprint
 
     def run_before_fix(self, files: Sequence[str]) -> TestRun:
@@ -334,20 +331,18 @@ class Validator:
         summary = f"Passing with the fix: {format_count(total, 'test')}."
         self.report.record(CheckName.PASSES_AFTER, summary, runs[-1].result.log)
 
-    def _check_rejects_broken(self, blueprint: Blueprint, first: FirstRuns) -> None:
-        grading = MutantGrader(self.bench, blueprint, first.files, first.after.passed(), self.run_all)
+    def _check_rejects_broken(self, grading: MutantGrader) -> None:
         parts = mutants.with_a_part_left_out(self.task)
-        grading.try_mutants(parts, _MAX_MUTANTS)
+        grading.try_mutants(parts, MAX_PARTS_LEFT_OUT)
         if grading.caught and not any(grading.caught.values()) and (grading.unbuilt_count or next(parts, None)):
             # The part that matters may be one without which nothing builds, or one that was not reached.
-            grading.try_mutants(mutants.with_a_wrong_line(self.task), _MAX_MUTANTS)
+            grading.try_mutants(mutants.with_a_wrong_line(self.task), MAX_PARTS_LEFT_OUT)
         caught = grading.caught
         if not caught:
             summary = "The fix has no part that can be left out."
             self.report.record(CheckName.REJECTS_BROKEN, summary, result=CheckResult.NOT_APPLICABLE)
             return
         strength = sum(caught.values())
-        self.report.strength = strength
         log = "\n".join(f"{'caught' if was_caught else 'missed'}: {name}" for name, was_caught in caught.items())
         if not strength:
             raise CheckFailed(CheckName.REJECTS_BROKEN, "The tests pass whichever part of the fix is left out.", log)

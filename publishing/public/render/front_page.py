@@ -12,7 +12,7 @@ from fullbench.util.yaml_files import dump_yaml
 from mining.models import IneligibleReason
 from publishing.public.editions import Edition
 from publishing.public.links import Links, PreviewLinks
-from publishing.public.render import plots, share_links
+from publishing.public.render import grade_notes, plots, share_links
 from publishing.public.render.layout import render_html
 from publishing.signing import json_schema, keyring
 from publishing.snapshot import log_entries
@@ -49,6 +49,7 @@ def render_front_page(edition: Edition, links: Links) -> str:
         links,
         canonical=links.absolute(links.number, "page"),
         tie_notes=notes_on_the_lead(edition),
+        grade_note=grade_notes.describe_grades(snapshot),
         plot=plots.cost_against_score(edition.board),
         community=[(contribution, contribution.lines_with_reasons(snapshot)) for contribution in edition.attached],
         matches=matches[:max_rows],

@@ -11,6 +11,7 @@ _WORD = re.compile(r"[A-Za-z_$][\w$]*")
 _STRING = re.compile(r"""'((?:[^'\\\n]|\\.)*)'|"((?:[^"\\\n]|\\.)*)"|`((?:[^`\\]|\\.)*)`""")
 _COMMENT = re.compile(r"(?m)^[ \t]*(?://|/?\*).*$")
 _EXPORTS = re.compile(r"(?:module\.exports\s*=|\bexport)\s*\{([^{}]*)\}")
+_ASSIGNED_EXPORT = re.compile(r"\bexports\.([\w$]+)\s*=(?!=)")
 _KEY = re.compile(r"[{,]\s*([A-Za-z_$][\w$]*)\s*:")
 _MODIFIERS = r"(?:(?:export|default|declare|public|static|async|readonly|abstract|get|set)\s+){0,8}"
 _DECLARATION = re.compile(
@@ -29,7 +30,8 @@ def write_notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> 
     new_test_code = new_lines(project, tests)
     tests_without_strings = _STRING.sub("", new_test_code)
     old_code = "\n".join(read_text(project.before, path) for path in code)
-    new_words = set(_WORD.findall(tests_without_strings)) - set(_WORD.findall(old_code))
+    test_words = set(_WORD.findall(tests_without_strings))
+    new_words = test_words - set(_WORD.findall(old_code))
     test_keys = set(_KEY.findall(tests_without_strings))
     notes = []
     for path in code:
@@ -44,7 +46,10 @@ def write_notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> 
         unnoted = new_words - set(_WORD.findall(" ".join(notes)))
         added_without_strings = _STRING.sub("", added)
         exported = _WORD.findall(" ".join(_EXPORTS.findall(added_without_strings)))
+        exported += _ASSIGNED_EXPORT.findall(added_without_strings)
         options = test_keys.intersection(_WORD.findall(added_without_strings)) - set(exported)
+        # Another of the commit's files may have had the name already, for something else.
+        unnoted |= set(exported) & test_words - set(_WORD.findall(read_text(project.before, path) + " ".join(notes)))
         notes += [f"`{path}` exports `{name}`" for name in exported if name in unnoted]
         notes += [f"`{path}` reads the option `{name}`" for name in sorted(options) if name in unnoted]
         notes += [f"`{path}` uses the text `{text}`" for text in _expected_texts(added, old_code, new_test_code)]

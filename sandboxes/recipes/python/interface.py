@@ -37,6 +37,10 @@ def write_notes(project: Project, code: Sequence[str], tests: Sequence[str]) -> 
         new_module = parse(project.after.get(path, b""))
         old_definitions = dict(_definitions(old_module))
         for name, node in _definitions(new_module):
+            owner = name.partition(".")[0]
+            if owner.startswith("_") and owner not in old_definitions and owner not in test_words:
+                # The tests do not know this new private class, so its members share names with theirs only by chance.
+                continue
             if _new_words(name, node, old_definitions.get(name)) & test_words:
                 notes.append(f"`{path}`: `{_signature(name, node)}`")
         for text in _expected_texts(project, old_module, new_module, tests, new_test_code):

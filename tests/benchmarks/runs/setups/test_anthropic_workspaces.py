@@ -6,9 +6,10 @@ import httpx
 import pytest
 from django.urls import reverse
 
+from benchmarks import credentials
 from benchmarks.runs.execution import gateway_routes
 from benchmarks.runs.models import Entrant
-from benchmarks.runs.setups import credentials, resolver
+from benchmarks.runs.setups import resolver
 from benchmarks.tasks.specs import drafters
 from fullbench.errors import Refusal
 from fullbench.workspaces import provider_keys

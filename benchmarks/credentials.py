@@ -1,7 +1,7 @@
-"""Finds the provider key that pays for a setup.
+"""Finds the provider key that pays for a setup or a draft.
 
 The workspace's stored key comes first. The local workspace may also use a key from the environment, which is never
-stored, so only a process that has that variable can run the setup.
+stored, so only a process that has that variable can do the work.
 """
 
 import os
@@ -86,7 +86,7 @@ def get_headers(workspace: Workspace, provider: Provider, stored: bool) -> dict[
 
 
 def keys_available_here(prefix: str = "") -> Q:
-    """Returns a filter for the entrants or probes whose keys are all available to this process.
+    """Returns a filter for the entrants, probes or drafts whose keys are all available to this process.
 
     `prefix` is the lookup path from the filtered model, such as "entrant__".
     """
