@@ -49,7 +49,8 @@ class ScriptedProvider:
 
     commands: Script
     key: str = KEY
-    final_message: str = "Done."
+    # The text that ends each conversation, or a function that gives it for each request.
+    final_message: str | Callable[[Json], str] = "Done."
     # Is given each request, and how many commands its conversation has run.
     choose_failure: Callable[[Json, int], ScriptedFailure] = lambda request, turn: None
     # If given, the key belongs to no single Anthropic workspace, and each request must name this one.
@@ -102,8 +103,10 @@ class _Handler(JsonHandler):
             part = "messages: " if failure == 400 else ""
             raise RequestRejected(failure, f"{part}This is as the script has it.")
         command = self.provider.next_command(request, turn)
+        message = self.provider.final_message
+        text = message(request) if callable(message) else message
         # About four bytes make a token.
-        body, events = wire.build_reply(request, command, self.provider.final_message, len(str(request)) // 4)
+        body, events = wire.build_reply(request, command, text, len(str(request)) // 4)
 
         if isinstance(failure, ErrorResponse):
             if failure.events and request.get("stream"):

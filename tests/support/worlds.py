@@ -30,6 +30,7 @@ from tests.support.repos import Repo
 MARKUP = "<script>alert(1)</script>"
 ENTRANTS = ["claude-code:claude-sonnet-5-5", "codex:gpt-6.2-sol"]
 PAIR = "claude-code-claude-sonnet-5-5/codex-gpt-6-2-sol"
+_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _START = datetime(2026, 3, 1, tzinfo=UTC)
 
 
@@ -62,7 +63,7 @@ def build(member, mirrors, name="calc", commits=12, tasks=2, repetitions=3, priv
     )
     names = tuple(f"tests/test_a.py::test_{number}[{MARKUP}]" for number in range(tests or max(3, commits // 3)))
     blueprint = Blueprint(
-        base_tree="", hidden=(), reference=(), harness=plain_harness(), fail_to_pass=names[:1], pass_to_pass=names[1:]
+        base_tree=_EMPTY_TREE, hidden=(), reference=(), harness=plain_harness(), fail_to_pass=names[:1], pass_to_pass=names[1:]
     )
     all_tasks = _tasks(benchmark, storage.put(canonical_json(blueprint)), tasks)
     version = _version(benchmark, all_tasks[:tasks], blueprint)
@@ -218,6 +219,7 @@ def addresses(world):
         **{name: [workspace] for name in ("members", "provider-keys", "api-tokens", "billing", "creator-profile")},
         "delete-workspace": [workspace],
         **{name: [pk] for name in ("benchmark", "commits", "specs", "tasks", "versions", "stop-work")},
+        **{name: [pk] for name in ("audit", "draft-with-model")},
         **{name: [pk, sha] for name in ("spec", "task")},
         **{name: [pk, 1] for name in ("version", "start-run", "publish", "appeal")},
         "attempt": [pk, attempt],

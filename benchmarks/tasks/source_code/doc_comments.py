@@ -23,8 +23,8 @@ _NOT_BEHAVIOUR = re.compile(r"@since|@author|@see|nolint|go:|TODO")
 def docstring_of(definition: Node) -> str:
     """Returns the docstring of a Python function or class, or an empty string if it has none."""
     body = definition.child_by_field_name("body")
-    first = body.named_child(0) if body and body.named_child_count else None
-    string = first.named_child(0) if first and first.type == "expression_statement" else None
+    first = next(iter(body.named_children), None) if body else None
+    string = next(iter(first.named_children), None) if first and first.type == "expression_statement" else None
     return _STRING_MARKS.sub("", text_of(string)) if string and string.type == "string" else ""
 
 
@@ -53,7 +53,7 @@ def added_documentation(file: ChangedFile) -> Iterator[tuple[str, str]]:
         paragraphs = [
             paragraph
             for paragraph in re.split(r"\n\s*\n", text)
-            if " ".join(paragraph.split()) not in old_text and not _NOT_BEHAVIOUR.fullmatch(paragraph.split()[0])
+            if " ".join(paragraph.split()) not in old_text and not _NOT_BEHAVIOUR.match(paragraph.strip())
         ]
         if paragraphs:
             yield declaration.name, "\n\n".join(paragraphs)

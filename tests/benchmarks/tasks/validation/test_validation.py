@@ -166,7 +166,7 @@ def validated(once):
 def test_a_sound_task_has_its_deciding_tests_and_a_known_failure_decides_nothing(stages):
     fix, double = stages("validated").said["validate"]["tasks"]
     assert fix["state"] == "valid"
-    assert fix["checks"] == PASSED | {"rejects_broken": "not_applicable"}
+    assert fix["checks"] == PASSED | {"rejects_broken": "not_applicable", "accepts_variants": "passed"}
     assert fix["fail_to_pass"] == ["tests/test_add.py::test_add"]
     assert fix["pass_to_pass"] == [
         "extra/tests/test_extra.py::test_extra",
@@ -209,7 +209,7 @@ def test_data_that_only_tests_read_is_hidden_and_code_that_is_named_like_a_test_
 
 def test_the_strength_is_the_number_of_broken_fixes_caught(validated):
     assert validated["two hunks"]["checks"]["rejects_broken"] == "passed"
-    assert validated["two hunks"]["strength"] == 1
+    assert validated["two hunks"]["strength"] == 2, "one with a hunk left out, and one with a constant changed"
 
 
 def test_if_the_part_that_is_tested_was_not_left_out_a_wrong_line_can_show_that_the_tests_notice(validated):
