@@ -136,7 +136,8 @@ def _skipped_reasons(evidence: Evidence) -> Iterator[Reason]:
 def _strength_reasons(strength: Strength) -> Iterator[Reason]:
     wrong_lines = [survivor for survivor in strength.survivors if survivor.has_wrong_line]
     flipped = [survivor for survivor in wrong_lines if survivor.is_flipped_condition]
-    is_most = strength.wrong_lines >= _MIN_WRONG_LINES and 2 * len(wrong_lines) > strength.wrong_lines
+    # A moved bound or a changed constant often behaves just as the fix does, so a few survivors prove little.
+    is_most = strength.wrong_lines >= _MIN_WRONG_LINES and 3 * len(wrong_lines) > 2 * strength.wrong_lines
     if flipped or is_most:
         message = (
             f"The tests pass the fix {(flipped or wrong_lines)[0].description}. "

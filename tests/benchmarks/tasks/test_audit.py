@@ -183,7 +183,7 @@ def test_imported_tasks_are_graded_by_their_own_statements(cli, tmp_path):
     cli.json("approve", "cases", "--all")
     cli.json("freeze", "cases")
     cli.json("export", "cases", "--format", "harbor", "--out", tmp_path / "exported")
-    for instruction in (tmp_path / "exported").rglob("instruction.md"):
+    for instruction in list((tmp_path / "exported").rglob("instruction.md")):
         case = next(name for name, case in CASES.items() if case[0] in instruction.read_text())
         if case in ("fair", "private", "wording"):
             instruction.write_text(CASES[case][0])
@@ -252,7 +252,7 @@ def test_after_two_more_drafts_a_test_that_no_sentence_asks_for_stops_deciding(c
     assert (task["fail_to_pass"], task["grade"]) == ([SIGN_TEST], "sound")
     patch = "--- a/unasked.py\n+++ b/unasked.py\n@@ -1,2 +1,2 @@\n def parse(text):\n-    return float(text)\n"
     (tmp_path / "fix.diff").write_text(f"{patch}+    return float(text.strip('$'))\n")
-    assert cli.json("grade", "cases", cli.shas["unasked"], tmp_path / "fix.diff")["outcome"] == "passed"
+    assert cli.json("grade", "cases", cli.shas["unasked"], "--patch", tmp_path / "fix.diff")["outcome"] == "passed"
 
 
 def test_with_no_test_asked_for_the_task_is_unfair(cli):
