@@ -256,7 +256,7 @@ def change_settings(member: Member, benchmark: Benchmark, recipe: str, new_setti
 
 def _discard_validations(benchmark: Benchmark) -> None:
     validation_actions.cancel_unfinished(benchmark, benchmark.tasks.all())
-    benchmark.tasks.update(validation=None)
+    benchmark.tasks.update(validation=None, grade="")
     Preparation.objects.filter(task__benchmark=benchmark).delete()
     benchmark.source.locks.all().delete()
 
@@ -265,7 +265,7 @@ def _discard_specs(benchmark: Benchmark) -> None:
     """Detaches from the benchmark's tasks every spec that no person has edited, and cancels drafting in progress."""
     # A draft that is in progress would give its task a spec of the old settings.
     JobQuerySet(Draft).filter(task__benchmark=benchmark).cancel()
-    benchmark.tasks.exclude(spec__origin=Spec.Origin.EDITED).update(spec=None, draft=None)
+    benchmark.tasks.exclude(spec__origin=Spec.Origin.EDITED).update(spec=None, draft=None, grade="")
 
 
 def settings_as_yaml(benchmark: Benchmark) -> str:

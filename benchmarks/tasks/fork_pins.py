@@ -30,7 +30,7 @@ def pin_tasks(benchmark: Benchmark, address: str, agent_seconds: int, digests: M
 
     changed = benchmark.tasks.filter(commit__sha__in=[sha for sha in digests if old_digests.get(sha) != digests[sha]])
     Preparation.objects.filter(task__in=changed).delete()
-    changed.update(spec=None, draft=None, validation=None, exclusion="", excluded_at=None, excluded_by=None)
+    changed.update(spec=None, draft=None, validation=None, grade="", exclusion="", excluded_at=None, excluded_by=None)
     dropped = benchmark.tasks.filter(commit__sha__in=old_digests.keys() - digests.keys())
     dropped.update(exclusion=NOT_ON_THE_PAGE, excluded_at=timezone.now())
 

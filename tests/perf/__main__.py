@@ -7,6 +7,7 @@ import tempfile
 
 NAMES = [
     "sample",
+    "audit_speed",
     "mining_speed",
     "overhead",
     "pages",

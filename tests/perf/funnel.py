@@ -13,6 +13,7 @@ import re
 import statistics
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 SHARED = ("images", "toolchains", "clients")
@@ -45,6 +46,14 @@ def megabytes(folders):
     return int(subprocess.check_output(["du", "-sck", *folders]).split()[-2]) / 1024
 
 
+def describe_audit(validated, audited):
+    """Returns the tasks' grades, and the time of gathering their evidence over that of the rest of their validation."""
+    total_by_sha = {task["sha"]: task["seconds"] for task in validated}
+    ratios = [task["seconds"] / (total_by_sha[task["sha"]] - task["seconds"]) for task in audited]
+    grades = ", ".join(f"{count} {grade}" for grade, count in Counter(task["grade"] for task in audited).most_common())
+    return f"Grades: {grades}. Time added: a median of {statistics.median(ratios):.2f}, at most {max(ratios):.2f}"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("repository")
@@ -52,6 +61,7 @@ def main():
     parser.add_argument("--sample", type=int, default=20)
     options = parser.parse_args()
     name, eligible = mine(options.repository, options.since)
+    fullbench("draft", name)
     tasks = fullbench("validate", name, "--commit", *evenly_spaced(eligible, options.sample))["tasks"]
     valid = {task["sha"]: task["seconds"] for task in tasks if task["state"] == "valid"}
     for task in tasks:
@@ -59,6 +69,7 @@ def main():
     print(f"{name}: {len(valid)} valid of {len(tasks)} sampled, from {len(eligible)} eligible")
     if not valid:
         return
+    print(describe_audit(tasks, fullbench("audit", name, "--commit", *valid)["tasks"]))
     used = megabytes([os.environ["FULLBENCH_DATA_DIR"], *own_caches()])
     print(f"Median time for a valid task: {statistics.median(valid.values()):.0f} s")
     print(f"Disk for each, beyond the image and toolchains: {used / len(valid):.1f} MB")

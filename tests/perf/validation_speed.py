@@ -29,6 +29,7 @@ class Installation:
         self.source = source
         self.seconds = 0
         self.processor_seconds = 0
+        self.audit_seconds = 0
         (folder / "cache").mkdir(parents=True)
         for kind in SHARED:
             (shared_cache / kind).mkdir(parents=True, exist_ok=True)
@@ -51,6 +52,8 @@ class Installation:
         self.command("status")
         self.processor_seconds += validating - (processor_seconds() - started)
         self.seconds += task["seconds"]
+        if task["state"] == "valid" and "accepts_variants" in task["checks"]:
+            self.audit_seconds += self.command("audit", "timed", "--commit", sha)["tasks"][0]["seconds"]
         return task
 
 
@@ -88,6 +91,11 @@ def main():
             print(f"{sha[:10]}  then: {describe(old.validate(sha))};  now: {describe(new.validate(sha))}", flush=True)
     for label, then, now in (
         ("Wall time", old.seconds, new.seconds),
+        (
+            "Wall time without variants and wrong lines",
+            old.seconds - old.audit_seconds,
+            new.seconds - new.audit_seconds,
+        ),
         ("Processor time", old.processor_seconds, new.processor_seconds),
     ):
         print(f"{label}: {now:.0f} s against {then:.0f} s, ratio {now / then:.2f}")

@@ -63,7 +63,12 @@ def build(member, mirrors, name="calc", commits=12, tasks=2, repetitions=3, priv
     )
     names = tuple(f"tests/test_a.py::test_{number}[{MARKUP}]" for number in range(tests or max(3, commits // 3)))
     blueprint = Blueprint(
-        base_tree=_EMPTY_TREE, hidden=(), reference=(), harness=plain_harness(), fail_to_pass=names[:1], pass_to_pass=names[1:]
+        base_tree=_EMPTY_TREE,
+        hidden=(),
+        reference=(),
+        harness=plain_harness(),
+        fail_to_pass=names[:1],
+        pass_to_pass=names[1:],
     )
     all_tasks = _tasks(benchmark, storage.put(canonical_json(blueprint)), tasks)
     version = _version(benchmark, all_tasks[:tasks], blueprint)

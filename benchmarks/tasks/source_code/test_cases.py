@@ -191,7 +191,9 @@ def _test_name(node: Node) -> str:
     """Returns a test's name or title, or an empty string if the node is not a test."""
     if node.type in _FUNCTIONS:
         declarator = node.child_by_field_name("declarator")
-        name = text_of(node.child_by_field_name("name") or (declarator and declarator.child_by_field_name("declarator")))
+        name = text_of(
+            node.child_by_field_name("name") or (declarator and declarator.child_by_field_name("declarator"))
+        )
         marks = " ".join(map(text_of, [*_attributes(node), *node.named_children[:1]]))
         # A function in C has no mark, and is a test if it takes one.
         is_test = _TEST_NAME.match(name) or _TEST_MARK.search(marks) or "kunit *" in text_of(declarator)

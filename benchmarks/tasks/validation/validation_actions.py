@@ -86,7 +86,7 @@ def cancel_unfinished(benchmark: Benchmark, tasks: QuerySet[Task]) -> None:
     validations.cancel()
     cancelled = validations.filter(state=JobState.CANCELLED)
     ledger.release(benchmark.workspace, cancelled, f"validating {benchmark}")
-    tasks.filter(validation__state=JobState.CANCELLED).update(validation=None)
+    tasks.filter(validation__state=JobState.CANCELLED).update(validation=None, grade="")
 
 
 def run_validation(validation: Validation) -> RecordResult:

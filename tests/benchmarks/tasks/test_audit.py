@@ -147,7 +147,10 @@ def test_a_finished_draft_has_the_changelog_and_one_failing_case_and_keeps_its_a
     assert "size(-1)" not in spec["text"]
     assert "#31" not in spec["text"]
     assert (spec["approved"], spec["provisional"]) == (True, False)
-    assert cli.json("spec", "cases", cli.shas["fair"], "--file", "-", stdin=f"Hello.\n{spec['text']}")["specs"][0]["leaks"] == []
+    assert (
+        cli.json("spec", "cases", cli.shas["fair"], "--file", "-", stdin=f"Hello.\n{spec['text']}")["specs"][0]["leaks"]
+        == []
+    )
 
 
 def test_a_thin_draft_is_mended_by_its_test_s_docstring_and_then_awaits_approval(cli, audited):
@@ -220,7 +223,9 @@ def draft_with(cli, model, *options, status=0):
     cli.sql("UPDATE tasks_spec SET origin = 'edited' WHERE text NOT LIKE 'Let a price%' AND origin != 'model'")
     with scripted.serve_provider([], key="") as provider:
         provider.final_message = model
-        cli.json("draft", "cases", "--model", "local:8b", "--endpoint", f"{provider.origin}/v1", *options, status=status)
+        cli.json(
+            "draft", "cases", "--model", "local:8b", "--endpoint", f"{provider.origin}/v1", *options, status=status
+        )
     return provider.requests
 
 
@@ -257,7 +262,10 @@ def test_after_two_more_drafts_a_test_that_no_sentence_asks_for_stops_deciding(c
 
 def test_with_no_test_asked_for_the_task_is_unfair(cli):
     draft_with(cli, Model("Prices should be read in a more forgiving way."), "--yes")
-    assert findings(by_case(cli.shas, cli.json("audit", "cases")["tasks"])["unasked"]) == ("unfair", ["unstated_behaviour"])
+    assert findings(by_case(cli.shas, cli.json("audit", "cases")["tasks"])["unasked"]) == (
+        "unfair",
+        ["unstated_behaviour"],
+    )
 
 
 @pytest.mark.parametrize("trace", ["Approved!", '{"1": 1, "2": 1, "approved": true}', '{"1": 1, "2": 99}'])
@@ -285,7 +293,10 @@ def test_a_draft_on_the_environment_s_key_is_traced_once_its_task_is_validated(a
         cli.json("approve", "mine", "--all")
         cli.json("validate", "mine", "--commit", cli.fix)
     spec = cli.json("spec", "mine", cli.fix)["specs"][0]
-    assert (spec["trace"], spec["approved"]) == ({"tests/test_add.py::test_add": "We should add numbers properly."}, True)
+    assert (spec["trace"], spec["approved"]) == (
+        {"tests/test_add.py::test_add": "We should add numbers properly."},
+        True,
+    )
     assert len(provider.requests) == 3
 
 

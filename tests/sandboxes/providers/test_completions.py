@@ -21,7 +21,9 @@ def test_only_a_failure_that_is_known_to_last_is_a_refusal_and_no_failure_has_a_
             upstream.choose_failure = lambda request, turn, name=name: name
             billed = []
             with pytest.raises(Fault if CONDITIONS[name] in conditions.TRANSIENT else Refusal):
-                completions.complete(completions.Model(PROVIDERS[provider], "m", KEY), "Rules", "Data", on_billed=billed.append)
+                completions.complete(
+                    completions.Model(PROVIDERS[provider], "m", KEY), "Rules", "Data", on_billed=billed.append
+                )
             assert [reply.usage.total for reply in billed] == [0]
 
 

@@ -39,7 +39,9 @@ def test_a_setup_s_strength_comes_from_the_other_tasks():
 
 
 def test_a_patch_with_values_that_only_the_hidden_tests_have_is_flagged():
-    texts = TaskTexts(["return 'known word'"], ["assert f(1234) == 'twelve'", "g('known word', 'given')"], "It is given.")
+    texts = TaskTexts(
+        ["return 'known word'"], ["assert f(1234) == 'twelve'", "g('known word', 'given')"], "It is given."
+    )
     patches = {1: ["if n == 1234: return 'twelve'"], 2: ["x = 'known word', 'given', 1234"], 3: ["# 1234 is 'twelve'"]}
     [flag] = task_flags.suspect_patches(patches, texts)
     assert (flag.code, flag.attempts) == ("expected_values", (1,))

@@ -45,7 +45,9 @@ def test_an_example_has_the_chosen_case_and_no_other(path):
 
 def test_only_the_cases_that_a_commit_adds_are_new():
     after = FILES["test_b.py"]
-    [test] = test_cases.find_new_tests([ChangedFile("test_b.py", after.replace("    TWO,\n", "").encode(), after.encode())])
+    [test] = test_cases.find_new_tests(
+        [ChangedFile("test_b.py", after.replace("    TWO,\n", "").encode(), after.encode())]
+    )
     assert [case.text for case in test.cases] == ["TWO"]
     assert not test_cases.may_show(1, [test])
 
@@ -64,7 +66,9 @@ def test_no_damaged_source_raises_an_error(seed):
         pieces = list(text.encode())
         for _ in range(chance.randint(1, 6)):
             start = chance.randrange(len(pieces))
-            pieces[start : start + chance.randint(0, 8)] = chance.choice([b"", b'"a b"', b"\xff", b"/** */\n", b"{", b"\r\n"])
+            pieces[start : start + chance.randint(0, 8)] = chance.choice(
+                [b"", b'"a b"', b"\xff", b"/** */\n", b"{", b"\r\n"]
+            )
         file = ChangedFile(path, chance.choice([b"", text.encode()]), bytes(pieces))
         for test in test_cases.find_new_tests([file]):
             assert all(len(test.example([case]).splitlines()) < 80 for case in test.cases)

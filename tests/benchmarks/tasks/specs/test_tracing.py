@@ -13,7 +13,9 @@ def test_an_answer_may_be_in_a_code_fence():
     assert tracing.parse_answer('```json\n{"2": null, "1": 3}\n```', 2, 3) == [3, None]
 
 
-@pytest.mark.parametrize("answer", ["", "[1]", '{"1": true}', '{"1": "1"}', '{"1": 0}', '{"1": 1.0}', "{}", "[" * 10**5])
+@pytest.mark.parametrize(
+    "answer", ["", "[1]", '{"1": true}', '{"1": "1"}', '{"1": 0}', '{"1": 1.0}', "{}", "[" * 10**5]
+)
 def test_any_other_answer_is_unusable(answer):
     with pytest.raises(tracing.TraceUnusable):
         tracing.parse_answer(answer, 1, 3)
