@@ -42,7 +42,8 @@ def comment_above(node: Node) -> str:
 
 def added_documentation(file: ChangedFile) -> Iterator[tuple[str, str]]:
     """Yields the name of each public declaration whose documentation a commit adds to, with the new paragraphs."""
-    old_text = " ".join(_COMMENT_MARKS.sub("", file.before.decode(errors="replace")).split())
+    before = file.before.decode(errors="replace")
+    old_text = " ".join((before if file.path.endswith(".py") else _COMMENT_MARKS.sub("", before)).split())
     for declaration in declarations.find_declarations(file):
         if declaration.is_private:
             continue

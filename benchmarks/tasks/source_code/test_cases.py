@@ -18,7 +18,7 @@ from sandboxes.recipes.syntax_trees import ancestors, text_of
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-# A spec may show this many cases of one behaviour, if at least as many stay hidden.
+# A spec may show this many cases of one behaviour, if another stays hidden.
 MAX_SHOWN_CASES = 2
 
 _MAX_EXAMPLE_LINES = 36
@@ -131,7 +131,7 @@ def group_by_behaviour(tests: Iterable[NewTest]) -> list[list[NewTest]]:
 
 def may_show(shown: int, group: Iterable[NewTest]) -> bool:
     """Tells whether a spec may show this many of a behaviour's new cases."""
-    return shown <= MAX_SHOWN_CASES and 2 * shown <= sum(len(test.cases) for test in group)
+    return shown <= MAX_SHOWN_CASES and shown < sum(len(test.cases) for test in group)
 
 
 def _are_cases_of_one_behaviour(first: NewTest, second: NewTest) -> bool:

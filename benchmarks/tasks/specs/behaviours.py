@@ -11,6 +11,7 @@ from fullbench.util.text import one_line, sanitize
 
 _MAX_BEHAVIOURS = 20
 _MAX_EXAMPLES = 10
+_MAX_IDS = 200
 _MAX_DESCRIPTION_LENGTH = 600
 _LITERAL = re.compile(r"""["'`]([^"'`\n]{2,})["'`]|(\d[\d.]*)""")
 
@@ -51,8 +52,8 @@ def _title(name: str) -> str:
 def _examples(group: list[NewTest], failing: dict[NewTest, list[str]], log: str) -> Iterator[str]:
     """Yields ways to show a test with the case that most likely fails without the fix, the fullest first.
 
-    If enough cases stay hidden, the fullest has a second case: the first of those that least seem to fail. Such a case
-    often marks where the new behaviour ends.
+    The fullest has a second case, the first of those that least seem to fail, since such a case often marks where the
+    new behaviour ends. It is shown if two others stay hidden, or if the failing tests' ids show that it passes.
     """
     test = next((test for test in failing if test.cases), None)
     if not test:
@@ -60,7 +61,11 @@ def _examples(group: list[NewTest], failing: dict[NewTest, list[str]], log: str)
     signs = {case: _signs_of_failure(test, case, failing[test], log) for case in test.cases}
     first = max(signs, key=signs.__getitem__)
     others = sorted((case for case in signs if case != first), key=signs.__getitem__)
-    for shown in ([first, *others[:1]], [first]):
+    is_known_to_pass = (
+        bool(others) and _share_in_ids(others[0], failing[test]) < _share_in_ids(first, failing[test]) == 1
+    )
+    has_room = sum(len(each.cases) for each in group) >= 2 * test_cases.MAX_SHOWN_CASES
+    for shown in ([first, *others[:1]] if has_room or is_known_to_pass else [first], [first]):
         if test_cases.may_show(len(shown), group) and (example := test.example(shown)):
             yield statement_text.without_commented_references(sanitize(example))
 
@@ -73,9 +78,14 @@ def _signs_of_failure(test: NewTest, case: Case, failing_ids: Sequence[str], log
     """Scores how plainly a case fails: its line is in the log, or its values are in a failing test's id or the log."""
     name = re.escape(test.file.path.rpartition("/")[2])
     logged_rows = {int(line) - 1 for line in re.findall(rf"{name}(?::|\", line )(\d{{1,7}})", log)}
+    return 4 * (not logged_rows.isdisjoint(case.rows)) + 2 * _share_in_ids(case, failing_ids) + _share_in(case, log)
+
+
+def _share_in_ids(case: Case, test_ids: Sequence[str]) -> float:
+    return max(_share_in(case, test_id) for test_id in test_ids[:_MAX_IDS])
+
+
+def _share_in(case: Case, text: str) -> float:
+    """Returns the share of a case's strings and numbers that a text has."""
     literals = [quoted or number for quoted, number in _LITERAL.findall(case.text)]
-
-    def share_in(text: str) -> float:
-        return sum(each in text or each.replace(" ", "_") in text for each in literals) / max(1, len(literals))
-
-    return 4 * (not logged_rows.isdisjoint(case.rows)) + 2 * max(map(share_in, failing_ids[:200])) + share_in(log)
+    return sum(each in text or each.replace(" ", "_") in text for each in literals) / max(1, len(literals))
