@@ -258,6 +258,7 @@ INSTALLED_APPS = [
     "benchmarks.tasks",
     "benchmarks.runs",
     "benchmarks.evaluations",
+    "benchmarks.suites",
     "publishing",
     "moderation",
 ]

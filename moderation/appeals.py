@@ -10,28 +10,30 @@ from fullbench.util.text import sanitize
 from fullbench.workspaces.models import Member, Role, User
 from moderation import decisions, takedowns
 from moderation.models import Appeal, Decision, Takedown
+from publishing.models import Page, Subject
 
 
-def active_takedowns(benchmark: Benchmark) -> list[Takedown]:
-    """Returns the takedowns in force against a benchmark's page or its contributions to other pages."""
-    of_its_page = Q(page__benchmark=benchmark, contribution=None)
-    of_its_contribution = Q(contribution__version__benchmark=benchmark)
-    active = Takedown.objects.filter(of_its_page | of_its_contribution, lifted_at=None)
+def active_takedowns(subject: Subject) -> list[Takedown]:
+    """Returns the takedowns in force against a benchmark's or a suite's page, or a benchmark's contributions."""
+    against_it = Q(page__in=Page.objects.of(subject), contribution=None)
+    if isinstance(subject, Benchmark):
+        against_it |= Q(contribution__version__benchmark=subject)
+    active = Takedown.objects.filter(against_it, lifted_at=None)
     return list(active.prefetch_related("appeals"))
 
 
-def file_appeal(member: Member, benchmark: Benchmark, takedown_id: int, text: str) -> Appeal:
+def file_appeal(member: Member, subject: Subject, takedown_id: int, text: str) -> Appeal:
     """Files and returns an appeal against a takedown of a benchmark's page or contribution, and emails the moderators.
 
     Only the workspace's primary owner may appeal. Refuses if the takedown is not in force or already has an open
     appeal, or if the text is not 20 to 4,000 characters long.
     """
-    member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
+    member.require(Role.PRIMARY_OWNER, subject.workspace_id)
     text = sanitize(text).strip()
     if not 20 <= len(text) <= 4000:
         raise Refusal(Code.BAD_APPEAL, f"An appeal has 20 to 4,000 characters, and this one has {len(text):,}.")
     with transaction.atomic():
-        takedown = _lock_active_takedown(benchmark, takedown_id)
+        takedown = _lock_active_takedown(subject, takedown_id)
         if takedown.appeals.filter(state=Appeal.State.OPEN).exists():
             step = "You will be emailed when staff have decided it."
             raise Refusal(Code.APPEAL_OPEN, "An appeal is open already.", step)
@@ -61,8 +63,8 @@ def restore(staff: User, appeal: Appeal, reasons: str) -> None:
         takedowns.restore(staff, appeal.takedown, reasons)
 
 
-def _lock_active_takedown(benchmark: Benchmark, takedown_id: int) -> Takedown:
-    for takedown in active_takedowns(benchmark):
+def _lock_active_takedown(subject: Subject, takedown_id: int) -> Takedown:
+    for takedown in active_takedowns(subject):
         if takedown.pk == takedown_id:
             takedown.page.lock()
             takedown.refresh_from_db()

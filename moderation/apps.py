@@ -12,6 +12,7 @@ class ModerationConfig(AppConfig):
         from moderation import moderators, pages, personal_data
 
         hooks.panels["version-top"].append(pages.takedowns_panel)
+        hooks.panels["suite-top"].append(pages.takedowns_panel)
         hooks.account_data.append(personal_data.account_sections)
         hooks.on_account_deletion.append(personal_data.erase_account)
         post_migrate.connect(moderators.ensure_group, sender=self)

@@ -5,14 +5,13 @@ from django.db.models import QuerySet
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from benchmarks.runs.models import Version
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host import site
 from fullbench.util.text import sanitize
 from fullbench.workspaces.models import User
 from moderation.models import Appeal, Decision, Report
-from publishing.models import Page
+from publishing.models import Contribution, Page, Publication
 
 PERMISSION = "moderation.decide"
 
@@ -35,10 +34,14 @@ def record(staff: User, kind: Decision.Kind, page: Page, subject: object, reason
     Decision.objects.create(by=staff, kind=kind, page=page, subject=str(subject)[:200], why=reasons)
 
 
-def email_owner(version: Version, subject: str, reasons: str) -> None:
-    """Emails a decision and its reasons to the primary owner of a version's workspace."""
-    context = {"subject": subject, "reasons": reasons, "url": site.origin() + version.get_absolute_url()}
-    version.benchmark.workspace.mail_primary_owner(subject, render_to_string("moderation/to_owner.txt", context))
+def email_owner(about: Publication | Contribution, subject: str, reasons: str) -> None:
+    """Emails a decision and its reasons to the primary owner of the workspace that published or contributed."""
+    if isinstance(about, Publication):
+        workspace, path = about.page.workspace, about.owner_url
+    else:
+        workspace, path = about.version.benchmark.workspace, about.version.get_absolute_url()
+    context = {"subject": subject, "reasons": reasons, "url": site.origin() + path}
+    workspace.mail_primary_owner(subject, render_to_string("moderation/to_owner.txt", context))
 
 
 def email_moderators(case: Report | Appeal) -> None:

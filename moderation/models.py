@@ -3,9 +3,8 @@
 from django.db import models
 from django.db.models import Q
 
-from benchmarks.runs.models import Version
 from fullbench.workspaces.models import User
-from publishing.models import Contribution, Page
+from publishing.models import Contribution, Page, Publication
 
 
 class Category(models.TextChoices):
@@ -60,12 +59,9 @@ class Takedown(Case):
         return f"Takedown of {self.subject}"
 
     @property
-    def version(self) -> Version:
-        """The taken-down contribution's version, or else the latest released version of the taken-down page.
-
-        The benchmark's owner sees the takedown when viewing that version.
-        """
-        return (self.contribution or self.page.publications.released().latest("number")).version
+    def document(self) -> Contribution | Publication:
+        """The taken-down contribution, or else the latest released publication of the taken-down page."""
+        return self.contribution or self.page.publications.released().latest("number")
 
 
 class Report(Case):

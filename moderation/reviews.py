@@ -15,13 +15,13 @@ from publishing.signing import documents
 def release(staff: User, publication: Publication, reasons: str) -> None:
     """Makes a version that is waiting for review public, and emails its owner."""
     reasons = decisions.authorize(staff, reasons)
-    page_details = documents.load_snapshot(publication).page
+    page_details = documents.load_page_snapshot(publication).page
     with transaction.atomic():
         _lock_waiting_publication(publication)
         visibility.release(publication, page_details)
         decisions.record(staff, Decision.Kind.RELEASED, publication.page, publication, reasons)
         subject = f"Version {publication.number} of {publication.page} is live"
-        decisions.email_owner(publication.version, subject, reasons)
+        decisions.email_owner(publication, subject, reasons)
 
 
 def decline(staff: User, publication: Publication, reasons: str) -> None:
@@ -37,7 +37,7 @@ def decline(staff: User, publication: Publication, reasons: str) -> None:
         publication.save(update_fields=["review", "declined_because"])
         decisions.record(staff, Decision.Kind.DECLINED, publication.page, publication, reasons)
         subject = f"Version {publication.number} of {publication.page} was declined"
-        decisions.email_owner(publication.version, subject, reasons)
+        decisions.email_owner(publication, subject, reasons)
 
 
 def _lock_waiting_publication(publication: Publication) -> None:

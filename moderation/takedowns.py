@@ -55,7 +55,7 @@ def take_down(
         _update_visibility(takedown)
         decisions.record(staff, Decision.Kind.TOOK_DOWN, page, takedown.subject, reasons)
         subject = f"Staff have taken down {takedown.subject}"
-        decisions.email_owner(takedown.version, subject, _statement_of_reasons(takedown))
+        decisions.email_owner(takedown.document, subject, _statement_of_reasons(takedown))
         similar = Q(page=page, contribution=contribution, category=category) | Q(pk=report.pk if report else None)
         uphold_reports(takedown, Report.objects.filter(similar, state=Report.State.OPEN))
     return takedown
@@ -97,7 +97,7 @@ def find_active(page: Page, contribution: Contribution | None) -> Takedown | Non
 
 def email_owner_and_reporters(takedown: Takedown, subject: str, reasons: str) -> None:
     """Emails a decision about a takedown to the owner, and to everyone whose report led to it."""
-    decisions.email_owner(takedown.version, subject, reasons)
+    decisions.email_owner(takedown.document, subject, reasons)
     decisions.email_reporters(takedown.reports.all(), subject, reasons)
 
 

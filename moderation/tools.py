@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from benchmarks.tools.lookups import find_benchmark
+from benchmarks.tools.suites import find_suite
 from fullbench.agent_api.registry import PUBLISH, tool
 from fullbench.agent_api.tool_types import Done, Id, Listing, PageNumber, Untrusted, paginate, untrusted
 from fullbench.util.values import Value
@@ -42,6 +43,21 @@ def appeal_takedown(
 ) -> Done:
     """Asks staff to restore what they took down. One appeal can be open at a time."""
     appeals.file_appeal(caller.member, find_benchmark(caller, benchmark_id), takedown_id, text)
+    return Done(message="The appeal is with staff.")
+
+
+@tool("Suites")
+def list_suite_takedowns(caller: Caller, suite_id: Id, page: PageNumber = 1) -> Listing[TakedownFacts]:
+    """Lists the takedowns of a suite's page, with staff's reasons and any appeals."""
+    return paginate(appeals.active_takedowns(find_suite(caller, suite_id)), page, _describe_takedown)
+
+
+@tool("Suites", Role.PRIMARY_OWNER, PUBLISH, "suite-appeal.appeal")
+def appeal_suite_takedown(
+    caller: Caller, suite_id: Id, takedown_id: Id, text: Annotated[str, Field(description="20 to 4,000 characters.")]
+) -> Done:
+    """Asks staff to restore a suite's page. One appeal can be open at a time."""
+    appeals.file_appeal(caller.member, find_suite(caller, suite_id), takedown_id, text)
     return Done(message="The appeal is with staff.")
 
 

@@ -9,7 +9,7 @@ from fullbench.cli.terminal import Terminal
 from fullbench.host import site
 from publishing.models import Contribution, Publication, PublicationState
 from publishing.signing import documents
-from publishing.snapshot.formats import AnySnapshot
+from publishing.snapshot.suite_formats import AnySnapshot
 from publishing.verify import audits, document_checks
 from publishing.verify.targets import Target
 

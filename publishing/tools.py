@@ -1,28 +1,44 @@
 """The agent tools that publish, withdraw, fork and contribute. A tool's docstring is what the agent reads."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from django.urls import reverse
 from pydantic import Field
 
 from benchmarks.runs.models import Version
 from benchmarks.runs.results import version_scores
+from benchmarks.suites.actions import find_suite_or_benchmark
 from benchmarks.tasks.specs import spec_actions
 from benchmarks.tools import progress
 from benchmarks.tools.lookups import VersionNumber, find_benchmark, find_version
 from benchmarks.tools.progress import Progress
-from fullbench.agent_api.registry import PUBLISH, READ, WRITE, tool
-from fullbench.agent_api.tool_types import Id, Listing, Name, PageNumber, Undo, Untrusted, paginate, untrusted
+from benchmarks.tools.runs import Entrants
+from benchmarks.tools.suites import find_suite
+from fullbench.agent_api.registry import MANAGE, PUBLISH, READ, WRITE, tool
+from fullbench.agent_api.tool_types import (
+    Dollars,
+    Done,
+    Id,
+    Listing,
+    Name,
+    PageNumber,
+    Undo,
+    Untrusted,
+    paginate,
+    parse_optional_dollars,
+    untrusted,
+)
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host import site
 from fullbench.util.values import Value
 from fullbench.workspaces.api_tokens import Caller
 from fullbench.workspaces.models import Role
-from publishing.actions import conditions, creators, publications, visibility
+from publishing.actions import conditions, creators, publications, suite_publications, visibility
 from publishing.community import contributions, forks
 from publishing.models import Contribution, Publication
 from publishing.public.editions import Edition
+from publishing.refreshing import schedules
 from publishing.signing import documents
 
 Address = Annotated[Name, Field(description="3 to 40 letters, digits and dashes. The page is at /b/ and this.")]
@@ -85,13 +101,13 @@ def preview_public_benchmark(
 ) -> Preview:
     """Shows what publishing would say, and whether each of its conditions is met. Nothing is signed or kept."""
     frozen = _public_version(caller, benchmark_id, version)
-    edition = Edition(publications.preview(caller.member, frozen, address, title, description))
+    snapshot = publications.preview(caller.member, frozen, address, title, description)
     checklist = conditions.checklist(frozen, version_scores.load_standings(frozen))
     return Preview(
-        conclusion=edition.summary,
+        conclusion=Edition(snapshot).summary,
         conditions=[Condition(condition=item.description, is_met=item.is_met) for item in checklist],
-        disclosed_runs=len(edition.snapshot.runs),
-        exclusions=len(edition.snapshot.version.exclusions),
+        disclosed_runs=len(snapshot.runs),
+        exclusions=len(snapshot.version.exclusions),
         url=site.origin() + reverse("publish", args=[benchmark_id, frozen.number]),
     )
 
@@ -191,6 +207,53 @@ def prepare_public_benchmark_fork(caller: Caller, benchmark_id: Id) -> Progress:
         raise Refusal(Code.NOT_A_FORK, f"{benchmark} is not a fork of a page.", "Call infer_public_task_spec instead.")
     spec_actions.draft_specs(caller.member, benchmark)
     return progress.describe(benchmark)
+
+
+@tool("Suites", Role.PRIMARY_OWNER, PUBLISH, "publish-suite.publish", is_destructive=True)
+def publish_suite(
+    caller: Caller, suite_id: Id, address: Address, title: Name, description: Description = ""
+) -> Published:
+    """Signs a suite's results as its next version, on a public page. It is for good, so ask the person first."""
+    suite = find_suite(caller, suite_id)
+    return _describe_publication(suite_publications.publish_suite(caller.member, suite, address, title, description))
+
+
+@tool("Suites", Role.PRIMARY_OWNER, PUBLISH, "publish-suite.withdraw", "publish-suite.put_back", is_destructive=True)
+def withdraw_suite(caller: Caller, suite_id: Id, undo: Undo = False) -> Withdrawn:
+    """Takes a suite's page, with all its versions, off the public site. Its snapshots are kept."""
+    suite = find_suite(caller, suite_id)
+    page = visibility.put_back(caller.member, suite) if undo else visibility.withdraw(caller.member, suite)
+    return Withdrawn(address=page.address, is_live=page.is_live())
+
+
+@tool(
+    "Suites",
+    Role.PRIMARY_OWNER,
+    MANAGE,
+    *("refresh.start", "refresh.stop", "refresh-suite.start", "refresh-suite.stop"),
+    is_destructive=True,
+)
+def refresh(
+    caller: Caller,
+    name: Annotated[Name, Field(description="Of a suite or a benchmark.")],
+    every: Literal["once", "week", "month", "never"] = "once",
+    budget_usd: Annotated[
+        Dollars, Field(description="US dollars for each refresh. Needed, unless it is never.")
+    ] = None,
+    new_entrants: Entrants | None = None,
+) -> Done:
+    """Has workers build, run and publish the next version, paying only for what is new, and mail the owner. It spends
+    money and publishes with nobody watching, so have the person agree to the budget first."""
+    subject = find_suite_or_benchmark(caller.member, name)
+    if every == "never":
+        schedules.stop_refreshing(caller.member, subject)
+    elif not (budget := parse_optional_dollars(budget_usd)):
+        raise Refusal(Code.CONFIRMATION_REQUIRED, "A refresh needs a budget.", "Ask the person, and send budget_usd.")
+    elif every == "once":
+        schedules.queue_refresh(caller.member, subject, budget, new_entrants or ())
+    else:
+        schedules.set_schedule(caller.member, subject, every, budget, new_entrants or ())
+    return Done(message="It will not be refreshed." if every == "never" else "The workers will refresh it.")
 
 
 def _public_version(caller: Caller, benchmark_id: int, number: int | None) -> Version:

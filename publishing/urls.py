@@ -2,7 +2,7 @@
 
 from django.urls import URLPattern, path, re_path
 
-from publishing.pages import contribute, fork, profile, publish
+from publishing.pages import contribute, fork, profile, publish, refresh, suite_publish
 from publishing.public.parts import PARTS
 from publishing.public.views import directory, page_parts, subscriptions, well_known
 from publishing.signing import json_schema, keyring
@@ -57,4 +57,7 @@ urlpatterns = [
     path("workspaces/<int:workspace>/creator", profile.ProfilePage.as_view(), name="creator-profile"),
     path(f"{_BENCHMARK_VERSION}/publish", publish.PublishPage.as_view(), name="publish"),
     path(f"{_BENCHMARK_VERSION}/contribute", contribute.ContributePage.as_view(), name="contribute"),
+    path("benchmarks/<int:pk>/refresh", refresh.RefreshPage.as_view(), {"of_suite": False}, name="refresh"),
+    path("suites/<int:pk>/refresh", refresh.RefreshPage.as_view(), {"of_suite": True}, name="refresh-suite"),
+    path("suites/<int:pk>/publish", suite_publish.PublishSuitePage.as_view(), name="publish-suite"),
 ]

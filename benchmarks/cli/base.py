@@ -11,6 +11,8 @@ from benchmarks.cli import checkouts
 from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
 from benchmarks.runs.setups.resolver import normalize_name
+from benchmarks.suites.actions import find_suite_or_benchmark
+from benchmarks.suites.models import Suite
 from benchmarks.tasks.models import Task, Validation
 from benchmarks.tasks.validation import running_checks
 from fullbench.cli import base
@@ -60,6 +62,25 @@ class BenchmarkCommand(base.Command):
 
     def get_task(self, sha: str) -> Task:
         return Task.objects.get_by_commit(self.benchmark, sha)
+
+
+class SuiteOrBenchmarkCommand(base.Command):
+    """A command whose first argument is the name of a benchmark or of a suite. Subclasses define `act_on_subject`."""
+
+    member: Member
+    subject: Benchmark | Suite
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name", metavar="NAME", help="the benchmark or the suite")
+
+    def act(self, **options: Any) -> base.JsonFields:
+        self.member = local_member()
+        self.subject = find_suite_or_benchmark(self.member, options["name"])
+        return {"name": self.subject.name, **self.act_on_subject(**options)}
+
+    def act_on_subject(self, **options: Any) -> base.JsonFields:
+        """Does the command's work on `self.subject`, prints the result, and returns the fields for `--json`."""
+        raise NotImplementedError
 
 
 def wait_for_jobs(terminal: Terminal, label: str, jobs: JobQuerySet[J], detail: Callable[[], str] = str) -> None:

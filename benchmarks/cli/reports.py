@@ -16,9 +16,13 @@ _RESULT_HEADINGS = ("Score", "95% interval", "Passed", "Per solve", "Time")
 
 def show_leaderboard(terminal: Terminal, version: Version) -> JsonFields:
     """Prints a version's leaderboard with its conclusion, and returns the fields for `--json`."""
-    standings = version_scores.load_standings(version)
+    return {"version": version.number, **show_standings(terminal, str(version), version_scores.load_standings(version))}
+
+
+def show_standings(terminal: Terminal, title: str, standings: version_scores.Standings) -> JsonFields:
+    """Prints a leaderboard with its conclusion, and returns the fields for `--json`."""
     board = Leaderboard(standings.results, standings.entrants)
-    terminal.say(f"\n{version}", "bold")
+    terminal.say(f"\n{title}", "bold")
     rows = [(line.short_rank, line.label, *_result_cells(line)) for line in board.lines]
     terminal.table(["Rank", "Entrant", *_RESULT_HEADINGS], rows)
     _show_remarks(terminal, board.lines)
@@ -34,7 +38,6 @@ def show_leaderboard(terminal: Terminal, version: Version) -> JsonFields:
     results = standings.results.as_json()
     entrants = [{**row.pop("counts"), **row} for row in results.pop("rows")]
     return {
-        "version": version.number,
         "demo": standings.is_demo,
         "conclusion": board.conclusion,
         "entrants": entrants,
@@ -44,7 +47,11 @@ def show_leaderboard(terminal: Terminal, version: Version) -> JsonFields:
 
 def show_evaluation_report(terminal: Terminal, run: Run) -> JsonFields:
     """Prints the report of an evaluation's run, and returns the fields for `--json`."""
-    report = EvaluationReport(run_records.build_record(run))
+    return show_record(terminal, run_records.build_record(run))
+
+
+def show_record(terminal: Terminal, record: run_records.RunRecord) -> JsonFields:
+    report = EvaluationReport(record)
     terminal.say(f"\n{report.record.title}", "bold")
     terminal.table(["Setup", *_RESULT_HEADINGS], [(line.label, *_result_cells(line)) for line in report.lines])
     _show_remarks(terminal, report.lines)

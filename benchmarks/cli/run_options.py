@@ -1,9 +1,8 @@
 """The options that `fullbench run` and `fullbench pilot` share, and their dry run, which only prints an estimate."""
 
 import shlex
+from argparse import ArgumentParser
 from typing import Any
-
-from django.core.management.base import CommandParser
 
 from benchmarks.cli import runs
 from benchmarks.cli.base import dollars_argument, split_commas
@@ -17,7 +16,7 @@ from fullbench.util.text import format_exact_dollars
 from fullbench.workspaces.models import Member
 
 
-def add_options(parser: CommandParser) -> None:
+def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--entrant",
         metavar="CLIENT:MODEL",
@@ -26,7 +25,7 @@ def add_options(parser: CommandParser) -> None:
         nargs="+",
         help="such as codex:gpt-6.2-sol; `reference` and `nothing` are entrants too",
     )
-    parser.add_argument("--repetitions", metavar="K", type=int, help="3 to 10; default: 3")
+    parser.add_argument("--repetitions", metavar="K", type=int, help="1 to 10; default: the fewest that a page needs")
     parser.add_argument(
         "--budget",
         metavar="USD",

@@ -5,14 +5,16 @@ The functions that take a run plan serve both the runs of a version and the runs
 
 from dataclasses import replace
 
+from django.db.models import QuerySet
+
 from benchmarks.cli.base import finish_free_validations, wait_for_jobs
 from benchmarks.evaluations.sync import sender
 from benchmarks.models import Benchmark
 from benchmarks.runs.launch import estimates, launcher, pilots
 from benchmarks.runs.launch.orders import Order
-from benchmarks.runs.launch.run_plan import RunPlan
+from benchmarks.runs.launch.run_plan import Plan, RunPlan
 from benchmarks.runs.launch.version_plan import plan_run
-from benchmarks.runs.models import Run, Version
+from benchmarks.runs.models import Run, Version, attempts_of, probes_of
 from benchmarks.runs.results.run_status import RunState, RunStatus, load_status
 from benchmarks.runs.versions import freezer
 from fullbench import hooks
@@ -30,6 +32,7 @@ def freeze(
     benchmark: Benchmark,
     minutes: int = freezer.DEFAULT_AGENT_MINUTES,
     again: bool = False,
+    rules: freezer.FreezeRules = freezer.EVERY_TASK,
 ) -> Version:
     """Freezes a version, waits until the controls have checked its tasks, prints a summary, and returns the version.
 
@@ -38,12 +41,12 @@ def freeze(
     """
     finish_free_validations(terminal, benchmark)
     try:
-        version = freezer.freeze_version(member, benchmark, minutes, again)
+        version = freezer.freeze_version(member, benchmark, minutes, again, rules)
     except Refusal as refusal:
         if refusal.code != Code.VALIDATING_AGAIN:
             raise
         finish_free_validations(terminal, benchmark)
-        version = freezer.freeze_version(member, benchmark, minutes, again)
+        version = freezer.freeze_version(member, benchmark, minutes, again, rules)
     is_unchanged = version.number is not None
     wait_for_jobs(terminal, "Trying the controls", freezer.control_checks(version))
     version.refresh_from_db()
@@ -96,14 +99,14 @@ def run_order(terminal: Terminal, member: Member, version: Version, order: Order
     return status
 
 
-def show_estimate(terminal: Terminal, plan: RunPlan) -> None:
+def show_estimate(terminal: Terminal, plan: Plan) -> None:
     for sentence in estimates.describe_plan(plan):
         terminal.announce(sentence)
     for caution in plan.cautions():
         terminal.announce(caution, "yellow")
 
 
-def show_obstacles(terminal: Terminal, plan: RunPlan) -> None:
+def show_obstacles(terminal: Terminal, plan: Plan) -> None:
     """Prints the problems that would stop a planned run from starting, as part of a dry run's output."""
     if shortfall := estimates.describe_shortfall(plan):
         terminal.announce(f"{shortfall} The run would be refused.", "yellow")
@@ -117,13 +120,18 @@ def confirm_and_run(terminal: Terminal, member: Member, plan: RunPlan, confirmed
     The caller must have shown the estimate. It asks before starting, unless `confirmed` is set or no attempt needs to
     run. Refuses a plan that cannot be run or afforded. Ctrl-C pauses a run that has paid entrants.
     """
+    confirm(terminal, plan, confirmed)
+    run = launcher.start_plan(member, plan)
+    wait_for_runs(terminal, member, Run.objects.filter(pk=run.pk))
+    return load_status(run)
+
+
+def confirm(terminal: Terminal, plan: Plan, confirmed: bool) -> None:
+    """Refuses a plan that cannot be run or afforded. Otherwise it asks, unless `confirmed` or nothing is to be run."""
     plan.require_runnable()
     plan.require_affordable()
     if plan.attempts_to_run and not confirmed:
         terminal.confirm("Start?")
-    run = launcher.start_plan(member, plan)
-    _wait_for_run(terminal, member, run)
-    return load_status(run)
 
 
 def explain_unfinished(status: RunStatus) -> str:
@@ -165,13 +173,16 @@ def sync_runs(terminal: Terminal, member: Member) -> None:
         terminal.announce(warning.strip(), "yellow")
 
 
-def _wait_for_run(terminal: Terminal, member: Member, run: Run) -> None:
+def wait_for_runs(terminal: Terminal, member: Member, runs: QuerySet[Run]) -> None:
+    """Works on runs in this process until they stop. Ctrl-C pauses those that have paid entrants."""
     try:
-        wait_for_jobs(terminal, "Qualifying", run.probes())
-        if not run.probes().filter(state=JobState.PAUSED).exists():
-            wait_for_jobs(terminal, "Running", run.attempts())
+        wait_for_jobs(terminal, "Qualifying", probes_of(runs))
+        held_up = probes_of(runs).filter(state=JobState.PAUSED).values_list("entrant__run", flat=True)
+        if (qualified := runs.exclude(pk__in=list(held_up))).exists():
+            wait_for_jobs(terminal, "Running", attempts_of(qualified))
     except KeyboardInterrupt:
         # Or the next worker to start would go on spending.
-        if run.paid_entrants().exists():
-            launcher.pause_run(member, run)
+        for run in runs:
+            if run.paid_entrants().exists():
+                launcher.pause_run(member, run)
         raise

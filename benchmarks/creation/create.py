@@ -45,7 +45,7 @@ def save_benchmark(member: Member, name: str, source: Source, kind: Kind) -> Ben
     Refuses an invalid name, a duplicate of another benchmark in the workspace, and a public benchmark or a fork in a
     personal workspace.
     """
-    name = _parse_name(name)
+    name = _parse_free_name(member, name)
     is_team = member.workspace.kind == Workspace.Kind.TEAM
     if not is_team and not CAPABILITIES[kind].be_in_personal_workspace:
         raise Refusal(Code.TEAM_REQUIRED, "Only a team workspace can hold a public benchmark.", "Create one first.")
@@ -60,7 +60,7 @@ def save_benchmark(member: Member, name: str, source: Source, kind: Kind) -> Ben
 def rename_benchmark(member: Member, benchmark: Benchmark, typed: str) -> None:
     """Changes the name by which the workspace knows a benchmark. The address of its page does not change."""
     member.require(Role.OWNER, benchmark.workspace_id)
-    name = _parse_name(typed)
+    name = _parse_free_name(member, typed)
     try:
         with transaction.atomic():
             Benchmark.objects.filter(pk=benchmark.pk).update(name=name)
@@ -110,7 +110,9 @@ def create_or_update(
 def default_name(member: Member, repository: str) -> str:
     """Returns a benchmark name that is based on the repository's name and is unused in the member's workspace."""
     used_names = Benchmark.objects.of(member).values_list("name", flat=True)
-    return unused_name(repository.rpartition("/")[2], used_names)
+    return unused_name(
+        repository.rpartition("/")[2], [*used_names, *member.workspace.suites.values_list("name", flat=True)]
+    )
 
 
 def unused_name(wanted: str, names: Iterable[str]) -> str:
@@ -141,7 +143,15 @@ def _duplicate_refusal(member: Member, name: str, source: Source) -> Refusal:
     return Refusal(Code.ALREADY_EXISTS, message, f"It is named {same_source}.")
 
 
-def _parse_name(typed: str) -> str:
+def _parse_free_name(member: Member, typed: str) -> str:
+    name = parse_name(typed)
+    if member.workspace.suites.filter(name=name).exists():
+        raise Refusal(Code.NAME_TAKEN, f"{name} is already the name of a suite.", "Choose another name.")
+    return name
+
+
+def parse_name(typed: str) -> str:
+    """Returns a typed name of a benchmark or a suite in its standard form, or refuses it."""
     name = typed.strip().lower()
     if not _NAME.fullmatch(name):
         message = f"{typed.strip()[:70]!r} cannot be a benchmark's name."

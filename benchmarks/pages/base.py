@@ -10,6 +10,7 @@ from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import Version
 from benchmarks.runs.results import version_scores
+from benchmarks.suites.models import Suite
 from benchmarks.tasks.models import Task
 from benchmarks.tasks.states import TaskCounts
 from fullbench.hooks import Step, StepState
@@ -105,3 +106,13 @@ class VersionPage(BenchmarkPage):
     @cached_property
     def standings(self) -> version_scores.Standings:
         return version_scores.load_standings(self.version)
+
+
+class SuitePage(SignedInPage):
+    """The base class of the signed-in web pages about one suite, which only its workspace's members can see."""
+
+    suite: Suite
+
+    def find(self, **address: Any) -> None:
+        self.suite = get_object_or_404(Suite.objects.filter(workspace__members__user=self.user), pk=address["pk"])
+        self.load_member(self.suite.workspace_id)

@@ -21,6 +21,7 @@ class BenchmarkListPage(SignedInPage):
         for benchmark in visible.annotate(version=Max("versions__number"), runs=Count("versions__runs")):
             by_workspace[benchmark.workspace_id].append(benchmark)
         memberships = self.user.memberships.select_related("workspace").order_by("-workspace__kind", "pk")
+        memberships = memberships.prefetch_related("workspace__suites")
         return {
             "workspaces": [(member, by_workspace.get(member.workspace_id)) for member in memberships],
             "has_benchmarks": bool(by_workspace),

@@ -49,8 +49,10 @@ class EntrantsField(forms.MultipleChoiceField):
 class OrderForm(Form):
     entrant = EntrantsField(error_messages={"required": "Choose at least one entrant."})
     repetitions = forms.TypedChoiceField(
-        choices=[(count, count) for count in REPETITIONS],
+        choices=[("", "The fewest that a page needs"), *((count, str(count)) for count in REPETITIONS)],
         coerce=int,
+        required=False,
+        empty_value=None,
         help_text="More repetitions add little precision. More tasks do.",
     )
     budget = dollars_field(

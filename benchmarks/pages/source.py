@@ -10,6 +10,7 @@ from django.urls import reverse
 from benchmarks.creation import create, private_benchmarks
 from benchmarks.lifecycle import delete
 from benchmarks.pages.base import BenchmarkPage
+from benchmarks.reports import forecasts
 from benchmarks.tasks import recipe_images, states
 from benchmarks.tasks.states import Standing
 from fullbench.error_codes import Code
@@ -72,10 +73,12 @@ class SourcePage(BenchmarkPage):
     def context(self) -> Context:
         source = self.benchmark.source
         is_by_pull_request = source.parsed_settings.unit == "pull_requests"
+        is_worth_a_forecast = self.benchmark.can.be_mined and self.benchmark.can.draft_specs and not source.has_more
         return {
             "source": source,
             "mining": self.mining_step,
             "funnel": self._funnel(),
+            "forecast": forecasts.forecast([self.benchmark]) if is_worth_a_forecast else None,
             "missing_image": recipe_images.missing_image_refusal(source.effective_recipe),
             "reason_against_deleting": delete.reason_against_deleting(self.benchmark),
             "date_warning": postings.lookup_warning(source),

@@ -50,6 +50,7 @@ class VersionListPage(BenchmarkPage):
         ]
         return {
             "standings": standings,
+            "is_any_waiting": any(counts[key] for key in states.WAITING_STANDINGS),
             "versions": Version.objects.frozen(self.benchmark).annotate(task_count=Count("tasks")).reverse(),
             "freeze_step": steps.freeze_step(self.benchmark, self.task_counts),
         }
@@ -58,7 +59,7 @@ class VersionListPage(BenchmarkPage):
         if self.mining_step.state == StepState.WORKING or self.benchmark.source.has_more:
             return "Mining has not finished the window."
         counts = self.task_counts.count_by("standing")
-        if waiting := sum(counts[key] for key in states.WAITING_STANDINGS):
+        if name == "freeze" and (waiting := sum(counts[key] for key in states.WAITING_STANDINGS)):
             return f"Every eligible commit must be ready or left out. Still waiting: {waiting:,}."
         if counts[Standing.READY] < freezer.MIN_TASKS:
             return f"A version needs {freezer.MIN_TASKS} ready tasks."
@@ -66,7 +67,14 @@ class VersionListPage(BenchmarkPage):
 
     @action(Role.PRIMARY_OWNER, FreezeForm)
     def freeze(self, data: Context) -> HttpResponse:
-        version = freezer.freeze_version(self.member, self.benchmark, data["minutes"], data["again"])
+        return self._freeze(data, freezer.EVERY_TASK)
+
+    @action(Role.PRIMARY_OWNER, FreezeForm)
+    def freeze_ready(self, data: Context) -> HttpResponse:
+        return self._freeze(data, freezer.FreezeRules(takes_what_is_ready=True))
+
+    def _freeze(self, data: Context, rules: freezer.FreezeRules) -> HttpResponse:
+        version = freezer.freeze_version(self.member, self.benchmark, data["minutes"], data["again"], rules)
         # A new version has no number until its freeze has finished.
         return self.done(f"Nothing has changed since version {version.number}." if version.number else "")
 

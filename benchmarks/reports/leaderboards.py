@@ -196,6 +196,9 @@ def _setup_remarks(row: Row, entrant: RecordedEntrant) -> Iterator[str]:
 
 def _attempt_remarks(row: Row, entrant: RecordedEntrant) -> Iterator[str]:
     yield from figures.describe_ungraded(row.counts)
+    if days := sorted(attempt.ran_on for attempt in entrant.attempts if attempt.ran_on):
+        period = f"on {days[0]}" if days[0] == days[-1] else f"from {days[0]} to {days[-1]}"
+        yield f"{format_count(len(days), 'attempt')} carried forward, run {period}"
     if entrant.restarts:
         yield f"{format_count(entrant.restarts, 'attempt')} cut off and started again"
     if entrant.refusals:

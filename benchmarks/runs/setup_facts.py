@@ -88,6 +88,14 @@ class SetupFacts(Value):
         return digest_of(self._without_default_limits())
 
     @property
+    def portable_identity(self) -> str:
+        """The setup's `identity` without its images and sandbox limits, which belong to the tasks.
+
+        It is the same on every version of a benchmark, and on every member of a suite.
+        """
+        return self.model_copy(update={"image_definitions": (), "limits": ()}).identity
+
+    @property
     def chosen_limit(self) -> int | None:
         """The cost limit in microdollars if a person set it, for the run or for the key, or else None."""
         return None if self.is_default_limit else self.limit_microdollars

@@ -1,6 +1,7 @@
 """The inputs of scoring: tasks, entrants and their attempts. A snapshot stores subclasses of these values."""
 
 import calendar
+import operator
 from datetime import date
 from typing import Annotated, Literal
 
@@ -44,6 +45,8 @@ class ScoredAttempt(Value):
     # The SHA-256 of its patch, or the reason that the patch was not stored.
     patch: str | None = None
     patch_absent: Literal["withheld", "too_large"] | None = None
+    # If it was carried forward from an earlier run, the day on which it was really run.
+    ran_on: date | None = Field(default=None, exclude_if=operator.not_)
 
     @property
     def is_valid(self) -> bool:

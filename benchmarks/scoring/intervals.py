@@ -11,6 +11,11 @@ from fullbench.util.values import Value
 Z = Fraction(196, 100)
 MILLION = 10**6
 
+# A gap of this many standard errors is significant four times in five.
+_STANDARD_ERRORS_FOR_POWER = 2.8
+# The variance of two real agents' difference on one task, with a few attempts each.
+_VARIANCE_OF_A_DIFFERENCE = 0.19
+
 
 class Interval(Value):
     """A figure and its 95% bounds, in parts per million."""
@@ -33,6 +38,25 @@ def pass_rate(tasks: Iterable[tuple[int, int]]) -> Interval | None:
     attempts = sum(valid for _, valid in measured)
     total, squares = _sum_and_sum_of_squares(measured)
     return _wilson(count, attempts, mean=total / count, spread=squares - total**2 / count)
+
+
+def stratified_pass_rate(strata: Iterable[Iterable[tuple[int, int]]]) -> Interval | None:
+    """Returns what `pass_rate` does, for tasks that come in groups of fixed sizes, such as a suite's repositories.
+
+    The groups are not a sample, so only the spread within each one counts. That of a group with a single task cannot be
+    known, and is taken around the mean of all tasks.
+    """
+    groups = [measured for stratum in strata if (measured := [task for task in stratum if task[1]])]
+    if not groups:
+        return None
+    count = sum(map(len, groups))
+    sums = [_sum_and_sum_of_squares(group) for group in groups]
+    mean = sum((total for total, _ in sums), Fraction(0)) / count
+    spread = Fraction(0)
+    for group, (total, squares) in zip(groups, sums, strict=True):
+        size = len(group)
+        spread += (squares - total**2 / size) * size / (size - 1) if size > 1 else (total - mean) ** 2
+    return _wilson(count, sum(valid for group in groups for _, valid in group), mean, spread)
 
 
 def _sum_and_sum_of_squares(ratios: Sequence[tuple[int, int]]) -> tuple[Fraction, Fraction]:
@@ -112,6 +136,11 @@ def width_at_half(tasks: int) -> int:
     """
     interval = _wilson(tasks, 6 * tasks, Fraction(1, 2), Fraction(18, 100) * tasks)
     return interval.upper - interval.lower
+
+
+def detectable_gap(tasks: int) -> int:
+    """Predicts the true gap between two entrants that this many tasks find four times in five, in parts per million."""
+    return min(MILLION, round(_STANDARD_ERRORS_FOR_POWER * math.sqrt(_VARIANCE_OF_A_DIFFERENCE / tasks) * MILLION))
 
 
 def round_half_up(value: Fraction) -> int:

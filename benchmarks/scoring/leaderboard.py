@@ -24,13 +24,15 @@ def score(
     entrants: Sequence[ScoredEntrant],
     freshness: Freshness | None = None,
     rules: Rules = RULES,
+    strata: Mapping[str, str] | None = None,
 ) -> Results:
     """Returns the leaderboard for these entrants, with one row for each setup.
 
     By default the headline tasks are those that are fresh for every ranked model. `freshness` replaces that rule.
+    For a suite, `strata` has the member of each task, by its ref.
     """
     refs = [task.ref for task in tasks]
-    tallies = {entrant.id: Tally(entrant.attempts) for entrant in entrants}
+    tallies = {entrant.id: Tally(entrant.attempts, strata) for entrant in entrants}
     complete_ids = {
         entrant.id for entrant in entrants if entrant.run_finished and not tallies[entrant.id].lost_too_many(refs)
     }

@@ -1,7 +1,7 @@
 """Counts one entrant's attempts, and derives its pass rate, cost and time from them."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from fractions import Fraction
 from statistics import median_high, median_low
 from typing import Literal
@@ -16,9 +16,13 @@ SIGNIFICANT = 50_000
 
 
 class Tally:
-    """The attempts of one entrant or one arm, counted by task, from which its pass rate, cost and time are derived."""
+    """The attempts of one entrant or one arm, counted by task, from which its pass rate, cost and time are derived.
 
-    def __init__(self, attempts: Iterable[ScoredAttempt]) -> None:
+    For a suite, `strata` has the member that each task belongs to.
+    """
+
+    def __init__(self, attempts: Iterable[ScoredAttempt], strata: Mapping[str, str] | None = None) -> None:
+        self._strata = strata
         self.attempts = list(attempts)
         self.valid = [attempt for attempt in self.attempts if attempt.is_valid]
         self.valid_by_task = Counter(attempt.task for attempt in self.valid)
@@ -27,7 +31,12 @@ class Tally:
 
     def interval(self, tasks: Collection[str]) -> Interval | None:
         """Returns the pass rate on the given tasks with its 95% interval, or None if none has a valid attempt."""
-        return intervals.pass_rate((self.passes_by_task[task], self.valid_by_task[task]) for task in tasks)
+        if self._strata is None:
+            return intervals.pass_rate((self.passes_by_task[task], self.valid_by_task[task]) for task in tasks)
+        by_stratum = defaultdict(list)
+        for task in tasks:
+            by_stratum[self._strata[task]].append((self.passes_by_task[task], self.valid_by_task[task]))
+        return intervals.stratified_pass_rate(by_stratum.values())
 
     def counts(self) -> Counts:
         outcomes = Counter(attempt.outcome for attempt in self.attempts)

@@ -311,6 +311,7 @@ class Revision(models.Model):
     statement = models.TextField()
     packs = models.JSONField()
     environment = models.CharField(max_length=64, blank=True, help_text="Its digest, for workers that have it already.")
+    change_id = models.CharField(max_length=64, blank=True, default="", db_default="", help_text="Set by a suite.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["benchmark", "digest"], name="each_revision_once")]

@@ -41,7 +41,7 @@ from fullbench.workspaces.api_tokens import Caller
 from fullbench.workspaces.models import Role
 
 Entrants = Annotated[list[Name], Field(max_length=100, description="From list_models, such as codex:gpt-6.2-sol.")]
-Repetitions = Annotated[Id | None, Field(description="3 to 10. Default: 3.")]
+Repetitions = Annotated[Id | None, Field(description="1 to 10. Default: the fewest that a page needs, and at most 3.")]
 Budget = Annotated[
     Dollars,
     Field(description="US dollars. The run pauses at this model cost. Default: 100, or all that limit_usd allows."),
@@ -92,7 +92,7 @@ class RunFacts(Value):
     note: str = Field("", description="Anything else that the person should be told.")
 
 
-@tool("Run", Role.PRIMARY_OWNER, WRITE, "versions.freeze")
+@tool("Run", Role.PRIMARY_OWNER, WRITE, "versions.freeze", "versions.freeze_ready")
 def freeze_public_benchmark_version(
     caller: Caller,
     benchmark_id: Id,
@@ -100,10 +100,11 @@ def freeze_public_benchmark_version(
         int, Field(ge=1, le=freezer.MAX_AGENT_MINUTES, description="For each attempt.")
     ] = freezer.DEFAULT_AGENT_MINUTES,
     again: Annotated[bool, Field(description="Even if nothing has changed.")] = False,
+    ready: Annotated[bool, Field(description="Leaves out whatever is not ready, and does not wait for it.")] = False,
 ) -> Progress:
     """Starts freezing the ready tasks into a version, for free. It gets its number once the controls have run."""
     benchmark = find_benchmark(caller, benchmark_id)
-    freezer.freeze_version(caller.member, benchmark, minutes, again)
+    freezer.freeze_version(caller.member, benchmark, minutes, again, freezer.FreezeRules(takes_what_is_ready=ready))
     return progress.describe(benchmark)
 
 

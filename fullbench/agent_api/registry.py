@@ -22,7 +22,7 @@ from fullbench.workspaces.models import Role
 
 Function = TypeVar("Function", bound=Callable[..., Value])
 # The headings under which tools are listed, in the order in which they are used.
-WorkflowStep = Literal["Account", "Mine", "Specs", "Tasks", "Run", "Publish", "Fork", "Private", "Workspace"]
+WorkflowStep = Literal["Account", "Mine", "Specs", "Tasks", "Run", "Publish", "Suites", "Fork", "Private", "Workspace"]
 
 # The scopes that a tool can need.
 READ = ("fullbench:read",)

@@ -7,7 +7,7 @@ import re
 import signal
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -37,6 +37,8 @@ _DJANGO_OPTIONS = {
     "--force-color",
 }
 
+_JSON_HELP = "print one JSON object, and nothing else"
+
 
 class Command(BaseCommand):
     """A `fullbench` command. A subclass defines `act`, and may raise a `Refusal` from anywhere within it."""
@@ -59,7 +61,7 @@ class Command(BaseCommand):
         parser = super().create_parser(prog_name, subcommand, allow_abbrev=False, **kwargs)
         # Django has no hook for choosing the parser's class.
         parser.__class__ = _Parser
-        parser.add_argument("--json", action="store_true", help="print one JSON object, and nothing else")
+        parser.add_argument("--json", action="store_true", help=_JSON_HELP)
         return parser
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -101,6 +103,17 @@ class Command(BaseCommand):
     def _report(self, refusal: Refusal, exit_status: int) -> None:
         self.terminal.refusal(refusal, in_log=self.is_service and settings.LOG_FORMAT == "json")
         self.exit_status = 2 if refusal.code == Code.USAGE else exit_status
+
+
+def add_actions(parser: CommandParser, helps: Mapping[str, str]) -> dict[str, argparse.ArgumentParser]:
+    """Gives a command actions, as in `fullbench suite create`, and returns each one's parser by its name."""
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True, parser_class=_ActionParser)
+    parsers: dict[str, argparse.ArgumentParser] = {}
+    for name, text in helps.items():
+        parsers[name] = actions.add_parser(name, help=text, description=text, allow_abbrev=False)
+        # Without SUPPRESS, this would undo a --json that comes before the action.
+        parsers[name].add_argument("--json", action="store_true", default=argparse.SUPPRESS, help=_JSON_HELP)
+    return parsers
 
 
 def whole_number(low: int, high: int) -> Callable[[str], int]:
@@ -157,6 +170,19 @@ class _Parser(CommandParser):
         if self.wants_json:
             Terminal(as_json=True).result({"error": {"code": Code.USAGE, "message": message, "next": step}})
         self.exit(2, f"{self.prog}: {message}\n{step}\n")
+
+
+class _ActionParser(_Parser):
+    """The parser of one of a command's actions, whose positional arguments may come after its options."""
+
+    _is_parsing = False
+
+    def parse_known_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:  # type: ignore[override]
+        if self._is_parsing:
+            return super().parse_known_args(args, namespace)
+        self._is_parsing = True
+        self.wants_json = "--json" in sys.argv
+        return self.parse_known_intermixed_args(args, namespace)
 
 
 class _NoticeHandler(logging.Handler):

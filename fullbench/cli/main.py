@@ -33,6 +33,7 @@ SECTIONS = {
         "delete",
     ],
     "Measure": ["freeze", "pilot", "run", "cancel", "attempts", "unrank", "report"],
+    "Several repositories, kept fresh": ["suite", "refresh"],
     "Evaluate in private": ["init", "evaluation", "evaluate", "login", "sync"],
     "Exchange": ["export", "import", "digest", "diff", "registry"],
     "Publish": ["publish", "withdraw", "site", "verify"],

@@ -49,6 +49,14 @@ def run_until_done(jobs: JobQuerySet[J], progress: Progress = lambda done, total
     progress(total, total)
 
 
+def try_once(jobs: JobQuerySet[J]) -> None:
+    """Runs each of these jobs that is due, once, on this thread. One that fails is left for a worker to try again."""
+    kind = JOB_KINDS[jobs.model]
+    for pk in list(jobs.values_list("pk", flat=True)):
+        if job := leases.claim(kind, jobs.filter(pk=pk)):
+            leases.run_job(kind, job)
+
+
 def _run_jobs(kind: JobKind[J], jobs: JobQuerySet[J], stop: threading.Event) -> None:
     """Claims and runs jobs from `jobs` on this thread, until `stop` is set or this machine can run none that remain."""
     try:

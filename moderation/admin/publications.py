@@ -72,7 +72,7 @@ class PublicationAdmin(ReadOnlyAdmin):
         # What its contributor withdrew is left out, unless staff have also taken it down.
         contributions = publication.contributions.exclude(withdrawn_at__isnull=False, taken_down_at=None)
         attached = [documents.load_attached(contribution) for contribution in contributions]
-        edition = Edition(documents.load_snapshot(publication), publication, [publication], attached=attached)
+        edition = Edition(documents.load_page_snapshot(publication), publication, [publication], attached=attached)
         links = StaffLinks(site.origin(), publication.page.address, under=staff_copy_url(publication))
         arguments = [value for name, value in match.kwargs.items() if name not in ("address", "number", "name")]
         try:

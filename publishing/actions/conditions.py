@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 from django.conf import settings
 
-from benchmarks.models import Benchmark
 from benchmarks.runs.models import Version
 from benchmarks.runs.results.version_scores import Standings
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
+from fullbench.workspaces.models import Workspace
 from mining.git import mirrors
 from publishing.actions import creators
-from publishing.models import Page
+from publishing.models import Page, Subject
 from publishing.snapshot import sample_size
 from publishing.snapshot.sample_size import Minimum
 from sandboxes.diagnostics import egress
@@ -24,14 +24,14 @@ class Condition(NamedTuple):
     is_met: bool
 
 
-def require_public(benchmark: Benchmark, code: Code = Code.PRIVATE_BENCHMARK) -> None:
-    """Refuses a private benchmark.
+def require_public(subject: Subject, code: Code = Code.PRIVATE_BENCHMARK) -> None:
+    """Refuses a private benchmark or suite.
 
     Every action that needs a public benchmark calls this first, so that its other refusals never advise a step that
     could not help a private one.
     """
-    if benchmark.is_private:
-        message = f"{benchmark} is private, so it can never be published: nobody else could check it."
+    if subject.is_private:
+        message = f"{subject} is private, so it can never be published: nobody else could check it."
         raise Refusal(code, message, "To publish results, make a public benchmark of a public repository.")
 
 
@@ -45,30 +45,39 @@ def require_publishable(version: Version, standings: Standings) -> None:
     if not standings.results.ranked:
         finish = NextStep("Finish a run.", f"fullbench run {version.benchmark} --entrant CLIENT:MODEL")
         raise Refusal(Code.NOBODY_RANKED, f"Version {version.number} has no ranked entrant.", finish)
+    require_sound_results(f"Version {version.number}", standings)
+    mirrors.require_readable(version.benchmark.source.repository)
+
+
+def require_sound_results(title: str, standings: Standings) -> None:
+    """Refuses results that are under the minimums, or that were not made with closed egress."""
     if unmet := unmet_minimums(standings):
         gaps = "; ".join(f"{minimum.name}: {minimum.actual} of {minimum.required}" for minimum in unmet)
         step = f"Add more, or publish it labelled as a small sample by setting {settings_to_meet(unmet)}."
-        raise Refusal(Code.BELOW_MINIMUMS, f"Version {version.number} is under the minimums ({gaps}).", step)
+        raise Refusal(Code.BELOW_MINIMUMS, f"{title} is under the minimums ({gaps}).", step)
     if names := unattested_entrants(standings):
         raise Refusal(Code.EGRESS_OPEN, f"{', '.join(names)} ran without attested closed egress.", "Run it again.")
     egress.require_closed()
-    mirrors.require_readable(version.benchmark.source.repository)
 
 
 def checklist(version: Version, standings: Standings) -> list[Condition]:
     """Returns each condition for publishing and whether it is met, as far as is known without asking the forge."""
     benchmark = version.benchmark
-    items = [
-        Condition("The repository is public", not benchmark.is_private and not benchmark.source.hidden_since),
-        Condition("An entrant is ranked", bool(standings.results.ranked)),
-    ]
+    is_public = not benchmark.is_private and not benchmark.source.hidden_since
+    items = [Condition("The repository is public", is_public), *results_checklist(standings, benchmark.workspace)]
+    if Page.objects.taken_down().filter(benchmark=benchmark).exists():
+        items.append(Condition("Staff have not taken the page down", False))
+    return items
+
+
+def results_checklist(standings: Standings, workspace: Workspace) -> list[Condition]:
+    """Returns the conditions for publishing that a version and a suite have in common."""
+    items = [Condition("An entrant is ranked", bool(standings.results.ranked))]
     for minimum in minimums(standings):
         description = f"{minimum.label}: {minimum.actual:,}, and it needs {minimum.required:,}"
         items.append(Condition(description, minimum.is_met))
     items.append(Condition("Every ranked entrant ran with closed egress", not unattested_entrants(standings)))
-    items.append(Condition("The workspace has a creator profile", creators.has_profile(benchmark.workspace)))
-    if Page.objects.taken_down().filter(benchmark=benchmark).exists():
-        items.append(Condition("Staff have not taken the page down", False))
+    items.append(Condition("The workspace has a creator profile", creators.has_profile(workspace)))
     return items
 
 
@@ -79,12 +88,15 @@ def minimums(standings: Standings) -> list[Minimum]:
     """
     if standings.is_demo:
         return []
-    required = {
+    return sample_size.compare_sizes(standings, required_sizes())
+
+
+def required_sizes() -> dict[str, int]:
+    return {
         "tasks": settings.MINIMUM_TASKS,
         "entrants": settings.MINIMUM_ENTRANTS,
         "repetitions": settings.MINIMUM_REPETITIONS,
     }
-    return sample_size.compare_sizes(standings, required)
 
 
 def unmet_minimums(standings: Standings) -> list[Minimum]:

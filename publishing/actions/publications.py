@@ -14,9 +14,10 @@ from fullbench.errors import NextStep, Refusal
 from fullbench.util.text import one_line, sanitize
 from fullbench.workspaces.models import Member, Role
 from publishing.actions import addresses, conditions, creators, snapshot_builder, summaries, visibility
-from publishing.models import Creator, Page, Publication
+from publishing.models import Creator, Page, Publication, Subject, subject_fields
 from publishing.signing import documents
 from publishing.snapshot.formats import PageFacts, Snapshot
+from publishing.snapshot.suite_formats import PageSnapshot
 
 MAX_TITLE_LENGTH = 120
 MAX_DESCRIPTION_LENGTH = 5000
@@ -40,10 +41,10 @@ def publish(member: Member, version: Version, address: str, title: str, descript
     conditions.require_publishable(version, standings)
     snapshot = snapshot_builder.build_snapshot(version, standings, page_facts, creator)
     try:
-        return _store_publication(version, snapshot)
+        return store_publication(benchmark, snapshot, version)
     except IntegrityError:
         # Another request has just taken the address, or published this version.
-        _require_usable_address(version.benchmark, page_facts.address)
+        require_usable_address(version.benchmark, page_facts.address)
         return _publish_again(member, Publication.objects.get(version=version), page_facts, standings)
 
 
@@ -83,26 +84,26 @@ def signed_ranking_notice(version: Version) -> str:
     return f"The {noun} is signed, so it keeps the ranking that it had. It changes with the next version."
 
 
-def _store_publication(version: Version, snapshot: Snapshot) -> Publication:
-    """Signs a snapshot, stores it as a `Publication`, and creates the benchmark's page if it has none.
+def store_publication(subject: Subject, snapshot: PageSnapshot, version: Version | None) -> Publication:
+    """Signs a snapshot, stores it as a `Publication`, and creates the page if there is none.
 
-    The publication is shown to visitors at once, unless staff must review it first.
+    The publication is shown to visitors at once, unless staff must review it first. A suite's has no `version`.
     """
     stored = documents.sign_and_store(snapshot)
     page_facts = snapshot.page
     with transaction.atomic():
-        version.benchmark.lock()
-        _require_usable_address(version.benchmark, page_facts.address)
+        subject.lock()
+        require_usable_address(subject, page_facts.address)
         # An existing page keeps its title and description until this version is released.
         page, _ = Page.objects.update_or_create(
-            benchmark=version.benchmark,
+            **subject_fields(subject),
             defaults={"address": page_facts.address},
-            create_defaults=page_facts.as_json(),
+            create_defaults={"workspace_id": subject.workspace_id, **page_facts.as_json()},
         )
-        page.publications.filter(version=version, review=Publication.Review.DECLINED).delete()
+        page.publications.filter(number=snapshot.version_number, review=Publication.Review.DECLINED).delete()
         publication = page.publications.create(
             version=version,
-            number=snapshot.version.number,
+            number=snapshot.version_number,
             digest=stored.digest,
             document=stored.file_digest,
             is_demo=snapshot.demo,
@@ -116,14 +117,16 @@ def _store_publication(version: Version, snapshot: Snapshot) -> Publication:
 
 
 def _validate_page(version: Version, address: str, title: str, description: str) -> PageFacts:
-    """Returns the cleaned address, title and description for a page, or refuses if any of them is not usable.
-
-    It also refuses a private benchmark or a fork, since neither can have a page.
-    """
+    """Returns what `parse_page_facts` does. It refuses a private benchmark or a fork, since neither can have a page."""
     conditions.require_public(version.benchmark)
     if version.benchmark.can.be_contributed:
         step = NextStep(command=f"fullbench contribute {version.benchmark}")
         raise Refusal(Code.IS_A_FORK, "A fork is contributed to its page, and not published as another.", step)
+    return parse_page_facts(version.benchmark, address, title, description)
+
+
+def parse_page_facts(subject: Subject, address: str, title: str, description: str) -> PageFacts:
+    """Returns the cleaned address, title and description for a page, or refuses if any of them is not usable."""
     address = addresses.parse_slug(address, Code.BAD_ADDRESS, "an address")
     title = one_line(title)
     if not 1 <= len(title) <= MAX_TITLE_LENGTH:
@@ -132,12 +135,12 @@ def _validate_page(version: Version, address: str, title: str, description: str)
     if len(description) > MAX_DESCRIPTION_LENGTH:
         message = f"The description has {len(description):,} characters."
         raise Refusal(Code.BAD_DESCRIPTION, message, f"Keep it to {MAX_DESCRIPTION_LENGTH:,}.")
-    _require_usable_address(version.benchmark, address)
+    require_usable_address(subject, address)
     return PageFacts(address=address, title=title, description=description)
 
 
-def _require_usable_address(benchmark: Benchmark, address: str) -> None:
-    if page := Page.objects.filter(benchmark=benchmark).first():
+def require_usable_address(subject: Subject, address: str) -> None:
+    if page := Page.objects.of(subject).first():
         if page.address == address:
             return
         # The address can still change if every version so far was declined, or taken back from review.
@@ -146,7 +149,7 @@ def _require_usable_address(benchmark: Benchmark, address: str) -> None:
             raise Refusal(Code.ADDRESS_FIXED, message, "Use that.")
     if address in addresses.RESERVED:
         raise Refusal(Code.ADDRESS_RESERVED, f"The address {address} is reserved.", "Choose another.")
-    if Page.objects.filter(address=address).exclude(benchmark=benchmark).exists():
+    if Page.objects.filter(address=address).exclude(pk__in=Page.objects.of(subject)).exists():
         raise Refusal(Code.ADDRESS_TAKEN, f"Another benchmark has the address {address}.", "Choose another.")
 
 
@@ -162,13 +165,13 @@ def _publish_again(
     page = publication.page
     results = leaderboard.score(snapshot.tasks, standings.entrants, rules=snapshot.scoring_rules)
     if snapshot.page != page_facts or snapshot.results != results:
-        freeze = f"fullbench freeze {page.benchmark} --again"
+        freeze = f"fullbench freeze {page.subject} --again"
         steps = [NextStep("For other results or words, make a new version.", freeze)]
         if page.withdrawn_at:
-            steps.append(NextStep("Or put the page back as it was.", f"fullbench withdraw {page.benchmark} --undo"))
+            steps.append(NextStep("Or put the page back as it was.", f"fullbench withdraw {page.subject} --undo"))
         message = f"Version {publication.number} has been published, and a publication never changes."
         raise Refusal(Code.ALREADY_PUBLISHED, message, *steps)
     if publication.is_released:
-        visibility.put_back(member, page.benchmark)
+        visibility.put_back(member, page.subject)
         page.refresh_from_db()
     return publication

@@ -1,6 +1,7 @@
 """Builds the snapshot or the contribution of a version from its rows, ready to be signed."""
 
 from collections import Counter
+from functools import cache
 from importlib import metadata
 from typing import Any
 
@@ -15,6 +16,7 @@ from benchmarks.runs.results import private_runs
 from benchmarks.runs.results.version_scores import Standings
 from benchmarks.runs.versions.task_selection import Exclusion
 from benchmarks.scoring import contributions
+from benchmarks.suites.change_ids import change_id
 from benchmarks.tasks.definitions import Blueprint
 from fullbench.host import site
 from publishing.models import Creator
@@ -28,6 +30,7 @@ from publishing.snapshot.formats import (
     VerifierFacts,
     format_timestamp,
 )
+from publishing.snapshot.suite_formats import MemberSnapshot, MemberTask
 
 # A test command, and its time limit in seconds.
 _Verifier = tuple[tuple[str, ...], int]
@@ -35,20 +38,30 @@ _Verifier = tuple[tuple[str, ...], int]
 
 def build_snapshot(version: Version, standings: Standings, page: PageFacts, creator: Creator) -> Snapshot:
     """Returns the unsigned snapshot of a frozen version."""
-    tasks = []
-    tasks_by_verifier: Counter[_Verifier] = Counter()
-    for entry in version.tasks.select_related("revision", "task__commit"):
-        blueprint = entry.revision.definition().blueprint
-        tasks.append(_task_facts(entry, blueprint))
-        tasks_by_verifier[blueprint.harness.test, blueprint.harness.test_seconds] += 1
+    tasks, version_facts = _describe_version(version)
     return Snapshot(
         **_measurement_fields(version, standings, creator),
         kind="publication",
         small_sample=sample_size.is_small_sample(standings),
         page=page,
         source=_source_facts(version),
-        version=_version_facts(version, tasks_by_verifier),
-        tasks=tuple(tasks),
+        version=version_facts,
+        tasks=tuple(tasks.values()),
+        results=standings.results,
+    )
+
+
+def build_member(version: Version, standings: Standings, address: str, name: str, creator: Creator) -> MemberSnapshot:
+    """Returns the unsigned snapshot of a version as a member of the suite at `address`."""
+    tasks, version_facts = _describe_version(version)
+    return MemberSnapshot(
+        **_measurement_fields(version, standings, creator),
+        kind="member",
+        address=address,
+        member=name,
+        source=_source_facts(version),
+        version=version_facts,
+        tasks=tuple(MemberTask(**dict(facts), change=change_id(entry)) for entry, facts in tasks.items()),
         results=standings.results,
     )
 
@@ -72,28 +85,50 @@ def build_contribution(
     )
 
 
-def _measurement_fields(version: Version, standings: Standings, creator: Creator) -> dict[str, Any]:
-    """Returns the fields that snapshots and contributions share, such as the creator, the entrants and the runs."""
+def signed_results_fields(standings: Standings, creator: Creator) -> dict[str, Any]:
+    """Returns the fields that every signed leaderboard has, except its results."""
     is_local = creator.workspace.is_local
     operator = settings.OPERATOR or (creator.name if is_local else site.origin())
-    disclosed_runs = Run.objects.select_related("version").filter(
-        version__benchmark__workspace=creator.workspace,
-        version__benchmark__source__repository=version.benchmark.source.repository,
-        version__benchmark__kind__in=[Kind.PUBLIC, Kind.FORK],
-    )
     return {
         "format": formats.FORMAT,
         "scoring_rules": scoring.RULES,
         "origin": site.origin(),
         "demo": standings.is_demo,
         "published_at": format_timestamp(timezone.now()),
-        "fullbench_version": metadata.version("fullbench"),
+        "fullbench_version": _fullbench_version(),
         "creator": formats.CreatorFacts(handle=creator.handle, name=creator.name, link=creator.link),
         "operator": formats.OperatorFacts(name=operator, is_creator=is_local),
         "entrants": tuple(standings.entrants),
+    }
+
+
+@cache
+def _fullbench_version() -> str:
+    return metadata.version("fullbench")
+
+
+def _measurement_fields(version: Version, standings: Standings, creator: Creator) -> dict[str, Any]:
+    """Returns the fields that all results on one repository share, such as the creator, the entrants and the runs."""
+    disclosed_runs = Run.objects.select_related("version").filter(
+        version__benchmark__workspace=creator.workspace,
+        version__benchmark__source__repository=version.benchmark.source.repository,
+        version__benchmark__kind__in=[Kind.PUBLIC, Kind.FORK],
+    )
+    return {
+        **signed_results_fields(standings, creator),
         "runs": tuple(_run_facts(run) for run in disclosed_runs),
         "private_runs": private_runs.count_private_runs(version.benchmark),
     }
+
+
+def _describe_version(version: Version) -> tuple[dict[VersionTask, TaskFacts], formats.VersionFacts]:
+    tasks = {}
+    tasks_by_verifier: Counter[_Verifier] = Counter()
+    for entry in version.tasks.select_related("revision", "task__commit"):
+        blueprint = entry.revision.definition().blueprint
+        tasks[entry] = _task_facts(entry, blueprint)
+        tasks_by_verifier[blueprint.harness.test, blueprint.harness.test_seconds] += 1
+    return tasks, _version_facts(version, tasks_by_verifier)
 
 
 def _source_facts(version: Version) -> formats.SourceFacts:

@@ -58,7 +58,7 @@ def update_summary(publication: Publication) -> None:
     read these copies. Ranked contributions are included, so call this again whenever a contribution enters or leaves
     the page's ranking.
     """
-    snapshot = documents.load_snapshot(publication)
+    snapshot = documents.load_page_snapshot(publication)
     board = contributed_entrants.merged_board(snapshot, documents.load_all_attached(publication))
     agent_names = [line.row.name for line in board.lines if not line.entrant.is_control]
     publication.title = snapshot.page.title

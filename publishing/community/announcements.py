@@ -60,7 +60,7 @@ def _model_emails(announcement: Announcement) -> Iterator[Email]:
     if not entry:
         return
     subject = f"A new model to measure: {entry.model}"
-    with_live_pages = Creator.objects.filter(workspace__in=Page.objects.live().values("benchmark__workspace"))
+    with_live_pages = Creator.objects.filter(workspace__in=Page.objects.live().values("workspace"))
     for creator in with_live_pages.filter(hears_of_models=True).select_related("workspace"):
         if not creator.unsubscribe_token:
             creator.unsubscribe_token = followers.new_token()

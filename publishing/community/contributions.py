@@ -199,8 +199,9 @@ def _save_and_log(contribution: Contribution, event: Event) -> None:
     publication_log.append(event, publication, contribution.digest)
 
 
-def _mail_owner(version: Version, subject: str, advice: str) -> None:
+def _mail_owner(version: Version | None, subject: str, advice: str) -> None:
     """Emails the primary owner of the version's workspace, with a link to the version's Publish or Contribute page."""
+    assert version, "Only a benchmark's page takes contributions."
     url_name = "contribute" if version.benchmark.can.be_contributed else "publish"
     url = site.origin() + reverse(url_name, args=[version.benchmark_id, version.number])
     version.benchmark.workspace.mail_primary_owner(subject, f"{subject}.\n\n{advice}\n{url}\n")

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from django.conf import settings
-
 from benchmarks.models import Benchmark
 from benchmarks.reports.figures import UNRANKED_REASONS
 from benchmarks.runs.models import Version
@@ -18,6 +16,7 @@ from fullbench.workspaces.models import Role
 from publishing.actions import conditions
 from publishing.models import Contribution, Fork, Publication
 from publishing.signing import documents
+from publishing.snapshot import sample_size
 from publishing.snapshot.formats import Snapshot
 
 _HOW_TO_FIX_TASKS = "To fix a task, prepare from the page again, approve, validate and freeze a new version."
@@ -143,7 +142,7 @@ def _entrant_problems(standings: Standings, page: Snapshot) -> Iterator[str]:
         yield "The page's models are made up and these are not." if page.demo else "These models are made up."
     for name in conditions.unattested_entrants(standings):
         yield f"{name} ran without attested closed egress."
-    required = settings.MINIMUM_REPETITIONS
+    required = sample_size.required_repetitions(len(page.tasks), conditions.required_sizes())
     for entrant in standings.entrants:
         if entrant.id in ranked_ids and not page.demo and entrant.repetitions < required:
             repetitions = format_count(entrant.repetitions, "repetition")

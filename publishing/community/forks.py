@@ -35,6 +35,10 @@ def find_publication(address: str, number: int | None = None) -> Publication:
     if number:
         publications = publications.filter(number=number)
     if publication := publications.last():
+        if not publication.version_id:
+            raise Refusal(
+                Code.NOT_FOUND, f"{publication.page} is a suite, and only one repository's page can be forked."
+            )
         return publication
     wanted = f"version {number} of a page" if number else "page"
     raise Refusal(Code.NOT_FOUND, f"This site has no live {wanted} at {address[:50]!r}.", "Check its address.")
@@ -49,7 +53,7 @@ def fork_page(member: Member, publication: Publication, name: str = "") -> Bench
     member.require(Role.OWNER, member.workspace_id)
     page = publication.page
     snapshot = documents.load_snapshot(publication)
-    if page.benchmark.workspace_id == member.workspace_id:
+    if page.workspace_id == member.workspace_id:
         step = "Run the model on a new version of it, and publish that."
         raise Refusal(Code.OWN_PAGE, f"{page} is this workspace's own page.", step)
     ledger.require_paying(member.workspace)

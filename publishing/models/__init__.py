@@ -2,7 +2,16 @@
 
 from publishing.models.community import Announcement, Contribution, Follower, Fork
 from publishing.models.creators import Creator, Handle, Terms
-from publishing.models.pages import Appearance, Page, Publication, PublicationState
+from publishing.models.pages import (
+    Appearance,
+    Page,
+    Publication,
+    PublicationState,
+    PublishedMember,
+    Subject,
+    subject_fields,
+)
+from publishing.models.refreshes import Refresh, RefreshSchedule
 from publishing.models.signing import LogEntry, PublicKey
 
 __all__ = [
@@ -18,5 +27,10 @@ __all__ = [
     "PublicKey",
     "Publication",
     "PublicationState",
+    "PublishedMember",
+    "Refresh",
+    "RefreshSchedule",
+    "Subject",
     "Terms",
+    "subject_fields",
 ]

@@ -31,7 +31,7 @@ class Terms(models.Model):
 class CreatorQuerySet(models.QuerySet["Creator"]):
     def shown(self) -> Self:
         """Keeps the creators that have a live page or a live contribution. No other profile is public."""
-        has_page = Q(workspace__in=Page.objects.live().values("benchmark__workspace"))
+        has_page = Q(workspace__in=Page.objects.live().values("workspace"))
         contributors = Contribution.objects.live().values("version__benchmark__workspace")
         return self.filter(has_page | Q(workspace__in=contributors))
 

@@ -10,9 +10,22 @@ from django.urls import reverse
 
 from benchmarks.models import Benchmark
 from benchmarks.runs.models import Version
+from benchmarks.suites.models import Suite
+from fullbench.workspaces.models import Workspace
+
+# What a page can be of.
+Subject = Benchmark | Suite
+
+
+def subject_fields(subject: Subject) -> dict[str, Subject]:
+    """Returns the column that names a benchmark or a suite, in a row that may belong to either."""
+    return {"suite" if isinstance(subject, Suite) else "benchmark": subject}
 
 
 class PageQuerySet(models.QuerySet["Page"]):
+    def of(self, subject: Subject) -> Self:
+        return self.filter(**subject_fields(subject))
+
     def live(self) -> Self:
         """Keeps the pages that visitors can see: released, and neither withdrawn nor taken down."""
         released = Exists(Publication.objects.released().filter(page=OuterRef("pk")))
@@ -23,9 +36,12 @@ class PageQuerySet(models.QuerySet["Page"]):
 
 
 class Page(models.Model):
-    """A benchmark's public page at /b/ADDRESS. It shows the newest of its released publications."""
+    """A benchmark's or a suite's public page at /b/ADDRESS. It shows the newest of its released publications."""
 
-    benchmark = models.OneToOneField(Benchmark, models.PROTECT)
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="+")
+    # Exactly one of these is set.
+    benchmark = models.OneToOneField(Benchmark, models.PROTECT, null=True)
+    suite = models.OneToOneField(Suite, models.PROTECT, null=True)
     address = models.CharField(max_length=40, unique=True)
     title = models.CharField(max_length=120)
     description = models.TextField(blank=True)
@@ -42,6 +58,12 @@ class Page(models.Model):
         return reverse("page", args=[self.address])
 
     @property
+    def subject(self) -> Subject:
+        subject = self.benchmark or self.suite
+        assert subject
+        return subject
+
+    @property
     def mail_topic(self) -> str:
         """The topic under which mail to the page's followers is queued, so that it can be cancelled."""
         return f"page {self.pk}"
@@ -50,8 +72,8 @@ class Page(models.Model):
         return Page.objects.live().filter(pk=self.pk).exists()
 
     def lock(self) -> None:
-        """Locks the row of the page's benchmark until the transaction ends, and reloads the page from the database."""
-        self.benchmark.lock()
+        """Locks the row of the page's benchmark or suite until the transaction ends, and reloads the page."""
+        self.subject.lock()
         self.refresh_from_db()
 
     def change(self, **fields: object) -> None:
@@ -82,7 +104,7 @@ class PublicationQuerySet(models.QuerySet["Publication"]):
 
     def for_listing(self) -> Self:
         """Sorts publications newest first, and loads each publication's source and creator in the same query."""
-        related = self.select_related("page__benchmark__source", "page__benchmark__workspace__creator")
+        related = self.select_related("page__benchmark__source", "page__workspace__creator")
         return related.order_by("-published_at", "-pk")
 
 
@@ -97,7 +119,7 @@ class PublicationState(StrEnum):
 
 
 class Publication(models.Model):
-    """One version of a benchmark as published on its page: its signed snapshot's digest, and its staff review state.
+    """One version of a benchmark or a suite as published: its signed snapshot's digest, and its staff review state.
 
     The snapshot itself is in the store, and never changes once it is released. The row also holds copies of the title,
     the conclusion and the entrants' names, for lists and the search.
@@ -109,7 +131,8 @@ class Publication(models.Model):
         DECLINED = "declined", "declined"
 
     page = models.ForeignKey(Page, models.PROTECT, related_name="publications")
-    version = models.OneToOneField(Version, models.PROTECT)
+    # A suite's publication has `members` instead.
+    version = models.OneToOneField(Version, models.PROTECT, null=True)
     number = models.PositiveIntegerField()
     digest = models.CharField(max_length=64, unique=True, help_text="Of the snapshot, as it is signed.")
     document = models.CharField(max_length=64, help_text="The stored file that holds it with its signature.")
@@ -136,6 +159,11 @@ class Publication(models.Model):
         return reverse("page", args=[self.page.address, self.number])
 
     @property
+    def owner_url(self) -> str:
+        """The address of the signed-in page on which its workspace sees it."""
+        return (self.version or self.page.subject).get_absolute_url()
+
+    @property
     def is_released(self) -> bool:
         return self.review == Publication.Review.RELEASED
 
@@ -148,6 +176,19 @@ class Publication(models.Model):
         if self.page.withdrawn_at:
             return PublicationState.WITHDRAWN
         return PublicationState.LIVE
+
+
+class PublishedMember(models.Model):
+    """The signed snapshot of one member in a suite's publication."""
+
+    publication = models.ForeignKey(Publication, models.CASCADE, related_name="members")
+    version = models.ForeignKey(Version, models.PROTECT, related_name="+")
+    name = models.CharField(max_length=40)
+    digest = models.CharField(max_length=64, help_text="Of the snapshot, as it is signed.")
+    document = models.CharField(max_length=64, help_text="The stored file that holds it with its signature.")
+
+    class Meta:
+        ordering = ["pk"]
 
 
 class Appearance(models.Model):

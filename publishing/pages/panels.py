@@ -5,9 +5,11 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.html import format_html
 
+from benchmarks.pages.base import SuitePage
 from benchmarks.pages.run_estimate import StartRunPage
 from benchmarks.pages.versions import ResultsPage
 from publishing.actions import publications
+from publishing.models import Publication
 from publishing.pages.contribute import contribution_context
 from publishing.pages.publish import publication_context
 
@@ -54,3 +56,11 @@ def too_few_tasks_panel(page: StartRunPage) -> str:
         return ""
     warning = f"Publishing real models' results takes {settings.MINIMUM_TASKS:,} tasks, and this version has {tasks:,}."
     return format_html('<p class="notice">{} You can still run it.</p>', warning)
+
+
+def suite_panel(page: SuitePage) -> str:
+    """Renders the state of a suite's newest publication, with the links to publish and to refresh."""
+    publication = Publication.objects.filter(page__suite=page.suite).last()
+    state = publication.state.replace("_", " ") if publication else ""
+    context = {"suite": page.suite, "publication": publication, "state": state}
+    return render_to_string("publishing/_suite_panel.html", context, page.request)

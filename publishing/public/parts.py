@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from publishing.public.editions import Edition
 from publishing.public.links import Links
-from publishing.public.render import badges, cards, downloads, feeds, front_page, head_to_head, task_page
+from publishing.public.render import badges, cards, downloads, feeds, front_page, head_to_head, suite_page, task_page
 
 HTML = "text/html; charset=utf-8"
 
@@ -34,6 +34,8 @@ PARTS = {
     "page-pairs": Part("/vs", front_page.render_all_pairs),
     "page-pair": Part("/vs/<slug:a>/<slug:b>", head_to_head.render_pair),
     "page-exclusions": Part("/exclusions", front_page.render_all_exclusions),
+    "page-member": Part("/members/<slug:member>", suite_page.render_member),
+    "member": Part("/members/<slug:member>.json", suite_page.read_member_snapshot, "application/json"),
     "embed": Part("/embed", front_page.render_embed),
     "badge": Part("/badge.svg", badges.render_badge, "image/svg+xml"),
     "card": Part("/card.png", cards.render_page_card, "image/png"),
@@ -55,8 +57,12 @@ def linked_parts(edition: Edition, number: int | None) -> Iterator[tuple[str, tu
         has_parameters = "<" in part.route
         if not has_parameters and (part.is_per_version or not number):
             yield name, ()
-    for task in edition.snapshot.tasks:
-        yield "page-task", (task.ref,)
+    for task in edition.tasks:
+        if not edition.is_removed(task):
+            yield "page-task", (task.ref,)
+    for name in edition.served_members:
+        yield "page-member", (name,)
+        yield "member", (name,)
     for pair in edition.board.results.pairs:
         yield "page-pair", (pair.a, pair.b)
         yield "pair-card", (pair.a, pair.b)

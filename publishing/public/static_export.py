@@ -11,13 +11,12 @@ from urllib.parse import quote, urlsplit
 
 from django.contrib.staticfiles import finders
 
-from benchmarks.models import Benchmark
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from fullbench.jobs.foreground import Progress
 from fullbench.workspaces.models import Member, Role
 from publishing.actions import visibility
-from publishing.models import Page, Publication
+from publishing.models import Page, Publication, Subject
 from publishing.public import parts
 from publishing.public.editions import load_edition
 from publishing.public.links import ExportLinks
@@ -43,17 +42,17 @@ class Export:
     files: int
 
 
-def export_page(member: Member, benchmark: Benchmark, folder: Path, base_url: str, progress: Progress) -> Export:
-    """Writes a benchmark's public page to `folder` as static files, to be served at `base_url`.
+def export_page(member: Member, subject: Subject, folder: Path, base_url: str, progress: Progress) -> Export:
+    """Writes a benchmark's or a suite's page to `folder` as static files, to be served at `base_url`.
 
     The files cover every released version, and the site's public keys and publication log. An earlier export in the
     folder is replaced, and other files are left alone. Refuses if the page is not live. Returns a summary of the
     export.
     """
-    page = visibility.require_page(member, benchmark, Role.MEMBER)
+    page = visibility.require_page(member, subject, Role.MEMBER)
     newest = visibility.newest_release(page)
     if not (newest and page.is_live()):
-        step = NextStep("Put it back first.", f"fullbench withdraw {benchmark} --undo") if page.withdrawn_at else ""
+        step = NextStep("Put it back first.", f"fullbench withdraw {subject} --undo") if page.withdrawn_at else ""
         raise Refusal(Code.NOT_LIVE, f"The page {page} is not live, so it cannot be exported.", step)
     origin = _parse_base_url(base_url)
     files = _page_files(page, origin) | _site_files()

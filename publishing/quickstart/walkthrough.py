@@ -29,6 +29,7 @@ from publishing import cli
 from publishing.actions import addresses, conditions, publications
 from publishing.models import Page, Publication
 from publishing.quickstart import budget_window, sample
+from publishing.snapshot.sample_size import Minimum
 from sandboxes.diagnostics import egress
 from sandboxes.providers.table import PROVIDERS
 
@@ -91,11 +92,7 @@ class Quickstart:
             "keys": None,
         }
         if not entrants:
-            variables = " or ".join(PROVIDERS[name].key_variable for name in DEFAULT_ENTRANT_BY_PROVIDER)
-            self.terminal.announce(
-                f"\nThe tasks are ready. To measure real models, set {variables} and run this again. "
-                "To see a demonstration, add --scripted."
-            )
+            announce_no_key(self.terminal)
             return fields
         fields |= self._run_entrants(version, order, confirmed or scripted)
         with self._timed("publish"):
@@ -175,17 +172,10 @@ class Quickstart:
             address, title, description = self._page_details()
             if unmet := conditions.unmet_minimums(version_scores.load_standings(version)):
                 command = f"fullbench publish {benchmark} --address {address} --title TITLE"
-                self.terminal.announce(
-                    "\nThat is under the minimums for publishing. To publish it, labelled as a small sample:\n"
-                    f"  {conditions.settings_to_meet(unmet)} {command}"
-                )
+                announce_under_minimums(self.terminal, unmet, command)
                 return {}
             publication = publications.publish(self.member, version, address, title, description)
-        fields = cli.show_publication(self.terminal, publication)
-        if not cli.verify_and_report(self.terminal, fields["snapshot"], fields["keys"])["ok"]:
-            next_step = NextStep("See which check fails.", "fullbench verify")
-            raise Refusal(Code.NOT_VERIFIED, "The published snapshot does not verify.", next_step)
-        return fields
+        return show_and_verify(self.terminal, publication)
 
     def _page_details(self) -> tuple[str, str, str]:
         """Returns the address, title and description of the benchmark's page, or defaults if it has no page yet."""
@@ -208,6 +198,30 @@ class Quickstart:
         seconds = round(time.monotonic() - started, 1)
         self.seconds_by_step[step] = seconds
         self.terminal.note(f"[{step}: {figures.duration(seconds)}]\n")
+
+
+def announce_no_key(terminal: Terminal) -> None:
+    variables = " or ".join(PROVIDERS[name].key_variable for name in DEFAULT_ENTRANT_BY_PROVIDER)
+    terminal.announce(
+        f"\nThe tasks are ready. To measure real models, set {variables} and run this again. "
+        "To see a demonstration, add --scripted."
+    )
+
+
+def announce_under_minimums(terminal: Terminal, unmet: list[Minimum], publish_command: str) -> None:
+    terminal.announce(
+        "\nThat is under the minimums for publishing. To publish it, labelled as a small sample:\n"
+        f"  {conditions.settings_to_meet(unmet)} {publish_command}"
+    )
+
+
+def show_and_verify(terminal: Terminal, publication: Publication) -> JsonFields:
+    """Prints a publication and verifies its snapshot, and returns the fields for `--json`. Refuses if it fails."""
+    fields = cli.show_publication(terminal, publication)
+    if not cli.verify_and_report(terminal, fields["snapshot"], fields["keys"])["ok"]:
+        next_step = NextStep("See which check fails.", "fullbench verify")
+        raise Refusal(Code.NOT_VERIFIED, "The published snapshot does not verify.", next_step)
+    return fields
 
 
 def choose_real_entrants(terminal: Terminal, workspace: Workspace) -> list[str]:

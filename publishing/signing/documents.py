@@ -12,12 +12,13 @@ from fullbench.errors import Refusal
 from fullbench.host import storage
 from fullbench.util.text import format_count
 from fullbench.util.values import canonical_json
-from publishing.models import Contribution, Publication
+from publishing.models import Contribution, Publication, PublishedMember
 from publishing.signing import keyring, signatures
 from publishing.snapshot.contributed_entrants import AttachedContribution
-from publishing.snapshot.formats import ContributionSnapshot, Measurement, Snapshot
+from publishing.snapshot.formats import ContributionSnapshot, Measurement, SignedResults, Snapshot
+from publishing.snapshot.suite_formats import MemberSnapshot, PageSnapshot, SuiteSnapshot
 
-_CACHE_KILOBYTES = 250_000
+_CACHE_KILOBYTES = 500_000
 
 
 class StoredDocument(NamedTuple):
@@ -27,19 +28,33 @@ class StoredDocument(NamedTuple):
     file_digest: str
 
 
-def sign_and_store(snapshot: Measurement) -> StoredDocument:
+def sign_and_store(snapshot: SignedResults) -> StoredDocument:
     """Signs a snapshot or a contribution with the site's key, puts it in the store, and returns its two digests.
 
     The digests are of the signed content and of the stored file. Refuses if any task definition or patch that the
     document names is damaged or missing.
     """
-    _require_intact_blobs(snapshot)
+    if isinstance(snapshot, Measurement):
+        _require_intact_blobs(snapshot)
     document = signatures.sign(snapshot.as_json(), keyring.signing_key())
     return StoredDocument(document["signature"]["digest"], storage.put(canonical_json(document)))
 
 
 def load_snapshot(publication: Publication) -> Snapshot:
     return cast(Snapshot, _load(publication.document, Snapshot))
+
+
+def load_page_snapshot(publication: Publication) -> PageSnapshot:
+    """Returns the snapshot of a benchmark's publication or of a suite's."""
+    return load_snapshot(publication) if publication.version_id else load_suite(publication)
+
+
+def load_suite(publication: Publication) -> SuiteSnapshot:
+    return cast(SuiteSnapshot, _load(publication.document, SuiteSnapshot))
+
+
+def load_member(member: PublishedMember) -> MemberSnapshot:
+    return cast(MemberSnapshot, _load(member.document, MemberSnapshot))
 
 
 def load_contribution(contribution: Contribution) -> ContributionSnapshot:
@@ -64,6 +79,8 @@ def write_copies(publication: Publication) -> tuple[Path, Path]:
     keys_path = keyring.write_keys_file()
     snapshot_path = keys_path.parent / publication.page.address / f"v{publication.number}" / "snapshot.json"
     storage.write_atomically(snapshot_path, storage.get(publication.document))
+    for member in publication.members.all():
+        storage.write_atomically(snapshot_path.parent / "members" / f"{member.name}.json", storage.get(member.document))
     return snapshot_path, keys_path
 
 
@@ -79,12 +96,12 @@ def _require_intact_blobs(snapshot: Measurement) -> None:
     raise Refusal(Code.DAMAGED_FILE, message, storage.HOW_TO_REPAIR)
 
 
-def _kilobytes_in_memory(snapshot: Measurement) -> int:
+def _kilobytes_in_memory(snapshot: SignedResults) -> int:
     # An attempt takes about a kilobyte.
     return 500 + sum(len(entrant.attempts) for entrant in snapshot.entrants)
 
 
 # The condition makes threads that want the same document wait for one of them to parse it.
 @cached(LRUCache(_CACHE_KILOBYTES, _kilobytes_in_memory), condition=threading.Condition())
-def _load(file_digest: str, model: type[Measurement]) -> Measurement:
+def _load(file_digest: str, model: type[SignedResults]) -> SignedResults:
     return model.model_validate(json.loads(storage.get(file_digest))["snapshot"])

@@ -10,6 +10,7 @@ from fullbench.util.values import Value
 from publishing.signing.signatures import Signature
 from publishing.snapshot.formats import ContributionSnapshot, Snapshot
 from publishing.snapshot.log_entries import Entry
+from publishing.snapshot.suite_formats import MemberSnapshot, SuiteSnapshot
 
 SCHEMA_PATH = ".well-known/fullbench-schema-1.json"
 
@@ -18,7 +19,9 @@ class SignedDocument(Value):
     """A Fullbench document of format 1. The signature is of the snapshot's bytes in RFC 8785 form."""
 
     signature: Signature
-    snapshot: Annotated[Snapshot | ContributionSnapshot | Entry, Field(discriminator="kind")]
+    snapshot: Annotated[
+        Snapshot | ContributionSnapshot | SuiteSnapshot | MemberSnapshot | Entry, Field(discriminator="kind")
+    ]
 
 
 class _OpenSchemaGenerator(GenerateJsonSchema):

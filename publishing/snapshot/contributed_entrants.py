@@ -10,6 +10,7 @@ from benchmarks.runs.results.version_scores import RecordedEntrant
 from benchmarks.scoring import contributions
 from benchmarks.scoring.results import Row, Unranked
 from publishing.snapshot.formats import ContributionSnapshot, Snapshot, contribution_ref
+from publishing.snapshot.suite_formats import PageSnapshot, SuiteSnapshot
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,10 @@ class AttachedContribution:
         return Leaderboard(self.snapshot.results, self.snapshot.entrants).lines
 
 
-def merged_board(page: Snapshot, attached: Sequence[AttachedContribution]) -> Leaderboard:
+def merged_board(page: PageSnapshot, attached: Sequence[AttachedContribution]) -> Leaderboard:
     """Returns the page's leaderboard, with the entrants of the contributions that its creator has ranked."""
+    if isinstance(page, SuiteSnapshot):
+        return Leaderboard(page.results, page.entrants)
     ranked = [contribution for contribution in attached if contribution.is_ranked]
     contributions_by_handle = Counter(contribution.handle for contribution in ranked)
     entrants = list(page.entrants)

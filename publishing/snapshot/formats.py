@@ -132,8 +132,8 @@ class RunFacts(Value):
         return [name + score for name, score in zip_longest(self.entrants, scores, fillvalue="")]
 
 
-class Measurement(Value):
-    """The fields that a publication's snapshot and a contribution have in common."""
+class SignedResults(Value):
+    """The fields that every signed leaderboard has."""
 
     format: Literal[1]
     scoring_rules: Rules
@@ -143,10 +143,15 @@ class Measurement(Value):
     fullbench_version: str
     creator: CreatorFacts
     operator: OperatorFacts
-    source: SourceFacts
-    tasks: tuple[TaskFacts, ...]
     entrants: tuple[RecordedEntrant, ...]
     results: Results
+
+
+class Measurement(SignedResults):
+    """The fields of results on one repository: a publication's snapshot, a contribution or a suite's member."""
+
+    source: SourceFacts
+    tasks: tuple[TaskFacts, ...]
     # Every run that the workspace has made on this repository, in any version. Private runs are only counted.
     runs: tuple[RunFacts, ...]
     private_runs: int
@@ -211,6 +216,3 @@ class ContributionSnapshot(Measurement):
     @property
     def version_number(self) -> int:
         return self.attached_to.version
-
-
-AnySnapshot = Snapshot | ContributionSnapshot

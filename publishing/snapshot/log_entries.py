@@ -22,6 +22,9 @@ class Event(StrEnum):
     CONTRIBUTION_RESTORATION = "contribution_restoration"
     RANKING = "ranking"
     UNRANKING = "unranking"
+    # A suite stops serving a member, whose own page was withdrawn or taken down, or serves it again.
+    MEMBER_REMOVAL = "member_removal"
+    MEMBER_RESTORATION = "member_restoration"
 
 
 class Entry(Value):
@@ -37,7 +40,7 @@ class Entry(Value):
     event: str
     address: str
     version: int
-    # The digest of the snapshot or the contribution that the event is about.
+    # The digest of the snapshot, the contribution or the member's snapshot that the event is about.
     digest: str
 
 

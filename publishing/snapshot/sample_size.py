@@ -1,5 +1,6 @@
 """Measures how large a result is, and decides whether its page is labelled a small sample."""
 
+import math
 from dataclasses import dataclass
 
 from benchmarks.runs.results.version_scores import Standings
@@ -28,7 +29,7 @@ class Minimum:
 def compare_sizes(standings: Standings, required: dict[str, int]) -> list[Minimum]:
     """Returns each required number of tasks, ranked entrants and repetitions, with the number that a version has.
 
-    A version's number of repetitions is the lowest among its ranked entrants.
+    A version's number of repetitions is the lowest among its ranked entrants. More tasks need fewer repetitions.
     """
     ranked_ids = {row.id for row in standings.results.ranked}
     repetitions = [entrant.repetitions for entrant in standings.entrants if entrant.id in ranked_ids]
@@ -37,7 +38,13 @@ def compare_sizes(standings: Standings, required: dict[str, int]) -> list[Minimu
         "entrants": len(ranked_ids),
         "repetitions": min(repetitions, default=required["repetitions"]),
     }
+    required = required | {"repetitions": required_repetitions(standings.results.all_tasks, required)}
     return [Minimum(name, actual[name], size) for name, size in required.items()]
+
+
+def required_repetitions(tasks: int, required: dict[str, int]) -> int:
+    """Returns the repetitions that give `tasks` tasks as many attempts as the required sizes have."""
+    return math.ceil(required["tasks"] * required["repetitions"] / max(tasks, required["tasks"], 1))
 
 
 def is_small_sample(standings: Standings) -> bool:

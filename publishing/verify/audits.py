@@ -9,12 +9,16 @@ from fullbench.errors import Refusal
 from fullbench.jobs.foreground import Progress
 from fullbench.util.text import format_count
 from publishing.snapshot.contributed_entrants import AttachedContribution, merged_board
-from publishing.snapshot.formats import AnySnapshot, ContributionSnapshot, Snapshot, contribution_ref
-from publishing.verify import document_checks, known_sites, log_checks, targets
+from publishing.snapshot.formats import ContributionSnapshot, Snapshot, contribution_ref
+from publishing.snapshot.suite_formats import AnySnapshot, MemberSnapshot, PageSnapshot, SuiteSnapshot
+from publishing.verify import document_checks, known_sites, log_checks, suite_checks, targets
 from publishing.verify.document_checks import Verification
 from publishing.verify.regrader import RegradeCounts, Regrader
 from publishing.verify.signed_json import CheckFailed
 from publishing.verify.targets import Target
+
+# The documents that have a place of their own in a site's log.
+_Logged = PageSnapshot | ContributionSnapshot
 
 
 def run_audit(target: Target, regrade_progress: Progress | None = None) -> "Audit":
@@ -29,7 +33,12 @@ def run_audit(target: Target, regrade_progress: Progress | None = None) -> "Audi
     snapshot = verification.snapshot
     if not (verification.ok and snapshot):
         return audit
+    if isinstance(snapshot, MemberSnapshot):
+        audit.unchecked.append("This is one member of a suite. Verify the suite's page for the log and the rest.")
+        return audit
     audit.check_site(snapshot)
+    if isinstance(snapshot, SuiteSnapshot):
+        verification.run_check("members", lambda: audit.check_members(snapshot))
     if regrade_progress:
         audit.regrade(snapshot, regrade_progress)
     else:
@@ -46,6 +55,7 @@ class Audit:
     # Each sentence names something that was not checked, and how it could be.
     unchecked: list[str] = field(default_factory=list)
     contributions: list[AttachedContribution] = field(default_factory=list)
+    members: list[MemberSnapshot] = field(default_factory=list)
     regrade_counts: RegradeCounts | None = None
 
     def leaderboard(self, snapshot: AnySnapshot) -> Leaderboard:
@@ -54,7 +64,7 @@ class Audit:
             return merged_board(snapshot, self.contributions)
         return Leaderboard(snapshot.results, snapshot.entrants)
 
-    def check_site(self, snapshot: AnySnapshot) -> None:
+    def check_site(self, snapshot: _Logged) -> None:
         """Checks a signed document against the site that published it, and records each result in `verification`.
 
         The document must be in the site's log and be served at the right URL, and the site must not have rewritten its
@@ -77,10 +87,21 @@ class Audit:
             return
         if isinstance(snapshot, ContributionSnapshot):
             run_check("page", lambda: self._check_against_its_page(snapshot))
-        elif logged := log_checks.current_contributions(self._log, snapshot):
+        elif isinstance(snapshot, Snapshot) and (logged := log_checks.current_contributions(self._log, snapshot)):
             run_check("contributions", lambda: self._check_contributions(snapshot, logged))
 
-    def regrade(self, snapshot: AnySnapshot, progress: Progress) -> None:
+    def check_members(self, suite: SuiteSnapshot) -> str:
+        """Verifies a suite's members, and that its document follows from them. The log may excuse one."""
+        removed = log_checks.removed_members(self._log, suite) if self.target.site else {}
+        self.members = suite_checks.verify_members(suite, self.target, removed)
+        for member in suite.members:
+            if day := removed.get(member.digest):
+                self.unchecked.append(
+                    f"The member {member.name} was removed on {day}, so its results were taken on trust."
+                )
+        return suite_checks.require_merge_of(suite, self.members)
+
+    def regrade(self, snapshot: _Logged, progress: Progress) -> None:
         """Grades the patches of a signed document and of its contributions again, in this machine's sandboxes.
 
         It records a "regrade" check, which fails if an outcome differs from the published outcome or if nothing could
@@ -90,32 +111,34 @@ class Audit:
         entrants = list(snapshot.entrants)
         for contribution in self.contributions:
             entrants += contribution.snapshot.entrants
-        regrader = Regrader(
-            snapshot.source, snapshot.tasks, entrants, lambda digest: self.target.read_blob(digest, signed_url)
-        )
+        counts = self.regrade_counts = RegradeCounts()
+
+        def read_blob(digest: str) -> bytes:
+            return self.target.read_blob(digest, signed_url)
 
         def check() -> str:
             try:
-                return regrader.run(progress)
+                if isinstance(snapshot, SuiteSnapshot):
+                    return suite_checks.regrade_members(self.members, read_blob, counts, progress)
+                return Regrader(snapshot.source, snapshot.tasks, entrants, read_blob, counts).run(progress)
             except Refusal as refusal:
                 # The advice for a repository that is not public is meant for its creator.
                 advice = "" if refusal.code == Code.REPOSITORY_NOT_PUBLIC else refusal.terminal_advice
                 raise CheckFailed(f"The patches could not be graded here. {refusal.message} {advice}") from refusal
 
         self.verification.run_check("regrade", check)
-        self.regrade_counts = regrader.counts
 
     @cached_property
     def _log(self) -> log_checks.Log:
         assert self.target.site
         return log_checks.read_log(self.target.site)
 
-    def _check_log_entry(self, snapshot: AnySnapshot) -> str:
-        if isinstance(snapshot, Snapshot):
+    def _check_log_entry(self, snapshot: _Logged) -> str:
+        if not isinstance(snapshot, ContributionSnapshot):
             return log_checks.require_snapshot_entry(self._log, self.verification.digest, snapshot)
         return log_checks.require_contribution_entry(self._log, self.verification.digest, snapshot)
 
-    def _check_address(self, snapshot: AnySnapshot) -> str:
+    def _check_address(self, snapshot: _Logged) -> str:
         """Checks that the document is for the page and the version that its URL or path names.
 
         If the location names no version, a snapshot must be of the newest version in the site's log.
@@ -123,7 +146,7 @@ class Audit:
         address, number = snapshot.address, snapshot.version_number
         expected_address = self.target.requested_address
         expected_number = self.target.requested_version
-        if expected_number is None and isinstance(snapshot, Snapshot):
+        if expected_number is None and not isinstance(snapshot, ContributionSnapshot):
             expected_number = self._log.newest_version(address)
         if expected_address not in (None, address) or expected_number not in (None, number):
             expected = f"{expected_address or address}, version {expected_number or number}"

@@ -9,11 +9,13 @@ from typing import Any, get_args
 from benchmarks import scoring
 from benchmarks.runs.results.version_scores import RecordedEntrant, Standings
 from benchmarks.scoring import contributions, leaderboard
+from benchmarks.suites import merging
 from fullbench.util.text import format_count, one_line
 from fullbench.util.values import digest_of
 from publishing.signing import signatures
 from publishing.snapshot import formats, sample_size
-from publishing.snapshot.formats import AnySnapshot, ContributionSnapshot, Snapshot
+from publishing.snapshot.formats import ContributionSnapshot, Snapshot
+from publishing.snapshot.suite_formats import AnySnapshot, MemberSnapshot, SuiteSnapshot
 from publishing.verify import signed_json
 from publishing.verify.signed_json import CheckFailed, SignedJson
 
@@ -131,7 +133,9 @@ class _DocumentChecker:
         if self.snapshot.demo != any(entrant.facts.is_scripted for entrant in entrants):
             raise CheckFailed("Whether it is marked as a demonstration does not agree with its entrants.")
         for entrant, raw_entrant in zip(entrants, self.document.raw["entrants"], strict=True):
-            _require_every_attempt(entrant, refs)
+            # A suite's attempts are checked against its members', whose repetitions may differ.
+            if not isinstance(self.snapshot, SuiteSnapshot):
+                _require_every_attempt(entrant, refs)
             _require_matching_setup(entrant, raw_entrant["facts"])
         total = sum(len(entrant.attempts) for entrant in entrants)
         return f"All {format_count(total, 'scheduled attempt')} are there."
@@ -143,16 +147,21 @@ class _DocumentChecker:
         It also fails if a snapshot is a small sample and is not marked so. Returns a sentence that reports success.
         """
         snapshot = self.snapshot
-        tasks, entrants, rules = snapshot.tasks, snapshot.entrants, snapshot.scoring_rules
+        entrants, rules = snapshot.entrants, snapshot.scoring_rules
         if isinstance(snapshot, ContributionSnapshot):
-            recomputed = contributions.score(tasks, entrants, snapshot.results.fresh_since, rules)
+            recomputed = contributions.score(snapshot.tasks, entrants, snapshot.results.fresh_since, rules)
+        elif isinstance(snapshot, SuiteSnapshot):
+            refs = {task.ref for task in snapshot.tasks}
+            if any(attempt.task not in refs for entrant in entrants for attempt in entrant.attempts):
+                raise CheckFailed("It has an attempt on a task that it does not name.")
+            recomputed = merging.score(snapshot.tasks, entrants, rules)
         else:
-            recomputed = leaderboard.score(tasks, entrants, rules=rules)
+            recomputed = leaderboard.score(snapshot.tasks, entrants, rules=rules)
         differences = _differences(self.document.raw["results"], recomputed.as_json(), "results")
         if difference := next(differences, None):
             raise CheckFailed(difference)
         is_small = sample_size.is_small_sample(Standings(list(entrants), recomputed))
-        if isinstance(snapshot, Snapshot) and is_small and not snapshot.small_sample:
+        if isinstance(snapshot, Snapshot | SuiteSnapshot) and is_small and not snapshot.small_sample:
             raise CheckFailed("It is a small sample, and is not marked as one.")
         return "Every score, interval and rank follows from the attempts."
 
@@ -166,6 +175,10 @@ def _parse_snapshot(document: SignedJson) -> AnySnapshot:
     complaint = f"It does not follow format {formats.FORMAT}"
     if document.raw.get("kind") == "contribution":
         return document.read_as(ContributionSnapshot, complaint)
+    if document.raw.get("kind") == "suite":
+        return document.read_as(SuiteSnapshot, complaint)
+    if document.raw.get("kind") == "member":
+        return document.read_as(MemberSnapshot, complaint)
     return document.read_as(Snapshot, complaint)
 
 

@@ -9,6 +9,7 @@ from publishing.signing.signatures import Key
 from publishing.snapshot import log_entries
 from publishing.snapshot.formats import ContributionSnapshot, Snapshot
 from publishing.snapshot.log_entries import Entry, Event
+from publishing.snapshot.suite_formats import PageSnapshot
 from publishing.verify import signed_json, targets
 from publishing.verify.signed_json import CheckFailed, SignedJson
 
@@ -63,7 +64,7 @@ def read_log(site: targets.Site) -> Log:
     return Log(site.root, keys, chain)
 
 
-def require_snapshot_entry(log: Log, digest: str, snapshot: Snapshot) -> str:
+def require_snapshot_entry(log: Log, digest: str, snapshot: PageSnapshot) -> str:
     """Checks that the publication log names this snapshot, and no other, for its version of the page.
 
     Returns sentences that give the entry's position in the log, any newer version, and any withdrawal or takedown.
@@ -109,6 +110,15 @@ def current_contributions(log: Log, snapshot: Snapshot) -> dict[str, bool]:
             ranking = _entry_in_force(history, Event.RANKING, undone_by=(Event.UNRANKING, Event.CONTRIBUTION))
             contributions[digest] = ranking is not None
     return contributions
+
+
+def removed_members(log: Log, suite: PageSnapshot) -> dict[str, str]:
+    """Returns the day on which each member that this version of a suite no longer serves was removed, by its digest."""
+    return {
+        digest: entry.at[:10]
+        for digest, history in _histories(log, suite.address, suite.version_number).items()
+        if (entry := _entry_in_force(history, Event.MEMBER_REMOVAL, undone_by=(Event.MEMBER_RESTORATION,)))
+    }
 
 
 def _histories(log: Log, address: str, version: int) -> dict[str, list[Entry]]:

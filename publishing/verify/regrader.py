@@ -53,6 +53,12 @@ class RegradeCounts:
     skipped: Counter[str] = field(default_factory=Counter)
     skipped_passes: int = 0
 
+    def require_some_graded(self) -> str:
+        """Returns the counts as sentences. Raises `CheckFailed` if nothing was graded."""
+        if not self.graded:
+            raise CheckFailed(f"Nothing could be checked. {self}")
+        return str(self)
+
     def __str__(self) -> str:
         graded = f"{format_count(self.graded, 'attempt')} graded again, each with the same outcome."
         if not self.skipped:
@@ -78,10 +84,16 @@ class Regrader:
     _counts_lock: threading.Lock = field(default_factory=threading.Lock)
 
     def run(self, progress: Progress) -> str:
-        """Grades the patch of every valid attempt again, and returns a summary of how many were graded or skipped.
+        """Does `grade_all`, and returns how many were graded or skipped. Raises `CheckFailed` if none was graded."""
+        self.grade_all(progress)
+        return self.counts.require_some_graded()
 
-        Raises `CheckFailed` as soon as an outcome differs from the published outcome, or if nothing could be graded.
-        """
+    def skip_all(self, reason: str) -> None:
+        for attempt in (attempt for entrant in self.entrants for attempt in entrant.attempts if attempt.is_valid):
+            self._skip(attempt, reason)
+
+    def grade_all(self, progress: Progress) -> None:
+        """Grades the patch of every valid attempt again. Raises `CheckFailed` as soon as an outcome differs."""
         source = self._fetch_source()
         attempts_by_task: dict[str, list[_NamedAttempt]] = defaultdict(list)
         for entrant in self.entrants:
@@ -104,9 +116,6 @@ class Regrader:
                     progress(done, len(self.tasks))
             finally:
                 stop.set()
-        if not self.counts.graded:
-            raise CheckFailed(f"Nothing could be checked. {self.counts}")
-        return str(self.counts)
 
     def _fetch_source(self) -> Source:
         """Fetches the snapshot's repository into a mirror, and returns an unsaved `Source` for that repository.

@@ -15,7 +15,10 @@ from publishing.signing import keyring
 from publishing.verify.signed_json import MAX_BYTES, parse_keys
 
 # The URL of a task, a badge or another part of a page. The group is the path of the page itself.
-_PART_OF_A_PAGE = r"(/b/[\w-]+(?:/v/\d+)?)/(?:tasks|vs|exclusions|embed|\w+\.(?:svg|png|csv|xml))(?:/.{0,500})?$"
+_PART_OF_A_PAGE = (
+    r"(/b/[\w-]+(?:/v/\d+)?)/(?:tasks|vs|exclusions|embed|members(?!/[\w-]+\.json$)|\w+\.(?:svg|png|csv|xml))"
+    r"(?:/.{0,500})?$"
+)
 _VERSION_FOLDER = r"(?<![^/])v/(\d+)/$"
 _GIVE_KEYS = "Give the site's keys document with --keys."
 
@@ -122,6 +125,12 @@ class Target:
     def read_sibling(self, version: int, path: str) -> bytes:
         """Returns the bytes of the file at `path` under the given version of the page that is being verified."""
         return read(f"{self._page_folder()}v/{version}/{path}")
+
+    def read_member(self, version: int, name: str) -> bytes:
+        """Returns the bytes of a member's snapshot, from the given version of a suite or from beside its document."""
+        with suppress(Missing):
+            return self.read_sibling(version, f"members/{name}.json")
+        return read(f"{self._version_folder()}members/{name}.json")
 
     def _candidate_roots(self) -> list[str]:
         """Returns the places where the site's `.well-known` folder may be, the likeliest first."""

@@ -34,7 +34,7 @@ _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _START = datetime(2026, 3, 1, tzinfo=UTC)
 
 
-def build(member, mirrors, name="calc", commits=12, tasks=2, repetitions=3, private=False, tests=0):
+def build(member, mirrors, name="calc", commits=12, tasks=2, repetitions=3, private=False, tests=0, with_run=True):
     """Returns a benchmark in which half of the commits are eligible, with a run of tasks × 4 × repetitions attempts."""
     repo = Repo(mirrors / "acme" / name)
     parent = repo.commit("Start", {"calc.py": "A = 1\n", "pyproject.toml": "[project]\nname = 'calc'\n"})
@@ -72,9 +72,10 @@ def build(member, mirrors, name="calc", commits=12, tasks=2, repetitions=3, priv
     )
     all_tasks = _tasks(benchmark, storage.put(canonical_json(blueprint)), tasks)
     version = _version(benchmark, all_tasks[:tasks], blueprint)
-    run = add_run(member, version, repetitions)
+    run = add_run(member, version, repetitions) if with_run else None
+    attempts = run.attempts().count() if run else 0
     Entry.objects.bulk_create(
-        Entry(workspace=member.workspace, kind="grant", amount=1, subject=MARKUP) for _ in range(run.attempts().count())
+        Entry(workspace=member.workspace, kind="grant", amount=1, subject=MARKUP) for _ in range(attempts)
     )
     return SimpleNamespace(benchmark=benchmark, task=all_tasks[0], tasks=all_tasks, version=version, run=run, repo=repo)
 
@@ -220,11 +221,11 @@ def addresses(world):
     sha = world.task.commit.sha[:12]
     attempt = world.run.attempts().earliest("pk").pk
     return {
-        **{name: [] for name in ("benchmarks", "new-benchmark", "new-team", "account-data")},
+        **{name: [] for name in ("benchmarks", "new-benchmark", "new-suite", "new-team", "account-data")},
         **{name: [workspace] for name in ("members", "provider-keys", "api-tokens", "billing", "creator-profile")},
         "delete-workspace": [workspace],
         **{name: [pk] for name in ("benchmark", "commits", "specs", "tasks", "versions", "stop-work")},
-        **{name: [pk] for name in ("audit", "draft-with-model")},
+        **{name: [pk] for name in ("audit", "draft-with-model", "refresh")},
         **{name: [pk, sha] for name in ("spec", "task")},
         **{name: [pk, 1] for name in ("version", "start-run", "publish", "appeal")},
         "attempt": [pk, attempt],

@@ -13,6 +13,7 @@ from benchmarks.runs.launch import orders
 from benchmarks.runs.models import GRADED_OUTCOMES, Attempt, Run, Version
 from benchmarks.runs.results.run_status import RunState, RunStatus, load_status
 from benchmarks.runs.versions import freezer
+from benchmarks.runs.versions.task_selection import OVER_THE_LIMIT
 from benchmarks.tasks.states import Standing, TaskCounts
 from fullbench.hooks import Step, StepState
 from fullbench.jobs.models import JobQuerySet, JobState
@@ -137,7 +138,7 @@ def _has_changed_since(version: Version, task_count: int, benchmark: Benchmark, 
     """
     standings = counts.count_by("standing")
     exclusions = Counter(exclusion["code"] for exclusion in version.exclusions)
-    if standings[Standing.READY] != task_count + exclusions[freezer.FAILED_CONTROL]:
+    if standings[Standing.READY] != task_count + exclusions[freezer.FAILED_CONTROL] and not exclusions[OVER_THE_LIMIT]:
         return True
     if standings[Standing.EXCLUDED] < exclusions[Standing.EXCLUDED]:
         return True

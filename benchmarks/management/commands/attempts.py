@@ -6,14 +6,18 @@ from typing import Any, get_args
 from django.core.management.base import CommandParser
 
 from benchmarks.cli.base import BenchmarkCommand, shorten
+from benchmarks.reports import attempt_table
 from benchmarks.reports.figures import NO_VALUE, duration
 from benchmarks.runs.models import Attempt, Try
 from benchmarks.runs.results import attempt_records
+from benchmarks.suites.actions import find_suite_or_benchmark
+from benchmarks.suites.models import Suite
 from benchmarks.tasks.grading.grader import REASON_DESCRIPTIONS, explain_canary
 from fullbench.cli.base import JsonFields, whole_number
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.util.text import format_dollars, format_list
+from fullbench.workspaces.local import local_member
 
 _TRY_FIELDS = ("loss", "stopped", "milliseconds", "microdollars", "traffic", "patch_absent")
 
@@ -31,6 +35,18 @@ class Command(BenchmarkCommand):
             help="print the transcript as a readable conversation, or a file as it was kept",
         )
         parser.add_argument("--try", metavar="N", type=whole_number(1, 1000), help="default: the graded try")
+        parser.add_argument("--csv", action="store_true", help="print a row for each attempt; NAME may be a suite")
+
+    def act(self, **options: Any) -> JsonFields:
+        if not options["csv"]:
+            return super().act(**options)
+        if options["id"] or options["show"] or options["json"]:
+            raise Refusal(Code.USAGE, "--csv lists every attempt, so it goes with no ID, --show or --json.")
+        member = local_member()
+        subject = find_suite_or_benchmark(member, options["name"])
+        benchmarks = [each.benchmark for each in subject.memberships.all()] if isinstance(subject, Suite) else [subject]
+        attempt_table.write_csv(member, benchmarks, sys.stdout)
+        return {}
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
         if not options["id"]:

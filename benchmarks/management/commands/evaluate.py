@@ -9,7 +9,7 @@ import yaml
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from benchmarks.cli import checkouts, imports, reports, runs
+from benchmarks.cli import checkouts, imports, reports, runs, suites
 from benchmarks.cli.base import dollars_argument, finish_free_validations, split_commas, split_setup
 from benchmarks.evaluations import plan_summaries, planner, run_reference
 from benchmarks.evaluations.config import evaluation_file
@@ -17,7 +17,10 @@ from benchmarks.evaluations.plan_summaries import PlanSummary
 from benchmarks.exchange.imports import datasets
 from benchmarks.exchange.imports.datasets import Dataset
 from benchmarks.models import Benchmark
+from benchmarks.runs.launch import launcher
 from benchmarks.runs.models import Run
+from benchmarks.suites import suite_runs
+from benchmarks.suites.models import Suite
 from benchmarks.tasks.grades import Grade
 from benchmarks.tasks.models import Validity
 from fullbench.cli import base
@@ -46,7 +49,7 @@ class Command(base.Command):
         parser.add_argument(
             "name", metavar="NAME", nargs="?", help="the evaluation, or its file; default: the only one. Or FROM."
         )
-        parser.add_argument("--benchmark", metavar="NAME", help="default: this checkout's")
+        parser.add_argument("--benchmark", metavar="NAME", help="or a private suite; default: this checkout's")
         parser.add_argument(
             "--task", metavar="TASK", action="extend", nargs="+", help="only these commits, or pull requests' numbers"
         )
@@ -73,6 +76,8 @@ class Command(base.Command):
             # A mistake in the file is refused before the slow import.
             evaluation_file.parse_evaluation(Document(evaluation.text, evaluation.file_name))
             benchmark, task_refs = self._import_tasks(member, location, task_refs, options)
+        elif suite := Suite.objects.of(member).filter(name=(options["benchmark"] or "").strip().lower()).first():
+            return self._evaluate_suite(member, suite, evaluation, options)
         else:
             benchmark = checkouts.find_benchmark(member, options["benchmark"])
         finish_free_validations(self.terminal, benchmark)
@@ -94,6 +99,25 @@ class Command(base.Command):
         runs.sync_runs(self.terminal, member)
         if problem := runs.explain_unfinished(status):
             self.terminal.announce(f"{problem}\n{runs.resume_advice(status)}", "yellow")
+        return fields
+
+    def _evaluate_suite(
+        self, member: Member, suite: Suite, evaluation: _Evaluation, options: dict[str, Any]
+    ) -> base.JsonFields:
+        if options["task"]:
+            raise Refusal(Code.USAGE, "An evaluation of a suite runs all its tasks.", "Leave --task out.")
+        plan = suite_runs.plan_suite_evaluation(
+            member, suite, evaluation.name, evaluation.text, options["budget"], evaluation.file_name
+        )
+        if options["dry_run"]:
+            return suites.show_dry_run(self.terminal, plan)
+        runs.show_estimate(self.terminal, plan)
+        runs.confirm(self.terminal, plan, options["yes"])
+        started = launcher.start_group(member, plan)
+        runs.wait_for_runs(self.terminal, member, started)
+        fields = reports.show_record(self.terminal, suite_runs.merge_records(suite, list(started)))
+        runs.sync_runs(self.terminal, member)
+        suites.show_ending(self.terminal, started)
         return fields
 
     def _show_setups(self, summary: PlanSummary) -> None:

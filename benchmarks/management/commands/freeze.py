@@ -21,10 +21,14 @@ class Command(BenchmarkCommand):
             default=freezer.DEFAULT_AGENT_MINUTES,
             help="every agent's time limit; default: %(default)s",
         )
+        parser.add_argument(
+            "--ready", action="store_true", help="leave out whatever is not ready, and publish that reason"
+        )
         parser.add_argument("--again", action="store_true", help="make a new version even if nothing has changed")
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
-        version = runs.freeze(self.terminal, self.member, self.benchmark, options["minutes"], options["again"])
+        rules = freezer.FreezeRules(takes_what_is_ready=options["ready"])
+        version = runs.freeze(self.terminal, self.member, self.benchmark, options["minutes"], options["again"], rules)
         tasks = version.tasks.values_list("task__commit__sha", "ref", "revision__digest")
         return {
             "version": version.number,

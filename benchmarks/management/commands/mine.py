@@ -9,7 +9,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.cli import checkouts, tasks
+from benchmarks.cli import checkouts, suites, tasks
 from benchmarks.creation import create, private_benchmarks, public_settings
 from benchmarks.creation.private_benchmarks import BenchmarkFile
 from benchmarks.kinds import PRIVATE_KINDS
@@ -53,6 +53,7 @@ class Command(base.Command):
         if benchmark.source.has_private_settings:
             tasks.draft(self.terminal, member, benchmark)
             tasks.show_specs_summary(self.terminal, benchmark)
+        forecast = suites.show_forecast(self.terminal, [benchmark]) if benchmark.can.draft_specs else {}
         self.terminal.next(steps.next_command(benchmark))
         source = benchmark.source
         return {
@@ -63,6 +64,7 @@ class Command(base.Command):
             "private": benchmark.is_private,
             "proposed_settings": source.proposed_settings or None,
             "has_more": source.has_more,
+            **forecast,
             "commits": [_commit_fields(commit) for commit in source.window_commits()],
         }
 

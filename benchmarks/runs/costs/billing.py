@@ -5,6 +5,7 @@ from datetime import date
 from django.conf import settings
 from django.utils import timezone
 
+from benchmarks.models import Benchmark
 from benchmarks.runs.models import Attempt, AttemptOutcome, Run
 from fullbench.credits import ledger
 from fullbench.error_codes import Code
@@ -12,6 +13,12 @@ from fullbench.errors import Refusal
 from fullbench.jobs.models import JobQuerySet
 from fullbench.util.text import format_count
 from fullbench.workspaces.models import Workspace
+
+
+def has_quota(benchmark: Benchmark) -> bool:
+    """Tells whether a benchmark's attempts count against a monthly quota. One's own machine has none by default."""
+    workspace = benchmark.workspace
+    return not benchmark.can.run_without_quota and not (workspace.is_local and workspace.monthly_attempts is None)
 
 
 def quota_left(workspace: Workspace) -> int:
@@ -28,7 +35,7 @@ def require_quota(workspace: Workspace, attempts: int) -> None:
         return
     message = f"That takes {format_count(attempts, 'public attempt')}, and the workspace has {left:,} left this month."
     if workspace.is_local:
-        advice = "Raise FULLBENCH_MONTHLY_ATTEMPTS, or its quota in the admin."
+        advice = "Raise its quota in the admin, or clear it."
     else:
         advice = f"{ledger.ask_the_operator()} for more."
     raise Refusal(Code.QUOTA_EXCEEDED, message, advice)
@@ -40,7 +47,7 @@ def reserve(run: Run, attempts: JobQuerySet[Attempt]) -> None:
     Refuses if the workspace has too little quota or too few credits. The caller must hold the workspace's lock.
     """
     benchmark = run.version.benchmark
-    if not benchmark.can.run_without_quota:
+    if has_quota(benchmark):
         unreserved = ledger.unreserved(attempts)
         require_quota(run.workspace, unreserved.count())
         unreserved.update(quota_month=_this_month())

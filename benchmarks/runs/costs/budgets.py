@@ -1,4 +1,4 @@
-"""Keeps a run within its budget.
+"""Keeps a run within its budget, which it may share with the other runs of a suite.
 
 Each running attempt holds a share of what is left, and the gateway stops the agent at that share. The run pauses when
 the next attempt might pass the budget. All amounts are in microdollars.
@@ -13,7 +13,7 @@ from django.db import transaction
 from django.db.models import Max, Sum
 
 from benchmarks.runs.costs import caps
-from benchmarks.runs.models import STOPPED_BY_SPENDING, Attempt, Entrant, Probe, Run, Try
+from benchmarks.runs.models import STOPPED_BY_SPENDING, Attempt, Entrant, Probe, Run, Try, attempts_of, probes_of
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.jobs import lanes
@@ -40,7 +40,7 @@ def minimum_budget(run: Run) -> int:
     """
     waiting = run.paid_entrants().filter(attempts__in=run.ungraded_attempts()).distinct()
     cheapest = min((_next_attempt_cost(entrant) for entrant in waiting), default=0)
-    return run.spent() + cheapest if cheapest else 0
+    return run.budget_spent() + cheapest if cheapest else 0
 
 
 def require_room(budget: int | None, minimum: int) -> None:
@@ -87,7 +87,7 @@ def probe_allowance(probe: Probe) -> int:
     run = probe.entrant.run
     if run.budget_microdollars is None:
         return probe.cap_microdollars
-    share = (run.budget_microdollars - run.spent()) // max(1, run.probes().unfinished().count())
+    share = (run.budget_microdollars - run.budget_spent()) // max(1, probes_of(run.budget_runs()).unfinished().count())
     if share <= 0:
         pause(run)
     return min(probe.cap_microdollars, share)
@@ -116,14 +116,16 @@ def require_not_cut_off(entrant: Entrant, try_: Try, allowance: int | None) -> N
     if spent < allowance:
         return
     run = Run.objects.get(pk=entrant.run_id)
-    if (run.budget_microdollars or 0) - run.spent() >= 2 * spent:
+    if (run.budget_microdollars or 0) - run.budget_spent() >= 2 * spent:
         raise ShareSpent("It needed more than its share of the budget, and starts again with a larger one.")
     pause(run)
 
 
 def pause(run: Run, reason: str = BUDGET_SPENT) -> NoReturn:
-    """Pauses the run's queued attempts, and raises Paused to pause the job that is calling."""
-    run.attempts().filter(state=JobState.QUEUED).update(state=JobState.PAUSED, error=reason, next_command="")
+    """Pauses the queued attempts that the run's budget covers, and raises Paused to pause the job that is calling."""
+    attempts_of(run.budget_runs()).filter(state=JobState.QUEUED).update(
+        state=JobState.PAUSED, error=reason, next_command=""
+    )
     raise Paused(reason)
 
 
@@ -132,9 +134,9 @@ def _require_tokens_left(run: Run) -> None:
 
     Tokens are counted from when the run was started or last resumed.
     """
-    if run.spent() >= (run.budget_microdollars or 0):
+    if run.budget_spent() >= (run.budget_microdollars or 0):
         pause(run)
-    unpriced = [entrant for entrant in run.entrants.all() if not entrant.is_priced]
+    unpriced = [entrant for entrant in Entrant.objects.filter(run__in=run.budget_runs()) if not entrant.is_priced]
     tries = Try.objects.filter(attempt__entrant__in=unpriced, started_at__gte=run.resumed_at or run.started_at)
     usages = tries.exclude(traffic=None).values_list("traffic__usage", flat=True)
     if sum(sum(usage.values()) for usage in usages) >= caps.BUDGET_TOKENS:
@@ -147,10 +149,11 @@ def _reserve_share(attempt: Attempt) -> int | None:
 
     Returns 0 if the budget has no room, and None if it may have room once the running attempts have ended.
     """
-    run = Run.objects.select_for_update(no_key=True).get(pk=attempt.entrant.run_id)
-    running = run.attempts().filter(state=JobState.RUNNING).exclude(pk=attempt.pk)
+    # The first run's row is the lock of all the runs that share the budget.
+    run = attempt.entrant.run.budget_runs().select_for_update(no_key=True).earliest("pk")
+    running = attempts_of(run.budget_runs()).filter(state=JobState.RUNNING).exclude(pk=attempt.pk)
     held_by_others = running.aggregate(total=Sum("reserved_microdollars"))["total"] or 0
-    budget_left = (run.budget_microdollars or 0) - run.spent()
+    budget_left = (run.budget_microdollars or 0) - run.budget_spent()
     if budget_left < _next_attempt_cost(attempt.entrant):
         return 0
     share = _share_size(attempt.entrant, budget_left)

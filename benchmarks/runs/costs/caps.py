@@ -42,7 +42,7 @@ def compute_caps(
     reach its limit if `requested_limit` is set, and otherwise a default.
     """
     budget = requested_budget or (resumed_run.budget_microdollars if resumed_run else None)
-    spent_by_run = resumed_run.spent() if resumed_run else 0
+    spent_by_run = resumed_run.budget_spent() if resumed_run else 0
     if not paid_attempts:
         return Caps(budget, is_default_budget=False, spent=spent_by_run, max_cost=0)
 

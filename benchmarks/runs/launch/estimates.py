@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from benchmarks.runs.costs.caps import BUDGET_TOKENS
 from benchmarks.runs.launch.orders import Order
-from benchmarks.runs.launch.run_plan import RunPlan
+from benchmarks.runs.launch.run_plan import Plan
 from benchmarks.runs.launch.version_plan import VersionPlan, plan_run
 from benchmarks.runs.models import Version
 from benchmarks.runs.setup_facts import SetupFacts
@@ -79,7 +79,7 @@ def build_estimate(plan: VersionPlan) -> Estimate:
     )
 
 
-def describe_plan(plan: RunPlan) -> list[str]:
+def describe_plan(plan: Plan) -> list[str]:
     """Returns the sentences of a plan's estimate: its size, model cost, credits, quota and precision."""
     sentences = [plan.describe_size(), *describe_model_cost(plan)]
     if plan.credits:
@@ -94,7 +94,7 @@ def describe_plan(plan: RunPlan) -> list[str]:
     return sentences
 
 
-def describe_shortfall(plan: RunPlan) -> str:
+def describe_shortfall(plan: Plan) -> str:
     """Returns a sentence that says that the credits or the quota are too few for a plan, or an empty string."""
     if plan.exceeds_balance:
         return "The workspace has too few credits."
@@ -103,7 +103,7 @@ def describe_shortfall(plan: RunPlan) -> str:
     return ""
 
 
-def describe_model_cost(plan: RunPlan) -> list[str]:
+def describe_model_cost(plan: Plan) -> list[str]:
     """Returns the sentences that say what the providers will bill for a plan, and which caps bound that."""
     expected_cost = plan.expected_cost
     max_cost = plan.max_cost
@@ -122,7 +122,7 @@ def describe_model_cost(plan: RunPlan) -> list[str]:
     return [*sentences, _describe_limits(plan), *_describe_budget(plan)]
 
 
-def _describe_limits(plan: RunPlan) -> str:
+def _describe_limits(plan: Plan) -> str:
     """Returns the estimate's sentence on how much one attempt may spend. It names the setups if their limits differ."""
     names_by_limit: dict[str, list[str]] = defaultdict(list)
     for setup in plan.paid_setups:
@@ -147,7 +147,7 @@ def _format_limit(facts: SetupFacts, requested_limit: int | None) -> str:
     return " or ".join(limits)
 
 
-def _describe_budget(plan: RunPlan) -> list[str]:
+def _describe_budget(plan: Plan) -> list[str]:
     caps = plan.caps
     assert caps.budget is not None, "A plan with paid attempts always has a budget."
     sentences = []

@@ -1,10 +1,14 @@
 """The actions that start, resume, pause and cancel a run, whether it is a version's or an evaluation's."""
 
+import uuid
+from dataclasses import replace
+
 from django.db import transaction
-from django.db.models import Max, Min
+from django.db.models import Max, Min, QuerySet
 from django.utils import timezone
 
 from benchmarks.runs.costs import billing, budgets, caps
+from benchmarks.runs.launch.group_plan import GroupPlan
 from benchmarks.runs.launch.orders import Order
 from benchmarks.runs.launch.run_plan import RunPlan, require_confirmed
 from benchmarks.runs.launch.version_plan import plan_run
@@ -46,16 +50,31 @@ def start_plan(member: Member, plan: RunPlan, confirmed: str = "", idempotency_k
         plan = plan.refreshed()
         if confirmed:
             require_confirmed(confirmed, plan.confirmation_digest())
-        if run := plan.resumable_run:
-            _resume(run, plan)
-        else:
-            run = _create_run(member, plan, idempotency_key)
-        plan.on_start(run)
-        budgets.require_room(run.budget_microdollars, budgets.minimum_budget(run))
-        billing.reserve(run, run.ungraded_attempts())
-        _create_probes(run)
-        lanes.wake(Lane.SANDBOX)
-    return run
+        return _start(member, plan, idempotency_key)
+
+
+def start_group(member: Member, plan: GroupPlan, confirmed: str = "") -> QuerySet[Run]:
+    """Starts or resumes all of a group's runs under one budget, or none of them, and returns the runs."""
+    member.require(Role.PRIMARY_OWNER, plan.benchmark.workspace_id)
+    plan.prepare()
+    if plan.attempts_to_run:
+        egress.require_closed()
+    with transaction.atomic():
+        for benchmark in sorted({part.benchmark for part in plan.parts}, key=lambda each: each.pk):
+            benchmark.lock()
+        member.workspace.lock()
+        plan = plan.refreshed()
+        if confirmed:
+            require_confirmed(confirmed, plan.confirmation_digest())
+        group = (plan.resumable_run and plan.resumable_run.budget_group) or uuid.uuid4().hex
+        budget = plan.caps.budget
+        run_ids = []
+        for part in plan.parts:
+            run = _start(member, replace(part, requested_budget=budget))
+            Run.objects.filter(pk=run.pk).update(budget_group=group)
+            run_ids.append(run.pk)
+        Run.objects.filter(budget_group=group).update(budget_microdollars=budget)
+    return Run.objects.filter(pk__in=run_ids)
 
 
 def cancel_run(member: Member, run: Run) -> int:
@@ -78,6 +97,20 @@ def pause_run(member: Member, run: Run) -> None:
     member.require(Role.PRIMARY_OWNER, run.version.benchmark.workspace_id)
     for jobs in (run.probes(), run.attempts()):
         jobs.filter(state=JobState.QUEUED).update(state=JobState.PAUSED, error=STOPPED_BY_HAND, next_command="")
+
+
+def _start(member: Member, plan: RunPlan, idempotency_key: str = "") -> Run:
+    """Starts or resumes a plan's run. The caller must hold the locks of its benchmark and its workspace."""
+    if run := plan.resumable_run:
+        _resume(run, plan)
+    else:
+        run = _create_run(member, plan, idempotency_key)
+    plan.on_start(run)
+    budgets.require_room(run.budget_microdollars, budgets.minimum_budget(run))
+    billing.reserve(run, run.ungraded_attempts())
+    _create_probes(run)
+    lanes.wake(Lane.SANDBOX)
+    return run
 
 
 def _create_run(member: Member, plan: RunPlan, idempotency_key: str) -> Run:
@@ -110,7 +143,7 @@ def _resume(run: Run, plan: RunPlan) -> None:
     """
     run.budget_microdollars = plan.caps.budget
     run.resumed_at = timezone.now()
-    run.save(update_fields=["budget_microdollars", "resumed_at"])
+    run.budget_runs().update(budget_microdollars=run.budget_microdollars, resumed_at=run.resumed_at)
     for setup in plan.setups:
         entrant = run.find_entrant(setup.facts)
         assert entrant

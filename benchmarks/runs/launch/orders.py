@@ -1,5 +1,6 @@
 """An order is a request to run some entrants on a version. This module checks one and resolves its entrants."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,9 +10,11 @@ from benchmarks.runs.setups.resolved import ResolvedSetup
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 
-REPETITIONS = range(3, 11)
-DEFAULT_REPETITIONS = 3
+REPETITIONS = range(1, 11)
 ARMS = ("a", "b")
+# A page needs this many attempts by each entrant, however they are split.
+STANDARD_ATTEMPTS = 300
+_MAX_DEFAULT_REPETITIONS = 3
 MAX_ENTRANTS = 20
 
 
@@ -28,6 +31,13 @@ class Order:
     idempotency_key: str = ""
     # The confirmation digest of the estimate that the person saw. If the estimate has changed since, nothing starts.
     confirmed: str = ""
+    # Earlier attempts by the same setups on the same task revisions are carried forward, and not made again.
+    carries_forward: bool = False
+
+
+def default_repetitions(tasks: int) -> int:
+    """Returns the fewest repetitions that give an entrant the attempts that a page needs, and at most three."""
+    return min(_MAX_DEFAULT_REPETITIONS, math.ceil(STANDARD_ATTEMPTS / (len(ARMS) * max(1, tasks))))
 
 
 def order_to_resume(run: Run) -> Order:
@@ -42,7 +52,7 @@ def order_to_resume(run: Run) -> Order:
 def resolve_order(version: Version, order: Order) -> list[ResolvedSetup]:
     """Returns the setups that an order names, or refuses an order that cannot run on the version."""
     if order.repetitions is not None and order.repetitions not in REPETITIONS:
-        raise Refusal(Code.BAD_REPETITIONS, f"A run has 3 to 10 repetitions, not {order.repetitions}.", "3 is enough.")
+        raise Refusal(Code.BAD_REPETITIONS, f"A run has 1 to 10 repetitions, not {order.repetitions}.", "Leave it out.")
     if len(order.entrants) > MAX_ENTRANTS:
         raise Refusal(Code.TOO_MANY_ENTRANTS, f"A run has at most {MAX_ENTRANTS} entrants.", "Start several runs.")
     setups = resolver.resolve_setups(version, order.entrants, order.limit)

@@ -25,8 +25,8 @@ from sandboxes.providers.protocol import Provider
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunPlan(ABC):
-    """The plan for a new run, or for the rest of an unfinished run.
+class Plan(ABC):
+    """The attempts that a person is asked to agree to: those of one run, or of several that share a budget.
 
     A subclass defines the attempts, and this class derives the cost, credits, quota and provider keys that they need. A
     plan caches what it reads from the database, so call `refreshed` before starting a plan that a person has spent time
@@ -72,25 +72,6 @@ class RunPlan(ABC):
     @abstractmethod
     def cautions(self) -> list[str]:
         """Returns sentences about anything that the person should know before confirming."""
-
-    @abstractmethod
-    def sibling_runs(self) -> QuerySet[Run]:
-        """Returns the existing runs among which a new run's number and idempotency key must be unique."""
-
-    @abstractmethod
-    def version_for_new_run(self) -> Version:
-        """Returns the version that a new run belongs to, creating it if the plan has none yet."""
-
-    @abstractmethod
-    def build_attempts(self, version: Version, entrants: Mapping[str, Entrant]) -> Iterator[Attempt]:
-        """Yields a new run's unsaved attempts, in the order in which workers should take them.
-
-        The setups alternate, so that the time of day affects all of them alike. `entrants` is keyed by setup name.
-        """
-
-    @abstractmethod
-    def on_start(self, run: Run) -> None:
-        """Lets a subclass save extra data when the run starts or resumes, in the same database transaction."""
 
     @property
     def pilot_cost(self) -> int:
@@ -188,11 +169,11 @@ class RunPlan(ABC):
     @property
     def quota(self) -> int | None:
         """The number of attempts that the run would take from the monthly quota, or None if no quota applies."""
-        return None if self.benchmark.can.run_without_quota else self.attempts_to_reserve
+        return self.attempts_to_reserve if billing.has_quota(self.benchmark) else None
 
     @cached_property
     def quota_left(self) -> int | None:
-        return None if self.benchmark.can.run_without_quota else billing.quota_left(self.benchmark.workspace)
+        return billing.quota_left(self.benchmark.workspace) if billing.has_quota(self.benchmark) else None
 
     @property
     def exceeds_balance(self) -> bool:
@@ -237,6 +218,30 @@ class RunPlan(ABC):
         By default it only refuses a plan that lacks a provider key. A subclass may add more.
         """
         self.require_runnable()
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunPlan(Plan):
+    """The plan for a new run, or for the rest of an unfinished run."""
+
+    @abstractmethod
+    def sibling_runs(self) -> QuerySet[Run]:
+        """Returns the existing runs among which a new run's number and idempotency key must be unique."""
+
+    @abstractmethod
+    def version_for_new_run(self) -> Version:
+        """Returns the version that a new run belongs to, creating it if the plan has none yet."""
+
+    @abstractmethod
+    def build_attempts(self, version: Version, entrants: Mapping[str, Entrant]) -> Iterator[Attempt]:
+        """Yields a new run's unsaved attempts, in the order in which workers should take them.
+
+        The setups alternate, so that the time of day affects all of them alike. `entrants` is keyed by setup name.
+        """
+
+    @abstractmethod
+    def on_start(self, run: Run) -> None:
+        """Lets a subclass save extra data when the run starts or resumes, in the same database transaction."""
 
 
 def require_confirmed(confirmed_digest: str, current_digest: str) -> None:

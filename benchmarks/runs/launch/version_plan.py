@@ -1,18 +1,22 @@
 """The plan for running entrants on a frozen version, which is the kind of run that can be published."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from benchmarks.runs.costs import past_costs
 from benchmarks.runs.launch import orders, pilots
-from benchmarks.runs.launch.orders import ARMS, DEFAULT_REPETITIONS, Order
+from benchmarks.runs.launch.carried_attempts import Place, find_carried_attempts
+from benchmarks.runs.launch.orders import ARMS, Order
 from benchmarks.runs.launch.run_plan import RunPlan
 from benchmarks.runs.models import Attempt, Entrant, Run, Version
 from benchmarks.runs.setups.resolved import ResolvedSetup
+from fullbench.jobs.models import JobState
 from fullbench.util.text import format_count, format_list
 from fullbench.util.values import digest_of
 from fullbench.workspaces.models import Member, Role
@@ -33,7 +37,7 @@ def plan_run(member: Member, version: Version, order: Order) -> "VersionPlan":
 
 @dataclass(frozen=True, kw_only=True)
 class VersionPlan(RunPlan):
-    """A plan in which each entrant attempts every task of a version, in two identical arms. It reuses no verdict."""
+    """A plan in which each entrant attempts every task of a version, in two identical arms."""
 
     version: Version
     order: Order
@@ -46,7 +50,7 @@ class VersionPlan(RunPlan):
     def repetitions(self) -> int:
         if self.resumable_run:
             return self.resumable_run.repetitions
-        return self.order.repetitions or DEFAULT_REPETITIONS
+        return self.order.repetitions or orders.default_repetitions(self.task_count)
 
     @property
     def attempts_per_entrant(self) -> int:
@@ -59,6 +63,13 @@ class VersionPlan(RunPlan):
     @property
     def setup_digests(self) -> tuple[str, ...]:
         return tuple(sorted(setup.facts.digest for setup in self.setups))
+
+    @cached_property
+    def carried(self) -> dict[Place, int]:
+        """The ids of the earlier attempts whose verdicts a new run would take."""
+        if self.resumable_run or not self.order.carries_forward:
+            return {}
+        return find_carried_attempts(self.version, self.setups, self.repetitions)
 
     @cached_property
     def _overlapping_runs(self) -> dict[Run, bool]:
@@ -87,7 +98,8 @@ class VersionPlan(RunPlan):
     def count_attempts_left(self) -> dict[str, int]:
         run = self.resumable_run
         if not run:
-            return {setup.name: self.attempts_per_entrant for setup in self.setups}
+            carried = Counter(place.setup_name for place in self.carried)
+            return {setup.name: self.attempts_per_entrant - carried[setup.name] for setup in self.setups}
         ungraded = run.ungraded_attempts()
         return {setup.name: ungraded.filter(entrant=run.find_entrant(setup.facts)).count() for setup in self.setups}
 
@@ -109,6 +121,8 @@ class VersionPlan(RunPlan):
         return f"{attempts} ({entrants} × {tasks} × {len(ARMS)} arms × {self.repetitions} repetitions): {names}."
 
     def cautions(self) -> list[str]:
+        if self.order.carries_forward:
+            return []
         cautions = [
             f"This starts afresh. Run {number} is unfinished, and resumes only with the entrants, limits and "
             "repetitions that it had. A limit on a provider key counts too."
@@ -127,8 +141,16 @@ class VersionPlan(RunPlan):
 
     def build_attempts(self, version: Version, entrants: Mapping[str, Entrant]) -> Iterator[Attempt]:
         repetitions = range(1, self.repetitions + 1)
-        for repetition, arm, task, entrant in product(repetitions, ARMS, version.tasks.all(), entrants.values()):
-            yield Attempt(entrant=entrant, task=task, arm=arm, repetition=repetition)
+        originals = Attempt.objects.only("outcome", "verdict").in_bulk(self.carried.values())
+        for repetition, arm, task, name in product(repetitions, ARMS, version.tasks.all(), entrants):
+            attempt = Attempt(entrant=entrants[name], task=task, arm=arm, repetition=repetition)
+            if original_id := self.carried.get(Place(name, task.revision_id, arm, repetition)):
+                attempt.reused = original = originals[original_id]
+                attempt.outcome = original.outcome
+                attempt.verdict = original.verdict
+                attempt.state = JobState.DONE
+                attempt.finished_at = timezone.now()
+            yield attempt
 
     def on_start(self, run: Run) -> None:
         if any(setup.is_paid for setup in self.setups):

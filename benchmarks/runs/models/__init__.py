@@ -18,6 +18,9 @@ from benchmarks.runs.models.runs import (
     Probe,
     Run,
     Setup,
+    attempts_of,
+    probes_of,
+    spent_by,
 )
 from benchmarks.runs.models.tries import (
     STOPPED_BY_SPENDING,
@@ -51,4 +54,7 @@ __all__ = [
     "Try",
     "Version",
     "VersionTask",
+    "attempts_of",
+    "probes_of",
+    "spent_by",
 ]

@@ -48,6 +48,9 @@ class Run(models.Model):
     number = models.PositiveIntegerField()
     repetitions = models.PositiveSmallIntegerField()
     budget_microdollars = models.BigIntegerField(null=True)
+    budget_group = models.CharField(
+        max_length=32, blank=True, default="", db_default="", db_index=True, help_text="Its runs share one budget."
+    )
     idempotency_key = models.CharField(max_length=200, blank=True)
     started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     started_at = models.DateTimeField(auto_now_add=True)
@@ -115,9 +118,16 @@ class Run(models.Model):
         return job.error if job else ""
 
     def spent(self) -> int:
-        """Returns the model cost of every attempt, probe and pilot that the run's budget covers, in microdollars."""
-        covered_jobs = (self.attempts(), self.probes(), self.pilots.all())
-        return sum(jobs.aggregate(total=Sum("tries__microdollars"))["total"] or 0 for jobs in covered_jobs)
+        """Returns the model cost of the run's attempts, probes and pilots, in microdollars."""
+        return spent_by(Run.objects.filter(pk=self.pk))
+
+    def budget_runs(self) -> models.QuerySet["Run"]:
+        """Returns the runs that this run's budget covers: itself, and any that were started together with it."""
+        return Run.objects.filter(Q(budget_group=self.budget_group) if self.budget_group else Q(pk=self.pk))
+
+    def budget_spent(self) -> int:
+        """Returns how many microdollars of the run's budget are spent."""
+        return spent_by(self.budget_runs())
 
     def cost_caveat(self) -> str:
         """Returns a note that the run's model cost is wholly or partly made up, if the run has scripted models.
@@ -240,3 +250,17 @@ class Probe(BilledJob, PricedSetup):
 
     def purpose(self) -> str:
         return f"on task {self.task.ref} of {self.task.version.benchmark}"
+
+
+def attempts_of(runs: models.QuerySet[Run]) -> JobQuerySet[Attempt]:
+    return JobQuerySet[Attempt](Attempt).filter(entrant__in=Entrant.objects.filter(run__in=runs))
+
+
+def probes_of(runs: models.QuerySet[Run]) -> JobQuerySet[Probe]:
+    return JobQuerySet[Probe](Probe).filter(entrant__in=Entrant.objects.filter(run__in=runs))
+
+
+def spent_by(runs: models.QuerySet[Run]) -> int:
+    """Returns the model cost of these runs' attempts, probes and pilots, in microdollars."""
+    covered_jobs = (attempts_of(runs), probes_of(runs), Probe.objects.filter(counted_in__in=runs))
+    return sum(jobs.aggregate(total=Sum("tries__microdollars"))["total"] or 0 for jobs in covered_jobs)

@@ -113,9 +113,12 @@ def _load_attempts(version: Version) -> dict[int, list[ScoredAttempt]]:
     An attempt that reuses a verdict gets the figures, such as the cost, of the try that first earned the verdict.
     """
     columns = [*_ATTEMPT_COLUMNS, *(f"graded__{column}" for column in _GRADED_TRY_COLUMNS)]
-    if version.evaluation:
+    of_version = Attempt.objects.filter(entrant__run__version=version)
+    if of_version.exclude(reused=None).exists():
         columns += [f"reused__graded__{column}" for column in _GRADED_TRY_COLUMNS]
-    rows = Attempt.objects.filter(entrant__run__version=version).order_by("task", "arm", "repetition").values(*columns)
+        # What an evaluation sends to a server has no dates.
+        columns += [] if version.evaluation else ["reused__finished_at"]
+    rows = of_version.order_by("task", "arm", "repetition").values(*columns)
     attempts = defaultdict(list)
     for row in rows.iterator():
         if row.get("reused__graded__stopped") is not None:
@@ -139,6 +142,7 @@ def _scored_attempt(row: dict[str, Any]) -> ScoredAttempt:
         stopped=row["graded__stopped"] or None,
         patch=row["graded__patch"] or None,
         patch_absent=row["graded__patch_absent"] or None,
+        ran_on=ran_at.date() if (ran_at := row.get("reused__finished_at")) else None,
     )
 
 
@@ -148,19 +152,20 @@ def _load_try_groups(version: Version) -> dict[int, list[TryGroup]]:
     Each combination has counts of its restarted tries, and of its tries that the provider refused a request in. The
     database does the grouping, since thousands of tries share only a few combinations.
     """
-    columns = ["attempt__entrant", "backend", "image_digest", "attestation__checks"]
-    columns += [f"traffic__{field}" for field in _TRAFFIC_FIELDS]
+    columns = ["backend", "image_digest", "attestation__checks", *(f"traffic__{field}" for field in _TRAFFIC_FIELDS)]
     restarted = Q(loss__in=[Loss.INTERRUPTED, Loss.BUDGET], epoch__lt=F("attempt__epoch"))
     refused = Q(loss=Loss.NONE, traffic__last_error__isnull=False) & ~Q(traffic__last_error="")
-    rows = (
-        Try.objects.filter(attempt__entrant__run__version=version)
-        .order_by()
-        .values(*columns)
-        .annotate(restarts=Count("pk", filter=restarted), refusals=Count("pk", filter=refused))
-    )
     groups = defaultdict(list)
-    for row in rows:
-        groups[row["attempt__entrant"]].append(dict(row))
+    # An attempt that is carried forward brings with it all that was seen of its tries.
+    for path_to_entrant in ("attempt__entrant", "attempt__reuses__entrant"):
+        rows = (
+            Try.objects.filter(**{f"{path_to_entrant}__run__version": version})
+            .order_by()
+            .values(path_to_entrant, *columns)
+            .annotate(restarts=Count("pk", filter=restarted), refusals=Count("pk", filter=refused))
+        )
+        for row in rows:
+            groups[row[path_to_entrant]].append(dict(row))
     return groups
 
 

@@ -29,7 +29,7 @@ def resolve_setups(version: Version, names: Sequence[str], limit: int | None) ->
     setup with neither gets the default. Refuses a name that is unknown, or that a public benchmark does not allow.
     """
     digests = version.tasks.values_list("revision__digest", flat=True)
-    sandboxes = {_image_and_limits(digest) for digest in digests}
+    sandboxes = {image_and_limits(digest) for digest in digests}
     shared_facts = SetupFacts(
         name="",
         agent=None,
@@ -61,7 +61,7 @@ def offered_names() -> list[str]:
 
 
 @lru_cache(maxsize=2**14)
-def _image_and_limits(revision_digest: str) -> tuple[str, Limits]:
+def image_and_limits(revision_digest: str) -> tuple[str, Limits]:
     """Returns the image digest and the sandbox limits of the task revision with this digest.
 
     The result is cached, because a task's definition is large and never changes.

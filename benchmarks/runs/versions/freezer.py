@@ -4,6 +4,8 @@ A freeze creates an unnumbered version with one control check for each task. The
 on which a control got the wrong outcome, and gives the version its number.
 """
 
+from dataclasses import dataclass
+
 from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
@@ -45,8 +47,26 @@ _NEXT_STEPS = {
 }
 
 
+@dataclass(frozen=True)
+class FreezeRules:
+    """The ways in which a freeze may depart from taking every task once all are decided."""
+
+    # Whatever is not ready is left out, and not waited for.
+    takes_what_is_ready: bool = False
+    # These two are a suite's, whose minimum of tasks is the whole suite's.
+    max_tasks: int | None = None
+    min_tasks: int = MIN_TASKS
+
+
+EVERY_TASK = FreezeRules()
+
+
 def freeze_version(
-    member: Member, benchmark: Benchmark, agent_minutes: int = DEFAULT_AGENT_MINUTES, again: bool = False
+    member: Member,
+    benchmark: Benchmark,
+    agent_minutes: int = DEFAULT_AGENT_MINUTES,
+    again: bool = False,
+    rules: FreezeRules = EVERY_TASK,
 ) -> Version:
     """Freezes the benchmark's ready tasks, and returns a version that gets its number once its control checks end.
 
@@ -55,7 +75,7 @@ def freeze_version(
     Fullbench release's grading, it queues free validations of them and refuses.
     """
     member.require(Role.PRIMARY_OWNER, benchmark.workspace_id)
-    selection = _select_tasks_to_freeze(benchmark)
+    selection = _select_tasks_to_freeze(benchmark, rules)
     agent_minutes = benchmark.fork_minutes or agent_minutes
     revisions = [store_revision(task) for task in selection.ready]
     revision_digests = [revision.digest for revision in revisions]
@@ -71,7 +91,7 @@ def freeze_version(
                 return latest
         outdated = validation_actions.revalidate_old_grading(benchmark, selection.ready)
         if not outdated:
-            return _create_version(benchmark, selection, revisions, content_digest, agent_minutes)
+            return _create_version(benchmark, selection, revisions, content_digest, agent_minutes, rules)
     # Raised outside the transaction, so that the new validations stay queued.
     tasks = format_count(outdated, "task")
     message = f"An earlier Fullbench validated {tasks}. A new version takes today's safer grading."
@@ -156,7 +176,7 @@ def number_version_if_checked(check: ControlCheck) -> None:
     tasks_left = version.tasks.exclude(ref__in=problems).count()
     if failed := checks.filter(state=JobState.FAILED).first():
         version.refusal = f"The controls could not be run on {failed.ref}. {failed.error}"
-    elif tasks_left < MIN_TASKS:
+    elif tasks_left < min(MIN_TASKS, version.tasks.count()):
         version.refusal = f"The controls leave {format_count(tasks_left, 'task')}. {' '.join(set(problems.values()))}"
     else:
         _leave_out_tasks(version, problems)
@@ -165,20 +185,24 @@ def number_version_if_checked(check: ControlCheck) -> None:
     version.save()
 
 
-def _select_tasks_to_freeze(benchmark: Benchmark) -> TaskSelection:
+def _select_tasks_to_freeze(benchmark: Benchmark, rules: FreezeRules) -> TaskSelection:
     """Returns the benchmark's tasks, sorted into those that a freeze takes and those that it leaves out.
 
-    Refuses if mining is unfinished, if a commit is neither ready nor left out, or if fewer than MIN_TASKS tasks are
-    ready.
+    Refuses if mining is unfinished, if a commit is neither ready nor left out, or if too few tasks are ready.
     """
     if benchmark.source.state in (MiningState.QUEUED, MiningState.MINING) or benchmark.source.has_more:
         next_step = NextStep("Mine the rest of it.", "fullbench mine")
         raise Refusal(Code.MINING_UNFINISHED, "Mining has not finished the window.", next_step)
     selection = task_selection.select_tasks(benchmark)
+    if rules.max_tasks:
+        selection.keep_newest(rules.max_tasks)
+    if rules.takes_what_is_ready:
+        selection.leave_out_waiting()
     if selection.waiting:
         raise _commits_undecided(benchmark, selection.waiting)
-    if len(selection.ready) < MIN_TASKS:
-        message = f"A version needs {MIN_TASKS} tasks, and {benchmark} has {len(selection.ready)} ready."
+    if len(selection.ready) < rules.min_tasks:
+        needed = format_count(rules.min_tasks, "task")
+        message = f"A version needs {needed}, and {benchmark} has {len(selection.ready)} ready."
         next_step = NextStep("Mine a wider window.", "fullbench mine --since EARLIER_DATE")
         raise Refusal(Code.TOO_FEW_TASKS, message, next_step)
     return selection
@@ -193,6 +217,7 @@ def _commits_undecided(benchmark: Benchmark, waiting: dict[str, list[Task]]) -> 
         for awaited, (advice, command) in _NEXT_STEPS.items()
         if awaited in waiting
     ]
+    next_steps.append(NextStep("Or leave them all out.", f"fullbench freeze {benchmark} --ready"))
     next_steps.append(NextStep("Or exclude a commit.", f"fullbench exclude {benchmark} SHA --reason TEXT"))
     return Refusal(Code.COMMITS_UNDECIDED, "\n".join(lines), *next_steps)
 
@@ -205,7 +230,12 @@ def _retry_failed_checks(version: Version) -> None:
 
 
 def _create_version(
-    benchmark: Benchmark, selection: TaskSelection, revisions: list[Revision], content_digest: str, agent_minutes: int
+    benchmark: Benchmark,
+    selection: TaskSelection,
+    revisions: list[Revision],
+    content_digest: str,
+    agent_minutes: int,
+    rules: FreezeRules,
 ) -> Version:
     source = benchmark.source
     mined_on = source.mined_at.date() if source.mined_at else today()
@@ -225,8 +255,14 @@ def _create_version(
     version_tasks = VersionTask.objects.bulk_create(
         build_version_task(version, task, revision) for task, revision in zip(selection.ready, revisions, strict=True)
     )
+    to_check = version_tasks
+    if rules.takes_what_is_ready:
+        # A refresh costs only its new tasks. One check is always run, since the last to end numbers the version.
+        frozen = VersionTask.objects.filter(version__in=Version.objects.frozen(benchmark))
+        checked = set(frozen.values_list("revision", flat=True))
+        to_check = [task for task in version_tasks if task.revision_id not in checked] or version_tasks[-1:]
     ControlCheck.objects.bulk_create(
-        ControlCheck(version=version, revision=task.revision, ref=task.ref) for task in version_tasks
+        ControlCheck(version=version, revision=task.revision, ref=task.ref) for task in to_check
     )
     lanes.wake(Lane.SANDBOX)
     return version

@@ -23,6 +23,11 @@ class Exclusion(Value):
     reason: str
 
 
+# The codes of exclusions that are not a `Standing`.
+NOT_READY = "not_ready"
+OVER_THE_LIMIT = "over_the_limit"
+
+
 @dataclass
 class TaskSelection:
     """A benchmark's eligible commits, sorted by what a freeze would do with them."""
@@ -31,6 +36,27 @@ class TaskSelection:
     left_out: list[Exclusion] = field(default_factory=list)
     # The tasks that hold the freeze up, by what they wait for.
     waiting: dict[str, list[Task]] = field(default_factory=dict)
+
+    def leave_out_waiting(self) -> None:
+        """Leaves out the tasks that would hold the freeze up, each with what it waits for."""
+        for standing, tasks in self.waiting.items():
+            reason = f"It was not ready: {states.WAITING_STANDINGS[standing]}."
+            self.left_out += [Exclusion(sha=task.commit.sha, code=NOT_READY, reason=reason) for task in tasks]
+        self.waiting = {}
+
+    def keep_newest(self, most: int) -> None:
+        """Leaves out all that is older than the newest `most` ready tasks, whether it is ready or waiting."""
+        if len(self.ready) < most:
+            return
+        kept = self.ready[-most:]
+        oldest = (kept[0].commit.committed_at, kept[0].commit_id)
+        older = self.ready[:-most]
+        for tasks in self.waiting.values():
+            older += [task for task in tasks if (task.commit.committed_at, task.commit_id) < oldest]
+            tasks[:] = [task for task in tasks if (task.commit.committed_at, task.commit_id) > oldest]
+        reason = f"Its suite takes only the newest {most:,} of a repository's tasks."
+        self.left_out += [Exclusion(sha=task.commit.sha, code=OVER_THE_LIMIT, reason=reason) for task in older]
+        self.ready = kept
 
     def exclusions_as_json(self) -> list[dict[str, Any]]:
         return [exclusion.as_json() for exclusion in self.left_out]

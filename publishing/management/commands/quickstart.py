@@ -14,6 +14,7 @@ from fullbench.operations.doctor import deployment
 from fullbench.web import asgi_server
 from fullbench.workspaces.local import local_member, sign_in_link
 from mining import dates
+from publishing.quickstart.suite_walkthrough import SuiteQuickstart
 from publishing.quickstart.walkthrough import Quickstart
 
 
@@ -21,7 +22,12 @@ class Command(base.Command):
     help = "Do everything, from a repository to a signed page."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("repository", metavar="REPO", nargs="?", help="default: a small sample, with --scripted")
+        parser.add_argument(
+            "repositories",
+            metavar="REPO",
+            nargs="*",
+            help="several make a suite; default: a small sample, with --scripted",
+        )
         parser.add_argument("--since", metavar="DATE", help="default: a year before the window's end")
         parser.add_argument("--until", metavar="DATE", help="default: leave the window open")
         parser.add_argument(
@@ -36,7 +42,12 @@ class Command(base.Command):
         since = dates.parse_date(options["since"]) if options["since"] else None
         until = dates.parse_date(options["until"]) if options["until"] else None
         deployment.require_keys()
-        quickstart = Quickstart(self.terminal, local_member(), options["repository"], since, until)
+        repositories = options["repositories"]
+        quickstart: Quickstart | SuiteQuickstart
+        if len(repositories) > 1:
+            quickstart = SuiteQuickstart(self.terminal, local_member(), repositories, since, until)
+        else:
+            quickstart = Quickstart(self.terminal, local_member(), next(iter(repositories), None), since, until)
         with ExitStack() as stack:
             if not options["no_serve"]:
                 stack.enter_context(asgi_server.serve_in_thread(self._listen(options["port"])))

@@ -4,16 +4,15 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.cli.base import BenchmarkCommand
+from benchmarks.cli.base import SuiteOrBenchmarkCommand
 from fullbench.cli import files
 from fullbench.cli.base import JsonFields
 from fullbench.util.text import format_count
 from publishing.public import static_export
 
 
-class Command(BenchmarkCommand):
-    help = "Write a benchmark's page as static files, for any web host."
-    suggests_next = False
+class Command(SuiteOrBenchmarkCommand):
+    help = "Write a page as static files, for any web host."
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
@@ -22,10 +21,10 @@ class Command(BenchmarkCommand):
         )
         parser.add_argument("--base-url", metavar="URL", required=True, help="where that folder will be served")
 
-    def act_on_benchmark(self, **options: Any) -> JsonFields:
+    def act_on_subject(self, **options: Any) -> JsonFields:
         folder = options["out"]
         with self.terminal.progress("Writing") as show_progress:
-            export = static_export.export_page(self.member, self.benchmark, folder, options["base_url"], show_progress)
+            export = static_export.export_page(self.member, self.subject, folder, options["base_url"], show_progress)
         self.terminal.say(
             f"Wrote {format_count(export.files, 'file')} to {folder}. Upload all of it, with .well-known."
         )

@@ -12,7 +12,7 @@ from benchmarks.reports.leaderboards import LeaderboardLine
 from publishing.public.editions import Edition
 from publishing.public.links import Links
 from publishing.public.render import fonts
-from publishing.snapshot.formats import Snapshot
+from publishing.snapshot.suite_formats import PageSnapshot
 
 _DEFAULT_COLOUR = "#1760b0"
 # The colour names that other sites' badges use, and that CSS lacks.
@@ -79,7 +79,7 @@ def render_badge(edition: Edition, links: Links, colour: str | None = _DEFAULT_C
     return render_to_string("publishing/public/badge.svg", context)
 
 
-def _caveat(snapshot: Snapshot) -> str:
+def _caveat(snapshot: PageSnapshot) -> str:
     if snapshot.demo:
         return "demo, no model measured"
     caveats = []

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from django.http import Http404
 
 from fullbench.host import storage
+from fullbench.util.csv_cells import format_cell, format_decimal
 from publishing.models import Contribution
 from publishing.public.editions import Edition
 from publishing.public.links import Links
@@ -15,8 +16,6 @@ from publishing.snapshot.contributed_entrants import AttachedContribution
 _ENTRANT_COLUMNS = ("entrant", "entrant_id", "run", "counted", "rank", "demo", "contributed_by")
 _TASK_COLUMNS = ("task", "commit", "public_date", "headline")
 _ATTEMPT_COLUMNS = ("arm", "repetition", "outcome", "reason", "stopped", "cost_usd", "seconds", "patch_sha256")
-# A spreadsheet runs a cell that starts with one of these as a formula.
-_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 class ContributionGone(Exception):
@@ -65,7 +64,7 @@ def render_results_csv(edition: Edition, links: Links) -> str:
     writer.writerow(_ENTRANT_COLUMNS + _TASK_COLUMNS + _ATTEMPT_COLUMNS)
     for contribution in (None, *edition.attached):
         for row in _attempt_rows(edition, contribution):
-            writer.writerow(map(_format_cell, row))
+            writer.writerow(map(format_cell, row))
     return file.getvalue()
 
 
@@ -76,7 +75,9 @@ def _attempt_rows(edition: Edition, contribution: AttachedContribution | None) -
     handle = contribution.handle if contribution else ""
     ranks = {row.id: row.rank for row in edition.board.results.rows}
     counted_ids = {row.id for row in snapshot.results.rows}
-    task_cells = {task.ref: (task.ref, task.commit, task.public_date, edition.is_headline(task)) for task in page.tasks}
+    task_cells = {
+        task.ref: (task.ref, task.commit, task.public_date, edition.is_headline(task)) for task in edition.tasks
+    }
     for entrant in snapshot.entrants:
         entrant_id = contribution.id_on_page(entrant.id) if contribution else entrant.id
         is_counted = entrant.id in counted_ids
@@ -90,25 +91,7 @@ def _attempt_rows(edition: Edition, contribution: AttachedContribution | None) -
                 attempt.outcome,
                 attempt.reason,
                 attempt.stopped,
-                _format_decimal(attempt.microdollars, places=6),
-                _format_decimal(attempt.milliseconds, places=3),
+                format_decimal(attempt.microdollars, places=6),
+                format_decimal(attempt.milliseconds, places=3),
                 attempt.patch,
             )
-
-
-def _format_decimal(units: int | None, places: int) -> str | None:
-    """Formats a count of millionths or thousandths as an exact decimal."""
-    if units is None:
-        return None
-    whole, fraction = divmod(units, 10**places)
-    return f"{whole}.{fraction:0{places}}"
-
-
-def _format_cell(value: object) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    text = str(value)
-    # A leading apostrophe makes a spreadsheet read the cell as text.
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

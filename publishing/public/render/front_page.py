@@ -6,17 +6,18 @@ It also renders the lists that are too long for that view, and the leaderboard t
 from dataclasses import dataclass, replace
 
 from benchmarks.reports.leaderboards import HeadToHead, LeaderboardLine
+from benchmarks.reports.over_time import over_time
 from benchmarks.scoring.tallies import Tally
 from fullbench.util.text import format_dollars
-from fullbench.util.yaml_files import dump_yaml
-from mining.models import IneligibleReason
 from publishing.public.editions import Edition
 from publishing.public.links import Links, PreviewLinks
-from publishing.public.render import grade_notes, plots, share_links
+from publishing.public.render import grade_notes, plots, share_links, suite_page
 from publishing.public.render.layout import render_html
+from publishing.public.render.methodology import methodology_context
 from publishing.signing import json_schema, keyring
 from publishing.snapshot import log_entries
-from publishing.snapshot.formats import Snapshot, TaskFacts
+from publishing.snapshot.formats import Snapshot
+from publishing.snapshot.suite_formats import PageTask, SuiteSnapshot
 from publishing.verify.document_checks import UNPROVABLE
 
 # The front shows this many rows of each list, and so stays light however large the benchmark is.
@@ -27,10 +28,11 @@ _MAX_FRONT_ROWS = 10
 class TaskLine:
     """A row of a public page's list of tasks, with the numbers of passed and valid attempts by all its agents."""
 
-    task: TaskFacts
+    task: PageTask
     passed: int
     valid: int
     is_fresh: bool
+    is_removed: bool
 
 
 def render_front_page(edition: Edition, links: Links) -> str:
@@ -42,29 +44,30 @@ def render_front_page(edition: Edition, links: Links) -> str:
     matches = _linked_matches(edition, links)
     # A preview has no other pages, so it shows each list in full.
     max_rows = _MAX_FRONT_ROWS if edition.publication else None
-    sandboxes = (sandbox for entrant in snapshot.entrants for sandbox in entrant.grounds)
+    if isinstance(snapshot, SuiteSnapshot):
+        particulars = suite_page.suite_context(edition, snapshot)
+    else:
+        particulars = methodology_context(snapshot, max_rows)
+        particulars["community"] = [(each, each.lines_with_reasons(snapshot)) for each in edition.attached]
     return render_html(
         "front.html",
         edition,
         links,
         canonical=links.absolute(links.number, "page"),
         tie_notes=notes_on_the_lead(edition),
-        grade_note=grade_notes.describe_grades(snapshot),
+        grade_note=grade_notes.describe_grades(snapshot, edition.exclusions),
         plot=plots.cost_against_score(edition.board),
-        community=[(contribution, contribution.lines_with_reasons(snapshot)) for contribution in edition.attached],
+        over_time=over_time(edition.board, edition.tasks),
         matches=matches[:max_rows],
         match_count=len(matches),
         tasks=_task_lines(edition)[:max_rows],
-        exclusions=snapshot.version.exclusions[:max_rows],
-        ineligible=[(_ineligible_label(code), count) for code, count in snapshot.source.ineligible.items()],
-        source_settings=dump_yaml(snapshot.source.settings) if snapshot.source.settings else "",
-        images=sorted({(sandbox.backend, sandbox.image_digest) for sandbox in sandboxes}),
         share=share_links.Share(edition, links),
         badge_url=links.to("badge"),
         keys_url=links.to_file(keyring.KEYS_PATH),
         log_url=links.to_file(log_entries.LOG_PATH),
         schema_url=links.to_file(json_schema.SCHEMA_PATH),
         unprovable=UNPROVABLE,
+        **particulars,
     )
 
 
@@ -85,7 +88,7 @@ def render_all_pairs(edition: Edition, links: Links) -> str:
 
 def render_all_exclusions(edition: Edition, links: Links) -> str:
     canonical = links.absolute(links.number, "page-exclusions")
-    exclusions = edition.snapshot.version.exclusions
+    exclusions = edition.exclusions
     return render_html("exclusions.html", edition, links, canonical=canonical, exclusions=exclusions)
 
 
@@ -139,13 +142,14 @@ def _task_lines(edition: Edition) -> list[TaskLine]:
     """Returns a row for each of a page's tasks, newest first, with its agents' passed and valid attempts counted."""
     agents = [line.entrant for line in edition.board.lines if not line.entrant.is_control]
     tally = Tally(attempt for agent in agents for attempt in agent.attempts)
-    oldest_first = sorted(edition.snapshot.tasks, key=lambda task: task.public_date)
+    oldest_first = sorted(edition.tasks, key=lambda task: task.public_date)
     return [
-        TaskLine(task, tally.passes_by_task[task.ref], tally.valid_by_task[task.ref], edition.is_headline(task))
+        TaskLine(
+            task,
+            tally.passes_by_task[task.ref],
+            tally.valid_by_task[task.ref],
+            edition.is_headline(task),
+            edition.is_removed(task),
+        )
         for task in reversed(oldest_first)
     ]
-
-
-def _ineligible_label(code: str) -> str:
-    # A signed snapshot may hold a code that this release does not have.
-    return IneligibleReason(code).label if code in IneligibleReason.values else code

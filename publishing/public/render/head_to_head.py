@@ -11,14 +11,14 @@ from benchmarks.scoring.tallies import Tally
 from publishing.public.editions import Edition
 from publishing.public.links import Links
 from publishing.public.render.layout import render_html
-from publishing.snapshot.formats import TaskFacts
+from publishing.snapshot.suite_formats import PageTask
 
 
 @dataclass(frozen=True)
 class TaskComparison:
     """Two entrants' results on one task, each in the form "5 of 6"."""
 
-    task: TaskFacts
+    task: PageTask
     a: str
     b: str
     # The first entrant's pass rate minus the second's. None if either was not measured.
@@ -102,11 +102,11 @@ def _scored_on(refs: list[str], line: LeaderboardLine, tally: Tally) -> Leaderbo
     return replace(line, row=line.row.model_copy(update={"headline": tally.interval(refs), "all_tasks": None}))
 
 
-def _compare_task(task: TaskFacts, a: Tally, b: Tally) -> TaskComparison:
+def _compare_task(task: PageTask, a: Tally, b: Tally) -> TaskComparison:
     gaps = a.differences(b, [task.ref])
     return TaskComparison(task, _format_passes(a, task), _format_passes(b, task), gaps[0] if gaps else None)
 
 
-def _format_passes(tally: Tally, task: TaskFacts) -> str:
+def _format_passes(tally: Tally, task: PageTask) -> str:
     valid = tally.valid_by_task[task.ref]
     return f"{tally.passes_by_task[task.ref]} of {valid}" if valid else "unmeasured"

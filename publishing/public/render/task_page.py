@@ -9,9 +9,13 @@ from benchmarks.reports.leaderboards import LeaderboardLine
 from benchmarks.scoring.inputs import ScoredAttempt
 from benchmarks.tasks.grading.grader import REASON_DESCRIPTIONS
 from fullbench.host import storage
+from publishing.public import editions
 from publishing.public.editions import Edition
 from publishing.public.links import Links
+from publishing.public.render import suite_page
 from publishing.public.render.layout import render_html
+from publishing.signing import documents
+from publishing.snapshot.suite_formats import SuiteTaskFacts
 
 # The page shows only the start of a long patch, and links to the whole of it.
 _MAX_BYTES_PER_PATCH = 30_000
@@ -39,7 +43,8 @@ class ShownAttempt:
     def description(self) -> str:
         """The outcome, followed for a failure by its reason."""
         reason = REASON_DESCRIPTIONS.get(self.attempt.reason, "") if self.attempt.outcome == "failed" else ""
-        return f"{self.mark.label}: {reason}" if reason else self.mark.label
+        outcome = f"{self.mark.label}: {reason}" if reason else self.mark.label
+        return f"{outcome} (run on {self.attempt.ran_on})" if self.attempt.ran_on else outcome
 
     @property
     def no_patch_reason(self) -> str:
@@ -69,15 +74,22 @@ class EntrantResult:
 
 
 def render_task(edition: Edition, links: Links, ref: str) -> str:
-    task = next((task for task in edition.snapshot.tasks if task.ref == ref), None)
+    task = next((task for task in edition.tasks if task.ref == ref), None)
     if not task:
         raise Http404
+    repository_url = edition.repository_url
+    if isinstance(task, SuiteTaskFacts):
+        member = documents.load_member(suite_page.find_member(edition, task.member))
+        repository_url = editions.real_url(member.source.repository)
+        own_ref = task.own_ref
+        task = next(each for each in member.tasks if each.ref == own_ref)
     return render_html(
         "task.html",
         edition,
         links,
         canonical=links.absolute(links.number, "page-task", ref),
         task=task,
+        repository_url=repository_url,
         results=_entrant_results(edition, ref),
         is_fresh=edition.is_headline(task),
     )

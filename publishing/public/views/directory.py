@@ -28,15 +28,24 @@ _PUBLICATIONS_PER_PAGE = 30
 _MAX_SEARCH_WORDS = 8
 # The sitemap protocol allows no more in one file.
 _MAX_SITEMAP_URLS = 50_000
-_PATHS_CLOSED_TO_CRAWLERS = ("accounts/", "admin/", "benchmarks", "follow/", "sign-in", "unsubscribe/", "workspaces/")
+_PATHS_CLOSED_TO_CRAWLERS = (
+    "accounts/",
+    "admin/",
+    "benchmarks",
+    "follow/",
+    "sign-in",
+    "suites",
+    "unsubscribe/",
+    "workspaces/",
+)
 _SEARCH_FIELDS = (
     "title",
     "entrant_names",
     "page__address",
     "page__description",
     "page__benchmark__source__repository",
-    "page__benchmark__workspace__creator__handle",
-    "page__benchmark__workspace__creator__name",
+    "page__workspace__creator__handle",
+    "page__workspace__creator__name",
 )
 
 
@@ -83,7 +92,7 @@ def creator_detail(request: HttpRequest, handle: str) -> HttpResponse:
     if creator.handle != handle:
         # The redirect is not permanent, since a creator can take an earlier handle again.
         return redirect(creator)
-    publications = _newest_of_each_page().filter(page__benchmark__workspace=creator.workspace_id)
+    publications = _newest_of_each_page().filter(page__workspace=creator.workspace_id)
     contributions = Contribution.objects.live().filter(version__benchmark__workspace=creator.workspace_id)
     context = {
         "creator": creator,

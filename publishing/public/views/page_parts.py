@@ -28,7 +28,7 @@ from publishing.models import Contribution, Page
 from publishing.public.editions import load_edition
 from publishing.public.links import Links
 from publishing.public.parts import HTML, PARTS
-from publishing.public.render import badges, downloads
+from publishing.public.render import badges, downloads, suite_page
 
 # Caches may keep a copy but must revalidate it, so that a withdrawal shows at once.
 _CACHE_CONTROL = "public, no-cache"
@@ -38,10 +38,16 @@ _MIN_BYTES_TO_COMPRESS = 1000
 # Selects whether a page is gone, and everything that can change what it shows. This is SQL because building the query
 # with the ORM would double the time of a request.
 _PAGE_STATE_SQL = """
-    SELECT COALESCE(page.taken_down_at, page.withdrawn_at) IS NOT NULL, page.stamp, source.hidden_since
+    SELECT COALESCE(page.taken_down_at, page.withdrawn_at) IS NOT NULL, page.stamp, source.hidden_since, (
+        SELECT SUM(its_source.id)
+        FROM suites_membership membership
+        JOIN benchmarks_benchmark its_benchmark ON its_benchmark.id = membership.benchmark_id
+        JOIN mining_source its_source ON its_source.id = its_benchmark.source_id
+        WHERE membership.suite_id = page.suite_id AND its_source.hidden_since IS NOT NULL
+    )
     FROM publishing_page page
-    JOIN benchmarks_benchmark benchmark ON benchmark.id = page.benchmark_id
-    JOIN mining_source source ON source.id = benchmark.source_id
+    LEFT JOIN benchmarks_benchmark benchmark ON benchmark.id = page.benchmark_id
+    LEFT JOIN mining_source source ON source.id = benchmark.source_id
     WHERE page.address = %s
 """
 
@@ -76,6 +82,9 @@ def serve_part(request: HttpRequest, name: str, address: str, number: int | None
         rendered = _render_part(state, Links(site.origin(), address, number), name, args)
     except downloads.ContributionGone as error:
         return _gone_response(request, "contribution", error.contribution, error.contribution.digest)
+    except suite_page.MemberGone as error:
+        context = {"reason": str(error), "address": address}
+        return render(request, "publishing/member_gone.html", context, status=410)
     response = _part_response(request, name, rendered)
     if name == "results":
         response["Content-Disposition"] = f'attachment; filename="{address}-results.csv"'

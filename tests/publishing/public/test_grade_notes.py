@@ -9,6 +9,8 @@ from benchmarks.scoring import RULES, leaderboard
 from benchmarks.scoring.inputs import ScoredAttempt, ScoredEntrant
 from publishing.public.render import grade_notes
 
+EXCLUSIONS = [SimpleNamespace(code="unfair"), SimpleNamespace(code="invalid")]
+
 
 def snapshot(grades, passes):
     """Returns the parts of a snapshot that the note reads. `passes` has the tasks that each entrant solves."""
@@ -28,9 +30,8 @@ def snapshot(grades, passes):
         )
         for name, solved in passes.items()
     ]
-    version = SimpleNamespace(exclusions=[SimpleNamespace(code="unfair"), SimpleNamespace(code="invalid")])
     results = leaderboard.score(tasks, entrants)
-    return SimpleNamespace(tasks=tasks, entrants=entrants, results=results, version=version, scoring_rules=RULES)
+    return SimpleNamespace(tasks=tasks, entrants=entrants, results=results, scoring_rules=RULES)
 
 
 @pytest.mark.parametrize(
@@ -41,10 +42,10 @@ def snapshot(grades, passes):
     ],
 )
 def test_the_note_counts_the_grades_and_checks_the_ranking_on_sound_tasks(passes, ending):
-    note = grade_notes.describe_grades(snapshot(["sound"] * 20 + ["doubtful"] * 40, passes))
+    note = grade_notes.describe_grades(snapshot(["sound"] * 20 + ["doubtful"] * 40, passes), EXCLUSIONS)
     assert note.startswith("Grades: 20 sound, 40 doubtful, and 1 left out as unfair.")
     assert note.endswith(ending)
 
 
 def test_a_page_whose_tasks_were_never_audited_says_nothing():
-    assert grade_notes.describe_grades(snapshot(["", ""], {"owl": (), "wren": ()})) == ""
+    assert grade_notes.describe_grades(snapshot(["", ""], {"owl": (), "wren": ()}), EXCLUSIONS) == ""
