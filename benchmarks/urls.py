@@ -4,6 +4,7 @@ from django.urls import include, path
 
 from benchmarks.lifecycle import file_schemas
 from benchmarks.pages import (
+    agents,
     attempts,
     audit,
     benchmark_list,
@@ -54,6 +55,7 @@ urlpatterns = [
     path("suites/<int:pk>/attempts.csv", suites.SuiteAttemptsDownload.as_view(), name="suite-attempts"),
     path("workspaces/<int:workspace>/synced", synced_runs.SyncedRunListPage.as_view(), name="synced-runs"),
     path("workspaces/<int:workspace>/synced/<int:number>", synced_runs.SyncedRunPage.as_view(), name="synced-run"),
+    path("workspaces/<int:workspace>/agents", agents.AgentsPage.as_view(), name="agents"),
     path("api/sync", synced_runs.sync_endpoint, name="sync"),
     path(".well-known/fullbench-<slug:kind>-schema.json", file_schemas.schema_view, name="file-schema"),
     path("benchmarks/<int:pk>", source.SourcePage.as_view(), name="benchmark"),

@@ -14,7 +14,7 @@ from typing import Any, Literal
 class Finding:
     """The result of one check, which `fullbench doctor` prints as one line."""
 
-    group: Literal["settings", "backends", "recipes", "egress"]
+    group: Literal["settings", "backends", "recipes", "egress", "provider"]
     name: str
     ok: bool
     detail: str
@@ -56,6 +56,9 @@ class Step:
 
 # The checks that `fullbench doctor` runs.
 doctor_checks: list[Callable[[], Iterable[Finding]]] = []
+
+# Each takes a provider's name and a model, which may be empty, and tries them for `fullbench doctor --provider`.
+provider_checks: list[Callable[[str, str], Iterable[Finding]]] = []
 
 # Each compares one of the site's keys with what the database knows of it, and yields only failures.
 secret_checks: list[Callable[[], Iterable[Finding]]] = []

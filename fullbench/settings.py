@@ -14,6 +14,7 @@ import django_stubs_ext
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
+from fullbench.provider_rows import PROVIDER_ROWS
 from fullbench.util import env_vars
 
 django_stubs_ext.monkeypatch()
@@ -66,14 +67,7 @@ MAVEN_URL = env_vars.text("FULLBENCH_MAVEN_URL", "https://repo.maven.apache.org/
 
 # Model providers, and drafting specs
 
-PROVIDER_URLS = {
-    "openai": env_vars.text("FULLBENCH_OPENAI_URL"),
-    "anthropic": env_vars.text("FULLBENCH_ANTHROPIC_URL"),
-    "openrouter": env_vars.text("FULLBENCH_OPENROUTER_URL"),
-    "copilot": env_vars.text("FULLBENCH_COPILOT_URL"),
-    "bedrock": env_vars.text("FULLBENCH_BEDROCK_URL"),
-    "azure": env_vars.text("FULLBENCH_AZURE_URL"),
-}
+PROVIDER_URLS = {name: env_vars.text(f"FULLBENCH_{name.upper()}_URL") for name in PROVIDER_ROWS}
 PRIVATE_HOSTS = [host.lower() for host in env_vars.items("FULLBENCH_PRIVATE_HOSTS")]
 STALL_SECONDS = env_vars.integer("FULLBENCH_STALL_SECONDS", 600)
 PATIENCE_SECONDS = env_vars.integer("FULLBENCH_PATIENCE_SECONDS", 120, minimum=0)

@@ -7,25 +7,26 @@ with open_runner(workbench, [client]) as runner:
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fullbench.host import http
 from fullbench.util.values import digest_of
-from sandboxes import project_packages
-from sandboxes.clients import installer
-from sandboxes.clients.protocol import CA_BUNDLE_DIR, CLIENT_DIR, Client, Invocation
+from sandboxes import agent_files, project_packages
+from sandboxes.agent_files import Context
+from sandboxes.clients import BUILT_IN_CLIENTS, installer
+from sandboxes.clients.manifests.client import ManifestClient
+from sandboxes.clients.protocol import CA_BUNDLE_DIR, CLIENT_DIR, PROMPT_MARK, Client, Invocation
+from sandboxes.conversations.recorder import Recorder
 from sandboxes.gateway import server
 from sandboxes.gateway.session import GatewaySession
 from sandboxes.gateway.traffic import Traffic
 from sandboxes.network import proxy
-from sandboxes.protocol import DEFAULT_VARIABLES, OUT_DIR, Command, CommandOutput, CommandResult, Sandbox, StopReason
+from sandboxes.protocol import DEFAULT_VARIABLES, Command, CommandOutput, CommandResult, StopReason
 from sandboxes.providers.conditions import Condition
 from sandboxes.providers.protocol import WireFormat
 from sandboxes.workbench.base import AgentSandbox, Workbench
 
-_HIDE_SCRIPT = f'for name; do if [ -e "$name" ]; then mv "$name" {OUT_DIR}; fi; done'
-_RESTORE_SCRIPT = f'for name; do if [ ! -e "$name" ]; then mv "{OUT_DIR}/$name" .; fi; done'
 # The exit codes with which a shell reports that a signal ended a process.
 _SIGNAL_EXIT_CODES = range(129, 193)
 
@@ -41,13 +42,15 @@ class AgentRun:
 
 @dataclass(frozen=True)
 class ConfiguredClient:
-    """A client with the reasoning effort, version and options that it is to run with."""
+    """A client with the reasoning effort, version, options and context that it is to run with."""
 
     client: Client
     effort: str = ""
     # If empty, the version that we pin.
     version: str = ""
     options: Mapping[str, str] = field(default_factory=dict)
+    # If None, the client is kept from reading the task's own agent files, and is given none.
+    context: Context | None = None
 
     @property
     def versioned_dir(self) -> str:
@@ -70,14 +73,37 @@ class ConfiguredClient:
             elif name in invocation.variables or name in DEFAULT_VARIABLES:
                 raise ValueError(name)
             else:
-                invocation = Invocation(invocation.argv, {**invocation.variables, name: value})
+                invocation = replace(invocation, variables={**invocation.variables, name: value})
+        if self.context or isinstance(self.client, ManifestClient):
+            return self.client.with_context(invocation, self.context.server_settings() if self.context else {})
         return invocation
+
+    def layers(self, mount_point: str) -> dict[str, Path]:
+        """Returns the layers of the client and its MCP servers, and installs any that is missing. Raises BuildFailed.
+
+        `mount_point` is for a built-in client. Any other has a fixed one.
+        """
+        layers = self.context.layers() if self.context else {}
+        if isinstance(self.client, ManifestClient):
+            return layers | self.client.layers()
+        return layers | installer.client_layers(BUILT_IN_CLIENTS[self.client.name], self.version, mount_point)
+
+    def hidden_paths(self, bench: Workbench) -> list[str]:
+        """Returns the paths that are moved out of the work tree while the client runs."""
+        whole = list(self.client.hidden_paths)
+        # A built-in client with no context is told not to read the others.
+        if not self.context and not isinstance(self.client, ManifestClient):
+            return whole
+        with bench.trees.files(bench.base) as files:
+            outside = (path for path in files if path.partition("/")[0] not in whole)
+            return whole + agent_files.find_displaced(outside, self.client.conventions.all_patterns, self.context)
 
 
 @dataclass(frozen=True)
 class ClientRunner:
     """An agent's sandbox with its clients installed, in which they take turns on one work tree."""
 
+    bench: Workbench
     agent_sandbox: AgentSandbox
     variables: Mapping[str, str]
     ports: Mapping[int, Path]
@@ -94,23 +120,38 @@ class ClientRunner:
     ) -> CommandResult:
         """Runs a client on a prompt in the agent's sandbox, and returns the result of the client's command.
 
-        The gateway is served for `session` while the client runs, and the client's `hidden_paths` are moved out of
-        the work tree. The client is stopped after `seconds`, or when the gateway session asks for that.
+        The result's standard output is the transcript. The gateway is served for `session` while the client runs, and
+        the client's context takes the place of the task's agent files. The client is stopped after `seconds`, or when
+        the gateway session asks for that.
         """
         sandbox = self.agent_sandbox.sandbox
-        invocation = configured.invocation(session.route.model, session.token, session.route.provider.wire)
+        wire = session.route.provider.wire
+        invocation = configured.invocation(session.route.model, session.token, wire)
+        output = printed = output or CommandOutput()
+        stdin = prompt
+        if isinstance(configured.client, ManifestClient):
+            session.listeners.append(Recorder(wire, output.stdout))
+            printed = CommandOutput(stderr=output.stderr)
+            invocation, stdin = _place_prompt(invocation, prompt, configured.client)
         program, *arguments = invocation.argv
-        with _hide_paths(sandbox, configured.client), server.serve_gateway(session, seconds) as socket:
+        agent_files.write_home_files(sandbox, invocation.files)
+        with (
+            agent_files.swap_files(sandbox, configured.hidden_paths(self.bench), configured.context),
+            server.serve_gateway(session, seconds) as socket,
+        ):
             command = Command(
                 [program.replace(CLIENT_DIR, self.mount_points[configured.versioned_dir]), *arguments],
                 {**self.variables, **invocation.variables},
-                stdin=prompt.encode(),
+                stdin=stdin.encode(),
                 seconds=seconds,
                 ports={**self.ports, server.PORT: socket},
                 stop=session.should_stop,
-                output=output,
+                output=printed,
             )
-            return self.agent_sandbox.run(command)
+            result = self.agent_sandbox.run(command)
+        if printed is output:
+            return result
+        return replace(result, stdout=bytes(output.stdout), stderr=result.stdout + result.stderr)
 
 
 @contextmanager
@@ -127,7 +168,7 @@ def open_runner(
     mount_points[clients[0].versioned_dir] = CLIENT_DIR
     layers: dict[str, Path] = {}
     for configured in clients:
-        layers |= installer.client_layers(configured.client, configured.version, mount_points[configured.versioned_dir])
+        layers |= configured.layers(mount_points[configured.versioned_dir])
     variables = dict(bench.harness.variables)
     ports = {}
     with ExitStack() as stack:
@@ -140,7 +181,9 @@ def open_runner(
         elif any(map(_needs_ca_bundle, clients)):
             layers[CA_BUNDLE_DIR] = http.ca_bundle_file().parent
         agent_sandbox = stack.enter_context(bench.open_agent_sandbox(layers))
-        yield ClientRunner(agent_sandbox, variables, ports, mount_points)
+        manifests = [each.client.manifest for each in clients if isinstance(each.client, ManifestClient)]
+        ignored = [*agent_sandbox.ignored, *(pattern for manifest in manifests for pattern in manifest.ignore)]
+        yield ClientRunner(bench, replace(agent_sandbox, ignored=ignored), variables, ports, mount_points)
 
 
 def provider_failure(traffic: Traffic, client: CommandResult, seconds: int) -> str:
@@ -169,19 +212,26 @@ def provider_failure(traffic: Traffic, client: CommandResult, seconds: int) -> s
 def configuration_digest(configured: ConfiguredClient, model: str, wire: WireFormat, prompt_template: str) -> str:
     """Returns the digest of a client's command line, variables and prompt, which is part of a setup's identity."""
     invocation = configured.invocation(model, "TOKEN", wire)
+    if isinstance(configured.client, ManifestClient):
+        # The manifest decides its invocation, less the scripts of ours that only start it.
+        return digest_of([configured.client.digest, wire, prompt_template])
     return digest_of([invocation.argv, invocation.variables, prompt_template])
+
+
+def _place_prompt(invocation: Invocation, prompt: str, client: ManifestClient) -> tuple[Invocation, str]:
+    """Returns the invocation with the prompt wherever its manifest asks for it, and what goes to standard input."""
+    # No argument may start with a dash that the prompt put there, or it could be read as an option.
+    as_argument = f" {prompt}" if prompt.startswith("-") else prompt
+    placed = Invocation(
+        [word.replace(PROMPT_MARK, as_argument) for word in invocation.argv],
+        {name: value.replace(PROMPT_MARK, prompt) for name, value in invocation.variables.items()},
+        {path: prompt if text == PROMPT_MARK else text for path, text in invocation.files.items()},
+    )
+    manifest = client.manifest
+    has_place = manifest.uses("prompt") or manifest.uses("prompt_file")
+    return placed, "" if has_place and manifest.protocol != "acp" else prompt
 
 
 def _needs_ca_bundle(configured: ConfiguredClient) -> bool:
     variables = configured.invocation("", "", configured.client.wires[0]).variables
     return any(CA_BUNDLE_DIR in value for value in variables.values())
-
-
-@contextmanager
-def _hide_paths(sandbox: Sandbox, client: Client) -> Iterator[None]:
-    """Moves the client's `hidden_paths` out of the work tree for the length of the block."""
-    if client.hidden_paths:
-        sandbox.run(Command(["sh", "-c", _HIDE_SCRIPT, "hide", *client.hidden_paths]))
-    yield
-    if client.hidden_paths:
-        sandbox.run(Command(["sh", "-c", _RESTORE_SCRIPT, "restore", *client.hidden_paths]))

@@ -1,13 +1,17 @@
 """Prints a version's leaderboard and an evaluation's report."""
 
-from collections.abc import Sequence
+from argparse import ArgumentParser
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from benchmarks.evaluations import run_records
-from benchmarks.reports import figures
+from benchmarks.reports import figures, plots, report_files, split_tasks
 from benchmarks.reports.evaluation_report import EvaluationReport, ReportLine
 from benchmarks.reports.leaderboards import Leaderboard, LeaderboardLine
+from benchmarks.reports.report_files import Section
 from benchmarks.runs.models import Run, Version
 from benchmarks.runs.results import version_scores
+from fullbench.cli import files
 from fullbench.cli.base import JsonFields
 from fullbench.cli.terminal import Terminal
 
@@ -23,7 +27,7 @@ def show_standings(terminal: Terminal, title: str, standings: version_scores.Sta
     """Prints a leaderboard with its conclusion, and returns the fields for `--json`."""
     board = Leaderboard(standings.results, standings.entrants)
     terminal.say(f"\n{title}", "bold")
-    rows = [(line.short_rank, line.label, *_result_cells(line)) for line in board.lines]
+    rows = [(line.short_rank, line.label, *figures.result_cells(line)) for line in board.lines]
     terminal.table(["Rank", "Entrant", *_RESULT_HEADINGS], rows)
     _show_remarks(terminal, board.lines)
     terminal.say(f"\n{board.conclusion}" if board.lines else "No run yet.", "bold")
@@ -45,39 +49,91 @@ def show_standings(terminal: Terminal, title: str, standings: version_scores.Sta
     }
 
 
-def show_evaluation_report(terminal: Terminal, run: Run) -> JsonFields:
-    """Prints the report of an evaluation's run, and returns the fields for `--json`."""
-    return show_record(terminal, run_records.build_record(run))
+def add_file_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--markdown", metavar="FILE", type=files.disk_path, help="also write the report, for a pull request"
+    )
+    parser.add_argument(
+        "--html", metavar="FILE", type=files.disk_path, help="also write it as a page that needs no server"
+    )
 
 
-def show_record(terminal: Terminal, record: run_records.RunRecord) -> JsonFields:
-    report = EvaluationReport(record)
-    terminal.say(f"\n{report.record.title}", "bold")
-    terminal.table(["Setup", *_RESULT_HEADINGS], [(line.label, *_result_cells(line)) for line in report.lines])
-    _show_remarks(terminal, report.lines)
-    if report.matches:
-        terminal.say()
-    pair_rows = [
-        (
-            f"{match.a} against {match.b}",
-            match.points,
-            figures.bounds(match.pair.difference),
-            match.ahead or "unresolved",
-        )
-        for match in report.matches
+def write_files(
+    terminal: Terminal, options: Mapping[str, Any], title: str, sections: Sequence[Section], note: str = ""
+) -> None:
+    """Writes the reports to the files that `add_file_options` asks for."""
+    for option, write in (("markdown", report_files.write_markdown), ("html", report_files.write_html)):
+        if path := options.get(option):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(write(title, sections, note), encoding="utf-8")
+            terminal.announce(f"Wrote {path}")
+
+
+def section_of_run(run: Run) -> Section:
+    report = EvaluationReport(run_records.build_record(run))
+    return Section.of(report, split_tasks.find_splits(run, report.scores))
+
+
+def show_evaluation_report(terminal: Terminal, section: Section, options: Mapping[str, Any]) -> JsonFields:
+    """Prints an evaluation's report, writes the files that `options` ask for, and returns the fields for `--json`."""
+    fields = show_section(terminal, section)
+    write_files(terminal, options, section.report.record.title, [section])
+    return fields
+
+
+def show_section(terminal: Terminal, section: Section) -> JsonFields:
+    """Prints one run's report, with its answer first, and returns the fields for `--json`."""
+    report = section.report
+    terminal.say(f"\n{report.record.title}", "dim")
+    terminal.say(section.conclusion, "bold")
+    for sentence in filter(None, [section.trade_off, section.next_step and f"Next: {section.next_step}"]):
+        terminal.say(sentence)
+    if report.plot:
+        terminal.say("\n".join(["", *plots.draw_as_text(report.plot)]))
+        terminal.say(report_files.PLOT_CAPTION, "dim")
+    terminal.say()
+    rows = [
+        (f"{section.letters.get(line.label, '')} {line.label}", *figures.result_cells(line)) for line in report.lines
     ]
-    terminal.table(["Task by task", "Points", "95% interval", "Ahead"], pair_rows)
-    terminal.say(f"\n{report.conclusion}", "bold")
-    terminal.say(report.cost_summary)
+    terminal.table(["Setup", *_RESULT_HEADINGS], rows)
+    _show_remarks(terminal, report.lines)
+    _show_details(terminal, section)
+    terminal.say(f"\n{report.cost_summary}")
     if report.record.demo:
         terminal.say(figures.DEMO_NOTICE, "yellow")
-    return report.as_json()
+    return report.as_json() | {"split_tasks": [split.as_json() for split in section.splits]}
 
 
-def _result_cells(line: LeaderboardLine | ReportLine) -> list[str]:
-    score = figures.NO_VALUE if line.score is None else figures.percent(line.score)
-    interval = figures.bounds(line.interval) if line.interval else figures.NO_VALUE
-    return [score, interval, f"{line.row.counts.passed}/{line.row.counts.valid}", line.cost, line.time]
+def _show_details(terminal: Terminal, section: Section) -> None:
+    report = section.report
+    # The one pair of two setups is in the conclusion.
+    if len(report.matches) > 1:
+        terminal.say()
+        rows = [
+            (
+                f"{each.a} against {each.b}",
+                each.points,
+                figures.bounds(each.pair.difference),
+                each.ahead or "unresolved",
+            )
+            for each in report.matches
+        ]
+        terminal.table(["Task by task", "Points", "95% interval", "Ahead"], rows)
+    for line in report.lines:
+        if line.conduct:
+            terminal.say("\n  ".join([f"\n{line.label}", *line.conduct]))
+    if section.splits:
+        terminal.say()
+        names = [side.setup for side in section.splits[0].sides]
+        splits = [
+            (split.ref, *(f"{side.passed}/{side.valid}, attempt {side.attempt.pk}" for side in split.sides))
+            for split in section.splits
+        ]
+        terminal.table(["They split on", *names], splits)
+        terminal.say(
+            f"For a patch: fullbench attempts {report.record.benchmark} ID --show patch. --html has them side by side.",
+            "dim",
+        )
 
 
 def _show_remarks(terminal: Terminal, lines: Sequence[LeaderboardLine | ReportLine]) -> None:

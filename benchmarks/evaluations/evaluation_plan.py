@@ -1,8 +1,8 @@
 """The run plan of an evaluation: its cells, which of them have verdicts to reuse, and which are left to run."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -19,12 +19,15 @@ from benchmarks.runs.models import Attempt, Entrant, Run, Version, VersionTask
 from benchmarks.runs.setup_facts import SetupFacts
 from benchmarks.runs.setups.resolved import ResolvedSetup, ResolvedStep
 from benchmarks.runs.versions import freezer
+from benchmarks.scoring import power
+from benchmarks.scoring.stopping import Rule
 from benchmarks.tasks.models import Task
+from fullbench.host import storage
 from fullbench.jobs.models import JobQuerySet, JobState
 from fullbench.util.text import format_count
-from fullbench.util.values import digest_of
+from fullbench.util.values import canonical_json, digest_of
 from mining.dates import today
-from sandboxes.clients import CLIENTS, installer
+from sandboxes.clients import BUILT_IN_CLIENTS, installer
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ class Cell:
     task: Task
     repetition: int
     identity: str
+    # Decides the task's place in the order of the run. It is the same whatever other tasks there are.
+    task_hash: str
+    stage: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +55,12 @@ class EvaluationPlan(RunPlan):
     # How many tasks are left out only because they are not ready yet.
     tasks_not_ready: int
     unfair_tasks: int = 0
+    # Sentences on the tasks that a context gives away, and on contexts that are the same.
+    context_cautions: tuple[str, ...] = ()
+    # `cells` has only those that may still be needed. These are all, and the number of tasks in the whole evaluation.
+    rule: Rule = field(default_factory=Rule)
+    all_cells: Sequence[Cell] = ()
+    all_tasks: int = 0
     # The person's reason for running although the setups differ from a strict run-reference.toml.
     deviations_accepted_because: str = ""
 
@@ -78,16 +90,20 @@ class EvaluationPlan(RunPlan):
     def find_resumable_run(self) -> Run | None:
         """Returns the evaluation's newest run if starting this plan would resume that run, and otherwise None.
 
-        The run must have the same cells as the plan, and its ungraded cells must equal the plan's `cells_to_run`.
+        The run must have the plan's cells, and no others but those that the stopping rule is about to remove. Of the
+        plan's cells, its ungraded ones must equal `cells_to_run`.
         """
         run = run_history.evaluation_runs(self.benchmark, self.name).last()
         if not run or not self.cells_to_run:
             return None
-        ungraded = set(run.ungraded_attempts().values_list("cell", flat=True))
-        if ungraded != {cell.identity for cell in self.cells_to_run}:
+        ungraded = set(run.ungraded_attempts().values_list("cell", flat=True)) & {cell.identity for cell in self.cells}
+        if ungraded != {cell.identity for cell in self.cells_to_run} or Rule(**run.stopping or {}) != self.rule:
             return None
-        run_cells = set(run.attempts().values_list("cell", "entrant__setup__data__name"))
-        return run if run_cells == {(cell.identity, cell.setup.name) for cell in self.cells} else None
+        run_cells = set(run.attempts().values_list("cell", "entrant__setup__data__name", "stage"))
+        needed, every = (
+            {(cell.identity, cell.setup.name, cell.stage) for cell in cells} for cells in (self.cells, self.all_cells)
+        )
+        return run if needed <= run_cells <= every else None
 
     def count_attempts_left(self) -> dict[str, int]:
         return Counter(cell.setup.name for cell in self.cells_to_run)
@@ -100,16 +116,49 @@ class EvaluationPlan(RunPlan):
         return digest_of([self.benchmark.pk, identities, str(self.caps.budget), self.benchmark.prices.attempt])
 
     def describe_size(self) -> str:
-        cells = format_count(len(self.cells), "cell")
+        cells = format_count(len(self.all_cells), "cell")
         setups = format_count(len(self.setups), "setup")
         tasks = format_count(self.task_count, "task")
         attempts = format_count(self.repetitions, "attempt")
         counts = f"{self.cells_reused:,} reused, {self.attempts_to_run:,} to run"
         resumed = f", in run {self.resumable_run.number}" if self.resumable_run else ""
+        unneeded = len(self.all_cells) - len(self.cells)
+        counts += f", {unneeded:,} not needed" if unneeded else ""
         return f"{cells} ({setups} × {tasks} × {attempts}): {counts}{resumed}."
 
+    @property
+    def detectable_difference(self) -> int:
+        """The smallest true gap that the whole matrix would find four times in five, in parts per million."""
+        return power.detectable_difference(self.all_tasks, self.repetitions, self._compared_setups)
+
+    @property
+    def _compared_setups(self) -> int:
+        return sum(bool(setup.steps) for setup in self.setups)
+
+    def describe_precision(self) -> list[str]:
+        if self._compared_setups < 2:
+            return super().describe_precision()
+        tasks, attempts, setups = self.all_tasks, self.repetitions, self._compared_setups
+        gap, with_tasks, with_attempts = (
+            round(power.detectable_difference(*sizes, setups) / 1e4)
+            for sizes in ((tasks, attempts), (2 * tasks, attempts), (tasks, 2 * attempts))
+        )
+        if gap == 100:
+            sentences = [
+                f"With {format_count(tasks, 'task')}, hardly any gap can be found. "
+                "More tasks would help, and more attempts would not."
+            ]
+        else:
+            sentences = [
+                f"It would find a true gap of {gap} points four times in five. "
+                f"Twice the tasks would find {with_tasks}, and twice the attempts {with_attempts}."
+            ]
+        if self.rule.stages > 1 and self.attempts_to_run:
+            sentences.append("It stops as soon as the answer is in, so it may run far fewer cells.")
+        return sentences
+
     def cautions(self) -> list[str]:
-        cautions = [*self._reference_cautions(), *self._shared_cell_cautions()]
+        cautions = [*self._reference_cautions(), *self._shared_cell_cautions(), *self.context_cautions]
         if self.tasks_not_ready:
             cautions.append(f"Left out, since they are not ready: {format_count(self.tasks_not_ready, 'task')}.")
         if self.unfair_tasks:
@@ -134,8 +183,8 @@ class EvaluationPlan(RunPlan):
         """Checks that the plan can run, and that each client version that its setups name can be installed."""
         super().prepare()
         steps = [step.facts for setup in self.active_setups for step in setup.steps]
-        for client, version in {(step.client, step.client_version) for step in steps}:
-            installer.require_version(CLIENTS[client], version)
+        for client, version in {(step.client, step.client_version) for step in steps if not step.manifest_digest}:
+            installer.require_version(BUILT_IN_CLIENTS[client], version)
 
     def sibling_runs(self) -> QuerySet[Run]:
         return run_history.evaluation_runs(self.benchmark)
@@ -170,6 +219,7 @@ class EvaluationPlan(RunPlan):
                 arm="a",
                 repetition=cell.repetition,
                 cell=cell.identity,
+                stage=cell.stage,
             )
             if cell.identity in self.verdicts:
                 original = graded_attempts[self.verdicts[cell.identity]]
@@ -180,10 +230,13 @@ class EvaluationPlan(RunPlan):
             yield attempt
 
     def on_start(self, run: Run) -> None:
-        """Saves the plan's YAML text as the evaluation's current text, and stores the run card on the run."""
+        """Saves the plan's YAML text as the evaluation's current text, and the run's card, rule and contexts."""
         Evaluation.objects.store(self.benchmark, self.name, self.text)
         run.card = self._build_card()
-        run.save(update_fields=["card"])
+        run.stopping = self.rule.as_json()
+        contexts = [step.context for setup in self.setups for step in setup.steps if step.context]
+        run.context_files = sorted({storage.put(canonical_json(context)) for context in contexts})
+        run.save(update_fields=["card", "stopping", "context_files"])
 
     @cached_property
     def _mean_costs(self) -> dict[str, float]:

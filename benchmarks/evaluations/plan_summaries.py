@@ -1,5 +1,7 @@
 """The estimate of an evaluation's plan, in the form that its page, `--json` and the agent tools report."""
 
+from collections import Counter
+
 from benchmarks.evaluations import setup_descriptions
 from benchmarks.evaluations.evaluation_plan import EvaluationPlan
 from benchmarks.runs.launch import estimates
@@ -29,6 +31,9 @@ class PlanSummary(Value):
     cells: int
     reused: int
     to_run: int
+    # The smallest true gap that would be found four times in five, in percentage points.
+    detectable_difference: float
+    stops_early: bool
     # The number of the unfinished run that would be resumed.
     resumes: int | None
     credits: int
@@ -44,15 +49,15 @@ class PlanSummary(Value):
 
 
 def summarize_plan(plan: EvaluationPlan) -> PlanSummary:
-    cells_per_setup = plan.task_count * plan.repetitions
+    cells = Counter(cell.setup.name for cell in plan.cells)
     setups = [
         PlannedSetup(
             name=setup.name,
             identity=setup.facts.identity,
             about=setup_descriptions.describe_setup(setup.facts),
             texts=tuple(setup_descriptions.describe_prompts(setup.facts)),
-            cells=cells_per_setup,
-            reused=cells_per_setup - plan.attempts_left[setup.name],
+            cells=cells[setup.name],
+            reused=cells[setup.name] - plan.attempts_left[setup.name],
         )
         for setup in plan.setups
     ]
@@ -64,6 +69,8 @@ def summarize_plan(plan: EvaluationPlan) -> PlanSummary:
         cells=len(plan.cells),
         reused=plan.cells_reused,
         to_run=plan.attempts_to_run,
+        detectable_difference=round(plan.detectable_difference / 1e4, 1),
+        stops_early=plan.rule.stages > 1,
         resumes=plan.resumable_run.number if plan.resumable_run else None,
         credits=plan.credits,
         expected_microdollars=plan.expected_cost,

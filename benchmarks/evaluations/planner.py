@@ -1,17 +1,24 @@
 """Builds the run plan of an evaluation, from its file and the benchmark's ready tasks. Nothing here writes."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 from benchmarks.creation.private_benchmarks import require_evaluations
+from benchmarks.evaluations import context_leaks
 from benchmarks.evaluations.config import evaluation_file
 from benchmarks.evaluations.config.evaluation_file import EvaluationFile
 from benchmarks.evaluations.config.matrix import Matrix
 from benchmarks.evaluations.evaluation_plan import Cell, EvaluationPlan
 from benchmarks.models import Benchmark
+from benchmarks.runs.models import Attempt, AttemptOutcome
 from benchmarks.runs.setups.resolved import ResolvedSetup
 from benchmarks.runs.versions import freezer, task_selection
+from benchmarks.scoring import stopping
+from benchmarks.scoring.stopping import CellResult, Decision, Rule
 from benchmarks.tasks import states
 from benchmarks.tasks.models import Task
 from fullbench.error_codes import Code
@@ -30,11 +37,69 @@ def plan_evaluation(
     task_refs: Sequence[str] = (),
     budget: int | None = None,
     file_name: str = "",
+    checkout: Path | None = None,
 ) -> EvaluationPlan:
     """Returns the run plan for an evaluation's YAML text. Refuses if the evaluation cannot run on the benchmark.
 
     `task_refs` and `budget` override the tasks and the budget in the YAML. `file_name` is used in error messages.
+    Contexts are read from `checkout`, if it is given.
     """
+    return arrange_stages([plan_every_cell(member, benchmark, name, text, task_refs, budget, file_name, checkout)])[0]
+
+
+def arrange_stages(plans: Sequence[EvaluationPlan]) -> list[EvaluationPlan]:
+    """Returns the plans of one evaluation on one or more benchmarks, with their cells in the order and stages of a run.
+
+    Cells that the verdicts so far have made needless are left out.
+    """
+    file = plans[0].file
+    order = sorted({cell.task_hash for plan in plans for cell in plan.cells})
+    positions = {task_hash: position for position, task_hash in enumerate(order)}
+    may_stop = file.stop_early and sum(bool(setup.steps) for setup in plans[0].setups) > 1
+    ends = stopping.stage_ends(len(order), file.attempts) if may_stop else [len(order) * file.attempts]
+    rule = Rule(stages=len(ends), margin=round(float(file.margin) * 10**4) if file.margin else stopping.DEFAULT_MARGIN)
+
+    def place(cell: Cell) -> int:
+        return (cell.repetition - 1) * len(order) + positions[cell.task_hash]
+
+    staged = []
+    for plan in plans:
+        cells = [replace(cell, stage=bisect_right(ends, place(cell))) for cell in sorted(plan.cells, key=place)]
+        staged.append(cells if rule.stages > 1 else plan.cells)
+    decision = stopping.decide(_results_so_far(plans, staged), rule) if rule.stages > 1 else Decision()
+    return [
+        replace(
+            plan,
+            cells=[cell for cell in cells if decision.needs(cell.setup.name, cell.stage)],
+            all_cells=cells,
+            all_tasks=len(order),
+            rule=rule,
+        )
+        for plan, cells in zip(plans, staged, strict=True)
+    ]
+
+
+def _results_so_far(plans: Sequence[EvaluationPlan], staged: Sequence[list[Cell]]) -> Iterator[CellResult]:
+    for plan, cells in zip(plans, staged, strict=True):
+        attempts = Attempt.objects.only("outcome").in_bulk(plan.verdicts.values())
+        for cell in cells:
+            attempt = attempts.get(plan.verdicts.get(cell.identity))
+            if cell.setup.steps:
+                passed = attempt.outcome == AttemptOutcome.PASSED if attempt else None
+                yield CellResult(cell.setup.name, cell.task_hash, cell.stage, passed)
+
+
+def plan_every_cell(
+    member: Member,
+    benchmark: Benchmark,
+    name: str,
+    text: str,
+    task_refs: Sequence[str],
+    budget: int | None,
+    file_name: str,
+    checkout: Path | None,
+) -> EvaluationPlan:
+    """Returns a plan that is still to be given to `arrange_stages`. The arguments are those of `plan_evaluation`."""
     member.require(Role.MEMBER, benchmark.workspace_id)
     require_evaluations(benchmark)
     document = Document(text, file_name or f"{evaluation_file.clean_name(name)}.yaml")
@@ -45,7 +110,16 @@ def plan_evaluation(
     else:
         tasks = _select_tasks(benchmark, ready, file.tasks, document) or ready
     evaluation_file.require_cell_limit(file, len(tasks))
-    setups = Matrix(document, file, member.workspace, benchmark.source, tasks).setups()
+    matrix = Matrix(document, file, member.workspace, benchmark.source, tasks, checkout)
+    setups = matrix.setups()
+    leaks = context_leaks.find_leaks(setups, tasks)
+    tasks = [task for task in tasks if task not in leaks]
+    cautions = [f"Left out for every setup: the task {task}, since a context's {leak}." for task, leak in leaks.items()]
+    if leaks and not tasks:
+        raise Refusal(Code.NO_TASKS, f"A context gives every task away. {cautions[0]}", "Take that text out of it.")
+    cautions += [
+        f"{name} has the same files as {first}, so only that runs." for name, first in matrix.duplicates.items()
+    ]
     if not tasks:
         raise Refusal(
             Code.NO_TASKS,
@@ -53,8 +127,7 @@ def plan_evaluation(
             NextStep("Validate its tasks.", f"fullbench validate {benchmark}"),
             NextStep("See what each step waits for.", "fullbench status"),
         )
-    if not budget and file.budget:
-        budget = parse_dollars(file.budget)
+    budget = budget or file.budget_microdollars
     if budget:
         _require_prices(setups)
     standings = Counter[str]() if task_refs or file.tasks else states.TaskCounts(benchmark).count_by("standing")
@@ -69,6 +142,7 @@ def plan_evaluation(
         tasks=tasks,
         cells=list(_build_cells(setups, tasks, file.attempts)),
         tasks_not_ready=sum(standings[standing] for standing in states.WAITING_STANDINGS),
+        context_cautions=tuple(cautions),
         unfair_tasks=standings[states.Standing.UNFAIR],
     )
 
@@ -128,7 +202,13 @@ def _build_cells(setups: list[ResolvedSetup], tasks: list[Task], repetitions: in
     setups_with_identities = [(setup, setup.facts.identity) for setup in setups]
     combinations = product(range(1, repetitions + 1), tasks_with_identities, setups_with_identities)
     for repetition, (task, task_identity), (setup, setup_identity) in combinations:
-        yield Cell(setup, task, repetition, digest_of([task_identity, setup_identity, repetition]))
+        yield Cell(
+            setup,
+            task,
+            repetition,
+            digest_of([task_identity, setup_identity, repetition]),
+            digest_of([task.commit.sha, task_identity]),
+        )
 
 
 def _task_identity(task: Task) -> list[str]:

@@ -12,9 +12,12 @@ from django.db.models import Count, Q
 from pydantic import AfterValidator, AwareDatetime, FailFast, Field, model_validator
 
 from benchmarks.evaluations import setup_descriptions
+from benchmarks.evaluations.config.evaluation_file import MAX_CELLS
 from benchmarks.runs.models import Run, Try
-from benchmarks.runs.results import version_scores
+from benchmarks.runs.results import summaries, version_scores
+from benchmarks.runs.results.summaries import Cause, TrySummary
 from benchmarks.scoring.inputs import ScoredAttempt
+from benchmarks.scoring.stopping import Rule
 from fullbench.jobs.models import JobState
 from fullbench.util.text import one_line
 from fullbench.util.values import Value, digest_of
@@ -50,6 +53,34 @@ class Observed(Value):
     server_tools: Items[Line] = ()
 
 
+class Conduct(Value):
+    """Totals of what a setup did in those of its graded attempts that were summed up, which older ones were not."""
+
+    attempts: Amount = 0
+    causes: dict[Cause, Amount] = {}
+    # The next four are totals over the patches that were kept, and over their tasks' reference patches.
+    patches: Amount = 0
+    files: Amount = 0
+    lines: Amount = 0
+    reference_files: Amount = 0
+    reference_lines: Amount = 0
+    test_runs: Amount = 0
+    # The numbers of attempts that ran the tests, that loaded each skill, and that called each MCP server.
+    ran_tests: Amount = 0
+    skills: Annotated[dict[Line, Amount], Field(max_length=1000)] = {}
+    servers: Annotated[dict[Line, Amount], Field(max_length=1000)] = {}
+
+    def __add__(self, other: "Conduct") -> "Conduct":
+        totals = {}
+        for name, own in self:
+            theirs = getattr(other, name)
+            is_table = isinstance(own, dict)
+            totals[name] = (
+                {key: own.get(key, 0) + theirs.get(key, 0) for key in own | theirs} if is_table else own + theirs
+            )
+        return Conduct(**totals)
+
+
 class SetupRecord(Value):
     """One setup's results in a run."""
 
@@ -64,6 +95,9 @@ class SetupRecord(Value):
     # Why attempts gave no result. They may quote a tool, so they are not sent to a server.
     errors: Items[Line] = ()
     attempts: Items[ScoredAttempt]
+    # The stage of each attempt, if the run has several.
+    stages: Items[Annotated[int, Field(ge=0, le=100)]] = ()
+    conduct: Conduct = Conduct()
 
 
 class RunRecord(Value):
@@ -81,6 +115,9 @@ class RunRecord(Value):
     spent_microdollars: Amount
     tasks: Annotated[Items[Line], Field(min_length=1, max_length=10_000)]
     setups: Annotated[Items[SetupRecord], Field(min_length=1, max_length=100)]
+    rule: Rule = Rule()
+    # The number of cells that the whole matrix has, if the run may stop early.
+    all_cells: Amount = 0
 
     @model_validator(mode="after")
     def _validate_consistency(self) -> Self:
@@ -88,7 +125,12 @@ class RunRecord(Value):
         attempts = [attempt for setup in self.setups for attempt in setup.attempts]
         if len(tasks) < len(self.tasks) or any(attempt.task not in tasks for attempt in attempts):
             raise ValueError("its tasks and its attempts do not agree")
-        if len(self.tasks) * len(self.setups) > max(len(attempts), 1):
+        if not (1 <= self.rule.stages <= 100 and 0 < self.rule.margin <= 10**6):
+            raise ValueError("its stopping rule is out of range")
+        is_staged = self.rule.stages > 1
+        if any(len(setup.stages) != (len(setup.attempts) if is_staged else 0) for setup in self.setups):
+            raise ValueError("its stages and its attempts do not agree")
+        if len(self.tasks) * len(self.setups) > max(len(attempts), MAX_CELLS if is_staged else 1):
             raise ValueError("a setup lacks attempts")
         if any(max(attempt.microdollars or 0, attempt.milliseconds or 0) > _MAX_NUMBER for attempt in attempts):
             raise ValueError("a cost or a time is too large")
@@ -116,10 +158,15 @@ def build_record(run: Run) -> RunRecord:
     errors = _load_errors(run)
     was_cut_short = Q(graded__cut_after__gt="") | Q(reused__graded__cut_after__gt="")
     cut_short = Counter(run.attempts().filter(was_cut_short).values_list("entrant", flat=True))
+    rule = Rule(**run.stopping or {})
+    stages, conduct = _load_stages_and_conduct(run)
     setups = []
     for entrant in entrants:
         facts = entrant.setup.facts
         attempts = attempts_by_setup[entrant.setup.digest]
+        if len(attempts) != len(stages[entrant.pk]):
+            # The stopping rule removed attempts between the two queries.
+            return build_record(run)
         setups.append(
             SetupRecord(
                 name=facts.name,
@@ -129,10 +176,13 @@ def build_record(run: Run) -> RunRecord:
                 reused=entrant.reuses,
                 observed=_summarize_traffic(traffic[entrant.pk]),
                 cut_short=cut_short[entrant.pk],
+                stages=tuple(stages[entrant.pk]) if rule.stages > 1 else (),
+                conduct=conduct[entrant.pk],
                 errors=tuple(errors[entrant.pk][:3]),
                 attempts=tuple(attempt.model_copy(update={"patch": None}) for attempt in attempts),
             )
         )
+    tasks = tuple(version.tasks.values_list("ref", flat=True))
     is_paid = any(entrant.key_variable for entrant in entrants)
     return RunRecord(
         uid=digest_of([version.benchmark.name, run.pk, run.started_at.isoformat()]),
@@ -142,9 +192,26 @@ def build_record(run: Run) -> RunRecord:
         started_at=run.started_at,
         demo=any(entrant.setup.facts.is_scripted for entrant in entrants),
         spent_microdollars=run.spent() if is_paid else 0,
-        tasks=tuple(version.tasks.values_list("ref", flat=True)),
+        tasks=tasks,
         setups=tuple(setups),
+        rule=rule,
+        all_cells=len(tasks) * len(setups) * run.repetitions if rule.stages > 1 else 0,
     )
+
+
+def _load_stages_and_conduct(run: Run) -> tuple[dict[int, list[int]], dict[int, Conduct]]:
+    """Returns each entrant's attempts' stages, in the order in which scoring has the attempts, and their totals."""
+    stages = defaultdict(list)
+    tries = defaultdict(list)
+    rows = run.attempts().order_by("task", "arm", "repetition")
+    for entrant_id, stage, own, reused in rows.values_list(
+        "entrant", "stage", "graded__summary", "reused__graded__summary"
+    ):
+        stages[entrant_id].append(stage)
+        if own or reused:
+            tries[entrant_id].append(TrySummary.model_validate(own or reused))
+    conduct = {entrant_id: Conduct.model_validate(summaries.add_up(each)) for entrant_id, each in tries.items()}
+    return stages, defaultdict(Conduct, conduct)
 
 
 def _load_traffic(run: Run) -> dict[int, list[Traffic]]:

@@ -11,7 +11,7 @@ from benchmarks.runs.setup_facts import SetupFacts, StepFacts
 from benchmarks.runs.setups import prompts
 from fullbench.util.text import format_dollars, one_line
 from fullbench.util.values import digest_of
-from sandboxes.clients import CLIENTS
+from sandboxes.clients import title_of
 
 _ACCESS_PHRASES = {"free_tier": "a free tier", "subscription": "a subscription"}
 _NUMBER_OR_WORD = re.compile(r"\d{1,7}(\.\d{1,4})?|[a-z][a-z_-]{0,15}")
@@ -50,7 +50,7 @@ def format_option(name: str, value: str) -> str:
 
 
 def _describe_step(step: StepFacts) -> str:
-    parts = [f"{CLIENTS[step.client].title} {step.client_version}"]
+    parts = [f"{title_of(step.client)} {step.client_version}"]
     if step.route == "scripted":
         parts.append(f"{step.model}, made up")
     else:
@@ -62,6 +62,8 @@ def _describe_step(step: StepFacts) -> str:
         parts.append(f"through {step.upstream}")
     if step.effort:
         parts.append(f"{step.effort} effort")
+    if step.context:
+        parts.append(f"context #{step.context[:4]} with {step.context_summary}")
     parts += [format_option(name, value) for name, value in step.options.items()]
     if access := _ACCESS_PHRASES.get(step.access_class):
         parts.append(f"on {access} ({step.offer})" if step.offer else f"on {access}")

@@ -9,12 +9,13 @@ from django.views.decorators.http import require_safe
 from benchmarks.creation.private_benchmarks import BenchmarkFile
 from benchmarks.evaluations.config.evaluation_file import EvaluationFile
 from fullbench.util.yaml_files import Section
+from sandboxes.clients.manifests.schema import Manifest
 
-KINDS: dict[str, type[Section]] = {"evaluation": EvaluationFile, "benchmark": BenchmarkFile}
+KINDS: dict[str, type[Section]] = {"evaluation": EvaluationFile, "benchmark": BenchmarkFile, "agent": Manifest}
 
 
 def json_schema(kind: str) -> dict[str, Any]:
-    """Returns the JSON Schema of an "evaluation" file or a "benchmark" file."""
+    """Returns the JSON Schema of an "evaluation" file, a "benchmark" file or an "agent" manifest."""
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **KINDS[kind].model_json_schema()}
 
 

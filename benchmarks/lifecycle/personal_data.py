@@ -21,6 +21,7 @@ def workspace_sections(workspace: Workspace) -> dict[str, Any]:
     """Returns the benchmarks and the synced runs of a workspace whose primary owner asked for the download."""
     return {
         "benchmarks": [_benchmark_as_json(benchmark) for benchmark in workspace.benchmarks.select_related("source")],
+        "added_agents": workspace.added_clients.values("name", "version", "created_at", manifest=F("pinned__manifest")),
         "synced_runs": workspace.synced_runs.values("title", "received_at", "record"),
     }
 

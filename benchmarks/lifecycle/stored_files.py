@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchmarks.models import Benchmark
-from benchmarks.runs.models import ProbeTry, Try
+from benchmarks.runs.models import ProbeTry, Run, Try
 from benchmarks.tasks.models import Pin, Preparation, Revision, SharedPack, Validation
 
 # Each model that refers to stored files, the lookup from it to its benchmark, and its fields that hold digests.
 _REFERENCES: list[tuple[Any, str, tuple[str, ...]]] = [
     (Try, "attempt__task__version__benchmark", ("transcript", "log", "patch")),
     (ProbeTry, "probe__task__version__benchmark", ("transcript", "log", "patch")),
+    (Run, "version__benchmark", ("context_files",)),
     (Revision, "benchmark", ("digest", "packs")),
     (Validation, "task__benchmark", ("blueprint_digest", "packs")),
     (Preparation, "task__benchmark", ("harness_digest",)),

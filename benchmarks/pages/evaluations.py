@@ -18,6 +18,7 @@ from benchmarks.pages import grid
 from benchmarks.pages.private import PrivatePage
 from benchmarks.pages.run_estimate import ConfirmForm
 from benchmarks.pages.settings import YAML_CODES, yaml_field
+from benchmarks.reports import split_tasks
 from benchmarks.reports.evaluation_report import EvaluationReport
 from benchmarks.runs.launch import launcher
 from benchmarks.runs.models import GRADED_OUTCOMES
@@ -172,9 +173,11 @@ class EvaluationRunPage(PrivatePage):
 
     def context(self) -> Context:
         status = load_status(self.run)
+        report = EvaluationReport(run_records.build_record(self.run))
         return {
             "run": self.run,
-            "board": EvaluationReport(run_records.build_record(self.run)),
+            "board": report,
+            "splits": split_tasks.find_splits(self.run, report.scores),
             "grid": grid.build_grid(self.run),
             "paused": status.pause_reason,
             "error": status.last_error,

@@ -4,6 +4,7 @@ The chosen entrants and options are in the URL's query string, so an estimate ca
 """
 
 import secrets
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from benchmarks.runs.launch.version_plan import VersionPlan, plan_run
 from benchmarks.runs.models import CatalogueEntry, Run
 from benchmarks.runs.setups import scripted_models
 from benchmarks.runs.setups.controls import CONTROLS
+from benchmarks.runs.setups.workspace_clients import WorkspaceClients
 from fullbench import hooks
 from fullbench.credits import ledger
 from fullbench.error_codes import Code
@@ -102,6 +104,9 @@ class EntrantGroup(NamedTuple):
     title: str
     choices: list[EntrantChoice]
     provider_without_key: Provider | None = None
+    # The catalogue suggests no model for its client, so it is closed until it is opened or has a choice.
+    is_folded: bool = False
+    is_ticked: bool = False
 
 
 class StartRunPage(VersionPage):
@@ -152,7 +157,7 @@ class StartRunPage(VersionPage):
             "version": self.version,
             "plan": plan,
             "estimate": self.estimate,
-            "entrant_groups": _entrant_groups(self.member.workspace),
+            "entrant_groups": _entrant_groups(self.member.workspace, self.choices["entrant"].value() or []),
             "ticked": self.choices["entrant"].value() or [],
             "once": secrets.token_hex(16),
         }
@@ -224,24 +229,32 @@ def resume_url(run: Run) -> str:
     return f"{path}?{urlencode(query, doseq=True)}"
 
 
-def _entrant_groups(workspace: Workspace) -> list[EntrantGroup]:
+def _entrant_groups(workspace: Workspace, ticked: Collection[str]) -> list[EntrantGroup]:
     """Returns the entrants on offer: a group for each client, and one for the controls and the scripted models."""
     entries = list(CatalogueEntry.objects.on_offer())
     groups = []
+    other_groups = []
     free_choices = [EntrantChoice(name, name, "a control, never ranked") for name in CONTROLS]
-    for client in PUBLIC_CLIENTS.values():
+    for client in (*PUBLIC_CLIENTS.values(), *WorkspaceClients(workspace).own()):
+        suggested = [entry for entry in entries if client.name in entry.clients]
         choices = [
             EntrantChoice(f"{client.name}:{entry.model}", entry.model, _describe_entry(entry))
-            for entry in entries
-            if client.name in entry.clients
+            for entry in suggested or [entry for entry in entries if entry.can_run_in(client)]
         ]
-        provider = PROVIDERS[client.provider]
-        groups.append(
-            EntrantGroup(client.title, choices, None if credentials.has_key(workspace, provider) else provider)
-        )
-        for model in scripted_models.MODELS:
-            free_choices.append(EntrantChoice(f"{client.name}:{model}", model, f"made up, in {client.title}"))
-    return [*groups, EntrantGroup("With no key and no model cost", free_choices)]
+        scripted = [
+            EntrantChoice(f"{client.name}:{model}", model, f"made up, in {client.title}")
+            for model in scripted_models.MODELS
+        ]
+        if suggested:
+            provider = PROVIDERS[suggested[0].provider]
+            groups.append(
+                EntrantGroup(client.title, choices, None if credentials.has_key(workspace, provider) else provider)
+            )
+            free_choices += scripted
+        else:
+            is_ticked = any(name.startswith(f"{client.name}:") for name in ticked)
+            other_groups.append(EntrantGroup(client.title, [*choices, *scripted], is_folded=True, is_ticked=is_ticked))
+    return [*groups, EntrantGroup("With no key and no model cost", free_choices), *other_groups]
 
 
 def _describe_entry(entry: CatalogueEntry) -> str:

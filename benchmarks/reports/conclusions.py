@@ -39,11 +39,11 @@ def leaderboard_conclusion(results: Results, labels: Mapping[str, str]) -> str:
     return f"{name} has the highest {ranked}score, {score}, but is tied with {rival_names}: {reason}."
 
 
-def evaluation_conclusion(results: Results, is_finished: bool) -> str:
+def evaluation_conclusion(results: Results, rivals: Sequence[Row], is_finished: bool) -> str:
     """Returns a sentence that says which of an evaluation's setups works best.
 
     The sentence is based on the head-to-head comparisons, which can show a lead even when the scores' intervals
-    overlap.
+    overlap. `rivals` are the setups that the first is not clearly ahead of.
     """
     if not results.ranked:
         return "No setup has enough graded attempts to be compared." if is_finished else "No setup can be compared yet."
@@ -56,8 +56,6 @@ def evaluation_conclusion(results: Results, is_finished: bool) -> str:
         return f"{leader.name}{remark} scores {score}."
 
     among = " of those that can be compared" if has_unranked else ""
-    unresolved_ids = {pair.b for pair in results.pairs if pair.a == leader.id and not pair.ahead}
-    rivals = [row for row in others if row.id in unresolved_ids]
     if not rivals:
         return f"{leader.name} works best{among}: it scores {score}, and task by task it is ahead of all the rest."
     shares_score = any(row.headline and row.headline.score == leader.headline.score for row in rivals)

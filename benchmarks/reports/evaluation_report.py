@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
+from functools import cached_property
 from typing import Any
 
 from benchmarks.evaluations.run_records import Observed, RunRecord, SetupRecord
-from benchmarks.reports import conclusions, figures
+from benchmarks.reports import evaluation_conduct, evaluation_scores, figures, plots
+from benchmarks.reports.evaluation_answers import Answer
 from benchmarks.reports.leaderboards import HeadToHead
-from benchmarks.runs.results.version_scores import have_all_ended
-from benchmarks.scoring import leaderboard
-from benchmarks.scoring.inputs import ScoredEntrant, ScoredTask
+from benchmarks.scoring import stopping
 from benchmarks.scoring.intervals import Interval
 from benchmarks.scoring.results import Row
 from fullbench.util.text import format_count, format_dollars
@@ -26,6 +25,7 @@ class ReportLine:
 
     row: Row
     setup: SetupRecord
+    was_dropped_early: bool = False
 
     @property
     def label(self) -> str:
@@ -56,7 +56,13 @@ class ReportLine:
     @property
     def remarks(self) -> list[str]:
         """Notes on anything that a reader should know about the result, such as lost attempts and rate limits."""
-        return [*_attempt_remarks(self.row, self.setup), *_traffic_remarks(self.setup.observed, self.setup.about)]
+        dropped = [f"Dropped after {format_count(self.row.counts.valid, 'attempt')}, being clearly behind"]
+        remarks = [*_attempt_remarks(self.row, self.setup), *_traffic_remarks(self.setup.observed, self.setup.about)]
+        return [*dropped, *remarks] if self.was_dropped_early else remarks
+
+    @property
+    def conduct(self) -> list[str]:
+        return list(evaluation_conduct.describe_conduct(self.setup.conduct))
 
     def as_json(self) -> dict[str, Any]:
         row = self.row.as_json()
@@ -70,6 +76,8 @@ class ReportLine:
             "observed": self.setup.observed.as_json(),
             "cut_short": self.setup.cut_short,
             "errors": list(self.setup.errors),
+            "dropped_early": self.was_dropped_early,
+            "conduct": self.setup.conduct.as_json(),
         }
 
 
@@ -81,12 +89,11 @@ class EvaluationReport:
     def __init__(self, record: RunRecord, is_self_reported: bool = False) -> None:
         self.record = record
         self.is_self_reported = is_self_reported
-        setups = {f"{index:03}": setup for index, setup in enumerate(record.setups)}
-        tasks = [ScoredTask(ref=ref, public_date=date.min) for ref in record.tasks]
-        entrants = [_as_scored_entrant(setup_id, setup) for setup_id, setup in setups.items()]
-        # No model has seen private code, so no task is set aside for its date.
-        self.results = leaderboard.score(tasks, entrants, lambda *_: (None, {}))
-        self.lines = [ReportLine(row, setups[row.id]) for row in self.results.rows]
+        self.scores = evaluation_scores.score_record(record)
+        self.answer = Answer(self.scores, record.rule.margin)
+        self.results = self.scores.results
+        setups = self.scores.setups
+        self.lines = [ReportLine(row, setups[row.id], row.id in self.scores.dropped_early) for row in self.results.rows]
         labels = {setup_id: setup.name for setup_id, setup in setups.items()}
         self.all_matches = [HeadToHead.from_pair(pair, labels) for pair in self.results.pairs]
 
@@ -99,11 +106,17 @@ class EvaluationReport:
 
     @property
     def conclusion(self) -> str:
-        setups = self.record.setups
-        if all(setup.is_control for setup in setups):
-            return "It has only controls, so there is nothing to compare."
-        is_finished = all(have_all_ended(setup.attempts) for setup in setups)
-        return conclusions.evaluation_conclusion(self.results, is_finished)
+        return self.answer.conclusion
+
+    @cached_property
+    def plot(self) -> plots.Plot | None:
+        """The plot of cost against score, or None if fewer than two setups have both."""
+        plot = plots.cost_against_score(self.lines)
+        return plot if plot and len(plot.dots) > 1 else None
+
+    @property
+    def has_conduct(self) -> bool:
+        return any(line.setup.conduct.attempts for line in self.lines)
 
     @property
     def cell_count(self) -> int:
@@ -120,6 +133,8 @@ class EvaluationReport:
             cost = "A price is missing, so the model cost is unknown."
         else:
             cost = f"Model cost of this run: {format_dollars(self.record.spent_microdollars)}."
+        if 0 < self.cell_count < self.record.all_cells:
+            cost = f"The answer took {self.cell_count:,} of the {self.record.all_cells:,} cells. {cost}"
         if not self.reused_count:
             return cost
         return f"{format_count(self.cell_count, 'cell')}, {self.reused_count:,} of them reused. {cost}"
@@ -134,30 +149,27 @@ class EvaluationReport:
             "demo": record.demo,
             "self_reported": self.is_self_reported,
             "conclusion": self.conclusion,
+            "verdict": self.answer.verdict.value,
+            "best": [row.name for row in self.scores.standing],
+            "trade_off": self.answer.trade_off,
+            "next_step": self.answer.next_step,
+            "stopped_early": self.cell_count < record.all_cells,
+            "frontier": [dot.line.label for dot in self.plot.dots if dot.is_efficient] if self.plot else [],
             "tasks": list(record.tasks),
             "cells": self.cell_count,
             "reused": self.reused_count,
             "spent_microdollars": record.spent_microdollars,
             "setups": [line.as_json() for line in self.lines],
-            "pairs": [_pair_as_json(match) for match in self.all_matches],
+            "pairs": [_pair_as_json(match, self.answer) for match in self.all_matches],
         }
 
 
-def _as_scored_entrant(setup_id: str, setup: SetupRecord) -> ScoredEntrant:
-    return ScoredEntrant(
-        id=setup_id,
-        name=setup.name,
-        setup=setup_id,
-        run=1,
-        run_finished=have_all_ended(setup.attempts),
-        is_control=setup.is_control,
-        limit_microdollars=setup.limit_microdollars,
-        attempts=setup.attempts,
-    )
-
-
-def _pair_as_json(match: HeadToHead) -> dict[str, Any]:
+def _pair_as_json(match: HeadToHead, answer: Answer) -> dict[str, Any]:
+    cost, time = (answer.change(match.pair.a, match.pair.b, measure) for measure in ("microdollars", "milliseconds"))
     return {
+        "cost_change": cost.as_json() if cost else None,
+        "time_change": time.as_json() if time else None,
+        "within_margin": stopping.is_within(match.pair.difference, answer.margin),
         "a": match.a,
         "b": match.b,
         "tasks": match.pair.tasks,

@@ -1,6 +1,7 @@
 """Formats the figures and short notes that every report shows. Rates are in parts per million."""
 
 import math
+from typing import Protocol
 
 from benchmarks.scoring.intervals import Interval
 from benchmarks.scoring.results import Counts, Row
@@ -15,6 +16,7 @@ UNRANKED_REASONS = {
     "unmeasured": "Unmeasured: no valid attempt",
     "unfinished": "Run unfinished",
     "by_owner": "Unranked by the creator",
+    "own_agent": "The creator's own agent, which nobody else vouches for",
     "irregular": "Irregular replies from the provider",
     "attempts_lost": "Too many attempts lost",
     "spending_limit": "Often stopped by a lower spending limit than a rival's",
@@ -78,3 +80,29 @@ def describe_ungraded(counts: Counts) -> list[str]:
     if counts.infra_errors:
         notes.append(format_count(counts.infra_errors, "infrastructure error"))
     return notes
+
+
+class ScoredLine(Protocol):
+    """A row of a leaderboard or of an evaluation's report."""
+
+    @property
+    def row(self) -> Row: ...
+
+    @property
+    def score(self) -> int | None: ...
+
+    @property
+    def interval(self) -> Interval | None: ...
+
+    @property
+    def cost(self) -> str: ...
+
+    @property
+    def time(self) -> str: ...
+
+
+def result_cells(line: ScoredLine) -> list[str]:
+    """Returns a row's score, interval, passes, cost for each solve and time, for a table."""
+    score = NO_VALUE if line.score is None else percent(line.score)
+    interval = bounds(line.interval) if line.interval else NO_VALUE
+    return [score, interval, f"{line.row.counts.passed}/{line.row.counts.valid}", line.cost, line.time]

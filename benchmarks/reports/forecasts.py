@@ -9,7 +9,7 @@ from django.conf import settings
 from benchmarks.models import Benchmark
 from benchmarks.runs.launch import orders
 from benchmarks.runs.models import CatalogueEntry
-from benchmarks.scoring import intervals, leaderboard
+from benchmarks.scoring import leaderboard, power
 from benchmarks.scoring.inputs import cutoff_date
 from benchmarks.tasks import states
 from benchmarks.tasks.models import Validity
@@ -51,7 +51,7 @@ def forecast(benchmarks: Sequence[Benchmark], most_per_repository: int | None = 
     attempts = tasks * len(orders.ARMS) * orders.default_repetitions(tasks)
     least, most = (attempts * cost for cost in _ATTEMPT_COSTS)
     is_public = not any(benchmark.is_private for benchmark in benchmarks)
-    gap = intervals.detectable_gap(tasks) if tasks else None
+    gap = power.detectable_difference(tasks, attempts // tasks) if tasks else None
     sentences = [f"Forecast: about {format_count(tasks, 'task')}."]
     if gap:
         sentences[0] += f" That finds a true gap of {gap / 1e4:.0f} points between two agents four times in five."

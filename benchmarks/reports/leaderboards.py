@@ -10,7 +10,7 @@ from benchmarks.runs.results.version_scores import RecordedEntrant
 from benchmarks.scoring.intervals import Interval
 from benchmarks.scoring.results import OtherRun, Pair, Results, Row
 from fullbench.util.text import format_count, format_dollars
-from sandboxes.clients import CLIENTS
+from sandboxes.clients import title_of
 
 _CONTROL_SUBTITLES = {"reference": "Control: the upstream fix", "nothing": "Control: no change"}
 
@@ -71,7 +71,7 @@ class LeaderboardLine:
         agent = self.entrant.facts.agent
         if not agent:
             return _CONTROL_SUBTITLES.get(self.row.name, "")
-        client = CLIENTS[agent.client].title if agent.client in CLIENTS else agent.client
+        client = title_of(agent.client)
         effort = f", {agent.effort} effort" if agent.effort else ""
         credit = f"By @{self.by} · " if self.by else ""
         return f"{credit}{client} {agent.client_version}{effort}"

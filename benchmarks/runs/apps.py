@@ -1,4 +1,4 @@
-"""Registers the three kinds of job that runs have: control checks, probes and attempts."""
+"""Registers the kinds of job that runs have: control checks, probes, attempts and added clients."""
 
 from django.apps import AppConfig
 from django.db.models.signals import post_migrate
@@ -10,16 +10,23 @@ class RunsConfig(AppConfig):
     def ready(self) -> None:
         from benchmarks import credentials
         from benchmarks.runs import catalogue, models
-        from benchmarks.runs.execution import attempt_job, probe_job
+        from benchmarks.runs.adding_clients import actions, job
+        from benchmarks.runs.execution import attempt_job, probe_job, provider_checks
         from benchmarks.runs.setups import shipped_models
         from benchmarks.runs.versions import freezer
         from benchmarks.tasks.specs import drafters
+        from fullbench import hooks
         from fullbench.jobs.kinds import JobKind, Lane, register
         from mining.placement import job_filter
         from sandboxes.builds import environments
 
         post_migrate.connect(shipped_models.fill_empty_catalogue, sender=self)
         drafters.price_lookups.append(catalogue.get_prices)
+        hooks.stored_files.append(actions.stored_archives)
+        hooks.on_workspace_deletion.append(actions.erase_workspace)
+        hooks.settings_pages.append(("Agents", "agents"))
+        hooks.provider_checks.append(provider_checks.check_provider)
+        register(JobKind(models.AddedClient, Lane.SANDBOX, work=job.install_and_check))
         register(
             JobKind(
                 models.ControlCheck,

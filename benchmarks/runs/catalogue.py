@@ -11,13 +11,14 @@ from benchmarks.scoring.inputs import cutoff_date
 from fullbench.errors import Refusal
 from fullbench.host import remote_hosts
 from sandboxes.clients import CLIENTS
+from sandboxes.clients.manifests.client import ManifestClient
+from sandboxes.clients.protocol import Client
 from sandboxes.providers.pricing import Prices, Rates
-from sandboxes.providers.table import COMPATIBLE, PROVIDERS, PUBLIC_PROVIDERS
+from sandboxes.providers.table import COMPATIBLE, PROVIDERS, PUBLIC_PROVIDERS, get_provider
 
-_PROVIDER_CHOICES = [
-    *((name, provider.title) for name, provider in PROVIDERS.items()),
-    (COMPATIBLE, "A compatible endpoint"),
-]
+
+def provider_choices() -> list[tuple[str, str]]:
+    return [*((name, provider.title) for name, provider in PROVIDERS.items()), (COMPATIBLE, "A compatible endpoint")]
 
 
 def _price_field(help_text: str = "") -> Any:
@@ -33,7 +34,7 @@ class CatalogueQuerySet(models.QuerySet["CatalogueEntry"]):
 
     def on_offer(self) -> Self:
         """Returns the entries that a new public run can have."""
-        return self.public().filter(is_withdrawn=False)
+        return self.public().filter(is_withdrawn=False).exclude(clients=[])
 
 
 class CatalogueEntry(models.Model):
@@ -44,14 +45,13 @@ class CatalogueEntry(models.Model):
         SUBSCRIPTION = "subscription", "subscription"
         FREE_TIER = "free_tier", "free tier"
 
-    provider = models.CharField(
-        max_length=40,
-        choices=_PROVIDER_CHOICES,
-    )
+    provider = models.CharField(max_length=40, choices=provider_choices)
     endpoint = models.CharField(max_length=300, blank=True, help_text="For a compatible endpoint: its address.")
     model = models.CharField(max_length=200, help_text="Its full id, as the provider's API takes it.")
     clients = models.JSONField(
-        default=list, blank=True, help_text='The clients in which public runs offer it, such as ["codex"].'
+        default=list,
+        blank=True,
+        help_text='The clients that forms suggest it in, such as ["codex"]. With none, it is only for evaluations.',
     )
     effort = models.CharField(max_length=20, blank=True, validators=[RegexValidator(r"^[a-z]+\Z", "Such as high.")])
     upstream = models.CharField(max_length=80, blank=True, help_text="For OpenRouter: the slug of the one provider.")
@@ -83,6 +83,11 @@ class CatalogueEntry(models.Model):
     offer_quotas = models.CharField(max_length=300, blank=True, help_text="Such as: 50 requests a day.")
     offer_source = models.URLField(blank=True, help_text="Where the offer is documented.")
     is_withdrawn = models.BooleanField(default=False, help_text="The offer is no longer available.")
+    last_update = models.JSONField(
+        null=True,
+        editable=False,
+        help_text="What `fullbench models --update` last set. A field that differs was edited.",
+    )
 
     objects = CatalogueQuerySet.as_manager()
 
@@ -125,9 +130,22 @@ class CatalogueEntry(models.Model):
         long_rates = self._rates("long_") if self.long_after else None
         return Prices(**dict(self._rates("")), long_after=self.long_after, long=long_rates)
 
+    def can_run_in(self, client: Client) -> bool:
+        """Returns whether a version's run may pair this model with a client, which must speak its provider's API."""
+        if not self.clients or self.provider not in PROVIDERS:
+            return False
+        is_open_to_all = self.provider in PUBLIC_PROVIDERS or self.provider == client.provider
+        return is_open_to_all and get_provider(self.provider, wires=client.wires).wire in client.wires
+
+    def effort_in(self, client: Client) -> str:
+        """Returns the model's usual effort, or an empty string if the client cannot ask for it."""
+        is_known_to_fail = isinstance(client, ManifestClient) and self.effort not in client.efforts
+        return "" if is_known_to_fail else self.effort
+
     def _route_errors(self) -> dict[str, str]:
         errors = {}
-        allowed = [name for name, client in CLIENTS.items() if client.provider == self.provider]
+        speakers = [client for client in CLIENTS.values() if self.can_run_in(client)]
+        allowed = [client.name for client in sorted(speakers, key=lambda client: client.provider != self.provider)]
         if allowed and not (isinstance(self.clients, list) and all(name in allowed for name in self.clients)):
             errors["clients"] = f'For this provider, write ["{allowed[0]}"].'
         if (self.provider == "openrouter") != bool(self.upstream):

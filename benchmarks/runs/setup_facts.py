@@ -9,8 +9,6 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from fullbench.util.values import Value, digest_of
-from sandboxes.agents import ConfiguredClient
-from sandboxes.clients import CLIENTS
 from sandboxes.protocol import Limits
 from sandboxes.providers.protocol import Provider
 from sandboxes.providers.table import get_provider
@@ -36,6 +34,13 @@ class AgentFacts(Value):
     offer: str = ""
     terms_checked: str | None = None
     upstream: str = ""
+    # The rest are left out of the JSON while they are empty, so that stored setups keep their digests.
+    # The format that the client speaks, if that is not the provider's usual one.
+    wire: str = Field(default="", exclude_if=operator.not_)
+    # For a client that a manifest describes: the digest of that manifest with its lock and its files.
+    manifest_digest: str = Field(default="", exclude_if=operator.not_)
+    # The manifest as YAML, only if the client is a workspace's own.
+    own_manifest: str = Field(default="", exclude_if=operator.not_)
 
 
 class StepFacts(AgentFacts):
@@ -52,12 +57,12 @@ class StepFacts(AgentFacts):
     options: dict[str, str] = {}
     # A template with {{task}} and {{previous}} to fill in. If it is empty, the standard prompt is used.
     prompt: str = ""
+    # The digest of the stored context that the client is given, and a phrase that says what is in it.
+    context: str = Field(default="", exclude_if=operator.not_)
+    context_summary: str = Field(default="", exclude_if=operator.not_)
 
     def get_provider(self) -> Provider:
-        return get_provider(self.provider, self.endpoint, self.region, self.api)
-
-    def get_configured_client(self) -> ConfiguredClient:
-        return ConfiguredClient(CLIENTS[self.client], self.effort, self.client_version, self.options)
+        return get_provider(self.provider, self.endpoint, self.region, self.api or self.wire)
 
 
 class SetupFacts(Value):
@@ -120,6 +125,11 @@ class SetupFacts(Value):
     @property
     def is_scripted(self) -> bool:
         return self.agent is not None and self.agent.route == "scripted"
+
+    @property
+    def has_own_agent(self) -> bool:
+        """True if its client is a workspace's own, whose package could hold the answers."""
+        return self.agent is not None and bool(self.agent.own_manifest)
 
     def all_steps(self) -> tuple[StepFacts, ...]:
         """Returns the setup's steps: none for a control, several for a pipeline, and otherwise one."""

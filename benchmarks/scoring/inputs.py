@@ -68,4 +68,6 @@ class ScoredEntrant(Value):
     # What the gateway saw that should not have been: another model, or a provider-side tool.
     irregularities: tuple[str, ...] = ()
     unranked_by_owner: str = ""
+    # Its client is the creator's own, whose package could hold the answers.
+    has_own_agent: bool = Field(default=False, exclude_if=operator.not_)
     attempts: tuple[ScoredAttempt, ...]

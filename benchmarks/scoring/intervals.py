@@ -11,11 +11,6 @@ from fullbench.util.values import Value
 Z = Fraction(196, 100)
 MILLION = 10**6
 
-# A gap of this many standard errors is significant four times in five.
-_STANDARD_ERRORS_FOR_POWER = 2.8
-# The variance of two real agents' difference on one task, with a few attempts each.
-_VARIANCE_OF_A_DIFFERENCE = 0.19
-
 
 class Interval(Value):
     """A figure and its 95% bounds, in parts per million."""
@@ -136,11 +131,6 @@ def width_at_half(tasks: int) -> int:
     """
     interval = _wilson(tasks, 6 * tasks, Fraction(1, 2), Fraction(18, 100) * tasks)
     return interval.upper - interval.lower
-
-
-def detectable_gap(tasks: int) -> int:
-    """Predicts the true gap between two entrants that this many tasks find four times in five, in parts per million."""
-    return min(MILLION, round(_STANDARD_ERRORS_FOR_POWER * math.sqrt(_VARIANCE_OF_A_DIFFERENCE / tasks) * MILLION))
 
 
 def round_half_up(value: Fraction) -> int:

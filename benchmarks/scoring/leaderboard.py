@@ -25,22 +25,27 @@ def score(
     freshness: Freshness | None = None,
     rules: Rules = RULES,
     strata: Mapping[str, str] | None = None,
+    may_stop_early: bool = False,
 ) -> Results:
     """Returns the leaderboard for these entrants, with one row for each setup.
 
     By default the headline tasks are those that are fresh for every ranked model. `freshness` replaces that rule.
-    For a suite, `strata` has the member of each task, by its ref.
+    For a suite, `strata` has the member of each task, by its ref. With `may_stop_early`, an entrant owes a verdict only
+    on the tasks that it has attempts at.
     """
     refs = [task.ref for task in tasks]
     tallies = {entrant.id: Tally(entrant.attempts, strata) for entrant in entrants}
+    owed = {each.id: [attempt.task for attempt in each.attempts] if may_stop_early else refs for each in entrants}
     complete_ids = {
-        entrant.id for entrant in entrants if entrant.run_finished and not tallies[entrant.id].lost_too_many(refs)
+        each.id for each in entrants if each.run_finished and not tallies[each.id].lost_too_many(owed[each.id])
     }
     histories = _runs_by_setup(entrants, complete_ids)
     counted = [history[-1] for history in histories]
 
-    rivals = [entrant for entrant in counted if entrant.id in complete_ids and not entrant.is_control]
-    unranked = {entrant.id: _unranked_reason(entrant, tallies[entrant.id], rivals, refs) for entrant in counted}
+    rivals = [each for each in counted if each.id in complete_ids and not (each.is_control or each.has_own_agent)]
+    unranked = {
+        entrant.id: _unranked_reason(entrant, tallies[entrant.id], rivals, owed[entrant.id]) for entrant in counted
+    }
     rankable = [entrant for entrant in counted if not unranked[entrant.id]]
     fresh_since, not_comparable = (freshness or _fresh_for_all)(tasks, rankable)
     unranked |= not_comparable
@@ -102,6 +107,7 @@ def _unranked_reason(
         "unmeasured": not tally.valid,
         "unfinished": not entrant.run_finished,
         "by_owner": entrant.unranked_by_owner,
+        "own_agent": entrant.has_own_agent,
         "irregular": entrant.irregularities,
         "attempts_lost": tally.lost_too_many(refs),
         "spending_limit": is_outspent and tally.often_hit_cost_limit(),

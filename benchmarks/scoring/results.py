@@ -12,6 +12,7 @@ Unranked = Literal[
     "unmeasured",
     "unfinished",
     "by_owner",
+    "own_agent",
     "irregular",
     "attempts_lost",
     "spending_limit",

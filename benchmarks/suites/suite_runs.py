@@ -1,13 +1,14 @@
 """The actions that plan, start and stop a suite's runs, and that run an evaluation on a private suite."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from benchmarks.evaluations import planner, run_records
 from benchmarks.evaluations.evaluation_plan import EvaluationPlan
-from benchmarks.evaluations.run_records import RunRecord, SetupRecord
+from benchmarks.evaluations.run_records import Conduct, RunRecord, SetupRecord
 from benchmarks.runs.launch import catching_up, launcher
 from benchmarks.runs.launch.group_plan import GroupPlan
 from benchmarks.runs.launch.orders import Order
@@ -56,7 +57,13 @@ def cancel_suite_runs(member: Member, suite: Suite) -> int:
 
 
 def plan_suite_evaluation(
-    member: Member, suite: Suite, name: str, text: str, budget: int | None, file_name: str = ""
+    member: Member,
+    suite: Suite,
+    name: str,
+    text: str,
+    budget: int | None,
+    file_name: str = "",
+    checkout: Path | None = None,
 ) -> GroupPlan:
     """Returns the plan for an evaluation's YAML text on every member of a private suite that has a ready task."""
     if not suite.is_private:
@@ -66,9 +73,12 @@ def plan_suite_evaluation(
     for membership in suite.usable_members():
         ready = task_selection.ready_tasks(membership.benchmark)[-(suite.most_per_repository or 0) :]
         if refs := [task.commit.sha for task in ready]:
-            plans.append(planner.plan_evaluation(member, membership.benchmark, name, text, refs, budget, file_name))
+            plans.append(
+                planner.plan_every_cell(member, membership.benchmark, name, text, refs, budget, file_name, checkout)
+            )
     if not plans:
         raise Refusal(Code.NO_TASKS, f"No member of {suite} has a task that is ready.", _build_step(suite))
+    plans = planner.arrange_stages(plans)
     first = plans[0]
     if first.file.tasks:
         raise Refusal(Code.USAGE, "An evaluation of a suite runs all its tasks.", "Take `tasks` out of its file.")
@@ -77,10 +87,11 @@ def plan_suite_evaluation(
         setups=first.setups,
         requested_budget=first.requested_budget,
         requested_limit=first.requested_limit,
-        parts=list(plans),
+        parts=[plan for plan in plans if plan.cells],
         tasks=sum(plan.task_count for plan in plans),
         attempts=sum(len(plan.cells) for plan in plans),
         attempts_a_task=first.repetitions,
+        is_evaluation=True,
     )
 
 
@@ -94,6 +105,7 @@ def merge_records(suite: Suite, runs: Sequence[Run]) -> RunRecord:
             "uid": digest_of([record.uid for record in records.values()]),
             "benchmark": suite.name,
             "spent_microdollars": sum(record.spent_microdollars for record in records.values()),
+            "all_cells": sum(record.all_cells for record in records.values()),
             "tasks": tuple(f"{key}-{task}" for key, record in records.items() for task in record.tasks),
             "setups": tuple(
                 _merge_setups({key: record.setups[index] for key, record in records.items()})
@@ -117,6 +129,8 @@ def _merge_setups(parts: dict[str, SetupRecord]) -> SetupRecord:
         update={
             "reused": sum(part.reused for part in parts.values()),
             "cut_short": sum(part.cut_short for part in parts.values()),
+            "stages": tuple(stage for part in parts.values() for stage in part.stages),
+            "conduct": sum((part.conduct for part in parts.values()), Conduct()),
             "observed": first.observed.model_copy(update=seen),
             "errors": tuple(dict.fromkeys(error for part in parts.values() for error in part.errors))[:3],
             "attempts": tuple(

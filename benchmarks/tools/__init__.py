@@ -5,6 +5,18 @@ Each tool is a typed function that calls one action. Its docstring is the descri
 This package may import anything in `benchmarks` except `pages` and `cli`.
 """
 
-from benchmarks.tools import account, attempts, audits, mining, private, runs, settings, specs, suites, tasks
+from benchmarks.tools import account, agents, attempts, audits, mining, private, runs, settings, specs, suites, tasks
 
-__all__ = ["account", "attempts", "audits", "mining", "private", "runs", "settings", "specs", "suites", "tasks"]
+__all__ = [
+    "account",
+    "agents",
+    "attempts",
+    "audits",
+    "mining",
+    "private",
+    "runs",
+    "settings",
+    "specs",
+    "suites",
+    "tasks",
+]

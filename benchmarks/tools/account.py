@@ -12,9 +12,9 @@ from fullbench.agent_api.registry import tool
 from fullbench.agent_api.tool_types import Listing, PageNumber, paginate
 from fullbench.credits import ledger, prices
 from fullbench.host import site
+from fullbench.provider_rows import PUBLIC_ROWS
 from fullbench.util.values import Value
 from fullbench.workspaces.api_tokens import Caller
-from sandboxes.clients import PUBLIC_CLIENTS
 from sandboxes.providers.pricing import Prices
 from sandboxes.providers.table import PROVIDERS
 
@@ -24,7 +24,7 @@ class Credits(Value):
     prices: dict[str, int] = Field(
         description="In credits, which pay for sandboxes and not for tokens. A kernel pays the large_ prices."
     )
-    quota_left: int = Field(description="Public attempts, this month.")
+    quota_left: int = Field(description="Public attempts, this month. It does not bind the local workspace.")
     billing_url: str
 
 
@@ -51,7 +51,10 @@ def get_credits(caller: Caller) -> Credits:
 
 @tool("Account")
 def list_models(caller: Caller, page: PageNumber = 1) -> Listing[Offer]:
-    """Lists the entrants that a run can have, with their cutoffs and prices, and whether the workspace has a key."""
+    """Lists the entrants that a run can have, with their cutoffs and prices, and whether the workspace has a key.
+
+    A model also runs in any client of list_agents that speaks its provider's API.
+    """
     workspace = caller.member.workspace
     with_keys = {name for name, provider in PROVIDERS.items() if credentials.has_key(workspace, provider)}
     offers = [
@@ -67,8 +70,8 @@ def list_models(caller: Caller, page: PageNumber = 1) -> Listing[Offer]:
         for client in entry.clients
     ]
     offers += [
-        Offer(entrant=f"{client}:{model}", kind="made_up")
-        for client in PUBLIC_CLIENTS
+        Offer(entrant=f"{row.client}:{model}", kind="made_up")
+        for row in PUBLIC_ROWS.values()
         for model in scripted_models.MODELS
     ]
     offers += [Offer(entrant=name, kind="control") for name in CONTROLS]

@@ -11,6 +11,7 @@ from benchmarks.evaluations.plan_summaries import PlanSummary
 from benchmarks.evaluations.run_records import RunRecord
 from benchmarks.evaluations.sync import receiver
 from benchmarks.lifecycle import file_schemas
+from benchmarks.reports import split_tasks
 from benchmarks.reports.evaluation_report import EvaluationReport
 from benchmarks.runs.launch import launcher
 from benchmarks.runs.models import Run
@@ -50,6 +51,7 @@ Tasks = Annotated[
 class Schemas(Value):
     settings: dict[str, Any] = Field(description="name, repository, since and until are arguments instead.")
     evaluation: dict[str, Any]
+    agent: dict[str, Any]
 
 
 class SavedEvaluation(Value):
@@ -79,9 +81,11 @@ class SyncedReport(Value):
 
 @tool("Private")
 def get_file_schemas(caller: Caller) -> Schemas:
-    """Returns the JSON Schemas of a benchmark's settings and of an evaluation."""
+    """Returns the JSON Schemas of a benchmark's settings, of an evaluation and of an agent's manifest."""
     return Schemas(
-        settings=private_benchmarks.Settings.model_json_schema(), evaluation=file_schemas.json_schema("evaluation")
+        settings=private_benchmarks.Settings.model_json_schema(),
+        evaluation=file_schemas.json_schema("evaluation"),
+        agent=file_schemas.json_schema("agent"),
     )
 
 
@@ -190,11 +194,13 @@ def _plan(caller: Caller, benchmark_id: int, name: str, tasks: list[str] | None,
 def _describe_run(run: Run) -> EvaluationRun:
     status = load_status(run)
     problem = status.pause_reason or status.last_error
+    report = EvaluationReport(run_records.build_record(run))
+    splits = [split.as_json() for split in split_tasks.find_splits(run, report.scores)]
     return EvaluationRun(
         run=run.number,
         evaluation=run.version.evaluation,
         state=status.state if status.state in (RunState.RUNNING, RunState.PAUSED) else "ended",
         trouble=untrusted(problem) if problem else None,
-        untrusted_report=EvaluationReport(run_records.build_record(run)).as_json(),
+        untrusted_report=report.as_json() | {"split_tasks": splits},
         url=site.origin() + run.get_absolute_url(),
     )

@@ -6,7 +6,6 @@ Each tool's docstring is its description, which agents read.
 from functools import partial
 from typing import Annotated, Literal
 
-from django.conf import settings
 from django.urls import reverse
 from pydantic import BeforeValidator, Field
 
@@ -25,13 +24,14 @@ from fullbench.agent_api.tool_types import (
     untrusted,
 )
 from fullbench.host import site
+from fullbench.provider_rows import PROVIDER_ROWS
 from fullbench.util.text import format_exact_dollars
 from fullbench.util.values import Value
 from fullbench.workspaces import api_tokens, invitations, provider_keys, teams
 from fullbench.workspaces.api_tokens import Caller
 from fullbench.workspaces.models import ApiToken, Invitation, Member, ProviderKey, Role
 
-_PROVIDER_PATTERN = rf"^\s*({'|'.join(settings.PROVIDER_URLS)}|localhost|\S+\.\S+)\s*$"
+_PROVIDER_PATTERN = rf"^\s*({'|'.join(PROVIDER_ROWS)}|localhost|\S+\.\S+)\s*$"
 Provider = Annotated[
     str,
     BeforeValidator(lambda typed: typed.lower() if isinstance(typed, str) else typed),

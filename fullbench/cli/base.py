@@ -51,6 +51,8 @@ class Command(BaseCommand):
     is_service = False
     # `act` may set this to report a failure while still printing its result.
     exit_status = 0
+    # The exit status after a refusal, unless that is of wrong usage.
+    refusal_status = 1
     terminal: Terminal
 
     def act(self, **options: Any) -> JsonFields | None:
@@ -84,7 +86,7 @@ class Command(BaseCommand):
         except Exception as error:
             if options["traceback"]:
                 raise
-            self._report(_as_refusal(error), 1)
+            self._report(_as_refusal(error), self.refusal_status)
         finally:
             notices.logger.handlers = []
             notices.logger.propagate = True

@@ -11,6 +11,7 @@ from django.db.models.functions import Now
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from fullbench.host import remote_hosts
+from fullbench.provider_rows import PROVIDER_ROWS
 from fullbench.util.notices import warn
 from fullbench.workspaces import encryption
 from fullbench.workspaces.models import Member, ProviderKey, Role, Workspace
@@ -19,7 +20,6 @@ from fullbench.workspaces.models import Member, ProviderKey, Role, Workspace
 _BEFORE_KEY = r"""[\s\ufeff\u200b]*(?:export\s+)?(?:["']?[\w-]*key["']?\s*[=:]\s*|Bearer\s+)?["'“‘`]?"""
 _AFTER_KEY = r"""["'”’`]?[,;]?[\s\u200b]{0,20}"""
 _AROUND_KEY = re.compile(rf"(?i)\A{_BEFORE_KEY}|{_AFTER_KEY}\Z")
-_PROVIDER_BY_PREFIX = {"sk-ant-": "anthropic", "sk-or-": "openrouter", "sk-proj-": "openai", "sk-svcacct-": "openai"}
 _FORGE_TOKEN_PREFIXES = {"GitHub": re.compile(r"gh[pousr]_|github_pat_"), "GitLab": re.compile(r"glpat-")}
 # The variables in which other tools keep a host's token.
 _USUAL_VARIABLES = {"github.com": ("GH_TOKEN", "GITHUB_TOKEN"), "gitlab.com": ("GITLAB_TOKEN",)}
@@ -156,9 +156,9 @@ def parse_provider(typed: str) -> str:
     The text may be a provider's name, or the host or URL of a forge, a package index or a compatible model endpoint.
     """
     name = re.sub(r"^https?://([^/:]+).*", r"\1", typed.strip().lower())
-    if name not in settings.PROVIDER_URLS and not remote_hosts.is_hostname(name):
+    if name not in PROVIDER_ROWS and not remote_hosts.is_hostname(name):
         # The name is not repeated, since it may be the key itself.
-        step = f"Name one of {', '.join(settings.PROVIDER_URLS)}; or a host, such as github.com."
+        step = f"Name one of {', '.join(PROVIDER_ROWS)}; or a host, such as github.com."
         raise Refusal(Code.UNKNOWN_PROVIDER, "That is not a provider.", step)
     return name
 
@@ -197,8 +197,8 @@ def _require_key_of(provider: str, key: str, source: str) -> None:
 
     Sending such a key to `provider` would reveal the other service's secret.
     """
-    for prefix, issuer in _PROVIDER_BY_PREFIX.items():
-        if key.startswith(prefix) and issuer != provider:
+    for issuer, row in PROVIDER_ROWS.items():
+        if key.startswith(row.key_prefixes) and issuer != provider:
             message = f"{source} holds a key of {issuer}'s, not {provider}'s."
             raise Refusal(Code.BAD_KEY, message, "Paste the other key.")
     for forge, pattern in _FORGE_TOKEN_PREFIXES.items():

@@ -23,6 +23,7 @@ from fullbench.cli.terminal import Terminal
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from fullbench.host import site
+from fullbench.provider_rows import PUBLIC_ROWS
 from fullbench.workspaces.models import Member, Workspace
 from mining import dates, sources
 from publishing import cli
@@ -34,11 +35,7 @@ from sandboxes.diagnostics import egress
 from sandboxes.providers.table import PROVIDERS
 
 SCRIPTED_ENTRANTS = ["claude-code:scripted-owl", "codex:scripted-wren", *CONTROLS]
-DEFAULT_ENTRANT_BY_PROVIDER = {
-    "anthropic": "claude-code:claude-sonnet-5-5",
-    "openai": "codex:gpt-6.2-sol",
-    "openrouter": "opencode:google/gemini-4-argon",
-}
+DEFAULT_ENTRANT_BY_PROVIDER = {name: f"{row.client}:{row.model}" for name, row in PUBLIC_ROWS.items()}
 
 _THIN_SPEC_REASON = "The commit message says too little to serve as a spec, and nobody wrote one."
 

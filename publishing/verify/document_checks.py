@@ -199,6 +199,7 @@ def _require_matching_setup(entrant: RecordedEntrant, raw_facts: dict[str, Any])
         entrant.setup == digest_of(raw_facts)
         and entrant.name == facts.name
         and entrant.is_control == (facts.agent is None)
+        and entrant.has_own_agent == facts.has_own_agent
         and entrant.limit_microdollars == facts.limit_microdollars
     )
     if not agrees:

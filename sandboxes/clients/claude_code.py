@@ -1,16 +1,17 @@
 """Starts Anthropic's Claude Code, and reads its transcripts."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from sandboxes.clients.protocol import CLIENT_DIR, Download, Invocation, with_flag
-from sandboxes.clients.transcripts import Turn, TurnKind, tool_call, tool_result
+from sandboxes.clients.protocol import CLIENT_DIR, Conventions, Download, Invocation, McpServers, with_flag
+from sandboxes.conversations.transcripts import Turn, TurnKind, tool_call, tool_result
 from sandboxes.providers.protocol import WireFormat
 
 
 class ClaudeCode:
-    """The Claude Code client. An evaluation's options are command-line flags. See `protocol.Client` for its members."""
+    """The Claude Code client. Its options are command-line flags. See `protocol.BuiltInClient` for its members."""
 
     name = "claude-code"
     title = "Claude Code"
@@ -27,7 +28,16 @@ class ClaudeCode:
             "Ygp6cwBQruDgABJMGuNqU9vzBke06TY2XnS6TWr+7LgQfiKSBwqrrTFmKCICdVQRZIw1+Z8OToxAMqvUq+caEg==",
         ),
     }
+    # It would ignore a lower one, and the result would be of another effort than it says.
+    efforts: Sequence[str] = ("low", "medium", "high", "xhigh", "max")
     hidden_paths: Sequence[str] = ()
+    conventions = Conventions(
+        instructions=("CLAUDE.md", "CLAUDE.local.md", "/.claude/rules/"),
+        skills=("/.claude/skills/",),
+        subagents=("/.claude/agents/",),
+        mcp_settings=(".mcp.json",),
+        settings=(".claude/", "AGENTS.md"),
+    )
 
     def install_path(self, member: str) -> str | None:
         return "claude" if member == "package/claude" else None
@@ -52,6 +62,12 @@ class ClaudeCode:
 
     def with_option(self, invocation: Invocation, name: str, value: str) -> Invocation:
         return with_flag(invocation, name, value)
+
+    def with_context(self, invocation: Invocation, servers: McpServers) -> Invocation:
+        argv = [word for word in invocation.argv if word != "--safe-mode"]
+        argv[argv.index("--setting-sources=user")] = "--setting-sources=user,project,local"
+        argv.append(f"--mcp-config={json.dumps({'mcpServers': servers})}")
+        return replace(invocation, argv=argv)
 
     def turns_in(self, event: Any) -> Iterator[Turn]:
         for turn in self._blocks_in(event):

@@ -4,15 +4,18 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sandboxes.clients.protocol import CLIENT_DIR, Download, Invocation
-from sandboxes.clients.transcripts import Turn, TurnKind, tool_call, tool_result
+import tomli_w
+
+from sandboxes.clients.protocol import CLIENT_DIR, EFFORTS, Conventions, Download, Invocation, McpServers
+from sandboxes.conversations.transcripts import Turn, TurnKind, tool_call, tool_result
 from sandboxes.providers.protocol import WireFormat
 
 _DISABLED_FEATURES = ("plugins", "apps", "image_generation", "hooks", "unbounded_connection_retries")
+_SERVER_KEYS = {"headers": "http_headers"}
 
 
 class Codex:
-    """The Codex client. See `protocol.Client` for its members."""
+    """The Codex client. See `protocol.BuiltInClient` for its members."""
 
     name = "codex"
     title = "Codex"
@@ -31,7 +34,15 @@ class Codex:
             "-linux-arm64",
         ),
     }
+    efforts: Sequence[str] = EFFORTS
     hidden_paths: Sequence[str] = ()
+    conventions = Conventions(
+        instructions=("AGENTS.md", "AGENTS.override.md"),
+        skills=("/.agents/skills/", "/.codex/skills/"),
+        subagents=("/.codex/agents/",),
+        mcp_settings=(".codex/config.toml", ".mcp.json"),
+        settings=(".codex/", ".agents/"),
+    )
 
     def install_path(self, member: str) -> str | None:
         parts = member.split("/", 3)
@@ -71,6 +82,21 @@ class Codex:
         if is_set or name == "model" or name.startswith("model_provider"):
             raise ValueError(name)
         return Invocation([*invocation.argv[:-1], "-c", f"{name}={value}", "-"], invocation.variables)
+
+    def with_context(self, invocation: Invocation, servers: McpServers) -> Invocation:
+        changes = {
+            "project_doc_max_bytes=0": "project_doc_max_bytes=32768",
+            "skills.include_instructions=false": "skills.include_instructions=true",
+            'projects./work.trust_level="untrusted"': 'projects./work.trust_level="trusted"',
+        }
+        # It would not wait for a server that is not required.
+        settings = {
+            name: {_SERVER_KEYS.get(key, key): value for key, value in server.items() if key != "type"}
+            | {"required": True, "startup_timeout_sec": 60}
+            for name, server in servers.items()
+        }
+        files = {".codex/config.toml": tomli_w.dumps({"mcp_servers": settings})}
+        return Invocation([changes.get(word, word) for word in invocation.argv], invocation.variables, files)
 
     def turns_in(self, event: Any) -> Iterator[Turn]:
         if event["type"] == "error":

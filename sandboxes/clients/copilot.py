@@ -1,16 +1,26 @@
 """Starts GitHub's Copilot CLI, and reads its transcripts."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from fullbench.host.http import CA_BUNDLE_NAME
-from sandboxes.clients.protocol import CA_BUNDLE_DIR, CLIENT_DIR, Download, Invocation, with_flag
-from sandboxes.clients.transcripts import Turn, TurnKind, tool_call, tool_result
+from sandboxes.clients.protocol import (
+    CA_BUNDLE_DIR,
+    CLIENT_DIR,
+    EFFORTS,
+    Conventions,
+    Download,
+    Invocation,
+    McpServers,
+    with_flag,
+)
+from sandboxes.conversations.transcripts import Turn, TurnKind, tool_call, tool_result
 from sandboxes.providers.protocol import WireFormat
 
 
 class Copilot:
-    """The Copilot CLI client. An evaluation's options are command-line flags. See `protocol.Client` for its members."""
+    """The Copilot CLI client. Its options are command-line flags. See `protocol.BuiltInClient` for its members."""
 
     name = "copilot"
     title = "GitHub Copilot CLI"
@@ -27,7 +37,21 @@ class Copilot:
             "5rO0B2/AduCekrE+aUzipySKZxZY2b/tVRZ8Suy8ymPFNC0Q7HQiQ8DZhxj+3RhHR8rU2Z8KOJVAbtMlROX6+A==",
         ),
     }
+    efforts: Sequence[str] = EFFORTS
     hidden_paths: Sequence[str] = ()
+    conventions = Conventions(
+        instructions=(
+            "AGENTS.md",
+            "CLAUDE.md",
+            "GEMINI.md",
+            "/.github/copilot-instructions.md",
+            "/.github/instructions/",
+        ),
+        skills=("/.github/skills/", "/.agents/skills/", "/.claude/skills/"),
+        subagents=("/.github/agents/",),
+        mcp_settings=(".mcp.json", ".github/mcp.json"),
+        settings=("/.github/hooks/", "/.github/copilot/", "/.github/extensions/", ".claude/"),
+    )
 
     def install_path(self, member: str) -> str | None:
         return "copilot" if member == "package/copilot" else None
@@ -52,6 +76,13 @@ class Copilot:
 
     def with_option(self, invocation: Invocation, name: str, value: str) -> Invocation:
         return with_flag(invocation, name, value)
+
+    def with_context(self, invocation: Invocation, servers: McpServers) -> Invocation:
+        argv = [word for word in invocation.argv if word not in ("--no-custom-instructions", "--excluded-tools=skill")]
+        settings = {name: {"type": "local", "tools": ["*"], **server} for name, server in servers.items()}
+        return Invocation(
+            argv, invocation.variables, {".copilot/mcp-config.json": json.dumps({"mcpServers": settings})}
+        )
 
     def turns_in(self, event: Any) -> Iterator[Turn]:
         kind = event["type"]

@@ -1,4 +1,4 @@
-"""Downloads a client from npm on first use, checks its hash, and caches it as a layer. The host never runs it."""
+"""Downloads a built-in client from npm, checks its hash, and caches it as a layer. The host never runs it."""
 
 import base64
 import hashlib
@@ -17,10 +17,10 @@ from fullbench.errors import Fault, Refusal
 from fullbench.host import caches, http
 from fullbench.util.notices import notice
 from sandboxes.backends import architecture
-from sandboxes.clients.protocol import CLIENT_DIR, Client
+from sandboxes.clients.protocol import CLIENT_DIR, BuiltInClient
 
 
-def client_layers(client: Client, version: str = "", mount_point: str = CLIENT_DIR) -> dict[str, Path]:
+def client_layers(client: BuiltInClient, version: str = "", mount_point: str = CLIENT_DIR) -> dict[str, Path]:
     """Returns the layer that holds a client, by its mount point, and installs the client first if it is not cached.
 
     An empty `version` means the version that Fullbench pins.
@@ -33,7 +33,7 @@ def client_layers(client: Client, version: str = "", mount_point: str = CLIENT_D
     }
 
 
-def require_version(client: Client, version: str) -> None:
+def require_version(client: BuiltInClient, version: str) -> None:
     """Raises a Refusal if the npm registry has no such version of a client for Linux.
 
     The registry is not asked if the version is already cached, or is the version that Fullbench pins.
@@ -42,11 +42,11 @@ def require_version(client: Client, version: str) -> None:
         _expected_hash(client, version)
 
 
-def _cache_key(client: Client, version: str) -> str:
+def _cache_key(client: BuiltInClient, version: str) -> str:
     return f"{client.name}-{version}-{architecture()}"
 
 
-def _expected_hash(client: Client, version: str) -> str:
+def _expected_hash(client: BuiltInClient, version: str) -> str:
     """Returns, in base64, the SHA-512 hash that the npm package of this version of the client must have.
 
     The pinned version's hash is in Fullbench's code. Any other version's hash is asked of the npm registry, and a
@@ -67,7 +67,7 @@ def _expected_hash(client: Client, version: str) -> str:
         raise Fault(f"The registry gives no hash for {client.title} {version}.") from error
 
 
-def _install(client: Client, version: str, folder: Path) -> None:
+def _install(client: BuiltInClient, version: str, folder: Path) -> None:
     notice(f"Fetching {client.title} {version}. This happens once.")
     with tempfile.TemporaryFile(dir=folder) as tarball:
         _download(client, version, tarball)
@@ -75,7 +75,7 @@ def _install(client: Client, version: str, folder: Path) -> None:
         _unpack(client, tarball, folder)
 
 
-def _download(client: Client, version: str, tarball: IO[bytes]) -> None:
+def _download(client: BuiltInClient, version: str, tarball: IO[bytes]) -> None:
     download = client.downloads[architecture()]
     expected = _expected_hash(client, version)
     file_name = f"{download.package.rpartition('/')[2]}-{version}{download.suffix}.tgz"
@@ -87,7 +87,7 @@ def _download(client: Client, version: str, tarball: IO[bytes]) -> None:
         raise Fault(f"The download of {client.title} {version} does not match its pinned hash.")
 
 
-def _unpack(client: Client, tarball: IO[bytes], folder: Path) -> None:
+def _unpack(client: BuiltInClient, tarball: IO[bytes], folder: Path) -> None:
     with tarfile.open(fileobj=tarball, mode="r|gz") as archive:
         for member in archive:
             name = client.install_path(member.name) if member.isfile() else None

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sandboxes.clients.protocol import CLIENT_DIR, Download, Invocation
-from sandboxes.clients.transcripts import Turn, TurnKind, tool_call, tool_result
+from sandboxes.clients.protocol import CLIENT_DIR, EFFORTS, Conventions, Download, Invocation, McpServers
+from sandboxes.conversations.transcripts import Turn, TurnKind, tool_call, tool_result
 from sandboxes.providers.protocol import WireFormat
 
 _SETTINGS_VARIABLE = "OPENCODE_CONFIG_CONTENT"
@@ -16,7 +16,7 @@ _DISABLED_FEATURES = (
 
 
 class OpenCode:
-    """The OpenCode client. See `protocol.Client` for its members."""
+    """The OpenCode client. See `protocol.BuiltInClient` for its members."""
 
     name = "opencode"
     title = "OpenCode"
@@ -34,6 +34,14 @@ class OpenCode:
             "u2HFRI6v1nNMVKiV34An8XrGBxJeZ+RCg2tYu3SqlGODKqKsr5RoEbaX1tnsfGb+rETh9AJVX9kS8dSZXPufsA==",
         ),
     }
+    efforts: Sequence[str] = EFFORTS
+    conventions = Conventions(
+        instructions=("AGENTS.md", "CLAUDE.md"),
+        skills=("/.opencode/skills/", "/.agents/skills/", "/.claude/skills/"),
+        subagents=("/.opencode/agents/",),
+        mcp_settings=("opencode.json", ".mcp.json"),
+        settings=("/opencode.jsonc", "CONTEXT.md"),
+    )
     # No setting keeps it from running the plugins in there.
     hidden_paths: Sequence[str] = (".opencode",)
 
@@ -83,6 +91,18 @@ class OpenCode:
         except ValueError:
             section[last] = value
         return Invocation(invocation.argv, {**invocation.variables, _SETTINGS_VARIABLE: json.dumps(settings)})
+
+    def with_context(self, invocation: Invocation, servers: McpServers) -> Invocation:
+        enabled = [f"OPENCODE_DISABLE_{feature}" for feature in ("PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS")]
+        variables = {name: value for name, value in invocation.variables.items() if name not in enabled}
+        settings = json.loads(variables[_SETTINGS_VARIABLE])
+        settings["mcp"] = {
+            name: {**server, "type": "remote"}
+            if "url" in server
+            else {"type": "local", "command": [server["command"], *server["args"]], "environment": server["env"]}
+            for name, server in servers.items()
+        }
+        return Invocation(invocation.argv, {**variables, _SETTINGS_VARIABLE: json.dumps(settings)})
 
     def turns_in(self, event: Any) -> Iterator[Turn]:
         if event["type"] == "text":

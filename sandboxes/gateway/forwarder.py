@@ -80,6 +80,8 @@ class Forwarder:
         call.reply = Reply()
         call.error = ""
         call.retry_after = 0
+        if call.events:
+            call.events.clear()
         try:
             with closing(upstream.send(request, stream=True)) as response:
                 return self._relay(response) if response.status_code == 200 else self._read_error(response)

@@ -122,7 +122,10 @@ class ReplyRelay:
         if not data.lstrip().startswith(b"{"):
             return
         try:
-            self._route.provider.read_event(json.loads(data), self._call.reply)
+            event = json.loads(data)
+            self._route.provider.read_event(event, self._call.reply)
+            if self._call.events is not None:
+                self._call.events.append(event)
             self._event_count += 1
         except (ValueError, AttributeError, TypeError, RecursionError):
             self._is_damaged = True

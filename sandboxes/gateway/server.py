@@ -5,20 +5,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import parse_qsl, quote, unquote
 
 import httpx
 from django.conf import settings
 
 from fullbench.host import http
+from fullbench.util.text import one_line
 from sandboxes.gateway.forwarder import Forwarder
 from sandboxes.gateway.json_http import JsonHandler, RequestRejected, encode_json
 from sandboxes.gateway.session import GatewaySession
 from sandboxes.network import socket_servers
+from sandboxes.providers.protocol import WireFormat
 
 PORT = 8787
 # The gateway's address inside a sandbox.
 URL = f"http://127.0.0.1:{PORT}"
+_NOT_FORWARDED = "The gateway does not forward that route."
 
 
 @contextmanager
@@ -49,6 +52,20 @@ class _Handler(JsonHandler):
         super().__init__(*args)
 
     def handle_post(self) -> None:
+        try:
+            self._check_and_forward()
+        except RequestRejected as rejection:
+            self.session.note_rejection(f"{self._describe_request()}: {rejection}")
+            raise
+
+    def do_GET(self) -> None:
+        self.session.note_rejection(f"{self._describe_request()}: {_NOT_FORWARDED}")
+        super().do_GET()
+
+    def _describe_request(self) -> str:
+        return one_line(f"{self.command} {self.path.partition('?')[0]}")[:200]
+
+    def _check_and_forward(self) -> None:
         self._require_token()
         api_route = self._match_route()
         if not self.session.admit(self.headers.get("user-agent", "")):
@@ -64,13 +81,24 @@ class _Handler(JsonHandler):
             if request.get("stream") is not None:
                 # A provider might read any other value differently from us.
                 request["stream"] = bool(request["stream"])
-            call.is_streamed = api_route.endswith("-stream") or bool(request.get("stream"))
+            call.is_streamed = "stream" in api_route or bool(request.get("stream"))
             url = self._upstream_url(api_route)
             outgoing = self.upstream.build_request("POST", url, content=encode_json(request), headers=headers)
+            listeners = [] if call.is_free else self.session.listeners
+            for listener in listeners:
+                call.events = []
+                listener.on_request(request)
             Forwarder(self.session, call, self).forward(self.upstream, outgoing)
+            for listener in listeners:
+                listener.on_reply(call)
 
     def _require_token(self) -> None:
-        token = self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
+        token = (
+            self.headers.get("x-api-key")
+            or self.headers.get("x-goog-api-key")
+            or self.headers.get("authorization", "").removeprefix("Bearer ")
+            or dict(parse_qsl(self.path.partition("?")[2])).get("key", "")
+        )
         if not hmac.compare_digest(token.encode(), self.session.token.encode()):
             raise RequestRejected(401, "That is not this attempt's token.")
 
@@ -84,11 +112,17 @@ class _Handler(JsonHandler):
         for api_route in (*self.provider.routes, *self.provider.free_routes):
             if api_route.replace("MODEL", self.route.model) == path:
                 return api_route
-        raise RequestRejected(404, "The gateway does not forward that route.")
+        if (
+            path.startswith("/v1beta/models/")
+            and self.provider.wire == WireFormat.GEMINI
+            and self.route.model not in path
+        ):
+            raise RequestRejected(400, f"This attempt may use only the model {self.route.model}.")
+        raise RequestRejected(404, _NOT_FORWARDED)
 
     def _upstream_url(self, api_route: str) -> str:
         path = self.provider.upstream_path(api_route).replace("MODEL", quote(self.route.model, safe=""))
-        query = "?beta=true" if self.path.partition("?")[2] == "beta=true" else ""
+        query = "?beta=true" if self.path.partition("?")[2] == "beta=true" and "?" not in path else ""
         return self.route.origin + path + query
 
     def _upstream_headers(self) -> dict[str, str]:

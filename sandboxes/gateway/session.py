@@ -7,17 +7,19 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from sandboxes.gateway.traffic import Call, Traffic
 from sandboxes.providers.conditions import PERMANENT, Condition
 from sandboxes.providers.pricing import Prices, Usage
-from sandboxes.providers.protocol import Provider
+from sandboxes.providers.protocol import Json, Provider
 
 MAX_REQUESTS_PER_MINUTE = 120
 _MAX_CONCURRENT_REQUESTS = 8
 # A limit must have room for one of these for each request that is under way.
 _LARGE_REQUEST = Usage(input=400_000, output=64_000)
 _CLOSE_TIMEOUT_SECONDS = 5
+_MAX_REJECTIONS = 10
 # A stream that breaks cannot be sent again by us, so the client gets this many tries at it.
 _MAX_FAILURES_IN_A_ROW = 3
 
@@ -41,6 +43,16 @@ class Route:
     limit_tokens: int | None = None
 
 
+class Listener(Protocol):
+    """Something that follows an attempt's conversation, such as the writer of its transcript. It must not raise."""
+
+    def on_request(self, request: Json) -> None:
+        """Is given each request for inference, after filtering and before it is sent."""
+
+    def on_reply(self, call: Call) -> None:
+        """Is given each such request's record, with the events of its reply, once that has ended or failed."""
+
+
 class GatewaySession:
     """The gateway's state for one attempt: its token, its traffic so far, and whether it may send another request.
 
@@ -55,6 +67,9 @@ class GatewaySession:
         # Set when the agent should be stopped: it has reached its spending limit, or the provider has failed it.
         self.should_stop = threading.Event()
         self.closed = threading.Event()
+        self.listeners: list[Listener] = []
+        # Why the gateway itself turned requests away, with each distinct reason once.
+        self.rejections: list[str] = []
         self._on_reply = on_reply
         self._lock = threading.Condition()
         self._callback_lock = threading.Lock()
@@ -112,6 +127,11 @@ class GatewaySession:
                 return False
             self._request_times.append(time.monotonic())
             return True
+
+    def note_rejection(self, reason: str) -> None:
+        with self._lock:
+            if reason not in self.rejections and len(self.rejections) < _MAX_REJECTIONS:
+                self.rejections.append(reason)
 
     def _blame_agent(self, action: str) -> None:
         """Records in `traffic.provoked` an action of the agent's that may cause the provider's later errors.

@@ -8,7 +8,7 @@ from fullbench.util.text import one_line
 from fullbench.util.values import Value
 from sandboxes.providers.conditions import PERMANENT, TRANSIENT, Condition
 from sandboxes.providers.pricing import Prices, Usage
-from sandboxes.providers.protocol import Reply
+from sandboxes.providers.protocol import Json, Reply
 
 _BYTES_PER_TOKEN = 4
 _MAX_LISTED = 50
@@ -45,6 +45,8 @@ class Call:
     last_heard: float = field(default_factory=time.monotonic)
     # Spent on sendings that came to nothing, and on waiting between them.
     lost_seconds: float = 0
+    # The events of its reply. They are kept only if the session has listeners.
+    events: list[Json] | None = None
 
     def fail(self, condition: Condition, error: str, retry_after: int = 0) -> None:
         """Records that the latest try at sending this request to the provider failed, and adds an incident for it."""

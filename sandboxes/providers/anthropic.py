@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from fullbench.provider_rows import PROVIDER_ROWS
 from sandboxes.providers.payloads import REMOVED_CONTENT, keep_fields, keep_items, nested_objects, token_count
 from sandboxes.providers.pricing import Usage
-from sandboxes.providers.protocol import Json, Reply, WireFormat
+from sandboxes.providers.protocol import Json, Provider, Reply, WireFormat
 
 _ALLOWED_FIELDS = {
     *("model", "messages", "system", "max_tokens", "stream", "stop_sequences", "temperature", "top_k", "top_p"),
@@ -23,7 +24,7 @@ class Anthropic:
     """The provider for Anthropic's Messages API. See `protocol.Provider` for its members."""
 
     name = "anthropic"
-    title = "Anthropic"
+    title = PROVIDER_ROWS[name].title
     origin = "https://api.anthropic.com"
     key_variable = "ANTHROPIC_API_KEY"
     wire = WireFormat.MESSAGES
@@ -61,6 +62,10 @@ class Anthropic:
         if kind == "error" or event.get("error"):
             reply.fail(event.get("error"))
         reply.complete |= kind in ("message_stop", "message")
+
+
+def apis(place: str) -> list[Provider]:
+    return [Anthropic()]
 
 
 def _updated_usage(so_far: Usage, counts: Any) -> Usage:

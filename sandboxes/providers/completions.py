@@ -13,6 +13,7 @@ from fullbench.host import http
 from sandboxes.providers import failures
 from sandboxes.providers.conditions import CAUSED_BY_AGENT, PERMANENT, Condition
 from sandboxes.providers.failures import Failure
+from sandboxes.providers.google import list_parts
 from sandboxes.providers.protocol import Json, Provider, Reply, WireFormat
 from sandboxes.providers.table import base_url
 
@@ -57,6 +58,20 @@ def _chat_answer(body: Any) -> tuple[str, bool]:
     return choice["message"]["content"] or "", choice["finish_reason"] == "stop"
 
 
+def _gemini_request(instructions: str, message: str) -> Json:
+    return {
+        "systemInstruction": {"parts": [{"text": instructions}]},
+        "contents": [{"role": "user", "parts": [{"text": message}]}],
+        "generationConfig": {"maxOutputTokens": MAX_OUTPUT_TOKENS},
+    }
+
+
+def _gemini_answer(body: Any) -> tuple[str, bool]:
+    candidate = body["candidates"][0]
+    texts = [part.get("text", "") for part in list_parts(candidate) if not part.get("thought")]
+    return "".join(texts), candidate["finishReason"] == "STOP"
+
+
 def _join_text(parts: list[Json], kind: str) -> str:
     return "".join(part["text"] for part in parts if part["type"] == kind)
 
@@ -67,6 +82,7 @@ _APIS = {
     WireFormat.RESPONSES: _Api("/v1/responses", _openai_request, _openai_answer),
     WireFormat.OPENROUTER: _Api("/v1/chat/completions", _chat_request, _chat_answer),
     WireFormat.CHAT: _Api("/v1/chat/completions", _chat_request, _chat_answer),
+    WireFormat.GEMINI: _Api("/v1beta/models/MODEL:generateContent", _gemini_request, _gemini_answer),
 }
 
 
@@ -108,10 +124,10 @@ def complete(
     request = api.build_request(instructions, message)
     if provider.wire == WireFormat.MESSAGES:
         headers["anthropic-version"] = "2023-06-01"
-    # Bedrock takes the model in the path, and the version in the body.
-    request |= (
-        {"anthropic_version": "bedrock-2023-05-31"} if provider.wire == WireFormat.BEDROCK else {"model": model.name}
-    )
+    if provider.wire == WireFormat.BEDROCK:
+        request["anthropic_version"] = "bedrock-2023-05-31"
+    if "MODEL" not in api.route:
+        request["model"] = model.name
     try:
         with http.create_client(url, seconds=300, only_public=model.only_public) as client:
             response = client.post(url, headers=headers, json=request)

@@ -64,7 +64,7 @@ _BY_CODE: dict[Condition, str] = {
         permission_error model_not_found not_found_error DeploymentNotFound model_not_supported data_residency_mismatch
         unsupported_api_for_model organization_on_hold claude_code_version_too_old claude_code_key_creator_not_member
         cmek_key_disabled cmek_key_network_blocked cmek_not_approved inference_geo_required user_profile_required
-        AccessDeniedException ResourceNotFoundException
+        AccessDeniedException ResourceNotFoundException PERMISSION_DENIED FAILED_PRECONDITION
     """,
     Condition.CONTEXT_LIMIT: """
         context_length_exceeded request_too_large payload_too_large model_max_prompt_tokens_exceeded string_too_long
@@ -92,7 +92,12 @@ _CODES = {condition: frozenset(codes.split()) for condition, codes in _BY_CODE.i
 
 # Each is matched at the start, because further on a message may quote what the agent sent.
 _BY_MESSAGE: dict[Condition, tuple[str, ...]] = {
-    Condition.NO_CREDIT: ("Your credit balance is too low", "You have reached your specified", "Key limit exceeded"),
+    Condition.NO_CREDIT: (
+        "Your credit balance is too low",
+        "You have reached your specified",
+        "Key limit exceeded",
+        "Your prepayment credits are depleted",
+    ),
     Condition.NOT_ALLOWED: (
         # OpenAI says this of one request that is larger than the account's allowance for a whole minute.
         "Request too large for ",
@@ -104,9 +109,14 @@ _BY_MESSAGE: dict[Condition, tuple[str, ...]] = {
         "No allowed providers",
         "No endpoints (found|available) (for|matching) ",
         r"\S{1,200} is not a valid model ID",
+        r"models/\S{1,200} is not found",
     ),
-    # Bedrock gives these the status of a missing permission.
-    Condition.KEY_REJECTED: ("Authentication failed", "Invalid API Key format", "Bearer Token has expired"),
+    Condition.KEY_REJECTED: (
+        # Bedrock gives these the status of a missing permission.
+        *("Authentication failed", "Invalid API Key format", "Bearer Token has expired"),
+        # Google gives this the status of a bad request.
+        "API [Kk]ey (not valid|not found|expired)",
+    ),
     Condition.CONTEXT_LIMIT: (
         "prompt is too long",
         "Input is too long",
@@ -125,6 +135,9 @@ _BY_MESSAGE: dict[Condition, tuple[str, ...]] = {
         "The request body is not valid JSON",
         "Malformed input request",
         "No endpoints found that support (image|audio|video) input",
+        r"\* GenerateContentRequest\.(contents|tools)",
+        "Please ensure that (the number of )?function",
+        "Function call is missing a thought_signature",
     ),
 }
 # Bedrock puts these words before Anthropic's own.
@@ -143,7 +156,7 @@ _BY_STATUS: dict[int, Condition] = {
 }
 
 _WAIT = re.compile(
-    r"(?i)(?:try again in|retry after) (?:(\d{1,4})h)?(?:(\d{1,4})m(?!s))?(?:(\d{1,6}(?:\.\d{1,9})?) ?(m?s))?"
+    r"(?i)(?:try again in|retry after|retry in) (?:(\d{1,4})h)?(?:(\d{1,4})m(?!s))?(?:(\d{1,6}(?:\.\d{1,9})?) ?(m?s))?"
 )
 
 
@@ -212,7 +225,7 @@ def _match_error(error: dict[str, Any]) -> Condition:
         if pattern.match(message):
             return condition
     candidates = [error.get("code"), error.get("type"), metadata.get("error_type"), metadata.get("limit_source")]
-    candidates.append(_as_object(error.get("details")).get("error_code"))
+    candidates += [_as_object(error.get("details")).get("error_code"), error.get("status")]
     codes = {code for code in candidates if isinstance(code, str)}
     for condition, known in _CODES.items():
         if codes & known:

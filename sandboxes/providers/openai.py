@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
+from fullbench.provider_rows import PROVIDER_ROWS
+from sandboxes.providers.chat import ChatCompletions
 from sandboxes.providers.payloads import REMOVED_CONTENT, keep_fields, keep_items, nested_objects, parse_openai_usage
-from sandboxes.providers.protocol import Json, Reply, WireFormat
+from sandboxes.providers.protocol import Json, Provider, Reply, WireFormat
 
 _ALLOWED_FIELDS = {
     *("model", "input", "instructions", "stream", "stream_options", "store", "include", "reasoning", "text"),
@@ -26,7 +28,7 @@ class OpenAI:
     """The provider for OpenAI's Responses API. See `protocol.Provider` for its members."""
 
     name = "openai"
-    title = "OpenAI"
+    title = PROVIDER_ROWS[name].title
     origin = "https://api.openai.com"
     key_variable = "OPENAI_API_KEY"
     wire = WireFormat.RESPONSES
@@ -83,6 +85,19 @@ class OpenAI:
             reply.stop_reason = reason if reason in _MODEL_STOP_REASONS else ""
         elif kind in ("response.failed", "response.cancelled"):
             reply.fail(None)
+
+
+class OpenAIChat(ChatCompletions):
+    """The provider for OpenAI's chat completions API, for a client that does not speak the Responses API."""
+
+    name = OpenAI.name
+    title = OpenAI.title
+    origin = OpenAI.origin
+    key_variable = OpenAI.key_variable
+
+
+def apis(place: str) -> list[Provider]:
+    return [OpenAI(), OpenAIChat()]
 
 
 def _server_tools(event: Json, response: Json) -> Iterator[str]:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection, Mapping
 from decimal import Decimal
 
+from fullbench.provider_rows import PROVIDER_ROWS
 from sandboxes.providers.payloads import REMOVED_CONTENT, keep_fields, keep_items, nested_objects, parse_openai_usage
 from sandboxes.providers.pricing import round_up
-from sandboxes.providers.protocol import Json, Reply, WireFormat
+from sandboxes.providers.protocol import Json, Provider, Reply, WireFormat
 
 _ALLOWED_FIELDS = {
     *("model", "messages", "stream", "stream_options", "usage", "max_tokens", "max_completion_tokens", "stop", "seed"),
@@ -40,7 +41,7 @@ class OpenRouter:
     """The provider for OpenRouter's chat completions API. See `protocol.Provider` for its members."""
 
     name = "openrouter"
-    title = "OpenRouter"
+    title = PROVIDER_ROWS[name].title
     origin = "https://openrouter.ai/api"
     key_variable = "OPENROUTER_API_KEY"
     wire = WireFormat.OPENROUTER
@@ -85,6 +86,10 @@ class OpenRouter:
         for part in (event, *choices):
             if part.get("error") or part.get("object") == "error":
                 reply.fail(part.get("error") or part)
+
+
+def apis(place: str) -> list[Provider]:
+    return [OpenRouter()]
 
 
 def _selected_upstream(routing: Json) -> object:

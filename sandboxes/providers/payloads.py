@@ -63,10 +63,11 @@ def parse_openai_usage(usage: Json, prompt_field: str, output_field: str) -> Usa
     details = usage.get(f"{prompt_field}_details")
     cache_read = token_count(details, "cached_tokens")
     cache_write = token_count(details, "cache_write_tokens")
-    uncached = max(0, token_count(usage, prompt_field) - cache_read - cache_write)
-    return Usage(
-        input=uncached, cache_read=cache_read, cache_write=cache_write, output=token_count(usage, output_field)
-    )
+    prompt = token_count(usage, prompt_field)
+    uncached = max(0, prompt - cache_read - cache_write)
+    # Some servers count a model's reasoning in the total alone, although it is billed as output.
+    output = max(token_count(usage, output_field), token_count(usage, "total_tokens") - prompt if prompt else 0)
+    return Usage(input=uncached, cache_read=cache_read, cache_write=cache_write, output=output)
 
 
 def token_count(counts: Any, name: str, default: int = 0) -> int:

@@ -35,6 +35,8 @@ class WireFormat(StrEnum):
     CHAT = "chat"
     # Anthropic's messages in AWS's framing.
     BEDROCK = "bedrock"
+    # Google's Gemini API.
+    GEMINI = "gemini"
 
 
 @dataclass
@@ -79,7 +81,7 @@ class Reply:
 class Provider(Protocol):
     """A model API that the gateway can forward to. It holds no key and no state, so attempts share an instance."""
 
-    # Its key in `table.PROVIDERS`, as people type it.
+    # Its key in `fullbench.provider_rows`, as people type it.
     name: str
     # Its name in messages.
     title: str

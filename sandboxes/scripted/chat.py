@@ -5,15 +5,7 @@ import secrets
 import time
 
 from sandboxes.providers.protocol import Json
-
-
-def bash_arguments(command: str) -> Json:
-    """Returns the arguments of a call to the shell tool of OpenCode or Copilot."""
-    return {"command": command, "description": "Runs a command"}
-
-
-def offers_bash(request: Json) -> bool:
-    return any(tool.get("name") == "bash" for tool in request.get("tools") or ())
+from sandboxes.scripted.tool_calls import ToolCall, choose_call
 
 
 def commands_run(request: Json) -> int:
@@ -28,7 +20,8 @@ def build_reply(request: Json, command: str | None, final_message: str, input_to
     """
     message: Json = {"role": "assistant", "content": final_message if command is None else None}
     if command is not None:
-        function = {"name": "bash", "arguments": json.dumps(bash_arguments(command))}
+        name, arguments = choose_call(request, command) or ToolCall("bash", {"command": command})
+        function = {"name": name, "arguments": json.dumps(arguments)}
         call = {"index": 0, "id": f"call_{secrets.token_hex(12)}", "type": "function", "function": function}
         message["tool_calls"] = [call]
     output_tokens = len(str(message)) // 4

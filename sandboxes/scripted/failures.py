@@ -71,6 +71,10 @@ def _openrouter_in_stream(code: int, message: str, error_type: str, after: int =
     return replace(_json_error(200, {"error": error}), events=[chunk | {"choices": [choice]}], after=after)
 
 
+def _google(status: int, name: str, message: str) -> ErrorResponse:
+    return _json_error(status, {"error": {"code": status, "message": message, "status": name}})
+
+
 def _bedrock(status: int, exception: str, message: str) -> ErrorResponse:
     return _json_error(status, {"message": message}, {"x-amzn-errortype": f"{exception}:"})
 
@@ -145,6 +149,16 @@ FAILURES: dict[str, ErrorResponse] = {
     "openrouter_too_long": _openrouter(400, "Provider returned error", error_type="context_length_exceeded"),
     "openrouter_no_images": _openrouter(404, "No endpoints found that support image input"),
     "openrouter_against_policy": _openrouter(403, "Your input was flagged.", reasons=["violence"], flagged_input="…"),
+    "google_bad_key": _google(400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key."),
+    "google_out_of_credit": _google(429, "RESOURCE_EXHAUSTED", "Your prepayment credits are depleted."),
+    "google_rate_limit": _google(429, "RESOURCE_EXHAUSTED", "You exceeded your current quota. Please retry in 1.8s."),
+    "google_overloaded": _google(503, "UNAVAILABLE", "The model is overloaded. Please try again later."),
+    "google_wrong_country": _google(400, "FAILED_PRECONDITION", "User location is not supported for the API use."),
+    "google_no_model": _google(404, "NOT_FOUND", "models/m is not found for API version v1beta."),
+    "google_too_long": _google(400, "INVALID_ARGUMENT", "The input token count (1100000) exceeds the maximum."),
+    "google_malformed": _google(
+        400, "INVALID_ARGUMENT", "* GenerateContentRequest.contents: contents is not specified"
+    ),
     "bedrock_bad_key": _bedrock(403, "AccessDeniedException", "Bearer Token has expired"),
     "bedrock_model_error": _bedrock(424, "ModelErrorException", "The system encountered an unexpected error."),
     "bedrock_quota": _bedrock(400, "ServiceQuotaExceededException", "Your request exceeds the service quota."),

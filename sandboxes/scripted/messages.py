@@ -5,7 +5,7 @@ import secrets
 
 from sandboxes.providers.payloads import nested_objects
 from sandboxes.providers.protocol import Json
-from sandboxes.scripted.chat import bash_arguments, offers_bash
+from sandboxes.scripted.tool_calls import ToolCall, choose_call
 
 
 def commands_run(request: Json) -> int:
@@ -26,7 +26,7 @@ def build_reply(request: Json, command: str | None, final_message: str, input_to
         stop_reason = "end_turn"
         delta = {"type": "text_delta", "text": block["text"]}
     else:
-        tool, arguments = _tool_call(request, command)
+        tool, arguments = choose_call(request, command) or ToolCall("Bash", {"command": command})
         block = {"type": "tool_use", "id": f"toolu_{secrets.token_hex(12)}", "name": tool, "input": arguments}
         empty_content = {"input": {}}
         stop_reason = "tool_use"
@@ -53,17 +53,3 @@ def build_reply(request: Json, command: str | None, final_message: str, input_to
         {"type": "message_delta", "delta": {"stop_reason": stop_reason, "stop_sequence": None}, "usage": output},
         {"type": "message_stop"},
     ]
-
-
-def _tool_call(request: Json, command: str) -> tuple[str, Json]:
-    """Returns the name and the arguments of the client's tool that runs a scripted command.
-
-    A command of the form `mcp__NAME JSON` calls that MCP tool with the JSON as its arguments. Any other command goes to
-    the shell tool.
-    """
-    name, _, arguments = command.partition(" ")
-    if name.startswith("mcp__"):
-        return name, json.loads(arguments)
-    if offers_bash(request):
-        return "bash", bash_arguments(command)
-    return "Bash", {"command": command}

@@ -16,8 +16,9 @@ from urllib.parse import unquote
 
 from sandboxes.gateway.json_http import JsonHandler, RequestRejected
 from sandboxes.network import socket_servers
+from sandboxes.providers.pricing import Usage
 from sandboxes.providers.protocol import Json
-from sandboxes.scripted import aws_frames, chat, messages, responses
+from sandboxes.scripted import aws_frames, chat, gemini, messages, responses, text_protocols
 from sandboxes.scripted.failures import FAILURES, ErrorResponse
 
 KEY = "scripted-key"
@@ -28,9 +29,13 @@ _FORMATS = {
     "/responses": responses,
     "/openai/v1/responses": responses,
     "/v1/chat/completions": chat,
+    "/openai/v1/chat/completions": chat,
     "/chat/completions": chat,
 }
 _BEDROCK_PATH = re.compile(r"/model/(?P<model>[^/]+)/invoke(?P<stream>-with-response-stream)?")
+_GEMINI_PATH = re.compile(
+    r"/v1beta/models/(?P<model>[^/]+):(?P<method>generateContent|streamGenerateContent|countTokens)"
+)
 # Copilot serves these models only as responses.
 _RESPONSES_ONLY_MODELS = re.compile(r"gpt-(5\.[5-9]|[6-9]|.*-codex)")
 
@@ -49,6 +54,8 @@ class ScriptedProvider:
 
     commands: Script
     key: str = KEY
+    # What the commands change, for a client that can only edit files.
+    patch: bytes = b""
     # The text that ends each conversation, or a function that gives it for each request.
     final_message: str | Callable[[Json], str] = "Done."
     # Is given each request, and how many commands its conversation has run.
@@ -57,18 +64,23 @@ class ScriptedProvider:
     workspace_id: str = ""
     origin: str = ""
     requests: list[Json] = field(default_factory=list)
+    # The tokens of the replies that it has built, as its own count gives them.
+    usage: Usage = field(default_factory=Usage)
     closing: threading.Event = field(default_factory=threading.Event)
 
-    def next_command(self, request: Json, turn: int) -> str | None:
-        """Returns the command that a conversation runs in this turn, or None once it has run them all."""
-        commands = self.commands(request) if callable(self.commands) else self.commands
-        return commands[turn] if turn < len(commands) else None
+    def next_action(self, request: Json, turn: int) -> tuple[str | None, str]:
+        """Returns the command that a conversation runs in this turn, or else None and the text to answer with."""
+        commands = list(self.commands(request) if callable(self.commands) else self.commands)
+        message = self.final_message(request) if callable(self.final_message) else self.final_message
+        if text := text_protocols.reply_in_text(request, commands, self.patch, message):
+            return None, text
+        return commands[turn] if turn < len(commands) else text_protocols.closing_command(request), message
 
 
 @contextmanager
-def serve_provider(commands: Script, key: str = KEY) -> Iterator[ScriptedProvider]:
+def serve_provider(commands: Script, key: str = KEY, patch: bytes = b"") -> Iterator[ScriptedProvider]:
     """Serves a fake provider on loopback. Each conversation runs the commands, one a turn, and then ends."""
-    provider = ScriptedProvider(commands, key)
+    provider = ScriptedProvider(commands, key, patch)
     with socket_servers.serve_on_loopback(lambda *args: _Handler(provider, *args)) as port:
         provider.origin = f"http://127.0.0.1:{port}"
         try:
@@ -92,6 +104,14 @@ class _Handler(JsonHandler):
                 raise RequestRejected(400, "Malformed input request.")
             request |= {"model": unquote(bedrock["model"]), "stream": bool(bedrock["stream"])}
         wire = messages if bedrock else _FORMATS.get(path)
+        if google := _GEMINI_PATH.fullmatch(path):
+            if {"model", "stream"} & request.keys():
+                raise RequestRejected(400, "Invalid JSON payload received.")
+            if google["method"] == "countTokens":
+                self.send_body(200, json.dumps({"totalTokens": len(str(request)) // 4}).encode())
+                return
+            request |= {"model": unquote(google["model"]), "stream": self.path.endswith("Content?alt=sse")}
+            wire = gemini
         if not wire:
             raise RequestRejected(404, "No such route.")
 
@@ -102,11 +122,12 @@ class _Handler(JsonHandler):
             # The error for a malformed request names the part that is wrong.
             part = "messages: " if failure == 400 else ""
             raise RequestRejected(failure, f"{part}This is as the script has it.")
-        command = self.provider.next_command(request, turn)
-        message = self.provider.final_message
-        text = message(request) if callable(message) else message
+        command, text = self.provider.next_action(request, turn)
         # About four bytes make a token.
-        body, events = wire.build_reply(request, command, text, len(str(request)) // 4)
+        input_tokens = len(str(request)) // 4
+        body, events = wire.build_reply(request, command, text, input_tokens)
+        cached = input_tokens * 4 // 5 if turn else 0
+        self.provider.usage += Usage(input=input_tokens - cached, cache_read=cached, output=_output_tokens(body))
 
         if isinstance(failure, ErrorResponse):
             if failure.events and request.get("stream"):
@@ -122,7 +143,8 @@ class _Handler(JsonHandler):
 
     def _require_key(self, path: str) -> None:
         key = self.provider.key
-        offered = self.headers["api-key" if path.startswith("/openai/") else "x-api-key"]
+        header = {"openai": "api-key", "v1beta": "x-goog-api-key"}.get(path.split("/")[1], "x-api-key")
+        offered = self.headers[header]
         if key and offered != key and self.headers["authorization"] != f"Bearer {key}":
             raise RequestRejected(401, "Incorrect API key provided.")
 
@@ -142,8 +164,8 @@ class _Handler(JsonHandler):
             if failure:
                 self._break_off(failure)
                 return
-        # Chat completions are the one format whose events have no type, and which ends with this marker.
-        if "type" not in events[0] and not is_bedrock:
+        # Only chat completions end with this marker.
+        if "type" not in events[0] and "candidates" not in events[0] and not is_bedrock:
             self.send_chunk(b"data: [DONE]\n\n")
         self.send_chunk(b"")
 
@@ -151,6 +173,12 @@ class _Handler(JsonHandler):
         self.close_connection = True
         if failure == STALL:
             self.provider.closing.wait()
+
+
+def _output_tokens(body: Json) -> int:
+    if counts := body.get("usageMetadata"):
+        return int(counts["totalTokenCount"] - counts["promptTokenCount"])
+    return int(body["usage"].get("output_tokens") or body["usage"]["completion_tokens"])
 
 
 def _server_sent_event(event: Json) -> bytes:

@@ -6,7 +6,7 @@ import time
 
 from sandboxes.providers.payloads import nested_objects
 from sandboxes.providers.protocol import Json
-from sandboxes.scripted.chat import bash_arguments, offers_bash
+from sandboxes.scripted.tool_calls import choose_call
 
 
 def commands_run(request: Json) -> int:
@@ -62,10 +62,10 @@ def _output_item(request: Json, command: str | None, final_message: str) -> Json
         return {"type": "message", "role": "assistant", "content": [text]}
     call = {"call_id": f"call_{secrets.token_hex(12)}"}
     arguments = json.dumps({"cmd": command, "yield_time_ms": 30000})
-    if any(tool.get("name") == "exec_command" for tool in request.get("tools") or []):
-        return call | {"type": "function_call", "name": "exec_command", "arguments": arguments}
-    if offers_bash(request):
-        return call | {"type": "function_call", "name": "bash", "arguments": json.dumps(bash_arguments(command))}
+    if chosen := choose_call(request, command):
+        is_codex = chosen.name == "exec_command"
+        arguments = arguments if is_codex else json.dumps(chosen.arguments)
+        return call | {"type": "function_call", "name": chosen.name, "arguments": arguments}
     # With newer models, Codex offers one tool, which takes JavaScript.
     program = f"text(await tools.exec_command({arguments}))"
     return call | {"type": "custom_tool_call", "namespace": "functions", "name": "exec", "input": program}

@@ -13,6 +13,7 @@ NAMES = [
     "pages",
     "public_site",
     "scale",
+    "suite_scale",
     "slots",
     "equal_entrants",
     "many_tests",

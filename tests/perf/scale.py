@@ -118,6 +118,10 @@ def measure(folder):
         {name: apart(step) for name, step in steps(member, folder / "mirrors", f"times-{times}", times)}
         for times in (1, 10)
     )
+    print_growth(usual, large)
+
+
+def print_growth(usual, large):
     for name in usual:
         (seconds, memory) = usual[name]
         (more_seconds, more_memory) = large[name]

@@ -64,7 +64,7 @@ def test_a_member_that_fails_holds_up_no_other(published):
 def test_it_is_regraded_from_an_empty_data_folder_although_one_repository_is_gone(cli, tmp_path):
     cli.json("site", "web", "--out", tmp_path / "site", "--base-url", "https://example.org")
     shutil.rmtree(tmp_path / "mirrors/acme/north")
-    keys = tmp_path / "site/.well-known/fullbench-keys.json"
+    keys = tmp_path / "site/.well-known/fullbench-benchmark-keys.json"
     verified = Cli(tmp_path / "empty", tmp_path / "mirrors").json(
         "verify", tmp_path / "site", "--keys", keys, "--regrade"
     )

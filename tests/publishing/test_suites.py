@@ -185,9 +185,9 @@ def test_dropping_and_adding_after_a_run_are_disclosed_with_results(web, creator
 
 
 def test_a_taken_down_suite_is_gone_and_its_owner_can_appeal(web, creator, client, admin_user, browse):
-    takedown = takedowns.take_down_page(
-        admin_user, publish(creator, web).page, takedowns.Category.values[0], "It is spam."
-    )
+    page = publish(creator, web).page
+    takedowns.take_down_page(admin_user, page, takedowns.Category.values[0], "It is spam.")
+    takedown = page.takedowns.get()
     assert client.get("/b/web").status_code == 410
     with pytest.raises(Refusal, match="taken down"):
         publish(creator, web)

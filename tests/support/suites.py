@@ -9,14 +9,14 @@ from benchmarks.tasks.models import Revision
 from tests.support import worlds
 
 
-def build(member, mirrors, members=3, name="web", **sizes):
-    """Returns a suite in which each member has been run by the same two entrants."""
+def build(member, mirrors, members=3, name="web", entrants=worlds.ENTRANTS, **sizes):
+    """Returns a suite in which each member has been run by the same entrants."""
     suite = Suite.objects.create(workspace=member.workspace, name=name, is_private=False)
     parts = []
     for number in range(members):
         world = worlds.build(member, mirrors, f"{name}{number}", **sizes, with_run=False)
         suite.memberships.create(benchmark=world.benchmark, key=f"{name}{number}")
-        world.run = worlds.add_run(member, world.version, sizes.get("repetitions", 3))
+        world.run = worlds.add_run(member, world.version, sizes.get("repetitions", 3), entrants)
         parts.append(world)
     revisions = list(Revision.objects.filter(benchmark__memberships__suite=suite))
     for revision in revisions:

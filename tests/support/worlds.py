@@ -224,6 +224,7 @@ def addresses(world):
         **{name: [] for name in ("benchmarks", "new-benchmark", "new-suite", "new-team", "account-data")},
         **{name: [workspace] for name in ("members", "provider-keys", "api-tokens", "billing", "creator-profile")},
         "delete-workspace": [workspace],
+        "agents": [workspace],
         **{name: [pk] for name in ("benchmark", "commits", "specs", "tasks", "versions", "stop-work")},
         **{name: [pk] for name in ("audit", "draft-with-model", "refresh")},
         **{name: [pk, sha] for name in ("spec", "task")},

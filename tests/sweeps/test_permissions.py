@@ -58,6 +58,10 @@ PAGES = {
     "attempt": {},
     "attempt-part": {},
     "export": {},
+    "audit": {"audit": "primary_owner"},
+    "draft-with-model": {"update_estimate": "member", "draft": "owner"},
+    "refresh": {"refresh": "primary_owner", "stop": "primary_owner"},
+    "agents": dict.fromkeys(["add", "pin", "check", "remove"], "owner"),
 }
 PAGES_OF_NO_WORKSPACE = (
     "benchmarks",

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Self
@@ -26,17 +26,19 @@ from fullbench.util.yaml_files import (
     did_you_mean,
     invalid_value,
     list_hint,
+    matching,
     one_of,
     optional_field,
     parsed_with,
 )
 from sandboxes.clients import CLIENTS
+from sandboxes.clients.manifests.schema import APIS
+from sandboxes.clients.protocol import EFFORTS
 from sandboxes.providers.table import COMPATIBLE, PROVIDERS
 
 MAX_CELLS = 10_000
 MAX_SETUPS = 100
 MAX_STEPS = 8
-EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _NUMBERS_WITH_COMMAS = re.compile(r"^[\d.]+(, ?[\d.]+)+")
 _THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+")
 _TOOL_ALIASES = {
@@ -50,26 +52,18 @@ _PROVIDER_ALIASES = {
     "amazon-bedrock": "bedrock",
     "aws-bedrock": "bedrock",
     "github-copilot": "copilot",
+    "gemini": "google",
 }
-
-
-def _matching(pattern: str, expected: str, normalize: Callable[[str], str] = str.strip) -> Any:
-    """Returns a pydantic validator that normalises a string, and refuses it unless it matches `pattern`.
-
-    `expected` says in words what a valid value is, for the refusal's message.
-    """
-
-    def validate(typed: str) -> str:
-        text = normalize(typed)
-        if not re.fullmatch(pattern, text, re.ASCII):
-            raise Refusal(Code.BAD_VALUE, f"{typed[:60]!r} is not {expected}.", list_hint(typed))
-        return text
-
-    return parsed_with(validate)
 
 
 def _lowercase(text: str) -> str:
     return text.strip().lower()
+
+
+def _parse_tool(typed: str) -> str:
+    """Returns a client's standard name. Whether the workspace has such a client is checked as the matrix expands."""
+    name = re.sub("[ _]", "-", _lowercase(typed))
+    return name if name in CLIENTS or name in CONTROLS else _TOOL_ALIASES.get(name, _lowercase(typed))
 
 
 def _parse_rate(typed: str) -> str:
@@ -78,6 +72,14 @@ def _parse_rate(typed: str) -> str:
         if 0 <= rate <= 10**5:
             return f"{rate.quantize(Decimal('1e-6')).normalize():f}"
     raise Refusal(Code.BAD_AMOUNT, "Give US dollars for a million tokens, such as 2.50.")
+
+
+def _parse_margin(typed: str) -> str:
+    text = re.sub(r"(?i)\s*(%|points?)$", "", typed.strip())
+    # Less than half a point is more likely a fraction, such as 0.05.
+    if not re.fullmatch(r"\d{1,2}(\.\d{1,2})?", text, re.ASCII) or not 0.5 <= float(text) <= 50:
+        raise Refusal(Code.BAD_VALUE, "Give percentage points from 0.5 to 50, such as 5.")
+    return text
 
 
 def _name_by_position(value: Any) -> Any:
@@ -109,9 +111,9 @@ def _require_text_not_file_name(text: str, *key_path: str) -> None:
 Label = Annotated[Scalar, Field(max_length=60), parsed_with(one_line)]
 Version = Annotated[
     Scalar,
-    _matching(r"\d[\w.-]{0,40}", "an exact version, such as 2.1.0", lambda text: _lowercase(text).removeprefix("v")),
+    matching(r"\d[\w.-]{0,40}", "an exact version, such as 2.1.0", lambda text: _lowercase(text).removeprefix("v")),
 ]
-Model = Annotated[Scalar, _matching(r"[\w@][\w.:/@+\[\]-]{0,199}", "a model's id")]
+Model = Annotated[Scalar, matching(r"[\w@][\w.:/@+\[\]-]{0,199}", "a model's id")]
 Effort = Annotated[str, *one_of(EFFORTS, {"x-high": "xhigh", "extra-high": "xhigh"})]
 Dollars = Annotated[Scalar, parsed_with(lambda typed: parse_dollars(typed) and typed)]
 Rate = Annotated[Scalar, parsed_with(_parse_rate)]
@@ -134,14 +136,51 @@ class CustomPrices(Section):
     cache_write_hour: Rate | None = None
 
 
+class ContextSource(Section):
+    """The place from which a context's files are taken. With none, the client is given no agent files at all."""
+
+    ref: Annotated[Scalar, matching(r"\w[\w./@~^{}+-]{0,199}", "a branch, a tag or a commit")] = optional_field(
+        "", "The agent files as that commit has them."
+    )
+    folder: Annotated[str, Field(max_length=1000)] = optional_field(
+        "", "The agent files as they are now, in this folder. It starts at the top of the checkout."
+    )
+    files: OneOrMany[Annotated[str, Field(max_length=200)]] = optional_field(
+        (), "The files to take from there, as in .gitignore. Default: those that the client reads.", max_length=100
+    )
+    text: dict[Annotated[str, Field(max_length=200)], Annotated[str, Field(max_length=100_000)]] = optional_field(
+        {}, "More files, written out here by their paths."
+    )
+
+    @model_validator(mode="after")
+    def _validate_place(self) -> Self:
+        if self.ref and self.folder:
+            raise invalid_value("Give `ref` or `folder`, and not both.", "folder")
+        if self.files and not (self.ref or self.folder):
+            raise invalid_value("Say where these are, with `ref` or `folder`.", "files")
+        return self
+
+
+def _name_contexts(value: Any) -> Any:
+    """Lets `none:` stand for `none: {}`, and one context be written with no name."""
+    if not isinstance(value, dict):
+        return value
+    if value and value.keys() <= ContextSource.model_fields.keys():
+        return {"context": value}
+    return {name: source or {} for name, source in value.items()}
+
+
 class Step(Section):
     """A coding client with its model and settings, as an evaluation's YAML file gives them.
 
-    If the model, version, effort, instructions or an option lists several values, each combination makes a setup.
+    If the model, version, effort, instructions, context or an option lists several values, each combination makes a
+    setup.
     """
 
     name: Label = optional_field("", "The name to show in the report.")
-    tool: Annotated[str, *one_of([*CLIENTS, *CONTROLS], _TOOL_ALIASES)] = optional_field("", "The coding client.")
+    tool: Annotated[str, Field(max_length=200, examples=[*CLIENTS, *CONTROLS]), parsed_with(_parse_tool)] = (
+        optional_field("", "The coding client: one that is shipped, or one that the workspace has added.")
+    )
     version: OneOrMany[Version] = optional_field((), "The tool's version. Default: Fullbench's own pin.")
     model: OneOrMany[Model] = optional_field((), "The model's id, as the provider takes it.")
     effort: OneOrMany[Effort] = optional_field((), "Default: the catalogue's for that model, or else the tool's own.")
@@ -149,6 +188,9 @@ class Step(Section):
         {}, "The tool's own settings. A name in capitals is a variable."
     )
     instructions: Texts = optional_field({}, "Added to the end of the prompt.")
+    context: Annotated[dict[Label, ContextSource], BeforeValidator(_name_contexts)] = optional_field(
+        {}, "Sets of agent files to compare, by name: instructions, skills, subagents and MCP servers."
+    )
     prompt: Text = optional_field("", "Replaces the usual opening. It may use {{task}} and {{previous}}.")
     provider: Annotated[str, *one_of([*PROVIDERS, COMPATIBLE], _PROVIDER_ALIASES)] = optional_field(
         "", "Default: the tool's own."
@@ -156,13 +198,11 @@ class Step(Section):
     endpoint: Annotated[str, parsed_with(remote_hosts.parse_base_url)] = optional_field(
         "", "For azure and compatible: its address."
     )
-    api: Annotated[str, *one_of(["chat", "responses", "messages"])] = optional_field(
-        "", "For compatible and copilot: its format."
-    )
-    region: Annotated[str, _matching(r"[a-z]{2}(-[a-z]+)+-\d", "a region, such as us-east-1", _lowercase)] = (
+    api: Annotated[str, *one_of(APIS)] = optional_field("", "The format to speak, where a provider has several.")
+    region: Annotated[str, matching(r"[a-z]{2}(-[a-z]+)+-\d", "a region, such as us-east-1", _lowercase)] = (
         optional_field("", "For bedrock.")
     )
-    upstream: Annotated[str, _matching(r"[\w./-]{1,80}", "a provider's slug", _lowercase)] = optional_field(
+    upstream: Annotated[str, matching(r"[\w./-]{1,80}", "a provider's slug", _lowercase)] = optional_field(
         "", "For openrouter: the one provider to use."
     )
     prices: CustomPrices | None = optional_field(None, "These replace the catalogue's prices.")
@@ -182,12 +222,13 @@ class Step(Section):
         return self
 
     def axes(self) -> dict[str, list[str]]:
-        """Returns the values that the step lists for its model, client version, effort, instructions and each option.
+        """Returns the values that the step lists for its model, version, effort, instructions, context and options.
 
         Each of these settings is an axis: the step expands to every combination of their values. An empty string stands
         for the setting's default.
         """
         axes = {"model": self.model, "version": self.version, "effort": self.effort, "instructions": self.instructions}
+        axes["context"] = tuple(self.context)
         axes |= {f"options.{name}": values for name, values in self.options.items()}
         return {axis: list(dict.fromkeys(values)) or [""] for axis, values in axes.items()}
 
@@ -242,6 +283,12 @@ class EvaluationFile(Section):
     budget: Dollars = optional_field(
         "", "US dollars at which the run pauses. Default: 100, or as much as `limit` allows."
     )
+    stop_early: bool = Field(
+        default=True, description="Drop a setup that is clearly behind, and stop once the answer is in."
+    )
+    margin: Annotated[Scalar, parsed_with(_parse_margin)] = optional_field(
+        "", "Setups within this many percentage points are the same. Default: 5."
+    )
     free: bool = optional_field(False, "Refuse to run unless each route is recorded as available and free.")
     tasks: OneOrMany[Scalar] = optional_field((), "Commits, or numbers of pull requests. Default: all that are ready.")
     hosts: Hosts = optional_field((), "The hosts that agents may reach. Never a code forge.", max_length=50)
@@ -254,6 +301,10 @@ class EvaluationFile(Section):
         if "tasks" in self.model_fields_set and not self.tasks:
             raise invalid_value("This names no task. Leave it out to run all that are ready.", "tasks")
         return self
+
+    @property
+    def budget_microdollars(self) -> int | None:
+        return parse_dollars(self.budget) if self.budget else None
 
     @property
     def setup_count(self) -> int:

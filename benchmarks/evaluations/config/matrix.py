@@ -4,10 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 from benchmarks import credentials
 from benchmarks.evaluations import setup_descriptions
-from benchmarks.evaluations.config import allowed_hosts, named_files, step_resolver
+from benchmarks.evaluations.config import allowed_hosts, contexts, named_files, step_resolver
+from benchmarks.evaluations.config.contexts import ContextReader
 from benchmarks.evaluations.config.evaluation_file import Block, EvaluationFile, Step
 from benchmarks.evaluations.config.step_resolver import StepError
 from benchmarks.runs.catalogue import CatalogueEntry
@@ -15,14 +17,17 @@ from benchmarks.runs.setup_facts import AgentFacts, EvaluatedFacts
 from benchmarks.runs.setups.controls import CONTROLS
 from benchmarks.runs.setups.prompts import PLACEHOLDER
 from benchmarks.runs.setups.resolved import ResolvedSetup, ResolvedStep
+from benchmarks.runs.setups.workspace_clients import WorkspaceClients
 from benchmarks.tasks.models import Task
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.util.text import parse_dollars
+from fullbench.util.values import digest_of
 from fullbench.util.yaml_files import Document, KeyPath
 from fullbench.workspaces import provider_keys
 from fullbench.workspaces.models import Workspace
 from mining.models import Source
+from sandboxes.agent_files import Context
 
 # One value for each axis of a step, such as {"model": "gpt-5.5", "effort": "low"}.
 AxisValues = Mapping[str, str]
@@ -31,7 +36,8 @@ AxisValues = Mapping[str, str]
 class Matrix:
     """The setups of an evaluation's file, as they would run in a workspace.
 
-    `tasks` are the ready tasks that the evaluation would run on, as far as they are known.
+    `tasks` are the ready tasks that the evaluation would run on, as far as they are known. Contexts are read from
+    `checkout`, which is by default the source's own folder, if it is one.
     """
 
     def __init__(
@@ -41,6 +47,7 @@ class Matrix:
         workspace: Workspace,
         source: Source | None,
         tasks: Sequence[Task] = (),
+        checkout: Path | None = None,
     ) -> None:
         self._document = document
         self._file = file
@@ -48,6 +55,13 @@ class Matrix:
         self._source = source
         self._tasks = tasks
         self._catalogue = list(CatalogueEntry.objects.all())
+        self._clients = WorkspaceClients(workspace)
+        if not checkout and source and source.repository.startswith("/"):
+            checkout = Path(source.repository)
+        self._context_reader = ContextReader(source, checkout if workspace.is_local else None)
+        self._contexts: dict[tuple[str, str], Context] = {}
+        # The setups that are left out because an earlier one of the same block is the very same, with its name.
+        self.duplicates: dict[str, str] = {}
 
     def setups(self) -> list[ResolvedSetup]:
         """Returns all the setups that the evaluation's file expands to, each with a unique name.
@@ -64,6 +78,8 @@ class Matrix:
                     setups.append(setup)
                 elif block_by_identity[identity] != index:
                     raise self._document.refusal(("blocks", index), f"{setup.name} is a setup of an earlier block too.")
+                elif any(step.context for step in setup.steps):
+                    self.duplicates[setup.name] = next(each.name for each in setups if each.facts.identity == identity)
         if len({step.is_paid for setup in setups for step in setup.steps}) > 1:
             message = "Made-up models and real ones cannot share an evaluation."
             raise Refusal(Code.MIXED_DEMO, message, "Run them apart.")
@@ -106,12 +122,42 @@ class Matrix:
         step = block.all_steps()[index]
         name = _step_names(block)[index]
         try:
-            resolved = step_resolver.resolve_step(step, values, name, hosts, self._catalogue, self._workspace.is_local)
+            resolved = step_resolver.resolve_step(
+                step, values, name, hosts, self._catalogue, self._clients, self._workspace.is_local
+            )
             self._validate_step(resolved, is_first=index == 0)
+            if values["context"]:
+                resolved = self._add_context(resolved, step, values, hosts)
         except StepError as error:
             error_path = (*_step_key_path(block, key_path, index), *error.key_path)
             raise self._document.refusal(error_path, str(error), error.code, *error.next_steps) from None
         return resolved
+
+    def _add_context(self, resolved: ResolvedStep, step: Step, values: AxisValues, hosts: list[str]) -> ResolvedStep:
+        """Returns a step with the context that `values` names. Raises StepError if it cannot be read or used."""
+        name = values["context"]
+        place = step.context[name]
+        client = self._clients.find(step.tool, values["version"])
+        assert client
+        if (place.ref or place.folder) and not place.files and not client.conventions.context_patterns:
+            message = f"{client.title} reads no agent files by itself, so name the files that it should have."
+            raise StepError(message, "context", name)
+        key = (place.model_dump_json(), f"{client.name} {client.version}")
+        try:
+            context = self._contexts.get(key) or self._contexts.setdefault(
+                key, self._context_reader.read(place, client)
+            )
+        except Refusal as refusal:
+            raise StepError(
+                refusal.message, "context", name, code=refusal.code, next_steps=refusal.next_steps
+            ) from None
+        for server, host in contexts.remote_hosts(context):
+            if host not in hosts:
+                raise StepError(f"The MCP server {server} is at {host[:100]}. Add that to `hosts`.", "context", name)
+        facts = resolved.facts.model_copy(
+            update={"context": digest_of(context), "context_summary": contexts.summarize(context)}
+        )
+        return replace(resolved, facts=facts, context=context)
 
     def _validate_step(self, step: ResolvedStep, is_first: bool) -> None:
         """Raises StepError if a step conflicts with the rest of the evaluation's file.

@@ -9,15 +9,18 @@ from urllib.parse import urlsplit
 from benchmarks.evaluations.config.evaluation_file import Step
 from benchmarks.runs.catalogue import CatalogueEntry
 from benchmarks.runs.setup_facts import StepFacts
-from benchmarks.runs.setups import prompts, scripted_models
+from benchmarks.runs.setups import prompts, scripted_models, workspace_clients
+from benchmarks.runs.setups.controls import CONTROLS
 from benchmarks.runs.setups.resolved import ResolvedStep
+from benchmarks.runs.setups.workspace_clients import WorkspaceClients
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from fullbench.host import remote_hosts
+from fullbench.util.yaml_files import did_you_mean, list_hint
 from sandboxes import agents
-from sandboxes.clients import CLIENTS
-from sandboxes.clients.protocol import Client
-from sandboxes.providers.compatible import copilot_api
+from sandboxes.clients.manifests.client import ManifestClient
+from sandboxes.clients.protocol import EFFORTS, Client
+from sandboxes.providers.copilot import copilot_api
 from sandboxes.providers.pricing import Prices
 from sandboxes.providers.protocol import Provider
 from sandboxes.providers.table import COMPATIBLE, PROVIDERS, PUBLIC_PROVIDERS, base_url, get_provider
@@ -27,7 +30,7 @@ _AZURE_ORIGIN = re.compile(r"https://[\w-]+\.(openai|cognitiveservices|services\
 _PROVIDER_SPECIFIC_KEYS = {
     "endpoint": (("azure", COMPATIBLE), True),
     "region": (("bedrock",), True),
-    "api": ((COMPATIBLE, "copilot"), False),
+    "api": ((COMPATIBLE, "copilot", "openai", "azure"), False),
     "upstream": (("openrouter",), False),
 }
 
@@ -59,15 +62,19 @@ def resolve_step(
     name: str,
     approved_hosts: Sequence[str],
     catalogue: Sequence[CatalogueEntry],
+    clients: WorkspaceClients,
     is_local: bool,
 ) -> ResolvedStep:
     """Returns the facts, provider and prices of a step in an evaluation's file. Raises StepError if it cannot run.
 
     A step may list several models, efforts or other settings. `values` holds the single value chosen for each.
     """
-    client = _require_client(step, values)
-    location = _locate(step, values["model"], is_local)
-    provider = get_provider(*location)
+    client = _require_client(step, values, clients)
+    provider_name = step.provider or _implied_provider(step, client, values["model"], catalogue)
+    location = _locate(step, client, provider_name, values["model"], is_local)
+    # Copilot's format is in the location, and stays chat where that is empty.
+    wires = () if provider_name == "copilot" else client.wires
+    provider = get_provider(provider_name, location.endpoint, location.region, location.api or step.api, wires)
     _require_compatible(step, client, provider)
 
     entries = {
@@ -78,7 +85,7 @@ def resolve_step(
     model = _normalize_model(values["model"], provider, entries)
     entry = entries.get(model.lower())
 
-    effort = values["effort"] or (entry.effort if entry else "")
+    effort = values["effort"] or (entry.effort_in(client) if entry else "")
     options = _options(values)
     configured_client = agents.ConfiguredClient(client, effort, values["version"] or client.version, options)
     prompt = prompts.build_template(step.prompt, step.instructions.get(values["instructions"], ""), approved_hosts)
@@ -99,6 +106,7 @@ def resolve_step(
             "prompt": prompt,
             "upstream": step.upstream or (entry.upstream if entry else ""),
             **location._asdict(),
+            **workspace_clients.client_facts(client, provider),
             **_access_facts(model, provider, entry),
         }
     )
@@ -108,26 +116,42 @@ def resolve_step(
     return ResolvedStep(facts, provider, prices, entry, _cache_price_caution(model, prices, provider))
 
 
-def _require_client(step: Step, values: Mapping[str, str]) -> Client:
+def _require_client(step: Step, values: Mapping[str, str], clients: WorkspaceClients) -> Client:
     """Returns the client that a step's `tool` key names.
 
     Raises StepError if the client is unknown, the model is missing, or the client does not support the effort.
     """
-    client = CLIENTS.get(step.tool)
+    try:
+        client = clients.find(step.tool, values["version"])
+    except Refusal as refusal:
+        raise StepError(refusal.message, "version", code=refusal.code, next_steps=refusal.next_steps) from refusal
+    if not client and step.tool in ("", *CONTROLS):
+        raise StepError(f"This needs one of: {', '.join(clients.names())}.", "tool")
     if not client:
-        raise StepError(f"This needs one of: {', '.join(CLIENTS)}.", "tool")
+        advice = list_hint(step.tool) or did_you_mean(step.tool, [*clients.names(), *CONTROLS])
+        raise StepError(f"{step.tool[:60]!r} is not known. {advice}", "tool")
     if not values["model"]:
         raise StepError("This key is missing.", "model")
-    if client.name == "claude-code" and values["effort"] in ("none", "minimal"):
-        # It would ignore the flag, and the result would be of another effort than it says.
-        raise StepError(f"The least that {client.title} takes is low.", "effort")
+    if values["effort"] and values["effort"] not in client.efforts:
+        raise StepError(_describe_efforts(client, values["effort"]), "effort")
     return client
 
 
+def _describe_efforts(client: Client, wanted: str) -> str:
+    if not client.efforts:
+        return f"{client.title} takes no effort."
+    least = min(client.efforts, key=EFFORTS.index)
+    if EFFORTS.index(wanted) < EFFORTS.index(least):
+        return f"The least that {client.title} takes is {least}."
+    return f"{client.title} takes only {', '.join(client.efforts)}."
+
+
 def _require_compatible(step: Step, client: Client, provider: Provider) -> None:
+    if step.api and provider.wire != step.api:
+        raise StepError(f"{provider.title} does not speak {step.api}.", "api")
     if _can_use(client, provider):
         return
-    usable = ", ".join(name for name, other in PROVIDERS.items() if _can_use(client, other))
+    usable = ", ".join(name for name in PROVIDERS if _can_use(client, get_provider(name, wires=client.wires)))
     message = f"{client.title} cannot speak to that. It takes {usable}, or an endpoint whose api is {client.wires[0]}."
     raise StepError(message, "api" if step.api else "provider")
 
@@ -138,23 +162,28 @@ def _can_use(client: Client, provider: Provider) -> bool:
     return provider.wire in client.wires
 
 
-def _locate(step: Step, model: str, is_local: bool) -> _Location:
-    provider_name = step.provider or _implied_provider(step)
+def _locate(step: Step, client: Client, provider_name: str, model: str, is_local: bool) -> _Location:
     for key, (providers, is_required) in _PROVIDER_SPECIFIC_KEYS.items():
         if getattr(step, key) and provider_name not in providers:
             raise StepError(f"This is only for the provider {' or '.join(providers)}.", key)
         if is_required and provider_name in providers and not getattr(step, key):
             raise StepError(f"The provider {provider_name} needs this key.", key)
     endpoint = _clean_endpoint(step.endpoint, provider_name, is_local)
-    return _Location(provider_name, endpoint, step.region, _choose_api(step, provider_name, model))
+    return _Location(provider_name, endpoint, step.region, _choose_api(step, client, provider_name, model))
 
 
-def _implied_provider(step: Step) -> str:
+def _implied_provider(step: Step, client: Client, model: str, catalogue: Sequence[CatalogueEntry]) -> str:
+    """Returns the provider of a step that names none. For a manifest, the catalogue says who has the model."""
     if step.endpoint:
         return "azure" if _AZURE_ORIGIN.match(step.endpoint) else COMPATIBLE
     if step.region:
         return "bedrock"
-    return CLIENTS[step.tool].provider
+    if not isinstance(client, ManifestClient):
+        return client.provider
+    hosts = [
+        entry.provider for entry in catalogue if entry.model == model.lower() and entry.provider in PUBLIC_PROVIDERS
+    ]
+    return client.provider if client.provider in hosts else next(iter(hosts), client.provider)
 
 
 def _clean_endpoint(endpoint: str, provider_name: str, is_local: bool) -> str:
@@ -179,12 +208,12 @@ def _clean_endpoint(endpoint: str, provider_name: str, is_local: bool) -> str:
     return re.sub(r"/(chat/completions|responses|messages)$", "", endpoint)
 
 
-def _choose_api(step: Step, provider_name: str, model: str) -> str:
+def _choose_api(step: Step, client: Client, provider_name: str, model: str) -> str:
     if provider_name == COMPATIBLE:
-        return step.api or CLIENTS[step.tool].wires[0]
+        return step.api or client.wires[0]
     if provider_name != "copilot":
         return ""
-    if step.api == "messages":
+    if step.api in ("messages", "gemini"):
         raise StepError("For the provider copilot, this is chat or responses.", "api")
     # Chat is left empty, as it is in the setups that are already stored.
     return "responses" if (step.api or copilot_api(model)) == "responses" else ""

@@ -12,7 +12,7 @@ from benchmarks.runs.results import attempt_records
 from benchmarks.runs.setup_facts import StepFacts
 from benchmarks.runs.setups import prompts
 from fullbench.workspaces.models import Member
-from sandboxes.clients.transcripts import Turn, TurnKind, last_agent_message
+from sandboxes.conversations.transcripts import Turn, TurnKind, last_agent_message
 from sandboxes.gateway.traffic import Traffic
 
 Step = dict[str, Any]

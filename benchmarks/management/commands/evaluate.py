@@ -17,6 +17,8 @@ from benchmarks.evaluations.plan_summaries import PlanSummary
 from benchmarks.exchange.imports import datasets
 from benchmarks.exchange.imports.datasets import Dataset
 from benchmarks.models import Benchmark
+from benchmarks.reports.evaluation_report import EvaluationReport
+from benchmarks.reports.report_files import Section
 from benchmarks.runs.launch import launcher
 from benchmarks.runs.models import Run
 from benchmarks.suites import suite_runs
@@ -60,6 +62,7 @@ class Command(base.Command):
         imports.add_registry_options(parser)
         parser.add_argument("--budget", metavar="USD", type=dollars_argument, help="replaces the file's; default: 100")
         parser.add_argument("--dry-run", action="store_true", help="only show the setups, the cells and the cost")
+        reports.add_file_options(parser)
         parser.add_argument("--yes", "-y", action="store_true", help="do not ask")
 
     def act(self, **options: Any) -> base.JsonFields:
@@ -83,7 +86,14 @@ class Command(base.Command):
         finish_free_validations(self.terminal, benchmark)
 
         plan = planner.plan_evaluation(
-            member, benchmark, evaluation.name, evaluation.text, task_refs, options["budget"], evaluation.file_name
+            member,
+            benchmark,
+            evaluation.name,
+            evaluation.text,
+            task_refs,
+            options["budget"],
+            evaluation.file_name,
+            checkouts.find_root(),
         )
         plan = replace(plan, deviations_accepted_because=options["accept_deviations"])
         summary = plan_summaries.summarize_plan(plan)
@@ -94,7 +104,7 @@ class Command(base.Command):
             return summary.as_json()
 
         status = runs.confirm_and_run(self.terminal, member, plan, options["yes"])
-        fields = reports.show_evaluation_report(self.terminal, status.run)
+        fields = reports.show_evaluation_report(self.terminal, reports.section_of_run(status.run), options)
         fields |= self._write_card(benchmark, status.run)
         runs.sync_runs(self.terminal, member)
         if problem := runs.explain_unfinished(status):
@@ -107,7 +117,13 @@ class Command(base.Command):
         if options["task"]:
             raise Refusal(Code.USAGE, "An evaluation of a suite runs all its tasks.", "Leave --task out.")
         plan = suite_runs.plan_suite_evaluation(
-            member, suite, evaluation.name, evaluation.text, options["budget"], evaluation.file_name
+            member,
+            suite,
+            evaluation.name,
+            evaluation.text,
+            options["budget"],
+            evaluation.file_name,
+            checkouts.find_root(),
         )
         if options["dry_run"]:
             return suites.show_dry_run(self.terminal, plan)
@@ -115,7 +131,8 @@ class Command(base.Command):
         runs.confirm(self.terminal, plan, options["yes"])
         started = launcher.start_group(member, plan)
         runs.wait_for_runs(self.terminal, member, started)
-        fields = reports.show_record(self.terminal, suite_runs.merge_records(suite, list(started)))
+        report = EvaluationReport(suite_runs.merge_records(suite, list(started)))
+        fields = reports.show_evaluation_report(self.terminal, Section.of(report), options)
         runs.sync_runs(self.terminal, member)
         suites.show_ending(self.terminal, started)
         return fields

@@ -14,6 +14,7 @@ from benchmarks.evaluations.config.matrix import Matrix
 from benchmarks.lifecycle import file_schemas
 from benchmarks.runs.setups.controls import CONTROLS
 from benchmarks.runs.setups.resolved import ResolvedSetup
+from benchmarks.runs.setups.workspace_clients import WorkspaceClients
 from fullbench.cli import base
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
@@ -21,7 +22,6 @@ from fullbench.util.text import format_count
 from fullbench.util.yaml_files import Document, did_you_mean
 from fullbench.workspaces.local import local_member
 from mining.models import Source
-from sandboxes.clients import CLIENTS
 
 
 class Command(base.Command):
@@ -37,6 +37,7 @@ class Command(base.Command):
         parser.add_argument(
             "--run", metavar="N", type=base.whole_number(1, 10**9), help="for report; default: the newest"
         )
+        reports.add_file_options(parser)
 
     def act(self, **options: Any) -> base.JsonFields:
         name = options["name"]
@@ -45,7 +46,7 @@ class Command(base.Command):
         if options["action"] == "validate":
             return self._validate(name)
         if options["action"] == "report":
-            return self._show_report(name, options["benchmark"], options["run"])
+            return self._show_report(name, options)
         schema = file_schemas.json_schema("benchmark" if name == "benchmark" else "evaluation")
         self.terminal.say(json.dumps(schema, indent=2))
         return schema
@@ -54,20 +55,21 @@ class Command(base.Command):
         if not name:
             raise Refusal(Code.USAGE, "Name the evaluation.", "For example: fullbench evaluation create efforts")
         setups = [split_setup(setup) for setup in typed_setups]
+        clients = WorkspaceClients(local_member().workspace).names()
         for tool, model in setups:
-            if tool not in (CLIENTS if model else CONTROLS):
-                suggestion = "" if tool in CLIENTS else did_you_mean(tool, CLIENTS)
+            if tool not in (clients if model else CONTROLS):
+                suggestion = "" if tool in clients else did_you_mean(tool, clients)
                 raise Refusal(Code.USAGE, f"A setup is TOOL:MODEL. {suggestion}".strip())
         path = starter_files.write_evaluation(checkouts.require_folder(), evaluation_file.clean_name(name), setups)
         self.terminal.say(f"Wrote {checkouts.display_path(path)}")
         self.terminal.next(f"fullbench evaluate {path.stem} --dry-run")
         return {"name": path.stem, "path": str(path)}
 
-    def _show_report(self, name: str | None, benchmark_name: str | None, run_number: int | None) -> base.JsonFields:
-        benchmark = checkouts.find_benchmark(local_member(), benchmark_name, require_current=False)
+    def _show_report(self, name: str | None, options: dict[str, Any]) -> base.JsonFields:
+        benchmark = checkouts.find_benchmark(local_member(), options["benchmark"], require_current=False)
         evaluation_name = evaluation_file.clean_name(Path(name).name) if name else ""
-        run = run_history.get_run(benchmark, run_number, evaluation_name)
-        return reports.show_evaluation_report(self.terminal, run)
+        run = run_history.get_run(benchmark, options["run"], evaluation_name)
+        return reports.show_evaluation_report(self.terminal, reports.section_of_run(run), options)
 
     def _validate(self, name: str | None) -> base.JsonFields:
         if name and Path(name).stem == "benchmark":
@@ -116,4 +118,4 @@ def _expand_in_checkout(document: Document, file: evaluation_file.EvaluationFile
         source = Source(repository=repository, is_private=True, settings=settings.parsed_settings.as_json())
         if benchmark := checkouts.find_private_benchmark(member, settings.name, repository):
             tasks = planner.tasks_named_in(file, document, benchmark)
-    return Matrix(document, file, member.workspace, source, tasks).setups()
+    return Matrix(document, file, member.workspace, source, tasks, root).setups()

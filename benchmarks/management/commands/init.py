@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from benchmarks.cli import checkouts, starter_files, tasks
+from benchmarks.cli import checkouts, ci_files, starter_files, tasks
 from fullbench.cli import base
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
@@ -19,6 +19,9 @@ class Command(base.Command):
         parser.add_argument(
             "path", metavar="PATH", nargs="?", default=".", help="default: the checkout that you are in"
         )
+        parser.add_argument(
+            "--ci", choices=list(ci_files.PATHS), help="also write a workflow that runs `fullbench compare`"
+        )
 
     def act(self, **options: Any) -> base.JsonFields:
         start = Path(options["path"]).expanduser()
@@ -29,8 +32,12 @@ class Command(base.Command):
         # Once there are settings, `mine` shows what they lack.
         proposal = "" if checkouts.find_settings_file(root) else starter_files.propose_for_checkout(root)
         written = starter_files.initialize_checkout(local_member(), root, proposal)
+        if options["ci"]:
+            written.append(ci_files.write_workflow(root, options["ci"]))
         for path in written:
             self.terminal.say(f"Wrote {checkouts.display_path(path)}")
+        if options["ci"]:
+            self.terminal.say(ci_files.ADVICE[options["ci"]])
         if not written:
             self.terminal.say(
                 f"{checkouts.display_path(folder)} is there already. Only its schemas were written again."

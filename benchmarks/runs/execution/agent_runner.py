@@ -9,16 +9,21 @@ from django.db import Error, connection
 
 from benchmarks.runs.execution import gateway_routes, partial_transcripts, patch_retention
 from benchmarks.runs.models import STOPPED_BY_SPENDING, BaseTry, Loss, PricedSetup
+from benchmarks.runs.results.summaries import TrySummary
 from benchmarks.runs.setup_facts import EvaluatedFacts, SetupFacts, StepFacts
+from benchmarks.runs.setups import workspace_clients
 from fullbench.error_codes import Code
 from fullbench.errors import Fault, NextStep, Refusal
 from fullbench.host import outages, remote_hosts, storage
 from fullbench.jobs.kinds import Paused
-from fullbench.util.text import tail
+from fullbench.util.text import format_list, tail
 from fullbench.workspaces.models import Workspace
 from sandboxes import agents
-from sandboxes.agents import AgentRun
-from sandboxes.clients import CLIENTS, transcripts
+from sandboxes.agent_files import Context
+from sandboxes.agents import AgentRun, ConfiguredClient
+from sandboxes.clients import CLIENTS, event_parser, title_of
+from sandboxes.context_watch import ContextWatch
+from sandboxes.conversations import transcripts
 from sandboxes.gateway.session import GatewaySession, Route
 from sandboxes.gateway.traffic import Traffic
 from sandboxes.protocol import CommandResult, StopReason
@@ -50,10 +55,12 @@ class _StepRun:
     route: Route
     result: CommandResult
     traffic: Traffic
+    # Why the gateway turned requests away.
+    rejections: Sequence[str]
 
     @property
     def final_message(self) -> str:
-        return transcripts.final_message(self.result.stdout, CLIENTS[self.step.client].turns_in)
+        return transcripts.final_message(self.result.stdout, event_parser(self.step.client))
 
 
 @contextmanager
@@ -98,12 +105,13 @@ def run_agent(
     facts = setup.setup.facts
     _require_same_client_version(facts)
     steps = facts.all_steps()
-    clients = [step.get_configured_client() for step in steps]
+    clients = [_configure_client(workspace, step) for step in steps]
     hosts = {
         host: remote_hosts.may_be_private(host.partition(":")[0], workspace.is_local) for host in facts.approved_hosts()
     }
     secrets = [route.key for route in routes if len(route.key) >= MIN_KEY_LENGTH]
     step_runs: list[_StepRun] = []
+    watches: list[ContextWatch] = []
     traffic = Traffic()
     seconds_left = float(seconds)
     limit_reached: StopReason | None = None
@@ -112,6 +120,7 @@ def run_agent(
             session = GatewaySession(route, partial(_save_spending, try_))
             session.traffic = traffic
             secrets.append(session.token)
+            watches += _watch_context(session, client)
             prompt = build_prompt(step, step_runs[-1].final_message if step_runs else "")
             output = recording.start_step(transcripts.step_heading(step.name, step.client) if len(steps) > 1 else b"")
             try:
@@ -119,7 +128,7 @@ def run_agent(
             finally:
                 try_.traffic = session.traffic.as_json()
                 try_.microdollars = session.traffic.microdollars
-            step_runs.append(_StepRun(step, route, result, session.traffic.since(traffic)))
+            step_runs.append(_StepRun(step, route, result, session.traffic.since(traffic), session.rejections))
             traffic = session.traffic
             seconds_left -= result.seconds
             if session.has_reached_limit:
@@ -132,6 +141,9 @@ def run_agent(
     try_.cut_after = step_runs[-1].step.name if len(step_runs) < len(steps) else ""
     store_output(try_, agent_run, secrets)
     _require_agent_decided(setup, step_runs[-1], seconds)
+    # A step that was left no time to start is the agent's own doing.
+    if step_runs[-1].traffic.requests:
+        _require_context_arrived(try_, watches)
     return agent_run
 
 
@@ -153,12 +165,40 @@ def store_output(try_: BaseTry, agent_run: AgentRun, secrets: list[str]) -> None
         try_.patch = "" if try_.patch_absent else storage.put(patch)
 
 
+def _configure_client(workspace: Workspace, step: StepFacts) -> ConfiguredClient:
+    client = workspace_clients.load_client(workspace, step)
+    context = Context.model_validate_json(storage.get(step.context)) if step.context else None
+    return ConfiguredClient(client, step.effort, step.client_version, step.options, context)
+
+
+def _watch_context(session: GatewaySession, configured: ConfiguredClient) -> list[ContextWatch]:
+    """Has the gateway watch for a client's context. Returns the watch, or nothing if the client has no context."""
+    if not configured.context:
+        return []
+    watch = ContextWatch(configured.context, configured.client.conventions, session.route.provider.wire)
+    session.listeners.append(watch)
+    return [watch]
+
+
+def _require_context_arrived(try_: BaseTry, watches: Sequence[ContextWatch]) -> None:
+    """Notes on the try what the agent used of its context. Refuses if a part of that never reached the model."""
+    if watches:
+        skills = {name: used for watch in watches for name, used in watch.skills.items()}
+        servers = {name: used for watch in watches for name, used in watch.servers.items()}
+        try_.summary = TrySummary(skills=skills, servers=servers).as_json()
+    if missing := [part for watch in watches for part in watch.missing]:
+        message = f"Its context did not arrive. No request to the model held {format_list(missing)}."
+        advice = "Check that the client reads it, and that each server starts with no network."
+        raise Refusal(Code.CONTEXT_NOT_ARRIVED, message, advice)
+
+
 def _require_same_client_version(facts: SetupFacts) -> None:
     """Refuses if the client's version on this worker differs from the version that the setup records.
 
-    An evaluation's setup is not checked, since it names the client version to install.
+    An evaluation's setup is not checked, since it names the client version to install. Nor is one whose client has a
+    manifest, which is found by its digest.
     """
-    if facts.agent is None or isinstance(facts, EvaluatedFacts):
+    if facts.agent is None or facts.agent.manifest_digest or isinstance(facts, EvaluatedFacts):
         return
     client = CLIENTS[facts.agent.client]
     if client.version != facts.agent.client_version:
@@ -202,7 +242,8 @@ def _require_agent_decided(setup: PricedSetup, last: _StepRun, seconds: int) -> 
         if result.stopped == StopReason.TIME and result.seconds < seconds / 2:
             return
         output = tail(last.final_message or result.log, 1000)
-        raise Fault(f"{CLIENTS[last.step.client].title} never reached the model. {output}")
+        refused = "".join(f"The gateway refused {reason} " for reason in last.rejections[:3])
+        raise Fault(f"{title_of(last.step.client)} never reached the model. {refused}{output}")
     if failure := agents.provider_failure(traffic, result, seconds):
         raise ProviderFault(failure, traffic.retry_after)
 

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from benchmarks import credentials
 from benchmarks.runs.costs import billing, budgets
-from benchmarks.runs.execution import agent_runner, gateway_routes, shared_cells
+from benchmarks.runs.execution import agent_runner, gateway_routes, shared_cells, stages, try_summaries
 from benchmarks.runs.execution.agent_runner import ProviderFault
 from benchmarks.runs.models import Attempt, AttemptOutcome, Entrant, Loss, Probe, Try
 from benchmarks.runs.setup_facts import StepFacts
@@ -42,19 +42,21 @@ def runnable_here() -> Q:
     """Returns a query filter for the attempts that this worker process can run now.
 
     The process must have the attempt's provider keys, and none of the run's probes may still be queued, running or
-    paused.
+    paused. An evaluation's earlier stages must have ended.
     """
     open_probes = JobQuerySet[Probe](Probe).open().exclude(entrant=None)
-    return credentials.keys_available_here("entrant__") & ~Q(entrant__run__in=open_probes.values("entrant__run"))
+    is_qualified = ~Q(entrant__run__in=open_probes.values("entrant__run"))
+    return credentials.keys_available_here("entrant__") & is_qualified & stages.is_due()
 
 
 def run_attempt(attempt: Attempt) -> RecordResult:
     """Runs and grades an attempt that a worker has claimed, and returns the function that records its verdict.
 
     If an earlier try left a patch that was never graded, that patch is graded and the agent is not run again. An
-    evaluation's attempt runs nothing if its cell already has a verdict, or if another attempt is running the cell.
+    evaluation's attempt runs nothing if the answer is already in, if its cell has a verdict, or if another attempt
+    is running the cell.
     """
-    if attempt.cell and not shared_cells.claim_cell(attempt):
+    if attempt.cell and not (stages.admit(attempt) and shared_cells.claim_cell(attempt)):
         return lambda: None
     revision = attempt.task.revision
     definition = revision.definition()
@@ -65,6 +67,8 @@ def run_attempt(attempt: Attempt) -> RecordResult:
         else:
             try_, agent_run = _run_try(attempt, bench, definition)
             verdict = grader.grade_agent_run(bench, definition.blueprint, agent_run)
+        if attempt.cell and attempt.entrant.setup.facts.agent:
+            try_summaries.save_summary(try_, bench, definition.blueprint, verdict)
     return lambda: record_verdict(attempt, try_, verdict)
 
 
@@ -193,8 +197,8 @@ def _open_routes(
         yield gateway_routes.paid_routes(entrant, entrant.run.workspace, allowance)
 
 
-def _build_script(attempt: Attempt, bench: Workbench, definition: Definition) -> list[str]:
-    """Returns the shell commands that a scripted model has its client run in an attempt.
+def _build_script(attempt: Attempt, bench: Workbench, definition: Definition) -> scripted_models.Script:
+    """Returns what a scripted model has its client do in an attempt.
 
     The task's made-up difficulty is its position among the version's tasks, sorted by `ref`.
     """

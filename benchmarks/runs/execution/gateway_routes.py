@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from benchmarks import credentials
 from benchmarks.runs.models import PricedSetup
 from benchmarks.runs.setup_facts import StepFacts
+from benchmarks.runs.setups.scripted_models import Script
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host import remote_hosts
@@ -47,7 +48,7 @@ def paid_routes(setup: PricedSetup, workspace: Workspace, allowance: int | None)
 
 
 @contextmanager
-def scripted_routes(setup: PricedSetup, script: list[str], allowance: int | None) -> Iterator[list[Route]]:
+def scripted_routes(setup: PricedSetup, script: Script, allowance: int | None) -> Iterator[list[Route]]:
     """Serves a scripted provider for each step of a setup, and yields the routes to them.
 
     In a pipeline the last step runs the script, and the others only list the files.
@@ -56,8 +57,8 @@ def scripted_routes(setup: PricedSetup, script: list[str], allowance: int | None
     routes = []
     with ExitStack() as stack:
         for number, (step, prices) in enumerate(steps, 1):
-            commands = script if number == len(steps) else ["ls"]
-            server = stack.enter_context(scripted_provider.serve_provider(commands))
+            commands, patch = script if number == len(steps) else Script(["ls"], b"")
+            server = stack.enter_context(scripted_provider.serve_provider(commands, patch=patch))
             route = Route(step.get_provider(), server.origin, server.key, step.model, prices, allowance, step.upstream)
             routes.append(replace(route, limit_tokens=setup.limit_tokens))
         yield routes

@@ -42,7 +42,7 @@ def give_up(probe: Probe) -> None:
     """Handles a probe that has failed and will not be retried.
 
     A pilot's probe has its credits refunded. If the probe was to qualify an entrant, the entrant's waiting attempts
-    fail.
+    fail. So do the whole run's, if the entrant has a context.
     """
     if not probe.entrant:
         ledger.refund(probe.workspace, probe)
@@ -52,7 +52,10 @@ def give_up(probe: Probe) -> None:
     is_providers_fault = last_try is not None and last_try.loss in (Loss.PROVIDER_ERROR, Loss.NONE)
     outcome = AttemptOutcome.PROVIDER_ERROR if is_providers_fault else AttemptOutcome.INFRA_ERROR
     error = f"{probe.setup.facts.name} did not qualify. {probe.error}"
-    attempt_job.fail_waiting_attempts(probe.entrant, outcome, error, probe.next_command)
+    # Without a setup's context, the comparison that the others would be paid for is void.
+    has_context = any(step.context for step in probe.setup.facts.all_steps())
+    for entrant in probe.entrant.run.entrants.all() if has_context else [probe.entrant]:
+        attempt_job.fail_waiting_attempts(entrant, outcome, error, probe.next_command)
     lanes.wake(Lane.SANDBOX)
 
 

@@ -9,7 +9,7 @@ from benchmarks.runs.launch.version_plan import VersionPlan, plan_run
 from benchmarks.runs.models import Version
 from benchmarks.runs.setup_facts import SetupFacts
 from benchmarks.scoring import intervals
-from fullbench.util.text import format_count, format_dollars, format_list
+from fullbench.util.text import format_dollars, format_list
 from fullbench.util.values import Value
 from fullbench.workspaces.models import Member
 
@@ -86,12 +86,7 @@ def describe_plan(plan: Plan) -> list[str]:
         sentences.append(f"Credits, for sandboxes: {plan.credits:,} of the {plan.balance:,} that you have.")
     if plan.quota:
         sentences.append(f"Quota: it uses {plan.quota:,} of the {plan.quota_left:,} public attempts left this month.")
-    points = intervals.width_at_half(plan.task_count) / 1e4
-    sentences.append(
-        f"With {format_count(plan.task_count, 'task')}, scores that are less than about {points:.0f} percentage points "
-        "apart are likely to show as a tie."
-    )
-    return sentences
+    return [*sentences, *plan.describe_precision()]
 
 
 def describe_shortfall(plan: Plan) -> str:

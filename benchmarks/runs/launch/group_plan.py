@@ -38,6 +38,7 @@ class GroupPlan(Plan):
     tasks: int
     attempts: int
     attempts_a_task: int
+    is_evaluation: bool = False
 
     @property
     def task_count(self) -> int:
@@ -88,6 +89,10 @@ class GroupPlan(Plan):
         )
         measured = self.attempts - self.attempts_to_run
         return f"{size} {measured:,} more are already graded, and are not paid for again." if measured > 0 else size
+
+    def describe_precision(self) -> list[str]:
+        """Returns an evaluation's own sentences, which each of its parts has for the whole."""
+        return self.parts[0].describe_precision() if self.is_evaluation and self.parts else super().describe_precision()
 
     def cautions(self) -> list[str]:
         return list(dict.fromkeys(caution for part in self.parts for caution in part.cautions()))

@@ -143,7 +143,7 @@ def _resume(run: Run, plan: RunPlan) -> None:
     """
     run.budget_microdollars = plan.caps.budget
     run.resumed_at = timezone.now()
-    run.budget_runs().update(budget_microdollars=run.budget_microdollars, resumed_at=run.resumed_at)
+    run.budget_runs().update(budget_microdollars=run.budget_microdollars, resumed_at=run.resumed_at, decided_stage=0)
     for setup in plan.setups:
         entrant = run.find_entrant(setup.facts)
         assert entrant

@@ -17,10 +17,13 @@ from benchmarks.models import Benchmark
 from benchmarks.runs.costs import billing, budgets
 from benchmarks.runs.costs.caps import Caps, compute_caps
 from benchmarks.runs.models import Attempt, Entrant, Run, Version
+from benchmarks.runs.setups import workspace_clients
 from benchmarks.runs.setups.resolved import ResolvedSetup
+from benchmarks.scoring import intervals
 from fullbench.credits import ledger
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
+from fullbench.util.text import format_count
 from sandboxes.providers.protocol import Provider
 
 
@@ -77,6 +80,15 @@ class Plan(ABC):
     def pilot_cost(self) -> int:
         """The microdollars spent by earlier pilots that will count against this run's budget."""
         return 0
+
+    def describe_precision(self) -> list[str]:
+        """Returns the estimate's last sentences, which say how small a difference could be seen."""
+        tasks = format_count(self.task_count, "task")
+        points = intervals.width_at_half(self.task_count) / 1e4
+        return [
+            f"With {tasks}, scores that are less than about {points:.0f} percentage points apart "
+            "are likely to show as a tie."
+        ]
 
     # What follows for every plan
 
@@ -201,6 +213,8 @@ class Plan(ABC):
 
     def require_runnable(self) -> None:
         """Refuses a plan that lacks something other than money, such as a provider key."""
+        steps = [step.facts for setup in self.active_setups for step in setup.steps]
+        workspace_clients.require_checked(self.benchmark.workspace, steps)
         credentials.require_keys(self.benchmark.workspace, self.providers)
 
     def require_affordable(self) -> None:

@@ -3,11 +3,13 @@
     Version ─ VersionTask, ControlCheck
        └─ Run ─ Entrant (a Setup) ─ Attempt ─ Try ─ TranscriptPiece
                    └─ Probe ─ ProbeTry
+    Workspace ─ AddedClient
 
 Of this app, they import only `catalogue.py` and `setup_facts.py`.
 """
 
 from benchmarks.runs.catalogue import CatalogueEntry
+from benchmarks.runs.models.added_clients import AddedClient
 from benchmarks.runs.models.runs import (
     GRADED_OUTCOMES,
     Attempt,
@@ -36,6 +38,7 @@ from benchmarks.runs.models.versions import ControlCheck, Version, VersionTask
 __all__ = [
     "GRADED_OUTCOMES",
     "STOPPED_BY_SPENDING",
+    "AddedClient",
     "Attempt",
     "AttemptOutcome",
     "BaseTry",

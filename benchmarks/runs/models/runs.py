@@ -56,6 +56,11 @@ class Run(models.Model):
     started_at = models.DateTimeField(auto_now_add=True)
     card = models.JSONField(null=True, help_text="How it compares with its tasks' run-reference.toml.")
     resumed_at = models.DateTimeField(null=True)
+    stopping = models.JSONField(null=True, help_text="An evaluation's stopping.Rule.")
+    decided_stage = models.PositiveSmallIntegerField(
+        default=0, db_default=0, help_text="The stopping rule has let this stage start."
+    )
+    context_files = models.JSONField(null=True, help_text="The digest of each stored context of its setups.")
 
     class Meta:
         ordering = ["pk"]
@@ -201,7 +206,10 @@ class Entrant(PricedSetup):
 
 
 class Attempt(BilledJob):
-    """A job in which one entrant works on one task, once. Its row is created when the run starts, and never deleted."""
+    """A job in which one entrant works on one task, once.
+
+    Its row is created when the run starts. It is deleted only if an evaluation stops early, before it has had a try.
+    """
 
     entrant = models.ForeignKey(Entrant, models.CASCADE, related_name="attempts")
     task = models.ForeignKey(VersionTask, models.RESTRICT, related_name="attempts")
@@ -209,6 +217,7 @@ class Attempt(BilledJob):
     arm = models.CharField(max_length=1)
     repetition = models.PositiveSmallIntegerField()
     turn = models.BigIntegerField(default=0, help_text="Its place in the queue, which workspaces share evenly.")
+    stage = models.PositiveSmallIntegerField(default=0, db_default=0, help_text="It waits for every earlier stage.")
     quota_month = models.DateField(null=True, db_index=True, help_text="Whose quota it takes, by its first day.")
     # An AttemptOutcome, or empty.
     outcome = models.CharField(max_length=20, blank=True)
@@ -221,7 +230,10 @@ class Attempt(BilledJob):
     reserved_microdollars = models.BigIntegerField(default=0, help_text="Its share of the budget while it runs.")
 
     class Meta:
-        indexes = [models.Index(fields=["state", "turn"], name="attempts_in_turn")]
+        indexes = [
+            models.Index(fields=["state", "turn"], name="attempts_in_turn"),
+            models.Index(fields=["state", "stage"], name="attempts_in_stage"),
+        ]
         constraints = [
             models.UniqueConstraint(fields=["entrant", "task", "arm", "repetition"], name="each_attempt_once")
         ]

@@ -47,6 +47,7 @@ class BaseTry(models.Model):
     log = models.CharField(max_length=64, blank=True)
     patch = models.CharField(max_length=64, blank=True)
     cut_after = models.CharField(max_length=60, blank=True, help_text="The step after which a pipeline ended early.")
+    summary = models.JSONField(null=True, help_text="In an evaluation: a TrySummary.")
     # A DiscardReason.
     patch_absent = models.CharField(max_length=10, blank=True)
     loss = models.CharField(max_length=20, blank=True, default=Loss.INTERRUPTED.value)

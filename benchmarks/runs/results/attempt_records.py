@@ -11,8 +11,8 @@ from fullbench.errors import NextStep, Refusal
 from fullbench.host import storage
 from fullbench.workspaces.models import Member, Role
 from sandboxes import clients
-from sandboxes.clients import transcripts
-from sandboxes.clients.transcripts import Turn
+from sandboxes.conversations import transcripts
+from sandboxes.conversations.transcripts import Turn
 
 # The files that a try leaves.
 Part = Literal["transcript", "log", "patch"]

@@ -189,6 +189,7 @@ def _record_entrant(
         limit_microdollars=facts.limit_microdollars,
         irregularities=find_irregularities(facts, traffic),
         unranked_by_owner=entrant.unranked_by_owner,
+        has_own_agent=facts.has_own_agent and not isinstance(facts, EvaluatedFacts),
         attempts=tuple(attempts),
         facts=facts,
         repetitions=entrant.run.repetitions,

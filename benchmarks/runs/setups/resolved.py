@@ -5,6 +5,7 @@ from typing import Any
 
 from benchmarks.runs.models import CatalogueEntry, Setup
 from benchmarks.runs.setup_facts import SetupFacts, StepFacts
+from sandboxes.agent_files import Context
 from sandboxes.providers.pricing import Prices
 from sandboxes.providers.protocol import Provider
 
@@ -20,6 +21,7 @@ class ResolvedStep:
     entry: CatalogueEntry | None = None
     # What a person should know about the step before paying for it.
     caution: str = ""
+    context: Context | None = None
 
     @property
     def is_paid(self) -> bool:

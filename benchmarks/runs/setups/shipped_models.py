@@ -3,6 +3,7 @@
 import tomllib
 from decimal import Decimal
 from importlib import resources
+from typing import Any
 
 from django.db import connection
 
@@ -14,6 +15,10 @@ def fill_empty_catalogue(**signal_arguments: object) -> None:
     has_table = CatalogueEntry._meta.db_table in connection.introspection.table_names()
     if not has_table or CatalogueEntry.objects.exists():
         return
+    CatalogueEntry.objects.bulk_create(CatalogueEntry(**entry) for entry in read_entries())
+
+
+def read_entries() -> list[dict[str, Any]]:
+    """Returns the fields of each shipped model's entry."""
     text = resources.files("benchmarks.runs.setups").joinpath("shipped_models.toml").read_text()
-    entries = tomllib.loads(text, parse_float=Decimal)["entries"]
-    CatalogueEntry.objects.bulk_create(CatalogueEntry(**entry) for entry in entries)
+    return list(tomllib.loads(text, parse_float=Decimal)["entries"])

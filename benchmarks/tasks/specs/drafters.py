@@ -13,18 +13,19 @@ from benchmarks.tasks.specs import statement_text
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.host import remote_hosts
+from fullbench.provider_rows import PUBLIC_ROWS
 from fullbench.util.text import one_line, sanitize
 from fullbench.util.values import Value
 from fullbench.workspaces import provider_keys
 from fullbench.workspaces.models import Workspace
 from mining.models import Source
-from sandboxes.providers import compatible, completions, table
+from sandboxes.providers import completions, copilot, table
 from sandboxes.providers.anthropic import workspace_header
 from sandboxes.providers.pricing import Prices, Usage
 from sandboxes.providers.protocol import Provider, Reply, WireFormat
 
 # The model that drafts on a workspace's key for each provider, the preferred provider first.
-_MODEL_BY_PROVIDER = {"anthropic": "claude-sonnet-5-5", "openai": "gpt-6.2-sol", "openrouter": "google/gemini-4-argon"}
+_MODEL_BY_PROVIDER = {name: row.model for name, row in PUBLIC_ROWS.items()}
 _MAX_DIFF_BYTES = 120_000
 # The limit for each of the commit's message, its pull request and its issue.
 _MAX_TEXT_CHARACTERS = 20_000
@@ -60,7 +61,7 @@ class ModelChoice(Value):
     endpoint: str = ""
 
     def get_provider(self) -> Provider:
-        wire = compatible.copilot_api(self.model) if self.provider == "copilot" else WireFormat.CHAT
+        wire = {"copilot": copilot.copilot_api(self.model), table.COMPATIBLE: WireFormat.CHAT}.get(self.provider, "")
         return table.get_provider(self.provider, self.endpoint, wire=wire)
 
 

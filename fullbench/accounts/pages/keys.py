@@ -8,6 +8,7 @@ from django.http import HttpResponse
 
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
+from fullbench.provider_rows import PROVIDER_ROWS
 from fullbench.util.text import format_exact_dollars
 from fullbench.web.forms import Form, dollars_field
 from fullbench.web.pages import Context, SettingsPage, action
@@ -17,12 +18,7 @@ from fullbench.workspaces.models import ProviderKey, Role
 # The choice in the list of providers that stands for any host.
 _HOST = "host"
 _LABELS = {
-    "anthropic": "Anthropic, for Claude Code",
-    "openai": "OpenAI, for Codex",
-    "openrouter": "OpenRouter, for OpenCode",
-    "copilot": "GitHub Copilot, for private benchmarks",
-    "bedrock": "Amazon Bedrock, for private benchmarks",
-    "azure": "Azure OpenAI, for private benchmarks",
+    name: row.title if row.is_public else f"{row.title}, for private benchmarks" for name, row in PROVIDER_ROWS.items()
 }
 
 

@@ -1,12 +1,17 @@
 """`fullbench doctor`: runs every app's checks, or with --deploy those for a public site."""
 
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from django.core.management.base import CommandParser
 
 from fullbench import hooks
 from fullbench.cli import base
+from fullbench.error_codes import Code
+from fullbench.errors import Refusal
 from fullbench.hooks import Finding
+from fullbench.operations import install
 from fullbench.operations.doctor import basics, deployment, integrity
 from fullbench.web import proxies
 
@@ -26,10 +31,22 @@ class Command(base.Command):
         parser.add_argument(
             "--deploy", action="store_true", help="check the settings for a public site, and no sandbox"
         )
+        parser.add_argument(
+            "--provider",
+            metavar="NAME",
+            help="spend about a cent on your key, to try streaming, a tool call and metering",
+        )
+        parser.add_argument("--model", default="", help="with --provider; default: its cheapest in the catalogue")
 
     def act(self, **options: Any) -> base.JsonFields:
+        checks: Sequence[Callable[[], Iterable[Finding]]] = _DEPLOY_CHECKS if options["deploy"] else hooks.doctor_checks
+        if options["provider"]:
+            install.install()
+            checks = [partial(check, options["provider"], options["model"]) for check in hooks.provider_checks]
+        elif options["model"]:
+            raise Refusal(Code.USAGE, "--model goes with --provider.")
         findings = []
-        for check in _DEPLOY_CHECKS if options["deploy"] else hooks.doctor_checks:
+        for check in checks:
             for finding in check():
                 findings.append(finding)
                 self._print(finding)

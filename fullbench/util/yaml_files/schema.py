@@ -92,6 +92,21 @@ def parsed_with(parse: Callable[[str], Any]) -> AfterValidator:
     return AfterValidator(validate)
 
 
+def matching(pattern: str, expected: str, normalize: Callable[[str], str] = str) -> AfterValidator:
+    """Returns a validator that strips and normalises a string, and rejects it unless it matches `pattern`.
+
+    `expected` says in words what a valid value is, for the error's message.
+    """
+
+    def validate(typed: str) -> str:
+        text = normalize(typed.strip())
+        if not re.fullmatch(pattern, text, re.ASCII):
+            raise invalid_value(f"{typed[:60]!r} is not {expected}. {list_hint(typed)}".strip())
+        return text
+
+    return AfterValidator(validate)
+
+
 def one_of(known: Iterable[str], other_names: Mapping[str, str] | None = None) -> tuple[Any, ...]:
     """Returns the pydantic annotations for a field whose value must be a name in `known` or an alias in `other_names`.
 

@@ -5,13 +5,14 @@ It also renders the lists that are too long for that view, and the leaderboard t
 
 from dataclasses import dataclass, replace
 
+from benchmarks.reports import plots
 from benchmarks.reports.leaderboards import HeadToHead, LeaderboardLine
 from benchmarks.reports.over_time import over_time
 from benchmarks.scoring.tallies import Tally
 from fullbench.util.text import format_dollars
 from publishing.public.editions import Edition
 from publishing.public.links import Links, PreviewLinks
-from publishing.public.render import grade_notes, plots, share_links, suite_page
+from publishing.public.render import grade_notes, share_links, suite_page
 from publishing.public.render.layout import render_html
 from publishing.public.render.methodology import methodology_context
 from publishing.signing import json_schema, keyring
@@ -56,7 +57,7 @@ def render_front_page(edition: Edition, links: Links) -> str:
         canonical=links.absolute(links.number, "page"),
         tie_notes=notes_on_the_lead(edition),
         grade_note=grade_notes.describe_grades(snapshot, edition.exclusions),
-        plot=plots.cost_against_score(edition.board),
+        plot=plots.cost_against_score(edition.board.lines),
         over_time=over_time(edition.board, edition.tasks),
         matches=matches[:max_rows],
         match_count=len(matches),

@@ -9,12 +9,13 @@ from django.utils import timezone
 from django.utils.html import strip_tags
 from PIL import Image
 
+from benchmarks.reports import plots
 from benchmarks.scoring import leaderboard
 from publishing.actions import publications
 from publishing.models import Publication
 from publishing.public import parts
 from publishing.public.editions import Edition, load_edition
-from publishing.public.render import front_page, head_to_head, plots
+from publishing.public.render import front_page, head_to_head
 from publishing.signing import documents
 from publishing.snapshot.formats import Snapshot
 from tests.publishing.helpers import FORMAT_1, LINKS
@@ -155,7 +156,7 @@ class TestALargeLeaderboard:
         def position(percentage):
             return float(percentage.removesuffix("%"))
 
-        dots = plots.cost_against_score(load_edition(large.page).board).dots
+        dots = plots.cost_against_score(load_edition(large.page).board.lines).dots
         by_cost = sorted(dots, key=lambda dot: dot.line.row.microdollars_per_solve)
         positions = [position(dot.x) for dot in by_cost]
         assert positions == sorted(positions)

@@ -9,8 +9,9 @@ import pytest
 from benchmarks.exchange.exports import trajectories
 from fullbench.errors import Refusal
 from sandboxes import agents
-from sandboxes.clients import CLIENTS, installer, transcripts
-from sandboxes.clients.transcripts import TurnKind
+from sandboxes.clients import CLIENTS, installer
+from sandboxes.conversations import transcripts
+from sandboxes.conversations.transcripts import TurnKind
 from sandboxes.gateway import server
 from sandboxes.gateway.session import GatewaySession, Route
 from sandboxes.network import socket_servers

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sandboxes import clients
-from sandboxes.clients import CLIENTS, transcripts
-from sandboxes.clients.transcripts import TurnKind
+from sandboxes.clients import CLIENTS
+from sandboxes.conversations import transcripts
+from sandboxes.conversations.transcripts import TurnKind
 
 WORDS = st.sampled_from(
     [

@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 
 from sandboxes.gateway.session import GatewaySession, Route
-from sandboxes.providers import compatible
+from sandboxes.providers import compatible, copilot
 from sandboxes.providers.pricing import Prices
 from sandboxes.providers.table import PROVIDERS, get_provider
 from sandboxes.scripted import provider as scripted
@@ -49,7 +49,7 @@ def test_bedrock_is_held_to_the_model_in_its_path_and_to_the_client_s_own_tools(
     ],
 )
 def test_copilot_is_asked_by_an_api_that_serves_the_model(model, api):
-    assert compatible.copilot_api(model) == api
+    assert copilot.copilot_api(model) == api
     provider = get_provider("copilot", wire=api)
     with gateway_to(provider, model) as (client, _, session):
         client.post(provider.routes[0], json={"model": model})

@@ -5,7 +5,7 @@ import json
 from benchmarks.exchange.exports import trajectories
 from benchmarks.runs.setup_facts import StepFacts
 from sandboxes import clients
-from sandboxes.clients.transcripts import Turn, TurnKind
+from sandboxes.conversations.transcripts import Turn, TurnKind
 
 
 def call_results(client, events):

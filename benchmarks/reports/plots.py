@@ -4,18 +4,34 @@ Positions are percentages, so that the plot can stretch to any width while its t
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from string import ascii_uppercase
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from benchmarks.reports.leaderboards import Leaderboard, LeaderboardLine
 from benchmarks.scoring.intervals import MILLION, Interval
+from benchmarks.scoring.results import Row
 
 # A to Z, and then AA to ZZ.
 _LETTERS = [*ascii_uppercase, *map("".join, product(ascii_uppercase, repeat=2))]
 # A phone has room for no more labels on the cost axis.
 _MAX_COST_TICKS = 5
+_TEXT_WIDTH = 56
+_TEXT_HEIGHT = 8
+
+
+class Line(Protocol):
+    """A row of a leaderboard, or of an evaluation's report."""
+
+    @property
+    def row(self) -> Row: ...
+
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def interval(self) -> Interval | None: ...
 
 
 @dataclass(frozen=True)
@@ -26,7 +42,7 @@ class Dot:
     """
 
     letter: str
-    line: LeaderboardLine
+    line: Line
     x: str
     y: str
     top: str
@@ -47,7 +63,7 @@ class Plot:
 
 
 class _Point(NamedTuple):
-    line: LeaderboardLine
+    line: Line
     cost: int
     interval: Interval
 
@@ -56,12 +72,12 @@ class _Point(NamedTuple):
         return is_no_worse and (self.cost < other.cost or self.interval.score > other.interval.score)
 
 
-def cost_against_score(board: Leaderboard) -> Plot | None:
+def cost_against_score(lines: Sequence[Line]) -> Plot | None:
     """Returns the layout of a plot of each ranked entrant's score against its cost per solve, on a logarithmic axis.
 
     Entrants with no cost per solve are left out. Returns None if that leaves no entrant.
     """
-    ranked = [line for line in board.lines if line.row.rank]
+    ranked = [line for line in lines if line.row.rank]
     points = [
         _Point(line, line.row.microdollars_per_solve, line.interval)
         for line in ranked
@@ -96,6 +112,28 @@ def cost_against_score(board: Leaderboard) -> Plot | None:
         score_ticks=[(y_of(score), f"{score * 100 // MILLION}%") for score in scores],
         unplotted=len(ranked) - len(points),
     )
+
+
+def draw_as_text(plot: Plot) -> list[str]:
+    """Returns the lines of a plot for a terminal, in which a star marks each dot on the frontier. It has no key."""
+
+    def cell(position: str, size: int) -> int:
+        return round(float(position.removesuffix("%")) * size / 100)
+
+    rows = [[" "] * (_TEXT_WIDTH + 1) for _ in range(_TEXT_HEIGHT + 1)]
+    for dot in plot.dots:
+        row = rows[cell(dot.y, _TEXT_HEIGHT)]
+        column = cell(dot.x, _TEXT_WIDTH)
+        while column < len(row) and row[column] != " ":
+            column += 1
+        mark = dot.letter + "*" * dot.is_efficient
+        row[column : column + len(mark)] = mark
+    levels = {cell(y, _TEXT_HEIGHT): label for y, label in (plot.score_ticks[0], plot.score_ticks[-1])}
+    axis = ""
+    for x, label in plot.cost_ticks:
+        axis = f"{axis.ljust(cell(x, _TEXT_WIDTH) - len(label) // 2 + 5)} {label}"
+    drawn = [f"{levels.get(number, ''):>4} │{''.join(row)}".rstrip() for number, row in enumerate(rows)]
+    return [*drawn, f"     └{'─' * (_TEXT_WIDTH + 1)}", axis]
 
 
 def _round_scores(lowest: int, highest: int) -> range:
