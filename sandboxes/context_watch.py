@@ -31,7 +31,7 @@ class ContextWatch:
         self.skills = dict.fromkeys(skills, False)
         self.servers = dict.fromkeys(context.servers, False)
         # A pattern that shows each part to be in a request, by the words for that part.
-        self._awaited = {f"the skill {name}": re.escape(name) for name, is_listed in skills.items() if is_listed}
+        self._awaited = {f"the skill {name}": pattern for name, pattern in skills.items() if pattern}
         self._awaited |= {f"the tools of the MCP server {name}": _server_pattern(name) for name in context.servers}
         if markers := dict(_find_instruction_markers(context, conventions)):
             # A client may take only the first of several files that it finds.
@@ -66,17 +66,19 @@ def _server_pattern(name: str) -> str:
     return rf'(?i)mcp__?{spelt}(?![a-z0-9])|"name":"{spelt}[-_]\w'
 
 
-def _find_skills(context: Context, conventions: Conventions) -> Iterator[tuple[str, bool]]:
-    """Yields each skill's name, and whether the client should list it for the model."""
+def _find_skills(context: Context, conventions: Conventions) -> Iterator[tuple[str, str]]:
+    """Yields each skill's name, with a pattern for its entry in a client's list, or "" if it need not be listed."""
     is_skill = path_matcher(tuple(conventions.skills))
     for path, file in context.files.items():
         if PurePosixPath(path).name == "SKILL.md" and is_skill(path):
+            name = PurePosixPath(path).parent.name
             front_matter = match[1] if (match := _FRONT_MATTER.match(file.text)) else ""
-            named = re.search(r"""(?m)^name: *["']?([\w-]+)""", front_matter)
+            description = _PLAIN_WORDS.search(front_matter.partition("description:")[2])
+            # A list has the skill's file, its name alone, or its description. A listing of the folders has none.
+            signs = [re.escape(f"{name}/SKILL.md"), rf"\\n- {re.escape(name)}(?![\w/-])", f"<name>{re.escape(name)}<"]
+            signs += [re.escape(description[0][:40])] if description and " " in description[0] else []
             is_unlisted = re.search(r"(?m)^(disable-model-invocation: *true|paths:)", front_matter)
-            folder = PurePosixPath(path).parent.name
-            # Clients differ in which of the two they show, so a skill with two names cannot be looked for.
-            yield folder, not is_unlisted and (not named or named[1] == folder)
+            yield name, "" if is_unlisted else "|".join(signs)
 
 
 def _find_instruction_markers(context: Context, conventions: Conventions) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """Serves the gateway to one sandbox: checks each request, filters it, and hands it to the forwarder."""
 
 import hmac
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ from sandboxes.providers.protocol import WireFormat
 PORT = 8787
 # The gateway's address inside a sandbox.
 URL = f"http://127.0.0.1:{PORT}"
+_GEMINI_MODEL = re.compile(r"/v1(?:beta)?/models/(.*):")
 _NOT_FORWARDED = "The gateway does not forward that route."
 
 
@@ -112,11 +114,8 @@ class _Handler(JsonHandler):
         for api_route in (*self.provider.routes, *self.provider.free_routes):
             if api_route.replace("MODEL", self.route.model) == path:
                 return api_route
-        if (
-            path.startswith("/v1beta/models/")
-            and self.provider.wire == WireFormat.GEMINI
-            and self.route.model not in path
-        ):
+        named = _GEMINI_MODEL.match(path) if self.provider.wire == WireFormat.GEMINI else None
+        if named and named[1] != self.route.model:
             raise RequestRejected(400, f"This attempt may use only the model {self.route.model}.")
         raise RequestRejected(404, _NOT_FORWARDED)
 

@@ -52,7 +52,7 @@ class _MessagesEndpoint(_EndpointMixin, Anthropic):
 class _GeminiEndpoint(_EndpointMixin, Google):
     def upstream_path(self, route: str) -> str:
         path = Google.upstream_path(self, route)
-        return path.removeprefix("/v1beta") if self.origin.endswith("/v1beta") else path
+        return path[path.index("/models/") :] if self.origin.endswith(("/v1", "/v1beta")) else path
 
     def auth_headers(self, key: str) -> dict[str, str]:
         return Google.auth_headers(self, key) if key else {}

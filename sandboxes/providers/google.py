@@ -18,6 +18,11 @@ def _both_cases(names: str) -> set[str]:
     return {spelling for name in names.split() for spelling in (name, to_snake(name))}
 
 
+def _routes(*methods: str) -> list[str]:
+    # Google's own SDKs differ in the version that they ask for by default.
+    return [f"/{version}/models/MODEL:{method}" for version in ("v1beta", "v1") for method in methods]
+
+
 _ALLOWED_FIELDS = _both_cases("contents systemInstruction tools toolConfig generationConfig safetySettings")
 _ALLOWED_SETTINGS = _both_cases("""
     temperature topP topK seed stopSequences maxOutputTokens candidateCount presencePenalty frequencyPenalty
@@ -51,8 +56,8 @@ class Google:
     origin = "https://generativelanguage.googleapis.com"
     key_variable = "GEMINI_API_KEY"
     wire = WireFormat.GEMINI
-    routes: Collection[str] = ("/v1beta/models/MODEL:streamGenerateContent", "/v1beta/models/MODEL:generateContent")
-    free_routes: Collection[str] = ("/v1beta/models/MODEL:countTokens",)
+    routes: Collection[str] = _routes("streamGenerateContent", "generateContent")
+    free_routes: Collection[str] = _routes("countTokens")
     forwarded_headers: Collection[str] = ("user-agent", "x-goog-api-client")
     extra_headers: Mapping[str, str] = {}
 

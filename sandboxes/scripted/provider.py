@@ -34,7 +34,7 @@ _FORMATS = {
 }
 _BEDROCK_PATH = re.compile(r"/model/(?P<model>[^/]+)/invoke(?P<stream>-with-response-stream)?")
 _GEMINI_PATH = re.compile(
-    r"/v1beta/models/(?P<model>[^/]+):(?P<method>generateContent|streamGenerateContent|countTokens)"
+    r"/v1(?:beta)?/models/(?P<model>[^/]+):(?P<method>generateContent|streamGenerateContent|countTokens)"
 )
 # Copilot serves these models only as responses.
 _RESPONSES_ONLY_MODELS = re.compile(r"gpt-(5\.[5-9]|[6-9]|.*-codex)")
@@ -143,8 +143,8 @@ class _Handler(JsonHandler):
 
     def _require_key(self, path: str) -> None:
         key = self.provider.key
-        header = {"openai": "api-key", "v1beta": "x-goog-api-key"}.get(path.split("/")[1], "x-api-key")
-        offered = self.headers[header]
+        header = "api-key" if path.startswith("/openai/") else "x-api-key"
+        offered = self.headers["x-goog-api-key" if _GEMINI_PATH.fullmatch(path) else header]
         if key and offered != key and self.headers["authorization"] != f"Bearer {key}":
             raise RequestRejected(401, "Incorrect API key provided.")
 

@@ -108,7 +108,12 @@ def test_doctor_tries_a_provider(stages, tmp_path):
     local = Cli(tmp_path / "data", tmp_path)
     with scripted.serve_provider(["echo ready"], KEY) as upstream:
         found = local.json("doctor", "--provider", "google", FULLBENCH_GOOGLE_URL=upstream.origin, GEMINI_API_KEY=KEY)
-        assert [each["name"] for each in found["findings"] if each["ok"]] == ["streaming", "tool call", "metering", "model"]
+        assert [each["name"] for each in found["findings"] if each["ok"]] == [
+            "streaming",
+            "tool call",
+            "metering",
+            "model",
+        ]
         options = {"FULLBENCH_OPENAI_URL": upstream.origin, "OPENAI_API_KEY": f"{KEY}-wrong", "status": 1}
         assert "rejected the key" in local.json("doctor", "--provider", "openai", **options)["findings"][0]["detail"]
 
@@ -121,7 +126,10 @@ def test_init_writes_a_workflow_that_gives_a_fork_no_key(stages, tmp_path, forge
     path = Path(Cli(tmp_path / "data", tmp_path).json("init", repo.path, "--ci", forge)["written"][-1])
     workflow = yaml.safe_load(path.read_text())
     if forge == "gitlab":
-        assert "$CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID" in workflow["fullbench"]["rules"][0]["if"]
+        assert (
+            "$CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID"
+            in workflow["fullbench"]["rules"][0]["if"]
+        )
         return
     assert workflow["jobs"]["compare"]["if"] == "github.event.pull_request.head.repo.full_name == github.repository"
     assert "${{ secrets.GEMINI_API_KEY }}" in json.dumps(workflow)
@@ -139,18 +147,31 @@ def test_compare_fails_a_change_that_makes_the_model_worse_and_passes_a_harmless
     shutil.copytree(stages("installed").data, tmp_path / "data")
     local = InRepo(tmp_path / "data", tmp_path)
     repo = Repo(tmp_path / "repo")
-    repo.commit("Start", {"pyproject.toml": "[project]\nname = 'calc'\nversion = '1'\n", "calc.py": "", "tests/test_all.py": ""})
+    repo.commit(
+        "Start", {"pyproject.toml": "[project]\nname = 'calc'\nversion = '1'\n", "calc.py": "", "tests/test_all.py": ""}
+    )
     for number in range(TASKS):
         files = {f"part{number}.py": "def add(a, b):\n    return a - b\n"}
         repo.commit(f"Add part {number}", files)
         test = f"from part{number} import add\n\n\ndef test_add():\n    assert add(2, 3) == 5\n"
         files = {f"part{number}.py": "def add(a, b):\n    return a + b\n", f"tests/test_part{number}.py": test}
-        repo.commit(f"Make add in part{number} return the sum\n\nIt subtracted its second argument, and should add it.", files)
+        repo.commit(
+            f"Make add in part{number} return the sum\n\nIt subtracted its second argument, and should add it.", files
+        )
     repo.commit("Tell agents", {"AGENTS.md": "Work with care.\n"})
     local.run("init")
     (repo.path / ".fullbench/first.yaml").write_text("attempts: 1\nmargin: 50\nblocks: {tool: house, model: gpt-5.5}")
     add(local, tmp_path)
-    compare = ("compare", "--base", "main", "--yes", "--markdown", tmp_path / "report.md", "--html", tmp_path / "report.html")
+    compare = (
+        "compare",
+        "--base",
+        "main",
+        "--yes",
+        "--markdown",
+        tmp_path / "report.md",
+        "--html",
+        tmp_path / "report.html",
+    )
     assert local.json(*compare)["verdict"] == "unchanged"
     local.run("mine", "--since", "2000-01-01")
     local.run("validate")

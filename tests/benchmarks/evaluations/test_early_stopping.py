@@ -92,7 +92,7 @@ def test_stop_early_false_runs_every_cell(owner, benchmark):
 
 
 def test_cells_that_are_not_needed_give_their_credits_back(owner, benchmark, settings):
-    settings.PRICES = settings.PRICES | {"attempt": 1}
+    settings.ATTEMPT_CREDITS = 1
     owner.workspace.ledger.create(kind="grant", amount=1000)
     before = ledger.balance(owner.workspace)
     work(start_evaluation(owner, benchmark, TEXT), only_good)

@@ -150,8 +150,9 @@ def test_an_instruction_file_a_skill_and_a_server_s_tool_arrive_and_stay_out_of_
     assert run.watch.missing == []
     requests = str(run.upstream.requests)
     assert "mind the gap" in requests
-    assert "Prunes fruit trees" in requests
-    assert "orchard" in requests
+    # Codex lists a skill by its file, and a server by its name until the model searches for its tools.
+    assert ("pear-tree/SKILL.md" if name == "codex" else "Prunes fruit trees") in requests
+    assert ("mcp__orchard" if name == "codex" else "look_up") in requests
     assert THEIRS not in requests
     assert run.patch.count(b"diff --git") == 1, run.patch
 

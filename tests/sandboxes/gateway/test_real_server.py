@@ -23,7 +23,7 @@ from tests.support.repos import Repo
 
 pytestmark = [pytest.mark.integration, pytest.mark.slow]
 
-LLAMA_CPP = "llama.cpp=VERSION"
+LLAMA_CPP = "llama.cpp=8646"
 WIDTH = 32
 
 
@@ -68,7 +68,9 @@ def origin(tmp_path):
         with suppress(httpx.TransportError):
             return httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success
 
-    with subprocess.Popen([folder / "bin/llama-server", "--model", tmp_path / "tiny.gguf", *options.split()]) as process:
+    with subprocess.Popen(
+        [folder / "bin/llama-server", "--model", tmp_path / "tiny.gguf", *options.split()]
+    ) as process:
         try:
             eventually(lambda: is_up() or process.poll() is not None)
             yield f"http://127.0.0.1:{port}"
@@ -92,6 +94,11 @@ def test_our_counts_are_the_server_s(origin, tmp_path, api):
     usage = session.traffic.usage
     assert session.traffic.answered, (session.traffic, result.log)
     # The server does not count again what it takes from its cache.
-    assert (usage.input, usage.output) == (float(metrics["prompt_tokens_total"]), float(metrics["tokens_predicted_total"]))
+    assert (usage.input, usage.output) == (
+        float(metrics["prompt_tokens_total"]),
+        float(metrics["tokens_predicted_total"]),
+    )
     assert usage.input > 1000
-    assert re.fullmatch("[a-y]+", next(turn.text for turn in parse_transcript(result.stdout, "aider") if turn.kind == "said"))
+    assert re.fullmatch(
+        "[a-y]+", next(turn.text for turn in parse_transcript(result.stdout, "aider") if turn.kind == "said")
+    )

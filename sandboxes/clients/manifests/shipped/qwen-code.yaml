@@ -9,6 +9,8 @@ env:
   OPENAI_API_KEY: "{{token}}"
   OPENAI_BASE_URL: "{{base_url}}"
   OPENAI_MODEL: "{{model}}"
+  # Otherwise it would start work before its MCP servers had.
+  QWEN_CODE_LEGACY_MCP_BLOCKING: "1"
 files:
   .qwen/settings.json: |
     {

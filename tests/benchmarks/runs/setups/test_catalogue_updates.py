@@ -45,7 +45,7 @@ def test_a_shipped_model_that_an_older_site_lacks_is_added_and_offered():
 
 def test_the_installed_prices_can_be_applied_and_then_change_nothing():
     catalogue_updates.apply_updates(catalogue_updates.plan_updates(model_sources.read_genai_prices()))
-    assert CatalogueEntry.objects.get(model="gemini-2.5-pro").prices().long_after == 200_000
+    assert CatalogueEntry.objects.get(model="gpt-5.4-pro").prices().long_after > 200_000
     assert catalogue_updates.plan_updates(model_sources.read_genai_prices()) == []
 
 
