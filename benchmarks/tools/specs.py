@@ -65,7 +65,7 @@ class Approved(Value):
     benchmark: Progress
 
 
-@tool("Specs", Role.OWNER, WRITE, "specs.draft", "commits.draft")
+@tool("Specs", Role.OWNER, WRITE, "specs.draft", "commits.draft", "draft-with-model.draft")
 def infer_public_task_spec(
     caller: Caller,
     benchmark_id: Id,

@@ -9,7 +9,7 @@ from fullbench.errors import Refusal
 RESERVED = {
     *("a2a", "accounts", "admin", "api", "benchmarks", "by", "docs", "feed", "follow", "fullbench", "healthz"),
     *("llms", "mcp", "metrics", "models", "new", "readyz", "report", "robots", "schema", "settings", "sign-in"),
-    *("sitemap", "static", "stripe", "teams", "terms", "unsubscribe", "workspaces"),
+    *("sitemap", "static", "stripe", "suites", "teams", "terms", "unsubscribe", "workspaces"),
 }
 
 

@@ -147,7 +147,8 @@ def require_usable_address(subject: Subject, address: str) -> None:
         if page.publications.not_declined().exists():
             message = f"An address stays with its benchmark, and this one's is {page}."
             raise Refusal(Code.ADDRESS_FIXED, message, "Use that.")
-    if address in addresses.RESERVED:
+    # A page keeps an address that was reserved after it took it.
+    if address in addresses.RESERVED and not Page.objects.of(subject).filter(address=address).exists():
         raise Refusal(Code.ADDRESS_RESERVED, f"The address {address} is reserved.", "Choose another.")
     if Page.objects.filter(address=address).exclude(pk__in=Page.objects.of(subject)).exists():
         raise Refusal(Code.ADDRESS_TAKEN, f"Another benchmark has the address {address}.", "Choose another.")

@@ -56,7 +56,9 @@ class Edition:
     @cached_property
     def served_members(self) -> dict[str, PublishedMember]:
         """A suite's members that visitors may read, by name."""
-        members = self.publication.members.all() if self.publication else ()
+        if isinstance(self.snapshot, Snapshot) or not self.publication:
+            return {}
+        members = self.publication.members.all()
         return {member.name: member for member in members if member.name not in self.removed_members}
 
     @cached_property

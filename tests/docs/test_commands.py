@@ -11,9 +11,10 @@ from tests.support.users import ROOT
 OPTIONS = {
     "quickstart": "--since --until --budget --scripted --port --no-serve --yes",
     "mine": "--name --recipe --since --until --private --public --settings-file",
-    "init": "",
-    "evaluation": "--setup --benchmark --run",
-    "evaluate": "--benchmark --task --budget --dry-run --yes --from --setup --attempts --accept-deviations --registry --any-runner",
+    "init": "--ci",
+    "evaluation": "--setup --benchmark --run --markdown --html",
+    "evaluate": "--benchmark --task --budget --dry-run --yes --from --setup --attempts --accept-deviations --registry --any-runner --markdown --html",
+    "compare": "--base --budget --markdown --html --dry-run --yes",
     "export": "--format --out --transcripts --as --registry",
     "import": "--name --registry --any-runner",
     "registry": "--sample --registry --any-runner",
@@ -21,16 +22,19 @@ OPTIONS = {
     "digest": "",
     "login": "--out",
     "sync": "--all",
-    "draft": "--budget --dry-run --yes",
+    "audit": "--commit",
+    "draft": "--model --endpoint --again --budget --dry-run --yes",
     "spec": "--file",
     "approve": "--all",
     "validate": "--commit --limit",
     "grade": "--patch",
     "exclude": "--reason --undo",
-    "freeze": "--minutes --again",
+    "freeze": "--minutes --again --ready",
     "pilot": "--entrant --repetitions --budget --limit --dry-run --yes",
     "run": "--entrant --repetitions --budget --limit --pilot --dry-run --yes",
-    "attempts": "--show --try",
+    "attempts": "--show --try --csv",
+    "refresh": "--entrant --budget --every --dry-run --yes",
+    "models": "--update --dry-run",
     "unrank": "--reason --undo",
     "key": "--limit --no-limit --revoke --rotate --anthropic-workspace",
     "publish": "--address --title --description",
@@ -46,7 +50,7 @@ OPTIONS = {
     "serve": "--port --host",
     "web": "--port --host",
     "image": "",
-    "doctor": "--deploy",
+    "doctor": "--deploy --provider --model",
     "prune": "--to --dry-run",
     "admin": "",
     "account": "--export --delete-workspace --delete --yes",
@@ -55,7 +59,7 @@ OPTIONS = {
     "backup": "--keys",
     "restore": "--allow-incomplete --keys --without-keys --repair",
     "reset-key": "",
-    **dict.fromkeys(["status", "enter", "report", "rename", "credits", "worker", "rotate-key"], ""),
+    **dict.fromkeys(["suite", "agent", "status", "enter", "report", "rename", "credits", "worker", "rotate-key"], ""),
 }
 
 
@@ -73,5 +77,6 @@ def test_a_command_keeps_its_options(name):
 @pytest.mark.parametrize("name", OPTIONS)
 def test_a_command_is_documented_with_its_options(name):
     lines = (ROOT / "docs/reference/commands.md").read_text().splitlines()
-    [row] = [line for line in lines if re.match(rf"\|[^|]*`{name}\b", line)]
-    assert [option for option in OPTIONS[name].split() if option not in row] == []
+    rows = "".join(line for line in lines if re.match(rf"\|[^|]*`{name}\b", line))
+    assert rows
+    assert [option for option in OPTIONS[name].split() if option not in rows] == []

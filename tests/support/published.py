@@ -70,7 +70,7 @@ def generate(member, mirrors, address, tasks=60, entrants=6, title="", descripti
             "runs": (seed.runs[0].model_copy(update={"entrants": tuple(each.name for each in entrant_list), **sizes}),),
         }
     )
-    return publications._store_publication(world.version, snapshot)
+    return publications.store_publication(world.benchmark, snapshot, world.version)
 
 
 def forked(member, publication, entrants=("claude-code:claude-opus-5-5",), repetitions=3):

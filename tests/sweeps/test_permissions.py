@@ -8,7 +8,7 @@ from django.urls import URLResolver, get_resolver, resolve, reverse
 from fullbench.workspaces import api_tokens, invitations
 from publishing.pages.fork import ForkPage, fork_view
 from publishing.public.parts import PARTS
-from tests.support import published, worlds
+from tests.support import published, suites, worlds
 from tests.support.worlds import MARKUP
 from tests.sweeps.writes import rolled_back_writes
 
@@ -58,15 +58,23 @@ PAGES = {
     "attempt": {},
     "attempt-part": {},
     "export": {},
-    "audit": {"audit": "primary_owner"},
-    "draft-with-model": {"update_estimate": "member", "draft": "owner"},
-    "refresh": {"refresh": "primary_owner", "stop": "primary_owner"},
+    "audit": {"start": "owner"},
+    "draft-with-model": {"draft": "owner"},
+    "refresh": dict.fromkeys(["start", "stop"], "primary_owner"),
+    "new-suite": {"create": "outsider"},
+    "suite": {"add": "owner", "drop": "owner", **dict.fromkeys(["build", "cancel", "delete"], "primary_owner")},
+    "start-suite-run": {"start": "primary_owner"},
+    "suite-attempts": {},
+    "publish-suite": dict.fromkeys(["publish", "withdraw", "put_back"], "primary_owner"),
+    "refresh-suite": dict.fromkeys(["start", "stop"], "primary_owner"),
+    "suite-appeal": {"appeal": "primary_owner"},
     "agents": dict.fromkeys(["add", "pin", "check", "remove"], "owner"),
 }
 PAGES_OF_NO_WORKSPACE = (
     "benchmarks",
     "new-benchmark",
     "new-private-benchmark",
+    "new-suite",
     "new-team",
     "add-model",
     "account-data",
@@ -113,11 +121,12 @@ SIGN_IN_PAGES = """
 
 @pytest.fixture
 def world(world, people, mirrors):
-    """The usual `world`, with an evaluation, a page of the outsider's, and the team's fork of that page."""
+    """The usual `world`, with an evaluation, a suite, a page of the outsider's, and the team's fork of that page."""
     published.profile(people.outsider, "theirs")
     fork = published.forked(people.primary_owner, published.generate(people.outsider, mirrors, "theirs", tasks=2))
     world.urls |= {
         **worlds.add_evaluation(people.primary_owner, mirrors).urls,
+        **suites.urls(suites.build(people.primary_owner, mirrors, members=1).suite),
         "contribute": reverse("contribute", args=[fork.benchmark_id, 1]),
         "add-model": "/b/theirs/add-a-model",
         "export": reverse("export", args=[world.benchmark.pk, 1, "harbor"]),
@@ -167,7 +176,7 @@ def test_each_page_is_read_only_by_those_who_may_and_is_never_cached(world, brow
         response = client.get(world.urls[name])
         assert response.status_code == (refusing_status(person, name) or 200), name
         assert "no-store" in response.get("Cache-Control", "no-store"), name
-        if not response["Content-Type"].startswith(("text/plain", "application/zip")):
+        if not response["Content-Type"].startswith(("text/plain", "text/csv", "application/zip")):
             assert MARKUP not in response.text, name
 
 

@@ -17,7 +17,7 @@ from tests.sweeps.writes import rolled_back_writes
 # Agreeing to the terms is for people too. That is the first use of creator-profile.save, and its tool refuses it.
 ONLY_FOR_PEOPLE = {"billing.buy", "account-data.download", "account-data.erase"}
 # These pages belong to no one workspace, and offer only those that the person owns.
-CHOOSE_A_TEAM = {"new-benchmark.create", "new-private-benchmark.create", "add-model.fork"}
+CHOOSE_A_TEAM = {"new-benchmark.create", "new-private-benchmark.create", "new-suite.create", "add-model.fork"}
 # Agents rely on these names.
 PROMISED_TOOLS = """
     get_credits add_provider_key list_models create_public_benchmark list_public_benchmarks get_public_benchmark
@@ -69,7 +69,7 @@ def test_each_tool_refuses_those_who_may_not_call_it_and_crashes_for_nobody(worl
             code = call(name, person, **arguments).get("error", {}).get("code")
         # Any call may record its idempotency key.
         writes = [sql for sql in writes if "tools_receipt" not in sql]
-        if person == "outsider" and "benchmark_id" in arguments:
+        if person == "outsider" and {"benchmark_id", "suite_id"} & set(arguments):
             assert code == "not_found", name
             assert writes == [], name
         elif not getattr(people, person).has_role(tool.role):

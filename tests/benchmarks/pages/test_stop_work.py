@@ -6,7 +6,8 @@ from benchmarks.lifecycle import steps, stop
 from benchmarks.runs.launch import launcher, pilots
 from benchmarks.runs.launch.orders import Order
 from benchmarks.runs.versions import freezer
-from benchmarks.tasks.models import Task
+from benchmarks.tasks import audits
+from benchmarks.tasks.models import Task, Validation
 from benchmarks.tasks.preparation import preparation_actions
 from benchmarks.tasks.specs import spec_actions
 from benchmarks.tasks.validation import validation_actions
@@ -37,6 +38,11 @@ def start_validating(member, world):
     validation_actions.validate_tasks(member, world.benchmark)
 
 
+def start_auditing(member, world):
+    Validation.objects.update(evidence=None, blueprint_digest="0" * 64)
+    audits.audit_tasks(member, world.benchmark)
+
+
 def start_freezing(member, world):
     Task.objects.filter(spec__approved_at=None).update(exclusion="Not wanted.", excluded_at="2026-01-01T00:00Z")
     freezer.freeze_version(member, world.benchmark)
@@ -55,6 +61,7 @@ STARTERS = {
     "drafting": start_drafting,
     "preparing": start_preparing,
     "validating": start_validating,
+    "auditing": start_auditing,
     "freezing": start_freezing,
     "piloting": start_piloting,
     "running": start_running,

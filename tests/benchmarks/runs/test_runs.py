@@ -44,7 +44,7 @@ def test_nothing_starts_before_the_estimate_is_confirmed(at):
     assert cli.refusal("run", "calc", "--entrant", "reference")["code"] == "confirmation_required"
     assert cli.refusal(*RUN_PAID)["code"] == "no_key"
     assert "codex:gpt-6.2-sol?" in cli.refusal("run", "calc", "--entrant", "codex:gpt-62-sol")["next"]
-    assert cli.refusal("run", "calc", "--entrant", "nothing", "--repetitions", 2)["code"] == "bad_repetitions"
+    assert cli.refusal("run", "calc", "--entrant", "nothing", "--repetitions", 11)["code"] == "bad_repetitions"
     assert cli.refusal(*RUN_PAID, "codex:scripted-owl")["code"] == "mixed_demo"
     assert cli.sql("SELECT count(*) FROM runs_run") == [(0,)]
 

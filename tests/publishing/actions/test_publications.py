@@ -100,7 +100,7 @@ def test_when_two_creators_race_for_an_address_one_wins_and_the_other_is_refused
     published.profile(people.outsider, "rival")
     rival_version = worlds.build(people.outsider, mirrors, "other").version
     both_found_it_free = threading.Barrier(2)
-    store = publications._store_publication
+    store = publications.store_publication
 
     def store_together(version, snapshot):
         both_found_it_free.wait(60)
@@ -114,7 +114,7 @@ def test_when_two_creators_race_for_an_address_one_wins_and_the_other_is_refused
         finally:
             connection.close()
 
-    monkeypatch.setattr(publications, "_store_publication", store_together)
+    monkeypatch.setattr(publications, "store_publication", store_together)
     with ThreadPoolExecutor(2) as pool:
         outcomes = sorted(pool.map(publish, [creator, people.outsider], [world.version, rival_version]))
     assert outcomes == ["address_taken", "best"]

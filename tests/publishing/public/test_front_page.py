@@ -58,7 +58,7 @@ def test_every_part_of_a_format_1_snapshot_still_renders_and_says_that_it_is_a_d
     rendered = {
         name: parts.PARTS[name].content(edition, LINKS, *args) for name, args in parts.linked_parts(edition, None)
     }
-    assert set(rendered) == set(parts.PARTS) - {"contribution"}
+    assert set(rendered) == set(parts.PARTS) - {"contribution", "page-member", "member"}
     assert edition.board.conclusion in rendered["page"].decode()
     without_the_notice = {name for name, content in rendered.items() if b"no model" not in content}
     assert without_the_notice <= {"card", "pair-card", "snapshot", "blob", "results", "page-feed"}

@@ -16,10 +16,10 @@ from playwright.sync_api import expect
 from fullbench.operations.models import Worker
 from fullbench.workspaces.models import User
 from moderation import takedowns
-from publishing.actions import publications, visibility
+from publishing.actions import publications, suite_publications, visibility
 from publishing.community import contributions, followers
 from publishing.models import Follower
-from tests.support import published, worlds
+from tests.support import published, suites, worlds
 from tests.support.worlds import MARKUP, PAIR
 from tests.sweeps.browser.accounts import PASSWORD, sign_in
 
@@ -155,6 +155,13 @@ def inspect_a_page_that_is_gone(inspector, world, creator, staff):
     inspector.inspect("put-back", world.urls["publish"])
 
 
+def inspect_a_suite(inspector, creator, mirrors):
+    suite = suites.build(creator, mirrors).suite
+    inspector.inspect_all({name: url for name, url in suites.urls(suite).items() if name != "suite-attempts"})
+    suite_publications.publish_suite(creator, suite, "web", MARKUP)
+    inspector.inspect("published-suite", "/b/web")
+
+
 def inspect_the_list_of_workers(inspector, member):
     User.objects.filter(pk=member.user_id).update(is_staff=True, is_superuser=True)
     Worker.objects.create(
@@ -189,9 +196,10 @@ def test_axe_finds_nothing_serious_no_page_is_too_wide_and_no_markup_runs(
     inspect_the_community(inspector, world, people, mirrors)
     inspect_a_page_that_is_gone(inspector, world, owner, admin_user)
     inspector.inspect_all(worlds.add_evaluation(owner, mirrors).urls)
+    inspect_a_suite(inspector, owner, mirrors)
     inspect_the_list_of_workers(inspector, owner)
 
     assert {name: problems for name, problems in inspector.problems.items() if problems} == {}
-    assert len(inspector.problems) == 72
+    assert len(inspector.problems) == 83
     # Some of the pages are error pages, whose status the console reports.
     assert [problem for problem in page.problems if "status of 4" not in problem] == []

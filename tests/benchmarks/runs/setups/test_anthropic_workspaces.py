@@ -13,7 +13,6 @@ from benchmarks.runs.setups import resolver
 from benchmarks.tasks.specs import drafters
 from fullbench.errors import Refusal
 from fullbench.workspaces import provider_keys
-from mining.forges.linked_issues import LinkedTexts
 from sandboxes.gateway import server
 from sandboxes.gateway.session import GatewaySession
 from sandboxes.providers.table import PROVIDERS
@@ -128,4 +127,4 @@ def test_a_key_drafts_specs_with_its_id(owner, settings, whose):
         provider.workspace_id = WORKSPACE_ID
         settings.PROVIDER_URLS = settings.PROVIDER_URLS | {"anthropic": provider.origin}
         drafter = drafters.drafter_for(frozen(owner.workspace).benchmark.source)
-        assert drafter.draft("Fix sums", b"", LinkedTexts(), lambda cost: None) == provider.final_message
+        assert drafter.ask("Draft a spec.", {"message": "Fix sums"}, b"", lambda cost: None) == provider.final_message
