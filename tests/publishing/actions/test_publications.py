@@ -102,9 +102,9 @@ def test_when_two_creators_race_for_an_address_one_wins_and_the_other_is_refused
     both_found_it_free = threading.Barrier(2)
     store = publications.store_publication
 
-    def store_together(version, snapshot):
+    def store_together(*arguments):
         both_found_it_free.wait(60)
-        return store(version, snapshot)
+        return store(*arguments)
 
     def publish(member, version):
         try:
