@@ -17,6 +17,7 @@ from fullbench.agent_api import dispatch
 from fullbench.workspaces import api_tokens
 from fullbench.workspaces.models import Member, Role, User, Workspace
 from publishing.actions import publications
+from sandboxes import backends
 from tests.support import calc as calc_project
 from tests.support import engines, published, worlds
 from tests.support.cli import Cli
@@ -147,6 +148,15 @@ def engine(monkeypatch):
     with engines.engine().in_use() as found:
         monkeypatch.setenv("DOCKER_HOST", found.host)
         yield found
+
+
+@pytest.fixture
+def on_docker(engine, settings):
+    """Makes this process open its sandboxes with the Docker backend."""
+    settings.SANDBOX = "docker"
+    backends.current_backend.cache_clear()
+    yield
+    backends.current_backend.cache_clear()
 
 
 @pytest.fixture

@@ -30,12 +30,15 @@ def draw_cells(chance, agents, tasks, attempts, shuffle=False):
         if shuffle:
             chance.shuffle(rates)
         for setup, rate in enumerate(rates):
-            cells += [CellResult(setup, position, stage, chance.random() < rate) for stage in stages[position::tasks]]
+            cells += [
+                CellResult(str(setup), str(position), stage, chance.random() < rate)
+                for stage in stages[position::tasks]
+            ]
     return cells, Rule(stages=len(ends))
 
 
 def whole_matrix_finds(cells):
-    return stopping.decide([cell._replace(stage=0) for cell in cells], Rule()).dropped.keys() == {1}
+    return stopping.decide([cell._replace(stage=0) for cell in cells], Rule()).dropped.keys() == {"1"}
 
 
 def measure_errors(chance, agents):
@@ -56,7 +59,7 @@ def measure_savings(chance, pairs):
         cells, rule = draw_cells(chance, chance.choice(near), 200, 3)
         decision = stopping.decide(cells, rule)
         costs.append(fmean(decision.needs(cell.setup, cell.stage) for cell in cells))
-        found.append(decision.dropped.keys() == {1})
+        found.append(decision.dropped.keys() == {"1"})
         found_by_all.append(whole_matrix_finds(cells))
     print(
         f"  gaps of 7 to 12 points: cost {fmean(costs):.2f}, power {fmean(found):.1%} against {fmean(found_by_all):.1%}"

@@ -92,7 +92,7 @@ def test_quickstart_takes_another_model_in_place_of_a_withdrawn_one(version, peo
 
 def test_a_new_site_starts_with_valid_entries_and_a_route_that_does_not_train_on_prompts(db):
     entries = list(CatalogueEntry.objects.all())
-    assert len(entries) == 16
+    assert len(entries) == 17
     for entry in entries:
         entry.full_clean()
     assert CatalogueEntry.objects.get(model=DEEPSEEK).upstream == "fireworks"
@@ -101,7 +101,7 @@ def test_a_new_site_starts_with_valid_entries_and_a_route_that_does_not_train_on
 def test_migrating_again_leaves_the_catalogue_as_staff_have_it(db):
     CatalogueEntry.objects.filter(model=DEEPSEEK).delete()
     shipped_models.fill_empty_catalogue()
-    assert CatalogueEntry.objects.count() == 15
+    assert CatalogueEntry.objects.count() == 16
 
 
 def deepseek_after_the_migration():

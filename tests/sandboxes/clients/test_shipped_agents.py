@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from sandboxes import agents
+from sandboxes import agents, backends
 from sandboxes.agent_files import Context, ContextFile, McpServer
-from sandboxes.clients import BUILT_IN_CLIENTS, CLIENTS, parse_transcript
+from sandboxes.clients import CLIENTS, parse_transcript
 from sandboxes.clients.manifests.packages import PYTHON, Package
 from sandboxes.context_watch import ContextWatch
 from sandboxes.conversations.transcripts import TurnKind
@@ -96,7 +96,7 @@ def run_client(tmp_path):
         "gemini-cli",
         "qwen-code",
         among=[
-            *(each for each in CLIENTS if each not in BUILT_IN_CLIENTS),
+            *CLIENTS,
             "aider on anthropic",
             "mini-swe-agent on anthropic",
             "qwen-code on openrouter",
@@ -106,6 +106,17 @@ def run_client(tmp_path):
 )
 def test_it_solves_with_a_transcript_and_the_right_cost_and_reaches_neither_key_nor_network(run_client, name):
     name, _, provider_name = name.partition(" on ")
+    check_solves(run_client, name, provider_name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CLIENTS)
+def test_it_does_the_same_on_the_docker_backend(run_client, on_docker, name):
+    check_solves(run_client, name)
+    assert backends.current_backend().name == "docker"
+
+
+def check_solves(run_client, name, provider_name=""):
     run = run_client(name, ["echo one >made.txt", LOOK_AROUND], provider_name)
     traffic = run.session.traffic
     assert run.result.ok, run.result.log

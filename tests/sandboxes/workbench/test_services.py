@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sandboxes import agents, backends
+from sandboxes import agents
 from sandboxes.builds.errors import BuildFailed
 from sandboxes.clients import CLIENTS
 from sandboxes.gateway.session import GatewaySession, Route
@@ -90,14 +90,6 @@ def check_service(bench_with, name):
 )
 def test_the_tests_and_each_command_of_an_agent_find_what_the_set_up_stored(bench_with, name):
     check_service(bench_with, name)
-
-
-@pytest.fixture
-def on_docker(engine, settings):
-    settings.SANDBOX = "docker"
-    backends.current_backend.cache_clear()
-    yield
-    backends.current_backend.cache_clear()
 
 
 @pytest.mark.slow

@@ -23,7 +23,7 @@ def resolve(version, name=SOL, limit=None):
 
 def test_every_shipped_entry_is_valid_can_be_capped_and_is_allowed(version):
     with_cutoffs = CatalogueEntry.objects.exclude(cutoff="")
-    assert {entry.provider for entry in with_cutoffs} == {"openai", "anthropic", "openrouter"}
+    assert {entry.provider for entry in with_cutoffs} == {"openai", "anthropic", "google", "openrouter"}
     for entry in CatalogueEntry.objects.all():
         entry.full_clean()
         assert entry.prices().can_be_capped
