@@ -1,6 +1,7 @@
 """Predicts the smallest true gap that some tasks and attempts would find four times in five."""
 
 import math
+from bisect import bisect_left
 from statistics import NormalDist
 
 from benchmarks.scoring.intervals import MILLION
@@ -9,20 +10,21 @@ from benchmarks.scoring.intervals import MILLION
 _VARIANCE_OF_TASKS = 0.115
 _VARIANCE_OF_ATTEMPTS = 0.125
 _POWER = 0.8
+_MAX_TASKS = 10**9
 
 
 def detectable_difference(tasks: int, attempts: int, setups: int = 2) -> int:
     """Returns that gap in parts per million, for a comparison among this many setups."""
-    return min(MILLION, round(math.sqrt(_needed_product(attempts, setups) / tasks) * MILLION))
+    normal = NormalDist()
+    critical_value = normal.inv_cdf(1 - 0.025 / max(1, math.comb(setups, 2)))
+    variance = _VARIANCE_OF_TASKS + _VARIANCE_OF_ATTEMPTS / attempts
+    # A paired interval adds one made-up win and one made-up loss, which widens it most on few tasks.
+    interval_reach = critical_value * math.sqrt((variance + 2 / tasks) / tasks)
+    gap = interval_reach + normal.inv_cdf(_POWER) * math.sqrt(variance / tasks)
+    return min(MILLION, round(gap * MILLION))
 
 
 def tasks_to_detect(difference: int, attempts: int, setups: int = 2) -> int:
     """Returns how many tasks would find a gap, which is in parts per million."""
-    return math.ceil(_needed_product(attempts, setups) / (difference / MILLION) ** 2)
-
-
-def _needed_product(attempts: int, setups: int) -> float:
-    """Returns the least product of the number of tasks and the square of the gap."""
-    normal = NormalDist()
-    standard_errors = normal.inv_cdf(1 - 0.025 / max(1, math.comb(setups, 2))) + normal.inv_cdf(_POWER)
-    return standard_errors**2 * (_VARIANCE_OF_TASKS + _VARIANCE_OF_ATTEMPTS / attempts)
+    counts = range(1, _MAX_TASKS)
+    return 1 + bisect_left(counts, True, key=lambda tasks: detectable_difference(tasks, attempts, setups) <= difference)

@@ -22,10 +22,11 @@ DEFAULT_MARGIN = 50_000
 _PASSES = (0.25, 0.5, 0.75, 1, 1.5, 2, 4, 8, 16, 32, 64)
 # On fewer tasks than this, no look could find anything.
 _MIN_TASKS = 8
-# The chance of error that is allowed at each early look, and at the last. Looks share most of their data, so together
-# they err under 5% of the time. These were chosen by replaying real results.
+# The chance of error that is allowed at the first look, at each other early one, and at the last. Looks share most of
+# their data, so together they err under 5% of the time. These were chosen by replaying real results.
+_FIRST_ERROR = 0.003
 _EARLY_ERROR = 0.01
-_LAST_ERROR = 0.04
+_LAST_ERROR = 0.038
 _LAST_ERROR_OF_A_LONG_PLAN = 0.025
 _LONG_PLAN_STAGES = 8
 
@@ -111,10 +112,12 @@ def is_within(difference: Interval, margin: int) -> bool:
 
 
 def _allowed_error(stage: int, rule: Rule) -> float:
-    if stage < rule.stages - 1:
-        return _EARLY_ERROR if rule.stages < _LONG_PLAN_STAGES else _EARLY_ERROR * 0.7
     if rule.stages == 1:
         return 0.05
+    if stage == 0:
+        return _FIRST_ERROR
+    if stage < rule.stages - 1:
+        return _EARLY_ERROR if rule.stages < _LONG_PLAN_STAGES else _EARLY_ERROR * 0.7
     return _LAST_ERROR if rule.stages < _LONG_PLAN_STAGES else _LAST_ERROR_OF_A_LONG_PLAN
 
 

@@ -2,8 +2,12 @@
 
 import hashlib
 import re
+import threading
+from collections.abc import Iterable
 
-from benchmarks.runs.models import VersionTask
+from cachetools import LRUCache, cached
+
+from benchmarks.runs.models import Version, VersionTask
 from benchmarks.tasks import git_objects
 from benchmarks.tasks.models import Revision
 
@@ -12,19 +16,27 @@ _MIN_DISTINCT_LINES = 6
 
 
 def change_id(entry: VersionTask) -> str:
-    """Returns a digest of the lines that a task's fix adds and removes, wherever they are. It is worked out once."""
+    """Returns a digest of the lines that a task's fix adds and removes, wherever they are."""
+    return entry.revision.change_id or _compute_change_id(entry)
+
+
+def store_change_ids(versions: Iterable[Version]) -> None:
+    """Stores the ids that the tasks of these versions lack, so that reading a suite's results opens no repository."""
+    for entry in VersionTask.objects.filter(version__in=versions, revision__change_id="").select_related("revision"):
+        Revision.objects.filter(pk=entry.revision_id).update(change_id=_compute_change_id(entry))
+
+
+@cached(LRUCache(50_000), key=lambda entry: entry.revision.digest, lock=threading.Lock())
+def _compute_change_id(entry: VersionTask) -> str:
     revision = entry.revision
-    if not revision.change_id:
-        blueprint = revision.definition().blueprint
-        assert entry.task
-        commit = entry.task.commit
-        fix = [change for change in blueprint.reference if change.path in commit.code_files]
-        tests = [change for change in blueprint.hidden if change.path in commit.test_files]
-        with git_objects.open_source_workbench(revision.benchmark.source, blueprint, revision.packs) as bench:
-            diffs = [bench.trees.diff(bench.base, bench.trees.with_changes(bench.base, each)) for each in (fix, tests)]
-        revision.change_id = digest_changes(*diffs) or revision.digest
-        Revision.objects.filter(pk=revision.pk).update(change_id=revision.change_id)
-    return revision.change_id
+    blueprint = revision.definition().blueprint
+    assert entry.task
+    commit = entry.task.commit
+    fix = [change for change in blueprint.reference if change.path in commit.code_files]
+    tests = [change for change in blueprint.hidden if change.path in commit.test_files]
+    with git_objects.open_source_workbench(revision.benchmark.source, blueprint, revision.packs) as bench:
+        diffs = [bench.trees.diff(bench.base, bench.trees.with_changes(bench.base, each)) for each in (fix, tests)]
+    return digest_changes(*diffs) or revision.digest
 
 
 def digest_changes(fix: bytes, tests: bytes) -> str:

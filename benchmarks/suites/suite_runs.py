@@ -14,6 +14,7 @@ from benchmarks.runs.launch.group_plan import GroupPlan
 from benchmarks.runs.launch.orders import Order
 from benchmarks.runs.models import Run, Version, attempts_of
 from benchmarks.runs.versions import task_selection
+from benchmarks.suites import change_ids
 from benchmarks.suites.models import Suite
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
@@ -39,6 +40,7 @@ def plan_suite_run(member: Member, suite: Suite, order: Order) -> GroupPlan:
 def start_suite_run(member: Member, suite: Suite, plan: GroupPlan, confirmed: str = "") -> QuerySet[Run]:
     """Starts or resumes the runs of a plan from `plan_suite_run`, and returns them."""
     runs = catching_up.start_catching_up(member, plan, confirmed)
+    change_ids.store_change_ids(newest_versions(suite))
     Suite.objects.filter(pk=suite.pk, first_run_at=None).update(first_run_at=timezone.now())
     return runs
 

@@ -89,7 +89,10 @@ def test_an_agent_that_cannot_work_says_why_and_starts_no_run(cli, tmp_path, old
 
 def test_a_task_that_any_context_gives_away_is_left_out_for_every_setup(cli, tmp_path):  # noqa: F811
     local = cli.copy(tmp_path)
-    contexts = {"none": {}, "notes": {"text": {"CLAUDE.md": "Sums go like this:\n\n    return a + b  # quetzalcoatlus\n"}}}
+    contexts = {
+        "none": {},
+        "notes": {"text": {"CLAUDE.md": "Sums go like this:\n\n    return a + b  # quetzalcoatlus\n"}},
+    }
     block = {"tool": "claude-code", "model": "scripted-owl", "context": contexts}
     (tmp_path / "notes.yaml").write_text(yaml.safe_dump({"attempts": 1, "blocks": [block]}))
     evaluate = ("evaluate", tmp_path / "notes.yaml", "--dry-run")

@@ -16,7 +16,7 @@ from benchmarks.scoring import power, stopping
 from benchmarks.scoring.stopping import CellResult, Rule
 from tests.perf.suite_coverage import read_rates
 
-TRIALS = {2: 3000, 6: 400, 20: 100}
+TRIALS = {2: 10_000, 6: 400, 20: 100}
 
 
 def draw_cells(chance, agents, tasks, attempts, shuffle=False):

@@ -21,6 +21,7 @@ from fullbench.util.values import canonical_json
 from fullbench.workspaces import provider_keys
 from mining.models import Source
 from moderation import takedowns
+from moderation.models import Takedown
 from publishing.actions import publications, suite_publications, visibility
 from publishing.models import LogEntry
 from publishing.public import static_export
@@ -187,7 +188,7 @@ def test_dropping_and_adding_after_a_run_are_disclosed_with_results(web, creator
 def test_a_taken_down_suite_is_gone_and_its_owner_can_appeal(web, creator, client, admin_user, browse):
     page = publish(creator, web).page
     takedowns.take_down_page(admin_user, page, takedowns.Category.values[0], "It is spam.")
-    takedown = page.takedowns.get()
+    takedown = Takedown.objects.get(page=page)
     assert client.get("/b/web").status_code == 410
     with pytest.raises(Refusal, match="taken down"):
         publish(creator, web)

@@ -38,7 +38,7 @@ PAGES = {
     "spec": {"save": "owner", "approve": "owner"},
     "tasks": {"prepare": "owner", "prepare_all": "owner", "validate": "primary_owner", "validate_all": "primary_owner"},
     "task": dict.fromkeys(["validate", "exclude", "include"], "primary_owner"),
-    "versions": {"freeze": "primary_owner"},
+    "versions": dict.fromkeys(["freeze", "freeze_ready"], "primary_owner"),
     "version": dict.fromkeys(["cancel", "unrank", "rank"], "primary_owner"),
     "start-run": {"update_estimate": "member", "start": "primary_owner", "pilot": "primary_owner"},
     "publish": {
