@@ -1,4 +1,4 @@
-"""Tries a client on the scripted provider, for nothing, and says what went wrong."""
+"""Tries a client on the scripted provider, at no cost, and says what went wrong."""
 
 from collections.abc import Iterator
 
@@ -93,8 +93,8 @@ def _explain_silence(session: GatewaySession, result: CommandResult) -> str:
         refused = " ".join(session.rejections)
         return f"The gateway refused all that it sent. {refused} For its `api`, the gateway forwards {routes}."
     ending = f"was stopped after {_SECONDS} s" if result.stopped else f"ended with status {result.exit_code}"
-    advice = "Give it {{base_url}} and {{token}} in its command, its variables or a settings file."
-    return f"It never called the gateway, and {ending}. {advice} {printed}"
+    advice = "If that is not the cause, check that it reads {{base_url}} and {{token}} where the manifest puts them."
+    return f"It never called the gateway, and {ending}. {printed}\n{advice}"
 
 
 def _find_warnings(session: GatewaySession, result: CommandResult, patch: bytes, has_edited: bool) -> Iterator[str]:
@@ -113,4 +113,5 @@ def _find_warnings(session: GatewaySession, result: CommandResult, patch: bytes,
     for reason in session.rejections:
         yield f"The gateway refused {reason}"
     if session.traffic.removed:
-        yield f"The gateway takes these out of its requests: {', '.join(session.traffic.removed)}."
+        removed = ", ".join(session.traffic.removed)
+        yield f"The gateway takes these out of its requests: {removed}. That matters only if the agent depends on them."

@@ -1,14 +1,19 @@
 """Writes the workflow that runs `fullbench compare` on each pull request that changes an agent file."""
 
 import json
+from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 from django.template.loader import render_to_string
 
 from benchmarks.cli import checkouts
+from benchmarks.evaluations.config.contexts import ContextReader
+from benchmarks.evaluations.config.evaluation_file import ContextSource
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from sandboxes.clients import CLIENTS
+from sandboxes.harness import path_matcher
 from sandboxes.providers.table import PUBLIC_PROVIDERS
 
 PATHS = {"github": ".github/workflows/fullbench.yml", "gitlab": ".gitlab/fullbench.yml"}
@@ -27,7 +32,7 @@ def write_workflow(root: Path, forge: str) -> Path:
     context = {
         # A JSON string is a safely quoted YAML value.
         "evaluation": json.dumps(next((name for name in evaluations if name != "benchmark"), "first")),
-        "paths": [json.dumps(glob) for glob in _agent_file_globs()],
+        "paths": [json.dumps(glob) for glob in [*_agent_file_globs(), *_imported_files(root)]],
         "key_variables": [provider.key_variable for provider in PUBLIC_PROVIDERS.values()],
     }
     text = render_to_string(f"evaluations/ci/{forge}.yml", context)
@@ -59,3 +64,14 @@ def _agent_file_globs() -> list[str]:
             else:
                 globs.add(pattern[1:] + ("**/*" if pattern.endswith("/") else ""))
     return sorted(globs)
+
+
+def _imported_files(root: Path) -> list[str]:
+    """Returns the files that the checkout's agent files import, and the scripts of its MCP servers."""
+    paths: set[str] = set()
+    for client in CLIENTS.values():
+        # `fullbench compare` reports agent files that cannot be read.
+        with suppress(Refusal):
+            context = ContextReader(None, root).read(ContextSource(folder="."), client)
+            paths.update(filterfalse(path_matcher(client.conventions.context_patterns), context.files))
+    return sorted(paths)

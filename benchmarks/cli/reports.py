@@ -71,7 +71,7 @@ def write_files(
 
 def section_of_run(run: Run) -> Section:
     report = EvaluationReport(run_records.build_record(run))
-    return Section.of(report, split_tasks.find_splits(run, report.scores))
+    return Section.of(report, split_tasks.find_splits(run, report.scores))._replace(notes=run.context_cautions or ())
 
 
 def show_evaluation_report(terminal: Terminal, section: Section, options: Mapping[str, Any]) -> JsonFields:
@@ -88,6 +88,8 @@ def show_section(terminal: Terminal, section: Section) -> JsonFields:
     terminal.say(section.conclusion, "bold")
     for sentence in filter(None, [section.trade_off, section.next_step and f"Next: {section.next_step}"]):
         terminal.say(sentence)
+    for note in section.notes:
+        terminal.say(note, "dim")
     if report.plot:
         terminal.say("\n".join(["", *plots.draw_as_text(report.plot)]))
         terminal.say(report_files.PLOT_CAPTION, "dim")
@@ -101,7 +103,8 @@ def show_section(terminal: Terminal, section: Section) -> JsonFields:
     terminal.say(f"\n{report.cost_summary}")
     if report.record.demo:
         terminal.say(figures.DEMO_NOTICE, "yellow")
-    return report.as_json() | {"split_tasks": [split.as_json() for split in section.splits]}
+    splits = [split.as_json() for split in section.splits]
+    return report.as_json() | {"split_tasks": splits, "notes": list(section.notes)}
 
 
 def _show_details(terminal: Terminal, section: Section) -> None:

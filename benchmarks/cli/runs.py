@@ -112,6 +112,11 @@ def show_obstacles(terminal: Terminal, plan: Plan) -> None:
         terminal.announce(f"{shortfall} The run would be refused.", "yellow")
     for variable in plan.missing_keys:
         terminal.announce(f"To start it, set {variable}, or store a key with `fullbench key`.")
+    try:
+        plan.require_runnable()
+    except Refusal as refusal:
+        if refusal.code == Code.AGENT_FAILS_CHECK:
+            terminal.announce(f"The run would be refused: {refusal.message}", "yellow")
 
 
 def confirm_and_run(terminal: Terminal, member: Member, plan: RunPlan, confirmed: bool) -> RunStatus:

@@ -150,8 +150,8 @@ class EvaluationPlan(RunPlan):
             ]
         else:
             sentences = [
-                f"It would find a true gap of {gap} points four times in five. "
-                f"Twice the tasks would find {with_tasks}, and twice the attempts {with_attempts}."
+                f"Setups must really differ by {gap} points for it to tell them apart four times in five. "
+                f"With twice the tasks that is {with_tasks} points, and with twice the attempts {with_attempts}."
             ]
         if self.rule.stages > 1 and self.attempts_to_run:
             sentences.append("It stops as soon as the answer is in, so it may run far fewer cells.")
@@ -236,7 +236,8 @@ class EvaluationPlan(RunPlan):
         run.stopping = self.rule.as_json()
         contexts = [step.context for setup in self.setups for step in setup.steps if step.context]
         run.context_files = sorted({storage.put(canonical_json(context)) for context in contexts})
-        run.save(update_fields=["card", "stopping", "context_files"])
+        run.context_cautions = list(self.context_cautions)
+        run.save(update_fields=["card", "stopping", "context_files", "context_cautions"])
 
     @cached_property
     def _mean_costs(self) -> dict[str, float]:

@@ -46,12 +46,12 @@ class AgentsPage(SettingsPage):
     @action(Role.OWNER, ManifestForm)
     def add(self, data: Context) -> HttpResponse:
         row = actions.add_client(self.member, data["manifest"], "The manifest")
-        return self.done(f"{row} is being installed and checked, for nothing.")
+        return self.done(f"{row} is being installed and checked, at no cost.")
 
     @action(Role.OWNER, VersionForm)
     def pin(self, data: Context) -> HttpResponse:
         row = actions.pin_version(self.member, data["name"], data["version"])
-        return self.done(f"{row} is being installed and checked, for nothing.")
+        return self.done(f"{row} is being installed and checked, at no cost.")
 
     @action(Role.OWNER, NameForm)
     def check(self, data: Context) -> HttpResponse:

@@ -21,8 +21,10 @@ def judge(section: Section) -> tuple[Change, Section]:
     """Returns what a comparison shows, and its section with sentences about the change. Its first setup is the base."""
     answer = section.report.answer
     if answer.verdict == Verdict.NONE:
-        conclusion = "The change cannot be judged yet: too few attempts were graded."
-        return Change.UNRESOLVED, section._replace(conclusion=conclusion)
+        conclusion = "The change could not be judged, since too few attempts were graded."
+        errors = [error for line in section.report.lines for error in line.setup.errors]
+        next_step = f"Mend this, and compare again. {errors[0]}" if errors else "Compare again, to run the rest."
+        return Change.UNRESOLVED, section._replace(conclusion=conclusion, next_step=next_step)
     base, change = sorted(answer.scores.results.ranked, key=lambda row: row.id)
     if answer.verdict == Verdict.SAME:
         result = Change.SAME

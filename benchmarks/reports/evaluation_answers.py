@@ -16,7 +16,7 @@ from benchmarks.scoring.results import Row
 from fullbench.util.text import format_count, format_dollars, format_list
 
 # The words for less and for more of each measure of an attempt.
-_COMPARATIVES = {"microdollars": ("cheaper", "dearer"), "milliseconds": ("quicker", "slower")}
+_COMPARATIVES = {"microdollars": ("cheaper per attempt", "dearer per attempt"), "milliseconds": ("quicker", "slower")}
 
 
 class Verdict(StrEnum):
@@ -79,7 +79,7 @@ class Answer:
         return f"Use {self._preferred.name}{', which costs least' if is_for_cost else ''}."
 
     def describe_pair(self, row: Row, rival: Row) -> str:
-        """Returns a sentence such as "Against B, A is no worse than 4 points, and 38% cheaper (31% to 44%)."."""
+        """Returns a sentence such as "Against B, A is no more than 4 points worse, and 38% quicker (31% to 44%)."."""
         pair = self.scores.pair(row, rival)
         if not pair:
             return ""
@@ -88,8 +88,10 @@ class Answer:
             clauses = [f"{math.floor(lower)} to {math.ceil(upper)} points better"]
         elif upper < 0:
             clauses = [f"{math.floor(-upper)} to {math.ceil(-lower)} points worse"]
-        else:
+        elif -pair.difference.lower <= self.margin:
             clauses = [f"no more than {format_count(math.ceil(-lower), 'point')} worse"]
+        else:
+            clauses = [f"between {math.ceil(-lower)} points worse and {math.ceil(upper)} better"]
         for measure, words in _COMPARATIVES.items():
             change = self.change(row.id, rival.id, measure)
             # A change of under 1% is no news.
@@ -120,7 +122,10 @@ class Answer:
         cost = round(more * attempts * sum(fmean(each.values()) for each in costs if each))
         price = f", for about {format_dollars(cost)}" if all(costs) else ""
         added = format_count(more, "task")
-        return f"To find a gap of {gap / 1e4:.0f} points four times in five, add about {added}{price}."
+        return (
+            f"To find a gap of {gap / 1e4:.0f} points four times in five, add about {added}{price}. "
+            "Mine further back, or make a suite of several repositories."
+        )
 
     @property
     def _preferred(self) -> Row:

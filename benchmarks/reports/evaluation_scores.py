@@ -35,7 +35,7 @@ class EvaluationScores:
 def score_record(record: RunRecord) -> EvaluationScores:
     setups = {f"{index:03}": setup for index, setup in enumerate(record.setups)}
     if record.rule.stages == 1:
-        results = _score(setups, record.tasks, may_stop_early=False)
+        results = _ranked_by_pairs(_score(setups, record.tasks, may_stop_early=False))
         behind = {pair.b for pair in results.pairs if pair.a == results.ranked[0].id and pair.ahead == pair.a}
         return EvaluationScores(results, setups, [row for row in results.ranked if row.id not in behind], set())
     cells = [
@@ -70,6 +70,21 @@ def _score(setups: Mapping[str, SetupRecord], refs: tuple[str, ...], may_stop_ea
     ]
     # No model has seen private code, so no task is set aside for its date.
     return leaderboard.score(tasks, entrants, lambda *_: (None, {}), may_stop_early=may_stop_early)
+
+
+def _ranked_by_pairs(results: Results) -> Results:
+    """Returns the results with ranks that agree with the conclusion: one more than the number of setups ahead."""
+    ranks = {
+        row.id: 1 + sum(row.id in (pair.a, pair.b) and pair.ahead not in (None, row.id) for pair in results.pairs)
+        for row in results.ranked
+    }
+    rows = []
+    for row in results.rows:
+        if row.id in ranks:
+            ties = tuple(other for other, rank in ranks.items() if other != row.id and rank == ranks[row.id])
+            row = row.model_copy(update={"rank": ranks[row.id], "tied_with": ties})
+        rows.append(row)
+    return results.model_copy(update={"rows": tuple(rows)})
 
 
 def _counted_part(setup_id: str, setup: SetupRecord, decision: Decision) -> SetupRecord:

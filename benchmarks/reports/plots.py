@@ -124,9 +124,11 @@ def draw_as_text(plot: Plot) -> list[str]:
     for dot in plot.dots:
         row = rows[cell(dot.y, _TEXT_HEIGHT)]
         column = cell(dot.x, _TEXT_WIDTH)
-        while column < len(row) and row[column] != " ":
+        # A space on each side shows which letter a star belongs to.
+        while "".join(row[max(0, column - 1) : column + 3]).strip():
             column += 1
         mark = dot.letter + "*" * dot.is_efficient
+        row += " " * (column - len(row))
         row[column : column + len(mark)] = mark
     levels = {cell(y, _TEXT_HEIGHT): label for y, label in (plot.score_ticks[0], plot.score_ticks[-1])}
     axis = ""

@@ -25,6 +25,8 @@ class Section(NamedTuple):
     trade_off: str
     next_step: str
     splits: Sequence[Split] = ()
+    # Sentences on what was compared, and on what was left out.
+    notes: Sequence[str] = ()
 
     @classmethod
     def of(cls, report: EvaluationReport, splits: Sequence[Split] = ()) -> "Section":
@@ -51,6 +53,7 @@ def _blocks(section: Section) -> Iterator[str]:
     report = section.report
     yield f"**{_escape(section.conclusion)}** {_escape(section.trade_off)}".strip()
     yield section.next_step and f"**Next:** {_escape(section.next_step)}"
+    yield "\n".join(f"- {_escape(note)}" for note in section.notes)
     if report.plot:
         yield "\n".join(["```text", *plots.draw_as_text(report.plot), "```"])
         yield PLOT_CAPTION

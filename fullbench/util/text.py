@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 
@@ -82,7 +83,7 @@ def format_count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun}"
 
 
-def format_list(names: list[str], most: int = 8) -> str:
+def format_list(names: Sequence[str], most: int = 8) -> str:
     """Formats the first few names and counts the rest, such as "a, b and 3 more"."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest

@@ -81,7 +81,8 @@ def test_an_agent_of_one_s_own_is_added_evaluated_and_never_paid_for_twice(cli, 
 )
 def test_an_agent_that_cannot_work_says_why_and_starts_no_run(cli, tmp_path, old, new, words):  # noqa: F811
     local = cli.copy(tmp_path)
-    assert words in add(local, tmp_path, MANIFEST.replace(old, new))["problem"]
+    assert words in add(local, tmp_path, MANIFEST.replace(old, new), status=1)["problem"]
+    assert words in local.run("evaluate", "--setup", "house:gpt-5.5", "--dry-run").stdout
     refusal = local.refusal("evaluate", "--setup", "house:gpt-5.5", "--yes", OPENAI_API_KEY=KEY)
     assert refusal["code"] == "agent_fails_check"
     assert words in refusal["message"]
@@ -99,6 +100,8 @@ def test_a_task_that_any_context_gives_away_is_left_out_for_every_setup(cli, tmp
     assert local.json(*evaluate)["to_run"] == 2
     assert "since a context's CLAUDE.md quotes the upstream fix" in local.run(*evaluate).stdout
     assert "A context gives every task away." in local.refusal(*evaluate, "--task", "#12")["message"]
+    local.run("evaluate", tmp_path / "notes.yaml", "--yes", "--markdown", tmp_path / "report.md")
+    assert "CLAUDE.md quotes the upstream fix" in (tmp_path / "report.md").read_text()
 
 
 def test_a_download_is_added_only_if_its_hash_is_right(stages, tmp_path):
@@ -136,9 +139,10 @@ def test_doctor_tries_a_provider(stages, tmp_path):
 def test_init_writes_a_workflow_that_gives_a_fork_no_key(stages, tmp_path, forge):
     shutil.copytree(stages("installed").data, tmp_path / "data")
     repo = Repo(tmp_path / "repo")
-    repo.commit("Start", {"a.py": ""})
+    repo.commit("Start", {"a.py": "", "AGENTS.md": "Follow @docs/style.md\n", "docs/style.md": "Be brief.\n"})
     path = Path(Cli(tmp_path / "data", tmp_path).json("init", repo.path, "--ci", forge)["written"][-1])
     workflow = yaml.safe_load(path.read_text())
+    assert '- "docs/style.md"' in path.read_text()
     if forge == "gitlab":
         assert (
             "$CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID"
@@ -187,6 +191,8 @@ def test_compare_fails_a_change_that_makes_the_model_worse_and_passes_a_harmless
         tmp_path / "report.html",
     )
     assert local.json(*compare)["verdict"] == "unchanged"
+    (repo.path / "CLAUDE.md").write_text("Be brief.\n")
+    assert "CLAUDE.md changed since main, but no agent of the evaluation reads that" in local.run(*compare).stdout
     local.run("mine", "--since", "2000-01-01")
     local.run("validate")
     local.run("approve", "--all")
@@ -201,6 +207,8 @@ def test_compare_fails_a_change_that_makes_the_model_worse_and_passes_a_harmless
         (repo.path / "AGENTS.md").write_text("Do nothing at all.\n")
         [worse] = local.json(*compare, status=1)["comparisons"]
         assert (worse["verdict"], worse["setups"][1]["conduct"]["causes"]) == ("worse", {"changed_nothing": TASKS})
+        assert [setup["rank"] for setup in worse["setups"]] == [1, 2]
+        assert worse["notes"] == ["The change is to AGENTS.md."]
         assert "**The change is worse.**" in (tmp_path / "report.md").read_text()
         assert "+    return a + b" in (tmp_path / "report.html").read_text()
         requests = len(upstream.requests)

@@ -62,7 +62,7 @@ def measure_savings(chance, pairs):
         found.append(decision.dropped.keys() == {"1"})
         found_by_all.append(whole_matrix_finds(cells))
     print(
-        f"  gaps of 7 to 12 points: cost {fmean(costs):.2f}, power {fmean(found):.1%} against {fmean(found_by_all):.1%}"
+        f"  gaps of 7 to 12 points: cost {fmean(costs):.3f}, power {fmean(found):.1%} against {fmean(found_by_all):.1%}"
     )
 
 

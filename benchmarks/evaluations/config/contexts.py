@@ -14,14 +14,16 @@ from benchmarks.evaluations.config.context_sources import MAX_BYTES, Entry
 from benchmarks.evaluations.config.evaluation_file import ContextSource
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
-from fullbench.util.text import format_count
+from fullbench.util.text import format_count, format_list
 from mining.models import Source
 from sandboxes.agent_files import Context, ContextFile, McpServer
+from sandboxes.clients import CLIENTS
 from sandboxes.clients.manifests.client import ManifestClient
 from sandboxes.clients.protocol import Client
 from sandboxes.harness import path_matcher
 
 _MAX_FILES = 1000
+_INTERPRETERS = ("python", "python3", "node", "sh", "bash")
 # A line such as `@docs/style.md` brings that file into an instruction file.
 _IMPORT = re.compile(r"(?<![\w`])@([\w./-]{1,200}\.md)\b")
 
@@ -56,11 +58,23 @@ class ContextReader:
                 if path in paths:
                     paths.remove(path)
                     servers |= mcp_servers.parse_servers(path, entries[path].read())
+            if place.folder or place.ref:
+                _require_scripts(servers, entries)
             scripts = [_as_relative(word) for server in servers.values() for word in server.command]
             files = _read_files([*paths, *(path for path in scripts if _is_script(path) and path in entries)], entries)
         if servers and isinstance(client, ManifestClient) and not client.takes_mcp_servers:
             raise Refusal(Code.BAD_VALUE, f"The manifest of {client.name} has no place for {{{{mcp_servers}}}}.")
         return Context(files=dict(sorted(files.items())), servers=dict(sorted(servers.items())))
+
+    def list_changed_agent_files(self, ref: str) -> list[str]:
+        """Returns the files that any shipped client reads, and that differ between a commit and the checkout."""
+        patterns = [pattern for client in CLIENTS.values() for pattern in client.conventions.context_patterns]
+        is_agent_file = path_matcher(tuple(patterns))
+        contents = []
+        for place in (ContextSource.model_construct(ref=ref), ContextSource(folder=".")):
+            with self._open(place) as entries:
+                contents.append({(path, entries[path].read()) for path in filter(is_agent_file, entries)})
+        return sorted({path for path, _ in contents[0] ^ contents[1]})
 
     @contextmanager
     def _open(self, place: ContextSource) -> Iterator[dict[str, Entry]]:
@@ -74,6 +88,30 @@ class ContextReader:
         else:
             message = "A folder can be read only in a checkout on your own machine."
             raise Refusal(Code.NO_CHECKOUT, message, "Give `ref`, or write the files out under `text`.")
+
+
+def require_read(context: Context, client: Client, prompt: str) -> None:
+    """Refuses a context that could change nothing: the client reads none of its files, and the prompt names none."""
+    is_read = path_matcher(client.conventions.all_patterns)
+    if context.servers or not context.files:
+        return
+    if not any(is_read(path) or posixpath.basename(path) in prompt for path in context.files):
+        message = f"{client.name} does not read {format_list(list(context.files), 3)}. {describe_reading(client)}"
+        raise Refusal(Code.BAD_VALUE, message, "Rename the file, or name it in the block's `instructions`.")
+
+
+def describe_reading(client: Client) -> str:
+    """Returns a sentence that names the instruction files that a client reads."""
+    if names := [pattern.removeprefix("/") for pattern in client.conventions.instructions]:
+        return f"It reads {format_list(names, 3)}."
+    return "Its manifest names no `instruction_files`."
+
+
+def list_differences(before: Context, after: Context) -> list[str]:
+    """Returns the path of each file, and a phrase for each MCP server, that differs between two contexts."""
+    paths = [path for path in before.files | after.files if before.files.get(path) != after.files.get(path)]
+    servers = [name for name in before.servers | after.servers if before.servers.get(name) != after.servers.get(name)]
+    return [*sorted(paths), *(f"the MCP server {name}" for name in sorted(servers))]
 
 
 def summarize(context: Context) -> str:
@@ -109,6 +147,15 @@ def _read_files(paths: list[str], entries: Mapping[str, Entry]) -> dict[str, Con
         found = (posixpath.normpath(posixpath.join(posixpath.dirname(path), name)) for name in imports)
         pending += [name for name in found if name in entries]
     return files
+
+
+def _require_scripts(servers: Mapping[str, McpServer], entries: Mapping[str, Entry]) -> None:
+    """Refuses a server that gives an interpreter a script of the repository which is not there."""
+    for name, server in servers.items():
+        if server.command[1:] and server.command[0] in _INTERPRETERS:
+            path = _as_relative(server.command[1])
+            if _is_script(path) and not path.startswith("/") and path not in entries:
+                raise Refusal(Code.NOT_FOUND, f"The MCP server {name} runs {path[:200]}, and there is no such file.")
 
 
 def _written_entry(text: str) -> Entry:

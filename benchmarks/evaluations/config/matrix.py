@@ -147,6 +147,7 @@ class Matrix:
             context = self._contexts.get(key) or self._contexts.setdefault(
                 key, self._context_reader.read(place, client)
             )
+            contexts.require_read(context, client, resolved.facts.prompt)
         except Refusal as refusal:
             raise StepError(
                 refusal.message, "context", name, code=refusal.code, next_steps=refusal.next_steps

@@ -25,7 +25,7 @@ from sandboxes.clients import CLIENTS
 _ACTIONS = {
     "add": "add a client from its manifest, or another release of a shipped one",
     "list": "list the clients that can be run",
-    "check": "run a client on the scripted provider, for nothing, and say what went wrong",
+    "check": "run a client on the scripted provider, at no cost, and say what went wrong",
     "remove": "remove a client that was added; its results are kept",
     "schema": "print the JSON Schema of a manifest",
 }
@@ -65,6 +65,7 @@ class Command(base.Command):
         if summary.problem:
             self.terminal.announce(f"It fails its check, so no run will start with it. {summary.problem}", "yellow")
             self.terminal.next(f"fullbench agent add {name}, once the manifest is mended")
+            self.exit_status = 1
         else:
             self._show_passed(summary.name, summary.warnings)
         return summary.as_json() | {"ok": not summary.problem}

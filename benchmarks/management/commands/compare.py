@@ -16,6 +16,7 @@ from benchmarks.runs.costs.caps import DEFAULT_BUDGET_MICRODOLLARS
 from fullbench.cli import base
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
+from fullbench.util.text import format_list
 from fullbench.util.yaml_files import Document
 from fullbench.workspaces.local import local_member
 from fullbench.workspaces.models import Member
@@ -44,9 +45,9 @@ class Command(base.Command):
         path = checkouts.find_evaluation_file(options["name"])
         file = evaluation_file.parse_evaluation(Document(checkouts.read_text(path), checkouts.display_path(path)))
         listed = comparisons.list_comparisons(member, file, options["base"], checkout)
-        texts = {number: each.text for number, each in enumerate(listed, 1) if each.has_changed}
-        if not texts:
-            note = f"No agent file has changed since {options['base']}, so nothing was run."
+        changed = {number: each for number, each in enumerate(listed, 1) if each.differences}
+        if not changed:
+            note = comparisons.describe_unchanged(options["base"], checkout)
             self.terminal.say(note)
             reports.write_files(self.terminal, options, _TITLE, [], note)
             return {"verdict": Change.UNCHANGED, "spent_microdollars": 0, "comparisons": []}
@@ -55,29 +56,36 @@ class Command(base.Command):
         finish_free_validations(self.terminal, benchmark)
         # The budget is for all of them together.
         whole = (
-            options["budget"] or file.budget_microdollars or (DEFAULT_BUDGET_MICRODOLLARS if len(texts) > 1 else None)
+            options["budget"] or file.budget_microdollars or (DEFAULT_BUDGET_MICRODOLLARS if len(changed) > 1 else None)
         )
-        budget = whole and max(1, whole // len(texts))
+        budget = whole and max(1, whole // len(changed))
         plans = [
             planner.plan_evaluation(
                 member,
                 benchmark,
                 f"{path.stem[:45]}-compare-{number}",
-                text,
+                comparison.text,
                 (),
                 budget,
                 f"{path.name}, as compared",
                 checkout,
             )
-            for number, text in texts.items()
+            for number, comparison in changed.items()
         ]
-        for plan in plans:
+        notes = [f"The change is to {format_list(each.differences, 10)}." for each in changed.values()]
+        for comparison, note, plan in zip(changed.values(), notes, plans, strict=True):
+            self.terminal.announce(f"\n{comparison.label}", "bold")
+            self.terminal.announce(note)
             runs.show_estimate(self.terminal, plan)
+            if options["dry_run"]:
+                runs.show_obstacles(self.terminal, plan)
         if options["dry_run"]:
             return {"verdict": None, "comparisons": [plan_summaries.summarize_plan(plan).as_json() for plan in plans]}
-        return self._run(member, plans, options)
+        return self._run(member, plans, notes, options)
 
-    def _run(self, member: Member, plans: list[EvaluationPlan], options: dict[str, Any]) -> base.JsonFields:
+    def _run(
+        self, member: Member, plans: list[EvaluationPlan], notes: list[str], options: dict[str, Any]
+    ) -> base.JsonFields:
         for plan in plans:
             runs.confirm(self.terminal, plan, confirmed=True)
         if not options["yes"] and any(plan.attempts_to_run for plan in plans):
@@ -85,9 +93,10 @@ class Command(base.Command):
         sections: list[Section] = []
         fields: list[base.JsonFields] = []
         problems = []
-        for plan in plans:
+        for plan, note in zip(plans, notes, strict=True):
             status = runs.confirm_and_run(self.terminal, member, plan, confirmed=True)
             change, section = comparison_report.judge(reports.section_of_run(status.run))
+            section = section._replace(notes=[note, *section.notes])
             sections.append(section)
             answer = {"verdict": change, "conclusion": section.conclusion, "next_step": section.next_step}
             fields.append(reports.show_section(self.terminal, section) | answer | {"trade_off": section.trade_off})

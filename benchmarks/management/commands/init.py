@@ -38,6 +38,7 @@ class Command(base.Command):
             self.terminal.say(f"Wrote {checkouts.display_path(path)}")
         if options["ci"]:
             self.terminal.say(ci_files.ADVICE[options["ci"]])
+            self.terminal.say("Make its EVALUATION one with a real model, since a scripted one ignores agent files.")
         if not written:
             self.terminal.say(
                 f"{checkouts.display_path(folder)} is there already. Only its schemas were written again."

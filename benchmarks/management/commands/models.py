@@ -14,6 +14,8 @@ from fullbench.util.text import format_count, format_list
 from sandboxes.clients import PUBLIC_CLIENTS
 
 _MAX_FILE_BYTES = 64 * 2**20
+# --json has them all.
+_MAX_NAMES_SHOWN = 12
 
 
 class Command(base.Command):
@@ -64,7 +66,8 @@ class Command(base.Command):
             ["Kept as staff set it", "Field", "Is", "The source has"], [list(row.values()) for row in kept]
         )
         if added:
-            self.terminal.say(f"New: {format_list(added, len(added))}.")
+            self.terminal.say(f"New in {path or 'genai-prices'}: {format_list(added, _MAX_NAMES_SHOWN)}.")
+        if added and not is_dry_run:
             self.terminal.say("Evaluations can use them. For public runs, staff give each a client in the admin.")
         verbs = ("Would add", "change") if is_dry_run else ("Added", "changed")
         self.terminal.say(

@@ -11,7 +11,7 @@ from benchmarks.runs.models import AddedClient
 from benchmarks.runs.setups.controls import CONTROLS
 from fullbench import hooks
 from fullbench.error_codes import Code
-from fullbench.errors import Refusal
+from fullbench.errors import NextStep, Refusal
 from fullbench.host import storage
 from fullbench.jobs import lanes, leases
 from fullbench.jobs.kinds import Lane
@@ -163,9 +163,10 @@ def _queue(workspace: Workspace, manifest: Manifest, archive: Archive | None, is
 def _require_rows(member: Member, name: str) -> QuerySet[AddedClient]:
     rows = member.workspace.added_clients.filter(name=name.strip().lower())
     if not rows.exists():
-        raise Refusal(
-            Code.NOT_FOUND, f"The workspace has added no client named {name[:60]!r}.", "See its list of agents."
-        )
+        if name.strip().lower() in CLIENTS:
+            raise Refusal(Code.NOT_FOUND, f"{name} comes with Fullbench, and the workspace has added no version of it.")
+        step = NextStep("See its list of agents.", "fullbench agent list")
+        raise Refusal(Code.NOT_FOUND, f"The workspace has added no agent named {name[:60]!r}.", step)
     return rows
 
 

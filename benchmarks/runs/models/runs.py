@@ -61,6 +61,7 @@ class Run(models.Model):
         default=0, db_default=0, help_text="The stopping rule has let this stage start."
     )
     context_files = models.JSONField(null=True, help_text="The digest of each stored context of its setups.")
+    context_cautions = models.JSONField(null=True, help_text="Sentences on what its contexts made it leave out.")
 
     class Meta:
         ordering = ["pk"]

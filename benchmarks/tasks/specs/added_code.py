@@ -63,6 +63,7 @@ class AddedLine:
 
     # Lines that were added next to each other have the same hunk.
     hunk: int
+    text: str
     tokens: Tokens
     role: Role
     # The line's tokens without comments, docstrings, imports and signatures.
@@ -87,7 +88,9 @@ def added_lines(path: str, old: str, new: str) -> list[AddedLine]:
             open_brackets = max(0, open_brackets + code.count("(") - code.count(")"))
             logic = [] if open_brackets else _body_on_signature_line(text)
         if row in hunks:
-            added.append(AddedLine(hunks[row], tuple(TOKEN.findall(text)), role if tokens else Role.COMMENT, logic))
+            added.append(
+                AddedLine(hunks[row], text, tuple(TOKEN.findall(text)), role if tokens else Role.COMMENT, logic)
+            )
     return added
 
 

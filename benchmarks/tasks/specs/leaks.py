@@ -110,6 +110,16 @@ class Solution:
         return {line.tokens: line.role for line in lines if line.tokens not in known}
 
     @cached_property
+    def requoted_lines(self) -> set[str]:
+        """The fix's lines that differ from an old one only inside or by a string, as `split()` does from `split(" ")`.
+
+        Their tokens are the old line's, so they are compared by `_spelling`.
+        """
+        lines = added_code.quotable_lines(self._added_to(self.code_files))
+        alike = {_spelling(line.text) for line in lines if line.role == Role.LOGIC and line.tokens in self._old_lines}
+        return alike - set(map(_spelling, self._old_text.split("\n")))
+
+    @cached_property
     def test_lines(self) -> dict[Tokens, Role]:
         """The lines of logic that the commit adds to its tests, as tokens, each with its Role.
 
@@ -187,6 +197,11 @@ def find_leaks(text: str, solution: Solution, allowed_lines: Collection[str] = (
     for reading in readings:
         spans += filterfalse(examples.covers, _quoted_sequences(reading, solution.sequences))
         spans += _pasted_lines(reading, solution.fix_lines, LeakKind.REFERENCE)
+        spans += [
+            _Span(*line.span(), LeakKind.REFERENCE)
+            for line in re.finditer(r"\S.*", reading)
+            if _spelling(line[0]) in solution.requoted_lines
+        ]
         test_spans = list(
             filterfalse(examples.covers, _pasted_lines(reading, solution.test_lines, LeakKind.HIDDEN_TEST))
         )
@@ -201,6 +216,11 @@ def find_leaks(text: str, solution: Solution, allowed_lines: Collection[str] = (
 def _spaced(code: str) -> str:
     """Returns the tokens of some code with a space around each, so that one such text can be searched for another."""
     return f" {' '.join(TOKEN.findall(code))} "
+
+
+def _spelling(line: str) -> str:
+    """Returns a line of code without what a formatter may change: white space, semicolons and the kind of quote."""
+    return re.sub(r"[\s;]", "", line).replace("'", '"')
 
 
 def _merge_spans(spans: list[_Span], text: str) -> list[_Span]:

@@ -10,7 +10,7 @@ MAX_SPEC_CHARACTERS = 50_000
 
 _NOTES_HEADING = "## Interface notes"
 _NOTES_INTRODUCTION = "The solution is expected to use these names and texts."
-_BEHAVIOURS_INTRODUCTION = "Hidden tests check the following, with more cases than any that are shown here."
+_BEHAVIOURS_INTRODUCTION = "Hidden tests check the following, and may have cases that are not shown here."
 
 # A search tries a pattern at every place in a text. So each repeat that could run over many such places has a bound,
 # and none gives back what it has matched. The time then grows no faster than the text.

@@ -36,6 +36,7 @@ _SYNTAX_ADVICE = {
     "alias": "Quote a pattern that starts with *.",
     "'*'": "Quote a pattern that starts with *.",
     "tag": TAG_ADVICE,
+    "but found '<scalar>'": "Check the indent, or quote text that starts with a brace, a bracket or a quotation mark.",
 }
 
 
@@ -71,7 +72,9 @@ class Document:
         keys = [step for step in path if isinstance(step, str)]
         if keys:
             message = f"`{one_line(keys[-1])[:60]}`: {message}"
-        return Refusal(code, f"{self.name}, line {self._line_of(path)}: {message}", *next_steps)
+        # YAML that was made from an option has no lines that a person could look at.
+        place = self.name if self.name.startswith("--") else f"{self.name}, line {self._line_of(path)}"
+        return Refusal(code, f"{place}: {message}", *next_steps)
 
     def _parse(self, text: str) -> tuple[yaml.Node | None, Any]:
         """Parses the YAML text, and returns its root node, which has line numbers, and its content as plain data."""

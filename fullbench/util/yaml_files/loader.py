@@ -141,7 +141,7 @@ class TextLoader(yaml.SafeLoader):
         names = set()
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
-                self._note(key, "A key must be a word. Put text that starts with a brace in quotes.")
+                self._note(key, "Put text that starts with a brace or a bracket in quotes.")
             elif key.tag == _MERGE_TAG:
                 sources = value.value if isinstance(value, yaml.SequenceNode) else [value]
                 if not all(isinstance(source, yaml.MappingNode) for source in sources):

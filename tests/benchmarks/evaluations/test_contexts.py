@@ -57,8 +57,8 @@ def test_a_context_is_what_the_client_reads_at_a_commit_or_now(read, repo):
 
 
 def test_files_names_others_and_text_adds_more(read):
-    [context] = read("ours: {folder: ., files: GEMINI.md, text: {./notes/a.md: Written}}").values()
-    assert texts(context) == {"GEMINI.md": "Not its own", "notes/a.md": "Written"}
+    [context] = read("ours: {folder: ., files: GEMINI.md, text: {./notes/CLAUDE.md: Written}}").values()
+    assert texts(context) == {"GEMINI.md": "Not its own", "notes/CLAUDE.md": "Written"}
 
 
 def test_a_link_out_of_the_folder_is_not_followed(read, repo, tmp_path):
@@ -126,6 +126,18 @@ def test_a_comparison_is_made_for_each_setup_and_knows_whether_its_own_files_cha
     text = "blocks: [{tool: claude-code, model: a, effort: [low, high]}, {tool: gemini-cli, model: b}, {tool: nothing}]"
     file = evaluation_file.parse_evaluation(Document(text, "e.yaml"))
     listed = comparisons.list_comparisons(local_member(), file, "HEAD", repo.path)
-    assert [each.has_changed for each in listed] == [False, False, True]
+    assert [each.differences for each in listed] == [(), (), ("GEMINI.md",)]
     base, change = evaluation_file.parse_evaluation(Document(listed[1].text, "e.yaml")).blocks
     assert (base.effort, base.context["base"].ref, change.context["change"].folder) == (("high",), "HEAD", ".")
+
+
+def test_a_context_that_its_client_would_never_read_is_refused(read):
+    message = refusal_of(read, "wrong: {text: {GEMINI.md: Be brief.}}").message
+    assert "claude-code does not read GEMINI.md. It reads CLAUDE.md" in message
+
+
+def test_a_server_whose_script_is_missing_is_refused(read, repo):
+    server = {"command": "python", "args": ["tools/serv.py"]}
+    (repo.path / ".mcp.json").write_text(json.dumps({"mcpServers": {"notes": server}}))
+    message = refusal_of(read, "now: {folder: .}").message
+    assert "The MCP server notes runs tools/serv.py, and there is no such file." in message

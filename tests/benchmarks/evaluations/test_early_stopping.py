@@ -147,7 +147,7 @@ def test_an_unresolved_one_says_what_it_would_cost_to_find_out(owner, benchmark)
 def test_a_dry_run_says_what_can_be_seen(owner, benchmark):
     summary = plan_summaries.summarize_plan(planner.plan_evaluation(owner, benchmark, "e", TEXT))
     assert summary.detectable_difference == 23.2
-    assert "Twice the tasks would find 16, and twice the attempts 22." in " ".join(summary.in_words)
+    assert "With twice the tasks that is 16 points, and with twice the attempts 22." in " ".join(summary.in_words)
 
 
 def test_a_setup_s_name_stays_text_in_the_report_s_files(owner, benchmark):

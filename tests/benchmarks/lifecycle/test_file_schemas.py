@@ -43,5 +43,5 @@ def test_the_schema_rejects_an_unknown_key():
 def test_the_reference_names_every_key(kind):
     schema = file_schemas.json_schema(kind)
     keys = {key for section in (schema, *schema["$defs"].values()) for key in section["properties"]}
-    reference = (ROOT / REFERENCE_PAGE).read_text()
+    reference = (ROOT / ("docs/reference/manifests.md" if kind == "agent" else REFERENCE_PAGE)).read_text()
     assert [key for key in keys if not re.search(rf"`(\w+\.)*{key}[`.]", reference)] == []

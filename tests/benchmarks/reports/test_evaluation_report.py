@@ -46,7 +46,9 @@ def build_report(**outcomes):
 
 def test_a_paired_difference_separates_two_setups_whose_intervals_overlap():
     report = build_report(B="p" * 12 + "f" * 18, A="p" * 20 + "f" * 10).as_json()
-    assert [setup["rank"] for setup in report["setups"]] == [1, 1]
+    first, second = report["setups"]
+    assert first["interval"]["lower"] < second["interval"]["upper"]
+    assert (first["rank"], second["rank"]) == (1, 2)
     assert report["pairs"][0]["ahead"] == "A"
     assert report["conclusion"].startswith("A works best: it scores 66.7% on 30 tasks")
 

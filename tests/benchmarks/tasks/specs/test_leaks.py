@@ -132,3 +132,14 @@ def test_a_line_of_any_length_is_found_when_it_is_quoted():
     line = "x = " + " + ".join(f"f({number})" for number in range(200))
     solution = leaks.Solution(SHA, "https://github.com/acme/calc", "", {}, {"calc.py": line.encode()}, ["calc.py"], [])
     assert [leak.text for leak in leaks.find_leaks(f"Write {line} there.", solution)] == [line]
+
+
+@pytest.mark.parametrize(
+    ("new_line", "is_leak"), [("return len(text.split())", True), ("return len( text.split(' ') )", False)]
+)
+def test_a_fix_that_only_drops_a_string_leaks_and_a_reformatted_line_does_not(new_line, is_leak):
+    before, after = (
+        {"a.py": f"def count(text):\n    {line}\n".encode()} for line in ('return len(text.split(" "))', new_line)
+    )
+    solution = leaks.Solution(SHA, "https://github.com/acme/calc", "Fix", before, after, ["a.py"], [])
+    assert bool(leaks.find_leaks(f"Like so:\n+    {new_line}\n", solution)) == is_leak
