@@ -1,6 +1,8 @@
 """`fullbench mcp`: serves the agent tools over MCP on stdin and stdout, and by default also runs a worker."""
 
 import asyncio
+import os
+import signal
 import threading
 from contextlib import nullcontext
 from functools import partial
@@ -34,11 +36,15 @@ class Command(base.Command):
         find_caller = partial(_find_caller, _token_from_environment())
         # A bad token is refused now, and not at the first call.
         find_caller()
-        with nullcontext() if options["no_workers"] else supervisor.run_in_background():
-            # Nothing can interrupt the server's read of stdin, so the main thread stays free to receive a signal.
-            server = threading.Thread(target=asyncio.run, args=(mcp_server.serve_stdio(find_caller),), daemon=True)
-            server.start()
-            server.join()
+        # Nothing can interrupt the server's read of stdin, so the main thread stays free to receive a signal.
+        server = threading.Thread(target=asyncio.run, args=(mcp_server.serve_stdio(find_caller),), daemon=True)
+        try:
+            with nullcontext() if options["no_workers"] else supervisor.run_in_background():
+                server.start()
+                server.join()
+        except KeyboardInterrupt:
+            # The workers have stopped, but the server's threads have not, and Python's own shutdown can hang on them.
+            os._exit(128 + signal.SIGINT)
 
 
 def _token_from_environment() -> str | None:

@@ -43,6 +43,10 @@ def gateway(provider, origin, limit=None):
             if provider.wire == WireFormat.BEDROCK:
                 route = provider.routes[0 if body.pop("stream") else 1].replace("MODEL", body.pop("model"))
                 body["anthropic_version"] = "bedrock-2023-05-31"
+            elif provider.wire == WireFormat.GEMINI:
+                method = "streamGenerateContent?alt=sse" if body.pop("stream") else "generateContent"
+                route = f"/v1beta/models/{body.pop('model')}:{method}"
+                body.setdefault("contents", [{"role": "user", "parts": [{"text": "Hello"}]}])
             # A client that uses Azure speaks to the gateway as to OpenAI itself.
             headers = (PROVIDERS["openai"] if provider.name == "azure" else provider).auth_headers(token)
             return client.post(path or route, json=body, headers=headers)

@@ -22,7 +22,7 @@ from tests.sandboxes.gateway.helpers import ANY_JSON, KEY, gateway
 from tests.sandboxes.providers.expected_conditions import CONDITIONS
 
 pytestmark = pytest.mark.integration
-ONE_PER_FORMAT = [PROVIDERS[name] for name in ("openai", "anthropic", "openrouter", "bedrock")]
+ONE_PER_FORMAT = [PROVIDERS[name] for name in ("openai", "anthropic", "openrouter", "bedrock", "google")]
 GAVE_UP = CommandResult(1, b"", b"", 1)
 
 

@@ -36,7 +36,13 @@ def test_anthropic_s_sdk_reads_a_reply(served):
 
 
 def test_openai_s_sdk_reads_a_reply(served):
-    request = {"model": "m", "input": "Go.", "tools": [{"type": "function", "name": "exec_command"}]}
+    request = {
+        "model": "m",
+        "input": "Go.",
+        "tools": [
+            {"type": "function", "name": "exec_command", "parameters": {"properties": {"cmd": {"type": "string"}}}}
+        ],
+    }
     with openai.OpenAI(
         base_url=f"{served.origin}/v1", api_key=scripted.KEY, _strict_response_validation=True
     ) as client:
