@@ -17,7 +17,7 @@ from sandboxes.backends import architecture, open_sandbox
 from sandboxes.builds.errors import ToolchainUnavailable
 from sandboxes.protocol import Command, SandboxPlan
 
-TOOLCHAIN_PATTERN = re.compile(r"[a-z][a-z0-9_-]{0,40}=\d[0-9a-z.]{0,30}")
+TOOLCHAIN_PATTERN = re.compile(r"[a-z][a-z0-9._-]{0,40}=\d[0-9a-z.]{0,30}")
 # By mount point: a script that runs there, in a sandbox, once the toolchain is unpacked. It is part of the cache key.
 POST_INSTALL_SCRIPTS = {
     # pip carries copies of other projects, any of which may be the one under test. And the bytecode that

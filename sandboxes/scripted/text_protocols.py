@@ -8,6 +8,7 @@ from sandboxes.providers.protocol import Json
 # mini-swe-agent asks for this command, and takes no other end.
 _SUBMIT_COMMAND = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 _EDITS_HEADING = "These edits make the change."
+_FILES_ADDED = "I added these files to the chat"
 _COMMAND_HEADING = "This command comes next."
 
 
@@ -25,7 +26,9 @@ def reply_in_text(request: Json, commands: list[str], patch: bytes, final_messag
         return None
     conversation = str(request)
     if "SEARCH/REPLACE" in conversation:
-        return final_message if _EDITS_HEADING in conversation else f"{_EDITS_HEADING}\n\n{_edit_blocks(patch)}"
+        # Aider applies no edit to a file that it has not shown yet. It shows the file, and asks again.
+        has_edited = conversation.rfind(_EDITS_HEADING) > conversation.rfind(_FILES_ADDED)
+        return final_message if has_edited else f"{_EDITS_HEADING}\n\n{_edit_blocks(patch)}"
     if "```bash" not in conversation:
         return None
     own_messages = [each for each in nested_objects(request) if each.get("role") in ("assistant", "model")]

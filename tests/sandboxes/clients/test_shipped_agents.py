@@ -99,6 +99,7 @@ def run_client(tmp_path):
             *CLIENTS,
             "aider on anthropic",
             "mini-swe-agent on anthropic",
+            "mini-swe-agent on openrouter",
             "qwen-code on openrouter",
             "opencode on openai",
         ],

@@ -1,7 +1,8 @@
 name: mini-swe-agent
 version: 2.4.6
 install: {pypi: "mini-swe-agent=={{version}}"}
-api: [chat, messages]
+# With tools and an effort, OpenAI's newer models take only the Responses API.
+api: [responses, chat, messages]
 # The gateway enforces the limit on cost, so its own is off.
 command:
   - mini
@@ -17,6 +18,9 @@ env:
   MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT: "3"
   LITELLM_LOCAL_MODEL_COST_MAP: "True"
 by_api:
+  responses:
+    args: ["--model=openai/responses/{{model}}", '--config=model.model_kwargs.allowed_openai_params=["reasoning_effort"]']
+    env: {OPENAI_API_BASE: "{{base_url}}", OPENAI_API_KEY: "{{token}}"}
   chat:
     args: ["--model=openai/{{model}}", '--config=model.model_kwargs.allowed_openai_params=["reasoning_effort"]']
     env: {OPENAI_API_BASE: "{{base_url}}", OPENAI_API_KEY: "{{token}}"}
