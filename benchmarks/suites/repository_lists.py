@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from fullbench.error_codes import Code
@@ -22,6 +23,8 @@ _HEADINGS = [
         r"url|address|link|full[ _]name",
     )
 ]
+# A comment, a Markdown fence, or the line in which Excel names the separator.
+_IGNORED_LINE = re.compile(r"\s*(?:#|```|sep=)")
 _LIST_MARK = re.compile(r"(?:[-*+•]|\d+[.)])\s+")
 _MARKDOWN_LINK = re.compile(r"\[[^\]]*\]\(([^)\s]+)\)")
 _ADDRESS = re.compile(r"[\w.~@:-]*/\S*[A-Za-z]\S*")
@@ -36,16 +39,22 @@ class Entry(NamedTuple):
 
 
 def parse_list(text: str, name: str = "the list") -> list[Entry]:
-    """Returns the entries of a list. Blank lines, comments and a table's heading are skipped.
+    """Returns the entries of a list. Blank lines, comments, and a table's title and heading are skipped.
 
     Refuses a line of a table in which it cannot tell the repository from the other cells.
     """
     if len(text) > MAX_CHARACTERS:
         raise Refusal(Code.FILE_TOO_LARGE, f"There are over {MAX_CHARACTERS:,} characters in {name}.")
     rows = list(_rows(text, name))
-    column = _repository_column(rows[0][1]) if rows else None
+    column = None
+    for index, (_, cells) in enumerate(rows):
+        if (column := _repository_column(cells)) is not None:
+            rows = rows[index + 1 :]
+        # Only a title may stand above the heading.
+        if column is not None or any(map(_ADDRESS.fullmatch, cells)):
+            break
     entries = []
-    for number, cells in rows if column is None else rows[1:]:
+    for number, cells in rows:
         place = f"Line {number} of {name}"
         entries += [Entry(cell, place) for cell in _repository_cells(cells, column, place)]
     return entries
@@ -65,14 +74,14 @@ def resolve_each(entries: list[Entry], resolve: Callable[[str], T]) -> list[T]:
 
 def _rows(text: str, name: str) -> Iterator[tuple[int, list[str]]]:
     """Yields the line number and the cells of each row that has any."""
-    content = (line for line in text.splitlines() if line.strip() and not line.lstrip().startswith("#"))
-    first_line = re.sub(r'"[^"]*"', "", next(content, ""))
-    separator = max(",;\t", key=first_line.count)
+    content = (line for line in text.splitlines() if line.strip() and not _IGNORED_LINE.match(line))
+    first_lines = [re.sub(r'"[^"]*"', "", line) for line in islice(content, 5)]
+    separator = max(",;\t", key=lambda sign: sum(sign in line for line in first_lines))
     reader = csv.reader(text.splitlines(), delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
             cells = [_clean(cell) for cell in row]
-            if any(cells) and not row[0].lstrip().startswith("#"):
+            if any(cells) and not _IGNORED_LINE.match(row[0]):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise Refusal(Code.BAD_REPOSITORY, f"Line {reader.line_num} of {name} cannot be read: {error}.") from None

@@ -24,9 +24,9 @@ class Command(base.Command):
             (f"{entry.created_at:%Y-%m-%d %H:%M}", entry.kind, f"{entry.amount:,}", entry.subject) for entry in entries
         ]
         self.terminal.table(["UTC", "Entry", "Credits", "For"], rows)
-        self.terminal.say(
-            f"Balance: {format_count(balance, 'credit')}. Public attempts left this month: {quota_left:,}."
-        )
+        self.terminal.say(f"Balance: {format_count(balance, 'credit')}.")
+        if billing.is_bound_by_quota(workspace):
+            self.terminal.say(f"Public attempts left this month: {quota_left:,}.")
         self.terminal.say(f"A validation costs {costs['validation']:,}, and an attempt {costs['attempt']:,}.")
         self.terminal.say(f"In the large sandbox: {costs['large_validation']:,} and {costs['large_attempt']:,}.")
         entry_fields = [{"kind": entry.kind, "amount": entry.amount, "subject": entry.subject} for entry in entries]

@@ -16,9 +16,13 @@ from fullbench.workspaces.models import Workspace
 
 
 def has_quota(benchmark: Benchmark) -> bool:
-    """Tells whether a benchmark's attempts count against a monthly quota. One's own machine has none by default."""
-    workspace = benchmark.workspace
-    return not benchmark.can.run_without_quota and not (workspace.is_local and workspace.monthly_attempts is None)
+    """Tells whether a benchmark's attempts count against a monthly quota."""
+    return not benchmark.can.run_without_quota and is_bound_by_quota(benchmark.workspace)
+
+
+def is_bound_by_quota(workspace: Workspace) -> bool:
+    """Tells whether a workspace has a monthly quota. One's own machine has none by default."""
+    return not workspace.is_local or workspace.monthly_attempts is not None
 
 
 def quota_left(workspace: Workspace) -> int:
