@@ -50,8 +50,9 @@ class SuiteQuickstart:
     def run(self, scripted: bool, budget: int | None, confirmed: bool) -> JsonFields:
         """Returns the fields for `--json`. It stops after the build if no provider key is available."""
         terminal, member, suite = self.terminal, self.member, self.suite
+        # Freezing tries the controls on every task. As entrants too, they would double the time of a large suite.
         entrants = (
-            walkthrough.SCRIPTED_ENTRANTS if scripted else walkthrough.choose_real_entrants(terminal, member.workspace)
+            walkthrough.SCRIPTED_AGENTS if scripted else walkthrough.choose_real_entrants(terminal, member.workspace)
         )
         egress.require_closed()
         fields: JsonFields = {"address": None, "snapshot": None, "keys": None} | suites.build(terminal, member, suite)

@@ -34,7 +34,8 @@ from publishing.snapshot.sample_size import Minimum
 from sandboxes.diagnostics import egress
 from sandboxes.providers.table import PROVIDERS
 
-SCRIPTED_ENTRANTS = ["claude-code:scripted-owl", "codex:scripted-wren", *CONTROLS]
+SCRIPTED_AGENTS = ["claude-code:scripted-owl", "codex:scripted-wren"]
+SCRIPTED_ENTRANTS = [*SCRIPTED_AGENTS, *CONTROLS]
 DEFAULT_ENTRANT_BY_PROVIDER = {name: f"{row.client}:{row.model}" for name, row in PUBLIC_ROWS.items()}
 
 _THIN_SPEC_REASON = "The commit message says too little to serve as a spec, and nobody wrote one."
