@@ -61,6 +61,14 @@ def test_a_member_that_fails_holds_up_no_other(published):
     assert (said["run"]["complete"], said["run"]["all_tasks"]) == (True, 3)
 
 
+def test_the_quickstart_takes_several_repositories_to_a_published_suite(cli):
+    options = {"FULLBENCH_MINIMUM_TASKS": "3", "FULLBENCH_MINIMUM_REPETITIONS": "1"}
+    said = cli.json("quickstart", "acme/north", "acme/south", "--scripted", "--no-serve", **options)
+    assert {"claude-code:scripted-owl", "codex:scripted-wren"} <= {each["name"] for each in said["entrants"]}
+    assert sorted(each["tasks"] for each in said["members"]) == [1, 2]
+    assert cli.json("verify", said["snapshot"], "--keys", said["keys"])["ok"]
+
+
 def test_it_is_regraded_from_an_empty_data_folder_although_one_repository_is_gone(cli, tmp_path):
     cli.json("site", "web", "--out", tmp_path / "site", "--base-url", "https://example.org")
     shutil.rmtree(tmp_path / "mirrors/acme/north")
