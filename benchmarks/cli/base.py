@@ -12,15 +12,16 @@ from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
 from benchmarks.runs.setups.resolver import normalize_name
 from benchmarks.suites.actions import find_suite_or_benchmark
-from benchmarks.suites.models import Suite
+from benchmarks.suites.models import Membership, Suite
 from benchmarks.tasks.models import Task, Validation
 from benchmarks.tasks.validation import running_checks
 from fullbench.cli import base
 from fullbench.cli.terminal import Terminal
+from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.jobs import foreground
 from fullbench.jobs.models import J, JobQuerySet
-from fullbench.util.text import parse_dollars
+from fullbench.util.text import format_list, parse_dollars
 from fullbench.workspaces.local import local_member
 from fullbench.workspaces.models import Member
 
@@ -47,18 +48,29 @@ class BenchmarkCommand(base.Command):
 
     def act(self, **options: Any) -> base.JsonFields:
         self.member = local_member()
+        if suite := self.find_suite(options["name"]):
+            members = format_list([each.benchmark.name for each in suite.current_members()])
+            raise Refusal(
+                Code.USAGE, f"{suite} is a suite, and this command takes one benchmark.", f"It has: {members}."
+            )
         if self.name_is_optional:
             self.benchmark = checkouts.find_benchmark(self.member, options["name"])
         else:
             self.benchmark = Benchmark.objects.of(self.member).named(options["name"])
         fields = self.act_on_benchmark(**options)
         if self.suggests_next:
-            self.terminal.next(steps.next_command(self.benchmark))
+            self.terminal.next(by_way_of_suite(self.benchmark, steps.next_command(self.benchmark)))
         return {"name": self.benchmark.name, **fields}
 
     def act_on_benchmark(self, **options: Any) -> base.JsonFields:
         """Does the command's work on `self.benchmark`, prints the result, and returns the fields for `--json`."""
         raise NotImplementedError
+
+    def find_suite(self, typed: str | None) -> Suite | None:
+        """Returns the suite that has a typed name, unless a benchmark has it too."""
+        name = (typed or "").strip().lower()
+        is_benchmark = Benchmark.objects.of(self.member).filter(name=name).exists()
+        return None if is_benchmark else Suite.objects.of(self.member).filter(name=name).first()
 
     def get_task(self, sha: str) -> Task:
         return Task.objects.get_by_commit(self.benchmark, sha)
@@ -81,6 +93,15 @@ class SuiteOrBenchmarkCommand(base.Command):
     def act_on_subject(self, **options: Any) -> base.JsonFields:
         """Does the command's work on `self.subject`, prints the result, and returns the fields for `--json`."""
         raise NotImplementedError
+
+
+def by_way_of_suite(benchmark: Benchmark, command: str) -> str:
+    """Returns the suite's next command in place of one that would freeze, run or publish its member alone."""
+    membership = Membership.objects.filter(benchmark=benchmark, dropped_at=None).last()
+    if not membership or not command.startswith(("fullbench freeze", "fullbench run", "fullbench publish")):
+        return command
+    suite = membership.suite
+    return f"fullbench refresh {suite}" if suite.first_run_at else f"fullbench suite build {suite}"
 
 
 def wait_for_jobs(terminal: Terminal, label: str, jobs: JobQuerySet[J], detail: Callable[[], str] = str) -> None:

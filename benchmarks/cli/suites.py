@@ -1,5 +1,6 @@
 """Builds, runs and reports on suites at the command line."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from django.db.models import QuerySet
@@ -19,6 +20,8 @@ from benchmarks.suites import results as suite_results
 from benchmarks.suites.building import Wait
 from benchmarks.suites.models import Suite
 from benchmarks.suites.results import SuiteResults
+from benchmarks.tasks.grades import Grade
+from benchmarks.tasks.models import Task
 from fullbench.cli.base import JsonFields
 from fullbench.cli.terminal import Terminal
 from fullbench.util.text import format_count, format_dollars
@@ -49,6 +52,12 @@ def build(terminal: Terminal, member: Member, suite: Suite) -> JsonFields:
     fields = _show_suite_forecast(terminal, suite)
     work_through(terminal, builder.advance)
     building.record_problems(suite, builder)
+    grades = Counter(
+        Task.objects.filter(benchmark__in=builder.benchmarks, exclusion="").values_list("grade", flat=True)
+    )
+    if grades[Grade.DOUBTFUL] or grades[Grade.UNFAIR]:
+        counts = ", ".join(f"{grades[grade]:,} {grade}" for grade in Grade)
+        terminal.say(f"Grades: {counts}. For the reasons: fullbench audit {suite}")
     if waiting := building.count_awaiting_a_person(builder.benchmarks):
         terminal.say(f"Left out until a person edits or approves them: {format_count(waiting, 'draft')}.")
     return fields

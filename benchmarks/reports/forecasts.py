@@ -54,7 +54,7 @@ def forecast(benchmarks: Sequence[Benchmark], most_per_repository: int | None = 
     gap = power.detectable_difference(tasks, attempts // tasks) if tasks else None
     sentences = [f"Forecast: about {format_count(tasks, 'task')}."]
     if gap:
-        sentences[0] += f" That finds a true gap of {gap / 1e4:.0f} points between two agents four times in five."
+        sentences[0] += f" Two agents must differ by {gap / 1e4:.0f} points to be told apart four times in five."
         sentences += _describe_freshness(fresh) if is_public else []
         sentences.append(
             f"An entrant's {attempts:,} attempts may cost {format_dollars(least)} to {format_dollars(most)}, "
@@ -98,5 +98,5 @@ def _describe_freshness(fresh: dict[str, int]) -> list[str]:
         return []
     counts = sorted(models_by_count)
     shown = counts if len(counts) <= _MAX_CUTOFFS_SHOWN else [*counts[: _MAX_CUTOFFS_SHOWN - 1], counts[-1]]
-    parts = "; ".join(f"{count:,} for {format_list(models_by_count[count], 2)}" for count in shown)
-    return [f"Fresh tasks, of which a ranking needs {leaderboard.MIN_FRESH_TASKS}: {parts}."]
+    parts = "; ".join(f"{count:,} ({format_list(models_by_count[count], 2)})" for count in shown)
+    return [f"Fresh tasks for each model, of which a ranking needs {leaderboard.MIN_FRESH_TASKS}: {parts}."]

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from benchmarks.creation import private_benchmarks
 from benchmarks.models import Benchmark
-from benchmarks.runs.models import ControlCheck
+from benchmarks.runs.models import ControlCheck, Version, VersionTask
 from benchmarks.runs.versions import freezer
 from benchmarks.suites.models import Build, Suite
 from benchmarks.tasks import states
@@ -25,10 +25,11 @@ from benchmarks.tasks.specs.draft_requests import DraftRequest
 from benchmarks.tasks.validation import validation_actions
 from benchmarks.tasks.validation.common_cause import find_common_cause
 from fullbench.error_codes import Code
-from fullbench.errors import Refusal
+from fullbench.errors import NextStep, Refusal
 from fullbench.jobs import lanes
 from fullbench.jobs.kinds import Lane, Postponed, RecordResult
 from fullbench.jobs.models import Job, JobQuerySet, JobState
+from fullbench.util.text import format_list
 from fullbench.workspaces.models import Member, Role, Workspace
 from mining.models import MiningRun
 
@@ -114,6 +115,7 @@ class Builder:
     def _freeze(self, benchmark: Benchmark) -> None:
         clean = states.in_spec_group(Task.objects.in_window(benchmark), SpecState.CLEAN)
         spec_actions.approve_specs(self.member, benchmark, [task for task in clean if _needs_no_reader(task)])
+        _require_edits_approved(benchmark)
         latest = benchmark.versions.filter(evaluation="").order_by("pk").last()
         if latest and latest.refusal and latest.control_checks.filter(finished_at__gte=self.started_at).exists():
             raise Refusal(Code.NOT_FROZEN, latest.refusal)
@@ -179,6 +181,16 @@ def count_awaiting_a_person(benchmarks: Iterable[Benchmark]) -> int:
     """Returns how many drafts leak, say too little or await approval, and so were left out."""
     standings = (states.Standing.SPEC_LEAKS, states.Standing.NEEDS_EDIT, states.Standing.NEEDS_APPROVAL)
     return sum(states.eligible_commits(benchmark).filter(standing__in=standings).count() for benchmark in benchmarks)
+
+
+def _require_edits_approved(benchmark: Benchmark) -> None:
+    """Refuses to make a version that would lose a task only because an edit of its spec is unfinished."""
+    in_versions = VersionTask.objects.filter(version__in=Version.objects.frozen(benchmark)).values("task")
+    edited = Task.objects.in_window(benchmark).filter(pk__in=in_versions, exclusion="", spec__origin=Spec.Origin.EDITED)
+    if waiting := [str(task) for task in edited.filter(spec__approved_at=None)]:
+        message = f"It gets no new version until the edited spec of {format_list(waiting)} is approved."
+        step = NextStep("Approve it, or exclude the task.", f"fullbench approve {benchmark} {waiting[0]}")
+        raise Refusal(Code.NOT_FROZEN, message, step)
 
 
 def _needs_no_reader(task: Task) -> bool:

@@ -106,7 +106,8 @@ def _repository_column(cells: list[str]) -> int | None:
 def _repository_cells(cells: list[str], column: int | None, place: str) -> list[str]:
     if column is not None:
         if len(cells) <= column or not cells[column]:
-            raise Refusal(Code.BAD_REPOSITORY, f"{place} has nothing in the column of repositories.")
+            message = f"{place} has nothing in the column of repositories."
+            raise Refusal(Code.BAD_REPOSITORY, message, "Nothing was made. Fill it in, or delete the line.")
         return [cells[column]]
     filled = list(filter(None, cells))
     addresses = [cell for cell in filled if _ADDRESS.fullmatch(cell)]

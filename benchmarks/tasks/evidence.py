@@ -67,6 +67,8 @@ class Behaviour(Value):
     description: str = ""
     # A test's source with one or two of its cases, if others stay hidden.
     example: str = ""
+    # The key words of its tests' source, for when their names say nothing.
+    source_words: tuple[str, ...] = ()
 
 
 class Evidence(Value):

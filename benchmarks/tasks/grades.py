@@ -39,7 +39,7 @@ class ReasonCode(StrEnum):
 
 NEXT_STEPS = {
     ReasonCode.UNSTATED_NAME: "Give the name in the spec.",
-    ReasonCode.PRIVATE_NAME: "Say in the spec what the private name does, or exclude the task.",
+    ReasonCode.PRIVATE_NAME: "Exclude the task, or keep it as doubtful with the name and its purpose in the spec.",
     ReasonCode.UNSTATED_WORDING: "Give the wording in the spec.",
     ReasonCode.UNSTATED_BEHAVIOUR: "Describe that behaviour in the spec.",
     ReasonCode.SKIPPED_TESTS: "Give the tests what they need, in the settings, or exclude the task.",
@@ -120,8 +120,10 @@ def _is_stated(behaviour: Behaviour, statement: str) -> bool:
     # A test's bare name in the list of behaviours says that something is checked, but not what is expected.
     prose = re.sub(rf"(?ms)^{BEHAVIOURS_HEADING}$.*?(?=^## |\Z)", "", statement)
     spec_words = words.key_words(prose)
-    title_words = (words.key_words(title) for title in behaviour.titles)
-    return not behaviour.titles or any(2 * len(each & spec_words) >= len(each) for each in title_words)
+    if title_words := list(filter(None, map(words.key_words, behaviour.titles))):
+        return any(2 * len(each & spec_words) >= len(each) for each in title_words)
+    # A name such as test_issue_12 says nothing, so the spec must speak of what is in the test.
+    return len(spec_words.intersection(behaviour.source_words)) >= min(2, len(behaviour.source_words))
 
 
 def _skipped_reasons(evidence: Evidence) -> Iterator[Reason]:

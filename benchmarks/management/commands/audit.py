@@ -13,6 +13,7 @@ from fullbench.cli.base import JsonFields
 from fullbench.error_codes import Code
 from fullbench.errors import NextStep, Refusal
 from fullbench.util.text import format_list, one_line
+from fullbench.workspaces.local import local_member
 from sandboxes import backends
 
 
@@ -25,6 +26,18 @@ class Command(BenchmarkCommand):
         parser.add_argument(
             "--commit", metavar="SHA", action="extend", nargs="+", help="only these, with each wrong fix that passes"
         )
+
+    def act(self, **options: Any) -> JsonFields:
+        self.member = local_member()
+        if not (suite := self.find_suite(options["name"])) or options["commit"]:
+            return super().act(**options)
+        tasks = []
+        for membership in suite.current_members():
+            self.benchmark = membership.benchmark
+            self.terminal.say(f"\n{self.benchmark}", "bold")
+            tasks += [{"benchmark": self.benchmark.name, **each} for each in self.act_on_benchmark(**options)["tasks"]]
+        grades = [task["grade"] for task in tasks]
+        return {"name": suite.name, "tasks": tasks, "counts": {grade.value: grades.count(grade) for grade in Grade}}
 
     def act_on_benchmark(self, **options: Any) -> JsonFields:
         finish_free_validations(self.terminal, self.benchmark)
@@ -47,6 +60,7 @@ class Command(BenchmarkCommand):
             self.terminal.say("An unfair task stays out of new versions and of evaluations.")
         if not named and any(each.assessment and each.assessment.reasons for each in report.tasks):
             self.terminal.say(f"To edit a spec: fullbench spec {self.benchmark} SHA --file FILE", "dim")
+        if not named and any(each.assessment and each.assessment.strength.survivors for each in report.tasks):
             self.terminal.say(f"To see the wrong fixes that pass: fullbench audit {self.benchmark} --commit SHA", "dim")
         return {"tasks": [_fields(audited) for audited in report.tasks], "counts": report.counts}
 
@@ -73,7 +87,12 @@ def _row(audited: AuditedTask) -> tuple[object, ...]:
     if not assessment:
         return audited.task, subject, "none", ""
     strength = assessment.strength
-    return audited.task, subject, assessment.grade, f"{strength.caught} of {strength.tried}" if strength.tried else ""
+    return (
+        audited.task,
+        subject,
+        assessment.grade,
+        f"{strength.caught} of {strength.tried}" if strength.tried else "none tried",
+    )
 
 
 def _fields(audited: AuditedTask) -> JsonFields:

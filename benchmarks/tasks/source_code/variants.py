@@ -54,7 +54,8 @@ class NewMessage(NamedTuple):
             return longer
         if not any(_SHOWS_MESSAGE.search(text_of(above)[:60]) for above in islice(ancestors(self.node), 4)):
             return []
-        return [word for word in phrases if len(word) > 3 and re.search(rf"""["'`/]{word}["'`/]""", test_text)]
+        words = (word for word in phrases if len(word) > 3)
+        return [word for word in words if re.search(rf"""["'`/]{re.escape(word)}["'`/]""", test_text)]
 
 
 def find_new_names(files: Sequence[ChangedFile]) -> list[NewName]:

@@ -1,7 +1,7 @@
 """Describes what a task's fail-to-pass tests check, in their own words: their names, docstrings and an example."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from benchmarks.tasks.evidence import Behaviour
 from benchmarks.tasks.source_code import test_cases, words
@@ -12,6 +12,7 @@ from fullbench.util.text import one_line, sanitize
 _MAX_BEHAVIOURS = 20
 _MAX_EXAMPLES = 10
 _MAX_IDS = 200
+_MAX_SOURCE_WORDS = 200
 _MAX_DESCRIPTION_LENGTH = 600
 _LITERAL = re.compile(r"""["'`]([^"'`\n]{2,})["'`]|(\d[\d.]*)""")
 
@@ -36,17 +37,24 @@ def describe_behaviours(solution: leaks.Solution, fail_to_pass: Sequence[str], f
                 tests=tuple(dict.fromkeys(sanitize(each) for ids in failing.values() for each in ids)),
                 titles=tuple(dict.fromkeys(filter(None, (_title(test.name) for test in failing)))),
                 description="" if leaks.find_leaks(description, solution) else description,
+                source_words=_source_words(failing),
                 example=next((each for each in examples if not _leak([*earlier, each], solution)), ""),
             )
         )
     return behaviours
 
 
+def _source_words(tests: Iterable[NewTest]) -> tuple[str, ...]:
+    source = "\n".join(test.source_with(test.cases) for test in tests)
+    return tuple(sorted(words.key_words(sanitize(source))))[:_MAX_SOURCE_WORDS]
+
+
 def _title(name: str) -> str:
     """Returns a test's name as words, without the word "test" and without numbers, which may be an issue's."""
     if " " in name:
         return one_line(statement_text.strip_references(name))
-    return " ".join(word for word in words.split_words(name) if word != "test")
+    title = " ".join(word for word in words.split_words(name) if word != "test")
+    return title if words.key_words(title) else ""
 
 
 def _examples(group: list[NewTest], failing: dict[NewTest, list[str]], log: str) -> Iterator[str]:

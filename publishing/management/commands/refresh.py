@@ -82,7 +82,10 @@ class Command(base.Command):
         started = steps.start(plan)
         runs.wait_for_runs(self.terminal, steps.member, started)
         outcome = steps.conclude(list(started))
-        self.terminal.announce("\n".join(outcome.sentences), "" if outcome.is_complete else "yellow")
+        # The publication is shown below, with its address.
+        link = outcome.publication and outcome.publication.get_absolute_url()
+        shown = [each for each in outcome.sentences[1:] if not each.endswith(link)] if link else outcome.sentences
+        self.terminal.announce("\n".join(shown), "" if outcome.is_complete else "yellow")
         self._mail(steps.subject, outcome.sentences)
         published = cli.show_publication(self.terminal, outcome.publication) if outcome.publication else {}
         return {**published, "complete": outcome.is_complete, "published": bool(published), "estimate": estimate}

@@ -46,4 +46,6 @@ def _describe_ranking(snapshot: PageSnapshot) -> str:
         for row in results.ranked
         if ranks[row.id] != row.rank
     ]
+    if not moved and all(row.rank == 1 for row in results.ranked):
+        return f"{where}, they are tied too."
     return f"{where}, the ranking does not hold: {format_list(moved, 3)}." if moved else f"{where}, the ranking holds."

@@ -53,3 +53,9 @@ def test_only_the_words_that_a_test_quotes_must_be_in_the_spec(test_text, phrase
 @pytest.mark.parametrize("path", SOURCES)
 def test_the_documentation_of_a_public_declaration_is_found(path):
     assert list(doc_comments.added_documentation(fix(path))) == [("Shown", "Shows it.")]
+
+
+def test_a_word_with_a_bracket_is_looked_for_as_text():
+    source = b'def f(cache):\n    raise ValueError("call cached(cache=None instead")\n'
+    [message] = variants.find_new_messages([ChangedFile("a.py", b"", source)])
+    assert message.quoted_phrases("match='cached(cache'") == ["cached(cache"]
