@@ -12,10 +12,11 @@ from tests.perf import with_django
 from tests.perf.scale import apart, print_growth
 
 
-def steps(member, mirrors, name, members):
+def steps(member, mirrors, name, members, tasks=50):
     from benchmarks.runs.catalogue import CatalogueEntry
     from benchmarks.runs.models import Entrant
     from benchmarks.suites import results
+    from benchmarks.suites.models import Suite
     from fullbench.host import storage
     from publishing.actions import suite_publications
     from publishing.models import Publication
@@ -31,9 +32,10 @@ def steps(member, mirrors, name, members):
         for each in entries
         if each.can_run_in(client)
     ]
-    suite = suites.build(
-        member, mirrors, members, name, entrants=names[:20], commits=100, tasks=50, repetitions=1
-    ).suite
+    sizes = {"entrants": names[:20], "commits": 2 * tasks, "tasks": tasks, "repetitions": 1}
+    # Memory that this process had freed would be used again by each step, and so hide a part of its growth.
+    apart(lambda: suites.build(member, mirrors, members, name, **sizes))
+    suite = Suite.objects.get(name=name)
     # So that all twenty are ranked, and compared pair by pair.
     Entrant.objects.update(cutoff="2025-01")
 
@@ -67,14 +69,18 @@ def time_pages(*addresses):
 
 
 def measure(folder):
+    from django.conf import settings
+
     from fullbench.operations import install
     from fullbench.workspaces.local import local_member
     from tests.support import published
 
     install.install()
+    settings.MINIMUM_TASKS = 2
+    settings.MINIMUM_REPETITIONS = 1
     published.profile(member := local_member())
     # So that no step pays for loading its code.
-    for _, step in steps(member, folder / "mirrors", "tiny", 3):
+    for _, step in steps(member, folder / "mirrors", "tiny", 2, tasks=2):
         step()
     sizes = {"tenth": 10, "whole": 100}
     print_growth(
