@@ -74,7 +74,11 @@ def gateway(place, where):
     for provider in PUBLIC_PROVIDERS.values():
         field = "input" if provider.name == "openai" else "messages"
         path = provider.routes[0]
-        body = json.dumps({"model": "m", "stream": True, field: turns}).encode()
+        request = {"model": "m", "stream": True, field: turns}
+        if provider.name == "google":
+            path = "/v1beta/models/m:streamGenerateContent?alt=sse"
+            request = {"contents": [{"role": "user", "parts": [{"text": "word " * 400}]}] * 100}
+        body = json.dumps(request).encode()
         with place(scripted_provider()) as (origin, provider_key):
             session = GatewaySession(Route(provider, origin, provider_key, "m", Prices()))
             with (
