@@ -19,15 +19,15 @@ def megabytes(field):
     return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
-def apart(step):
+def apart(step, clock=time.perf_counter):
     from django.db import connection
 
     def run():
         Path("/proc/self/clear_refs").write_text("5")
         before = megabytes("VmRSS")
-        started = time.perf_counter()
+        started = clock()
         step()
-        results.put((time.perf_counter() - started, megabytes("VmHWM") - before))
+        results.put((clock() - started, megabytes("VmHWM") - before))
 
     connection.close()
     results = multiprocessing.get_context("fork").SimpleQueue()

@@ -3,6 +3,7 @@
     .venv/bin/python -m tests.perf.suite_scale
 
 All of it is generated, with one repetition. Each step has a process of its own, and memory is its growth at the peak.
+Time is processor time, since other work on the machine changes between the two sizes.
 """
 
 import statistics
@@ -84,7 +85,10 @@ def measure(folder):
         step()
     sizes = {"tenth": 10, "whole": 100}
     print_growth(
-        *({name: apart(step) for name, step in steps(member, folder / "mirrors", *size)} for size in sizes.items())
+        *(
+            {name: apart(step, time.process_time) for name, step in steps(member, folder / "mirrors", *size)}
+            for size in sizes.items()
+        )
     )
     published.generate(member, folder / "mirrors", "single", tasks=50, entrants=20)
     suite, single = time_pages("whole", "single")
