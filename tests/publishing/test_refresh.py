@@ -100,14 +100,14 @@ def test_an_edit_that_is_not_approved_keeps_a_member_s_last_version(cli):
     edited = cli.run(
         "spec", "north", first["sha"], "--file", "-", stdin="Offer one more module, whose constant is true."
     )
-    assert "Next: fullbench approve" in edited.stdout
+    assert "Next: fullbench approve" in edited.stderr
     refreshed = cli.run("refresh", "web")
     assert "web has nothing new since version 1." in refreshed.stdout
     assert (
         f"north: It gets no new version until the edited spec of {first['sha'][:10]} is approved." in refreshed.stdout
     )
     assert "Next: fullbench refresh web" in cli.run("approve", "north", first["sha"]).stdout
-    assert cli.refusal("attempts", "web")["message"].startswith("web is a suite")
+    assert cli.refusal("attempts", "web", status=2)["message"].startswith("web is a suite")
 
 
 def test_workers_refresh_a_benchmark_on_a_schedule_and_mail_its_owner(cli):
