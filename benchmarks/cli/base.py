@@ -59,7 +59,7 @@ class BenchmarkCommand(base.Command):
             self.benchmark = Benchmark.objects.of(self.member).named(options["name"])
         fields = self.act_on_benchmark(**options)
         if self.suggests_next:
-            self.terminal.next(by_way_of_suite(self.benchmark, steps.next_command(self.benchmark)))
+            self.terminal.next(prefer_suite_command(self.benchmark, steps.next_command(self.benchmark)))
         return {"name": self.benchmark.name, **fields}
 
     def act_on_benchmark(self, **options: Any) -> base.JsonFields:
@@ -95,10 +95,12 @@ class SuiteOrBenchmarkCommand(base.Command):
         raise NotImplementedError
 
 
-def by_way_of_suite(benchmark: Benchmark, command: str) -> str:
+def prefer_suite_command(benchmark: Benchmark, command: str) -> str:
     """Returns the suite's next command in place of one that would freeze, run or publish its member alone."""
+    if not command.startswith(("fullbench freeze", "fullbench run", "fullbench publish")):
+        return command
     membership = Membership.objects.filter(benchmark=benchmark, dropped_at=None).last()
-    if not membership or not command.startswith(("fullbench freeze", "fullbench run", "fullbench publish")):
+    if not membership:
         return command
     suite = membership.suite
     return f"fullbench refresh {suite}" if suite.first_run_at else f"fullbench suite build {suite}"

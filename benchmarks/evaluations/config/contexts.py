@@ -92,15 +92,15 @@ class ContextReader:
 
 def require_read(context: Context, client: Client, prompt: str) -> None:
     """Refuses a context that could change nothing: the client reads none of its files, and the prompt names none."""
-    is_read = path_matcher(client.conventions.all_patterns)
     if context.servers or not context.files:
         return
+    is_read = path_matcher(client.conventions.all_patterns)
     if not any(is_read(path) or posixpath.basename(path) in prompt for path in context.files):
-        message = f"{client.name} does not read {format_list(list(context.files), 3)}. {describe_reading(client)}"
+        message = f"{client.name} does not read {format_list(list(context.files), 3)}. {_describe_reading(client)}"
         raise Refusal(Code.BAD_VALUE, message, "Rename the file, or name it in the block's `instructions`.")
 
 
-def describe_reading(client: Client) -> str:
+def _describe_reading(client: Client) -> str:
     """Returns a sentence that names the instruction files that a client reads."""
     if names := [pattern.removeprefix("/") for pattern in client.conventions.instructions]:
         return f"It reads {format_list(names, 3)}."

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.conf import settings
 
-from benchmarks.cli.base import by_way_of_suite
+from benchmarks.cli.base import prefer_suite_command
 from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
 from fullbench.cli import base
@@ -35,7 +35,7 @@ class Command(base.Command):
 
     def _show_benchmark(self, benchmark: Benchmark) -> base.JsonFields:
         benchmark_steps = steps.all_steps(benchmark)
-        next_command = by_way_of_suite(benchmark, steps.next_command(benchmark, benchmark_steps))
+        next_command = prefer_suite_command(benchmark, steps.next_command(benchmark, benchmark_steps))
         self.terminal.say(f"{benchmark}  {benchmark.source}", "bold")
         for step in benchmark_steps:
             self.terminal.say(f"  {step.name:<10}{step.state:<9}{step.summary}  {step.url}".rstrip())

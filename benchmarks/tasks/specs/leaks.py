@@ -197,11 +197,7 @@ def find_leaks(text: str, solution: Solution, allowed_lines: Collection[str] = (
     for reading in readings:
         spans += filterfalse(examples.covers, _quoted_sequences(reading, solution.sequences))
         spans += _pasted_lines(reading, solution.fix_lines, LeakKind.REFERENCE)
-        spans += [
-            _Span(*line.span(), LeakKind.REFERENCE)
-            for line in re.finditer(r"\S.*", reading)
-            if _spelling(line[0]) in solution.requoted_lines
-        ]
+        spans += _lines_spelt_as(reading, solution.requoted_lines)
         test_spans = list(
             filterfalse(examples.covers, _pasted_lines(reading, solution.test_lines, LeakKind.HIDDEN_TEST))
         )
@@ -216,6 +212,14 @@ def find_leaks(text: str, solution: Solution, allowed_lines: Collection[str] = (
 def _spaced(code: str) -> str:
     """Returns the tokens of some code with a space around each, so that one such text can be searched for another."""
     return f" {' '.join(TOKEN.findall(code))} "
+
+
+def _lines_spelt_as(text: str, spellings: Collection[str]) -> Iterator[_Span]:
+    """Yields each line of a text whose `_spelling` is one of the fix's. Most fixes have none to look for."""
+    if spellings:
+        for line in re.finditer(r"\S.*", text):
+            if _spelling(line[0]) in spellings:
+                yield _Span(*line.span(), LeakKind.REFERENCE)
 
 
 def _spelling(line: str) -> str:
