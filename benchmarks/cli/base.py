@@ -11,7 +11,7 @@ from benchmarks.cli import checkouts
 from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
 from benchmarks.runs.setups.resolver import normalize_name
-from benchmarks.suites.actions import find_suite_or_benchmark
+from benchmarks.suites.actions import find_suite, find_suite_or_benchmark
 from benchmarks.suites.models import Membership, Suite
 from benchmarks.tasks.models import Task, Validation
 from benchmarks.tasks.validation import running_checks
@@ -48,7 +48,7 @@ class BenchmarkCommand(base.Command):
 
     def act(self, **options: Any) -> base.JsonFields:
         self.member = local_member()
-        if suite := self.find_suite(options["name"]):
+        if suite := find_suite(self.member, options["name"] or ""):
             members = format_list([each.benchmark.name for each in suite.current_members()])
             raise Refusal(
                 Code.USAGE, f"{suite} is a suite, and this command takes one benchmark.", f"It has: {members}."
@@ -65,12 +65,6 @@ class BenchmarkCommand(base.Command):
     def act_on_benchmark(self, **options: Any) -> base.JsonFields:
         """Does the command's work on `self.benchmark`, prints the result, and returns the fields for `--json`."""
         raise NotImplementedError
-
-    def find_suite(self, typed: str | None) -> Suite | None:
-        """Returns the suite that has a typed name, unless a benchmark has it too."""
-        name = (typed or "").strip().lower()
-        is_benchmark = Benchmark.objects.of(self.member).filter(name=name).exists()
-        return None if is_benchmark else Suite.objects.of(self.member).filter(name=name).first()
 
     def get_task(self, sha: str) -> Task:
         return Task.objects.get_by_commit(self.benchmark, sha)

@@ -156,10 +156,13 @@ def delete_suite(member: Member, suite: Suite) -> None:
         raise Refusal(Code.PUBLIC_BENCHMARK, message, "You can withdraw its page.") from None
 
 
+def find_suite(member: Member, name: str) -> Suite | None:
+    """Returns the workspace's suite that has a typed name, or None if it has none."""
+    return Suite.objects.of(member).filter(name=name.strip().lower()).first()
+
+
 def find_suite_or_benchmark(member: Member, name: str) -> Suite | Benchmark:
-    return Suite.objects.of(member).filter(name=name.strip().lower()).first() or Benchmark.objects.of(member).named(
-        name
-    )
+    return find_suite(member, name) or Benchmark.objects.of(member).named(name)
 
 
 def _resolve(member: Member, typed: str, allows_paths: bool) -> Benchmark | str:

@@ -6,6 +6,7 @@ from django.core.management.base import CommandParser
 
 from benchmarks.cli.base import BenchmarkCommand, finish_free_validations, shorten, wait_for_jobs
 from benchmarks.reports.audit_report import AuditedTask, AuditReport, build_audit_report
+from benchmarks.suites.actions import find_suite
 from benchmarks.tasks import audits
 from benchmarks.tasks.grades import Grade
 from benchmarks.tasks.models import Validity
@@ -29,7 +30,7 @@ class Command(BenchmarkCommand):
 
     def act(self, **options: Any) -> JsonFields:
         self.member = local_member()
-        if not (suite := self.find_suite(options["name"])) or options["commit"]:
+        if not (suite := find_suite(self.member, options["name"] or "")) or options["commit"]:
             return super().act(**options)
         tasks = []
         for membership in suite.current_members():
