@@ -1,7 +1,7 @@
 """Generates mutants: the upstream fix with one part left out or one line made wrong, which tests should notice."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from benchmarks.tasks.preparation.task_preparer import PreparedTask
@@ -9,6 +9,7 @@ from benchmarks.tasks.source_code import mutations
 from benchmarks.tasks.source_code.changed_files import ChangedFile
 from benchmarks.tasks.source_code.mutations import MutationKind
 from fullbench.host.git import Change
+from fullbench.util.text import format_list
 from sandboxes.harness import path_matcher
 from sandboxes.workbench.git_trees import PatchDoesNotApply
 
@@ -22,12 +23,14 @@ class Mutant(NamedTuple):
     kind: MutationKind | None = None
 
 
-class _Hunk(NamedTuple):
+class _Part(NamedTuple):
+    """A part of a fix: one hunk, or the whole change to a file."""
+
+    name: str
     path: str
-    number: int
-    text: bytes
-    # The hunk under its file's header, as a patch that applies alone.
-    patch: bytes
+    # The file's header in the diff, and the hunk. Both are empty for a whole file.
+    header: bytes = b""
+    hunk: bytes = b""
 
 
 def with_a_wrong_line(task: PreparedTask) -> Iterator[Mutant]:
@@ -61,20 +64,23 @@ def with_a_part_left_out(task: PreparedTask) -> Iterator[Mutant]:
     If the fix changes only one code file, or the recipe sets `mutates_by_hunk`, each mutant leaves out one hunk
     instead. The mutant that leaves out the most comes first.
     """
-    trees = task.bench.trees
-    fix = _fix_changes(task)
-    fixed_tree = trees.with_changes(task.bench.base, fix)
-    diffs = {path: trees.diff(task.bench.base, fixed_tree, path) for path in task.code_files}
-    if len(diffs) > 1 and not task.recipe.mutates_by_hunk:
-        for path in sorted(diffs, key=lambda path: -len(diffs[path])):
-            yield Mutant(f"without the change to {path}", [change for change in fix if change.path != path])
+    parts = _split_fix(task)
+    if len(parts) < 2:
         return
-    hunks = [hunk for path, diff in diffs.items() for hunk in _split_hunks(path, diff)]
-    if len(hunks) < 2:
-        return
-    for hunk in sorted(hunks, key=lambda hunk: -len(hunk.text)):
-        if mutant := _without_hunk(task, fixed_tree, hunk):
+    for part in parts:
+        if mutant := _without(task, [part], f"without {part.name}"):
             yield mutant
+
+
+def with_the_other_parts_left_out(task: PreparedTask, graded: Collection[str]) -> Iterator[Mutant]:
+    """Yields the fix without all the parts whose own mutants are not among the descriptions in `graded`, if it can.
+
+    Some parts build only together, such as the two hunks that move a definition.
+    """
+    parts = [part for part in _split_fix(task) if f"without {part.name}" not in graded]
+    description = f"without {format_list([part.name for part in parts], 3)} together"
+    if parts and (mutant := _without(task, parts, description)):
+        yield mutant
 
 
 def _fix_changes(task: PreparedTask) -> list[Change]:
@@ -82,24 +88,40 @@ def _fix_changes(task: PreparedTask) -> list[Change]:
     return [change for change in task.blueprint.reference if not is_base_only(change.path)]
 
 
-def _without_hunk(task: PreparedTask, fixed_tree: str, hunk: _Hunk) -> Mutant | None:
-    """Returns a mutant that is the upstream fix with one hunk reverted.
+def _split_fix(task: PreparedTask) -> list[_Part]:
+    """Returns the parts of a task's fix, with the largest first."""
+    trees = task.bench.trees
+    fixed_tree = trees.with_changes(task.bench.base, _fix_changes(task))
+    diffs = {path: trees.diff(task.bench.base, fixed_tree, path) for path in task.code_files}
+    if len(diffs) > 1 and not task.recipe.mutates_by_hunk:
+        return [_Part(f"the change to {path}", path) for path in sorted(diffs, key=lambda path: -len(diffs[path]))]
+    parts = []
+    for path, diff in diffs.items():
+        header, *hunks = re.split(rb"(?m)^(?=@@ -)", diff)
+        parts += [_Part(f"hunk {number} of {path}", path, header, hunk) for number, hunk in enumerate(hunks, 1)]
+    return sorted(parts, key=lambda part: -len(part.hunk))
 
-    Returns None if the hunk cannot be reverted, or if reverting it causes a syntax error.
+
+def _without(task: PreparedTask, parts: Sequence[_Part], description: str) -> Mutant | None:
+    """Returns a mutant that is the upstream fix with these parts reverted.
+
+    Returns None if a hunk cannot be reverted, or if reverting the hunks causes a syntax error.
     """
     trees = task.bench.trees
+    whole_files = {part.path for part in parts if not part.hunk}
+    changes = [change for change in _fix_changes(task) if change.path not in whole_files]
+    if whole_files:
+        return Mutant(description, changes)
+    tree = trees.with_changes(task.bench.base, changes)
     try:
-        tree = trees.with_patch(fixed_tree, hunk.patch, "--reverse")
+        for part in parts:
+            tree = trees.with_patch(tree, part.header + part.hunk, "--reverse")
     except PatchDoesNotApply:
         return None
-    # If the recipe cannot parse the fix itself, a failure to parse the mutant says nothing.
-    if task.recipe.has_valid_syntax(hunk.path, task.project.after.get(hunk.path, b"")):
-        with trees.files(tree) as files:
-            if not task.recipe.has_valid_syntax(hunk.path, files.get(hunk.path, b"")):
+    with trees.files(tree) as files:
+        for path in {part.path for part in parts}:
+            # If the recipe cannot parse the fix itself, a failure to parse the mutant says nothing.
+            can_parse_fix = task.recipe.has_valid_syntax(path, task.project.after.get(path, b""))
+            if can_parse_fix and not task.recipe.has_valid_syntax(path, files.get(path, b"")):
                 return None
-    return Mutant(f"without hunk {hunk.number} of {hunk.path}", trees.changes(task.bench.base, tree))
-
-
-def _split_hunks(path: str, diff: bytes) -> list[_Hunk]:
-    header, *texts = re.split(rb"(?m)^(?=@@ -)", diff)
-    return [_Hunk(path, number, text, header + text) for number, text in enumerate(texts, 1)]
+    return Mutant(description, trees.changes(task.bench.base, tree))

@@ -337,6 +337,8 @@ class Validator:
         if grading.caught and not any(grading.caught.values()) and (grading.unbuilt_count or next(parts, None)):
             # The part that matters may be one without which nothing builds, or one that was not reached.
             grading.try_mutants(mutants.with_a_wrong_line(self.task), MAX_PARTS_LEFT_OUT)
+            if not any(grading.caught.values()):
+                grading.try_mutants(mutants.with_the_other_parts_left_out(self.task, grading.caught), 1)
         caught = grading.caught
         if not caught:
             summary = "The fix has no part that can be left out."
