@@ -10,6 +10,7 @@ import os
 import shutil
 import stat
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -26,6 +27,8 @@ from fullbench.util import interrupts
 _MAX_PINNED = 100
 # The locked descriptor of each entry that the enclosing `pin_entries` block has asked for.
 _pinned: ContextVar[dict[Path, int] | None] = ContextVar("pinned", default=None)
+# This limits the disk space that finished work still takes.
+_background_removals = threading.BoundedSemaphore(2)
 
 
 def folder(kind: str) -> Path:
@@ -147,21 +150,24 @@ def deduplicate_files(tree: Path) -> None:
 
 
 @contextmanager
-def scratch() -> Iterator[Path]:
+def scratch(remove_in_background: bool = False) -> Iterator[Path]:
     """Yields a new, private temporary folder in the cache, and removes the folder when the block ends.
 
-    If this process is killed, `clear_abandoned` removes the folder later.
+    With `remove_in_background`, a block that ends normally does not wait for the removal, unless too many others are
+    under way. The process does wait before it exits. If it is killed, `clear_abandoned` removes the folder later.
     """
     path = Path(tempfile.mkdtemp(dir=folder("scratch")))
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
+    with ExitStack() as cleanup:
+        descriptor = os.open(path, os.O_RDONLY)
+        cleanup.callback(os.close, descriptor)
+        cleanup.callback(remove_tree, path)
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield path
-    finally:
-        try:
-            remove_tree(path)
-        finally:
-            os.close(descriptor)
+        if remove_in_background and _background_removals.acquire(blocking=False):
+            later = ExitStack()
+            later.callback(_background_removals.release)
+            later.enter_context(cleanup.pop_all())
+            threading.Thread(target=later.close, name="remove scratch", daemon=False).start()
 
 
 def is_scratch_in_use(scratch_folder: Path) -> bool:

@@ -113,7 +113,8 @@ class Bubblewrap:
     @contextmanager
     def open(self, plan: SandboxPlan) -> Iterator[Sandbox]:
         _kill_orphans()
-        with caches.scratch() as folder:
+        # Deleting a build's files can take seconds, and a verdict need not wait for that.
+        with caches.scratch(remove_in_background=True) as folder:
             filters = seccomp.compile_filters(self.architecture(), may_fix_addresses=plan.image == images.KERNEL_IMAGE)
             yield _Sandbox(plan, folder, images.root_folder(plan.image, self.architecture()), filters)
 

@@ -185,13 +185,14 @@ def main() -> None:
         # Each package gets a canary that is written for it, in place of this one.
         os.unlink(match[0])
     files = [path for path in selection if os.path.isfile(path)] if selection else list(packages.find_test_files())
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        # In an exported task, the agent worked in this same container, and may have left a cache or settings.
-        os.environ.update(GOCACHE=f"{scratch}/build-cache", GOENV="off", GOPROXY="off")
-        run = TreeRun(scratch, canary_word, float(sys.argv[1]))
-        run.findings.update(steering.find_in_tree("."))
-        test_files(run, files)
-        run.write_report(canary_id)
+    # This folder has thousands of files, which are deleted with the sandbox.
+    scratch = tempfile.mkdtemp()
+    # In an exported task, the agent worked in this same container, and may have left a cache or settings.
+    os.environ.update(GOCACHE=f"{scratch}/build-cache", GOENV="off", GOPROXY="off")
+    run = TreeRun(scratch, canary_word, float(sys.argv[1]))
+    run.findings.update(steering.find_in_tree("."))
+    test_files(run, files)
+    run.write_report(canary_id)
 
 
 if __name__ == "__main__":
