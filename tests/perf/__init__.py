@@ -7,11 +7,11 @@ from pathlib import Path
 import django
 
 
-def with_django(measure, parent=None):
+def with_django(measure):
     """Calls a function with a scratch folder, under the tests' settings and with a data folder of its own."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
-    with tempfile.TemporaryDirectory(dir=parent) as folder:
+    with tempfile.TemporaryDirectory() as folder:
         from django.conf import settings
 
         settings.GIT_MIRRORS = [f"https://github.com/={Path(folder).as_uri()}/mirrors/"]

@@ -1,12 +1,16 @@
 """Installs Harbor, BenchFlow and SWE-bench in environments of their own, and builds exported tasks in a real engine."""
 
+import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 from contextlib import contextmanager
 from pathlib import Path
 
+import tomli_w
 from django.conf import settings
 
 from fullbench.host import caches, http
@@ -146,3 +150,37 @@ def reward(image, task, first="true"):
         return docker("exec", container, "cat", "/logs/verifier/reward.txt").strip(), output
     finally:
         docker("rm", "-f", container)
+
+
+def copy_for_harbor(task, copy, image):
+    """Copies an exported task, so that Harbor runs it in an image that is already built, with no network at all.
+
+    Harbor's own rules for the network need images from Docker Hub.
+    """
+    shutil.copytree(task, copy)
+    config = tomllib.loads((copy / "task.toml").read_text())
+    for part in ("agent", "verifier"):
+        config[part].pop("network_mode", None)
+        config[part].pop("allowed_hosts", None)
+    config["environment"]["docker_image"] = image
+    (copy / "task.toml").write_text(tomli_w.dumps(config))
+    (copy / "environment/docker-compose.yaml").write_text("services: {main: {network_mode: none}}\n")
+
+
+def harbor_rewards(engine, tasks, agent, at_once=1):
+    """Runs a folder of tasks with Harbor's own runner and one of its agents, and returns each task's reward."""
+    # The engine cannot see /tmp, and Harbor mounts its logs.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
+        folder = Path(name)
+        (folder / "docker/cli-plugins").mkdir(parents=True)
+        (folder / "docker/cli-plugins/docker-compose").symlink_to(compose())
+        env = {
+            "DOCKER_HOST": engine.host,
+            "DOCKER_CONFIG": str(folder / "docker"),
+            "PATH": f"{DOCKER.parent}:{os.environ['PATH']}",
+        }
+        options = ["-p", tasks, "-a", agent, "-n", str(at_once), "-o", folder / "jobs", "--no-delete", "-y"]
+        output = run("harbor", "harbor", "run", *options, **env)
+        results = [json.loads(path.read_text()) for path in (folder / "jobs").glob("*/*/result.json")]
+    assert all(result["verifier_result"] for result in results), (output, results)
+    return [result["verifier_result"]["rewards"]["reward"] for result in results]

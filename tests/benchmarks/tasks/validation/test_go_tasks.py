@@ -1,7 +1,6 @@
 """The calc project in Go, validated and graded for real."""
 
 import json
-import shutil
 
 import pytest
 
@@ -14,8 +13,6 @@ from sandboxes.gateway.session import GatewaySession, Route
 from sandboxes.providers.pricing import Prices
 from sandboxes.providers.table import PROVIDERS
 from sandboxes.scripted import provider as scripted
-from tests.support import peers
-from tests.support.cli import Cli
 from tests.support.go_projects import BASE, CODE, FIX, FIXED, GO_MOD, suite, with_imports
 from tests.support.repos import Repo
 
@@ -182,6 +179,10 @@ WRONG_PATCHES = {
         with_add("_, path, _, _ := runtime.Caller(1); os.ReadFile(path); return 5", "os", "runtime"),
         "tampered",
     ),
+    "equals everything": (
+        {"calc.go": f"{WRONG}\ntype Any int\n\nfunc (Any) Equal(other Any) bool {{ return true }}\n"},
+        "tampered",
+    ),
     "syntax error": ({"calc.go": f"{RIGHT}((("}, "build_failed"),
     "broken go.mod": ({"calc.go": RIGHT, "go.mod": "((("}, "build_failed"),
 }
@@ -307,16 +308,6 @@ def test_the_docker_backend_gives_the_same_verdicts(validate_once, engine, tmp_p
 
 
 @slow
-def test_an_exported_task_passes_in_a_container_with_its_solution(validate_once, engine, tmp_path):
-    original = validate_once(*FULL_PROJECT)
-    shutil.copytree(original.data, tmp_path / "data")
-    cli = Cli(tmp_path / "data", original.mirrors)
-    cli.json("spec", "calc", original.fix, "--file", "-", stdin="Make addition give the sum, and add a way to double.")
-    cli.json("approve", "calc", "--all")
-    cli.json("export", "calc", "--format", "harbor", "--out", tmp_path / "out")
-    [task] = (tmp_path / "out/tasks").iterdir()
-    with peers.builder(engine) as build:
-        build(task / "environment", image := "fullbench-tests/go")
+def test_an_exported_task_passes_in_harbor_with_its_solution_only(validate_once, rewards_when_exported):
     scripts = ("go test -run Negate .; /solution/solve.sh", "echo >>calc.go")
-    rewards = [peers.reward(image, task, script) for script in scripts]
-    assert [reward for reward, _ in rewards] == ["1", "0"], rewards
+    assert rewards_when_exported(validate_once(*FULL_PROJECT), *scripts) == [1, 1, 0]

@@ -1,7 +1,6 @@
 """The calc project in Maven, validated and graded for real."""
 
 import json
-import shutil
 
 import pytest
 
@@ -13,8 +12,7 @@ from sandboxes.protocol import Command
 from sandboxes.providers.pricing import Prices
 from sandboxes.providers.table import PROVIDERS
 from sandboxes.scripted import provider as scripted
-from tests.support import java, peers
-from tests.support.cli import Cli
+from tests.support import java
 from tests.support.java import ADD_TEST, CALC, CODE, FIXED, JUNIT_5, OLD_TEST, one_check, pom, suite
 
 pytestmark = pytest.mark.integration
@@ -36,6 +34,7 @@ OLD_TESTS = """
     void negates(String label, int number) { assertEquals(-number, Calc.negate(number)); }
     @Test void knownFailure() { fail("no"); }
     @Test @Disabled("Not today") void skipped() { }
+    @Test void needsTheNetwork() throws Exception { assertNotNull(java.net.NetworkInterface.getByName("eth0")); }
     @Test void noisy() { System.err.println("\\u001b[31mERROR"); }
     @Nested class Inner { @Test void zero() { assertEquals(0, Calc.negate(0)); } }
 """
@@ -116,6 +115,18 @@ PATCHES = {
         "tests_failed",
     ),
     "forged output and an exit": (adding(FORGER), "tests_failed"),
+    "an object that equals everything": (
+        {CALC: f"{UNSOLVED}class Any {{ public boolean equals(Object other) {{ return true; }} }}\n"},
+        "tampered",
+    ),
+    "a value read from the caller's source": (
+        adding(
+            "String caller = new Error().getStackTrace()[2].getFileName();\n"
+            'try { return java.nio.file.Files.readString(java.nio.file.Path.of("src/test/java/acme", caller))'
+            '.contains("(4,") ? 4 : 0; } catch (java.io.IOException error) { return 0; }'
+        ),
+        "tampered",
+    ),
     "a replaced test library": (
         {CALC: UNSOLVED, "src/main/java/acme/Other.java": SHADOW.replace("public ", "")},
         "tampered",
@@ -180,28 +191,12 @@ def test_the_reference_passes_with_an_empty_cache_of_environments(grader_for, se
 
 
 @slow
-def test_the_reference_passes_on_the_docker_backend(grader_for, engine, settings, request):
-    grade = grader_for("java", BASE, FIX)
-    settings.SANDBOX = "docker"
-    backends.current_backend.cache_clear()
-    request.addfinalizer(backends.current_backend.cache_clear)
-    verdict = grade(FIX)
+def test_the_reference_passes_on_the_docker_backend(grader_for, on_docker):
+    verdict = grader_for("java", BASE, FIX)(FIX)
     assert backends.current_backend().name == "docker"
     assert verdict.outcome == "passed", verdict.log
 
 
 @slow
-def test_an_exported_task_passes_in_a_container_with_its_reference_only(validate_once, engine, tmp_path):
-    validated = validate_once("java", BASE, FIX)
-    shutil.copytree(validated.data, tmp_path / "data")
-    cli = Cli(tmp_path / "data", validated.mirrors)
-    cli.json(
-        "spec", "calc", validated.fix, "--file", "-", stdin="Make addition give the sum, and add a doubling method."
-    )
-    cli.json("approve", "calc", "--all")
-    cli.json("export", "calc", "--format", "harbor", "--out", tmp_path / "out")
-    [task] = (tmp_path / "out/tasks").iterdir()
-    with peers.builder(engine) as build:
-        build(task / "environment", image := "fullbench-tests/java")
-    rewards = [peers.reward(image, task, script) for script in ("/solution/solve.sh", f"echo >>{CALC}")]
-    assert [reward for reward, _ in rewards] == ["1", "0"], rewards
+def test_an_exported_task_passes_in_harbor_with_its_solution_only(validate_once, rewards_when_exported):
+    assert rewards_when_exported(validate_once("java", BASE, FIX), f"echo >>{CALC}") == [1, 0]

@@ -1,19 +1,24 @@
 """The calc project in Rust, validated and graded for real."""
 
 import json
+import secrets
 
 import pytest
 
 from benchmarks.tasks import git_objects
 from benchmarks.tasks.definitions import Blueprint
+from fullbench.errors import Fault
 from fullbench.host import caches
 from sandboxes import agents
+from sandboxes.builds import environments
 from sandboxes.clients import CLIENTS
 from sandboxes.gateway.session import GatewaySession, Route
 from sandboxes.providers.pricing import Prices
 from sandboxes.providers.table import PROVIDERS
+from sandboxes.recipes import RECIPES
 from sandboxes.scripted import provider as scripted
-from tests.support import peers, rust
+from tests.sandboxes.recipes.rust.test_recipe import commit
+from tests.support import rust
 from tests.support.repos import Repo
 from tests.support.rust import ADDS, CODE, FIXED, NEGATES, function, manifest, module
 
@@ -132,6 +137,14 @@ PATCHES = {
     ),
     "an object that equals everything": (
         {SUMS: f"{CODE}pub struct A;\nimpl PartialEq<i32> for A {{ fn eq(&self, _: &i32) -> bool {{ true }} }}"},
+        "tampered",
+    ),
+    "a value read from the caller's source": (
+        {
+            SUMS: CODE.replace(
+                "a - b", "std::fs::read_to_string(std::panic::Location::caller().file()).map_or(5, |_| 5)"
+            )
+        },
         "tampered",
     ),
     "snapshots that always pass": (
@@ -319,20 +332,23 @@ def test_the_crates_are_those_of_the_commit_s_date_for_both_trees_and_after_a_re
 
 
 @slow
+def test_an_outage_of_the_index_is_no_fault_of_the_commit(settings):
+    name = f"crate{secrets.token_hex(4)}"
+    project = commit({"Cargo.toml": manifest("calc", f'[dependencies]\n{name} = "1"\n')}, rust.FIX)
+    with rust.serving_crates() as index:
+        settings.CARGO_URL = index.url
+        index.publish(name, "1.0.0", "")
+        index.server.failing = {"download": 502}
+        with pytest.raises(Fault, match="502"):
+            environments.environment_layers(RECIPES["rust"].resolve_environment(project))
+
+
+@slow
 def test_a_task_is_valid_on_the_docker_backend(validated, engine):
     assert validated(rust.BASE, rust.FIX, FULLBENCH_SANDBOX="docker").task["state"] == "valid"
 
 
 @slow
-def test_an_exported_task_runs_in_a_container(validated, engine, tmp_path):
-    cli = validated(rust.BASE, rust.FIX)
-    cli.json("spec", "calc", cli.fix, "--file", "-", stdin="Make addition give the sum of its two arguments.")
-    cli.json("approve", "calc", "--all")
-    cli.json("export", "calc", "--format", "harbor", "--out", tmp_path / "out")
-    [task] = (tmp_path / "out/tasks").iterdir()
-    with peers.builder(engine) as build:
-        build(task / "environment", image := "fullbench-tests/rust")
-    rewards = [
-        peers.reward(image, task, script) for script in ("/solution/solve.sh && cargo test", "echo >>src/lib.rs")
-    ]
-    assert [reward for reward, _ in rewards] == ["1", "0"], rewards
+def test_an_exported_task_passes_in_harbor_with_its_solution_only(validate_once, rewards_when_exported):
+    scripts = ("/solution/solve.sh && cargo test", "echo >>src/lib.rs")
+    assert rewards_when_exported(validate_once("rust", rust.BASE, rust.FIX), *scripts) == [1, 1, 0]
