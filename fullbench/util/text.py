@@ -15,7 +15,7 @@ _ANSI_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 # Signs that a line of a log names the cause of a failure, the most specific first.
 _CAUSE_PATTERNS = (
     re.compile(r"may not reach|Because |ERR_PNPM| hung\.$| took the runner down\.$"),
-    re.compile(r"^(E )?\w*Error\b.*: |^E assert |Cannot find "),
+    re.compile(r"^(E )?\w*Error\b.*: |^E assert |Cannot find |^\[ERROR\] \S{1,500}\.(java|kt):"),
     re.compile(r"(?i)\berror\b(?! code)"),
 )
 _DOLLARS = re.compile(r"\$?\s*(\d{1,3}(,\d{3}){1,2}(\.\d+)?|\d{1,9}|\d{0,9}\.\d{1,9})\s*(usd|\$)?")

@@ -69,14 +69,19 @@ def resolve(project: Project) -> Environment:
     """
     build = find_build(project)
     named, *newer = versions.usable_jdks(build)
-    *first_choices, last = [named, *(jdk for jdk in newer if jdk >= versions.DEFAULT_JDK)][:_MAX_JDKS_TRIED]
-    for jdk in first_choices:
+    choices = [named, *(jdk for jdk in newer if jdk >= versions.DEFAULT_JDK)][:_MAX_JDKS_TRIED]
+    for jdk in choices:
         try:
             return _resolve_on(jdk, project, build)
         except BuildFailed as error:
-            if not _NEEDS_NEWER_JDK.search(str(error)):
-                raise
-    return _resolve_on(last, project, build)
+            failure = error
+        if not _NEEDS_NEWER_JDK.search(str(failure)):
+            # If an earlier choice was too old, this one may be too new.
+            for skipped in (other for other in newer if other < jdk and other not in choices):
+                with suppress(BuildFailed):
+                    return _resolve_on(skipped, project, build)
+            break
+    raise failure
 
 
 def alternative_environments(project: Project, tried: Environment) -> Iterator[Environment]:

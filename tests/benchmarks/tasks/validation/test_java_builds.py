@@ -6,7 +6,9 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
+from fullbench.util.text import likely_cause
 from sandboxes.builds import toolchains
+from sandboxes.builds.errors import BuildFailed
 from sandboxes.network import socket_servers
 from sandboxes.protocol import Command
 from tests.support import java
@@ -180,3 +182,20 @@ tasks.test {{ useJUnitPlatform() }}
         after = task.run(KOTLIN_FIX, [KOTLIN_TEST])
     assert after.statuses == {f"{KOTLIN_TEST}::AddTest.gives the sum()": "passed"}, after.result.log
     assert after.canary == "failed"
+
+
+def test_a_build_that_fails_is_explained_by_the_compiler_s_own_line():
+    with pytest.raises(BuildFailed) as failure:
+        java.RECIPE.resolve_environment(java.commit(java.BASE, java.FIX | {CALC: CODE.replace("a - b", '"text"')}))
+    assert "Calc.java:[5,16] incompatible types" in likely_cause(str(failure.value))
+
+
+def test_a_project_for_which_jdk_8_is_too_old_and_17_too_new_gets_11():
+    # JDK 11 added `isBlank`, and JDK 13 made this call of `newFileSystem` ambiguous.
+    uses = """class Uses {
+        boolean blank = "".isBlank();
+        Object open(java.nio.file.Path zip) throws Exception { return java.nio.file.FileSystems.newFileSystem(zip, null); }
+    }"""
+    base = java.BASE | {"pom.xml": pom(JUNIT_4, release=8), "src/main/java/Uses.java": uses}
+    environment = java.RECIPE.resolve_environment(java.commit(base, java.FIX))
+    assert environment.toolchains[0].startswith("openjdk=11.")
