@@ -1,13 +1,17 @@
 """What validation says when a commit's own tests are skipped."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from benchmarks.tasks.validation.skipped_tests import describe_skipped
 from tests.benchmarks.tasks.calc_projects import (
     NODE_RUNNERS,
     PYTHON_RECIPES,
     SUBTRACTS,
     node_task,
 )
+from tests.support import java
 
 pytestmark = pytest.mark.integration
 slow = pytest.mark.slow
@@ -52,3 +56,11 @@ def test_validation_says_that_a_node_test_was_skipped(validate_once, runner, tes
     reason = validate_once(f"skipped {runner}", base, fix).task["reason"]
     assert "was skipped: test/add.test.js::adds" in reason
     assert expected_text in reason
+
+
+@pytest.mark.parametrize(("edited", "is_named"), [("first", False), ("second", True)])
+def test_an_old_skipped_test_is_named_only_if_the_commit_edits_it(edited, is_named):
+    tests = java.suite("AddTest", "@Test void runs() {\nfirst();\n}\n@Test @Disabled void waits() {\nsecond();\n}")
+    project = java.commit({java.ADD_TEST: tests}, {java.ADD_TEST: tests.replace(edited, "other")})
+    run = SimpleNamespace(statuses={f"{java.ADD_TEST}::AddTest.waits": "skipped"}, skip_reasons={})
+    assert ("AddTest.waits" in describe_skipped(run, project)) == is_named
