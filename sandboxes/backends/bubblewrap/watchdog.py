@@ -29,6 +29,7 @@ from sandboxes.protocol import (
 )
 
 _AS_NAMESPACE_ROOT = shlex.split("bwrap --unshare-user --uid 0 --cap-add CAP_DAC_READ_SEARCH --ro-bind / /")
+_MAX_SECONDS_UNCHECKED = 2
 
 
 class Watchdog:
@@ -44,6 +45,9 @@ class Watchdog:
         self._received: dict[int, bytearray] = {}
         self._open_pipes: set[int] = set()
         self._next_check = 0.0
+        # The sandbox's files are next counted at this time, or once the host's disk has fewer bytes free than this.
+        self._next_count = 0.0
+        self._count_below_free = 0
 
     def run(
         self, build_argv: Callable[[list[str]], list[str]], command: Command, pass_fds: Sequence[int], attached: bool
@@ -179,10 +183,10 @@ class Watchdog:
         reason: StopReason | None = None
         if self._is_over_memory_limit(children):
             reason = StopReason.MEMORY
-        elif self._disk_used(children) > self._limits.disk_mb * MB:
+        elif self._is_over_disk_limit(children):
             reason = StopReason.DISK
         # Checks take a tenth of a core, unless that would leave over two seconds between them.
-        self._next_check = time.monotonic() + min(2, max(0.2, 10 * (time.monotonic() - started)))
+        self._next_check = time.monotonic() + min(_MAX_SECONDS_UNCHECKED, max(0.2, 10 * (time.monotonic() - started)))
         return reason
 
     def _is_over_memory_limit(self, children: list[psutil.Process]) -> bool:
@@ -198,6 +202,16 @@ class Watchdog:
             with suppress(psutil.Error):
                 resident[child] = child.memory_full_info().pss
         return sum(resident.values()) > limit
+
+    def _is_over_disk_limit(self, children: list[psutil.Process]) -> bool:
+        # Counting a build's files is slow, so it is put off while the whole disk has not filled by enough to matter.
+        free = psutil.disk_usage(str(self._folders[0])).free
+        if time.monotonic() < self._next_count and free >= self._count_below_free:
+            return False
+        room = self._limits.disk_mb * MB - self._disk_used(children)
+        self._next_count = time.monotonic() + _MAX_SECONDS_UNCHECKED
+        self._count_below_free = free - room // 2
+        return room < 0
 
     def _disk_used(self, children: list[psutil.Process]) -> int:
         used = _total_size(stats for child in children for stats in _deleted_but_open(child.pid))
