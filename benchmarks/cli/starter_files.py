@@ -78,6 +78,11 @@ def write_evaluation(folder: Path, name: str, setups: Sequence[tuple[str, str]] 
     return path
 
 
+def has_recipe(root: Path) -> bool:
+    """Tells whether some recipe suits a checkout's files."""
+    return bool(_detect_recipe(mirrors.list_files(str(root))))
+
+
 def _write_settings(member: Member, root: Path, proposal: str) -> Path:
     existing = checkouts.find_private_benchmark(member, "", str(root))
     paths = mirrors.list_files(str(root))

@@ -1,5 +1,6 @@
 """What is known about a valid task's tests, whatever its spec says. A task's grade follows from this and its spec."""
 
+import re
 from enum import StrEnum
 
 from fullbench.util.values import Value
@@ -49,7 +50,9 @@ class Demand(Value):
 
     def is_given_by(self, statement: str) -> bool:
         text = " ".join(statement.replace("\\", "").split())
-        return all(phrase in text for phrase in self.phrases)
+        # A short phrase, such as the unit "Go", is a part of many words.
+        patterns = (rf"(?<!\w){re.escape(each)}(?!\w)" if len(each) < 4 else re.escape(each) for each in self.phrases)
+        return all(re.search(pattern, text) for pattern in patterns)
 
     @property
     def note(self) -> str:
@@ -79,5 +82,7 @@ class Evidence(Value):
     behaviours: tuple[Behaviour, ...] = ()
     # Tests that the commit adds or changes, and that were skipped.
     skipped_tests: tuple[str, ...] = ()
+    # The whole suite is too slow to run, and the part that is run has no pass-to-pass test.
+    lacks_regression_tests: bool = False
     # How long it took to learn this, beyond the checks that make the task valid.
     seconds: float = 0

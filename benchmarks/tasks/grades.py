@@ -35,6 +35,7 @@ class ReasonCode(StrEnum):
     UNSTATED_BEHAVIOUR = "unstated_behaviour"
     SKIPPED_TESTS = "skipped_tests"
     WEAK_TESTS = "weak_tests"
+    NO_REGRESSION_TESTS = "no_regression_tests"
 
 
 NEXT_STEPS = {
@@ -44,6 +45,7 @@ NEXT_STEPS = {
     ReasonCode.UNSTATED_BEHAVIOUR: "Describe that behaviour in the spec.",
     ReasonCode.SKIPPED_TESTS: "Give the tests what they need, in the settings, or exclude the task.",
     ReasonCode.WEAK_TESTS: "Read the wrong fixes that pass, and exclude the task if they matter.",
+    ReasonCode.NO_REGRESSION_TESTS: "Exclude the task, or have the operator raise FULLBENCH_SUITE_SECONDS.",
 }
 
 
@@ -75,6 +77,7 @@ def assess(evidence: Evidence, statement: str, trace: Mapping[str, str] | None =
         *(_trace_reasons(trace) if trace else _behaviour_reasons(evidence, statement)),
         *_skipped_reasons(evidence),
         *_strength_reasons(evidence.strength),
+        *_regression_reasons(evidence),
     ]
     reasons.sort(key=lambda reason: reason.grade != Grade.UNFAIR)
     grade = reasons[0].grade if reasons else Grade.SOUND
@@ -133,6 +136,12 @@ def _skipped_reasons(evidence: Evidence) -> Iterator[Reason]:
             f"{format_list(tests, 2)}."
         )
         yield Reason(code=ReasonCode.SKIPPED_TESTS, message=message, grade=Grade.DOUBTFUL)
+
+
+def _regression_reasons(evidence: Evidence) -> Iterator[Reason]:
+    if evidence.lacks_regression_tests:
+        message = "The whole suite is too slow to run, and no test is left to notice a patch that breaks other code."
+        yield Reason(code=ReasonCode.NO_REGRESSION_TESTS, message=message, grade=Grade.DOUBTFUL)
 
 
 def _strength_reasons(strength: Strength) -> Iterator[Reason]:

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 _LANGUAGES_BY_SUFFIX = {
     **dict.fromkeys(("c", "cc", "cpp", "cxx"), "C or C++"),
     **dict.fromkeys(("ex", "exs"), "Elixir"),
+    **dict.fromkeys(("sh", "bash"), "shell"),
+    **dict.fromkeys(("pl", "pm"), "Perl"),
     "clj": "Clojure",
     "cs": "C#",
     "dart": "Dart",
@@ -15,7 +17,6 @@ _LANGUAGES_BY_SUFFIX = {
     "lua": "Lua",
     "ml": "OCaml",
     "php": "PHP",
-    "pm": "Perl",
     "R": "R",
     "rb": "Ruby",
     "scala": "Scala",

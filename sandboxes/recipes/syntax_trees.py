@@ -46,6 +46,30 @@ def has_valid_syntax(path: str, content: bytes) -> bool:
     return not can_parse(path) or not parse(path, content).has_error
 
 
+def differ_only_in_comments(path: str, first: bytes, second: bytes) -> bool:
+    """Tells whether two versions of a file are known to be the same code, apart from comments and spacing."""
+    if not can_parse(path) or max(len(first), len(second)) > _MAX_SOURCE_BYTES:
+        return False
+    pairs = [(parse(path, first), parse(path, second))]
+    while pairs:
+        ours, theirs = pairs.pop()
+        our_parts, their_parts = (list(filter(_is_code, node.children)) for node in (ours, theirs))
+        if ours.type != theirs.type or len(our_parts) != len(their_parts):
+            return False
+        # A string's text is not all in its parts.
+        if not our_parts or "string" in ours.type:
+            if ours.parent and ours.text != theirs.text:
+                return False
+        else:
+            pairs += [pair for pair in zip(our_parts, their_parts, strict=True) if pair[0].text != pair[1].text]
+    return True
+
+
+def _is_code(node: Node) -> bool:
+    # Go's directives are written as comments.
+    return "comment" not in node.type or text_of(node).startswith("//go:")
+
+
 def walk(node: Node) -> Iterator[Node]:
     """Yields a node and all the named nodes below it, in the order of the source."""
     stack = [node]

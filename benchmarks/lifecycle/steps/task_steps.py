@@ -1,5 +1,6 @@
 """The state of the three steps that make a benchmark's tasks: Mine, Specs and Validate."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ from benchmarks.tasks.specs import draft_costs
 from benchmarks.tasks.states import Activity, Standing, TaskCounts
 from benchmarks.tasks.validation import running_checks
 from benchmarks.tasks.validation.checks import CheckName
-from benchmarks.tasks.validation.common_cause import CommonCause, find_common_cause
+from benchmarks.tasks.validation.common_cause import MISSING_TOOLCHAIN, CommonCause, find_common_cause
 from fullbench.hooks import Step, StepState
 from fullbench.jobs.models import JobQuerySet, JobState
 from fullbench.util.text import format_count, format_dollars
@@ -25,6 +26,7 @@ from mining.source_settings import TaskUnit
 
 OWN_COMMANDS = "Give your own build and test commands"
 _VALIDATIONS_TO_READ = 10
+_SET_UP_CHECKS = (CheckName.BUILDS, CheckName.PASSES_AFTER)
 _SPEC_LABELS: dict[str, str] = {
     SpecState.APPROVED: "approved",
     SpecState.CLEAN: "to approve",
@@ -68,7 +70,8 @@ def mine_step(benchmark: Benchmark) -> Step:
         return Step(
             "Mine",
             StepState.FAILED,
-            f"{summary}. No recipe can run its tests as they are now. {source.recipe_problem.rstrip('.')}",
+            f"{summary}. No recipe can run its tests as they are now. {source.recipe_problem.rstrip('.')}. "
+            "Say how to build and test it with `commands`, in its settings",
             _mine_command(benchmark, "--settings-file FILE"),
             page=reverse("benchmark-settings", args=[benchmark.pk]),
             advice=OWN_COMMANDS,
@@ -203,7 +206,10 @@ def _when_no_task_is_valid(benchmark: Benchmark, step: Step) -> Step:
     failed_checks = [
         task.validation.failed_check for task in validated.reverse()[:_VALIDATIONS_TO_READ] if task.validation
     ]
-    if any(check["name"] not in (CheckName.BUILDS, CheckName.PASSES_AFTER) for check in failed_checks if check):
+    lacks_toolchain = any(re.search(MISSING_TOOLCHAIN, check["summary"]) for check in failed_checks if check)
+    if lacks_toolchain:
+        step = replace(step, summary=f"{step.summary}. A toolchain cannot be had, and earlier commits may not need it")
+    if lacks_toolchain or any(check["name"] not in _SET_UP_CHECKS for check in failed_checks if check):
         command = _mine_command(benchmark, "--since EARLIER_DATE")
         page = reverse("benchmark", args=[benchmark.pk])
         return replace(step, command=command, page=page, advice="Mine from an earlier date")

@@ -30,7 +30,8 @@ class Command(base.Command):
             raise Refusal(Code.NOT_A_REPOSITORY, f"{start.resolve()} is not in a git checkout.", "Run this in one.")
         folder = root / checkouts.FOLDER
         # Once there are settings, `mine` shows what they lack.
-        proposal = "" if checkouts.find_settings_file(root) else starter_files.propose_for_checkout(root)
+        had_settings = bool(checkouts.find_settings_file(root))
+        proposal = "" if had_settings else starter_files.propose_for_checkout(root)
         written = starter_files.initialize_checkout(local_member(), root, proposal)
         if options["ci"]:
             written.append(ci_files.write_workflow(root, options["ci"]))
@@ -43,6 +44,8 @@ class Command(base.Command):
             self.terminal.say(
                 f"{checkouts.display_path(folder)} is there already. Only its schemas were written again."
             )
+        if not had_settings and not starter_files.has_recipe(root):
+            self.terminal.say("No recipe suits this repository, so first fill in `commands` in benchmark.yaml.")
         tasks.show_proposal(self.terminal, proposal)
         self.terminal.next("fullbench mine" if root == checkouts.find_root() else f"cd {root} && fullbench mine")
         return {"folder": str(folder), "written": list(map(str, written)), "proposed_settings": proposal or None}

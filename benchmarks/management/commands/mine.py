@@ -53,7 +53,8 @@ class Command(base.Command):
         if benchmark.source.has_private_settings:
             tasks.draft(self.terminal, member, benchmark)
             tasks.show_specs_summary(self.terminal, benchmark)
-        forecast = suites.show_forecast(self.terminal, [benchmark]) if benchmark.can.draft_specs else {}
+        has_forecast = benchmark.can.draft_specs and not benchmark.source.recipe_problem
+        forecast = suites.show_forecast(self.terminal, [benchmark]) if has_forecast else {}
         self.terminal.next(steps.next_command(benchmark))
         source = benchmark.source
         return {

@@ -118,7 +118,8 @@ class VersionPlan(RunPlan):
             return f"{attempts} left in run {self.resumable_run.number}: {names}."
         entrants = format_count(len(self.setups), "entrant")
         tasks = format_count(self.task_count, "task")
-        return f"{attempts} ({entrants} × {tasks} × {len(ARMS)} arms × {self.repetitions} repetitions): {names}."
+        repetitions = format_count(self.repetitions, "repetition")
+        return f"{attempts} ({entrants} × {tasks} × {len(ARMS)} arms × {repetitions}): {names}."
 
     def cautions(self) -> list[str]:
         if self.order.carries_forward:

@@ -50,6 +50,8 @@ def added_documentation(file: ChangedFile) -> Iterator[tuple[str, str]]:
         node = declaration.node
         while node.parent and node.parent.type in ("export_statement", "type_declaration", "field_declaration"):
             node = node.parent
+        if node.parent and node.type in ("var_spec", "const_spec") and node.parent.named_child_count == 1:
+            node = node.parent
         text = inspect.cleandoc(docstring_of(node)) if file.path.endswith(".py") else comment_above(node)
         paragraphs = [
             paragraph

@@ -22,7 +22,7 @@ _STRINGS = {"string", "template_string", "string_literal", "interpreted_string_l
 _MAX_MESSAGE_LENGTH = 300
 # The parts of a string that are not its wording: placeholders and escapes.
 _PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|%(?:\(\w+\))?[-+# 0-9.*\[\]]{0,20}[a-zA-Z]|\\(?:u\w{4}|x\w\w|.)|\$\w+")
-_PLACEHOLDER_OR_WORD = re.compile(rf"{_PLACEHOLDER.pattern}|(?P<word>[A-Za-z]{{2,}})")
+_PLACEHOLDER_OR_WORD = re.compile(rf"{_PLACEHOLDER.pattern}|(?P<word>[^\W\d_]{{2,}})")
 _QUOTES = re.compile(r"""^[a-zA-Z]{0,2}#*["'`]+|["'`]+#*$""")
 # Code that shows a string to a person.
 _SHOWS_MESSAGE = re.compile(r"(?i)raise|throw|err|exception|warn|panic|fail|print|write|echo|message|msg")
@@ -60,12 +60,12 @@ class NewMessage(NamedTuple):
 
 def find_new_names(files: Sequence[ChangedFile]) -> list[NewName]:
     old_words = {word for file in files for word in re.findall(r"\w+", file.before.decode(errors="replace"))}
-    found = {
-        declaration.name: NewName(declaration.name, file.path, declaration.is_private)
-        for file in files
-        for declaration in declarations.find_declarations(file)
-        if declaration.name not in old_words
-    }
+    found: dict[str, NewName] = {}
+    for file in files:
+        for name, _, is_private in declarations.find_declarations(file):
+            # A public method often has the name of a private field.
+            if name not in old_words and (name not in found or found[name].is_private):
+                found[name] = NewName(name, file.path, is_private)
     return list(found.values())
 
 
@@ -90,7 +90,7 @@ def find_new_messages(files: Sequence[ChangedFile]) -> Iterator[NewMessage]:
             if node.type not in _STRINGS or is_docstring or "use strict" in text_of(node):
                 continue
             written = _QUOTES.sub("", text_of(node))
-            text = _PLACEHOLDER.sub("{}", re.sub(r"""\\(["'])""", r"\1", written)).strip()
+            text = without_placeholders(written)
             is_prose = re.search(r"[A-Za-z]{2}[,:.]? (?:\S*\{\}\S* )?[A-Za-z]{2}", text)
             if is_prose and len(text) <= _MAX_MESSAGE_LENGTH and "\n" not in text and written not in old_text:
                 yield NewMessage(text, file, node)
@@ -101,13 +101,23 @@ def reworded(message: NewMessage) -> Contents:
     source = text_of(message.node)
     opening = _QUOTES.match(source)
     start = opening.end() if opening else 0
+    other = source[:start] + other_words(source[start:])
+    edit = Edit(message.node.start_byte, message.node.end_byte, other.encode())
+    return {message.file.path: message.file.edited([edit])}
+
+
+def without_placeholders(written: str) -> str:
+    """Returns a message as it is written in code, with {} for each of its placeholders."""
+    return _PLACEHOLDER.sub("{}", re.sub(r"""\\(["'])""", r"\1", written)).strip()
+
+
+def other_words(written: str) -> str:
+    """Returns a message as it is written in code, with each word changed and its placeholders kept."""
 
     def change(match: re.Match[str]) -> str:
         return f"{match[0][0]}z{match[0][1:]}" if match["word"] else match[0]
 
-    other = source[:start] + _PLACEHOLDER_OR_WORD.sub(change, source[start:])
-    edit = Edit(message.node.start_byte, message.node.end_byte, other.encode())
-    return {message.file.path: message.file.edited([edit])}
+    return _PLACEHOLDER_OR_WORD.sub(change, written)
 
 
 def _shared_phrases(piece: str, test_text: str) -> Iterator[str]:

@@ -14,6 +14,11 @@ _MAX_EXAMPLES = 10
 _MAX_IDS = 200
 _MAX_SOURCE_WORDS = 200
 _MAX_DESCRIPTION_LENGTH = 600
+# Such as i18n, UTF8 or Base64.
+_TERM_WITH_DIGITS = re.compile(
+    r"((?:(?<![A-Za-z])[a-z]|(?<![A-Z])[A-Z])\d\d[a-z](?![a-z])"
+    r"|(?:(?<![a-z])|(?=[A-Z]))(?i:utf|base|sha|md|ipv|u?int|float|https?|html)\d{1,3}(?!\d))"
+)
 _LITERAL = re.compile(r"""["'`]([^"'`\n]{2,})["'`]|(\d[\d.]*)""")
 
 
@@ -50,10 +55,13 @@ def _source_words(tests: Iterable[NewTest]) -> tuple[str, ...]:
 
 
 def _title(name: str) -> str:
-    """Returns a test's name as words, without the word "test" and without numbers, which may be an issue's."""
+    """Returns a test's name as words, without the word "test" and without a number that may be an issue's."""
     if " " in name:
         return one_line(statement_text.strip_references(name))
-    title = " ".join(word for word in words.split_words(name) if word != "test")
+    pieces = _TERM_WITH_DIGITS.split(name)
+    # Every second piece is such a term.
+    in_words = ([piece.lower()] if number % 2 else words.split_words(piece) for number, piece in enumerate(pieces))
+    title = " ".join(word for each in in_words for word in each if word != "test")
     return title if words.key_words(title) else ""
 
 

@@ -14,7 +14,7 @@ _BEHAVIOURS_INTRODUCTION = "Hidden tests check the following, and may have cases
 
 # A search tries a pattern at every place in a text. So each repeat that could run over many such places has a bound,
 # and none gives back what it has matched. The time then grows no faster than the text.
-_HASH = r"\b(?=[0-9a-f]*[a-f])(?=[0-9a-f]*\d)[0-9a-f]{7,64}\b"
+_HASH = r"\b(?!\d\d?e\d+\b)(?=[0-9a-f]*[a-f])(?=[0-9a-f]*\d)[0-9a-f]{7,64}\b"
 _NUMBER = r"(?:\b[\w.-]{1,100}+/[\w.-]{1,100}+)?#\d{1,6}\b|\b(?:(?:gh|bpo)-|pr[- ]|pull request )\d+|(?<!\w)!\d+"
 _REFERENCE = rf"(?:{_NUMBER}|{_HASH}|https?://[^\s<>),]{{1,2000}}+(?![^\s<>),]))"
 _REFERENCES = rf"(?>(?:[ \t,]*+(?:(?:and|issue|pr) )?{_REFERENCE}){{1,50}})"
@@ -26,6 +26,9 @@ _REMOVED_PASSAGES = [
         r"^[ \t]*(?:change-id|link|git-svn-id|[\w-]*(?:revid|-url|-on|-revision)):.*$",
         r"^[ \t]*\(cherry picked from.*$|^.{0,4}generated with .*$",
         r"^[ \t]*fixes: [0-9a-f]{7,}.*$",
+        # What a template for pull requests leaves behind: a comment, or a rule that ends the text.
+        r"^[ \t]*<!--[^<>]{0,1000}+(?<=--)>[ \t]*$|(?<=\n\n)-{9}\s{0,9}\Z",
+        rf"\A(?:{_NUMBER}):[ \t]+",
         # A line, a bracket or a closing clause that holds nothing but references.
         rf"^[ \t*-]*+{_LEAD}?:?{_REFERENCES}[ \t.]*$",
         rf"[ \t]?[(\[]{_LEAD}?:?{_REFERENCES}[)\]]",

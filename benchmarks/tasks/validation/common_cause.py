@@ -16,11 +16,14 @@ from sandboxes.workbench.base import CANARY_LOG_NAME
 MIN_VERDICTS = 8
 _MAX_VERDICTS = 20
 
+# How the recipes say that a project needs a toolchain which Fullbench cannot get.
+MISSING_TOOLCHAIN = r"^The toolchain .* is not in the conda channel|\bGo \S+ cannot be had|the build needs JDK \d"
+
 # What a cause looks like, and how to mend it. The first pattern that matches is taken.
 _REMEDIES = (
     (
-        r"^The toolchain .* is not in the conda channel",
-        "Name another version under `commands: {toolchains: …}`, or ask the operator for a channel that has it",
+        MISSING_TOOLCHAIN,
+        "Name another version under `commands: {toolchains: …}`, or ask the operator for a source that has it",
     ),
     (r"\b5432\b|psycopg|asyncpg|postgres", "Start the database with `services: [postgresql]`"),
     (r"\b3306\b|mysql|mariadb", "Start the database with `services: [mysql]`"),

@@ -13,7 +13,7 @@ from benchmarks.tasks import inline_tests
 from benchmarks.tasks.evidence import Demand, DemandKind
 from benchmarks.tasks.grading.grader import FailureReason
 from benchmarks.tasks.preparation.task_preparer import PreparedTask
-from benchmarks.tasks.source_code import variants
+from benchmarks.tasks.source_code import translations, variants
 from benchmarks.tasks.source_code.changed_files import ChangedFile
 from benchmarks.tasks.source_code.variants import Contents
 from benchmarks.tasks.validation import mutants
@@ -36,7 +36,8 @@ def find_demands(task: PreparedTask, grading: MutantGrader, run_all: RunAll, sta
     separated = inline_tests.separate_tests(task.project, task.recipe)
     test_paths = {*separated.tests, *(change.path for change in task.blueprint.hidden)}
     test_text = new_lines(separated, sorted(test_paths)).replace("\\", "")
-    candidates = dict([*_names(task, files, test_text), *_wordings(files, test_text)][:_MAX_DEMANDS])
+    found = [*_names(task, files, test_text), *_wordings(files, test_text), *_translations(task, test_text)]
+    candidates = dict(found[:_MAX_DEMANDS])
     unstated = [demand for demand in candidates if not demand.is_given_by(statement)]
     private = [demand for demand in candidates if demand.kind == DemandKind.PRIVATE_NAME and demand not in unstated]
     # One private name is enough to put a task in doubt.
@@ -80,3 +81,18 @@ def _wordings(files: Sequence[ChangedFile], test_text: str) -> Iterator[tuple[De
                 is_confirmed=False,
             )
             yield demand, variants.reworded(message)
+
+
+def _translations(task: PreparedTask, test_text: str) -> Iterator[tuple[Demand, Contents]]:
+    paths = [change.path for change in task.blueprint.reference if change.path.endswith(translations.SUFFIXES)]
+    for path in paths:
+        file = ChangedFile(path, task.project.before.get(path, b""), task.project.after.get(path, b""))
+        for translation in translations.find_quoted_translations(file, test_text):
+            demand = Demand(
+                kind=DemandKind.WORDING,
+                path=sanitize(path),
+                text=sanitize(translation.text),
+                phrases=tuple(map(sanitize, translation.phrases)),
+                is_confirmed=False,
+            )
+            yield demand, {path: translation.reworded}

@@ -33,6 +33,7 @@ def gather_evidence(task: Task, runs: ValidRuns) -> Evidence:
         demands=tuple(found_demands),
         behaviours=tuple(found_behaviours),
         skipped_tests=tuple(_skipped_tests(solution, runs.first.after))[:_MAX_SKIPPED_TESTS],
+        lacks_regression_tests=runs.is_suite_too_slow and not runs.blueprint.pass_to_pass,
         strength=strength.measure_strength(prepared, runs.grading, seconds_left),
         seconds=time.monotonic() - started,
     )

@@ -11,6 +11,7 @@ from benchmarks.tasks.source_code.mutations import MutationKind
 from fullbench.host.git import Change
 from fullbench.util.text import format_list
 from sandboxes.harness import path_matcher
+from sandboxes.recipes import syntax_trees
 from sandboxes.workbench.git_trees import PatchDoesNotApply
 
 
@@ -105,23 +106,32 @@ def _split_fix(task: PreparedTask) -> list[_Part]:
 def _without(task: PreparedTask, parts: Sequence[_Part], description: str) -> Mutant | None:
     """Returns a mutant that is the upstream fix with these parts reverted.
 
-    Returns None if a hunk cannot be reverted, or if reverting the hunks causes a syntax error.
+    Returns None if a hunk cannot be reverted, if that causes a syntax error, or if the parts change only comments.
     """
     trees = task.bench.trees
+    fix = _fix_changes(task)
     whole_files = {part.path for part in parts if not part.hunk}
-    changes = [change for change in _fix_changes(task) if change.path not in whole_files]
-    if whole_files:
-        return Mutant(description, changes)
-    tree = trees.with_changes(task.bench.base, changes)
+    tree = trees.with_changes(task.bench.base, [change for change in fix if change.path not in whole_files])
     try:
-        for part in parts:
+        for part in (part for part in parts if part.hunk):
             tree = trees.with_patch(tree, part.header + part.hunk, "--reverse")
     except PatchDoesNotApply:
         return None
-    with trees.files(tree) as files:
-        for path in {part.path for part in parts}:
-            # If the recipe cannot parse the fix itself, a failure to parse the mutant says nothing.
-            can_parse_fix = task.recipe.has_valid_syntax(path, task.project.after.get(path, b""))
-            if can_parse_fix and not task.recipe.has_valid_syntax(path, files.get(path, b"")):
-                return None
+    paths = sorted({part.path for part in parts})
+    with trees.files(tree, only=paths) as files, trees.files(trees.with_changes(tree, fix), only=paths) as fixed_files:
+        contents = {path: (files.get(path), fixed_files.get(path)) for path in paths}
+    if all(_changes_only_comments(path, *pair) for path, pair in contents.items()):
+        return None
+    for path, (content, fixed) in contents.items():
+        # If the recipe cannot parse the fix itself, a failure to parse the mutant says nothing.
+        can_parse_fix = task.recipe.has_valid_syntax(path, fixed or b"")
+        if path not in whole_files and can_parse_fix and not task.recipe.has_valid_syntax(path, content or b""):
+            return None
     return Mutant(description, trees.changes(task.bench.base, tree))
+
+
+def _changes_only_comments(path: str, first: bytes | None, second: bytes | None) -> bool:
+    # Equal contents differ in something else, such as the executable bit.
+    if first is None or second is None or first == second:
+        return False
+    return syntax_trees.differ_only_in_comments(path, first, second)

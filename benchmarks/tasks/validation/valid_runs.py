@@ -26,3 +26,5 @@ class ValidRuns(NamedTuple):
     run_all: RunAll
     # How long it takes to validate the task, once its environment is built.
     seconds: float
+    # The whole suite did not end in time, so the task runs only a part of it.
+    is_suite_too_slow: bool = False

@@ -30,6 +30,7 @@ from mining.dates import today
 from sandboxes.builds import environments
 from sandboxes.builds.errors import BuildFailed
 from sandboxes.harness import ReportFormat, Screening, path_matcher
+from sandboxes.protocol import StopReason
 from sandboxes.recipes.project_files import read_text
 from sandboxes.recipes.protocol import DROPPED_PACKAGES_FILE, FallbackCause
 from sandboxes.workbench.base import TestRun
@@ -66,6 +67,8 @@ class Validator:
         self._parent_tests = ParentTests(task)
         # The files in which a test that does not compile counts as failing, even if it passed on the parent.
         self._rewritten_files: Sequence[str] = ()
+        # The whole suite did not end in time, so fewer tests guard against regressions.
+        self._is_suite_too_slow = False
         reference = grader.reference_patch(self.bench, self.blueprint)
         self.fix = patch_input.read_changes(self.bench, self.blueprint, reference).kept
 
@@ -99,7 +102,10 @@ class Validator:
         self._on_check(CheckName.REJECTS_BROKEN)
         grading = MutantGrader(self.bench, blueprint, first.files, first.after, self.run_all)
         self._check_rejects_broken(grading)
-        self.report.runs = ValidRuns(self.task, blueprint, first, grading, self.run_all, time.monotonic() - started)
+        seconds = time.monotonic() - started
+        self.report.runs = ValidRuns(
+            self.task, blueprint, first, grading, self.run_all, seconds, self._is_suite_too_slow
+        )
         return blueprint
 
     def run_before_fix(self, files: Sequence[str]) -> TestRun:
@@ -247,11 +253,15 @@ class Validator:
         max_seconds = task.recipe.max_suite_seconds
         whole_suite: list[str] = []
         related = task.recipe.tests_for(task.project, [*task.test_files, *task.code_files])
+        if first.after.result.seconds >= max_seconds:
+            self._is_suite_too_slow = True
+            return first.files, [], []
         for files in (whole_suite, related):
-            if files == first.files or first.after.result.seconds >= max_seconds:
+            if files == first.files:
                 continue
             with self._start_before_fix(files) as get_before:
                 run = self.run_after_fix(files, max_seconds)
+                self._is_suite_too_slow |= run.result.stopped == StopReason.TIME
                 passing_files = _files_with_passes(run)
                 if not passing_files or run.result.stopped:
                     continue
@@ -329,6 +339,8 @@ class Validator:
                 raise CheckFailed(CheckName.PASSES_AFTER, summary, verdict.log)
         total = len(blueprint.fail_to_pass) + len(blueprint.pass_to_pass)
         summary = f"Passing with the fix: {format_count(total, 'test')}."
+        if self._is_suite_too_slow:
+            summary += f" The whole suite takes over {self.task.recipe.max_suite_seconds} s, so the rest is not run."
         self.report.record(CheckName.PASSES_AFTER, summary, runs[-1].result.log)
 
     def _check_rejects_broken(self, grading: MutantGrader) -> None:

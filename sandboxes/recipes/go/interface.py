@@ -184,5 +184,6 @@ def _module_notes(project: Project, sources: Sequence[str]) -> Iterator[str]:
             yield f"`{go_mod_path}` declares the module `{after.module}`"
         imports = source_text.find_imports(read_text(project.after, path))
         for module in sorted(dependencies.providers(imports, after.requires) - modules.own_paths.keys()):
-            if (version := after.requires[module]) != before.requires.get(module):
+            # A module that is new altogether gets the note that every recipe gives.
+            if (version := after.requires[module]) != before.requires.get(module, version):
                 yield f"`{go_mod_path}` may require `{module}` at `{version}`, which is installed"

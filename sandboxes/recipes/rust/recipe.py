@@ -2,12 +2,13 @@
 
 import json
 import posixpath
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from fullbench.util.values import Value
 from sandboxes.harness import Canary, Environment, Harness, ReportFormat, literal_patterns
 from sandboxes.protocol import DEFAULT_PATH, Limits
-from sandboxes.recipes import new_dependencies, runner_support, syntax_trees
+from sandboxes.recipes import fallback_interpreters, new_dependencies, runner_support, syntax_trees
 from sandboxes.recipes.cargo import crates, toolchain, workspaces
 from sandboxes.recipes.cargo import runtime as cargo_runtime
 from sandboxes.recipes.defaults import RecipeDefaults
@@ -25,6 +26,13 @@ _RUNNER_FILES = (
     *("imports.py", "modules.py", "targets.py", "upstream.py"),
 )
 _SINGLE_TEST_SECONDS = 120
+# A bug in arithmetic may show only where the compiler adds no checks of its own.
+_OVERFLOW = re.compile(r"\.(?:checked|saturating|wrapping)_|(?i:(?:over|under)flow)")
+_WITHOUT_CHECKS = {
+    f"CARGO_PROFILE_{profile}_{check}": "false"
+    for profile in ("DEV", "TEST")
+    for check in ("OVERFLOW_CHECKS", "DEBUG_ASSERTIONS")
+}
 _FALLBACK_CHOICES = {
     FallbackCause.ENVIRONMENT_FAILS: (),
     FallbackCause.FIX_FAILS: (Choice.NEEDED, Choice.DEFAULT, Choice.BROAD, Choice.UNSTABLE),
@@ -75,6 +83,11 @@ class RustRecipe(RecipeDefaults):
             if plans not in tried and not is_idle:
                 tried.append(plans)
                 yield self._harness(project, environment, suite, plans, is_unstable=choice == Choice.UNSTABLE)
+        changed_lines = fallback_interpreters.changed_lines(project)
+        if cause == FallbackCause.NOTHING_FAILS and _OVERFLOW.search(changed_lines):
+            usual = self._harness(project, environment, suite, tried[0])
+            advice = f"{usual.advice} Overflow checks and debug assertions are off, as in a release build.".strip()
+            yield usual.model_copy(update={"variables": {**usual.variables, **_WITHOUT_CHECKS}, "advice": advice})
         older = environments.with_toolchain_of_day(project, environment)
         if cause == FallbackCause.FIX_FAILS and older != environment:
             yield self._harness(project, older, suite, tried[0])

@@ -74,3 +74,12 @@ def test_while_every_verdict_so_far_is_invalid_the_next_step_is_validating_and_n
     fail_every_task(world.benchmark, "builds")
     world.benchmark.tasks.filter(spec__approved_at=None).update(validation=None)
     assert steps.next_command(world.benchmark) == "fullbench validate calc"
+
+
+def test_when_a_toolchain_cannot_be_had_the_next_step_is_not_custom_commands(world):
+    summary = "The toolchain rust 1.999.0 is not in the conda channel for amd64."
+    checks = [{"name": "builds", "result": "failed", "summary": summary, "log": summary}]
+    Validation.objects.update(blueprint_digest="", checks=checks)
+    step = steps.next_step(steps.all_steps(world.benchmark))
+    assert step.summary.endswith("A toolchain cannot be had, and earlier commits may not need it")
+    assert step.command.endswith("--since EARLIER_DATE")

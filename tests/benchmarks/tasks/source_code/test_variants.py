@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.tasks.source_code import doc_comments, variants
+from benchmarks.tasks.source_code import doc_comments, translations, variants
 from benchmarks.tasks.source_code.changed_files import ChangedFile
 from sandboxes.recipes import syntax_trees
 
@@ -59,3 +59,41 @@ def test_a_word_with_a_bracket_is_looked_for_as_text():
     source = b'def f(cache):\n    raise ValueError("call cached(cache=None instead")\n'
     [message] = variants.find_new_messages([ChangedFile("a.py", b"", source)])
     assert message.quoted_phrases("match='cached(cache'") == ["cached(cache"]
+
+
+def test_a_public_method_is_public_although_a_private_field_has_its_name():
+    source = b"impl A { pub fn mode(self) {} }\nstruct B { mode: u8 }\n"
+    assert ("mode", "a.rs", False) in variants.find_new_names([ChangedFile("a.rs", b"", source)])
+
+
+def test_a_go_variable_s_doc_comment_is_found():
+    source = b"package a\n\n// One is one.\nvar One = 1\n\nconst (\n\t// Two is two.\n\tTwo = 2\n)\n"
+    found = doc_comments.added_documentation(ChangedFile("a.go", b"", source))
+    assert list(found) == [("One", "One is one."), ("Two", "Two is two.")]
+
+
+@pytest.mark.parametrize(("path", "line"), [("fr.po", 'msgstr[0] "%d {}"'), ("fr.properties", "size = %d {}")])
+def test_a_new_translation_that_the_tests_expect_is_reworded(path, line):
+    def catalogue(*units):
+        return "\n".join(line.format(unit) for unit in units).encode()
+
+    file = ChangedFile(path, catalogue("octets"), catalogue("octets", "Ko", "Go", "Téra"))
+    found = list(translations.find_quoted_translations(file, "assert size(1) == '1 Ko' or '2 octets Good Téra'"))
+    assert [(each.text, each.phrases) for each in found] == [("{} Ko", ["Ko"]), ("{} Téra", ["Téra"])]
+    assert found[0].reworded == catalogue("octets", "Kzo", "Go", "Téra")
+
+
+@pytest.mark.parametrize(
+    ("path", "first", "second", "is_same"),
+    [
+        ("a.py", "x = f(1)  # type: ignore\n", "# New.\nx = f(\n    1\n)\n", True),
+        ("a.py", "if x:\n    f()\n    g()\n", "if x:\n    f()\ng()\n", False),
+        ("a.py", 'x = "a\\n b"', 'x = "a\\n  b"', False),
+        ("a.rs", "fn f() { 1 + 2 }", "/// Adds.\nfn f() { 1 + 2 }", True),
+        ("a.rs", "fn f() { 1 + 2 }", "fn f() { 1 - 2 }", False),
+        ("a.go", "package a\nvar a string\n", "package a\n//go:embed a\nvar a string\n", False),
+        ("a.rb", "x = 1", "x = 1 # One.", False),
+    ],
+)
+def test_a_change_to_comments_and_spacing_is_known_for_one(path, first, second, is_same):
+    assert syntax_trees.differ_only_in_comments(path, first.encode(), second.encode()) == is_same

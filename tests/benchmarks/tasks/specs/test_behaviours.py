@@ -1,5 +1,7 @@
 """The examples that a finished draft takes from the hidden tests, and those that a spec may show."""
 
+import pytest
+
 from benchmarks.tasks.specs import behaviours, leaks
 
 TABLE = (
@@ -30,3 +32,17 @@ def test_a_spec_may_show_a_case_only_while_another_stays_hidden():
     assert not leaks.find_leaks(f"For example, `{ASSERTIONS[0]}` fails.", several)
     assert leaks.find_leaks("\n".join(ASSERTIONS), several)
     assert leaks.find_leaks(ASSERTIONS[0], solution(f"def test_parse():\n    {ASSERTIONS[0]}\n"))
+
+
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [
+        ("test_naturalsize_i18n", "naturalsize i18n"),
+        ("testParsesUTF8AndBase64", "parses utf8 and base64"),
+        ("test_database12_gh345_slow", "database gh slow"),
+    ],
+)
+def test_a_title_keeps_the_digits_of_a_term_and_not_those_of_an_issue(name, title):
+    source = f"def {name}():\n    assert f()\n"
+    [behaviour] = behaviours.describe_behaviours(solution(source), [f"test_a.py::{name}"], "")
+    assert behaviour.titles == (title,)

@@ -13,6 +13,8 @@ SHA = "0a1b2c3d4e5f60718293a4b5c6d7e8f901234567"
         ("Sort the list (#12)\n\nFixes #3, #4.\nChange-Id: I0a1b2c3d", "Sort the list"),
         (f"Sort the list, closes #3\n\n(cherry picked from commit {SHA})", "Sort the list"),
         ("Sort the list. Thanks @someone\n\nhttps://github.com/a/b/issues/1", "Sort the list."),
+        ("#1063: Refuse 1e100000000", "Refuse 1e100000000"),
+        ("Sort the list\n\n<!-- What / Why -->\nIt was slow.\n\n---------\n", "Sort the list\n\nIt was slow."),
         (f"Mend what {SHA[:9]} broke", "Mend what [link removed] broke"),
         (
             "Let @property take 1234567, #fff and https://example.org/a",

@@ -332,6 +332,16 @@ def test_the_crates_are_those_of_the_commit_s_date_for_both_trees_and_after_a_re
 
 
 @slow
+def test_a_bug_that_shows_only_without_overflow_checks_makes_a_task(validated):
+    package = {"Cargo.toml": manifest("calc"), "src/lib.rs": FIXED}
+    overflows = function("overflows", "add(i32::MAX, 1);", "#[should_panic]\n")
+    fix = {"src/lib.rs": FIXED.replace("a + b", "a.checked_add(b).unwrap()") + module(overflows)}
+    blueprint, _ = stored_blueprint(validated(package, fix))
+    assert blueprint.fail_to_pass == ("src/lib.rs::tests::overflows",)
+    assert "as in a release build" in blueprint.harness.advice
+
+
+@slow
 def test_an_outage_of_the_index_is_no_fault_of_the_commit(settings):
     name = f"crate{secrets.token_hex(4)}"
     project = commit({"Cargo.toml": manifest("calc", f'[dependencies]\n{name} = "1"\n')}, rust.FIX)

@@ -79,7 +79,7 @@ def test_a_declaration_that_only_moves_is_not_noted():
     assert notes_for("package calc\n", 'Parse("")', **{"b.go": OLD}) == []
 
 
-def test_a_new_package_and_a_new_dependency_are_noted():
+def test_a_new_package_is_noted_and_a_new_dependency_is_left_to_the_note_of_every_recipe():
     files = {
         "big/a.go": 'package large\n\nimport "example.com/sums/exact"\n\nfunc Add() {}\n',
         "go.mod": f"{GO_MOD}require example.com/sums v1.2.0\n",
@@ -87,7 +87,6 @@ def test_a_new_package_and_a_new_dependency_are_noted():
     assert notes_for(OLD, "large.Add()", **files) == [
         "`big/` is a new package, named `large`",
         "`big/a.go`: `func Add()`",
-        "`go.mod` may require `example.com/sums` at `v1.2.0`, which is installed",
     ]
 
 
