@@ -211,6 +211,14 @@ def test_a_run_that_goes_on_keeps_its_tasks_and_its_budget(paid, cli):
     assert paid.refusal("evaluate", "--task", " ", status=2)["message"] == "--task names no task."
 
 
+def test_init_says_when_no_recipe_suits_the_checkout(stages, tmp_path):
+    shutil.copytree(stages("installed").data, tmp_path / "data")
+    Repo(tmp_path / "acme/calc").commit("Start", {"calc.sh": "echo 1\n", "tests/calc.sh": "true\n"})
+    cli = InCheckout(tmp_path / "data", tmp_path)
+    assert "first fill in `commands`" in cli.run("init").stdout
+    assert "mostly shell" in cli.refusal("mine")["message"]
+
+
 @pytest.mark.slow
 def test_a_checkout_that_has_moved_keeps_its_benchmark(stages, tmp_path):
     shutil.copytree(stages("installed").data, tmp_path / "data")

@@ -110,6 +110,7 @@ def test_an_edit_that_is_not_approved_keeps_a_member_s_last_version(cli):
     assert cli.refusal("attempts", "web", status=2)["message"].startswith("web is a suite")
 
 
+@pytest.mark.slow
 def test_workers_refresh_a_benchmark_on_a_schedule_and_mail_its_owner(cli):
     cli.json("publish", "north", "--address", "north", "--title", "North")
     cli.sql("UPDATE workspaces_user SET email = 'owner@example.org'")

@@ -116,6 +116,7 @@ def test_diff_says_which_tasks_changed_between_two_versions(at):
     assert diff["unchanged"] == 1
 
 
+@pytest.mark.slow
 def test_a_swebench_row_is_validated_by_a_recipe_or_says_what_it_needs(at, tmp_path):
     cli = at("installed")
     row = {

@@ -126,6 +126,7 @@ def test_a_restore_replaces_no_key_of_another_site_and_finishes_when_it_is_run_a
     assert fresh.json("credits")["balance"] == 0
 
 
+@pytest.mark.slow
 def test_a_backup_that_lacks_a_file_fails_replaces_no_whole_one_and_restores_only_on_request(at, fresh, tmp_path):
     cli = at("frozen")
     backup = tmp_path / "site.zip"
