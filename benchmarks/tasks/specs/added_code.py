@@ -79,7 +79,7 @@ def added_lines(path: str, old: str, new: str) -> list[AddedLine]:
     role = Role.LOGIC
     # An import or a signature goes on until its brackets close.
     open_brackets = 0
-    for row, (text, tokens) in enumerate(zip(new_lines, _lex(path, new_lines), strict=True)):
+    for row, (text, tokens) in enumerate(zip(new_lines, _lex(path, new_lines, max(hunks, default=-1)), strict=True)):
         if tokens and not open_brackets:
             role = _role_of(text)
         logic = tokens
@@ -175,13 +175,18 @@ def _as_code(text: str) -> list[_Token]:
     return [_Token(token, in_string=False) for token in TOKEN.findall(text)]
 
 
-def _lex(path: str, lines: Sequence[str]) -> list[list[_Token]]:
-    """Returns each line's tokens, without comments and docstrings. A regular expression is code, not a string."""
+def _lex(path: str, lines: Sequence[str], last_row: int) -> list[list[_Token]]:
+    """Returns each line's tokens, without comments and docstrings. A regular expression is code, not a string.
+
+    Lexing is slow, so it stops after `last_row`.
+    """
     tokens = [_as_code(line) if len(line) > _MAX_LEXED_LINE_LENGTH else [] for line in lines]
     source = "\n".join("" if len(line) > _MAX_LEXED_LINE_LENGTH else line for line in lines)
     lexer = (find_lexer_class_for_filename(path) or TextLexer)()
     row = 0
     for _, kind, value in lexer.get_tokens_unprocessed(source):
+        if row > last_row:
+            break
         is_comment = kind in String.Doc or (kind in Comment and kind not in Comment.Preproc)
         if not is_comment:
             in_string = kind in String and kind not in String.Regex

@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from packaging.utils import canonicalize_name
@@ -222,9 +223,16 @@ def _add_tox(declared: Declarations, files: Mapping[str, bytes]) -> None:
 
 def _add_locks(declared: Declarations, files: Mapping[str, bytes]) -> None:
     for lock in ("uv.lock", "poetry.lock", "pdm.lock"):
-        for package in _as_list(read_toml(files, lock).get("package")):
-            if isinstance(package, dict) and "version" in package:
-                declared.locked.append(f"{package.get('name')}=={package['version']}")
+        if lock in files:
+            declared.locked += _locked_versions(files[lock])
+
+
+@lru_cache(maxsize=2)
+def _locked_versions(content: bytes) -> tuple[str, ...]:
+    """Returns NAME==VERSION for each package in a lock file. One validation asks for the same large file many times."""
+    packages = _as_list(read_toml({"lock": content}, "lock").get("package"))
+    versioned = (package for package in packages if isinstance(package, dict) and "version" in package)
+    return tuple(f"{package.get('name')}=={package['version']}" for package in versioned)
 
 
 def _module_key(name: str) -> str:
