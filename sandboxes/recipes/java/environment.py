@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -77,9 +77,9 @@ def resolve(project: Project) -> Environment:
             failure = error
         if not _NEEDS_NEWER_JDK.search(str(failure)):
             # If an earlier choice was too old, this one may be too new.
-            for skipped in (other for other in newer if other < jdk and other not in choices):
-                with suppress(BuildFailed):
-                    return _resolve_on(skipped, project, build)
+            skipped = [other for other in newer if other < jdk and other not in choices]
+            if environment := _resolve_on_any(skipped, project, build):
+                return environment
             break
     raise failure
 
@@ -88,10 +88,19 @@ def alternative_environments(project: Project, tried: Environment) -> Iterator[E
     """Yields the environment on one newer JDK, if the build allows one. A bug or a test may show only there."""
     build = find_build(project)
     current = next((jdk for jdk, version in versions.JDKS.items() if f"openjdk={version}" in tried.toolchains), 0)
-    newer = [jdk for jdk in versions.usable_jdks(build) if jdk > current and jdk >= versions.DEFAULT_JDK]
-    if newer:
+    newer = [jdk for jdk in versions.usable_jdks(build) if jdk > current]
+    preferred = [jdk for jdk in newer if jdk >= versions.DEFAULT_JDK][:1]
+    skipped = [jdk for jdk in newer if jdk < versions.DEFAULT_JDK]
+    if environment := _resolve_on_any([*preferred, *skipped], project, build):
+        yield environment
+
+
+def _resolve_on_any(jdks: Sequence[int], project: Project, build: ProjectBuild) -> Environment | None:
+    """Returns the environment on the first of these JDKs that builds the project, or None if none does."""
+    for jdk in jdks:
         with suppress(BuildFailed):
-            yield _resolve_on(newer[0], project, build)
+            return _resolve_on(jdk, project, build)
+    return None
 
 
 def _resolve_on(jdk: int, project: Project, build: ProjectBuild) -> Environment:

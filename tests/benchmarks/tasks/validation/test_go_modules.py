@@ -163,8 +163,8 @@ def test_a_skipped_test_is_reported_with_its_reason(validate):
 def test_parts_of_a_fix_that_build_only_together_are_left_out_together(validate_once):
     gap = "\n//\n" * 8
     add = "func Add(a, b int) int { return a + sign*b }\n"
-    base = {"go.mod": GO_MOD, "calc.go": f"package calc\n{gap}// Old.{gap}{add}{gap}var sign = -1\n"}
-    moved = f"package calc\nvar sign = len(`+`)\n{gap}// New.{gap}{add}{gap}"
+    base = {"go.mod": GO_MOD, "calc.go": f"package calc\n{gap}var old = true{gap}{add}{gap}var sign = -1\n"}
+    moved = f"package calc\nvar sign = len(`+`)\n{gap}var other = true{gap}{add}{gap}"
     task = validate_once("go-moved", base, {"calc.go": moved, "add_test.go": suite(Add="Add(2, 3) == 5")}).task
     assert task["checks"]["rejects_broken"] == "passed", task["reason"]
     assert "of calc.go together" in task["logs"]["rejects_broken"]

@@ -11,6 +11,8 @@ from sandboxes.builds import toolchains
 from sandboxes.builds.errors import BuildFailed
 from sandboxes.network import socket_servers
 from sandboxes.protocol import Command
+from sandboxes.recipes.java import versions
+from sandboxes.recipes.protocol import FallbackCause
 from tests.support import java
 from tests.support.java import ADD_TEST, CALC, CODE, FIXED, JUNIT_4, JUNIT_5, TESTNG, one_check, pom, suite
 
@@ -197,5 +199,11 @@ def test_a_project_for_which_jdk_8_is_too_old_and_17_too_new_gets_11():
         Object open(java.nio.file.Path zip) throws Exception { return java.nio.file.FileSystems.newFileSystem(zip, null); }
     }"""
     base = java.BASE | {"pom.xml": pom(JUNIT_4, release=8), "src/main/java/Uses.java": uses}
-    environment = java.RECIPE.resolve_environment(java.commit(base, java.FIX))
+    project = java.commit(base, java.FIX)
+    environment = java.RECIPE.resolve_environment(project)
     assert environment.toolchains[0].startswith("openjdk=11.")
+
+    # A commit may also start from the environment of an earlier one, for which JDK 8 was enough.
+    shared = environment.model_copy(update={"toolchains": (f"openjdk={versions.JDKS[8]}",)})
+    [fallback] = java.RECIPE.fallback_harnesses(project, shared, FallbackCause.FIX_FAILS)
+    assert fallback.environment.toolchains == environment.toolchains
