@@ -208,4 +208,7 @@ class Backend(Protocol):
         """Returns the digest of the image as it was built here, and builds the image first if it is missing."""
 
     def open(self, plan: SandboxPlan) -> AbstractContextManager[Sandbox]:
-        """Makes a sandbox, and removes all of it when the block ends. Raises SandboxFault if it cannot be made."""
+        """Makes a sandbox, and ends it when the block does. Raises SandboxFault if it cannot be made.
+
+        Its files may be removed in the background, and are gone before this process exits.
+        """

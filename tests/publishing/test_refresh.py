@@ -135,6 +135,7 @@ def test_at_its_budget_a_refresh_stops_publishes_nothing_and_mails_the_owner(cli
     assert cli.sql("SELECT COUNT(*) FROM publishing_publication") == [(1,)]
 
 
+@pytest.mark.slow
 def test_an_evaluation_runs_on_a_private_suite(cli):
     cli.json(
         "suite",

@@ -182,6 +182,7 @@ def test_an_audit_grades_tasks_that_were_validated_without_evidence_and_changes_
     assert cli.sql("SELECT * FROM tasks_spec") == specs
 
 
+@pytest.mark.slow
 def test_imported_tasks_are_graded_by_their_own_statements(cli, tmp_path):
     cli.json("approve", "cases", "--all")
     cli.json("freeze", "cases")

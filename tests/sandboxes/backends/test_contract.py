@@ -241,7 +241,8 @@ def test_whatever_a_command_left_is_removed_with_the_sandbox(backend):
     work_folders = []
     with backend.open(SandboxPlan(work=work_folders.append)) as sandbox:
         assert sh(sandbox, "mkdir -p $(printf 'a/%.0s' $(seq 1500)) b/c && chmod 0 b/c b").ok
-    assert not work_folders[0].exists()
+    # A backend may remove the files in the background.
+    eventually(lambda: not work_folders[0].exists())
 
 
 def test_a_port_leads_to_its_socket_and_only_for_that_command(sandbox):
