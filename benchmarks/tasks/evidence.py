@@ -1,8 +1,8 @@
 """What is known about a valid task's tests, whatever its spec says. A task's grade follows from this and its spec."""
 
-import re
 from enum import StrEnum
 
+from fullbench.util.text import has_whole_words
 from fullbench.util.values import Value
 
 
@@ -51,8 +51,7 @@ class Demand(Value):
     def is_given_by(self, statement: str) -> bool:
         text = " ".join(statement.replace("\\", "").split())
         # A short phrase, such as the unit "Go", is a part of many words.
-        patterns = (rf"(?<!\w){re.escape(each)}(?!\w)" if len(each) < 4 else re.escape(each) for each in self.phrases)
-        return all(re.search(pattern, text) for pattern in patterns)
+        return all(has_whole_words(text, phrase) if len(phrase) < 4 else phrase in text for phrase in self.phrases)
 
     @property
     def note(self) -> str:

@@ -63,6 +63,11 @@ def tail(text: str | bytes, limit: int = 8000) -> str:
     return f"…{end}" if len(text) > limit else end
 
 
+def has_whole_words(text: str, phrase: str) -> bool:
+    """Tells whether a text has a phrase, other than as a part of a longer word or name."""
+    return bool(re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", text))
+
+
 def likely_cause(log: str) -> str:
     """Returns the line of a program's output that most likely says what went wrong, cut to 300 characters.
 

@@ -25,6 +25,7 @@ from mining.models import Source
 from mining.source_settings import TaskUnit
 
 OWN_COMMANDS = "Give your own build and test commands"
+_SAY_HOW_TO_TEST = "Say how to build and test it with `commands`, in its settings"
 _VALIDATIONS_TO_READ = 10
 _SET_UP_CHECKS = (CheckName.BUILDS, CheckName.PASSES_AFTER)
 _SPEC_LABELS: dict[str, str] = {
@@ -71,7 +72,7 @@ def mine_step(benchmark: Benchmark) -> Step:
             "Mine",
             StepState.FAILED,
             f"{summary}. No recipe can run its tests as they are now. {source.recipe_problem.rstrip('.')}. "
-            "Say how to build and test it with `commands`, in its settings",
+            f"{_SAY_HOW_TO_TEST}",
             _mine_command(benchmark, "--settings-file FILE"),
             page=reverse("benchmark-settings", args=[benchmark.pk]),
             advice=OWN_COMMANDS,
@@ -216,7 +217,7 @@ def _when_no_task_is_valid(benchmark: Benchmark, step: Step) -> Step:
 
     summary = f"{step.summary}. The project's tests could not be made to pass. "
     if benchmark.can.change_settings:
-        summary += "Say how to build and test it with `commands`, in its settings"
+        summary += _SAY_HOW_TO_TEST
         command = _mine_command(benchmark, "--settings-file FILE")
         page = reverse("benchmark-settings", args=[benchmark.pk])
     else:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from benchmarks.tasks.source_code import doc_comments, words
 from benchmarks.tasks.source_code.changed_files import ChangedFile
+from fullbench.util.text import has_whole_words
 from sandboxes.recipes import syntax_trees
 from sandboxes.recipes.syntax_trees import ancestors, text_of
 
@@ -73,7 +74,7 @@ class NewTest:
 
     def is_named_by(self, test_id: str) -> bool:
         """Tells whether a test's id, as its runner reports it, may be this test's."""
-        return bool(self.name) and bool(re.search(rf"(?<!\w){re.escape(self.name)}(?!\w)", test_id))
+        return bool(self.name) and has_whole_words(test_id, self.name)
 
     def source_with(self, shown: Collection[Case]) -> str:
         """Returns the test's source without its new cases, but for these."""

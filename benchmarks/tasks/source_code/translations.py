@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from benchmarks.tasks.source_code import variants
 from benchmarks.tasks.source_code.changed_files import ChangedFile
+from fullbench.util.text import has_whole_words
 
 _KEY_AND_VALUE = re.compile(r"[\w.-]+[ \t]*[=:][ \t]*(.+)")
 # By a catalogue's suffix: a line that holds one text. They are gettext's, Java's and Fluent's.
@@ -37,12 +38,9 @@ def find_quoted_translations(file: ChangedFile, test_text: str) -> Iterator[NewT
             continue
         text = variants.without_placeholders(match[1])
         pieces = (piece.strip() for piece in text.split("{}") if re.search(r"[^\W\d]", piece))
-        if phrases := [piece for piece in pieces if _has_words(test_text, piece) and not _has_words(old_text, piece)]:
+        quoted = (piece for piece in pieces if has_whole_words(test_text, piece))
+        if phrases := [piece for piece in quoted if not has_whole_words(old_text, piece)]:
             other = match.string[: match.start(1)] + variants.other_words(match[1]) + match.string[match.end(1) :]
             reworded = file.after.split(b"\n")
             reworded[row] = other.encode()
             yield NewTranslation(text, phrases, b"\n".join(reworded))
-
-
-def _has_words(text: str, words: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(words)}(?!\w)", text))

@@ -72,15 +72,8 @@ def _wordings(files: Sequence[ChangedFile], test_text: str) -> Iterator[tuple[De
     old_text = "\n".join(file.before.decode(errors="replace") for file in files)
     for message in variants.find_new_messages(files):
         # An agent can copy a phrase from the messages that are there.
-        if phrases := [sanitize(phrase) for phrase in message.quoted_phrases(test_text) if phrase not in old_text]:
-            demand = Demand(
-                kind=DemandKind.WORDING,
-                path=sanitize(message.file.path),
-                text=sanitize(message.text),
-                phrases=tuple(phrases),
-                is_confirmed=False,
-            )
-            yield demand, variants.reworded(message)
+        if phrases := [phrase for phrase in message.quoted_phrases(test_text) if phrase not in old_text]:
+            yield _wording_demand(message.file.path, message.text, phrases), variants.reworded(message)
 
 
 def _translations(task: PreparedTask, test_text: str) -> Iterator[tuple[Demand, Contents]]:
@@ -88,11 +81,14 @@ def _translations(task: PreparedTask, test_text: str) -> Iterator[tuple[Demand, 
     for path in paths:
         file = ChangedFile(path, task.project.before.get(path, b""), task.project.after.get(path, b""))
         for translation in translations.find_quoted_translations(file, test_text):
-            demand = Demand(
-                kind=DemandKind.WORDING,
-                path=sanitize(path),
-                text=sanitize(translation.text),
-                phrases=tuple(map(sanitize, translation.phrases)),
-                is_confirmed=False,
-            )
-            yield demand, {path: translation.reworded}
+            yield _wording_demand(path, translation.text, translation.phrases), {path: translation.reworded}
+
+
+def _wording_demand(path: str, text: str, phrases: Sequence[str]) -> Demand:
+    return Demand(
+        kind=DemandKind.WORDING,
+        path=sanitize(path),
+        text=sanitize(text),
+        phrases=tuple(map(sanitize, phrases)),
+        is_confirmed=False,
+    )

@@ -118,7 +118,10 @@ def _without(task: PreparedTask, parts: Sequence[_Part], description: str) -> Mu
     except PatchDoesNotApply:
         return None
     paths = sorted({part.path for part in parts})
-    with trees.files(tree, only=paths) as files, trees.files(trees.with_changes(tree, fix), only=paths) as fixed_files:
+    with trees.files(tree, only=paths) as files:
+        fixed_files = {
+            change.path: files.blob(change.blob) for change in fix if change.path in paths and change.is_file
+        }
         contents = {path: (files.get(path), fixed_files.get(path)) for path in paths}
     if all(_changes_only_comments(path, *pair) for path, pair in contents.items()):
         return None

@@ -83,8 +83,7 @@ class RustRecipe(RecipeDefaults):
             if plans not in tried and not is_idle:
                 tried.append(plans)
                 yield self._harness(project, environment, suite, plans, is_unstable=choice == Choice.UNSTABLE)
-        changed_lines = fallback_interpreters.changed_lines(project)
-        if cause == FallbackCause.NOTHING_FAILS and _OVERFLOW.search(changed_lines):
+        if cause == FallbackCause.NOTHING_FAILS and _OVERFLOW.search(fallback_interpreters.changed_lines(project)):
             usual = self._harness(project, environment, suite, tried[0])
             advice = f"{usual.advice} Overflow checks and debug assertions are off, as in a release build.".strip()
             yield usual.model_copy(update={"variables": {**usual.variables, **_WITHOUT_CHECKS}, "advice": advice})
