@@ -14,7 +14,7 @@ from tests.perf import with_django
 
 PACKAGES = 8
 FUNCTIONS = 100
-TIMES = 3
+TIMES = 9
 GOAL = 1.3
 
 

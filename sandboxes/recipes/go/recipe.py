@@ -15,12 +15,12 @@ from sandboxes.recipes.go import build_tags, dependencies, interface, layout, re
 from sandboxes.recipes.go.modules import Modules, join
 from sandboxes.recipes.go.runtime import steering
 from sandboxes.recipes.go.runtime.packages import module_of
-from sandboxes.recipes.project_files import read_text
+from sandboxes.recipes.project_files import read_resource, read_text
 from sandboxes.recipes.protocol import DROPPED_PACKAGES_FILE, FallbackCause, FileKind, Project
 
 _PROGRAMS = (
     *("runner.py", "package_runner.py", "set_up.py", "canary.py", "go_command.py", "module_files.py"),
-    *("packages.py", "process_output.py", "source_text.py", "steering.py"),
+    *("packages.py", "process_output.py", "source_text.py", "steering.py", "exec_server.py"),
 )
 _SINGLE_TEST_SECONDS = 60
 _CONCURRENCY = re.compile(r"\b(?:sync|atomic)\.|\.R?(?:Lock|Unlock)\(|\bgo func\b|(?i:\brace\b)")
@@ -113,6 +113,7 @@ class GoRecipe(RecipeDefaults):
             },
             files={
                 **runner_support.program_files(runtime.__name__, *_PROGRAMS),
+                "test_exec.sh": read_resource(runtime.__name__, "test_exec.sh"),
                 "modules.json": json.dumps(plans),
                 "upstream.json": json.dumps(upstream),
             },

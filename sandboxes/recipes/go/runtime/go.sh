@@ -4,7 +4,8 @@
 : "${GOCACHE:=$HOME/.cache/go-build}"
 if [ "$GOCACHE" != off ] && [ ! -e "$GOCACHE/trim.txt" ] && mkdir -p "$GOCACHE"; then
     for layer in /opt/project /opt/env /opt/go-nocgo; do
-        cp -Rsn --no-preserve=mode "$layer/build-cache/." "$GOCACHE" 2>/dev/null
+        # The entries are in folders such as 3f. A layer's own trim.txt is left out: go fails if it cannot update that.
+        cp -Rsn --no-preserve=mode "$layer"/build-cache/?? "$GOCACHE" 2>/dev/null
     done
     date +%s >"$GOCACHE/trim.txt"
 fi

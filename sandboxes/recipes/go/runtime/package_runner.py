@@ -1,6 +1,4 @@
-"""Runs one package's test binary, as the -exec program of `go test`, and saves the results for `runner`.
-
-    package_runner.py JOBS_FOLDER BINARY FLAG…
+"""Runs one package's test binary, and saves the results for `runner`.
 
 A panic ends a Go test process, and a hung test holds it up. Such a test is blamed, and the others run again in a new
 process. A pass counts only from a process that ran to its end, and in which the canary failed.
@@ -9,7 +7,6 @@ process. A pass counts only from a process that ran to its end, and in which the
 import hashlib
 import json
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TypedDict
@@ -159,14 +156,11 @@ def _describe(ending: Ending) -> str:
     return "hung" if ending.timed_out else f"ended the test process, with status {ending.exit_code}"
 
 
-def main() -> None:
-    path = job_path(sys.argv[1], os.getcwd())
+def run_package(jobs_folder: str, argv: list[str]) -> None:
+    """Does the job of the package in the current folder, whose test binary has the command line `argv`."""
+    path = job_path(jobs_folder, os.getcwd())
     with open(path, encoding="utf-8") as file:
-        package_run = PackageRun(sys.argv[2:], json.load(file))
+        package_run = PackageRun(argv, json.load(file))
     package_run.run()
     with open(f"{path}.done", "w", encoding="utf-8") as file:
         json.dump(package_run.results, file)
-
-
-if __name__ == "__main__":
-    main()

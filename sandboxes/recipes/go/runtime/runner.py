@@ -12,11 +12,12 @@ import secrets
 import sys
 import tempfile
 from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 
-from sandboxes.recipes.go.runtime import canary, module_files, packages, steering
+from sandboxes.recipes.go.runtime import canary, exec_server, module_files, packages, steering
 from sandboxes.recipes.go.runtime.go_command import ModulePlan, json_objects, read_json, run_go, workspace_variables
-from sandboxes.recipes.go.runtime.package_runner import Job, Results, job_path
+from sandboxes.recipes.go.runtime.package_runner import Job, Results, job_path, run_package
 from sandboxes.recipes.go.runtime.packages import Package
 from sandboxes.recipes.go.runtime.process_output import top_level
 from sandboxes.recipes.runner_support.reporting import Report, Status, read_selection
@@ -28,7 +29,7 @@ _PACKAGE_FIELDS = "Dir,Name,GoFiles,CgoFiles,TestGoFiles,XTestGoFiles,IgnoredGoF
 class TreeRun:
     """One run of a tree's tests. Results are gathered here, out of the tests' reach, and are written at the end."""
 
-    def __init__(self, scratch: str, canary_word: str, silence_seconds: float) -> None:
+    def __init__(self, scratch: str, exec_program: str, canary_word: str, silence_seconds: float) -> None:
         self.statuses: dict[str, Status] = {}
         self.skip_reasons: dict[str, str] = {}
         self.canary_statuses: set[Status] = set()
@@ -36,6 +37,7 @@ class TreeRun:
         self.findings: set[tuple[str, str]] = set()
         self.is_build_broken = False
         self._scratch = scratch
+        self._exec_program = exec_program
         self._canary_word = canary_word
         self._silence_seconds = silence_seconds
 
@@ -103,8 +105,7 @@ class TreeRun:
             # External tests run last, in the order of their files' names.
             overlay[os.path.abspath(f"{package.folder}/zzz{self._canary_word}_test.go")] = f"{path}.go"
         Path(self._scratch, "overlay.json").write_text(json.dumps({"Replace": overlay}))
-        package_runner = f"{sys.executable} -E -S -B /fullbench/package_runner.py {self._scratch}"
-        return ["-vet=off", f"-overlay={self._scratch}/overlay.json", f"-exec={package_runner}"]
+        return ["-vet=off", f"-overlay={self._scratch}/overlay.json", f"-exec={self._exec_program}"]
 
     def _collect(self, package: Package) -> bool:
         """Adds a package's results to the run's, and prints its log. Returns False if its tests were never started."""
@@ -189,9 +190,10 @@ def main() -> None:
     scratch = tempfile.mkdtemp()
     # In an exported task, the agent worked in this same container, and may have left a cache or settings.
     os.environ.update(GOCACHE=f"{scratch}/build-cache", GOENV="off", GOPROXY="off")
-    run = TreeRun(scratch, canary_word, float(sys.argv[1]))
-    run.findings.update(steering.find_in_tree("."))
-    test_files(run, files)
+    with exec_server.serve(partial(run_package, scratch)) as exec_program:
+        run = TreeRun(scratch, exec_program, canary_word, float(sys.argv[1]))
+        run.findings.update(steering.find_in_tree("."))
+        test_files(run, files)
     run.write_report(canary_id)
 
 

@@ -271,6 +271,25 @@ def test_an_agent_compiles_only_the_project_and_finds_no_trace_of_the_fix(grader
 
 
 @slow
+def test_an_agent_s_build_cache_is_its_own_and_has_the_tests_of_packages_that_others_import(grader_for):
+    user = {
+        "user/user.go": 'package user\n\nimport _ "example.com/calc"\n',
+        "user/a_test.go": suite(package="user", A="true"),
+    }
+    script = """
+    test -z "$(go version 2>&1 >/dev/null)"
+    # A day later, go trims its cache, and fails unless it can then write this file.
+    echo 0 >"$GOCACHE/trim.txt"
+    go test -x ./... >/tmp/log 2>&1
+    if grep -E '/compile .* -p example.com/calc' /tmp/log; then false; fi
+    go list -export -test ./...
+    sed -i 's/a - b/a + b/' calc.go
+    """
+    _, verdict = grader_for("imported", BASE | user, FIX).agent(script)
+    assert verdict.outcome == "passed", verdict.log
+
+
+@slow
 def test_a_real_client_solves_a_task_and_runs_its_tests_offline(validate_once, grader_for):
     grader_for(*FULL_PROJECT)
     cli = validate_once(*FULL_PROJECT)
