@@ -189,7 +189,7 @@ def show_validations(terminal: Terminal, benchmark: Benchmark, tasks: Sequence[T
             shorten(task.commit.subject, 50),
             task.validity,
             task.grade,
-            shorten(_failure_reason(task.validation), 200),
+            shorten(_failure_reason(task.validation) or _grade_reason(task), 200),
         )
         for task in tasks
         if task.validation
@@ -197,7 +197,7 @@ def show_validations(terminal: Terminal, benchmark: Benchmark, tasks: Sequence[T
     terminal.table(["Commit", "Subject", "State", "Grade", "Why"], rows)
     terminal.say(f"Tasks: {steps.validate_step(benchmark, TaskCounts(benchmark)).summary}.")
     if any(task.grade in (Grade.DOUBTFUL, Grade.UNFAIR) for task in tasks):
-        terminal.say(f"To see why a task is not sound: fullbench audit {benchmark}", "dim")
+        terminal.say(f"To see every reason why a task is not sound: fullbench audit {benchmark}", "dim")
 
 
 def _failure_reason(validation: Validation) -> str:
@@ -207,6 +207,12 @@ def _failure_reason(validation: Validation) -> str:
     """
     summary = validation.failure_summary
     return validation.terminal_error if summary == validation.error else summary
+
+
+def _grade_reason(task: Task) -> str:
+    """Returns the gravest reason why a task is not sound, or an empty string if there is none."""
+    assessment = task.assessment() if task.grade in (Grade.DOUBTFUL, Grade.UNFAIR) else None
+    return assessment.reasons[0].message if assessment and assessment.reasons else ""
 
 
 def _wait_for_drafts(terminal: Terminal, label: str, jobs: JobQuerySet[Draft]) -> None:

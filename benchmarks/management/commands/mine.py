@@ -54,7 +54,7 @@ class Command(base.Command):
             tasks.draft(self.terminal, member, benchmark)
             tasks.show_specs_summary(self.terminal, benchmark)
         has_forecast = benchmark.can.draft_specs and not benchmark.source.recipe_problem
-        forecast = suites.show_forecast(self.terminal, [benchmark]) if has_forecast else {}
+        forecast = suites.show_forecast(self.terminal, [benchmark]) if has_forecast else {"forecast": None}
         self.terminal.next(steps.next_command(benchmark))
         source = benchmark.source
         return {
