@@ -209,14 +209,16 @@ class UsageGraph:
             return False
         call = rf"(?:[\w$]+(?:\([^()\n]*\))?\.)*{re.escape(name)}\b"
         call_as_statement = rf"(?m)(?:^|[{{;]|=>)\s*(?:await |with )?{call}"
-        if _RAISES.search(text) and re.search(call_as_statement, self._commit_tests):
+        # A test file may have tens of thousands of lines, and these patterns are slow.
+        mentions = "\n".join(line for line in self._commit_tests.split("\n") if name in line)
+        if _RAISES.search(text) and re.search(call_as_statement, mentions):
             returns_value = re.search(r"\breturn +[^\s;]", text)
             return not returns_value or bool(_COMPARING_NAME.search(name))
         # A comparison that has a suite of its own is part of the product.
         if name in self._suite_titles:
             return False
         takes_two_arguments = "," in text.partition(")")[0]
-        is_asserted = re.search(rf"(?:assert|expect|ok|if|TRUE)[^\n]{{0,40}}?[\s(!]{call}", self._commit_tests)
+        is_asserted = re.search(rf"(?:assert|expect|ok|if|TRUE)[^\n]{{0,40}}?[\s(!]{call}", mentions)
         return bool(takes_two_arguments and is_asserted and _COMPARES.search(text))
 
     def _tests_can_load(self, path: str) -> bool:
