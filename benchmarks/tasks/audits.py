@@ -13,8 +13,8 @@ from benchmarks.tasks.specs import finishing
 from benchmarks.tasks.validation import evidence_gathering, mutants, parallel_runs
 from benchmarks.tasks.validation.mutant_grader import MutantGrader
 from benchmarks.tasks.validation.strength import MAX_PARTS_LEFT_OUT
+from benchmarks.tasks.validation.task_runner import TaskRunner
 from benchmarks.tasks.validation.valid_runs import FirstRuns, ValidRuns
-from benchmarks.tasks.validation.validator import Validator
 from fullbench.error_codes import Code
 from fullbench.errors import Refusal
 from fullbench.jobs import lanes, leases
@@ -61,8 +61,8 @@ def run_audit(audit: Audit) -> RecordResult:
             open_preparer(task, validation.blueprint()) as preparer,
             parallel_runs.allowed_while(lambda: lanes.has_spare_slots(Lane.SANDBOX)),
         ):
-            validator = Validator(preparer.prepare_default(), on_check=lambda name: None)
-            runs = _repeat_first_runs(validator)._replace(seconds=validation.seconds or 0)
+            runner = TaskRunner(preparer.prepare_default())
+            runs = _repeat_first_runs(runner)._replace(seconds=validation.seconds or 0)
             validation.set_evidence(evidence_gathering.gather_evidence(task, runs))
     except BuildFailed as error:
         raise Refusal(Code.BUILD_FAILED, f"{task} no longer builds. {likely_cause(str(error))}") from error
@@ -74,16 +74,16 @@ def run_audit(audit: Audit) -> RecordResult:
     return record
 
 
-def _repeat_first_runs(validator: Validator) -> ValidRuns:
+def _repeat_first_runs(runner: TaskRunner) -> ValidRuns:
     """Makes the runs that a validation would have handed on. Refuses if the upstream fix no longer passes."""
-    task = validator.task
+    task = runner.task
     blueprint = task.blueprint
     files = task.recipe.tests_for(task.project, task.test_files)
-    validator.bench.prepare()
-    first = FirstRuns(files, validator.run_before_fix(files), validator.run_after_fix(files))
+    runner.bench.prepare()
+    first = FirstRuns(files, runner.run_before_fix(files), runner.run_after_fix(files))
     if first.after.passed().isdisjoint(blueprint.fail_to_pass):
         # Every mutant would seem to be caught.
         raise Refusal(Code.NOT_VALID, "The upstream fix no longer passes the task's tests on this machine.")
-    grading = MutantGrader(validator.bench, blueprint, files, first.after, validator.run_all)
+    grading = MutantGrader(runner.bench, blueprint, files, first.after, runner.run_all)
     grading.try_mutants(mutants.with_a_part_left_out(task), MAX_PARTS_LEFT_OUT)
-    return ValidRuns(task, blueprint, first, grading, validator.run_all, seconds=0)
+    return ValidRuns(task, blueprint, first, grading, runner.run_all, seconds=0)

@@ -65,7 +65,9 @@ class FallbackCause(StrEnum):
     """The reason why a commit's tests could not judge it, in a case where another harness may do better."""
 
     ENVIRONMENT_FAILS = "unbuilt"
-    # The tests fail, or the project does not build, even with the upstream fix.
+    # The harness's set-up script, which may build the project, fails even with the upstream fix.
+    SET_UP_FAILS = "set_up_fails"
+    # The tests fail, or do not compile, even with the upstream fix.
     FIX_FAILS = "fix_fails"
     # The tests pass without the fix.
     NOTHING_FAILS = "nothing_fails"

@@ -181,27 +181,27 @@ class Workbench:
         )
         command = Command(argv, harness.variables, seconds=seconds or harness.test_seconds)
         try:
-            return self._run_in_new_sandbox(plan, command)
+            return self._run_in_new_sandbox(plan, command, is_patched=bool(changes))
         except services.ServiceFault:
             if not patched_set_up:
                 raise
         # A patch's set-up made the services' data. It is to blame if they start on the base tree's, and never on its.
         base_plan = replace(plan, layers={**layers, PROJECT_DIR: base_set_up.project})
-        self._run_in_new_sandbox(base_plan, Command(["true"]))
+        self._run_in_new_sandbox(base_plan, Command(["true"]), is_patched=False)
         try:
-            return self._run_in_new_sandbox(plan, command)
+            return self._run_in_new_sandbox(plan, command, is_patched=bool(changes))
         except services.ServiceFault as fault:
             raise BuildFailed(f"error: the set-up damaged a service's data. {fault}") from None
 
-    def _run_in_new_sandbox(self, plan: SandboxPlan, command: Command) -> tuple[bytes, CommandResult]:
+    def _run_in_new_sandbox(self, plan: SandboxPlan, command: Command, is_patched: bool) -> tuple[bytes, CommandResult]:
         """Runs a command with the harness's services, and returns the report that it wrote and its result."""
         with open_sandbox(plan) as sandbox:
             cache = self.compile_cache
             if cache:
-                command = replace(command, variables={**command.variables, **cache.copy_into(sandbox)})
+                command = replace(command, variables={**command.variables, **cache.copy_into(sandbox, is_patched)})
             result = services.run(sandbox, self.harness.services, command)
             if cache and result.ok:
-                cache.update_from(sandbox)
+                cache.update_from(sandbox, is_patched)
             return sandbox.read(reports.REPORT, reports.MAX_REPORT_BYTES) or b"", result
 
     def _changes_to_test(

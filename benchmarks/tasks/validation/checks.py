@@ -71,7 +71,7 @@ class CheckFailed(Exception):
             result=CheckResult.FAILED,
             summary=summary,
             log=tail(log, _MAX_LOG_LENGTH),
-            is_set_up_failure=fallback_cause in (FallbackCause.ENVIRONMENT_FAILS, FallbackCause.FIX_FAILS),
+            is_set_up_failure=fallback_cause not in (None, FallbackCause.NOTHING_FAILS),
         )
         self.fallback_cause = fallback_cause
 

@@ -12,7 +12,11 @@ from sandboxes.recipes.protocol import FallbackCause
 # A build stops at the first package that it cannot fetch, so several rounds may be needed to drop them all.
 _MAX_DROP_ROUNDS = 3
 # How far a validation got before it failed. Of several failures, the one that got furthest is reported.
-_PROGRESS: dict[FallbackCause | None, int] = {FallbackCause.FIX_FAILS: 1, FallbackCause.NOTHING_FAILS: 2}
+_PROGRESS: dict[FallbackCause | None, int] = {
+    FallbackCause.SET_UP_FAILS: 1,
+    FallbackCause.FIX_FAILS: 1,
+    FallbackCause.NOTHING_FAILS: 2,
+}
 
 
 def validate_with_fallbacks(preparer: TaskPreparer, on_check: Callable[[CheckName], object]) -> ValidationReport:

@@ -21,7 +21,7 @@ class PinnedValidator(Validator):
         before = self._require_failing_without_fix(CheckName.FAILS_BEFORE)
         summary = f"Failing without the fix: its {format_count(len(self.blueprint.fail_to_pass), 'test')}."
         self.report.record(CheckName.FAILS_BEFORE, summary, before.result.log)
-        return FirstRuns(files, before, self.run_after_fix(files))
+        return FirstRuns(files, before, self.runner.run_after_fix(files))
 
     def check_stable(self, first: FirstRuns) -> Blueprint:
         log = self._require_passing_with_fix(CheckName.PASSES_AFTER)
@@ -34,7 +34,7 @@ class PinnedValidator(Validator):
         return self.blueprint
 
     def _require_failing_without_fix(self, check: CheckName) -> TestRun:
-        run = self.run_before_fix(self.blueprint.selection)
+        run = self.runner.run_before_fix(self.blueprint.selection)
         if passing := sorted(run.passed().intersection(self.blueprint.fail_to_pass)):
             summary = f"These should need the fix, and here they do not: {format_list(passing, 3)}."
             raise CheckFailed(check, summary, run.result.log)
@@ -42,7 +42,7 @@ class PinnedValidator(Validator):
 
     def _require_passing_with_fix(self, check: CheckName) -> str:
         """Grades the upstream fix, and returns the tests' log. Raises CheckFailed for `check` if the fix fails."""
-        verdict = grader.grade_changes(self.bench, self.blueprint, self.fix)
+        verdict = grader.grade_changes(self.runner.bench, self.blueprint, self.runner.fix)
         if verdict.outcome != Outcome.PASSED:
             tests = f" ({format_list(list(verdict.failed_tests), 3)})" if verdict.failed_tests else ""
             summary = f"The upstream fix fails here: {REASON_DESCRIPTIONS[verdict.reason]}{tests}."

@@ -87,7 +87,7 @@ class JavaRecipe(RecipeDefaults):
     def fallback_harnesses(self, project: Project, environment: Environment, cause: FallbackCause) -> Iterator[Harness]:
         # Another JDK takes a whole online build, and most commits under which nothing fails change no behaviour.
         may_need_newer_jdk = cause == FallbackCause.NOTHING_FAILS and versions.mentions_a_jdk(project)
-        if cause == FallbackCause.FIX_FAILS or may_need_newer_jdk:
+        if cause in (FallbackCause.SET_UP_FAILS, FallbackCause.FIX_FAILS) or may_need_newer_jdk:
             for alternative in java_environment.alternative_environments(project, environment):
                 yield self.harness(project, alternative)
 

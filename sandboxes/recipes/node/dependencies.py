@@ -15,7 +15,8 @@ NODES = {"18.20.5": 2022, "20.20.2": 2023, "22.22.3": 2024, "24.16.0": 2025}
 DEFAULT_NODE = "22.22.3"
 NPM_LOCK = "package-lock.json"
 
-_MANAGER_BY_LOCK = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "npm-shrinkwrap.json": "npm", NPM_LOCK: "npm"}
+_NPM_SHRINKWRAP = "npm-shrinkwrap.json"
+_MANAGER_BY_LOCK = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", _NPM_SHRINKWRAP: "npm", NPM_LOCK: "npm"}
 _PNPM_BY_LOCK_FORMAT = {"5": "7.33.7", "6": "8.15.9", "9": "9.15.9"}
 _MANAGER_FILES = ("/.npmrc", "/pnpm-workspace.yaml", "/.pnpmfile.cjs", "/patches/*.patch", "/.yarn/patches/*")
 # The fields of a manifest that are kept. `scripts` is not one, so none of the project's code runs during an install.
@@ -62,6 +63,17 @@ def read_declared(files: Mapping[str, bytes], day: date) -> TreeDependencies:
         files=inputs,
         is_locked=bool(lock),
     )
+
+
+def without_own_version(tree: TreeDependencies) -> TreeDependencies:
+    """Returns a tree's dependencies without the project's own version, which its manifest and npm's lock state."""
+    files = dict(tree.files)
+    for path in files.keys() & {"package.json", _NPM_SHRINKWRAP, NPM_LOCK}:
+        if content := layout.read_manifest({path: files[path].encode()}, path):
+            content.pop("version", None)
+            dict_at(content, "packages", "").pop("version", None)
+            files[path] = json.dumps(content)
+    return tree.model_copy(update={"files": files})
 
 
 def workspace_manifests(files: Mapping[str, bytes]) -> list[str]:

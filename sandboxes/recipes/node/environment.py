@@ -48,7 +48,8 @@ if ! {{ {install}; }} >/dev/null 2>&1; then
 fi
 """
 _RESOLVE_SCRIPT = """
-resolve="npm install --package-lock-only --ignore-scripts --omit-lockfile-registry-resolved"
+node /fullbench/prefetch.cjs >/dev/null 2>&1 || true
+resolve="npm install --package-lock-only --prefer-offline --ignore-scripts --omit-lockfile-registry-resolved"
 resolve="$resolve --before $(cat /fullbench/date)"
 $resolve || $resolve --legacy-peer-deps
 cp package-lock.json /out
@@ -56,7 +57,7 @@ cp package-lock.json /out
 
 
 class DeclaredDependencies(TreeDependencies):
-    """What a Node commit's environment is resolved from. A stored lock is looked up by the digest of this value.
+    """What a Node commit's environment is resolved from.
 
     It holds the dependencies of the tree after the commit. `base` holds the base tree's too, if the base tree cannot
     run without its own.
@@ -81,6 +82,17 @@ def read_declared(project: Project) -> DeclaredDependencies:
         base=dependencies.read_declared(project.before, day) if needs_base else None,
         has_moved_ranges=has_moved_ranges,
     )
+
+
+def sharing_key(project: Project) -> TreeDependencies:
+    """Returns the value by whose digest a stored lock is looked up.
+
+    It lacks the project's own version, so that the dependencies are not installed again after each release. An earlier
+    commit's version does no harm: `modules.cjs seal` replaces each installed copy of the project from that version on.
+    """
+    declared = read_declared(project)
+    base = declared.base and dependencies.without_own_version(declared.base)
+    return dependencies.without_own_version(declared).model_copy(update={"base": base})
 
 
 def resolve(project: Project) -> Environment:
@@ -201,6 +213,7 @@ def _locked_inputs(project: Project, toolchains: tuple[str, ...], tree: TreeDepe
         files = {
             _MAIN_INPUTS: json.dumps(inputs),
             "modules.cjs": read_program("modules.cjs"),
+            "prefetch.cjs": read_program("prefetch.cjs"),
             "date": project.date.isoformat(),
         }
         script = _UNPACK_SCRIPT + _RESOLVE_SCRIPT

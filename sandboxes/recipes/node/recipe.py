@@ -70,7 +70,7 @@ class NodeRecipe(RecipeDefaults):
             raise BuildFailed("The repository has no readable package.json at its top.")
         # A project with no supported runner fails here, before anything is installed.
         _require_runners(project)
-        return node_environment.read_declared(project)
+        return node_environment.sharing_key(project)
 
     def resolve_environment(self, project: Project) -> Environment:
         return node_environment.resolve(project)
@@ -97,7 +97,9 @@ class NodeRecipe(RecipeDefaults):
         required_build = builds.required_build_command(project.after, runner.folder)
         build = builds.any_build_command(project.after, runner.folder) or required_build
         compiles_tests = builds.calls_that_compile_tests(project.after, _require_runners(project))
-        if cause == FallbackCause.FIX_FAILS and (build or compiles_tests):
+        # If the same build has just succeeded, running it again would change nothing.
+        has_new_build = compiles_tests or build != required_build
+        if (cause == FallbackCause.SET_UP_FAILS and build) or (cause == FallbackCause.FIX_FAILS and has_new_build):
             # A build that ends in an error even upstream may still have made all that the tests need.
             yield self._harness(project, environment, f"({build or 'true'}) || true")
         has_type_tests = runner.name == "vitest" and scripts.vitest_checks_types(project.after)

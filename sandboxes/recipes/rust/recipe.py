@@ -35,6 +35,7 @@ _WITHOUT_CHECKS = {
 }
 _FALLBACK_CHOICES = {
     FallbackCause.ENVIRONMENT_FAILS: (),
+    FallbackCause.SET_UP_FAILS: (),
     FallbackCause.FIX_FAILS: (Choice.NEEDED, Choice.DEFAULT, Choice.BROAD, Choice.UNSTABLE),
     FallbackCause.NOTHING_FAILS: (Choice.BROAD, Choice.NEEDED, Choice.UNSTABLE, Choice.NO_DEFAULTS),
 }
@@ -88,7 +89,7 @@ class RustRecipe(RecipeDefaults):
             advice = f"{usual.advice} Overflow checks and debug assertions are off, as in a release build.".strip()
             yield usual.model_copy(update={"variables": {**usual.variables, **_WITHOUT_CHECKS}, "advice": advice})
         older = environments.with_toolchain_of_day(project, environment)
-        if cause == FallbackCause.FIX_FAILS and older != environment:
+        if cause in (FallbackCause.SET_UP_FAILS, FallbackCause.FIX_FAILS) and older != environment:
             yield self._harness(project, older, suite, tried[0])
 
     def runner_settings(self, project: Project) -> Mapping[str, bytes]:

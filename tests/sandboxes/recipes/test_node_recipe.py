@@ -5,9 +5,10 @@ from datetime import date
 
 import pytest
 
-from sandboxes.harness import path_matcher
+from sandboxes.harness import Environment, path_matcher
 from sandboxes.recipes import RECIPES, detect_recipe
 from sandboxes.recipes.node import builds, dependencies, layout, scripts
+from sandboxes.recipes.protocol import FallbackCause
 from tests.sandboxes.recipes.projects import changed_project, project
 
 NODE = RECIPES["node"]
@@ -155,6 +156,45 @@ def test_the_base_tree_gets_its_own_packages_only_if_the_fix_s_would_not_serve_i
     old, new = (json.dumps({"scripts": {"test": "jest"}, "dependencies": packages}) for packages in (before, after))
     declared = NODE.declared_dependencies(project({"package.json": new}, {"package.json": old}))
     assert (declared.base is not None) == needs_base_packages
+
+
+@pytest.mark.parametrize("lock_name", ["", "package-lock.json", "npm-shrinkwrap.json"])
+def test_releases_of_a_project_share_an_environment_until_a_dependency_changes(lock_name):
+    def declared(version, ms_version):
+        manifest = {"version": version, "scripts": {"test": "jest"}, "dependencies": {"ms": ms_version}}
+        lock = {"version": version, "packages": {"": {"version": version}, "node_modules/ms": {"version": ms_version}}}
+        files = {"package.json": json.dumps(manifest)} | ({lock_name: json.dumps(lock)} if lock_name else {})
+        return NODE.declared_dependencies(project(files, files))
+
+    assert declared("1.0.0", "2.1.2") == declared("1.1.0", "2.1.2")
+    assert declared("1.0.0", "2.1.2") != declared("1.0.0", "2.1.3")
+
+
+def test_a_workspace_s_version_decides_the_environment_since_ranges_are_matched_against_it():
+    def declared(version):
+        files = {
+            "package.json": json.dumps({"workspaces": ["a"], "scripts": {"test": "jest"}}),
+            "a/package.json": json.dumps({"name": "a", "version": version}),
+        }
+        return NODE.declared_dependencies(project(files, files))
+
+    assert declared("1.0.0") != declared("2.0.0")
+
+
+@pytest.mark.parametrize(
+    ("test_script", "cause", "is_tried"),
+    [
+        ("jest", FallbackCause.FIX_FAILS, True),
+        ("npm run build && jest", FallbackCause.FIX_FAILS, False),
+        ("npm run build && jest", FallbackCause.SET_UP_FAILS, True),
+        ("jest", FallbackCause.NOTHING_FAILS, False),
+    ],
+)
+def test_a_build_that_may_fail_is_tried_unless_the_same_build_has_succeeded(test_script, cause, is_tried):
+    files = {"package.json": json.dumps({"scripts": {"build": "babel src", "test": test_script}})}
+    environment = Environment(image="base", toolchains=(), build_toolchains=(), lock={}, script="true")
+    harnesses = NODE.fallback_harnesses(project(files, files), environment, cause)
+    assert any("npm run build) || true" in harness.set_up for harness in harnesses) == is_tried
 
 
 def test_a_package_that_was_withdrawn_is_dropped_from_the_lock_and_named():

@@ -1,7 +1,9 @@
 """Programs that the node recipe copies into sandboxes.
 
-`modules.cjs` installs and links the dependencies. `runner.cjs` starts the project's test runner with one of the
-reporters (`jest.cjs`, `vitest.mjs`, `mocha.cjs`, `node.cjs`), which send it their results through `events.cjs`.
+`modules.cjs` installs and links the dependencies, and `prefetch.cjs` speeds up locking them.
+
+`runner.cjs` starts the project's test runner with one of the reporters (`jest.cjs`, `vitest.mjs`, `mocha.cjs`,
+`node.cjs`), which send it their results through `events.cjs`.
 For tap and AVA, `tap_stream.cjs` saves the runner's TAP and `tap_results.cjs` reads it. `typescript.cjs` compiles
 tests that cannot be run as they are, and `compile_cache.cjs` keeps compiled code between a validation's runs.
 

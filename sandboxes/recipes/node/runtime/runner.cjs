@@ -224,8 +224,10 @@ async function main() {
   const runnable = (files) => files.map(toRunnable).filter(Boolean);
   const canaryFiles = canary ? runnable([canary, canaryNeighbour]) : [];
   if (canaryFiles.length === 2 && fs.existsSync(`/work/${canaryFiles[1]}`)) matchCanaryToNeighbour(...canaryFiles);
+  // A run of the whole suite gets the watchers too, so that the runs after it find the same files in the cache.
+  const watched = runnable(selection.length ? selection : plan.suite);
+  spawnSync("sh", ["/fullbench/watch.sh", ...whole(watched)], { stdio: "inherit" });
   cache.restoreTransforms();
-  spawnSync("sh", ["/fullbench/watch.sh", ...whole(runnable(selection))], { stdio: "inherit" });
   const deepestFirst = [...plan.runners].sort((one, other) => other.folder.length - one.folder.length);
   for (const runner of plan.runners) {
     const isOurs = (file) => deepestFirst.find(({ folder }) => file.startsWith(folder)) === runner;
@@ -238,7 +240,8 @@ async function main() {
       await runners[runner.name](files);
     }
   }
-  fs.appendFileSync("/out/report.jsonl", fs.readFileSync("/out/findings.jsonl"));
+  // Findings in files that grading will not run must not excuse a patch.
+  if (selection.length) fs.appendFileSync("/out/report.jsonl", fs.readFileSync("/out/findings.jsonl"));
   cache.save();
 }
 

@@ -9,7 +9,7 @@ from benchmarks.tasks.validation.checks import CheckName, ValidationReport
 from sandboxes.recipes.protocol import FallbackCause
 
 FINAL = None
-ENVIRONMENT_FAILS, FIX_FAILS, NOTHING_FAILS = FallbackCause
+ENVIRONMENT_FAILS, SET_UP_FAILS, FIX_FAILS, NOTHING_FAILS = FallbackCause
 
 
 @pytest.fixture
