@@ -107,7 +107,8 @@ class GoRecipe(RecipeDefaults):
                 **dependencies.GO_VARIABLES,
                 "PATH": f"/opt/env/bin:/opt/env/goroot/bin:{DEFAULT_PATH}",
                 "GOCACHE": "/tmp/go-build-cache",
-                "GOFLAGS": go_flags,
+                # Stamping a program with its commit writes to the read-only module cache, and grading has no commit.
+                "GOFLAGS": f"-buildvcs=false {go_flags}".strip(),
                 # `go get` and `go mod vendor` work offline, for the modules that are installed.
                 "GOPROXY": f"file://{dependencies.GO_VARIABLES['GOMODCACHE']}/cache/download",
             },
@@ -132,7 +133,7 @@ class GoRecipe(RecipeDefaults):
 
 
 def _tag_choices(project: Project) -> list[str]:
-    """Returns the values of GOFLAGS under which a commit's test files are built. Plain ones come first, if any are."""
+    """Returns the flags under which a commit's test files are built. Plain ones come first, if any are."""
     tests = filter(layout.is_runnable_test, project.tests)
     needs = {build_tags.needed_tags(path, read_text(project.after, path)) for path in tests}
     choices = sorted(tags for tags in needs if tags is not None)[: fallback_interpreters.MAX_ALTERNATIVES]

@@ -38,9 +38,8 @@ def install_go(release: str) -> None:
         variables = {"GOTOOLCHAIN": f"go{release}", "GOSUMDB": "sum.golang.org", "GOMODCACHE": folder, "GOPATH": folder}
         result = run_go(folder, "env", "GOROOT", **variables)
         if result.returncode:
-            sys.exit(
-                f"error: Go {release} cannot be had. Set FULLBENCH_GO_URL to a proxy that has it.\n{result.stderr}"
-            )
+            cause = f"Go {release} cannot be had: the project asks for it, and the module proxy does not offer it."
+            sys.exit(f"error: {cause}\n{result.stderr}")
         _GOROOT_LINK.unlink()
         shutil.copytree(result.stdout.strip(), _GOROOT_LINK)
 

@@ -290,6 +290,18 @@ def test_an_agent_s_build_cache_is_its_own_and_has_the_tests_of_packages_that_ot
 
 
 @slow
+def test_building_a_program_prints_nothing_in_an_agent_s_sandbox_as_in_grading(grader_for):
+    program = {"go.mod": GO_MOD.replace("1.24", "1.26"), "cmd/calc/main.go": "package main\n\nfunc main() {}\n"}
+    script = """
+    go build ./... >/tmp/log 2>&1
+    if grep . /tmp/log; then false; fi
+    sed -i 's/a - b/a + b/' calc.go
+    """
+    _, verdict = grader_for("program", BASE | program, FIX).agent(script)
+    assert verdict.outcome == "passed", verdict.log
+
+
+@slow
 def test_a_real_client_solves_a_task_and_runs_its_tests_offline(validate_once, grader_for):
     grader_for(*FULL_PROJECT)
     cli = validate_once(*FULL_PROJECT)

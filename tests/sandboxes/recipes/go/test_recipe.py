@@ -160,7 +160,7 @@ def test_other_tags_the_race_detector_and_other_releases_are_tried_in_turn():
     project = commit(BASE, change)
     fallbacks = RECIPE.fallback_harnesses(project, RECIPE.resolve_environment(project), FallbackCause.NOTHING_FAILS)
     assert [(each.variables["GOFLAGS"], each.environment.toolchains[0]) for each in fallbacks] == [
-        ("-tags=e2e", "go-nocgo=1.24.13"),
-        ("-race", "go-nocgo=1.24.13"),
-        ("", "go-nocgo=1.26.3"),
+        ("-buildvcs=false -tags=e2e", "go-nocgo=1.24.13"),
+        ("-buildvcs=false -race", "go-nocgo=1.24.13"),
+        ("-buildvcs=false", "go-nocgo=1.26.3"),
     ]
