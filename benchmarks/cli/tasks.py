@@ -176,6 +176,7 @@ def validation_fields(task: Task) -> JsonFields:
         "strength": validation.strength,
         "grade": task.grade or None,
         "reason": _failure_reason(validation),
+        "grade_reason": _grade_reason(task),
         "seconds": validation.seconds,
         "logs": {check["name"]: f"{check['summary']}\n{check['log']}".strip() for check in validation.checks},
     }

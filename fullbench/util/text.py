@@ -17,6 +17,8 @@ _CAUSE_PATTERNS = (
     re.compile(r"may not reach|Because |ERR_PNPM| hung\.$| took the runner down\.$"),
     re.compile(r"^(E )?\w*Error\b.*: |^E assert |Cannot find |^\[ERROR\] \S{1,500}\.(java|kt):"),
     re.compile(r"(?i)\berror\b(?! code)"),
+    # mocha prints a test's title before its error.
+    re.compile(r"\wError: "),
 )
 _DOLLARS = re.compile(r"\$?\s*(\d{1,3}(,\d{3}){1,2}(\.\d+)?|\d{1,9}|\d{0,9}\.\d{1,9})\s*(usd|\$)?")
 

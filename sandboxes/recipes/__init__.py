@@ -65,7 +65,7 @@ def detect_recipe(paths: Collection[str]) -> Recipe:
     raise Refusal(
         Code.NO_RECIPE,
         f"No recipe suits {what}: there are recipes for {', '.join(RECIPES)}.",
-        NextStep("Give its own build and test `commands` in the settings.", "fullbench mine --settings-file FILE"),
+        NextStep("Give its own build and test `commands` in the settings.", "fullbench mine REPO --settings-file FILE"),
     )
 
 

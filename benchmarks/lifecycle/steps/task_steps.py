@@ -67,7 +67,7 @@ def mine_step(benchmark: Benchmark) -> Step:
     if source.has_more:
         summary += ", with more to read"
         return Step("Mine", StepState.WAITING, summary, mine_again, advice="Mine the rest of the window")
-    if source.recipe_problem and not benchmark.tasks.exclude(validation=None).exists():
+    if source.recipe_problem and not _may_have_a_valid_task(benchmark):
         return Step(
             "Mine",
             StepState.FAILED,
@@ -82,6 +82,11 @@ def mine_step(benchmark: Benchmark) -> Step:
         return Step("Mine", StepState.DONE, summary)
     if not source.has_private_settings:
         summary += "; a version needs two"
+    first_commit = source.window_commits().first()
+    if first_commit and not first_commit.parent:
+        summary += ". The window starts at the repository's first commit"
+        mine_later = _mine_command(benchmark, f"--since {source.since}")
+        return Step("Mine", StepState.WAITING, summary, mine_later, advice="Mine again when there are more commits")
     mine_earlier = _mine_command(benchmark, "--since EARLIER_DATE")
     return Step("Mine", StepState.WAITING, summary, mine_earlier, advice="Mine from an earlier date")
 
@@ -151,6 +156,12 @@ def validate_step(benchmark: Benchmark, counts: TaskCounts) -> Step:
 def as_working(step: Step, jobs: JobQuerySet[Any]) -> Step:
     """Returns a copy of a benchmark's step marked as in progress, with the estimated seconds until `jobs` finish."""
     return replace(step, state=StepState.WORKING, advice="", seconds_left=jobs.seconds_left())
+
+
+def _may_have_a_valid_task(benchmark: Benchmark) -> bool:
+    """Tells whether a benchmark has a validation that has not found its task invalid."""
+    validated = benchmark.tasks.exclude(validation=None)
+    return validated.exclude(validation__state=JobState.DONE, validation__blueprint_digest="").exists()
 
 
 def _while_tasks_are_pending(benchmark: Benchmark, counts: TaskCounts, tasks: Counter[str], step: Step) -> Step:

@@ -64,6 +64,7 @@ class Command(base.Command):
             "licence": source.licence or None,
             "private": benchmark.is_private,
             "proposed_settings": source.proposed_settings or None,
+            "recipe_problem": source.recipe_problem or None,
             "has_more": source.has_more,
             **forecast,
             "commits": [_commit_fields(commit) for commit in source.window_commits()],

@@ -23,7 +23,7 @@ from benchmarks.tasks.validation.selection import choose_selection, files_with_p
 from benchmarks.tasks.validation.strength import MAX_PARTS_LEFT_OUT
 from benchmarks.tasks.validation.task_runner import TaskRunner
 from benchmarks.tasks.validation.valid_runs import FirstRuns, ValidRuns
-from fullbench.util.text import format_count, format_list, likely_cause, tail
+from fullbench.util.text import format_count, format_list, likely_cause, one_line, tail
 from mining.dates import today
 from sandboxes.builds import environments
 from sandboxes.builds.errors import BuildFailed
@@ -114,6 +114,8 @@ class Validator:
             summary += f" It lacks what could not be fetched: {dropped}."
         if self.task.left_out:
             summary += f" {explanations.describe_left_out(self.task.left_out)}"
+        if advice := self.blueprint.harness.advice:
+            summary += f' Agents are told: "{one_line(advice)}"'
         self.report.record(CheckName.BUILDS, summary)
 
     def check_fails_before(self, files: list[str]) -> FirstRuns:

@@ -32,6 +32,10 @@ _REPORTERS = {
 }
 # The fields of a package.json that are upstream's during the tests, whatever a patch does to them.
 _UPSTREAM_FIELDS = ("scripts", "jest", "mocha", "babel", "vitest", "tap", "ava")
+_FAILING_BUILD_ADVICE = (
+    "The project's build may end in an error that is not yours. Its exit status is ignored when your work is tested. "
+    "If `npm test` stops there, start the test runner yourself."
+)
 _TEST_NAME_PREFIX = re.compile(r"(?<![^/])(?:test|spec)[-_](?=[^/]+$)")
 _THROWS = '("NAME", () => { throw new Error("NAME"); })'
 _CANARIES = {
@@ -101,7 +105,10 @@ class NodeRecipe(RecipeDefaults):
         has_new_build = compiles_tests or build != required_build
         if (cause == FallbackCause.SET_UP_FAILS and build) or (cause == FallbackCause.FIX_FAILS and has_new_build):
             # A build that ends in an error even upstream may still have made all that the tests need.
-            yield self._harness(project, environment, f"({build or 'true'}) || true")
+            harness = self._harness(project, environment, f"({build or 'true'}) || true")
+            yield harness.model_copy(
+                update={"advice": _FAILING_BUILD_ADVICE if cause == FallbackCause.SET_UP_FAILS else ""}
+            )
         has_type_tests = runner.name == "vitest" and scripts.vitest_checks_types(project.after)
         if cause != FallbackCause.ENVIRONMENT_FAILS and has_type_tests:
             yield self._harness(project, environment, required_build, check_types=True)

@@ -6,7 +6,7 @@ from benchmarks.lifecycle import steps
 from benchmarks.models import Benchmark
 from benchmarks.tasks.models import Task, Validation
 from fullbench.agent_api.registry import all_tools
-from mining.models import IMPORTED_RECIPE, Source
+from mining.models import IMPORTED_RECIPE, IneligibleReason, Source
 from tests.support import worlds
 from tests.sweeps.tool_arguments import required_arguments
 
@@ -83,3 +83,23 @@ def test_when_a_toolchain_cannot_be_had_the_next_step_is_not_custom_commands(wor
     step = steps.next_step(steps.all_steps(world.benchmark))
     assert step.summary.endswith("A toolchain cannot be had, and earlier commits may not need it")
     assert step.command.endswith("--since EARLIER_DATE")
+
+
+def test_a_runner_that_no_recipe_knows_stays_the_next_step_until_a_task_is_valid(world):
+    source = world.benchmark.source
+    source.recipe_problem = "The tests are run by karma."
+    source.save()
+    assert steps.all_steps(world.benchmark)[0].state == "done"
+    fail_every_task(world.benchmark, "builds")
+    step = steps.next_step(steps.all_steps(world.benchmark))
+    assert "run by karma" in step.summary
+    assert step.command.endswith("--settings-file FILE")
+
+
+@pytest.mark.parametrize("has_earlier_commits", [True, False])
+def test_an_earlier_date_is_advised_only_if_there_are_earlier_commits(world, has_earlier_commits):
+    commits = world.benchmark.source.commits
+    commits.update(reason=IneligibleReason.NO_TESTS, parent="a" * 40 if has_earlier_commits else "")
+    step = steps.all_steps(world.benchmark)[0]
+    assert step.command.endswith("--since EARLIER_DATE") == has_earlier_commits
+    assert ("starts at the repository's first commit" in step.summary) != has_earlier_commits

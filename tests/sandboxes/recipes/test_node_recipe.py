@@ -193,7 +193,9 @@ def test_a_workspace_s_version_decides_the_environment_since_ranges_are_matched_
 def test_a_build_that_may_fail_is_tried_unless_the_same_build_has_succeeded(test_script, cause, is_tried):
     files = {"package.json": json.dumps({"scripts": {"build": "babel src", "test": test_script}})}
     environment = Environment(image="base", toolchains=(), build_toolchains=(), lock={}, script="true")
-    harnesses = NODE.fallback_harnesses(project(files, files), environment, cause)
+    harnesses = list(NODE.fallback_harnesses(project(files, files), environment, cause))
+    is_told = any("exit status is ignored" in harness.advice for harness in harnesses)
+    assert is_told == (cause == FallbackCause.SET_UP_FAILS)
     assert any("npm run build) || true" in harness.set_up for harness in harnesses) == is_tried
 
 

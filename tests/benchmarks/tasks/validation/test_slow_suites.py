@@ -22,5 +22,6 @@ def test_a_task_that_is_left_with_no_regression_test_is_doubtful_and_says_why(at
     assert task["pass_to_pass"] == []
     assert audited["grade"] == "doubtful"
     assert [reason["code"] for reason in audited["reasons"]] == ["no_regression_tests"]
+    assert task["grade_reason"] == audited["reasons"][0]["message"]
     table = cli.run("validate", "slow", COLUMNS="300").stdout
     assert audited["reasons"][0]["message"][:40] in table
