@@ -106,9 +106,8 @@ class NodeRecipe(RecipeDefaults):
         if (cause == FallbackCause.SET_UP_FAILS and build) or (cause == FallbackCause.FIX_FAILS and has_new_build):
             # A build that ends in an error even upstream may still have made all that the tests need.
             harness = self._harness(project, environment, f"({build or 'true'}) || true")
-            yield harness.model_copy(
-                update={"advice": _FAILING_BUILD_ADVICE if cause == FallbackCause.SET_UP_FAILS else ""}
-            )
+            advice = _FAILING_BUILD_ADVICE if cause == FallbackCause.SET_UP_FAILS else ""
+            yield harness.model_copy(update={"advice": advice})
         has_type_tests = runner.name == "vitest" and scripts.vitest_checks_types(project.after)
         if cause != FallbackCause.ENVIRONMENT_FAILS and has_type_tests:
             yield self._harness(project, environment, required_build, check_types=True)
