@@ -5,6 +5,7 @@ import socket
 import socketserver
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,8 @@ from fullbench.host import caches
 Handler = Callable[[Any, Any, Any], socketserver.BaseRequestHandler]
 
 _MAX_CONNECTIONS = 128
+# How long a client may go on sending after it has been answered.
+LINGER_SECONDS = 5
 
 
 @contextmanager
@@ -52,6 +55,7 @@ def _serve(listener: socket.socket, handler: Handler) -> Iterator[None]:
         try:
             with suppress(OSError):
                 handler(connection, ("", 0), None)
+                _wait_for_client_to_close(connection)
         finally:
             connections.discard(connection)
             connection.close()
@@ -81,3 +85,17 @@ def _serve(listener: socket.socket, handler: Handler) -> Iterator[None]:
         for connection in list(connections):
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
+
+
+def _wait_for_client_to_close(connection: socket.socket) -> None:
+    """Ends our side of a connection, and discards what the client still sends, for up to LINGER_SECONDS.
+
+    A handler may refuse a request without reading its body. If the connection were closed at once, the client's next
+    write would fail, and it would never read the refusal. RFC 9112 describes this in section 9.6.
+    """
+    connection.shutdown(socket.SHUT_WR)
+    deadline = time.monotonic() + LINGER_SECONDS
+    while (seconds_left := deadline - time.monotonic()) > 0:
+        connection.settimeout(seconds_left)
+        if not connection.recv(2**16):
+            return

@@ -19,6 +19,7 @@ from sandboxes import images
 from sandboxes.backends import ownership
 from sandboxes.backends.bubblewrap import orphans, seccomp
 from sandboxes.backends.bubblewrap.watchdog import Watchdog
+from sandboxes.network.socket_servers import LINGER_SECONDS
 from sandboxes.protocol import (
     DEFAULT_VARIABLES,
     FILES_DIR,
@@ -40,10 +41,12 @@ _ISOLATION_OPTIONS = [
     *("--uid", str(UID), "--gid", str(UID), "--cap-drop", "ALL", "--hostname", "sandbox", "--as-pid-1"),
 ]
 # Process 1. It forwards each port to its socket, runs the command, and by ending takes every other process with it.
+# Without -t, socat would cut a connection half a second after either side has stopped sending.
 _INIT_SCRIPT = f"""
 echo 1000 >/proc/self/oom_score_adj
 for port in $1; do
-    socat TCP-LISTEN:$port,bind=127.0.0.1,fork,reuseaddr,nodelay UNIX-CONNECT:/run/$port </dev/null >/dev/null 2>&1 &
+    listener=TCP-LISTEN:$port,bind=127.0.0.1,fork,reuseaddr,nodelay
+    socat -t{LINGER_SECONDS} $listener UNIX-CONNECT:/run/$port </dev/null >/dev/null 2>&1 &
     until grep -q ":$(printf %04X $port) 00000000:0000 0A" /proc/net/tcp; do sleep 0.002; done
 done
 shift

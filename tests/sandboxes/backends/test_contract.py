@@ -256,6 +256,24 @@ def test_a_port_leads_to_its_socket_and_only_for_that_command(sandbox):
         assert not sh(sandbox, call).ok
 
 
+def test_an_answer_arrives_although_the_server_left_most_of_the_request_unread(sandbox):
+    class Refuse(socketserver.StreamRequestHandler):
+        def handle(self):
+            self.rfile.readline()
+            self.wfile.write(b"refused\n")
+
+    # Like many HTTP clients, it sends the whole request before it reads the answer.
+    script = """
+        exec 3<>/dev/tcp/127.0.0.1/9000
+        echo head >&3
+        sleep 0.8
+        head -c 4M /dev/zero >&3 && cat <&3
+    """
+    with socket_servers.serve_on_unix_socket(Refuse) as socket:
+        result = sandbox.run(Command(["bash", "-c", script], ports={9000: socket}))
+    assert result.stdout == b"refused\n", result.stderr
+
+
 def test_connections_run_side_by_side_and_one_that_is_not_read_holds_up_no_other(sandbox):
     class Echo(socketserver.BaseRequestHandler):
         def handle(self):
