@@ -84,6 +84,6 @@ def _repeat_first_runs(runner: TaskRunner) -> ValidRuns:
     if first.after.passed().isdisjoint(blueprint.fail_to_pass):
         # Every mutant would seem to be caught.
         raise Refusal(Code.NOT_VALID, "The upstream fix no longer passes the task's tests on this machine.")
-    grading = MutantGrader(runner.bench, blueprint, files, first.after, runner.run_all)
+    grading = MutantGrader(runner, blueprint, files, first.after)
     grading.try_mutants(mutants.with_a_part_left_out(task), MAX_PARTS_LEFT_OUT)
     return ValidRuns(task, blueprint, first, grading, runner.run_all, seconds=0)

@@ -89,7 +89,7 @@ class Validator:
             summary = f"The project does not build with its fix. {likely_cause(str(error))}"
             raise CheckFailed(CheckName.BUILDS, summary, str(error), FallbackCause.SET_UP_FAILS) from error
         self._on_check(CheckName.REJECTS_BROKEN)
-        grading = MutantGrader(self.runner.bench, blueprint, first.files, first.after, self.runner.run_all)
+        grading = MutantGrader(self.runner, blueprint, first.files, first.after)
         self._check_rejects_broken(grading)
         seconds = time.monotonic() - started
         self.report.runs = ValidRuns(

@@ -172,6 +172,36 @@ def test_each_workspace_is_tested_in_its_own_folder_and_built_if_another_needs_t
     assert task["fail_to_pass"] == [f"packages/{name}/test/add.test.js::same é [1]" for name in ("app", "sums")]
 
 
+COPY = "cp calc.js built.js"
+IS_BUILD_CURRENT = "require('fs').readFileSync('calc.js', 'utf8') === require('fs').readFileSync('built.js', 'utf8')"
+
+
+@pytest.mark.parametrize(
+    ("build", "loaded", "condition"),
+    [
+        # This build fails on a flipped condition, so that mutant is counted only if it is never built.
+        pytest.param(f"! grep -F '(!(' calc.js && {COPY}", "calc.js", "true", id="the source"),
+        pytest.param(COPY, "built.js", "true", id="the build", marks=slow),
+        pytest.param(COPY, "calc.js", IS_BUILD_CURRENT, id="both", marks=slow),
+    ],
+)
+def test_a_wrong_line_is_built_only_if_it_must_be_and_gets_the_same_verdict(validated, build, loaded, condition):
+    manifest = json.dumps({"scripts": {"pretest": "npm run build", "build": build, "test": "node --test"}})
+    cli, _ = validated(
+        {"package.json": manifest, "calc.js": "exports.size = (a) => a;\n"},
+        {
+            "calc.js": "exports.size = (a) => { if (a < 0) return -a; return a; };\n",
+            "test/size.test.js": suite("node", loaded, f"calc.size(-2) === 2 && {condition}"),
+        },
+    )
+    [audited] = cli.json("audit", "calc")["tasks"]
+    assert audited["strength"] == {"caught": 1, "tried": 3}
+    assert [survivor["description"] for survivor in audited["survivors"]] == [
+        "with a bound moved at calc.js:1:31",
+        "with a constant changed at calc.js:1:33",
+    ]
+
+
 @slow
 def test_committed_output_is_built_again(validated, settings, tmp_path):
     manifest = json.dumps({"scripts": {"pretest": "npm run build", "build": "cp calc.js dist", "test": "node --test"}})
