@@ -6,6 +6,7 @@ import shlex
 import subprocess
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 
 import pytest
 
@@ -46,7 +47,9 @@ def next_command(output):
     return match and match[1]
 
 
-def test_the_tutorial_leads_to_a_verified_page_and_an_evaluation(tmp_path):
+@pytest.fixture
+def cli(tmp_path):
+    """The command line as the tutorial's reader has it, with a stand-in for the tutorial's repository."""
     make_stand_in_repository(tmp_path / "mirrors")
     cli = Cli(tmp_path / "data", tmp_path / "mirrors")
     cli.env |= {
@@ -55,6 +58,26 @@ def test_the_tutorial_leads_to_a_verified_page_and_an_evaluation(tmp_path):
         "GIT_CONFIG_KEY_0": f"url.{cli.mirrors.as_uri()}/.insteadOf",
         "GIT_CONFIG_VALUE_0": "https://github.com/",
     }
+    return cli
+
+
+def run_step(cli, folder, command, shown_output):
+    """Runs a command, asserts that it succeeds and names the next one as the tutorial shows, and returns its output."""
+    options = cli.options() | {"cwd": folder, "stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
+    result = subprocess.run(shlex.split(command), stdout=subprocess.PIPE, **options)
+    assert result.returncode == 0, f"{command}\n{result.stdout}"
+    assert next_command(result.stdout) == next_command(shown_output), f"{command}\n{result.stdout}"
+    return result.stdout
+
+
+def test_the_tutorial_leads_to_a_frozen_version(cli, tmp_path):
+    for command, shown_output in takewhile(lambda step: not step[0].startswith("fullbench run"), tutorial_steps()):
+        run_step(cli, tmp_path, command, shown_output)
+    assert cli.sql("SELECT number FROM runs_version") == [(1,)]
+
+
+@pytest.mark.slow
+def test_the_tutorial_leads_to_a_verified_page_and_an_evaluation(cli, tmp_path):
     folder = tmp_path
     site = ""
     outputs = {}
@@ -67,12 +90,7 @@ def test_the_tutorial_leads_to_a_verified_page_and_an_evaluation(tmp_path):
                 # Any free port, since the tests may run beside a real site.
                 site = first_json(stack.enter_context(cli.background("serve", "--port", 0, "--json")))["url"]
             else:
-                words = [word.replace(SITE_IN_TUTORIAL, site) for word in words]
-                options = cli.options() | {"cwd": folder, "stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
-                result = subprocess.run(words, stdout=subprocess.PIPE, **options)
-                assert result.returncode == 0, f"{command}\n{result.stdout}"
-                assert next_command(result.stdout) == next_command(shown_output), f"{command}\n{result.stdout}"
-                outputs[words[1]] = result.stdout
+                outputs[words[1]] = run_step(cli, folder, command.replace(SITE_IN_TUTORIAL, site), shown_output)
         assert cli.json("verify", f"{site}/b/sqlparse")["ok"]
 
     assert "claude-code:scripted-owl" in outputs["run"]

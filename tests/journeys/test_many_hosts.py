@@ -4,7 +4,7 @@ import json
 import subprocess
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from types import SimpleNamespace
 
 import psutil
@@ -15,6 +15,8 @@ from tests.support import calc, servers
 from tests.support.cli import Cli, eventually
 
 PRICE = 3
+# The calc benchmark has two tasks, and each is attempted in two arms.
+ATTEMPTS_PER_REPETITION = 4
 ENTRANTS = ["reference", "nothing", "codex:scripted-wren"]
 DOWNLOAD_CODEX = """
 import django
@@ -78,15 +80,31 @@ def assert_run_completes(cli, total):
     assert passed.get("nothing", 0) == 0
 
 
-def test_a_run_outlives_a_restart_of_the_database_and_of_the_store_and_its_backup_fits_one_machine(at, tmp_path):
-    at("frozen").json("backup", tmp_path / "laptop.zip")
-    with servers.site(tmp_path) as network, ExitStack() as stack:
-        cli = host(network, tmp_path / "first")
-        cli.json("restore", tmp_path / "laptop.zip")
-        cli.grant(12 * PRICE + 1)
-        cli.queue_run("calc", "reference")
+@contextmanager
+def running_on_a_site(laptop, folder, repetitions):
+    """Moves the calc benchmark to a site with one worker, and starts a run of its reference there.
+
+    Yields the site's network, the first host's command line and the worker.
+    """
+    laptop.json("backup", folder / "laptop.zip")
+    with servers.site(folder) as network, ExitStack() as stack:
+        cli = host(network, folder / "first")
+        cli.json("restore", folder / "laptop.zip")
+        cli.grant(ATTEMPTS_PER_REPETITION * repetitions * PRICE + 1)
+        cli.queue_run("calc", "reference", repetitions=repetitions)
         cache = [caches.folder(kind) for kind in ("images", "toolchains", "environments")]
-        only = worker(stack, network, tmp_path / "worker", cache)
+        yield network, cli, worker(stack, network, folder / "worker", cache)
+
+
+def test_a_worker_on_another_host_grades_a_run(at, tmp_path):
+    with running_on_a_site(at("frozen"), tmp_path, repetitions=1) as (_, cli, _):
+        assert_run_completes(cli, ATTEMPTS_PER_REPETITION)
+        assert "a + b" in cli.json("attempts", "calc", 1, "--show", "patch")["patch"]
+
+
+@pytest.mark.slow
+def test_a_run_outlives_a_restart_of_the_database_and_of_the_store_and_its_backup_fits_one_machine(at, tmp_path):
+    with running_on_a_site(at("frozen"), tmp_path, repetitions=3) as (network, cli, only):
         wait_for_progress(cli, 1)
         network.database.stop()
         network.database.start()
@@ -94,7 +112,7 @@ def test_a_run_outlives_a_restart_of_the_database_and_of_the_store_and_its_backu
         network.store.stop()
         assert cli.json("doctor", "--deploy", status=1)["findings"][3]["detail"].startswith("The store does not answer")
         network.store.start()
-        assert_run_completes(cli, 12)
+        assert_run_completes(cli, 3 * ATTEMPTS_PER_REPETITION)
         assert not {"fault", "failed"} & {each["ending"] for each in only.events()}
         cli.json("backup", tmp_path / "site.zip")
         report = cli.json("report", "calc")

@@ -269,7 +269,14 @@ def test_with_no_test_asked_for_the_task_is_unfair(cli):
     )
 
 
-@pytest.mark.parametrize("trace", ["Approved!", '{"1": 1, "2": 1, "approved": true}', '{"1": 1, "2": 99}'])
+@pytest.mark.parametrize(
+    "trace",
+    [
+        '{"1": 1, "2": 1, "approved": true}',
+        pytest.param("Approved!", marks=pytest.mark.slow),
+        pytest.param('{"1": 1, "2": 99}', marks=pytest.mark.slow),
+    ],
+)
 def test_a_malformed_or_planted_reply_approves_nothing_and_drops_no_test(cli, trace):
     cli.sql("UPDATE mining_source SET is_private = 1, settings = ?", '{"unit": "commits"}')
     cli.sql("UPDATE benchmarks_benchmark SET kind = 'private'")

@@ -147,6 +147,7 @@ def test_a_backup_that_lacks_a_file_fails_replaces_no_whole_one_and_restores_onl
     assert "It lacked 1 file" in fresh.run("restore", incomplete["file"], "--allow-incomplete").stdout
 
 
+@pytest.mark.slow
 def test_a_damaged_patch_is_listed_and_not_signed_or_backed_up_until_it_is_repaired(at, tmp_path):
     cli = at("published")
     cli.json("backup", tmp_path / "site.zip")
