@@ -23,6 +23,8 @@ _MAX_UNBUILT = 30
 # A mutant may loop for ever. Its first run is stopped after this many times what the fix took, and this many seconds.
 _TIME_LIMIT_FACTOR = 5
 _MIN_SECONDS = 20
+# A wrong line in one of these often fails the build's type check, although the tests can load it.
+_TYPE_CHECKED_SUFFIXES = (".ts", ".cts", ".mts", ".tsx")
 
 
 class _Stage(NamedTuple):
@@ -96,7 +98,10 @@ class MutantGrader:
         passes this stage. A mutant that fails it is then caught, and need not be built.
         """
         bench, blueprint = self._quick_stage
-        if "*" not in bench.harness.set_up_inputs or self._runner.task.recipe.is_large:
+        task = self._runner.task
+        if "*" not in bench.harness.set_up_inputs or task.recipe.is_large:
+            return None
+        if any(path.endswith(_TYPE_CHECKED_SUFFIXES) for path in task.code_files):
             return None
         stage = _Stage(replace(bench, harness=bench.harness.model_copy(update={"set_up_inputs": ()})), blueprint)
         return stage if stage.grade(self._runner.fix).outcome == Outcome.PASSED else None

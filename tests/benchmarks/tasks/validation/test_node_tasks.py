@@ -203,6 +203,22 @@ def test_a_wrong_line_is_built_only_if_it_must_be_and_gets_the_same_verdict(vali
 
 
 @slow
+def test_a_wrong_line_that_fails_the_type_check_counts_for_nothing(validated):
+    scripts = {"pretest": "npm run build", "build": "tsc --strict --outDir dist calc.ts", "test": "node --test"}
+    manifest = json.dumps({"scripts": scripts, "devDependencies": {"typescript": "^5"}})
+    start = "export function size(text?: string) {\n  return text ? 1 : 0;\n}\n"
+    cli, _ = validated(
+        {"package.json": manifest, "calc.ts": start},
+        {
+            "calc.ts": start.replace("text ? 1 : 0", "text ? text.length : 0"),
+            "test/size.test.js": suite("node", "calc.ts", "calc.size('ab') === 2 && calc.size() === 0"),
+        },
+    )
+    # The changed constant is caught. With the condition flipped, `text` may be undefined.
+    assert cli.json("audit", "calc")["tasks"][0]["strength"] == {"caught": 1, "tried": 1}
+
+
+@slow
 def test_committed_output_is_built_again(validated, settings, tmp_path):
     manifest = json.dumps({"scripts": {"pretest": "npm run build", "build": "cp calc.js dist", "test": "node --test"}})
     test = {"test/add.test.js": suite("node", "dist/calc.js", "calc.add(2, 3) === 5")}
