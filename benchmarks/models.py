@@ -1,5 +1,6 @@
 """The benchmark, which everything else in this app belongs to, and the record of prebuilt images."""
 
+import shlex
 from typing import Self
 
 from django.db import models
@@ -74,6 +75,15 @@ class Benchmark(models.Model):
     def prices(self) -> prices.Prices:
         """The credits that one validation and one attempt of this benchmark cost."""
         return prices.for_sandbox(self.source.effective_recipe.is_large)
+
+    def mine_command(self, options: str, name: str = "") -> str:
+        """Returns the command that mines the benchmark's repository with these options, by default under its name."""
+        return f"fullbench mine {shlex.quote(self.source.repository)} --name {name or self.name} {options}"
+
+    def mine_again_command(self) -> str:
+        """Returns the command that mines the benchmark's window as it is now."""
+        until = f" --until {self.source.until}" if self.source.until else ""
+        return self.mine_command(f"--since {self.source.since}{until}")
 
     def lock(self) -> None:
         """Locks the benchmark's row until the transaction ends, so that changes to it happen one at a time."""

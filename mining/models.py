@@ -170,6 +170,11 @@ class Source(models.Model):
         commits = Commit.objects.filter(source=self, committed_at__range=self.window())
         return commits.exclude(reason=IneligibleReason.UNSELECTED)
 
+    def window_starts_at_first_commit(self) -> bool:
+        """Tells whether the window has the repository's first commit, so that an earlier start would add nothing."""
+        first = self.window_commits().first()
+        return bool(first and not first.parent)
+
     def latest_run(self) -> "MiningRun | None":
         """Returns the latest job that mines this source, ignoring those that only check that it is public."""
         return self.runs.filter(only_checks=False).order_by("pk").last()

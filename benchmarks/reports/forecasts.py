@@ -52,7 +52,7 @@ def forecast(benchmarks: Sequence[Benchmark], most_per_repository: int | None = 
     least, most = (attempts * cost for cost in _ATTEMPT_COSTS)
     is_public = not any(benchmark.is_private for benchmark in benchmarks)
     gap = power.detectable_difference(tasks, attempts // tasks) if tasks else None
-    sentences = [f"Forecast: about {format_count(tasks, 'task')}."]
+    sentences = [f"Forecast: about {format_count(tasks, 'task')}." if tasks else "Forecast: probably no task."]
     if gap:
         sentences[0] += f" Two agents must differ by {gap / 1e4:.0f} points to be told apart four times in five."
         sentences += _describe_freshness(fresh) if is_public else []

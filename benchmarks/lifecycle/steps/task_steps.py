@@ -1,7 +1,6 @@
 """The state of the three steps that make a benchmark's tasks: Mine, Specs and Validate."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -54,8 +53,7 @@ def mine_step(benchmark: Benchmark) -> Step:
     eligible = source.window_commits().eligible().count()
     unit = "commit" if source.parsed_settings.unit == TaskUnit.COMMITS else "change"
     summary = f"{eligible:,} of {format_count(source.window_commits().count(), unit)} eligible"
-    until = f" --until {source.until}" if source.until else ""
-    mine_again = _mine_command(benchmark, f"--since {source.since}{until}")
+    mine_again = benchmark.mine_again_command()
 
     if mining_run and mining_run.state == JobState.FAILED:
         return Step("Mine", StepState.FAILED, mining_run.error, mine_again, advice="Mine again")
@@ -73,7 +71,7 @@ def mine_step(benchmark: Benchmark) -> Step:
             StepState.FAILED,
             f"{summary}. No recipe can run its tests as they are now. {source.recipe_problem.rstrip('.')}. "
             f"{_SAY_HOW_TO_TEST}",
-            _mine_command(benchmark, "--settings-file FILE"),
+            benchmark.mine_command("--settings-file FILE"),
             page=reverse("benchmark-settings", args=[benchmark.pk]),
             advice=OWN_COMMANDS,
         )
@@ -82,12 +80,11 @@ def mine_step(benchmark: Benchmark) -> Step:
         return Step("Mine", StepState.DONE, summary)
     if not source.has_private_settings:
         summary += "; a version needs two"
-    first_commit = source.window_commits().first()
-    if first_commit and not first_commit.parent:
-        summary += ". The window starts at the repository's first commit"
-        mine_later = _mine_command(benchmark, f"--since {source.since}")
+    if source.window_starts_at_first_commit():
+        summary += ". The window starts at the repository's first commit, so mine again when it has more commits"
+        mine_later = benchmark.mine_command(f"--since {source.since}")
         return Step("Mine", StepState.WAITING, summary, mine_later, advice="Mine again when there are more commits")
-    mine_earlier = _mine_command(benchmark, "--since EARLIER_DATE")
+    mine_earlier = benchmark.mine_command("--since EARLIER_DATE")
     return Step("Mine", StepState.WAITING, summary, mine_earlier, advice="Mine from an earlier date")
 
 
@@ -200,7 +197,7 @@ def _when_most_share_a_cause(benchmark: Benchmark, step: Step, cause: CommonCaus
         step,
         state=StepState.FAILED,
         summary=". ".join(sentences),
-        command=_mine_command(benchmark, "--settings-file FILE"),
+        command=benchmark.mine_command("--settings-file FILE"),
         page=reverse("benchmark-settings", args=[benchmark.pk]),
         advice="Change the settings",
         comes_first=True,
@@ -222,24 +219,20 @@ def _when_no_task_is_valid(benchmark: Benchmark, step: Step) -> Step:
     if lacks_toolchain:
         step = replace(step, summary=f"{step.summary}. A toolchain cannot be had, and earlier commits may not need it")
     if lacks_toolchain or any(check["name"] not in _SET_UP_CHECKS for check in failed_checks if check):
-        command = _mine_command(benchmark, "--since EARLIER_DATE")
+        command = benchmark.mine_command("--since EARLIER_DATE")
         page = reverse("benchmark", args=[benchmark.pk])
         return replace(step, command=command, page=page, advice="Mine from an earlier date")
 
     summary = f"{step.summary}. The project's tests could not be made to pass. "
     if benchmark.can.change_settings:
         summary += _SAY_HOW_TO_TEST
-        command = _mine_command(benchmark, "--settings-file FILE")
+        command = benchmark.mine_command("--settings-file FILE")
         page = reverse("benchmark-settings", args=[benchmark.pk])
     else:
         summary += "A private benchmark can say how to build and test it, with `commands` in its settings"
-        command = _mine_command(benchmark, "--settings-file FILE", name=f"{benchmark.name[:52]}-private")
+        command = benchmark.mine_command("--settings-file FILE", name=f"{benchmark.name[:52]}-private")
         page = reverse("new-private-benchmark")
     return replace(step, summary=summary, command=command, page=page, advice=OWN_COMMANDS)
-
-
-def _mine_command(benchmark: Benchmark, options: str, name: str = "") -> str:
-    return f"fullbench mine {shlex.quote(benchmark.source.repository)} --name {name or benchmark.name} {options}"
 
 
 def _summarize(counts: Counter[str], labels: Mapping[str, str]) -> str:

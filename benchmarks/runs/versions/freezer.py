@@ -191,7 +191,7 @@ def _select_tasks_to_freeze(benchmark: Benchmark, rules: FreezeRules) -> TaskSel
     Refuses if mining is unfinished, if a commit is neither ready nor left out, or if too few tasks are ready.
     """
     if benchmark.source.state in (MiningState.QUEUED, MiningState.MINING) or benchmark.source.has_more:
-        next_step = NextStep("Mine the rest of it.", "fullbench mine")
+        next_step = NextStep("Mine the rest of it.", benchmark.mine_again_command())
         raise Refusal(Code.MINING_UNFINISHED, "Mining has not finished the window.", next_step)
     selection = task_selection.select_tasks(benchmark)
     if rules.max_tasks:
@@ -203,9 +203,16 @@ def _select_tasks_to_freeze(benchmark: Benchmark, rules: FreezeRules) -> TaskSel
     if len(selection.ready) < rules.min_tasks:
         needed = format_count(rules.min_tasks, "task")
         message = f"A version needs {needed}, and {benchmark} has {len(selection.ready)} ready."
-        next_step = NextStep("Mine a wider window.", "fullbench mine --since EARLIER_DATE")
-        raise Refusal(Code.TOO_FEW_TASKS, message, next_step)
+        raise Refusal(Code.TOO_FEW_TASKS, message, _step_to_more_tasks(benchmark))
     return selection
+
+
+def _step_to_more_tasks(benchmark: Benchmark) -> NextStep:
+    source = benchmark.source
+    if source.window_starts_at_first_commit():
+        advice = "Mine again when the repository has more commits."
+        return NextStep(advice, benchmark.mine_command(f"--since {source.since}"))
+    return NextStep("Mine a wider window.", benchmark.mine_command("--since EARLIER_DATE"))
 
 
 def _commits_undecided(benchmark: Benchmark, waiting: dict[str, list[Task]]) -> Refusal:

@@ -1,6 +1,7 @@
 """The rules of a freeze, on rows alone."""
 
 import pytest
+from django.utils import timezone
 
 from benchmarks.runs.models import ControlCheck
 from benchmarks.runs.versions import freezer, task_selection
@@ -31,6 +32,16 @@ def test_a_spec_that_awaits_approval_holds_the_freeze_up(world, people):
         freezer.freeze_version(people.primary_owner, world.benchmark)
     assert refused.value.code == "commits_undecided"
     assert refused.value.first_command == "fullbench approve calc --all"
+
+
+@pytest.mark.parametrize(("parent", "advice"), [("a" * 40, "Mine a wider window"), ("", "has more commits")])
+def test_with_too_few_tasks_the_advice_is_a_whole_command_that_can_help(world, people, parent, advice):
+    world.benchmark.source.commits.update(parent=parent)
+    world.benchmark.tasks.update(exclusion="It is far too easy.", excluded_at=timezone.now())
+    with pytest.raises(Refusal, match=advice) as refused:
+        freezer.freeze_version(people.primary_owner, world.benchmark)
+    assert refused.value.first_command.startswith("fullbench mine https://github.com/acme/calc --name calc --since ")
+    assert refused.value.first_command.endswith("EARLIER_DATE") == bool(parent)
 
 
 def test_an_invalid_a_leaking_and_an_excluded_task_are_left_out_with_reasons(world):
