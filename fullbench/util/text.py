@@ -14,7 +14,7 @@ _SURROGATES = re.compile(r"[\ud800-\udfff]")
 _ANSI_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 # Signs that a line of a log names the cause of a failure, the most specific first.
 _CAUSE_PATTERNS = (
-    re.compile(r"may not reach|Because |ERR_PNPM| hung\.$| took the runner down\.$"),
+    re.compile(r"may not reach|Because |ERR_PNPM| hung\.$| took the runner down\.$|^\[FATAL\] "),
     re.compile(r"^(E )?\w*Error\b.*: |^E assert |Cannot find |^\[ERROR\] \S{1,500}\.(java|kt):"),
     re.compile(r"(?i)\berror\b(?! code)"),
     # mocha prints a test's title before its error.

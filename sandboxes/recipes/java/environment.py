@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from fullbench.util import url_credentials
 from fullbench.util.values import Value, digest_of
@@ -15,6 +16,7 @@ from sandboxes.harness import Environment
 from sandboxes.recipes import runner_support
 from sandboxes.recipes.java import layout, runtime, versions
 from sandboxes.recipes.java.project_builds import GRADLE, MAVEN, ProjectBuild, find_build
+from sandboxes.recipes.java.runtime import poms
 from sandboxes.recipes.java.runtime.sources import SUFFIXES
 from sandboxes.recipes.project_files import read_resource
 from sandboxes.recipes.protocol import DROPPED_PACKAGES_FILE, FileKind, Project
@@ -123,8 +125,8 @@ def _resolve_on(jdk: int, project: Project, build: ProjectBuild) -> Environment:
     with environments.run_online_build("base", toolchains, files, _script("resolve.py", unpacks=True)) as sandbox:
         locked = (sandbox.read("lock.json", _MAX_LOCK_BYTES) or b"").decode(errors="replace")
     lock = {**programs, "lock.json": locked}
-    if left_out := _left_out_modules(locked):
-        lock[DROPPED_PACKAGES_FILE] = f"the dependencies of the modules {', '.join(left_out)}, which did not build"
+    if missing := _describe_missing(locked):
+        lock[DROPPED_PACKAGES_FILE] = missing
     if build.tool == GRADLE:
         # An agent can read what Gradle makes of these, so they are the base tree's.
         lock |= bundles.pack_files(base_build.definition)
@@ -148,6 +150,7 @@ def _request(project: Project, build: ProjectBuild) -> dict[str, object]:
         "maven_wrapper_url": wrapper_url if build.tool == MAVEN else "",
         "maven_options": [f"--activate-profiles={','.join(build.profiles)}"] if build.profiles else [],
         "repositories": build.repositories,
+        "artifacts": [poms.text_at(pom, "artifactId") for pom in build.poms],
         "version": build.version,
         "tag": project.tag,
         "code": [path for path in project.after if path.endswith(SUFFIXES) and _is_code(path)],
@@ -167,12 +170,23 @@ def _files_to_build(folder: str, files: Mapping[str, bytes]) -> dict[str, bytes]
     }
 
 
-def _left_out_modules(locked: str) -> list[str]:
-    """Returns the modules that a lock leaves out. Raises BuildFailed if the project's build damaged the lock."""
+def _describe_missing(locked: str) -> str:
+    """Says which modules a lock leaves out, and which snapshots it replaces. Returns an empty string if none.
+
+    Raises BuildFailed if the project's build damaged the lock.
+    """
     try:
-        return [str(module) for module in json.loads(locked)["left_out"]]
-    except (ValueError, LookupError, TypeError, RecursionError):
+        lock = json.loads(locked)
+        modules = [str(module) for module in lock["left_out"]]
+        replaced = [path for path, entry in lock["files"].items() if "release_path" in entry]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise BuildFailed("error: the build left no readable list of its dependencies.") from None
+    parts = []
+    if modules:
+        parts.append(f"the dependencies of the modules {', '.join(modules)}, which did not build")
+    if snapshots := sorted({PurePosixPath(path).stem for path in replaced}):
+        parts.append(f"{', '.join(snapshots)}, for which it has the release of the same version")
+    return "; ".join(parts)
 
 
 def _script(program: str, unpacks: bool) -> str:

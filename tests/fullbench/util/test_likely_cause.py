@@ -13,6 +13,10 @@ from fullbench.util.text import likely_cause
             "draws: ReferenceError: window is not defined",
         ),
         ("draws: TypeError: no\nerror: the build failed\ndone", "error: the build failed"),
+        (
+            "[ERROR] [ERROR] Some problems were encountered:\n[FATAL] Non-resolvable parent POM for a:b:1",
+            "[FATAL] Non-resolvable parent POM for a:b:1",
+        ),
         ("started\nstopped\n", "stopped"),
         ("\n", "It printed nothing."),
     ],

@@ -3,11 +3,13 @@
 import hashlib
 import io
 import zipfile
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sandboxes.network import socket_servers
 from sandboxes.recipes.java.runtime import build_files, canaries, downloads, install, poms, results
 from sandboxes.recipes.java.runtime.mirror import Mirror
 from sandboxes.recipes.java.runtime.releases import OwnReleases
@@ -84,6 +86,47 @@ def test_the_mirror_does_not_take_an_outage_for_a_missing_file(index, capsys):
     index.failing["acme"] = 502
     assert Mirror(NO_RELEASES).answer(f"/-/{ARCHIVE}")[0] != 404
     assert "HTTP 502" in capsys.readouterr().out
+
+
+@pytest.fixture
+def index_of_releases(monkeypatch):
+    """An index that has no snapshot. Any other file is a jar with the class lib/Thing."""
+    content = jar("lib/Thing")
+
+    class Releases(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response_only(404 if "SNAPSHOT" in self.path else 200)
+            self.end_headers()
+            self.wfile.write(content)
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket_servers.serve_on_loopback(Releases) as port:
+        monkeypatch.setenv("FULLBENCH_MAVEN_URL", f"http://127.0.0.1:{port}")
+        yield content
+
+
+def test_a_release_stands_in_for_a_missing_snapshot_only_on_request(index_of_releases):
+    path = "acme/lib/2.0-SNAPSHOT/lib-2.0-SNAPSHOT.jar"
+    mirror = Mirror(NO_RELEASES)
+    assert mirror.answer(f"/-/{path}")[0] == 404
+    assert mirror.lacks_snapshot
+    mirror.replaces_snapshots = True
+    assert mirror.answer(f"/-/{path}") == (200, index_of_releases)
+    assert mirror.locked[path]["release_path"] == "acme/lib/2.0/lib-2.0.jar"
+
+
+@pytest.mark.parametrize(
+    ("file", "own_artifacts", "own_classes", "answer"),
+    [
+        pytest.param("lib-2.0-SNAPSHOT.jar", ["lib"], [], (404, b""), id="a module of the project"),
+        pytest.param("lib-2.0-SNAPSHOT-tests.jar", [], [], (404, b""), id="a jar of tests"),
+        pytest.param("lib-2.0-SNAPSHOT.jar", [], ["lib/Thing"], (200, jar()), id="the project's classes"),
+    ],
+)
+def test_a_release_that_may_hold_the_fix_never_stands_in(index_of_releases, file, own_artifacts, own_classes, answer):
+    mirror = Mirror(OwnReleases(own_classes, "3.0", ""), own_artifacts)
+    mirror.replaces_snapshots = True
+    assert mirror.answer(f"/-/acme/lib/2.0-SNAPSHOT/{file}") == answer
 
 
 def test_a_file_that_changed_since_it_was_locked_is_refused(index, monkeypatch, tmp_path):

@@ -38,7 +38,7 @@ def _install_file(path: str, entry: dict[str, str]) -> None:
     if "text" in entry:
         content = entry["text"].encode("latin-1")
     else:
-        url = downloads.artifact_url(entry.get("repository") or downloads.index_url(), path)
+        url = downloads.artifact_url(entry.get("repository") or downloads.index_url(), entry.get("release_path", path))
         content = _download_exactly(url, entry["sha256"])
     target = tools.ENV / "repository" / path
     target.parent.mkdir(parents=True, exist_ok=True)

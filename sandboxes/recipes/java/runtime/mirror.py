@@ -4,8 +4,9 @@ Maven and Gradle download only through it. So they need no proxy settings, trust
 """
 
 import hashlib
+import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -17,6 +18,8 @@ from sandboxes.recipes.java.runtime.releases import EMPTY_JAR, OwnReleases
 _CHECKSUMS = ("sha1", "md5", "sha256", "sha512")
 # The build's index stands in for these.
 _CENTRAL_HOSTS = ("repo.maven.apache.org", "repo1.maven.org")
+# A snapshot's POM or main jar. One with a classifier, such as a jar of tests, does not match.
+_SNAPSHOT = re.compile(r".+/(?P<artifact>[^/]+)/(?P<version>[^/]+-SNAPSHOT)/(?P=artifact)-(?P=version)\.(?:pom|jar)")
 
 
 class Mirror:
@@ -25,12 +28,17 @@ class Mirror:
     ORIGIN is the URL of the repository that the build names, in hexadecimal, or `-` if the tool cannot say.
     """
 
-    def __init__(self, own_releases: OwnReleases) -> None:
+    def __init__(self, own_releases: OwnReleases, own_artifacts: Collection[str] = ()) -> None:
         # The repositories to ask, after the index, for a request with no origin.
         self.other_repositories: Sequence[str] = ()
         # By path: how `install` gets the same file again.
         self.locked: dict[str, dict[str, Any]] = {}
+        # Snapshot repositories delete old versions. If this is set, the release stands in for a snapshot that is gone.
+        self.replaces_snapshots = False
+        # The build has asked for a snapshot of another project, and no repository had it.
+        self.lacks_snapshot = False
         self._own_releases = own_releases
+        self._own_artifacts = own_artifacts
         self._contents: dict[str, bytes] = {}
         self._absent: set[str] = set()
 
@@ -69,7 +77,10 @@ class Mirror:
         if suffix in _CHECKSUMS and stem in self._contents:
             return 200, hashlib.new(suffix, self._contents[stem]).hexdigest().encode()
         try:
-            content = self._contents.get(path) or self._fetch(path, self._repositories(origin))
+            others = self._repositories(origin)
+            content = self._contents.get(path) or self._fetch(path, others)
+            if content is None:
+                content = self._fetch_release_of(path, others)
         except downloads.DownloadFailed as error:
             print(f"error: {error}", flush=True)
             return 424, b""
@@ -79,10 +90,22 @@ class Mirror:
         named = self.other_repositories if origin == "-" else [bytes.fromhex(origin).decode()]
         return [url for url in named if urlsplit(url).hostname not in _CENTRAL_HOSTS]
 
-    def _fetch(self, path: str, others: Sequence[str]) -> bytes | None:
-        """Returns a file from the index, or else from the first other repository that has it, and locks it."""
+    def _fetch_release_of(self, path: str, others: Sequence[str]) -> bytes | None:
+        """Returns the release that stands in for a missing file, or None if it is no snapshot that may be replaced."""
+        snapshot = _SNAPSHOT.fullmatch(path)
+        # The release of one of the project's own modules may hold the fix.
+        if not snapshot or snapshot["artifact"] in self._own_artifacts:
+            return None
+        self.lacks_snapshot = True
+        return self._fetch(path, others, path.replace("-SNAPSHOT", "")) if self.replaces_snapshots else None
+
+    def _fetch(self, path: str, others: Sequence[str], release_path: str = "") -> bytes | None:
+        """Returns a file from the index, or else from the first other repository that has it, and locks it.
+
+        If `release_path` is given, that file is downloaded in its place.
+        """
         for repository in ("", *others):
-            url = downloads.artifact_url(repository or downloads.index_url(), path)
+            url = downloads.artifact_url(repository or downloads.index_url(), release_path or path)
             if url in self._absent:
                 continue
             try:
@@ -94,11 +117,11 @@ class Mirror:
                 print(error, flush=True)
                 content = None
             if content is not None:
-                return self._lock(path, content, repository)
+                return self._lock(path, content, repository, release_path)
             self._absent.add(url)
         return None
 
-    def _lock(self, path: str, content: bytes, repository: str) -> bytes:
+    def _lock(self, path: str, content: bytes, repository: str, release_path: str) -> bytes:
         *folders, name = path.split("/")
         if name == "maven-metadata.xml":
             # A list of versions changes with each release, so the lock holds the list itself.
@@ -110,5 +133,7 @@ class Mirror:
             self.locked[path] = {"sha256": hashlib.sha256(content).hexdigest()}
             if repository:
                 self.locked[path]["repository"] = repository
+            if release_path:
+                self.locked[path]["release_path"] = release_path
         self._contents[path] = content
         return content

@@ -28,7 +28,7 @@ class Resolver:
             name.replace(".", "/") for path in request["code"] for name in Source(_TREES / "after" / path).classes
         }
         self.own_releases = OwnReleases(classes, request["version"], request["tag"])
-        self.mirror = Mirror(self.own_releases)
+        self.mirror = Mirror(self.own_releases, request["artifacts"])
         self.variables = {"FULLBENCH_MIRROR": self.mirror.serve(), "FULLBENCH_TOOL_HOME": tempfile.mkdtemp()}
         self.maven_arguments = [*request["maven_options"], "test"]
 
@@ -83,9 +83,12 @@ class Resolver:
         outcomes = build.module_outcomes()
         if not is_enough(outcomes) and self.request["repositories"]:
             self.mirror.other_repositories = self.request["repositories"]
-            build = self._new_build("after")
-            # Maven remembers what it did not find, unless it is told to look again.
-            build.fetch_dependencies(tests, ["--update-snapshots", *self.maven_arguments])
+            build = self._build_again(tests)
+            outcomes = build.module_outcomes()
+        # Gradle refuses a POM whose version is not the one that it asked for.
+        if not is_enough(outcomes) and self.tool == "maven" and self.mirror.lacks_snapshot:
+            self.mirror.replaces_snapshots = True
+            build = self._build_again(tests)
             outcomes = build.module_outcomes()
         if not is_enough(outcomes) and self.tool == "maven" and len(outcomes) > 1:
             # A module may need what another makes only when it is packaged, such as a shaded jar.
@@ -98,6 +101,13 @@ class Resolver:
         if not any(map(outcomes.get, needed or outcomes)) and not build.succeeded:
             sys.exit(1)
         return outcomes
+
+    def _build_again(self, tests: list[Source]) -> Build:
+        """Builds the tree after the commit once more, now that the mirror can find more files."""
+        build = self._new_build("after")
+        # Maven remembers what it did not find, unless it is told to look again.
+        build.fetch_dependencies(tests, ["--update-snapshots", *self.maven_arguments])
+        return build
 
     def _new_build(self, tree: str) -> Build:
         tools.start_repository(_TREES / tree)

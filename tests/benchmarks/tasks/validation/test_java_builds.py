@@ -12,7 +12,8 @@ from sandboxes.builds.errors import BuildFailed
 from sandboxes.network import socket_servers
 from sandboxes.protocol import Command
 from sandboxes.recipes.java import versions
-from sandboxes.recipes.protocol import FallbackCause
+from sandboxes.recipes.java.runtime import downloads
+from sandboxes.recipes.protocol import DROPPED_PACKAGES_FILE, FallbackCause
 from tests.support import java
 from tests.support.java import ADD_TEST, CALC, CODE, FIXED, JUNIT_4, JUNIT_5, TESTNG, one_check, pom, suite
 
@@ -96,6 +97,20 @@ def test_a_later_release_that_a_test_library_brings_is_emptied(tmp_path):
     with java.open_bench(tmp_path, java.BASE | own_classes, java.FIX) as task:
         output, _ = run_as_agent(task, "cat /opt/env/repository/org/hamcrest/hamcrest-core/*/*.jar | wc -c")
     assert output == "22\n"
+
+
+def test_releases_stand_in_for_a_parent_and_a_library_whose_snapshots_are_gone(tmp_path):
+    parent = "<groupId>org.sonatype.oss</groupId><artifactId>oss-parent</artifactId><version>9-SNAPSHOT</version>"
+    library = "org.apache.commons:commons-lang3:3.14.0-SNAPSHOT"
+    # Maven looks for a snapshot only if the build names a repository.
+    repository = f"<repository><id>snapshots</id><url>{downloads.index_url()}</url></repository>"
+    more = f"<parent>{parent}</parent><repositories>{repository}</repositories>"
+    base = java.BASE | {"pom.xml": pom(JUNIT_4, library, more=more)}
+    with java.open_bench(tmp_path, base, java.FIX) as task:
+        after = task.run(java.FIX, [ADD_TEST])
+        missing = task.bench.harness.environment.lock[DROPPED_PACKAGES_FILE]
+    assert set(after.statuses.values()) == {"passed"}, after.result.log
+    assert missing.startswith("commons-lang3-3.14.0-SNAPSHOT, oss-parent-9-SNAPSHOT, for which it has the release")
 
 
 def test_kotlin_tests_run_in_maven(tmp_path):
