@@ -42,4 +42,6 @@ def wait_for_stop_signal() -> None:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    stop.wait()
+    # A signal that reaches another thread does not wake this one, so a wait with no end might never run the handler.
+    while not stop.is_set():
+        time.sleep(0.2)

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import select
+import signal
 import socket
 import socketserver
 import subprocess
@@ -214,13 +215,19 @@ def test_over_stdio_a_token_in_a_file_limits_the_agent_and_a_missing_one_is_refu
         assert call("rename_workspace", name="Mine")["error"]["code"] == "scope_required"
 
 
-def test_the_stdio_server_ends_on_a_signal_while_its_input_is_open(at):
+@pytest.mark.parametrize("receiver", ["any thread", "another thread"])
+def test_the_stdio_server_ends_on_a_signal_while_its_input_is_open(at, receiver):
     cli = at("installed")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([cli.program, "mcp"], **pipes, **cli.options()) as server:
         print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"}), file=server.stdin, flush=True)
         assert json.loads(server.stdout.readline())["id"] == 1
-        server.terminate()
+        if receiver == "any thread":
+            server.terminate()
+        else:
+            # Linux prefers the thread whose id is given. The first after the main one lasts as long as the server.
+            _, second, *_ = os.listdir(f"/proc/{server.pid}/task")
+            os.kill(int(second), signal.SIGTERM)
         assert server.wait(60) == 130
 
 

@@ -41,7 +41,9 @@ class Command(base.Command):
         try:
             with nullcontext() if options["no_workers"] else supervisor.run_in_background():
                 server.start()
-                server.join()
+                # A signal that reaches another thread does not end this wait. Its handler runs when the wait times out.
+                while server.is_alive():
+                    server.join(0.2)
         except KeyboardInterrupt:
             # The workers have stopped, but the server's threads have not, and Python's own shutdown can hang on them.
             os._exit(128 + signal.SIGINT)
