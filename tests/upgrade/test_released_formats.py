@@ -19,7 +19,7 @@ FORMATS = sorted(Path(__file__).parent.glob("format-*"))
 UPGRADES = [
     ("data", "sqlite", "sqlite"),
     ("data", "postgresql", "postgresql"),
-    ("backup", "postgresql", "sqlite"),
+    pytest.param("backup", "postgresql", "sqlite", marks=pytest.mark.slow),
     ("backup", "sqlite", "postgresql"),
     pytest.param("backup", "sqlite", "sqlite", marks=pytest.mark.slow),
     pytest.param("backup", "postgresql", "postgresql", marks=pytest.mark.slow),

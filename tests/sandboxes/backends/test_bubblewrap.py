@@ -50,7 +50,14 @@ def test_bubblewrap_killed_from_outside_is_a_fault_and_not_the_command_s_failure
         sandbox.run(Command(["sleep", "60"], stop=KillOnceStarted()))
 
 
-def test_the_contract_holds_for_an_ordinary_user():
-    options = ["-q", "-p", "no:cacheprovider", "-k", "bubblewrap"]
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        pytest.param("bubblewrap and not limit", id="most"),
+        pytest.param("bubblewrap and limit", id="limits", marks=pytest.mark.slow),
+    ],
+)
+def test_the_contract_holds_for_an_ordinary_user(chosen):
+    options = ["-q", "-p", "no:cacheprovider", "-k", chosen]
     result = as_ordinary_user([sys.executable, "-m", "pytest", *options, "tests/sandboxes/backends/test_contract.py"])
     assert result.returncode == 0, result.stdout + result.stderr

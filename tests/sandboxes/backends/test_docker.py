@@ -193,6 +193,7 @@ def test_a_frozen_engine_never_makes_a_command_run_out_of_time(engine):
             sh(sandbox, "sleep 600", seconds=3)
 
 
+@pytest.mark.slow
 def test_the_engine_s_own_shortage_of_memory_is_a_fault(api, engine, own_cache):
     engine.require_ours()
     engine.alone()

@@ -68,6 +68,7 @@ def test_a_backup_taken_during_a_run_holds_the_try_of_each_graded_attempt(at, fr
     assert fresh.sql(f"{COUNT_GRADED} AND graded_id IN (SELECT id FROM runs_try)") == fresh.sql(COUNT_GRADED)
 
 
+@pytest.mark.slow
 def test_a_site_whose_queue_has_kept_a_failed_wake_up_restores_and_only_once(at, fresh, tmp_path):
     cli = at("installed")
     pickled_arguments = dbsafe_encode(("sandbox",))

@@ -74,6 +74,7 @@ def test_a_damaged_key_replaces_no_good_copy_and_is_put_back_from_one(site, tmp_
 
 
 @pytest.mark.integration
+@pytest.mark.slow
 def test_a_backup_restores_without_its_keys_on_request_and_no_key_is_made(at, fresh, tmp_path):
     cli = at("installed")
     cli.json("rotate-key")
